@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(strop VERSION 0.1.0 DESCRIPTION "Embedded inference runtime" LANGUAGES C CXX)
+
+option(STROP_ONEDNN "Use oneDNN, and with it OpenMP" ON)
+option(STROP_BUILD_APPS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(STROP_BUILD_TESTS "Build the tests" OFF)
+option(STROP_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/layers.cmake)
+
+add_subdirectory(schema)
+add_subdirectory(kernels)
+
+if(STROP_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

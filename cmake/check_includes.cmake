@@ -1,0 +1,10 @@
+# Fails if one of FILES includes a project header that is under none of the ALLOWED folders.
+list(JOIN ALLOWED "|" allowed)
+foreach(file ${FILES})
+  file(STRINGS ${file} includes REGEX "^#include \"(schema|kernels|optimizer|runtime|apps|tests)/")
+  list(FILTER includes EXCLUDE REGEX "\"(${allowed})/")
+  if(includes)
+    message(FATAL_ERROR "${file} may include only from ${ALLOWED}, but has ${includes}")
+  endif()
+endforeach()
+file(TOUCH ${STAMP})

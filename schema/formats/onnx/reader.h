@@ -1,0 +1,11 @@
+#pragma once
+
+#include "schema/formats/read_options.h"
+#include "schema/graph/model_definition.h"
+
+namespace strop {
+
+// Constants refer to `file`, and keep it alive.
+absl::StatusOr<ModelDefinition> ReadOnnx(const Bytes& file, const ReadOptions& options = {});
+
+}  // namespace strop

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace strop {
+
+class CustomOperator;
+
+struct ReadOptions {
+  // Where ONNX external data is looked for. Nothing for a model that came from memory.
+  std::optional<std::string> folder;
+  // Operators that the app supplies, by TFLite custom code or ONNX "domain.op_type".
+  std::map<std::string, std::shared_ptr<const CustomOperator>> custom_operators;
+};
+
+}  // namespace strop

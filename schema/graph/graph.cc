@@ -1,0 +1,119 @@
+#include "schema/graph/graph.h"
+
+#include <algorithm>
+
+#include "schema/ops/inference.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+std::string DescribeNode(absl::string_view name, absl::string_view op) {
+  return absl::StrCat("node ", Quoted(name), " (", Printable(op), ")");
+}
+
+// Names a size that nothing is known about, so that its later uses are provably equal.
+Dim FreshSymbol(const Value& value, size_t axis) {
+  return Dim::Symbol(absl::StrCat("d", value.id, ".", axis));
+}
+
+TensorType WithoutSymbols(TensorType type) {
+  if (type.shape) {
+    for (Dim& size : *type.shape) {
+      if (!size.is_constant()) size = Dim::Unknown();
+    }
+  }
+  return type;
+}
+
+}  // namespace
+
+bool Node::Is(absl::string_view op_name) const { return op->name == op_name; }
+
+std::string Node::Describe() const { return DescribeNode(name, op->name); }
+
+Value* Graph::NewValue(std::string name, TensorType type) {
+  Value& value = values_.emplace_back();
+  value.id = value_count() - 1;
+  value.name = std::move(name);
+  value.type = std::move(type);
+  for (int64_t axis = 0; axis < value.rank(); ++axis) {
+    Dim& size = (*value.type.shape)[axis];
+    if (size.is_unknown()) size = FreshSymbol(value, axis);
+  }
+  return &value;
+}
+
+absl::StatusOr<Value*> Graph::AddInput(std::string name, TensorType type, PortMetadata metadata) {
+  STROP_RETURN_IF_ERROR(WithContext(CheckType(type), absl::StrCat("input ", Quoted(name))));
+  Value* value = NewValue(name, WithoutSymbols(type));
+  inputs_.push_back({std::move(name), std::move(type), value, std::move(metadata)});
+  return value;
+}
+
+Value* Graph::AddConstant(Constant constant, std::string name) {
+  Value* value = NewValue(std::move(name), {constant.type(), ToShape(constant.dims())});
+  value->constant = std::move(constant);
+  return value;
+}
+
+absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec, Node* before) {
+  Node node;
+  node.op = FindOp(spec.op);
+  if (node.op == nullptr) {
+    return Unsupported(DescribeNode(spec.name, spec.op), ": Strop has no such operator");
+  }
+  node.name = std::move(spec.name);
+  node.sources = spec.sources.empty() ? std::vector{node.name} : std::move(spec.sources);
+  node.inputs = std::move(spec.inputs);
+  while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
+  node.attrs = std::move(spec.attrs);
+
+  absl::StatusOr<std::vector<InferredOutput>> outputs = CheckAndInfer(node, spec.output_count);
+  if (!outputs.ok()) return WithContext(outputs.status(), node.Describe());
+
+  const auto position = nodes_.insert(before ? before->position_ : nodes_.end(), std::move(node));
+  Node* added = &*position;
+  added->position_ = position;
+  for (Value* input : added->inputs) {
+    if (input != nullptr) input->readers.push_back(added);
+  }
+  for (InferredOutput& output : *outputs) {
+    const size_t index = added->outputs.size();
+    Value* value = NewValue(index == 0 ? added->name : absl::StrCat(added->name, ":", index),
+                            std::move(output.type));
+    value->elements = std::move(output.elements);
+    value->producer = added;
+    added->outputs.push_back(value);
+  }
+  return added;
+}
+
+void Graph::AddOutput(std::string name, Value* value, PortMetadata metadata) {
+  ++value->output_uses;
+  outputs_.push_back({std::move(name), WithoutSymbols(value->type), value, std::move(metadata)});
+}
+
+void Graph::ReplaceUses(Value* old_value, Value* new_value) {
+  if (old_value == new_value) return;
+  for (Node* reader : std::exchange(old_value->readers, {})) {
+    *std::find(reader->inputs.begin(), reader->inputs.end(), old_value) = new_value;
+    new_value->readers.push_back(reader);
+  }
+  if (old_value->output_uses == 0) return;
+  new_value->output_uses += std::exchange(old_value->output_uses, 0);
+  for (Port& port : outputs_) {
+    if (port.value == old_value) port.value = new_value;
+  }
+}
+
+void Graph::RemoveNode(Node* node) {
+  for (Value* input : node->inputs) {
+    if (input == nullptr) continue;
+    input->readers.erase(std::find(input->readers.begin(), input->readers.end(), node));
+  }
+  for (Value* output : node->outputs) output->producer = nullptr;
+  nodes_.erase(node->position_);
+}
+
+}  // namespace strop

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "schema/graph/graph.h"
+
+namespace strop {
+
+// State that lives from one run to the next, such as an LSTM's cell.
+struct Variable {
+  std::string name;
+  Constant initial;
+};
+
+// One way to call a model. Most models have one; TFLite's may have several.
+struct Signature {
+  std::string name;
+  Graph graph;
+  // Indices of variables. The graph's last inputs read these, and its last outputs write those;
+  // callers see only the ports before them.
+  std::vector<int> variables_read;
+  std::vector<int> variables_written;
+
+  absl::Span<const Port> inputs() const {
+    return {graph.inputs().data(), graph.inputs().size() - variables_read.size()};
+  }
+  absl::Span<const Port> outputs() const {
+    return {graph.outputs().data(), graph.outputs().size() - variables_written.size()};
+  }
+};
+
+// What a model file holds, whatever its format.
+struct ModelDefinition {
+  // At least one. The first is the default.
+  std::vector<Signature> signatures;
+  std::vector<Variable> variables;
+  // Free text: name, author, licence, and whatever else the file has.
+  std::map<std::string, std::string> metadata;
+  // The graphs have been through the optimizer, so loading need not repeat it.
+  bool optimized = false;
+};
+
+}  // namespace strop

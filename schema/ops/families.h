@@ -1,0 +1,24 @@
+// The families of operators, one file each.
+#pragma once
+
+#include "schema/ops/math/math.h"
+#include "schema/ops/movement/movement.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+
+void DefineConvolutionOps(OpList& ops);
+void DefineMatrixOps(OpList& ops);
+void DefinePoolingOps(OpList& ops);
+void DefineTransposeOps(OpList& ops);
+
+inline void DefineAllOps(OpList& ops) {
+  DefineConvolutionOps(ops);
+  DefineMatrixOps(ops);
+  DefinePoolingOps(ops);
+  DefineTransposeOps(ops);
+  DefineMathOps(ops);
+  DefineMovementOps(ops);
+}
+
+}  // namespace strop

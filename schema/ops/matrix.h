@@ -1,0 +1,32 @@
+#pragma once
+
+#include "schema/ops/problem.h"
+
+namespace strop {
+
+// Gemm and MatMul in one form: for each index of `batch`,
+//   y[m, n] = activation(alpha * sum over k of a[m, k] * b[k, n] + beta * bias[m, n] + residual)
+// Strides are in elements, and 0 where an operand is broadcast. y and the residual are dense.
+struct MatrixProduct {
+  struct Strides {
+    Dims batch;
+    int64_t row = 0;
+    int64_t column = 0;
+  };
+
+  Dims batch;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  Strides a;
+  Strides b;
+  // The same for every index of `batch`.
+  Strides bias;
+  float alpha = 1;
+  float beta = 1;
+
+  // A batch that only `a` has becomes more rows.
+  static MatrixProduct Of(const Problem& problem);
+};
+
+}  // namespace strop

@@ -1,0 +1,112 @@
+// What an operator is. Passes and the layout search ask these definitions, and keep no lists of
+// operator names.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "schema/graph/attributes.h"
+#include "schema/ops/activation.h"
+
+namespace strop {
+
+class Inference;
+struct Node;
+struct Problem;
+
+struct AttributeDef {
+  absl::string_view name;
+  AttributeKind kind;
+  bool required = false;
+  std::optional<Attribute> default_value;
+  // The values that a string may take. Empty allows any.
+  std::vector<absl::string_view> choices;
+};
+
+AttributeDef Required(absl::string_view name, AttributeKind kind);
+AttributeDef Optional(absl::string_view name, AttributeKind kind);
+AttributeDef Defaulted(absl::string_view name, Attribute value);
+// A string; the first choice is the default.
+AttributeDef OneOf(absl::string_view name, std::vector<absl::string_view> choices);
+
+// Where an operator names the axes that it works along, in an attribute (an int or ints) or an
+// input. It promises to treat all other axes alike and in any order, so that renaming its axes is
+// all it takes to move it across a Transpose or run it on another layout. An output of lower rank
+// than the input lacks the named axes.
+struct AxisNaming {
+  absl::string_view attribute;
+  int input = -1;
+  // With none named it works along all axes, or along as many as this input has elements.
+  int count_input = -1;
+
+  explicit operator bool() const { return !attribute.empty() || input >= 0; }
+};
+
+// The weights, read as [groups, outer, channels, inner], feed output channel
+// group * channels + channel, which lies along `output_axis`.
+struct WeightChannels {
+  int64_t groups = 1;
+  int64_t outer = 1;
+  int64_t channels = 1;
+  int64_t inner = 1;
+  int64_t output_axis = 1;
+};
+
+inline constexpr uint32_t kEveryInput = ~0U;
+
+struct OpDef {
+  absl::string_view name;
+
+  // The inputs' and outputs' element types, as in "F F F? -> F". `?` marks an optional one and a
+  // last `*` one or more.
+  //   Each stands for one type throughout:  T, U any   N, M number   F, G float   Z integer
+  //   Chosen anew at each place:            X any      I int32 or int64
+  //   Fixed:                                b bool   i int32   l int64   f float32
+  //   `_` is an output whose type `output_type` gives. "? -> ..." takes any inputs or none.
+  absl::string_view signature;
+  std::vector<AttributeDef> attributes;
+  // The shape rule, which also refuses whatever a kernel could not survive. It runs again whenever
+  // more is known, and last with concrete sizes. Skipped while any input's rank is unknown.
+  absl::Status (*infer)(Inference& node) = nullptr;
+  absl::StatusOr<DataType> (*output_type)(const Node& node, int output) = nullptr;
+  // By default, one per element.
+  double (*operations)(const Problem& problem) = nullptr;
+
+  // Each output element depends only on the inputs' elements at its place, with broadcasting.
+  // Kernels must allow the output to be the same memory as an input of its shape and type.
+  bool elementwise = false;
+  // The output is the bytes of input 0 under another shape.
+  bool reshapes = false;
+  // Reads only the shapes of its inputs; the shape rule gives the result through SetElements.
+  bool reads_only_shapes = false;
+  // Kernels never fail, whatever the data, so a result on constants can be derived on demand.
+  bool infallible = false;
+  // Bit i: input i is laid out like the output. The others (weights, axes) are plain. Inputs past
+  // 31 count as 31, and an elementwise operator has kEveryInput without saying so.
+  uint32_t data_inputs = 1;
+  AxisNaming axes;
+
+  // Set if the node's own zero padding equals a Pad before it, once `pads` has grown by as much.
+  // Returns the attributes to use then, or nothing if this node's options rule it out.
+  std::optional<Attributes> (*absorbing_zeros)(const Node& node) = nullptr;
+  // Set if the operator has the epilogue of activation.h. Returns nothing if this node's bias is
+  // not a plain number per output channel, or the weights' shape is unknown.
+  std::optional<WeightChannels> (*weight_channels)(const Node& node) = nullptr;
+  // Set if a node can be an activation applied to its input 0.
+  std::optional<Activation> (*as_activation)(const Node& node) = nullptr;
+
+  bool IsDataInput(size_t index) const {
+    return elementwise || ((data_inputs >> std::min<size_t>(index, 31)) & 1) != 0;
+  }
+  bool has_epilogue() const { return weight_channels != nullptr; }
+  const AttributeDef* FindAttribute(absl::string_view attribute) const;
+};
+
+using OpList = std::vector<OpDef>;
+
+// Null if there is none.
+const OpDef* FindOp(absl::string_view name);
+// Sorted by name.
+const OpList& AllOps();
+
+}  // namespace strop

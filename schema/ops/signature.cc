@@ -1,0 +1,121 @@
+#include "schema/ops/signature.h"
+
+#include <array>
+
+#include "absl/strings/str_split.h"
+
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// Far above any real Split, and low enough that a false count cannot exhaust memory.
+constexpr int kMostOutputs = 1 << 16;
+
+struct TypeClass {
+  TypeSet types;
+  absl::string_view description;
+  bool binds = false;
+};
+
+TypeClass ClassOf(char letter) {
+  switch (letter) {
+    case 'T':
+    case 'U':
+      return {kAllTypes, "", true};
+    case 'N':
+    case 'M':
+      return {kNumberTypes, "a number type", true};
+    case 'F':
+    case 'G':
+      return {kFloatTypes, "a float type", true};
+    case 'Z':
+      return {kIntegerTypes, "an integer type", true};
+    case 'I':
+      return {{DataType::kI32, DataType::kI64}, "int32 or int64"};
+    case 'b':
+      return {{DataType::kBool}, "bool"};
+    case 'i':
+      return {{DataType::kI32}, "int32"};
+    case 'l':
+      return {{DataType::kI64}, "int64"};
+    case 'f':
+      return {{DataType::kF32}, "float32"};
+    default:
+      return {kAllTypes, ""};
+  }
+}
+
+// One side of a signature.
+class Slots {
+ public:
+  explicit Slots(absl::string_view text) : slots_(absl::StrSplit(text, ' ', absl::SkipEmpty())) {}
+
+  char Letter(size_t index) const { return At(index).front(); }
+  bool IsOptional(size_t index) const { return At(index).back() == '?'; }
+
+  absl::Status CheckCount(size_t count, absl::string_view what) const {
+    size_t fewest = slots_.size();
+    while (fewest > 0 && IsOptional(fewest - 1)) --fewest;
+    const bool open = !slots_.empty() && (slots_.back().back() == '*' || slots_.back() == "?");
+    if (count < fewest) return Invalid("it has ", count, " ", what, ", and needs ", fewest);
+    if (count > slots_.size() && !open) {
+      return Invalid("it has ", count, " ", what, ", and takes at most ", slots_.size());
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::string_view At(size_t index) const { return slots_[std::min(index, slots_.size() - 1)]; }
+
+  std::vector<absl::string_view> slots_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<DataType>> MatchSignature(const Node& node, int output_count) {
+  const std::pair<absl::string_view, absl::string_view> sides =
+      absl::StrSplit(node.op->signature, "->");
+  const Slots inputs(sides.first);
+  const Slots outputs(sides.second);
+  if (output_count < 1 || output_count > kMostOutputs) {
+    return Invalid("it has ", output_count, " outputs, not 1 to ", kMostOutputs);
+  }
+  STROP_RETURN_IF_ERROR(inputs.CheckCount(node.inputs.size(), "inputs"));
+  STROP_RETURN_IF_ERROR(outputs.CheckCount(output_count, "outputs"));
+
+  std::array<std::optional<DataType>, 128> bound;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == nullptr) {
+      if (inputs.IsOptional(i)) continue;
+      return Invalid("input ", i, " is missing");
+    }
+    const DataType type = node.inputs[i]->type.element;
+    const TypeClass allowed = ClassOf(inputs.Letter(i));
+    if (!allowed.types.Contains(type)) {
+      return Unsupported("input ", i, " is ", NameOf(type), ", not ", allowed.description);
+    }
+    std::optional<DataType>& earlier = bound[inputs.Letter(i)];
+    if (allowed.binds && earlier && *earlier != type) {
+      return Invalid("input ", i, " is ", NameOf(type), ", but an earlier input is ",
+                     NameOf(*earlier));
+    }
+    earlier = type;
+  }
+
+  bound['b'] = DataType::kBool;
+  bound['i'] = DataType::kI32;
+  bound['l'] = DataType::kI64;
+  bound['f'] = DataType::kF32;
+  std::vector<DataType> types(output_count);
+  for (int i = 0; i < output_count; ++i) {
+    if (outputs.Letter(i) == '_') {
+      STROP_ASSIGN_OR_RETURN(types[i], node.op->output_type(node, i));
+    } else {
+      types[i] = bound[outputs.Letter(i)].value();
+    }
+  }
+  return types;
+}
+
+}  // namespace strop

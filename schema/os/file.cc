@@ -1,0 +1,101 @@
+#include "schema/os/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <limits>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace strop {
+namespace {
+
+absl::Status SystemError(absl::string_view action, const std::string& path, int error = errno) {
+  return {error == ENOENT ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
+          absl::StrCat(Printable(path), ": cannot ", action, ": ",
+                       std::generic_category().message(error))};
+}
+
+absl::StatusOr<Bytes> ReadPipe(int file, const std::string& path) {
+  std::string content;
+  std::array<char, 16384> chunk;
+  while (true) {
+    const ssize_t count = read(file, chunk.data(), chunk.size());
+    if (count == 0) return Bytes::CopyOf(content.data(), content.size());
+    if (count > 0) {
+      content.append(chunk.data(), count);
+    } else if (errno != EINTR) {
+      return SystemError("read", path);
+    }
+  }
+}
+
+absl::Status WriteAll(int file, absl::string_view data, const std::string& path) {
+  while (!data.empty()) {
+    const ssize_t count = write(file, data.data(), data.size());
+    if (count >= 0) {
+      data.remove_prefix(count);
+    } else if (errno != EINTR) {
+      return SystemError("write", path);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Bytes> MapFile(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return SystemError("open", path);
+  const absl::Cleanup closer = [file] { close(file); };
+
+  struct stat info {};
+  if (fstat(file, &info) != 0) return SystemError("open", path);
+  if (S_ISDIR(info.st_mode)) return SystemError("open", path, EISDIR);
+  if (S_ISFIFO(info.st_mode)) return ReadPipe(file, path);
+  if (info.st_size == 0) return Bytes();
+  if (info.st_size > std::numeric_limits<ptrdiff_t>::max()) return SystemError("map", path, EFBIG);
+
+  const auto size = static_cast<size_t>(info.st_size);
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  if (start == MAP_FAILED) return SystemError("map", path);
+  return Bytes({static_cast<const std::byte*>(start), [=](const void*) { munmap(start, size); }},
+               size);
+}
+
+absl::Status WriteFileAtomically(const std::string& path,
+                                 absl::FunctionRef<absl::Status(ByteSink)> write) {
+  namespace fs = std::filesystem;
+  // A link keeps pointing at the file, and a device or pipe is never replaced.
+  std::error_code error;
+  const fs::path target = fs::weakly_canonical(path, error);
+  if (error) return SystemError("write", path, error.value());
+  if (fs::exists(target, error) && !fs::is_regular_file(target, error)) {
+    return Invalid(Printable(path), ": cannot write: it is not a regular file");
+  }
+
+  static std::atomic<int> serial = 0;
+  const fs::path temporary =
+      target.parent_path() / absl::StrCat(".strop-", getpid(), "-", serial++, ".tmp");
+  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0) return SystemError("write", path);
+  const absl::Cleanup closer = [&] {
+    close(file);
+    unlink(temporary.c_str());
+  };
+
+  STROP_RETURN_IF_ERROR(write([&](absl::string_view data) { return WriteAll(file, data, path); }));
+  if (fsync(file) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
+    return SystemError("write", path);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace strop

@@ -1,0 +1,24 @@
+// Files. This folder holds every call to the operating system, so a port touches nothing else.
+#pragma once
+
+#include <string>
+
+#include "absl/functional/function_ref.h"
+
+#include "schema/support/bytes.h"
+#include "schema/support/status.h"
+
+namespace strop {
+
+// Maps a file read-only; a pipe is read instead. Errors name the path.
+absl::StatusOr<Bytes> MapFile(const std::string& path);
+
+// Appends bytes to the file being written.
+using ByteSink = absl::FunctionRef<absl::Status(absl::string_view)>;
+
+// Lets `write` fill a temporary file beside `path`, then renames it. After any failure `path`
+// holds what it held before. Errors name the path.
+absl::Status WriteFileAtomically(const std::string& path,
+                                 absl::FunctionRef<absl::Status(ByteSink)> write);
+
+}  // namespace strop

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace strop {
+
+// How many threads can run at once, given the affinity mask and cgroup quotas. At least 1.
+int UsableCpuCount();
+
+// The tightest CPU quota, rounded up, on `group` (as in /proc/self/cgroup) and its parents in the
+// cgroup file system at `root`, version 1 or 2. 0 if there is none.
+int CgroupCpuQuota(const std::string& root, const std::string& group);
+
+struct MemoryUse {
+  int64_t peak_resident_bytes = 0;
+  // Resident now and not backed by a file, so neither shared nor reclaimable.
+  int64_t private_bytes = 0;
+};
+MemoryUse ProcessMemoryUse();
+
+// Registers calls around every later fork(). Any may be null.
+void OnFork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+}  // namespace strop

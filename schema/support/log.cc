@@ -1,0 +1,37 @@
+#include "schema/support/log.h"
+
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+namespace strop {
+namespace {
+
+struct Log {
+  // Recursive, because a sink may call back into Strop.
+  std::recursive_mutex mutex;
+  LogSink sink;
+};
+
+Log& TheLog() {
+  static Log& log = *new Log;
+  return log;
+}
+
+}  // namespace
+
+void SetLogSink(LogSink sink) {
+  const std::lock_guard lock(TheLog().mutex);
+  TheLog().sink = std::move(sink);
+}
+
+void Warn(const std::string& message) {
+  const std::lock_guard lock(TheLog().mutex);
+  if (const LogSink sink = TheLog().sink) {
+    sink(message);
+  } else {
+    std::fprintf(stderr, "strop: warning: %s\n", message.c_str());
+  }
+}
+
+}  // namespace strop

@@ -1,0 +1,21 @@
+#include "schema/support/status.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+
+namespace strop {
+
+absl::Status WithContext(const absl::Status& status, absl::string_view context) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(context, ": ", status.message())};
+}
+
+std::string Printable(absl::string_view text) {
+  // Quotes are harmless, and common in labels.
+  return absl::StrReplaceAll(absl::Utf8SafeCEscape(text),
+                             {{"\\\\", "\\\\"}, {"\\'", "'"}, {"\\\"", "\""}});
+}
+
+std::string Quoted(absl::string_view text) { return absl::StrCat("'", Printable(text), "'"); }
+
+}  // namespace strop

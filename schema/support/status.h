@@ -1,0 +1,54 @@
+// Errors are absl::Status values whose message is a sentence for the user.
+#pragma once
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace strop {
+
+// The model or input is wrong.
+template <typename... Pieces>
+absl::Status Invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+// The model is valid, but Strop (or one kernel) cannot run it.
+template <typename... Pieces>
+absl::Status Unsupported(const Pieces&... pieces) {
+  return absl::UnimplementedError(absl::StrCat(pieces...));
+}
+
+// Puts "`context`: " before the message of an error, and keeps its code.
+absl::Status WithContext(const absl::Status& status, absl::string_view context);
+
+// Text from a model or a user, safe for a terminal: control characters become escapes.
+std::string Printable(absl::string_view text);
+
+// The same in single quotes, for messages.
+std::string Quoted(absl::string_view text);
+
+}  // namespace strop
+
+#define STROP_RETURN_IF_ERROR(...)                                       \
+  do {                                                                   \
+    if (absl::Status strop_status = (__VA_ARGS__); !strop_status.ok()) { \
+      return strop_status;                                               \
+    }                                                                    \
+  } while (false)
+
+#define STROP_CONCAT_INNER(a, b) a##b
+#define STROP_CONCAT(a, b) STROP_CONCAT_INNER(a, b)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+#define STROP_ASSIGN_OR_RETURN_INNER(result, target, ...) \
+  auto result = (__VA_ARGS__);                            \
+  if (!result.ok()) return std::move(result).status();    \
+  target = *std::move(result)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define STROP_ASSIGN_OR_RETURN(target, ...) \
+  STROP_ASSIGN_OR_RETURN_INNER(STROP_CONCAT(strop_result_, __COUNTER__), target, __VA_ARGS__)
