@@ -1,0 +1,14 @@
+// What ParallelFor runs on. The build picks one of two implementations.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+
+namespace strop {
+
+// Sets the size of the teams that libraries start from this thread, and returns the old one.
+int ExchangeTeamSize(int threads);
+
+// Calls `task` once with each of 0..tasks, at once where threads allow, and waits for all.
+void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task);
+
+}  // namespace strop

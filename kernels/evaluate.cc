@@ -1,0 +1,110 @@
+#include "kernels/evaluate.h"
+
+#include <algorithm>
+
+#include "kernels/core/layout_conversion.h"
+#include "kernels/core/weight_cache.h"
+#include "kernels/registry.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+Tensor Physical(const Operand& operand) {
+  return Tensor::Allocate(operand.type, operand.layout.PhysicalDims(operand.dims));
+}
+
+bool HasKnownElements(const Value* value) { return value->elements && ToDims(*value->elements); }
+
+Constant FromElements(const Value& value) {
+  Tensor tensor = Tensor::Allocate(value.type.element, value.dims().value());
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    StoreElement(tensor.type(), tensor.mutable_data(), i, (*value.elements)[i].value());
+  }
+  return tensor;
+}
+
+// Runs the kernel on memory that is already in the problem's layouts.
+absl::Status RunOnce(const KernelDef& def, const Problem& problem, absl::Span<const Tensor> inputs,
+                     absl::Span<Tensor> outputs) {
+  if (std::ranges::all_of(outputs, [](const Tensor& t) { return t.count() == 0; })) {
+    return absl::OkStatus();
+  }
+  WeightCache weights;
+  STROP_ASSIGN_OR_RETURN(const Kernel kernel, def.Prepare(problem, weights));
+  std::vector<const void*> sources;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool packed = i < 32 && ((kernel.packed_inputs >> i) & 1) != 0;
+    sources.push_back(problem.has_input(i) && !packed ? inputs[i].data() : nullptr);
+  }
+  std::vector<void*> targets;
+  for (Tensor& output : outputs) targets.push_back(output.mutable_data());
+  const std::shared_ptr<std::byte> scratch = AllocateAligned(kernel.scratch_bytes);
+  const std::unique_ptr<KernelState> state = kernel.new_state ? kernel.new_state() : nullptr;
+  return kernel.run({problem, sources, targets, scratch.get(), state.get()});
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> Evaluate(const KernelDef& def, const Problem& problem,
+                                             absl::Span<const Tensor> inputs) {
+  std::vector<Tensor> sources(inputs.begin(), inputs.end());
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const Operand& operand = problem.input(i);
+    if (operand.layout.is_plain()) continue;
+    sources[i] = Physical(operand);
+    ConvertLayout(operand.type, operand.dims, inputs[i].data(), {}, sources[i].mutable_data(),
+                  operand.layout);
+  }
+  std::vector<Tensor> results;
+  for (const Operand& output : problem.outputs) results.push_back(Physical(output));
+  STROP_RETURN_IF_ERROR(RunOnce(def, problem, sources, absl::MakeSpan(results)));
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Operand& operand = problem.output(i);
+    if (operand.layout.is_plain()) continue;
+    Tensor plain = Tensor::Allocate(operand.type, operand.dims);
+    ConvertLayout(operand.type, operand.dims, results[i].data(), operand.layout,
+                  plain.mutable_data(), {});
+    results[i] = std::move(plain);
+  }
+  return results;
+}
+
+bool CanFold(const Node& node) {
+  if (std::ranges::all_of(node.outputs, HasKnownElements)) return true;
+  return std::ranges::all_of(node.inputs, [](const Value* v) { return !v || v->constant; }) &&
+         std::ranges::all_of(node.outputs, [](const Value* v) { return v->dims().has_value(); }) &&
+         ReferenceKernel(node.op->name) != nullptr;
+}
+
+absl::StatusOr<std::vector<Constant>> Fold(const Node& node) {
+  std::vector<Constant> results;
+  if (std::ranges::all_of(node.outputs, HasKnownElements)) {
+    for (const Value* output : node.outputs) results.push_back(FromElements(*output));
+    return results;
+  }
+  const Problem problem = Problem::Of(node);
+  if (node.op->reshapes)
+    return std::vector{problem.input().constant.Reshaped(problem.output().dims)};
+
+  const KernelDef* def = ReferenceKernel(node.op->name);
+  std::vector<Constant> sources;
+  for (const Operand& input : problem.inputs) {
+    sources.push_back(input.present ? input.constant : Tensor());
+  }
+  if (node.op->infallible && node.outputs.size() == 1) {
+    const auto recipe = [def, problem](absl::Span<const Tensor> inputs, Tensor& result) {
+      RunOnce(*def, problem, inputs, {&result, 1}).IgnoreError();
+    };
+    return std::vector{
+        Constant::Derived(problem.output().type, problem.output().dims, sources, recipe)};
+  }
+  std::vector<Tensor> inputs;
+  inputs.reserve(sources.size());
+  for (const Constant& source : sources) inputs.push_back(source.Load());
+  const absl::StatusOr<std::vector<Tensor>> outputs = Evaluate(*def, problem, inputs);
+  if (!outputs.ok()) return WithContext(outputs.status(), node.Describe());
+  return std::vector<Constant>(outputs->begin(), outputs->end());
+}
+
+}  // namespace strop

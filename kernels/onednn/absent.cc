@@ -1,0 +1,11 @@
+#include "kernels/onednn/onednn.h"
+
+namespace strop {
+
+void AddOneDnnKernels(KernelList& /*kernels*/) {}
+
+bool LimitOneDnnIsa(Isa /*most*/) { return true; }
+
+std::string OneDnnVersion() { return ""; }
+
+}  // namespace strop

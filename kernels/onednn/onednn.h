@@ -1,0 +1,18 @@
+// The oneDNN back end. A build without oneDNN implements this header in absent.cc.
+#pragma once
+
+#include <string>
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+void AddOneDnnKernels(KernelList& kernels);
+
+// False if oneDNN has already looked at the CPU.
+bool LimitOneDnnIsa(Isa most);
+
+// "2.6.3", or empty.
+std::string OneDnnVersion();
+
+}  // namespace strop

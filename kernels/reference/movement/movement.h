@@ -1,0 +1,10 @@
+// Operators that reshape, cut, join, index and resample tensors.
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+inline void AddReferenceMovementKernels(KernelList&) {}
+
+}  // namespace strop

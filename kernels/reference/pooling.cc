@@ -1,0 +1,135 @@
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "kernels/core/parallel.h"
+#include "kernels/core/window_taps.h"
+#include "kernels/reference/reference.h"
+
+namespace strop {
+namespace {
+
+// Calls pool(output index, start of its channel in the input, output pixel) for every output.
+template <typename PoolOne>
+absl::Status ForEachPooled(const KernelCall& call, const Window& window, const PoolOne& pool) {
+  const int64_t pixels_in = window.Volume(&WindowAxis::input);
+  const int64_t pixels_out = window.Volume(&WindowAxis::output);
+  ParallelFor(call.output().count(), window.axes.back().kernel, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      pool(i, i / pixels_out * pixels_in, i % pixels_out);
+    }
+  });
+  return absl::OkStatus();
+}
+
+// The first of the largest, or the first NaN. A window of nothing but padding has no tap.
+template <typename Wide>
+struct WindowMaximum {
+  Wide value = std::is_integral_v<Wide> ? 0 : std::numeric_limits<float>::lowest();
+  int64_t tap = -1;
+  int64_t pixel = -1;
+
+  WindowMaximum(const KernelCall& call, const Window& window, int64_t start, int64_t output_pixel) {
+    const ElementReader<Wide> x = call.Read<Wide>();
+    ForEachTap(window, output_pixel, [&](int64_t next_tap, int64_t next_pixel) {
+      const Wide next = x[start + next_pixel];
+      if (tap < 0 || next > value || (std::isnan(next) && !std::isnan(value))) {
+        value = next;
+        tap = next_tap;
+        pixel = next_pixel;
+      }
+    });
+  }
+};
+
+int64_t ColumnMajorPixel(const Window& window, int64_t pixel) {
+  const auto& [d, h, w] = window.axes;
+  return pixel / (h.input * w.input) +
+         d.input * (pixel / w.input % h.input + h.input * (pixel % w.input));
+}
+
+absl::Status RunMaxPool(const KernelCall& call) {
+  const Window window = Window::Of(call.problem);
+  const bool column_major = call.attrs().Flag("storage_order");
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+      const WindowMaximum<Wide> maximum(call, window, start, pixel);
+      call.Write<Wide>().Set(i, maximum.value);
+      if (call.outputs.size() == 1) return;
+      call.Out<int64_t>(1)[i] =
+          maximum.tap < 0
+              ? -1
+              : start + (column_major ? ColumnMajorPixel(window, maximum.pixel) : maximum.pixel);
+    });
+  });
+}
+
+absl::Status RunMaxPoolWithPlaces(const KernelCall& call) {
+  const Window window = Window::Of(call.problem);
+  return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+    const WindowMaximum<double> maximum(call, window, start, pixel);
+    call.Write<double>(0).Set(i, maximum.value);
+    call.Write<double>(1).Set(i, static_cast<double>(std::max<int64_t>(maximum.tap, 0)) + 0.1);
+  });
+}
+
+absl::Status RunAveragePool(const KernelCall& call) {
+  const Window window = Window::Of(call.problem);
+  const bool count_padding = call.attrs().Flag("count_include_pad");
+  const ElementReader<double> x = call.Read<double>();
+  return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+    double sum = 0;
+    ForEachTap(window, pixel, [&](int64_t, int64_t from) { sum += x[start + from]; });
+    const int64_t divisor = std::max<int64_t>(AverageDivisor(window, pixel, count_padding), 1);
+    call.Write<double>().Set(i, sum / static_cast<double>(divisor));
+  });
+}
+
+absl::Status RunLpPool(const KernelCall& call) {
+  const Window window = Window::Of(call.problem);
+  const auto p = static_cast<double>(call.attrs().Int("p"));
+  const ElementReader<double> x = call.Read<double>();
+  return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+    double sum = 0;
+    ForEachTap(window, pixel,
+               [&](int64_t, int64_t from) { sum += std::pow(std::abs(x[start + from]), p); });
+    call.Write<double>().Set(i, std::pow(sum, 1 / p));
+  });
+}
+
+absl::Status RunMaxUnpoolToPlaces(const KernelCall& call) {
+  const Dims& kernel = call.attrs().Ints("kernel_shape");
+  const Dims& strides = call.attrs().Ints("strides");
+  const Dims& dims = call.input().dims;
+  const Dims to = call.output().layout.Strides(call.output().dims);
+  const Dims order = call.input().layout.Order(4);
+  const Dims physical = Permuted(dims, order);
+  const Dims physical_to =
+      Permuted(Dims{to[0], to[1], to[2] * strides[0], to[3] * strides[1]}, order);
+  std::memset(call.Out(), 0, call.output().byte_size());
+  Dims index(4, 0);
+  for (int64_t i = 0; i < call.input().count(); ++i, NextIndex(index, physical)) {
+    const double place = call.Read<double>(1)[i];
+    if (!(place > -1 && place < static_cast<double>(kernel[0] * kernel[1]))) {
+      return Invalid("the place ", place, " is outside a window of ", ToString(kernel));
+    }
+    const auto tap = static_cast<int64_t>(place);
+    call.Write<double>().Set(
+        OffsetOf(index, physical_to) + tap / kernel[1] * to[2] + tap % kernel[1] * to[3],
+        call.Read<double>()[i]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddReferencePoolingKernels(KernelList& kernels) {
+  kernels.push_back({.op = "MaxPool", .run = RunMaxPool});
+  kernels.push_back({.op = "AveragePool", .run = RunAveragePool});
+  kernels.push_back({.op = "LpPool", .run = RunLpPool});
+  kernels.push_back({.op = "MaxPoolWithPlaces", .run = RunMaxPoolWithPlaces});
+  kernels.push_back(
+      {.op = "MaxUnpoolToPlaces", .layouts = {.channels_last = true}, .run = RunMaxUnpoolToPlaces});
+}
+
+}  // namespace strop

@@ -1,0 +1,25 @@
+// The reference back end: short, plainly right, and complete. It is the oracle for the other back
+// ends, and the constant folder. One file per family of operators.
+#pragma once
+
+#include "kernels/core/kernel.h"
+#include "kernels/reference/math/math.h"
+#include "kernels/reference/movement/movement.h"
+
+namespace strop {
+
+void AddReferenceConvolutionKernels(KernelList& kernels);
+void AddReferenceMatrixKernels(KernelList& kernels);
+void AddReferencePoolingKernels(KernelList& kernels);
+void AddReferenceTransposeKernels(KernelList& kernels);
+
+inline void AddReferenceKernels(KernelList& kernels) {
+  AddReferenceConvolutionKernels(kernels);
+  AddReferenceMatrixKernels(kernels);
+  AddReferencePoolingKernels(kernels);
+  AddReferenceTransposeKernels(kernels);
+  AddReferenceMathKernels(kernels);
+  AddReferenceMovementKernels(kernels);
+}
+
+}  // namespace strop

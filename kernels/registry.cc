@@ -1,0 +1,42 @@
+#include "kernels/registry.h"
+
+#include <algorithm>
+
+#include "kernels/eigen/eigen.h"
+#include "kernels/onednn/onednn.h"
+#include "kernels/reference/reference.h"
+
+namespace strop {
+
+absl::Span<const KernelDef> AllKernels() {
+  static const KernelList& kernels = *[] {
+    auto* list = new KernelList;
+    AddReferenceKernels(*list);
+    AddEigenKernels(*list);
+    AddOneDnnKernels(*list);
+    std::stable_sort(list->begin(), list->end(),
+                     [](const KernelDef& a, const KernelDef& b) { return a.op < b.op; });
+    return list;
+  }();
+  return kernels;
+}
+
+absl::Span<const KernelDef> KernelsFor(absl::string_view op) {
+  const absl::Span<const KernelDef> all = AllKernels();
+  const auto* first =
+      std::partition_point(all.begin(), all.end(), [&](const KernelDef& k) { return k.op < op; });
+  const auto* last = std::find_if(first, all.end(), [&](const KernelDef& k) { return k.op != op; });
+  return absl::MakeConstSpan(first, last);
+}
+
+const KernelDef* ReferenceKernel(absl::string_view op) {
+  const absl::Span<const KernelDef> kernels = KernelsFor(op);
+  const auto* found = std::ranges::find(kernels, Backend::kReference, &KernelDef::backend);
+  return found == kernels.end() ? nullptr : found;
+}
+
+bool HasBackend(Backend backend) {
+  return std::ranges::count(AllKernels(), backend, &KernelDef::backend) > 0;
+}
+
+}  // namespace strop

@@ -1,0 +1,17 @@
+// Every kernel, listed once. Dispatch, constant folding and the kernel tests all read this list.
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+// Sorted by operator.
+absl::Span<const KernelDef> AllKernels();
+absl::Span<const KernelDef> KernelsFor(absl::string_view op);
+// Null if the operator has none.
+const KernelDef* ReferenceKernel(absl::string_view op);
+
+// Whether this build has any kernel of the back end.
+bool HasBackend(Backend backend);
+
+}  // namespace strop

@@ -1,0 +1,48 @@
+// Graph in, better graph out, for any CPU.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "schema/graph/model_definition.h"
+
+namespace strop {
+
+struct OptimizerOptions {
+  // From PassNames(). Any other name is refused.
+  std::set<std::string> disabled_passes;
+  // Sees the graph as it arrives, named "input", and after every pass that changed it.
+  std::function<void(absl::string_view pass, const Graph& graph)> observer;
+};
+
+// A rewrite whose pattern matched, but which was not safe.
+struct DeclinedRewrite {
+  std::string node;
+  std::string reason;
+};
+
+struct PassReport {
+  std::string name;
+  // What one rewrite does, to follow a count: "batch norms folded into weights".
+  std::string summary;
+  int rewrites = 0;
+  std::vector<DeclinedRewrite> declined;
+};
+
+struct OptimizerReport {
+  int nodes_before = 0;
+  int nodes_after = 0;
+  // Those that rewrote or declined something, in the order in which they run.
+  std::vector<PassReport> passes;
+};
+
+std::vector<std::string> PassNames();
+
+absl::StatusOr<OptimizerReport> Optimize(Graph& graph, const OptimizerOptions& options = {});
+// Every signature; marks the model as optimized.
+absl::StatusOr<OptimizerReport> Optimize(ModelDefinition& model,
+                                         const OptimizerOptions& options = {});
+
+}  // namespace strop

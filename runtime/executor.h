@@ -1,0 +1,108 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/compiled_model.h"
+
+namespace strop {
+
+// A dense tensor that someone else owns.
+struct TensorRef {
+  DataType type = DataType::kF32;
+  Dims dims;
+  const void* data = nullptr;
+
+  size_t byte_size() const { return ElementCount(dims) * SizeOf(type); }
+};
+
+// One node as it will run.
+struct StepInfo {
+  std::string name;
+  // The ONNX name, or "ConvertLayout".
+  std::string op;
+  // Starts with the back end's name.
+  std::string kernel;
+  // The implementation that a library picked, or empty.
+  std::string detail;
+  // The nodes of the source model that it stands for.
+  std::vector<std::string> sources;
+  // Of the first output; a ConvertLayout also has its input's.
+  DataType type = DataType::kF32;
+  Dims dims;
+  std::string layout;
+  std::string input_layout;
+};
+
+struct PlanInfo {
+  std::vector<StepInfo> steps;
+  size_t arena_bytes = 0;
+  // 1 if the model is too small to gain from more.
+  int threads = 1;
+};
+
+// One session: inputs, outputs, an arena and the model's variables. Use it from one thread at a
+// time, Cancel() excepted. Inputs and outputs are numbered as in signature(), and an index out of
+// range is an error. Once it has run with given shapes, running again allocates nothing.
+class Executor {
+ public:
+  // 0 threads means as many as the affinity mask and cgroup quota allow.
+  explicit Executor(std::shared_ptr<const CompiledModel> model, int threads = 0);
+  ~Executor();
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  const CompiledModel& model() const { return *model_; }
+  int threads() const { return threads_; }
+
+  // Each signature keeps its own inputs and outputs; all share the variables.
+  absl::Status SelectSignature(size_t index);
+  const Signature& signature() const;
+
+  // Refuses sizes that the model fixes otherwise. A change drops the input's data or binding.
+  absl::Status SetInputDims(size_t input, DimSpan dims);
+  // As set; else the model's, if they are fixed or it suggests some; else nothing.
+  const std::optional<Dims>& input_dims(size_t input) const;
+  // The session's own memory for the input, zeroed at first, and valid until its sizes change.
+  // Ends any binding. Runs never change it.
+  absl::StatusOr<void*> InputBuffer(size_t input);
+  // Runs read `data` in place, and never write it. `size` must be the input's size in bytes.
+  absl::Status BindInput(size_t input, const void* data, size_t size);
+  // Runs write the output to `data`, and fail if it is too small or overlaps an input or another
+  // output. Null ends the binding.
+  absl::Status BindOutput(size_t output, void* data, size_t capacity);
+
+  // Plans for the inputs' sizes, which Run() otherwise does when it needs to.
+  absl::Status Prepare();
+  // Fails if an input has no data. A run that fails leaves the variables as they were.
+  absl::Status Run();
+  // After Run(), until the next call that is not const. After Prepare() alone the data is null,
+  // and sizes that depend on the inputs' values are an error.
+  absl::StatusOr<TensorRef> output(size_t index) const;
+
+  // From any thread: makes the run in progress, if any, fail with kCancelled after its current
+  // node.
+  void Cancel() { cancelled_ = true; }
+  void ResetVariables();
+  // Frees the arena, and the outputs with it. The next run allocates what it needs.
+  void ReleaseMemory();
+
+  // Prepares, then lists the steps.
+  absl::StatusOr<PlanInfo> DescribePlan();
+
+ private:
+  struct Call;
+  Call& call() const { return *calls_[signature_]; }
+
+  std::shared_ptr<const CompiledModel> model_;
+  int threads_;
+  size_t signature_ = 0;
+  std::vector<std::unique_ptr<Call>> calls_;
+  std::vector<Tensor> variables_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace strop

@@ -1,0 +1,33 @@
+// From a file of any format to an optimized model.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "optimizer/passes/optimizer.h"
+#include "schema/formats/read_options.h"
+#include "schema/support/bytes.h"
+
+namespace strop {
+
+struct LoadOptions {
+  bool optimize = true;
+  OptimizerOptions optimizer;
+  // Fixes the shapes of inputs, by name, before optimizing.
+  std::map<std::string, Dims> input_dims;
+  // LoadFile sets the folder.
+  ReadOptions read;
+};
+
+struct LoadedModel {
+  ModelDefinition definition;
+  // Empty if the optimizer was off, or had nothing to do because the file was optimized already.
+  OptimizerReport report;
+};
+
+// The format is told from the content, not the name. Errors begin with the path.
+absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions options = {});
+// The model keeps `bytes` for as long as it lives.
+absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options = {});
+
+}  // namespace strop

@@ -1,0 +1,28 @@
+find_package(GTest REQUIRED)
+
+# Test code is compiled without optimization, which builds it in half the time.
+function(strop_test_options target)
+  strop_compile_options(${target})
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+strop_sources(sources support)
+add_library(strop_test_support STATIC ${sources})
+strop_compile_options(strop_test_support)
+target_link_libraries(strop_test_support PUBLIC strop_kernels GTest::gmock)
+
+# strop_add_tests(FOLDER library...) makes one program from the tests in a folder.
+function(strop_add_tests folder)
+  strop_sources(sources ${folder})
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  strop_test_options(${folder}_test)
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} strop_test_support GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+strop_add_tests(schema)
+strop_add_tests(formats strop_formats)
+strop_add_tests(kernels)

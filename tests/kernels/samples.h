@@ -1,0 +1,32 @@
+// Random problems, on which every kernel in the registry is compared with the reference.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tests/support/testing.h"
+
+namespace strop {
+
+// A valid node, and its inputs.
+struct Sample {
+  OpInputs inputs;
+  Attributes attrs;
+  int output_count = 1;
+  // Inputs that the kernel sees as constants. Those that shapes depend on must be listed.
+  std::vector<int> constants;
+  // As for Near().
+  double tolerance = 1e-5;
+};
+
+// By operator name.
+using Samplers = std::map<std::string, std::function<Sample(Random&)>>;
+
+void AddMathSamplers(Samplers& samplers);
+void AddMovementSamplers(Samplers& samplers);
+void AddWindowSamplers(Samplers& samplers);
+void AddMatrixSamplers(Samplers& samplers);
+
+}  // namespace strop

@@ -1,0 +1,7 @@
+#include "tests/kernels/samples.h"
+
+namespace strop {
+
+void AddWindowSamplers(Samplers& /*samplers*/) {}
+
+}  // namespace strop
