@@ -11,6 +11,7 @@ target_link_libraries(strop_schema PUBLIC
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(flatbuffers REQUIRED IMPORTED_TARGET flatbuffers)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 strop_sources(sources formats)
@@ -20,4 +21,4 @@ strop_add_flatbuffers(strop_formats ${schemas})
 target_include_directories(strop_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(strop_formats
   PUBLIC strop_schema
-  PRIVATE PkgConfig::flatbuffers PkgConfig::libzip)
+  PRIVATE PkgConfig::flatbuffers PkgConfig::libzip PkgConfig::zlib)

@@ -1,0 +1,87 @@
+#include "schema/formats/strop/container.h"
+
+#include <zlib.h>
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "absl/strings/match.h"
+
+namespace strop {
+namespace {
+
+// The first byte is not text, and a transfer that converts line ends changes the last two.
+constexpr absl::string_view kStropIdentifier = "\x89STROP\r\n";
+constexpr absl::string_view kStropIdentifierStem = "\x89STROP";
+
+// Every version keeps the identifier and the version where they are.
+struct StropHeader {
+  std::array<char, kStropIdentifier.size()> identifier;
+  uint32_t version;
+  uint32_t graph_checksum;
+  uint64_t graph_size;
+  uint64_t file_size;
+};
+static_assert(sizeof(StropHeader) == 32 && std::endian::native == std::endian::little);
+
+uint32_t GraphChecksum(absl::string_view graph) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(graph.data()), graph.size());
+}
+
+}  // namespace
+
+bool HasStropIdentifier(const Bytes& file) {
+  return absl::StartsWith(file.view(), kStropIdentifierStem);
+}
+
+std::string FrameGraph(absl::string_view graph, uint64_t weights_size) {
+  const size_t weights_start = AlignUp(sizeof(StropHeader) + graph.size());
+  StropHeader header{.version = kStropFormatVersion,
+                     .graph_checksum = GraphChecksum(graph),
+                     .graph_size = graph.size(),
+                     .file_size = weights_start + weights_size};
+  kStropIdentifier.copy(header.identifier.data(), header.identifier.size());
+  std::string front =
+      absl::StrCat(absl::string_view(reinterpret_cast<const char*>(&header), sizeof header), graph);
+  front.resize(weights_start);
+  return front;
+}
+
+absl::StatusOr<StropParts> SplitStropFile(const Bytes& file) {
+  if (!HasStropIdentifier(file)) return Invalid("it is not a .strop file");
+  StropHeader header{};
+  if (file.size() < sizeof header) {
+    return Invalid("the .strop file is truncated: it ends inside its header");
+  }
+  if (!absl::StartsWith(file.view(), kStropIdentifier)) {
+    return DamagedStropFile("its line ends were converted, as if it were text");
+  }
+  std::memcpy(&header, file.data(), sizeof header);
+  if (header.version == 0) return DamagedStropFile("its format version is 0");
+  if (header.version > kStropFormatVersion) {
+    return Unsupported("the .strop file has format version ", header.version,
+                       ", and this release reads up to version ", kStropFormatVersion,
+                       "; update Strop, or convert the original model again");
+  }
+  if (file.size() < header.file_size) {
+    return Invalid("the .strop file is truncated: it has ", file.size(), " of its ",
+                   header.file_size, " bytes");
+  }
+  if (file.size() > header.file_size) {
+    return DamagedStropFile("it has ", file.size(), " bytes, but was written with ",
+                            header.file_size);
+  }
+  if (!file.Contains(sizeof header, header.graph_size) ||
+      AlignUp(sizeof header + header.graph_size) > file.size()) {
+    return DamagedStropFile("its graph reaches past its end");
+  }
+  Bytes graph = Bytes::CopyOf(file.data() + sizeof header, header.graph_size);
+  if (GraphChecksum(graph.view()) != header.graph_checksum) {
+    return DamagedStropFile("its graph does not match its checksum");
+  }
+  const size_t weights_start = AlignUp(sizeof header + graph.size());
+  return StropParts{std::move(graph), file.Slice(weights_start, file.size() - weights_start)};
+}
+
+}  // namespace strop

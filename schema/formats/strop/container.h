@@ -1,0 +1,38 @@
+// The frame of a .strop file: a header, the graph part (a FlatBuffer), then the weights.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "schema/support/bytes.h"
+#include "schema/support/status.h"
+
+namespace strop {
+
+// Rises only when an older release would misread a file. See docs/format.md.
+inline constexpr uint32_t kStropFormatVersion = 1;
+// Graphs within graphs. Reading and writing recurse this deep.
+inline constexpr int kDeepestStoredSubgraph = 32;
+
+// True if the file begins as a .strop file does, even if the rest is damaged.
+bool HasStropIdentifier(const Bytes& file);
+
+// Everything that comes before the weights: the header, `graph`, and padding.
+std::string FrameGraph(absl::string_view graph, uint64_t weights_size);
+
+struct StropParts {
+  // An aligned copy, which no later change to the file can reach.
+  Bytes graph;
+  // Part of the file, and not yet touched.
+  Bytes weights;
+};
+
+// Checks the identifier, the version, the lengths and the checksum.
+absl::StatusOr<StropParts> SplitStropFile(const Bytes& file);
+
+template <typename... Pieces>
+absl::Status DamagedStropFile(const Pieces&... pieces) {
+  return Invalid("the .strop file is damaged: ", pieces...);
+}
+
+}  // namespace strop

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "schema/graph/model_definition.h"
+
+namespace strop {
+
+// Checks everything but the weights' values. Constants refer to `file`, and keep it alive.
+absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file);
+
+}  // namespace strop

@@ -1,0 +1,273 @@
+#include "schema/formats/strop/writer.h"
+
+#include <array>
+
+#include "absl/container/flat_hash_map.h"
+
+#include "schema/formats/strop/container.h"
+#include "schema/formats/strop/strop_generated.h"
+#include "schema/ops/op_def.h"
+#include "schema/os/file.h"
+
+namespace strop {
+namespace {
+
+using flatbuffers::Offset;
+
+// Half of what a FlatBuffer can address, since the builder asserts at its limit.
+constexpr size_t kLargestGraphPart = size_t{1} << 30;
+
+// Each table's parts are encoded in statements of their own. As arguments of one call their order,
+// and so the file's bytes, would depend on the compiler.
+class StropEncoder {
+ public:
+  absl::Status Encode(const ModelDefinition& model) {
+    if (model.signatures.empty()) return Invalid("the model has no graph");
+    const auto signatures = List(model.signatures, &StropEncoder::EncodeSignature);
+    const auto variables = List(model.variables, &StropEncoder::EncodeVariable);
+    const auto metadata = List(model.metadata, &StropEncoder::EncodeMetadata);
+    const auto blobs = List(blobs_, &StropEncoder::EncodeBlob);
+    out_.Finish(stored::CreateModel(out_, signatures, variables, metadata, model.optimized, blobs));
+    return status_;
+  }
+
+  absl::Status WriteTo(ByteSink sink) const {
+    static constexpr std::array<char, kAlignment> kZeros{};
+    STROP_RETURN_IF_ERROR(sink(FrameGraph(
+        {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()}, weights_size_)));
+    uint64_t written = 0;
+    for (const PlacedBlob& blob : blobs_) {
+      const Tensor tensor = blob.constant.Load();
+      STROP_RETURN_IF_ERROR(sink({kZeros.data(), static_cast<size_t>(blob.offset - written)}));
+      STROP_RETURN_IF_ERROR(sink(tensor.bytes().view()));
+      written = blob.offset + tensor.bytes().size();
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct PlacedBlob {
+    Constant constant;
+    uint64_t offset = 0;
+  };
+  using EncodedValue = std::pair<stored::AttributeValue, Offset<void>>;
+
+  template <typename Table>
+  using TableList = Offset<flatbuffers::Vector<Offset<Table>>>;
+
+  template <typename Items, typename Table, typename Item>
+  TableList<Table> List(const Items& items, Offset<Table> (StropEncoder::*encode)(Item)) {
+    std::vector<Offset<Table>> tables;
+    for (const auto& item : items) {
+      if (HasRoom(0)) tables.push_back((this->*encode)(item));
+    }
+    return out_.CreateVector(tables);
+  }
+
+  template <typename Items>
+  Offset<flatbuffers::Vector<typename Items::value_type>> Numbers(const Items& items) {
+    const bool fits = HasRoom(items.size() * sizeof(typename Items::value_type));
+    return out_.CreateVector(items.data(), fits ? items.size() : 0);
+  }
+
+  Offset<flatbuffers::String> String(absl::string_view text) {
+    return out_.CreateString(text.data(), HasRoom(text.size()) ? text.size() : 0);
+  }
+
+  // False after any error.
+  bool HasRoom(size_t size) {
+    if (out_.GetSize() + size > kLargestGraphPart) {
+      status_.Update(Unsupported("the graph, weights apart, is past the limit of ",
+                                 kLargestGraphPart >> 30, " GiB"));
+    }
+    return status_.ok();
+  }
+
+  Offset<stored::Text> EncodeText(const std::string& text) {
+    return stored::CreateText(out_, String(text));
+  }
+
+  Offset<stored::Blob> EncodeBlob(const PlacedBlob& blob) {
+    return stored::CreateBlob(out_, static_cast<uint8_t>(blob.constant.type()), blob.offset,
+                              blob.constant.count());
+  }
+
+  Offset<stored::Tensor> EncodeTensor(const Constant& constant) {
+    const auto [place, is_new] = blob_numbers_.try_emplace(constant.identity(), blobs_.size());
+    if (is_new) {
+      const uint64_t offset = (weights_size_ + kAlignment - 1) / kAlignment * kAlignment;
+      blobs_.push_back({constant, offset});
+      weights_size_ = offset + constant.count() * SizeOf(constant.type());
+    }
+    return stored::CreateTensor(out_, place->second, Numbers(constant.dims()));
+  }
+
+  Offset<stored::Quantization> EncodeQuantization(const TensorType& type) {
+    if (type.quantization == nullptr) return {};
+    const auto scales = Numbers(type.quantization->scales);
+    const auto zero_points = Numbers(type.quantization->zero_points);
+    flatbuffers::Optional<int64_t> axis;
+    if (type.quantization->axis) axis = *type.quantization->axis;
+    return stored::CreateQuantization(out_, scales, zero_points, axis);
+  }
+
+  Offset<stored::Size> EncodeSize(const Dim& size) {
+    if (size.is_constant()) return stored::CreateSize(out_, size.value());
+    if (size.is_unknown()) return stored::CreateSize(out_);
+    return stored::CreateSize(out_, flatbuffers::nullopt, String(size.ToString()));
+  }
+
+  Offset<stored::Type> EncodeType(const TensorType& type) {
+    const auto shape = type.shape ? List(*type.shape, &StropEncoder::EncodeSize) : 0;
+    return stored::CreateType(out_, static_cast<uint8_t>(type.element), shape,
+                              EncodeQuantization(type));
+  }
+
+  Offset<stored::Port> EncodePort(const Port& port) {
+    const PortMetadata& metadata = port.metadata;
+    const auto name = String(port.name);
+    const auto type = EncodeType(port.type);
+    const auto default_dims = metadata.default_dims ? Numbers(*metadata.default_dims) : 0;
+    const auto mean = Numbers(metadata.mean);
+    const auto deviation = Numbers(metadata.deviation);
+    const auto labels = List(metadata.labels, &StropEncoder::EncodeText);
+    return stored::CreatePort(out_, name, type, NumberOf(port.value), default_dims, mean, deviation,
+                              labels);
+  }
+
+  Offset<stored::Constant> EncodeConstant(const Value* value) {
+    const auto name = String(value->name);
+    const auto tensor = EncodeTensor(value->constant);
+    return stored::CreateConstant(out_, name, tensor, EncodeQuantization(value->type));
+  }
+
+  Offset<stored::NodeOutput> EncodeNodeOutput(const Value* value) {
+    const auto name = String(value->name);
+    return stored::CreateNodeOutput(out_, name, EncodeQuantization(value->type));
+  }
+
+  template <typename Table>
+  static EncodedValue Member(Offset<Table> table) {
+    return {stored::AttributeValueTraits<Table>::enum_value, table.Union()};
+  }
+  EncodedValue EncodeValue(int64_t value) { return Member(stored::CreateInt(out_, value)); }
+  EncodedValue EncodeValue(float value) { return Member(stored::CreateFloat(out_, value)); }
+  EncodedValue EncodeValue(const std::string& text) { return Member(EncodeText(text)); }
+  EncodedValue EncodeValue(const Dims& values) {
+    return Member(stored::CreateInts(out_, Numbers(values)));
+  }
+  EncodedValue EncodeValue(const std::vector<float>& values) {
+    return Member(stored::CreateFloats(out_, Numbers(values)));
+  }
+  EncodedValue EncodeValue(const std::vector<std::string>& texts) {
+    return Member(stored::CreateTexts(out_, List(texts, &StropEncoder::EncodeText)));
+  }
+  EncodedValue EncodeValue(const Tensor& tensor) { return Member(EncodeTensor(tensor)); }
+  EncodedValue EncodeValue(const std::shared_ptr<const Graph>& graph) {
+    if (std::ssize(value_numbers_) > kDeepestStoredSubgraph) {
+      status_.Update(
+          Unsupported("subgraphs are nested more than ", kDeepestStoredSubgraph, " deep"));
+      return {};
+    }
+    return Member(EncodeGraph(*graph));
+  }
+  EncodedValue EncodeValue(const std::shared_ptr<const CustomOperator>& /*custom*/) {
+    status_.Update(Unsupported(node_->Describe(), ": a .strop file cannot hold a custom operator"));
+    return {};
+  }
+
+  Offset<stored::Attribute> EncodeAttribute(const Attributes::Entry& entry) {
+    const auto name = String(entry.first);
+    const auto [kind, value] =
+        std::visit([this](const auto& held) { return this->EncodeValue(held); }, entry.second);
+    return stored::CreateAttribute(out_, name, kind, value);
+  }
+
+  Offset<stored::Node> EncodeNode(const Node& node) {
+    const Node* outer_node = std::exchange(node_, &node);
+    std::vector<int32_t> input_numbers;
+    input_numbers.reserve(node.inputs.size());
+    for (const Value* input : node.inputs) input_numbers.push_back(NumberOf(input));
+    const auto op = String(node.op->name);
+    const auto name = String(node.name);
+    const auto sources = List(node.sources, &StropEncoder::EncodeText);
+    const auto inputs = Numbers(input_numbers);
+    const auto outputs = List(node.outputs, &StropEncoder::EncodeNodeOutput);
+    const auto attributes = List(node.attrs, &StropEncoder::EncodeAttribute);
+    node_ = outer_node;
+    return stored::CreateNode(out_, op, name, sources, inputs, outputs, attributes);
+  }
+
+  // Numbers the values as strop.fbs says, and returns the constants in use, by first use.
+  std::vector<const Value*> NumberValues(const Graph& graph) {
+    std::vector<int32_t>& numbers = value_numbers_.emplace_back(graph.value_count(), -1);
+    int32_t next = 0;
+    std::vector<const Value*> constants;
+    const auto note_use = [&](const Value* value) {
+      if (value == nullptr || !value->constant || numbers[value->id] >= 0) return;
+      numbers[value->id] = next++;
+      constants.push_back(value);
+    };
+    for (const Port& port : graph.inputs()) numbers[port.value->id] = next++;
+    for (const Node& node : graph.nodes()) {
+      for (const Value* input : node.inputs) note_use(input);
+    }
+    for (const Port& port : graph.outputs()) note_use(port.value);
+    for (const Node& node : graph.nodes()) {
+      for (const Value* output : node.outputs) numbers[output->id] = next++;
+    }
+    return constants;
+  }
+
+  int32_t NumberOf(const Value* value) const {
+    return value == nullptr ? -1 : value_numbers_.back()[value->id];
+  }
+
+  Offset<stored::Graph> EncodeGraph(const Graph& graph) {
+    const auto constants = List(NumberValues(graph), &StropEncoder::EncodeConstant);
+    const auto inputs = List(graph.inputs(), &StropEncoder::EncodePort);
+    const auto nodes = List(graph.nodes(), &StropEncoder::EncodeNode);
+    const auto outputs = List(graph.outputs(), &StropEncoder::EncodePort);
+    value_numbers_.pop_back();
+    return stored::CreateGraph(out_, inputs, constants, nodes, outputs);
+  }
+
+  Offset<stored::Signature> EncodeSignature(const Signature& signature) {
+    const auto name = String(signature.name);
+    const auto graph = EncodeGraph(signature.graph);
+    const auto read = Numbers(signature.variables_read);
+    return stored::CreateSignature(out_, name, graph, read, Numbers(signature.variables_written));
+  }
+
+  Offset<stored::Variable> EncodeVariable(const Variable& variable) {
+    const auto name = String(variable.name);
+    return stored::CreateVariable(out_, name, EncodeTensor(variable.initial));
+  }
+
+  Offset<stored::MetadataEntry> EncodeMetadata(
+      const std::pair<const std::string, std::string>& entry) {
+    const auto key = String(entry.first);
+    return stored::CreateMetadataEntry(out_, key, String(entry.second));
+  }
+
+  flatbuffers::FlatBufferBuilder out_;
+  // The first error sticks, and ends the encoding early.
+  absl::Status status_;
+  // Holding the constants keeps their identities apart.
+  std::vector<PlacedBlob> blobs_;
+  absl::flat_hash_map<const void*, uint32_t> blob_numbers_;
+  uint64_t weights_size_ = 0;
+  // By Value::id, for each graph being encoded, the innermost last.
+  std::vector<std::vector<int32_t>> value_numbers_;
+  const Node* node_ = nullptr;
+};
+
+}  // namespace
+
+absl::Status WriteStrop(const ModelDefinition& model, const std::string& path) {
+  StropEncoder encoder;
+  STROP_RETURN_IF_ERROR(encoder.Encode(model));
+  return WriteFileAtomically(path, [&](ByteSink sink) { return encoder.WriteTo(sink); });
+}
+
+}  // namespace strop
