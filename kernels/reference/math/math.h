@@ -5,6 +5,6 @@
 
 namespace strop {
 
-inline void AddReferenceMathKernels(KernelList&) {}
+void AddReferenceMathKernels(KernelList& kernels);
 
 }  // namespace strop

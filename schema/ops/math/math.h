@@ -5,6 +5,6 @@
 
 namespace strop {
 
-inline void DefineMathOps(OpList&) {}
+void DefineMathOps(OpList& ops);
 
 }  // namespace strop

@@ -1,0 +1,74 @@
+// Walking a tensor along some of its axes, for each index of the others.
+#pragma once
+
+#include <cmath>
+
+#include "absl/functional/function_ref.h"
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+// The elements whose indices differ only on the chosen axes.
+struct Fiber {
+  // Its place among the fibers, in row-major order of the other axes.
+  int64_t number = 0;
+  // The offset of its first element.
+  int64_t start = 0;
+  int64_t size = 1;
+  // Of the chosen axes.
+  Dims dims;
+  Dims strides;
+
+  // Calls visit(offset) for each element, in row-major order.
+  template <typename Visit>
+  void ForEach(const Visit& visit) const {
+    Dims index(dims.size(), 0);
+    for (int64_t i = 0; i < size; ++i, NextIndex(index, dims)) {
+      visit(start + OffsetOf(index, strides));
+    }
+  }
+
+  // The sum of term(offset).
+  template <typename Term>
+  double Sum(const Term& term) const {
+    double sum = 0;
+    ForEach([&](int64_t offset) { sum += term(offset); });
+    return sum;
+  }
+
+  // The offset of an element, where there is just one chosen axis.
+  int64_t At(int64_t place) const { return start + place * strides.front(); }
+};
+
+// Calls `body` for every fiber, from several threads. `axes` count from the front. Never fails.
+absl::Status ForEachFiber(DimSpan dims, DimSpan axes, absl::FunctionRef<void(const Fiber&)> body);
+
+// The same for input 0, along the attribute `axis`.
+absl::Status ForEachFiberOnAxis(const KernelCall& call, absl::FunctionRef<void(const Fiber&)> body);
+
+struct ExtremeChoice {
+  bool largest = true;
+  // Of several that are equal.
+  bool last = false;
+};
+
+// The place of the extreme element in a fiber along one axis. NaN beats every number.
+template <typename Wide>
+int64_t PlaceOfExtreme(const ElementReader<Wide>& x, const Fiber& fiber, ExtremeChoice choice) {
+  const auto beats = [&](Wide a, Wide b) {
+    return (choice.largest ? a > b : a < b) || (std::isnan(a) && !std::isnan(b));
+  };
+  int64_t best = 0;
+  for (int64_t place = 1; place < fiber.size; ++place) {
+    const Wide next = x[fiber.At(place)];
+    const Wide held = x[fiber.At(best)];
+    if (choice.last ? !beats(held, next) : beats(next, held)) best = place;
+  }
+  return best;
+}
+
+// The largest element, NaN if there is one, or minus infinity if there are none.
+double LargestIn(const ElementReader<double>& x, const Fiber& fiber);
+
+}  // namespace strop

@@ -1,0 +1,13 @@
+// The parts of AddReferenceMathKernels.
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+void AddReferenceUnaryKernels(KernelList& kernels);
+void AddReferenceBroadcastKernels(KernelList& kernels);
+void AddReferenceReductionKernels(KernelList& kernels);
+void AddReferenceNormalizationKernels(KernelList& kernels);
+
+}  // namespace strop

@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/reference/math/fibers.h"
+#include "kernels/reference/math/groups.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+template <bool kLogarithm>
+absl::Status RunReferenceSoftmax(const KernelCall& call) {
+  const ElementReader<double> x = call.Read<double>();
+  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
+    const double largest = LargestIn(x, fiber);
+    const double sum = fiber.Sum([&](int64_t i) { return std::exp(x[i] - largest); });
+    fiber.ForEach([&](int64_t i) {
+      const double shifted = x[i] - largest;
+      call.Write<double>().Set(i, kLogarithm ? shifted - std::log(sum) : std::exp(shifted) / sum);
+    });
+  });
+}
+
+absl::Status RunHardmax(const KernelCall& call) {
+  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
+    const int64_t winner = fiber.At(PlaceOfExtreme(call.Read<double>(), fiber, {}));
+    fiber.ForEach([&](int64_t i) { call.Write<double>().Set(i, i == winner ? 1 : 0); });
+  });
+}
+
+absl::Status RunLpNormalization(const KernelCall& call) {
+  const ElementReader<double> x = call.Read<double>();
+  const bool euclidean = call.attrs().Int("p") == 2;
+  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
+    const double norm = euclidean ? std::sqrt(fiber.Sum([&](int64_t i) { return x[i] * x[i]; }))
+                                  : fiber.Sum([&](int64_t i) { return std::fabs(x[i]); });
+    fiber.ForEach([&](int64_t i) { call.Write<double>().Set(i, norm == 0 ? 0 : x[i] / norm); });
+  });
+}
+
+absl::Status RunLrn(const KernelCall& call) {
+  const ElementReader<double> x = call.Read<double>();
+  const int64_t size = call.attrs().Int("size");
+  const double weight = call.attrs().Float("alpha") / static_cast<double>(size);
+  const double beta = call.attrs().Float("beta");
+  const double bias = call.attrs().Float("bias");
+  return ForEachFiber(call.input().dims, {1}, [&](const Fiber& channels) {
+    for (int64_t channel = 0; channel < channels.size; ++channel) {
+      const int64_t last = std::min(channel + size / 2, channels.size - 1);
+      double sum = 0;
+      for (int64_t near = std::max<int64_t>(channel - (size - 1) / 2, 0); near <= last; ++near) {
+        sum += x[channels.At(near)] * x[channels.At(near)];
+      }
+      const int64_t i = channels.At(channel);
+      call.Write<double>().Set(i, x[i] / std::pow(bias + weight * sum, beta));
+    }
+  });
+}
+
+// Shifts and scales numbers to a mean of 0 and a variance of 1.
+struct Standardizer {
+  double mean;
+  double inverse_deviation;
+
+  Standardizer(const KernelCall& call, double center, double variance)
+      : mean(center), inverse_deviation(1 / std::sqrt(variance + call.attrs().Float("epsilon"))) {}
+
+  // From the statistics of a fiber of input 0. Unless `centered`, its mean is taken to be 0.
+  static Standardizer Of(const KernelCall& call, const Fiber& fiber, bool centered) {
+    const ElementReader<double> x = call.Read<double>();
+    const auto count = static_cast<double>(fiber.size);
+    const double mean = centered ? fiber.Sum([&](int64_t i) { return x[i]; }) / count : 0;
+    return {call, mean,
+            fiber.Sum([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / count};
+  }
+
+  double operator()(double x) const { return (x - mean) * inverse_deviation; }
+};
+
+// Writes element i, standardized, with the scale and bias of its channel.
+void WriteWithChannelParameters(const KernelCall& call, const Standardizer& standardize, int64_t i,
+                                int64_t channel) {
+  call.Write<double>().Set(i, standardize(call.Read<double>()[i]) * call.Read<double>(1)[channel] +
+                                  call.Read<double>(2)[channel]);
+}
+
+int64_t PixelsPerChannel(const Operand& operand) {
+  return operand.rank() > 2 ? ElementCount(DimSpan(operand.dims).subspan(2)) : 1;
+}
+
+absl::Status RunBatchNormalization(const KernelCall& call) {
+  const Dims dims = {call.input().dims[0], call.input(1).count(), PixelsPerChannel(call.input())};
+  return ForEachFiber(dims, {0, 2}, [&](const Fiber& fiber) {
+    const int64_t channel = fiber.number;
+    const Standardizer standardize(call, call.Read<double>(3)[channel],
+                                   call.Read<double>(4)[channel]);
+    fiber.ForEach([&](int64_t i) { WriteWithChannelParameters(call, standardize, i, channel); });
+  });
+}
+
+absl::Status NormalizeGroups(const KernelCall& call, int64_t groups) {
+  const int64_t channels = call.input().dims[1];
+  const int64_t pixels = PixelsPerChannel(call.input());
+  const Dims dims = {call.input().dims[0] * groups, channels / groups * pixels};
+  return ForEachFiber(dims, {1}, [&](const Fiber& fiber) {
+    const Standardizer standardize = Standardizer::Of(call, fiber, /*centered=*/true);
+    fiber.ForEach([&](int64_t i) {
+      WriteWithChannelParameters(call, standardize, i, i / pixels % channels);
+    });
+  });
+}
+
+absl::Status RunInstanceNormalization(const KernelCall& call) {
+  return NormalizeGroups(call, call.input().dims[1]);
+}
+
+absl::Status RunGroupNormalization(const KernelCall& call) {
+  return NormalizeGroups(call, call.attrs().Int("num_groups"));
+}
+
+// LayerNormalization if kCentered, otherwise RMSNormalization.
+template <bool kCentered>
+absl::Status RunLayerNormalization(const KernelCall& call) {
+  const Dims& dims = call.input().dims;
+  Dims axes = AllAxes(std::ssize(dims));
+  axes.erase(axes.begin(), axes.begin() + WrapAxis(call.attrs().Int("axis"), std::ssize(dims)));
+  const Dims scale_strides = BroadcastStrides(call.input(1).dims, dims);
+  const Dims bias_strides = call.has_input(2) ? BroadcastStrides(call.input(2).dims, dims) : Dims();
+  return ForEachFiber(dims, axes, [&](const Fiber& fiber) {
+    const Standardizer standardize = Standardizer::Of(call, fiber, kCentered);
+    if (call.outputs.size() > 1) call.Write<double>(1).Set(fiber.number, standardize.mean);
+    if (call.outputs.size() > 2) {
+      call.Write<double>(2).Set(fiber.number, standardize.inverse_deviation);
+    }
+    if (fiber.size == 0) return;
+    Dims index = IndexAt(fiber.start, dims);
+    fiber.ForEach([&](int64_t i) {
+      const double scale = call.Read<double>(1)[OffsetOf(index, scale_strides)];
+      const double bias =
+          call.has_input(2) ? call.Read<double>(2)[OffsetOf(index, bias_strides)] : 0;
+      call.Write<double>().Set(i, standardize(call.Read<double>()[i]) * scale + bias);
+      NextIndex(index, dims);
+    });
+  });
+}
+
+}  // namespace
+
+void AddReferenceNormalizationKernels(KernelList& kernels) {
+  kernels.push_back({.op = "Softmax", .run = RunReferenceSoftmax<false>});
+  kernels.push_back({.op = "LogSoftmax", .run = RunReferenceSoftmax<true>});
+  kernels.push_back({.op = "Hardmax", .run = RunHardmax});
+  kernels.push_back({.op = "LpNormalization", .run = RunLpNormalization});
+  kernels.push_back({.op = "LRN", .run = RunLrn});
+  kernels.push_back({.op = "BatchNormalization", .run = RunBatchNormalization});
+  kernels.push_back({.op = "InstanceNormalization", .run = RunInstanceNormalization});
+  kernels.push_back({.op = "GroupNormalization", .run = RunGroupNormalization});
+  kernels.push_back({.op = "LayerNormalization", .run = RunLayerNormalization<true>});
+  kernels.push_back({.op = "RMSNormalization", .run = RunLayerNormalization<false>});
+}
+
+}  // namespace strop

@@ -1,0 +1,149 @@
+#include "schema/ops/math/reductions.h"
+
+#include <climits>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "kernels/reference/math/arithmetic.h"
+#include "kernels/reference/math/fibers.h"
+#include "kernels/reference/math/groups.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+// Writes reduce(x, fiber) for each fiber along the reduced axes.
+template <typename Wide, typename Reduce>
+absl::Status ReduceFibers(const KernelCall& call, const Reduce& reduce) {
+  const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
+  return ForEachFiber(call.input().dims, axes, [&](const Fiber& fiber) {
+    call.Write<Wide>().Set(fiber.number, reduce(call.Read<Wide>(), fiber));
+  });
+}
+
+template <typename Wide, typename Step>
+Wide FoldFiber(const ElementReader<Wide>& x, const Fiber& fiber, Wide total, const Step& step) {
+  fiber.ForEach([&](int64_t offset) { total = step(total, x[offset]); });
+  return total;
+}
+
+// A kernel for total = step(total, element), in the input's wide type.
+template <int kInitial, typename Step>
+KernelDef AccumulatingKernel(absl::string_view op, Step /*step*/) {
+  return {.op = op, .run = [](const KernelCall& call) {
+            return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+              return ReduceFibers<Wide>(call, [](const ElementReader<Wide>& x, const Fiber& fiber) {
+                return FoldFiber<Wide>(x, fiber, kInitial, Step());
+              });
+            });
+          }};
+}
+
+// The highest or lowest value of a type.
+template <typename Wide>
+Wide LimitOf(DataType type, bool highest) {
+  if constexpr (std::is_floating_point_v<Wide>) {
+    return (highest ? 1 : -1) * std::numeric_limits<Wide>::infinity();
+  } else {
+    const bool is_signed = kSignedTypes.Contains(type);
+    const size_t unused_bits = CHAR_BIT * (sizeof(uint64_t) - SizeOf(type)) + (is_signed ? 1 : 0);
+    const uint64_t top = std::numeric_limits<uint64_t>::max() >> unused_bits;
+    if (highest) return static_cast<Wide>(top);
+    return is_signed ? static_cast<Wide>(~top) : 0;
+  }
+}
+
+template <bool kLargest>
+absl::Status RunReduceExtreme(const KernelCall& call) {
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    const Wide initial = LimitOf<Wide>(call.input().type, !kLargest);
+    return ReduceFibers<Wide>(call, [&](const ElementReader<Wide>& x, const Fiber& fiber) {
+      return FoldFiber(x, fiber, initial, kLargest ? wide::Max<Wide> : wide::Min<Wide>);
+    });
+  });
+}
+
+absl::Status RunReduceMean(const KernelCall& call) {
+  if (call.input().count() == 0 && IsInteger(call.input().type)) {
+    return Invalid("the mean of no integers is undefined");
+  }
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    return ReduceFibers<Wide>(call, [](const ElementReader<Wide>& x, const Fiber& fiber) {
+      return FoldFiber<Wide>(x, fiber, 0, wide::Add<Wide>) / static_cast<Wide>(fiber.size);
+    });
+  });
+}
+
+absl::Status RunReduceL2(const KernelCall& call) {
+  return ReduceFibers<double>(call, [](const ElementReader<double>& x, const Fiber& fiber) {
+    return std::sqrt(fiber.Sum([&](int64_t i) { return x[i] * x[i]; }));
+  });
+}
+
+absl::Status RunReduceLogSum(const KernelCall& call) {
+  return ReduceFibers<double>(call, [](const ElementReader<double>& x, const Fiber& fiber) {
+    return std::log(fiber.Sum([&](int64_t i) { return x[i]; }));
+  });
+}
+
+absl::Status RunReduceLogSumExp(const KernelCall& call) {
+  return ReduceFibers<double>(call, [](const ElementReader<double>& x, const Fiber& fiber) {
+    const double largest = LargestIn(x, fiber);
+    if (!std::isfinite(largest)) return largest;
+    return largest + std::log(fiber.Sum([&](int64_t i) { return std::exp(x[i] - largest); }));
+  });
+}
+
+template <bool kLargest>
+absl::Status RunArgExtreme(const KernelCall& call) {
+  const ExtremeChoice choice = {kLargest, call.attrs().Flag("select_last_index")};
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
+      call.Out<int64_t>()[fiber.number] = PlaceOfExtreme(call.Read<Wide>(), fiber, choice);
+    });
+  });
+}
+
+absl::Status RunCumSum(const KernelCall& call) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(call.Read<int64_t>(1)[0], call.input().rank()));
+  const bool exclusive = call.attrs().Flag("exclusive");
+  const bool reverse = call.attrs().Flag("reverse");
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    return ForEachFiber(call.input().dims, {axis}, [&](const Fiber& fiber) {
+      Wide sum = 0;
+      for (int64_t i = 0; i < fiber.size; ++i) {
+        const int64_t offset = fiber.At(reverse ? fiber.size - 1 - i : i);
+        const Wide before = std::exchange(sum, wide::Add(sum, call.Read<Wide>()[offset]));
+        call.Write<Wide>().Set(offset, exclusive ? before : sum);
+      }
+    });
+  });
+}
+
+}  // namespace
+
+void AddReferenceReductionKernels(KernelList& kernels) {
+  const KernelList table = {
+      AccumulatingKernel<0>("ReduceSum", [](auto sum, auto x) { return wide::Add(sum, x); }),
+      AccumulatingKernel<0>("ReduceL1",
+                            [](auto sum, auto x) { return wide::Add(sum, wide::Abs(x)); }),
+      AccumulatingKernel<0>("ReduceSumSquare",
+                            [](auto sum, auto x) { return wide::Add(sum, wide::Multiply(x, x)); }),
+      AccumulatingKernel<1>("ReduceProd",
+                            [](auto product, auto x) { return wide::Multiply(product, x); }),
+      {.op = "ReduceMax", .run = RunReduceExtreme<true>},
+      {.op = "ReduceMin", .run = RunReduceExtreme<false>},
+      {.op = "ReduceMean", .run = RunReduceMean},
+      {.op = "ReduceL2", .run = RunReduceL2},
+      {.op = "ReduceLogSum", .run = RunReduceLogSum},
+      {.op = "ReduceLogSumExp", .run = RunReduceLogSumExp},
+      {.op = "ArgMax", .run = RunArgExtreme<true>},
+      {.op = "ArgMin", .run = RunArgExtreme<false>},
+      {.op = "CumSum", .run = RunCumSum},
+  };
+  kernels.insert(kernels.end(), table.begin(), table.end());
+}
+
+}  // namespace strop

@@ -1,0 +1,14 @@
+#include "schema/ops/math/math.h"
+
+#include "schema/ops/math/groups.h"
+
+namespace strop {
+
+void DefineMathOps(OpList& ops) {
+  DefineActivationOps(ops);
+  DefineElementwiseOps(ops);
+  DefineNormalizationOps(ops);
+  DefineReductionOps(ops);
+}
+
+}  // namespace strop
