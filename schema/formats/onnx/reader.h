@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "schema/formats/read_options.h"
 #include "schema/graph/model_definition.h"
 
@@ -7,5 +10,8 @@ namespace strop {
 
 // Constants refer to `file`, and keep it alive.
 absl::StatusOr<ModelDefinition> ReadOnnx(const Bytes& file, const ReadOptions& options = {});
+
+// Sorted: "Abs", ..., and with a domain "com.microsoft.FusedConv".
+std::vector<std::string> SupportedOnnxOperators();
 
 }  // namespace strop

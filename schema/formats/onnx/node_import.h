@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "schema/formats/onnx/messages.h"
+#include "schema/graph/builder.h"
+
+namespace strop::onnx {
+
+// One node of the file on its way into the graph. An adapter edits the inputs and attributes and
+// calls Emit, or spells the node out with the builder and sets the outputs itself.
+struct NodeImport {
+  const NodeProto& proto;
+  // The version that the model imports of the node's domain.
+  int64_t opset;
+  Builder& builder;
+  // Null for an omitted input. Those that the operator requires are there.
+  std::vector<Value*> inputs;
+  // Only names that the operator's line in the table lists, but of any kind.
+  Attributes attrs;
+  // The value of the attribute that is a tensor; no operator has two. It may be a whole layer's
+  // weights, so it is not loaded, and `attrs` holds an empty stand-in.
+  Constant tensor;
+  // New values, at least output_count() of them.
+  std::vector<Value*> outputs;
+
+  Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
+  void SetInput(size_t index, Value* value);
+  // Not counting omitted ones at the end.
+  int output_count() const;
+
+  // Removes an attribute and returns it. Nothing if it is absent.
+  template <typename T>
+  absl::StatusOr<std::optional<T>> Take(absl::string_view name) {
+    const Attribute* found = attrs.Find(name);
+    if (found == nullptr) return std::optional<T>();
+    if (!std::holds_alternative<T>(*found)) {
+      return Invalid("the attribute ", Quoted(name), " has the wrong type");
+    }
+    std::optional<T> value = std::get<T>(*found);
+    attrs.Erase(name);
+    return value;
+  }
+  template <typename T>
+  absl::StatusOr<T> TakeOr(absl::string_view name, T usual) {
+    STROP_ASSIGN_OR_RETURN(const std::optional<T> value, Take<T>(name));
+    return value.value_or(std::move(usual));
+  }
+  // Whether an attribute is this string.
+  bool Says(absl::string_view name, absl::string_view text) const;
+
+  // Adds one node with the present inputs and attributes. Its errors, like those of every node
+  // added, are in the builder's status.
+  absl::Status Emit(absl::string_view op);
+  absl::Status Emit() { return Emit(proto.op_type); }
+  absl::Status Yield(Value* output);
+};
+
+using Adapter = absl::Status (*)(NodeImport& node);
+
+}  // namespace strop::onnx

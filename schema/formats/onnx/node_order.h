@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "schema/formats/onnx/messages.h"
+
+namespace strop::onnx {
+
+// The nodes in an order in which each comes after those that it reads from, which is the file's
+// own if that is one. Refuses a cycle. Names that no node defines are left to the caller.
+absl::StatusOr<std::vector<const NodeProto*>> InRunningOrder(const std::vector<NodeProto>& nodes);
+
+// "node 'conv1' (Conv)", to begin a message.
+std::string Describe(const NodeProto& node);
+
+}  // namespace strop::onnx

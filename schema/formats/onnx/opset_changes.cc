@@ -1,0 +1,270 @@
+#include <algorithm>
+
+#include "schema/formats/onnx/adapters.h"
+#include "schema/formats/onnx/tensors.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop::onnx {
+namespace {
+
+// The first opset with today's meaning.
+constexpr int64_t kResizeModesOpset = 11;
+constexpr int64_t kNegativeOneHotOpset = 11;
+constexpr int64_t kOneAxisSoftmaxOpset = 13;
+constexpr int64_t kHalfPixelRoiAlignOpset = 16;
+constexpr int64_t kUnevenSplitOpset = 18;
+constexpr int64_t kPerChannelGroupNormOpset = 21;
+
+absl::Status SetInputOnce(NodeImport& node, absl::string_view name, size_t input, Tensor value) {
+  if (node.input(input) != nullptr) {
+    return Invalid(Quoted(name), " is given both as an attribute and as an input");
+  }
+  node.SetInput(input, node.builder.AddConstant(std::move(value)));
+  return absl::OkStatus();
+}
+
+// For an attribute that a later opset made an input. An empty list is an absent one.
+absl::Status MoveInts(NodeImport& node, absl::string_view name, size_t input) {
+  STROP_ASSIGN_OR_RETURN(const Dims values, node.TakeOr<Dims>(name, {}));
+  if (values.empty()) return absl::OkStatus();
+  return SetInputOnce(node, name, input, Tensor::OfInts(values));
+}
+
+// The same for a number, which takes the data's type.
+absl::Status MoveFloat(NodeImport& node, absl::string_view name, size_t input) {
+  STROP_ASSIGN_OR_RETURN(const std::optional<float> value, node.Take<float>(name));
+  if (!value) return absl::OkStatus();
+  return SetInputOnce(node, name, input, Tensor::Scalar(node.input(0)->type.element, *value));
+}
+
+absl::Status CheckTypeAttribute(const NodeImport& node, absl::string_view name) {
+  const auto* number = std::get_if<int64_t>(node.attrs.Find(name));
+  return number != nullptr ? ElementType(*number).status() : absl::OkStatus();
+}
+
+Value* ReshapeLike(Builder& builder, Value* value, Value* model) {
+  const std::optional<Dims> dims = model->dims();
+  Value* shape = dims ? builder.Ints(*dims) : builder.Add("Shape", {model});
+  return builder.Add("Reshape", {value, shape}, {{"allowzero", 1}});
+}
+
+// Whether `axis` provably holds all the elements from there on.
+bool OnlyOnesFollow(const Value& value, int64_t axis) {
+  if (value.rank() < 0) return axis == -1;
+  const Shape& shape = *value.type.shape;
+  return std::all_of(shape.begin() + WrapAxis(axis, value.rank()) + 1, shape.end(),
+                     [](const Dim& size) { return size == 1; });
+}
+
+// Upsample and the first Resize read at position / scale.
+Value* AsymmetricResize(NodeImport& node, Value* data, Value* scales, const char* rounding) {
+  Attributes attrs = node.attrs;
+  attrs.Set("coordinate_transformation_mode", "asymmetric");
+  attrs.Set("nearest_mode", rounding);
+  return node.builder.Add("Resize", {data, nullptr, scales}, std::move(attrs));
+}
+
+// Its nearest mode rounds down on axes that grow, and up on those that shrink.
+absl::Status ImportFirstResize(NodeImport& node) {
+  Value* data = node.input(0);
+  Value* scales = node.input(1);
+  if (scales == nullptr || node.inputs.size() > 2) {
+    return Invalid("in opset ", node.opset, " its inputs are the data and the scales");
+  }
+  bool shrinks = true;
+  bool grows = true;
+  if (scales->constant && scales->constant.count() <= kMaxRank) {
+    const std::vector<double> factors = scales->constant.Load().ToDoubles();
+    shrinks = std::ranges::any_of(factors, [](double factor) { return factor < 1; });
+    grows = std::ranges::any_of(factors, [](double factor) { return factor > 1; });
+  }
+  if (!shrinks || node.Says("mode", "linear")) {
+    return node.Yield(AsymmetricResize(node, data, scales, "floor"));
+  }
+  if (!grows) return node.Yield(AsymmetricResize(node, data, scales, "ceil"));
+  Builder& builder = node.builder;
+  Value* one = builder.Scalar(DataType::kF32, 1);
+  Value* shrunk = AsymmetricResize(node, data, builder.Add("Min", {scales, one}), "ceil");
+  return node.Yield(AsymmetricResize(node, shrunk, builder.Add("Max", {scales, one}), "floor"));
+}
+
+}  // namespace
+
+absl::Status ImportBatchNormalization(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t training, node.TakeOr<int64_t>("training_mode", 0));
+  // Before there was an attribute, asking for the statistics meant training.
+  if (training != 0 || node.output_count() > 1) {
+    return Unsupported("training mode is not supported; export the model for inference");
+  }
+  node.attrs.Erase("momentum");
+  STROP_ASSIGN_OR_RETURN(const int64_t spatial, node.TakeOr<int64_t>("spatial", 1));
+  if (spatial != 0 || node.input(1)->rank() == 1) return node.Emit();
+
+  // Each element of a sample has its own statistics, as if it were a channel.
+  Builder& builder = node.builder;
+  std::vector<Value*> flat = {builder.Add("Flatten", {node.input(0)})};
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    flat.push_back(builder.Add("Reshape", {node.input(i), builder.Ints({-1})}));
+  }
+  Value* normalized = builder.Add("BatchNormalization", flat, node.attrs);
+  return node.Yield(ReshapeLike(builder, normalized, node.input(0)));
+}
+
+absl::Status ImportCast(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(CheckTypeAttribute(node, "to"));
+  // These concern only floats of 8 bits.
+  node.attrs.Erase("round_mode");
+  node.attrs.Erase("saturate");
+  return node.Emit("Cast");
+}
+
+absl::Status ImportClip(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(MoveFloat(node, "min", 1));
+  STROP_RETURN_IF_ERROR(MoveFloat(node, "max", 2));
+  return node.Emit();
+}
+
+absl::Status ImportConstantOfShape(NodeImport& node) {
+  if (const Constant& value = node.tensor) {
+    if (value.count() != 1) return Invalid("the value has ", value.count(), " elements, not one");
+    node.attrs.Set("value", value.Load());
+  }
+  return node.Emit();
+}
+
+absl::Status ImportConvTranspose(NodeImport& node) {
+  // Some exporters put the batch and the channels before the spatial sizes.
+  STROP_ASSIGN_OR_RETURN(Dims sizes, node.TakeOr<Dims>("output_shape", {}));
+  if (sizes.size() > 2 && std::ssize(sizes) == node.input(1)->rank()) {
+    sizes.erase(sizes.begin(), sizes.begin() + 2);
+  }
+  node.attrs.Set("output_shape", std::move(sizes));
+  return node.Emit();
+}
+
+absl::Status ImportEyeLike(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(CheckTypeAttribute(node, "dtype"));
+  return node.Emit();
+}
+
+absl::Status ImportGridSample(NodeImport& node) {
+  if (node.Says("mode", "bilinear")) node.attrs.Set("mode", "linear");
+  if (node.Says("mode", "bicubic")) node.attrs.Set("mode", "cubic");
+  return node.Emit();
+}
+
+absl::Status ImportGroupNormalization(NodeImport& node) {
+  if (node.opset >= kPerChannelGroupNormOpset) return node.Emit();
+  // The scale and the bias had one number per group.
+  STROP_ASSIGN_OR_RETURN(const int64_t groups, node.TakeOr<int64_t>("num_groups", 0));
+  if (groups < 1) return Invalid("num_groups is missing or below 1");
+  node.attrs.Set("num_groups", groups);
+  Builder& builder = node.builder;
+  Value* channels = builder.Add("Shape", {node.input(0)}, {{"start", 1}, {"end", 2}});
+  Value* per_group = builder.Add("Div", {channels, builder.Ints({groups})});
+  for (const size_t i : {1, 2}) {
+    Value* column = builder.Add("Reshape", {node.input(i), builder.Ints({groups, 1})});
+    Value* repeated = builder.Add("Expand", {column, per_group});
+    node.SetInput(i, builder.Add("Reshape", {repeated, builder.Ints({-1})}));
+  }
+  return node.Emit();
+}
+
+absl::Status ImportOneHot(NodeImport& node) {
+  if (node.opset >= kNegativeOneHotOpset) return node.Emit();
+  // A negative index selected nothing, as an index equal to the depth still does.
+  Builder& builder = node.builder;
+  const Attributes to_int64 = {{"to", static_cast<int64_t>(DataType::kI64)}};
+  Value* indices = builder.Add("Cast", {node.input(0)}, to_int64);
+  Value* depth = builder.Add("Squeeze", {builder.Add("Cast", {node.input(1)}, to_int64)});
+  Value* negative = builder.Add("Less", {indices, builder.Scalar(DataType::kI64, 0)});
+  node.SetInput(0, builder.Add("Where", {negative, depth, indices}));
+  return node.Emit();
+}
+
+absl::Status ImportPad(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(MoveInts(node, "pads", 1));
+  STROP_RETURN_IF_ERROR(MoveFloat(node, "value", 2));
+  return node.Emit();
+}
+
+absl::Status ImportResize(NodeImport& node) {
+  if (node.opset < kResizeModesOpset) return ImportFirstResize(node);
+  // roi and scales could not be omitted at first, so exporters pass empty tensors.
+  for (size_t i = 1; i < node.inputs.size(); ++i) {
+    if (node.input(i) != nullptr && node.input(i)->dims() == Dims{0}) node.SetInput(i, nullptr);
+  }
+  constexpr absl::string_view kCoordinates = "coordinate_transformation_mode";
+  if (!node.Says(kCoordinates, "tf_crop_and_resize")) node.SetInput(1, nullptr);
+  return node.Emit();
+}
+
+absl::Status ImportRoiAlign(NodeImport& node) {
+  if (node.opset < kHalfPixelRoiAlignOpset && !node.attrs.Has("coordinate_transformation_mode")) {
+    node.attrs.Set("coordinate_transformation_mode", "output_half_pixel");
+  }
+  return node.Emit();
+}
+
+absl::Status ImportSlice(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(MoveInts(node, "starts", 1));
+  STROP_RETURN_IF_ERROR(MoveInts(node, "ends", 2));
+  STROP_RETURN_IF_ERROR(MoveInts(node, "axes", 3));
+  return node.Emit();
+}
+
+// Also LogSoftmax and Hardmax.
+absl::Status ImportSoftmax(NodeImport& node) {
+  if (node.opset >= kOneAxisSoftmaxOpset) return node.Emit();
+  // The axis and all later ones were normalised together.
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, node.TakeOr<int64_t>("axis", 1));
+  Value* data = node.input(0);
+  if (data->rank() >= 0) STROP_RETURN_IF_ERROR(CheckAxis(axis, data->rank()).status());
+  node.attrs.Set("axis", axis);
+  if (OnlyOnesFollow(*data, axis)) return node.Emit();
+  Builder& builder = node.builder;
+  Value* rows = builder.Add("Flatten", {data}, node.attrs);
+  Value* normalized = builder.Add(node.proto.op_type, {rows}, {{"axis", 1}});
+  return node.Yield(ReshapeLike(builder, normalized, data));
+}
+
+absl::Status ImportSplit(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(MoveInts(node, "split", 1));
+  // Omitted outputs still take their share.
+  const int parts = static_cast<int>(node.proto.outputs.size());
+  const bool equal_parts = node.input(1) == nullptr && !node.attrs.Has("num_outputs");
+  if (equal_parts) node.attrs.Set("num_outputs", parts);
+  node.outputs = node.builder.AddWithOutputs(parts, "Split", node.inputs, node.attrs);
+  const std::optional<Dims> first = node.outputs.front()->dims();
+  const std::optional<Dims> last = node.outputs.back()->dims();
+  if (equal_parts && node.opset < kUnevenSplitOpset && first && last && *first != *last) {
+    return Invalid("the input, ", ToString(node.input(0)->type), ", does not split into ", parts,
+                   " equal parts");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ImportTopK(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const std::optional<int64_t> k, node.Take<int64_t>("k"));
+  if (k) STROP_RETURN_IF_ERROR(SetInputOnce(node, "k", 1, Tensor::OfInts({*k})));
+  node.outputs = node.builder.AddWithOutputs(2, "TopK", node.inputs, node.attrs);
+  return absl::OkStatus();
+}
+
+absl::Status ImportUpsample(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const auto scales, node.Take<std::vector<float>>("scales"));
+  if (scales) {
+    STROP_RETURN_IF_ERROR(
+        SetInputOnce(node, "scales", 1, Tensor::Of({std::ssize(*scales)}, *scales)));
+  }
+  if (node.input(1) == nullptr) return Invalid("the scales are missing");
+  return node.Yield(AsymmetricResize(node, node.input(0), node.input(1), "floor"));
+}
+
+// Reductions, Squeeze and Unsqueeze.
+absl::Status ImportWithAxes(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(MoveInts(node, "axes", 1));
+  return node.Emit();
+}
+
+}  // namespace strop::onnx

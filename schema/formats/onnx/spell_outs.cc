@@ -1,0 +1,154 @@
+#include "schema/formats/onnx/adapters.h"
+
+namespace strop::onnx {
+namespace {
+
+constexpr int64_t kBoolMaskOpset = 10;
+// After the batch and the channels.
+constexpr int64_t kFirstSpatialAxis = 2;
+
+absl::StatusOr<Value*> ReduceSpatially(Builder& builder, absl::string_view op, Value* data) {
+  if (data->rank() < 0) {
+    Value* rank = builder.Add("Size", {builder.Add("Shape", {data})});
+    Value* axes = builder.Add("Range", {builder.Scalar(DataType::kI64, kFirstSpatialAxis), rank,
+                                        builder.Scalar(DataType::kI64, 1)});
+    return builder.Add(op, {data, axes}, {{"noop_with_empty_axes", 1}});
+  }
+  if (data->rank() <= kFirstSpatialAxis) {
+    return Invalid("the input is ", ToString(data->type), ", which has no spatial axis");
+  }
+  const Dims axes = AllAxes(data->rank());
+  return builder.Add(op, {data, builder.Ints(DimSpan(axes).subspan(kFirstSpatialAxis))});
+}
+
+absl::Status ImportGlobalPool(NodeImport& node, absl::string_view reduction) {
+  STROP_ASSIGN_OR_RETURN(Value * pooled, ReduceSpatially(node.builder, reduction, node.input(0)));
+  return node.Yield(pooled);
+}
+
+absl::StatusOr<Value*> FusedActivation(Builder& builder, Value* x, const std::string& name,
+                                       const std::vector<float>& params) {
+  if (name.empty()) return x;
+  if (name == "Relu" || name == "Sigmoid" || name == "Tanh" || name == "HardSwish") {
+    return builder.Add(name, {x});
+  }
+  if (name != "LeakyRelu" && name != "HardSigmoid" && name != "Clip") {
+    return Unsupported("the activation ", Quoted(name), " is not supported");
+  }
+  const size_t needed = name == "LeakyRelu" ? 1 : 2;
+  if (params.size() != needed) {
+    return Invalid("activation_params has ", params.size(), " numbers, and ", name, " takes ",
+                   needed);
+  }
+  if (name == "Clip") {
+    const DataType type = x->type.element;
+    return builder.Add(name, {x, builder.Scalar(type, params[0]), builder.Scalar(type, params[1])});
+  }
+  Attributes attrs = {{"alpha", params[0]}};
+  if (name == "HardSigmoid") attrs.Set("beta", params[1]);
+  return builder.Add(name, {x}, std::move(attrs));
+}
+
+absl::StatusOr<Tensor> ConstantValue(const Attribute& value) {
+  if (const auto* real = std::get_if<float>(&value)) return Tensor::Of<float>({}, {*real});
+  if (const auto* integer = std::get_if<int64_t>(&value))
+    return Tensor::Of<int64_t>({}, {*integer});
+  if (const auto* integers = std::get_if<Dims>(&value)) return Tensor::OfInts(*integers);
+  if (const auto* reals = std::get_if<std::vector<float>>(&value)) {
+    return Tensor::Of({std::ssize(*reals)}, *reals);
+  }
+  return Unsupported("the element type string is not supported");
+}
+
+}  // namespace
+
+absl::Status ImportCastLike(NodeImport& node) {
+  node.attrs.Set("to", static_cast<int64_t>(node.input(1)->type.element));
+  node.inputs.resize(1);
+  return ImportCast(node);
+}
+
+absl::Status ImportConstant(NodeImport& node) {
+  const auto count = std::distance(node.attrs.begin(), node.attrs.end());
+  if (count != 1) return Invalid("it has ", count, " values, and needs one");
+  if (node.tensor) return node.Yield(node.builder.AddConstant(node.tensor));
+  STROP_ASSIGN_OR_RETURN(Tensor value, ConstantValue(node.attrs.begin()->second));
+  return node.Yield(node.builder.AddConstant(std::move(value)));
+}
+
+absl::Status ImportDropout(NodeImport& node) {
+  if (const Value* training = node.input(2)) {
+    const Constant& flag = training->constant;
+    if (!flag || flag.count() != 1 || flag.Load().Read<double>()[0] != 0) {
+      return Unsupported("training mode is not supported: training_mode must be a constant false");
+    }
+  }
+  Builder& builder = node.builder;
+  Value* data = node.input(0);
+  node.outputs = {builder.Add("Identity", {data})};
+  if (node.output_count() > 1) {
+    const DataType type = node.opset < kBoolMaskOpset ? data->type.element : DataType::kBool;
+    node.outputs.push_back(
+        builder.Add("Expand", {builder.Scalar(type, 1), builder.Add("Shape", {data})}));
+  }
+  return absl::OkStatus();
+}
+
+// activation(Conv(X, W, B) + Z). The optimizer fuses it again.
+absl::Status ImportFusedConv(NodeImport& node) {
+  constexpr size_t kAddendInput = 3;
+  STROP_ASSIGN_OR_RETURN(const auto activation, node.TakeOr<std::string>("activation", ""));
+  STROP_ASSIGN_OR_RETURN(const auto params,
+                         node.TakeOr<std::vector<float>>("activation_params", {}));
+  Value* addend = node.input(kAddendInput);
+  node.inputs.resize(kAddendInput);
+  Value* sum = node.builder.Add("Conv", node.inputs, node.attrs);
+  if (addend != nullptr) sum = node.builder.Add("Add", {sum, addend});
+  STROP_ASSIGN_OR_RETURN(Value * result, FusedActivation(node.builder, sum, activation, params));
+  return node.Yield(result);
+}
+
+absl::Status ImportGlobalAveragePool(NodeImport& node) {
+  return ImportGlobalPool(node, "ReduceMean");
+}
+
+absl::Status ImportGlobalLpPool(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t p, node.TakeOr<int64_t>("p", 2));
+  if (p < 1) return Invalid("p is ", p, ", below 1");
+  if (p <= 2) return ImportGlobalPool(node, p == 1 ? "ReduceL1" : "ReduceL2");
+  Builder& builder = node.builder;
+  const DataType type = node.input(0)->type.element;
+  const auto exponent = static_cast<double>(p);
+  Value* powers = builder.Add("Pow", {node.input(0), builder.Scalar(type, exponent)});
+  STROP_ASSIGN_OR_RETURN(Value * sum, ReduceSpatially(builder, "ReduceL1", powers));
+  return node.Yield(builder.Add("Pow", {sum, builder.Scalar(type, 1 / exponent)}));
+}
+
+absl::Status ImportGlobalMaxPool(NodeImport& node) { return ImportGlobalPool(node, "ReduceMax"); }
+
+// (x - mean) / (deviation + epsilon)
+absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
+  constexpr double kEpsilon = 1e-9;  // Fixed by ONNX.
+  STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {0, 2, 3}));
+  Builder& builder = node.builder;
+  Value* x = node.input(0);
+  Value* axes = builder.Ints(axis_list);
+  Value* centred = builder.Add("Sub", {x, builder.Add("ReduceMean", {x, axes})});
+  Value* variance = builder.Add("ReduceMean", {builder.Add("Mul", {centred, centred}), axes});
+  Value* deviation = builder.Add("Sqrt", {variance});
+  Value* divisor = builder.Add("Add", {deviation, builder.Scalar(x->type.element, kEpsilon)});
+  return node.Yield(builder.Add("Div", {centred, divisor}));
+}
+
+absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements"); }
+
+// x * sigmoid(alpha * x)
+absl::Status ImportSwish(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
+  Builder& builder = node.builder;
+  Value* x = node.input(0);
+  Value* scaled = alpha == 1 ? x : builder.Add("Mul", {x, builder.Scalar(x->type.element, alpha)});
+  return node.Yield(builder.Add("Mul", {x, builder.Add("Sigmoid", {scaled})}));
+}
+
+}  // namespace strop::onnx
