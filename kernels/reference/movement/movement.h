@@ -5,6 +5,6 @@
 
 namespace strop {
 
-inline void AddReferenceMovementKernels(KernelList&) {}
+void AddReferenceMovementKernels(KernelList& kernels);
 
 }  // namespace strop

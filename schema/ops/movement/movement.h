@@ -5,6 +5,6 @@
 
 namespace strop {
 
-inline void DefineMovementOps(OpList&) {}
+void DefineMovementOps(OpList& ops);
 
 }  // namespace strop

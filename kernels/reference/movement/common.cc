@@ -1,0 +1,35 @@
+#include "kernels/reference/movement/common.h"
+
+#include <array>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/strided_copy.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+
+absl::StatusOr<double> EstimateCopy(const Problem& problem) {
+  double written = 0;
+  for (const Operand& output : problem.outputs) written += static_cast<double>(output.byte_size());
+  return MemorySeconds(2 * written);
+}
+
+AroundAxis::AroundAxis(DimSpan dims, int64_t axis) {
+  axis = WrapAxis(axis, std::ssize(dims));
+  outer = ElementCount(dims.first(axis));
+  size = dims[axis];
+  inner = ElementCount(dims.subspan(axis + 1));
+}
+
+void CopyDense(size_t element_size, int64_t count, const void* source, void* target) {
+  CopyStrided(element_size, {count}, source, {1}, target, {1});
+}
+
+void FillStrided(size_t element_size, DimSpan dims, const void* value, void* target,
+                 DimSpan target_strides) {
+  alignas(uint64_t) std::array<std::byte, sizeof(uint64_t)> element{};
+  if (value != nullptr) std::memcpy(element.data(), value, element_size);
+  CopyStrided(element_size, dims, element.data(), Dims(dims.size(), 0), target, target_strides);
+}
+
+}  // namespace strop

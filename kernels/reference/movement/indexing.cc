@@ -1,0 +1,121 @@
+// Gathers and scatters. Each checks all its indices before it moves anything.
+#include <algorithm>
+
+#include "kernels/core/parallel.h"
+#include "kernels/reference/movement/common.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+// Input 1, read as tuples of indices into axes of the given sizes.
+class IndexTuples {
+ public:
+  IndexTuples(const KernelCall& call, DimSpan sizes)
+      : data_(call.In(1)),
+        wide_(call.input(1).type == DataType::kI64),
+        count_(call.input(1).count()),
+        sizes_(sizes.begin(), sizes.end()) {}
+
+  absl::Status Check() const {
+    for (int64_t i = 0; i < count_;) {
+      for (const int64_t size : sizes_) {
+        const int64_t index = At(i++);
+        if (index < -size || index >= size) {
+          return Invalid("the index ", index, " is out of range for an axis of size ", size);
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // The place that a tuple selects among those axes, in row-major order.
+  int64_t operator[](int64_t tuple) const {
+    int64_t place = 0;
+    int64_t i = tuple * std::ssize(sizes_);
+    for (const int64_t size : sizes_) place = place * size + WrapAxis(At(i++), size);
+    return place;
+  }
+
+ private:
+  int64_t At(int64_t i) const {
+    return wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
+  }
+
+  const void* data_;
+  bool wide_;
+  int64_t count_;
+  Dims sizes_;
+};
+
+// Reads the data as [groups, sizes..., inner], and picks rows of `inner` elements from each group.
+// Groups either share all the tuples, or each has its own run of them.
+absl::Status GatherRows(const KernelCall& call, int64_t first_axis, int64_t axis_count,
+                        bool shares_tuples) {
+  const DimSpan dims = call.input().dims;
+  const IndexTuples tuples(call, dims.subspan(first_axis, axis_count));
+  STROP_RETURN_IF_ERROR(tuples.Check());
+  const int64_t group_size = ElementCount(dims.subspan(first_axis, axis_count));
+  const int64_t inner = ElementCount(dims.subspan(first_axis + axis_count));
+  const int64_t rows = call.output().count() / inner;
+  const int64_t picks = rows / ElementCount(dims.first(first_axis));
+  const size_t row_bytes = inner * SizeOf(call.input().type);
+  const std::byte* source = call.In();
+  std::byte* target = call.Out();
+  ParallelFor(rows, inner, [&](Share share) {
+    int64_t group = share.begin / picks;
+    int64_t pick = share.begin % picks;
+    for (int64_t row = share.begin; row < share.end; ++row) {
+      const int64_t place = group * group_size + tuples[shares_tuples ? pick : row];
+      CopyBytes(target + row * row_bytes, source + place * row_bytes, row_bytes);
+      if (++pick == picks) {
+        pick = 0;
+        ++group;
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunGather(const KernelCall& call) {
+  return GatherRows(call, WrapAxis(call.attrs().Int("axis"), call.input().rank()), 1,
+                    /*shares_tuples=*/true);
+}
+
+absl::Status RunGatherND(const KernelCall& call) {
+  return GatherRows(call, call.attrs().Int("batch_dims"), call.input(1).dims.back(),
+                    /*shares_tuples=*/false);
+}
+
+// Calls visit(place among the indices, place in the data) for each index, in order.
+absl::Status ForEachIndexedElement(const KernelCall& call,
+                                   absl::FunctionRef<void(int64_t, int64_t)> visit) {
+  const int64_t axis = WrapAxis(call.attrs().Int("axis"), call.input().rank());
+  const IndexTuples indices(call, {call.input().dims[axis]});
+  STROP_RETURN_IF_ERROR(indices.Check());
+  Dims strides = DenseStrides(call.input().dims);
+  const int64_t axis_stride = std::exchange(strides[axis], 0);
+  Dims index(strides.size(), 0);
+  for (int64_t i = 0, count = call.input(1).count(); i < count; ++i) {
+    visit(i, OffsetOf(index, strides) + indices[i] * axis_stride);
+    NextIndex(index, call.input(1).dims);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunGatherElements(const KernelCall& call) {
+  const size_t size = SizeOf(call.input().type);
+  return ForEachIndexedElement(call, [&](int64_t i, int64_t place) {
+    CopyBytes(call.Out() + i * size, call.In() + place * size, size);
+  });
+}
+
+}  // namespace
+
+void AddReferenceIndexingKernels(KernelList& kernels) {
+  kernels.push_back({.op = "Gather", .estimate = EstimateCopy, .run = RunGather});
+  kernels.push_back({.op = "GatherND", .estimate = EstimateCopy, .run = RunGatherND});
+  kernels.push_back({.op = "GatherElements", .run = RunGatherElements});
+}
+
+}  // namespace strop

@@ -1,0 +1,92 @@
+// Operators that read or write at indices which are data. Their kernels check those.
+#include <algorithm>
+
+#include "schema/ops/movement/rules.h"
+
+namespace strop {
+namespace {
+
+void TrackGather(Inference& node, const Shape& shape, int64_t axis) {
+  const Dim count = Product(shape);
+  if (!count.is_constant() || count.value() > kMostTrackedElements) return;
+  const SizeList source = node.TrackedInts(0);
+  const SizeList indices = source ? node.TrackedInts(1) : std::nullopt;
+  if (!indices || !ToDims(*indices)) return;
+  const Dims dims = *ToDims(node.shape());
+  const int64_t size = dims[axis];
+  const int64_t inner = DenseStrides(dims)[axis];
+  std::vector<Dim> elements(count.value());
+  for (int64_t i = 0; i < count.value(); ++i) {
+    const int64_t row = i / inner;
+    const int64_t index = WrapAxis((*indices)[row % std::ssize(*indices)].value(), size);
+    if (index < 0 || index >= size) return;
+    elements[i] = (*source)[(row / std::ssize(*indices) * size + index) * inner + i % inner];
+  }
+  node.SetElements(std::move(elements));
+}
+
+absl::Status InferGather(Inference& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  Shape shape = node.shape();
+  shape.insert(shape.erase(shape.begin() + axis), node.shape(1).begin(), node.shape(1).end());
+  TrackGather(node, shape, axis);
+  node.SetShape(std::move(shape));
+  return absl::OkStatus();
+}
+
+// Off the axis, an index's own place is its place in the data.
+absl::Status CheckElementIndices(const Inference& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  bool fits = node.rank(1) == node.rank();
+  for (int64_t a = 0; fits && a < node.rank(); ++a) {
+    fits = a == axis || !(node.shape(1)[a] - node.shape()[a] - 1).IsNonNegative();
+  }
+  if (fits) return absl::OkStatus();
+  return Invalid("indices of shape ", ToString(node.shape(1)), " reach outside data of shape ",
+                 ToString(node.shape()));
+}
+
+absl::Status InferGatherElements(Inference& node) {
+  STROP_RETURN_IF_ERROR(CheckElementIndices(node));
+  node.SetShape(node.shape(1));
+  return absl::OkStatus();
+}
+
+// The shape of the slices that the tuples along the last axis of input 1 select, if it is known.
+absl::StatusOr<std::optional<Shape>> SelectedSlices(const Inference& node, int64_t batch_rank) {
+  const Shape& data = node.shape();
+  const Shape& indices = node.shape(1);
+  if (node.rank(1) == 0) return Invalid("indices must have at least one axis");
+  if (batch_rank < 0 || batch_rank >= node.rank(1) || batch_rank > node.rank()) {
+    return Invalid("batch_dims is ", batch_rank, ", which does not suit the shapes ",
+                   ToString(data), " and ", ToString(indices));
+  }
+  STROP_RETURN_IF_ERROR(CheckShape({indices.begin(), indices.begin() + batch_rank},
+                                   {data.begin(), data.begin() + batch_rank},
+                                   "the batch of indices"));
+  if (!indices.back().is_constant()) return std::nullopt;
+  const int64_t indexed = batch_rank + indices.back().value();
+  if (indexed > node.rank()) {
+    return Invalid("the indices address ", indexed, " axes of the shape ", ToString(data));
+  }
+  Shape shape(indices.begin(), indices.end() - 1);
+  shape.insert(shape.end(), data.begin() + indexed, data.end());
+  return shape;
+}
+
+absl::Status InferGatherND(Inference& node) {
+  STROP_ASSIGN_OR_RETURN(const std::optional<Shape> shape,
+                         SelectedSlices(node, node.attrs().Int("batch_dims")));
+  if (shape) node.SetShape(*shape);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void DefineIndexingOps(OpList& ops) {
+  ops.push_back({"Gather", "T I -> T", {Defaulted("axis", 0)}, InferGather});
+  ops.push_back({"GatherElements", "T I -> T", {Defaulted("axis", 0)}, InferGatherElements});
+  ops.push_back({"GatherND", "T I -> T", {Defaulted("batch_dims", 0)}, InferGatherND});
+}
+
+}  // namespace strop

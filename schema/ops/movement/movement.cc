@@ -1,0 +1,16 @@
+#include "schema/ops/movement/movement.h"
+
+#include "schema/ops/movement/rules.h"
+
+namespace strop {
+
+void DefineMovementOps(OpList& ops) {
+  DefineReshapingOps(ops);
+  DefineSlicingOps(ops);
+  DefineRearrangingOps(ops);
+  DefineIndexingOps(ops);
+  DefineGeneratingOps(ops);
+  DefineResizeOp(ops);
+}
+
+}  // namespace strop
