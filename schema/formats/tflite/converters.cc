@@ -1,0 +1,65 @@
+#include "schema/formats/tflite/converters.h"
+
+#include <algorithm>
+#include <map>
+
+#include "schema/formats/tflite/reader.h"
+
+namespace strop {
+namespace tflite {
+namespace {
+
+// The code, and the name of a custom operator.
+using ConverterKey = std::pair<wire::Builtin, std::string>;
+
+ConverterKey KeyOf(const wire::OperatorKind& kind) {
+  const wire::Builtin code = std::max(kind.code(), static_cast<wire::Builtin>(kind.short_code()));
+  return {code, code == wire::Builtin::CUSTOM ? Text(kind.custom_name()) : ""};
+}
+
+std::string KeyName(const ConverterKey& key) {
+  if (!key.second.empty()) return key.second;
+  const std::string name = wire::EnumNameBuiltin(key.first);
+  return name.empty() ? absl::StrCat("builtin operator ", static_cast<int>(key.first)) : name;
+}
+
+const std::map<ConverterKey, Converter>& AllConverters() {
+  static const auto* const table = [] {
+    auto* all = new std::map<ConverterKey, Converter>;
+    for (const auto family : {ConvolutionConverters, ElementwiseConverters, ImageConverters,
+                              IndexingConverters, MatrixConverters, MediaPipeConverters,
+                              ReductionConverters, ShapeConverters, SlicingConverters}) {
+      for (const Converter& line : family()) {
+        all->emplace(ConverterKey(line.code, line.custom_name), line);
+      }
+    }
+    return all;
+  }();
+  return *table;
+}
+
+}  // namespace
+
+Convert As(absl::string_view op_name) {
+  return [op_name](Operator& op) { return op.Add(op_name, op.inputs()); };
+}
+
+std::string OperatorName(const wire::OperatorKind& kind) { return KeyName(KeyOf(kind)); }
+
+const Converter* FindConverter(const wire::OperatorKind& kind) {
+  const auto found = AllConverters().find(KeyOf(kind));
+  return found == AllConverters().end() ? nullptr : &found->second;
+}
+
+}  // namespace tflite
+
+TfliteOperators SupportedTfliteOperators() {
+  TfliteOperators names;
+  for (const auto& [key, converter] : tflite::AllConverters()) {
+    (converter.custom_name.empty() ? names.builtin : names.custom).push_back(tflite::KeyName(key));
+  }
+  std::ranges::sort(names.builtin);
+  return names;
+}
+
+}  // namespace strop

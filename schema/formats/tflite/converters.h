@@ -1,0 +1,66 @@
+// The table of supported operators. Its lines are in ops/, one file per family.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "schema/formats/tflite/operator.h"
+
+namespace strop::tflite {
+
+// The values that stand for an operator's outputs.
+struct Outputs {
+  Outputs(Value* value) : values{value} {}  // NOLINT(google-explicit-constructor)
+  Outputs(std::vector<Value*> all)
+      : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+
+  std::vector<Value*> values;
+};
+
+using Converted = absl::StatusOr<Outputs>;
+// It need not check the builder's status; the caller does.
+using Convert = std::function<Converted(Operator& op)>;
+
+struct InputCount {
+  InputCount(int count) : InputCount(count, count) {}  // NOLINT(google-explicit-constructor)
+  InputCount(int required, int most) : required(required), most(most) {}
+  // Any number, none of them omitted.
+  static InputCount Many() { return {1, kUnlimited}; }
+
+  static constexpr int kUnlimited = std::numeric_limits<int>::max();
+  int required;
+  int most;
+};
+
+struct Converter {
+  wire::Builtin code;
+  InputCount inputs;
+  Convert convert;
+  // Only for Builtin::CUSTOM.
+  absl::string_view custom_name;
+};
+
+using Converters = std::vector<Converter>;
+
+// One node that takes the operator's inputs as they are.
+Convert As(absl::string_view op_name);
+
+Converters ConvolutionConverters();
+Converters ElementwiseConverters();
+Converters ImageConverters();
+Converters IndexingConverters();
+Converters MatrixConverters();
+Converters MediaPipeConverters();
+Converters ReductionConverters();
+Converters ShapeConverters();
+Converters SlicingConverters();
+
+// "CONV_2D", or a custom operator's own name.
+std::string OperatorName(const wire::OperatorKind& kind);
+// Null for an unsupported operator.
+const Converter* FindConverter(const wire::OperatorKind& kind);
+
+}  // namespace strop::tflite

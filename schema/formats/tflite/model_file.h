@@ -1,0 +1,31 @@
+#pragma once
+
+#include <utility>
+
+#include "schema/formats/tflite/flat.h"
+#include "schema/formats/tflite/model_generated.h"
+
+namespace strop::tflite {
+
+// A .tflite file whose tables all lie inside it. The indices that they hold are not checked yet.
+class ModelFile {
+ public:
+  static absl::StatusOr<ModelFile> Open(const Bytes& file);
+
+  const Bytes& bytes() const { return bytes_; }
+  const wire::Model& model() const { return *model_; }
+
+  // Empty for a buffer that holds nothing.
+  absl::StatusOr<Bytes> Buffer(uint32_t index) const;
+
+ private:
+  ModelFile(Bytes bytes, const wire::Model* model) : bytes_(std::move(bytes)), model_(model) {}
+
+  Bytes bytes_;
+  const wire::Model* model_;
+};
+
+// The error for an index that leads nowhere: "tensor 7 does not exist; ...".
+absl::Status NoSuch(absl::string_view what, int64_t index);
+
+}  // namespace strop::tflite

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "schema/formats/tflite/flat.h"
+#include "schema/formats/tflite/model_generated.h"
+#include "schema/graph/builder.h"
+
+namespace strop::tflite {
+
+// One operator of the file, while it is spelled out as nodes of the graph.
+//
+// A "list" is a one-dimensional int64 value: sizes, axes or pads. The members that make lists give
+// a constant where they can, and add nodes where the contents are known only at run time, so one
+// spelling serves both fixed and dynamic models.
+class Operator : public Builder {
+ public:
+  // All tensor indices of `stored` have been checked.
+  Operator(Graph& graph, const wire::Subgraph& subgraph, const wire::Operator& stored,
+           std::vector<Value*> inputs, std::vector<DataType> output_types)
+      : Builder(graph),
+        subgraph_(subgraph),
+        stored_(stored),
+        inputs_(std::move(inputs)),
+        output_types_(std::move(output_types)) {}
+
+  const std::vector<Value*>& inputs() const { return inputs_; }
+  // Null only for an optional input.
+  Value* input(size_t index = 0) const { return index < inputs_.size() ? inputs_[index] : nullptr; }
+  DataType type(size_t index = 0) const { return inputs_[index]->type.element; }
+  int output_count() const { return static_cast<int>(output_types_.size()); }
+  // As the file declares it.
+  DataType output_type(size_t index = 0) const { return output_types_[index]; }
+
+  // All defaults if the file has no such table.
+  template <typename Table>
+  const Table& Options() const {
+    const Table* table = stored_.options_as<Table>();
+    return table != nullptr ? *table : *static_cast<const Table*>(EmptyTable());
+  }
+  absl::Span<const uint8_t> custom_options() const;
+
+  // The shape that the file suggests for an input.
+  Dims StoredDims(size_t index) const { return Items(StoredInput(index).shape()); }
+  // These refuse a model that leaves the answer open until it runs. `what` is, say, "the axis".
+  absl::StatusOr<int64_t> Rank(size_t index = 0) const;
+  absl::StatusOr<int64_t> ElementCountOf(size_t index, absl::string_view what) const;
+  absl::StatusOr<Dims> FixedInts(size_t index, absl::string_view what) const;
+  absl::StatusOr<int64_t> FixedAxis(size_t index) const;
+
+  // For operators whose integer form is a quantized one.
+  absl::Status CheckFloatInput() const;
+
+  // Add(), for arithmetic on lists: a result that is known already is a constant, and no node.
+  Value* Calculate(absl::string_view op, std::vector<Value*> inputs, Attributes attrs = {});
+  // The elements of any integer tensor.
+  Value* AsList(Value* value);
+  // The sizes of the axes from `begin` up to `end`.
+  Value* Sizes(Value* value, int64_t begin = 0, int64_t end = kMaxRank);
+  Value* Size(Value* value, int64_t axis);
+  Value* Join(std::vector<Value*> lists);
+  Value* Pick(Value* list, DimSpan places);
+  // 0, 1, ... below the one number in `count`.
+  Value* Iota(Value* count);
+
+  // These add nothing if nothing would change.
+  Value* Cast(Value* value, DataType type);
+  Value* AsScalar(Value* value);
+  Value* AsVector(Value* value);
+  Value* Unsqueeze(Value* value, DimSpan axes);
+  // A 0 in `sizes` is an empty axis.
+  Value* Reshape(Value* value, Value* sizes);
+  Value* Clip(Value* value, double low, double high);
+  // Tensors have their channels last in the file, and first in the graph's windowed operators.
+  Value* ChannelsFirst(Value* value, int64_t rank = 4);
+  Value* ChannelsLast(Value* value, int64_t rank = 4);
+
+  absl::StatusOr<Value*> Activate(Value* value, wire::Activation activation);
+
+ private:
+  static const void* EmptyTable();
+  const wire::Tensor& StoredInput(size_t index) const;
+
+  const wire::Subgraph& subgraph_;
+  const wire::Operator& stored_;
+  std::vector<Value*> inputs_;
+  std::vector<DataType> output_types_;
+};
+
+// Nothing if the rank or the size is not known, or there is no such axis. Negative axes count from
+// the end.
+std::optional<int64_t> FixedSize(const Value& value, int64_t axis);
+
+// The contents of an integer tensor, if they are known.
+std::optional<Dims> FixedContents(const Value& value);
+
+// `begin`, `begin` + `step`, ... below `end`.
+Dims Steps(int64_t begin, int64_t end, int64_t step = 1);
+
+// The lists one after the other.
+Dims Chain(std::initializer_list<DimSpan> lists);
+
+}  // namespace strop::tflite

@@ -1,0 +1,147 @@
+// Convolutions, forward and transposed.
+#include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/window.h"
+
+namespace strop::tflite {
+namespace {
+
+template <typename Table>
+WindowOptions ConvWindow(const Table& options) {
+  return {.padding = options.padding(),
+          .strides = {options.stride_h(), options.stride_w()},
+          .dilations = {options.dilation_h(), options.dilation_w()},
+          .activation = options.activation()};
+}
+
+WindowOptions Conv3dWindow(const Operator& op) {
+  const auto& options = op.Options<wire::Conv3dOptions>();
+  WindowOptions window = ConvWindow(options);
+  window.strides.insert(window.strides.begin(), options.stride_d());
+  window.dilations.insert(window.dilations.begin(), options.dilation_d());
+  return window;
+}
+
+// Inputs: x, weights, bias. `weight_order` leads to [outputs, inputs, window...].
+Converted Convolve(Operator& op, const WindowOptions& window, DimSpan weight_order,
+                   int64_t groups) {
+  STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
+  attrs.Set("group", groups);
+  Value* x = op.ChannelsFirst(op.input(), window.tensor_rank());
+  Value* weights = op.Transpose(op.input(1), weight_order);
+  return window.Finish(op, op.Add("Conv", {x, weights, op.AsVector(op.input(2))}, attrs));
+}
+
+// The size of an input's last axis. Where it is free, the file's suggestion settles the groups, and
+// Conv refuses any other.
+int64_t Channels(const Operator& op, size_t input) {
+  const Dims stored = op.StoredDims(input);
+  return FixedSize(*op.input(input), -1).value_or(stored.empty() ? 1 : stored.back());
+}
+
+Converted Conv2d(Operator& op) {
+  const int64_t groups = Channels(op, 0) / std::max<int64_t>(Channels(op, 1), 1);
+  return Convolve(op, ConvWindow(op.Options<wire::ConvOptions>()), {0, 3, 1, 2},
+                  std::max<int64_t>(groups, 1));
+}
+
+// Files often have a wrong multiplier, so it counts only if the input's channels are free.
+Converted DepthwiseConv2d(Operator& op) {
+  const auto& options = op.Options<wire::DepthwiseOptions>();
+  const int64_t groups =
+      FixedSize(*op.input(), -1).value_or(Channels(op, 1) / std::max(options.multiplier(), 1));
+  return Convolve(op, ConvWindow(options), {3, 0, 1, 2}, groups);
+}
+
+Converted Conv3d(Operator& op) { return Convolve(op, Conv3dWindow(op), {4, 3, 0, 1, 2}, 1); }
+
+// The spatial entries of a transposed convolution's output shape, as far as they are known.
+Shape WantedSizes(const Value& output_shape, int64_t rank) {
+  const std::optional<Dims> fixed = FixedContents(output_shape);
+  const Shape all = fixed ? ToShape(*fixed) : output_shape.elements.value_or(Shape());
+  if (std::ssize(all) != rank) return Shape(rank - 2, Dim::Unknown());
+  return {all.begin() + 1, all.end() - 1};
+}
+
+// The output shape must be one that the forward convolution takes back to the shape of `x`.
+absl::Status CheckWantedSizes(const Shape& wanted, const WindowOptions& window, const Value& x,
+                              const Value& weights) {
+  if (x.rank() != window.tensor_rank() || weights.rank() != x.rank()) return absl::OkStatus();
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const Dim reach = ((*weights.type.shape)[2 + i] - 1) * window.dilations[i];
+    const Dim starts = window.padding == wire::Padding::Same ? wanted[i] : wanted[i] - reach;
+    if (Differ(CeilDivide(starts, Dim(window.strides[i])), (*x.type.shape)[2 + i])) {
+      return Invalid("an output size of ", wanted[i].ToString(), " does not suit an input size of ",
+                     (*x.type.shape)[2 + i].ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsStrideTimesInput(const Shape& wanted, const WindowOptions& window, const Value& x) {
+  if (x.rank() != window.tensor_rank()) return false;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i] != (*x.type.shape)[2 + i] * window.strides[i]) return false;
+  }
+  return true;
+}
+
+// Inputs: output shape, weights, x, bias. `weight_order` leads to [inputs, outputs, window...].
+// What is cut from the full result is the forward convolution's padding, the odd one at the end.
+Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan weight_order) {
+  const int64_t rank = window.tensor_rank();
+  STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
+  if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
+  Value* x = op.ChannelsFirst(op.input(2), rank);
+  Value* weights = op.Transpose(op.input(1), weight_order);
+  const std::vector<Value*> inputs = {x, weights, op.AsVector(op.input(3))};
+  const Shape wanted = WantedSizes(*op.input(0), rank);
+  STROP_RETURN_IF_ERROR(CheckWantedSizes(wanted, window, *x, *weights));
+
+  const bool is_multiple = IsStrideTimesInput(wanted, window, *x);
+  if (const std::optional<Dims> fixed = ToDims(wanted); fixed || is_multiple) {
+    attrs.Set("auto_pad", "SAME_UPPER");
+    if (!is_multiple) attrs.Set("output_shape", *fixed);
+    return window.Finish(op, op.Add("ConvTranspose", inputs, attrs));
+  }
+
+  // Compute the most that could be wanted, and cut it at run time.
+  Dims spare = window.strides;
+  for (int64_t& size : spare) --size;
+  attrs.Set("auto_pad", "NOTSET");
+  attrs.Set("output_padding", spare);
+  Value* full = op.Add("ConvTranspose", inputs, attrs);
+  Value* sizes = op.Pick(op.AsList(op.input(0)), Steps(1, rank - 1));
+  Value* uncut = op.Calculate("Sub", {op.Sizes(full, 2), op.Ints(spare)});
+  Value* excess = op.Calculate("Max", {op.Calculate("Sub", {uncut, sizes}), op.Ints({0})});
+  Value* starts = op.Calculate("Div", {excess, op.Ints({2})});
+  Value* ends = op.Calculate("Add", {starts, sizes});
+  return window.Finish(op, op.Add("Slice", {full, starts, ends, op.Ints(Steps(2, rank))}));
+}
+
+Converted TransposeConv(Operator& op) {
+  const auto& options = op.Options<wire::TransposeConvOptions>();
+  return ConvolveTransposed(op,
+                            {.padding = options.padding(),
+                             .strides = {options.stride_h(), options.stride_w()},
+                             .activation = options.activation()},
+                            {3, 0, 1, 2});
+}
+
+Converted Conv3dTranspose(Operator& op) {
+  return ConvolveTransposed(op, Conv3dWindow(op), {4, 3, 0, 1, 2});
+}
+
+}  // namespace
+
+Converters ConvolutionConverters() {
+  using enum wire::Builtin;
+  return {
+      {CONV_2D, {2, 3}, Conv2d},
+      {CONV_3D, {2, 3}, Conv3d},
+      {CONV_3D_TRANSPOSE, {3, 4}, Conv3dTranspose},
+      {DEPTHWISE_CONV_2D, {2, 3}, DepthwiseConv2d},
+      {TRANSPOSE_CONV, {3, 4}, TransposeConv},
+  };
+}
+
+}  // namespace strop::tflite

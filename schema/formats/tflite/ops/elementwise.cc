@@ -1,0 +1,178 @@
+// Arithmetic, comparisons, activations and casts.
+#include <climits>
+#include <cmath>
+
+#include "schema/formats/tflite/converters.h"
+
+namespace strop::tflite {
+namespace {
+
+template <typename Table>
+Convert Activated(absl::string_view op_name) {
+  return [op_name](Operator& op) {
+    return op.Activate(op.Add(op_name, op.inputs()), op.Options<Table>().activation());
+  };
+}
+
+// outer(inner(inputs)).
+Convert Composed(absl::string_view outer, absl::string_view inner) {
+  return [outer, inner](Operator& op) { return op.Add(outer, {op.Add(inner, op.inputs())}); };
+}
+
+Convert Clipped(double low, double high) {
+  return [low, high](Operator& op) { return op.Clip(op.input(), low, high); };
+}
+
+Converted AddAll(Operator& op) {
+  Value* sum = op.input();
+  for (size_t i = 1; i < op.inputs().size(); ++i) sum = op.Add("Add", {sum, op.input(i)});
+  return sum;
+}
+
+Converted Square(Operator& op) { return op.Add("Mul", {op.input(), op.input()}); }
+
+Converted SquaredDifference(Operator& op) {
+  Value* difference = op.Add("Sub", op.inputs());
+  return op.Add("Mul", {difference, difference});
+}
+
+// The result has the divisor's sign. Mod does that only for integers.
+Converted FloorMod(Operator& op) {
+  if (!IsFloat(op.type())) return op.Add("Mod", op.inputs());
+  Value* divisor = op.input(1);
+  Value* rest = op.Add("Mod", op.inputs(), {{"fmod", 1}});
+  Value* agreement = op.Add("Mul", {rest, op.Add("Sign", {divisor})});
+  Value* signs_differ = op.Add("Less", {agreement, op.Scalar(op.type(), 0)});
+  return op.Add("Where", {signs_differ, op.Add("Add", {rest, divisor}), rest});
+}
+
+// Keeps the sign, which BitShift does not, and clamps the distance to the type's width.
+Converted RightShift(Operator& op) {
+  if (!IsInteger(op.type()) || SizeOf(op.type()) > sizeof(int32_t)) {
+    return Unsupported("it takes integers of up to 32 bits, not ", NameOf(op.type()));
+  }
+  Dims powers(SizeOf(op.type()) * CHAR_BIT);
+  for (size_t i = 0; i < powers.size(); ++i) powers[i] = int64_t{1} << i;
+  Value* distance =
+      op.Clip(op.Cast(op.input(1), DataType::kI64), 0, static_cast<double>(powers.size() - 1));
+  Value* divisor = op.Add("Gather", {op.Ints(powers), distance});
+  return op.Cast(op.Add("FloorDiv", {op.Cast(op.input(), DataType::kI64), divisor}), op.type());
+}
+
+Converted LeakyRelu(Operator& op) {
+  return op.Add("LeakyRelu", op.inputs(),
+                {{"alpha", op.Options<wire::LeakyReluOptions>().alpha()}});
+}
+
+Converted Gelu(Operator& op) {
+  const bool approximate = op.Options<wire::GeluOptions>().approximate();
+  return op.Add("Gelu", op.inputs(), {{"approximate", approximate ? "tanh" : "none"}});
+}
+
+Converted CastToOutputType(Operator& op) { return op.Cast(op.input(), op.output_type()); }
+
+Converted Dequantize(Operator& op) {
+  STROP_RETURN_IF_ERROR(op.CheckFloatInput());
+  return op.Cast(op.input(), DataType::kF32);
+}
+
+// Sparse constants are dense by the time that any operator sees them.
+Converted Densify(Operator& op) { return op.input(); }
+
+// Unlike SELECT_V2, it lays a vector of conditions along the first axis.
+Converted SelectRows(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const int64_t condition_rank, op.Rank(0));
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank(1));
+  Value* condition = condition_rank == 1 ? op.Unsqueeze(op.input(), Steps(1, rank)) : op.input();
+  return op.Add("Where", {condition, op.input(1), op.input(2)});
+}
+
+// Rounds to one of 2^bits levels between two bounds, which are first moved so that 0 is a level.
+Converted FakeQuant(Operator& op) {
+  constexpr int kMostBits = 16;
+  const auto& options = op.Options<wire::FakeQuantOptions>();
+  if (options.narrow_range()) return Unsupported("narrow_range is not supported");
+  if (options.bits() < 1 || options.bits() > kMostBits) {
+    return Invalid("num_bits is ", options.bits(), ", not in 1..", kMostBits);
+  }
+  const auto steps = static_cast<float>((1 << options.bits()) - 1);
+  const float step = (options.high() - options.low()) / steps;
+  if (!std::isnormal(step) || step < 0) {
+    return Invalid(options.low(), " to ", options.high(), " is not a range");
+  }
+  const float zero = std::round(std::clamp(-options.low() / step, 0.0F, steps));
+  const float low = -zero * step;
+  const auto apply = [&](absl::string_view op_name, Value* x, float number) {
+    return op.Add(op_name, {x, op.Scalar(op.type(), number)});
+  };
+  Value* above_low = apply("Sub", op.Clip(op.input(), low, (steps - zero) * step), low);
+  Value* level = op.Add("Floor", {apply("Add", apply("Mul", above_low, 1 / step), 0.5F)});
+  return apply("Add", apply("Mul", level, step), low);
+}
+
+}  // namespace
+
+Converters ElementwiseConverters() {
+  using enum wire::Builtin;
+  return {
+      {ABS, 1, As("Abs")},
+      {ADD, 2, Activated<wire::AddOptions>("Add")},
+      {ADD_N, InputCount::Many(), AddAll},
+      {ATAN2, 2, As("Atan2")},
+      {BITWISE_XOR, 2, As("BitwiseXor")},
+      {CAST, 1, CastToOutputType},
+      {CEIL, 1, As("Ceil")},
+      {COS, 1, As("Cos")},
+      {DENSIFY, 1, Densify},
+      {DEQUANTIZE, 1, Dequantize},
+      {DIV, 2, Activated<wire::DivOptions>("Div")},
+      {ELU, 1, As("Elu")},
+      {EQUAL, 2, As("Equal")},
+      {EXP, 1, As("Exp")},
+      {FAKE_QUANT, 1, FakeQuant},
+      {FLOOR, 1, As("Floor")},
+      {FLOOR_DIV, 2, As("FloorDiv")},
+      {FLOOR_MOD, 2, FloorMod},
+      {GELU, 1, Gelu},
+      {GREATER, 2, As("Greater")},
+      {GREATER_EQUAL, 2, As("GreaterOrEqual")},
+      {HARD_SWISH, 1, As("HardSwish")},
+      {LEAKY_RELU, 1, LeakyRelu},
+      {LESS, 2, As("Less")},
+      {LESS_EQUAL, 2, As("LessOrEqual")},
+      {LOG, 1, As("Log")},
+      {LOGICAL_AND, 2, As("And")},
+      {LOGICAL_NOT, 1, As("Not")},
+      {LOGICAL_OR, 2, As("Or")},
+      {LOGISTIC, 1, As("Sigmoid")},
+      {MAXIMUM, 2, As("Max")},
+      {MINIMUM, 2, As("Min")},
+      {MUL, 2, Activated<wire::MulOptions>("Mul")},
+      {NEG, 1, As("Neg")},
+      {NOT_EQUAL, 2, Composed("Not", "Equal")},
+      {POW, 2, As("Pow")},
+      {PRELU, 2, As("PRelu")},
+      {RELU, 1, As("Relu")},
+      {RELU6, 1, Clipped(0, 6)},
+      {RELU_0_TO_1, 1, Clipped(0, 1)},
+      {RELU_N1_TO_1, 1, Clipped(-1, 1)},
+      {RIGHT_SHIFT, 2, RightShift},
+      {ROUND, 1, As("Round")},
+      {RSQRT, 1, Composed("Reciprocal", "Sqrt")},
+      {SELECT, 3, SelectRows},
+      {SELECT_V2, 3, As("Where")},
+      {SIGN, 1, As("Sign")},
+      {SIN, 1, As("Sin")},
+      {SQRT, 1, As("Sqrt")},
+      {SQUARE, 1, Square},
+      {SQUARED_DIFFERENCE, 2, SquaredDifference},
+      {STABLEHLO_ADD, 2, As("Add")},
+      {STABLEHLO_MAXIMUM, 2, As("Max")},
+      {STABLEHLO_MINIMUM, 2, As("Min")},
+      {STABLEHLO_MULTIPLY, 2, As("Mul")},
+      {SUB, 2, Activated<wire::SubOptions>("Sub")},
+      {TANH, 1, As("Tanh")},
+  };
+}
+
+}  // namespace strop::tflite

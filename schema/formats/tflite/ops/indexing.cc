@@ -1,0 +1,123 @@
+// Operators that read or write at indices which are data.
+#include <limits>
+
+#include "schema/formats/tflite/converters.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop::tflite {
+namespace {
+
+// A float is left for the operator that reads the indices to refuse.
+Value* WideIndices(Operator& op, size_t input) {
+  return IsInteger(op.type(input)) ? op.Cast(op.input(input), DataType::kI64) : op.input(input);
+}
+
+Converted GatherAlongAxis(Operator& op) {
+  const auto& options = op.Options<wire::GatherOptions>();
+  Value* indices = op.type(1) == DataType::kI32 ? op.input(1) : WideIndices(op, 1);
+  if (options.batch_axes() == 0) {
+    return op.Add("Gather", {op.input(), indices}, {{"axis", options.axis()}});
+  }
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
+  STROP_ASSIGN_OR_RETURN(const int64_t index_rank, op.Rank(1));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(options.axis(), rank));
+  const int64_t batch = WrapAxis(options.batch_axes(), index_rank);
+  if (batch < 0 || batch > axis || batch > index_rank) {
+    return Invalid("batch_dims is ", options.batch_axes(), ", which does not suit axis ", axis,
+                   " and indices of rank ", index_rank);
+  }
+  // GatherND picks along the axis after the batch, so the outer axes step behind it for a while:
+  // [batch, axis, outer, inner] gives [batch, indices, outer, inner].
+  Value* x = op.Transpose(
+      op.input(), Chain({Steps(0, batch), {axis}, Steps(batch, axis), Steps(axis + 1, rank)}));
+  Value* picked =
+      op.Add("GatherND", {x, op.Unsqueeze(WideIndices(op, 1), {-1})}, {{"batch_dims", batch}});
+  const int64_t inner = index_rank + axis - batch;
+  return op.Transpose(picked,
+                      Chain({Steps(0, batch), Steps(index_rank, inner), Steps(batch, index_rank),
+                             Steps(inner, inner + rank - axis - 1)}));
+}
+
+Converted GatherAtPoints(Operator& op) {
+  return op.Add("GatherND", {op.input(), WideIndices(op, 1)});
+}
+
+Converted EmbeddingLookup(Operator& op) { return op.Add("Gather", {op.input(1), op.input(0)}); }
+
+// Inputs: indices, depth, on, off. OneHot would count a negative index from the end.
+Converted OneHotOfIndices(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(op.Options<wire::OneHotOptions>().axis(), rank + 1));
+  Value* classes = op.Unsqueeze(op.Iota(op.AsList(op.input(1))), Steps(1, rank + 1 - axis));
+  Value* hits = op.Add("Equal", {op.Unsqueeze(WideIndices(op, 0), {axis}), classes});
+  return op.Add("Where", {hits, op.AsScalar(op.input(2)), op.AsScalar(op.input(3))});
+}
+
+// Inputs: indices, updates, shape. Updates at one place add up.
+Converted ScatterIntoZeros(Operator& op) {
+  Value* zeros = op.Add("Expand", {op.Scalar(op.type(1), 0), op.AsList(op.input(2))});
+  return op.Add("ScatterND", {zeros, WideIndices(op, 0), op.input(1)}, {{"reduction", "add"}});
+}
+
+// Inputs: indices, shape, values (one, or one per index), and the value of all other places.
+Converted SparseToDense(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const int64_t index_rank, op.Rank());
+  Value* points = op.Unsqueeze(WideIndices(op, 0), Steps(index_rank, 2));
+  Value* background = op.Add("Expand", {op.AsScalar(op.input(3)), op.AsList(op.input(1))});
+  return op.Add("ScatterND",
+                {background, points, op.Add("Expand", {op.input(2), op.Size(points, 0)})});
+}
+
+// Inputs: x, and a segment number for each index of its first axes. Negative numbers go to an extra
+// first segment, which is dropped.
+Converted ReduceSegments(Operator& op, Value* count, const char* reduction, double empty) {
+  STROP_ASSIGN_OR_RETURN(const int64_t id_rank, op.Rank(1));
+  Value* sizes =
+      op.Join({op.Calculate("Add", {count, op.Ints({1})}), op.Sizes(op.input(), id_rank)});
+  Value* ids = op.Add("Max", {WideIndices(op, 1), op.Scalar(DataType::kI64, -1)});
+  Value* points = op.Unsqueeze(op.Add("Add", {ids, op.Scalar(DataType::kI64, 1)}), {-1});
+  Value* segments = op.Add(
+      "ScatterND", {op.Add("Expand", {op.Scalar(op.type(), empty), sizes}), points, op.input()},
+      {{"reduction", reduction}});
+  return op.Add("Slice", {segments, op.Ints({1}), op.Pick(sizes, {0})});
+}
+
+Converted SegmentSum(Operator& op) {
+  Value* largest = op.Add("ReduceMax", {op.Join({op.Ints({-1}), op.AsList(op.input(1))})});
+  return ReduceSegments(op, op.Add("Add", {largest, op.Ints({1})}), "add", 0);
+}
+
+// The third input is the number of segments. One that gets nothing holds the value for its type.
+Convert UnsortedSegments(const char* reduction, float empty_float, int32_t empty_int) {
+  return [=](Operator& op) -> Converted {
+    if (op.type() != DataType::kF32 && op.type() != DataType::kI32) {
+      return Unsupported("it takes float32 or int32, not ", NameOf(op.type()));
+    }
+    const double empty = IsFloat(op.type()) ? double{empty_float} : empty_int;
+    return ReduceSegments(op, op.AsList(op.input(2)), reduction, empty);
+  };
+}
+
+}  // namespace
+
+Converters IndexingConverters() {
+  using enum wire::Builtin;
+  using Float = std::numeric_limits<float>;
+  using Int = std::numeric_limits<int32_t>;
+  return {
+      {EMBEDDING_LOOKUP, 2, EmbeddingLookup},
+      {GATHER, 2, GatherAlongAxis},
+      {GATHER_ND, 2, GatherAtPoints},
+      {ONE_HOT, 4, OneHotOfIndices},
+      {SCATTER_ND, 3, ScatterIntoZeros},
+      {SEGMENT_SUM, 2, SegmentSum},
+      {SPARSE_TO_DENSE, 4, SparseToDense},
+      {UNSORTED_SEGMENT_MAX, 3, UnsortedSegments("max", Float::lowest(), Int::lowest())},
+      {UNSORTED_SEGMENT_MIN, 3, UnsortedSegments("min", Float::max(), Int::max())},
+      {UNSORTED_SEGMENT_PROD, 3, UnsortedSegments("mul", 1, 1)},
+      {UNSORTED_SEGMENT_SUM, 3, UnsortedSegments("add", 0, 0)},
+  };
+}
+
+}  // namespace strop::tflite

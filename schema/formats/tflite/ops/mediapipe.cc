@@ -1,0 +1,97 @@
+// MediaPipe's custom operators. Their options are a C struct of int32s, whatever format the file
+// claims for them.
+#include <cstring>
+
+#include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/window.h"
+
+namespace strop::tflite {
+namespace {
+
+// The fields that Strop reads. A transposed convolution has only the first three.
+struct RawWindow {
+  // 1 is SAME and 2 is VALID.
+  int32_t padding;
+  int32_t stride_w;
+  int32_t stride_h;
+  int32_t window_w;
+  int32_t window_h;
+  int32_t activation;
+};
+
+constexpr size_t kRawConvolutionBytes = offsetof(RawWindow, window_w);
+
+absl::StatusOr<WindowOptions> ReadRawWindow(const Operator& op, size_t size) {
+  if (op.custom_options().size() < size) {
+    return Invalid("its options have ", op.custom_options().size(), " bytes, and need ", size);
+  }
+  RawWindow raw{};
+  std::memcpy(&raw, op.custom_options().data(), size);
+  // Anything out of range stays so, to be refused where it is used.
+  const auto narrowed = [](int64_t number) { return std::clamp<int64_t>(number, -1, INT8_MAX); };
+  return WindowOptions{
+      .padding = static_cast<wire::Padding>(narrowed(int64_t{raw.padding} - 1)),
+      .strides = {raw.stride_h, raw.stride_w},
+      .kernel = size > kRawConvolutionBytes ? Dims{raw.window_h, raw.window_w} : Dims{},
+      .activation = static_cast<wire::Activation>(narrowed(raw.activation))};
+}
+
+// SAME cuts max(0, window - 1 - (size - 1) % stride) from the full result, the odd one at the end.
+// So the output is not always stride times the input.
+Converted ConvolutionTransposeBias(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, kRawConvolutionBytes));
+  STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
+  if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
+  attrs.Set("auto_pad", "NOTSET");
+  Value* x = op.ChannelsFirst(op.input());
+  Value* weights = op.Transpose(op.input(1), {3, 0, 1, 2});
+  const std::vector<Value*> inputs = {x, weights, op.AsVector(op.input(2))};
+  if (window.padding == wire::Padding::Valid) {
+    return window.Finish(op, op.Add("ConvTranspose", inputs, attrs));
+  }
+
+  const auto last_index = [&](Value* value) {
+    return op.Calculate("Sub", {op.Sizes(value, 2), op.Ints({1})});
+  };
+  Value* rest = op.Calculate("Mod", {last_index(x), op.Ints(window.strides)});
+  Value* cut =
+      op.Calculate("Max", {op.Calculate("Sub", {last_index(weights), rest}), op.Ints({0})});
+  Value* before = op.Calculate("Div", {cut, op.Ints({2})});
+  Value* after = op.Calculate("Sub", {cut, before});
+  if (const auto head = FixedContents(*before), tail = FixedContents(*after); head && tail) {
+    attrs.Set("pads", Chain({*head, *tail}));
+    return window.Finish(op, op.Add("ConvTranspose", inputs, attrs));
+  }
+  Value* full = op.Add("ConvTranspose", inputs, attrs);
+  Value* ends = op.Calculate("Sub", {op.Sizes(full, 2), after});
+  return window.Finish(op, op.Add("Slice", {full, before, ends, op.Ints({2, 3})}));
+}
+
+Converted MaxPoolingWithArgmax(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, sizeof(RawWindow)));
+  STROP_ASSIGN_OR_RETURN(const Attributes attrs, window.ToAttributes());
+  const std::vector<Value*> pooled =
+      op.AddWithOutputs(2, "MaxPoolWithPlaces", {op.ChannelsFirst(op.input())}, attrs);
+  STROP_ASSIGN_OR_RETURN(Value * maxima, window.Finish(op, pooled[0]));
+  return std::vector{maxima, op.ChannelsLast(pooled[1])};
+}
+
+Converted MaxUnpooling(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, sizeof(RawWindow)));
+  return op.ChannelsLast(op.Add("MaxUnpoolToPlaces",
+                                {op.ChannelsFirst(op.input()), op.ChannelsFirst(op.input(1))},
+                                {{"kernel_shape", window.kernel}, {"strides", window.strides}}));
+}
+
+}  // namespace
+
+Converters MediaPipeConverters() {
+  using enum wire::Builtin;
+  return {
+      {CUSTOM, 3, ConvolutionTransposeBias, "Convolution2DTransposeBias"},
+      {CUSTOM, 1, MaxPoolingWithArgmax, "MaxPoolingWithArgmax2D"},
+      {CUSTOM, 2, MaxUnpooling, "MaxUnpooling2D"},
+  };
+}
+
+}  // namespace strop::tflite

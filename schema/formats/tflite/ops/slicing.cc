@@ -1,0 +1,228 @@
+// Operators that cut out, replace or reverse a box of a tensor.
+#include <bit>
+#include <limits>
+
+#include "schema/formats/tflite/converters.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop::tflite {
+namespace {
+
+// Slice clamps these to the two ends of an axis.
+constexpr int64_t kPastTheEnd = std::numeric_limits<int64_t>::max();
+constexpr int64_t kBeforeTheStart = std::numeric_limits<int64_t>::min();
+
+Value* Reversed(Operator& op, Value* x, Value* axes, int64_t count) {
+  if (count == 0) return x;
+  Value* backwards = op.Ints(Dims(count, -1));
+  return op.Add("Slice", {x, backwards, op.Ints(Dims(count, kBeforeTheStart)), axes, backwards});
+}
+
+Converted ReverseAxes(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const int64_t count, op.ElementCountOf(1, "the list of axes"));
+  return Reversed(op, op.input(), op.AsList(op.input(1)), count);
+}
+
+// ReverseSequence works only on the first two axes.
+Converted ReverseSequences(Operator& op) {
+  const auto& options = op.Options<wire::ReverseSequenceOptions>();
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
+  STROP_ASSIGN_OR_RETURN(Dims order,
+                         CheckAxes({options.batch_axis(), options.sequence_axis()}, rank));
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (axis != order[0] && axis != order[1]) order.push_back(axis);
+  }
+  Value* reversed =
+      op.Add("ReverseSequence", {op.Transpose(op.input(), order), op.AsList(op.input(1))},
+             {{"batch_axis", 0}, {"time_axis", 1}});
+  return op.Transpose(reversed, Inverse(order));
+}
+
+// Inputs: x, begins, sizes. A size of -1 reaches the end of its axis.
+Converted SliceBySizes(Operator& op) {
+  Value* x = op.input();
+  Value* begins = op.AsList(op.input(1));
+  Value* sizes = op.AsList(op.input(2));
+  const std::optional<Dims> first = FixedContents(*begins);
+  const std::optional<Dims> count = FixedContents(*sizes);
+  if (!first || !count || first->size() != count->size()) {
+    Value* is_open = op.Add("Less", {sizes, op.Ints({0})});
+    Value* ends = op.Add("Where", {is_open, op.Sizes(x), op.Add("Add", {begins, sizes})});
+    return op.Add("Slice", {x, begins, ends});
+  }
+  Dims ends;
+  for (int64_t axis = 0; axis < std::ssize(*first); ++axis) {
+    const int64_t begin = (*first)[axis];
+    const int64_t size = (*count)[axis];
+    const int64_t room = FixedSize(*x, axis).value_or(kPastTheEnd);
+    if (begin < 0 || begin > room || size < -1 || size > room - begin) {
+      return Invalid("a slice of ", size, " from ", begin, " does not fit axis ", axis, " of ",
+                     ToString(x->type));
+    }
+    ends.push_back(size == -1 ? kPastTheEnd : begin + size);
+  }
+  return op.Add("Slice", {x, begins, op.Ints(ends)});
+}
+
+// STRIDED_SLICE is Python's subscript. Entry i of its three lists and bit i of its masks make up
+// one item of x[..., 2, newaxis, 1:5:2].
+class Subscript {
+ public:
+  explicit Subscript(Operator& op)
+      : op_(op),
+        options_(op.Options<wire::StridedSliceOptions>()),
+        all_begins_(op.AsList(op.input(1))),
+        all_ends_(op.AsList(op.input(2))) {}
+
+  absl::Status Parse() {
+    STROP_ASSIGN_OR_RETURN(const int64_t rank, op_.Rank());
+    STROP_ASSIGN_OR_RETURN(const Dims strides, op_.FixedInts(3, "the list of strides"));
+    const int count = static_cast<int>(strides.size());
+    const uint32_t items = (1U << count) - 1;
+    const uint32_t ellipses = options_.ellipsis_mask() & items;
+    const int named_axes = std::popcount(items & ~(ellipses | options_.new_axis_mask()));
+    if (std::popcount(ellipses) > 1) return Invalid("it has more than one ellipsis");
+    if (named_axes > rank) return Invalid("it slices ", named_axes, " axes of ", rank);
+
+    int64_t axis = 0;
+    int64_t output_axis = 0;
+    for (int item = 0; item < count; ++item) {
+      if (Has(options_.ellipsis_mask(), item)) {
+        axis += rank - named_axes;
+        output_axis += rank - named_axes;
+      } else if (Has(options_.new_axis_mask(), item)) {
+        new_axes_.push_back(output_axis++);
+      } else if (strides[item] == 0 || strides[item] == kBeforeTheStart) {
+        return Invalid("it has a stride of ", strides[item]);
+      } else if (Has(options_.shrink_mask(), item)) {
+        AddIndex(item, axis++, strides[item]);
+      } else {
+        AddRange(item, axis++, strides[item]);
+        ++output_axis;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  Value* Apply() {
+    Value* x = Reversed(op_, op_.input(), op_.Ints(reversed_axes_), std::ssize(reversed_axes_));
+    if (!range_axes_.empty()) {
+      x = op_.Add("Slice",
+                  {x, op_.Join(begins_), op_.Join(ends_), op_.Ints(range_axes_), op_.Ints(steps_)});
+    }
+    // The last first, so that the other axes keep their numbers.
+    for (auto index = indices_.rbegin(); index != indices_.rend(); ++index) {
+      x = op_.Add("Gather", {x, op_.AsScalar(index->place)}, {{"axis", index->axis}});
+    }
+    return op_.Unsqueeze(x, new_axes_);
+  }
+
+ private:
+  struct Index {
+    int64_t axis;
+    Value* place;
+  };
+
+  static bool Has(int32_t mask, int item) { return ((mask >> item) & 1) != 0; }
+
+  void AddIndex(int item, int64_t axis, int64_t stride) {
+    const bool open = Has(options_.begin_mask(), item);
+    indices_.push_back(
+        {axis, open ? op_.Ints({stride > 0 ? 0 : -1}) : op_.Pick(all_begins_, {item})});
+  }
+
+  // Slice clamps a backward range otherwise than Python does, so that becomes a forward range over
+  // the reversed axis, where place i is place -1 - i.
+  void AddRange(int item, int64_t axis, int64_t stride) {
+    const bool backwards = stride < 0;
+    if (backwards) reversed_axes_.push_back(axis);
+    const bool open_begin = Has(options_.begin_mask(), item);
+    const bool open_end = Has(options_.end_mask(), item);
+    if (open_begin && open_end && std::abs(stride) == 1) return;
+
+    const auto forward = [&](Value* list, int64_t mirror) {
+      Value* entry = op_.Pick(list, {item});
+      return backwards ? op_.Calculate("Sub", {op_.Ints({mirror}), entry}) : entry;
+    };
+    Value* begin = open_begin ? op_.Ints({0}) : forward(all_begins_, -1);
+    Value* end = op_.Ints({kPastTheEnd});
+    if (!open_end && options_.ends_are_offsets()) {
+      Value* wrap = op_.Add("Where", {op_.Add("Less", {begin, op_.Ints({0})}),
+                                      op_.Size(op_.input(), axis), op_.Ints({0})});
+      end = op_.Add("Add", {op_.Add("Add", {begin, wrap}), forward(all_ends_, 0)});
+    } else if (!open_end) {
+      end = forward(all_ends_, -1);
+    }
+    range_axes_.push_back(axis);
+    begins_.push_back(begin);
+    ends_.push_back(end);
+    steps_.push_back(std::abs(stride));
+  }
+
+  Operator& op_;
+  const wire::StridedSliceOptions& options_;
+  Value* all_begins_;
+  Value* all_ends_;
+
+  Dims reversed_axes_;
+  Dims range_axes_;
+  std::vector<Value*> begins_;
+  std::vector<Value*> ends_;
+  Dims steps_;
+  std::vector<Index> indices_;
+  Dims new_axes_;
+};
+
+Converted StridedSlice(Operator& op) {
+  Subscript subscript(op);
+  STROP_RETURN_IF_ERROR(subscript.Parse());
+  return subscript.Apply();
+}
+
+// Inputs: x, update, and a corner, which is moved until the update fits. The update is gathered to
+// the size of x and then selected, so that no shape depends on the corner.
+Converted DynamicUpdateSlice(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
+  STROP_ASSIGN_OR_RETURN(const int64_t update_rank, op.Rank(1));
+  Value* x = op.input();
+  Value* update = op.input(1);
+  bool fits = update_rank == rank;
+  for (int64_t axis = 0; fits && axis < rank; ++axis) {
+    fits = FixedSize(*update, axis).value_or(0) <= FixedSize(*x, axis).value_or(kPastTheEnd);
+    if (FixedSize(*update, axis) == 0) return x;
+  }
+  if (!fits) return Invalid(ToString(update->type), " does not fit in ", ToString(x->type));
+
+  const auto clamped = [&](Value* places, Value* highest) {
+    return op.Add("Max", {op.Add("Min", {places, highest}), op.Ints({0})});
+  };
+  Value* corner = op.AsList(op.input(2));
+  Value* inside = op.Scalar(DataType::kBool, 1);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (FixedSize(*x, axis) && FixedSize(*x, axis) == FixedSize(*update, axis)) continue;
+    Value* size = op.Size(x, axis);
+    Value* update_size = op.Size(update, axis);
+    Value* begin = clamped(op.Pick(corner, {axis}), op.Calculate("Sub", {size, update_size}));
+    Value* places = op.Add("Sub", {op.Iota(size), begin});
+    Value* nearest = clamped(places, op.Calculate("Sub", {update_size, op.Ints({1})}));
+    update = op.Add("Gather", {update, nearest}, {{"axis", axis}});
+    Value* covered = op.Unsqueeze(op.Add("Equal", {places, nearest}), Steps(1, rank - axis));
+    inside = op.Add("And", {inside, covered});
+  }
+  return op.Add("Where", {inside, update, x});
+}
+
+}  // namespace
+
+Converters SlicingConverters() {
+  using enum wire::Builtin;
+  return {
+      {DYNAMIC_UPDATE_SLICE, 3, DynamicUpdateSlice},
+      {REVERSE_SEQUENCE, 2, ReverseSequences},
+      {REVERSE_V2, 2, ReverseAxes},
+      {SLICE, 3, SliceBySizes},
+      {STRIDED_SLICE, 4, StridedSlice},
+  };
+}
+
+}  // namespace strop::tflite

@@ -1,0 +1,23 @@
+// What convolutions and pools share.
+#pragma once
+
+#include "schema/formats/tflite/operator.h"
+
+namespace strop::tflite {
+
+// Lists have one entry per spatial axis, height before width.
+struct WindowOptions {
+  wire::Padding padding = wire::Padding::Same;
+  Dims strides;
+  Dims dilations = {1, 1};
+  // Empty where the weights give it.
+  Dims kernel;
+  wire::Activation activation = wire::Activation::None;
+
+  int64_t tensor_rank() const { return std::ssize(strides) + 2; }
+  absl::StatusOr<Attributes> ToAttributes() const;
+  // Activates a channels-first result, and gives it the file's order of axes.
+  absl::StatusOr<Value*> Finish(Operator& op, Value* result) const;
+};
+
+}  // namespace strop::tflite
