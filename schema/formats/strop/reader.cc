@@ -197,8 +197,8 @@ class StropDecoder {
   absl::Status DecodeQuantization(const stored::Quantization* source, TensorType& type) {
     if (source == nullptr) return absl::OkStatus();
     Quantization quantization{Numbers<std::vector<float>>(source->scales()),
-                              Numbers<std::vector<int64_t>>(source->zero_points())};
-    if (source->axis()) quantization.axis = *source->axis();
+                              Numbers<std::vector<int64_t>>(source->zero_points()), source->axis()};
+
     STROP_RETURN_IF_ERROR(CheckStoredQuantization(quantization, type));
     type.quantization = std::make_shared<const Quantization>(std::move(quantization));
     return absl::OkStatus();

@@ -106,9 +106,7 @@ class StropEncoder {
     if (type.quantization == nullptr) return {};
     const auto scales = Numbers(type.quantization->scales);
     const auto zero_points = Numbers(type.quantization->zero_points);
-    flatbuffers::Optional<int64_t> axis;
-    if (type.quantization->axis) axis = *type.quantization->axis;
-    return stored::CreateQuantization(out_, scales, zero_points, axis);
+    return stored::CreateQuantization(out_, scales, zero_points, type.quantization->axis);
   }
 
   Offset<stored::Size> EncodeSize(const Dim& size) {
