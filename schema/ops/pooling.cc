@@ -39,7 +39,7 @@ absl::Status InferWindowUnpool(Inference& node) {
 }
 
 double PoolOperations(const Problem& problem) {
-  double operations = static_cast<double>(problem.output().count());
+  auto operations = static_cast<double>(problem.output().count());
   for (const int64_t size : problem.attrs.Ints("kernel_shape")) {
     operations *= static_cast<double>(size);
   }
