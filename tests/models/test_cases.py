@@ -1,0 +1,81 @@
+"""The shared model cases, through the command line."""
+
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+HEAVY_OPERATORS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+LAYOUTS = [f"--layout {layout}" for layout in ("plain", "channels-last", "blocked")]
+# As in "ref:any", "ref_int8:any" and "gemm:ref".
+ONEDNN_REFERENCE = re.compile(r"(?<![a-z])ref(?![a-z])")
+
+
+def check_cases(strop, shared, group, flags):
+    words = ["--convert"] if flags == "--convert" else ["--", *flags.split()]
+    command = [sys.executable, shared / "tools/check_cases.py", strop.path, shared / "cases"]
+    done = subprocess.run(
+        [*command, "--group", group, *words], capture_output=True, text=True, check=False
+    )
+    problems = [line for line in done.stdout.splitlines() if not line.startswith("ok ")]
+    assert done.returncode == 0, "\n".join([*problems, done.stderr])
+
+
+def planned_nodes(strop, shared, flags):
+    """Yields the name of each float case with each node of its plan for the case's inputs."""
+    for file in sorted(shared.glob("cases/*/case.json")):
+        if json.loads(file.read_text())["group"] != "float":
+            continue
+        model = next(file.parent.glob("model.*"))
+        shapes = []
+        for i, port in enumerate(strop.json("inspect", model)["inputs"]):
+            if dims := np.load(file.with_name(f"input_{i}.npy")).shape:
+                shapes += ["--shape", f"{port['name']}={'x'.join(map(str, dims))}"]
+        for node in strop.json("inspect", model, *shapes, *flags.split())["nodes"]:
+            yield file.parent.name, node
+
+
+def describe(flags):
+    return flags or "default"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--convert",
+        "--backend eigen",
+        "--no-optimize",
+        "--max-isa avx2",
+        "--threads 1",
+        *LAYOUTS,
+    ],
+    ids=describe,
+)
+@pytest.mark.parametrize("group", ["float", "graph"])
+def test_cases_give_the_expected_outputs(strop, shared, group, flags):
+    check_cases(strop, shared, group, flags)
+
+
+def test_eigen_runs_every_heavy_operator(strop, shared):
+    heavy = [
+        (case, node["name"], node["kernel"])
+        for case, node in planned_nodes(strop, shared, "--backend eigen")
+        if node["op"] in HEAVY_OPERATORS
+    ]
+    assert heavy
+    assert [entry for entry in heavy if not entry[-1].startswith("eigen")] == []
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--backend onednn", "--max-isa avx2", *LAYOUTS], ids=describe
+)
+def test_no_node_runs_on_a_reference_kernel_of_onednn(strop, shared, flags):
+    details = [
+        (case, node["name"], node["detail"]) for case, node in planned_nodes(strop, shared, flags)
+    ]
+    assert details
+    assert [entry for entry in details if ONEDNN_REFERENCE.search(entry[-1])] == []
