@@ -10,7 +10,6 @@ absl::Status ImportBatchNormalization(NodeImport& node);
 absl::Status ImportCast(NodeImport& node);
 absl::Status ImportClip(NodeImport& node);
 absl::Status ImportConstantOfShape(NodeImport& node);
-absl::Status ImportConvTranspose(NodeImport& node);
 absl::Status ImportEyeLike(NodeImport& node);
 absl::Status ImportGridSample(NodeImport& node);
 absl::Status ImportGroupNormalization(NodeImport& node);

@@ -132,16 +132,6 @@ absl::Status ImportConstantOfShape(NodeImport& node) {
   return node.Emit();
 }
 
-absl::Status ImportConvTranspose(NodeImport& node) {
-  // Some exporters put the batch and the channels before the spatial sizes.
-  STROP_ASSIGN_OR_RETURN(Dims sizes, node.TakeOr<Dims>("output_shape", {}));
-  if (sizes.size() > 2 && std::ssize(sizes) == node.input(1)->rank()) {
-    sizes.erase(sizes.begin(), sizes.begin() + 2);
-  }
-  node.attrs.Set("output_shape", std::move(sizes));
-  return node.Emit();
-}
-
 absl::Status ImportEyeLike(NodeImport& node) {
   STROP_RETURN_IF_ERROR(CheckTypeAttribute(node, "dtype"));
   return node.Emit();
