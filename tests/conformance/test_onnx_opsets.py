@@ -133,6 +133,10 @@ def test_matches_onnx_runtime(strop, tmp_path, case, known):
     assert_same(case.run(strop, tmp_path, known), case.oracle())
 
 
+B = floats(6, 3)
+C = floats(4, 1, 3)
+CRD = X.array[:, :, :4].reshape(2, 4, 2, 2, 3, 2).transpose(0, 1, 3, 5, 2, 4).reshape(2, 16, 2, 3)
+HALVES = np.array([1, 1, 1, 3], np.float16).reshape(2, 2)
 # ONNX Runtime refuses these or departs from the specification, so the values are the latter's.
 SPECIFIED = [
     (
@@ -144,6 +148,27 @@ SPECIFIED = [
     (OneNode("Swish", 24, X), [X.array / (1 + np.exp(-X.array))]),
     (OneNode("Swish", 24, X, alpha=2.0), [X.array / (1 + np.exp(-2 * X.array))]),
     (OneNode("Softmax", 11, Fed(floats(2, 0, 3))), [floats(2, 0, 3)]),
+    (OneNode("Range", 27, *map(np.array, f32(1, 7, 2)), stash_type=1), [f32(1, 3, 5)]),
+    (
+        OneNode("BitShift", 28, Fed(i64(-8, -8, 8)), i64(1, -1, -1), direction="RIGHT"),
+        [i64(-4, -1, 0)],
+    ),
+    (OneNode("SpaceToDepth", 28, Fed(X.array[:, :, :4].copy()), blocksize=2, mode="CRD"), [CRD]),
+    (OneNode("Gemm", 29, X, B, C, alpha=2.0, beta=0.5), [2 * X.array @ B + C / 2]),
+    (
+        OneNode("Gemm", 29, Fed(X.array.swapaxes(2, 3).copy()), B.T, transA=1, transB=1),
+        [X.array @ B],
+    ),
+    (OneNode("Gemm", 29, Fed(floats(6)), B, floats(3), transA=1), [floats(6) @ B + floats(3)]),
+    (OneNode("Gemm", 29, Fed(B.T.copy()), B, f32(np.nan), beta=0.0), [B.T @ B]),
+    (
+        OneNode("MeanVarianceNormalization", 29, Fed(f32(1, 3)), axes=[0], epsilon=1.0),
+        [f32(-0.5, 0.5)],
+    ),
+    (
+        OneNode("MeanVarianceNormalization", 29, Fed(HALVES), axes=[1]),
+        [np.array([[0, 0], [-1, 1]], np.float16)],
+    ),
 ]
 
 

@@ -7,18 +7,22 @@ namespace strop::onnx {
 
 // opset_changes.cc: the graph has the operator, but other opsets write it or mean it differently.
 absl::Status ImportBatchNormalization(NodeImport& node);
+absl::Status ImportBitShift(NodeImport& node);
 absl::Status ImportCast(NodeImport& node);
 absl::Status ImportClip(NodeImport& node);
 absl::Status ImportConstantOfShape(NodeImport& node);
 absl::Status ImportEyeLike(NodeImport& node);
+absl::Status ImportGemm(NodeImport& node);
 absl::Status ImportGridSample(NodeImport& node);
 absl::Status ImportGroupNormalization(NodeImport& node);
 absl::Status ImportOneHot(NodeImport& node);
 absl::Status ImportPad(NodeImport& node);
+absl::Status ImportRange(NodeImport& node);
 absl::Status ImportResize(NodeImport& node);
 absl::Status ImportRoiAlign(NodeImport& node);
 absl::Status ImportSlice(NodeImport& node);
 absl::Status ImportSoftmax(NodeImport& node);
+absl::Status ImportSpaceToDepth(NodeImport& node);
 absl::Status ImportSplit(NodeImport& node);
 absl::Status ImportTopK(NodeImport& node);
 absl::Status ImportUpsample(NodeImport& node);

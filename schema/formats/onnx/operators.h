@@ -8,7 +8,7 @@
 
 namespace strop::onnx {
 
-inline constexpr int64_t kNewestOpset = 26;
+inline constexpr int64_t kNewestOpset = 29;
 
 // The inputs and attributes are ONNX's, from all supported opsets together. They keep a file from
 // reaching what the graph's operator has beyond them, such as a fused activation.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <climits>
 
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
@@ -7,13 +8,14 @@
 namespace strop::onnx {
 namespace {
 
-// The first opset with today's meaning.
+// The first opset with each meaning.
 constexpr int64_t kResizeModesOpset = 11;
 constexpr int64_t kNegativeOneHotOpset = 11;
 constexpr int64_t kOneAxisSoftmaxOpset = 13;
 constexpr int64_t kHalfPixelRoiAlignOpset = 16;
 constexpr int64_t kUnevenSplitOpset = 18;
 constexpr int64_t kPerChannelGroupNormOpset = 21;
+constexpr int64_t kBatchedGemmOpset = 29;
 
 absl::Status SetInputOnce(NodeImport& node, absl::string_view name, size_t input, Tensor value) {
   if (node.input(input) != nullptr) {
@@ -40,6 +42,11 @@ absl::Status MoveFloat(NodeImport& node, absl::string_view name, size_t input) {
 absl::Status CheckTypeAttribute(const NodeImport& node, absl::string_view name) {
   const auto* number = std::get_if<int64_t>(node.attrs.Find(name));
   return number != nullptr ? ElementType(*number).status() : absl::OkStatus();
+}
+
+// As a tensor of one element.
+Value* SizeOfAxis(Builder& builder, Value* value, int axis) {
+  return builder.Add("Shape", {value}, {{"start", axis}, {"end", axis + 1}});
 }
 
 Value* ReshapeLike(Builder& builder, Value* value, Value* model) {
@@ -110,6 +117,17 @@ absl::Status ImportBatchNormalization(NodeImport& node) {
   return node.Yield(ReshapeLike(builder, normalized, node.input(0)));
 }
 
+absl::Status ImportBitShift(NodeImport& node) {
+  const DataType type = node.input(1)->type.element;
+  if (!kSignedTypes.Contains(type)) return node.Emit();
+  // A negative distance shifts every bit out, where the graph's operator would shift none.
+  Builder& builder = node.builder;
+  Value* negative = builder.Add("Less", {node.input(1), builder.Scalar(type, 0)});
+  Value* width = builder.Scalar(type, static_cast<double>(SizeOf(type) * CHAR_BIT));
+  node.SetInput(1, builder.Add("Where", {negative, width, node.input(1)}));
+  return node.Emit();
+}
+
 absl::Status ImportCast(NodeImport& node) {
   STROP_RETURN_IF_ERROR(CheckTypeAttribute(node, "to"));
   // These concern only floats of 8 bits.
@@ -137,6 +155,39 @@ absl::Status ImportEyeLike(NodeImport& node) {
   return node.Emit();
 }
 
+absl::Status ImportGemm(NodeImport& node) {
+  // Not even a NaN in C may reach the result then.
+  const auto* beta = std::get_if<float>(node.attrs.Find("beta"));
+  if (beta != nullptr && *beta == 0) node.inputs.resize(2);
+  Value* a = node.input(0);
+  if (node.opset < kBatchedGemmOpset || a->rank() == 2) return node.Emit();
+
+  // A has any rank, and all its axes but the last count as rows.
+  Builder& builder = node.builder;
+  STROP_ASSIGN_OR_RETURN(const int64_t a_transposed, node.TakeOr<int64_t>("transA", 0));
+  STROP_ASSIGN_OR_RETURN(const int64_t b_transposed, node.TakeOr<int64_t>("transB", 0));
+  if (a_transposed != 0 && a->rank() < 0) return Unsupported("transA needs an A of known rank");
+  if (a_transposed != 0 && a->rank() > 1) {
+    Dims order = AllAxes(a->rank());
+    std::swap(order.back(), order[order.size() - 2]);
+    a = builder.Transpose(a, order);
+  }
+  const int column_axis = b_transposed != 0 ? 0 : 1;
+  Value* shape = builder.Add(
+      "Concat",
+      {builder.Add("Shape", {a}, {{"end", -1}}), SizeOfAxis(builder, node.input(1), column_axis)},
+      {{"axis", 0}});
+  const auto as_rows = [&](Value* value) {
+    return builder.Add("Flatten", {value}, {{"axis", -1}});
+  };
+  Value* c = node.input(2);
+  if (c != nullptr && c->rank() != 0 && c->rank() != 1)
+    c = as_rows(builder.Add("Expand", {c, shape}));
+  node.attrs.Set("transB", b_transposed);
+  Value* rows = builder.Add("Gemm", {as_rows(a), node.input(1), c}, node.attrs);
+  return node.Yield(builder.Add("Reshape", {rows, shape}, {{"allowzero", 1}}));
+}
+
 absl::Status ImportGridSample(NodeImport& node) {
   if (node.Says("mode", "bilinear")) node.attrs.Set("mode", "linear");
   if (node.Says("mode", "bicubic")) node.attrs.Set("mode", "cubic");
@@ -150,7 +201,7 @@ absl::Status ImportGroupNormalization(NodeImport& node) {
   if (groups < 1) return Invalid("num_groups is missing or below 1");
   node.attrs.Set("num_groups", groups);
   Builder& builder = node.builder;
-  Value* channels = builder.Add("Shape", {node.input(0)}, {{"start", 1}, {"end", 2}});
+  Value* channels = SizeOfAxis(builder, node.input(0), 1);
   Value* per_group = builder.Add("Div", {channels, builder.Ints({groups})});
   for (const size_t i : {1, 2}) {
     Value* column = builder.Add("Reshape", {node.input(i), builder.Ints({groups, 1})});
@@ -175,6 +226,12 @@ absl::Status ImportOneHot(NodeImport& node) {
 absl::Status ImportPad(NodeImport& node) {
   STROP_RETURN_IF_ERROR(MoveInts(node, "pads", 1));
   STROP_RETURN_IF_ERROR(MoveFloat(node, "value", 2));
+  return node.Emit();
+}
+
+absl::Status ImportRange(NodeImport& node) {
+  // Each element is computed on its own, so no rounding adds up at any precision.
+  node.attrs.Erase("stash_type");
   return node.Emit();
 }
 
@@ -216,6 +273,23 @@ absl::Status ImportSoftmax(NodeImport& node) {
   Value* rows = builder.Add("Flatten", {data}, node.attrs);
   Value* normalized = builder.Add(node.proto.op_type, {rows}, {{"axis", 1}});
   return node.Yield(ReshapeLike(builder, normalized, data));
+}
+
+absl::Status ImportSpaceToDepth(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const auto mode, node.TakeOr<std::string>("mode", "DCR"));
+  if (mode == "DCR") return node.Emit();
+  if (mode != "CRD") return Unsupported("mode is ", Quoted(mode), ", not one of DCR, CRD");
+  // The graph's operator puts the channel after the place in the block, and CRD before it.
+  Builder& builder = node.builder;
+  Value* stacked = builder.Add("SpaceToDepth", {node.input(0)}, node.attrs);
+  STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("blocksize", 0));
+  Value* shape = builder.Add(
+      "Concat",
+      {SizeOfAxis(builder, stacked, 0), builder.Ints({block, block}),
+       SizeOfAxis(builder, node.input(0), 1), builder.Add("Shape", {stacked}, {{"start", 2}})},
+      {{"axis", 0}});
+  Value* split = builder.Add("Reshape", {stacked, shape}, {{"allowzero", 1}});
+  return node.Yield(ReshapeLike(builder, builder.Transpose(split, {0, 3, 1, 2, 4, 5}), stacked));
 }
 
 absl::Status ImportSplit(NodeImport& node) {

@@ -128,16 +128,24 @@ absl::Status ImportGlobalMaxPool(NodeImport& node) { return ImportGlobalPool(nod
 
 // (x - mean) / (deviation + epsilon)
 absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
-  constexpr double kEpsilon = 1e-9;  // Fixed by ONNX.
+  STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", 1e-9F));
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {0, 2, 3}));
   Builder& builder = node.builder;
-  Value* x = node.input(0);
+  const auto as = [&](DataType type, Value* value) {
+    if (value->type.element == type) return value;
+    return builder.Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+  };
+  // 16 bits would lose epsilon.
+  const DataType stored = node.input(0)->type.element;
+  const DataType wide =
+      stored == DataType::kF16 || stored == DataType::kBF16 ? DataType::kF32 : stored;
+  Value* x = as(wide, node.input(0));
   Value* axes = builder.Ints(axis_list);
   Value* centred = builder.Add("Sub", {x, builder.Add("ReduceMean", {x, axes})});
   Value* variance = builder.Add("ReduceMean", {builder.Add("Mul", {centred, centred}), axes});
-  Value* deviation = builder.Add("Sqrt", {variance});
-  Value* divisor = builder.Add("Add", {deviation, builder.Scalar(x->type.element, kEpsilon)});
-  return node.Yield(builder.Add("Div", {centred, divisor}));
+  Value* divisor =
+      builder.Add("Add", {builder.Add("Sqrt", {variance}), builder.Scalar(wide, epsilon)});
+  return node.Yield(as(stored, builder.Add("Div", {centred, divisor})));
 }
 
 absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements"); }

@@ -256,7 +256,8 @@ TEST(OnnxOperators, WrongInputsGiveAModelOrAMessage) {
       for (std::string& name : names) {
         name = random.Pick<std::string>({"", "x", "w", "scalar", "ints", "unknown"});
       }
-      const auto result = Read(Between(NodeOf(op, names, {"y"}) + inputs, random.Int(7, 23)));
+      const auto result =
+          Read(Between(NodeOf(op, names, {"y"}) + inputs, random.Int(7, onnx::kNewestOpset)));
       EXPECT_TRUE(result.ok() || FailsWith(result, "node ")) << result.status();
     }
   }
