@@ -5,6 +5,6 @@
 
 namespace strop {
 
-inline void AddEigenMathKernels(KernelList&) {}
+void AddEigenMathKernels(KernelList& kernels);
 
 }  // namespace strop

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+
+#include "kernels/eigen/math/lanes.h"
+#include "schema/tensor/dims.h"
+
+namespace strop {
+
+// Runs an elementwise function of float tensors that broadcast. It cuts the output into tiles, and
+// presents every input as a Stream over the tile, so the function is one loop whatever the shapes.
+class Broadcaster {
+ public:
+  static constexpr size_t kMostInputs = 4;
+  using Streams = std::array<lanes::Stream, kMostInputs>;
+  using Function = void (*)(const Streams& inputs, float* y, int64_t count);
+
+  // Sizes are in the order of memory. Nothing is empty. `cost` is per element, for ParallelFor.
+  Broadcaster(absl::Span<const Dims> inputs, DimSpan output, Function function, int64_t cost = 1);
+
+  // `output` may be an input of its shape. Allocates nothing.
+  void Run(absl::Span<const void* const> inputs, float* output) const;
+
+ private:
+  class InputTiles;
+
+  // A tile is part of a row, or several whole rows if they are short.
+  int64_t rows_ = 1;
+  int64_t columns_ = 1;
+  int64_t tile_rows_ = 1;
+  int64_t tile_columns_ = 1;
+  // How many tiles lie along each axis; the last two are the rows and the columns.
+  Dims grid_;
+  // For each input, the distance between neighbouring elements along each axis.
+  std::array<Dims, kMostInputs> strides_;
+  Dims output_strides_;
+  Function function_;
+  int64_t cost_;
+};
+
+}  // namespace strop

@@ -1,0 +1,191 @@
+#include <cmath>
+#include <functional>
+
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/math/broadcaster.h"
+#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/totals.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+using lanes::Lanes;
+
+// For ParallelFor: the passes over each element.
+constexpr int64_t kNormalizationCost = 3;
+
+// The mean and deviation of a row. The mean is also kept as a sum of two floats, so that a row far
+// from zero loses no digits.
+class RowStatistics {
+ public:
+  // Unless `centered`, the mean is taken to be 0.
+  RowStatistics(const float* x, int64_t count, bool centered, double epsilon) {
+    const auto size = static_cast<double>(count);
+    if (centered) {
+      const float origin = std::isfinite(x[0]) ? x[0] : 0;
+      mean_ = origin + SumOfTerms(x, count, [=](auto value) { return value - origin; }) / size;
+      mean_high_ = static_cast<float>(mean_);
+      mean_low_ = static_cast<float>(mean_ - mean_high_);
+    }
+    const double squares =
+        SumOfTerms(x, count, [*this](auto value) { return Deviation(value) * Deviation(value); });
+    inverse_deviation_ = 1 / std::sqrt(squares / size + epsilon);
+    fits_float_ = squares < std::numeric_limits<float>::max();
+  }
+
+  float mean() const { return static_cast<float>(mean_); }
+  float inverse_deviation() const { return static_cast<float>(inverse_deviation_); }
+
+  // y = finish(x standardized, parameters...), for any part of the row.
+  template <typename Finish, typename... Parameters>
+  void Standardize(const float* x, float* y, int64_t count, Finish finish,
+                   Parameters... parameters) const {
+    if (fits_float_) {
+      const Lanes factor = inverse_deviation_;
+      const auto function = [*this, factor, finish](Lanes value, auto... rest) {
+        return finish(Deviation(value) * factor, rest...);
+      };
+      lanes::Map(y, count, function, x, parameters...);
+      return;
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      y[i] = finish(static_cast<float>((x[i] - mean_) * inverse_deviation_), parameters[i]...);
+    }
+  }
+
+ private:
+  template <typename T>
+  T Deviation(T value) const {
+    return value - mean_high_ - mean_low_;
+  }
+
+  double mean_ = 0;
+  double inverse_deviation_ = 1;
+  float mean_high_ = 0;
+  float mean_low_ = 0;
+  bool fits_float_ = true;
+};
+
+MiddleAxis LayerRows(const Problem& problem) {
+  const int64_t rank = problem.input().rank();
+  return MiddleAxis::Of(problem.input().dims, WrapAxis(problem.attrs.Int("axis"), rank), rank);
+}
+
+absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem) {
+  const Dims& dims = problem.input().dims;
+  const int64_t size = LayerRows(problem).size;
+  const int64_t row_rank = std::ssize(dims) - WrapAxis(problem.attrs.Int("axis"), std::ssize(dims));
+  for (size_t i = 1; i < problem.inputs.size(); ++i) {
+    const DimSpan given = problem.input(i).dims;
+    const DimSpan within_row = given.last(std::min(std::ssize(given), row_rank));
+    if (ElementCount(given) != size || ElementCount(within_row) != size) {
+      return Unsupported("the scale or bias is not shaped like the normalized axes");
+    }
+  }
+  return EstimateAllFloat32(problem);
+}
+
+// LayerNormalization if kCentered, otherwise RMSNormalization.
+template <bool kCentered>
+absl::Status RunEigenLayerNormalization(const KernelCall& call) {
+  const MiddleAxis rows = LayerRows(call.problem);
+  const double epsilon = call.attrs().Float("epsilon");
+  const auto* scales = call.In<float>(1);
+  const auto* biases = call.In<float>(2);
+  ParallelFor(rows.outer, rows.size * kNormalizationCost, [&](Share share) {
+    for (int64_t row = share.begin; row < share.end; ++row) {
+      const float* x = call.In<float>() + row * rows.size;
+      float* y = call.Out<float>() + row * rows.size;
+      const RowStatistics statistics(x, rows.size, kCentered, epsilon);
+      if (biases != nullptr) {
+        const auto finish = [](auto value, auto scale, auto bias) { return value * scale + bias; };
+        statistics.Standardize(x, y, rows.size, finish, scales, biases);
+      } else {
+        statistics.Standardize(x, y, rows.size, std::multiplies(), scales);
+      }
+      if (call.outputs.size() > 1) call.Out<float>(1)[row] = statistics.mean();
+      if (call.outputs.size() > 2) call.Out<float>(2)[row] = statistics.inverse_deviation();
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status NormalizeChannelGroups(const KernelCall& call, int64_t groups) {
+  const MiddleAxis channels = MiddleAxis::Of(call.input().dims, 1, 2);
+  const int64_t group_channels = channels.size / groups;
+  const int64_t group_size = group_channels * channels.inner;
+  const double epsilon = call.attrs().Float("epsilon");
+  ParallelFor(channels.outer * groups, group_size * kNormalizationCost, [&](Share share) {
+    for (int64_t group = share.begin; group < share.end; ++group) {
+      const RowStatistics statistics(call.In<float>() + group * group_size, group_size,
+                                     /*centered=*/true, epsilon);
+      for (int64_t plane = group * group_channels; plane < (group + 1) * group_channels; ++plane) {
+        const float scale = call.In<float>(1)[plane % channels.size];
+        const float bias = call.In<float>(2)[plane % channels.size];
+        const int64_t start = plane * channels.inner;
+        statistics.Standardize(call.In<float>() + start, call.Out<float>() + start, channels.inner,
+                               [=](auto value) { return value * scale + bias; });
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunEigenInstanceNormalization(const KernelCall& call) {
+  return NormalizeChannelGroups(call, call.input().dims[1]);
+}
+
+absl::Status RunEigenGroupNormalization(const KernelCall& call) {
+  return NormalizeChannelGroups(call, call.attrs().Int("num_groups"));
+}
+
+void ShiftScaleShift(const Broadcaster::Streams& inputs, float* y, int64_t count) {
+  const auto function = [](Lanes x, Lanes mean, Lanes factor, Lanes bias) {
+    return (x - mean) * factor + bias;
+  };
+  lanes::Map(y, count, function, inputs[0], inputs[1], inputs[2], inputs[3]);
+}
+
+absl::StatusOr<Kernel> PrepareBatchNormalization(const Problem& problem, WeightCache& /*weights*/) {
+  enum Input : uint8_t { kX, kScale, kBias, kMean, kVariance };
+  const Operand& x = problem.input(kX);
+  const int64_t channels = problem.input(kScale).count();
+  const Dims dims = x.layout.PhysicalDims(x.dims);
+  Dims per_channel(x.rank(), 1);
+  if (x.rank() > 1) per_channel[1] = channels;
+  per_channel = x.layout.PhysicalDims(per_channel);
+  const Broadcaster broadcaster({dims, per_channel, per_channel, per_channel}, dims,
+                                ShiftScaleShift);
+  const Lanes epsilon = problem.attrs.Float("epsilon");
+  const auto run = [=](const KernelCall& call) {
+    auto* factors = reinterpret_cast<float*>(call.scratch);
+    const auto factor = [=](Lanes scale, Lanes variance) {
+      return scale / Sqrt(variance + epsilon);
+    };
+    lanes::Map(factors, channels, factor, call.In<float>(kScale), call.In<float>(kVariance));
+    broadcaster.Run({call.inputs[kX], call.inputs[kMean], factors, call.inputs[kBias]},
+                    call.Out<float>());
+    return absl::OkStatus();
+  };
+  return Kernel{.run = run, .scratch_bytes = channels * sizeof(float), .in_place_input = kX};
+}
+
+}  // namespace
+
+void AddEigenNormalizationKernels(KernelList& kernels) {
+  kernels.push_back({.op = "LayerNormalization",
+                     .estimate = EstimateLayerNormalization,
+                     .run = RunEigenLayerNormalization<true>});
+  kernels.push_back({.op = "RMSNormalization",
+                     .estimate = EstimateLayerNormalization,
+                     .run = RunEigenLayerNormalization<false>});
+  kernels.push_back({.op = "InstanceNormalization", .run = RunEigenInstanceNormalization});
+  kernels.push_back({.op = "GroupNormalization", .run = RunEigenGroupNormalization});
+  kernels.push_back({.op = "BatchNormalization",
+                     .layouts = {.channels_last = true},
+                     .estimate = EstimateAllFloat32,
+                     .prepare = PrepareBatchNormalization});
+}
+
+}  // namespace strop

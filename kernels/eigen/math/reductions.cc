@@ -1,0 +1,77 @@
+#include "schema/ops/math/reductions.h"
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/totals.h"
+
+namespace strop {
+namespace {
+
+absl::StatusOr<MiddleAxis> ReducedMiddle(const Problem& problem) {
+  std::vector<int64_t> given;
+  if (problem.has_input(1)) {
+    if (!problem.input(1).constant) return Unsupported("the axes are not constant");
+    given = problem.input(1).constant.Load().ToInts();
+  }
+  const Dims& dims = problem.input().dims;
+  Dims axes = ReducedAxes(given, problem.input().rank(), problem.attrs);
+  axes.erase(std::remove_if(axes.begin(), axes.end(), [&](int64_t a) { return dims[a] == 1; }),
+             axes.end());
+  if (axes.empty()) return MiddleAxis::Of(dims, 0, 0);
+  const MiddleAxis shape = MiddleAxis::Of(dims, axes.front(), axes.back() + 1);
+  if (shape.outer * shape.inner != problem.output().count()) {
+    return Unsupported("the axes are not neighbours");
+  }
+  return shape;
+}
+
+absl::StatusOr<double> EstimateReduction(const Problem& problem) {
+  STROP_RETURN_IF_ERROR(ReducedMiddle(problem).status());
+  return UsualSeconds(problem, Backend::kEigen);
+}
+
+void ReduceMiddle(Total total, double factor, const MiddleAxis& shape, const float* x, float* y) {
+  if (shape.inner == 1) {
+    ParallelFor(shape.outer, shape.size, [&](Share share) {
+      for (int64_t row = share.begin; row < share.end; ++row) {
+        y[row] = static_cast<float>(factor * TotalOfRow(total, x + row * shape.size, shape.size));
+      }
+    });
+    return;
+  }
+  ForEachColumnBlock(shape, 1, [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
+    const ColumnTotals totals =
+        TotalsOfColumns(total, x + outer * shape.size * shape.inner + inner, block);
+    float* to = y + outer * shape.inner + inner;
+    for (int64_t i = 0; i < block.columns; ++i) to[i] = static_cast<float>(factor * totals[i]);
+  });
+}
+
+Kernel ReducingKernel(Total total, bool averages, const MiddleAxis& shape) {
+  const double factor = averages ? 1 / static_cast<double>(shape.size) : 1;
+  return {.run = [=](const KernelCall& call) {
+    ReduceMiddle(total, factor, shape, call.In<float>(), call.Out<float>());
+    return absl::OkStatus();
+  }};
+}
+
+template <Total kTotal, bool kAverages = false>
+KernelDef ReductionKernelDef(absl::string_view op) {
+  return {.op = op,
+          .estimate = EstimateReduction,
+          .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
+            return ReducingKernel(kTotal, kAverages, ReducedMiddle(problem).value());
+          }};
+}
+
+}  // namespace
+
+void AddEigenReductionKernels(KernelList& kernels) {
+  kernels.push_back(ReductionKernelDef<Total::kSum>("ReduceSum"));
+  kernels.push_back(ReductionKernelDef<Total::kSum, /*kAverages=*/true>("ReduceMean"));
+  kernels.push_back(ReductionKernelDef<Total::kMax>("ReduceMax"));
+  kernels.push_back(ReductionKernelDef<Total::kMin>("ReduceMin"));
+}
+
+}  // namespace strop

@@ -1,0 +1,112 @@
+#include <cmath>
+
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/totals.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+using lanes::Lanes;
+
+// Rows up to this long would spend most of their time starting and ending loops.
+constexpr int64_t kLongestShortRow = 16;
+
+// With the logarithm, too, `y` first holds the exponentials.
+void SoftmaxOfRow(bool logarithm, const float* x, float* y, int64_t count) {
+  const Lanes largest = TotalOfRow(Total::kMax, x, count);
+  lanes::Map(
+      y, count, [=](Lanes value) { return Exp(value - largest); }, x);
+  const double sum = TotalOfRow(Total::kSum, y, count);
+  if (logarithm) {
+    const Lanes log_sum = std::log(sum);
+    lanes::Map(
+        y, count, [=](Lanes value) { return value - largest - log_sum; }, x);
+  } else {
+    const Lanes inverse = 1 / sum;
+    lanes::Map(
+        y, count, [=](Lanes power) { return power * inverse; }, y);
+  }
+}
+
+void SoftmaxOfColumns(bool logarithm, const float* x, float* y, const ColumnBlock& block) {
+  const auto map_rows = [&](auto function, const float* from, const auto&... per_column) {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const int64_t start = row * block.stride;
+      lanes::Map(y + start, block.columns, function, from + start, per_column.data()...);
+    }
+  };
+  std::array<float, ColumnBlock::kMostColumns> largest;
+  std::copy_n(TotalsOfColumns(Total::kMax, x, block).data(), block.columns, largest.data());
+  map_rows([](Lanes value, Lanes top) { return Exp(value - top); }, x, largest);
+  std::array<float, ColumnBlock::kMostColumns> sums;
+  std::copy_n(TotalsOfColumns(Total::kSum, y, block).data(), block.columns, sums.data());
+  if (logarithm) {
+    for (int64_t i = 0; i < block.columns; ++i) sums[i] = std::log(sums[i]);
+    map_rows([](Lanes value, Lanes top, Lanes log_sum) { return value - top - log_sum; }, x,
+             largest, sums);
+  } else {
+    map_rows([](Lanes power, Lanes sum) { return power / sum; }, y, sums);
+  }
+}
+
+// Turns the rows into columns, so that each lane has a row of its own.
+void SoftmaxOfShortRows(bool logarithm, const float* x, float* y, int64_t rows, int64_t size) {
+  constexpr int64_t kBatch = ColumnBlock::kMostColumns;
+  std::array<float, kLongestShortRow * kBatch> inputs;
+  std::array<float, kLongestShortRow * kBatch> outputs;
+  for (int64_t done = 0; done < rows; done += kBatch) {
+    const int64_t batch = std::min(kBatch, rows - done);
+    for (int64_t i = 0; i < size; ++i) {
+      for (int64_t row = 0; row < batch; ++row) {
+        inputs[i * kBatch + row] = x[(done + row) * size + i];
+      }
+    }
+    SoftmaxOfColumns(logarithm, inputs.data(), outputs.data(), {size, batch, kBatch});
+    for (int64_t i = 0; i < size; ++i) {
+      for (int64_t row = 0; row < batch; ++row) {
+        y[(done + row) * size + i] = outputs[i * kBatch + row];
+      }
+    }
+  }
+}
+
+void SoftmaxAlongMiddle(bool logarithm, const MiddleAxis& shape, const float* x, float* y) {
+  const int64_t size = shape.size;
+  if (shape.inner > 1) {
+    ForEachColumnBlock(shape, kTranscendentalCost,
+                       [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
+                         const int64_t start = outer * size * shape.inner + inner;
+                         SoftmaxOfColumns(logarithm, x + start, y + start, block);
+                       });
+    return;
+  }
+  ParallelFor(shape.outer, size * kTranscendentalCost, [&](Share share) {
+    if (size <= kLongestShortRow) {
+      SoftmaxOfShortRows(logarithm, x + share.begin * size, y + share.begin * size,
+                         share.end - share.begin, size);
+      return;
+    }
+    for (int64_t row = share.begin; row < share.end; ++row) {
+      SoftmaxOfRow(logarithm, x + row * size, y + row * size, size);
+    }
+  });
+}
+
+template <bool kLogarithm>
+absl::Status RunEigenSoftmax(const KernelCall& call) {
+  const int64_t axis = WrapAxis(call.attrs().Int("axis"), call.input().rank());
+  SoftmaxAlongMiddle(kLogarithm, MiddleAxis::Of(call.input().dims, axis, axis + 1),
+                     call.In<float>(), call.Out<float>());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddEigenSoftmaxKernels(KernelList& kernels) {
+  kernels.push_back({.op = "Softmax", .run = RunEigenSoftmax<false>});
+  kernels.push_back({.op = "LogSoftmax", .run = RunEigenSoftmax<true>});
+}
+
+}  // namespace strop

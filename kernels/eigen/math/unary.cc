@@ -1,0 +1,144 @@
+// Elementwise operators that read one tensor.
+#include <cmath>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/activation.h"
+#include "kernels/eigen/math/erf.h"
+#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/lanes.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+using lanes::Lanes;
+namespace packets = lanes::packets;
+
+absl::Status MapShares(const KernelCall& call, int64_t cost,
+                       absl::FunctionRef<void(const float*, float*, int64_t)> map) {
+  ParallelFor(call.output().count(), cost, [&](Share share) {
+    map(call.In<float>() + share.begin, call.Out<float>() + share.begin, share.end - share.begin);
+  });
+  return absl::OkStatus();
+}
+
+template <int64_t kCost, typename Function>
+absl::Status RunMap(const KernelCall& call, Function function) {
+  return MapShares(call, kCost, [&](const float* x, float* y, int64_t count) {
+    lanes::Map(y, count, function, x);
+  });
+}
+
+template <int64_t kCost = 1, typename Function>
+KernelDef MappingKernel(absl::string_view op, Function /*function*/) {
+  return {.op = op, .run = [](const KernelCall& call) { return RunMap<kCost>(call, Function()); }};
+}
+
+absl::Status Activate(const KernelCall& call, const Activation& activation) {
+  using enum Activation::Kind;
+  const Activation::Kind kind = activation.kind;
+  const bool piecewise = kind == kRelu || kind == kClip || kind == kLeakyRelu ||
+                         kind == kHardSigmoid || kind == kHardSwish;
+  return MapShares(
+      call, piecewise ? 1 : kTranscendentalCost,
+      [&](const float* x, float* y, int64_t count) { ApplyActivation(activation, x, y, count); });
+}
+
+absl::StatusOr<double> EstimateActivation(const Problem& problem) {
+  if (!UnaryActivation(problem.op->name, problem.attrs)) return Unsupported("alpha is not 1");
+  return UsualSeconds(problem, Backend::kEigen);
+}
+
+absl::StatusOr<Kernel> PrepareActivation(const Problem& problem, WeightCache& /*weights*/) {
+  const Activation activation = UnaryActivation(problem.op->name, problem.attrs).value();
+  return Kernel{.run = [=](const KernelCall& call) { return Activate(call, activation); }};
+}
+
+absl::Status RunEigenClip(const KernelCall& call) {
+  return Activate(
+      call, {Activation::Kind::kClip, call.has_input(1) ? *call.In<float>(1) : -lanes::kInfinity,
+             call.has_input(2) ? *call.In<float>(2) : lanes::kInfinity});
+}
+
+// The exponent, if it is a constant for which there is a short cut.
+std::optional<double> SimpleExponent(const Problem& problem) {
+  const Constant& exponent = problem.input(1).constant;
+  if (!exponent || exponent.count() != 1) return std::nullopt;
+  const double value = exponent.Load().ToDoubles().front();
+  if (value == 2 || value == 3 || value == 0.5) return value;
+  return std::nullopt;
+}
+
+absl::StatusOr<double> EstimateSimplePow(const Problem& problem) {
+  if (!SimpleExponent(problem)) return Unsupported("the exponent is not a constant 2, 3 or 0.5");
+  return UsualSeconds(problem, Backend::kEigen);
+}
+
+absl::StatusOr<Kernel> PrepareSimplePow(const Problem& problem, WeightCache& /*weights*/) {
+  const double exponent = SimpleExponent(problem).value();
+  return Kernel{.run = [=](const KernelCall& call) {
+    if (exponent == 2) return RunMap<1>(call, [](Lanes x) { return x * x; });
+    if (exponent == 3) return RunMap<1>(call, [](Lanes x) { return x * x * x; });
+    // Unlike the square root, the power takes -0 to 0 and -infinity to infinity.
+    return RunMap<1>(call,
+                     [](Lanes x) { return Sqrt(Select(Equal(x, -lanes::kInfinity), -x, x + 0)); });
+  }};
+}
+
+// `usual`, but the C library's answer in the lanes of `rare`.
+Lanes ExceptWhere(lanes::Mask rare, float (*exact)(float), Lanes x, Lanes usual) {
+  if (!rare.Any()) return usual;
+  std::array<float, lanes::kWidth> values = x.ToArray();
+  for (float& value : values) value = exact(value);
+  return Select(rare, Lanes::Load(values.data()), usual);
+}
+
+// The next two mind subnormal numbers, since a later Log or Div can make them matter.
+Lanes FullRangeExp(Lanes x) {
+  constexpr float kRoundsToZero = -104;
+  return ExceptWhere((kRoundsToZero < x) & (x < lanes::kLeastExpArgument), expf, x, Exp(x));
+}
+
+Lanes FullRangeLog(Lanes x) {
+  return ExceptWhere((0 < x) & (x < std::numeric_limits<float>::min()), logf, x,
+                     packets::plog(x.packet));
+}
+
+Lanes VectorSoftplus(Lanes x) { return AtLeast(x, 0) + packets::plog1p(Exp(-Abs(x)).packet); }
+
+}  // namespace
+
+void AddEigenUnaryKernels(KernelList& kernels) {
+  for (const char* op : {"Relu", "LeakyRelu", "Elu", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",
+                         "Swish", "Gelu"}) {
+    kernels.push_back({.op = op, .estimate = EstimateActivation, .prepare = PrepareActivation});
+  }
+  constexpr int64_t kCostly = kTranscendentalCost;
+  const KernelList table = {
+      MappingKernel("Abs", [](Lanes x) { return Abs(x); }),
+      MappingKernel("Neg", [](Lanes x) { return -x; }),
+      MappingKernel("Sqrt", [](Lanes x) { return Sqrt(x); }),
+      MappingKernel("Reciprocal", [](Lanes x) { return 1 / x; }),
+      MappingKernel("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
+      MappingKernel("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
+      MappingKernel("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
+      MappingKernel("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
+      MappingKernel<kCostly>("Exp", [](Lanes x) { return FullRangeExp(x); }),
+      MappingKernel<kCostly>("Log", [](Lanes x) { return FullRangeLog(x); }),
+      MappingKernel<kCostly>("Erf", [](Lanes x) { return Erf(x); }),
+      MappingKernel<kCostly>("Sin", [](Lanes x) -> Lanes { return packets::psin(x.packet); }),
+      MappingKernel<kCostly>("Cos", [](Lanes x) -> Lanes { return packets::pcos(x.packet); }),
+      MappingKernel<kCostly>("Softplus", [](Lanes x) { return VectorSoftplus(x); }),
+      MappingKernel<kCostly>("Mish", [](Lanes x) { return x * Tanh(VectorSoftplus(x)); }),
+      {.op = "Clip", .run = RunEigenClip},
+      {.op = "Pow",
+       .variant = "simple",
+       .estimate = EstimateSimplePow,
+       .prepare = PrepareSimplePow},
+  };
+  kernels.insert(kernels.end(), table.begin(), table.end());
+}
+
+}  // namespace strop
