@@ -100,7 +100,8 @@ def main() -> int:
     batches = find_batches(builds, paths)
 
     compiled = {source for batch in batches for source in batch.sources}
-    left_out = sorted({source for path in paths for source in path.rglob("*.cc")} - compiled)
+    named = {file for path in paths for file in (path, *path.rglob("*")) if file.suffix == ".cc"}
+    left_out = sorted(named - compiled)
     for source in left_out:
         print(f"FAIL no preset compiles {source.relative_to(ROOT)}")
 

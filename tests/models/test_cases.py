@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
 HEAVY_OPERATORS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
@@ -30,11 +29,10 @@ def planned_nodes(strop, shared, flags):
         if json.loads(file.read_text())["group"] != "float":
             continue
         model = next(file.parent.glob("model.*"))
-        shapes = []
-        for i, port in enumerate(strop.json("inspect", model)["inputs"]):
-            if dims := np.load(file.with_name(f"input_{i}.npy")).shape:
-                shapes += ["--shape", f"{port['name']}={'x'.join(map(str, dims))}"]
-        for node in strop.json("inspect", model, *shapes, *flags.split())["nodes"]:
+        inputs = sorted(
+            file.parent.glob("input_*.npy"), key=lambda path: int(path.stem.split("_")[1])
+        )
+        for node in strop.json("inspect", model, *inputs, *flags.split())["nodes"]:
             yield file.parent.name, node
 
 
@@ -75,7 +73,8 @@ def test_eigen_runs_every_heavy_operator(strop, shared):
 )
 def test_no_node_runs_on_a_reference_kernel_of_onednn(strop, shared, flags):
     details = [
-        (case, node["name"], node["detail"]) for case, node in planned_nodes(strop, shared, flags)
+        (case, node["name"], node.get("detail", ""))
+        for case, node in planned_nodes(strop, shared, flags)
     ]
     assert details
     assert [entry for entry in details if ONEDNN_REFERENCE.search(entry[-1])] == []
