@@ -34,8 +34,7 @@ absl::Status RunOnce(const KernelDef& def, const Problem& problem, absl::Span<co
   STROP_ASSIGN_OR_RETURN(const Kernel kernel, def.Prepare(problem, weights));
   std::vector<const void*> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const bool packed = i < 32 && ((kernel.packed_inputs >> i) & 1) != 0;
-    sources.push_back(problem.has_input(i) && !packed ? inputs[i].data() : nullptr);
+    sources.push_back(problem.has_input(i) && !kernel.Packs(i) ? inputs[i].data() : nullptr);
   }
   std::vector<void*> targets;
   for (Tensor& output : outputs) targets.push_back(output.mutable_data());

@@ -12,6 +12,9 @@ double PeakOperationsPerSecond();
 // Reading or writing this much, mostly in the outer caches.
 double MemorySeconds(double bytes);
 
+// The same where the order of the elements changes, which takes about twice as long.
+inline double ReorderSeconds(double bytes) { return 2 * MemorySeconds(bytes); }
+
 // The problem's arithmetic at this rate, plus its memory traffic.
 double Seconds(const Problem& problem, double operations_per_second);
 

@@ -66,6 +66,8 @@ struct Kernel {
   std::function<std::unique_ptr<KernelState>()> new_state;
   // For people: the implementation that a library picked.
   std::string detail;
+
+  bool Packs(size_t input) const { return input < 32 && ((packed_inputs >> input) & 1) != 0; }
 };
 
 enum class Backend : uint8_t { kReference, kEigen, kOneDnn, kSimd };

@@ -23,9 +23,8 @@ absl::Status RunConvertLayout(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-// Reordering takes about twice as long as copying.
 absl::StatusOr<double> EstimateReorder(const Problem& problem) {
-  return 2 * MemorySeconds(problem.BytesMoved());
+  return ReorderSeconds(problem.BytesMoved());
 }
 
 }  // namespace

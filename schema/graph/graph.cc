@@ -8,10 +8,6 @@
 namespace strop {
 namespace {
 
-std::string DescribeNode(absl::string_view name, absl::string_view op) {
-  return absl::StrCat("node ", Quoted(name), " (", Printable(op), ")");
-}
-
 // Names a size that nothing is known about, so that its later uses are provably equal.
 Dim FreshSymbol(const Value& value, size_t axis) {
   return Dim::Symbol(absl::StrCat("d", value.id, ".", axis));
@@ -27,6 +23,22 @@ TensorType WithoutSymbols(TensorType type) {
 }
 
 }  // namespace
+
+std::string DescribeNode(absl::string_view name, absl::string_view op) {
+  return absl::StrCat("node ", Quoted(name), " (", Printable(op), ")");
+}
+
+absl::Status CheckInputDims(const Port& input, DimSpan dims) {
+  const auto fits = [](const Dim& declared, int64_t size) {
+    return !declared.is_constant() || declared.value() == size;
+  };
+  if (input.type.shape && !std::ranges::equal(*input.type.shape, dims, fits)) {
+    return Invalid("input ", Quoted(input.name), " has the shape ", ToString(dims),
+                   ", but the model needs ", ToString(*input.type.shape));
+  }
+  const absl::Status status = CheckDims(input.type.element, dims);
+  return status.ok() ? status : WithContext(status, absl::StrCat("input ", Quoted(input.name)));
+}
 
 bool Node::Is(absl::string_view op_name) const { return op->name == op_name; }
 
@@ -114,6 +126,20 @@ void Graph::RemoveNode(Node* node) {
   }
   for (Value* output : node->outputs) output->producer = nullptr;
   nodes_.erase(node->position_);
+}
+
+int Graph::RemoveDeadNodes() {
+  int removed = 0;
+  for (auto after = nodes_.end(); after != nodes_.begin();) {
+    Node& node = *std::prev(after);
+    if (std::ranges::any_of(node.outputs, &Value::is_used)) {
+      --after;
+    } else {
+      RemoveNode(&node);
+      ++removed;
+    }
+  }
+  return removed;
 }
 
 }  // namespace strop

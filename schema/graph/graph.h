@@ -55,7 +55,6 @@ struct Node {
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   Value* output() const { return outputs.front(); }
   bool Is(absl::string_view op_name) const;
-  // "node 'conv1' (Conv)", to begin a message.
   std::string Describe() const;
 
  private:
@@ -81,6 +80,12 @@ struct Port {
   Value* value = nullptr;
   PortMetadata metadata;
 };
+
+// Refuses sizes that the input's declared shape, or the limits, rule out.
+absl::Status CheckInputDims(const Port& input, DimSpan dims);
+
+// "node 'conv1' (Conv)", to begin a message.
+std::string DescribeNode(absl::string_view name, absl::string_view op);
 
 struct NodeSpec {
   absl::string_view op;
@@ -115,6 +120,8 @@ class Graph {
   void ReplaceUses(Value* old_value, Value* new_value);
   // Its outputs must be unused.
   void RemoveNode(Node* node);
+  // Removes the nodes that no output depends on, and returns how many.
+  int RemoveDeadNodes();
 
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }

@@ -7,12 +7,14 @@
 
 namespace strop {
 
+void DefineControlFlowOps(OpList& ops);
 void DefineConvolutionOps(OpList& ops);
 void DefineMatrixOps(OpList& ops);
 void DefinePoolingOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
 
 inline void DefineAllOps(OpList& ops) {
+  DefineControlFlowOps(ops);
   DefineConvolutionOps(ops);
   DefineMatrixOps(ops);
   DefinePoolingOps(ops);

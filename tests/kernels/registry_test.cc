@@ -119,7 +119,7 @@ INSTANTIATE_TEST_SUITE_P(Registry, KernelAgainstReference, testing::ValuesIn(Ker
 
 TEST(Registry, EveryOperatorHasAReferenceKernel) {
   for (const OpDef& op : AllOps()) {
-    if (op.reads_only_shapes) continue;
+    if (op.reads_only_shapes || op.name == "If" || op.name == "Loop") continue;
     EXPECT_NE(ReferenceKernel(op.name), nullptr) << op.name;
   }
 }

@@ -1,0 +1,141 @@
+#include "schema/ops/control_flow.h"
+
+#include <algorithm>
+
+#include "schema/ops/families.h"
+#include "schema/ops/inference.h"
+
+namespace strop {
+namespace {
+
+// Checks the subgraph's inputs from `first_port` on against the node's from `first_input` on.
+absl::Status CheckArguments(const Node& node, size_t first_input, const Graph& graph,
+                            size_t first_port) {
+  const size_t given = node.inputs.size() - std::min(first_input, node.inputs.size());
+  if (graph.inputs().size() != first_port + given) {
+    return Invalid("a subgraph has ", graph.inputs().size(), " inputs, and gets ",
+                   first_port + given);
+  }
+  for (size_t i = 0; i < given; ++i) {
+    const Value* value = node.inputs[first_input + i];
+    const Port& port = graph.inputs()[first_port + i];
+    if (value == nullptr || value->type.element != port.type.element) {
+      return Invalid("the subgraph's input ", Quoted(port.name), " needs ",
+                     NameOf(port.type.element));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSingle(const Inference& node, int input, absl::string_view what) {
+  if (!node.has_input(input) || !Differ(Product(node.shape(input)), 1)) return absl::OkStatus();
+  return Invalid(what, " has the shape ", ToString(node.shape(input)), ", not one element");
+}
+
+// What is true of both. A subgraph's symbols mean nothing outside it, so only constants remain.
+std::optional<Shape> Common(const std::optional<Shape>& a, const std::optional<Shape>& b) {
+  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  Shape shape = *a;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (!shape[i].is_constant() || shape[i] != (*b)[i]) shape[i] = Dim::Unknown();
+  }
+  return shape;
+}
+
+absl::StatusOr<DataType> IfOutputType(const Node& node, int output) {
+  std::optional<DataType> type;
+  for (const char* name : {"then_branch", "else_branch"}) {
+    const Graph& branch = *Subgraph(node.attrs, name);
+    if (output == 0) STROP_RETURN_IF_ERROR(CheckArguments(node, 1, branch, 0));
+    if (output >= std::ssize(branch.outputs())) return Invalid(name, " has no output ", output);
+    const DataType element = branch.outputs()[output].type.element;
+    if (type && *type != element)
+      return Invalid("the branches differ in the type of output ", output);
+    type = element;
+  }
+  return *type;
+}
+
+absl::Status InferIf(Inference& node) {
+  STROP_RETURN_IF_ERROR(CheckSingle(node, 0, "the condition"));
+  for (int i = 0; i < node.output_count(); ++i) {
+    const auto shape = Common(Subgraph(node.attrs(), "then_branch")->outputs()[i].type.shape,
+                              Subgraph(node.attrs(), "else_branch")->outputs()[i].type.shape);
+    if (shape) node.SetShape(*shape, i);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLoopBody(const Node& node, const Graph& body) {
+  STROP_RETURN_IF_ERROR(CheckArguments(node, kLoopControlInputs, body, kLoopControlInputs));
+  const int64_t carried = node.attrs.Int("carried");
+  if (carried < 0 || carried > std::ssize(body.inputs()) - kLoopControlInputs ||
+      carried >= std::ssize(body.outputs())) {
+    return Invalid("the body cannot carry ", carried, " values");
+  }
+  if (body.inputs()[0].type.element != DataType::kI64 ||
+      body.inputs()[1].type.element != DataType::kBool) {
+    return Invalid("the body's first inputs must be an int64 and a bool");
+  }
+  // The condition is carried too.
+  for (int64_t i = 0; i <= carried; ++i) {
+    if (body.outputs()[i].type.element != body.inputs()[1 + i].type.element) {
+      return Invalid("the body changes the type of ", Quoted(body.inputs()[1 + i].name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<DataType> LoopOutputType(const Node& node, int output) {
+  const Graph& body = *Subgraph(node.attrs, "body");
+  if (output == 0) STROP_RETURN_IF_ERROR(CheckLoopBody(node, body));
+  if (1 + output >= std::ssize(body.outputs())) return Invalid("the body has no output ", output);
+  return body.outputs()[1 + output].type.element;
+}
+
+absl::Status InferLoop(Inference& node) {
+  STROP_RETURN_IF_ERROR(CheckSingle(node, 0, "the trip count"));
+  STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "the condition"));
+  const Graph& body = *Subgraph(node.attrs(), "body");
+  for (int i = 0; i < node.output_count(); ++i) {
+    std::optional<Shape> shape = body.outputs()[1 + i].type.shape;
+    if (i < node.attrs().Int("carried")) {
+      shape = Common(shape, node.shape(kLoopControlInputs + i));
+    } else if (shape) {
+      shape->insert(shape->begin(), Dim::Unknown());
+    }
+    if (shape) node.SetShape(*shape, i);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool HasSubgraphs(const Node& node) {
+  return std::ranges::count(node.op->attributes, AttributeKind::kGraph, &AttributeDef::kind) > 0;
+}
+
+const Graph* TakenBranch(const Node& node) {
+  if (!node.Is("If")) return nullptr;
+  const Constant& condition = node.input(0)->constant;
+  if (!condition || condition.count() != 1) return nullptr;
+  const bool holds = condition.Load().Read<int64_t>()[0] != 0;
+  return Subgraph(node.attrs, holds ? "then_branch" : "else_branch").get();
+}
+
+void DefineControlFlowOps(OpList& ops) {
+  ops.push_back({.name = "If",
+                 .signature = "b ? -> _*",
+                 .attributes = {Required("then_branch", AttributeKind::kGraph),
+                                Required("else_branch", AttributeKind::kGraph)},
+                 .infer = InferIf,
+                 .output_type = IfOutputType});
+  ops.push_back({.name = "Loop",
+                 .signature = "l? b? ? -> _*",
+                 .attributes = {Required("body", AttributeKind::kGraph),
+                                Required("carried", AttributeKind::kInt)},
+                 .infer = InferLoop,
+                 .output_type = LoopOutputType});
+}
+
+}  // namespace strop
