@@ -1,0 +1,40 @@
+#include "kernels/evaluate.h"
+#include "optimizer/passes/passes.h"
+
+namespace strop {
+namespace {
+
+// A constant that is spread over a large shape would bloat a saved model. It is folded when a plan
+// is made instead.
+constexpr int64_t kSmallResultElements = 1 << 16;
+constexpr int64_t kMostGrowth = 4;
+
+bool WouldBloat(const Node& node) {
+  int64_t read = 0;
+  int64_t written = 0;
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && input->constant) read += input->constant.count();
+  }
+  for (const Value* output : node.outputs) written += ElementCount(output->dims().value());
+  return written > kSmallResultElements && written > kMostGrowth * read;
+}
+
+// op(constants...) = constant
+void FoldConstantNode(Node& node, Patch& patch) {
+  if (!CanFold(node) || WouldBloat(node)) return;
+  const absl::StatusOr<std::vector<Constant>> constants = Fold(node);
+  if (!constants.ok()) return patch.Decline(constants.status().message());
+  std::vector<Value*> outputs;
+  for (size_t i = 0; i < constants->size(); ++i) {
+    outputs.push_back(patch.graph().AddConstant((*constants)[i], node.outputs[i]->name));
+  }
+  patch.Replace(std::move(outputs));
+}
+
+}  // namespace
+
+Pass FoldConstantsPass() {
+  return {"fold-constants", "nodes computed ahead of time", {FoldConstantNode}};
+}
+
+}  // namespace strop

@@ -1,0 +1,164 @@
+// A scale and a shift per channel after a convolution or matrix product go into its weights and
+// bias:  (w * x + b) * scale + shift = (w * scale) * x + (b * scale + shift)
+#include <algorithm>
+#include <cmath>
+
+#include "optimizer/passes/match.h"
+#include "optimizer/passes/passes.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+struct ChannelAffine {
+  std::vector<double> scale;
+  std::vector<double> shift;
+};
+
+// A convolution or matrix product, and how its weights feed its channels.
+struct Weighted {
+  Node* node;
+  WeightChannels channels;
+
+  int64_t count() const { return channels.groups * channels.channels; }
+};
+
+std::optional<Weighted> WeightedProducer(const Value* value) {
+  Node* node = value->producer;
+  if (node == nullptr || !node->op->has_epilogue() || !IsFloat(value->type.element)) {
+    return std::nullopt;
+  }
+  const std::optional<WeightChannels> channels = node->op->weight_channels(*node);
+  if (!channels) return std::nullopt;
+  return Weighted{node, *channels};
+}
+
+Constant ScaledWeights(const Constant& weights, const WeightChannels& channels,
+                       const std::vector<double>& scale) {
+  const auto recipe = [channels, factors = std::vector<float>(scale.begin(), scale.end())](
+                          absl::Span<const Tensor> sources, Tensor& result) {
+    const auto* from = sources[0].data<float>();
+    auto* to = result.mutable_data<float>();
+    for (int64_t slab = 0; slab < channels.groups * channels.outer; ++slab) {
+      const float* group_factors = &factors[slab / channels.outer * channels.channels];
+      for (int64_t channel = 0; channel < channels.channels; ++channel) {
+        const float factor = group_factors[channel];
+        to = std::transform(from, from + channels.inner, to, [=](float w) { return w * factor; });
+        from += channels.inner;
+      }
+    }
+  };
+  return Constant::Derived(DataType::kF32, weights.dims(), {weights}, recipe);
+}
+
+void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
+  Node& node = *product.node;
+  Value* weights = node.input(kWeightsInput);
+  const Value* bias = node.input(kBiasInput);
+  const bool scales = std::ranges::any_of(affine.scale, [](double s) { return s != 1; });
+  if (Activation::From(node.attrs)) return patch.Decline("an activation comes in between");
+  if (bias != nullptr && !bias->constant) return patch.Decline("the bias is not a constant");
+  if (scales && node.input(kResidualInput)) return patch.Decline("a residual sum comes in between");
+  if (scales && !weights->constant) return patch.Decline("the weights are not a constant");
+  const DataType type = weights->type.element;
+  if (type != DataType::kF32 && (scales || bias != nullptr)) {
+    return patch.Decline("only float32 weights are rewritten, and these are ", NameOf(type));
+  }
+
+  Tensor new_bias = Tensor::Allocate(type, {product.count()});
+  const Tensor old_bias = bias ? bias->constant.Load() : Tensor::Zeros(type, new_bias.dims());
+  for (int64_t i = 0; i < product.count(); ++i) {
+    const double value = old_bias.Read<double>()[i] * affine.scale[i] + affine.shift[i];
+    if (scales && !std::isfinite(static_cast<float>(affine.scale[i]) + static_cast<float>(value))) {
+      return patch.Decline("channel ", i, " would get an infinite or undefined scale");
+    }
+    StoreElement(type, new_bias.mutable_data(), i, value);
+  }
+  if (scales) {
+    weights = patch.AddConstant(ScaledWeights(weights->constant, product.channels, affine.scale));
+  }
+  patch.Consume(&node);
+  patch.Replace(patch.Rebuild(
+      node, {node.input(0), weights, patch.AddConstant(new_bias), node.input(kResidualInput)},
+      node.attrs));
+}
+
+// BatchNormalization(y) = (y - mean) * gamma / sqrt(variance + epsilon) + beta
+void FoldBatchNorm(Node& node, Patch& patch) {
+  if (!node.Is("BatchNormalization")) return;
+  const std::optional<Weighted> product = WeightedProducer(node.input(0));
+  if (!product || product->channels.output_axis != 1) {
+    return patch.Decline("it does not directly follow a convolution or matrix product");
+  }
+  std::vector<std::vector<double>> parameters;
+  for (int i = 1; i <= 4; ++i) {
+    std::optional<std::vector<double>> values = PerChannel(node.input(i), 1, 0, product->count());
+    if (!values) return patch.Decline("its parameters are not constants");
+    parameters.push_back(*std::move(values));
+  }
+  ChannelAffine affine{parameters[0], parameters[1]};
+  for (int64_t i = 0; i < product->count(); ++i) {
+    affine.scale[i] /= std::sqrt(parameters[3][i] + node.attrs.Float("epsilon"));
+    affine.shift[i] -= parameters[2][i] * affine.scale[i];
+  }
+  FoldAffine(*product, std::move(affine), patch);
+}
+
+// y + c, y - c, y * c and y / c for a constant per channel, and the first three reversed
+void FoldChannelArithmetic(Node& node, Patch& patch) {
+  const bool subtracts = node.Is("Sub");
+  const bool divides = node.Is("Div");
+  const bool adds = subtracts || node.Is("Add");
+  if (!adds && !divides && !node.Is("Mul")) return;
+  const int side = node.input(0)->constant && !divides ? 1 : 0;
+  const std::optional<Weighted> product = WeightedProducer(node.input(side));
+  if (!product) return;
+  const std::optional<std::vector<double>> constant =
+      PerChannel(node.input(1 - side), node.input(side)->rank(), product->channels.output_axis,
+                 product->count());
+  // Scaling the weights of attention's products, say, was never on offer.
+  if (!constant || (!adds && !product->node->input(kWeightsInput)->constant)) return;
+
+  ChannelAffine affine;
+  for (const double c : *constant) {
+    const double sign = subtracts && side == 1 ? -1 : 1;
+    affine.scale.push_back(adds ? sign : divides ? 1 / c : c);
+    affine.shift.push_back(!adds ? 0 : subtracts && side == 0 ? -c : c);
+  }
+  FoldAffine(*product, std::move(affine), patch);
+}
+
+// Gemm(a, b, c, beta) = Gemm(a, b, c * beta as a vector), which the rules above can work on
+void FlattenGemmBias(Node& node, Patch& patch) {
+  if (!node.Is("Gemm") || node.output()->type.element != DataType::kF32) return;
+  if (node.output()->rank() < 0 || node.op->weight_channels(node)) return;
+  const Dim columns = node.output()->type.shape->back();
+  if (!columns.is_constant() || !node.input(kWeightsInput)->dims()) return;
+  const float beta = node.attrs.Float("beta");
+  std::vector<Value*> inputs = node.inputs;
+  if (node.input(kBiasInput) != nullptr) {
+    const auto bias = PerChannel(inputs[kBiasInput], 2, 1, columns.value());
+    if (!bias) return;
+    std::vector<float> scaled;
+    for (const double value : *bias)
+      scaled.push_back(beta == 0 ? 0 : static_cast<float>(value) * beta);
+    inputs[kBiasInput] = patch.AddConstant(Tensor::Of({columns.value()}, scaled));
+  }
+  Attributes attrs = node.attrs;
+  attrs.Set("beta", 1.0F);
+  patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(attrs)));
+}
+
+}  // namespace
+
+Pass FoldBatchNormPass() {
+  return {"fold-batch-norm", "batch norms folded into weights", {FoldBatchNorm}};
+}
+
+Pass FoldScaleAndBiasPass() {
+  return {"fold-scale-and-bias",
+          "scales and biases folded into weights",
+          {FlattenGemmBias, FoldChannelArithmetic}};
+}
+
+}  // namespace strop

@@ -1,0 +1,17 @@
+#include "optimizer/passes/passes.h"
+
+namespace strop {
+
+const std::vector<Phase>& AllPhases() {
+  static const auto& phases = *new std::vector<Phase>{
+      // Patterns show only once constants are folded and transposes are out of the way.
+      {RemoveDeadNodesPass(), FoldConstantsPass(), RemoveNoOpsPass(), MergeReshapesPass(),
+       SinkTransposesPass(), MergeDuplicatesPass()},
+      // Weights can take a scale only while nothing else is fused behind them.
+      {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
+      {FuseResidualPass(), FuseActivationPass()},
+  };
+  return phases;
+}
+
+}  // namespace strop

@@ -1,0 +1,38 @@
+// The passes, and the order in which they run.
+#pragma once
+
+#include <vector>
+
+#include "optimizer/passes/patch.h"
+
+namespace strop {
+
+struct Pass {
+  // For --disable-pass.
+  absl::string_view name;
+  // Follows the number of rewrites in a report.
+  absl::string_view summary;
+  // Tried in order on every node, until one applies.
+  std::vector<Rule> rules;
+  // In place of rules. Returns the number of rewrites.
+  int (*whole_graph)(Graph& graph) = nullptr;
+};
+
+// Passes that repeat until none of them changes anything.
+using Phase = std::vector<Pass>;
+
+const std::vector<Phase>& AllPhases();
+
+Pass FoldConstantsPass();
+Pass RemoveDeadNodesPass();
+Pass MergeDuplicatesPass();
+Pass RemoveNoOpsPass();
+Pass MergeReshapesPass();
+Pass SinkTransposesPass();
+Pass FoldBatchNormPass();
+Pass FoldScaleAndBiasPass();
+Pass FusePaddingPass();
+Pass FuseResidualPass();
+Pass FuseActivationPass();
+
+}  // namespace strop

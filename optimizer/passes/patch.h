@@ -1,0 +1,54 @@
+// A rule looks at one node, the last of its pattern, and describes a rewrite in a patch. The driver
+// checks the patch and applies it, so no rule has to remember the checks.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/graph/builder.h"
+
+namespace strop {
+
+// New nodes, added as with any Builder, go just before the node that the rule looks at. A rule that
+// neither replaces nor declines has not matched.
+class Patch : public Builder {
+ public:
+  Patch(Graph& graph, Node& node) : Builder(graph, &node), node_(node) {}
+
+  // The rewrite takes over this earlier node's work, so nothing outside the pattern may read its
+  // outputs; if something does, the patch is declined with that reason. The new nodes are named
+  // after the first node consumed, and stand for all of them.
+  void Consume(Node* node) { consumed_.push_back(node); }
+
+  // The new values of the node's outputs.
+  void Replace(std::vector<Value*> outputs) { replacements_ = std::move(outputs); }
+  void Replace(Value* output) { replacements_ = {output}; }
+
+  // The pattern is there, but rewriting it would be wrong.
+  template <typename... Pieces>
+  void Decline(const Pieces&... pieces) {
+    declined_ = absl::StrCat(pieces...);
+  }
+
+  // A node like `original`, with its name and sources, but for these inputs and attributes.
+  std::vector<Value*> Rebuild(const Node& original, std::vector<Value*> inputs, Attributes attrs);
+
+  // For the driver. Applies the patch and removes the nodes that it leaves unused, the rule's node
+  // among them; or else restores the graph. Returns whether it applied.
+  bool Commit();
+  // Why it did not; empty if the rule did not match.
+  const std::string& declined() const { return declined_; }
+
+ private:
+  std::string FindObstacle() const;
+  void NameNewNodes();
+
+  Node& node_;
+  std::vector<Node*> consumed_;
+  std::vector<Value*> replacements_;
+  std::string declined_;
+};
+
+using Rule = void (*)(Node& node, Patch& patch);
+
+}  // namespace strop

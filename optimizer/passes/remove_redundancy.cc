@@ -1,0 +1,58 @@
+// Work whose result is not needed, or is already there.
+#include "absl/container/flat_hash_map.h"
+
+#include "optimizer/passes/passes.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// Exporters repeat axes and shapes for each use. Weights are compared by identity, unread.
+constexpr int64_t kLargestComparedConstant = 64;
+
+std::string NodeKey(const Node& node) {
+  std::string key = absl::StrCat(node.op->name, "/", node.outputs.size(), "/", node.attrs.Key());
+  for (const Value* input : node.inputs) {
+    if (input == nullptr || !input->constant || input->type.quantization) {
+      absl::StrAppend(&key, "%", input != nullptr ? input->id : -1);
+      continue;
+    }
+    absl::StrAppend(&key, "=", ToString(input->type), ":");
+    if (input->constant.count() <= kLargestComparedConstant) {
+      absl::StrAppend(&key, input->constant.Load().bytes().view());
+    } else {
+      absl::StrAppend(&key, reinterpret_cast<uintptr_t>(input->constant.identity()));
+    }
+  }
+  return key;
+}
+
+int MergeDuplicateNodes(Graph& graph) {
+  absl::flat_hash_map<std::string, Node*> first_with_key;
+  int merged = 0;
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    const auto [first, is_new] = first_with_key.try_emplace(NodeKey(node), &node);
+    if (is_new) continue;
+    Patch patch(graph, node);
+    patch.Replace(first->second->outputs);
+    merged += patch.Commit() ? 1 : 0;
+  }
+  return merged;
+}
+
+}  // namespace
+
+Pass RemoveDeadNodesPass() {
+  return {.name = "remove-dead-nodes",
+          .summary = "unused nodes removed",
+          .whole_graph = [](Graph& graph) { return graph.RemoveDeadNodes(); }};
+}
+
+Pass MergeDuplicatesPass() {
+  return {.name = "merge-duplicates",
+          .summary = "duplicate nodes merged",
+          .whole_graph = MergeDuplicateNodes};
+}
+
+}  // namespace strop
