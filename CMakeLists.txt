@@ -10,6 +10,12 @@ include(cmake/layers.cmake)
 
 add_subdirectory(schema)
 add_subdirectory(kernels)
+add_subdirectory(optimizer)
+add_subdirectory(runtime)
+
+if(STROP_BUILD_APPS AND EXISTS ${PROJECT_SOURCE_DIR}/apps/CMakeLists.txt)
+  add_subdirectory(apps)
+endif()
 
 if(STROP_BUILD_TESTS)
   enable_testing()

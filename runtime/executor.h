@@ -7,17 +7,9 @@
 #include <vector>
 
 #include "runtime/compiled_model.h"
+#include "runtime/tensor_ref.h"
 
 namespace strop {
-
-// A dense tensor that someone else owns.
-struct TensorRef {
-  DataType type = DataType::kF32;
-  Dims dims;
-  const void* data = nullptr;
-
-  size_t byte_size() const { return ElementCount(dims) * SizeOf(type); }
-};
 
 // One node as it will run.
 struct StepInfo {
@@ -42,6 +34,8 @@ struct PlanInfo {
   size_t arena_bytes = 0;
   // 1 if the model is too small to gain from more.
   int threads = 1;
+  // False if later steps depend on the inputs' values, and so are known only after a run.
+  bool complete = true;
 };
 
 // One session: inputs, outputs, an arena and the model's variables. Use it from one thread at a
@@ -87,21 +81,25 @@ class Executor {
   // node.
   void Cancel() { cancelled_ = true; }
   void ResetVariables();
-  // Frees the arena, and the outputs with it. The next run allocates what it needs.
+  // Frees the arena, and the outputs with it. The next run allocates what it needs. Pointers from
+  // InputBuffer() end too, though the inputs keep their data.
   void ReleaseMemory();
 
-  // Prepares, then lists the steps.
+  // The steps of the latest run or, if there is none, those that Prepare() finds.
   absl::StatusOr<PlanInfo> DescribePlan();
 
  private:
   struct Call;
+  struct VariableState;
+
+  absl::Status GatherArguments();
   Call& call() const { return *calls_[signature_]; }
 
   std::shared_ptr<const CompiledModel> model_;
   int threads_;
   size_t signature_ = 0;
   std::vector<std::unique_ptr<Call>> calls_;
-  std::vector<Tensor> variables_;
+  std::vector<VariableState> variables_;
   std::atomic<bool> cancelled_ = false;
 };
 

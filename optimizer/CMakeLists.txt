@@ -1,0 +1,8 @@
+# All of this folder that the executor needs.
+strop_sources(sources lowering)
+strop_add_layer(lowering SOURCES ${sources} MAY_INCLUDE schema kernels optimizer/lowering)
+target_link_libraries(strop_lowering PUBLIC strop_kernels)
+
+strop_sources(sources passes)
+strop_add_layer(passes SOURCES ${sources} MAY_INCLUDE schema kernels optimizer/passes)
+target_link_libraries(strop_passes PUBLIC strop_kernels)

@@ -1,0 +1,151 @@
+// Dynamic programming over the nodes in order. What later nodes pay depends only on the layouts of
+// the values that are still alive, so partial solutions that agree on those merge into the cheaper
+// one. Networks keep few values alive at once, and for them the result is the optimum; where there
+// are too many partial solutions, only the cheapest go on.
+#include "optimizer/lowering/layout_search.h"
+
+#include <algorithm>
+
+#include "kernels/core/cost.h"
+
+namespace strop {
+namespace {
+
+constexpr size_t kMostPartialSolutions = 32;
+// With more values alive than this, the search settles for its best solution so far and starts
+// afresh from there, which keeps its time linear in very wide graphs.
+constexpr size_t kMostUndecidedValues = 48;
+// Starting any step costs this much, which also breaks ties in favour of fewer steps.
+constexpr double kStepSeconds = 0.2e-6;
+
+// The layouts in which a value exists; its producer's comes first.
+using Forms = absl::InlinedVector<Layout, 2>;
+
+struct PartialSolution {
+  // By value id, for the live values that differ from the settled ones.
+  std::vector<std::pair<int, Forms>> forms;
+  double seconds = 0;
+  int parent = 0;
+  int choice = 0;
+};
+
+class LayoutSearch {
+ public:
+  explicit LayoutSearch(const Graph& graph)
+      : settled_(graph.value_count(), Forms{Layout()}), readers_done_(graph.value_count()) {}
+
+  void Extend(const Node& node, const std::vector<Choice>& candidates) {
+    for (const Value* input : node.inputs) {
+      if (input != nullptr) ++readers_done_[input->id];
+    }
+    std::vector<PartialSolution> extended;
+    for (int parent = 0; parent < std::ssize(solutions_); ++parent) {
+      for (int choice = 0; choice < std::ssize(candidates); ++choice) {
+        PartialSolution& next = extended.emplace_back(solutions_[parent]);
+        next.parent = parent;
+        next.choice = choice;
+        Apply(node, candidates[choice], next);
+      }
+    }
+    KeepCheapest(std::move(extended));
+    std::vector<std::pair<int, int>>& links = history_.emplace_back();
+    for (const PartialSolution& solution : solutions_) {
+      links.emplace_back(solution.parent, solution.choice);
+    }
+  }
+
+  // The index of the chosen candidate, by node.
+  std::vector<int> Best() const {
+    std::vector<int> chosen(history_.size());
+    int solution = 0;
+    for (size_t node = history_.size(); node-- > 0;) {
+      std::tie(solution, chosen[node]) = history_[node][solution];
+    }
+    return chosen;
+  }
+
+ private:
+  Forms& FormsOf(const Value& value, PartialSolution& solution) const {
+    auto entry =
+        std::ranges::lower_bound(solution.forms, value.id, {}, &std::pair<int, Forms>::first);
+    if (entry == solution.forms.end() || entry->first != value.id) {
+      entry = solution.forms.emplace(entry, value.id, settled_[value.id]);
+    }
+    return entry->second;
+  }
+
+  void Require(const Value& value, const Layout& layout, PartialSolution& solution) const {
+    Forms& forms = FormsOf(value, solution);
+    if (std::ranges::count(forms, layout) > 0) return;
+    const Dims dims = value.dims().value();
+    if (std::ranges::any_of(forms, [&](const Layout& f) { return SameBytes(dims, f, layout); })) {
+      return;
+    }
+    const auto elements = ElementCount(layout.PhysicalDims(dims)) + ElementCount(dims);
+    solution.seconds +=
+        kStepSeconds + ReorderSeconds(static_cast<double>(elements) *
+                                      static_cast<double>(SizeOf(value.type.element)));
+    forms.insert(std::upper_bound(forms.begin() + 1, forms.end(), layout), layout);
+  }
+
+  void ForgetIfDone(const Value* value, PartialSolution& solution) const {
+    if (value == nullptr) return;
+    const bool done = readers_done_[value->id] == std::ssize(value->readers);
+    std::erase_if(solution.forms, [&](const auto& entry) {
+      return entry.first == value->id && (done || entry.second == settled_[value->id]);
+    });
+  }
+
+  void Apply(const Node& node, const Choice& choice, PartialSolution& solution) const {
+    solution.seconds += choice.seconds;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* input = node.inputs[i];
+      if (input != nullptr && !input->constant) Require(*input, choice.input_layouts[i], solution);
+    }
+    for (const Value* input : node.inputs) ForgetIfDone(input, solution);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Value& output = *node.outputs[i];
+      FormsOf(output, solution) = {choice.output_layouts[i]};
+      if (output.output_uses > 0) Require(output, Layout(), solution);
+      ForgetIfDone(&output, solution);
+    }
+  }
+
+  void KeepCheapest(std::vector<PartialSolution> extended) {
+    std::stable_sort(extended.begin(), extended.end(),
+                     [](const auto& a, const auto& b) { return a.seconds < b.seconds; });
+    solutions_.clear();
+    for (PartialSolution& solution : extended) {
+      if (solutions_.size() == kMostPartialSolutions) break;
+      if (std::ranges::count(solutions_, solution.forms, &PartialSolution::forms) == 0) {
+        solutions_.push_back(std::move(solution));
+      }
+    }
+    if (solutions_.front().forms.size() > kMostUndecidedValues) {
+      solutions_.resize(1);
+      for (auto& [id, forms] : std::exchange(solutions_.front().forms, {})) settled_[id] = forms;
+    }
+  }
+
+  std::vector<Forms> settled_;
+  std::vector<int> readers_done_;
+  // The cheapest first.
+  std::vector<PartialSolution> solutions_{1};
+  // By node and solution: the solution that it extended, and the candidate that it took.
+  std::vector<std::vector<std::pair<int, int>>> history_;
+};
+
+}  // namespace
+
+std::vector<Choice> SearchLayouts(const Graph& graph, std::vector<std::vector<Choice>> candidates) {
+  LayoutSearch search(graph);
+  auto next = candidates.begin();
+  for (const Node& node : graph.nodes()) search.Extend(node, *next++);
+  std::vector<Choice> choices;
+  for (const int chosen : search.Best()) {
+    choices.push_back(std::move(candidates[choices.size()][chosen]));
+  }
+  return choices;
+}
+
+}  // namespace strop

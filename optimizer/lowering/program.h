@@ -1,0 +1,54 @@
+// A graph made ready for one CPU: prepared kernels in order, and the memory that they pass along.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "optimizer/lowering/options.h"
+
+namespace strop {
+
+// Memory for one tensor. Views of a tensor share its slot.
+struct Slot {
+  size_t byte_size = 0;
+  std::optional<Tensor> constant;
+};
+
+struct Step {
+  std::string name;
+  std::vector<std::string> sources;
+  const KernelDef* def = nullptr;
+  Problem problem;
+  // Without `run` if nothing is to be done: the step is a view, or its outputs are empty.
+  Kernel kernel;
+  // Slots, by the problem's operands; -1 for an omitted or packed input.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+  // The node's first output and input as the graph sees them, which a restated problem hides.
+  Operand result;
+  Operand argument;
+};
+
+struct ProgramOutput {
+  int slot = 0;
+  DataType type = DataType::kF32;
+  Dims dims;
+};
+
+struct Program {
+  // The graph's inputs come first.
+  std::vector<Slot> slots;
+  size_t input_count = 0;
+  std::vector<Step> steps;
+  std::vector<ProgramOutput> outputs;
+  // The kernels were prepared for this many, and must run with as many.
+  int threads = 1;
+};
+
+// Chooses kernels and layouts, adds the ConvertLayout steps, and prepares everything. Every size in
+// the graph must be known.
+absl::StatusOr<Program> Lower(const Graph& graph, const LoweringOptions& options, int threads,
+                              WeightCache& weights);
+
+}  // namespace strop

@@ -1,0 +1,60 @@
+#include "optimizer/lowering/specialize.h"
+
+#include "kernels/evaluate.h"
+#include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
+
+namespace strop {
+namespace {
+
+absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target);
+
+absl::StatusOr<std::vector<Value*>> InlineBranch(const Node& node, const Graph& branch,
+                                                 Graph& target) {
+  GraphCopier copier(branch, target);
+  for (size_t i = 0; i < branch.inputs().size(); ++i) {
+    copier.Map(branch.inputs()[i].value, node.inputs[1 + i]);
+  }
+  STROP_RETURN_IF_ERROR(CopyFolding(branch, copier, target));
+  std::vector<Value*> outputs;
+  for (const Port& port : branch.outputs()) outputs.push_back(copier.CopyOf(port.value));
+  return outputs;
+}
+
+absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target) {
+  for (const Node& node : source.nodes()) {
+    STROP_ASSIGN_OR_RETURN(const Node* copy, copier.CopyNode(node));
+    std::vector<Value*> outputs = copy->outputs;
+    if (const Graph* branch = TakenBranch(*copy)) {
+      STROP_ASSIGN_OR_RETURN(outputs, InlineBranch(*copy, *branch, target));
+    } else if (CanFold(*copy)) {
+      STROP_ASSIGN_OR_RETURN(const std::vector<Constant> constants, Fold(*copy));
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        outputs[i] = target.AddConstant(constants[i], outputs[i]->name);
+      }
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) copier.Map(node.outputs[i], outputs[i]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> Specialize(const Graph& graph, absl::Span<const KnownInput> inputs) {
+  Graph special;
+  GraphCopier copier(graph, special);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = graph.inputs()[i];
+    STROP_RETURN_IF_ERROR(CheckInputDims(port, inputs[i].dims));
+    TensorType type = port.type;
+    type.shape = ToShape(inputs[i].dims);
+    STROP_ASSIGN_OR_RETURN(Value * value, special.AddInput(port.name, std::move(type)));
+    copier.Map(port.value, inputs[i].contents ? special.AddConstant(inputs[i].contents) : value);
+  }
+  STROP_RETURN_IF_ERROR(CopyFolding(graph, copier, special));
+  for (const Port& port : graph.outputs()) special.AddOutput(port.name, copier.CopyOf(port.value));
+  special.RemoveDeadNodes();
+  return special;
+}
+
+}  // namespace strop

@@ -1,0 +1,23 @@
+#include "runtime/compiled_model.h"
+
+#include "runtime/plan.h"
+
+namespace strop {
+
+CompiledModel::CompiledModel(ModelDefinition definition, LoweringOptions options)
+    : definition_(std::move(definition)), store_(std::make_unique<PlanStore>()) {
+  store_->options = options;
+  for (const Signature& signature : definition_.signatures) {
+    const std::shared_ptr<const Graph> unowned(std::shared_ptr<void>(), &signature.graph);
+    planners_.push_back(std::make_unique<Planner>(unowned, *store_));
+  }
+}
+
+CompiledModel::~CompiledModel() = default;
+
+size_t CompiledModel::packed_weight_bytes() const {
+  const std::lock_guard lock(store_->mutex);
+  return store_->weights.byte_size();
+}
+
+}  // namespace strop

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "runtime/plan.h"
+
+namespace strop {
+
+struct RunContext {
+  int threads = 1;
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
+// Memory in which the caller would like an output.
+struct OutputTarget {
+  void* data = nullptr;
+  size_t capacity = 0;
+};
+
+// One session's side of running a graph: the arenas, and the kernels' state for recent plans.
+class GraphRunner {
+ public:
+  // The planner must outlive the runner.
+  explicit GraphRunner(const Planner& planner);
+  ~GraphRunner();
+  GraphRunner(GraphRunner&&) noexcept;
+
+  // The plan of the first stage. Needs the inputs' sizes only.
+  absl::StatusOr<const Plan*> Prepare(absl::Span<const TensorRef> inputs, int threads);
+
+  // The results stay valid until the next call. They lie in an arena, in a constant, in an input,
+  // or in a target: one is used where a kernel can write to it directly.
+  absl::StatusOr<absl::Span<const TensorRef>> Run(absl::Span<const TensorRef> inputs,
+                                                  const RunContext& context,
+                                                  absl::Span<const OutputTarget> targets = {});
+
+  // The plans of the latest run, in order, and with those of the subgraphs that it entered.
+  void ListPlans(std::vector<const Plan*>& plans) const;
+
+ private:
+  class Frame;
+  struct Stage;
+
+  absl::StatusOr<Frame*> FrameFor(size_t stage, const Planner& planner,
+                                  absl::Span<const TensorRef> inputs, int threads);
+
+  const Planner* planner_;
+  std::vector<Stage> stages_;
+  size_t stages_used_ = 0;
+};
+
+}  // namespace strop

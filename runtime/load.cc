@@ -1,0 +1,64 @@
+#include "runtime/load.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/str_join.h"
+
+#include "schema/formats/read_model.h"
+#include "schema/graph/copier.h"
+#include "schema/os/file.h"
+
+namespace strop {
+namespace {
+
+absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Dims>& pinned) {
+  std::set<std::string> names;
+  for (Signature& signature : model.signatures) {
+    std::vector<TensorType> types;
+    for (const Port& port : signature.graph.inputs()) types.push_back(port.type);
+    for (size_t i = 0; i < signature.inputs().size(); ++i) {
+      const Port& port = signature.inputs()[i];
+      names.insert(port.name);
+      const auto dims = pinned.find(port.name);
+      if (dims == pinned.end()) continue;
+      STROP_RETURN_IF_ERROR(CheckInputDims(port, dims->second));
+      types[i].shape = ToShape(dims->second);
+    }
+    STROP_ASSIGN_OR_RETURN(signature.graph, CopyGraph(signature.graph, types));
+  }
+  for (const auto& [name, dims] : pinned) {
+    if (names.contains(name)) continue;
+    const auto quote = [](std::string* text, const std::string& known) { *text += Quoted(known); };
+    return Invalid("a shape is given for ", Quoted(name), ", but the model's inputs are ",
+                   absl::StrJoin(names, ", ", quote));
+  }
+  model.optimized = false;  // Known sizes allow more.
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options) {
+  LoadedModel model;
+  STROP_ASSIGN_OR_RETURN(model.definition, ReadModel(bytes, options.read));
+  if (!options.input_dims.empty()) {
+    STROP_RETURN_IF_ERROR(PinInputDims(model.definition, options.input_dims));
+  }
+  if (options.optimize && !model.definition.optimized) {
+    STROP_ASSIGN_OR_RETURN(model.report, Optimize(model.definition, options.optimizer));
+  }
+  return model;
+}
+
+absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions options) {
+  STROP_ASSIGN_OR_RETURN(const Bytes bytes, MapFile(path));
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  options.read.folder = folder.empty() ? "." : folder.string();
+  absl::StatusOr<LoadedModel> model = LoadBytes(bytes, options);
+  if (!model.ok()) return WithContext(model.status(), Printable(path));
+  return model;
+}
+
+}  // namespace strop

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "optimizer/lowering/program.h"
+
+namespace strop {
+
+// Memory that is in use from step `first` to step `last`, both included.
+struct Lifetime {
+  size_t size = 0;
+  int first = 0;
+  int last = 0;
+};
+
+struct Packing {
+  // Multiples of kAlignment. Blocks that are alive together do not overlap.
+  std::vector<size_t> offsets;
+  size_t total = 0;
+};
+
+Packing PackLifetimes(absl::Span<const Lifetime> blocks);
+
+// Where a program's tensors and scratch memory lie in one arena. A step's output takes over the
+// memory of an input that dies there, if the kernel allows it.
+struct MemoryPlan {
+  static constexpr size_t kOutsideArena = -1;
+
+  // By slot. Inputs and constants are outside.
+  std::vector<size_t> slot_offsets;
+  // By step.
+  std::vector<size_t> scratch_offsets;
+  size_t arena_bytes = 0;
+};
+
+MemoryPlan PlanMemory(const Program& program);
+
+}  // namespace strop

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "kernels/core/weight_cache.h"
+#include "optimizer/lowering/program.h"
+#include "optimizer/lowering/specialize.h"
+#include "optimizer/lowering/stages.h"
+#include "runtime/memory_plan.h"
+#include "runtime/tensor_ref.h"
+
+namespace strop {
+
+class Planner;
+
+struct ControlStep {
+  ControlNode node;
+  // If: then, else. Loop: the body.
+  std::vector<std::shared_ptr<const Planner>> subgraphs;
+};
+
+// How to run a graph on inputs of given sizes, as far as those decide. Immutable and shared.
+struct Plan {
+  // What it was made for.
+  uint64_t planner_id = 0;
+  int requested_threads = 1;
+  std::vector<Dims> input_dims;
+  std::vector<std::pair<int, Tensor>> input_contents;
+
+  Program program;
+  MemoryPlan memory;
+  // As in Stages. Null unless shapes depend on data.
+  std::vector<ControlStep> controls;
+  std::shared_ptr<const Planner> tail;
+
+  bool Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int threads) const;
+};
+
+// What all the planners of one model share.
+struct PlanStore {
+  LoweringOptions options;
+
+  // Guards the rest. It is held while planning, so that sessions which start together plan once.
+  std::mutex mutex;
+  WeightCache weights;
+  // The most recently used first, and bounded.
+  std::deque<std::shared_ptr<const Plan>> plans;
+};
+
+// Makes and caches the plans of one graph. Thread-safe.
+class Planner {
+ public:
+  // Plans are made per set of input sizes, and per contents of the deciding inputs.
+  Planner(std::shared_ptr<const Graph> graph, PlanStore& store,
+          std::vector<int> deciding_inputs = {});
+
+  // Never reused, unlike an address.
+  uint64_t id() const { return id_; }
+  const Graph& graph() const { return *graph_; }
+
+  // Reads the data of the deciding inputs only.
+  absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const TensorRef> inputs,
+                                                      int threads) const;
+
+ private:
+  absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(absl::Span<const TensorRef> inputs,
+                                                       int threads) const;
+
+  uint64_t id_;
+  std::shared_ptr<const Graph> graph_;
+  PlanStore& store_;
+  std::vector<int> deciding_inputs_;
+};
+
+}  // namespace strop
