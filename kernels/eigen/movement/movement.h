@@ -5,6 +5,6 @@
 
 namespace strop {
 
-inline void AddEigenMovementKernels(KernelList&) {}
+void AddEigenMovementKernels(KernelList& kernels);
 
 }  // namespace strop

@@ -1,0 +1,224 @@
+// Nearest and linear Resize of float32, seen as [outer, rows, columns, inner], which covers
+// channels-first, channels-last and blocked memory. Each input row is resampled once, and output
+// rows are blends of two such rows.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/movement/movement.h"
+#include "kernels/reference/movement/resize_taps.h"
+
+namespace strop {
+namespace {
+
+// A lone resized axis with this much inside it is worth treating as rows.
+constexpr int64_t kShortestResizeRow = 64;
+
+struct ResizePlane {
+  int64_t outer = 1;
+  ResizedAxis rows;
+  ResizedAxis columns;
+  int64_t inner = 1;
+};
+
+absl::StatusOr<ResizePlane> AsResizePlane(const Problem& problem) {
+  const Attributes& attrs = problem.attrs;
+  if (attrs.String("mode") == "cubic") return Unsupported("it has no cubic form");
+  if (attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
+    return Unsupported("it does not crop");
+  }
+  STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
+  Dims resized;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    if (!axes[i].is_unchanged()) resized.push_back(i);
+    if (axes[i].scale < 1 && attrs.Flag("antialias") && attrs.String("mode") == "linear") {
+      return Unsupported("it does not antialias");
+    }
+  }
+  if (resized.empty()) return ResizePlane{.inner = problem.input().count()};
+  if (resized.back() - resized.front() > 1) {
+    return Unsupported("it resizes only one axis, or two that are adjacent");
+  }
+  const DimSpan dims = problem.input().dims;
+  ResizePlane plane{.outer = ElementCount(dims.first(resized.front())),
+                    .inner = ElementCount(dims.subspan(resized.back() + 1))};
+  if (resized.size() == 2) plane.rows = axes[resized.front()];
+  const bool as_rows = resized.size() == 1 && plane.inner >= kShortestResizeRow;
+  (as_rows ? plane.rows : plane.columns) = axes[resized.back()];
+  return plane;
+}
+
+// Two places and their weights. With one tap, only `first` counts.
+struct TapPair {
+  int32_t first;
+  int32_t second;
+  float first_weight;
+  float second_weight;
+};
+
+std::vector<TapPair> TapPairs(const Attributes& attrs, const ResizedAxis& axis) {
+  const ResizeTaps taps = MakeResizeTaps(attrs, axis);
+  std::vector<TapPair> pairs;
+  pairs.reserve(axis.to);
+  for (size_t first = 0; first < taps.places.size(); first += taps.count) {
+    const size_t second = first + taps.count - 1;
+    pairs.push_back(
+        {static_cast<int32_t>(taps.places[first]), static_cast<int32_t>(taps.places[second]),
+         static_cast<float>(taps.weights[first]), static_cast<float>(taps.weights[second])});
+  }
+  return pairs;
+}
+
+void BlendRuns(const float* __restrict first, const float* __restrict second, TapPair taps,
+               int64_t count, float* __restrict target) {
+  for (int64_t i = 0; i < count; ++i) {
+    target[i] = first[i] * taps.first_weight + second[i] * taps.second_weight;
+  }
+}
+
+class PlaneResizer {
+ public:
+  PlaneResizer(const Attributes& attrs, const ResizePlane& plane)
+      : plane_(plane),
+        rows_(TapPairs(attrs, plane.rows)),
+        columns_(TapPairs(attrs, plane.columns)),
+        row_size_(plane.columns.to * plane.inner) {
+    const bool linear = attrs.String("mode") == "linear";
+    blends_rows_ = linear && !plane.rows.is_unchanged();
+    blends_columns_ = linear && !plane.columns.is_unchanged();
+    doubles_ = plane.columns.to == 2 * plane.columns.from;
+    for (int64_t x = 0; x < plane.columns.to; ++x) doubles_ &= columns_[x].first == x / 2;
+  }
+
+  size_t ScratchBytesPerWorker() const {
+    if (!blends_rows_ || !blends_columns_) return 0;
+    // Whole cache lines, so that workers share none.
+    constexpr auto kLine = static_cast<int64_t>(kAlignment);
+    return CeilDivide(2 * row_size_ * int64_t{sizeof(float)}, kLine) * kLine;
+  }
+
+  absl::Status operator()(const KernelCall& call) const {
+    ParallelFor(plane_.outer * plane_.rows.to, row_size_, [&](Share share) {
+      if (blends_rows_) {
+        std::byte* scratch = call.scratch + share.worker * ScratchBytesPerWorker();
+        BlendRows(call.In<float>(), share, reinterpret_cast<float*>(scratch), call.Out<float>());
+      } else {
+        PickRows(call.In<float>(), share, call.Out<float>());
+      }
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  // Calls visit(output row, the first row of its input image, its taps).
+  template <typename Visit>
+  void ForEachRow(Share share, const Visit& visit) const {
+    int64_t image = share.begin / plane_.rows.to;
+    int64_t y = share.begin % plane_.rows.to;
+    for (int64_t row = share.begin; row < share.end; ++row) {
+      visit(row, image * plane_.rows.from, rows_[y]);
+      if (++y == plane_.rows.to) {
+        y = 0;
+        ++image;
+      }
+    }
+  }
+
+  const float* InputRow(const float* input, int64_t row) const {
+    return input + row * plane_.columns.from * plane_.inner;
+  }
+
+  void PickRows(const float* input, Share share, float* output) const {
+    int64_t previous = -1;
+    ForEachRow(share, [&](int64_t row, int64_t top, TapPair taps) {
+      float* target = output + row * row_size_;
+      if (top + taps.first == previous) {
+        std::memcpy(target, target - row_size_, row_size_ * sizeof(float));
+      } else {
+        previous = top + taps.first;
+        ResampleRow(InputRow(input, previous), target);
+      }
+    });
+  }
+
+  void BlendRows(const float* input, Share share, float* scratch, float* output) const {
+    // The two rows of a blend are neighbours or the same, so parity picks a slot for each.
+    std::array<int64_t, 2> held = {-1, -1};
+    const auto resampled = [&](int64_t row) -> const float* {
+      if (!blends_columns_) return InputRow(input, row);
+      float* slot = scratch + row % 2 * row_size_;
+      if (std::exchange(held[row % 2], row) != row) ResampleRow(InputRow(input, row), slot);
+      return slot;
+    };
+    ForEachRow(share, [&](int64_t row, int64_t top, TapPair taps) {
+      BlendRuns(resampled(top + taps.first), resampled(top + taps.second), taps, row_size_,
+                output + row * row_size_);
+    });
+  }
+
+  void ResampleRow(const float* __restrict source, float* __restrict target) const {
+    const int64_t inner = plane_.inner;
+    if (inner == 1) return ResampleScalars(source, target);
+    for (const TapPair& taps : columns_) {
+      const float* first = source + taps.first * inner;
+      if (blends_columns_) {
+        BlendRuns(first, source + taps.second * inner, taps, inner, target);
+      } else {
+        std::memcpy(target, first, inner * sizeof(float));
+      }
+      target += inner;
+    }
+  }
+
+  void ResampleScalars(const float* __restrict source, float* __restrict target) const {
+    if (blends_columns_) {
+      for (const TapPair& taps : columns_) {
+        *target++ =
+            source[taps.first] * taps.first_weight + source[taps.second] * taps.second_weight;
+      }
+    } else if (doubles_) {
+      for (int64_t x = 0; x < plane_.columns.from; ++x) {
+        target[2 * x] = source[x];
+        target[2 * x + 1] = source[x];
+      }
+    } else {
+      for (const TapPair& taps : columns_) *target++ = source[taps.first];
+    }
+  }
+
+  ResizePlane plane_;
+  std::vector<TapPair> rows_;
+  std::vector<TapPair> columns_;
+  int64_t row_size_;
+  bool blends_rows_ = false;
+  bool blends_columns_ = false;
+  // Each column is taken twice, which needs no table and so vectorizes.
+  bool doubles_ = false;
+};
+
+absl::StatusOr<double> EstimatePlaneResize(const Problem& problem) {
+  STROP_ASSIGN_OR_RETURN(const ResizePlane plane, AsResizePlane(problem));
+  // Single elements are fetched one by one, and longer runs as vectors.
+  return MemorySeconds(problem.BytesMoved()) * (plane.inner == 1 ? 1.5 : 1);
+}
+
+absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /*weights*/) {
+  STROP_ASSIGN_OR_RETURN(const ResizePlane plane, AsResizePlane(problem));
+  PlaneResizer resizer(problem.attrs, plane);
+  const size_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
+  return Kernel{.run = std::move(resizer), .scratch_bytes = scratch_bytes};
+}
+
+}  // namespace
+
+void AddEigenMovementKernels(KernelList& kernels) {
+  kernels.push_back({.op = "Resize",
+                     .backend = Backend::kEigen,
+                     .types = {DataType::kF32},
+                     .estimate = EstimatePlaneResize,
+                     .prepare = PreparePlaneResize});
+}
+
+}  // namespace strop
