@@ -32,4 +32,19 @@ void FillStrided(size_t element_size, DimSpan dims, const void* value, void* tar
   CopyStrided(element_size, dims, element.data(), Dims(dims.size(), 0), target, target_strides);
 }
 
+void FillOutput(const KernelCall& call, const void* value) {
+  FillStrided(SizeOf(call.output().type), {call.output().count()}, value, call.Out(), {1});
+}
+
+BorderRun BorderRunAt(absl::string_view mode, int64_t place, int64_t size) {
+  const auto within = [&](int64_t period) { return place - FloorDivide(place, period) * period; };
+  if (mode == "edge" || size == 1) return {place < 0 ? 0 : size - 1, 0, kMaxTensorBytes};
+  if (mode == "wrap") return {within(size), 1, size - within(size)};
+  const bool repeats_edge = mode == "symmetric";
+  const int64_t period = repeats_edge ? 2 * size : 2 * size - 2;
+  const int64_t phase = within(period);
+  if (phase < size) return {phase, 1, size - phase};
+  return {period - phase - (repeats_edge ? 1 : 0), -1, period - phase};
+}
+
 }  // namespace strop

@@ -1,12 +1,12 @@
-// Operators that make a tensor from a few numbers.
+// Operators that make a tensor from a few numbers, or mask one by a pattern.
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/reference/movement/common.h"
+#include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
-
-void FillOutput(const KernelCall& call, const void* value) {
-  FillStrided(SizeOf(call.output().type), {call.output().count()}, value, call.Out(), {1});
-}
 
 absl::Status RunConstantOfShape(const KernelCall& call) {
   FillOutput(call, call.attrs().Get<Tensor>("value").data());
@@ -25,11 +25,58 @@ absl::Status RunRange(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::Status RunOneHot(const KernelCall& call) {
+  const size_t size = SizeOf(call.output().type);
+  FillOutput(call, call.In(2));
+  const auto [outer, depth, inner] = AroundAxis(call.output().dims, call.attrs().Int("axis"));
+  // As doubles, so that a huge unsigned index does not turn negative.
+  const ElementReader<double> indices = call.Read<double>();
+  for (int64_t i = 0; i < outer * inner; ++i) {
+    const double index = std::trunc(indices[i]);
+    if (index >= static_cast<double>(-depth) && index < static_cast<double>(depth)) {
+      const int64_t row = i / inner * depth + WrapAxis(static_cast<int64_t>(index), depth);
+      CopyBytes(call.Out() + (row * inner + i % inner) * size, call.In(2) + size, size);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Any diagonal past this is outside every matrix.
+int64_t LimitedDiagonal(int64_t k) { return std::clamp(k, -kMaxTensorBytes, kMaxTensorBytes); }
+
+absl::Status RunEyeLike(const KernelCall& call) {
+  FillOutput(call, nullptr);
+  const int64_t k = LimitedDiagonal(call.attrs().Int("k"));
+  const int64_t columns = call.output().dims[1];
+  for (int64_t row = 0; row < call.output().dims[0]; ++row) {
+    if (row + k >= 0 && row + k < columns) call.Write<int64_t>().Set(row * columns + row + k, 1);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunTrilu(const KernelCall& call) {
+  FillOutput(call, nullptr);
+  const size_t size = SizeOf(call.input().type);
+  const bool upper = call.attrs().Flag("upper");
+  const int64_t k = call.has_input(1) ? LimitedDiagonal(call.Read<int64_t>(1)[0]) : 0;
+  const auto [matrices, rows, columns] = AroundAxis(call.input().dims, -2);
+  for (int64_t row = 0; row < matrices * rows; ++row) {
+    const int64_t border = std::clamp<int64_t>(row % rows + k + (upper ? 0 : 1), 0, columns);
+    const size_t offset = (row * columns + (upper ? border : 0)) * size;
+    std::memcpy(call.Out() + offset, call.In() + offset,
+                (upper ? columns - border : border) * size);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddReferenceGeneratingKernels(KernelList& kernels) {
   kernels.push_back({.op = "ConstantOfShape", .estimate = EstimateCopy, .run = RunConstantOfShape});
   kernels.push_back({.op = "Range", .run = RunRange});
+  kernels.push_back({.op = "OneHot", .estimate = EstimateCopy, .run = RunOneHot});
+  kernels.push_back({.op = "EyeLike", .estimate = EstimateCopy, .run = RunEyeLike});
+  kernels.push_back({.op = "Trilu", .estimate = EstimateCopy, .run = RunTrilu});
 }
 
 }  // namespace strop

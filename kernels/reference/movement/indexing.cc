@@ -1,7 +1,10 @@
-// Gathers and scatters. Each checks all its indices before it moves anything.
+// Gathers and scatters. Each checks an index before it uses it.
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/shape_rules.h"
 
@@ -110,12 +113,100 @@ absl::Status RunGatherElements(const KernelCall& call) {
   });
 }
 
+template <typename Wide>
+Wide ScatterReduction(const std::string& reduction, Wide old_value, Wide update) {
+  // Integers wrap.
+  using Arithmetic = std::conditional_t<std::is_integral_v<Wide>, uint64_t, Wide>;
+  const auto a = static_cast<Arithmetic>(old_value);
+  const auto b = static_cast<Arithmetic>(update);
+  if (reduction == "add") return static_cast<Wide>(a + b);
+  if (reduction == "mul") return static_cast<Wide>(a * b);
+  if (std::isnan(update)) return update;
+  return reduction == "max" ? std::max(old_value, update) : std::min(old_value, update);
+}
+
+// Starts output 0 as a copy of the data, and applies runs of updates to it.
+class ScatterTarget {
+ public:
+  explicit ScatterTarget(const KernelCall& call)
+      : call_(call), type_(call.input().type), reduction_(call.attrs().String("reduction")) {
+    CopyDense(SizeOf(type_), call.input().count(), call.In(), call.Out());
+  }
+
+  void Apply(int64_t update, int64_t place, int64_t count) const {
+    if (reduction_ == "none") {
+      const size_t size = SizeOf(type_);
+      return CopyBytes(call_.Out() + place * size, call_.In(2) + update * size, count * size);
+    }
+    WithWideType(type_, [&]<typename Wide>(Wide) {
+      const ElementReader<Wide> current(type_, call_.Out());
+      const ElementReader<Wide> updates = call_.Read<Wide>(2);
+      for (int64_t i = 0; i < count; ++i) {
+        call_.Write<Wide>().Set(
+            place + i, ScatterReduction(reduction_, current[place + i], updates[update + i]));
+      }
+    });
+  }
+
+ private:
+  const KernelCall& call_;
+  DataType type_;
+  const std::string& reduction_;
+};
+
+absl::Status RunScatterElements(const KernelCall& call) {
+  const ScatterTarget target(call);
+  return ForEachIndexedElement(call, [&](int64_t i, int64_t place) { target.Apply(i, place, 1); });
+}
+
+absl::Status RunScatterND(const KernelCall& call) {
+  const DimSpan dims = call.input().dims;
+  const int64_t axis_count = call.input(1).dims.back();
+  const IndexTuples tuples(call, dims.first(axis_count));
+  STROP_RETURN_IF_ERROR(tuples.Check());
+  const ScatterTarget target(call);
+  const int64_t inner = ElementCount(dims.subspan(axis_count));
+  for (int64_t row = 0, rows = call.input(2).count() / inner; row < rows; ++row) {
+    target.Apply(row * inner, tuples[row] * inner, inner);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunReverseSequence(const KernelCall& call) {
+  const Dims& dims = call.input().dims;
+  const int64_t batch_axis = WrapAxis(call.attrs().Int("batch_axis"), call.input().rank());
+  const int64_t time_axis = WrapAxis(call.attrs().Int("time_axis"), call.input().rank());
+  const size_t size = SizeOf(call.input().type);
+  CopyDense(size, call.input().count(), call.In(), call.Out());
+  const Dims strides = DenseStrides(dims);
+  Dims backwards = strides;
+  backwards[time_axis] = -strides[time_axis];
+  Dims sequence = dims;
+  sequence[batch_axis] = 1;
+  for (int64_t batch = 0; batch < dims[batch_axis]; ++batch) {
+    const int64_t length = call.Read<int64_t>(1)[batch];
+    if (length < 0 || length > dims[time_axis]) {
+      return Invalid("the sequence length ", length, " is not in 0..", dims[time_axis]);
+    }
+    if (length == 0) continue;
+    sequence[time_axis] = length;
+    const int64_t first = batch * strides[batch_axis];
+    const int64_t last = first + (length - 1) * strides[time_axis];
+    CopyStrided(size, sequence, call.In() + last * size, backwards, call.Out() + first * size,
+                strides);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddReferenceIndexingKernels(KernelList& kernels) {
   kernels.push_back({.op = "Gather", .estimate = EstimateCopy, .run = RunGather});
   kernels.push_back({.op = "GatherND", .estimate = EstimateCopy, .run = RunGatherND});
   kernels.push_back({.op = "GatherElements", .run = RunGatherElements});
+  kernels.push_back({.op = "ScatterElements", .run = RunScatterElements});
+  kernels.push_back({.op = "ScatterND", .estimate = EstimateCopy, .run = RunScatterND});
+  kernels.push_back({.op = "ReverseSequence", .estimate = EstimateCopy, .run = RunReverseSequence});
 }
 
 }  // namespace strop

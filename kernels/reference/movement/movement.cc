@@ -9,6 +9,9 @@ void AddReferenceMovementKernels(KernelList& kernels) {
   AddReferencePadKernel(kernels);
   AddReferenceIndexingKernels(kernels);
   AddReferenceGeneratingKernels(kernels);
+  AddReferenceTopKKernel(kernels);
+  AddReferenceSamplingKernels(kernels);
+  AddReferenceFoldingKernels(kernels);
   AddReferenceResizeKernel(kernels);
 }
 

@@ -9,25 +9,6 @@
 namespace strop {
 namespace {
 
-// Elements first, first + step, ... of an axis.
-struct BorderRun {
-  int64_t first;
-  int64_t step;
-  int64_t length;
-};
-
-// What the border repeats from `place` on, where 0..size-1 are the places of the kept elements.
-BorderRun BorderRunAt(const std::string& mode, int64_t place, int64_t size) {
-  const auto within = [&](int64_t period) { return place - FloorDivide(place, period) * period; };
-  if (mode == "edge" || size == 1) return {place < 0 ? 0 : size - 1, 0, kMaxTensorBytes};
-  if (mode == "wrap") return {within(size), 1, size - within(size)};
-  const bool repeats_edge = mode == "symmetric";
-  const int64_t period = repeats_edge ? 2 * size : 2 * size - 2;
-  const int64_t phase = within(period);
-  if (phase < size) return {phase, 1, size - phase};
-  return {period - phase - (repeats_edge ? 1 : 0), -1, period - phase};
-}
-
 Dims PadsBefore(const KernelCall& call) {
   const int64_t rank = call.input().rank();
   const Dims axes = call.has_input(3) ? call.Ints(3) : AllAxes(rank);
@@ -73,7 +54,7 @@ absl::Status RunPad(const KernelCall& call) {
     before[axis] += cropped[axis];
     box[axis] = std::min(from[axis] - cropped[axis], to[axis] - before[axis]);
     if (box[axis] <= 0) {  // Only in constant mode.
-      FillStrided(element_size, to, call.In(2), call.Out(), to_strides);
+      FillOutput(call, call.In(2));
       return absl::OkStatus();
     }
   }

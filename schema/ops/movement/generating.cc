@@ -1,4 +1,4 @@
-// Operators that make a tensor from a few numbers.
+// Operators that make a tensor from a few numbers, or mask one by a pattern.
 #include <algorithm>
 #include <cmath>
 
@@ -67,6 +67,35 @@ absl::Status InferRange(Inference& node) {
   return absl::OkStatus();
 }
 
+absl::Status InferOneHot(Inference& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank() + 1));
+  STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "depth"));
+  STROP_RETURN_IF_ERROR(CheckShape(node.shape(2), {2}, "values"));
+  const SizeList depth = node.Ints(1);
+  Shape shape = node.shape();
+  shape.insert(shape.begin() + axis, depth ? depth->front() : Dim::Unknown());
+  node.SetShape(std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<DataType> EyeLikeType(const Node& node, int /*output*/) {
+  if (!node.attrs.Has("dtype")) return node.input(0)->type.element;
+  const std::optional<DataType> type = DataTypeFromNumber(node.attrs.Int("dtype"));
+  if (!type) return Unsupported("dtype ", node.attrs.Int("dtype"), " is not supported");
+  return *type;
+}
+
+absl::Status InferEyeLike(Inference& node) {
+  if (node.rank() != 2) return Invalid("the shape ", ToString(node.shape()), " is not a matrix");
+  return InferSameShape(node);
+}
+
+absl::Status InferTrilu(Inference& node) {
+  if (node.rank() < 2) return Invalid("the shape ", ToString(node.shape()), " holds no matrix");
+  STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "k"));
+  return InferSameShape(node);
+}
+
 }  // namespace
 
 void DefineGeneratingOps(OpList& ops) {
@@ -78,6 +107,23 @@ void DefineGeneratingOps(OpList& ops) {
                  .infallible = true});
   ops.push_back(
       {.name = "Range", .signature = "N N N -> N", .infer = InferRange, .infallible = true});
+  // An index outside -depth..depth-1 turns nothing on.
+  ops.push_back({.name = "OneHot",
+                 .signature = "N M T -> T",
+                 .attributes = {Defaulted("axis", -1)},
+                 .infer = InferOneHot,
+                 .infallible = true});
+  ops.push_back({.name = "EyeLike",
+                 .signature = "T -> _",
+                 .attributes = {Optional("dtype", AttributeKind::kInt), Defaulted("k", 0)},
+                 .infer = InferEyeLike,
+                 .output_type = EyeLikeType,
+                 .infallible = true});
+  ops.push_back({.name = "Trilu",
+                 .signature = "T I? -> T",
+                 .attributes = {Defaulted("upper", 1)},
+                 .infer = InferTrilu,
+                 .infallible = true});
 }
 
 }  // namespace strop

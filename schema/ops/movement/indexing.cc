@@ -1,4 +1,4 @@
-// Operators that read or write at indices which are data. Their kernels check those.
+// Operators whose data says where they read or write. Their kernels check the indices.
 #include <algorithm>
 
 #include "schema/ops/movement/rules.h"
@@ -11,7 +11,7 @@ void TrackGather(Inference& node, const Shape& shape, int64_t axis) {
   if (!count.is_constant() || count.value() > kMostTrackedElements) return;
   const SizeList source = node.TrackedInts(0);
   const SizeList indices = source ? node.TrackedInts(1) : std::nullopt;
-  if (!indices || !ToDims(*indices)) return;
+  if (!indices || !ToDims(*indices) || !ToDims(node.shape())) return;
   const Dims dims = *ToDims(node.shape());
   const int64_t size = dims[axis];
   const int64_t inner = DenseStrides(dims)[axis];
@@ -81,12 +81,67 @@ absl::Status InferGatherND(Inference& node) {
   return absl::OkStatus();
 }
 
+absl::Status InferScatterElements(Inference& node) {
+  STROP_RETURN_IF_ERROR(CheckElementIndices(node));
+  STROP_RETURN_IF_ERROR(CheckShape(node.shape(2), node.shape(1), "updates"));
+  return InferSameShape(node);
+}
+
+absl::Status InferScatterND(Inference& node) {
+  STROP_ASSIGN_OR_RETURN(const std::optional<Shape> slices, SelectedSlices(node, 0));
+  if (slices) STROP_RETURN_IF_ERROR(CheckShape(node.shape(2), *slices, "updates"));
+  return InferSameShape(node);
+}
+
+absl::Status InferReverseSequence(Inference& node) {
+  STROP_ASSIGN_OR_RETURN(
+      const Dims axes,
+      CheckAxes({node.attrs().Int("batch_axis"), node.attrs().Int("time_axis")}, node.rank()));
+  STROP_RETURN_IF_ERROR(CheckShape(node.shape(1), {node.shape()[axes[0]]}, "sequence_lens"));
+  return InferSameShape(node);
+}
+
+absl::Status InferTopK(Inference& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "K"));
+  STROP_ASSIGN_OR_RETURN(const SizeList given, ReadSizes(node, 1, "K", 1));
+  const Dim k = given ? given->front() : Dim::Unknown();
+  Shape shape = node.shape();
+  if ((k - shape[axis] - 1).IsNonNegative() || (Dim(-1) - k).IsNonNegative()) {
+    return Invalid("K is ", Printable(k.ToString()), ", and the axis has ",
+                   Printable(shape[axis].ToString()), " elements");
+  }
+  shape[axis] = k;
+  for (int i = 0; i < node.output_count(); ++i) node.SetShape(shape, i);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void DefineIndexingOps(OpList& ops) {
   ops.push_back({"Gather", "T I -> T", {Defaulted("axis", 0)}, InferGather});
   ops.push_back({"GatherElements", "T I -> T", {Defaulted("axis", 0)}, InferGatherElements});
   ops.push_back({"GatherND", "T I -> T", {Defaulted("batch_dims", 0)}, InferGatherND});
+
+  // Updates are applied in order, so without a reduction the last one for a place stays.
+  const AttributeDef reduction = OneOf("reduction", {"none", "add", "mul", "max", "min"});
+  ops.push_back(
+      {"ScatterElements", "T I T -> T", {Defaulted("axis", 0), reduction}, InferScatterElements});
+  ops.push_back({"ScatterND", "T I T -> T", {reduction}, InferScatterND});
+
+  // The axes may be any two, as in TFLite.
+  ops.push_back({.name = "ReverseSequence",
+                 .signature = "T I -> T",
+                 .attributes = {Defaulted("batch_axis", 1), Defaulted("time_axis", 0)},
+                 .infer = InferReverseSequence});
+  // The result is always sorted. Among equals the lower index comes first, and NaN is the largest.
+  ops.push_back(
+      {.name = "TopK",
+       .signature = "N I -> N l?",
+       .attributes = {Defaulted("axis", -1), Defaulted("largest", 1), Defaulted("sorted", 1)},
+       .infer = InferTopK,
+       .infallible = true,
+       .axes = {.attribute = "axis"}});
 }
 
 }  // namespace strop

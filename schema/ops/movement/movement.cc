@@ -10,6 +10,8 @@ void DefineMovementOps(OpList& ops) {
   DefineRearrangingOps(ops);
   DefineIndexingOps(ops);
   DefineGeneratingOps(ops);
+  DefineSamplingOps(ops);
+  DefineFoldingOps(ops);
   DefineResizeOp(ops);
 }
 

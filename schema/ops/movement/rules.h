@@ -10,6 +10,8 @@ void DefineSlicingOps(OpList& ops);
 void DefineRearrangingOps(OpList& ops);
 void DefineIndexingOps(OpList& ops);
 void DefineGeneratingOps(OpList& ops);
+void DefineSamplingOps(OpList& ops);
+void DefineFoldingOps(OpList& ops);
 void DefineResizeOp(OpList& ops);
 
 // Unknown unless one is provably the smaller.
