@@ -1,0 +1,96 @@
+#include "runtime/api/boundary.h"
+
+#include <new>
+#include <stdexcept>
+#include <string>
+
+namespace strop::api {
+namespace {
+
+thread_local std::string message_text;
+// Apart from the text, so that running out of memory can be reported without any.
+thread_local const char* last_message = "";
+
+strop_status FailForMemory() {
+  last_message = "out of memory";
+  return STROP_ERROR_OUT_OF_MEMORY;
+}
+
+strop_status Fail(strop_status code, absl::string_view message) noexcept {
+  try {
+    message_text.assign(message.data(), message.size());
+  } catch (const std::bad_alloc&) {
+    return FailForMemory();
+  }
+  last_message = message_text.c_str();
+  return code;
+}
+
+}  // namespace
+
+strop_status CodeOf(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kOk:
+      return STROP_OK;
+    case absl::StatusCode::kUnimplemented:
+      return STROP_ERROR_UNSUPPORTED;
+    case absl::StatusCode::kNotFound:
+      return STROP_ERROR_NOT_FOUND;
+    case absl::StatusCode::kUnavailable:
+      return STROP_ERROR_IO;
+    case absl::StatusCode::kResourceExhausted:
+      return STROP_ERROR_OUT_OF_MEMORY;
+    case absl::StatusCode::kCancelled:
+      return STROP_ERROR_CANCELLED;
+    case absl::StatusCode::kInternal:
+      return STROP_ERROR_INTERNAL;
+    default:
+      return STROP_ERROR_INVALID;
+  }
+}
+
+strop_status Guarded(std::initializer_list<Required> pointers,
+                     absl::FunctionRef<absl::Status()> body) noexcept {
+  try {
+    for (const auto& [pointer, name] : pointers) {
+      if (pointer == nullptr) {
+        return Fail(STROP_ERROR_INVALID, absl::StrCat("the ", name, " is null"));
+      }
+    }
+    const absl::Status status = body();
+    return status.ok() ? STROP_OK : Fail(CodeOf(status), status.message());
+  } catch (const std::bad_alloc&) {
+    return FailForMemory();
+  } catch (const std::length_error&) {
+    return FailForMemory();
+  } catch (const std::exception& error) {
+    return Fail(STROP_ERROR_INTERNAL, error.what());
+  } catch (...) {
+    return Fail(STROP_ERROR_INTERNAL, "an unknown exception was thrown");
+  }
+}
+
+bool IsPresent(const void* pointer, const char* name) noexcept {
+  return Guarded({{pointer, name}}, [] { return absl::OkStatus(); }) == STROP_OK;
+}
+
+bool IsInRange(size_t index, size_t count, const char* name) noexcept {
+  return Guarded({}, [&] { return CheckPosition(index, count, name); }) == STROP_OK;
+}
+
+absl::Status CheckPosition(size_t index, size_t count, const char* name) {
+  if (index < count) return absl::OkStatus();
+  return Invalid("there is no ", name, " ", index, ": the count is ", count);
+}
+
+absl::StatusOr<Dims> DimsFromCaller(const int64_t* shape, size_t rank) {
+  if (shape == nullptr && rank > 0) return Invalid("the shape is null");
+  if (rank > kMaxRank) return Invalid("the shape has ", rank, " axes; the limit is ", kMaxRank);
+  Dims dims(shape, shape + rank);
+  STROP_RETURN_IF_ERROR(CheckDims(DataType::kU8, dims));
+  return dims;
+}
+
+}  // namespace strop::api
+
+const char* strop_last_error() { return strop::api::last_message; }

@@ -1,0 +1,73 @@
+// What the public handles hold. Not installed: Strop's own tools include this to reach what the
+// public API leaves out, such as the optimizer's report and the plan.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/api/frame.h"
+#include "runtime/executor.h"
+#include "runtime/load.h"
+#include "strop/strop.h"
+
+// NOLINTBEGIN(readability-identifier-naming): the names are the C API's.
+
+struct strop_options {
+  int threads = 0;
+  strop::LoadOptions load;
+  strop::LoweringOptions lowering;
+};
+
+// A port, and the lists that the C API lends in a form other than the port's own.
+struct strop_port {
+  explicit strop_port(const strop::Port& port);
+
+  const strop::Port* port;
+  strop::Dims shape;
+  std::vector<std::string> size_names;
+  strop::api::PixelRule normalization;
+};
+
+struct strop_signature {
+  const strop::Signature* signature;
+  std::vector<strop_port> inputs;
+  std::vector<strop_port> outputs;
+};
+
+// Copies share everything, which is how a session keeps its model alive.
+struct strop_model {
+  struct Description {
+    std::vector<strop_signature> signatures;
+    std::vector<const std::pair<const std::string, std::string>*> metadata;
+    strop::OptimizerReport report;
+  };
+
+  strop_model(strop::LoadedModel loaded, const strop_options& options);
+
+  std::shared_ptr<const strop::CompiledModel> compiled;
+  std::shared_ptr<const Description> description;
+  int threads;
+};
+
+struct strop_session {
+  strop_session(const strop_model& source, int threads);
+
+  const strop_signature& signature() const {
+    return model.description->signatures[signature_index];
+  }
+  // Fills output_dims, with nothing for an output that the executor does not know.
+  void RecordOutputDims();
+
+  strop_model model;
+  strop::Executor executor;
+  size_t signature_index = 0;
+  std::vector<strop::Dims> output_dims;
+  strop::api::Resampler resampler;
+};
+
+struct strop_frame_options {
+  strop::api::FrameSettings settings;
+};
+
+// NOLINTEND(readability-identifier-naming)

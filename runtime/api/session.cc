@@ -1,0 +1,175 @@
+#include <algorithm>
+
+#include "runtime/api/boundary.h"
+#include "runtime/api/handles.h"
+
+using strop::api::Deliver;
+using strop::api::Guarded;
+
+namespace {
+
+absl::StatusOr<const strop::Dims*> InputDimsOf(const strop_session& session, size_t input) {
+  const std::vector<strop_port>& ports = session.signature().inputs;
+  STROP_RETURN_IF_ERROR(strop::api::CheckPosition(input, ports.size(), "input"));
+  const std::optional<strop::Dims>& dims = session.executor.input_dims(input);
+  if (dims) return &*dims;
+  const strop::Port& port = *ports[input].port;
+  return strop::Invalid("input ", strop::Quoted(port.name), " is ", ToString(port.type),
+                        ", so its shape must be set first");
+}
+
+// For the calls that change the executor, and with it what is known of the outputs.
+strop_status Advance(strop_session* session, absl::Status (strop::Executor::*step)()) {
+  return Guarded({{session, "session"}}, [&] {
+    STROP_RETURN_IF_ERROR((session->executor.*step)());
+    session->RecordOutputDims();
+    return absl::OkStatus();
+  });
+}
+
+strop_status Command(strop_session* session, void (strop::Executor::*command)()) {
+  return Guarded({{session, "session"}}, [&] {
+    (session->executor.*command)();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+strop_session::strop_session(const strop_model& source, int threads)
+    : model(source), executor(source.compiled, threads) {
+  for (const strop_signature& each : model.description->signatures) {
+    output_dims.resize(std::max(output_dims.size(), each.outputs.size()));
+  }
+}
+
+void strop_session::RecordOutputDims() {
+  for (size_t i = 0; i < signature().outputs.size(); ++i) {
+    if (const auto output = executor.output(i); output.ok()) output_dims[i] = output->dims;
+  }
+}
+
+strop_status strop_session_create(const strop_model* model, const strop_options* options,
+                                  strop_session** session) {
+  return strop::api::Create(session, {{model, "model"}}, [&] {
+    return new strop_session(*model, options != nullptr ? options->threads : model->threads);
+  });
+}
+
+void strop_session_free(strop_session* session) { delete session; }
+
+strop_status strop_session_select_signature(strop_session* session, size_t index) {
+  return Guarded({{session, "session"}}, [&] {
+    STROP_RETURN_IF_ERROR(session->executor.SelectSignature(index));
+    session->signature_index = index;
+    session->RecordOutputDims();
+    return absl::OkStatus();
+  });
+}
+
+const strop_signature* strop_session_signature(const strop_session* session) {
+  return strop::api::IsPresent(session, "session") ? &session->signature() : nullptr;
+}
+
+strop_status strop_session_set_input_shape(strop_session* session, size_t input,
+                                           const int64_t* shape, size_t rank) {
+  return Guarded({{session, "session"}}, [&]() -> absl::Status {
+    STROP_ASSIGN_OR_RETURN(const strop::Dims dims, strop::api::DimsFromCaller(shape, rank));
+    return session->executor.SetInputDims(input, dims);
+  });
+}
+
+strop_status strop_session_input_shape(const strop_session* session, size_t input,
+                                       const int64_t** shape, size_t* rank) {
+  return Guarded({{session, "session"}}, [&]() -> absl::Status {
+    STROP_ASSIGN_OR_RETURN(const strop::Dims* dims, InputDimsOf(*session, input));
+    Deliver(shape, dims->data());
+    Deliver(rank, dims->size());
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_session_input_buffer(strop_session* session, size_t input, void** data,
+                                        size_t* size) {
+  return Guarded({{session, "session"}}, [&]() -> absl::Status {
+    STROP_ASSIGN_OR_RETURN(const strop::Dims* dims, InputDimsOf(*session, input));
+    STROP_ASSIGN_OR_RETURN(void* buffer, session->executor.InputBuffer(input));
+    const strop::DataType type = session->signature().inputs[input].port->type.element;
+    Deliver(data, buffer);
+    Deliver(size, strop::TensorRef{type, *dims}.byte_size());
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_session_bind_input(strop_session* session, size_t input, const void* data,
+                                      size_t size) {
+  return Guarded({{session, "session"}}, [&] {
+    if (data == nullptr && size > 0) return strop::Invalid("the data is null");
+    return session->executor.BindInput(input, data, size);
+  });
+}
+
+strop_status strop_session_bind_output(strop_session* session, size_t output, void* data,
+                                       size_t capacity) {
+  return Guarded({{session, "session"}},
+                 [&] { return session->executor.BindOutput(output, data, capacity); });
+}
+
+strop_status strop_session_prepare(strop_session* session) {
+  return Advance(session, &strop::Executor::Prepare);
+}
+
+strop_status strop_session_run(strop_session* session) {
+  return Advance(session, &strop::Executor::Run);
+}
+
+strop_status strop_session_output(const strop_session* session, size_t output, const void** data,
+                                  size_t* size) {
+  return Guarded({{session, "session"}}, [&]() -> absl::Status {
+    STROP_ASSIGN_OR_RETURN(const strop::TensorRef tensor, session->executor.output(output));
+    Deliver(data, tensor.data);
+    Deliver(size, tensor.byte_size());
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_session_output_shape(const strop_session* session, size_t output,
+                                        const int64_t** shape, size_t* rank) {
+  return Guarded({{session, "session"}}, [&] {
+    STROP_RETURN_IF_ERROR(session->executor.output(output).status());
+    Deliver(shape, session->output_dims[output].data());
+    Deliver(rank, session->output_dims[output].size());
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_session_cancel(strop_session* session) {
+  return Command(session, &strop::Executor::Cancel);
+}
+
+strop_status strop_session_reset_state(strop_session* session) {
+  return Command(session, &strop::Executor::ResetVariables);
+}
+
+strop_status strop_session_release_memory(strop_session* session) {
+  return Command(session, &strop::Executor::ReleaseMemory);
+}
+
+strop_status strop_session_set_frame(strop_session* session, size_t input, const void* pixels,
+                                     int width, int height, size_t stride,
+                                     strop_pixel_format format, const strop_frame_options* options,
+                                     strop_frame_mapping* mapping) {
+  return Guarded({{session, "session"}, {pixels, "frame"}}, [&]() -> absl::Status {
+    static const strop_frame_options kDefaults;
+    const auto& settings = (options != nullptr ? *options : kDefaults).settings;
+    STROP_ASSIGN_OR_RETURN(const strop::Dims* dims, InputDimsOf(*session, input));
+    STROP_ASSIGN_OR_RETURN(const auto frame,
+                           strop::api::DescribeFrame(pixels, width, height, stride, format));
+    const strop_port& port = session->signature().inputs[input];
+    STROP_ASSIGN_OR_RETURN(const auto target,
+                           strop::api::DescribeTarget(*port.port, port.shape, *dims, settings));
+    STROP_ASSIGN_OR_RETURN(void* buffer, session->executor.InputBuffer(input));
+    Deliver(mapping, FillFromFrame(frame, target, settings, session->resampler, buffer));
+    return absl::OkStatus();
+  });
+}

@@ -1,0 +1,302 @@
+/* Strop's C API: load a .tflite, .onnx or .strop model, and run it. Plain C99.
+ *
+ * Errors. A function that does work returns a strop_status, and strop_last_error() has the
+ * message. A function that only looks something up returns it directly; given a null handle or an
+ * index out of range it returns NULL or 0, and sets the message too. Pointers to results may be
+ * NULL where a result is not wanted, except those that receive a new handle.
+ *
+ * Ownership. Free what a *_create or *_load_* function gives you with the matching *_free, in any
+ * order; freeing NULL does nothing. Every other pointer that Strop returns is borrowed. Whatever
+ * you pass in is copied, unless the function says otherwise. Text is NUL-terminated.
+ *
+ * Threads. Any number of threads may use a handle through const pointers at once, so one model
+ * serves sessions on many threads. Otherwise a handle belongs to one thread at a time; the
+ * exception is strop_session_cancel.
+ *
+ * Later versions add functions and enumeration values, and change none. */
+#ifndef STROP_STROP_H_
+#define STROP_STROP_H_
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef STROP_API
+#define STROP_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct strop_options strop_options;
+typedef struct strop_model strop_model;
+typedef struct strop_signature strop_signature;
+typedef struct strop_port strop_port;
+typedef struct strop_session strop_session;
+typedef struct strop_frame_options strop_frame_options;
+
+/* ---- Errors and the process ---------------------------------------------------------------- */
+
+typedef int32_t strop_status;
+enum {
+  STROP_OK = 0,
+  /* The model, an input or an argument is wrong. */
+  STROP_ERROR_INVALID = 1,
+  /* The model is valid, but Strop cannot run it. */
+  STROP_ERROR_UNSUPPORTED = 2,
+  /* A file or folder does not exist. */
+  STROP_ERROR_NOT_FOUND = 3,
+  /* A file cannot be read or written. */
+  STROP_ERROR_IO = 4,
+  STROP_ERROR_OUT_OF_MEMORY = 5,
+  STROP_ERROR_CANCELLED = 6,
+  /* A fault in Strop. */
+  STROP_ERROR_INTERNAL = 7
+};
+
+/* The message of this thread's latest failure, valid until its next one. Never NULL. */
+STROP_API const char* strop_last_error(void);
+
+/* "MAJOR.MINOR.PATCH". */
+STROP_API const char* strop_version(void);
+
+/* Sends the process's warnings to `callback`, or for NULL to standard error, as at first. Calls
+ * come from any thread and never overlap; `message` lasts for the call. */
+typedef void (*strop_log_callback)(void* context, const char* message);
+STROP_API strop_status strop_set_log_callback(strop_log_callback callback, void* context);
+
+/* Caps the instruction set for the whole process: "baseline", "avx2", "avx512", "avx512_vnni",
+ * "avx512_bf16" or "all". It must come before the first model is loaded. */
+STROP_API strop_status strop_limit_instruction_set(const char* name);
+
+/* ---- Options: wherever they are taken, NULL means the defaults ----------------------------- */
+
+STROP_API strop_status strop_options_create(strop_options** options);
+STROP_API void strop_options_free(strop_options* options);
+
+/* Threads per session. The default, 0, is as many as the process may use. */
+STROP_API strop_status strop_options_set_threads(strop_options* options, int threads);
+/* "auto" (the default), "onednn", "eigen", "simd" or "reference". It is a preference: operators
+ * that the back end lacks run on another. */
+STROP_API strop_status strop_options_set_backend(strop_options* options, const char* name);
+/* On by default. */
+STROP_API strop_status strop_options_set_optimize(strop_options* options, bool optimize);
+/* Turns off one pass of the optimizer. The error for an unknown name lists them all. */
+STROP_API strop_status strop_options_disable_pass(strop_options* options, const char* name);
+/* Fixes the shape of a dynamic input for the model's life, so that more can be optimized. */
+STROP_API strop_status strop_options_pin_shape(strop_options* options, const char* input_name,
+                                               const int64_t* shape, size_t rank);
+
+/* ---- Models: immutable, and shared by their sessions --------------------------------------- */
+
+/* Loads and optimizes a model, whose format is told from its content. The file is mapped: while
+ * the model or a session of it lives, the file may be replaced by renaming, but not rewritten.
+ * After a failure *model is NULL. */
+STROP_API strop_status strop_model_load_file(const char* path, const strop_options* options,
+                                             strop_model** model);
+
+typedef int32_t strop_memory_use;
+enum {
+  STROP_MEMORY_COPY = 0,
+  /* The bytes must stay unchanged until the model and all its sessions are freed. They are copied
+   * after all unless they start at a multiple of 16. */
+  STROP_MEMORY_BORROW = 1
+};
+STROP_API strop_status strop_model_load_memory(const void* data, size_t size, strop_memory_use use,
+                                               const strop_options* options, strop_model** model);
+
+/* The model's memory goes when its last session has gone too. */
+STROP_API void strop_model_free(strop_model* model);
+
+/* Writes the model as a .strop file, which loads without being optimized again. Loading and then
+ * saving is how a model is converted. After a failure `path` holds what it held before. */
+STROP_API strop_status strop_model_save(const strop_model* model, const char* path);
+
+/* Free text from the file, such as its name, author and licence, sorted by key. Like signatures,
+ * ports and all that they return, it is valid while the model or a session of it lives. */
+STROP_API size_t strop_model_metadata_count(const strop_model* model);
+STROP_API const char* strop_model_metadata_key(const strop_model* model, size_t index);
+STROP_API const char* strop_model_metadata_value(const strop_model* model, size_t index);
+
+/* A signature is one way to call a model. There is at least one, and the first is the default. */
+STROP_API size_t strop_model_signature_count(const strop_model* model);
+STROP_API const strop_signature* strop_model_signature(const strop_model* model, size_t index);
+
+STROP_API const char* strop_signature_name(const strop_signature* signature);
+STROP_API size_t strop_signature_input_count(const strop_signature* signature);
+STROP_API size_t strop_signature_output_count(const strop_signature* signature);
+STROP_API const strop_port* strop_signature_input(const strop_signature* signature, size_t index);
+STROP_API const strop_port* strop_signature_output(const strop_signature* signature, size_t index);
+
+/* ---- Ports: what the model declares about an input or output ------------------------------- */
+
+/* The numbers are ONNX's. */
+typedef int32_t strop_type;
+enum {
+  STROP_TYPE_FLOAT32 = 1,
+  STROP_TYPE_UINT8 = 2,
+  STROP_TYPE_INT8 = 3,
+  STROP_TYPE_UINT16 = 4,
+  STROP_TYPE_INT16 = 5,
+  STROP_TYPE_INT32 = 6,
+  STROP_TYPE_INT64 = 7,
+  /* One byte, 0 or 1. */
+  STROP_TYPE_BOOL = 9,
+  STROP_TYPE_FLOAT16 = 10,
+  STROP_TYPE_FLOAT64 = 11,
+  STROP_TYPE_UINT32 = 12,
+  STROP_TYPE_UINT64 = 13,
+  STROP_TYPE_BFLOAT16 = 16
+};
+
+/* NumPy's spelling, such as "float32". */
+STROP_API const char* strop_type_name(strop_type type);
+/* Bytes per element. */
+STROP_API size_t strop_type_size(strop_type type);
+
+STROP_API const char* strop_port_name(const strop_port* port);
+STROP_API strop_type strop_port_type(const strop_port* port);
+/* The sizes, with -1 for each that is free. False if not even the rank is known. */
+STROP_API bool strop_port_shape(const strop_port* port, const int64_t** shape, size_t* rank);
+/* What the model calls a free size, such as "batch"; "" if it is fixed or has no name. */
+STROP_API const char* strop_port_size_name(const strop_port* port, size_t axis);
+
+/* real = scale * (stored - zero point). Returns the number of pairs: 0 for plain numbers, else 1
+ * for the whole tensor (and *axis is -1) or one per index of *axis. */
+STROP_API size_t strop_port_quantization(const strop_port* port, const float** scales,
+                                         const int64_t** zero_points, int* axis);
+
+/* The model's own rule for a picture: (pixel - mean) / deviation, with pixels from 0 to 255.
+ * Returns the number of pairs: 0 if it has none, else 1 or one per channel. */
+STROP_API size_t strop_port_normalization(const strop_port* port, const float** mean,
+                                          const float** deviation);
+
+/* The class names that the model carries, if any. */
+STROP_API size_t strop_port_label_count(const strop_port* port);
+STROP_API const char* strop_port_label(const strop_port* port, size_t index);
+
+/* ---- Sessions: inputs, outputs, working memory and recurrent state -------------------------
+ * Tensors are dense and row-major, in the model's own axis order. Inputs and outputs are numbered
+ * as in the session's signature. After the first run with given shapes, a run allocates nothing. */
+
+/* Only the thread count is read from `options`; NULL keeps the one that the model was loaded with.
+ * After a failure *session is NULL. */
+STROP_API strop_status strop_session_create(const strop_model* model, const strop_options* options,
+                                            strop_session** session);
+STROP_API void strop_session_free(strop_session* session);
+
+/* Each signature keeps its own inputs and outputs; all share the recurrent state. */
+STROP_API strop_status strop_session_select_signature(strop_session* session, size_t index);
+STROP_API const strop_signature* strop_session_signature(const strop_session* session);
+
+/* Chooses an input's free sizes. A change drops the input's data or binding. */
+STROP_API strop_status strop_session_set_input_shape(strop_session* session, size_t input,
+                                                     const int64_t* shape, size_t rank);
+/* As set; else the model's, if it is fixed or the file suggests one; else an error. Valid until
+ * the shape is set again. */
+STROP_API strop_status strop_session_input_shape(const strop_session* session, size_t input,
+                                                 const int64_t** shape, size_t* rank);
+
+/* The session's own memory for an input, to be filled by the caller, and its size in bytes. It
+ * holds zeros at first, runs never change it, and it is valid until the shape changes or memory is
+ * released. Ends any binding of the input. */
+STROP_API strop_status strop_session_input_buffer(strop_session* session, size_t input, void** data,
+                                                  size_t* size);
+/* Runs read `data` in place, so it must outlast those that use it. It is aligned to the element
+ * size, and `size` is exactly the input's size in bytes. */
+STROP_API strop_status strop_session_bind_input(strop_session* session, size_t input,
+                                                const void* data, size_t size);
+/* Runs write the output to `data`, which is aligned to the element size, and fail if it is too
+ * small or overlaps an input or another output. NULL ends the binding. */
+STROP_API strop_status strop_session_bind_output(strop_session* session, size_t output, void* data,
+                                                 size_t capacity);
+
+/* Optional: does now the planning that the first run with the current shapes would do. */
+STROP_API strop_status strop_session_prepare(strop_session* session);
+/* Fails if an input has no data. After a failure the recurrent state is as it was, and the session
+ * can be used again. */
+STROP_API strop_status strop_session_run(strop_session* session);
+
+/* An output of the latest run, and its size in bytes. This and its shape are valid until the next
+ * call that takes the session as non-const. After strop_session_prepare alone, *data is NULL. */
+STROP_API strop_status strop_session_output(const strop_session* session, size_t output,
+                                            const void** data, size_t* size);
+STROP_API strop_status strop_session_output_shape(const strop_session* session, size_t output,
+                                                  const int64_t** shape, size_t* rank);
+
+/* From any thread: makes the run in progress, if there is one, fail with STROP_ERROR_CANCELLED
+ * after its current node. */
+STROP_API strop_status strop_session_cancel(strop_session* session);
+/* Puts recurrent state back to what it was in the new session. */
+STROP_API strop_status strop_session_reset_state(strop_session* session);
+/* Gives working memory back, as after one large input, and the outputs with it. Inputs keep
+ * their data, but their buffers may move. */
+STROP_API strop_status strop_session_release_memory(strop_session* session);
+
+/* ---- Camera frames ------------------------------------------------------------------------- */
+
+/* One byte per channel, in this order in memory. Alpha is ignored. */
+typedef int32_t strop_pixel_format;
+enum {
+  STROP_PIXELS_RGB = 0,
+  STROP_PIXELS_BGR = 1,
+  STROP_PIXELS_RGBA = 2,
+  STROP_PIXELS_BGRA = 3,
+  STROP_PIXELS_GRAY = 4
+};
+
+typedef int32_t strop_fit;
+enum {
+  /* The whole frame fills the whole input. */
+  STROP_FIT_STRETCH = 0,
+  /* Keeps proportions, and cuts off two edges equally. */
+  STROP_FIT_CROP = 1,
+  /* Keeps proportions, and centres the frame between black bars. */
+  STROP_FIT_LETTERBOX = 2
+};
+
+STROP_API strop_status strop_frame_options_create(strop_frame_options** options);
+STROP_API void strop_frame_options_free(strop_frame_options* options);
+
+/* STROP_FIT_STRETCH by default. */
+STROP_API strop_status strop_frame_options_set_fit(strop_frame_options* options, strop_fit fit);
+/* Whether the model wants blue first. By default it gets red first. */
+STROP_API strop_status strop_frame_options_set_bgr(strop_frame_options* options, bool bgr);
+/* (pixel - mean) / deviation, with pixels from 0 to 255. `count` is 1, or 3 for one pair per
+ * channel in the model's order, or 0 for the default. That is the model's own rule if it has one
+ * and the input is float or quantized. Failing that, a float input gets 0 to 1, a uint8 input the
+ * pixels themselves, and an int8 input those minus 128. */
+STROP_API strop_status strop_frame_options_set_normalization(strop_frame_options* options,
+                                                             const float* mean,
+                                                             const float* deviation, size_t count);
+
+/* The point (x, y) of the input, in pixels from its top left corner, shows the point
+ * (x * scale_x + offset_x, y * scale_y + offset_y) of the frame. */
+typedef struct strop_frame_mapping {
+  float scale_x;
+  float scale_y;
+  float offset_x;
+  float offset_y;
+} strop_frame_mapping;
+
+/* Fills an input's buffer from a frame: resizes it (bilinear, or by averaging areas when it
+ * shrinks), normalizes it and, if the input is quantized, quantizes it. `stride` is the distance
+ * between rows in bytes, or 0 if they are packed. The input must hold one picture of 1 or 3
+ * channels, first or last, with or without a batch axis; set its shape first if that is free.
+ * Frames of a size and format that it has seen need no allocation. */
+STROP_API strop_status strop_session_set_frame(strop_session* session, size_t input,
+                                               const void* pixels, int width, int height,
+                                               size_t stride, strop_pixel_format format,
+                                               const strop_frame_options* options,
+                                               strop_frame_mapping* mapping);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif /* STROP_STROP_H_ */
