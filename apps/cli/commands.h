@@ -1,0 +1,56 @@
+// The commands, and what the command line says to them. They fail by throwing strop::Error.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "optimizer/lowering/options.h"
+#include "strop/strop.h"
+
+namespace strop::cli {
+
+struct ModelArguments {
+  std::string path;
+  bool json = false;
+  int threads = 0;
+  std::string backend = "auto";
+  LayoutPreference layout = LayoutPreference::kAuto;
+  bool no_optimize = false;
+  std::vector<std::string> disabled_passes;
+  std::map<std::string, Dims> shapes;
+  std::string max_isa;
+  std::string signature;
+  std::string dump_folder;
+};
+
+struct InputArguments {
+  // In the model's order, leaving out the inputs that are named.
+  std::vector<std::string> files;
+  // NAME=FILE.
+  std::vector<std::string> named_files;
+  strop_fit fit = STROP_FIT_STRETCH;
+  bool bgr = false;
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  // 0 keeps each file's own.
+  int sample_rate = 0;
+};
+
+struct Arguments {
+  ModelArguments model;
+  InputArguments inputs;
+  // The folder for `run`, the file for `convert`.
+  std::string output;
+  std::string labels;
+  // Both are 0 unless given.
+  int top = 0;
+  int runs = 0;
+};
+
+void RunCommand(const Arguments& arguments);
+void ConvertCommand(const Arguments& arguments);
+void InspectCommand(const Arguments& arguments);
+void BenchCommand(const Arguments& arguments);
+
+}  // namespace strop::cli

@@ -1,0 +1,64 @@
+// How a command speaks: results on standard output, notes on standard error, or else one error.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+#include "schema/support/status.h"
+
+namespace strop::cli {
+
+// Throws strop::Error.
+[[noreturn]] void Throw(const absl::Status& status);
+
+template <typename... Pieces>
+[[noreturn]] void Refuse(const Pieces&... pieces) {
+  Throw(Invalid(pieces...));
+}
+
+inline void OrThrow(const absl::Status& status) {
+  if (!status.ok()) Throw(status);
+}
+
+template <typename T>
+T OrThrow(absl::StatusOr<T> result) {
+  OrThrow(result.status());
+  return *std::move(result);
+}
+
+// Puts the path before the message of any strop::Error from `body`.
+void Concerning(const std::string& path, absl::FunctionRef<void()> body);
+
+// Notes wait for PrintResults, so that a command that fails prints its error alone.
+void Note(std::string message);
+void PrintResults(const std::string& text);
+
+// Columns as wide as their widest cell, each line indented. The cells are already printable.
+using Table = std::vector<std::vector<std::string>>;
+std::string FormatTable(const Table& rows);
+
+// "1 thread", "2 threads".
+std::string Counted(int64_t count, absl::string_view noun);
+// "0.0421 ms", "12.3 ms", "1234 ms".
+std::string FormatMilliseconds(double milliseconds);
+// "812 B", "1.9 MB".
+std::string FormatBytes(int64_t bytes);
+
+class Stopwatch {
+ public:
+  double Milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+// With its parents, unless it exists.
+void CreateFolder(const std::string& path);
+
+}  // namespace strop::cli

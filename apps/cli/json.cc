@@ -1,0 +1,41 @@
+#include "apps/cli/json.h"
+
+#include "nlohmann/json.hpp"
+
+namespace strop::cli {
+
+Json::Json() : value_(std::make_shared<nlohmann::ordered_json>()) {}
+Json::Json(const std::string& text) : Json() { *value_ = text; }
+Json::Json(double number) : Json() { *value_ = number; }
+
+Json Json::Integer(int64_t number) {
+  Json json;
+  *json.value_ = number;
+  return json;
+}
+
+Json Json::Object(std::initializer_list<std::pair<const char*, Json>> members) {
+  Json json;
+  *json.value_ = nlohmann::ordered_json::object();
+  for (const auto& [key, value] : members) json.Set(key, value);
+  return json;
+}
+
+Json Json::Array() {
+  Json json;
+  *json.value_ = nlohmann::ordered_json::array();
+  return json;
+}
+
+void Json::Set(const std::string& key, const Json& value) { (*value_)[key] = *value.value_; }
+void Json::Append(const Json& value) { value_->push_back(*value.value_); }
+
+std::string Json::ToText() const {
+  constexpr int kIndent = 2;
+  // ASCII, so that no name can hold a control sequence for the terminal.
+  return value_->dump(kIndent, ' ', /*ensure_ascii=*/true,
+                      nlohmann::ordered_json::error_handler_t::replace) +
+         "\n";
+}
+
+}  // namespace strop::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "nlohmann/json_fwd.hpp"
+
+namespace strop::cli {
+
+// A value to print. It keeps nlohmann-json, which is slow to compile, in one source file.
+class Json {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  // Null.
+  Json();
+  Json(const std::string& text);
+  Json(double number);
+  Json(std::integral auto number) : Json(Integer(static_cast<int64_t>(number))) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  static Json Object(std::initializer_list<std::pair<const char*, Json>> members = {});
+  static Json Array();
+  template <typename Range>
+  static Json ArrayOf(const Range& items) {
+    Json array = Array();
+    for (const auto& item : items) array.Append(item);
+    return array;
+  }
+
+  // Copies of a Json share these changes.
+  void Set(const std::string& key, const Json& value);
+  void Append(const Json& value);
+
+  // Bytes that are not UTF-8 become U+FFFD, and numbers that are not finite become null.
+  std::string ToText() const;
+
+ private:
+  static Json Integer(int64_t number);
+
+  std::shared_ptr<nlohmann::ordered_json> value_;
+};
+
+}  // namespace strop::cli

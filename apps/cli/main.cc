@@ -1,0 +1,247 @@
+// Reads the command line, and turns the outcome into an exit status.
+#include <cstdio>
+#include <new>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+
+#include "apps/cli/commands.h"
+#include "apps/cli/console.h"
+#include "optimizer/passes/optimizer.h"
+#include "runtime/api/frame.h"
+#include "runtime/api/options.h"
+
+namespace strop::cli {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitWrongCall = 2;
+constexpr int kLowestSampleRate = 1000;
+constexpr int kHighestSampleRate = 768000;
+constexpr int kMostRuns = 10'000'000;
+constexpr size_t kHelpColumn = 28;
+
+// CLI11 would otherwise show its checks beside the value's name.
+CLI::Validator Unlisted(CLI::Validator check) { return check.description(""); }
+
+CLI::Option* AddChoice(CLI::App& command, const std::string& flag, std::string& target,
+                       const std::vector<std::string>& choices, const std::string& help) {
+  return command.add_option(flag, target, absl::StrCat(help, ": ", absl::StrJoin(choices, ", ")))
+      ->type_name("NAME")
+      ->check(Unlisted(CLI::IsMember(choices)));
+}
+
+// The first choice is the default.
+template <typename Value>
+CLI::Option* AddNamedValue(CLI::App& command, const std::string& flag, Value& target,
+                           const std::vector<std::pair<std::string, Value>>& choices,
+                           const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  const auto choose = [&target, choices](const std::string& name) {
+    for (const auto& choice : choices) {
+      if (choice.first == name) target = choice.second;
+    }
+  };
+  return command
+      .add_option_function<std::string>(flag, choose,
+                                        absl::StrCat(help, ": ", absl::StrJoin(names, ", ")))
+      ->type_name("NAME")
+      ->check(Unlisted(CLI::IsMember(names)));
+}
+
+CLI::Option* AddCount(CLI::App& command, const std::string& flag, int& target, int least, int most,
+                      const std::string& help) {
+  return command.add_option(flag, target, help)
+      ->type_name("N")
+      ->check(Unlisted(CLI::Range(least, most)));
+}
+
+std::pair<std::string, Dims> ParseShapeFlag(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  bool valid = equals != std::string::npos && equals > 0;
+  Dims dims;
+  if (const std::string sizes = text.substr(equals + 1); sizes != "scalar") {
+    for (const absl::string_view size : absl::StrSplit(sizes, absl::ByAnyChar("xX,"))) {
+      valid = valid && absl::SimpleAtoi(size, &dims.emplace_back()) && dims.back() >= 0;
+    }
+  }
+  if (!valid) throw CLI::ValidationError("--shape", text + " is not like NAME=1x3x224x224");
+  return {text.substr(0, equals), dims};
+}
+
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                     ModelArguments& model) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", model.path, "A .tflite, .onnx or .strop file")
+      ->type_name("")
+      ->required();
+  command.add_flag("--json", model.json, "Print the results as JSON");
+
+  command.option_defaults()->group("Optimizer");
+  command.add_flag("--no-optimize", model.no_optimize, "Keep the graph as it is in the file");
+  command
+      .add_option("--disable-pass", model.disabled_passes,
+                  "Skip a pass (repeatable): " + absl::StrJoin(PassNames(), ", "))
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->check(Unlisted(CLI::IsMember(PassNames())));
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--shape",
+          [&model](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) {
+              const auto [input, dims] = ParseShapeFlag(text);
+              model.shapes[input] = dims;
+            }
+          },
+          "Fix the shape of a dynamic input, as in image=1x3x224x224 (repeatable)")
+      ->type_name("NAME=SIZES")
+      ->allow_extra_args(false);
+  command
+      .add_option("--dump-graphs", model.dump_folder,
+                  "Write the graph as text, before the first pass and after each that changes it")
+      ->type_name("DIR");
+
+  command.option_defaults()->group("Execution");
+  AddCount(command, "--threads", model.threads, 0, api::kMaxThreads,
+           "Threads to use; the default, 0, is all that the process may");
+  AddChoice(command, "--backend", model.backend, api::BackendNames(), "Kernels to prefer");
+  AddNamedValue<LayoutPreference>(command, "--layout", model.layout,
+                                  {{"auto", LayoutPreference::kAuto},
+                                   {"plain", LayoutPreference::kPlain},
+                                   {"channels-last", LayoutPreference::kChannelsLast},
+                                   {"blocked", LayoutPreference::kBlocked}},
+                                  "Layout to prefer");
+  AddChoice(command, "--max-isa", model.max_isa, IsaNames(), "Highest instruction set");
+  command.option_defaults()->group("Options");
+  return command;
+}
+
+void AddInputOptions(CLI::App& command, Arguments& arguments, const std::string& help) {
+  InputArguments& inputs = arguments.inputs;
+  command.add_option("INPUT", inputs.files, help)->type_name("");
+
+  command.option_defaults()->group("Inputs");
+  command
+      .add_option("--signature", arguments.model.signature,
+                  "Which of the model's signatures to call; the default is the first")
+      ->type_name("NAME");
+  command.add_option("--input", inputs.named_files, "Give an input by its name (repeatable)")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) {
+        return text.find('=') != std::string::npos ? "" : text + " is not like NAME=FILE";
+      });
+  AddNamedValue<strop_fit>(command, "--fit", inputs.fit,
+                           {{"stretch", STROP_FIT_STRETCH},
+                            {"crop", STROP_FIT_CROP},
+                            {"letterbox", STROP_FIT_LETTERBOX}},
+                           "How a picture is made to fit");
+  command.add_flag("--bgr", inputs.bgr, "Give the model blue first, not red");
+  const auto add_numbers = [&](const char* flag, std::vector<float>& target, const char* text) {
+    command.add_option(flag, target, text)
+        ->type_name("X[,Y,Z]")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  };
+  add_numbers("--mean", inputs.mean, "Subtract this from pixels, which run from 0 to 255");
+  add_numbers("--std", inputs.deviation, "Then divide them by this");
+  AddCount(command, "--sample-rate", inputs.sample_rate, kLowestSampleRate, kHighestSampleRate,
+           "Resample sound to this rate, in hertz");
+  command.option_defaults()->group("Options");
+}
+
+void CheckNormalizationFlags(const InputArguments& inputs) {
+  const std::vector<float> one = {1};
+  const absl::Status status = api::CheckPixelRule(
+      inputs.mean.empty() ? one : inputs.mean, inputs.deviation.empty() ? one : inputs.deviation);
+  if (!status.ok()) throw CLI::ValidationError("--mean and --std", std::string(status.message()));
+}
+
+using Command = void (*)(const Arguments&);
+
+std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& arguments) {
+  const std::string files = ".npy, PNG, JPEG, BMP or WAV files, in the model's order";
+
+  CLI::App& run =
+      AddCommand(app, "run", "Run a model, and print its top labels or a summary", arguments.model);
+  AddInputOptions(run, arguments, files);
+  run.add_option("--output-dir", arguments.output, "Write output_0.npy, output_1.npy, ... here")
+      ->type_name("DIR");
+  run.add_option("--labels", arguments.labels, "Class names, one a line, in place of the model's")
+      ->type_name("FILE");
+  AddCount(run, "--top", arguments.top, 1, std::numeric_limits<int>::max(),
+           "How many classes to print; 5 if there are labels");
+
+  CLI::App& convert = AddCommand(
+      app, "convert", "Optimize a model into a .strop file, and say what changed", arguments.model);
+  convert.add_option("-o,--output", arguments.output, "The .strop file to write")
+      ->type_name("FILE")
+      ->required();
+
+  CLI::App& inspect =
+      AddCommand(app, "inspect", "Show inputs, outputs, rewrites, and nodes as they will run",
+                 arguments.model);
+  AddInputOptions(inspect, arguments, files + ", to take free sizes from");
+
+  CLI::App& bench =
+      AddCommand(app, "bench", "Measure a model's speed, start-up and memory", arguments.model);
+  AddInputOptions(bench, arguments, files + "; missing ones are made up");
+  AddCount(bench, "--runs", arguments.runs, 1, kMostRuns,
+           "Runs to time; the default is a second's worth, and at least 10");
+
+  return {{run.get_name(), RunCommand},
+          {convert.get_name(), ConvertCommand},
+          {inspect.get_name(), InspectCommand},
+          {bench.get_name(), BenchCommand}};
+}
+
+int Complain(int exit_status, const char* message) {
+  std::fprintf(stderr, "strop: error: %s\n", message);
+  return exit_status;
+}
+
+int ParseAndExecute(int argc, char** argv) {
+  CLI::App app("Strop runs and optimizes .tflite and .onnx models.", "strop");
+  app.set_version_flag("--version", absl::StrCat("strop ", strop_version()));
+  app.get_formatter()->column_width(kHelpColumn);
+  app.require_subcommand(0, 1);
+  Arguments arguments;
+  const std::map<std::string, Command> commands = DefineCommands(app, arguments);
+  app.footer("`strop COMMAND --help` lists a command's options.");
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+    CheckNormalizationFlags(arguments.inputs);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    const std::string command = chosen.empty() ? "" : chosen[0]->get_name() + " ";
+    return Complain(
+        kExitWrongCall,
+        absl::StrCat(Printable(error.what()), " (see `strop ", command, "--help`)").c_str());
+  }
+  commands.at(app.get_subcommands()[0]->get_name())(arguments);
+  return 0;
+}
+
+}  // namespace
+}  // namespace strop::cli
+
+int main(int argc, char** argv) {
+  using strop::cli::Complain;
+  using strop::cli::kExitFailure;
+  try {
+    return strop::cli::ParseAndExecute(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return Complain(kExitFailure, "out of memory");
+  } catch (const std::exception& error) {
+    return Complain(kExitFailure, error.what());
+  }
+}

@@ -1,0 +1,77 @@
+#include "apps/cli/open_model.h"
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+#include "schema/graph/print.h"
+#include "schema/os/file.h"
+
+namespace strop::cli {
+namespace {
+
+// Writes DIR/00_input.txt, DIR/01_PASS.txt and so on.
+class GraphDumper {
+ public:
+  explicit GraphDumper(std::string folder) : folder_(std::move(folder)) {}
+
+  void Dump(absl::string_view pass, const Graph& graph) {
+    const std::string path = absl::StrFormat("%s/%02d_%s.txt", folder_, count_++, pass);
+    status_.Update(
+        WriteFileAtomically(path, [&](ByteSink write) { return write(ToString(graph)); }));
+  }
+
+  // The optimizer may not have run, and the graph is wanted all the same.
+  void Finish(const ModelDefinition& model) {
+    if (count_ == 0) {
+      for (const Signature& signature : model.signatures) Dump("input", signature.graph);
+    }
+    OrThrow(status_);
+  }
+
+ private:
+  std::string folder_;
+  int count_ = 0;
+  absl::Status status_;
+};
+
+}  // namespace
+
+Model OpenModel(const ModelArguments& arguments) {
+  if (!arguments.max_isa.empty()) LimitInstructionSet(arguments.max_isa);
+  Options options;
+  options.SetThreads(arguments.threads)
+      .SetBackend(arguments.backend)
+      .SetOptimize(!arguments.no_optimize);
+  for (const std::string& pass : arguments.disabled_passes) options.DisablePass(pass);
+  for (const auto& [input, dims] : arguments.shapes) {
+    Concerning("--shape", [&] { options.PinShape(input, {dims.begin(), dims.end()}); });
+  }
+  options.get()->lowering.layout = arguments.layout;
+  if (arguments.dump_folder.empty()) return Model(arguments.path, options);
+
+  CreateFolder(arguments.dump_folder);
+  GraphDumper dumper(arguments.dump_folder);
+  options.get()->load.optimizer.observer = [&](absl::string_view pass, const Graph& graph) {
+    dumper.Dump(pass, graph);
+  };
+  Model model(arguments.path, options);
+  dumper.Finish(model.get()->compiled->definition());
+  return model;
+}
+
+Session OpenSession(const Model& model, const ModelArguments& arguments) {
+  Session session(model);
+  if (arguments.signature.empty()) return session;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < model.signature_count(); ++i) {
+    if (model.signature(i).name() == arguments.signature) {
+      session.SelectSignature(i);
+      return session;
+    }
+    names.push_back(Quoted(model.signature(i).name()));
+  }
+  Refuse(Printable(arguments.path), ": there is no signature ", Quoted(arguments.signature),
+         "; the model has ", absl::StrJoin(names, ", "));
+}
+
+}  // namespace strop::cli

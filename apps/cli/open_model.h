@@ -1,0 +1,24 @@
+// The flags that every command shares, applied.
+#pragma once
+
+#include "apps/cli/commands.h"
+#include "apps/cli/console.h"
+#include "runtime/api/handles.h"
+#include "strop/strop.hpp"
+
+namespace strop::cli {
+
+Model OpenModel(const ModelArguments& arguments);
+// With the signature that the arguments ask for.
+Session OpenSession(const Model& model, const ModelArguments& arguments);
+
+// Behind the public API.
+inline const Signature& SignatureOf(const Session& session) {
+  return session.get()->executor.signature();
+}
+inline const OptimizerReport& ReportOf(const Model& model) {
+  return model.get()->description->report;
+}
+inline PlanInfo PlanOf(Session& session) { return OrThrow(session.get()->executor.DescribePlan()); }
+
+}  // namespace strop::cli

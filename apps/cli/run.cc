@@ -1,0 +1,51 @@
+#include "apps/cli/commands.h"
+#include "apps/cli/files/npy.h"
+#include "apps/cli/inputs/inputs.h"
+#include "apps/cli/open_model.h"
+#include "apps/cli/outputs.h"
+
+namespace strop::cli {
+
+void RunCommand(const Arguments& arguments) {
+  std::optional<LabelFile> labels;
+  if (!arguments.labels.empty()) labels = ReadLabelFile(arguments.labels);
+
+  const Stopwatch loading;
+  const Model model = OpenModel(arguments.model);
+  Session session = OpenSession(model, arguments.model);
+  double load_ms = loading.Milliseconds();
+
+  Inputs inputs(session, arguments, Inputs::Missing::kRefuse);
+  const Stopwatch preparing;
+  inputs.FeedTo(session);
+  load_ms += preparing.Milliseconds();
+
+  const Stopwatch running;
+  Concerning(arguments.model.path, [&] { session.Run(); });
+  const double run_ms = running.Milliseconds();
+
+  const std::vector<OutputReport> outputs = ReportOutputs(session, labels, arguments.top);
+  if (!arguments.output.empty()) {
+    CreateFolder(arguments.output);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      OrThrow(WriteNpy(outputs[i].tensor, absl::StrCat(arguments.output, "/output_", i, ".npy")));
+    }
+  }
+
+  if (arguments.model.json) {
+    Json list = Json::Array();
+    for (const OutputReport& output : outputs) list.Append(output.ToJson());
+    PrintResults(Json::Object({{"inputs", inputs.ToJson()},
+                               {"outputs", list},
+                               {"load_ms", load_ms},
+                               {"run_ms", run_ms}})
+                     .ToText());
+    return;
+  }
+  std::string text = inputs.ToText();
+  for (const OutputReport& output : outputs) text += output.ToText();
+  PrintResults(absl::StrCat(text, "time: ", FormatMilliseconds(run_ms), " to run, after ",
+                            FormatMilliseconds(load_ms), " to load and prepare\n"));
+}
+
+}  // namespace strop::cli
