@@ -7,6 +7,7 @@
 #include "schema/formats/strop/writer.h"
 #include "schema/graph/builder.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/print.h"
 #include "schema/os/file.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/testing.h"
@@ -76,10 +77,26 @@ Graph StatefulGraph(const Constant& weights) {
   return graph;
 }
 
+// `depth` Ifs, each in the other's then-branch. The branches return 0 or, innermost, 1.
+Graph NestedBranches(int depth, float result = 1) {
+  Graph graph;
+  Value* condition = Must(graph.AddInput("condition", {kBool, Shape{}}));
+  if (depth == 0) {
+    graph.AddOutput("y", graph.AddConstant(Floats({}, {result})));
+    return graph;
+  }
+  const Attributes branches = {
+      {"then_branch", std::make_shared<const Graph>(NestedBranches(depth - 1))},
+      {"else_branch", std::make_shared<const Graph>(NestedBranches(0, 0))}};
+  graph.AddOutput("y", Must(graph.AddNode({"If", {condition, condition}, branches}))->output());
+  return graph;
+}
+
 ModelDefinition ModelWithEverything() {
   const Constant weights = Random(1).Uniform({2, 2, 3, 1});
   ModelDefinition model = ModelOfGraph(ConvolutionGraph(weights));
   model.signatures.push_back({"step", StatefulGraph(weights), {1}, {1}});
+  model.signatures.push_back({"choose", NestedBranches(1)});
   model.variables = {{"flag", TensorOf(kBool, {}, {1})}, {"cell", Floats({1, 3}, {1, 2, 3})}};
   model.metadata = {{"name", "sample"}, {"licence", ""}};
   model.optimized = true;
@@ -88,15 +105,6 @@ ModelDefinition ModelWithEverything() {
 
 const Constant& FirstWeights(const Signature& signature) {
   return signature.graph.nodes().front().input(1)->constant;
-}
-
-// One Transpose, with an attribute that AddNode has not seen.
-Graph GraphWithAttribute(Attribute value) {
-  Graph graph;
-  Node* node =
-      Must(graph.AddNode({"Transpose", {Must(graph.AddInput("x", {kF32}))}, {}, 1, "odd"}));
-  node->attrs.Set("body", std::move(value));
-  return graph;
 }
 
 // A file around any graph part, with the right sizes and checksum.
@@ -109,7 +117,7 @@ TEST(StropFormat, KeepsPortsNamesAndMetadata) {
   const ModelDefinition model = Must(Loaded(Must(Saved(original))));
   EXPECT_TRUE(model.optimized);
   EXPECT_EQ(model.metadata, original.metadata);
-  ASSERT_EQ(model.signatures.size(), 2);
+  ASSERT_EQ(model.signatures.size(), 3);
   EXPECT_EQ(model.signatures[0].name, "main");
 
   const Graph& graph = model.signatures[0].graph;
@@ -196,22 +204,20 @@ TEST(StropFormat, WritesOneDerivedConstantAtATime) {
 TEST(StropFormat, RefusesACustomOperatorAndKeepsTheOldFile) {
   const ScratchFolder folder;
   const std::string path = folder.Write("model.strop", "old");
-  const auto model = ModelOfGraph(GraphWithAttribute(std::shared_ptr<const CustomOperator>()));
+  ModelDefinition model = ModelWithEverything();
+  model.signatures[0].graph.nodes().front().attrs.Set("custom",
+                                                      std::shared_ptr<const CustomOperator>());
   EXPECT_TRUE(FailsWith(WriteStrop(model, path),
-                        "node 'odd' (Transpose): a .strop file cannot hold a custom operator"));
+                        "node 'conv' (Conv): a .strop file cannot hold a custom operator"));
   EXPECT_EQ(Must(MapFile(path)).view(), "old");
 }
 
-TEST(StropFormat, BoundsTheNestingOfSubgraphs) {
-  const auto nested = [](int depth) {
-    Graph graph = ConvolutionGraph(Tensor::Zeros(kF32, {2, 2, 3, 1}));
-    while (depth-- > 0) graph = GraphWithAttribute(std::make_shared<const Graph>(std::move(graph)));
-    return ModelOfGraph(std::move(graph));
-  };
-  // The innermost graph is decoded before the node around it is refused.
-  EXPECT_TRUE(FailsWith(Loaded(Must(Saved(nested(kDeepestStoredSubgraph)))),
-                        "the attribute 'body' is not supported"));
-  EXPECT_TRUE(FailsWith(Saved(nested(kDeepestStoredSubgraph + 1)), "nested more than 32 deep"));
+TEST(StropFormat, KeepsSubgraphsUpToALimitOfNesting) {
+  const ModelDefinition deepest = ModelOfGraph(NestedBranches(kDeepestStoredSubgraph));
+  const ModelDefinition model = Must(Loaded(Must(Saved(deepest))));
+  EXPECT_EQ(ToString(model.signatures[0].graph), ToString(deepest.signatures[0].graph));
+  EXPECT_TRUE(FailsWith(Saved(ModelOfGraph(NestedBranches(kDeepestStoredSubgraph + 1))),
+                        "nested more than 32 deep"));
 }
 
 TEST(StropFormat, NamesTruncationAtEveryLength) {
