@@ -7,7 +7,14 @@
 
 namespace strop {
 
+void AddEigenConvolutionKernels(KernelList& kernels);
+void AddEigenMatrixKernels(KernelList& kernels);
+void AddEigenPoolingKernels(KernelList& kernels);
+
 inline void AddEigenKernels(KernelList& kernels) {
+  AddEigenConvolutionKernels(kernels);
+  AddEigenMatrixKernels(kernels);
+  AddEigenPoolingKernels(kernels);
   AddEigenMathKernels(kernels);
   AddEigenMovementKernels(kernels);
 }

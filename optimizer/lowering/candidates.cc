@@ -106,7 +106,8 @@ class CandidateLister {
       KeepIfAny(
           [&](const Choice& c) { return c.is_view || c.kernel->backend == options_.backend; });
     }
-    if (has_native_layouts) KeepIfAny([&](const Choice& c) { return HasPreferredLayout(c); });
+    if (has_native_layouts && options_.layout != LayoutPreference::kAuto)
+      KeepIfAny([&](const Choice& c) { return HasPreferredLayout(c); });
     for (const Choice& choice : choices_) {
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         AddLayout(offered_[node.outputs[i]->id], choice.output_layouts[i]);
@@ -211,6 +212,8 @@ class CandidateLister {
   }
 
   bool HasPreferredLayout(const Choice& choice) const {
+    // No layout is worth falling back to the reference for.
+    if (choice.kernel->backend == Backend::kReference) return false;
     const Operand& output = choice.problem.output();
     switch (options_.layout) {
       case LayoutPreference::kPlain:

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "schema/ops/activation.h"
 #include "tests/support/testing.h"
 
 namespace strop {
@@ -23,6 +24,9 @@ struct Sample {
 
 // By operator name.
 using Samplers = std::map<std::string, std::function<Sample(Random&)>>;
+
+// Perhaps a residual and an activation, for a sample whose last input is the bias or its place.
+void AddRandomEpilogue(absl::string_view op, Random& random, Sample& sample);
 
 void AddMathSamplers(Samplers& samplers);
 void AddMovementSamplers(Samplers& samplers);

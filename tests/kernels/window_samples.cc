@@ -1,7 +1,107 @@
+// Convolutions and pools in one to three dimensions.
 #include "tests/kernels/samples.h"
 
 namespace strop {
+namespace {
 
-void AddWindowSamplers(Samplers& /*samplers*/) {}
+struct SampleWindow {
+  Dims input;
+  Dims kernel;
+  Attributes attrs;
+};
+
+SampleWindow RandomWindow(Random& random, bool transposed) {
+  const int64_t rank = random.Pick<int64_t>({1, 2, 2, 2, 3});
+  const int64_t longest = rank == 1 ? 250 : rank == 2 ? 14 : 4;
+  const bool pointwise = random.Chance(0.2);
+  SampleWindow window{.kernel = random.Sizes(rank, 1, pointwise ? 1 : rank == 3 ? 3 : 5)};
+  const Dims dilations = random.Sizes(rank, 1, random.Chance(0.25) ? 3 : 1);
+  const int64_t extra_padding = random.Chance(0.1) ? 2 : 0;
+  Dims pads(2 * rank);
+  for (int64_t i = 0; i < rank; ++i) {
+    const int64_t span = (window.kernel[i] - 1) * dilations[i] + 1;
+    pads[i] = random.Int(0, window.kernel[i] - 1 + extra_padding);
+    pads[rank + i] = random.Int(0, window.kernel[i] - 1 + extra_padding);
+    window.input.push_back((transposed ? pads[i] + pads[rank + i] + 1 : span) +
+                           random.Int(0, transposed ? longest / 2 : longest));
+  }
+  window.attrs = {{"strides", random.Sizes(rank, 1, random.Chance() ? 3 : 1)},
+                  {"dilations", dilations}};
+  if (random.Chance(0.3)) {
+    window.attrs.Set("auto_pad", random.Pick<std::string>({"SAME_UPPER", "SAME_LOWER", "VALID"}));
+  } else {
+    window.attrs.Set("pads", pads);
+  }
+  return window;
+}
+
+Dims WithFront(Dims dims, int64_t first, int64_t second) {
+  dims.insert(dims.begin(), {first, second});
+  return dims;
+}
+
+Sample ConvolutionSample(Random& random, bool transposed) {
+  SampleWindow window = RandomWindow(random, transposed);
+  const bool depthwise = random.Chance(0.3);
+  const int64_t groups =
+      depthwise ? random.Pick<int64_t>({2, 5, 16, 24}) : random.Pick<int64_t>({1, 1, 1, 2, 3});
+  const int64_t group_in = depthwise ? 1 : random.Pick<int64_t>({1, 3, 4, 8, 16, 19});
+  int64_t group_out =
+      depthwise ? random.Pick<int64_t>({1, 1, 2}) : random.Pick<int64_t>({1, 5, 8, 16, 21});
+  if (groups == 1 && ElementCount(window.kernel) <= 3 && random.Chance(0.3)) group_out = 101;
+  window.attrs.Set("group", groups);
+  if (transposed && random.Chance(0.3)) {
+    Dims output_padding = window.attrs.Ints("strides");
+    for (int64_t& padding : output_padding) padding = random.Int(0, padding - 1);
+    window.attrs.Set("output_padding", output_padding);
+  }
+  const Dims weights = transposed ? WithFront(window.kernel, groups * group_in, group_out)
+                                  : WithFront(window.kernel, groups * group_out, group_in);
+  Sample sample{
+      .inputs = {random.Uniform(WithFront(window.input, random.Int(1, 2), groups * group_in)),
+                 random.Uniform(weights, -0.25, 0.25), std::nullopt},
+      .attrs = window.attrs};
+  if (random.Chance(0.7)) sample.inputs[kBiasInput] = random.Uniform({groups * group_out});
+  if (random.Chance(0.9)) sample.constants = {kWeightsInput, kBiasInput};
+  AddRandomEpilogue(transposed ? "ConvTranspose" : "Conv", random, sample);
+  return sample;
+}
+
+Sample PoolSample(Random& random) {
+  SampleWindow window = RandomWindow(random, false);
+  window.attrs.Set("kernel_shape", window.kernel);
+  if (window.attrs.Has("pads")) window.attrs.Set("ceil_mode", random.Int(0, 1));
+  const Dims dims = WithFront(window.input, random.Int(1, 2), random.Pick<int64_t>({1, 3, 16, 21}));
+  // Mostly negative, so that padding taken for zeros would show, and with ties.
+  Tensor input = random.Uniform(dims, -8, 1, DataType::kI32);
+  return {.inputs = {TensorOf(DataType::kF32, dims, input.ToDoubles())}, .attrs = window.attrs};
+}
+
+Sample UnpoolSample(Random& random) {
+  const Dims kernel = random.Sizes(2, 1, 3);
+  const Dims dims = random.Sizes(4, 1, 5);
+  const auto taps = static_cast<double>(ElementCount(kernel));
+  return {.inputs = {random.Uniform(dims), random.Uniform(dims, 0, taps - 0.01)},
+          .attrs = {{"kernel_shape", kernel}, {"strides", kernel}}};
+}
+
+}  // namespace
+
+void AddWindowSamplers(Samplers& samplers) {
+  samplers["Conv"] = [](Random& random) { return ConvolutionSample(random, false); };
+  samplers["ConvTranspose"] = [](Random& random) { return ConvolutionSample(random, true); };
+  samplers["MaxPool"] = PoolSample;
+  samplers["AveragePool"] = [](Random& random) {
+    Sample sample = PoolSample(random);
+    sample.attrs.Set("count_include_pad", random.Int(0, 1));
+    return sample;
+  };
+  samplers["MaxPoolWithPlaces"] = [](Random& random) {
+    Sample sample = PoolSample(random);
+    sample.output_count = 2;
+    return sample;
+  };
+  samplers["MaxUnpoolToPlaces"] = UnpoolSample;
+}
 
 }  // namespace strop

@@ -1,0 +1,285 @@
+// Convolutions on channels-last tensors, where a pixel's channels are one row of a matrix.
+#include <cstring>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
+#include "kernels/core/weight_cache.h"
+#include "kernels/core/window_taps.h"
+#include "kernels/eigen/eigen.h"
+#include "kernels/eigen/epilogue.h"
+#include "kernels/eigen/gemm.h"
+
+namespace strop {
+namespace {
+
+struct ConvolutionShape {
+  explicit ConvolutionShape(const Problem& problem)
+      : window(Window::Of(problem)),
+        activation(Activation::From(problem.attrs)),
+        images(problem.input().dims[0]),
+        groups(problem.attrs.Int("group")),
+        channels_in(problem.input().dims[1]),
+        channels_out(problem.output().dims[1]),
+        group_in(channels_in / groups),
+        group_out(channels_out / groups),
+        taps(window.Volume(&WindowAxis::kernel)),
+        pixels_in(window.Volume(&WindowAxis::input)),
+        pixels_out(window.Volume(&WindowAxis::output)) {}
+
+  // Each output pixel reads just the input pixel at its own place.
+  bool IsPointwise() const {
+    return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
+      return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
+    });
+  }
+
+  Window window;
+  Activation activation;
+  int64_t images, groups, channels_in, channels_out, group_in, group_out;
+  int64_t taps, pixels_in, pixels_out;
+};
+
+// All three kernels take their weights as [tap, input channel of the group, output channel].
+void PackTapMajor(const ConvolutionShape& shape, bool transposed, const void* weights,
+                  void* packed) {
+  const Dims dims = {shape.taps, shape.group_in, shape.groups, shape.group_out};
+  const int64_t per_group = shape.group_in * shape.group_out * shape.taps;
+  const Dims strides = transposed ? Dims{1, shape.group_out * shape.taps, per_group, shape.taps}
+                                  : Dims{1, shape.taps, per_group, shape.group_in * shape.taps};
+  CopyStrided(sizeof(float), dims, weights, strides, packed, DenseStrides(dims));
+}
+
+// Gathers what one output pixel's window covers in one group's channels, with zeros for padding.
+void GatherPatch(const ConvolutionShape& shape, const float* image, int64_t pixel, float* patch) {
+  const auto& [d, h, w] = shape.window.axes;
+  const auto [z, y, x] = OutputPosition(shape.window, pixel);
+  const auto [first_d, end_d] = TapsWithin(d, z, 0, d.input);
+  const auto [first_h, end_h] = TapsWithin(h, y, 0, h.input);
+  const auto [first_w, end_w] = TapsWithin(w, x, 0, w.input);
+  if ((end_d - first_d) * (end_h - first_h) * (end_w - first_w) < shape.taps) {
+    std::fill_n(patch, shape.taps * shape.group_in, 0.0F);
+  }
+  // Neighbouring taps are one run of memory, unless something lies between them.
+  const int64_t taps_per_run = shape.groups == 1 && w.dilation == 1 ? end_w - first_w : 1;
+  for (int64_t i = first_d; i < end_d; ++i) {
+    for (int64_t j = first_h; j < end_h; ++j) {
+      const int64_t row = (d.Tap(z, i) * h.input + h.Tap(y, j)) * w.input;
+      for (int64_t k = first_w; k < end_w; k += taps_per_run) {
+        std::memcpy(patch + ((i * h.kernel + j) * w.kernel + k) * shape.group_in,
+                    image + (row + w.Tap(x, k)) * shape.channels_in,
+                    taps_per_run * shape.group_in * sizeof(float));
+      }
+    }
+  }
+}
+
+size_t PatchBytesPerThread(const ConvolutionShape& shape) {
+  if (shape.IsPointwise()) return 0;
+  return AlignUp(std::min(kGemmTile, shape.pixels_out) * shape.taps * shape.group_in *
+                 sizeof(float));
+}
+
+// A tile of pixels, as rows of patches, times the weights.
+void ConvolveByPatches(const KernelCall& call, const ConvolutionShape& shape,
+                       const float* weights) {
+  const int64_t depth = shape.taps * shape.group_in;
+  const int64_t down = CeilDivide(shape.pixels_out, kGemmTile);
+  // Deep layers have few pixels, so threads share out their channels.
+  const int64_t across =
+      down < 2 * ThreadCount() && shape.group_out >= kGemmTile ? ThreadCount() : 1;
+  const int64_t width = CeilDivide(shape.group_out, across);
+  const int64_t tile_cost = std::min(kGemmTile, shape.pixels_out) * depth * width / 4;
+  const float* bias = call.In<float>(kBiasInput);
+
+  ParallelFor(shape.images * shape.groups * across * down, tile_cost, [&](Share share) {
+    auto* patches =
+        reinterpret_cast<float*>(call.scratch + share.worker * PatchBytesPerThread(shape));
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t pixel = i % down * kGemmTile;
+      const int64_t column = i / down % across * width;
+      const int64_t group = i / down / across % shape.groups;
+      const int64_t image = i / down / across / shape.groups;
+      const int64_t channel = group * shape.group_out + column;
+      const OutputTile tile{(image * shape.pixels_out + pixel) * shape.channels_out + channel,
+                            std::min(kGemmTile, shape.pixels_out - pixel),
+                            std::min(width, shape.group_out - column), shape.channels_out};
+      if (tile.columns <= 0) continue;
+      const float* input =
+          call.In<float>() + image * shape.pixels_in * shape.channels_in + group * shape.group_in;
+      MatrixView rows{patches, depth};
+      if (shape.IsPointwise()) {
+        rows = MatrixView{input, shape.channels_in}.From(pixel, 0);
+      } else {
+        for (int64_t row = 0; row < tile.rows; ++row) {
+          GatherPatch(shape, input, pixel + row, patches + row * depth);
+        }
+      }
+      StartTile(call, tile, bias != nullptr ? bias + channel : nullptr);
+      AddMatrixProduct(tile.rows, tile.columns, depth, 1, rows,
+                       {weights + channel, shape.channels_out}, call.Out<float>() + tile.offset,
+                       shape.channels_out);
+      FinishTile(call, tile, shape.activation);
+    }
+  });
+}
+
+void AddChannelProducts(const float* __restrict input, const float* __restrict weights,
+                        float* __restrict sums, int64_t channels, int64_t multiplier) {
+  if (multiplier == 1) {
+    for (int64_t c = 0; c < channels; ++c) sums[c] += input[c] * weights[c];
+    return;
+  }
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t m = c * multiplier; m < (c + 1) * multiplier; ++m)
+      sums[m] += input[c] * weights[m];
+  }
+}
+
+void ConvolveDepthwise(const KernelCall& call, const ConvolutionShape& shape,
+                       const float* weights) {
+  constexpr int64_t kTilePixels = 16;  // Still in the first cache when the activation runs.
+  const int64_t tiles = CeilDivide(shape.pixels_out, kTilePixels);
+  const int64_t channels = shape.channels_out;
+  ParallelFor(shape.images * tiles, kTilePixels * shape.taps * channels / 2, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t first = i % tiles * kTilePixels;
+      const float* image = call.In<float>() + i / tiles * shape.pixels_in * shape.channels_in;
+      const OutputTile tile{(i / tiles * shape.pixels_out + first) * channels,
+                            std::min(kTilePixels, shape.pixels_out - first), channels, channels};
+      StartTile(call, tile, call.In<float>(kBiasInput));
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        float* sums = call.Out<float>() + tile.offset + row * channels;
+        ForEachTap(shape.window, first + row, [&](int64_t tap, int64_t pixel) {
+          AddChannelProducts(image + pixel * shape.channels_in, weights + tap * channels, sums,
+                             shape.channels_in, shape.group_out);
+        });
+      }
+      FinishTile(call, tile, shape.activation);
+    }
+  });
+}
+
+// Adds what one row of the input gives to `count` pixels of an output row, from `first` on. Each
+// tap is one matrix product, whose result lands on every stride-th pixel.
+void SpreadRow(const ConvolutionShape& shape, const float* input_row, const float* row_weights,
+               float* output_row, int64_t first, int64_t count) {
+  const WindowAxis& w = shape.window.axes.back();
+  for (int64_t tap = 0; tap < w.kernel; ++tap) {
+    const int64_t begin = std::max<int64_t>(CeilDivide(first - w.Tap(0, tap), w.stride), 0);
+    const int64_t end = std::min(CeilDivide(first + count - w.Tap(0, tap), w.stride), w.input);
+    for (int64_t group = 0; group < shape.groups && begin < end; ++group) {
+      AddMatrixProduct(
+          end - begin, shape.group_out, shape.group_in, 1,
+          MatrixView{input_row, shape.channels_in}.From(begin, group * shape.group_in),
+          MatrixView{row_weights, shape.channels_out}.From(tap * shape.group_in,
+                                                           group * shape.group_out),
+          output_row + w.Tap(begin, tap) * shape.channels_out + group * shape.group_out,
+          w.stride * shape.channels_out);
+    }
+  }
+}
+
+// Threads own pieces of output rows, so overlapping windows do not race.
+void ConvolveTransposed(const KernelCall& call, const ConvolutionShape& shape,
+                        const float* weights) {
+  const WindowAxis& w = shape.window.axes.back();
+  // The same window with each row as one pixel.
+  Window rows = shape.window;
+  rows.axes.back() = {};
+  const int64_t rows_out = shape.pixels_out / w.output;
+  const int64_t length = std::min(kGemmTile * w.stride, w.output);
+  const int64_t pieces = CeilDivide(w.output, length);
+  const int64_t piece_cost = length * shape.group_in * shape.channels_out / 4;
+
+  ParallelFor(shape.images * rows_out * pieces, piece_cost, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t first = i % pieces * length;
+      const int64_t row = i / pieces;
+      const float* image = call.In<float>() + row / rows_out * shape.pixels_in * shape.channels_in;
+      const OutputTile tile{(row * w.output + first) * shape.channels_out,
+                            std::min(length, w.output - first), shape.channels_out,
+                            shape.channels_out};
+      StartTile(call, tile, call.In<float>(kBiasInput));
+      ForEachTransposedTap(rows, row % rows_out, [&](int64_t tap, int64_t input_row) {
+        SpreadRow(shape, image + input_row * w.input * shape.channels_in,
+                  weights + tap * w.kernel * shape.group_in * shape.channels_out,
+                  call.Out<float>() + row * w.output * shape.channels_out, first, tile.rows);
+      });
+      FinishTile(call, tile, shape.activation);
+    }
+  });
+}
+
+template <auto kConvolve>
+absl::StatusOr<Kernel> PrepareEigenConvolution(const Problem& problem, WeightCache& cache) {
+  const ConvolutionShape shape(problem);
+  const bool transposed = problem.op->name == "ConvTranspose";
+  Kernel kernel{.in_place_input = kResidualInput};
+  if (kConvolve == ConvolveByPatches)
+    kernel.scratch_bytes = ThreadCount() * PatchBytesPerThread(shape);
+
+  const Operand& weights = problem.input(kWeightsInput);
+  if (weights.constant) {
+    const Bytes packed =
+        cache.Pack(weights.constant, absl::StrCat("tap-major ", problem.op->name, shape.groups),
+                   weights.byte_size(), [&](const Tensor& plain, std::byte* out) {
+                     PackTapMajor(shape, transposed, plain.data(), out);
+                   });
+    kernel.packed_inputs = 1 << kWeightsInput;
+    kernel.run = [=](const KernelCall& call) {
+      kConvolve(call, shape, reinterpret_cast<const float*>(packed.data()));
+      return absl::OkStatus();
+    };
+    return kernel;
+  }
+  // Weights that the graph computes are packed on every run.
+  kernel.run = [=, offset = kernel.scratch_bytes](const KernelCall& call) {
+    PackTapMajor(shape, transposed, call.In(kWeightsInput), call.scratch + offset);
+    kConvolve(call, shape, reinterpret_cast<const float*>(call.scratch + offset));
+    return absl::OkStatus();
+  };
+  kernel.scratch_bytes += weights.byte_size();
+  return kernel;
+}
+
+absl::StatusOr<double> EstimateByPatches(const Problem& problem) {
+  const ConvolutionShape shape(problem);
+  if (shape.group_in == 1 && shape.groups > 1) return Unsupported("it is depthwise");
+  const double patches = static_cast<double>(shape.images * shape.pixels_out) *
+                         static_cast<double>(shape.taps * shape.channels_in * sizeof(float));
+  return UsualSeconds(problem, Backend::kEigen) +
+         (shape.IsPointwise() ? 0 : ReorderSeconds(patches));
+}
+
+absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
+  const ConvolutionShape shape(problem);
+  if (shape.group_in != 1 || shape.groups == 1) return Unsupported("it is not depthwise");
+  // The sums go through memory for every tap.
+  return 2 * UsualSeconds(problem, Backend::kEigen);
+}
+
+}  // namespace
+
+void AddEigenConvolutionKernels(KernelList& kernels) {
+  KernelDef def{.op = "Conv",
+                .backend = Backend::kEigen,
+                .types = {DataType::kF32},
+                .layouts = {.plain = false, .channels_last = true},
+                .estimate = EstimateByPatches,
+                .prepare = PrepareEigenConvolution<ConvolveByPatches>};
+  kernels.push_back(def);
+
+  def.variant = "depthwise";
+  def.estimate = EstimateDepthwise;
+  def.prepare = PrepareEigenConvolution<ConvolveDepthwise>;
+  kernels.push_back(def);
+
+  def.op = "ConvTranspose";
+  def.variant = "";
+  def.estimate = nullptr;
+  def.prepare = PrepareEigenConvolution<ConvolveTransposed>;
+  kernels.push_back(def);
+}
+
+}  // namespace strop

@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "absl/strings/match.h"
+
+#include "kernels/onednn/primitive.h"
+
+namespace strop::onednn {
+namespace {
+
+// oneDNN's kernels for a plain input are those for a picture's few colours.
+constexpr int64_t kMostPlainInputChannels = 4;
+
+// The share of a vector's lanes that these channels fill.
+double LaneUse(int64_t channels) {
+  const int64_t lanes = ActiveIsa() >= Isa::kAvx512 ? 16 : 8;
+  return static_cast<double>(channels) / static_cast<double>(CeilDivide(channels, lanes) * lanes);
+}
+
+double ConvolutionEfficiency(const Problem& problem, absl::string_view implementation) {
+  const int64_t groups = problem.attrs.Int("group");
+  const int64_t group_in = problem.input().dims[1] / groups;
+  const int64_t group_out = problem.output().dims[1] / groups;
+  if (groups > 1 && group_in == 1 && !absl::StrContains(implementation, "gemm:")) {
+    return 0.3 * LaneUse(groups);  // One load per multiplication.
+  }
+  // The fallback that unfolds the input and calls a matrix product for each group.
+  if (absl::StrContains(implementation, "gemm:")) {
+    return 0.45 * std::min(1.0, static_cast<double>(group_out) / 32);
+  }
+  const bool pads_input = problem.input().layout.block() != 0;
+  return 0.85 * LaneUse(group_out) * (pads_input ? LaneUse(group_in) : 1);
+}
+
+template <bool kTransposed>
+absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
+  const Operand& input = problem.input();
+  const Operand& weights = problem.input(kWeightsInput);
+  if (!weights.constant) return Unsupported("the weights are not a constant");
+  if (input.layout != problem.output().layout && input.dims[1] > kMostPlainInputChannels) {
+    return Unsupported("a plain input may have at most ", kMostPlainInputChannels, " channels");
+  }
+  const Window window = Window::Of(problem);
+  for (const WindowAxis& axis : window.axes) {
+    if (std::max(axis.pad_begin, axis.pad_end) >= axis.span() || axis.pad_end < 0) {
+      return Unsupported("some outputs lie wholly in the padding");
+    }
+  }
+
+  // oneDNN wants [group, output, input, ...], with no group axis if there is one group.
+  const int64_t groups = problem.attrs.Int("group");
+  Dims dims = weights.dims;
+  dims[0] /= groups;
+  if (groups > 1) dims.insert(dims.begin(), groups);
+  Dims strides = DenseStrides(dims);
+  if (kTransposed) {
+    const int first = groups > 1 ? 1 : 0;
+    std::swap(dims[first], dims[first + 1]);
+    std::swap(strides[first], strides[first + 1]);
+  }
+
+  ProductTensors tensors{DescOf(input), AnyDesc(dims), {}, DescOf(problem.output())};
+  if (problem.has_input(kBiasInput)) tensors.bias = DescOf(problem.input(kBiasInput));
+  STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
+  Description description{
+      (kTransposed ? DescribeDeconvolution : DescribeConvolution)(tensors, DimsOf(window), attr),
+      StridedDesc(dims, strides)};
+  if (description.primitive) {
+    description.efficiency = ConvolutionEfficiency(problem, description.primitive.impl_info_str());
+  }
+  return description;
+}
+
+}  // namespace
+
+void AddConvolutionKernels(KernelList& kernels) {
+  kernels.push_back(DefineKernel<DescribeAnyConvolution<false>>(
+      "Conv", {.channels_last = true, .blocked = true, .reads_plain = true}));
+  kernels.push_back(DefineKernel<DescribeAnyConvolution<true>>(
+      "ConvTranspose", {.channels_last = true, .blocked = true}));
+}
+
+}  // namespace strop::onednn

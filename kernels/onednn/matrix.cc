@@ -1,0 +1,56 @@
+#include "schema/ops/matrix.h"
+
+#include "kernels/onednn/primitive.h"
+
+namespace strop::onednn {
+namespace {
+
+memory::desc MatrixDesc(const MatrixProduct& product, const MatrixProduct::Strides& strides,
+                        int64_t rows, int64_t columns) {
+  Dims dims = product.batch;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    if (strides.batch[i] == 0) dims[i] = 1;
+  }
+  dims.insert(dims.end(), {rows, columns});
+  Dims dense = DenseStrides(dims);
+  if (strides.column != 1 && columns > 1) {
+    dense[dims.size() - 2] = 1;
+    dense[dims.size() - 1] = rows;
+  }
+  return StridedDesc(dims, dense);
+}
+
+absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
+  const MatrixProduct product = MatrixProduct::Of(problem);
+  if (product.alpha != 1) return Unsupported("alpha is not 1");
+  Dims result = product.batch;
+  result.insert(result.end(), {product.m, product.n});
+  const memory::desc weights = MatrixDesc(product, product.b, product.k, product.n);
+  ProductTensors tensors{MatrixDesc(product, product.a, product.m, product.k),
+                         weights,
+                         {},
+                         StridedDesc(result, DenseStrides(result))};
+  if (problem.input(kWeightsInput).constant && product.batch.empty()) {
+    tensors.weights = AnyDesc({product.k, product.n});
+  }
+  if (problem.has_input(kBiasInput)) {
+    if (product.beta != 1 || problem.input(kBiasInput).count() != product.n ||
+        product.bias.row != 0) {
+      return Unsupported("the bias is not one unscaled number per column");
+    }
+    Dims bias(result.size(), 1);
+    bias.back() = product.n;
+    tensors.bias = StridedDesc(bias, DenseStrides(bias));
+  }
+  STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
+  return Description{DescribeMatMul(tensors, attr), weights};
+}
+
+}  // namespace
+
+void AddMatrixKernels(KernelList& kernels) {
+  for (const char* op : {"Gemm", "MatMul"})
+    kernels.push_back(DefineKernel<DescribeProduct>(op, {}));
+}
+
+}  // namespace strop::onednn

@@ -1,0 +1,228 @@
+#include "kernels/onednn/primitive.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "absl/strings/match.h"
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
+#include "kernels/core/weight_cache.h"
+#include "schema/ops/op_def.h"
+
+namespace strop::onednn {
+namespace {
+
+// What it costs to start a primitive, and the least work that repays starting a team for it.
+constexpr double kLaunchSeconds = 1.5e-6;
+constexpr double kLeastSecondsForTeam = 4e-6;
+
+// A primitive must run with the thread count that it was described under.
+int ThreadsFor(const Problem& problem) {
+  return UsualSeconds(problem, Backend::kOneDnn) < kLeastSecondsForTeam ? 1 : ThreadCount();
+}
+
+// oneDNN's kernels address a tensor with 32-bit offsets.
+bool IsTooLarge(const Operand& operand) {
+  return operand.present && operand.byte_size() > std::numeric_limits<int32_t>::max();
+}
+
+enum Argument : uint8_t { kSource, kWeights, kBias, kResult, kScratch, kArgumentCount };
+constexpr std::array<int, kArgumentCount> kArgumentIds = {
+    DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
+
+// oneDNN's memory objects hold pointers, so each session needs its own.
+struct PrimitiveState final : KernelState {
+  explicit PrimitiveState(const std::array<memory::desc, kArgumentCount>& descs) {
+    for (int i = 0; i < kArgumentCount; ++i) {
+      if (descs[i].get_size() == 0) continue;
+      memories[i] = memory(descs[i], Engine(), nullptr);
+      arguments.push_back({kArgumentIds[i], memories[i].get()});
+    }
+  }
+
+  dnnl::stream stream{Engine()};
+  std::array<memory, kArgumentCount> memories;
+  std::vector<dnnl_exec_arg_t> arguments;
+};
+
+absl::Status Execute(const dnnl::primitive& primitive, const Bytes& packed,
+                     const KernelCall& call) {
+  // The sum post-op adds to what the result already holds.
+  if (const std::byte* residual = call.In(kResidualInput); residual && residual != call.Out()) {
+    const auto count = static_cast<int64_t>(call.output().byte_size() / sizeof(float));
+    CopyStrided(sizeof(float), {count}, residual, {1}, call.Out(), {1});
+  }
+  auto& state = static_cast<PrimitiveState&>(*call.state);
+  const std::array<const void*, kArgumentCount> pointers = {
+      call.In(), packed.data() != nullptr ? packed.data() : call.In(kWeightsInput),
+      call.In(kBiasInput), call.Out(), call.scratch};
+  for (int i = 0; i < kArgumentCount; ++i) {
+    if (state.memories[i])
+      dnnl_memory_set_data_handle(state.memories[i].get(), const_cast<void*>(pointers[i]));
+  }
+  // The C call, because the C++ one allocates and throws.
+  const dnnl_status_t status =
+      dnnl_primitive_execute(primitive.get(), state.stream.get(),
+                             static_cast<int>(state.arguments.size()), state.arguments.data());
+  if (status == dnnl_success) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("oneDNN failed with status ", static_cast<int>(status)));
+}
+
+Bytes PackWeights(const Constant& weights, const memory::desc& plain, const memory::desc& wanted,
+                  WeightCache& cache) {
+  const std::string format = absl::StrCat(FormatKey(plain), " to ", FormatKey(wanted));
+  return cache.Pack(weights, format, wanted.get_size(), [&](const Tensor& tensor, std::byte* out) {
+    memory from(plain, Engine(), const_cast<void*>(tensor.data()));
+    memory to(wanted, Engine(), out);
+    dnnl::stream stream(Engine());
+    dnnl::reorder(from, to).execute(stream, from, to);
+    stream.wait();
+  });
+}
+
+Kernel BuildKernel(const Description& description, const Problem& problem, WeightCache& cache) {
+  const dnnl::primitive_desc& pd = description.primitive;
+  const std::array descs = {pd.src_desc(), pd.weights_desc(0), pd.weights_desc(1), pd.dst_desc(),
+                            pd.scratchpad_desc()};
+  Kernel kernel{.scratch_bytes = descs[kScratch].get_size(),
+                .in_place_input = kResidualInput,
+                .new_state = [descs] { return std::make_unique<PrimitiveState>(descs); },
+                .detail = pd.impl_info_str()};
+  Bytes packed;
+  if (problem.has_input(kWeightsInput) && problem.input(kWeightsInput).constant &&
+      descs[kWeights] != description.plain_weights) {
+    packed = PackWeights(problem.input(kWeightsInput).constant, description.plain_weights,
+                         descs[kWeights], cache);
+    kernel.packed_inputs = 1 << kWeightsInput;
+  }
+  kernel.run = [primitive = dnnl::primitive(pd), packed,
+                threads = ThreadCount()](const KernelCall& call) {
+    const ThreadScope scope(threads);
+    return Execute(primitive, packed, call);
+  };
+  return kernel;
+}
+
+absl::Status AppendActivation(dnnl::post_ops& ops, const Activation& activation) {
+  using Kind = Activation::Kind;
+  using dnnl::algorithm;
+  switch (activation.kind) {
+    case Kind::kNone:
+      break;
+    case Kind::kRelu:
+      AppendEltwise(ops, algorithm::eltwise_relu);
+      break;
+    case Kind::kLeakyRelu:
+      AppendEltwise(ops, algorithm::eltwise_relu, activation.alpha);
+      break;
+    case Kind::kClip:
+      if (!(activation.alpha <= activation.beta)) return Unsupported("the clip's bounds cross");
+      AppendEltwise(ops, algorithm::eltwise_clip, activation.alpha, activation.beta);
+      break;
+    case Kind::kElu:
+      AppendEltwise(ops, algorithm::eltwise_elu, activation.alpha);
+      break;
+    case Kind::kHardSigmoid:  // 2.6 has none.
+      AppendEltwise(ops, algorithm::eltwise_linear, activation.alpha, activation.beta);
+      AppendEltwise(ops, algorithm::eltwise_clip, 0, 1);
+      break;
+    case Kind::kHardSwish:  // 3.x needs these, and 2.6 ignores them.
+      AppendEltwise(ops, algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
+      break;
+    case Kind::kSigmoid:
+      AppendEltwise(ops, algorithm::eltwise_logistic);
+      break;
+    case Kind::kTanh:
+      AppendEltwise(ops, algorithm::eltwise_tanh);
+      break;
+    case Kind::kSilu:
+      AppendEltwise(ops, algorithm::eltwise_swish, 1);
+      break;
+    case Kind::kGelu:
+      AppendEltwise(ops, algorithm::eltwise_gelu_erf);
+      break;
+    case Kind::kGeluTanh:
+      AppendEltwise(ops, algorithm::eltwise_gelu_tanh);
+      break;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem) try {
+  if (std::ranges::any_of(problem.inputs, IsTooLarge) || IsTooLarge(problem.output())) {
+    return Unsupported("a tensor is larger than 2 GiB");
+  }
+  const ThreadScope scope(ThreadsFor(problem));
+  STROP_ASSIGN_OR_RETURN(const Description description, describe(problem));
+  if (!description.primitive) return Unsupported("oneDNN has no implementation");
+  const absl::string_view implementation = description.primitive.impl_info_str();
+  if (absl::StrContains(implementation, "ref")) {
+    return Unsupported("oneDNN has only a reference implementation, ", implementation);
+  }
+  return kLaunchSeconds + Seconds(problem, description.efficiency * PeakOperationsPerSecond());
+} catch (const dnnl::error& error) {
+  return Unsupported("oneDNN ", error.what());
+}
+
+absl::StatusOr<Kernel> PrepareWith(Describer describe, const Problem& problem,
+                                   WeightCache& cache) try {
+  const ThreadScope scope(ThreadsFor(problem));
+  STROP_ASSIGN_OR_RETURN(const Description description, describe(problem));
+  return BuildKernel(description, problem, cache);
+} catch (const dnnl::error& error) {
+  return absl::Status(error.status == dnnl_out_of_memory ? absl::StatusCode::kResourceExhausted
+                                                         : absl::StatusCode::kInternal,
+                      absl::StrCat("oneDNN ", error.what()));
+}
+
+memory::desc StridedDesc(DimSpan dims, DimSpan strides) {
+  return {memory::dims(dims.begin(), dims.end()), memory::data_type::f32,
+          memory::dims(strides.begin(), strides.end())};
+}
+
+memory::desc AnyDesc(DimSpan dims) {
+  return {memory::dims(dims.begin(), dims.end()), memory::data_type::f32, memory::format_tag::any};
+}
+
+memory::desc DescOf(const Operand& operand) {
+  using Tag = memory::format_tag;
+  const int block = operand.layout.block();
+  if (block == 0) return StridedDesc(operand.dims, operand.layout.Strides(operand.dims));
+  const auto tags = block == 8 ? std::array{Tag::nCw8c, Tag::nChw8c, Tag::nCdhw8c}
+                               : std::array{Tag::nCw16c, Tag::nChw16c, Tag::nCdhw16c};
+  return {memory::dims(operand.dims.begin(), operand.dims.end()), memory::data_type::f32,
+          tags.at(operand.rank() - 3)};
+}
+
+WindowDims DimsOf(const Window& window) {
+  const auto get = [&](int64_t WindowAxis::*field) {
+    const Dims values = window.Get(field);
+    return memory::dims(values.begin(), values.end());
+  };
+  WindowDims dims{get(&WindowAxis::kernel), get(&WindowAxis::stride), get(&WindowAxis::dilation),
+                  get(&WindowAxis::pad_begin), get(&WindowAxis::pad_end)};
+  for (int i = 0; i < window.rank; ++i) {
+    dims.dilations[i] = dims.kernel[i] == 1 ? 0 : dims.dilations[i] - 1;
+  }
+  return dims;
+}
+
+absl::StatusOr<dnnl::primitive_attr> AttributesFor(const Problem& problem) {
+  dnnl::primitive_attr attr;
+  // Otherwise a primitive may run only on the thread that made it.
+  attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  if (problem.op->has_epilogue()) {
+    dnnl::post_ops ops;
+    if (problem.has_input(kResidualInput)) ops.append_sum();
+    STROP_RETURN_IF_ERROR(AppendActivation(ops, Activation::From(problem.attrs)));
+    attr.set_post_ops(ops);
+  }
+  return attr;
+}
+
+}  // namespace strop::onednn
