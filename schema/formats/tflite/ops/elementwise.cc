@@ -1,4 +1,5 @@
 // Arithmetic, comparisons, activations and casts.
+#include <algorithm>
 #include <climits>
 #include <cmath>
 
@@ -36,27 +37,10 @@ Converted SquaredDifference(Operator& op) {
   return op.Add("Mul", {difference, difference});
 }
 
-// The result has the divisor's sign. Mod does that only for integers.
-Converted FloorMod(Operator& op) {
-  if (!IsFloat(op.type())) return op.Add("Mod", op.inputs());
-  Value* divisor = op.input(1);
-  Value* rest = op.Add("Mod", op.inputs(), {{"fmod", 1}});
-  Value* agreement = op.Add("Mul", {rest, op.Add("Sign", {divisor})});
-  Value* signs_differ = op.Add("Less", {agreement, op.Scalar(op.type(), 0)});
-  return op.Add("Where", {signs_differ, op.Add("Add", {rest, divisor}), rest});
-}
-
-// Keeps the sign, which BitShift does not, and clamps the distance to the type's width.
+// TFLite clamps the distance, so the top bit is never shifted out.
 Converted RightShift(Operator& op) {
-  if (!IsInteger(op.type()) || SizeOf(op.type()) > sizeof(int32_t)) {
-    return Unsupported("it takes integers of up to 32 bits, not ", NameOf(op.type()));
-  }
-  Dims powers(SizeOf(op.type()) * CHAR_BIT);
-  for (size_t i = 0; i < powers.size(); ++i) powers[i] = int64_t{1} << i;
-  Value* distance =
-      op.Clip(op.Cast(op.input(1), DataType::kI64), 0, static_cast<double>(powers.size() - 1));
-  Value* divisor = op.Add("Gather", {op.Ints(powers), distance});
-  return op.Cast(op.Add("FloorDiv", {op.Cast(op.input(), DataType::kI64), divisor}), op.type());
+  Value* distance = op.Clip(op.input(1), 0, static_cast<double>(SizeOf(op.type()) * CHAR_BIT - 1));
+  return op.Add("BitShift", {op.input(), distance}, {{"direction", "RIGHT"}});
 }
 
 Converted LeakyRelu(Operator& op) {
@@ -132,7 +116,7 @@ Converters ElementwiseConverters() {
       {FAKE_QUANT, 1, FakeQuant},
       {FLOOR, 1, As("Floor")},
       {FLOOR_DIV, 2, As("FloorDiv")},
-      {FLOOR_MOD, 2, FloorMod},
+      {FLOOR_MOD, 2, As("Mod")},
       {GELU, 1, Gelu},
       {GREATER, 2, As("Greater")},
       {GREATER_EQUAL, 2, As("GreaterOrEqual")},

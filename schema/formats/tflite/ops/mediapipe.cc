@@ -53,7 +53,10 @@ Converted ConvolutionTransposeBias(Operator& op) {
   const auto last_index = [&](Value* value) {
     return op.Calculate("Sub", {op.Sizes(value, 2), op.Ints({1})});
   };
-  Value* rest = op.Calculate("Mod", {last_index(x), op.Ints(window.strides)});
+  Value* last = last_index(x);
+  Value* strides = op.Ints(window.strides);
+  Value* whole = op.Calculate("Mul", {op.Calculate("Div", {last, strides}), strides});
+  Value* rest = op.Calculate("Sub", {last, whole});
   Value* cut =
       op.Calculate("Max", {op.Calculate("Sub", {last_index(weights), rest}), op.Ints({0})});
   Value* before = op.Calculate("Div", {cut, op.Ints({2})});

@@ -33,8 +33,8 @@ Convert Reduction(absl::string_view op_name) {
 Convert PlaceOfExtreme(absl::string_view op_name) {
   return [op_name](Operator& op) -> Converted {
     STROP_ASSIGN_OR_RETURN(const int64_t axis, op.FixedAxis(1));
-    Value* x = op.type() == DataType::kBool ? op.Cast(op.input(), DataType::kU8) : op.input();
-    return op.Cast(op.Add(op_name, {x}, {{"axis", axis}, {"keepdims", 0}}), op.output_type());
+    return op.Cast(op.Add(op_name, {op.input()}, {{"axis", axis}, {"keepdims", 0}}),
+                   op.output_type());
   };
 }
 
