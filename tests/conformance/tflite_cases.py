@@ -150,10 +150,10 @@ def convolutions() -> Iterator[Case]:
             return -((valid * (span - 1) - size) // stride)
 
         x = floats(1, shrunk(5, dw + 1, sw), shrunk(8, 2 * dh + 1, sh), shrunk(6, dw + 1, sw), 2)
-        inputs = [listed([1, 5, 8, 6, 3]), weights(2, 3, 2, 3, 2), x, bias]
+        inputs: list[Input] = [listed([1, 5, 8, 6, 3]), weights(2, 3, 2, 3, 2), x, bias]
         yield Case("CONV_3D_TRANSPOSE", inputs, settings)
     unit = {"strideH": 1, "strideW": 1}
-    grouped = [floats(1, 4, 5, 6), weights(4, 2, 2, 3), weights(4)]
+    grouped: list[Input] = [floats(1, 4, 5, 6), weights(4, 2, 2, 3), weights(4)]
     yield Case("CONV_2D", grouped, options("Conv2D", **unit))
     computed = [floats(1, 4, 5, 3), floats(4, 2, 2, 3), floats(4)]
     yield Case("CONV_2D", computed, options("Conv2D", **unit))
@@ -293,7 +293,7 @@ def slices() -> Iterator[Case]:
     yield Case("SLICE", [ints(7), listed([2], np.int64), listed([3], np.int64)])
 
     def strided(begin: list[int], end: list[int], step: list[int], **masks: int) -> Case:
-        inputs = [x, listed(begin), listed(end), fixed(step)]
+        inputs: list[Input] = [x, listed(begin), listed(end), fixed(step)]
         return Case("STRIDED_SLICE", inputs, options("StridedSlice", **masks))
 
     yield strided([1, -4, 0], [3, -1, 99], [1, 2, 4])
@@ -335,7 +335,7 @@ def indexing() -> Iterator[Case]:
         yield Case("GATHER_ND", [x, ints(*shape, low=0, high=2)])
     yield Case("EMBEDDING_LOOKUP", [ints(6, low=0, high=3), weights(4, 5)], types=[np.float32])
     for axis in (-1, 0, 1):
-        inputs = [ints(3, 4, low=-2, high=4), listed(4), floats(), floats()]
+        inputs: list[Input] = [ints(3, 4, low=-2, high=4), listed(4), floats(), floats()]
         yield Case("ONE_HOT", inputs, options("OneHot", axis=axis), [np.float32])
     points = ints(7, 2, low=0, high=1)
     yield Case("SCATTER_ND", [points, floats(7, 3), listed([2, 3, 3])], types=[np.float32])

@@ -25,7 +25,7 @@ class ModelFile {
   const wire::Model* model_;
 };
 
-// The error for an index that leads nowhere: "tensor 7 does not exist; ...".
+// The error for an index that leads nowhere. `what` is, say, "tensor".
 absl::Status NoSuch(absl::string_view what, int64_t index);
 
 }  // namespace strop::tflite

@@ -1,3 +1,5 @@
+#include <zlib.h>
+
 #include <map>
 
 #include "gmock/gmock.h"
@@ -28,13 +30,7 @@ std::string WithArchive(std::string file, const Members& members) {
   };
   const auto zeros = [](size_t count) { return std::string(count, '\0'); };
   const auto checksum = [](const std::string& text) {
-    constexpr uint32_t kPolynomial = 0xEDB88320;
-    uint32_t sum = ~0U;
-    for (const char letter : text) {
-      sum ^= static_cast<uint8_t>(letter);
-      for (int bit = 0; bit < 8; ++bit) sum = (sum >> 1) ^ ((sum & 1) * kPolynomial);
-    }
-    return ~sum;
+    return crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
   };
   std::string directory;
   for (const auto& [name, text] : members) {

@@ -1,4 +1,6 @@
 // Convolutions, forward and transposed.
+#include <algorithm>
+
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/window.h"
 

@@ -1,4 +1,6 @@
 // Pools, resizing, and moves between an image's space, channels and batch.
+#include <algorithm>
+
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/window.h"
 

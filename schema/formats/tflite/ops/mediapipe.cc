@@ -1,5 +1,7 @@
 // MediaPipe's custom operators. Their options are a C struct of int32s, whatever format the file
 // claims for them.
+#include <algorithm>
+#include <cstddef>
 #include <cstring>
 
 #include "schema/formats/tflite/converters.h"
