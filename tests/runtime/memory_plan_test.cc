@@ -1,0 +1,72 @@
+#include "runtime/memory_plan.h"
+
+#include "tests/support/execute.h"
+#include "tests/support/test_graph.h"
+
+namespace strop {
+namespace {
+
+TEST(PackLifetimes, NeverOverlapsBlocksThatAreAliveTogether) {
+  for (int seed = 0; seed < 50; ++seed) {
+    Random random(seed);
+    std::vector<Lifetime> blocks(random.Int(1, 80));
+    for (Lifetime& block : blocks) {
+      block.size = random.Int(0, 2000);
+      block.first = static_cast<int>(random.Int(0, 200));
+      block.last = block.first + static_cast<int>(random.Int(0, random.Chance(0.1) ? 200 : 10));
+    }
+    const Packing packing = PackLifetimes(blocks);
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      ASSERT_EQ(packing.offsets[i] % kAlignment, 0);
+      ASSERT_LE(packing.offsets[i] + blocks[i].size, packing.total);
+      for (size_t j = 0; j < i; ++j) {
+        const bool together =
+            blocks[i].first <= blocks[j].last && blocks[j].first <= blocks[i].last;
+        const bool apart = packing.offsets[i] + blocks[i].size <= packing.offsets[j] ||
+                           packing.offsets[j] + blocks[j].size <= packing.offsets[i];
+        ASSERT_TRUE(!together || apart || blocks[i].size * blocks[j].size == 0) << "seed " << seed;
+      }
+    }
+  }
+}
+
+TEST(PackLifetimes, AChainNeedsRoomForTwo) {
+  std::vector<Lifetime> chain;
+  chain.reserve(300);
+  for (int step = 0; step < 300; ++step) chain.push_back({640, step, step + 1});
+  EXPECT_EQ(PackLifetimes(chain).total, 2 * 640);
+}
+
+class Arena : public testing::Test, public TestGraph {
+ protected:
+  size_t BytesFor(Value* output) {
+    Output(output);
+    Executor executor(Compile(graph(), {.backend = Backend::kEigen}));
+    EXPECT_TRUE(AllNear(Must(Execute(executor, samples())), Must(Interpret(graph(), samples()))));
+    return Must(executor.DescribePlan()).arena_bytes;
+  }
+};
+
+TEST_F(Arena, ElementwiseStepsAndViewsWorkInPlace) {
+  Value* y = Op("Reshape", {Op("Exp", {Input({16, 16})}), Ints({256})});
+  EXPECT_EQ(BytesFor(Op("Neg", {Op("Sqrt", {y})})), 1024);
+}
+
+TEST_F(Arena, AValueThatIsStillReadIsNotOverwritten) {
+  Value* y = Op("Exp", {Input({16, 16})});
+  Value* view = Op("Reshape", {y, Ints({1, 16, 16})});
+  EXPECT_EQ(BytesFor(Op("Sub", {Op("Sqrt", {y}), view})), 2048);
+}
+
+TEST_F(Arena, AProductAccumulatesIntoItsResidual) {
+  Value* x = Input({16, 16});
+  EXPECT_EQ(BytesFor(Op("MatMul", {x, Weights({16, 16}), nullptr, Op("Exp", {x})})), 1024);
+}
+
+TEST_F(Arena, ButNotIntoOneThatItAlsoMultiplies) {
+  Value* y = Op("Exp", {Input({16, 16})});
+  EXPECT_EQ(BytesFor(Op("MatMul", {y, Weights({16, 16}), nullptr, y})), 2048);
+}
+
+}  // namespace
+}  // namespace strop
