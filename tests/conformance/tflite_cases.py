@@ -175,6 +175,10 @@ def images() -> Iterator[Case]:
         for (corners, half), size in product(((0, 0), (1, 0), (0, 1)), ((8, 9), (3, 4), (1, 11))):
             settings = options(f"Resize{table}", alignCorners=corners, halfPixelCenters=half)
             yield Case(f"RESIZE_{op}", [floats(2, 4, 6, 3), listed(size)], settings)
+    # Scales that are exact, and scales at which the order of rounding decides the pixel.
+    for corners, half, size in product((0, 1), (0, 1), ((7, 8), (2, 82), (23, 83), (1, 41))):
+        settings = options("ResizeNearestNeighbor", alignCorners=corners, halfPixelCenters=half)
+        yield Case("RESIZE_NEAREST_NEIGHBOR", [floats(1, 14, 2, 2), listed(size)], settings)
     # The reference kernel leaves out the last channel of the window, unlike TensorFlow.
     for radius in (0, 2, 9):
         settings = options("LocalResponseNormalization", radius=radius, bias=2, alpha=0.3, beta=0.6)

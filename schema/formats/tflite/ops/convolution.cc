@@ -3,6 +3,7 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/window.h"
+#include "schema/ops/inference.h"
 
 namespace strop::tflite {
 namespace {
@@ -58,8 +59,7 @@ Converted Conv3d(Operator& op) { return Convolve(op, Conv3dWindow(op), {4, 3, 0,
 
 // The spatial entries of a transposed convolution's output shape, as far as they are known.
 Shape WantedSizes(const Value& output_shape, int64_t rank) {
-  const std::optional<Dims> fixed = FixedContents(output_shape);
-  const Shape all = fixed ? ToShape(*fixed) : output_shape.elements.value_or(Shape());
+  const Shape all = KnownElements(output_shape).value_or(Shape());
   if (std::ssize(all) != rank) return Shape(rank - 2, Dim::Unknown());
   return {all.begin() + 1, all.end() - 1};
 }

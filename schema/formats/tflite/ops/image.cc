@@ -3,6 +3,7 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/window.h"
+#include "schema/ops/inference.h"
 
 namespace strop::tflite {
 namespace {
@@ -46,29 +47,82 @@ Converted LocalResponseNormalization(Operator& op) {
                           {"size", size}});
 }
 
-template <typename Table>
-Converted ResizeImage(Operator& op, const char* mode) {
-  const auto& options = op.Options<Table>();
-  if (options.align_corners() && options.half_pixel_centers()) {
-    return Unsupported("align_corners and half_pixel_centers cannot both be set");
-  }
-  // TFLite's floor((x + 0.5) * scale) is the half-pixel position, rounded with ties up.
-  const bool plain = !options.align_corners() && !options.half_pixel_centers();
-  const char* centred = options.align_corners() ? "align_corners" : "half_pixel";
+Value* ResizeImage(Operator& op, Attributes attrs) {
+  attrs.Set("axes", Dims{2, 3});
+  Value* x = op.ChannelsFirst(op.input());
   return op.ChannelsLast(
-      op.Add("Resize", {op.ChannelsFirst(op.input()), nullptr, nullptr, op.AsList(op.input(1))},
-             {{"axes", Dims{2, 3}},
-              {"coordinate_transformation_mode", plain ? "asymmetric" : centred},
-              {"mode", mode},
-              {"nearest_mode", plain ? "floor" : "round_prefer_ceil"}}));
+      op.Add("Resize", {x, nullptr, nullptr, op.AsList(op.input(1))}, std::move(attrs)));
 }
 
 Converted ResizeBilinear(Operator& op) {
   STROP_RETURN_IF_ERROR(op.CheckFloatInput());
-  return ResizeImage<wire::BilinearOptions>(op, "linear");
+  const auto& options = op.Options<wire::BilinearOptions>();
+  if (options.align_corners() && options.half_pixel_centers()) {
+    return Invalid("align_corners and half_pixel_centers cannot both be set");
+  }
+  const char* unaligned = options.half_pixel_centers() ? "half_pixel" : "asymmetric";
+  return ResizeImage(op, {{"coordinate_transformation_mode",
+                           options.align_corners() ? "align_corners" : unaligned},
+                          {"mode", "linear"}});
 }
 
-Converted ResizeNearest(Operator& op) { return ResizeImage<wire::NearestOptions>(op, "nearest"); }
+bool DiffersByPowerOfTwo(const Dim& a, const Dim& b) {
+  constexpr int64_t kLargestUsualFactor = 64;
+  for (int64_t factor = 1; factor <= kLargestUsualFactor; factor *= 2) {
+    if (a * factor == b || b * factor == a) return true;
+  }
+  return false;
+}
+
+// The pixel that each output pixel of an axis copies, by TFLite's own float32 arithmetic.
+Value* NearestPixels(Operator& op, const wire::NearestOptions& options, Value* from, Value* to) {
+  Value* one = op.Ints({1});
+  Value* corner = options.align_corners()
+                      ? op.Calculate("Min", {op.Calculate("Sub", {to, one}), one})
+                      : op.Ints({0});
+  const auto span = [&](Value* size) {
+    return op.Cast(op.Calculate("Sub", {size, corner}), DataType::kF32);
+  };
+  Value* scale = op.Add("Div", {span(from), span(to)});
+  Value* places = op.Cast(op.Iota(to), DataType::kF32);
+  if (options.half_pixel_centers())
+    places = op.Add("Add", {places, op.Scalar(DataType::kF32, 0.5)});
+  places = op.Add("Mul", {places, scale});
+  if (options.align_corners()) {
+    // In float32 this sum would itself be rounded.
+    places = op.Add("Add", {op.Cast(places, DataType::kF64), op.Scalar(DataType::kF64, 0.5)});
+  }
+  return op.Add("Min", {op.Cast(places, DataType::kI64), op.Calculate("Sub", {from, one})});
+}
+
+// Resize divides by out/in where TFLite multiplies by in/out. Unless both are exact, the two pick
+// different pixels at some borders: 14 to 2 reads pixel 6 in one, and 7 in the other.
+Converted ResizeNearest(Operator& op) {
+  const auto& options = op.Options<wire::NearestOptions>();
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
+  STROP_ASSIGN_OR_RETURN(const int64_t size_count, op.ElementCountOf(1, "the new size"));
+  const Shape wanted = KnownElements(*op.input(1)).value_or(Shape(2, Dim::Unknown()));
+  const auto is_negative = [](const Dim& size) { return size.is_constant() && size.value() < 0; };
+  if (rank != 4 || size_count != 2 || std::ranges::any_of(wanted, is_negative)) {
+    return Invalid(ToString(op.input()->type), " cannot be resized to ", ToString(wanted));
+  }
+  Value* x = op.input();
+  if (!options.align_corners() && x->type.shape &&
+      DiffersByPowerOfTwo((*x->type.shape)[1], wanted[0]) &&
+      DiffersByPowerOfTwo((*x->type.shape)[2], wanted[1])) {
+    // TFLite's floor((x + 0.5) * scale) is the half-pixel position, rounded with ties up.
+    const bool centred = options.half_pixel_centers();
+    return ResizeImage(op,
+                       {{"coordinate_transformation_mode", centred ? "half_pixel" : "asymmetric"},
+                        {"nearest_mode", centred ? "round_prefer_ceil" : "floor"}});
+  }
+  Value* sizes = op.AsList(op.input(1));
+  for (const int64_t axis : {2, 1}) {
+    Value* pixels = NearestPixels(op, options, op.Size(x, axis), op.Pick(sizes, {axis - 1}));
+    x = op.Add("Gather", {x, pixels}, {{"axis", axis}});
+  }
+  return x;
+}
 
 template <typename Table>
 Convert MoveBlocks(absl::string_view op_name) {
