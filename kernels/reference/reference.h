@@ -9,12 +9,14 @@
 namespace strop {
 
 void AddReferenceConvolutionKernels(KernelList& kernels);
+void AddReferenceCustomKernel(KernelList& kernels);
 void AddReferenceMatrixKernels(KernelList& kernels);
 void AddReferencePoolingKernels(KernelList& kernels);
 void AddReferenceTransposeKernels(KernelList& kernels);
 
 inline void AddReferenceKernels(KernelList& kernels) {
   AddReferenceConvolutionKernels(kernels);
+  AddReferenceCustomKernel(kernels);
   AddReferenceMatrixKernels(kernels);
   AddReferencePoolingKernels(kernels);
   AddReferenceTransposeKernels(kernels);

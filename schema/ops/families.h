@@ -9,6 +9,7 @@ namespace strop {
 
 void DefineControlFlowOps(OpList& ops);
 void DefineConvolutionOps(OpList& ops);
+void DefineCustomOp(OpList& ops);
 void DefineMatrixOps(OpList& ops);
 void DefinePoolingOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
@@ -16,6 +17,7 @@ void DefineTransposeOps(OpList& ops);
 inline void DefineAllOps(OpList& ops) {
   DefineControlFlowOps(ops);
   DefineConvolutionOps(ops);
+  DefineCustomOp(ops);
   DefineMatrixOps(ops);
   DefinePoolingOps(ops);
   DefineTransposeOps(ops);

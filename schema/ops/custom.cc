@@ -1,0 +1,73 @@
+#include "schema/ops/custom.h"
+
+#include "schema/ops/families.h"
+#include "schema/ops/inference.h"
+
+namespace strop {
+namespace {
+
+// The shape function is asked once per output.
+constexpr int64_t kMostCustomOutputs = 256;
+
+absl::StatusOr<TensorType> AskForOutput(const Node& node, int output) {
+  std::vector<const TensorType*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const Value* input : node.inputs) inputs.push_back(input ? &input->type : nullptr);
+  const int64_t count = node.attrs.Int("outputs");
+  if (output >= count || count > kMostCustomOutputs)
+    return Invalid("it claims ", count, " outputs");
+  const absl::StatusOr<std::vector<TensorType>> types =
+      CustomImplementation(node.attrs)
+          .Infer(inputs, static_cast<int>(count), CustomOptions(node.attrs));
+  if (!types.ok()) return WithContext(types.status(), Printable(node.attrs.String("name")));
+  if (std::ssize(*types) != count)
+    return Invalid("its shape function gave ", types->size(), " outputs");
+  return (*types)[output];
+}
+
+absl::StatusOr<DataType> CustomOutputType(const Node& node, int output) {
+  STROP_ASSIGN_OR_RETURN(const TensorType type, AskForOutput(node, output));
+  return type.element;
+}
+
+absl::Status InferCustom(Inference& node) {
+  if (node.output_count() != node.attrs().Int("outputs")) return Invalid("it lacks some outputs");
+  for (int i = 0; i < node.output_count(); ++i) {
+    STROP_ASSIGN_OR_RETURN(const TensorType type, AskForOutput(node.node(), i));
+    if (type.shape) node.SetShape(*type.shape, i);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Attributes CustomAttributes(std::string name, std::shared_ptr<const CustomOperator> implementation,
+                            absl::string_view options, int output_count) {
+  const Tensor bytes(DataType::kU8, {std::ssize(options)},
+                     Bytes::CopyOf(options.data(), options.size()));
+  return {{"name", std::move(name)},
+          {"implementation", std::move(implementation)},
+          {"options", bytes},
+          {"outputs", output_count}};
+}
+
+const CustomOperator& CustomImplementation(const Attributes& attrs) {
+  return *attrs.Get<std::shared_ptr<const CustomOperator>>("implementation");
+}
+
+absl::string_view CustomOptions(const Attributes& attrs) {
+  return attrs.Get<Tensor>("options").bytes().view();
+}
+
+void DefineCustomOp(OpList& ops) {
+  ops.push_back({.name = "Custom",
+                 .signature = "? -> _*",
+                 .attributes = {Required("name", AttributeKind::kString),
+                                Required("implementation", AttributeKind::kCustomOperator),
+                                Required("options", AttributeKind::kTensor),
+                                Required("outputs", AttributeKind::kInt)},
+                 .infer = InferCustom,
+                 .output_type = CustomOutputType});
+}
+
+}  // namespace strop
