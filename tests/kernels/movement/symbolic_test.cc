@@ -1,0 +1,124 @@
+// The shape rules, where sizes or contents are not known yet.
+#include <algorithm>
+
+#include "schema/graph/builder.h"
+#include "tests/kernels/movement/helpers.h"
+
+namespace strop {
+namespace {
+
+class SymbolicMovement : public testing::Test {
+ protected:
+  void TearDown() override { EXPECT_TRUE(Succeeds(b_.status())); }
+
+  Value* Input(DataType type, Shape shape) {
+    return Must(graph_.AddInput("x", {type, std::move(shape)}));
+  }
+  Value* SizeOfAxis(int64_t axis) {
+    return b_.Add("Gather", {b_.Add("Shape", {x_}), b_.Ints({axis})});
+  }
+  Value* Join(std::vector<Value*> lists) {
+    return b_.Add("Concat", std::move(lists), {{"axis", 0}});
+  }
+  Value* SliceRows(Value* start, Value* end, int64_t step = 1) {
+    return b_.Add("Slice", {x_, start, end, b_.Ints({1}), b_.Ints({step})});
+  }
+  // The graph gives each size that a rule leaves unknown a symbol of its own.
+  bool IsNewSymbol(const Dim& size) const {
+    const Dim without_new = size.Substitute([&](absl::string_view name) {
+      const Dim symbol = Dim::Symbol(name);
+      return symbol == n_ || symbol == h_ ? symbol : Dim::Unknown();
+    });
+    return without_new.is_unknown();
+  }
+  testing::AssertionResult Has(const Value* value, const Shape& shape) const {
+    const auto matches = [&](const Dim& actual, const Dim& expected) {
+      return expected.is_unknown() ? IsNewSymbol(actual) : actual == expected;
+    };
+    if (value->type.shape && std::ranges::equal(*value->type.shape, shape, matches)) {
+      return testing::AssertionSuccess();
+    }
+    return testing::AssertionFailure() << ToString(value->type) << ", not " << ToString(shape);
+  }
+
+  Graph graph_;
+  Builder b_{graph_};
+  Value* x_ = Input(DataType::kF32, {Dim::Symbol("n"), Dim::Symbol("h"), 12});
+  Dim n_ = (*x_->type.shape)[0];
+  Dim h_ = (*x_->type.shape)[1];
+  Dim unknown_ = Dim::Unknown();
+};
+
+TEST_F(SymbolicMovement, FollowsAShapeIntoReshape) {
+  Value* batch = b_.Add("Gather", {b_.Add("Shape", {x_}), b_.Scalar(DataType::kI64, 0)});
+  Value* shape = Join({b_.Add("Unsqueeze", {batch, b_.Ints({0})}), b_.Ints({-1, 4})});
+  Value* y = b_.Add("Reshape", {x_, shape});
+  EXPECT_TRUE(Has(y, {n_, h_ * 3, 4}));
+  EXPECT_EQ(y->producer->awaited_inputs, std::vector{1});
+}
+
+TEST_F(SymbolicMovement, TracksElementsThroughEveryCut) {
+  Value* shape = b_.Add("Identity", {b_.Add("Shape", {x_})});
+  Value* reversed =
+      b_.Add("Slice", {shape, b_.Ints({-1}), b_.Ints({kSmallestInt}), nullptr, b_.Ints({-1})});
+  Value* tail = b_.AddWithOutputs(2, "Split", {reversed, b_.Ints({1, 2})})[1];
+  Value* column = b_.Add("Reshape", {tail, b_.Ints({2, 1})});
+  Value* square = b_.Add("Expand", {column, b_.Ints({1, 2, 2})});
+  Value* joined = b_.Add("Concat", {b_.Add("Squeeze", {square}), column}, {{"axis", 1}});
+  EXPECT_EQ(joined->elements, (Shape{h_, h_, h_, n_, n_, n_}));
+  EXPECT_EQ(b_.Add("Gather", {joined, b_.Ints({-1})}, {{"axis", 1}})->elements, (Shape{h_, n_}));
+  EXPECT_EQ(b_.Add("Size", {x_})->elements, Shape{n_ * h_ * 12});
+}
+
+TEST_F(SymbolicMovement, SlicesOnlyWhatIsProvable) {
+  EXPECT_TRUE(
+      Has(SliceRows(b_.Ints({0}), b_.Ints({kLargestInt}), 2), {n_, CeilDivide(h_, Dim(2)), 12}));
+  EXPECT_TRUE(Has(SliceRows(b_.Ints({0}), SizeOfAxis(1)), {n_, h_, 12}));
+  // The axis could be empty, or shorter than the slice.
+  EXPECT_TRUE(Has(SliceRows(b_.Ints({1}), b_.Ints({kLargestInt})), {n_, unknown_, 12}));
+  EXPECT_TRUE(Has(SliceRows(b_.Ints({0}), b_.Ints({4})), {n_, unknown_, 12}));
+  EXPECT_TRUE(Has(SliceRows(b_.Ints({0}), SizeOfAxis(0)), {n_, unknown_, 12}));
+}
+
+TEST_F(SymbolicMovement, ComputesSizes) {
+  EXPECT_TRUE(Has(Join({x_, x_}), {n_ * 2, h_, 12}));
+  EXPECT_TRUE(Has(b_.Add("Flatten", {x_}), {n_, h_ * 12}));
+  EXPECT_TRUE(Has(b_.Add("Pad", {x_, b_.Ints({1, 2}), nullptr, b_.Ints({1})}), {n_, h_ + 3, 12}));
+  EXPECT_TRUE(
+      Has(b_.Add("Tile", {x_, Join({b_.Ints({1, 2}), SizeOfAxis(0)})}), {n_, h_ * 2, n_ * 12}));
+  EXPECT_TRUE(Has(b_.Add("ConstantOfShape", {b_.Add("Shape", {x_})}), {n_, h_, 12}));
+  EXPECT_TRUE(Has(b_.Add("Range", {b_.Ints({0}), SizeOfAxis(1), b_.Ints({1})}), {h_}));
+  EXPECT_EQ(b_.Add("Squeeze", {x_})->rank(), -1);
+}
+
+TEST_F(SymbolicMovement, ResizesByWholeScalesAndHalves) {
+  const auto resize = [&](const std::vector<float>& scales) {
+    return b_.Add("Resize", {x_, nullptr, b_.AddConstant(FloatList(scales))});
+  };
+  EXPECT_TRUE(Has(resize({1, 3, 0.7F}), {n_, h_ * 3, 8}));
+  EXPECT_TRUE(Has(resize({0.5, 0.7F, 1}), {FloorDivide(n_, Dim(2)), unknown_, 12}));
+}
+
+TEST_F(SymbolicMovement, WaitsOnlyForContentsThatDecideTheShape) {
+  Value* list = Input(DataType::kI64, {2});
+  Value* reshaped = b_.Add("Reshape", {x_, Join({b_.Ints({5}), list})});
+  EXPECT_TRUE(Has(reshaped, {5, unknown_, unknown_}));
+  EXPECT_EQ(reshaped->producer->awaited_inputs, std::vector{1});
+
+  Value* padded = b_.Add("Pad", {x_, list, Input(DataType::kF32, {}), b_.Ints({2})});
+  EXPECT_TRUE(Has(padded, {n_, h_, unknown_}));
+  EXPECT_EQ(padded->producer->awaited_inputs, std::vector{1});
+
+  Value* gathered = b_.Add("Gather", {x_, list});
+  EXPECT_TRUE(Has(gathered, {2, h_, 12}));
+  EXPECT_TRUE(gathered->producer->awaited_inputs.empty());
+
+  Value* cropped =
+      b_.Add("Resize", {x_, Input(DataType::kF32, {2}), nullptr, b_.Ints({5})},
+             {{"axes", Dims{1}}, {"coordinate_transformation_mode", "tf_crop_and_resize"}});
+  EXPECT_TRUE(Has(cropped, {n_, 5, 12}));
+  EXPECT_EQ(cropped->producer->awaited_inputs, std::vector{1});
+}
+
+}  // namespace
+}  // namespace strop
