@@ -13,7 +13,7 @@ add_subdirectory(kernels)
 add_subdirectory(optimizer)
 add_subdirectory(runtime)
 
-if(STROP_BUILD_APPS AND EXISTS ${PROJECT_SOURCE_DIR}/apps/CMakeLists.txt)
+if(STROP_BUILD_APPS)
   add_subdirectory(apps)
 endif()
 

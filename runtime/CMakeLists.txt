@@ -9,6 +9,4 @@ strop_add_layer(loader SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/load.cc ${CMAKE_CURRE
                 MAY_INCLUDE schema optimizer/passes runtime)
 target_link_libraries(strop_loader PUBLIC strop_formats strop_passes)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/api/CMakeLists.txt)
-  add_subdirectory(api)
-endif()
+add_subdirectory(api)

@@ -28,4 +28,12 @@ strop_add_tests(formats strop_formats)
 strop_add_tests(kernels)
 strop_add_tests(optimizer strop_passes strop_runtime)
 strop_add_tests(runtime strop_runtime strop_loader)
-strop_add_tests(api strop_api)
+
+# The public headers, at the oldest standards that they promise and with nothing else on the path.
+add_library(strop_api_users OBJECT api/from_c.c api/from_cpp17.cpp)
+set_target_properties(strop_api_users PROPERTIES
+  C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF)
+target_include_directories(strop_api_users PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
+target_compile_options(strop_api_users PRIVATE -O0 -Wall -Wextra -Wshadow -Wconversion -pedantic-errors
+  $<$<BOOL:${STROP_WERROR}>:-Werror>)
+strop_add_tests(api strop_api strop_api_users)
