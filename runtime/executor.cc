@@ -27,9 +27,15 @@ absl::Status CheckAligned(const void* data, const Port& port) {
                  NameOf(port.type.element));
 }
 
+// A fused node goes by the ONNX name of its main operator.
+std::string ShownOperator(const Problem& problem) {
+  if (problem.op->name != "ElementwiseChain") return std::string(problem.op->name);
+  return problem.attrs.Get<std::vector<std::string>>("steps").front();
+}
+
 StepInfo DescribeStep(const Step& step) {
   return {.name = step.name,
-          .op = std::string(step.problem.op->name),
+          .op = ShownOperator(step.problem),
           .kernel = step.def->Name(),
           .detail = step.kernel.detail,
           .sources = step.sources,

@@ -10,6 +10,8 @@ const std::vector<Phase>& AllPhases() {
       // Weights can take a scale only while nothing else is fused behind them.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass()},
+      // A chain hides its steps from every other rule.
+      {FuseElementwisePass()},
   };
   return phases;
 }

@@ -34,5 +34,6 @@ Pass FoldScaleAndBiasPass();
 Pass FusePaddingPass();
 Pass FuseResidualPass();
 Pass FuseActivationPass();
+Pass FuseElementwisePass();
 
 }  // namespace strop

@@ -1,6 +1,7 @@
 #include <limits>
 #include <numeric>
 
+#include "schema/ops/math/chain.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -52,6 +53,34 @@ Sample UnarySample(Random& random, Attributes attrs = {}) {
   return {.inputs = {MathValues(random, MathDims(random), -range, range)},
           .attrs = std::move(attrs),
           .tolerance = 2e-6};
+}
+
+// Steps with a pole, a root or steep growth read an input in 1..2; the others read anything.
+Sample ChainSample(Random& random) {
+  using enum ChainStep::Op;
+  const Dims dims = MathDims(random);
+  Sample sample{.inputs = {MathValues(random, dims, -1, 1)}, .tolerance = 2e-5};
+  for (int64_t left = random.Int(0, 6); left > 0; --left) {
+    sample.inputs.emplace_back(MathValues(random, Broadcastable(random, dims), -1, 1));
+  }
+  const auto positive = static_cast<int>(sample.inputs.size());
+  sample.inputs.emplace_back(random.Uniform(Broadcastable(random, dims), 1, 2));
+  Chain chain;
+  for (int last = positive, end = last + static_cast<int>(random.Int(1, 6)); last < end; ++last) {
+    ChainStep step{static_cast<ChainStep::Op>(random.Int(0, static_cast<int>(kActivation))),
+                   static_cast<int>(random.Chance() ? last : random.Int(0, last)),
+                   static_cast<int>(random.Int(0, last))};
+    if (step.op == kDiv) step.b = positive;
+    if (step.op == kSqrt || step.op == kLog || step.op == kReciprocal || step.op == kExp)
+      step.a = positive;
+    if (random.Chance(0.2)) step.op = kActivation;
+    step.activation = {
+        static_cast<Activation::Kind>(random.Int(1, static_cast<int>(Activation::Kind::kGeluTanh))),
+        0.25F, 0.5F};
+    chain.steps.push_back(step);
+  }
+  sample.attrs = chain.ToAttributes();
+  return sample;
 }
 
 Sample BroadcastSample(Random& random, int64_t input_count) {
@@ -183,6 +212,7 @@ void AddMathSamplers(Samplers& samplers) {
   for (const char* op : {"Sum", "Min", "Max"}) {
     samplers[op] = [](Random& random) { return BroadcastSample(random, random.Int(1, 5)); };
   }
+  samplers["ElementwiseChain"] = ChainSample;
   samplers["Pow"] = PowSample;
   samplers["PRelu"] = PReluSample;
 

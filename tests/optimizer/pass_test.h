@@ -11,9 +11,11 @@ namespace strop {
 
 class PassTest : public testing::Test, public TestGraph {
  protected:
+  // Chains are off by default, because they would hide what the other passes leave.
   // Makes `value` the last output, optimizes, checks that the numbers stay, and lists the
   // operators.
-  std::string Optimized(Value* value, const OptimizerOptions& options = {}) {
+  std::string Optimized(Value* value, const OptimizerOptions& options = {
+                                          .disabled_passes = {"fuse-elementwise"}}) {
     Output(value);
     const std::vector<Tensor> before = Must(Interpret(graph(), samples()));
     report_ = Must(Optimize(graph(), options));

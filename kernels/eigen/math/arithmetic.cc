@@ -1,10 +1,13 @@
 // Elementwise operators with several inputs, which broadcast.
+#include <algorithm>
 #include <cmath>
 #include <functional>
 
 #include "kernels/core/cost.h"
 #include "kernels/eigen/math/broadcaster.h"
 #include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/stream_functions.h"
+#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -13,10 +16,12 @@ using lanes::Lanes;
 
 // The C library's powf, in simple operations.
 constexpr int64_t kPowCost = 16;
+// Each count takes a loop of its own.
+constexpr size_t kMostVariadicInputs = 4;
 
 // Combines input 0 with the inputs kLater, from left to right.
 template <typename Combine, size_t... kLater>
-void CombineStreams(const Broadcaster::Streams& inputs, float* y, int64_t count) {
+void CombineStreams(const lanes::Stream* inputs, float* y, int64_t count) {
   const auto fold = [](Lanes result, auto... later) {
     ((result = Combine()(result, later)), ...);
     return result;
@@ -24,38 +29,39 @@ void CombineStreams(const Broadcaster::Streams& inputs, float* y, int64_t count)
   lanes::Map(y, count, fold, inputs[0], inputs[kLater]...);
 }
 
-void PowerOfStreams(const Broadcaster::Streams& inputs, float* y, int64_t count) {
+void PowerOfStreams(const lanes::Stream* inputs, float* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = std::pow(*(inputs[0] + i), *(inputs[1] + i));
 }
 
-Kernel BroadcastingKernel(const Problem& problem, Broadcaster::Function function, int64_t cost) {
-  std::vector<Dims> shapes;
-  shapes.reserve(problem.inputs.size());
-  for (const Operand& input : problem.inputs) shapes.push_back(input.dims);
-  const Broadcaster broadcaster(shapes, problem.output().dims, function, cost);
-  return {.run = [broadcaster](const KernelCall& call) {
-    broadcaster.Run(call.inputs, call.Out<float>());
-    return absl::OkStatus();
-  }};
-}
+constexpr auto kSmaller = [](Lanes a, Lanes b) { return Min(a, b); };
+constexpr auto kLarger = [](Lanes a, Lanes b) { return Max(a, b); };
+constexpr auto kLeak = [](Lanes x, Lanes slope) { return Select(x < 0, x * slope, x); };
 
-template <typename Combine>
-KernelDef BinaryKernel(absl::string_view op, Combine /*combine*/) {
-  return {.op = op, .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
-            return BroadcastingKernel(problem, CombineStreams<Combine, 1>, 1);
-          }};
+using NamedLoop = std::pair<absl::string_view, StreamFunction>;
+constexpr std::array<NamedLoop, 7> kBinaryLoops = {{
+    {"Add", CombineStreams<std::plus<>, 1>},
+    {"Sub", CombineStreams<std::minus<>, 1>},
+    {"Mul", CombineStreams<std::multiplies<>, 1>},
+    {"Div", CombineStreams<std::divides<>, 1>},
+    {"PRelu", CombineStreams<decltype(kLeak), 1>},
+    {"Min", CombineStreams<decltype(kSmaller), 1>},
+    {"Max", CombineStreams<decltype(kLarger), 1>},
+}};
+
+absl::StatusOr<Kernel> PrepareBinary(const Problem& problem, WeightCache& /*weights*/) {
+  return BroadcastingKernel(problem, BinaryStreamFunction(problem.op->name), 1);
 }
 
 absl::StatusOr<double> EstimateVariadic(const Problem& problem) {
-  if (problem.inputs.size() > Broadcaster::kMostInputs) {
-    return Unsupported("it takes at most ", Broadcaster::kMostInputs, " inputs");
+  if (problem.inputs.size() > kMostVariadicInputs) {
+    return Unsupported("it takes at most ", kMostVariadicInputs, " inputs");
   }
   return UsualSeconds(problem, Backend::kEigen);
 }
 
 template <typename Combine>
 absl::StatusOr<Kernel> PrepareVariadic(const Problem& problem, WeightCache& /*weights*/) {
-  constexpr std::array<Broadcaster::Function, Broadcaster::kMostInputs> kByInputCount = {
+  constexpr std::array<StreamFunction, kMostVariadicInputs> kByInputCount = {
       CombineStreams<Combine>, CombineStreams<Combine, 1>, CombineStreams<Combine, 1, 2>,
       CombineStreams<Combine, 1, 2, 3>};
   return BroadcastingKernel(problem, kByInputCount[problem.inputs.size() - 1], 1);
@@ -78,16 +84,18 @@ absl::StatusOr<Kernel> PrepareGeneralPow(const Problem& problem, WeightCache& /*
 
 }  // namespace
 
+StreamFunction BinaryStreamFunction(absl::string_view op) {
+  return std::ranges::find(kBinaryLoops, op, &NamedLoop::first)->second;
+}
+
 void AddEigenArithmeticKernels(KernelList& kernels) {
+  for (const char* op : {"Add", "Sub", "Mul", "Div", "PRelu"}) {
+    kernels.push_back({.op = op, .prepare = PrepareBinary});
+  }
   const KernelList table = {
-      BinaryKernel("Add", std::plus()),
-      BinaryKernel("Sub", std::minus()),
-      BinaryKernel("Mul", std::multiplies()),
-      BinaryKernel("Div", std::divides()),
-      BinaryKernel("PRelu", [](Lanes x, Lanes slope) { return Select(x < 0, x * slope, x); }),
       VariadicKernel("Sum", std::plus()),
-      VariadicKernel("Min", [](Lanes a, Lanes b) { return Min(a, b); }),
-      VariadicKernel("Max", [](Lanes a, Lanes b) { return Max(a, b); }),
+      VariadicKernel("Min", kSmaller),
+      VariadicKernel("Max", kLarger),
       {.op = "Pow", .estimate = EstimateGeneralPow, .prepare = PrepareGeneralPow},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());

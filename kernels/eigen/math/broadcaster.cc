@@ -55,7 +55,7 @@ class Broadcaster::InputTiles {
 
 Broadcaster::Broadcaster(absl::Span<const Dims> inputs, DimSpan output, Function function,
                          int64_t cost)
-    : function_(function), cost_(cost) {
+    : function_(std::move(function)), cost_(cost) {
   std::array<Dims, kMostInputs> given;
   for (size_t i = 0; i < inputs.size(); ++i) given[i] = BroadcastStrides(inputs[i], output);
 
@@ -104,10 +104,21 @@ void Broadcaster::Run(absl::Span<const void* const> inputs, float* output) const
         const float* first = static_cast<const float*>(inputs[i]) + offset(strides_[i]);
         streams[i] = tiles[i].At(*this, strides_[i], first, rows);
       }
-      function_(streams, output + offset(output_strides_),
+      function_(streams.data(), output + offset(output_strides_),
                 rows * std::min(tile_columns_, columns_ - column));
     }
   });
+}
+
+Kernel BroadcastingKernel(const Problem& problem, Broadcaster::Function function, int64_t cost) {
+  std::vector<Dims> shapes;
+  shapes.reserve(problem.inputs.size());
+  for (const Operand& input : problem.inputs) shapes.push_back(input.dims);
+  const Broadcaster broadcaster(shapes, problem.output().dims, std::move(function), cost);
+  return {.run = [broadcaster](const KernelCall& call) {
+    broadcaster.Run(call.inputs, call.Out<float>());
+    return absl::OkStatus();
+  }};
 }
 
 }  // namespace strop

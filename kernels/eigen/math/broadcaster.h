@@ -1,9 +1,10 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
+#include "kernels/core/kernel.h"
 #include "kernels/eigen/math/lanes.h"
-#include "schema/tensor/dims.h"
 
 namespace strop {
 
@@ -11,9 +12,9 @@ namespace strop {
 // presents every input as a Stream over the tile, so the function is one loop whatever the shapes.
 class Broadcaster {
  public:
-  static constexpr size_t kMostInputs = 4;
+  static constexpr size_t kMostInputs = 8;
   using Streams = std::array<lanes::Stream, kMostInputs>;
-  using Function = void (*)(const Streams& inputs, float* y, int64_t count);
+  using Function = std::function<void(const lanes::Stream* inputs, float* y, int64_t count)>;
 
   // Sizes are in the order of memory. Nothing is empty. `cost` is per element, for ParallelFor.
   Broadcaster(absl::Span<const Dims> inputs, DimSpan output, Function function, int64_t cost = 1);
@@ -37,5 +38,8 @@ class Broadcaster {
   Function function_;
   int64_t cost_;
 };
+
+// A kernel that runs a Broadcaster over all of the problem's inputs.
+Kernel BroadcastingKernel(const Problem& problem, Broadcaster::Function function, int64_t cost);
 
 }  // namespace strop

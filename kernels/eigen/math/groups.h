@@ -8,6 +8,7 @@ namespace strop {
 // Each leaves the back end and the types of its kernels for the caller to fill in.
 void AddEigenUnaryKernels(KernelList& kernels);
 void AddEigenArithmeticKernels(KernelList& kernels);
+void AddEigenChainKernel(KernelList& kernels);
 void AddEigenReductionKernels(KernelList& kernels);
 void AddEigenSoftmaxKernels(KernelList& kernels);
 void AddEigenNormalizationKernels(KernelList& kernels);

@@ -20,6 +20,7 @@ void AddEigenMathKernels(KernelList& kernels) {
   KernelList added;
   AddEigenUnaryKernels(added);
   AddEigenArithmeticKernels(added);
+  AddEigenChainKernel(added);
   AddEigenReductionKernels(added);
   AddEigenSoftmaxKernels(added);
   AddEigenNormalizationKernels(added);

@@ -140,7 +140,7 @@ absl::Status RunEigenGroupNormalization(const KernelCall& call) {
   return NormalizeChannelGroups(call, call.attrs().Int("num_groups"));
 }
 
-void ShiftScaleShift(const Broadcaster::Streams& inputs, float* y, int64_t count) {
+void ShiftScaleShift(const lanes::Stream* inputs, float* y, int64_t count) {
   const auto function = [](Lanes x, Lanes mean, Lanes factor, Lanes bias) {
     return (x - mean) * factor + bias;
   };

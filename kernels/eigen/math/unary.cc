@@ -7,6 +7,7 @@
 #include "kernels/eigen/math/erf.h"
 #include "kernels/eigen/math/groups.h"
 #include "kernels/eigen/math/lanes.h"
+#include "kernels/eigen/math/stream_functions.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/op_def.h"
 
@@ -29,11 +30,6 @@ absl::Status RunMap(const KernelCall& call, Function function) {
   return MapShares(call, kCost, [&](const float* x, float* y, int64_t count) {
     lanes::Map(y, count, function, x);
   });
-}
-
-template <int64_t kCost = 1, typename Function>
-KernelDef MappingKernel(absl::string_view op, Function /*function*/) {
-  return {.op = op, .run = [](const KernelCall& call) { return RunMap<kCost>(call, Function()); }};
 }
 
 absl::Status Activate(const KernelCall& call, const Activation& activation) {
@@ -108,30 +104,71 @@ Lanes FullRangeLog(Lanes x) {
 
 Lanes VectorSoftplus(Lanes x) { return AtLeast(x, 0) + packets::plog1p(Exp(-Abs(x)).packet); }
 
+struct UnaryLoop {
+  absl::string_view op;
+  StreamFunction function;
+  int64_t cost;
+};
+
+template <typename Function>
+constexpr UnaryLoop LoopOf(absl::string_view op, Function /*function*/, int64_t cost = 1) {
+  return {
+      op,
+      [](const lanes::Stream* x, float* y, int64_t count) { lanes::Map(y, count, Function(), *x); },
+      cost};
+}
+
+constexpr std::array kUnaryLoops = {
+    LoopOf("Abs", [](Lanes x) { return Abs(x); }),
+    LoopOf("Neg", [](Lanes x) { return -x; }),
+    LoopOf("Sqrt", [](Lanes x) { return Sqrt(x); }),
+    LoopOf("Reciprocal", [](Lanes x) { return 1 / x; }),
+    LoopOf("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
+    LoopOf("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
+    LoopOf("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
+    LoopOf("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
+    LoopOf(
+        "Exp", [](Lanes x) { return FullRangeExp(x); }, kTranscendentalCost),
+    LoopOf(
+        "Log", [](Lanes x) { return FullRangeLog(x); }, kTranscendentalCost),
+    LoopOf(
+        "Erf", [](Lanes x) { return Erf(x); }, kTranscendentalCost),
+    LoopOf(
+        "Sin", [](Lanes x) -> Lanes { return packets::psin(x.packet); }, kTranscendentalCost),
+    LoopOf(
+        "Cos", [](Lanes x) -> Lanes { return packets::pcos(x.packet); }, kTranscendentalCost),
+    LoopOf(
+        "Softplus", [](Lanes x) { return VectorSoftplus(x); }, kTranscendentalCost),
+    LoopOf(
+        "Mish", [](Lanes x) { return x * Tanh(VectorSoftplus(x)); }, kTranscendentalCost),
+};
+
+const UnaryLoop& UnaryLoopOf(absl::string_view op) {
+  return *std::ranges::find(kUnaryLoops, op, &UnaryLoop::op);
+}
+
+absl::StatusOr<Kernel> PrepareUnaryLoop(const Problem& problem, WeightCache& /*weights*/) {
+  return Kernel{.run = [loop = UnaryLoopOf(problem.op->name)](const KernelCall& call) {
+    return MapShares(call, loop.cost, [&](const float* x, float* y, int64_t count) {
+      const lanes::Stream stream{x};
+      loop.function(&stream, y, count);
+    });
+  }};
+}
+
 }  // namespace
+
+StreamFunction UnaryStreamFunction(absl::string_view op) { return UnaryLoopOf(op).function; }
 
 void AddEigenUnaryKernels(KernelList& kernels) {
   for (const char* op : {"Relu", "LeakyRelu", "Elu", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",
                          "Swish", "Gelu"}) {
     kernels.push_back({.op = op, .estimate = EstimateActivation, .prepare = PrepareActivation});
   }
-  constexpr int64_t kCostly = kTranscendentalCost;
+  for (const UnaryLoop& loop : kUnaryLoops) {
+    kernels.push_back({.op = loop.op, .prepare = PrepareUnaryLoop});
+  }
   const KernelList table = {
-      MappingKernel("Abs", [](Lanes x) { return Abs(x); }),
-      MappingKernel("Neg", [](Lanes x) { return -x; }),
-      MappingKernel("Sqrt", [](Lanes x) { return Sqrt(x); }),
-      MappingKernel("Reciprocal", [](Lanes x) { return 1 / x; }),
-      MappingKernel("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
-      MappingKernel("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
-      MappingKernel("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
-      MappingKernel("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
-      MappingKernel<kCostly>("Exp", [](Lanes x) { return FullRangeExp(x); }),
-      MappingKernel<kCostly>("Log", [](Lanes x) { return FullRangeLog(x); }),
-      MappingKernel<kCostly>("Erf", [](Lanes x) { return Erf(x); }),
-      MappingKernel<kCostly>("Sin", [](Lanes x) -> Lanes { return packets::psin(x.packet); }),
-      MappingKernel<kCostly>("Cos", [](Lanes x) -> Lanes { return packets::pcos(x.packet); }),
-      MappingKernel<kCostly>("Softplus", [](Lanes x) { return VectorSoftplus(x); }),
-      MappingKernel<kCostly>("Mish", [](Lanes x) { return x * Tanh(VectorSoftplus(x)); }),
       {.op = "Clip", .run = RunEigenClip},
       {.op = "Pow",
        .variant = "simple",

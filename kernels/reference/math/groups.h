@@ -7,6 +7,7 @@ namespace strop {
 
 void AddReferenceUnaryKernels(KernelList& kernels);
 void AddReferenceBroadcastKernels(KernelList& kernels);
+void AddReferenceChainKernel(KernelList& kernels);
 void AddReferenceReductionKernels(KernelList& kernels);
 void AddReferenceNormalizationKernels(KernelList& kernels);
 

@@ -7,6 +7,7 @@ namespace strop {
 void AddReferenceMathKernels(KernelList& kernels) {
   AddReferenceUnaryKernels(kernels);
   AddReferenceBroadcastKernels(kernels);
+  AddReferenceChainKernel(kernels);
   AddReferenceReductionKernels(kernels);
   AddReferenceNormalizationKernels(kernels);
 }

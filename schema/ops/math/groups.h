@@ -6,6 +6,7 @@
 namespace strop {
 
 void DefineActivationOps(OpList& ops);
+void DefineChainOp(OpList& ops);
 void DefineElementwiseOps(OpList& ops);
 void DefineNormalizationOps(OpList& ops);
 void DefineReductionOps(OpList& ops);

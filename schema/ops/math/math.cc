@@ -6,6 +6,7 @@ namespace strop {
 
 void DefineMathOps(OpList& ops) {
   DefineActivationOps(ops);
+  DefineChainOp(ops);
   DefineElementwiseOps(ops);
   DefineNormalizationOps(ops);
   DefineReductionOps(ops);

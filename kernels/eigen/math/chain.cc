@@ -1,0 +1,69 @@
+#include "schema/ops/math/chain.h"
+
+#include "kernels/eigen/activation.h"
+#include "kernels/eigen/math/broadcaster.h"
+#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/stream_functions.h"
+
+namespace strop {
+namespace {
+
+static_assert(Chain::kMostInputs <= Broadcaster::kMostInputs);
+
+// Each step runs over a piece this long, so that the results of all steps fit in the first cache.
+constexpr int64_t kChainPiece = 256;
+
+struct PreparedStep {
+  ChainStep step;
+  // Null for an activation.
+  StreamFunction function;
+};
+
+void RunChainOnTile(const std::vector<PreparedStep>& steps, size_t input_count,
+                    const lanes::Stream* inputs, float* y, int64_t count) {
+  std::array<std::array<float, kChainPiece>, Chain::kMostSteps> results;
+  std::array<lanes::Stream, Chain::kMostInputs + Chain::kMostSteps> values;
+  for (int64_t start = 0; start < count; start += kChainPiece) {
+    const int64_t length = std::min(kChainPiece, count - start);
+    for (size_t i = 0; i < input_count; ++i) values[i] = {inputs[i] + start, inputs[i].step};
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const auto& [step, function] = steps[i];
+      // Only the last step writes the output, which may be one of the inputs.
+      float* result = i + 1 == steps.size() ? y + start : results[i].data();
+      const std::array operands = {values[step.a], values[step.b]};
+      if (function != nullptr) {
+        function(operands.data(), result, length);
+      } else if (operands[0].step == 0) {
+        ApplyActivation(step.activation, operands[0].data, result, 1);
+        std::fill_n(result + 1, length - 1, *result);
+      } else {
+        ApplyActivation(step.activation, operands[0].data, result, length);
+      }
+      values[input_count + i] = {result};
+    }
+  }
+}
+
+absl::StatusOr<Kernel> PrepareEigenChain(const Problem& problem, WeightCache& /*weights*/) {
+  std::vector<PreparedStep> steps;
+  for (const ChainStep& step : Chain::From(problem.attrs).steps) {
+    steps.push_back({step, step.op == ChainStep::Op::kActivation ? nullptr
+                           : step.is_binary()                    ? BinaryStreamFunction(step.name())
+                                              : UnaryStreamFunction(step.name())});
+  }
+  return BroadcastingKernel(
+      problem,
+      [steps, input_count = problem.inputs.size()](const lanes::Stream* inputs, float* y,
+                                                   int64_t count) {
+        RunChainOnTile(steps, input_count, inputs, y, count);
+      },
+      std::ssize(steps));
+}
+
+}  // namespace
+
+void AddEigenChainKernel(KernelList& kernels) {
+  kernels.push_back({.op = "ElementwiseChain", .prepare = PrepareEigenChain});
+}
+
+}  // namespace strop

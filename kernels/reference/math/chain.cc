@@ -1,0 +1,77 @@
+#include "schema/ops/math/chain.h"
+
+#include <array>
+#include <cmath>
+
+#include "kernels/reference/math/arithmetic.h"
+#include "kernels/reference/math/groups.h"
+
+namespace strop {
+namespace {
+
+double ApplyChainStep(const ChainStep& step, double a, double b) {
+  using enum ChainStep::Op;
+  switch (step.op) {
+    case kAdd:
+      return a + b;
+    case kSub:
+      return a - b;
+    case kMul:
+      return a * b;
+    case kDiv:
+      return a / b;
+    case kMin:
+      return wide::Min(a, b);
+    case kMax:
+      return wide::Max(a, b);
+    case kPRelu:
+      return a < 0 ? a * b : a;
+    case kNeg:
+      return -a;
+    case kAbs:
+      return std::abs(a);
+    case kSqrt:
+      return std::sqrt(a);
+    case kReciprocal:
+      return 1 / a;
+    case kExp:
+      return std::exp(a);
+    case kLog:
+      return std::log(a);
+    case kErf:
+      return std::erf(a);
+    case kActivation:
+      break;
+  }
+  return step.activation.Apply(a);
+}
+
+absl::StatusOr<Kernel> PrepareReferenceChain(const Problem& problem, WeightCache& /*weights*/) {
+  const Dims& dims = problem.output().dims;
+  std::vector<Dims> strides;
+  strides.reserve(problem.inputs.size());
+  for (const Operand& input : problem.inputs) strides.push_back(BroadcastStrides(input.dims, dims));
+  return Kernel{.run = [=, chain = Chain::From(problem.attrs)](const KernelCall& call) {
+    std::array<float, Chain::kMostInputs + Chain::kMostSteps> values{};
+    Dims index(dims.size(), 0);
+    for (int64_t i = 0; i < call.output().count(); ++i, NextIndex(index, dims)) {
+      size_t next = 0;
+      for (; next < strides.size(); ++next) {
+        values[next] = call.In<float>(next)[OffsetOf(index, strides[next])];
+      }
+      for (const ChainStep& step : chain.steps) {
+        values[next++] = static_cast<float>(ApplyChainStep(step, values[step.a], values[step.b]));
+      }
+      call.Out<float>()[i] = values[next - 1];
+    }
+    return absl::OkStatus();
+  }};
+}
+
+}  // namespace
+
+void AddReferenceChainKernel(KernelList& kernels) {
+  kernels.push_back({.op = "ElementwiseChain", .prepare = PrepareReferenceChain});
+}
+
+}  // namespace strop

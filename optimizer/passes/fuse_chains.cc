@@ -1,0 +1,99 @@
+// Elementwise operators that feed each other become one node, which reads and writes memory once.
+#include <algorithm>
+
+#include "optimizer/passes/match.h"
+#include "optimizer/passes/passes.h"
+#include "schema/ops/math/chain.h"
+
+namespace strop {
+namespace {
+
+// Writes the steps of some nodes, given in running order, as one chain over what they read.
+class ChainJoiner {
+ public:
+  explicit ChainJoiner(const std::vector<Node*>& nodes) {
+    std::vector<Chain> parts;
+    for (const Node* node : nodes) {
+      for (const ChainStep& step : parts.emplace_back(Chain::Of(*node).value()).steps) {
+        for (const int operand : {step.a, step.b}) {
+          Value* input = node->input(operand);
+          if (input != nullptr && std::ranges::count(nodes, input->producer) == 0 &&
+              std::ranges::count(inputs_, input) == 0) {
+            inputs_.push_back(input);
+          }
+        }
+      }
+    }
+    results_.assign(inputs_.begin(), inputs_.end());
+    for (size_t i = 0; i < nodes.size(); ++i) Append(*nodes[i], parts[i]);
+  }
+
+  bool Fits() const {
+    return inputs_.size() <= Chain::kMostInputs && chain_.steps.size() <= Chain::kMostSteps;
+  }
+  const std::vector<Value*>& inputs() const { return inputs_; }
+  const Chain& chain() const { return chain_; }
+
+ private:
+  void Append(const Node& node, const Chain& part) {
+    const auto first_step = static_cast<int>(results_.size());
+    const auto renumber = [&](int operand) {
+      const Value* input = node.input(operand);
+      return input != nullptr
+                 ? static_cast<int>(std::ranges::find(results_, input) - results_.begin())
+                 : first_step + operand - static_cast<int>(node.inputs.size());
+    };
+    for (ChainStep step : part.steps) {
+      step.a = renumber(step.a);
+      step.b = renumber(step.b);
+      chain_.steps.push_back(step);
+      results_.push_back(nullptr);
+    }
+    results_.back() = node.output();
+  }
+
+  std::vector<Value*> inputs_;
+  // By operand number: the value that it stands for, if any.
+  std::vector<const Value*> results_;
+  Chain chain_;
+};
+
+// A node that only the members read, and that is as large as their result: a smaller one would be
+// computed again for every element that it is broadcast to.
+Node* NextMember(const std::vector<Node*>& members) {
+  const auto is_member = [&](const Node* node) { return std::ranges::count(members, node) > 0; };
+  for (const Node* member : members) {
+    for (const Value* input : member->inputs) {
+      if (input == nullptr || input->producer == nullptr || is_member(input->producer)) continue;
+      if (input->output_uses > 0 || !std::ranges::all_of(input->readers, is_member)) continue;
+      if (!ProvablySameShape(input, members.back()->output()) || !Chain::Of(*input->producer))
+        continue;
+      std::vector<Node*> grown = members;
+      grown.insert(grown.begin(), input->producer);
+      if (ChainJoiner(grown).Fits()) return input->producer;
+    }
+  }
+  return nullptr;
+}
+
+// g(f(x, y), z) = ElementwiseChain(x, y, z)
+void FuseChain(Node& node, Patch& patch) {
+  if (!Chain::Of(node)) return;
+  // Each new member is read only by those after it, so this is a running order.
+  std::vector<Node*> members = {&node};
+  while (Node* earlier = NextMember(members)) members.insert(members.begin(), earlier);
+  if (members.size() == 1) return;
+  for (Node* member : members) {
+    if (member != &node) patch.Consume(member);
+  }
+  const ChainJoiner joined(members);
+  patch.Replace(patch.Add("ElementwiseChain", joined.inputs(), joined.chain().ToAttributes()));
+}
+
+}  // namespace
+
+Pass FuseElementwisePass() {
+  return {"fuse-elementwise", "elementwise operators joined into chains", {FuseChain}};
+}
+
+}  // namespace strop

@@ -1,0 +1,60 @@
+// ElementwiseChain: several float32 elementwise operators as one node, which needs a single pass
+// over memory. Every step's result is rounded to float32, as if it were a node of its own.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "schema/graph/graph.h"
+#include "schema/ops/activation.h"
+
+namespace strop {
+
+struct ChainStep {
+  // In the order of kChainOps. The last stands for every activation.
+  enum class Op : uint8_t {
+    kAdd,
+    kSub,
+    kMul,
+    kDiv,
+    kMin,
+    kMax,
+    kPRelu,
+    kNeg,
+    kAbs,
+    kSqrt,
+    kReciprocal,
+    kExp,
+    kLog,
+    kErf,
+    kActivation
+  };
+
+  Op op = Op::kActivation;
+  // Indices into the node's inputs, followed by the results of the steps. Equal for a step with
+  // one.
+  int a = 0;
+  int b = 0;
+  Activation activation;
+
+  bool is_binary() const { return op < Op::kNeg; }
+  // The ONNX operator.
+  absl::string_view name() const;
+};
+
+struct Chain {
+  // A kernel keeps a piece of each in the first cache.
+  static constexpr size_t kMostInputs = 8;
+  static constexpr size_t kMostSteps = 16;
+
+  // The last gives the output.
+  std::vector<ChainStep> steps;
+
+  // The node as a chain over its own inputs, if it is one or can be a step of one.
+  static std::optional<Chain> Of(const Node& node);
+  // For the attributes of a node that has been checked.
+  static Chain From(const Attributes& attrs);
+  Attributes ToAttributes() const;
+};
+
+}  // namespace strop
