@@ -1,0 +1,429 @@
+#include "tests/optimizer/random_graph.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace strop {
+namespace {
+
+// Larger results are not built on, which keeps the reference quick.
+constexpr int64_t kMostRandomElements = 1500;
+
+Dims SizesOf(const Value* value) { return value->dims().value(); }
+
+class RandomGraphBuilder {
+ public:
+  explicit RandomGraphBuilder(TestGraph& graph) : g_(graph), random_(graph.random()) {}
+
+  void Build() {
+    using Self = RandomGraphBuilder;
+    const std::vector<Value* (Self::*)(Value*)> patterns = {&Self::ConvolutionBlock,
+                                                            &Self::ConvolutionBlock,
+                                                            &Self::ChannelsLastBlock,
+                                                            &Self::Deconvolution,
+                                                            &Self::Pool,
+                                                            &Self::Dense,
+                                                            &Self::Normalize,
+                                                            &Self::SpelledOutNorm,
+                                                            &Self::Activate,
+                                                            &Self::Arithmetic,
+                                                            &Self::Arithmetic,
+                                                            &Self::Softmax,
+                                                            &Self::Attention,
+                                                            &Self::Transpose,
+                                                            &Self::Reshape,
+                                                            &Self::Pad,
+                                                            &Self::Slice,
+                                                            &Self::Join,
+                                                            &Self::Reduce,
+                                                            &Self::Resize,
+                                                            &Self::CastAround};
+    const auto rank = random_.Pick<int64_t>({3, 4, 4, 4, 5});
+    Dims dims = random_.Sizes(rank, 1, rank == 5 ? 3 : 6);
+    dims[0] = random_.Int(1, 2);
+    dims[1] = Channels();
+    Value* last = Keep(g_.Input(dims));
+    if (random_.Chance(0.3)) Keep(g_.Input(dims));
+    for (int64_t left = random_.Int(2, 7); left > 0; --left) {
+      Value* x = random_.Chance(0.75) ? last : random_.Pick(values_);
+      Value* y = (this->*random_.Pick(patterns))(x);
+      if (y->rank() >= 2 && ElementCount(SizesOf(y)) <= kMostRandomElements) last = y;
+      if (y != last || random_.Chance(0.1)) g_.Output(y);
+    }
+    g_.Output(last);
+    // Anything from the middle of a pattern may be read again, or be an output.
+    if (random_.Chance(0.3)) g_.Output(random_.Pick(values_));
+  }
+
+ private:
+  Value* Keep(Value* value) {
+    if (value->rank() >= 2 && value->type.element == DataType::kF32 &&
+        ElementCount(SizesOf(value)) <= kMostRandomElements) {
+      values_.push_back(value);
+    }
+    return value;
+  }
+  Value* Op(absl::string_view op, std::vector<Value*> inputs, Attributes attrs = {}) {
+    return Keep(g_.Op(op, std::move(inputs), std::move(attrs)));
+  }
+  Value* EitherOrder(absl::string_view op, Value* a, Value* b) {
+    return random_.Chance() ? Op(op, {a, b}) : Op(op, {b, a});
+  }
+  int64_t Channels() { return random_.Pick<int64_t>({1, 2, 3, 5, 8, 16, 17}); }
+  int64_t Axis(const Value* x) { return random_.Int(-x->rank(), x->rank() - 1); }
+  static bool HasWindow(const Value* x) { return x->rank() >= 3 && x->rank() <= 5; }
+  // A constant of a pattern, now and then wrong.
+  Value* About(double value) { return g_.Scalar(random_.Chance(0.07) ? value * 1.25 : value); }
+
+  Value* SharedWeights(const Dims& dims, int64_t fan_in) {
+    Value*& weights = weights_[std::vector(dims.begin(), dims.end())];
+    const double bound = 1 / std::sqrt(static_cast<double>(fan_in));
+    if (weights == nullptr || random_.Chance(0.3)) weights = g_.Weights(dims, -bound, bound);
+    return weights;
+  }
+
+  Value* PerAxis(const Value* x, int64_t axis, double low, double high) {
+    Dims dims(x->rank(), 1);
+    dims[axis] = SizesOf(x)[axis];
+    dims.erase(dims.begin(), dims.begin() + random_.Int(0, axis));
+    return g_.Weights(dims, low, high);
+  }
+
+  // An earlier value of the same shape, perhaps x itself.
+  Value* Partner(Value* x) {
+    std::vector<Value*> partners = {x};
+    std::ranges::copy_if(values_, std::back_inserter(partners),
+                         [&](const Value* v) { return v->dims() == x->dims(); });
+    return random_.Pick(partners);
+  }
+
+  Attributes WindowOver(const Value* x, const Dims& kernel) {
+    const int64_t rank = std::ssize(kernel);
+    Attributes attrs = {{"strides", random_.Sizes(rank, 1, random_.Chance(0.25) ? 2 : 1)}};
+    if (random_.Chance(0.25)) {
+      attrs.Set("auto_pad", random_.Pick<std::string>({"SAME_UPPER", "SAME_LOWER"}));
+      return attrs;
+    }
+    Dims pads(2 * rank);
+    const bool keeps_size = random_.Chance(0.6);
+    for (int64_t i = 0; i < rank; ++i) {
+      pads[i] = keeps_size ? kernel[i] / 2 : random_.Int(0, kernel[i] - 1);
+      pads[rank + i] = keeps_size ? (kernel[i] - 1) / 2
+                                  : std::max<int64_t>(kernel[i] - SizesOf(x)[2 + i] - pads[i], 0);
+    }
+    attrs.Set("pads", pads);
+    return attrs;
+  }
+
+  Value* Convolution(Value* x) {
+    const int64_t channels = SizesOf(x)[1];
+    const int64_t groups = random_.Chance(0.25)                       ? channels
+                           : channels % 2 == 0 && random_.Chance(0.2) ? 2
+                                                                      : 1;
+    const int64_t out =
+        random_.Chance() ? channels : groups * (groups > 2 ? random_.Int(1, 2) : Channels());
+    Dims dims = random_.Sizes(x->rank() - 2, 1, x->rank() == 5 ? 2 : 3);
+    Attributes attrs = WindowOver(x, dims);
+    attrs.Set("group", groups);
+    dims.insert(dims.begin(), {out, channels / groups});
+    return Op("Conv",
+              {x, SharedWeights(dims, ElementCount(dims) / out),
+               random_.Chance() ? g_.Weights({out}) : nullptr},
+              attrs);
+  }
+
+  // What follows a product, in any order, so that only some of it can be fused.
+  Value* Epilogue(Value* y) {
+    for (int64_t left = random_.Int(0, 3); left > 0; --left) {
+      const int64_t kind = random_.Int(0, 3);
+      y = kind == 0   ? Normalize(y)
+          : kind == 1 ? EitherOrder("Add", y, Partner(y))
+          : kind == 2 ? Arithmetic(y)
+                      : Activate(y);
+    }
+    return y;
+  }
+
+  Value* ConvolutionBlock(Value* x) {
+    if (!HasWindow(x)) return Dense(x);
+    return Epilogue(Convolution(random_.Chance(0.25) ? Pad(x) : x));
+  }
+
+  Value* ChannelsLastBlock(Value* x) {
+    if (x->rank() != 4) return Transpose(x);
+    Value* y = Convolution(Op("Transpose", {x}, {{"perm", Dims{0, 3, 1, 2}}}));
+    return Epilogue(Op("Transpose", {y}, {{"perm", Dims{0, 2, 3, 1}}}));
+  }
+
+  Value* Deconvolution(Value* x) {
+    if (!HasWindow(x)) return Dense(x);
+    const int64_t channels = SizesOf(x)[1];
+    const int64_t groups = channels % 2 == 0 && random_.Chance() ? 2 : 1;
+    Dims dims = random_.Sizes(x->rank() - 2, 1, 2);
+    dims.insert(dims.begin(), {channels, random_.Int(1, 4)});
+    return Epilogue(Op("ConvTranspose", {x, SharedWeights(dims, channels)},
+                       {{"group", groups}, {"strides", random_.Sizes(x->rank() - 2, 1, 2)}}));
+  }
+
+  Value* Pool(Value* x) {
+    if (!HasWindow(x)) return Reduce(x);
+    if (random_.Chance(0.4)) x = Pad(x);
+    const Dims kernel = random_.Sizes(x->rank() - 2, 1, 3);
+    Attributes attrs = WindowOver(x, kernel);
+    attrs.Set("kernel_shape", kernel);
+    if (attrs.Has("pads")) attrs.Set("ceil_mode", random_.Chance(0.3));
+    if (random_.Chance()) return Op("MaxPool", {x}, attrs);
+    attrs.Set("count_include_pad", random_.Chance());
+    return Op("AveragePool", {x}, attrs);
+  }
+
+  Value* Dense(Value* x) {
+    const int64_t out = Channels();
+    if (random_.Chance()) {
+      const int64_t depth = SizesOf(x).back();
+      return Epilogue(Op("MatMul", {x, SharedWeights({depth, out}, depth)}));
+    }
+    x = Op("Flatten", {x}, {{"axis", random_.Int(1, x->rank() - 1)}});
+    const Dims dims = SizesOf(x);
+    const bool transposed = random_.Chance();
+    Value* weights = SharedWeights(transposed ? Dims{out, dims[1]} : Dims{dims[1], out}, dims[1]);
+    Value* bias = g_.Weights(random_.Pick<Dims>({{out}, {1, out}, {}, {dims[0], 1}}));
+    return Epilogue(Op("Gemm", {x, weights, random_.Chance(0.8) ? bias : nullptr},
+                       {{"transB", transposed},
+                        {"alpha", random_.Pick<float>({1, 1, 0.5})},
+                        {"beta", random_.Pick<float>({1, 1, -2})}}));
+  }
+
+  Value* Normalize(Value* x) {
+    if (random_.Chance()) return Keep(g_.BatchNorm(x));
+    const int64_t axis = random_.Chance(0.8) ? 1 : x->rank() - 1;
+    Value* y = Op("Sub", {x, PerAxis(x, axis, -1, 1)});
+    y = Op("Div", {y, g_.Op("Sqrt", {g_.Op("Add", {PerAxis(x, axis, 0.5, 2), g_.Scalar(1e-3)})})});
+    y = EitherOrder("Mul", y, PerAxis(x, axis, -1.5, 1.5));
+    return EitherOrder("Add", y, PerAxis(x, axis, -1, 1));
+  }
+
+  // Layer norm, or RMS norm. The large epsilon keeps a nearly constant row from magnifying noise.
+  Value* SpelledOutNorm(Value* x) {
+    const int64_t last = x->rank() - 1;
+    const Dims axes = random_.Pick<Dims>({{-1}, {last}, {-1}, {-2, -1}, {1}});
+    const auto mean = [&](Value* v) {
+      return Op("ReduceMean", {v, g_.Ints(random_.Chance(0.05) ? Dims{0} : axes)});
+    };
+    Value* centred = random_.Chance(0.7) ? Op("Sub", {x, mean(x)}) : x;
+    Value* square =
+        random_.Chance() ? Op("Pow", {centred, g_.Scalar(2)}) : Op("Mul", {centred, centred});
+    Value* deviation = Op("Sqrt", {EitherOrder("Add", mean(square), g_.Scalar(0.1))});
+    Value* y = random_.Chance() ? Op("Div", {centred, deviation})
+                                : EitherOrder("Mul", centred, Op("Reciprocal", {deviation}));
+    if (random_.Chance(0.8))
+      y = EitherOrder("Mul", y, PerAxis(x, random_.Chance(0.8) ? last : 1, -1.5, 1.5));
+    return random_.Chance(0.7) ? EitherOrder("Add", y, PerAxis(x, last, -1, 1)) : y;
+  }
+
+  Value* SpelledOutGelu(Value* x, Value* same) {
+    Value* gate = nullptr;
+    if (random_.Chance()) {
+      gate = Op("Erf", {random_.Chance() ? Op("Div", {x, About(M_SQRT2)})
+                                         : EitherOrder("Mul", x, About(M_SQRT1_2))});
+    } else {
+      Value* cubic = EitherOrder("Mul", Op("Pow", {x, g_.Scalar(3)}), About(0.044715));
+      gate =
+          Op("Tanh", {EitherOrder("Mul", EitherOrder("Add", x, cubic), About(std::sqrt(M_2_PI)))});
+    }
+    gate = EitherOrder("Add", gate, About(1));
+    return random_.Chance() ? EitherOrder("Mul", EitherOrder("Mul", same, gate), About(0.5))
+                            : EitherOrder("Mul", EitherOrder("Mul", same, About(0.5)), gate);
+  }
+
+  Value* Activate(Value* x) {
+    Value* same = random_.Chance(0.1) ? Partner(x) : x;
+    switch (random_.Int(0, 7)) {
+      case 0:
+        return Op("Clip", {x, random_.Chance(0.8) ? g_.Scalar(-0.5) : nullptr, g_.Scalar(0.75)});
+      case 1:
+        return Op("PRelu", {x, random_.Chance(0.7) ? PerAxis(x, 1, -1, 1) : g_.Scalar(0.3)});
+      case 2:
+        return EitherOrder("Mul", same, Op("Sigmoid", {x}));
+      case 3:
+        return SpelledOutGelu(x, same);
+      case 4: {
+        Value* gate = Op("Clip", {EitherOrder("Add", x, About(3)), g_.Scalar(0), About(6)});
+        return random_.Chance()
+                   ? Op("Div", {EitherOrder("Mul", same, gate), About(6)})
+                   : EitherOrder("Mul", same, EitherOrder("Mul", gate, About(1.0 / 6)));
+      }
+      default:
+        return Op(random_.Pick<std::string>({"Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu",
+                                             "HardSwish", "HardSigmoid", "Gelu", "Neg", "Abs",
+                                             "Identity"}),
+                  {x});
+    }
+  }
+
+  Value* Arithmetic(Value* x) {
+    if (random_.Chance(0.15))
+      return Op("Div", {x, PerAxis(x, random_.Int(0, x->rank() - 1), 0.7, 2)});
+    const auto op = random_.Pick<std::string>({"Add", "Add", "Sub", "Mul", "Mul", "Min", "Max"});
+    switch (random_.Int(0, 4)) {
+      case 0:
+        return EitherOrder(op, x, g_.Scalar(random_.Pick<double>({0, 1, -0.5})));
+      case 1:
+        return EitherOrder(op, x, Op("Sigmoid", {Op("ReduceMean", {x, g_.Ints({Axis(x)})})}));
+      case 2:
+        return EitherOrder(op, x, op == "Mul" ? Op("Tanh", {Partner(x)}) : Partner(x));
+      default:
+        return EitherOrder(op, x, PerAxis(x, random_.Chance(0.7) ? 1 : x->rank() - 1, -1.5, 1.5));
+    }
+  }
+
+  Value* Softmax(Value* x) {
+    const int64_t axis = Axis(x);
+    if (random_.Chance(0.3)) return Op("Softmax", {x}, {{"axis", axis}});
+    Value* shifted = random_.Chance(0.7) ? Op("Sub", {x, Op("ReduceMax", {x, g_.Ints({axis})})})
+                                         : Op("Tanh", {x});
+    Value* powers = Op("Exp", {shifted});
+    // Any axis is safe for the sum: the quotient is at most 1, and no divisor is near 0.
+    if (shifted->producer->Is("Tanh") && random_.Chance(0.2)) {
+      return Op("Div", {powers, Op("ReduceSum", {powers, g_.Ints({Axis(x)})})});
+    }
+    return Op("Div", {powers, Op("ReduceSum", {powers, g_.Ints({axis})})});
+  }
+
+  Value* Attention(Value* x) {
+    const Dims dims = SizesOf(x);
+    const int64_t rows = dims[dims.size() - 2];
+    if (rows > 20) return Softmax(x);
+    Dims swap = AllAxes(x->rank());
+    std::swap(swap[swap.size() - 1], swap[swap.size() - 2]);
+    Value* query = Op("Tanh", {x});
+    const double scale = 1 / std::sqrt(static_cast<double>(dims.back()));
+    const bool scales_query = random_.Chance(0.3);
+    if (scales_query) query = EitherOrder("Mul", query, g_.Scalar(scale));
+    Value* scores = Op("MatMul", {query, Op("Transpose", {Partner(x)}, {{"perm", swap}})});
+    if (!scales_query)
+      scores = random_.Chance() ? Op("Div", {scores, g_.Scalar(1 / scale)})
+                                : EitherOrder("Mul", scores, g_.Scalar(scale));
+    const Dims mask = random_.Pick<Dims>({{rows, rows}, {rows}, {rows, 1}});
+    if (random_.Chance(0.4)) {
+      scores =
+          EitherOrder("Add", scores, random_.Chance() ? g_.Input(mask) : g_.Weights(mask, -3, 0));
+    } else if (random_.Chance()) {
+      Value* keeps = g_.InputWith(random_.Uniform(mask, 0, 1, DataType::kBool));
+      Value* fill = g_.Scalar(random_.Pick<double>({-1e4, -3.4e38, -1}));
+      scores = random_.Chance() ? g_.Op("Where", {keeps, scores, fill})
+                                : g_.Op("Where", {keeps, fill, scores});
+    }
+    return Op("MatMul",
+              {Op("Softmax", {scores}, {{"axis", random_.Chance(0.9) ? -1 : -2}}), Partner(x)});
+  }
+
+  Value* Transpose(Value* x) {
+    return Op("Transpose", {x}, {{"perm", random_.Permutation(x->rank())}});
+  }
+
+  Value* Reshape(Value* x) {
+    Dims dims = SizesOf(x);
+    switch (random_.Int(0, 3)) {
+      case 0:
+        if (x->rank() < 5) return Op("Unsqueeze", {x, g_.Ints({random_.Int(0, x->rank())})});
+        [[fallthrough]];
+      case 1: {  // As exporters flatten.
+        Value* batch = g_.Op("Gather", {g_.Op("Shape", {x}), g_.Fixed(Int64s({}, {0}))});
+        return Op(
+            "Reshape",
+            {x, g_.Op("Concat", {g_.Op("Unsqueeze", {batch, g_.Ints({0})}), g_.Ints({dims[1], -1})},
+                      {{"axis", 0}})});
+      }
+      case 2:
+        return Op("Reshape", {Op("Flatten", {x}), g_.Op("Shape", {x})});
+      default:
+        std::swap(dims[1], dims.back());
+        dims[0] = random_.Pick<int64_t>({0, -1, dims[0]});
+        return Op("Reshape", {x, g_.Ints(dims)});
+    }
+  }
+
+  Value* Pad(Value* x) {
+    const Dims dims = SizesOf(x);
+    const int64_t first = random_.Chance(0.8) ? 2 : 1;
+    Dims pads(2 * x->rank(), 0);
+    for (int64_t axis = first; axis < x->rank(); ++axis) {
+      pads[axis] = random_.Int(dims[axis] > 1 && random_.Chance(0.1) ? -1 : 0, 1);
+      pads[x->rank() + axis] = random_.Int(0, 1);
+    }
+    return Op("Pad",
+              {x, g_.Ints(pads),
+               random_.Chance(0.3) ? g_.Scalar(random_.Pick<double>({0, 0.5})) : nullptr},
+              {{"mode", random_.Pick<std::string>({"constant", "constant", "constant", "edge"})}});
+  }
+
+  Value* Slice(Value* x) {
+    const int64_t axis = random_.Int(0, x->rank() - 1);
+    const int64_t size = SizesOf(x)[axis];
+    const int64_t start = random_.Int(0, size - 1);
+    const int64_t step = random_.Pick<int64_t>({1, 1, 2, -1});
+    const int64_t end = step < 0 ? -1000 : random_.Chance() ? 1000 : random_.Int(start + 1, size);
+    Value* y = Op("Slice", {x, g_.Ints({random_.Chance() ? start : start - size}), g_.Ints({end}),
+                            g_.Ints({axis}), g_.Ints({step})});
+    return random_.Chance(0.3) ? Slice(y) : y;
+  }
+
+  Value* Join(Value* x) {
+    const int64_t axis = Axis(x);
+    Value* y = Op("Concat", {x, random_.Chance(0.8) ? Partner(x) : g_.Weights(SizesOf(x))},
+                  {{"axis", axis}});
+    if (random_.Chance(0.6)) return y;
+    const std::vector<Value*> halves =
+        g_.OpWithOutputs(2, "Split", {y}, {{"axis", axis}, {"num_outputs", 2}});
+    Keep(halves[0]);
+    return Keep(halves[1]);
+  }
+
+  Value* Reduce(Value* x) {
+    Dims axes = random_.Permutation(x->rank());
+    axes.resize(random_.Int(1, 2));
+    const Attributes attrs = {{"keepdims", random_.Chance(0.6)}};
+    if (random_.Chance(0.8)) {
+      return Op(random_.Pick<std::string>({"ReduceMean", "ReduceMax", "ReduceMin"}),
+                {x, g_.Ints(axes)}, attrs);
+    }
+    // A mean, by a ratio of sizes.
+    Value* sum = g_.Op("ReduceSum", {x, g_.Ints(axes)}, attrs);
+    const auto size = [&](Value* v) {
+      return g_.Op("ReduceProd", {g_.Op("Shape", {v})}, {{"keepdims", 0}});
+    };
+    if (sum->rank() == 0) return Op("Sigmoid", {sum});
+    Value* ratio = g_.Op("Div", {size(x), g_.Op("Size", {sum})});
+    return Op("Div", {sum, g_.Op("Cast", {ratio}, {{"to", static_cast<int>(DataType::kF32)}})});
+  }
+
+  Value* Resize(Value* x) {
+    if (x->rank() != 4) return Slice(x);
+    const Attributes attrs = {{"mode", random_.Pick<std::string>({"nearest", "linear"})}};
+    if (random_.Chance())
+      return Op("Resize", {x, nullptr, g_.Fixed(Floats({4}, {1, 1, 2, 2}))}, attrs);
+    Attributes named = attrs;
+    named.Set("axes", Dims{3, 2});
+    return Op("Resize", {x, nullptr, g_.Fixed(Floats({2}, {2, 1}))}, named);
+  }
+
+  Value* CastAround(Value* x) {
+    const auto to = [](DataType type) { return Attributes{{"to", static_cast<int>(type)}}; };
+    return Op("Cast",
+              {g_.Op("Cast", {x}, to(random_.Pick<DataType>({DataType::kF64, DataType::kF32})))},
+              to(DataType::kF32));
+  }
+
+  TestGraph& g_;
+  Random& random_;
+  std::vector<Value*> values_;
+  std::map<std::vector<int64_t>, Value*> weights_;
+};
+
+}  // namespace
+
+void BuildRandomGraph(TestGraph& graph) { RandomGraphBuilder(graph).Build(); }
+
+}  // namespace strop

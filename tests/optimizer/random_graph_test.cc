@@ -1,0 +1,75 @@
+// Optimized, on each back end, must equal unoptimized on the reference. For a long run, set
+// STROP_RANDOM_GRAPHS to the number of graphs, and STROP_RANDOM_SEED to the first seed.
+#include "tests/optimizer/random_graph.h"
+
+#include <cstdlib>
+#include <set>
+
+#include "kernels/registry.h"
+#include "optimizer/passes/optimizer.h"
+#include "schema/graph/print.h"
+#include "tests/support/execute.h"
+
+namespace strop {
+namespace {
+
+// Relative to the value, or absolute below 1. Seven patterns in a row lose a few bits each.
+constexpr double kRandomGraphTolerance = 2e-4;
+
+uint64_t NumberFromEnvironment(const char* name, uint64_t usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : usual;
+}
+
+// Rules must prove their conditions on symbols too.
+Graph WithSomeSizesFree(TestGraph& built) {
+  std::vector<TensorType> types;
+  for (const Port& port : built.graph().inputs()) types.push_back(port.type);
+  if (built.random().Chance(0.4)) {
+    for (TensorType& type : types) {
+      for (Dim& size : *type.shape) size = built.random().Chance(0.4) ? Dim::Unknown() : size;
+    }
+  }
+  return Must(CopyGraph(built.graph(), types));
+}
+
+testing::AssertionResult SurvivesOptimizing(uint64_t seed, std::set<std::string>& passes_fired) {
+  TestGraph built(seed);
+  BuildRandomGraph(built);
+  const std::vector<Tensor> expected = Must(Interpret(built.graph(), built.samples()));
+  Graph graph = WithSomeSizesFree(built);
+  for (const PassReport& pass : Must(Optimize(graph)).passes) {
+    if (pass.rewrites > 0) passes_fired.insert(pass.name);
+  }
+  for (const Backend backend : {Backend::kReference, Backend::kEigen, Backend::kOneDnn}) {
+    if (!HasBackend(backend)) continue;
+    const auto layout = static_cast<LayoutPreference>(built.random().Int(0, 3));
+    Executor executor(Compile(graph, {backend, layout}), 1);
+    const absl::StatusOr<std::vector<Tensor>> actual = Execute(executor, built.samples());
+    testing::AssertionResult result =
+        actual.ok() ? AllNear(*actual, expected, kRandomGraphTolerance) : Succeeds(actual.status());
+    if (!result) {
+      return result << "\non " << NameOf(backend) << " with layout " << static_cast<int>(layout)
+                    << "\n"
+                    << ToString(built.graph()) << "became\n"
+                    << ToString(graph);
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+TEST(RandomGraphs, KeepTheirNumbersOnEveryBackEnd) {
+  const uint64_t first = NumberFromEnvironment("STROP_RANDOM_SEED", 0);
+  const uint64_t count = NumberFromEnvironment("STROP_RANDOM_GRAPHS", 1500);
+  std::set<std::string> passes_fired;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    SCOPED_TRACE(absl::StrCat("seed ", seed));
+    EXPECT_NO_THROW(EXPECT_TRUE(SurvivesOptimizing(seed, passes_fired)));
+  }
+  // A pass that the generator never sets off is not being tested.
+  if (count < 1000) return;
+  for (const std::string& pass : PassNames()) EXPECT_TRUE(passes_fired.contains(pass)) << pass;
+}
+
+}  // namespace
+}  // namespace strop
