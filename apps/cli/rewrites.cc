@@ -18,7 +18,7 @@ std::string RewritesToText(const Model& model) {
   Table rows;
   for (const PassReport& pass : report.passes) {
     if (pass.rewrites > 0) {
-      rows.push_back({pass.name, absl::StrCat(pass.rewrites, " ", pass.summary)});
+      rows.push_back({pass.name, absl::StrCat(pass.summary, ": ", pass.rewrites)});
     }
   }
   return absl::StrCat("optimizer: ", Counted(report.nodes_before, "node"), " became ",

@@ -202,7 +202,7 @@ def test_convert_reports_passes_and_dumps_graphs(strop, tmp_path):
     assert result["bytes"] == (tmp_path / "out.strop").stat().st_size
     assert (result["optimizer"]["nodes_before"], result["optimizer"]["nodes_after"]) == (2, 1)
     [fold] = [entry for entry in result["optimizer"]["passes"] if "batch norm" in entry["summary"]]
-    assert f"1 {fold['summary']}" in strop.succeeds(*args)
+    assert f"{fold['summary']}: 1" in strop.succeeds(*args)
 
     dumps = sorted((tmp_path / "graphs").iterdir())
     assert dumps[0].name == "00_input.txt"

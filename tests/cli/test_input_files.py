@@ -129,8 +129,8 @@ def test_exif_orientation_is_applied(strop, tmp_path, name, orientation):
 
 def test_picture_flags(strop, tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "x.png")
-    flags = ["--fit", "crop", "--bgr", "--mean", "-1,2,3", "--std", 4]
-    [y] = strop.run_model(mirror(tmp_path, ["n", 3, 6, 6]), [tmp_path / "x.png"], *flags)
+    flags = ["--fit", "crop", "--bgr", "--std", 4, "--mean", "-1,2,3"]
+    [y] = strop.run_model(mirror(tmp_path, ["n", 3, 6, 6]), [], *flags, tmp_path / "x.png")
     np.testing.assert_array_equal(y[0].transpose(1, 2, 0), (PIXELS[:, 1:7, ::-1] - [-1, 2, 3]) / 4)
     [y] = strop.run_model(mirror(tmp_path, [8, 8, 3]), [tmp_path / "x.png"], "--fit", "letterbox")
     np.testing.assert_allclose(y, np.pad(PIXELS, [(1, 1), (0, 0), (0, 0)]) / 255, atol=1e-7)

@@ -267,8 +267,8 @@ STROP_API strop_status strop_frame_options_set_fit(strop_frame_options* options,
 STROP_API strop_status strop_frame_options_set_bgr(strop_frame_options* options, bool bgr);
 /* (pixel - mean) / deviation, with pixels from 0 to 255. `count` is 1, or 3 for one pair per
  * channel in the model's order, or 0 for the default. That is the model's own rule if it has one
- * and the input is float or quantized. Failing that, a float input gets 0 to 1, a uint8 input the
- * pixels themselves, and an int8 input those minus 128. */
+ * and the input is float or quantized. Failing that, a float or quantized input of over 8 bits
+ * gets 0 to 1, and any other the pixels themselves, unquantized (minus 128 for int8). */
 STROP_API strop_status strop_frame_options_set_normalization(strop_frame_options* options,
                                                              const float* mean,
                                                              const float* deviation, size_t count);
