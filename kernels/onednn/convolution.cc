@@ -31,15 +31,30 @@ double ConvolutionEfficiency(const Problem& problem, absl::string_view implement
   return 0.85 * LaneUse(group_out) * (pads_input ? LaneUse(group_in) : 1);
 }
 
+// oneDNN keeps neighbours along the last axis in registers. Axes of size 1 can stand anywhere
+// without changing the memory, so those at the end move to the front.
+void PutLongAxisLast(Window& window, std::initializer_list<Operand*> operands) {
+  for (int moved = 1; moved < window.rank; ++moved) {
+    const WindowAxis& last = window.axes.back();
+    if (last.input != 1 || last.output != 1 || last.kernel != 1) return;
+    std::rotate(window.axes.end() - window.rank, window.axes.end() - 1, window.axes.end());
+    for (Operand* operand : operands) {
+      std::rotate(operand->dims.begin() + 2, operand->dims.end() - 1, operand->dims.end());
+    }
+  }
+}
+
 template <bool kTransposed>
 absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
-  const Operand& input = problem.input();
-  const Operand& weights = problem.input(kWeightsInput);
+  Operand input = problem.input();
+  Operand weights = problem.input(kWeightsInput);
+  Operand output = problem.output();
   if (!weights.constant) return Unsupported("the weights are not a constant");
-  if (input.layout != problem.output().layout && input.dims[1] > kMostPlainInputChannels) {
+  if (input.layout != output.layout && input.dims[1] > kMostPlainInputChannels) {
     return Unsupported("a plain input may have at most ", kMostPlainInputChannels, " channels");
   }
-  const Window window = Window::Of(problem);
+  Window window = Window::Of(problem);
+  PutLongAxisLast(window, {&input, &weights, &output});
   for (const WindowAxis& axis : window.axes) {
     if (std::max(axis.pad_begin, axis.pad_end) >= axis.span() || axis.pad_end < 0) {
       return Unsupported("some outputs lie wholly in the padding");
@@ -58,14 +73,22 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
     std::swap(strides[first], strides[first + 1]);
   }
 
-  ProductTensors tensors{DescOf(input), AnyDesc(dims), {}, DescOf(problem.output())};
+  ProductTensors tensors{DescOf(input), AnyDesc(dims), {}, DescOf(output)};
   if (problem.has_input(kBiasInput)) tensors.bias = DescOf(problem.input(kBiasInput));
   STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
   Description description{
       (kTransposed ? DescribeDeconvolution : DescribeConvolution)(tensors, DimsOf(window), attr),
       StridedDesc(dims, strides)};
-  if (description.primitive) {
-    description.efficiency = ConvolutionEfficiency(problem, description.primitive.impl_info_str());
+  if (!description.primitive) return description;
+  const absl::string_view implementation = description.primitive.impl_info_str();
+  description.efficiency = ConvolutionEfficiency(problem, implementation);
+  // Apart from the brgemm one, a deconvolution is oneDNN's reference wrapper under the name of the
+  // backward convolution inside it. It adds the bias in a second pass, and post-ops one by one.
+  if (kTransposed && !absl::StrContains(implementation, "brg")) {
+    if (attr.get_post_ops().len() > 0) {
+      return Unsupported("oneDNN would run the fused operators on its reference implementation");
+    }
+    description.efficiency /= 2;
   }
   return description;
 }

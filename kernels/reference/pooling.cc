@@ -108,7 +108,7 @@ absl::Status RunMaxUnpoolToPlaces(const KernelCall& call) {
       Permuted(Dims{to[0], to[1], to[2] * strides[0], to[3] * strides[1]}, order);
   std::memset(call.Out(), 0, call.output().byte_size());
   Dims index(4, 0);
-  for (int64_t i = 0; i < call.input().count(); ++i, NextIndex(index, physical)) {
+  for (int64_t i = 0, count = call.input().count(); i < count; ++i, NextIndex(index, physical)) {
     const double place = call.Read<double>(1)[i];
     if (!(place > -1 && place < static_cast<double>(kernel[0] * kernel[1]))) {
       return Invalid("the place ", place, " is outside a window of ", ToString(kernel));
