@@ -27,15 +27,10 @@ absl::Status CheckAligned(const void* data, const Port& port) {
                  NameOf(port.type.element));
 }
 
-// A fused node goes by the ONNX name of its main operator.
-std::string ShownOperator(const Problem& problem) {
-  if (problem.op->name != "ElementwiseChain") return std::string(problem.op->name);
-  return problem.attrs.Get<std::vector<std::string>>("steps").front();
-}
-
 StepInfo DescribeStep(const Step& step) {
+  const OpDef& op = *step.problem.op;
   return {.name = step.name,
-          .op = ShownOperator(step.problem),
+          .op = op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name),
           .kernel = step.def->Name(),
           .detail = step.kernel.detail,
           .sources = step.sources,

@@ -5,6 +5,7 @@
 #include "kernels/core/kernel.h"
 #include "kernels/reference/math/math.h"
 #include "kernels/reference/movement/movement.h"
+#include "kernels/reference/quantized/quantized.h"
 
 namespace strop {
 
@@ -20,6 +21,7 @@ inline void AddReferenceKernels(KernelList& kernels) {
   AddReferenceMatrixKernels(kernels);
   AddReferencePoolingKernels(kernels);
   AddReferenceTransposeKernels(kernels);
+  AddReferenceQuantizedKernels(kernels);
   AddReferenceMathKernels(kernels);
   AddReferenceMovementKernels(kernels);
 }

@@ -40,7 +40,7 @@ absl::StatusOr<Graph> CopyGraph(const Graph& graph, absl::Span<const TensorType>
   }
   for (const Node& node : graph.nodes()) STROP_RETURN_IF_ERROR(copier.CopyNode(node).status());
   for (const Port& port : graph.outputs()) {
-    copy.AddOutput(port.name, copier.CopyOf(port.value), port.metadata);
+    copy.AddOutput(port.name, copier.CopyOf(port.value), port.metadata, port.type.quantization);
   }
   return copy;
 }

@@ -101,9 +101,11 @@ absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec, Node* before) {
   return added;
 }
 
-void Graph::AddOutput(std::string name, Value* value, PortMetadata metadata) {
+void Graph::AddOutput(std::string name, Value* value, PortMetadata metadata,
+                      std::shared_ptr<const Quantization> quantization) {
   ++value->output_uses;
   outputs_.push_back({std::move(name), WithoutSymbols(value->type), value, std::move(metadata)});
+  if (quantization) outputs_.back().type.quantization = std::move(quantization);
 }
 
 void Graph::ReplaceUses(Value* old_value, Value* new_value) {

@@ -114,7 +114,9 @@ class Graph {
   Value* AddConstant(Constant constant, std::string name = "");
   // Appends the node, or inserts it before `before`. An error names the node, and changes nothing.
   absl::StatusOr<Node*> AddNode(NodeSpec spec, Node* before = nullptr);
-  void AddOutput(std::string name, Value* value, PortMetadata metadata = {});
+  // `quantization` tells callers what the stored numbers mean.
+  void AddOutput(std::string name, Value* value, PortMetadata metadata = {},
+                 std::shared_ptr<const Quantization> quantization = nullptr);
 
   // Makes every node and graph output that reads `old_value` read `new_value`.
   void ReplaceUses(Value* old_value, Value* new_value);

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "schema/ops/op_def.h"
+#include "schema/support/portable_math.h"
 
 namespace strop {
 namespace {
@@ -49,21 +50,22 @@ double Activation::Apply(double x) const {
     case Kind::kLeakyRelu:
       return x < 0 ? alpha * x : x;
     case Kind::kElu:
-      return x < 0 ? alpha * std::expm1(x) : x;
+      return x < 0 ? alpha * portable::Expm1(x) : x;
     case Kind::kHardSigmoid:
       return ClampTo(alpha * x + beta, 0, 1);
     case Kind::kHardSwish:
       return x * ClampTo(x / 6 + 0.5, 0, 1);
     case Kind::kSigmoid:
-      return 1 / (1 + std::exp(-x));
+      return 1 / (1 + portable::Exp(-x));
     case Kind::kTanh:
-      return std::tanh(x);
+      return portable::Tanh(x);
     case Kind::kSilu:
-      return x / (1 + std::exp(-x));
+      return x / (1 + portable::Exp(-x));
     case Kind::kGelu:
-      return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+      return x / 2 * portable::Erfc(-x / std::numbers::sqrt2);
     case Kind::kGeluTanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+      return x / 2 *
+             (1 + portable::Tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
   }
   return x;
 }

@@ -12,6 +12,8 @@ void DefineConvolutionOps(OpList& ops);
 void DefineCustomOp(OpList& ops);
 void DefineMatrixOps(OpList& ops);
 void DefinePoolingOps(OpList& ops);
+// After the operators whose integer forms they are.
+void DefineQuantizedOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
 
 inline void DefineAllOps(OpList& ops) {
@@ -23,6 +25,7 @@ inline void DefineAllOps(OpList& ops) {
   DefineTransposeOps(ops);
   DefineMathOps(ops);
   DefineMovementOps(ops);
+  DefineQuantizedOps(ops);
 }
 
 }  // namespace strop

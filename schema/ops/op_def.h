@@ -81,6 +81,9 @@ struct OpDef {
   bool reads_only_shapes = false;
   // Kernels never fail, whatever the data, so a result on constants can be derived on demand.
   bool infallible = false;
+  // Each output element is a copy of some element of a data input, or the larger or smaller of
+  // several. So the operator commutes with any function that keeps order, such as quantizing.
+  bool picks_elements = false;
   // Bit i: input i is laid out like the output. The others (weights, axes) are plain. Inputs past
   // 31 count as 31, and an elementwise operator has kEveryInput without saying so.
   uint32_t data_inputs = 1;
@@ -94,6 +97,8 @@ struct OpDef {
   std::optional<WeightChannels> (*weight_channels)(const Node& node) = nullptr;
   // Set if a node can be an activation applied to its input 0.
   std::optional<Activation> (*as_activation)(const Node& node) = nullptr;
+  // Set if the operator is a fused or integer form: the ONNX name that people know it by.
+  std::string (*main_op)(const Problem& problem) = nullptr;
 
   bool IsDataInput(size_t index) const {
     return elementwise || ((data_inputs >> std::min<size_t>(index, 31)) & 1) != 0;

@@ -71,7 +71,8 @@ OpDef Pool(absl::string_view name, absl::string_view signature, std::vector<Attr
 }  // namespace
 
 void DefinePoolingOps(OpList& ops) {
-  ops.push_back(Pool("MaxPool", "N -> N l?", {Defaulted("storage_order", 0)}));
+  ops.emplace_back(Pool("MaxPool", "N -> N l?", {Defaulted("storage_order", 0)})).picks_elements =
+      true;
   ops.emplace_back(Pool("AveragePool", "F -> F", {Defaulted("count_include_pad", 0)}))
       .absorbing_zeros = AveragePoolAbsorbingZeros;
   ops.emplace_back(Pool("LpPool", "F -> F", {Defaulted("p", 2)})).infer = InferLpPool;

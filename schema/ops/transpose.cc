@@ -33,7 +33,8 @@ void DefineTransposeOps(OpList& ops) {
                  .signature = "T -> T",
                  .attributes = {Optional("perm", AttributeKind::kInts)},
                  .infer = InferTranspose,
-                 .infallible = true});
+                 .infallible = true,
+                 .picks_elements = true});
   // The same logical tensor in another layout. Only lowering adds it.
   ops.push_back({.name = "ConvertLayout", .signature = "T -> T", .infer = InferSameShape});
 }

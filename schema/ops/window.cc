@@ -10,6 +10,8 @@ constexpr int64_t kLargestWindowNumber = 1 << 22;
 
 bool IsTransposed(const Attributes& attrs) { return attrs.Has("output_padding"); }
 
+bool HasWeights(const Attributes& attrs) { return attrs.Has("group"); }
+
 bool IsSame(const Attributes& attrs) { return attrs.String("auto_pad").starts_with("SAME"); }
 
 // Empty and absent lists mean the default on every axis.
@@ -95,7 +97,7 @@ absl::StatusOr<Shape> InferWindowOutput(const Inference& node) {
   STROP_RETURN_IF_ERROR(CheckList(attrs, "pads", 2 * rank, 0));
   STROP_RETURN_IF_ERROR(CheckList(attrs, "output_padding", rank, 0));
   STROP_RETURN_IF_ERROR(CheckList(attrs, "output_shape", rank, 1));
-  const bool has_weights = node.node().op->has_epilogue();
+  const bool has_weights = HasWeights(attrs);
   if (!has_weights && attrs.Ints("kernel_shape").empty()) return Invalid("kernel_shape is missing");
 
   Shape sizes;
@@ -131,8 +133,8 @@ Window Window::Of(const Problem& problem) {
     axis = AxisFromAttributes(attrs, i, window.rank);
     axis.input = problem.input().dims[2 + i];
     axis.output = problem.output().dims[2 + i];
-    axis.kernel = problem.op->has_epilogue() ? problem.input(kWeightsInput).dims[2 + i]
-                                             : attrs.Ints("kernel_shape")[i];
+    axis.kernel = HasWeights(attrs) ? problem.input(kWeightsInput).dims[2 + i]
+                                    : attrs.Ints("kernel_shape")[i];
     const bool odd_at_end = attrs.String("auto_pad") == "SAME_UPPER";
     const auto split = [&](int64_t total) {
       total = std::max<int64_t>(total, 0);

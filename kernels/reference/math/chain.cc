@@ -5,6 +5,7 @@
 
 #include "kernels/reference/math/arithmetic.h"
 #include "kernels/reference/math/groups.h"
+#include "schema/support/portable_math.h"
 
 namespace strop {
 namespace {
@@ -35,11 +36,11 @@ double ApplyChainStep(const ChainStep& step, double a, double b) {
     case kReciprocal:
       return 1 / a;
     case kExp:
-      return std::exp(a);
+      return portable::Exp(a);
     case kLog:
-      return std::log(a);
+      return portable::Log(a);
     case kErf:
-      return std::erf(a);
+      return portable::Erf(a);
     case kActivation:
       break;
   }

@@ -303,7 +303,7 @@ class StropDecoder {
       return DamagedStropFile("the output ", Quoted(port.name), " is declared ",
                               ToString(port.type), ", but is ", ToString(value->type));
     }
-    graph.AddOutput(std::move(port.name), value, std::move(port.metadata));
+    graph.AddOutput(std::move(port.name), value, std::move(port.metadata), port.type.quantization);
     return absl::OkStatus();
   }
 

@@ -117,6 +117,9 @@ void DefineChainOp(OpList& ops) {
       {Required("steps", AttributeKind::kStrings), Required("operands", AttributeKind::kInts),
        Required("parameters", AttributeKind::kFloats)}));
   op.infer = InferChain;
+  op.main_op = [](const Problem& problem) {
+    return problem.attrs.Get<std::vector<std::string>>("steps").front();
+  };
   op.operations = [](const Problem& problem) {
     return static_cast<double>(problem.output().count()) *
            static_cast<double>(problem.attrs.Ints("operands").size()) / 2;

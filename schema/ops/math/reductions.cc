@@ -118,7 +118,9 @@ void DefineReductionOps(OpList& ops) {
                            "ReduceSumSquare"}) {
     ops.push_back(ReduceOp(name));
   }
-  for (const char* name : {"ReduceMax", "ReduceMin"}) ops.push_back(ReduceOp(name, "T I? -> T"));
+  for (const char* name : {"ReduceMax", "ReduceMin"}) {
+    ops.emplace_back(ReduceOp(name, "T I? -> T")).picks_elements = true;
+  }
 
   for (const char* name : {"ArgMax", "ArgMin"}) {
     ops.push_back({.name = name,

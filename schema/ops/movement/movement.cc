@@ -1,5 +1,8 @@
 #include "schema/ops/movement/movement.h"
 
+#include <algorithm>
+#include <array>
+
 #include "schema/ops/movement/rules.h"
 
 namespace strop {
@@ -13,6 +16,11 @@ void DefineMovementOps(OpList& ops) {
   DefineSamplingOps(ops);
   DefineFoldingOps(ops);
   DefineResizeOp(ops);
+  constexpr std::array<absl::string_view, 10> kPickers = {
+      "Concat",   "DepthToSpace", "Expand",       "Gather", "GatherElements",
+      "GatherND", "Slice",        "SpaceToDepth", "Split",  "Tile"};
+  for (OpDef& op : ops)
+    op.picks_elements |= op.reshapes || std::ranges::count(kPickers, op.name) > 0;
 }
 
 }  // namespace strop

@@ -1,0 +1,136 @@
+// Quantizing, and the light integer operators.
+#include "kernels/reference/quantized/quantized.h"
+
+#include "kernels/core/parallel.h"
+#include "kernels/core/window_taps.h"
+#include "kernels/reference/math/fibers.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/quantized/quantized.h"
+
+namespace strop {
+namespace {
+
+using InputOffsets = std::array<int64_t, 3>;
+
+// Calls visit(output index, index in each input) for every element.
+template <typename Visit>
+absl::Status ForEachBroadcastElement(const KernelCall& call, const Visit& visit) {
+  const Dims& dims = call.output().dims;
+  std::array<Dims, 3> strides;
+  for (size_t input = 0; input < strides.size(); ++input) {
+    strides[input] =
+        BroadcastStrides(call.has_input(input) ? call.input(input).dims : Dims(), dims);
+  }
+  const int64_t row = dims.empty() ? 1 : dims.back();
+  const auto step = [&](int input) { return dims.empty() ? 0 : strides[input].back(); };
+  const InputOffsets steps = {step(0), step(1), step(2)};
+  ParallelFor(call.output().count() / row, row, [&](Share share) {
+    for (int64_t start = share.begin * row; start < share.end * row; start += row) {
+      const Dims index = IndexAt(start, dims);
+      InputOffsets at = {OffsetOf(index, strides[0]), OffsetOf(index, strides[1]),
+                         OffsetOf(index, strides[2])};
+      for (int64_t i = start; i < start + row; ++i) {
+        visit(i, at);
+        for (size_t input = 0; input < at.size(); ++input) at[input] += steps[input];
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunQuantize(const KernelCall& call) {
+  const Saturation range = Saturation::Of(call.output().type);
+  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
+    Saturation saturation = range;
+    saturation.zero_point = static_cast<int32_t>(call.Read<int64_t>(2)[at[2]]);
+    call.Write<int64_t>().Set(i, saturation.Apply(static_cast<float>(call.Read<double>(0)[at[0]]) /
+                                                  static_cast<float>(call.Read<double>(1)[at[1]])));
+  });
+}
+
+absl::Status RunDequantize(const KernelCall& call) {
+  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
+    const double centred =
+        call.Read<double>(0)[at[0]] - (call.has_input(2) ? call.Read<double>(2)[at[2]] : 0);
+    call.Write<double>().Set(
+        i, static_cast<float>(centred) * static_cast<float>(call.Read<double>(1)[at[1]]));
+  });
+}
+
+template <int32_t (QuantizedPair::*kCombine)(int32_t, int32_t) const>
+absl::Status RunQuantizedPair(const KernelCall& call) {
+  const QuantizedPair pair = QuantizedPair::From(call.attrs());
+  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
+    call.Write<int64_t>().Set(i,
+                              (pair.*kCombine)(static_cast<int32_t>(call.Read<int64_t>(0)[at[0]]),
+                                               static_cast<int32_t>(call.Read<int64_t>(1)[at[1]])));
+  });
+}
+
+absl::Status RunLookup(const KernelCall& call) {
+  const auto& table = call.attrs().Get<Tensor>("table");
+  const int64_t mask = table.count() - 1;
+  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets&) {
+    call.Write<int64_t>().Set(i, table.Read<int64_t>()[call.Read<int64_t>()[i] & mask]);
+  });
+}
+
+absl::Status RunQuantizedAveragePool(const KernelCall& call) {
+  const Window window = Window::Of(call.problem);
+  const QuantizedAverage average = QuantizedAverage::From(call.attrs());
+  const bool count_padding = call.attrs().Flag("count_include_pad");
+  const int64_t pixels_in = window.Volume(&WindowAxis::input);
+  const int64_t pixels_out = window.Volume(&WindowAxis::output);
+  for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
+    int64_t total = 0;
+    ForEachTap(window, i % pixels_out, [&](int64_t, int64_t pixel) {
+      total += call.Read<int64_t>()[i / pixels_out * pixels_in + pixel] - average.input_zero_point;
+    });
+    call.Write<int64_t>().Set(
+        i, average.Apply(total, AverageDivisor(window, i % pixels_out, count_padding)));
+  }
+  return absl::OkStatus();
+}
+
+template <bool kMean>
+absl::Status RunQuantizedReduce(const KernelCall& call) {
+  const QuantizedAverage average = QuantizedAverage::From(call.attrs());
+  const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
+  return ForEachFiber(call.input().dims, axes, [&](const Fiber& fiber) {
+    int64_t total = 0;
+    fiber.ForEach([&](int64_t i) { total += call.Read<int64_t>()[i] - average.input_zero_point; });
+    call.Write<int64_t>().Set(fiber.number, average.Apply(total, kMean ? fiber.size : 1));
+  });
+}
+
+absl::Status RunQuantizedSoftmax(const KernelCall& call) {
+  const auto* table = call.attrs().Get<Tensor>("table").data<int32_t>();
+  const float multiplier = call.attrs().Float("multiplier");
+  const Saturation output = Saturation::From(call.attrs());
+  const ElementReader<int64_t> x = call.Read<int64_t>();
+  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
+    const int64_t largest = x[fiber.At(PlaceOfExtreme(x, fiber, {}))];
+    int64_t total = 0;
+    fiber.ForEach([&](int64_t i) { total += table[largest - x[i]]; });
+    fiber.ForEach([&](int64_t i) {
+      call.Write<int64_t>().Set(i, SoftmaxOutput(table[largest - x[i]], total, multiplier, output));
+    });
+  });
+}
+
+}  // namespace
+
+void AddReferenceQuantizedKernels(KernelList& kernels) {
+  AddReferenceIntegerProductKernels(kernels);
+  kernels.push_back({.op = "QuantizeLinear", .run = RunQuantize});
+  kernels.push_back({.op = "DequantizeLinear", .run = RunDequantize});
+  kernels.push_back({.op = "QuantizedAdd", .run = RunQuantizedPair<&QuantizedPair::Add>});
+  kernels.push_back({.op = "QuantizedMul", .run = RunQuantizedPair<&QuantizedPair::Multiply>});
+  kernels.push_back({.op = "Lookup", .run = RunLookup});
+  kernels.push_back({.op = "QuantizedAveragePool", .run = RunQuantizedAveragePool});
+  kernels.push_back({.op = "QuantizedReduceMean", .run = RunQuantizedReduce<true>});
+  kernels.push_back({.op = "QuantizedReduceSum", .run = RunQuantizedReduce<false>});
+  kernels.push_back({.op = "QuantizedSoftmax", .run = RunQuantizedSoftmax});
+}
+
+}  // namespace strop

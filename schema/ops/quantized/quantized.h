@@ -1,0 +1,138 @@
+// Operators on quantized numbers.
+//
+// Importers spell every quantized model with two of them around ordinary float operators:
+//
+//   QuantizeLinear(x, scale, zero_point)     = saturate(round(x / scale) + zero_point)
+//   DequantizeLinear(q, scale, zero_point?)  = (q - zero_point) * scale
+//
+// Unlike ONNX's they have no axis: scale and zero point broadcast against the data. The optimizer
+// then turns those patterns into the integer operators, whose results are fixed to the bit by the
+// functions in this file. Each float operation there is one IEEE float32 operation, rounded to
+// nearest and never fused with the next; round() sends ties to even. Every kernel must give exactly
+// that.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "schema/ops/op_def.h"
+#include "schema/ops/problem.h"
+
+namespace strop {
+
+inline constexpr TypeSet kByteTypes = {DataType::kU8, DataType::kI8};
+inline constexpr TypeSet kQuantizedTypes = kByteTypes | TypeSet{DataType::kU16, DataType::kI16};
+
+// The last step of every integer operator. An activation that clamps narrows `min` and `max`.
+struct Saturation {
+  DataType type = DataType::kI8;
+  int32_t zero_point = 0;
+  int32_t min = 0;
+  int32_t max = 0;
+
+  // The whole range of a type of at most 32 bits.
+  static Saturation Of(DataType type, int32_t zero_point = 0);
+  static Saturation From(const Attributes& attrs);
+  void StoreIn(Attributes& attrs) const;
+
+  // clamp(round(scaled) + zero_point). NaN gives the zero point.
+  int32_t Apply(float scaled) const {
+    const double rounded = std::isnan(scaled) ? 0 : std::nearbyint(scaled);
+    return static_cast<int32_t>(std::clamp<double>(rounded + zero_point, min, max));
+  }
+};
+
+// QuantizedAdd(a, b) = Apply((a - za) * ma + (b - zb) * mb). A negative mb subtracts.
+// QuantizedMul(a, b) = Apply(((a - za) * (b - zb)) * ma), the first product in integers.
+// Both broadcast, and their inputs may differ in type.
+struct QuantizedPair {
+  std::array<int32_t, 2> zero_points{};
+  std::array<float, 2> multipliers{};
+  Saturation output;
+
+  static QuantizedPair From(const Attributes& attrs);
+  Attributes ToAttributes() const;
+
+  // Takes `a` with its zero point already subtracted.
+  int32_t AddToCentred(float a, int32_t b) const {
+    return output.Apply(a * multipliers[0] +
+                        static_cast<float>(b - zero_points[1]) * multipliers[1]);
+  }
+  int32_t Add(int32_t a, int32_t b) const {
+    return AddToCentred(static_cast<float>(a - zero_points[0]), b);
+  }
+  int32_t Multiply(int32_t a, int32_t b) const {
+    const int64_t product = int64_t{a - zero_points[0]} * (b - zero_points[1]);
+    return output.Apply(static_cast<float>(product) * multipliers[0]);
+  }
+};
+
+// QuantizedConv, QuantizedConvTranspose and QuantizedMatMul have the shapes and attributes of their
+// float forms, and the inputs x, weights, bias?, residual?, x's zero point?, the weights' zero
+// point?. The weights take a byte each. x's zero point is one element, the weights' one or one per
+// output channel, each in its tensor's type. Padding counts as x's zero point.
+//
+//   accumulator = sum of (x - zx) * (w - zw) + bias
+//
+// is exact: in int32, wrapping, for an x of one byte, and in int64 (as is the bias) for one of two.
+inline constexpr int kInputZeroPointInput = 4;
+inline constexpr int kWeightZeroPointInput = 5;
+
+struct Requantization {
+  // One, or one per output channel. With none the output is the accumulator, as int32.
+  std::vector<float> multipliers;
+  Saturation output;
+  // With a residual, which has the output's shape, `sum` is the QuantizedAdd that takes it as `b`.
+  // Its `a` is the output above if `rounds_before_sum`, and else the scaled accumulator itself.
+  QuantizedPair sum;
+  bool rounds_before_sum = true;
+
+  // Allocates, so kernels call it when they prepare.
+  static Requantization From(const Attributes& attrs);
+  void StoreIn(Attributes& attrs, bool has_residual) const;
+
+  float Scale(int64_t accumulator, int64_t channel) const {
+    return static_cast<float>(accumulator) * multipliers[multipliers.size() == 1 ? 0 : channel];
+  }
+  int32_t Apply(int64_t accumulator, int64_t channel) const {
+    return multipliers.empty() ? static_cast<int32_t>(accumulator)
+                               : output.Apply(Scale(accumulator, channel));
+  }
+  int32_t Apply(int64_t accumulator, int64_t channel, int32_t residual) const {
+    return rounds_before_sum ? sum.Add(Apply(accumulator, channel), residual)
+                             : sum.AddToCentred(Scale(accumulator, channel), residual);
+  }
+};
+
+// QuantizedAveragePool, and QuantizedReduceMean and QuantizedReduceSum (whose divisor is 1), with
+// the other attributes and inputs of their float forms. The total is exact; padding adds nothing.
+struct QuantizedAverage {
+  int32_t input_zero_point = 0;
+  float multiplier = 1;
+  Saturation output;
+
+  static QuantizedAverage From(const Attributes& attrs);
+  void StoreIn(Attributes& attrs) const;
+
+  // `total` is the sum of x - input_zero_point.
+  int32_t Apply(int64_t total, int64_t divisor) const {
+    return output.Apply(static_cast<float>(total) * multiplier /
+                        static_cast<float>(std::max<int64_t>(divisor, 1)));
+  }
+};
+
+// QuantizedSoftmax(x), along `axis`. The int32 attribute `table` gives a weight for each distance
+// below the largest x. With the exact total of the weights,
+//   y = Apply(weight * (multiplier / total))
+inline int32_t SoftmaxOutput(int32_t weight, int64_t total, float multiplier,
+                             const Saturation& output) {
+  return output.Apply(static_cast<float>(weight) * (multiplier / static_cast<float>(total)));
+}
+
+// Lookup(x) = table[x], where x's bits count as unsigned. It stands for any chain of elementwise
+// operators between a DequantizeLinear and a QuantizeLinear. `function` names the main one.
+inline int64_t TableSize(DataType input) { return int64_t{1} << (8 * SizeOf(input)); }
+
+}  // namespace strop
