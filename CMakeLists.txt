@@ -3,6 +3,7 @@ project(strop VERSION 0.1.0 DESCRIPTION "Embedded inference runtime" LANGUAGES C
 
 option(STROP_ONEDNN "Use oneDNN, and with it OpenMP" ON)
 option(STROP_BUILD_APPS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(STROP_BUILD_PYTHON "With the apps, build the Python package, for Python_EXECUTABLE" OFF)
 option(STROP_BUILD_TESTS "Build the tests" OFF)
 option(STROP_WERROR "Treat warnings as errors" OFF)
 

@@ -11,3 +11,7 @@ target_link_libraries(strop_cli PRIVATE
   strop_api CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::media)
 # These two hold the header-only libraries, which take long to optimize and do little work.
 set_source_files_properties(cli/json.cc cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+if(STROP_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

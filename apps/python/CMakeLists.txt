@@ -1,0 +1,26 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# With its parent on PYTHONPATH, this folder imports as it is.
+set(package ${PROJECT_BINARY_DIR}/python/strop)
+
+strop_sources(sources native)
+nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop ${sources})
+strop_compile_options(strop_python)
+set_target_properties(strop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+target_link_libraries(strop_python PRIVATE strop_api)
+# Other runtimes in the process have their own abseil, Eigen and FlatBuffers.
+target_link_options(strop_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/strop
+  strop/*.py strop/*.pyi strop/py.typed)
+foreach(file ${files})
+  configure_file(strop/${file} ${package}/${file} COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS strop_python DESTINATION strop COMPONENT wheel)
+  install(TARGETS strop_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endif()

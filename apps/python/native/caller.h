@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "apps/python/native/shared_session.h"
+
+namespace strop::python {
+
+// The path of a call, for one signature. Arguments that can be read in place run no Python code.
+class Caller {
+ public:
+  // `positions` maps each name of an input to its number. `arrange(args, kwargs)` returns, in
+  // order, arrays that can be read in place, or raises the error that says why there are none.
+  Caller(SharedSession& session, size_t signature, nb::tuple input_dtypes, nb::tuple output_dtypes,
+         nb::dict positions, nb::callable arrange);
+
+  nb::tuple Call(const nb::args& args, const nb::kwargs& kwargs) const;
+
+ private:
+  bool HoldInputs(const nb::tuple& args, const nb::dict& kwargs, std::span<HeldArray> inputs) const;
+
+  SharedSession& session_;
+  size_t signature_;
+  nb::tuple input_dtypes_;
+  nb::tuple output_dtypes_;
+  nb::dict positions_;
+  nb::callable arrange_;
+};
+
+}  // namespace strop::python

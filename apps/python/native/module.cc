@@ -1,0 +1,133 @@
+// The extension strop._native. It is private: the package around it is the API.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "apps/python/native/caller.h"
+
+namespace strop::python {
+namespace {
+
+// The caller of strop.load or strop.convert, which reach the extension through one more function.
+constexpr int kLoaderStackLevel = 3;
+
+// `source` is a file's name or, if `is_content`, what is in the file.
+std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_content, int threads,
+                                           const std::string& backend, bool optimize,
+                                           const std::map<std::string, Sizes>& shapes) {
+  Options options;
+  options.SetThreads(threads).SetBackend(backend).SetOptimize(optimize);
+  for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
+  const std::string_view bytes(source.c_str(), source.size());
+  std::shared_ptr<const Model> model;
+  try {
+    const WithoutGil released;
+    model = is_content
+                ? std::make_shared<Model>(bytes.data(), bytes.size(), STROP_MEMORY_BORROW, options)
+                : std::make_shared<Model>(std::string(bytes), options);
+  } catch (const Error&) {
+    // Or they would seem to be about the next model.
+    IssueWarnings(kLoaderStackLevel);
+    throw;
+  }
+  IssueWarnings(kLoaderStackLevel);
+  return std::make_unique<SharedSession>(std::move(model), source);
+}
+
+void SaveModel(const SharedSession& session, const nb::bytes& path) {
+  const std::string name(path.c_str(), path.size());
+  const WithoutGil released;
+  session.model().Save(name);
+}
+
+template <typename T>
+std::vector<T> ToVector(View<const T> items) {
+  return {items.begin(), items.end()};
+}
+
+nb::dict DescribePort(const PortInfo& port) {
+  nb::dict fields;
+  fields["name"] = ToText(port.name());
+  fields["type"] = strop_type_name(port.type());
+  const std::optional<Sizes> shape = port.shape();
+  fields["shape"] = shape;
+  nb::list size_names;
+  for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
+    size_names.append(ToText(port.size_name(axis)));
+  }
+  fields["size_names"] = size_names;
+  const PortInfo::Scaling scaling = port.quantization();
+  fields["scales"] = ToVector(scaling.scales);
+  fields["zero_points"] = ToVector(scaling.zero_points);
+  fields["axis"] = scaling.axis;
+  fields["mean"] = ToVector(port.normalization().mean);
+  fields["deviation"] = ToVector(port.normalization().deviation);
+  nb::list labels;
+  for (const std::string& label : port.labels()) labels.append(ToText(label));
+  fields["labels"] = labels;
+  return fields;
+}
+
+nb::list DescribeSignatures(const SharedSession& session) {
+  nb::list signatures;
+  for (size_t index = 0; index < session.model().signature_count(); ++index) {
+    const SignatureInfo signature = session.model().signature(index);
+    nb::list inputs;
+    for (size_t i = 0; i < signature.input_count(); ++i) {
+      inputs.append(DescribePort(signature.input(i)));
+    }
+    nb::list outputs;
+    for (size_t i = 0; i < signature.output_count(); ++i) {
+      outputs.append(DescribePort(signature.output(i)));
+    }
+    signatures.append(nb::make_tuple(ToText(signature.name()), inputs, outputs));
+  }
+  return signatures;
+}
+
+nb::dict DescribeMetadata(const SharedSession& session) {
+  nb::dict metadata;
+  for (const auto& [key, value] : session.model().metadata()) metadata[ToText(key)] = ToText(value);
+  return metadata;
+}
+
+// What a new session starts with: the fixed shapes, and those that the file suggests.
+std::vector<std::optional<Sizes>> SuggestedShapes(const SharedSession& shared, size_t signature) {
+  Session session(shared.model());
+  session.SelectSignature(signature);
+  std::vector<std::optional<Sizes>> shapes(session.signature().input_count());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (strop_session_input_shape(session.get(), i, nullptr, nullptr) == STROP_OK) {
+      shapes[i] = ToVector(session.input_shape(i));
+    }
+  }
+  return shapes;
+}
+
+void DefineModule(nb::module_& module) {
+  JoinProcess();
+  FreshArray::Register(module);
+  module.def("version", Version);
+  module.def("load", LoadSession);
+  nb::class_<SharedSession>(module, "Session")
+      .def("clone", &SharedSession::Clone)
+      .def("save", SaveModel)
+      .def("signatures", DescribeSignatures)
+      .def("metadata", DescribeMetadata)
+      .def("suggested_shapes", SuggestedShapes)
+      .def("prepare", &SharedSession::Prepare)
+      .def("reset_state", &SharedSession::ResetState)
+      .def("release_memory", &SharedSession::ReleaseMemory);
+  nb::class_<Caller>(module, "Caller")
+      .def(nb::init<SharedSession&, size_t, nb::tuple, nb::tuple, nb::dict, nb::callable>(),
+           nb::keep_alive<1, 2>())
+      .def("__call__", &Caller::Call);
+}
+
+}  // namespace
+}  // namespace strop::python
+
+// NOLINTNEXTLINE: the macro is nanobind's.
+NB_MODULE(_native, module) { strop::python::DefineModule(module); }

@@ -1,0 +1,34 @@
+// How Strop lives in a Python process: the GIL, forks, exit, warnings and exceptions.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+namespace strop::python {
+
+namespace nb = nanobind;
+
+// Call once, while the module is imported.
+void JoinProcess();
+
+// Releases the GIL for as long as it lives. A fork, and the end of the process, wait until none is
+// left, so that neither finds a lock held or a kernel running.
+class WithoutGil {
+ public:
+  WithoutGil();
+  ~WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  PyThreadState* thread_;
+};
+
+// Hands what Strop has logged to Python's `warnings`, whose filters may make this throw.
+void IssueWarnings(int stack_level);
+
+// Model files may hold any bytes where text belongs.
+nb::str ToText(std::string_view bytes);
+
+}  // namespace strop::python

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "apps/python/native/arrays.h"
+#include "strop/strop.hpp"
+
+namespace strop::python {
+
+// A session that Python's threads use in turn. Call its methods with the GIL; they release it.
+class SharedSession {
+ public:
+  // `content` is whatever the model borrows its bytes from.
+  SharedSession(std::shared_ptr<const Model> model, nb::object content);
+
+  const Model& model() const { return *model_; }
+  // The same weights, and state of its own.
+  std::unique_ptr<SharedSession> Clone() const;
+
+  std::vector<FreshArray> Run(size_t signature, std::span<const HeldArray> inputs);
+  // Plans for these input shapes. An output has no shape if it depends on the inputs' values.
+  std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
+  void ResetState();
+  void ReleaseMemory();
+
+ private:
+  class Turn;
+
+  nb::object content_;
+  std::shared_ptr<const Model> model_;
+  std::mutex mutex_;
+  Session session_;
+};
+
+}  // namespace strop::python

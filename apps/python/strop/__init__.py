@@ -1,0 +1,38 @@
+"""Runs .tflite, .onnx and .strop models on NumPy arrays.
+
+model = strop.load("model.onnx")
+(scores,) = model(image)
+"""
+
+from strop import _native, compat
+from strop._errors import (
+    Error,
+    FileError,
+    InvalidError,
+    NotFoundError,
+    OutOfMemoryError,
+    StropWarning,
+    UnsupportedError,
+)
+from strop._model import Model, Signature, convert, load
+from strop._ports import Normalization, Port, Quantization
+
+__all__ = [
+    "Error",
+    "FileError",
+    "InvalidError",
+    "Model",
+    "Normalization",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "Port",
+    "Quantization",
+    "Signature",
+    "StropWarning",
+    "UnsupportedError",
+    "compat",
+    "convert",
+    "load",
+]
+
+__version__: str = _native.version()

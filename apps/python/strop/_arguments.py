@@ -1,0 +1,62 @@
+"""The slow path of a call: arguments that need converting, or an explanation of what is wrong."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strop._errors import InvalidError
+from strop._ports import Port
+
+# Python's own numbers have no width. By NumPy's kind of the number, the kinds that it may become;
+# "V" is bfloat16's.
+KINDS_FOR_NUMBERS = {"b": "b", "i": "iufV", "u": "iufV", "f": "fV"}
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names)) or "none"
+
+
+def positions_of(ports: Sequence[Port]) -> dict[str, int]:
+    return {port.name: i for i, port in enumerate(ports)}
+
+
+def conform(value: object, port: Port) -> NDArray[Any]:
+    """Returns a dense, aligned array of the port's dtype, which is a copy only if it must be."""
+    try:
+        array = np.asarray(value)
+        if type(value) in (bool, int, float, list, tuple) and (
+            array.size == 0 or port.dtype.kind in KINDS_FOR_NUMBERS.get(array.dtype.kind, "")
+        ):
+            with np.errstate(over="raise"):
+                # Through Python's numbers, since arrays inside a list would wrap around.
+                array = np.array(array.tolist(), port.dtype).reshape(array.shape)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise InvalidError(f"input {port.name!r} must be {port.dtype}: {error}") from error
+    if array.dtype.newbyteorder("=") != port.dtype:
+        is_array = hasattr(value, "dtype")
+        given = array.dtype.name if is_array or array.dtype.kind in "biuf" else type(value).__name__
+        advice = f"; convert it with .astype({port.dtype.name!r})" if is_array else ""
+        raise InvalidError(f"input {port.name!r} is {given}, but must be {port.dtype}{advice}")
+    return np.require(array, port.dtype, ["C_CONTIGUOUS", "ALIGNED"]).view(port.dtype)
+
+
+def arrange(
+    ports: Sequence[Port], args: Sequence[object], kwargs: Mapping[str, object]
+) -> list[NDArray[Any]]:
+    """Returns an array for each port."""
+    names = listed(port.name for port in ports)
+    if len(args) > len(ports):
+        raise InvalidError(f"{len(args)} inputs are given, but the model's inputs are {names}")
+    positions = positions_of(ports)
+    values = dict(enumerate(args))
+    for name, value in kwargs.items():
+        if name not in positions:
+            raise InvalidError(f"there is no input {name!r}; the model's inputs are {names}")
+        if positions[name] in values:
+            raise InvalidError(f"input {name!r} is given twice")
+        values[positions[name]] = value
+    if missing := [port.name for i, port in enumerate(ports) if i not in values]:
+        raise InvalidError(f"no value is given for {listed(missing)}")
+    return [conform(values[i], port) for i, port in enumerate(ports)]

@@ -1,0 +1,129 @@
+"""Loading, calling and converting models."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import index
+from types import MappingProxyType
+from typing import NoReturn
+
+from strop import _native
+from strop._arguments import arrange, positions_of
+from strop._errors import InvalidError
+from strop._ports import Port, make_port
+
+FileName = str | os.PathLike[str]
+Source = FileName | bytes | bytearray | memoryview
+Shapes = Mapping[str, Sequence[int]]
+
+
+class Signature(_native.Caller):
+    """One way to call a model: with arrays by position or name, for a tuple of new arrays."""
+
+    name: str
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+    def __init__(self, session: _native.Session, number: int) -> None:
+        self.name, inputs, outputs = session.signatures()[number]
+        self.inputs = tuple(map(make_port, inputs))
+        self.outputs = tuple(map(make_port, outputs))
+        self._session = session
+        self._number = number
+        super().__init__(
+            session,
+            number,
+            tuple(port.dtype for port in self.inputs),
+            tuple(port.dtype for port in self.outputs),
+            positions_of(self.inputs),
+            partial(arrange, self.inputs),
+        )
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{port.name!r}: {port.dtype} {port.shape}" for port in ports)
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<strop.{type(self).__name__} ({inputs}) -> ({outputs})>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a model cannot be pickled or copied: load it in the other process, or use clone()"
+        )
+
+
+class Model(Signature):
+    """What `load` returns. Calling it calls its default signature.
+
+    Any number of threads may call it, and they take turns. Clones run side by side.
+    """
+
+    metadata: Mapping[str, str]
+    signatures: Mapping[str, Signature]
+
+    def __init__(self, session: _native.Session) -> None:
+        super().__init__(session, 0)
+        self.metadata = MappingProxyType(session.metadata())
+        signatures = (Signature(session, i) for i in range(len(session.signatures())))
+        self.signatures = MappingProxyType({each.name: each for each in signatures})
+
+    def clone(self) -> "Model":
+        """Returns a model that shares these weights, and starts with fresh state of its own."""
+        return Model(self._session.clone())
+
+    def reset(self) -> None:
+        """Puts recurrent state back to what it was after loading."""
+        self._session.reset_state()
+
+    def release_memory(self) -> None:
+        """Gives working memory back, as after one large input. State is kept."""
+        self._session.release_memory()
+
+
+def encode_path(path: FileName) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise InvalidError(f"the path {os.fspath(path)!r} holds a null character")
+    return encoded
+
+
+def open_session(
+    source: Source,
+    threads: int = 0,
+    backend: str = "auto",
+    optimize: bool = True,
+    shapes: Shapes | None = None,
+) -> _native.Session:
+    if isinstance(source, bytes | bytearray | memoryview):
+        # Python's bytes cannot change, so the model reads them in place.
+        data, is_content = bytes(source), True
+    else:
+        data, is_content = encode_path(source), False
+    pinned = {name: [index(size) for size in shape] for name, shape in (shapes or {}).items()}
+    return _native.load(data, is_content, index(threads), backend, bool(optimize), pinned)
+
+
+def load(
+    source: Source,
+    *,
+    threads: int = 0,
+    backend: str = "auto",
+    optimize: bool = True,
+    shapes: Shapes | None = None,
+) -> Model:
+    """Loads a .tflite, .onnx or .strop model from a path, or from the file's bytes.
+
+    Args:
+        threads: For one call. 0 is as many as the process may use.
+        backend: "auto", "onednn", "eigen", "simd" or "reference". It is a preference.
+        optimize: Whether to run the graph optimizer.
+        shapes: Fixes the shapes of inputs, by name, so that more can be optimized.
+    """
+    return Model(open_session(source, threads, backend, optimize, shapes))
+
+
+def convert(
+    source: Source, destination: FileName, *, optimize: bool = True, shapes: Shapes | None = None
+) -> None:
+    """Writes a model as a .strop file, which loads without being optimized again."""
+    open_session(source, optimize=optimize, shapes=shapes).save(encode_path(destination))

@@ -1,0 +1,56 @@
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, type_check_only
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+@type_check_only
+class PortFields(TypedDict):
+    name: str
+    type: str
+    shape: list[int] | None
+    size_names: list[str]
+    scales: list[float]
+    zero_points: list[int]
+    axis: int
+    mean: list[float]
+    deviation: list[float]
+    labels: list[str]
+
+class OutputMemory: ...
+
+class Session:
+    def clone(self) -> Session: ...
+    def save(self, path: bytes, /) -> None: ...
+    def signatures(self) -> list[tuple[str, list[PortFields], list[PortFields]]]: ...
+    def metadata(self) -> dict[str, str]: ...
+    def suggested_shapes(self, signature: int, /) -> list[list[int] | None]: ...
+    def prepare(
+        self, signature: int, shapes: Sequence[Sequence[int]], /
+    ) -> list[list[int] | None]: ...
+    def reset_state(self) -> None: ...
+    def release_memory(self) -> None: ...
+
+class Caller:
+    def __init__(
+        self,
+        session: Session,
+        signature: int,
+        input_dtypes: tuple[np.dtype[Any], ...],
+        output_dtypes: tuple[np.dtype[Any], ...],
+        positions: dict[str, int],
+        arrange: Callable[[tuple[object, ...], dict[str, object]], Sequence[NDArray[Any]]],
+        /,
+    ) -> None: ...
+    def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> tuple[NDArray[Any], ...]: ...
+
+def version() -> str: ...
+def load(
+    source: bytes,
+    is_content: bool,
+    threads: int,
+    backend: str,
+    optimize: bool,
+    shapes: Mapping[str, Sequence[int]],
+    /,
+) -> Session: ...

@@ -1,0 +1,1 @@
+"""Stand-ins for the Python APIs of LiteRT and ONNX Runtime."""
