@@ -43,8 +43,8 @@ absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Di
 absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options) {
   LoadedModel model;
   STROP_ASSIGN_OR_RETURN(model.definition, ReadModel(bytes, options.read));
-  if (!options.input_dims.empty()) {
-    STROP_RETURN_IF_ERROR(PinInputDims(model.definition, options.input_dims));
+  if (!options.read.input_dims.empty()) {
+    STROP_RETURN_IF_ERROR(PinInputDims(model.definition, options.read.input_dims));
   }
   if (options.optimize && !model.definition.optimized) {
     STROP_ASSIGN_OR_RETURN(model.report, Optimize(model.definition, options.optimizer));

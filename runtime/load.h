@@ -1,7 +1,6 @@
 // From a file of any format to an optimized model.
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "optimizer/passes/optimizer.h"
@@ -13,8 +12,6 @@ namespace strop {
 struct LoadOptions {
   bool optimize = true;
   OptimizerOptions optimizer;
-  // Fixes the shapes of inputs, by name, before optimizing.
-  std::map<std::string, Dims> input_dims;
   // LoadFile sets the folder.
   ReadOptions read;
 };

@@ -24,6 +24,7 @@ struct strop_port {
   explicit strop_port(const strop::Port& port);
 
   const strop::Port* port;
+  std::string alias;
   strop::Dims shape;
   std::vector<std::string> size_names;
   strop::api::PixelRule normalization;

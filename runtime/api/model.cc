@@ -31,6 +31,13 @@ std::optional<strop::DataType> KnownType(strop_type number) {
   return type;
 }
 
+std::vector<strop_port> DescribePorts(absl::Span<const strop::Port> ports,
+                                      const std::vector<std::string>& aliases) {
+  std::vector<strop_port> described(ports.begin(), ports.end());
+  for (size_t i = 0; i < ports.size() && i < aliases.size(); ++i) described[i].alias = aliases[i];
+  return described;
+}
+
 }  // namespace
 
 strop_port::strop_port(const strop::Port& port)
@@ -51,8 +58,8 @@ strop_model::strop_model(strop::LoadedModel loaded, const strop_options& options
   for (const auto& entry : compiled->definition().metadata) described->metadata.push_back(&entry);
   for (const strop::Signature& signature : compiled->definition().signatures) {
     strop_signature& handle = described->signatures.emplace_back(&signature);
-    for (const strop::Port& port : signature.inputs()) handle.inputs.emplace_back(port);
-    for (const strop::Port& port : signature.outputs()) handle.outputs.emplace_back(port);
+    handle.inputs = DescribePorts(signature.inputs(), signature.input_aliases);
+    handle.outputs = DescribePorts(signature.outputs(), signature.output_aliases);
   }
   description = std::move(described);
 }
@@ -115,6 +122,10 @@ size_t strop_type_size(strop_type type) {
 
 const char* strop_port_name(const strop_port* port) {
   return IsPresent(port, "port") ? port->port->name.c_str() : nullptr;
+}
+
+const char* strop_port_alias(const strop_port* port) {
+  return IsPresent(port, "port") ? port->alias.c_str() : nullptr;
 }
 
 strop_type strop_port_type(const strop_port* port) {

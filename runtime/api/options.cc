@@ -79,7 +79,7 @@ strop_status strop_options_pin_shape(strop_options* options, const char* input_n
                                      const int64_t* shape, size_t rank) {
   return Guarded({{options, "options handle"}, {input_name, "name"}}, [&]() -> absl::Status {
     STROP_ASSIGN_OR_RETURN(strop::Dims dims, strop::api::DimsFromCaller(shape, rank));
-    options->load.input_dims[input_name] = std::move(dims);
+    options->load.read.input_dims[input_name] = std::move(dims);
     return absl::OkStatus();
   });
 }

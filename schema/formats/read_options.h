@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "schema/tensor/dims.h"
+
 namespace strop {
 
 class CustomOperator;
@@ -12,6 +14,9 @@ class CustomOperator;
 struct ReadOptions {
   // Where ONNX external data is looked for. Nothing for a model that came from memory.
   std::optional<std::string> folder;
+  // Shapes that the loader fixes, by input name. The TFLite reader puts them in place of the
+  // file's.
+  std::map<std::string, Dims> input_dims;
   // Operators that the app supplies, by TFLite custom code or ONNX "domain.op_type".
   std::map<std::string, std::shared_ptr<const CustomOperator>> custom_operators;
 };

@@ -22,6 +22,9 @@ struct Signature {
   // callers see only the ports before them.
   std::vector<int> variables_read;
   std::vector<int> variables_written;
+  // What a TFLite signature calls each port. A port has no alias if its entry is empty or missing.
+  std::vector<std::string> input_aliases;
+  std::vector<std::string> output_aliases;
 
   absl::Span<const Port> inputs() const {
     return {graph.inputs().data(), graph.inputs().size() - variables_read.size()};

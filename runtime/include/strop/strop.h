@@ -86,7 +86,8 @@ STROP_API strop_status strop_options_set_backend(strop_options* options, const c
 STROP_API strop_status strop_options_set_optimize(strop_options* options, bool optimize);
 /* Turns off one pass of the optimizer. The error for an unknown name lists them all. */
 STROP_API strop_status strop_options_disable_pass(strop_options* options, const char* name);
-/* Fixes the shape of a dynamic input for the model's life, so that more can be optimized. */
+/* Fixes the shape of a dynamic input for the model's life, so that more can be optimized. As in
+ * LiteRT, it may also replace sizes that a .tflite file fixes, if the operators can take that. */
 STROP_API strop_status strop_options_pin_shape(strop_options* options, const char* input_name,
                                                const int64_t* shape, size_t rank);
 
@@ -158,6 +159,8 @@ STROP_API const char* strop_type_name(strop_type type);
 STROP_API size_t strop_type_size(strop_type type);
 
 STROP_API const char* strop_port_name(const strop_port* port);
+/* What a TFLite signature calls the port, such as "x" for "serving_default_x:0"; else "". */
+STROP_API const char* strop_port_alias(const strop_port* port);
 STROP_API strop_type strop_port_type(const strop_port* port);
 /* The sizes, with -1 for each that is free. False if not even the rank is known. */
 STROP_API bool strop_port_shape(const strop_port* port, const int64_t** shape, size_t* rank);

@@ -151,6 +151,7 @@ class PortInfo {
   const strop_port* get() const { return port_; }
 
   std::string name() const { return strop_port_name(port_); }
+  std::string alias() const { return strop_port_alias(port_); }
   strop_type type() const { return strop_port_type(port_); }
   // -1 for a free size; nothing if the rank is unknown.
   std::optional<std::vector<int64_t>> shape() const {

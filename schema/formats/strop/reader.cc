@@ -340,7 +340,12 @@ class StropDecoder {
     auto written = Numbers<std::vector<int>>(source.variables_written());
     STROP_RETURN_IF_ERROR(CheckVariablePorts(read, graph.inputs(), variables));
     STROP_RETURN_IF_ERROR(CheckVariablePorts(written, graph.outputs(), variables));
-    return Signature{String(source.name()), std::move(graph), std::move(read), std::move(written)};
+    return Signature{.name = String(source.name()),
+                     .graph = std::move(graph),
+                     .variables_read = std::move(read),
+                     .variables_written = std::move(written),
+                     .input_aliases = Strings(source.input_aliases()),
+                     .output_aliases = Strings(source.output_aliases())};
   }
 
   Bytes weights_;

@@ -234,7 +234,10 @@ class StropEncoder {
     const auto name = String(signature.name);
     const auto graph = EncodeGraph(signature.graph);
     const auto read = Numbers(signature.variables_read);
-    return stored::CreateSignature(out_, name, graph, read, Numbers(signature.variables_written));
+    const auto written = Numbers(signature.variables_written);
+    const auto input_aliases = List(signature.input_aliases, &StropEncoder::EncodeText);
+    const auto output_aliases = List(signature.output_aliases, &StropEncoder::EncodeText);
+    return stored::CreateSignature(out_, name, graph, read, written, input_aliases, output_aliases);
   }
 
   Offset<stored::Variable> EncodeVariable(const Variable& variable) {

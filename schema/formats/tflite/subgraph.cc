@@ -28,9 +28,10 @@ absl::Status CheckInputCount(const std::vector<Value*>& inputs, InputCount count
 
 class SubgraphReader {
  public:
-  SubgraphReader(const ModelFile& file, const wire::Subgraph& subgraph)
+  SubgraphReader(const ModelFile& file, const wire::Subgraph& subgraph, const ReadOptions& options)
       : file_(file),
         subgraph_(subgraph),
+        options_(options),
         values_(Count(subgraph.tensors())),
         records_ranks_(std::ranges::any_of(Items(subgraph.tensors()), &wire::Tensor::has_rank)) {}
 
@@ -78,6 +79,9 @@ class SubgraphReader {
     if (values_[index] != nullptr) return About(index, Invalid("it is listed twice as an input"));
     const wire::Tensor& tensor = *subgraph_.tensors()->Get(index);
     if (type.shape->empty() && records_ranks_ && !tensor.has_rank()) type.shape.reset();
+    // Many converters wrote a batch of 1 and no free sizes, so LiteRT lets any size be replaced.
+    const auto pinned = options_.input_dims.find(TensorName(subgraph_, index));
+    if (pinned != options_.input_dims.end()) type.shape = ToShape(pinned->second);
     if (!type.shape || !ToDims(*type.shape)) metadata.default_dims = Items(tensor.shape());
     STROP_ASSIGN_OR_RETURN(values_[index], graph_.AddInput(TensorName(subgraph_, index),
                                                            std::move(type), std::move(metadata)));
@@ -135,6 +139,7 @@ class SubgraphReader {
 
   const ModelFile& file_;
   const wire::Subgraph& subgraph_;
+  const ReadOptions& options_;
   Graph graph_;
   // By tensor index.
   std::vector<Value*> values_;
@@ -157,8 +162,8 @@ absl::Status FindUnsupported(const ModelFile& file, const wire::Subgraph& subgra
 }
 
 absl::StatusOr<Graph> ReadSubgraph(const ModelFile& file, const wire::Subgraph& subgraph,
-                                   const SubgraphMetadata& metadata) {
-  return SubgraphReader(file, subgraph).Read(metadata);
+                                   const SubgraphMetadata& metadata, const ReadOptions& options) {
+  return SubgraphReader(file, subgraph, options).Read(metadata);
 }
 
 }  // namespace strop::tflite

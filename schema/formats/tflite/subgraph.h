@@ -1,5 +1,6 @@
 #pragma once
 
+#include "schema/formats/read_options.h"
 #include "schema/formats/tflite/metadata.h"
 #include "schema/formats/tflite/model_file.h"
 #include "schema/formats/unsupported_operators.h"
@@ -13,6 +14,6 @@ absl::Status FindUnsupported(const ModelFile& file, const wire::Subgraph& subgra
 
 // For a subgraph in which FindUnsupported found nothing.
 absl::StatusOr<Graph> ReadSubgraph(const ModelFile& file, const wire::Subgraph& subgraph,
-                                   const SubgraphMetadata& metadata);
+                                   const SubgraphMetadata& metadata, const ReadOptions& options);
 
 }  // namespace strop::tflite

@@ -31,7 +31,7 @@ void ModelWriter::AddMetadata(const char* name, absl::string_view bytes) {
 }
 
 void ModelWriter::AddSignature(const char* name, uint32_t subgraph) {
-  signatures_.push_back(wire::CreateSignatureDirect(builder_, name, subgraph));
+  signatures_.push_back(wire::CreateSignatureDirect(builder_, nullptr, nullptr, name, subgraph));
 }
 
 flatbuffers::Offset<wire::Subgraph> ModelWriter::Write(const SubgraphSpec& subgraph) {
