@@ -185,8 +185,7 @@ class CandidateLister {
       return std::pair(kernel.backend != options_.backend, seconds);
     };
     for (const KernelDef& kernel : KernelsFor(problem.op->name)) {
-      // Asking for a plainer back end is asking to do without oneDNN.
-      if (options_.backend && kernel.backend > *options_.backend) continue;
+      if (!MayFallBackTo(kernel.backend)) continue;
       if (problem.has_input(0) && problem.input().layout != problem.output().layout &&
           !kernel.layouts.reads_plain) {
         continue;
@@ -201,6 +200,12 @@ class CandidateLister {
       }
     }
     if (choice.kernel != nullptr) choices_.push_back(std::move(choice));
+  }
+
+  // Asking for the reference is asking for nothing else, and asking for Eigen to do without oneDNN.
+  bool MayFallBackTo(Backend backend) const {
+    if (options_.backend == Backend::kReference) return backend == Backend::kReference;
+    return options_.backend != Backend::kEigen || backend != Backend::kOneDnn;
   }
 
   // Networks repeat their layers, and oneDNN is slow to answer.

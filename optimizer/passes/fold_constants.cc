@@ -20,8 +20,7 @@ bool WouldBloat(const Node& node) {
 }
 
 // op(constants...) = constant
-void FoldConstantNode(Node& node, Patch& patch) {
-  if (!CanFold(node) || WouldBloat(node)) return;
+void ReplaceByConstants(const Node& node, Patch& patch) {
   const absl::StatusOr<std::vector<Constant>> constants = Fold(node);
   if (!constants.ok()) return patch.Decline(constants.status().message());
   std::vector<Value*> outputs;
@@ -31,7 +30,26 @@ void FoldConstantNode(Node& node, Patch& patch) {
   patch.Replace(std::move(outputs));
 }
 
+// Quantized weights wait for the rules that make integer operators of their readers.
+void FoldConstantNode(Node& node, Patch& patch) {
+  if (!node.Is("DequantizeLinear") && CanFold(node) && !WouldBloat(node))
+    ReplaceByConstants(node, patch);
+}
+
+// Large ones that are still left stay small in a saved model, and are widened when it is planned.
+void FoldSmallDequantized(Node& node, Patch& patch) {
+  constexpr int64_t kLargestWidenedConstant = 1024;
+  if (node.Is("DequantizeLinear") && CanFold(node) &&
+      node.input(0)->constant.count() <= kLargestWidenedConstant) {
+    ReplaceByConstants(node, patch);
+  }
+}
+
 }  // namespace
+
+Pass FoldSmallDequantizedPass() {
+  return {"fold-dequantized", "small quantized constants widened", {FoldSmallDequantized}};
+}
 
 Pass FoldConstantsPass() {
   return {"fold-constants", "nodes computed ahead of time", {FoldConstantNode}};

@@ -7,6 +7,10 @@ const std::vector<Phase>& AllPhases() {
       // Patterns show only once constants are folded and transposes are out of the way.
       {RemoveDeadNodesPass(), FoldConstantsPass(), RemoveNoOpsPass(), MergeReshapesPass(),
        SinkTransposesPass(), MergeDuplicatesPass()},
+      // Before any float fusion can get between a DequantizeLinear and its QuantizeLinear.
+      {FoldConstantsPass(), KeepQuantizedPass(), FuseQuantizedPass()},
+      {FoldSmallDequantizedPass(), FoldConstantsPass(), RemoveNoOpsPass(), MergeReshapesPass(),
+       MergeDuplicatesPass()},
       // Weights can take a scale only while nothing else is fused behind them.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass()},
