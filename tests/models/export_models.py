@@ -1,10 +1,13 @@
-"""Exports published image classifiers to ONNX, with their batch norms left unfolded.
+"""Exports published models to ONNX: classifiers with their batch norms unfolded, and transformers.
 
-The weights come from Hugging Face. Models that are already in the folder are kept.
+The weights come from Hugging Face. Models that are already in the folder are kept. PyTorch is
+imported only where it is used, so that the lists of models can be read without it.
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -16,17 +19,15 @@ MODELS = {
 }
 
 
-def export(source: str, path: Path) -> None:
-    # Imported here so that MODELS can be read without PyTorch.
+def export_classifier(source: str, path: Path) -> None:
     import timm
     import torch
 
     network = timm.create_model(f"hf-hub:{source}", pretrained=True).eval()
-    partial = path.with_suffix(".partial")
     torch.onnx.export(
         network,
         (torch.zeros(1, *network.pretrained_cfg["input_size"]),),
-        partial,
+        path,
         input_names=["image"],
         output_names=["logits"],
         opset_version=17,
@@ -34,10 +35,106 @@ def export(source: str, path: Path) -> None:
         do_constant_folding=False,
     )
     expected = sum(isinstance(layer, torch.nn.BatchNorm2d) for layer in network.modules())
-    kept = sum(node.op_type == "BatchNormalization" for node in onnx.load(partial).graph.node)
+    kept = sum(node.op_type == "BatchNormalization" for node in onnx.load(path).graph.node)
     assert kept == expected, f"{source}: the exporter kept {kept} of {expected} batch norms"
-    partial.rename(path)
-    print(f"exported {source} to {path}, with {kept} batch norms")
+
+
+def calling(network: Any, forward: Callable[..., Any]) -> Any:
+    """A module that owns the network's weights, and takes and returns plain tensors."""
+    import torch
+
+    class Wrapper(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.network = network
+
+        def forward(self, *inputs: Any) -> Any:
+            return forward(*inputs)
+
+    return Wrapper().eval()
+
+
+def export_vit(source: str, path: Path) -> None:
+    """By tracing, at an opset that has neither layer norm nor GELU."""
+    import torch
+    import transformers
+
+    network = transformers.AutoModelForImageClassification.from_pretrained(source)
+    torch.onnx.export(
+        calling(network, lambda image: network(image).logits),
+        (torch.zeros(2, 3, 224, 224),),
+        path,
+        input_names=["image"],
+        output_names=["logits"],
+        dynamic_axes={"image": {0: "batch"}},
+        opset_version=14,
+        dynamo=False,
+    )
+
+
+def export_whisper_encoder(source: str, path: Path) -> None:
+    """With PyTorch's newer exporter, which spells things its own way."""
+    import torch
+    import transformers
+
+    network = transformers.AutoModel.from_pretrained(source).encoder
+    torch.onnx.export(
+        calling(network, lambda spectrum: network(spectrum).last_hidden_state),
+        (torch.zeros(2, 80, 3000),),
+        path,
+        input_names=["spectrum"],
+        output_names=["features"],
+        dynamic_shapes=(({0: "batch"},),),
+        opset_version=18,
+        dynamo=True,
+        external_data=False,
+    )
+
+
+def export_gpt2(source: str, path: Path) -> None:
+    """Takes new tokens, a mask over old and new ones, and each layer's old keys and values."""
+    import torch
+    import transformers
+
+    network = transformers.AutoModelForCausalLM.from_pretrained(source)
+    config = network.config
+
+    def forward(tokens: Any, mask: Any, *past: Any) -> Any:
+        cache = transformers.DynamicCache()
+        for layer in range(config.n_layer):
+            cache.update(past[2 * layer], past[2 * layer + 1], layer)
+        result = network(tokens, attention_mask=mask, past_key_values=cache, use_cache=True)
+        layers = result.past_key_values.layers
+        return result.logits, *(part for layer in layers for part in (layer.keys, layer.values))
+
+    parts = [f"{layer}.{part}" for layer in range(config.n_layer) for part in ("key", "value")]
+    past_shape = (2, config.n_head, 5, config.n_embd // config.n_head)
+    torch.onnx.export(
+        calling(network, forward),
+        (
+            torch.zeros(2, 3, dtype=torch.int64),
+            torch.ones(2, 8, dtype=torch.int64),
+            *(torch.zeros(past_shape) for _ in parts),
+        ),
+        path,
+        input_names=["tokens", "mask", *(f"past.{part}" for part in parts)],
+        output_names=["logits", *(f"present.{part}" for part in parts)],
+        dynamic_axes={
+            "tokens": {0: "batch", 1: "new"},
+            "mask": {0: "batch", 1: "all"},
+            **{f"past.{part}": {0: "batch", 2: "old"} for part in parts},
+        },
+        opset_version=17,
+        dynamo=False,
+    )
+
+
+# File stem: Hugging Face name and exporter.
+TRANSFORMERS = {
+    "distilgpt2": ("distilbert/distilgpt2", export_gpt2),
+    "whisper-tiny-encoder": ("openai/whisper-tiny", export_whisper_encoder),
+    "vit-base": ("google/vit-base-patch16-224", export_vit),
+}
 
 
 def main() -> None:
@@ -45,10 +142,14 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=FOLDER)
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
-    for stem, source in MODELS.items():
+    classifiers = {stem: (source, export_classifier) for stem, source in MODELS.items()}
+    for stem, (source, export) in (classifiers | TRANSFORMERS).items():
         path = folder / f"{stem}.onnx"
         if not path.exists():
-            export(source, path)
+            partial = path.with_suffix(".partial")
+            export(source, partial)
+            partial.rename(path)
+            print(f"exported {source} to {path}")
 
 
 if __name__ == "__main__":
