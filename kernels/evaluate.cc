@@ -6,6 +6,7 @@
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "schema/ops/op_def.h"
+#include "schema/ops/random.h"
 
 namespace strop {
 namespace {
@@ -71,6 +72,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const KernelDef& def, const Problem
 
 bool CanFold(const Node& node) {
   if (std::ranges::all_of(node.outputs, HasKnownElements)) return true;
+  if (DrawsRandomNumbers(*node.op)) return false;
   return std::ranges::all_of(node.inputs, [](const Value* v) { return !v || v->constant; }) &&
          std::ranges::all_of(node.outputs, [](const Value* v) { return v->dims().has_value(); }) &&
          ReferenceKernel(node.op->name) != nullptr;

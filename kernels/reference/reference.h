@@ -9,17 +9,31 @@
 
 namespace strop {
 
+void AddReferenceAttentionKernel(KernelList& kernels);
 void AddReferenceConvolutionKernels(KernelList& kernels);
 void AddReferenceCustomKernel(KernelList& kernels);
+void AddReferenceDetectionKernels(KernelList& kernels);
+void AddReferenceDeterminantKernel(KernelList& kernels);
+void AddReferenceFourierKernels(KernelList& kernels);
 void AddReferenceMatrixKernels(KernelList& kernels);
 void AddReferencePoolingKernels(KernelList& kernels);
+void AddReferenceRandomKernels(KernelList& kernels);
+void AddReferenceRecurrentKernels(KernelList& kernels);
+void AddReferenceSelectionKernels(KernelList& kernels);
 void AddReferenceTransposeKernels(KernelList& kernels);
 
 inline void AddReferenceKernels(KernelList& kernels) {
+  AddReferenceAttentionKernel(kernels);
   AddReferenceConvolutionKernels(kernels);
   AddReferenceCustomKernel(kernels);
+  AddReferenceDetectionKernels(kernels);
+  AddReferenceDeterminantKernel(kernels);
+  AddReferenceFourierKernels(kernels);
   AddReferenceMatrixKernels(kernels);
   AddReferencePoolingKernels(kernels);
+  AddReferenceRandomKernels(kernels);
+  AddReferenceRecurrentKernels(kernels);
+  AddReferenceSelectionKernels(kernels);
   AddReferenceTransposeKernels(kernels);
   AddReferenceQuantizedKernels(kernels);
   AddReferenceMathKernels(kernels);

@@ -3,6 +3,7 @@
 
 #include "optimizer/passes/passes.h"
 #include "schema/ops/op_def.h"
+#include "schema/ops/random.h"
 
 namespace strop {
 namespace {
@@ -32,6 +33,7 @@ int MergeDuplicateNodes(Graph& graph) {
   int merged = 0;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
+    if (DrawsRandomNumbers(*node.op)) continue;
     const auto [first, is_new] = first_with_key.try_emplace(NodeKey(node), &node);
     if (is_new) continue;
     Patch patch(graph, node);

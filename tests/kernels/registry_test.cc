@@ -63,9 +63,11 @@ std::vector<Problem> InEveryLayout(const KernelDef& kernel, const Problem& plain
 }
 
 // The reference is compared with itself only where it takes other layouts than the plain one.
+// The simd back end has a test of its own.
 std::vector<const KernelDef*> KernelsToCompare() {
   std::vector<const KernelDef*> kernels;
   for (const KernelDef& kernel : AllKernels()) {
+    if (kernel.backend == Backend::kSimd) continue;
     const bool has_layouts = kernel.layouts.channels_last || kernel.layouts.blocked;
     if (kernel.backend != Backend::kReference || has_layouts) kernels.push_back(&kernel);
   }

@@ -1,0 +1,135 @@
+#include <algorithm>
+
+#include "kernels/core/parallel.h"
+#include "kernels/reference/fft.h"
+#include "kernels/reference/movement/common.h"
+#include "kernels/reference/reference.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+struct SignalStrides {
+  int64_t outer_stride;
+  int64_t inner_stride;
+  int64_t sample_stride;
+
+  int64_t At(int64_t outer, int64_t inner, int64_t sample) const {
+    return outer * outer_stride + inner * inner_stride + sample * sample_stride;
+  }
+};
+
+// DFT and STFT in one form: outer * inner transforms of one length.
+struct FourierJob {
+  int64_t outer = 1;
+  int64_t inner = 1;
+  int64_t length = 1;
+  // Numbers read and written per signal; the transform's other inputs are zero.
+  int64_t samples = 0;
+  int64_t results = 0;
+  // In numbers, whether real or complex.
+  SignalStrides input;
+  SignalStrides output;
+  bool reads_complex = false;
+  bool inverse = false;
+  // The input is the first half of a real signal's spectrum.
+  bool writes_real = false;
+  bool has_window = false;
+};
+
+void TransformSignal(const KernelCall& call, const FourierJob& job, const Fft& fft, int64_t signal,
+                     Complex* buffer) {
+  const int64_t outer = signal / job.inner;
+  const int64_t inner = signal % job.inner;
+  // Between two conjugations, the forward transform is the inverse one.
+  const double sign = job.inverse ? -1 : 1;
+  const double scale = job.inverse ? 1 / static_cast<double>(job.length) : 1;
+  const ElementReader<double> x = call.Read<double>();
+  for (int64_t i = 0; i < job.samples; ++i) {
+    const int64_t at = job.input.At(outer, inner, i);
+    buffer[i] = job.reads_complex ? Complex{x[2 * at], sign * x[2 * at + 1]} : Complex{x[at], 0};
+  }
+  if (job.has_window) {
+    const ElementReader<double> window = call.Read<double>(2);
+    for (int64_t i = 0; i < job.samples; ++i) buffer[i] = buffer[i] * window[i];
+  }
+  std::fill(buffer + job.samples, buffer + job.length, Complex{});
+  for (int64_t i = job.length / 2 + 1; job.writes_real && i < job.length; ++i) {
+    buffer[i] = buffer[job.length - i].Conjugate();
+  }
+  fft.Transform(buffer);
+  const ElementWriter<double> y = call.Write<double>();
+  for (int64_t i = 0; i < job.results; ++i) {
+    const int64_t at = job.output.At(outer, inner, i);
+    y.Set(job.writes_real ? at : 2 * at, buffer[i].re * scale);
+    if (!job.writes_real) y.Set(2 * at + 1, buffer[i].im * scale * sign);
+  }
+}
+
+Kernel FourierKernel(const FourierJob& job) {
+  const auto fft = std::make_shared<const Fft>(job.length, !job.reads_complex);
+  const auto run = [job, fft](const KernelCall& call) {
+    constexpr int64_t kOperationsPerPoint = 40;
+    ParallelFor(job.outer * job.inner, kOperationsPerPoint * job.length, [&](Share share) {
+      Complex* buffer =
+          reinterpret_cast<Complex*>(call.scratch) + share.worker * fft->buffer_size();
+      for (int64_t i = share.begin; i < share.end; ++i) TransformSignal(call, job, *fft, i, buffer);
+    });
+    return absl::OkStatus();
+  };
+  return {
+      .run = run,
+      .scratch_bytes = static_cast<size_t>(ThreadCount() * fft->buffer_size()) * sizeof(Complex)};
+}
+
+// The shape rule has waited for these inputs, so they are constants by now.
+int64_t ConstantIntOr(const Problem& problem, size_t input, int64_t fallback) {
+  if (!problem.has_input(input)) return fallback;
+  return problem.input(input).constant.Load().ToInts().front();
+}
+
+absl::StatusOr<Kernel> PrepareDft(const Problem& problem, WeightCache& /*weights*/) {
+  const Operand& input = problem.input();
+  const int64_t axis = WrapAxis(ConstantIntOr(problem, 2, -2), input.rank());
+  const AroundAxis from(DimSpan(input.dims).first(input.rank() - 1), axis);
+  const int64_t results = problem.output().dims[axis];
+  const bool inverse = problem.attrs.Flag("inverse");
+  const bool writes_real = inverse && problem.attrs.Flag("onesided");
+  const int64_t length = ConstantIntOr(problem, 1, writes_real ? results : from.size);
+  return FourierKernel({.outer = from.outer,
+                        .inner = from.inner,
+                        .length = length,
+                        .samples = std::min(from.size, length),
+                        .results = results,
+                        .input = {from.size * from.inner, 1, from.inner},
+                        .output = {results * from.inner, 1, from.inner},
+                        .reads_complex = input.dims.back() == 2,
+                        .inverse = inverse,
+                        .writes_real = writes_real});
+}
+
+absl::StatusOr<Kernel> PrepareStft(const Problem& problem, WeightCache& /*weights*/) {
+  const Dims& signal = problem.input().dims;
+  const Dims& output = problem.output().dims;
+  const bool has_window = problem.has_input(2);
+  const int64_t length =
+      ConstantIntOr(problem, 3, has_window ? problem.input(2).count() : signal[1]);
+  return FourierKernel({.outer = output[0],
+                        .inner = output[1],
+                        .length = length,
+                        .samples = length,
+                        .results = output[2],
+                        .input = {signal[1], ConstantIntOr(problem, 1, 1), 1},
+                        .output = {output[1] * output[2], output[2], 1},
+                        .reads_complex = signal.size() == 3 && signal[2] == 2,
+                        .has_window = has_window});
+}
+
+}  // namespace
+
+void AddReferenceFourierKernels(KernelList& kernels) {
+  kernels.push_back({.op = "DFT", .prepare = PrepareDft});
+  kernels.push_back({.op = "STFT", .prepare = PrepareStft});
+}
+
+}  // namespace strop

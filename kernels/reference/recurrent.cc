@@ -1,0 +1,159 @@
+#include "schema/ops/recurrent.h"
+
+#include <algorithm>
+
+#include "kernels/reference/reference.h"
+
+namespace strop {
+namespace {
+
+// One sequence of the batch in one direction.
+class SequenceWalk {
+ public:
+  static constexpr int kScratchRows = 4;
+
+  SequenceWalk(const KernelCall& call, const Recurrence& layer, int64_t direction, int64_t item)
+      : call_(call),
+        layer_(layer),
+        functions_(layer.functions[direction]),
+        direction_(direction),
+        item_(item),
+        h_(reinterpret_cast<double*>(call.scratch)),
+        c_(h_ + layer.hidden),
+        next_h_(c_ + layer.hidden),
+        reset_h_(next_h_ + layer.hidden) {}
+
+  void Run() {
+    const auto* lengths = call_.In<int32_t>(Recurrence::kLengths);
+    const int64_t length = lengths != nullptr ? lengths[item_] : layer_.steps;
+    const bool is_absent = lengths != nullptr && length == 0;
+    const int64_t state = layer_.StateRow(direction_, item_) * layer_.hidden;
+    for (int64_t unit = 0; unit < layer_.hidden; ++unit) {
+      h_[unit] = is_absent ? 0 : OrZero(Recurrence::kInitialH, state + unit);
+      c_[unit] = is_absent ? 0 : OrZero(Recurrence::kInitialC, state + unit);
+    }
+    for (int64_t turn = 0; turn < layer_.steps; ++turn) {
+      step_ = turn < length ? layer_.StepAt(direction_, turn, length) : turn;
+      if (turn < length) Step();
+      const int64_t row = layer_.OutputRow(step_, direction_, item_) * layer_.hidden;
+      for (int64_t unit = 0; unit < layer_.hidden; ++unit) {
+        call_.Write<double>().Set(row + unit, turn < length ? h_[unit] : 0);
+      }
+    }
+    for (size_t output = 1; output < call_.outputs.size(); ++output) {
+      for (int64_t unit = 0; unit < layer_.hidden; ++unit) {
+        call_.Write<double>(output).Set(state + unit, output == 1 ? h_[unit] : c_[unit]);
+      }
+    }
+  }
+
+ private:
+  void Step() {
+    const bool is_gru = layer_.cell == Recurrence::Cell::kGru;
+    for (int64_t unit = 0; is_gru && unit < layer_.hidden; ++unit) {
+      reset_h_[unit] = h_[unit] * Gate(0, FromBoth(1, unit));
+    }
+    for (int64_t unit = 0; unit < layer_.hidden; ++unit) {
+      next_h_[unit] = layer_.cell == Recurrence::Cell::kLstm ? LstmUnit(unit)
+                      : is_gru                               ? GruUnit(unit)
+                                                             : Gate(0, FromBoth(0, unit));
+    }
+    std::swap(h_, next_h_);
+  }
+
+  double GruUnit(int64_t unit) const {
+    const double update = Gate(0, FromBoth(0, unit));
+    const double past = layer_.linear_before_reset
+                            ? Gate(0, FromBoth(1, unit)) * FromState(2, unit, h_)
+                            : FromState(2, unit, reset_h_);
+    return (1 - update) * Gate(1, FromInput(2, unit) + past) + update * h_[unit];
+  }
+
+  double LstmUnit(int64_t unit) {
+    const auto peeping = [&](int64_t gate) {
+      double sum = FromBoth(gate, unit);
+      if (call_.has_input(Recurrence::kPeepholes)) {
+        const int64_t index = (direction_ * 3 + gate) * layer_.hidden + unit;
+        sum += call_.Read<double>(Recurrence::kPeepholes)[index] * c_[unit];
+      }
+      return Gate(0, sum);
+    };
+    const double input = peeping(0);
+    const double forget = layer_.input_forget ? 1 - input : peeping(2);
+    c_[unit] = std::clamp<double>(forget * c_[unit] + input * Gate(1, FromBoth(3, unit)),
+                                  -layer_.cell_clip, layer_.cell_clip);
+    return peeping(1) * functions_[2].Apply(c_[unit]);
+  }
+
+  double Gate(int function, double sum) const {
+    return functions_[function].Apply(std::clamp<double>(sum, -layer_.clip, layer_.clip));
+  }
+
+  double FromBoth(int64_t gate, int64_t unit) const {
+    return FromInput(gate, unit) + FromState(gate, unit, h_);
+  }
+
+  double FromInput(int64_t gate, int64_t unit) const {
+    const ElementReader<double> x = call_.Read<double>(Recurrence::kX);
+    const ElementReader<double> w = call_.Read<double>(Recurrence::kW);
+    const int64_t x_start = layer_.InputRow(step_, item_) * layer_.input_size;
+    const int64_t w_start = Row(direction_, gate, unit) * layer_.input_size;
+    double sum = OrZero(Recurrence::kBias, Row(2 * direction_, gate, unit));
+    for (int64_t i = 0; i < layer_.input_size; ++i) sum += x[x_start + i] * w[w_start + i];
+    return sum;
+  }
+
+  double FromState(int64_t gate, int64_t unit, const double* state) const {
+    const ElementReader<double> r = call_.Read<double>(Recurrence::kR);
+    const int64_t r_start = Row(direction_, gate, unit) * layer_.hidden;
+    double sum = OrZero(Recurrence::kBias, Row(2 * direction_ + 1, gate, unit));
+    for (int64_t i = 0; i < layer_.hidden; ++i) sum += state[i] * r[r_start + i];
+    return sum;
+  }
+
+  int64_t Row(int64_t block, int64_t gate, int64_t unit) const {
+    return (block * layer_.gates + gate) * layer_.hidden + unit;
+  }
+
+  double OrZero(size_t input, int64_t index) const {
+    return call_.has_input(input) ? call_.Read<double>(input)[index] : 0;
+  }
+
+  const KernelCall& call_;
+  const Recurrence& layer_;
+  const Recurrence::Functions& functions_;
+  int64_t direction_;
+  int64_t item_;
+  int64_t step_ = 0;
+  double* h_;
+  double* c_;
+  double* next_h_;
+  double* reset_h_;
+};
+
+absl::StatusOr<Kernel> PrepareReferenceRecurrence(const Problem& problem,
+                                                  WeightCache& /*weights*/) {
+  const Recurrence layer = Recurrence::Of(problem);
+  const auto run = [layer](const KernelCall& call) {
+    STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
+    for (int64_t direction = 0; direction < layer.directions; ++direction) {
+      for (int64_t item = 0; item < layer.batch; ++item) {
+        SequenceWalk(call, layer, direction, item).Run();
+      }
+    }
+    return absl::OkStatus();
+  };
+  return Kernel{.run = run,
+                .scratch_bytes = static_cast<size_t>(layer.hidden) * SequenceWalk::kScratchRows *
+                                 sizeof(double)};
+}
+
+}  // namespace
+
+void AddReferenceRecurrentKernels(KernelList& kernels) {
+  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+    kernels.push_back({.op = op, .prepare = PrepareReferenceRecurrence});
+  }
+}
+
+}  // namespace strop
