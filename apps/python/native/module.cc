@@ -50,6 +50,7 @@ std::vector<T> ToVector(View<const T> items) {
 nb::dict DescribePort(const PortInfo& port) {
   nb::dict fields;
   fields["name"] = ToText(port.name());
+  fields["alias"] = ToText(port.alias());
   fields["type"] = strop_type_name(port.type());
   const std::optional<Sizes> shape = port.shape();
   fields["shape"] = shape;

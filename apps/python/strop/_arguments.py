@@ -19,7 +19,9 @@ def listed(names: Iterable[str]) -> str:
 
 
 def positions_of(ports: Sequence[Port]) -> dict[str, int]:
-    return {port.name: i for i, port in enumerate(ports)}
+    """By name and by alias. Where one port's alias is another's name, the name wins."""
+    aliases = {port.alias: i for i, port in enumerate(ports) if port.alias}
+    return aliases | {port.name: i for i, port in enumerate(ports)}
 
 
 def conform(value: object, port: Port) -> NDArray[Any]:

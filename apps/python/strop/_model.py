@@ -80,11 +80,20 @@ class Model(Signature):
         self._session.release_memory()
 
 
+def c_text(text: str, what: str) -> str:
+    if "\0" in text:
+        raise InvalidError(f"{what} {text!r} holds a null character")
+    return text
+
+
+def c_integer(number: int, bits: int, what: str) -> int:
+    if index(number).bit_length() >= bits:
+        raise InvalidError(f"{what} is {number}, which is out of range")
+    return index(number)
+
+
 def encode_path(path: FileName) -> bytes:
-    encoded = os.fsencode(path)
-    if b"\0" in encoded:
-        raise InvalidError(f"the path {os.fspath(path)!r} holds a null character")
-    return encoded
+    return os.fsencode(c_text(os.fsdecode(path), "the path"))
 
 
 def open_session(
@@ -99,8 +108,14 @@ def open_session(
         data, is_content = bytes(source), True
     else:
         data, is_content = encode_path(source), False
-    pinned = {name: [index(size) for size in shape] for name, shape in (shapes or {}).items()}
-    return _native.load(data, is_content, index(threads), backend, bool(optimize), pinned)
+    pinned = {
+        c_text(name, "the input name"): [
+            c_integer(size, 64, f"a size of {name!r}") for size in shape
+        ]
+        for name, shape in (shapes or {}).items()
+    }
+    threads, backend = c_integer(threads, 32, "threads"), c_text(backend, "the back end")
+    return _native.load(data, is_content, threads, backend, bool(optimize), pinned)
 
 
 def load(

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 @type_check_only
 class PortFields(TypedDict):
     name: str
+    alias: str
     type: str
     shape: list[int] | None
     size_names: list[str]

@@ -34,6 +34,7 @@ class Port:
     """An input or output. In `shape` a free size is its name, or None if it has none."""
 
     name: str
+    alias: str | None
     dtype: np.dtype[Any]
     shape: tuple[int | str | None, ...] | None
     quantization: Quantization | None
@@ -66,6 +67,7 @@ def make_port(fields: "PortFields") -> Port:
         normalization = Normalization(tuple(fields["mean"]), tuple(fields["deviation"]))
     return Port(
         name=fields["name"],
+        alias=fields["alias"] or None,
         dtype=dtype_of(fields),
         shape=shape,
         quantization=quantization,

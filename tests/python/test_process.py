@@ -1,0 +1,127 @@
+"""Strop among threads, forks and other runtimes."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import strop
+from tests.python import models
+from tests.python.interpreter import run_code
+
+PRELUDE = """
+import multiprocessing, threading
+import numpy as np
+from tests.python import models
+x = models.picture()
+"""
+# Only there to end a hang.
+FORK_TIMEOUT_SECONDS = 120
+
+
+@pytest.mark.parametrize("step", ["load", "call"])
+def test_other_threads_run_meanwhile(step):
+    content, x = models.convolutions(), models.picture()
+    model = strop.load(content, threads=1)
+    work = {"load": lambda: strop.load(content), "call": lambda: model(x)}
+    wanted, has_run = threading.Event(), threading.Event()
+    other = threading.Thread(target=lambda: (wanted.wait(), has_run.set()))
+    other.start()
+    interval = sys.getswitchinterval()
+    # From here on, this thread loses the GIL only by giving it up.
+    sys.setswitchinterval(1000)
+    try:
+        wanted.set()
+        ran_meanwhile = any(work[step]() and has_run.is_set() for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval)
+    other.join()
+    assert ran_meanwhile
+
+
+@pytest.mark.parametrize("cloned", [False, True])
+def test_threads_get_their_own_answers(cloned):
+    shared_model = strop.load(models.difference_and_sum())
+
+    def count_right_answers(number):
+        model = shared_model.clone() if cloned else shared_model
+        a = np.full((number, 3), number, np.float32)
+        return sum(np.array_equal(model(a, a + i)[1], 2 * a + i) for i in range(300))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(count_right_answers, range(1, 9))) == [300] * 8
+
+
+@pytest.mark.parametrize("busy", [False, True], ids=["idle", "while a thread runs the model"])
+def test_forked_workers_use_the_parents_model_and_load_their_own(busy):
+    code = f"""
+import strop
+model = strop.load(models.convolutions(), threads=2)
+(expected,) = model(x)
+
+def work(own):
+    return (strop.load(models.convolutions(), threads=2) if own else model)(x)[0]
+
+def keep_busy():
+    while not done.is_set():
+        model(x)
+
+done = threading.Event()
+if {busy}:
+    threading.Thread(target=keep_busy, daemon=True).start()
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    done.set()
+    results = pool.map_async(work, [False, True] * 3, 1).get({FORK_TIMEOUT_SECONDS})
+print([np.array_equal(y, expected) for y in [*results, model(x)[0]]].count(True))
+"""
+    assert run_code(PRELUDE + code) == "7\n"
+
+
+def test_the_process_ends_cleanly_while_a_daemon_thread_runs_a_model():
+    code = """
+import strop
+model = strop.load(models.convolutions(), threads=2)
+started = threading.Event()
+
+def run_for_ever():
+    while model(x):
+        started.set()
+
+threading.Thread(target=run_for_ever, daemon=True).start()
+print(started.wait())
+"""
+    assert run_code(PRELUDE + code) == "True\n"
+
+
+@pytest.mark.parametrize("imports", ["strop, onnxruntime", "onnxruntime, strop"])
+def test_beside_onnx_runtime(imports):
+    code = """
+ours = strop.load(models.convolutions(), threads=2)
+theirs = onnxruntime.InferenceSession(models.convolutions())
+for _ in range(3):
+    print(np.allclose(ours(x), theirs.run(None, {"x0": x}), atol=1e-4))
+"""
+    assert run_code(f"import {imports}" + PRELUDE + code) == "True\n" * 3
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("imports", ["strop, torch, onnxruntime", "onnxruntime, torch, strop"])
+def test_beside_pytorch(imports):
+    code = """
+import onnx
+content = models.convolutions(1)
+(constant,) = onnx.load_from_string(content).graph.initializer
+weights = torch.tensor(onnx.numpy_helper.to_array(constant))
+ours = strop.load(content, threads=2)
+session = onnxruntime.InferenceSession(content)
+torch.set_num_threads(3)
+for _ in range(3):
+    expected = torch.nn.functional.conv2d(torch.from_numpy(x), weights, padding=1)
+    (y,) = ours(torch.from_numpy(x))
+    torch.testing.assert_close(torch.from_numpy(y), expected, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(y, session.run(None, {"x0": x})[0], atol=1e-4)
+    print(torch.get_num_threads())
+"""
+    assert run_code(f"import {imports}" + PRELUDE + code) == "3\n" * 3
