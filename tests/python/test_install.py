@@ -1,0 +1,108 @@
+"""Installs the package outside the checkout, from the wheel and from git, and runs a model."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from tests.python import models
+from tests.support.program import Strop
+
+ROOT = Path(__file__).resolve().parents[2]
+# What every manylinux system has, and so no wheel carries.
+SYSTEM_LIBRARY = re.compile(r"lib(c|dl|gcc_s|m|mvec|pthread|rt|stdc\+\+|z)\.so")
+RUN_MODEL = """
+import numpy, strop
+strop.convert("model.onnx", "model.strop")
+numpy.save("y.npy", strop.load("model.strop")(numpy.load("x.npy"))[0])
+print(strop.__file__, strop.__version__)
+"""
+
+
+def run(*words, cwd=None, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        words, cwd=cwd, env=environment | variables, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-5000:]
+    return done.stdout
+
+
+def install(requirement, folder, **variables):
+    """Returns a new environment that holds nothing else but what `requirement` asks for."""
+    venv = folder / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    run(*pip, "install", "--no-compile", requirement, cwd=folder, **variables)
+    return venv
+
+
+def assert_runs_a_model(venv, folder):
+    content, x = models.convolutions(), models.picture()
+    (expected,) = onnxruntime.InferenceSession(content).run(None, {"x0": x})
+    (folder / "model.onnx").write_bytes(content)
+    np.save(folder / "x.npy", x)
+
+    module, version = run(venv / "bin/python", "-c", RUN_MODEL, cwd=folder).split()
+    assert Path(module).is_relative_to(venv)
+    np.testing.assert_allclose(np.load(folder / "y.npy"), expected, atol=1e-4)
+    assert Path(module).with_name("py.typed").is_file()
+    assert Path(module).with_name("_native.pyi").is_file()
+    assert (Path(module).parents[1] / f"strop-{version}.dist-info/licenses/LICENSE").is_file()
+
+    (y,) = Strop(venv / "bin/strop").run_model(folder / "model.onnx", [x])
+    np.testing.assert_allclose(y, expected, atol=1e-4)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(ROOT / "dev", "wheel", folder, STROP_VENV=sys.prefix)
+    (path,) = folder.iterdir()
+    return path
+
+
+@pytest.fixture(scope="module")
+def venv(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("from_wheel"))
+
+
+def test_the_wheel_runs_a_model(venv, tmp_path):
+    assert_runs_a_model(venv, tmp_path)
+
+
+def test_the_wheel_needs_only_the_base_system(wheel, venv):
+    assert "manylinux" in wheel.name
+    (packages,) = venv.glob("lib/*/site-packages")
+    binaries = [*packages.glob("strop/_native*.so"), packages / "strop.scripts/strop"]
+    assert len(binaries) == 2
+    libraries = re.findall(r"(\S+) => (\S+)", run("ldd", *binaries))
+    outside = [name for name, path in libraries if not path.startswith(str(venv))]
+    assert outside
+    assert [name for name in outside if not SYSTEM_LIBRARY.match(name)] == []
+
+
+def test_each_library_in_the_wheel_has_its_notice(venv):
+    (notices,) = venv.glob("lib/*/site-packages/strop-*.dist-info/licenses/third-party")
+    index = dict(re.findall(r"^(\S+): (\S+),", (notices / "README.txt").read_text(), re.MULTILINE))
+    libraries = {library.name for library in venv.glob("lib/*/site-packages/strop.libs/*")}
+    assert any(name.startswith("libdnnl") for name in libraries)
+    assert index.keys() == libraries
+    for name in [*index.values(), "libeigen3-dev.txt", "nanobind.txt", "robin-map.txt", "LGPL-2.1"]:
+        assert b"copyright" in (notices / name).read_bytes().lower(), name
+
+
+def test_pip_installs_from_git(tmp_path):
+    # The files as they are now, committed or not.
+    repository = tmp_path / "repository"
+    run("git", "init", repository)
+    git = ["git", "--git-dir", repository / ".git", "--work-tree", ROOT]
+    run(*git, "add", "--all", cwd=ROOT)
+    run(*git, "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "All")
+    venv = install(f"git+{repository.as_uri()}", tmp_path, STROP_RELEASE_PRESET="1")
+    assert_runs_a_model(venv, tmp_path)
