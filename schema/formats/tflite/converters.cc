@@ -4,6 +4,7 @@
 #include <map>
 
 #include "schema/formats/tflite/reader.h"
+#include "schema/ops/custom.h"
 
 namespace strop {
 namespace tflite {
@@ -26,9 +27,10 @@ std::string KeyName(const ConverterKey& key) {
 const std::map<ConverterKey, Converter>& AllConverters() {
   static const auto* const table = [] {
     auto* all = new std::map<ConverterKey, Converter>;
-    for (const auto family : {ConvolutionConverters, ElementwiseConverters, ImageConverters,
-                              IndexingConverters, MatrixConverters, MediaPipeConverters,
-                              ReductionConverters, ShapeConverters, SlicingConverters}) {
+    for (const auto family :
+         {ControlConverters, ConvolutionConverters, ElementwiseConverters, ImageConverters,
+          IndexingConverters, MatrixConverters, MediaPipeConverters, ReductionConverters,
+          ShapeConverters, SlicingConverters}) {
       for (const Converter& line : family()) {
         all->emplace(ConverterKey(line.code, line.custom_name), line);
       }
@@ -36,6 +38,16 @@ const std::map<ConverterKey, Converter>& AllConverters() {
     return all;
   }();
   return *table;
+}
+
+Converted OperatorOfApp(Operator& op) {
+  const Import& import = op.scope().import();
+  const std::string name =
+      OperatorName(*import.file.model().operator_kinds()->Get(op.stored().kind()));
+  STROP_ASSIGN_OR_RETURN(const Bytes options, op.CustomOptions());
+  return op.AddWithOutputs(op.output_count(), "Custom", op.inputs(),
+                           CustomAttributes(name, import.options.custom_operators.at(name),
+                                            options.view(), op.output_count()));
 }
 
 }  // namespace
@@ -46,8 +58,13 @@ Convert As(absl::string_view op_name) {
 
 std::string OperatorName(const wire::OperatorKind& kind) { return KeyName(KeyOf(kind)); }
 
-const Converter* FindConverter(const wire::OperatorKind& kind) {
-  const auto found = AllConverters().find(KeyOf(kind));
+const Converter* FindConverter(const wire::OperatorKind& kind, const ReadOptions& options) {
+  // Short of unlimited, so that inputs may be omitted.
+  static const Converter& of_app = *new Converter{
+      wire::Builtin::CUSTOM, {0, InputCount::kUnlimited - 1}, OperatorOfApp, Takes::kComplex};
+  const ConverterKey key = KeyOf(kind);
+  if (!key.second.empty() && options.custom_operators.contains(key.second)) return &of_app;
+  const auto found = AllConverters().find(key);
   return found == AllConverters().end() ? nullptr : &found->second;
 }
 

@@ -35,10 +35,26 @@ struct InputCount {
   int most;
 };
 
+// The form in which a converter gets its inputs. In any case a float that it returns for a
+// quantized output is then quantized.
+enum class Takes : uint8_t {
+  // Quantized inputs are dequantized.
+  kReals,
+  // Quantized inputs are as they are stored.
+  kStored,
+  // The same, for an operator that only moves numbers. It runs on each part of complex ones.
+  kAnyNumbers,
+  // The same, and complex numbers are whole.
+  kComplex,
+  // Resources too, and the operator needs no outputs.
+  kAnything,
+};
+
 struct Converter {
   wire::Builtin code;
   InputCount inputs;
   Convert convert;
+  Takes takes = Takes::kReals;
   // Only for Builtin::CUSTOM.
   absl::string_view custom_name;
 };
@@ -48,6 +64,7 @@ using Converters = std::vector<Converter>;
 // One node that takes the operator's inputs as they are.
 Convert As(absl::string_view op_name);
 
+Converters ControlConverters();
 Converters ConvolutionConverters();
 Converters ElementwiseConverters();
 Converters ImageConverters();
@@ -60,7 +77,10 @@ Converters SlicingConverters();
 
 // "CONV_2D", or a custom operator's own name.
 std::string OperatorName(const wire::OperatorKind& kind);
-// Null for an unsupported operator.
-const Converter* FindConverter(const wire::OperatorKind& kind);
+// Null for an unsupported operator. An app's own custom operator comes before Strop's.
+const Converter* FindConverter(const wire::OperatorKind& kind, const ReadOptions& options);
+
+// The indices of the subgraphs that an operator runs, as the file has them.
+Dims CalledSubgraphs(wire::Builtin code, const wire::Operator& op);
 
 }  // namespace strop::tflite

@@ -27,16 +27,23 @@ absl::StatusOr<Bytes> ModelFile::Buffer(uint32_t index) const {
   if (index == 0) return Bytes();
   const wire::Buffer* buffer = ItemAt(model_->buffers(), index);
   if (buffer == nullptr) return NoSuch("buffer", index);
-  if (Count(buffer->data()) > 0) {
-    return bytes_.SliceAt(buffer->data()->data(), buffer->data()->size());
-  }
-  if (buffer->offset() < kFirstRealOffset) return Bytes();
-  if (!bytes_.Contains(buffer->offset(), buffer->size())) {
+  return Contents(buffer->data(), buffer->offset(), buffer->size(), absl::StrCat("buffer ", index));
+}
+
+absl::StatusOr<Bytes> ModelFile::CustomOptions(const wire::Operator& op) const {
+  return Contents(op.custom_options(), op.custom_options_offset(), op.custom_options_size(),
+                  "an operator");
+}
+
+absl::StatusOr<Bytes> ModelFile::Contents(const flatbuffers::Vector<uint8_t>* held, uint64_t offset,
+                                          uint64_t size, absl::string_view what) const {
+  if (Count(held) > 0) return bytes_.SliceAt(held->data(), held->size());
+  if (offset < kFirstRealOffset) return Bytes();
+  if (!bytes_.Contains(offset, size)) {
     return Invalid("the TFLite file is truncated or damaged: it has ", bytes_.size(),
-                   " bytes, and buffer ", index, " needs ", buffer->size(), " from offset ",
-                   buffer->offset());
+                   " bytes, and ", what, " needs ", size, " from offset ", offset);
   }
-  return bytes_.Slice(buffer->offset(), buffer->size());
+  return bytes_.Slice(offset, size);
 }
 
 absl::Status NoSuch(absl::string_view what, int64_t index) {

@@ -17,9 +17,14 @@ class ModelFile {
 
   // Empty for a buffer that holds nothing.
   absl::StatusOr<Bytes> Buffer(uint32_t index) const;
+  absl::StatusOr<Bytes> CustomOptions(const wire::Operator& op) const;
 
  private:
   ModelFile(Bytes bytes, const wire::Model* model) : bytes_(std::move(bytes)), model_(model) {}
+
+  // Bytes are held in the FlatBuffer, or at an offset past it.
+  absl::StatusOr<Bytes> Contents(const flatbuffers::Vector<uint8_t>* held, uint64_t offset,
+                                 uint64_t size, absl::string_view what) const;
 
   Bytes bytes_;
   const wire::Model* model_;

@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "schema/formats/tflite/tensors.h"
+#include "schema/ops/quantized/quantized.h"
+
 namespace strop::tflite {
 namespace {
 
@@ -37,19 +40,59 @@ Dims Chain(std::initializer_list<DimSpan> lists) {
   return all;
 }
 
-const void* Operator::EmptyTable() {
+const void* EmptyTable() {
   // A field directory with no entries (its own size and the table's), then the distance back to it.
   alignas(int32_t) static constexpr std::array<uint8_t, 8> kBytes = {4, 0, 4, 0, 4, 0, 0, 0};
   return &kBytes[sizeof(int32_t)];
+}
+
+Operator::Operator(Scope& scope, const wire::Subgraph& subgraph, const wire::Operator& stored,
+                   std::string name, std::vector<Value*> inputs)
+    : Builder(scope.graph()),
+      scope_(scope),
+      subgraph_(subgraph),
+      stored_(stored),
+      name_(std::move(name)),
+      inputs_(std::move(inputs)) {
+  SetOrigin(name_);
 }
 
 const wire::Tensor& Operator::StoredInput(size_t index) const {
   return *subgraph_.tensors()->Get(stored_.inputs()->Get(index));
 }
 
-absl::Span<const uint8_t> Operator::custom_options() const {
-  if (stored_.custom_options() == nullptr) return {};
-  return {stored_.custom_options()->data(), stored_.custom_options()->size()};
+const wire::Tensor& Operator::StoredOutput(size_t index) const {
+  return *subgraph_.tensors()->Get(stored_.outputs()->Get(index));
+}
+
+DataType Operator::output_type(size_t index) const {
+  return *ReadElementType(StoredOutput(index).type());
+}
+
+std::optional<Scaling> Operator::ScalingOf(const flatbuffers::Vector<int32_t>* tensors,
+                                           size_t index) const {
+  if (std::cmp_greater_equal(index, Count(tensors))) return std::nullopt;
+  const wire::Tensor* tensor = ItemAt(subgraph_.tensors(), tensors->Get(index));
+  return tensor == nullptr ? std::nullopt : *ReadScaling(*tensor, *ReadElementType(tensor->type()));
+}
+
+Value* Operator::RealInput(size_t index) {
+  if (input(index) == nullptr || !kQuantizedTypes.Contains(type(index))) return input(index);
+  const std::optional<Scaling> quantized = scaling(index);
+  return quantized ? quantized->Dequantize(*this, input(index)) : input(index);
+}
+
+bool Operator::IsComplexInput(size_t index) const {
+  return input(index) != nullptr && IsComplex(StoredInput(index).type());
+}
+
+Value* Operator::ComplexPart(Value* complex, int64_t part) {
+  return Add("Gather", {complex, Scalar(DataType::kI64, static_cast<double>(part))},
+             {{"axis", -1}});
+}
+
+Value* Operator::Complex(Value* real, Value* imaginary) {
+  return Add("Concat", {Unsqueeze(real, {-1}), Unsqueeze(imaginary, {-1})}, {{"axis", -1}});
 }
 
 absl::StatusOr<int64_t> Operator::Rank(size_t index) const {
@@ -84,9 +127,9 @@ absl::StatusOr<int64_t> Operator::FixedAxis(size_t index) const {
 }
 
 absl::Status Operator::CheckFloatInput() const {
-  if (IsFloat(type())) return absl::OkStatus();
+  if (IsFloat(type()) || scaling(0)) return absl::OkStatus();
   return Unsupported(Quoted(input()->name), " is ", NameOf(type()),
-                     ", and only floats are supported");
+                     " with no scale, and only floats and quantized numbers are supported");
 }
 
 Value* Operator::Calculate(absl::string_view op, std::vector<Value*> inputs, Attributes attrs) {

@@ -1,14 +1,26 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "schema/formats/tflite/flat.h"
-#include "schema/formats/tflite/model_generated.h"
+#include "schema/formats/tflite/scaling.h"
+#include "schema/formats/tflite/scope.h"
 #include "schema/graph/builder.h"
 
 namespace strop::tflite {
+
+// A table of any kind with no fields.
+const void* EmptyTable();
+
+// All defaults if the file has no such table.
+template <typename Table>
+const Table& OptionsOf(const wire::Operator& op) {
+  const Table* table = op.options_as<Table>();
+  return table != nullptr ? *table : *static_cast<const Table*>(EmptyTable());
+}
 
 // One operator of the file, while it is spelled out as nodes of the graph.
 //
@@ -17,30 +29,56 @@ namespace strop::tflite {
 // spelling serves both fixed and dynamic models.
 class Operator : public Builder {
  public:
-  // All tensor indices of `stored` have been checked.
-  Operator(Graph& graph, const wire::Subgraph& subgraph, const wire::Operator& stored,
-           std::vector<Value*> inputs, std::vector<DataType> output_types)
-      : Builder(graph),
-        subgraph_(subgraph),
-        stored_(stored),
-        inputs_(std::move(inputs)),
-        output_types_(std::move(output_types)) {}
+  // All tensors that `stored` names exist, and have passed ReadTensorType.
+  Operator(Scope& scope, const wire::Subgraph& subgraph, const wire::Operator& stored,
+           std::string name, std::vector<Value*> inputs);
+  // The same operator in another graph.
+  Operator Within(Scope& scope, std::vector<Value*> inputs) const {
+    return {scope, subgraph_, stored_, name_, std::move(inputs)};
+  }
+
+  Scope& scope() const { return scope_; }
+  const std::string& name() const { return name_; }
+  const wire::Operator& stored() const { return stored_; }
+  const wire::Tensor& StoredInput(size_t index) const;
+  const wire::Tensor& StoredOutput(size_t index) const;
 
   const std::vector<Value*>& inputs() const { return inputs_; }
   // Null only for an optional input.
   Value* input(size_t index = 0) const { return index < inputs_.size() ? inputs_[index] : nullptr; }
+  void SetInput(size_t index, Value* value) { inputs_[index] = value; }
   DataType type(size_t index = 0) const { return inputs_[index]->type.element; }
-  int output_count() const { return static_cast<int>(output_types_.size()); }
+  int output_count() const { return static_cast<int>(Count(stored_.outputs())); }
   // As the file declares it.
-  DataType output_type(size_t index = 0) const { return output_types_[index]; }
+  DataType output_type(size_t index = 0) const;
 
-  // All defaults if the file has no such table.
+  // Nothing for a tensor of plain numbers, or one that is not there.
+  std::optional<Scaling> scaling(size_t index) const { return ScalingOf(stored_.inputs(), index); }
+  std::optional<Scaling> output_scaling(size_t index = 0) const {
+    return ScalingOf(stored_.outputs(), index);
+  }
+  std::optional<Scaling> intermediate_scaling(size_t index) const {
+    return ScalingOf(stored_.intermediates(), index);
+  }
+  // The input, dequantized if it is quantized to 8 or 16 bits.
+  Value* RealInput(size_t index = 0);
+
+  bool IsComplexInput(size_t index = 0) const;
+  // 0 is the real part, and 1 the imaginary one.
+  Value* ComplexPart(Value* complex, int64_t part);
+  Value* Complex(Value* real, Value* imaginary);
+
+  // For an input that the operator changes in place.
+  void SetState(size_t index, Value* value) { new_states_[index] = value; }
+  const std::map<size_t, Value*>& new_states() const { return new_states_; }
+
   template <typename Table>
   const Table& Options() const {
-    const Table* table = stored_.options_as<Table>();
-    return table != nullptr ? *table : *static_cast<const Table*>(EmptyTable());
+    return OptionsOf<Table>(stored_);
   }
-  absl::Span<const uint8_t> custom_options() const;
+  absl::StatusOr<Bytes> CustomOptions() const {
+    return scope_.import().file.CustomOptions(stored_);
+  }
 
   // The shape that the file suggests for an input.
   Dims StoredDims(size_t index) const { return Items(StoredInput(index).shape()); }
@@ -50,7 +88,7 @@ class Operator : public Builder {
   absl::StatusOr<Dims> FixedInts(size_t index, absl::string_view what) const;
   absl::StatusOr<int64_t> FixedAxis(size_t index) const;
 
-  // For operators whose integer form is a quantized one.
+  // For operators that take quantized numbers, but no plain integers.
   absl::Status CheckFloatInput() const;
 
   // Add(), for arithmetic on lists: a result that is known already is a constant, and no node.
@@ -80,13 +118,14 @@ class Operator : public Builder {
   absl::StatusOr<Value*> Activate(Value* value, wire::Activation activation);
 
  private:
-  static const void* EmptyTable();
-  const wire::Tensor& StoredInput(size_t index) const;
+  std::optional<Scaling> ScalingOf(const flatbuffers::Vector<int32_t>* tensors, size_t index) const;
 
+  Scope& scope_;
   const wire::Subgraph& subgraph_;
   const wire::Operator& stored_;
+  std::string name_;
   std::vector<Value*> inputs_;
-  std::vector<DataType> output_types_;
+  std::map<size_t, Value*> new_states_;
 };
 
 // Nothing if the rank or the size is not known, or there is no such axis. Negative axes count from

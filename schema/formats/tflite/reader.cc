@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "schema/formats/tflite/subgraph.h"
 
@@ -33,7 +32,7 @@ std::vector<std::string> MatchAliases(const std::vector<const wire::Alias*>& ali
 }
 
 // The first is on subgraph 0, which is what TFLite runs when no signature is named.
-absl::StatusOr<std::vector<EntryPoint>> FindEntryPoints(const wire::Model& model) {
+std::vector<EntryPoint> FindEntryPoints(const wire::Model& model) {
   std::vector<EntryPoint> entries;
   for (const wire::Signature* signature : Items(model.signatures())) {
     entries.push_back({Text(signature->name()), signature->subgraph(), Items(signature->inputs()),
@@ -42,42 +41,55 @@ absl::StatusOr<std::vector<EntryPoint>> FindEntryPoints(const wire::Model& model
   auto first = std::ranges::find(entries, 0U, &EntryPoint::subgraph);
   if (first == entries.end()) first = entries.emplace(entries.end());
   std::rotate(entries.begin(), first, first + 1);
-  for (const EntryPoint& entry : entries) {
-    if (entry.subgraph >= Count(model.subgraphs())) return NoSuch("subgraph", entry.subgraph);
-  }
   return entries;
 }
 
-absl::Status CheckOperators(const ModelFile& file, const std::vector<EntryPoint>& entries) {
-  const std::vector<const wire::Subgraph*> subgraphs = Items(file.model().subgraphs());
-  std::set<uint32_t> entered;
+absl::Status CheckOperators(const Import& import, const std::vector<EntryPoint>& entries) {
+  const std::vector<const wire::Subgraph*> subgraphs = Items(import.file.model().subgraphs());
+  std::vector<int64_t> reached;
+  reached.reserve(entries.size());
+  for (const EntryPoint& entry : entries) reached.push_back(entry.subgraph);
+  std::vector<bool> checked(subgraphs.size());
   UnsupportedOperators unsupported;
-  for (const EntryPoint& entry : entries) {
-    if (!entered.insert(entry.subgraph).second) continue;
-    STROP_RETURN_IF_ERROR(FindUnsupported(file, *subgraphs[entry.subgraph], unsupported));
+  for (size_t i = 0; i < reached.size(); ++i) {
+    const int64_t index = reached[i];
+    if (index < 0 || index >= std::ssize(subgraphs)) return NoSuch("subgraph", index);
+    if (checked[index]) continue;
+    checked[index] = true;
+    STROP_ASSIGN_OR_RETURN(const std::vector<int64_t> called,
+                           FindUnsupported(import, *subgraphs[index], unsupported));
+    reached.insert(reached.end(), called.begin(), called.end());
   }
-  // No supported operator calls a subgraph, so the others matter only to complete the list.
+  // An unsupported operator may call the others, so they matter only to complete the list.
   if (unsupported.status().ok()) return absl::OkStatus();
-  for (uint32_t i = 0; i < subgraphs.size(); ++i) {
-    if (entered.contains(i)) continue;
-    STROP_RETURN_IF_ERROR(FindUnsupported(file, *subgraphs[i], unsupported));
+  for (size_t i = 0; i < subgraphs.size(); ++i) {
+    if (!checked[i])
+      STROP_RETURN_IF_ERROR(FindUnsupported(import, *subgraphs[i], unsupported).status());
   }
   return unsupported.status();
 }
 
 absl::StatusOr<ModelDefinition> ReadDefinition(const ModelFile& file, const ReadOptions& options) {
-  STROP_ASSIGN_OR_RETURN(const std::vector<EntryPoint> entries, FindEntryPoints(file.model()));
-  STROP_RETURN_IF_ERROR(CheckOperators(file, entries));
+  const std::vector<EntryPoint> entries = FindEntryPoints(file.model());
+  Import import(file, options);
+  STROP_RETURN_IF_ERROR(CheckOperators(import, entries));
   Metadata metadata = ReadMetadata(file);
   ModelDefinition definition{.metadata = std::move(metadata.text)};
-  for (const EntryPoint& entry : entries) {
-    const wire::Subgraph& subgraph = *file.model().subgraphs()->Get(entry.subgraph);
-    STROP_ASSIGN_OR_RETURN(
-        Graph graph, ReadSubgraph(file, subgraph, metadata.subgraphs[entry.subgraph], options));
-    Signature& signature = definition.signatures.emplace_back(entry.name, std::move(graph));
-    signature.input_aliases = MatchAliases(entry.inputs, Items(subgraph.inputs()));
-    signature.output_aliases = MatchAliases(entry.outputs, Items(subgraph.outputs()));
+  // A variable's shape must fit whatever any signature stores in it.
+  while (definition.signatures.empty() || import.variables.TakeWidened()) {
+    definition.signatures.clear();
+    for (const EntryPoint& entry : entries) {
+      STROP_ASSIGN_OR_RETURN(
+          Signature signature,
+          ReadEntrySubgraph(import, entry.subgraph, metadata.subgraphs[entry.subgraph]));
+      const wire::Subgraph& subgraph = *file.model().subgraphs()->Get(entry.subgraph);
+      signature.name = entry.name;
+      signature.input_aliases = MatchAliases(entry.inputs, Items(subgraph.inputs()));
+      signature.output_aliases = MatchAliases(entry.outputs, Items(subgraph.outputs()));
+      definition.signatures.push_back(std::move(signature));
+    }
   }
+  import.variables.StoreIn(definition);
   return definition;
 }
 

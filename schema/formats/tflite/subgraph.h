@@ -1,19 +1,26 @@
 #pragma once
 
-#include "schema/formats/read_options.h"
+#include <vector>
+
 #include "schema/formats/tflite/metadata.h"
-#include "schema/formats/tflite/model_file.h"
+#include "schema/formats/tflite/scope.h"
 #include "schema/formats/unsupported_operators.h"
-#include "schema/graph/graph.h"
 
 namespace strop::tflite {
 
-// Fails only for a damaged file.
-absl::Status FindUnsupported(const ModelFile& file, const wire::Subgraph& subgraph,
-                             UnsupportedOperators& unsupported);
+// Returns the subgraphs that this one calls, unchecked. Fails only for a damaged file.
+absl::StatusOr<std::vector<int64_t>> FindUnsupported(const Import& import,
+                                                     const wire::Subgraph& subgraph,
+                                                     UnsupportedOperators& unsupported);
 
-// For a subgraph in which FindUnsupported found nothing.
-absl::StatusOr<Graph> ReadSubgraph(const ModelFile& file, const wire::Subgraph& subgraph,
-                                   const SubgraphMetadata& metadata, const ReadOptions& options);
+// The rest is for subgraphs that exist, and in which FindUnsupported found nothing.
+
+// Adds the subgraph's operators to the scope's graph, and returns its outputs.
+absl::StatusOr<std::vector<Value*>> SpellSubgraph(Scope& scope, int64_t index,
+                                                  const std::vector<Value*>& arguments);
+
+// The graph and its variables.
+absl::StatusOr<Signature> ReadEntrySubgraph(Import& import, int64_t index,
+                                            const SubgraphMetadata& metadata);
 
 }  // namespace strop::tflite

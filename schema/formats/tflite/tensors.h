@@ -9,14 +9,34 @@
 
 namespace strop::tflite {
 
+// A resource is the number of its variable.
+inline constexpr DataType kHandleType = DataType::kI32;
+
+// Complex numbers are floats, with one more axis at the end for the two parts.
+inline bool IsComplex(wire::ElementType type) {
+  return type == wire::ElementType::COMPLEX64 || type == wire::ElementType::COMPLEX128;
+}
+
+// The width of an element that is narrower than a byte, or 0. Each gets a byte when it is read.
+int PackedBits(wire::ElementType type);
+
+// "complex64".
+std::string ElementTypeName(wire::ElementType type);
+absl::StatusOr<DataType> ReadElementType(wire::ElementType type);
+
 // Made up from the index if the file has none.
 std::string TensorName(const wire::Subgraph& subgraph, int64_t index);
 
-// The element type, and the shape with its free sizes unknown. Refuses quantized tensors and
-// variables, so that nothing can take them for plain numbers.
+// Concrete even where the model is dynamic.
+Dims SuggestedDims(const wire::Tensor& tensor);
+
+// The element type, the shape with its free sizes unknown, and the quantization.
 absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor);
 
 // The contents, or no constant if the file has none.
 absl::StatusOr<Constant> ReadConstant(const ModelFile& file, const wire::Tensor& tensor);
+
+// What a tensor that is marked as a variable holds before the first run.
+absl::StatusOr<Constant> ReadInitialState(const ModelFile& file, const wire::Tensor& tensor);
 
 }  // namespace strop::tflite

@@ -146,13 +146,27 @@ TEST(TfliteReader, NamesTheCauseOfARefusal) {
          w.tensor(0).shape = {1, 3};
        }},
       {"element type string", [](W& w) { w.tensor(0).type = ElementType::STRING; }},
-      {"'w': it is a variable", [](W& w) { w.tensor(1).is_variable = true; }},
-      {"'x': it is quantized",
-       [](W& w) { w.tensor(0) = {.name = "x", .type = ElementType::UINT8, .scales = {0.5}}; }},
-      {"'w': it is quantized",
+      {"'w': it is a variable, and has constant", [](W& w) { w.tensor(1).is_variable = true; }},
+      {"'x': it has a scale of -1",
+       [](W& w) { w.tensor(0) = {.name = "x", .type = ElementType::UINT8, .scales = {-1}}; }},
+      {"'x': it has 3 scales for axis 0 of 1x2",
+       [](W& w) {
+         w.tensor(0) = {"x", {1, 2}, ElementType::INT8, 0, {}, {1, 2, 3}};
+       }},
+      {"cannot be resource", [](W& w) { w.tensor(0).type = ElementType::RESOURCE; }},
+      {"does not support complex64", [](W& w) { w.tensor(0).type = ElementType::COMPLEX64; }},
+      {"not the handle of one fixed variable",
+       [](W& w) {
+         w.op() = {Builtin::READ_VARIABLE, {1}, {2}};
+       }},
+      {"more than 16 deep",
+       [](W& w) {
+         w.op() = {Builtin::WHILE, {0}, {2}};
+       }},
+      {"weights are int8 with no scale",
        [](W& w) {
          w.op().code = Builtin::FULLY_CONNECTED;
-         w.tensor(1) = {"w", {1, 2}, ElementType::INT8, w.AddBuffer("ab"), {}, {0.5}};
+         w.tensor(1) = {"w", {1, 2}, ElementType::INT8, w.AddBuffer("ab")};
        }},
   };
   for (const auto& [cause, damage] : faults) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/products.h"
 #include "schema/formats/tflite/ops/window.h"
 #include "schema/ops/inference.h"
 
@@ -24,14 +25,59 @@ WindowOptions Conv3dWindow(const Operator& op) {
   return window;
 }
 
+// What SAME would add to a channels-first `x`, as zeros that are there.
+Value* PaddedAsSame(Operator& op, const WindowOptions& window, Value* x, Value* weights) {
+  const auto calculate = [&](absl::string_view op_name, Value* a, Value* b) {
+    return op.Calculate(op_name, {a, b});
+  };
+  Value* one = op.Ints({1});
+  Value* reach =
+      calculate("Mul", calculate("Sub", op.Sizes(weights, 2), one), op.Ints(window.dilations));
+  if (FixedContents(*reach) == Dims(window.strides.size(), 0)) return x;
+  Value* strides = op.Ints(window.strides);
+  Value* last = calculate("Sub", op.Sizes(x, 2), one);
+  Value* last_start = calculate("Mul", calculate("FloorDiv", last, strides), strides);
+  Value* total =
+      calculate("Max", calculate("Sub", calculate("Add", last_start, reach), last), op.Ints({0}));
+  Value* before = calculate("Div", total, op.Ints({2}));
+  return op.Add("Pad", {x, op.Join({before, calculate("Sub", total, before)}), nullptr,
+                        op.Ints(Steps(2, window.tensor_rank()))});
+}
+
+// Each image has its own scale. TFLite gives it a zero point too, unless this is a CONV_2D with one
+// group and one scale for all weights.
+Converted ConvolveHybrid(Operator& op, const WindowOptions& window, Attributes attrs,
+                         DimSpan weight_order) {
+  const int64_t rank = window.tensor_rank();
+  if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
+  STROP_ASSIGN_OR_RETURN(HybridWeights weights, HybridWeights::Of(op, 1, weight_order[0] - rank));
+  weights.stored = op.Transpose(weights.stored, weight_order);
+  const bool asymmetric = weight_order[0] != 0 || attrs.Int("group") != 1 ||
+                          std::ranges::min(weights.scales) != std::ranges::max(weights.scales);
+  Value* x = op.ChannelsFirst(op.input(), rank);
+  if (asymmetric && window.padding == wire::Padding::Same) {
+    x = PaddedAsSame(op, window, x, weights.stored);
+    attrs.Set("auto_pad", "NOTSET");
+  }
+  Value* y =
+      HybridInput::Of(op, x, Steps(1, rank), asymmetric)
+          .Multiply(op, "QuantizedConv", std::move(attrs), weights, Steps(1, rank), rank - 2);
+  if (op.input(2) != nullptr) {
+    y = op.Add("Add", {y, op.Unsqueeze(op.AsVector(op.input(2)), Steps(1, rank - 1))});
+  }
+  return window.Finish(op, y);
+}
+
 // Inputs: x, weights, bias. `weight_order` leads to [outputs, inputs, window...].
 Converted Convolve(Operator& op, const WindowOptions& window, DimSpan weight_order,
                    int64_t groups) {
   STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
   attrs.Set("group", groups);
-  Value* x = op.ChannelsFirst(op.input(), window.tensor_rank());
-  Value* weights = op.Transpose(op.input(1), weight_order);
-  return window.Finish(op, op.Add("Conv", {x, weights, op.AsVector(op.input(2))}, attrs));
+  if (IsHybrid(op, 0, 1)) return ConvolveHybrid(op, window, std::move(attrs), weight_order);
+  Value* x = op.ChannelsFirst(op.RealInput(), window.tensor_rank());
+  Value* weights = op.Transpose(op.RealInput(1), weight_order);
+  Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
+  return window.Finish(op, op.Add("Conv", {x, weights, bias}, attrs));
 }
 
 // The size of an input's last axis. Where it is free, the file's suggestion settles the groups, and
@@ -93,9 +139,15 @@ Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan 
   const int64_t rank = window.tensor_rank();
   STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
   if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
-  Value* x = op.ChannelsFirst(op.input(2), rank);
-  Value* weights = op.Transpose(op.input(1), weight_order);
-  const std::vector<Value*> inputs = {x, weights, op.AsVector(op.input(3))};
+  Value* x = op.ChannelsFirst(op.RealInput(2), rank);
+  if (IsHybrid(op, 2, 1)) {
+    // An output's terms vary with its place, so no one sum of weights makes up for the zero point.
+    const HybridInput rounded = HybridInput::Of(op, x, Steps(1, rank), /*asymmetric=*/true);
+    x = op.Add("DequantizeLinear", {rounded.stored, rounded.scale, rounded.zero_point});
+  }
+  Value* weights = op.Transpose(op.RealInput(1), weight_order);
+  const std::vector<Value*> inputs = {x, weights,
+                                      RealBias(op, op.input(3), op.scaling(2), op.scaling(1))};
   const Shape wanted = WantedSizes(*op.input(0), rank);
   STROP_RETURN_IF_ERROR(CheckWantedSizes(wanted, window, *x, *weights));
 
@@ -137,12 +189,13 @@ Converted Conv3dTranspose(Operator& op) {
 
 Converters ConvolutionConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   return {
-      {CONV_2D, {2, 3}, Conv2d},
-      {CONV_3D, {2, 3}, Conv3d},
-      {CONV_3D_TRANSPOSE, {3, 4}, Conv3dTranspose},
-      {DEPTHWISE_CONV_2D, {2, 3}, DepthwiseConv2d},
-      {TRANSPOSE_CONV, {3, 4}, TransposeConv},
+      {CONV_2D, {2, 3}, Conv2d, kStored},
+      {CONV_3D, {2, 3}, Conv3d, kStored},
+      {CONV_3D_TRANSPOSE, {3, 4}, Conv3dTranspose, kStored},
+      {DEPTHWISE_CONV_2D, {2, 3}, DepthwiseConv2d, kStored},
+      {TRANSPOSE_CONV, {3, 4}, TransposeConv, kStored},
   };
 }
 

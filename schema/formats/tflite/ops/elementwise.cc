@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/tensors.h"
 
 namespace strop::tflite {
 namespace {
@@ -53,10 +54,22 @@ Converted Gelu(Operator& op) {
   return op.Add("Gelu", op.inputs(), {{"approximate", approximate ? "tanh" : "none"}});
 }
 
-Converted CastToOutputType(Operator& op) { return op.Cast(op.input(), op.output_type()); }
+Converted CastToOutputType(Operator& op) {
+  const bool to_complex = IsComplex(op.StoredOutput(0).type());
+  Value* x = op.IsComplexInput() && !to_complex ? op.ComplexPart(op.input(), 0) : op.input();
+  x = op.Cast(x, op.output_type());
+  if (!to_complex || op.IsComplexInput()) return x;
+  return op.Complex(x, op.Add("Expand", {op.Scalar(op.output_type(), 0), op.Sizes(x)}));
+}
+
+// Quantizing is what happens to any float result. Only here may an input be quantized to 32 bits.
+Converted Quantize(Operator& op) {
+  STROP_RETURN_IF_ERROR(op.CheckFloatInput());
+  return IsFloat(op.type()) ? op.input() : op.scaling(0)->Dequantize(op, op.input());
+}
 
 Converted Dequantize(Operator& op) {
-  STROP_RETURN_IF_ERROR(op.CheckFloatInput());
+  if (!IsFloat(op.type())) return Invalid("its input is ", NameOf(op.type()), " with no scale");
   return op.Cast(op.input(), DataType::kF32);
 }
 
@@ -98,16 +111,17 @@ Converted FakeQuant(Operator& op) {
 
 Converters ElementwiseConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   return {
       {ABS, 1, As("Abs")},
       {ADD, 2, Activated<wire::AddOptions>("Add")},
       {ADD_N, InputCount::Many(), AddAll},
       {ATAN2, 2, As("Atan2")},
-      {BITWISE_XOR, 2, As("BitwiseXor")},
-      {CAST, 1, CastToOutputType},
+      {BITWISE_XOR, 2, As("BitwiseXor"), kStored},
+      {CAST, 1, CastToOutputType, kComplex},
       {CEIL, 1, As("Ceil")},
       {COS, 1, As("Cos")},
-      {DENSIFY, 1, Densify},
+      {DENSIFY, 1, Densify, kStored},
       {DEQUANTIZE, 1, Dequantize},
       {DIV, 2, Activated<wire::DivOptions>("Div")},
       {ELU, 1, As("Elu")},
@@ -136,15 +150,16 @@ Converters ElementwiseConverters() {
       {NOT_EQUAL, 2, Composed("Not", "Equal")},
       {POW, 2, As("Pow")},
       {PRELU, 2, As("PRelu")},
+      {QUANTIZE, 1, Quantize},
       {RELU, 1, As("Relu")},
       {RELU6, 1, Clipped(0, 6)},
       {RELU_0_TO_1, 1, Clipped(0, 1)},
       {RELU_N1_TO_1, 1, Clipped(-1, 1)},
-      {RIGHT_SHIFT, 2, RightShift},
+      {RIGHT_SHIFT, 2, RightShift, kStored},
       {ROUND, 1, As("Round")},
       {RSQRT, 1, Composed("Reciprocal", "Sqrt")},
-      {SELECT, 3, SelectRows},
-      {SELECT_V2, 3, As("Where")},
+      {SELECT, 3, SelectRows, kAnyNumbers},
+      {SELECT_V2, 3, As("Where"), kAnyNumbers},
       {SIGN, 1, As("Sign")},
       {SIN, 1, As("Sin")},
       {SQRT, 1, As("Sqrt")},

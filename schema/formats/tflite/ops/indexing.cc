@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/products.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::tflite {
@@ -42,7 +43,16 @@ Converted GatherAtPoints(Operator& op) {
   return op.Add("GatherND", {op.input(), WideIndices(op, 1)});
 }
 
-Converted EmbeddingLookup(Operator& op) { return op.Add("Gather", {op.input(1), op.input(0)}); }
+// Inputs: indices, table. A hybrid one dequantizes only the rows that it picks.
+Converted EmbeddingLookup(Operator& op) {
+  const auto rows_of = [&](Value* table) { return op.Add("Gather", {table, op.input(0)}); };
+  if (IsFloat(op.type(1)) || !IsFloat(op.output_type())) return rows_of(op.input(1));
+  STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank(1));
+  STROP_ASSIGN_OR_RETURN(const HybridWeights table, HybridWeights::Of(op, 1, -rank));
+  Value* scales = op.scaling(1)->Scales(op);
+  if (table.scales.size() > 1) scales = rows_of(scales);
+  return op.Cast(op.Add("DequantizeLinear", {rows_of(table.stored), scales}), op.output_type());
+}
 
 // Inputs: indices, depth, on, off. OneHot would count a negative index from the end.
 Converted OneHotOfIndices(Operator& op) {
@@ -103,16 +113,17 @@ Convert UnsortedSegments(const char* reduction, float empty_float, int32_t empty
 
 Converters IndexingConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   using Float = std::numeric_limits<float>;
   using Int = std::numeric_limits<int32_t>;
   return {
-      {EMBEDDING_LOOKUP, 2, EmbeddingLookup},
-      {GATHER, 2, GatherAlongAxis},
-      {GATHER_ND, 2, GatherAtPoints},
+      {EMBEDDING_LOOKUP, 2, EmbeddingLookup, kStored},
+      {GATHER, 2, GatherAlongAxis, kAnyNumbers},
+      {GATHER_ND, 2, GatherAtPoints, kAnyNumbers},
       {ONE_HOT, 4, OneHotOfIndices},
-      {SCATTER_ND, 3, ScatterIntoZeros},
+      {SCATTER_ND, 3, ScatterIntoZeros, kStored},
       {SEGMENT_SUM, 2, SegmentSum},
-      {SPARSE_TO_DENSE, 4, SparseToDense},
+      {SPARSE_TO_DENSE, 4, SparseToDense, kStored},
       {UNSORTED_SEGMENT_MAX, 3, UnsortedSegments("max", Float::lowest(), Int::lowest())},
       {UNSORTED_SEGMENT_MIN, 3, UnsortedSegments("min", Float::max(), Int::max())},
       {UNSORTED_SEGMENT_PROD, 3, UnsortedSegments("mul", 1, 1)},

@@ -1,5 +1,6 @@
 // Matrix products and diagonals.
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/products.h"
 
 namespace strop::tflite {
 namespace {
@@ -11,31 +12,42 @@ Converted FullyConnected(Operator& op) {
   if (options.weights_format() != 0) return Unsupported("shuffled weights are not supported");
   Value* x = op.input();
   Value* weights = op.input(1);
-  Value* bias = op.AsVector(op.input(2));
-  if (options.keep_rank() && x->rank() != 2) {
-    return op.Activate(op.Add("MatMul", {x, op.Transpose(weights, {1, 0}), bias}),
-                       options.activation());
-  }
   const std::optional<int64_t> row = FixedSize(*weights, 1);
   if (!options.keep_rank() && (x->rank() != 2 || !row || FixedSize(*x, 1) != row)) {
-    x = op.Reshape(x, op.Join({op.Ints({-1}), op.Size(weights, 1)}));
+    op.SetInput(0, op.Reshape(x, op.Join({op.Ints({-1}), op.Size(weights, 1)})));
   }
-  return op.Activate(op.Add("Gemm", {x, weights, bias}, {{"transB", 1}}), options.activation());
+  Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
+  STROP_ASSIGN_OR_RETURN(Value * y, Dense(op, op.RealInput(), 1, bias, options.asymmetric()));
+  return op.Activate(y, options.activation());
 }
 
-absl::StatusOr<Value*> MatrixOperand(Operator& op, size_t input, bool transposed) {
-  if (!transposed) return op.input(input);
+// `value` is that input in some form.
+absl::StatusOr<Value*> MatrixOperand(Operator& op, size_t input, Value* value) {
+  const auto& options = op.Options<wire::BatchMatMulOptions>();
+  if (!(input == 0 ? options.transpose_a() : options.transpose_b())) return value;
   STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank(input));
   if (rank < 2) return Invalid("input ", input, " has the rank ", rank, ", and is not a matrix");
-  return op.Transpose(op.input(input), Chain({Steps(0, rank - 2), {rank - 1, rank - 2}}));
+  return op.Transpose(value, Chain({Steps(0, rank - 2), {rank - 1, rank - 2}}));
 }
 
-Converted BatchMatMul(Operator& op) {
-  STROP_RETURN_IF_ERROR(op.CheckFloatInput());
+Converted HybridBatchMatMul(Operator& op) {
   const auto& options = op.Options<wire::BatchMatMulOptions>();
-  STROP_ASSIGN_OR_RETURN(Value * a, MatrixOperand(op, 0, options.transpose_a()));
-  STROP_ASSIGN_OR_RETURN(Value * b, MatrixOperand(op, 1, options.transpose_b()));
-  return op.Add("MatMul", {a, b});
+  STROP_ASSIGN_OR_RETURN(HybridWeights b,
+                         HybridWeights::Of(op, 1, options.transpose_b() ? -2 : -1));
+  STROP_ASSIGN_OR_RETURN(b.stored, MatrixOperand(op, 1, b.stored));
+  STROP_ASSIGN_OR_RETURN(Value * a, MatrixOperand(op, 0, op.input()));
+  return HybridInput::Of(op, a, {-1}, options.asymmetric())
+      .Multiply(op, "QuantizedMatMul", {}, b, {-2}, 0);
+}
+
+// An int32 output holds the plain products of the stored numbers.
+Converted BatchMatMul(Operator& op) {
+  if (IsHybrid(op, 0, 1)) return HybridBatchMatMul(op);
+  const bool plain = op.type() == DataType::kI8 && op.output_type() == DataType::kI32;
+  if (!plain) STROP_RETURN_IF_ERROR(op.CheckFloatInput());
+  STROP_ASSIGN_OR_RETURN(Value * a, MatrixOperand(op, 0, plain ? op.input(0) : op.RealInput(0)));
+  STROP_ASSIGN_OR_RETURN(Value * b, MatrixOperand(op, 1, plain ? op.input(1) : op.RealInput(1)));
+  return plain ? op.Add("QuantizedMatMul", {a, b}, WithPlainSums()) : op.Add("MatMul", {a, b});
 }
 
 // `diagonal` has one entry per row. Selecting keeps an infinity on the diagonal from spreading.
@@ -62,11 +74,12 @@ Converted MatrixSetDiag(Operator& op) {
 
 Converters MatrixConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   return {
-      {BATCH_MATMUL, 2, BatchMatMul},
-      {FULLY_CONNECTED, {2, 3}, FullyConnected},
-      {MATRIX_DIAG, 1, MatrixDiag},
-      {MATRIX_SET_DIAG, 2, MatrixSetDiag},
+      {BATCH_MATMUL, 2, BatchMatMul, kStored},
+      {FULLY_CONNECTED, {2, 3}, FullyConnected, kStored},
+      {MATRIX_DIAG, 1, MatrixDiag, kStored},
+      {MATRIX_SET_DIAG, 2, MatrixSetDiag, kStored},
   };
 }
 

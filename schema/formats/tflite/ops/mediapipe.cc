@@ -24,11 +24,12 @@ struct RawWindow {
 constexpr size_t kRawConvolutionBytes = offsetof(RawWindow, window_w);
 
 absl::StatusOr<WindowOptions> ReadRawWindow(const Operator& op, size_t size) {
-  if (op.custom_options().size() < size) {
-    return Invalid("its options have ", op.custom_options().size(), " bytes, and need ", size);
+  STROP_ASSIGN_OR_RETURN(const Bytes options, op.CustomOptions());
+  if (options.size() < size) {
+    return Invalid("its options have ", options.size(), " bytes, and need ", size);
   }
   RawWindow raw{};
-  std::memcpy(&raw, op.custom_options().data(), size);
+  std::memcpy(&raw, options.data(), size);
   // Anything out of range stays so, to be refused where it is used.
   const auto narrowed = [](int64_t number) { return std::clamp<int64_t>(number, -1, INT8_MAX); };
   return WindowOptions{
@@ -93,9 +94,9 @@ Converted MaxUnpooling(Operator& op) {
 Converters MediaPipeConverters() {
   using enum wire::Builtin;
   return {
-      {CUSTOM, 3, ConvolutionTransposeBias, "Convolution2DTransposeBias"},
-      {CUSTOM, 1, MaxPoolingWithArgmax, "MaxPoolingWithArgmax2D"},
-      {CUSTOM, 2, MaxUnpooling, "MaxUnpooling2D"},
+      {CUSTOM, 3, ConvolutionTransposeBias, Takes::kReals, "Convolution2DTransposeBias"},
+      {CUSTOM, 1, MaxPoolingWithArgmax, Takes::kReals, "MaxPoolingWithArgmax2D"},
+      {CUSTOM, 2, MaxUnpooling, Takes::kReals, "MaxUnpooling2D"},
   };
 }
 

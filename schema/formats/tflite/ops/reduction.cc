@@ -81,9 +81,10 @@ Converted Bucketize(Operator& op) {
 
 Converters ReductionConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   return {
-      {ARG_MAX, 2, PlaceOfExtreme("ArgMax")},
-      {ARG_MIN, 2, PlaceOfExtreme("ArgMin")},
+      {ARG_MAX, 2, PlaceOfExtreme("ArgMax"), kStored},
+      {ARG_MIN, 2, PlaceOfExtreme("ArgMin"), kStored},
       {BUCKETIZE, 1, Bucketize},
       {CUMSUM, 2, CumulativeSum},
       {L2_NORMALIZATION, 1, L2Normalization},
@@ -96,7 +97,7 @@ Converters ReductionConverters() {
       {REDUCE_PROD, 2, Reduction("ReduceProd")},
       {SOFTMAX, 1, ScaledSoftmax},
       {SUM, 2, Reduction("ReduceSum")},
-      {TOPK_V2, 2, LargestValues},
+      {TOPK_V2, 2, LargestValues, kStored},
   };
 }
 

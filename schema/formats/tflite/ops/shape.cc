@@ -165,27 +165,28 @@ Converted Dilate(Operator& op) {
 
 Converters ShapeConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   return {
       {BROADCAST_ARGS, 2, BroadcastShapes},
-      {BROADCAST_TO, 2, WithList("Expand")},
+      {BROADCAST_TO, 2, WithList("Expand"), kAnyNumbers},
       {CONCATENATION, InputCount::Many(), Concatenation},
-      {DILATE, 3, Dilate},
-      {EXPAND_DIMS, 2, WithList("Unsqueeze")},
-      {FILL, 2, Fill},
-      {MIRROR_PAD, 2, MirrorPad},
-      {PACK, InputCount::Many(), Pack},
+      {DILATE, 3, Dilate, kAnyNumbers},
+      {EXPAND_DIMS, 2, WithList("Unsqueeze"), kAnyNumbers},
+      {FILL, 2, Fill, kAnyNumbers},
+      {MIRROR_PAD, 2, MirrorPad, kAnyNumbers},
+      {PACK, InputCount::Many(), Pack, kAnyNumbers},
       {PAD, {2, 3}, ConstantPad},
       {PADV2, {2, 3}, ConstantPad},
       {RANGE, 3, RangeOfNumbers},
-      {RANK, 1, RankOfInput},
-      {RESHAPE, {1, 2}, ReshapeInput},
-      {SHAPE, 1, ShapeOfInput},
-      {SPLIT, 2, SplitEvenly},
-      {SPLIT_V, 3, SplitBySizes},
-      {SQUEEZE, 1, SqueezeInput},
-      {TILE, 2, WithList("Tile")},
-      {TRANSPOSE, 2, TransposeInput},
-      {UNPACK, 1, Unpack},
+      {RANK, 1, RankOfInput, kAnyNumbers},
+      {RESHAPE, {1, 2}, ReshapeInput, kAnyNumbers},
+      {SHAPE, 1, ShapeOfInput, kAnyNumbers},
+      {SPLIT, 2, SplitEvenly, kAnyNumbers},
+      {SPLIT_V, 3, SplitBySizes, kAnyNumbers},
+      {SQUEEZE, 1, SqueezeInput, kAnyNumbers},
+      {TILE, 2, WithList("Tile"), kAnyNumbers},
+      {TRANSPOSE, 2, TransposeInput, kAnyNumbers},
+      {UNPACK, 1, Unpack, kAnyNumbers},
       {ZEROS_LIKE, 1, ZerosLike},
   };
 }

@@ -216,12 +216,13 @@ Converted DynamicUpdateSlice(Operator& op) {
 
 Converters SlicingConverters() {
   using enum wire::Builtin;
+  using enum Takes;
   return {
-      {DYNAMIC_UPDATE_SLICE, 3, DynamicUpdateSlice},
-      {REVERSE_SEQUENCE, 2, ReverseSequences},
-      {REVERSE_V2, 2, ReverseAxes},
-      {SLICE, 3, SliceBySizes},
-      {STRIDED_SLICE, 4, StridedSlice},
+      {DYNAMIC_UPDATE_SLICE, 3, DynamicUpdateSlice, kAnyNumbers},
+      {REVERSE_SEQUENCE, 2, ReverseSequences, kAnyNumbers},
+      {REVERSE_V2, 2, ReverseAxes, kAnyNumbers},
+      {SLICE, 3, SliceBySizes, kAnyNumbers},
+      {STRIDED_SLICE, 4, StridedSlice, kAnyNumbers},
   };
 }
 

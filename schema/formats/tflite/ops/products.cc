@@ -1,0 +1,91 @@
+#include "schema/formats/tflite/ops/products.h"
+
+#include "schema/ops/quantized/quantized.h"
+
+namespace strop::tflite {
+
+Value* RealBias(Operator& op, Value* bias, const std::optional<Scaling>& x,
+                const std::optional<Scaling>& weights) {
+  bias = op.AsVector(bias);
+  if (bias == nullptr || IsFloat(bias->type.element) || !x || !weights) return bias;
+  Scaling step{.scales = weights->scales, .zero_points = {0}};
+  for (float& scale : step.scales) scale *= x->scales.front();
+  if (step.scales.size() > 1) step.dims = {std::ssize(step.scales)};
+  return step.Dequantize(op, bias);
+}
+
+bool IsHybrid(const Operator& op, size_t x, size_t weights) {
+  return op.type(x) == DataType::kF32 && kByteTypes.Contains(op.type(weights));
+}
+
+absl::StatusOr<HybridWeights> HybridWeights::Of(Operator& op, size_t input, int64_t channel_axis) {
+  const std::optional<Scaling> scaling = op.scaling(input);
+  if (!scaling) return Invalid("its weights are ", NameOf(op.type(input)), " with no scale");
+  if (!scaling->dims.empty() && std::ssize(scaling->dims) != -channel_axis) {
+    return Unsupported("the scales of its weights do not run along the output channels");
+  }
+  return HybridWeights{op.Cast(op.input(input), DataType::kI8), scaling->scales};
+}
+
+HybridInput HybridInput::Of(Operator& op, Value* x, DimSpan axes, bool asymmetric) {
+  const Saturation range = Saturation::Of(DataType::kI8);
+  const auto number = [&](double value) { return op.Scalar(DataType::kF32, value); };
+  const auto reduced = [&](absl::string_view op_name, Value* value) {
+    return op.Add(op_name, {value, op.Ints(axes)});
+  };
+  HybridInput input{};
+  // A tensor of zeros gets the scale 0. QuantizeLinear turns its 0 / 0 into the zero point.
+  if (asymmetric) {
+    Value* low = op.Add("Min", {reduced("ReduceMin", x), number(0)});
+    Value* high = op.Add("Max", {reduced("ReduceMax", x), number(0)});
+    input.scale = op.Add("Div", {op.Add("Sub", {high, low}), number(range.max - range.min)});
+    input.zero_point = op.Add(
+        "QuantizeLinear", {op.Add("Neg", {low}), input.scale, op.Scalar(DataType::kI8, range.min)});
+  } else {
+    input.scale = op.Add("Div", {reduced("ReduceMax", op.Add("Abs", {x})), number(range.max)});
+  }
+  input.stored = op.Add("QuantizeLinear",
+                        {x, input.scale, asymmetric ? input.zero_point : op.Scalar(range.type, 0)});
+  return input;
+}
+
+Value* HybridInput::Multiply(Operator& op, absl::string_view op_name, Attributes attrs,
+                             const HybridWeights& weights, DimSpan inner_axes,
+                             int64_t trailing_axes) const {
+  Value* sums = op.Add(op_name, {stored, weights.stored}, WithPlainSums(std::move(attrs)));
+  if (zero_point != nullptr) {
+    // The integer operators take one zero point, and here each row has its own.
+    Value* totals =
+        op.Add("ReduceSum", {op.Cast(weights.stored, DataType::kI32), op.Ints(inner_axes)});
+    if (trailing_axes > 0) {
+      totals = op.Reshape(totals, op.Ints(Chain({{-1}, Dims(trailing_axes, 1)})));
+    }
+    sums = op.Add("Sub", {sums, op.Add("Mul", {op.Cast(zero_point, DataType::kI32), totals})});
+  }
+  const Dims dims = Chain({{std::ssize(weights.scales)}, Dims(trailing_axes, 1)});
+  Value* steps = op.Add("Mul", {scale, op.AddConstant(Tensor::Of(dims, weights.scales))});
+  return op.Add("DequantizeLinear", {sums, steps});
+}
+
+Attributes WithPlainSums(Attributes attrs) {
+  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(attrs, /*has_residual=*/false);
+  return attrs;
+}
+
+absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias, bool asymmetric) {
+  if (!IsHybrid(op, 0, weights)) {
+    Value* real = op.RealInput(weights);
+    if (x->rank() == 2) return op.Add("Gemm", {x, real, bias}, {{"transB", 1}});
+    return op.Add("MatMul", {x, op.Transpose(real, {1, 0}), bias});
+  }
+  STROP_ASSIGN_OR_RETURN(HybridWeights matrix, HybridWeights::Of(op, weights, -2));
+  matrix.stored = op.Transpose(matrix.stored, {1, 0});
+  const bool is_vector = x->rank() == 1;
+  if (is_vector) x = op.Unsqueeze(x, {0});
+  Value* y =
+      HybridInput::Of(op, x, {-1}, asymmetric).Multiply(op, "QuantizedMatMul", {}, matrix, {0}, 0);
+  if (is_vector) y = op.AsVector(y);
+  return bias == nullptr ? y : op.Add("Add", {y, bias});
+}
+
+}  // namespace strop::tflite

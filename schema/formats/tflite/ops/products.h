@@ -1,0 +1,50 @@
+// What convolutions and matrix products share, for the three kinds of their operands:
+//
+//   float     everything is real
+//   integer   x and the weights are quantized, and the bias counts steps of their product
+//   hybrid    only the weights are quantized, and every run quantizes x to int8 by its own range
+#pragma once
+
+#include "schema/formats/tflite/operator.h"
+
+namespace strop::tflite {
+
+// An integer bias is brought to real numbers by the scales of what is multiplied, never by its own.
+Value* RealBias(Operator& op, Value* bias, const std::optional<Scaling>& x,
+                const std::optional<Scaling>& weights);
+
+bool IsHybrid(const Operator& op, size_t x, size_t weights);
+
+// The weights of a hybrid operator. They have no zero point, and are signed whatever their type.
+struct HybridWeights {
+  // Refuses scales that vary along any other than `channel_axis`, which counts from the end.
+  static absl::StatusOr<HybridWeights> Of(Operator& op, size_t input, int64_t channel_axis);
+
+  Value* stored;
+  // One for all channels, or one for each.
+  std::vector<float> scales;
+};
+
+// A float tensor as int8, with one scale for all the places along `axes`.
+struct HybridInput {
+  static HybridInput Of(Operator& op, Value* x, DimSpan axes, bool asymmetric);
+
+  // Adds an integer product of `stored` and `weights`, and returns it in real numbers. The weights'
+  // `inner_axes` are summed over. `trailing_axes` follow the channel axis of the result.
+  Value* Multiply(Operator& op, absl::string_view op_name, Attributes attrs,
+                  const HybridWeights& weights, DimSpan inner_axes, int64_t trailing_axes) const;
+
+  Value* stored;
+  Value* scale;
+  // Null if it is symmetric.
+  Value* zero_point;
+};
+
+// The attributes of an integer product that gives its int32 sums as they are.
+Attributes WithPlainSums(Attributes attrs = {});
+
+// x times the transposed matrix that is input `weights`, plus a bias if there is one. `x` and the
+// bias are real already. The product is hybrid if input 0 is a float, and then `asymmetric` counts.
+absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias, bool asymmetric);
+
+}  // namespace strop::tflite

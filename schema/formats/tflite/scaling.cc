@@ -1,0 +1,84 @@
+#include "schema/formats/tflite/scaling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schema/formats/tflite/flat.h"
+#include "schema/ops/quantized/quantized.h"
+
+namespace strop::tflite {
+namespace {
+
+Value* ZeroPoints(Builder& builder, const Scaling& scaling, DataType type) {
+  const std::vector<int64_t>& all = scaling.zero_points;
+  const bool alike = std::ranges::count(all, all.front()) == std::ssize(all);
+  Tensor points = Tensor::Allocate(type, alike ? Dims() : scaling.dims);
+  for (int64_t i = 0; i < points.count(); ++i) StoreElement(type, points.mutable_data(), i, all[i]);
+  return builder.AddConstant(points);
+}
+
+absl::StatusOr<Scaling> ReadPairs(const wire::Quantization& stored, DimSpan dims, DataType type) {
+  Scaling scaling{.scales = Items(stored.scales())};
+  const int64_t count = std::ssize(scaling.scales);
+  const int64_t points = Count(stored.zero_points());
+  if (points > 1 && points != count) {
+    return Invalid("it has ", count, " scales and ", points, " zero points");
+  }
+  const Saturation range = Saturation::Of(SizeOf(type) > sizeof(int32_t) ? DataType::kI32 : type);
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t point = 0;
+    // Writers align these to four bytes only.
+    if (points > 0) {
+      std::memcpy(&point, stored.zero_points()->Data() + i % points * sizeof point, sizeof point);
+    }
+    if (point < range.min || point > range.max) {
+      return Invalid("its zero point is ", point, ", which is outside ", NameOf(type));
+    }
+    if (!std::isfinite(scaling.scales[i]) || scaling.scales[i] < 0) {
+      return Invalid("it has a scale of ", scaling.scales[i]);
+    }
+    scaling.zero_points.push_back(point);
+  }
+  if (count == 1) return scaling;
+  // Some converters give a vector the axis of the weights that it belongs to.
+  const int64_t axis = dims.size() == 1 ? 0 : stored.axis();
+  if (axis < 0 || axis >= std::ssize(dims) || dims[axis] != count) {
+    return Invalid("it has ", count, " scales for axis ", axis, " of ", ToString(dims));
+  }
+  scaling.dims.assign(dims.size() - axis, 1);
+  scaling.dims.front() = count;
+  return scaling;
+}
+
+}  // namespace
+
+Value* Scaling::Scales(Builder& builder) const {
+  return builder.AddConstant(Tensor::Of(dims, scales));
+}
+
+Value* Scaling::Dequantize(Builder& builder, Value* stored) const {
+  return builder.Add("DequantizeLinear",
+                     {stored, Scales(builder), ZeroPoints(builder, *this, stored->type.element)});
+}
+
+Value* Scaling::Quantize(Builder& builder, Value* real, DataType type) const {
+  return builder.Add("QuantizeLinear", {real, Scales(builder), ZeroPoints(builder, *this, type)});
+}
+
+absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type) {
+  const wire::Quantization* stored = tensor.quantization();
+  if (stored == nullptr || !IsInteger(type)) return std::nullopt;
+  if (stored->scheme_type() != wire::QuantizationScheme::NONE) {
+    return Unsupported("only one scale per tensor, or per index of one axis, is supported");
+  }
+  // Most files give every tensor a quantization table, and some fill it with a scale of 0.
+  if (Count(stored->scales()) == 0) return std::nullopt;
+  if (Count(stored->scales()) == 1 && stored->scales()->Get(0) == 0) return std::nullopt;
+  absl::StatusOr<Scaling> scaling = ReadPairs(*stored, Items(tensor.shape()), type);
+  if (scaling.ok()) return *std::move(scaling);
+  // Wide tensors are sizes or biases, whose own scales count for nothing.
+  if (!kQuantizedTypes.Contains(type)) return std::nullopt;
+  return scaling.status();
+}
+
+}  // namespace strop::tflite

@@ -1,0 +1,30 @@
+// What the stored numbers of a quantized tensor mean, and the nodes that go to and from real ones.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "schema/formats/tflite/model_generated.h"
+#include "schema/graph/builder.h"
+
+namespace strop::tflite {
+
+// real = scale * (stored - zero_point).
+struct Scaling {
+  static Scaling Of(float scale, int64_t zero_point = 0) { return {{scale}, {zero_point}}; }
+
+  std::vector<float> scales;
+  // As many.
+  std::vector<int64_t> zero_points;
+  // The shape in which both broadcast against the tensor; empty for one pair.
+  Dims dims;
+
+  Value* Scales(Builder& builder) const;
+  Value* Dequantize(Builder& builder, Value* stored) const;
+  Value* Quantize(Builder& builder, Value* real, DataType type) const;
+};
+
+// Nothing for plain numbers. `type` is the tensor's element type.
+absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type);
+
+}  // namespace strop::tflite

@@ -1,0 +1,89 @@
+// The state of an import: what all graphs of a model share, and what each knows of its variables.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "schema/formats/read_options.h"
+#include "schema/formats/tflite/model_file.h"
+#include "schema/graph/model_definition.h"
+
+namespace strop::tflite {
+
+// Frees the sizes of `shape` in which `other` may differ. Returns whether there were any.
+bool Widen(std::optional<Shape>& shape, const std::optional<Shape>& other);
+
+// Resource variables, and the tensors that recurrent operators change in place.
+class Variables {
+ public:
+  // The number of the variable with this key, which is added if it is new.
+  int Find(const std::string& key, absl::string_view name);
+  int count() const { return static_cast<int>(all_.size()); }
+  const std::string& name(int variable) const { return all_[variable].name; }
+  // It fits every value that was admitted so far. Requires one.
+  const TensorType& type(int variable) const { return types_[variable]; }
+  bool has_type(int variable) const { return bool{all_[variable].initial}; }
+
+  // Makes room for values of this type. A variable's first type gives it zeros to start from.
+  absl::Status Admit(int variable, const TensorType& type);
+  absl::Status SetInitial(int variable, const Constant& initial);
+
+  // Whether a type has grown since the last call, so that graphs made before assume too much.
+  bool TakeWidened() { return std::exchange(widened_, false); }
+  // Renumbers the signatures' variables, leaving out those that none of them uses.
+  void StoreIn(ModelDefinition& definition) const;
+
+ private:
+  std::map<std::string, int> numbers_;
+  std::vector<Variable> all_;
+  std::vector<TensorType> types_;
+  bool widened_ = false;
+};
+
+struct Import {
+  Import(const ModelFile& file, const ReadOptions& options);
+
+  const ModelFile& file;
+  const ReadOptions& options;
+  Variables variables;
+  // Subgraphs are spelled anew for each call, so a small file could ask for endless work.
+  int64_t work_left = 0;
+  int call_depth = 0;
+};
+
+// The variables that a piece of a graph touches.
+struct Effects {
+  std::set<int> used;
+  std::set<int> written;
+
+  void Add(const Effects& other);
+  friend bool operator==(const Effects&, const Effects&) = default;
+};
+
+// One graph while it is built. Following the file's order, it turns reads and writes into edges.
+class Scope {
+ public:
+  Scope(Import& import, Graph& graph) : import_(import), graph_(graph) {}
+
+  Import& import() const { return import_; }
+  Graph& graph() const { return graph_; }
+
+  // The latest value, which at first is a new input of the graph. The variable must have a type.
+  Value* Read(int variable);
+  absl::Status Write(int variable, Value* value);
+
+  // The variables that became inputs, in that order.
+  const std::vector<int>& inputs() const { return inputs_; }
+  const Effects& effects() const { return effects_; }
+
+ private:
+  Import& import_;
+  Graph& graph_;
+  std::map<int, Value*> latest_;
+  std::vector<int> inputs_;
+  Effects effects_;
+};
+
+}  // namespace strop::tflite
