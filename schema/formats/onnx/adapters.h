@@ -1,7 +1,7 @@
 // What the table of operators calls for a node that is not simply the graph's own operator.
 #pragma once
 
-#include "schema/formats/onnx/node_import.h"
+#include "schema/formats/onnx/operators.h"
 
 namespace strop::onnx {
 
@@ -39,5 +39,35 @@ absl::Status ImportGlobalMaxPool(NodeImport& node);
 absl::Status ImportMeanVarianceNormalization(NodeImport& node);
 absl::Status ImportScatter(NodeImport& node);
 absl::Status ImportSwish(NodeImport& node);
+
+// control_flow.cc
+absl::Status ImportIf(NodeImport& node);
+absl::Status ImportLoop(NodeImport& node);
+absl::Status ImportScan(NodeImport& node);
+
+// quantize_linear.cc
+absl::Status ImportDequantizeLinear(NodeImport& node);
+absl::Status ImportDynamicQuantizeLinear(NodeImport& node);
+absl::Status ImportQuantizeLinear(NodeImport& node);
+// One number, or a vector with one per index of an axis of `data`, shaped to broadcast against it.
+absl::StatusOr<Value*> AlongAxis(Speller& builder, Value* numbers, Value* data, int64_t axis);
+// DynamicQuantizeLinear's outputs: the bytes, their scale and their zero point.
+std::vector<Value*> QuantizeByRange(Speller& builder, Value* x);
+
+// qlinear.cc
+absl::Status ImportQGemm(NodeImport& node);
+absl::Status ImportQLinearBinary(NodeImport& node);
+absl::Status ImportQLinearConcat(NodeImport& node);
+absl::Status ImportQLinearConv(NodeImport& node);
+absl::Status ImportQLinearMatMul(NodeImport& node);
+absl::Status ImportQLinearUnary(NodeImport& node);
+absl::Status ImportQLinearWhere(NodeImport& node);
+
+// integer_products.cc
+absl::Status ImportConvInteger(NodeImport& node);
+absl::Status ImportDynamicQuantizeMatMul(NodeImport& node);
+absl::Status ImportMatMulInteger(NodeImport& node);
+absl::Status ImportMatMulIntegerToFloat(NodeImport& node);
+absl::Status ImportMatMulNBits(NodeImport& node);
 
 }  // namespace strop::onnx

@@ -1,53 +1,132 @@
 #include "schema/formats/onnx/graph_importer.h"
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
+
+#include "schema/formats/onnx/custom_options.h"
 #include "schema/formats/onnx/node_order.h"
+#include "schema/ops/custom.h"
 
 namespace strop::onnx {
+namespace {
+
+// Far above any real model, and still within the memory of a small machine.
+constexpr int64_t kMostNestedNodes = 1 << 19;
+
+absl::Status RefuseAttribute(absl::string_view name, absl::string_view reason) {
+  return Invalid("the attribute ", Quoted(name), " ", reason);
+}
+
+}  // namespace
 
 absl::Status GraphImporter::Import(const GraphProto& proto) {
-  for (const TensorProto& tensor : proto.initializers) {
-    STROP_RETURN_IF_ERROR(AddInitializer(tensor.name, tensors_.Read(tensor)));
-  }
-  for (const SparseTensorProto& tensor : proto.sparse_initializers) {
-    STROP_RETURN_IF_ERROR(AddInitializer(tensor.values.name, tensors_.Read(tensor)));
-  }
+  STROP_RETURN_IF_ERROR(AddInitializers(proto));
   for (const ValueInfoProto& input : proto.inputs) STROP_RETURN_IF_ERROR(AddInput(input));
   STROP_RETURN_IF_ERROR(AddNodes(proto.nodes));
-  if (proto.outputs.empty()) return Invalid("the graph has no outputs");
-  for (const absl::string_view name : proto.outputs) {
-    const absl::StatusOr<Value*> value = Resolve(name);
-    if (!value.ok()) return WithContext(value.status(), "the graph's outputs");
-    graph_.AddOutput(std::string(name), *value);
+  STROP_ASSIGN_OR_RETURN(const std::vector<Value*> outputs, ResolveOutputs(proto));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    graph_.AddOutput(std::string(proto.outputs[i]), outputs[i]);
   }
   return absl::OkStatus();
 }
 
-absl::Status GraphImporter::Define(absl::string_view name, Value* value) {
-  if (!values_.emplace(name, value).second) {
+GraphImporter GraphImporter::Nested(Graph& graph) const {
+  GraphImporter inner(graph, model_);
+  inner.opsets_ = opsets_;
+  inner.call_ = call_;
+  inner.prefix_ = prefix_;
+  inner.depth_ = depth_ + 1;
+  return inner;
+}
+
+absl::StatusOr<std::vector<Value*>> GraphImporter::ImportBody(const GraphProto& proto,
+                                                              absl::Span<Value* const> arguments) {
+  STROP_RETURN_IF_ERROR(AddInitializers(proto));
+  for (size_t i = 0; i < std::max(arguments.size(), proto.inputs.size()); ++i) {
+    const bool declared = i < proto.inputs.size();
+    if (declared && i < arguments.size()) {
+      STROP_RETURN_IF_ERROR(Define(proto.inputs[i].name, {arguments[i]}));
+    } else if (!declared || !values_.contains(proto.inputs[i].name)) {
+      return Invalid("a subgraph has ", proto.inputs.size(), " inputs, and gets ",
+                     arguments.size());
+    }
+  }
+  STROP_RETURN_IF_ERROR(AddNodes(proto.nodes));
+  return ResolveOutputs(proto);
+}
+
+absl::Status GraphImporter::Define(absl::string_view name, Binding binding) {
+  if (!values_.emplace(name, binding).second) {
     return Invalid("the value ", Quoted(name), " is defined twice");
   }
-  value->name = std::string(name);
+  if (binding.value != nullptr) binding.value->name = absl::StrCat(prefix_, name);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Value*> GraphImporter::Resolve(absl::string_view name) const {
-  const auto found = values_.find(name);
-  if (found == values_.end()) return Invalid("nothing defines the value ", Quoted(name));
-  return found->second;
+absl::Status GraphImporter::DefineOutputs(const NodeProto& proto,
+                                          absl::Span<const Binding> outputs) {
+  for (size_t i = 0; i < proto.outputs.size(); ++i) {
+    if (proto.outputs[i].empty()) continue;
+    if (i >= outputs.size()) {
+      return Invalid("it has ", proto.outputs.size(), " outputs, and gives at most ",
+                     outputs.size());
+    }
+    if (outputs[i].value == nullptr) return Unsupported("output ", i, " is not supported");
+    STROP_RETURN_IF_ERROR(Define(proto.outputs[i], outputs[i]));
+  }
+  return absl::OkStatus();
 }
 
-absl::Status GraphImporter::AddInitializer(absl::string_view name,
-                                           absl::StatusOr<Constant> constant) {
-  if (!constant.ok()) {
-    return WithContext(constant.status(), absl::StrCat("initializer ", Quoted(name)));
+absl::StatusOr<Binding> GraphImporter::Resolve(absl::string_view name) const {
+  for (const auto* names : {&values_, &outer_}) {
+    if (const auto found = names->find(name); found != names->end()) return found->second;
   }
-  return Define(name, graph_.AddConstant(*std::move(constant)));
+  return Invalid("nothing defines the value ", Quoted(name));
+}
+
+absl::StatusOr<Value*> GraphImporter::ResolvePlain(absl::string_view name) const {
+  STROP_ASSIGN_OR_RETURN(const Binding binding, Resolve(name));
+  if (binding.narrow_bits == 0) return binding.value;
+  return Unsupported(Quoted(name), ": the element type ",
+                     binding.value->type.element == DataType::kU8 ? "uint" : "int",
+                     binding.narrow_bits,
+                     " is supported only on the way to DequantizeLinear or Cast");
+}
+
+absl::StatusOr<std::vector<Value*>> GraphImporter::ResolveOutputs(const GraphProto& proto) const {
+  if (proto.outputs.empty()) return Invalid("the graph has no outputs");
+  std::vector<Value*> outputs;
+  for (const absl::string_view name : proto.outputs) {
+    const absl::StatusOr<Value*> value = ResolvePlain(name);
+    if (!value.ok()) return WithContext(value.status(), "the graph's outputs");
+    if (*value == nullptr) return Invalid("the output ", Quoted(name), " is an omitted input");
+    outputs.push_back(*value);
+  }
+  return outputs;
+}
+
+absl::Status GraphImporter::AddInitializers(const GraphProto& proto) {
+  const auto add = [&](const TensorProto& head, absl::StatusOr<Constant> constant) {
+    if (!constant.ok()) {
+      return WithContext(constant.status(), absl::StrCat("initializer ", Quoted(head.name)));
+    }
+    return Define(head.name,
+                  {graph_.AddConstant(*std::move(constant)), NarrowBits(head.data_type)});
+  };
+  for (const TensorProto& tensor : proto.initializers) {
+    STROP_RETURN_IF_ERROR(add(tensor, model_.tensors.Read(tensor)));
+  }
+  for (const SparseTensorProto& tensor : proto.sparse_initializers) {
+    STROP_RETURN_IF_ERROR(add(tensor.values, model_.tensors.Read(tensor)));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status GraphImporter::AddInput(const ValueInfoProto& input) {
   // Old files list every initializer as an input too.
   const auto earlier = values_.find(input.name);
-  if (earlier != values_.end() && earlier->second->constant) return absl::OkStatus();
+  if (earlier != values_.end() && earlier->second.value->constant) return absl::OkStatus();
 
   const std::string context = absl::StrCat("input ", Quoted(input.name));
   if (!input.other_kind.empty()) {
@@ -57,14 +136,20 @@ absl::Status GraphImporter::AddInput(const ValueInfoProto& input) {
   if (!element.ok()) return WithContext(element.status(), context);
   STROP_ASSIGN_OR_RETURN(Value * value,
                          graph_.AddInput(std::string(input.name), {*element, input.shape}));
-  return Define(input.name, value);
+  return Define(input.name, {value});
 }
 
 absl::Status GraphImporter::AddNodes(const std::vector<NodeProto>& nodes) {
+  if (depth_ > kDeepestNesting) {
+    return Invalid("functions and subgraphs nest more than ", kDeepestNesting, " deep");
+  }
+  if (depth_ > 0 && (model_.nested_nodes += std::ssize(nodes) + 1) > kMostNestedNodes) {
+    return Unsupported("functions and subgraphs expand to more than ", kMostNestedNodes, " nodes");
+  }
   STROP_ASSIGN_OR_RETURN(const std::vector<const NodeProto*> order, InRunningOrder(nodes));
-  Builder builder(graph_);
+  Speller builder(graph_);
   for (const NodeProto* node : order) {
-    builder.SetOrigin(node->name);
+    builder.SetOrigin(prefix_ + node->name);
     const absl::Status status = AddNode(*node, builder);
     // The builder's error names the node already, and any other follows from it.
     STROP_RETURN_IF_ERROR(builder.status());
@@ -73,63 +158,128 @@ absl::Status GraphImporter::AddNodes(const std::vector<NodeProto>& nodes) {
   return absl::OkStatus();
 }
 
-absl::Status GraphImporter::AddNode(const NodeProto& proto, Builder& builder) {
-  const Operator& op = *FindOperator(proto);
-  NodeImport node{proto, opsets_.at(proto.domain), builder};
+absl::Status GraphImporter::AddNode(const NodeProto& proto, Speller& builder) {
+  STROP_ASSIGN_OR_RETURN(NamedAttributes attributes, ResolveAttributes(proto));
+  NodeImport node{proto, 0, builder, this};
   if (node.output_count() == 0) return Invalid("it has no outputs");
-  STROP_RETURN_IF_ERROR(ReadInputs(op, node));
-  for (const AttributeProto& attribute : proto.attributes) {
-    STROP_RETURN_IF_ERROR(ReadAttribute(op, attribute, node));
+  const auto custom = model_.options.custom_operators.find(OperatorName(proto));
+  if (custom != model_.options.custom_operators.end()) {
+    STROP_RETURN_IF_ERROR(ReadInputs(/*takes_narrow=*/false, node));
+    STROP_ASSIGN_OR_RETURN(const std::string options, AsFlexBuffer(attributes, model_.tensors));
+    node.attrs = CustomAttributes(custom->first, custom->second, options, node.output_count());
+    STROP_RETURN_IF_ERROR(node.Emit("Custom"));
+  } else if (const Operator* op = FindOperator(proto)) {
+    STROP_RETURN_IF_ERROR(AddBuiltIn(*op, attributes, node));
+  } else {
+    return AddCall(proto, *model_.FindFunction(proto), std::move(attributes));
   }
-  STROP_RETURN_IF_ERROR(op.adapter != nullptr ? op.adapter(node) : node.Emit());
-  if (node.output_count() > std::ssize(node.outputs)) {
-    return Invalid("it has ", node.output_count(), " outputs, and gives at most ",
-                   node.outputs.size());
-  }
-  for (int i = 0; i < node.output_count(); ++i) {
-    if (!proto.outputs[i].empty()) STROP_RETURN_IF_ERROR(Define(proto.outputs[i], node.outputs[i]));
-  }
-  return absl::OkStatus();
+  std::vector<Binding> outputs;
+  outputs.reserve(node.outputs.size());
+  for (Value* output : node.outputs) outputs.push_back({output, node.narrow_output_bits});
+  return DefineOutputs(proto, outputs);
 }
 
-absl::Status GraphImporter::ReadInputs(const Operator& op, NodeImport& node) const {
-  const Names& names = node.proto.inputs;
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (names[i].empty()) continue;
-    STROP_ASSIGN_OR_RETURN(Value * value, Resolve(names[i]));
-    node.SetInput(i, value);
-  }
+absl::Status GraphImporter::AddBuiltIn(const Operator& op, const NamedAttributes& attributes,
+                                       NodeImport& node) {
+  node.opset = opsets_->at(node.proto.domain);
+  STROP_RETURN_IF_ERROR(ReadInputs(op.takes_narrow, node));
   if (std::ssize(node.inputs) > op.most_inputs) {
     return Invalid("it has ", node.inputs.size(), " inputs, and takes at most ", op.most_inputs);
   }
-  for (int i = 0; i < op.required_inputs; ++i) {
-    if (node.input(i) == nullptr) return Invalid("input ", i, " is missing");
+  for (int i = 0; i < op.required_inputs; ++i) STROP_RETURN_IF_ERROR(node.Require({i}));
+  for (const auto& [name, attribute] : attributes) {
+    // A hint about memory, up to opset 5.
+    if (name == "consumed_inputs") continue;
+    if (!op.HasAttribute(name)) return RefuseAttribute(name, "is not one of this operator's");
+    STROP_RETURN_IF_ERROR(ReadAttribute(name, *attribute, node));
+  }
+  return op.adapter != nullptr ? op.adapter(node) : node.Emit();
+}
+
+absl::Status GraphImporter::AddCall(const NodeProto& proto, const Function& function,
+                                    NamedAttributes attributes) {
+  const FunctionProto& body = *function.proto;
+  if (proto.inputs.size() > body.inputs.size()) {
+    return Invalid("it has ", proto.inputs.size(), " inputs, and takes at most ",
+                   body.inputs.size());
+  }
+  for (const AttributeProto& usual : body.attribute_defaults)
+    attributes.emplace(usual.name, &usual);
+  GraphImporter inner = Nested(graph_);
+  inner.opsets_ = &function.opsets;
+  inner.call_ = &attributes;
+  inner.prefix_ = absl::StrCat(prefix_, proto.name, "/");
+  for (size_t i = 0; i < body.inputs.size(); ++i) {
+    Binding argument;
+    if (i < proto.inputs.size() && !proto.inputs[i].empty()) {
+      STROP_ASSIGN_OR_RETURN(argument, Resolve(proto.inputs[i]));
+    }
+    inner.values_[body.inputs[i]] = argument;
+  }
+  STROP_RETURN_IF_ERROR(inner.AddNodes(body.nodes));
+  std::vector<Binding> outputs;
+  for (const absl::string_view name : body.outputs) {
+    STROP_ASSIGN_OR_RETURN(outputs.emplace_back(), inner.Resolve(name));
+  }
+  return DefineOutputs(proto, outputs);
+}
+
+absl::StatusOr<GraphImporter::NamedAttributes> GraphImporter::ResolveAttributes(
+    const NodeProto& proto) const {
+  NamedAttributes attributes;
+  for (const AttributeProto& attribute : proto.attributes) {
+    const AttributeProto* value = &attribute;
+    if (!attribute.reference.empty()) {
+      if (call_ == nullptr) {
+        return RefuseAttribute(attribute.name, "refers to a function's, outside any function");
+      }
+      const auto given = call_->find(attribute.reference);
+      if (given == call_->end()) continue;
+      value = given->second;
+      if (!value->graphs.empty())
+        return Unsupported("passing a graph to a function is not supported");
+    }
+    if (!attributes.emplace(attribute.name, value).second) {
+      return RefuseAttribute(attribute.name, "is given twice");
+    }
+  }
+  return attributes;
+}
+
+absl::Status GraphImporter::ReadInputs(bool takes_narrow, NodeImport& node) const {
+  const Names& names = node.proto.inputs;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) continue;
+    if (!takes_narrow) STROP_RETURN_IF_ERROR(ResolvePlain(names[i]).status());
+    STROP_ASSIGN_OR_RETURN(const Binding binding, Resolve(names[i]));
+    if (binding.value == nullptr) continue;
+    node.SetInput(i, binding.value);
+    node.narrow_input_bits = std::max(node.narrow_input_bits, binding.narrow_bits);
   }
   return absl::OkStatus();
 }
 
-absl::Status GraphImporter::ReadAttribute(const Operator& op, const AttributeProto& attribute,
+absl::Status GraphImporter::ReadAttribute(absl::string_view name, const AttributeProto& attribute,
                                           NodeImport& node) {
-  // A hint about memory, up to opset 5.
-  if (attribute.name == "consumed_inputs") return absl::OkStatus();
-  const auto refuse = [&](absl::string_view reason) {
-    return Invalid("the attribute ", Quoted(attribute.name), " ", reason);
-  };
-  if (!op.HasAttribute(attribute.name)) return refuse("is not one of this operator's");
-  if (!attribute.reference.empty()) return refuse("refers to a function's, outside any function");
-  if (node.attrs.Has(attribute.name)) return refuse("is given twice");
   if (attribute.plain) {
-    node.attrs.Set(attribute.name, *attribute.plain);
+    node.attrs.Set(name, *attribute.plain);
     // Some exporters write the default of auto_pad or a mode as an empty string.
-    if (node.Says(attribute.name, "")) node.attrs.Erase(attribute.name);
+    if (node.Says(name, "")) node.attrs.Erase(name);
     return absl::OkStatus();
   }
-  if (attribute.tensor.empty() && attribute.sparse_tensor.empty())
-    return refuse("has the wrong type");
-  STROP_ASSIGN_OR_RETURN(node.tensor, attribute.tensor.empty()
-                                          ? tensors_.Read(attribute.sparse_tensor[0])
-                                          : tensors_.Read(attribute.tensor[0]));
-  node.attrs.Set(attribute.name, Tensor());
+  if (attribute.graphs.size() == 1 && (name == "body" || absl::EndsWith(name, "_branch"))) {
+    node.subgraphs[name] = &attribute.graphs.front();
+    return absl::OkStatus();
+  }
+  if (attribute.tensor.empty() && attribute.sparse_tensor.empty()) {
+    return RefuseAttribute(name, "has the wrong type");
+  }
+  const bool sparse = attribute.tensor.empty();
+  STROP_ASSIGN_OR_RETURN(node.tensor, sparse ? model_.tensors.Read(attribute.sparse_tensor[0])
+                                             : model_.tensors.Read(attribute.tensor[0]));
+  node.narrow_output_bits =
+      NarrowBits((sparse ? attribute.sparse_tensor[0].values : attribute.tensor[0]).data_type);
+  node.attrs.Set(name, Tensor());
   return absl::OkStatus();
 }
 

@@ -1,47 +1,78 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-
-#include "schema/formats/onnx/messages.h"
+#include "schema/formats/onnx/model_import.h"
 #include "schema/formats/onnx/node_import.h"
 #include "schema/formats/onnx/operators.h"
-#include "schema/formats/onnx/tensors.h"
 
 namespace strop::onnx {
 
-// The imported version of each domain.
-using Opsets = absl::flat_hash_map<absl::string_view, int64_t>;
+// What a name stands for.
+struct Binding {
+  // Null for an input that a function's caller omitted.
+  Value* value = nullptr;
+  // Set if the file's integers are narrower than the value's bytes.
+  int narrow_bits = 0;
+};
 
 // One scope of ONNX names, and the graph that its nodes go into. The scope is apart from the graph,
 // and the opsets from the model, because a function's body has names and opsets of its own but
 // shares its caller's graph, while a subgraph has its own graph and shares the opsets.
+//
+// Every node's operator must be known, and its domain among the opsets.
 class GraphImporter {
  public:
-  // All three must outlive the importer.
-  GraphImporter(Graph& graph, const Opsets& opsets, TensorReader& tensors)
-      : graph_(graph), opsets_(opsets), tensors_(tensors) {}
+  // Both must outlive the importer.
+  GraphImporter(Graph& graph, ModelImport& model)
+      : graph_(graph), model_(model), opsets_(&model.opsets) {}
 
-  // Every node's operator must be in the table, and its domain among the opsets.
+  // The model's main graph.
   absl::Status Import(const GraphProto& proto);
 
- private:
-  absl::Status Define(absl::string_view name, Value* value);
-  // Every use of a name goes through here.
-  absl::StatusOr<Value*> Resolve(absl::string_view name) const;
+  // An empty scope for a subgraph of one of this scope's nodes.
+  GraphImporter Nested(Graph& graph) const;
+  // Makes an outer value visible.
+  void Capture(absl::string_view name, Binding binding) { outer_[name] = binding; }
+  // Adds a subgraph's nodes, with `arguments` for its inputs, and returns its outputs.
+  absl::StatusOr<std::vector<Value*>> ImportBody(const GraphProto& proto,
+                                                 absl::Span<Value* const> arguments);
 
-  absl::Status AddInitializer(absl::string_view name, absl::StatusOr<Constant> constant);
+  // Every use of a name goes through here.
+  absl::StatusOr<Binding> Resolve(absl::string_view name) const;
+
+ private:
+  using NamedAttributes = std::map<absl::string_view, const AttributeProto*>;
+
+  absl::Status Define(absl::string_view name, Binding binding);
+  absl::Status DefineOutputs(const NodeProto& proto, absl::Span<const Binding> outputs);
+  // For uses that would show that narrow integers were widened.
+  absl::StatusOr<Value*> ResolvePlain(absl::string_view name) const;
+  absl::StatusOr<std::vector<Value*>> ResolveOutputs(const GraphProto& proto) const;
+
+  absl::Status AddInitializers(const GraphProto& proto);
   absl::Status AddInput(const ValueInfoProto& input);
   absl::Status AddNodes(const std::vector<NodeProto>& nodes);
-  absl::Status AddNode(const NodeProto& proto, Builder& builder);
-  absl::Status ReadInputs(const Operator& op, NodeImport& node) const;
-  absl::Status ReadAttribute(const Operator& op, const AttributeProto& attribute, NodeImport& node);
+  absl::Status AddNode(const NodeProto& proto, Speller& builder);
+  absl::Status AddBuiltIn(const Operator& op, const NamedAttributes& attributes, NodeImport& node);
+  absl::Status AddCall(const NodeProto& proto, const Function& function,
+                       NamedAttributes attributes);
+
+  absl::StatusOr<NamedAttributes> ResolveAttributes(const NodeProto& proto) const;
+  absl::Status ReadInputs(bool takes_narrow, NodeImport& node) const;
+  absl::Status ReadAttribute(absl::string_view name, const AttributeProto& attribute,
+                             NodeImport& node);
 
   Graph& graph_;
-  const Opsets& opsets_;
-  TensorReader& tensors_;
-  absl::flat_hash_map<absl::string_view, Value*> values_;
+  ModelImport& model_;
+  const Opsets* opsets_;
+  // Within a function: the attributes of the call, and "call/" to put before the names of nodes.
+  const NamedAttributes* call_ = nullptr;
+  std::string prefix_;
+  int depth_ = 0;
+  absl::flat_hash_map<absl::string_view, Binding> values_;
+  absl::flat_hash_map<absl::string_view, Binding> outer_;
 };
 
 }  // namespace strop::onnx

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "schema/formats/onnx/node_order.h"
 #include "schema/formats/onnx/wire.h"
 
 namespace strop::onnx {
@@ -222,6 +223,7 @@ void AppendNode(absl::string_view bytes, int depth, std::vector<NodeProto>& node
   if (node.op_type.empty()) throw MalformedMessage("a node has no operator");
   // Not "Conv_3", which PyTorch may have given to another node.
   if (node.name.empty()) node.name = absl::StrCat(node.op_type, "#", nodes.size());
+  node.captures = OuterNames(node);
   nodes.push_back(std::move(node));
 }
 

@@ -64,6 +64,8 @@ struct NodeProto {
   Names inputs;
   Names outputs;
   std::vector<AttributeProto> attributes;
+  // The names that its subgraphs take from outside, sorted.
+  Names captures;
 };
 
 struct ValueInfoProto {

@@ -1,5 +1,9 @@
 #include "schema/formats/onnx/node_import.h"
 
+#include <limits>
+
+#include "schema/formats/onnx/tensors.h"
+
 namespace strop::onnx {
 
 void NodeImport::SetInput(size_t index, Value* value) {
@@ -11,6 +15,26 @@ int NodeImport::output_count() const {
   size_t count = proto.outputs.size();
   while (count > 0 && proto.outputs[count - 1].empty()) --count;
   return static_cast<int>(count);
+}
+
+absl::Status NodeImport::Require(std::initializer_list<int> indices) const {
+  for (const int index : indices) {
+    if (input(index) == nullptr) return Invalid("input ", index, " is missing");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> NodeImport::TakeCount(absl::string_view name) {
+  STROP_ASSIGN_OR_RETURN(const int64_t count, TakeOr<int64_t>(name, 0));
+  if (count < 1) return Invalid(name, " is missing or below 1");
+  if (count > std::numeric_limits<int32_t>::max()) return Invalid(name, " is too large");
+  return count;
+}
+
+absl::StatusOr<DataType> NodeImport::TakeType(absl::string_view name, DataType usual) {
+  STROP_ASSIGN_OR_RETURN(const int64_t number, TakeOr<int64_t>(name, 0));
+  if (number == 0) return usual;
+  return ElementType(number);
 }
 
 bool NodeImport::Says(absl::string_view name, absl::string_view text) const {

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "schema/formats/onnx/messages.h"
-#include "schema/graph/builder.h"
+#include "schema/formats/onnx/speller.h"
 
 namespace strop::onnx {
+
+class GraphImporter;
 
 // One node of the file on its way into the graph. An adapter edits the inputs and attributes and
 // calls Emit, or spells the node out with the builder and sets the outputs itself.
@@ -15,7 +18,8 @@ struct NodeImport {
   const NodeProto& proto;
   // The version that the model imports of the node's domain.
   int64_t opset;
-  Builder& builder;
+  Speller& builder;
+  const GraphImporter* scope;
   // Null for an omitted input. Those that the operator requires are there.
   std::vector<Value*> inputs;
   // Only names that the operator's line in the table lists, but of any kind.
@@ -23,11 +27,17 @@ struct NodeImport {
   // The value of the attribute that is a tensor; no operator has two. It may be a whole layer's
   // weights, so it is not loaded, and `attrs` holds an empty stand-in.
   Constant tensor;
-  // New values, at least output_count() of them.
+  std::map<absl::string_view, const GraphProto*> subgraphs;
+  // New values, at least output_count() of them. Null for one that is not supported.
   std::vector<Value*> outputs;
+  // Set if an input, or the output, holds integers of so few bits in a byte each.
+  int narrow_input_bits = 0;
+  int narrow_output_bits = 0;
 
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   void SetInput(size_t index, Value* value);
+  // Refuses a node that omits any of these inputs.
+  absl::Status Require(std::initializer_list<int> indices) const;
   // Not counting omitted ones at the end.
   int output_count() const;
 
@@ -48,6 +58,10 @@ struct NodeImport {
     STROP_ASSIGN_OR_RETURN(const std::optional<T> value, Take<T>(name));
     return value.value_or(std::move(usual));
   }
+  // An integer that must be there, be positive and fit 32 bits.
+  absl::StatusOr<int64_t> TakeCount(absl::string_view name);
+  // An element type. 0 is as good as none.
+  absl::StatusOr<DataType> TakeType(absl::string_view name, DataType usual);
   // Whether an attribute is this string.
   bool Says(absl::string_view name, absl::string_view text) const;
 

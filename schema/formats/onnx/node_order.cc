@@ -1,8 +1,37 @@
 #include "schema/formats/onnx/node_order.h"
 
+#include <set>
+
 #include "absl/container/flat_hash_map.h"
 
 namespace strop::onnx {
+namespace {
+
+std::set<absl::string_view> UndefinedNames(const GraphProto& graph) {
+  std::set<absl::string_view> names(graph.outputs.begin(), graph.outputs.end());
+  for (const NodeProto& node : graph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    names.insert(node.captures.begin(), node.captures.end());
+  }
+  names.erase("");
+  for (const NodeProto& node : graph.nodes) {
+    for (const absl::string_view output : node.outputs) names.erase(output);
+  }
+  for (const ValueInfoProto& input : graph.inputs) names.erase(input.name);
+  for (const TensorProto& tensor : graph.initializers) names.erase(tensor.name);
+  for (const SparseTensorProto& tensor : graph.sparse_initializers) names.erase(tensor.values.name);
+  return names;
+}
+
+}  // namespace
+
+Names OuterNames(const NodeProto& node) {
+  std::set<absl::string_view> names;
+  for (const AttributeProto& attribute : node.attributes) {
+    for (const GraphProto& graph : attribute.graphs) names.merge(UndefinedNames(graph));
+  }
+  return {names.begin(), names.end()};
+}
 
 absl::StatusOr<std::vector<const NodeProto*>> InRunningOrder(const std::vector<NodeProto>& nodes) {
   absl::flat_hash_map<absl::string_view, size_t> producers;
@@ -33,13 +62,15 @@ absl::StatusOr<std::vector<const NodeProto*>> InRunningOrder(const std::vector<N
     while (!stack.empty()) {
       Visit& visit = stack.back();
       const NodeProto& node = nodes[visit.node];
-      if (visit.next_input == node.inputs.size()) {
+      if (visit.next_input == node.inputs.size() + node.captures.size()) {
         states[visit.node] = State::kPlaced;
         order.push_back(&node);
         stack.pop_back();
         continue;
       }
-      const auto producer = producers.find(node.inputs[visit.next_input++]);
+      const size_t next = visit.next_input++;
+      const auto producer = producers.find(
+          next < node.inputs.size() ? node.inputs[next] : node.captures[next - node.inputs.size()]);
       if (producer == producers.end()) continue;
       if (states[producer->second] == State::kWaiting) {
         return Invalid(Describe(node), ": the graph has a cycle through ", Quoted(producer->first));

@@ -10,6 +10,9 @@ namespace strop::onnx {
 // own if that is one. Refuses a cycle. Names that no node defines are left to the caller.
 absl::StatusOr<std::vector<const NodeProto*>> InRunningOrder(const std::vector<NodeProto>& nodes);
 
+// For NodeProto::captures. The nodes within must have theirs already.
+Names OuterNames(const NodeProto& node);
+
 // "node 'conv1' (Conv)", to begin a message.
 std::string Describe(const NodeProto& node);
 

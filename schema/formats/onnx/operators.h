@@ -24,6 +24,8 @@ struct Operator {
   absl::string_view attributes;
   // Null if the node is the graph's operator of the same name, as it stands.
   Adapter adapter = nullptr;
+  // The adapter is right for inputs of 2 or 4 bits, which are widened to bytes.
+  bool takes_narrow = false;
 
   bool HasAttribute(absl::string_view attribute) const;
 };

@@ -44,17 +44,6 @@ absl::Status CheckTypeAttribute(const NodeImport& node, absl::string_view name) 
   return number != nullptr ? ElementType(*number).status() : absl::OkStatus();
 }
 
-// As a tensor of one element.
-Value* SizeOfAxis(Builder& builder, Value* value, int axis) {
-  return builder.Add("Shape", {value}, {{"start", axis}, {"end", axis + 1}});
-}
-
-Value* ReshapeLike(Builder& builder, Value* value, Value* model) {
-  const std::optional<Dims> dims = model->dims();
-  Value* shape = dims ? builder.Ints(*dims) : builder.Add("Shape", {model});
-  return builder.Add("Reshape", {value, shape}, {{"allowzero", 1}});
-}
-
 // Whether `axis` provably holds all the elements from there on.
 bool OnlyOnesFollow(const Value& value, int64_t axis) {
   if (value.rank() < 0) return axis == -1;
@@ -89,7 +78,7 @@ absl::Status ImportFirstResize(NodeImport& node) {
     return node.Yield(AsymmetricResize(node, data, scales, "floor"));
   }
   if (!grows) return node.Yield(AsymmetricResize(node, data, scales, "ceil"));
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   Value* one = builder.Scalar(DataType::kF32, 1);
   Value* shrunk = AsymmetricResize(node, data, builder.Add("Min", {scales, one}), "ceil");
   return node.Yield(AsymmetricResize(node, shrunk, builder.Add("Max", {scales, one}), "floor"));
@@ -108,20 +97,20 @@ absl::Status ImportBatchNormalization(NodeImport& node) {
   if (spatial != 0 || node.input(1)->rank() == 1) return node.Emit();
 
   // Each element of a sample has its own statistics, as if it were a channel.
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   std::vector<Value*> flat = {builder.Add("Flatten", {node.input(0)})};
   for (size_t i = 1; i < node.inputs.size(); ++i) {
     flat.push_back(builder.Add("Reshape", {node.input(i), builder.Ints({-1})}));
   }
   Value* normalized = builder.Add("BatchNormalization", flat, node.attrs);
-  return node.Yield(ReshapeLike(builder, normalized, node.input(0)));
+  return node.Yield(builder.ReshapeLike(normalized, node.input(0)));
 }
 
 absl::Status ImportBitShift(NodeImport& node) {
   const DataType type = node.input(1)->type.element;
   if (!kSignedTypes.Contains(type)) return node.Emit();
   // A negative distance shifts every bit out, where the graph's operator would shift none.
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   Value* negative = builder.Add("Less", {node.input(1), builder.Scalar(type, 0)});
   Value* width = builder.Scalar(type, static_cast<double>(SizeOf(type) * CHAR_BIT));
   node.SetInput(1, builder.Add("Where", {negative, width, node.input(1)}));
@@ -163,7 +152,7 @@ absl::Status ImportGemm(NodeImport& node) {
   if (node.opset < kBatchedGemmOpset || a->rank() == 2) return node.Emit();
 
   // A has any rank, and all its axes but the last count as rows.
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t a_transposed, node.TakeOr<int64_t>("transA", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t b_transposed, node.TakeOr<int64_t>("transB", 0));
   if (a_transposed != 0 && a->rank() < 0) return Unsupported("transA needs an A of known rank");
@@ -175,7 +164,7 @@ absl::Status ImportGemm(NodeImport& node) {
   const int column_axis = b_transposed != 0 ? 0 : 1;
   Value* shape = builder.Add(
       "Concat",
-      {builder.Add("Shape", {a}, {{"end", -1}}), SizeOfAxis(builder, node.input(1), column_axis)},
+      {builder.Add("Shape", {a}, {{"end", -1}}), builder.SizeOfAxis(node.input(1), column_axis)},
       {{"axis", 0}});
   const auto as_rows = [&](Value* value) {
     return builder.Add("Flatten", {value}, {{"axis", -1}});
@@ -200,8 +189,8 @@ absl::Status ImportGroupNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t groups, node.TakeOr<int64_t>("num_groups", 0));
   if (groups < 1) return Invalid("num_groups is missing or below 1");
   node.attrs.Set("num_groups", groups);
-  Builder& builder = node.builder;
-  Value* channels = SizeOfAxis(builder, node.input(0), 1);
+  Speller& builder = node.builder;
+  Value* channels = builder.SizeOfAxis(node.input(0), 1);
   Value* per_group = builder.Add("Div", {channels, builder.Ints({groups})});
   for (const size_t i : {1, 2}) {
     Value* column = builder.Add("Reshape", {node.input(i), builder.Ints({groups, 1})});
@@ -214,7 +203,7 @@ absl::Status ImportGroupNormalization(NodeImport& node) {
 absl::Status ImportOneHot(NodeImport& node) {
   if (node.opset >= kNegativeOneHotOpset) return node.Emit();
   // A negative index selected nothing, as an index equal to the depth still does.
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   const Attributes to_int64 = {{"to", static_cast<int64_t>(DataType::kI64)}};
   Value* indices = builder.Add("Cast", {node.input(0)}, to_int64);
   Value* depth = builder.Add("Squeeze", {builder.Add("Cast", {node.input(1)}, to_int64)});
@@ -269,10 +258,10 @@ absl::Status ImportSoftmax(NodeImport& node) {
   if (data->rank() >= 0) STROP_RETURN_IF_ERROR(CheckAxis(axis, data->rank()).status());
   node.attrs.Set("axis", axis);
   if (OnlyOnesFollow(*data, axis)) return node.Emit();
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   Value* rows = builder.Add("Flatten", {data}, node.attrs);
   Value* normalized = builder.Add(node.proto.op_type, {rows}, {{"axis", 1}});
-  return node.Yield(ReshapeLike(builder, normalized, data));
+  return node.Yield(builder.ReshapeLike(normalized, data));
 }
 
 absl::Status ImportSpaceToDepth(NodeImport& node) {
@@ -280,16 +269,16 @@ absl::Status ImportSpaceToDepth(NodeImport& node) {
   if (mode == "DCR") return node.Emit();
   if (mode != "CRD") return Unsupported("mode is ", Quoted(mode), ", not one of DCR, CRD");
   // The graph's operator puts the channel after the place in the block, and CRD before it.
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   Value* stacked = builder.Add("SpaceToDepth", {node.input(0)}, node.attrs);
   STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("blocksize", 0));
   Value* shape = builder.Add(
       "Concat",
-      {SizeOfAxis(builder, stacked, 0), builder.Ints({block, block}),
-       SizeOfAxis(builder, node.input(0), 1), builder.Add("Shape", {stacked}, {{"start", 2}})},
+      {builder.SizeOfAxis(stacked, 0), builder.Ints({block, block}),
+       builder.SizeOfAxis(node.input(0), 1), builder.Add("Shape", {stacked}, {{"start", 2}})},
       {{"axis", 0}});
   Value* split = builder.Add("Reshape", {stacked, shape}, {{"allowzero", 1}});
-  return node.Yield(ReshapeLike(builder, builder.Transpose(split, {0, 3, 1, 2, 4, 5}), stacked));
+  return node.Yield(builder.ReshapeLike(builder.Transpose(split, {0, 3, 1, 2, 4, 5}), stacked));
 }
 
 absl::Status ImportSplit(NodeImport& node) {

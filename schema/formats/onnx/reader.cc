@@ -13,11 +13,12 @@ namespace onnx {
 namespace {
 
 // Subgraphs included.
-void ForEachNode(const GraphProto& graph, absl::FunctionRef<void(const NodeProto&)> visit) {
-  for (const NodeProto& node : graph.nodes) {
+void ForEachNode(const std::vector<NodeProto>& nodes,
+                 absl::FunctionRef<void(const NodeProto&)> visit) {
+  for (const NodeProto& node : nodes) {
     visit(node);
     for (const AttributeProto& attribute : node.attributes) {
-      for (const GraphProto& subgraph : attribute.graphs) ForEachNode(subgraph, visit);
+      for (const GraphProto& subgraph : attribute.graphs) ForEachNode(subgraph.nodes, visit);
     }
   }
 }
@@ -35,22 +36,33 @@ absl::StatusOr<Opsets> ReadOpsets(const std::vector<OpsetImport>& imports) {
   return opsets;
 }
 
-// Files import domains that they never use, so only nodes are refused.
-absl::Status CheckOperators(const ModelProto& model, const Opsets& opsets) {
-  std::set<std::pair<absl::string_view, absl::string_view>> functions;
-  for (const FunctionProto& function : model.functions) {
-    functions.emplace(function.domain, function.name);
+absl::Status ReadFunctions(const ModelProto& proto, ModelImport& model) {
+  for (const FunctionProto& function : proto.functions) {
+    STROP_ASSIGN_OR_RETURN(Opsets opsets, ReadOpsets(function.opsets));
+    if (!model.functions
+             .try_emplace({function.domain, function.name, function.overload},
+                          Function{&function, std::move(opsets)})
+             .second) {
+      return Invalid("the function ", Quoted(function.name), " is defined twice");
+    }
   }
+  return absl::OkStatus();
+}
+
+// Files import domains and define functions that they never use, so only nodes are refused.
+absl::Status CheckOperators(const GraphProto& graph, const ModelImport& model) {
   UnsupportedOperators unsupported;
   const NodeProto* without_opset = nullptr;
-  ForEachNode(model.graph, [&](const NodeProto& node) {
+  std::set<const Function*> called;
+  std::vector<const Function*> unchecked;
+  const auto check = [&](const NodeProto& node, const Opsets& opsets) {
+    if (model.options.custom_operators.contains(OperatorName(node))) return;
     const Operator* op = FindOperator(node);
     const auto opset = opsets.find(node.domain);
     if (op == nullptr) {
-      const bool is_function = functions.contains({node.domain, node.op_type});
-      unsupported.Add(
-          absl::StrCat(OperatorName(node), is_function ? ", a function of the model" : ""),
-          node.name);
+      const Function* function = model.FindFunction(node);
+      if (function == nullptr) unsupported.Add(OperatorName(node), node.name);
+      if (function != nullptr && called.insert(function).second) unchecked.push_back(function);
     } else if (opset == opsets.end()) {
       if (without_opset == nullptr) without_opset = &node;
     } else if (opset->second < op->oldest_opset) {
@@ -58,7 +70,14 @@ absl::Status CheckOperators(const ModelProto& model, const Opsets& opsets) {
                                    op->oldest_opset),
                       node.name);
     }
-  });
+  };
+  ForEachNode(graph.nodes, [&](const NodeProto& node) { check(node, model.opsets); });
+  while (!unchecked.empty()) {
+    const Function& function = *unchecked.back();
+    unchecked.pop_back();
+    ForEachNode(function.proto->nodes,
+                [&](const NodeProto& node) { check(node, function.opsets); });
+  }
   if (without_opset != nullptr) {
     return Invalid("the ONNX file is truncated or incomplete: it has no opset for ",
                    Describe(*without_opset));
@@ -81,13 +100,14 @@ std::map<std::string, std::string> ReadMetadata(const ModelProto& model) {
 
 absl::StatusOr<ModelDefinition> ReadOnnx(const Bytes& file, const ReadOptions& options) {
   STROP_ASSIGN_OR_RETURN(const onnx::ModelProto proto, onnx::ParseModel(file.view()));
-  STROP_ASSIGN_OR_RETURN(const onnx::Opsets opsets, onnx::ReadOpsets(proto.opsets));
-  STROP_RETURN_IF_ERROR(onnx::CheckOperators(proto, opsets));
+  onnx::ModelImport shared{options, onnx::TensorReader(file, options.folder)};
+  STROP_ASSIGN_OR_RETURN(shared.opsets, onnx::ReadOpsets(proto.opsets));
+  STROP_RETURN_IF_ERROR(onnx::ReadFunctions(proto, shared));
+  STROP_RETURN_IF_ERROR(onnx::CheckOperators(proto.graph, shared));
 
   ModelDefinition model;
   model.metadata = onnx::ReadMetadata(proto);
-  onnx::TensorReader tensors(file, options.folder);
-  onnx::GraphImporter importer(model.signatures.emplace_back().graph, opsets, tensors);
+  onnx::GraphImporter importer(model.signatures.emplace_back().graph, shared);
   STROP_RETURN_IF_ERROR(importer.Import(proto.graph));
   return model;
 }

@@ -7,7 +7,7 @@ constexpr int64_t kBoolMaskOpset = 10;
 // After the batch and the channels.
 constexpr int64_t kFirstSpatialAxis = 2;
 
-absl::StatusOr<Value*> ReduceSpatially(Builder& builder, absl::string_view op, Value* data) {
+absl::StatusOr<Value*> ReduceSpatially(Speller& builder, absl::string_view op, Value* data) {
   if (data->rank() < 0) {
     Value* rank = builder.Add("Size", {builder.Add("Shape", {data})});
     Value* axes = builder.Add("Range", {builder.Scalar(DataType::kI64, kFirstSpatialAxis), rank,
@@ -26,7 +26,7 @@ absl::Status ImportGlobalPool(NodeImport& node, absl::string_view reduction) {
   return node.Yield(pooled);
 }
 
-absl::StatusOr<Value*> FusedActivation(Builder& builder, Value* x, const std::string& name,
+absl::StatusOr<Value*> FusedActivation(Speller& builder, Value* x, const std::string& name,
                                        const std::vector<float>& params) {
   if (name.empty()) return x;
   if (name == "Relu" || name == "Sigmoid" || name == "Tanh" || name == "HardSwish") {
@@ -83,7 +83,7 @@ absl::Status ImportDropout(NodeImport& node) {
       return Unsupported("training mode is not supported: training_mode must be a constant false");
     }
   }
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   Value* data = node.input(0);
   node.outputs = {builder.Add("Identity", {data})};
   if (node.output_count() > 1) {
@@ -116,7 +116,7 @@ absl::Status ImportGlobalLpPool(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t p, node.TakeOr<int64_t>("p", 2));
   if (p < 1) return Invalid("p is ", p, ", below 1");
   if (p <= 2) return ImportGlobalPool(node, p == 1 ? "ReduceL1" : "ReduceL2");
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   const DataType type = node.input(0)->type.element;
   const auto exponent = static_cast<double>(p);
   Value* powers = builder.Add("Pow", {node.input(0), builder.Scalar(type, exponent)});
@@ -130,22 +130,18 @@ absl::Status ImportGlobalMaxPool(NodeImport& node) { return ImportGlobalPool(nod
 absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", 1e-9F));
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {0, 2, 3}));
-  Builder& builder = node.builder;
-  const auto as = [&](DataType type, Value* value) {
-    if (value->type.element == type) return value;
-    return builder.Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
-  };
+  Speller& builder = node.builder;
   // 16 bits would lose epsilon.
   const DataType stored = node.input(0)->type.element;
   const DataType wide =
       stored == DataType::kF16 || stored == DataType::kBF16 ? DataType::kF32 : stored;
-  Value* x = as(wide, node.input(0));
+  Value* x = builder.Cast(node.input(0), wide);
   Value* axes = builder.Ints(axis_list);
   Value* centred = builder.Add("Sub", {x, builder.Add("ReduceMean", {x, axes})});
   Value* variance = builder.Add("ReduceMean", {builder.Add("Mul", {centred, centred}), axes});
   Value* divisor =
       builder.Add("Add", {builder.Add("Sqrt", {variance}), builder.Scalar(wide, epsilon)});
-  return node.Yield(as(stored, builder.Add("Div", {centred, divisor})));
+  return node.Yield(builder.Cast(builder.Add("Div", {centred, divisor}), stored));
 }
 
 absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements"); }
@@ -153,7 +149,7 @@ absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements
 // x * sigmoid(alpha * x)
 absl::Status ImportSwish(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
-  Builder& builder = node.builder;
+  Speller& builder = node.builder;
   Value* x = node.input(0);
   Value* scaled = alpha == 1 ? x : builder.Add("Mul", {x, builder.Scalar(x->type.element, alpha)});
   return node.Yield(builder.Add("Mul", {x, builder.Add("Sigmoid", {scaled})}));

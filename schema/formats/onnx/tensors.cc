@@ -1,6 +1,7 @@
 #include "schema/formats/onnx/tensors.h"
 
 #include <array>
+#include <climits>
 #include <cstring>
 
 #include "absl/strings/numbers.h"
@@ -20,6 +21,8 @@ constexpr std::array<absl::string_view, 27> kElementTypeNames = {
     "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
     "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
     "uint2",          "int2"};
+
+enum NarrowType : uint8_t { kUint4 = 21, kInt4 = 22, kUint2 = 25, kInt2 = 26 };
 
 // A few bytes of file can describe any size. This is as much as a model file could hold densely.
 constexpr int64_t kLargestSparseBytes = int64_t{1} << 31;
@@ -80,10 +83,44 @@ absl::StatusOr<DataType> ElementType(int64_t number) {
   return Unsupported("the element type ", kElementTypeNames[number], " is not supported");
 }
 
+int NarrowBits(int64_t number) {
+  if (number == kUint4 || number == kInt4) return 4;
+  return number == kUint2 || number == kInt2 ? 2 : 0;
+}
+
+absl::StatusOr<DataType> StoredType(int64_t number) {
+  if (NarrowBits(number) == 0) return ElementType(number);
+  return number == kInt4 || number == kInt2 ? DataType::kI8 : DataType::kU8;
+}
+
+Constant Unpacked(const Constant& packed, DataType type, int bits, int64_t rows, int64_t columns) {
+  const auto unpack = [=](absl::Span<const Tensor> sources, Tensor& result) {
+    const int sign = type == DataType::kI8 ? 1 << (bits - 1) : 0;
+    const int64_t row_bytes = CeilDivide(columns * bits, int64_t{CHAR_BIT});
+    auto* next = result.mutable_data<uint8_t>();
+    for (int64_t row = 0; row < rows; ++row) {
+      const uint8_t* bytes = sources[0].data<uint8_t>() + row * row_bytes;
+      for (int64_t bit = 0; bit < columns * bits; bit += bits) {
+        const int number = (bytes[bit / CHAR_BIT] >> (bit % CHAR_BIT)) & ((1 << bits) - 1);
+        *next++ = static_cast<uint8_t>((number ^ sign) - sign);
+      }
+    }
+  };
+  return Constant::Derived(type, {rows, columns}, {packed}, unpack);
+}
+
 absl::StatusOr<Constant> TensorReader::Read(const TensorProto& tensor) {
-  STROP_ASSIGN_OR_RETURN(const DataType type, ElementType(tensor.data_type));
+  STROP_ASSIGN_OR_RETURN(const DataType type, StoredType(tensor.data_type));
   STROP_RETURN_IF_ERROR(CheckDims(type, tensor.dims));
-  STROP_ASSIGN_OR_RETURN(Bytes content, Content(tensor, type));
+  const int64_t count = ElementCount(tensor.dims);
+  if (const int bits = NarrowBits(tensor.data_type)) {
+    const int64_t size = CeilDivide(count * bits, int64_t{CHAR_BIT});
+    STROP_ASSIGN_OR_RETURN(Bytes bytes, Content(tensor, DataType::kU8, size));
+    STROP_ASSIGN_OR_RETURN(const Constant packed,
+                           Constant::FromFile(DataType::kU8, {size}, std::move(bytes)));
+    return Unpacked(packed, type, bits, 1, count).Reshaped(tensor.dims);
+  }
+  STROP_ASSIGN_OR_RETURN(Bytes content, Content(tensor, type, count));
   STROP_ASSIGN_OR_RETURN(Constant stored,
                          Constant::FromFile(type, tensor.dims, std::move(content)));
   return type == DataType::kBool ? WithCleanBools(stored) : stored;
@@ -114,10 +151,10 @@ absl::StatusOr<Constant> TensorReader::Read(const SparseTensorProto& tensor) {
       });
 }
 
-absl::StatusOr<Bytes> TensorReader::Content(const TensorProto& tensor, DataType type) {
+absl::StatusOr<Bytes> TensorReader::Content(const TensorProto& tensor, DataType type,
+                                            int64_t count) {
   if (tensor.is_external) {
-    absl::StatusOr<Bytes> content =
-        ExternalContent(tensor.external_data, ElementCount(tensor.dims) * SizeOf(type));
+    absl::StatusOr<Bytes> content = ExternalContent(tensor.external_data, count * SizeOf(type));
     return content.ok() ? content : WithContext(content.status(), "external data");
   }
   if (tensor.raw_data && !tensor.raw_data->empty()) return Joined({*tensor.raw_data});

@@ -62,7 +62,7 @@ TEST(OnnxTensors, RefusesDataThatDoesNotFitTheShape) {
   EXPECT_TRUE(FailsWith(Stored(kF32, {1}, BytesField(4, "12345")), "ends within a number"));
   EXPECT_TRUE(FailsWith(Stored(kF32, {-1}, ""), "negative size"));
   EXPECT_TRUE(FailsWith(Stored(kF32, {INT64_MAX, 4}, ""), "past the limit"));
-  EXPECT_TRUE(FailsWith(Stored(static_cast<DataType>(22), {2}, RawData("1")), "int4"));
+  EXPECT_TRUE(FailsWith(Stored(static_cast<DataType>(23), {2}, RawData("1")), "float4e2m1"));
 }
 
 // Has the values 5 and 7.

@@ -1,0 +1,148 @@
+// Operators that take each tensor with its scale and zero point. They become the float operator
+// between DequantizeLinear and QuantizeLinear, which the optimizer makes an integer operator.
+#include <algorithm>
+
+#include "absl/strings/strip.h"
+
+#include "schema/formats/onnx/adapters.h"
+
+namespace strop::onnx {
+namespace {
+
+// Scales of 16 bits would have the whole operator computed in 16 bits.
+Value* ScaleAt(NodeImport& node, int input) {
+  return node.builder.Cast(node.input(input), DataType::kF32);
+}
+
+// The input `first`, whose scale and zero point follow it. Vectors of them lie along `axis`.
+absl::StatusOr<Value*> RealInput(NodeImport& node, int first, std::optional<int64_t> axis = {}) {
+  STROP_RETURN_IF_ERROR(node.Require({first, first + 1}));
+  std::vector<Value*> inputs = {node.input(first), ScaleAt(node, first + 1), node.input(first + 2)};
+  for (Value*& numbers : absl::MakeSpan(inputs).subspan(1)) {
+    if (numbers == nullptr) continue;
+    if (!axis || IsSingle(numbers)) {
+      numbers = node.builder.AsScalar(numbers);
+    } else if (numbers->rank() == 1) {
+      STROP_ASSIGN_OR_RETURN(numbers, AlongAxis(node.builder, numbers, inputs[0], *axis));
+    }
+  }
+  return node.builder.Add("DequantizeLinear", inputs);
+}
+
+// Without a zero point, the result has the type of input 0.
+absl::Status YieldQuantized(NodeImport& node, Value* real, int scale) {
+  STROP_RETURN_IF_ERROR(node.Require({scale}));
+  Speller& builder = node.builder;
+  Value* zero_point = node.input(scale + 1) != nullptr ? builder.AsScalar(node.input(scale + 1))
+                                                       : builder.Like(node.input(0), 0);
+  return node.Yield(
+      builder.Add("QuantizeLinear", {real, builder.AsScalar(ScaleAt(node, scale)), zero_point}));
+}
+
+// Where a product has its inputs.
+constexpr int kSecondOperand = 3;
+constexpr int kAfterOperands = 6;
+
+// A bias counts in steps of the accumulator. Null if there is none.
+Value* RealBias(NodeImport& node, int input) {
+  if (node.input(input) == nullptr) return nullptr;
+  Speller& builder = node.builder;
+  Value* step = builder.Add("Mul", {ScaleAt(node, 1), ScaleAt(node, kSecondOperand + 1)});
+  return builder.Add("DequantizeLinear", {node.input(input), step});
+}
+
+// The order that puts the channels of x second. Empty if they are there already.
+absl::StatusOr<Dims> TakeChannelOrder(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t last, node.TakeOr<int64_t>("channels_last", 0));
+  if (last == 0) return Dims();
+  STROP_RETURN_IF_ERROR(CheckRank(node.input(0), "the input", 3, kMaxRank));
+  Dims order = AllAxes(node.input(0)->rank());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return order;
+}
+
+Value* InOrder(Speller& builder, Value* value, DimSpan order) {
+  return order.empty() ? value : builder.Transpose(value, order);
+}
+
+absl::string_view FloatOperator(const NodeImport& node) {
+  return absl::StripPrefix(node.proto.op_type, "QLinear");
+}
+
+}  // namespace
+
+absl::Status ImportQLinearUnary(NodeImport& node) {
+  Speller& builder = node.builder;
+  STROP_ASSIGN_OR_RETURN(const Dims order, TakeChannelOrder(node));
+  STROP_ASSIGN_OR_RETURN(Value * x, RealInput(node, 0));
+  // Softmax names the opset whose meaning it has.
+  STROP_ASSIGN_OR_RETURN(const int64_t opset, node.TakeOr<int64_t>("opset", kNewestOpset));
+  if (FloatOperator(node) == "Softmax" && !node.attrs.Has("axis")) node.attrs.Set("axis", -1);
+  const NodeProto proto = {.op_type = FloatOperator(node), .outputs = {"y"}};
+  NodeImport real{proto, opset, builder, node.scope, {InOrder(builder, x, order)}, node.attrs};
+  const Adapter adapter = FindOperator(proto)->adapter;
+  STROP_RETURN_IF_ERROR(adapter != nullptr ? adapter(real) : real.Emit());
+  return YieldQuantized(node, InOrder(builder, real.outputs.front(), Inverse(order)), 3);
+}
+
+absl::Status ImportQLinearBinary(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 0));
+  STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, kSecondOperand));
+  return YieldQuantized(node, node.builder.Add(FloatOperator(node), {a, b}), kAfterOperands);
+}
+
+absl::Status ImportQLinearWhere(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 1));
+  STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, 1 + kSecondOperand));
+  return YieldQuantized(node, node.builder.Add("Where", {node.input(0), a, b}), 1 + kAfterOperands);
+}
+
+absl::Status ImportQLinearConcat(NodeImport& node) {
+  std::vector<Value*> parts;
+  for (int first = 2; first < std::ssize(node.inputs); first += 3) {
+    STROP_ASSIGN_OR_RETURN(parts.emplace_back(), RealInput(node, first));
+  }
+  return YieldQuantized(node, node.builder.Add("Concat", parts, node.attrs), 0);
+}
+
+absl::Status ImportQLinearConv(NodeImport& node) {
+  Speller& builder = node.builder;
+  STROP_ASSIGN_OR_RETURN(const Dims order, TakeChannelOrder(node));
+  STROP_ASSIGN_OR_RETURN(Value * x, RealInput(node, 0));
+  STROP_ASSIGN_OR_RETURN(Value * weights, RealInput(node, kSecondOperand, 0));
+  Value* y =
+      builder.Add("Conv", {InOrder(builder, x, order), weights, RealBias(node, kAfterOperands + 2)},
+                  node.attrs);
+  return YieldQuantized(node, InOrder(builder, y, Inverse(order)), kAfterOperands);
+}
+
+absl::Status ImportQLinearMatMul(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 0, -2));
+  STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, kSecondOperand, -1));
+  return YieldQuantized(node, node.builder.Add("MatMul", {a, b}), kAfterOperands);
+}
+
+// alpha * (A B + C), as floats if there is no scale for the result.
+absl::Status ImportQGemm(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t b_transposed, node.TakeOr<int64_t>("transB", 0));
+  STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
+  STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 0));
+  STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, kSecondOperand, b_transposed != 0 ? 0 : 1));
+  Speller& builder = node.builder;
+  if (Value* bias = node.input(kAfterOperands)) {
+    // The scales broadcast against the bias, which may itself be one number for all columns.
+    Value* scales = node.input(kSecondOperand + 1);
+    if (!IsSingle(scales) && bias->dims() != scales->dims()) {
+      node.SetInput(kAfterOperands, builder.Add("Expand", {bias, builder.Add("Shape", {scales})}));
+    }
+  }
+  node.attrs.Set("transB", b_transposed);
+  node.attrs.Set("alpha", alpha);
+  node.attrs.Set("beta", alpha);
+  Value* y = builder.Add("Gemm", {a, b, RealBias(node, kAfterOperands)}, node.attrs);
+  constexpr int kResultScale = kAfterOperands + 1;
+  return node.input(kResultScale) != nullptr ? YieldQuantized(node, y, kResultScale)
+                                             : node.Yield(y);
+}
+
+}  // namespace strop::onnx

@@ -1,0 +1,137 @@
+// Quantizing and dequantizing. The graph's operators have no axis or blocks: their scales
+// broadcast.
+#include "schema/formats/onnx/adapters.h"
+#include "schema/formats/onnx/tensors.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop::onnx {
+namespace {
+
+// A node with the data, the scale and perhaps a zero point, which have one number per block.
+absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t given_axis, int64_t block) {
+  Speller& builder = node.builder;
+  Value* x = node.input(0);
+  STROP_RETURN_IF_ERROR(CheckRank(x, "the data", 1, kMaxRank));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(given_axis, x->rank()));
+  Shape blocks = *x->type.shape;
+  blocks[axis] = CeilDivide(blocks[axis], block);
+  const std::optional<Dims> dims = x->dims();
+  // Whole blocks get an axis of their own, so that no scale is repeated.
+  const bool whole = dims && (*dims)[axis] % block == 0 && ElementCount(*dims) > 0;
+  std::vector<Value*> inputs = node.inputs;
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    if (IsSingle(inputs[i])) {
+      inputs[i] = builder.AsScalar(inputs[i]);
+      continue;
+    }
+    if (inputs[i]->type.shape) {
+      STROP_RETURN_IF_ERROR(
+          CheckShape(*inputs[i]->type.shape, blocks, i == 1 ? "the scale" : "the zero point"));
+    }
+    if (whole) {
+      inputs[i] = builder.Unsqueeze(inputs[i], {axis + 1});
+    } else {
+      Value* places = builder.Iota(builder.SizeOfAxis(x, axis));
+      Value* indices = builder.Add("Div", {places, builder.Ints({block})});
+      inputs[i] = builder.Add("Gather", {inputs[i], indices}, {{"axis", axis}});
+    }
+  }
+  if (!whole) return builder.Add(node.proto.op_type, inputs);
+  Dims split = *dims;
+  split[axis] /= block;
+  split.insert(split.begin() + axis + 1, block);
+  inputs[0] = builder.Reshape(x, split);
+  return builder.Reshape(builder.Add(node.proto.op_type, inputs), *dims);
+}
+
+absl::StatusOr<Value*> ScaleAsNodeSays(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, node.TakeOr<int64_t>("axis", 1));
+  STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("block_size", 0));
+  if (block < 0) return Invalid("block_size is negative");
+  if (block > 0) return ScaleInBlocks(node, axis, block);
+  std::vector<Value*> inputs = node.inputs;
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    STROP_ASSIGN_OR_RETURN(inputs[i], AlongAxis(node.builder, inputs[i], inputs[0], axis));
+  }
+  return node.builder.Add(node.proto.op_type, inputs);
+}
+
+// Casts the scale to the type that an attribute names, if it does.
+absl::Status CastScale(NodeImport& node, absl::string_view attribute) {
+  STROP_ASSIGN_OR_RETURN(const DataType type,
+                         node.TakeType(attribute, node.input(1)->type.element));
+  node.SetInput(1, node.builder.Cast(node.input(1), type));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Value*> AlongAxis(Speller& builder, Value* numbers, Value* data, int64_t axis) {
+  if (numbers == nullptr || numbers->rank() == 0) return numbers;
+  if (IsSingle(numbers)) return builder.AsScalar(numbers);
+  if (numbers->rank() > 1) {
+    return Invalid("a scale or zero point is ", ToString(numbers->type), ", not a vector");
+  }
+  if (data->rank() < 0) {
+    Value* rank = builder.Add("Shape", {builder.Add("Shape", {data})});
+    Value* place = builder.Add("Mod", {builder.Ints({axis}), rank});
+    Value* is_axis = builder.Add("Equal", {builder.Iota(rank), place});
+    return builder.ReshapeTo(
+        numbers, {builder.Add("Where", {is_axis, builder.Ints({-1}), builder.Ints({1})})});
+  }
+  STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, data->rank()));
+  Dims dims(data->rank() - axis, 1);
+  dims.front() = numbers->constant ? numbers->constant.count() : -1;
+  return builder.Reshape(numbers, dims);
+}
+
+absl::Status ImportDequantizeLinear(NodeImport& node) {
+  STROP_RETURN_IF_ERROR(CastScale(node, "output_dtype"));
+  STROP_ASSIGN_OR_RETURN(Value * real, ScaleAsNodeSays(node));
+  return node.Yield(real);
+}
+
+absl::Status ImportQuantizeLinear(NodeImport& node) {
+  Speller& builder = node.builder;
+  STROP_RETURN_IF_ERROR(CastScale(node, "precision"));
+  STROP_ASSIGN_OR_RETURN(const int64_t asked, node.TakeOr<int64_t>("output_dtype", 0));
+  int bits = node.narrow_input_bits;
+  DataType type = node.input(2) != nullptr ? node.input(2)->type.element : DataType::kU8;
+  if (asked != 0) {
+    STROP_ASSIGN_OR_RETURN(type, StoredType(asked));
+    if (node.input(2) != nullptr &&
+        (node.input(2)->type.element != type || bits != NarrowBits(asked))) {
+      return Invalid("output_dtype is not the type of the zero point");
+    }
+    bits = NarrowBits(asked);
+  }
+  if (node.input(2) == nullptr) node.SetInput(2, builder.Scalar(type, 0));
+  STROP_ASSIGN_OR_RETURN(Value * stored, ScaleAsNodeSays(node));
+  if (bits == 0) return node.Yield(stored);
+  node.narrow_output_bits = bits;
+  const int lowest = type == DataType::kI8 ? -(1 << (bits - 1)) : 0;
+  return node.Yield(builder.Add("Clip", {stored, builder.Like(stored, lowest),
+                                         builder.Like(stored, lowest + (1 << bits) - 1)}));
+}
+
+std::vector<Value*> QuantizeByRange(Speller& builder, Value* x) {
+  constexpr double kSteps = 255;
+  Value* zero = builder.Like(x, 0);
+  const Attributes to_scalar = {{"keepdims", 0}};
+  Value* low = builder.Add("Min", {builder.Add("ReduceMin", {x}, to_scalar), zero});
+  Value* high = builder.Add("Max", {builder.Add("ReduceMax", {x}, to_scalar), zero});
+  Value* step = builder.Add("Div", {builder.Add("Sub", {high, low}), builder.Like(x, kSteps)});
+  // A tensor of zeros has no range.
+  Value* scale =
+      builder.Add("Where", {builder.Add("Equal", {high, low}), builder.Like(x, 1), step});
+  Value* zero_point = builder.Add(
+      "QuantizeLinear", {builder.Add("Neg", {low}), scale, builder.Scalar(DataType::kU8, 0)});
+  return {builder.Add("QuantizeLinear", {x, scale, zero_point}), scale, zero_point};
+}
+
+absl::Status ImportDynamicQuantizeLinear(NodeImport& node) {
+  node.outputs = QuantizeByRange(node.builder, node.input(0));
+  return absl::OkStatus();
+}
+
+}  // namespace strop::onnx

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "schema/graph/builder.h"
+
+namespace strop::onnx {
+
+// A builder with the idioms that spelling one operator out of others keeps needing. Sizes are int64
+// tensors of one element, so that they may be unknown until the run.
+class Speller : public Builder {
+ public:
+  using Builder::Builder;
+
+  // Adds nothing if the value has the type already. Null stays null.
+  Value* Cast(Value* value, DataType type);
+  // A scalar of the type of `model`.
+  Value* Like(const Value* model, double number) { return Scalar(model->type.element, number); }
+  // `addend` may be null.
+  Value* Plus(Value* value, Value* addend) { return addend ? Add("Add", {value, addend}) : value; }
+
+  Value* SizeOfAxis(Value* value, int64_t axis);
+  Value* Concat(std::vector<Value*> parts, int64_t axis = 0);
+  // A 0 copies the input's size. A constant stays one if no size is 0 or -1.
+  Value* Reshape(Value* value, DimSpan dims);
+  // To the concatenation of `sizes`, in which a 0 is a 0.
+  Value* ReshapeTo(Value* value, std::vector<Value*> sizes);
+  Value* ReshapeLike(Value* value, Value* model);
+  Value* AsScalar(Value* value) { return Reshape(value, {}); }
+  Value* Unsqueeze(Value* value, DimSpan axes) { return Add("Unsqueeze", {value, Ints(axes)}); }
+  Value* Squeeze(Value* value, DimSpan axes) { return Add("Squeeze", {value, Ints(axes)}); }
+  Value* Slice(Value* value, int64_t axis, Value* start, Value* end);
+  Value* Reversed(Value* value, int64_t axis);
+  // Entry `index` of an axis, without that axis.
+  Value* Pick(Value* value, int64_t axis, int64_t index);
+  // 0, 1, ..., size - 1.
+  Value* Iota(Value* size);
+};
+
+// Whether a value provably has one element.
+bool IsSingle(const Value* value);
+
+// Refuses an unknown rank, and one outside the range. `what` is, say, "the query".
+absl::Status CheckRank(const Value* value, absl::string_view what, int64_t least, int64_t most);
+
+}  // namespace strop::onnx
