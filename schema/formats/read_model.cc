@@ -79,7 +79,7 @@ bool BeginsLikeOnnx(absl::string_view file) {
 absl::StatusOr<ModelDefinition> ReadModel(const Bytes& file, const ReadOptions& options) {
   const absl::string_view content = file.view();
   if (content.empty()) return Invalid("the file is empty");
-  if (HasStropIdentifier(file)) return ReadStrop(file);
+  if (HasStropIdentifier(file)) return ReadStrop(file, options);
   if (kTfliteMark.IsIn(content)) return ReadTflite(file, options);
 
   std::optional<absl::string_view> kind = KindOfText(content);

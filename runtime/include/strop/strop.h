@@ -23,7 +23,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifndef STROP_API
+#ifdef __GNUC__
+#define STROP_API __attribute__((visibility("default")))
+#else
 #define STROP_API
 #endif
 
@@ -37,6 +39,7 @@ typedef struct strop_signature strop_signature;
 typedef struct strop_port strop_port;
 typedef struct strop_session strop_session;
 typedef struct strop_frame_options strop_frame_options;
+typedef struct strop_node strop_node;
 
 /* ---- Errors and the process ---------------------------------------------------------------- */
 
@@ -295,6 +298,73 @@ STROP_API strop_status strop_session_set_frame(strop_session* session, size_t in
                                                size_t stride, strop_pixel_format format,
                                                const strop_frame_options* options,
                                                strop_frame_mapping* mapping);
+
+/* ---- Custom operators ---------------------------------------------------------------------- */
+
+/* Returns STROP_OK, or else what strop_node_fail returns. Calls come from any thread, and from
+ * several at once. `node` and all that it lends last for the call. */
+typedef strop_status (*strop_operator_function)(void* context, strop_node* node);
+
+/* Supplies an operator to the models loaded with these options. `name` is a TFLite custom code or
+ * an ONNX op type, and replaces an earlier operator of that name. A .strop file holds only the
+ * name, so it needs the operator too.
+ *
+ * `shape` checks the inputs and options, which come from the model, and sets every output. While a
+ * model loads, a size that is not known yet is -1, and an input of unknown rank is tried at each
+ * rank; only the outputs' types and ranks are kept from such calls. It sees the real sizes before
+ * `compute` does.
+ *
+ * `compute` fills the outputs, from the inputs and options alone: Strop merges equal nodes, and
+ * computes those on constants ahead of time. It is not called if all outputs are empty.
+ *
+ * `release`, unless NULL, gets `context` once the options and their models and sessions are done
+ * with it, or at once if this call fails. */
+STROP_API strop_status strop_options_add_operator(strop_options* options, const char* name,
+                                                  strop_operator_function shape,
+                                                  strop_operator_function compute, void* context,
+                                                  void (*release)(void* context));
+
+/* Dense and row-major. Every field is 0 or NULL for a tensor that the node does not have. */
+typedef struct strop_tensor {
+  strop_type type;
+  size_t rank;
+  const int64_t* shape;
+  /* The elements, and how many. NULL and 0 in a shape function. */
+  const void* data;
+  size_t count;
+} strop_tensor;
+
+/* Omitted inputs count too. */
+STROP_API size_t strop_node_input_count(const strop_node* node);
+STROP_API size_t strop_node_output_count(const strop_node* node);
+STROP_API strop_tensor strop_node_input(const strop_node* node, size_t index);
+
+/* Only in a shape function. */
+STROP_API strop_status strop_node_set_output(strop_node* node, size_t index, strop_type type,
+                                             const int64_t* shape, size_t rank);
+/* Only in a compute function: an output, and its memory to fill, which overlaps no other. */
+STROP_API strop_tensor strop_node_output(const strop_node* node, size_t index);
+STROP_API void* strop_node_output_buffer(strop_node* node, size_t index);
+
+/* Makes `message`, after the node's name, the error of the load or run. Returns
+ * STROP_ERROR_INVALID. */
+STROP_API strop_status strop_node_fail(strop_node* node, const char* message);
+
+/* The node's options: TFLite's custom options as they are, or ONNX's attributes as a FlexBuffers
+ * map. */
+STROP_API const void* strop_node_options(const strop_node* node, size_t* size);
+
+/* These read options that are a FlexBuffers map, as TFLite's usually are. Each key has a list of
+ * values, where a single value is a list of one and a blob is a list of bytes. The count is 0 if
+ * the key is absent. A value that is absent or of another kind gives false and leaves *value as it
+ * was. Integers and bools may be read as floats, and whole floats as integers. */
+STROP_API size_t strop_node_option_count(const strop_node* node, const char* key);
+STROP_API bool strop_node_option_int(const strop_node* node, const char* key, size_t index,
+                                     int64_t* value);
+STROP_API bool strop_node_option_float(const strop_node* node, const char* key, size_t index,
+                                       double* value);
+STROP_API bool strop_node_option_text(const strop_node* node, const char* key, size_t index,
+                                      const char** value);
 
 #ifdef __cplusplus
 }

@@ -3,12 +3,14 @@
 #ifndef STROP_STROP_HPP_
 #define STROP_STROP_HPP_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "strop/strop.h"
@@ -58,8 +60,7 @@ class Owner {
 
 // std::byte views a tensor of any type.
 template <typename T>
-void CheckElement(const strop_port* port) {
-  const strop_type type = strop_port_type(Found(port));
+void CheckElement(strop_type type) {
   bool matches = sizeof(T) == strop_type_size(type);
   if constexpr (std::is_same_v<T, std::byte>) {
     matches = true;
@@ -109,6 +110,117 @@ inline void LimitInstructionSet(const std::string& name) {
   wrapping::Check(strop_limit_instruction_set(name.c_str()));
 }
 
+// What a custom operator's functions see of a node. It and its views last for the call.
+class CustomNode {
+ public:
+  explicit CustomNode(strop_node* node) : node_(node) {}
+  strop_node* get() const { return node_; }
+
+  size_t input_count() const { return strop_node_input_count(node_); }
+  size_t output_count() const { return strop_node_output_count(node_); }
+  bool has_input(size_t index) const { return strop_node_input(node_, index).type != 0; }
+  strop_type input_type(size_t index) const { return Input(index).type; }
+  View<const int64_t> input_shape(size_t index) const { return ShapeOf(Input(index)); }
+
+  // For the shape function.
+  void SetOutput(size_t index, strop_type type, View<const int64_t> shape) {
+    wrapping::Check(strop_node_set_output(node_, index, type, shape.data(), shape.size()));
+  }
+  void SetOutput(size_t index, strop_type type, std::initializer_list<int64_t> shape) {
+    SetOutput(index, type, View<const int64_t>(shape.begin(), shape.size()));
+  }
+
+  // For the compute function.
+  template <typename T>
+  View<const T> input(size_t index) const {
+    const strop_tensor tensor = Input(index);
+    return {static_cast<const T*>(tensor.data), CountOf<T>(tensor)};
+  }
+  View<const int64_t> output_shape(size_t index) const { return ShapeOf(Output(index)); }
+  template <typename T>
+  View<T> OutputBuffer(size_t index) {
+    const size_t count = CountOf<T>(Output(index));
+    return {static_cast<T*>(strop_node_output_buffer(node_, index)), count};
+  }
+
+  View<const std::byte> options() const {
+    size_t size = 0;
+    const void* data = strop_node_options(node_, &size);
+    return {static_cast<const std::byte*>(data), size};
+  }
+  // 0 for an absent key, which the three below would throw for.
+  size_t option_count(const char* key) const { return strop_node_option_count(node_, key); }
+  int64_t option_int(const char* key, size_t index = 0) const {
+    return Option(strop_node_option_int, key, index);
+  }
+  double option_float(const char* key, size_t index = 0) const {
+    return Option(strop_node_option_float, key, index);
+  }
+  const char* option_text(const char* key, size_t index = 0) const {
+    return Option(strop_node_option_text, key, index);
+  }
+
+ private:
+  static strop_tensor Present(const strop_tensor& tensor, const char* kind, size_t index) {
+    if (tensor.type == 0) {
+      throw Error(STROP_ERROR_INVALID, std::string("there is no ") + kind + std::to_string(index));
+    }
+    return tensor;
+  }
+  static View<const int64_t> ShapeOf(const strop_tensor& tensor) {
+    return {tensor.shape, tensor.rank};
+  }
+  template <typename T>
+  static size_t CountOf(const strop_tensor& tensor) {
+    wrapping::CheckElement<T>(tensor.type);
+    return tensor.count * strop_type_size(tensor.type) / sizeof(T);
+  }
+  strop_tensor Input(size_t index) const {
+    return Present(strop_node_input(node_, index), "input ", index);
+  }
+  strop_tensor Output(size_t index) const {
+    return Present(strop_node_output(node_, index), "output ", index);
+  }
+  template <typename T>
+  T Option(bool (*read)(const strop_node*, const char*, size_t, T*), const char* key,
+           size_t index) const {
+    T value = {};
+    if (!read(node_, key, index, &value)) {
+      throw Error(STROP_ERROR_INVALID,
+                  std::string("the option '") + key + "' is missing or of the wrong kind");
+    }
+    return value;
+  }
+
+  strop_node* node_;
+};
+
+// It fails by throwing, and the exception's message becomes that of the load or run.
+using OperatorFunction = std::function<void(CustomNode&)>;
+
+namespace wrapping {
+
+struct OperatorFunctions {
+  OperatorFunction shape;
+  OperatorFunction compute;
+
+  template <OperatorFunction OperatorFunctions::*kFunction>
+  static strop_status Call(void* self, strop_node* handle) noexcept {
+    try {
+      CustomNode node(handle);
+      (static_cast<OperatorFunctions*>(self)->*kFunction)(node);
+      return STROP_OK;
+    } catch (const std::exception& error) {
+      return strop_node_fail(handle, error.what());
+    } catch (...) {
+      return strop_node_fail(handle, "an unknown exception was thrown");
+    }
+  }
+  static void Release(void* self) { delete static_cast<OperatorFunctions*>(self); }
+};
+
+}  // namespace wrapping
+
 class Options : public wrapping::Owner<strop_options, strop_options_free> {
  public:
   Options() : Owner(strop_options_create) {}
@@ -123,6 +235,13 @@ class Options : public wrapping::Owner<strop_options, strop_options_free> {
   }
   Options& PinShape(const std::string& input, const std::vector<int64_t>& shape) {
     return Chain(strop_options_pin_shape(get(), input.c_str(), shape.data(), shape.size()));
+  }
+  Options& AddOperator(const std::string& name, OperatorFunction shape, OperatorFunction compute) {
+    using Functions = wrapping::OperatorFunctions;
+    return Chain(strop_options_add_operator(get(), name.c_str(), Functions::Call<&Functions::shape>,
+                                            Functions::Call<&Functions::compute>,
+                                            new Functions{std::move(shape), std::move(compute)},
+                                            Functions::Release));
   }
 
  private:
@@ -284,7 +403,7 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
 
   template <typename T>
   View<T> InputBuffer(size_t input) {
-    wrapping::CheckElement<T>(signature().input(input).get());
+    wrapping::CheckElement<T>(signature().input(input).type());
     void* data = nullptr;
     size_t size = 0;
     wrapping::Check(strop_session_input_buffer(get(), input, &data, &size));
@@ -292,12 +411,12 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
   }
   template <typename T>
   void BindInput(size_t input, const T* data, size_t size) {
-    wrapping::CheckElement<T>(signature().input(input).get());
+    wrapping::CheckElement<T>(signature().input(input).type());
     wrapping::Check(strop_session_bind_input(get(), input, data, size * sizeof(T)));
   }
   template <typename T>
   void BindOutput(size_t output, T* data, size_t capacity) {
-    wrapping::CheckElement<T>(signature().output(output).get());
+    wrapping::CheckElement<T>(signature().output(output).type());
     wrapping::Check(strop_session_bind_output(get(), output, data, capacity * sizeof(T)));
   }
   void UnbindOutput(size_t output) {
@@ -318,7 +437,7 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
   // Both are valid until the next call that is not const. Before a run there are no elements.
   template <typename T>
   View<const T> output(size_t index) const {
-    wrapping::CheckElement<T>(signature().output(index).get());
+    wrapping::CheckElement<T>(signature().output(index).type());
     const void* data = nullptr;
     size_t size = 0;
     wrapping::Check(strop_session_output(get(), index, &data, &size));

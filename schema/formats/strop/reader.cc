@@ -83,8 +83,10 @@ absl::Status CheckVariablePorts(const std::vector<int>& indices, absl::Span<cons
 // Turns a verified FlatBuffer into a model, and checks what the verifier cannot.
 class StropDecoder {
  public:
-  explicit StropDecoder(const StropParts& parts)
-      : weights_(parts.weights), budget_(parts.graph.size() * kMostBytesDecodedPerByte) {}
+  StropDecoder(const StropParts& parts, const ReadOptions& options)
+      : options_(options),
+        weights_(parts.weights),
+        budget_(parts.graph.size() * kMostBytesDecodedPerByte) {}
 
   absl::StatusOr<ModelDefinition> Decode(const stored::Model& source) {
     absl::StatusOr<ModelDefinition> model = DecodeModel(source);
@@ -145,10 +147,23 @@ class StropDecoder {
     return list;
   }
 
+  // What the app must call the operator, if the node is a custom one.
+  std::optional<std::string> CustomName(const stored::Node& node) {
+    if (String(node.op()) != "Custom") return std::nullopt;
+    for (const stored::Attribute* attribute : TablesOf(node.attributes())) {
+      const stored::Text* text = attribute->value_as_Text();
+      if (text != nullptr && String(attribute->name()) == "name") return String(text->text());
+    }
+    return std::nullopt;
+  }
+
   void FindUnsupported(const stored::Graph& graph, UnsupportedOperators& unsupported) {
     for (const stored::Node* node : TablesOf(graph.nodes())) {
       const std::string op = String(node->op());
       if (FindOp(op) == nullptr) unsupported.Add(op, String(node->name()));
+      if (const auto name = CustomName(*node); name && !options_.custom_operators.contains(*name)) {
+        unsupported.Add(*name, String(node->name()));
+      }
       for (const stored::Attribute* attribute : TablesOf(node->attributes())) {
         if (const stored::Graph* inner = attribute->value_as_Graph()) {
           FindUnsupported(*inner, unsupported);
@@ -254,6 +269,14 @@ class StropDecoder {
                        " is of a kind unknown to this release");
   }
 
+  absl::StatusOr<Attribute> FindAppCode(const stored::Node& node) {
+    const auto found = options_.custom_operators.find(CustomName(node).value_or(""));
+    if (found == options_.custom_operators.end()) {
+      return DamagedStropFile("node ", Quoted(String(node.name())), " names no custom operator");
+    }
+    return Attribute(found->second);
+  }
+
   // Appends the node to `graph`, and its outputs to `values`.
   absl::Status DecodeNode(const stored::Node& source, int depth, Graph& graph,
                           std::vector<Value*>& values) {
@@ -280,7 +303,9 @@ class StropDecoder {
                               " attributes");
     }
     for (const stored::Attribute* attribute : attributes) {
-      STROP_ASSIGN_OR_RETURN(Attribute value, DecodeAttribute(*attribute, depth));
+      STROP_ASSIGN_OR_RETURN(Attribute value, attribute->value_as_AppCode() != nullptr
+                                                  ? FindAppCode(source)
+                                                  : DecodeAttribute(*attribute, depth));
       spec.attrs.Set(String(attribute->name()), std::move(value));
     }
     STROP_ASSIGN_OR_RETURN(const Node* node, graph.AddNode(std::move(spec)));
@@ -348,6 +373,7 @@ class StropDecoder {
                      .output_aliases = Strings(source.output_aliases())};
   }
 
+  const ReadOptions& options_;
   Bytes weights_;
   std::vector<Constant> blobs_;
   uint64_t budget_;
@@ -356,14 +382,14 @@ class StropDecoder {
 
 }  // namespace
 
-absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file) {
+absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file, const ReadOptions& options) {
   STROP_ASSIGN_OR_RETURN(const StropParts parts, SplitStropFile(file));
   const size_t size = parts.graph.size();
   if (size >= FLATBUFFERS_MAX_BUFFER_SIZE) return DamagedStropFile("its graph is too large");
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(parts.graph.data()), size,
                                  kDeepestStoredTable, size / kSmallestStoredTable);
   if (!stored::VerifyModelBuffer(verifier)) return DamagedStropFile("its graph is malformed");
-  return StropDecoder(parts).Decode(*stored::GetModel(parts.graph.data()));
+  return StropDecoder(parts, options).Decode(*stored::GetModel(parts.graph.data()));
 }
 
 }  // namespace strop

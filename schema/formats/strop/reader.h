@@ -1,10 +1,11 @@
 #pragma once
 
+#include "schema/formats/read_options.h"
 #include "schema/graph/model_definition.h"
 
 namespace strop {
 
 // Checks everything but the weights' values. Constants refer to `file`, and keep it alive.
-absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file);
+absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file, const ReadOptions& options = {});
 
 }  // namespace strop

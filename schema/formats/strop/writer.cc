@@ -170,8 +170,7 @@ class StropEncoder {
     return Member(EncodeGraph(*graph));
   }
   EncodedValue EncodeValue(const std::shared_ptr<const CustomOperator>& /*custom*/) {
-    status_.Update(Unsupported(node_->Describe(), ": a .strop file cannot hold a custom operator"));
-    return {};
+    return Member(stored::CreateAppCode(out_));
   }
 
   Offset<stored::Attribute> EncodeAttribute(const Attributes::Entry& entry) {
@@ -182,7 +181,6 @@ class StropEncoder {
   }
 
   Offset<stored::Node> EncodeNode(const Node& node) {
-    const Node* outer_node = std::exchange(node_, &node);
     std::vector<int32_t> input_numbers;
     input_numbers.reserve(node.inputs.size());
     for (const Value* input : node.inputs) input_numbers.push_back(NumberOf(input));
@@ -192,7 +190,6 @@ class StropEncoder {
     const auto inputs = Numbers(input_numbers);
     const auto outputs = List(node.outputs, &StropEncoder::EncodeNodeOutput);
     const auto attributes = List(node.attrs, &StropEncoder::EncodeAttribute);
-    node_ = outer_node;
     return stored::CreateNode(out_, op, name, sources, inputs, outputs, attributes);
   }
 
@@ -260,7 +257,6 @@ class StropEncoder {
   uint64_t weights_size_ = 0;
   // By Value::id, for each graph being encoded, the innermost last.
   std::vector<std::vector<int32_t>> value_numbers_;
-  const Node* node_ = nullptr;
 };
 
 }  // namespace

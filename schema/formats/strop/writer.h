@@ -7,7 +7,7 @@
 namespace strop {
 
 // Writes a .strop file, with one constant in memory at a time. The same model gives the same bytes.
-// After any failure `path` holds what it held before. A model with custom operators is refused.
+// After any failure `path` holds what it held before.
 absl::Status WriteStrop(const ModelDefinition& model, const std::string& path);
 
 }  // namespace strop

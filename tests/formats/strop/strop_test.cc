@@ -201,15 +201,18 @@ TEST(StropFormat, WritesOneDerivedConstantAtATime) {
             Floats({1000}, std::vector<float>(1000, kConstants)));
 }
 
-TEST(StropFormat, RefusesACustomOperatorAndKeepsTheOldFile) {
+TEST(StropFormat, KeepsTheOldFileWhenAModelCannotBeWritten) {
   const ScratchFolder folder;
   const std::string path = folder.Write("model.strop", "old");
-  ModelDefinition model = ModelWithEverything();
-  model.signatures[0].graph.nodes().front().attrs.Set("custom",
-                                                      std::shared_ptr<const CustomOperator>());
-  EXPECT_TRUE(FailsWith(WriteStrop(model, path),
-                        "node 'conv' (Conv): a .strop file cannot hold a custom operator"));
+  EXPECT_TRUE(FailsWith(WriteStrop({}, path), "the model has no graph"));
   EXPECT_EQ(Must(MapFile(path)).view(), "old");
+}
+
+TEST(StropFormat, RefusesAppCodeOnAnOrdinaryNode) {
+  ModelDefinition model = ModelWithEverything();
+  model.signatures[0].graph.nodes().front().attrs.Set("code",
+                                                      std::shared_ptr<const CustomOperator>());
+  EXPECT_TRUE(FailsWith(Loaded(Must(Saved(model))), "node 'conv' names no custom operator"));
 }
 
 TEST(StropFormat, KeepsSubgraphsUpToALimitOfNesting) {
