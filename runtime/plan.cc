@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "schema/ops/op_def.h"
+#include "schema/os/process.h"
 
 namespace strop {
 namespace {
@@ -41,7 +42,10 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::PlanFor(absl::Span<const Te
     std::rotate(plans.begin(), cached, cached + 1);
     return plans.front();
   }
+  const size_t packed_before = store_.weights.byte_size();
   STROP_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, MakePlan(inputs, threads));
+  // Loading and packing leave behind temporaries as large as the weights.
+  if (plans.empty() || store_.weights.byte_size() > packed_before) ReturnFreeMemory();
   plans.push_front(plan);
   if (plans.size() > kMostCachedPlans) plans.pop_back();
   store_.weights.Prune();

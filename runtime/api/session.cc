@@ -2,6 +2,7 @@
 
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
+#include "schema/os/process.h"
 
 using strop::api::Deliver;
 using strop::api::Guarded;
@@ -152,7 +153,11 @@ strop_status strop_session_reset_state(strop_session* session) {
 }
 
 strop_status strop_session_release_memory(strop_session* session) {
-  return Command(session, &strop::Executor::ReleaseMemory);
+  return Guarded({{session, "session"}}, [&] {
+    session->executor.ReleaseMemory();
+    strop::ReturnFreeMemory();
+    return absl::OkStatus();
+  });
 }
 
 strop_status strop_session_set_frame(strop_session* session, size_t input, const void* pixels,

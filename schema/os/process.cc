@@ -1,5 +1,6 @@
 #include "schema/os/process.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -72,6 +73,12 @@ MemoryUse ProcessMemoryUse() {
     if (field != nullptr && status >> *field) *field *= 1024;
   }
   return use;
+}
+
+void ReturnFreeMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 void OnFork(void (*before)(), void (*in_parent)(), void (*in_child)()) {

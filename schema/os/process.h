@@ -19,6 +19,10 @@ struct MemoryUse {
 };
 MemoryUse ProcessMemoryUse();
 
+// Hands the heap's free pages back to the system. glibc would keep large freed blocks for good. It
+// walks the whole process's heap, so it is for rare moments.
+void ReturnFreeMemory();
+
 // Registers calls around every later fork(). Any may be null.
 void OnFork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
