@@ -3,8 +3,10 @@ project(strop VERSION 0.1.0 DESCRIPTION "Embedded inference runtime" LANGUAGES C
 
 option(STROP_ONEDNN "Use oneDNN, and with it OpenMP" ON)
 option(STROP_BUILD_APPS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(STROP_BUILD_EXAMPLES "With the apps, build the C and C++ examples" ON)
 option(STROP_BUILD_PYTHON "With the apps, build the Python package, for Python_EXECUTABLE" OFF)
 option(STROP_BUILD_TESTS "Build the tests" OFF)
+option(STROP_INSTALL "Install the libraries, headers and command line" ${PROJECT_IS_TOP_LEVEL})
 option(STROP_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/layers.cmake)
@@ -13,6 +15,7 @@ add_subdirectory(schema)
 add_subdirectory(kernels)
 add_subdirectory(optimizer)
 add_subdirectory(runtime)
+include(cmake/libraries.cmake)
 
 if(STROP_BUILD_APPS)
   add_subdirectory(apps)
@@ -21,4 +24,9 @@ endif()
 if(STROP_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+# A wheel has its own rules.
+if(STROP_INSTALL AND NOT SKBUILD)
+  include(cmake/install.cmake)
 endif()

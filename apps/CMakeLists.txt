@@ -12,6 +12,10 @@ target_link_libraries(strop_cli PRIVATE
 # These two hold the header-only libraries, which take long to optimize and do little work.
 set_source_files_properties(cli/json.cc cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 
+if(STROP_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+
 if(STROP_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -4,6 +4,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# Builds that agree on this path, as seen from their top folder, share a compiler cache.
+if(NOT DEFINED STROP_GENERATED_DIR)
+  set(STROP_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
+endif()
+
 function(strop_compile_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES
@@ -12,7 +17,7 @@ function(strop_compile_options target)
     POSITION_INDEPENDENT_CODE ON
     VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  target_include_directories(${target} SYSTEM PRIVATE ${STROP_GENERATED_DIR})
   target_compile_options(${target} PRIVATE
     # Folded constants must not depend on whether the CPU can fuse a multiply and an add.
     -ffp-contract=off
@@ -43,6 +48,7 @@ function(strop_add_layer name)
     VERBATIM)
   add_library(strop_${name} STATIC ${layer_SOURCES} ${stamp})
   strop_compile_options(strop_${name})
+  set_property(GLOBAL APPEND PROPERTY STROP_LAYERS strop_${name})
 endfunction()
 
 # Generates "PATH_generated.h" for the schema PATH.fbs, where PATH starts at the project's root.
@@ -50,7 +56,7 @@ function(strop_add_flatbuffers target)
   find_program(STROP_FLATC flatc REQUIRED)
   foreach(schema ${ARGN})
     file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${schema})
-    string(REGEX REPLACE "\\.fbs$" "_generated.h" header ${PROJECT_BINARY_DIR}/generated/${path})
+    string(REGEX REPLACE "\\.fbs$" "_generated.h" header ${STROP_GENERATED_DIR}/${path})
     cmake_path(GET header PARENT_PATH folder)
     add_custom_command(OUTPUT ${header}
       COMMAND ${STROP_FLATC} --cpp --scoped-enums -o ${folder} ${schema}

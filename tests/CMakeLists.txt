@@ -14,9 +14,6 @@ target_link_libraries(strop_test_support PUBLIC strop_kernels GTest::gmock)
 # strop_add_tests(FOLDER library...) makes one program from the tests in a folder.
 function(strop_add_tests folder)
   strop_sources(sources ${folder})
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_test ${sources})
   strop_test_options(${folder}_test)
   target_link_libraries(${folder}_test PRIVATE ${ARGN} strop_test_support GTest::gtest_main)
@@ -37,3 +34,8 @@ target_include_directories(strop_api_users PRIVATE ${PROJECT_SOURCE_DIR}/runtime
 target_compile_options(strop_api_users PRIVATE -O0 -Wall -Wextra -Wshadow -Wconversion -pedantic-errors
   $<$<BOOL:${STROP_WERROR}>:-Werror>)
 strop_add_tests(api strop_api strop_api_users)
+
+# It replaces malloc, so it is a program of its own, which tests/api/test_memory.py drives.
+add_executable(memory_probe api/memory_probe/main.cpp)
+strop_test_options(memory_probe)
+target_link_libraries(memory_probe PRIVATE strop::strop)

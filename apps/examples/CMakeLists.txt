@@ -1,0 +1,12 @@
+# Each example uses Strop as any app would: through strop::strop, in C99 or C++17.
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+
+foreach(example classify custom_operator detect_faces face_landmarks)
+  file(GLOB sources CONFIGURE_DEPENDS ${example}/*)
+  add_executable(${example} ${sources})
+  set_target_properties(${example} PROPERTIES
+    C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+  target_compile_options(${example} PRIVATE -Wall -Wextra $<$<BOOL:${STROP_WERROR}>:-Werror>)
+  target_link_libraries(${example} PRIVATE strop::strop PkgConfig::stb m)
+endforeach()

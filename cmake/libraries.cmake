@@ -1,0 +1,28 @@
+# The two libraries that apps link: strop::strop, which is shared, and strop::static. Both are made
+# of the layers' objects, so nothing is compiled twice.
+
+add_library(strop_shared SHARED $<TARGET_OBJECTS:strop_api>)
+set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+set_target_properties(strop_shared PROPERTIES
+  EXPORT_NAME strop
+  LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION}
+  # Releases only add to the API, so this stays as it is.
+  SOVERSION 0)
+# Worker threads outlive a dlclose, so their code must too.
+target_link_options(strop_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+
+get_property(objects GLOBAL PROPERTY STROP_LAYERS)
+list(TRANSFORM objects REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
+add_library(strop_static STATIC ${objects})
+set_target_properties(strop_static PROPERTIES EXPORT_NAME static)
+
+foreach(library strop_shared strop_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME strop LINKER_LANGUAGE CXX)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+  target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:strop_api>)
+endforeach()
+
+add_library(strop::strop ALIAS strop_shared)
+add_library(strop::static ALIAS strop_static)

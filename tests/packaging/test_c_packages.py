@@ -1,0 +1,137 @@
+"""Installs the libraries outside the checkout, and builds and runs a separate app on them."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.models.oracle import open_session
+from tests.support.build_folder import BuildFolder, output_of
+
+ROOT = Path(__file__).resolve().parents[2]
+APP = Path(__file__).with_name("app")
+MODEL = ROOT / "apps/examples/demo/model.onnx"
+
+
+@pytest.fixture(scope="module")
+def build(strop):
+    build = BuildFolder(strop)
+    if build.is_sanitized:
+        pytest.skip("a sanitized library needs a sanitized app")
+    return build
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    """Moved after installing, so that nothing can depend on its path."""
+    folder = tmp_path_factory.mktemp("installed")
+    output_of("cmake", "--install", build.path, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def libdir(build, prefix):
+    return prefix / build.settings["CMAKE_INSTALL_LIBDIR"]
+
+
+def assert_runs_the_model(program, **environment):
+    session = open_session(MODEL, threads=1)
+    white = np.ones((1, 1, 28, 28), np.float32)
+    (expected,) = session.run(None, {session.get_inputs()[0].name: white})
+    scores = [float(line) for line in output_of(program, MODEL, **environment).split()]
+    np.testing.assert_allclose(scores, expected[0], atol=1e-5)
+
+
+def needs_shared_strop(program):
+    return "libstrop.so" in output_of("readelf", "--dynamic", program)
+
+
+def build_app(folder, *settings, **environment):
+    output_of("cmake", "-S", APP, "-B", folder, "-G", "Ninja", *settings, **environment)
+    output_of("cmake", "--build", folder, **environment)
+
+
+def test_the_shared_library_exports_the_header_and_nothing_else(prefix, libdir):
+    header = (prefix / "include/strop/strop.h").read_text()
+    code = re.sub(r"/\*.*?\*/", "", header, flags=re.DOTALL)
+    declared = set(re.findall(r"\b(strop_\w+)\(", code))
+    exported = output_of("nm", "-D", "--defined-only", "-j", libdir / "libstrop.so").split()
+    assert "strop_session_run" in declared
+    assert set(exported) == declared
+
+
+def test_the_installation_does_not_point_into_the_checkout(prefix, libdir):
+    for file in [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]:
+        assert str(ROOT) not in file.read_text(), file
+    for binary in (libdir / "libstrop.so", prefix / "bin/strop"):
+        assert str(ROOT) not in output_of("readelf", "--dynamic", binary)
+
+
+@pytest.mark.parametrize(("library", "component"), [("strop", ""), ("static", "static")])
+def test_find_package(prefix, tmp_path, library, component):
+    build_app(
+        tmp_path,
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        f"-DLIBRARIES={library}",
+        f"-DSTROP_COMPONENTS={component}",
+    )
+    assert_runs_the_model(tmp_path / f"app_{library}")
+    assert needs_shared_strop(tmp_path / f"app_{library}") == (library == "strop")
+
+
+@pytest.mark.parametrize("module", ["strop", "strop-static"])
+def test_pkg_config(libdir, tmp_path, module):
+    flags = output_of(
+        "pkg-config", "--cflags", "--libs", module, PKG_CONFIG_PATH=libdir / "pkgconfig"
+    )
+    output_of("cc", APP / "main.c", "-o", tmp_path / "app", *shlex.split(flags))
+    assert_runs_the_model(tmp_path / "app", LD_LIBRARY_PATH=libdir)
+    assert needs_shared_strop(tmp_path / "app") == (module == "strop")
+
+
+def test_debian_package(build, tmp_path):
+    output_of("cpack", "-G", "DEB", "-B", tmp_path, cwd=build.path)
+    (package,) = tmp_path.glob("strop_*.deb")
+    depends = output_of("dpkg-deb", "--field", package, "Depends")
+    assert "libabsl" in depends
+    assert ("libdnnl" in depends) == (build.settings["STROP_ONEDNN"] in ("ON", "TRUE"))
+
+    output_of("dpkg-deb", "--extract", package, tmp_path / "root")
+    usr = tmp_path / "root/usr"
+    assert (usr / "share/doc/strop/copyright").read_text() == (ROOT / "LICENSE").read_text()
+    assert json.loads(output_of(usr / "bin/strop", "inspect", MODEL, "--json"))["nodes"]
+    build_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={usr}", "-DLIBRARIES=strop")
+    assert_runs_the_model(tmp_path / "app/app_strop")
+
+
+def test_fetch_content_brings_the_libraries_and_nothing_else(build, tmp_path):
+    source = tmp_path / "strop"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "__pycache__"))
+    # With the flags and relative paths of the build under test, it comes from the compiler cache.
+    folder = source / "build/app"
+    copied = ("CMAKE_BUILD_TYPE", "CMAKE_CXX_FLAGS_RELEASE", "STROP_ONEDNN", "STROP_WERROR")
+    build_app(
+        folder,
+        f"-DSTROP_SOURCE={source}",
+        "-DLIBRARIES=strop;static",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+        f"-DSTROP_GENERATED_DIR={folder}/generated",
+        *(f"-D{name}={build.settings[name]}" for name in copied),
+        CCACHE_BASEDIR=source,
+    )
+    assert_runs_the_model(folder / "app_strop")
+    assert_runs_the_model(folder / "app_static")
+
+    commands = json.loads((folder / "compile_commands.json").read_text())
+    assert not [c for c in commands if c["file"].startswith((f"{source}/tests", f"{source}/apps"))]
+    own = [shlex.split(c["command"]) for c in commands if c["file"] == str(APP / "main.c")]
+    flags = {word for words in own for word in words if word.startswith("-")}
+    assert flags == {f"-I{source}/runtime/include", "-O3", "-DNDEBUG", "-o", "-c"}
+    assert "Total Tests: 0" in output_of("ctest", "--show-only", cwd=folder)
+    output_of("cmake", "--install", folder, "--prefix", tmp_path / "installed")
+    assert not (tmp_path / "installed").exists()

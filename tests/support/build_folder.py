@@ -1,0 +1,34 @@
+"""The CMake build that the program under test came from, and how tests run other programs."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from tests.support.program import TIMEOUT_SECONDS, Strop
+
+
+class BuildFolder:
+    def __init__(self, strop: Strop) -> None:
+        self.path = strop.path.parents[1]
+        cache = (self.path / "CMakeCache.txt").read_text()
+        self.settings: dict[str, str] = dict(re.findall(r"^(\w+):\w+=(.*)$", cache, re.MULTILINE))
+
+    @property
+    def is_sanitized(self) -> bool:
+        return "-fsanitize" in self.settings["CMAKE_CXX_FLAGS_RELEASE"]
+
+
+def output_of(*command: object, cwd: Path | None = None, **environment: object) -> str:
+    """The standard output of a command that must succeed."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT_SECONDS,
+        check=False,
+    )
+    assert done.returncode == 0, f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout
