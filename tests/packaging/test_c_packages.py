@@ -38,12 +38,20 @@ def libdir(build, prefix):
     return prefix / build.settings["CMAKE_INSTALL_LIBDIR"]
 
 
-def assert_runs_the_model(program, **environment):
+def expected_scores(pixel):
     session = open_session(MODEL, threads=1)
-    white = np.ones((1, 1, 28, 28), np.float32)
-    (expected,) = session.run(None, {session.get_inputs()[0].name: white})
+    picture = np.full((1, 1, 28, 28), pixel, np.float32)
+    return session.run(None, {session.get_inputs()[0].name: picture})[0][0]
+
+
+def assert_runs_the_model(program, **environment):
     scores = [float(line) for line in output_of(program, MODEL, **environment).split()]
-    np.testing.assert_allclose(scores, expected[0], atol=1e-5)
+    np.testing.assert_allclose(scores, expected_scores(pixel=1), atol=1e-5)
+
+
+def pkg_config_flags(libdir, module):
+    command = ("pkg-config", "--cflags", "--libs", module)
+    return shlex.split(output_of(*command, PKG_CONFIG_PATH=libdir / "pkgconfig"))
 
 
 def needs_shared_strop(program):
@@ -85,12 +93,20 @@ def test_find_package(prefix, tmp_path, library, component):
 
 @pytest.mark.parametrize("module", ["strop", "strop-static"])
 def test_pkg_config(libdir, tmp_path, module):
-    flags = output_of(
-        "pkg-config", "--cflags", "--libs", module, PKG_CONFIG_PATH=libdir / "pkgconfig"
-    )
-    output_of("cc", APP / "main.c", "-o", tmp_path / "app", *shlex.split(flags))
+    output_of("cc", APP / "main.c", "-o", tmp_path / "app", *pkg_config_flags(libdir, module))
     assert_runs_the_model(tmp_path / "app", LD_LIBRARY_PATH=libdir)
     assert needs_shared_strop(tmp_path / "app") == (module == "strop")
+
+
+@pytest.mark.parametrize(("language", "compiler"), [("c", "cc"), ("cpp", "c++ -std=c++17")])
+def test_the_first_programs_in_the_docs(libdir, tmp_path, language, compiler):
+    page = (ROOT / "docs/getting-started.md").read_text()
+    source = tmp_path / f"first.{language}"
+    source.write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
+    flags = pkg_config_flags(libdir, "strop")
+    output_of(*compiler.split(), source, "-o", tmp_path / "first", *flags)
+    line = output_of(tmp_path / "first", cwd=ROOT, LD_LIBRARY_PATH=libdir)
+    assert float(line.split()[-1]) == pytest.approx(expected_scores(pixel=0)[0], abs=1e-5)
 
 
 def test_debian_package(build, tmp_path):

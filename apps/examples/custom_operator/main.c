@@ -45,8 +45,12 @@ int main(int argc, char** argv) {
   strop_model* model = NULL;
   strop_session* session = NULL;
   Check(strop_options_create(&options));
-  Check(
-      strop_options_add_operator(options, "SoftClip", SoftClipShape, SoftClipCompute, NULL, NULL));
+  /* Its names in TFLite and in ONNX. */
+  const char* names[] = {"SoftClip", "com.example.SoftClip"};
+  for (int i = 0; i < 2; ++i) {
+    Check(
+        strop_options_add_operator(options, names[i], SoftClipShape, SoftClipCompute, NULL, NULL));
+  }
   Check(strop_model_load_file(argv[1], options, &model));
   Check(strop_session_create(model, NULL, &session));
 

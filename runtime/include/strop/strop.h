@@ -306,8 +306,8 @@ STROP_API strop_status strop_session_set_frame(strop_session* session, size_t in
 typedef strop_status (*strop_operator_function)(void* context, strop_node* node);
 
 /* Supplies an operator to the models loaded with these options. `name` is a TFLite custom code or
- * an ONNX op type, and replaces an earlier operator of that name. A .strop file holds only the
- * name, so it needs the operator too.
+ * an ONNX "domain.op_type", as the error for a missing operator spells it, and replaces any other
+ * operator of that name. A .strop file holds only the name, so it needs the operator too.
  *
  * `shape` checks the inputs and options, which come from the model, and sets every output. While a
  * model loads, a size that is not known yet is -1, and an input of unknown rank is tried at each
