@@ -46,6 +46,43 @@ std::optional<DequantizedChannels> DequantizedChannels::Of(const Value* value, i
   return DequantizedChannels{node->input(0), *std::move(scales), *std::move(zero_points)};
 }
 
+ChannelAxes ChannelAxes::Of(const Node& product) {
+  if (product.Is("Conv")) return {0, 1};
+  if (product.Is("ConvTranspose")) return {1, 1};
+  if (product.Is("Gemm")) return {product.attrs.Flag("transB") ? 0 : 1, 1};
+  const int64_t rank = product.input(kWeightsInput)->rank();
+  return {rank > 1 ? rank - 1 : -1, rank > 1 ? product.output()->rank() - 1 : -1};
+}
+
+std::optional<Activation> AsClamp(const Node& node) {
+  const auto activation = node.op->as_activation ? node.op->as_activation(node) : std::nullopt;
+  if (!activation) return std::nullopt;
+  const bool clamps =
+      activation->kind == Activation::Kind::kRelu ||
+      (activation->kind == Activation::Kind::kClip && activation->alpha <= activation->beta);
+  return clamps ? activation : std::nullopt;
+}
+
+Node* OnlyReader(const Value* value) {
+  return value->readers.size() == 1 && value->output_uses == 0 ? value->readers.front() : nullptr;
+}
+
+bool IsBetterAfterQuantizing(const Node& node) {
+  if (!node.op->picks_elements || node.outputs.size() != 1 || !IsFloat32(node.output())) {
+    return false;
+  }
+  if (node.op->reshapes || node.op->IsDataInput(1) || node.Is("MaxPool")) return true;
+  // Picking a few from many, such as rows of an embedding, is cheaper before quantizing. Making
+  // many from a few, or as many, is cheaper after.
+  const std::optional<Shape>& from = node.input(0)->type.shape;
+  const std::optional<Shape>& to = node.output()->type.shape;
+  if (!from || !to) return false;
+  const Dim read = Product(*from);
+  const Dim written = Product(*to);
+  return read == written ||
+         (read.is_constant() && written.is_constant() && read.value() < written.value());
+}
+
 std::optional<Quantizing> Quantizing::Of(const Node& node) {
   if (!node.Is("QuantizeLinear") || !IsFloat32(node.input(0)) || !IsFloat32(node.input(1)))
     return std::nullopt;
@@ -61,13 +98,10 @@ std::optional<Quantizing> Quantizing::Of(const Node& node) {
 
   // Quantizing keeps order, so clamping before it equals clamping after it to the quantized bounds.
   while (Node* clamp = result.source->producer) {
-    const auto activation =
-        clamp->op->as_activation ? clamp->op->as_activation(*clamp) : std::nullopt;
-    const bool is_relu = activation && activation->kind == Activation::Kind::kRelu;
-    const bool is_clip = activation && activation->kind == Activation::Kind::kClip &&
-                         activation->alpha <= activation->beta;
-    if (!is_relu && !is_clip) break;
-    const int32_t min = result.saturation.Apply(is_relu ? 0 : activation->alpha / result.scale);
+    const std::optional<Activation> activation = AsClamp(*clamp);
+    if (!activation) break;
+    const bool is_clip = activation->kind == Activation::Kind::kClip;
+    const int32_t min = result.saturation.Apply(is_clip ? activation->alpha / result.scale : 0);
     if (is_clip) result.saturation.max = result.saturation.Apply(activation->beta / result.scale);
     result.saturation.min = min;
     result.clamps.push_back(clamp);

@@ -28,6 +28,24 @@ struct DequantizedChannels {
   static std::optional<DequantizedChannels> Of(const Value* value, int64_t axis);
 };
 
+// The axis of a product's weights along which their scales may vary, and that of its output. Both
+// are -1 if the weights are a vector.
+struct ChannelAxes {
+  int64_t weights;
+  int64_t output;
+
+  static ChannelAxes Of(const Node& product);
+};
+
+// A Relu or a Clip.
+std::optional<Activation> AsClamp(const Node& node);
+
+// Null if the value is read twice, or is an output of the graph.
+Node* OnlyReader(const Value* value);
+
+// Whether the node only picks float32 elements, and is best run after quantizing them.
+bool IsBetterAfterQuantizing(const Node& node);
+
 // A QuantizeLinear with one positive scale and one zero point, and the activations that clamp
 // before it, which become its range.
 struct Quantizing {

@@ -36,6 +36,34 @@ bool PicksInEveryOutput(const Node& node) {
          });
 }
 
+// The DequantizeLinear that makes the value from constants alone, or null.
+const Node* StoredWeights(const Value* value) {
+  const Node* node = ProducedBy(value, "DequantizeLinear");
+  const auto is_constant = [](const Value* input) { return bool{input->constant}; };
+  return node != nullptr && std::ranges::all_of(node->inputs, is_constant) ? node : nullptr;
+}
+
+Constant WithRank(const Constant& constant, size_t rank) {
+  Dims dims = constant.dims();
+  dims.insert(dims.begin(), rank - dims.size(), 1);
+  return constant.Reshaped(dims);
+}
+
+// The sizes for `numbers` once the tensor that they broadcast against is reshaped.
+std::optional<Dims> AfterReshaping(const Dims& numbers, DimSpan from, DimSpan to) {
+  const int64_t count = ElementCount(numbers);
+  if (count == 1) return Dims{};
+  const size_t axis = std::ranges::find(numbers, count) - numbers.begin();
+  for (size_t place = 0; axis < from.size() && place < to.size(); ++place) {
+    if (to[place] == count && ElementCount(to.first(place)) == ElementCount(from.first(axis))) {
+      Dims dims(to.size(), 1);
+      dims[place] = count;
+      return dims;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void MoveStoredNumbers(Node& node, Patch& patch) {
@@ -93,39 +121,76 @@ void ResizeStoredNumbers(Node& node, Patch& patch) {
 
 // Transpose(Dequantize(w, scales, zero points)) = Dequantize of all three, transposed
 void TransposeStoredWeights(Node& node, Patch& patch) {
-  const Node* weights =
-      node.Is("Transpose") ? ProducedBy(node.input(0), "DequantizeLinear") : nullptr;
-  if (weights == nullptr ||
-      !std::ranges::all_of(weights->inputs, [](const Value* v) { return bool{v->constant}; }))
-    return;
+  const Node* weights = node.Is("Transpose") ? StoredWeights(node.input(0)) : nullptr;
+  if (weights == nullptr) return;
   const Dims permutation = TransposePermutation(node.attrs, node.input(0)->rank());
   std::vector<Value*> inputs;
   for (const Value* input : weights->inputs) {
-    Dims dims = input->constant.dims();
-    dims.insert(dims.begin(), permutation.size() - dims.size(), 1);
-    inputs.push_back(
-        patch.Transpose(patch.AddConstant(input->constant.Reshaped(dims)), permutation));
+    inputs.push_back(patch.Transpose(
+        patch.AddConstant(WithRank(input->constant, permutation.size())), permutation));
   }
   patch.Replace(patch.Rebuild(*weights, std::move(inputs), {}));
 }
 
-// Quantize(op(a, b)) = op(Quantize(a), Quantize(b))
+// reshape(Dequantize(w, scales)) = Dequantize(reshape(w), scales), if their axis stays whole
+void ReshapeStoredWeights(Node& node, Patch& patch) {
+  const Node* weights = node.op->reshapes ? StoredWeights(node.input(0)) : nullptr;
+  const std::optional<Dims> to = weights != nullptr ? node.output()->dims() : std::nullopt;
+  if (!to) return;
+  const Dims& from = weights->input(0)->constant.dims();
+  std::vector<Value*> inputs = {patch.AddConstant(weights->input(0)->constant.Reshaped(*to))};
+  for (size_t i = 1; i < weights->inputs.size(); ++i) {
+    const Constant& numbers = weights->inputs[i]->constant;
+    const std::optional<Dims> dims =
+        AfterReshaping(WithRank(numbers, from.size()).dims(), from, *to);
+    if (!dims) return;
+    inputs.push_back(patch.AddConstant(numbers.Reshaped(*dims)));
+  }
+  patch.Replace(patch.Rebuild(*weights, std::move(inputs), {}));
+}
+
+// Gather(Dequantize(w, scales), i) = Dequantize(Gather(w, i), Gather(scales, i)), so that a table
+// of embeddings is never widened
+void GatherStoredWeights(Node& node, Patch& patch) {
+  const Node* weights = node.Is("Gather") ? StoredWeights(node.input(0)) : nullptr;
+  if (weights == nullptr || node.output()->rank() < 0) return;
+  const int64_t rank = node.input(0)->rank();
+  const int64_t axis = (node.attrs.Int("axis") + rank) % rank;
+  std::vector<Value*> inputs;
+  for (const Value* input : weights->inputs) {
+    const Constant numbers = WithRank(input->constant, rank);
+    Dims dims = numbers.dims();
+    if (inputs.empty() || dims[axis] != 1) {
+      inputs.push_back(
+          patch.Rebuild(node, {patch.AddConstant(numbers), node.input(1)}, node.attrs).front());
+      continue;
+    }
+    dims.insert(dims.erase(dims.begin() + axis), node.input(1)->rank(), 1);
+    inputs.push_back(patch.AddConstant(numbers.Reshaped(dims)));
+  }
+  patch.Replace(patch.Rebuild(*weights, std::move(inputs), {}));
+}
+
+// Quantize(clamp(op(a, b))) = op(Quantize(clamp(a)), Quantize(clamp(b)))
 void QuantizeBeforeMoving(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
-  Node* mover = node.Is("QuantizeLinear") ? node.input(0)->producer : nullptr;
-  if (!y || mover == nullptr || mover->outputs.size() != 1 || !PicksInEveryOutput(*mover)) return;
-  // Picking a few from many, such as rows of an embedding, is cheaper before quantizing.
-  const std::optional<Dims> from = mover->input(0)->dims();
-  const std::optional<Dims> to = mover->output()->dims();
-  const bool thins_out = !from || !to || ElementCount(*from) > ElementCount(*to);
-  if (thins_out && !mover->op->reshapes && !mover->op->IsDataInput(1) && !mover->Is("Transpose") &&
-      !mover->Is("MaxPool"))
+  const Node* mover = y ? y->source->producer : nullptr;
+  if (mover == nullptr || !IsBetterAfterQuantizing(*mover) || !OnlyReader(y->source) ||
+      !std::ranges::all_of(y->clamps, [](const Node* c) { return OnlyReader(c->output()); })) {
     return;
-  if (mover->output()->readers.size() + mover->output()->output_uses > 1) return;
+  }
   std::vector<Value*> inputs = mover->inputs;
-  patch.SetOrigin(node.name, node.sources);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!mover->op->IsDataInput(i)) continue;
+    for (auto clamp = y->clamps.rbegin(); clamp != y->clamps.rend(); ++clamp) {
+      std::vector<Value*> operands = {inputs[i]};
+      for (const int bound : {1, 2}) {
+        const std::optional<double> number = ScalarOf((*clamp)->input(bound));
+        operands.push_back(number ? patch.Scalar(DataType::kF32, *number) : nullptr);
+      }
+      inputs[i] = patch.Rebuild(**clamp, std::move(operands), (*clamp)->attrs).front();
+    }
+    patch.SetOrigin(node.name, node.sources);
     inputs[i] = Rescale("QuantizeLinear", inputs[i], y->scale, y->saturation.type,
                         y->saturation.zero_point, patch);
   }
@@ -136,7 +201,7 @@ Pass KeepQuantizedPass() {
   return {"keep-quantized",
           "operators moved onto quantized numbers",
           {MoveStoredNumbers, PadStoredNumbers, ResizeStoredNumbers, TransposeStoredWeights,
-           QuantizeBeforeMoving}};
+           ReshapeStoredWeights, GatherStoredWeights, QuantizeBeforeMoving}};
 }
 
 }  // namespace strop

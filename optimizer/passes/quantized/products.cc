@@ -1,6 +1,6 @@
-// Quantize(clamp(product(Dequantize(x), Dequantize(w)) + bias + Dequantize(residual))) as one
-// integer operator.
+// Convolutions and matrix products of dequantized numbers, as integer operators.
 #include <algorithm>
+#include <limits>
 
 #include "absl/strings/match.h"
 
@@ -12,63 +12,98 @@
 namespace strop {
 namespace {
 
-// The float nodes between a product and the activations before a QuantizeLinear.
+// A float product, and the sums that follow it.
 struct ProductPattern {
   Node* product = nullptr;
   std::vector<Node*> sums;
   const Value* added_bias = nullptr;
   std::optional<Dequantized> residual;
+
+  // Takes in an Add of `value`, if its other side is the first bias or the first residual.
+  bool Extend(Node* sum, const Value* value) {
+    const Value* other = sum->input(sum->input(0) == value ? 1 : 0);
+    const Constant constant = RealConstant(other);
+    if (constant && added_bias == nullptr && LiesAlongChannels(constant.dims())) {
+      added_bias = other;
+    } else if (!constant && Dequantized::Of(other) && !residual &&
+               ProvablySameShape(other, value)) {
+      residual = Dequantized::Of(other);
+    } else {
+      return false;
+    }
+    sums.push_back(sum);
+    return true;
+  }
+
+  bool LiesAlongChannels(const Dims& dims) const {
+    const int64_t missing_axes = product->output()->rank() - std::ssize(dims);
+    const int64_t axis = ChannelAxes::Of(*product).output - missing_axes;
+    return missing_axes >= 0 && ElementCount(dims) == (axis < 0 ? 1 : dims[axis]);
+  }
 };
 
-bool IsProduct(const Node* node) { return node != nullptr && node->op->has_epilogue(); }
-
-std::optional<ProductPattern> MatchProductPattern(const Value* value) {
-  ProductPattern pattern;
-  while (Node* sum = ProducedBy(value, "Add")) {
-    const Node* left = sum->input(0)->producer;
-    const int side = IsProduct(left) || (left != nullptr && left->Is("Add")) ? 0 : 1;
-    const Value* other = sum->input(1 - side);
-    value = sum->input(side);
-    if (RealConstant(other) && pattern.added_bias == nullptr) {
-      pattern.added_bias = other;
-    } else if (Dequantized::Of(other) && !pattern.residual && ProvablySameShape(other, value)) {
-      pattern.residual = Dequantized::Of(other);
-    } else {
-      return std::nullopt;
-    }
-    pattern.sums.push_back(sum);
-  }
-  pattern.product = value->producer;
-  return IsProduct(pattern.product) ? std::optional(pattern) : std::nullopt;
+bool IsProduct(const Node* node) {
+  return node != nullptr && node->op->has_epilogue() && node->output()->rank() >= 0;
 }
 
-// The axis of the weights along which their scales may vary, and that of the output.
-std::pair<int64_t, int64_t> ChannelAxes(const Node& product) {
-  if (product.Is("Conv")) return {0, 1};
-  if (product.Is("ConvTranspose")) return {1, 1};
-  if (product.Is("Gemm")) return {product.attrs.Flag("transB") ? 0 : 1, 1};
-  const int64_t rank = product.input(kWeightsInput)->rank();
-  return {rank > 1 ? rank - 1 : -1, rank > 1 ? product.output()->rank() - 1 : -1};
+// The pattern that ends in `value`, with at most `most_sums` sums.
+std::optional<ProductPattern> PatternEndingIn(const Value* value, int most_sums = 2) {
+  if (IsProduct(value->producer)) return ProductPattern{value->producer};
+  Node* sum = ProducedBy(value, "Add");
+  if (sum == nullptr || most_sums == 0) return std::nullopt;
+  for (const Value* side : sum->inputs) {
+    std::optional<ProductPattern> pattern = PatternEndingIn(side, most_sums - 1);
+    if (pattern && pattern->Extend(sum, side)) return pattern;
+  }
+  return std::nullopt;
+}
+
+// Whether a QuantizeLinear follows that is, or will move to, where it can be fused.
+bool WillBeRequantized(Node& product) {
+  constexpr int kFarthestQuantize = 8;
+  ProductPattern pattern{&product};
+  bool only_sums = true;
+  const Value* value = product.output();
+  for (int distance = 0; distance < kFarthestQuantize; ++distance) {
+    Node* reader = OnlyReader(value);
+    if (reader == nullptr) return false;
+    if (Quantizing::Of(*reader)) return true;
+    if (reader->Is("Add")) {
+      if (!only_sums || !pattern.Extend(reader, value)) return false;
+    } else if (AsClamp(*reader) || IsBetterAfterQuantizing(*reader)) {
+      only_sums = false;
+    } else {
+      return false;
+    }
+    value = reader->output();
+  }
+  return false;
 }
 
 class IntegerProductWriter {
  public:
-  IntegerProductWriter(const ProductPattern& pattern, const Dequantized& x,
-                       DequantizedChannels weights, Patch& patch)
-      : pattern_(pattern),
-        product_(*pattern.product),
-        x_(x),
-        weights_(std::move(weights)),
-        patch_(patch) {}
+  // Declines the patch if the product has no integer form.
+  static std::optional<IntegerProductWriter> For(ProductPattern pattern, Patch& patch) {
+    const Node& product = *pattern.product;
+    const std::optional<Dequantized> x = Dequantized::Of(product.input(0));
+    const std::optional<DequantizedChannels> weights =
+        DequantizedChannels::Of(product.input(kWeightsInput), ChannelAxes::Of(product).weights);
+    if (!x) {
+      patch.Decline("its input is not quantized with one scale");
+    } else if (!weights || !kByteTypes.Contains(weights->stored->type.element)) {
+      patch.Decline("its weights are not bytes with one scale, or one per output channel");
+    } else if (Activation::From(product.attrs) || product.input(kResidualInput) != nullptr) {
+      patch.Decline("float operators are already fused into it");
+    } else {
+      return IntegerProductWriter(std::move(pattern), *x, *weights, patch);
+    }
+    return std::nullopt;
+  }
 
-  void Write(const Quantizing& y) {
-    const int64_t output_axis = ChannelAxes(product_).second;
-    const Dim channels = output_axis < 0 ? 1 : (*product_.output()->type.shape)[output_axis];
-    if (!channels.is_constant()) return patch_.Decline("its number of channels is not fixed");
-    channels_ = channels.value();
+  void WriteRequantized(const Quantizing& y) {
     Requantization requantization{.output = y.saturation};
-    for (int64_t i = 0; i < (weights_.scales.size() > 1 ? channels_ : 1); ++i) {
-      requantization.multipliers.push_back(AccumulatorScale(i) / y.scale);
+    for (const float scale : AccumulatorScales()) {
+      requantization.multipliers.push_back(scale / y.scale);
     }
     if (const std::optional<Dequantized>& residual = pattern_.residual) {
       requantization.sum = {{y.saturation.zero_point, residual->zero_point},
@@ -76,12 +111,120 @@ class IntegerProductWriter {
                             y.saturation};
       requantization.rounds_before_sum = false;
     }
-    std::vector<double> bias(channels_);
-    if (!AddBias(product_.input(kBiasInput), 0, product_.Is("Gemm") ? 2 : 1, bias) ||
-        !AddBias(pattern_.added_bias, output_axis, product_.output()->rank(), bias)) {
+    // Rounding the bias may move a result to the next step, and no further.
+    const std::optional<std::vector<double>> bias = BiasInSteps(y.scale / 4);
+    if (!bias) {
       return patch_.Decline("its bias is not a constant per channel that fits its accumulator");
     }
+    patch_.Replace(AddProduct(requantization, *bias));
+  }
 
+  void WriteDequantized() {
+    if (WideInput()) return patch_.Decline("its sums would not fit in 32 bits");
+    const std::optional<std::vector<double>> bias = BiasInSteps(/*largest_error=*/0);
+    Value* sums = AddProduct({.output = Saturation::Of(DataType::kI32)},
+                             bias.value_or(std::vector<double>()));
+    const std::vector<float> scales = AccumulatorScales();
+    Dims dims(output_axis_ < 0 ? 0 : product_.output()->rank() - output_axis_, 1);
+    if (scales.size() > 1) dims.front() = channels_;
+    Value* real =
+        patch_.Add("DequantizeLinear", {sums, patch_.AddConstant(Tensor::Of(dims, scales))});
+    if (bias) return patch_.Replace(real);
+
+    Value* shift = product_.input(kBiasInput);
+    if (!product_.Is("Gemm")) {
+      if (!dims.empty()) dims.front() = -1;
+      shift = patch_.Add("Reshape", {shift, patch_.Ints(dims)});
+    } else if (const float beta = product_.attrs.Float("beta"); beta != 1) {
+      shift = patch_.Add("Mul", {shift, patch_.Scalar(DataType::kF32, beta)});
+    }
+    patch_.Replace(patch_.Add("Add", {real, shift}));
+  }
+
+ private:
+  IntegerProductWriter(ProductPattern pattern, const Dequantized& x, DequantizedChannels weights,
+                       Patch& patch)
+      : pattern_(std::move(pattern)),
+        product_(*pattern_.product),
+        x_(x),
+        weights_(std::move(weights)),
+        patch_(patch),
+        output_axis_(ChannelAxes::Of(product_).output) {
+    const Dim channels = output_axis_ < 0 ? 1 : (*product_.output()->type.shape)[output_axis_];
+    channels_are_fixed_ = channels.is_constant();
+    channels_ = channels_are_fixed_ ? channels.value() : std::ssize(weights_.scales);
+  }
+
+  bool WideInput() const { return SizeOf(x_.stored->type.element) > 1; }
+
+  // One for all, or one per output channel. The groups of a transposed convolution share theirs.
+  std::vector<double> PerOutputChannel(const std::vector<double>& numbers) const {
+    std::vector<double> result = numbers;
+    for (int64_t i = std::ssize(numbers); numbers.size() > 1 && i < channels_; ++i) {
+      result.push_back(numbers[i % numbers.size()]);
+    }
+    return result;
+  }
+
+  // What one step of the accumulator stands for.
+  std::vector<float> AccumulatorScales() const {
+    const float alpha = product_.Is("Gemm") ? product_.attrs.Float("alpha") : 1;
+    std::vector<float> scales;
+    for (const double scale : PerOutputChannel(weights_.scales)) {
+      scales.push_back(x_.scale * static_cast<float>(scale) * alpha);
+    }
+    return scales;
+  }
+
+  // Both biases together, in steps of the accumulator.
+  std::optional<std::vector<double>> BiasInSteps(double largest_error) {
+    std::vector<double> bias(channels_);
+    const int64_t own_rank = product_.Is("Gemm") ? 2 : 1;
+    const double beta = product_.Is("Gemm") ? product_.attrs.Float("beta") : 1;
+    const bool fits =
+        AddBias(product_.input(kBiasInput), own_rank, own_rank - 1, beta, largest_error, bias) &&
+        AddBias(pattern_.added_bias, product_.output()->rank(), output_axis_, 1, largest_error,
+                bias);
+    return fits ? std::optional(bias) : std::nullopt;
+  }
+
+  // `value`, broadcast to `rank` axes, must lie along `axis`.
+  bool AddBias(const Value* value, int64_t rank, int64_t axis, double factor, double largest_error,
+               std::vector<double>& bias) {
+    if (value == nullptr) return true;
+    const Constant real = RealConstant(value);
+    if (!real || !channels_are_fixed_) return false;
+    const auto per_channel = [&](const Constant& constant) {
+      return PerChannel(patch_.AddConstant(constant), rank, axis, channels_);
+    };
+    const std::optional<std::vector<double>> reals = per_channel(real);
+    if (!reals) return false;
+    // A bias that is stored in those steps already has more digits than its float form.
+    const auto stored = DequantizedChannels::Of(value, axis - (rank - value->rank()));
+    const auto steps = stored && stored->zero_points == std::vector<double>{0}
+                           ? per_channel(stored->stored->constant)
+                           : std::nullopt;
+    const std::vector<float> units = AccumulatorScales();
+    constexpr double kSameScale = 1e-6;
+    for (int64_t i = 0; i < channels_; ++i) {
+      const double unit = units[i % units.size()];
+      const double wanted = factor * (*reals)[i];
+      if (steps && std::abs(factor * stored->scales[i % stored->scales.size()] - unit) <=
+                       kSameScale * std::abs(unit)) {
+        bias[i] += (*steps)[i];
+      } else if (wanted != 0) {
+        const double rounded = std::nearbyint(wanted / unit);
+        if (!(std::abs(rounded * unit - wanted) <= largest_error)) return false;
+        bias[i] += rounded;
+      }
+      if (std::abs(bias[i]) > (WideInput() ? 0x1p53 : std::numeric_limits<int32_t>::max())) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  Value* AddProduct(const Requantization& requantization, const std::vector<double>& bias) {
     Attributes attrs;
     const bool is_window = product_.attrs.Has("group");
     for (const auto& [name, value] : product_.attrs) {
@@ -92,139 +235,62 @@ class IntegerProductWriter {
       return product_.Is("Gemm") && product_.attrs.Flag(flag) ? patch_.Transpose(matrix, {1, 0})
                                                               : matrix;
     };
-    const size_t zero_point_count = weights_.zero_points.size() > 1 ? channels_ : 1;
-    std::vector<double> zero_points(zero_point_count);
-    for (size_t i = 0; i < zero_point_count; ++i)
-      zero_points[i] = weights_.zero_points[i % weights_.zero_points.size()];
-    patch_.Replace(
-        patch_.Add(absl::StrCat("Quantized", is_window ? product_.op->name : "MatMul"),
-                   {flipped("transA", x_.stored), flipped("transB", weights_.stored),
-                    Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
-                    pattern_.residual ? pattern_.residual->stored : nullptr,
-                    Integers(x_.stored->type.element, {static_cast<double>(x_.zero_point)}),
-                    Integers(weights_.stored->type.element, zero_points)},
-                   std::move(attrs)));
-  }
-
- private:
-  bool WideInput() const { return SizeOf(x_.stored->type.element) > 1; }
-
-  // What one step of the accumulator stands for. The groups of a transposed convolution share
-  // scales.
-  float AccumulatorScale(size_t channel) const {
-    const float alpha = product_.Is("Gemm") ? product_.attrs.Float("alpha") : 1;
-    return x_.scale * static_cast<float>(weights_.scales[channel % weights_.scales.size()]) * alpha;
-  }
-
-  // Adds the bias, in steps of the accumulator. It lies along `axis` of `rank`, or is a vector.
-  bool AddBias(const Value* value, int64_t axis, int64_t rank, std::vector<double>& bias) {
-    if (value == nullptr) return true;
-    const Constant real = RealConstant(value);
-    if (!real) return false;
-    const auto per_channel = [&](const Constant& constant) {
-      return PerChannel(patch_.AddConstant(constant), rank,
-                        value == pattern_.added_bias ? axis : rank - 1, channels_);
-    };
-    const std::optional<std::vector<double>> reals = per_channel(real);
-    if (!reals) return false;
-    // A bias that is stored in those steps already has more digits than its float form.
-    const auto stored = DequantizedChannels::Of(value, value->rank() - 1);
-    const auto steps = stored && stored->zero_points == std::vector<double>{0}
-                           ? per_channel(stored->stored->constant)
-                           : std::nullopt;
-    const double beta =
-        product_.Is("Gemm") && value != pattern_.added_bias ? product_.attrs.Float("beta") : 1;
-    constexpr double kSameScale = 1e-6;
-    for (int64_t i = 0; i < channels_; ++i) {
-      const double unit = AccumulatorScale(i);
-      if (steps && std::abs(beta * stored->scales[i % stored->scales.size()] - unit) <=
-                       kSameScale * std::abs(unit)) {
-        bias[i] += (*steps)[i];
-      } else if ((*reals)[i] != 0) {
-        bias[i] += std::nearbyint(beta * (*reals)[i] / unit);
-      }
-      if (!(std::abs(bias[i]) <= (WideInput() ? 0x1p53 : std::numeric_limits<int32_t>::max())))
-        return false;
-    }
-    return true;
+    return patch_.Add(
+        absl::StrCat("Quantized", is_window ? product_.op->name : "MatMul"),
+        {flipped("transA", x_.stored), flipped("transB", weights_.stored),
+         Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
+         pattern_.residual ? pattern_.residual->stored : nullptr,
+         Integers(x_.stored->type.element, {static_cast<double>(x_.zero_point)}),
+         Integers(weights_.stored->type.element, PerOutputChannel(weights_.zero_points))},
+        std::move(attrs));
   }
 
   // Null for all zeros.
   Value* Integers(DataType type, const std::vector<double>& values) {
     if (std::ranges::count(values, 0) == std::ssize(values)) return nullptr;
     Tensor tensor = Tensor::Allocate(type, {std::ssize(values)});
-    for (int64_t i = 0; i < tensor.count(); ++i)
+    for (int64_t i = 0; i < tensor.count(); ++i) {
       StoreElement(type, tensor.mutable_data(), i, values[i]);
+    }
     return patch_.AddConstant(tensor);
   }
 
-  const ProductPattern& pattern_;
+  ProductPattern pattern_;
   const Node& product_;
-  const Dequantized& x_;
+  Dequantized x_;
   DequantizedChannels weights_;
   Patch& patch_;
+  int64_t output_axis_;
+  bool channels_are_fixed_ = false;
   int64_t channels_ = 1;
 };
 
-bool IsIntegerProduct(const Node* node) {
-  return node != nullptr && node->op->FindAttribute("sum_output") != nullptr;
-}
-
 }  // namespace
 
+// Quantize(clamp(product(Dequantize(x), Dequantize(w)) + bias + Dequantize(residual)))
 void FuseIntegerProduct(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
-  const std::optional<ProductPattern> pattern = y ? MatchProductPattern(y->source) : std::nullopt;
-  if (!pattern || pattern->product->output()->rank() < 0) return;
-  Node& product = *pattern->product;
-  const std::optional<Dequantized> x = Dequantized::Of(product.input(0));
-  if (!x) return patch.Decline("its input is not quantized with one scale");
-  const auto weights =
-      DequantizedChannels::Of(product.input(kWeightsInput), ChannelAxes(product).first);
-  if (!weights || !kByteTypes.Contains(weights->stored->type.element)) {
-    return patch.Decline("its weights are not bytes with one scale, or one per output channel");
-  }
-  if (Activation::From(product.attrs) || product.input(kResidualInput) != nullptr) {
-    return patch.Decline("float operators are already fused into it");
-  }
-  patch.Consume(&product);
+  const std::optional<ProductPattern> pattern = y ? PatternEndingIn(y->source) : std::nullopt;
+  auto writer = pattern ? IntegerProductWriter::For(*pattern, patch) : std::nullopt;
+  if (!writer) return;
+  patch.Consume(pattern->product);
   for (Node* sum : pattern->sums) patch.Consume(sum);
   for (Node* clamp : y->clamps) patch.Consume(clamp);
-  IntegerProductWriter(*pattern, *x, *weights, patch).Write(*y);
+  writer->WriteRequantized(*y);
 }
 
-// QuantizedAdd(product(...), r) = product(..., residual r), with both roundings kept
-void FuseIntegerResidual(Node& node, Patch& patch) {
-  if (!node.Is("QuantizedAdd") || node.input(0) == node.input(1) ||
-      !ProvablySameShape(node.input(0), node.input(1)))
-    return;
-  for (const int side : {0, 1}) {
-    Node* product = node.input(side)->producer;
-    if (!IsIntegerProduct(product) || product->input(kResidualInput) != nullptr ||
-        product->output()->readers.size() + product->output()->output_uses > 1) {
-      continue;
-    }
-    Requantization requantization = Requantization::From(product->attrs);
-    requantization.sum = QuantizedPair::From(node.attrs);
-    if (side == 1) {
-      std::ranges::reverse(requantization.sum.zero_points);
-      std::ranges::reverse(requantization.sum.multipliers);
-    }
-    Attributes attrs = product->attrs;
-    requantization.StoreIn(attrs, /*has_residual=*/true);
-    std::vector<Value*> inputs = product->inputs;
-    inputs.resize(std::max<size_t>(inputs.size(), kResidualInput + 1));
-    inputs[kResidualInput] = node.input(1 - side);
-    patch.Consume(product);
-    return patch.Replace(patch.Rebuild(*product, std::move(inputs), std::move(attrs)));
-  }
+// product(Dequantize(x), Dequantize(w)) = Dequantize(integer product), where the result stays float
+void FuseIntegerAccumulators(Node& node, Patch& patch) {
+  if (!IsProduct(&node) || !Dequantized::Of(node.input(0)) || WillBeRequantized(node)) return;
+  if (auto writer = IntegerProductWriter::For({&node}, patch)) writer->WriteDequantized();
 }
 
 Pass FuseQuantizedPass() {
   return {"fuse-quantized",
           "patterns turned into integer operators",
-          {FuseIntegerProduct, FuseLookup, FuseIntegerArithmetic, FuseIntegerAverage,
-           FuseIntegerSoftmax, FuseIntegerResidual}};
+          {FuseIntegerProduct, FuseIntegerAccumulators, FuseLookup, FuseIntegerArithmetic,
+           FuseIntegerAverage, FuseIntegerSoftmax, ComposeLookups, FuseClampingLookup,
+           FuseIntegerResidual, FuseIntegerPadding}};
 }
 
 }  // namespace strop

@@ -10,14 +10,24 @@ void MoveStoredNumbers(Node& node, Patch& patch);
 void PadStoredNumbers(Node& node, Patch& patch);
 void ResizeStoredNumbers(Node& node, Patch& patch);
 void TransposeStoredWeights(Node& node, Patch& patch);
+void ReshapeStoredWeights(Node& node, Patch& patch);
+void GatherStoredWeights(Node& node, Patch& patch);
 void QuantizeBeforeMoving(Node& node, Patch& patch);
 
 // products.cc
 void FuseIntegerProduct(Node& node, Patch& patch);
+void FuseIntegerAccumulators(Node& node, Patch& patch);
+
+// neighbours.cc
 void FuseIntegerResidual(Node& node, Patch& patch);
+void FuseIntegerPadding(Node& node, Patch& patch);
+
+// tables.cc
+void FuseLookup(Node& node, Patch& patch);
+void ComposeLookups(Node& node, Patch& patch);
+void FuseClampingLookup(Node& node, Patch& patch);
 
 // light.cc
-void FuseLookup(Node& node, Patch& patch);
 void FuseIntegerArithmetic(Node& node, Patch& patch);
 void FuseIntegerAverage(Node& node, Patch& patch);
 void FuseIntegerSoftmax(Node& node, Patch& patch);

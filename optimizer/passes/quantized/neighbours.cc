@@ -1,0 +1,80 @@
+// Integer nodes next to a heavy one, whose work its kernel can do in passing.
+#include <algorithm>
+
+#include "optimizer/passes/match.h"
+#include "optimizer/passes/quantized/match.h"
+#include "optimizer/passes/quantized/rules.h"
+
+namespace strop {
+namespace {
+
+bool IsIntegerProduct(const Node* node) {
+  return node != nullptr && node->op->FindAttribute("sum_output") != nullptr;
+}
+
+}  // namespace
+
+// QuantizedAdd(product(...), r) = product(..., residual r), with both roundings kept
+void FuseIntegerResidual(Node& node, Patch& patch) {
+  if (!node.Is("QuantizedAdd") || node.input(0) == node.input(1) ||
+      !ProvablySameShape(node.input(0), node.input(1)))
+    return;
+  for (const int side : {0, 1}) {
+    Node* product = node.input(side)->producer;
+    if (!IsIntegerProduct(product) || product->input(kResidualInput) != nullptr ||
+        !OnlyReader(product->output()) || node.input(1 - side)->constant) {
+      continue;
+    }
+    Requantization requantization = Requantization::From(product->attrs);
+    requantization.sum = QuantizedPair::From(node.attrs);
+    if (side == 1) {
+      std::ranges::reverse(requantization.sum.zero_points);
+      std::ranges::reverse(requantization.sum.multipliers);
+    }
+    Attributes attrs = product->attrs;
+    requantization.StoreIn(attrs, /*has_residual=*/true);
+    std::vector<Value*> inputs = product->inputs;
+    inputs.resize(std::max<size_t>(inputs.size(), kResidualInput + 1));
+    inputs[kResidualInput] = node.input(1 - side);
+    patch.Consume(product);
+    return patch.Replace(patch.Rebuild(*product, std::move(inputs), std::move(attrs)));
+  }
+}
+
+// window(Pad(x, zero point)) = window(x, more padding)
+void FuseIntegerPadding(Node& node, Patch& patch) {
+  const Node* pad = ProducedBy(node.input(0), "Pad");
+  const bool convolves = node.Is("QuantizedConv");
+  if (pad == nullptr || !(convolves || node.Is("QuantizedAveragePool"))) return;
+  const auto number = [](const Value* value) { return value != nullptr ? ScalarOf(value) : 0; };
+  const std::optional<double> zero_point =
+      convolves ? number(node.input(kInputZeroPointInput))
+                : QuantizedAverage::From(node.attrs).input_zero_point;
+  if (pad->attrs.String("mode") != "constant" || !zero_point ||
+      number(pad->input(2)) != zero_point) {
+    return patch.Decline("the Pad before it does not add its zero point");
+  }
+  std::optional<Attributes> attrs =
+      FindOp(convolves ? "Conv" : "AveragePool")->absorbing_zeros(node);
+  const std::optional<Dims> amounts = PadAmounts(*pad);
+  const std::string& auto_pad = node.attrs.String("auto_pad");
+  if (!attrs || !amounts || auto_pad.starts_with("SAME")) return;
+  const int64_t rank = pad->input(0)->rank();
+  const Dims& all = *amounts;
+  if (std::ranges::min(all) < 0 || all[0] + all[1] + all[rank] + all[rank + 1] != 0) return;
+
+  Dims pads = auto_pad == "NOTSET" ? node.attrs.Ints("pads") : Dims();
+  const int64_t spatial = rank - 2;
+  pads.resize(2 * spatial, 0);
+  for (int64_t i = 0; i < spatial; ++i) {
+    pads[i] += all[2 + i];
+    pads[spatial + i] += all[rank + 2 + i];
+  }
+  attrs->Set("auto_pad", "NOTSET");
+  attrs->Set("pads", pads);
+  std::vector<Value*> inputs = node.inputs;
+  inputs[0] = pad->input(0);
+  patch.Replace(patch.Rebuild(node, std::move(inputs), *std::move(attrs)));
+}
+
+}  // namespace strop
