@@ -6,3 +6,8 @@ target_link_libraries(strop_lowering PUBLIC strop_kernels)
 strop_sources(sources passes)
 strop_add_layer(passes SOURCES ${sources} MAY_INCLUDE schema kernels optimizer/passes)
 target_link_libraries(strop_passes PUBLIC strop_kernels)
+
+strop_sources(sources quantizer)
+strop_add_layer(quantizer SOURCES ${sources}
+                MAY_INCLUDE schema kernels optimizer/passes optimizer/quantizer)
+target_link_libraries(strop_quantizer PUBLIC strop_passes)

@@ -37,9 +37,18 @@ struct InputArguments {
   int sample_rate = 0;
 };
 
+// Each text is empty unless given.
+struct CompressionArguments {
+  std::string quantize;
+  std::string calibration_folder;
+  std::vector<std::string> keep_float;
+  std::string weights;
+};
+
 struct Arguments {
   ModelArguments model;
   InputArguments inputs;
+  CompressionArguments compression;
   // The folder for `run`, the file for `convert`.
   std::string output;
   std::string labels;

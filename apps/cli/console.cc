@@ -34,6 +34,10 @@ void Concerning(const std::string& path, absl::FunctionRef<void()> body) {
 
 void Note(std::string message) { PendingNotes().push_back(std::move(message)); }
 
+MutedNotes::MutedNotes() : earlier_notes_(PendingNotes().size()) {}
+
+MutedNotes::~MutedNotes() { PendingNotes().resize(earlier_notes_); }
+
 void PrintResults(const std::string& text) {
   for (const std::string& note : std::exchange(PendingNotes(), {})) {
     std::fprintf(stderr, "strop: note: %s\n", note.c_str());

@@ -36,6 +36,18 @@ void Concerning(const std::string& path, absl::FunctionRef<void()> body);
 void Note(std::string message);
 void PrintResults(const std::string& text);
 
+// Drops the notes that are made while it lives.
+class MutedNotes {
+ public:
+  MutedNotes();
+  ~MutedNotes();
+  MutedNotes(const MutedNotes&) = delete;
+  MutedNotes& operator=(const MutedNotes&) = delete;
+
+ private:
+  size_t earlier_notes_;
+};
+
 // Columns as wide as their widest cell, each line indented. The cells are already printable.
 using Table = std::vector<std::vector<std::string>>;
 std::string FormatTable(const Table& rows);

@@ -2,7 +2,9 @@
 
 #include "apps/cli/commands.h"
 #include "apps/cli/open_model.h"
+#include "apps/cli/quantize.h"
 #include "apps/cli/rewrites.h"
+#include "schema/formats/strop/writer.h"
 
 namespace strop::cli {
 
@@ -12,18 +14,26 @@ void ConvertCommand(const Arguments& arguments) {
     Refuse(Printable(arguments.output), ": the output would replace the model itself");
   }
   const Model model = OpenModel(arguments.model);
-  model.Save(arguments.output);
+  CompressedModel compressed;
+  if (arguments.compression.quantize.empty() && arguments.compression.weights.empty()) {
+    model.Save(arguments.output);
+  } else {
+    compressed = Compress(model, arguments);
+    OrThrow(WriteStrop(compressed.definition, arguments.output));
+  }
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(arguments.output));
 
   if (arguments.model.json) {
-    PrintResults(
-        Json::Object(
-            {{"file", arguments.output}, {"bytes", bytes}, {"optimizer", RewritesToJson(model)}})
-            .ToText());
+    PrintResults(Json::Object({{"file", arguments.output},
+                               {"bytes", bytes},
+                               {"optimizer", RewritesToJson(model)},
+                               {"quantizer", compressed.quantizer},
+                               {"shrunk_weights", compressed.shrunk_weights}})
+                     .ToText());
     return;
   }
-  PrintResults(absl::StrCat(RewritesToText(model), "wrote ", Printable(arguments.output), " (",
-                            FormatBytes(bytes), ")\n"));
+  PrintResults(absl::StrCat(RewritesToText(model), compressed.text, "wrote ",
+                            Printable(arguments.output), " (", FormatBytes(bytes), ")\n"));
 }
 
 }  // namespace strop::cli

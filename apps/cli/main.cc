@@ -121,21 +121,14 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   return command;
 }
 
-void AddInputOptions(CLI::App& command, Arguments& arguments, const std::string& help) {
+// Which signature gets the inputs, and how pictures and sound are made to suit it.
+void AddPreprocessingOptions(CLI::App& command, Arguments& arguments) {
   InputArguments& inputs = arguments.inputs;
-  command.add_option("INPUT", inputs.files, help)->type_name("");
-
   command.option_defaults()->group("Inputs");
   command
       .add_option("--signature", arguments.model.signature,
                   "Which of the model's signatures to call; the default is the first")
       ->type_name("NAME");
-  command.add_option("--input", inputs.named_files, "Give an input by its name (repeatable)")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false)
-      ->check([](const std::string& text) {
-        return text.find('=') != std::string::npos ? "" : text + " is not like NAME=FILE";
-      });
   AddNamedValue<strop_fit>(command, "--fit", inputs.fit,
                            {{"stretch", STROP_FIT_STRETCH},
                             {"crop", STROP_FIT_CROP},
@@ -153,6 +146,42 @@ void AddInputOptions(CLI::App& command, Arguments& arguments, const std::string&
   AddCount(command, "--sample-rate", inputs.sample_rate, kLowestSampleRate, kHighestSampleRate,
            "Resample sound to this rate, in hertz");
   command.option_defaults()->group("Options");
+}
+
+void AddInputOptions(CLI::App& command, Arguments& arguments, const std::string& help) {
+  InputArguments& inputs = arguments.inputs;
+  command.add_option("INPUT", inputs.files, help)->type_name("");
+  command.add_option("--input", inputs.named_files, "Give an input by its name (repeatable)")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->check([](const std::string& text) {
+        return text.find('=') != std::string::npos ? "" : text + " is not like NAME=FILE";
+      })
+      ->group("Inputs");
+  AddPreprocessingOptions(command, arguments);
+}
+
+void AddCompressionOptions(CLI::App& command, Arguments& arguments) {
+  CompressionArguments& compression = arguments.compression;
+  command.option_defaults()->group("Quantization");
+  CLI::Option* quantize = AddChoice(command, "--quantize", compression.quantize, {"int8"},
+                                    "Compute on integers, with a scale per channel of weights");
+  CLI::Option* calibrate =
+      command
+          .add_option("--calibrate", compression.calibration_folder,
+                      "Typical inputs: .npy, picture or sound files, read as `run` reads them")
+          ->type_name("DIR")
+          ->needs(quantize);
+  quantize->needs(calibrate)->excludes("--no-optimize");
+  command
+      .add_option("--keep-float", compression.keep_float, "Leave this node in float (repeatable)")
+      ->type_name("NODE")
+      ->allow_extra_args(false)
+      ->needs(quantize);
+  AddChoice(command, "--weights", compression.weights, {"f16", "int8"},
+            "Store large float weights in fewer bits, and compute as before")
+      ->excludes("--no-optimize");
+  AddPreprocessingOptions(command, arguments);
 }
 
 void CheckNormalizationFlags(const InputArguments& inputs) {
@@ -182,6 +211,7 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   convert.add_option("-o,--output", arguments.output, "The .strop file to write")
       ->type_name("FILE")
       ->required();
+  AddCompressionOptions(convert, arguments);
 
   CLI::App& inspect =
       AddCommand(app, "inspect", "Show inputs, outputs, rewrites, and nodes as they will run",

@@ -61,10 +61,13 @@ Feed ArrayFeed(const Bytes& file, const std::string& path, const Port& port) {
     Note(absl::StrCat(Printable(path), ": converted from ",
                       absl::StrJoin(converted_from, ", from ")));
   }
-  return {.shapes = {tensor.dims()}, .fill = [array = tensor](Session& session, size_t input) {
-            session.BindInput(input, array.bytes().data(), array.bytes().size());
-            return std::vector<std::string>();
-          }};
+  return {.shapes = {tensor.dims()},
+          .fill =
+              [array = tensor](Session& session, size_t input) {
+                session.BindInput(input, array.bytes().data(), array.bytes().size());
+                return std::vector<std::string>();
+              },
+          .bound = tensor};
 }
 
 }  // namespace strop::cli

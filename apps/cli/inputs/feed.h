@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Feed {
   // Gives the session the data, once the input has one of the shapes, and returns what was done to
   // it. The session may go on reading memory that this function owns.
   std::function<std::vector<std::string>(Session& session, size_t input)> fill;
+  // What `fill` binds, unless it writes to the session's own buffer.
+  std::optional<Tensor> bound;
 };
 
 // Each throws if the file does not suit the port. The port must outlive the feed.

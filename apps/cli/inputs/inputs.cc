@@ -157,6 +157,20 @@ std::string Inputs::ToText() const {
   return text;
 }
 
+std::vector<Tensor> Inputs::ToTensors(Session& session) const {
+  std::vector<Tensor> tensors;
+  for (const Entry& entry : entries_) {
+    if (entry.feed.bound) {
+      tensors.push_back(*entry.feed.bound);
+      continue;
+    }
+    const TensorRef data{entry.port->type.element, entry.dims,
+                         OrThrow(session.get()->executor.InputBuffer(tensors.size()))};
+    tensors.emplace_back(data.type, data.dims, Bytes::CopyOf(data.data, data.byte_size()));
+  }
+  return tensors;
+}
+
 Json Inputs::ToJson() const {
   Json list = Json::Array();
   for (const Entry& entry : entries_) {

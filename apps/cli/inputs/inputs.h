@@ -19,6 +19,8 @@ class Inputs {
   // After FeedTo: where each input came from, and what was done to it.
   std::string ToText() const;
   Json ToJson() const;
+  // After FeedTo, and only for inputs from files: the data as the model sees it.
+  std::vector<Tensor> ToTensors(Session& session) const;
 
  private:
   struct Entry {

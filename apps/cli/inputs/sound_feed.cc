@@ -67,10 +67,13 @@ Feed SoundFeed(const Bytes& file, const std::string& path, const Port& port,
                      Counted(tensor.count(), "sample")));
   }
   steps.emplace_back(IsFloat(tensor.type()) ? "scaled to -1..1" : "as 16-bit integers");
-  return {.shapes = {tensor.dims()}, .fill = [tensor, steps](Session& session, size_t input) {
-            session.BindInput(input, tensor.bytes().data(), tensor.bytes().size());
-            return steps;
-          }};
+  return {.shapes = {tensor.dims()},
+          .fill =
+              [tensor, steps](Session& session, size_t input) {
+                session.BindInput(input, tensor.bytes().data(), tensor.bytes().size());
+                return steps;
+              },
+          .bound = tensor};
 }
 
 }  // namespace strop::cli

@@ -1,0 +1,99 @@
+#include "apps/cli/inputs/samples.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <map>
+
+#include "apps/cli/files/npy.h"
+#include "apps/cli/files/picture.h"
+#include "apps/cli/files/sound.h"
+#include "apps/cli/inputs/inputs.h"
+#include "apps/cli/open_model.h"
+#include "schema/os/file.h"
+
+namespace strop::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> ListInputFiles(const std::string& folder) {
+  std::vector<fs::path> files;
+  int64_t skipped = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code unreadable; entry->is_regular_file(unreadable)) {
+      const Bytes file = OrThrow(MapFile(entry->path()));
+      if (IsNpy(file.view()) || IsPicture(file.view()) || IsSound(file.view())) {
+        files.push_back(entry->path());
+      } else {
+        ++skipped;
+      }
+    }
+  }
+  if (error) Refuse(Printable(folder), ": cannot read the folder: ", error.message());
+  if (files.empty()) Refuse(Printable(folder), ": it holds no .npy, PNG, JPEG, BMP or WAV file");
+  if (skipped > 0) {
+    Note(absl::StrCat(Printable(folder), ": skipped ", Counted(skipped, "file"),
+                      " other than arrays, pictures and sound"));
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+std::vector<std::string> InOrderOfInputs(const std::vector<fs::path>& files,
+                                         absl::Span<const Port> ports) {
+  if (files.size() != ports.size()) {
+    Refuse(Printable(files.front().parent_path().string()), ": the model takes ", ports.size(),
+           " inputs, so each sample must be a folder of as many files, and this one has ",
+           files.size());
+  }
+  std::vector<std::string> by_name;
+  for (const Port& port : ports) {
+    const auto file =
+        std::ranges::find_if(files, [&](const fs::path& f) { return f.stem() == port.name; });
+    if (file == files.end()) return {files.begin(), files.end()};
+    by_name.push_back(*file);
+  }
+  return by_name;
+}
+
+// One such number would leave everything after it with no range to quantize by.
+void RefuseUndefinedNumbers(const Tensor& tensor, const std::string& path) {
+  if (tensor.type() != DataType::kF32) return;
+  const absl::Span<const float> numbers(tensor.data<float>(), tensor.count());
+  if (std::ranges::any_of(numbers, [](float x) { return std::isnan(x); })) {
+    Refuse(Printable(path), ": a calibration sample must not hold NaN");
+  }
+}
+
+}  // namespace
+
+SampleFolder::SampleFolder(const std::string& path, Session& session, const Arguments& arguments)
+    : session_(session), arguments_(arguments) {
+  const absl::Span<const Port> ports = SignatureOf(session).inputs();
+  std::map<fs::path, std::vector<fs::path>> groups;
+  for (const fs::path& file : ListInputFiles(path)) {
+    groups[ports.size() == 1 ? file : file.parent_path()].push_back(file);
+  }
+  for (const auto& [name, files] : groups) samples_.push_back(InOrderOfInputs(files, ports));
+}
+
+std::vector<Tensor> SampleFolder::Load(size_t sample) {
+  // The others would have the same to say as the first.
+  std::optional<MutedNotes> muted;
+  if (std::exchange(loaded_any_, true)) muted.emplace();
+  Arguments arguments = arguments_;
+  arguments.inputs.files = samples_[sample];
+  Inputs inputs(session_, arguments, Inputs::Missing::kRefuse);
+  inputs.FeedTo(session_);
+  std::vector<Tensor> tensors = inputs.ToTensors(session_);
+  for (size_t i = 0; i < tensors.size(); ++i)
+    RefuseUndefinedNumbers(tensors[i], samples_[sample][i]);
+  return tensors;
+}
+
+}  // namespace strop::cli

@@ -1,0 +1,55 @@
+// Which nodes of a float graph will run on integers, and which values are rounded for them.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+#include "schema/graph/graph.h"
+
+namespace strop {
+
+// What a tensor has been seen to hold, and 0, which padding needs.
+struct Range {
+  float min = 0;
+  float max = 0;
+  bool finite = true;
+
+  void Include(const Tensor& floats);
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
+// How a range is spread over uint8.
+struct ByteGrid {
+  float scale = 1;
+  int32_t zero_point = 0;
+
+  static ByteGrid Over(const Range& range);
+  friend bool operator==(const ByteGrid&, const ByteGrid&) = default;
+};
+
+using NodeSet = absl::flat_hash_set<const Node*>;
+using ValueSet = absl::flat_hash_set<const Value*>;
+using Ranges = absl::flat_hash_map<const Value*, Range>;
+
+// A convolution or matrix product with constant float32 weights and bias.
+bool IsQuantizableProduct(const Node& node);
+
+// Everything whose range Place() may ask for.
+std::vector<const Value*> ValuesToMeasure(const Graph& graph);
+
+// Every product runs on integers unless it is to stay in float. A light operator does only on the
+// way from one product to another, so whatever follows the last product keeps all its digits.
+struct Placement {
+  NodeSet integer_nodes;
+  // The values that integer nodes read as bytes, products' weights apart.
+  absl::flat_hash_map<const Value*, ByteGrid> grids;
+  // In the graph's order, the values that lose digits: weights, and those of `grids` that are not
+  // just moved from another.
+  std::vector<const Value*> roundings;
+};
+
+Placement Place(const Graph& graph, const Ranges& ranges, const NodeSet& float_nodes);
+
+}  // namespace strop

@@ -1,0 +1,91 @@
+#include "optimizer/quantizer/quantizer.h"
+
+#include <algorithm>
+
+#include "optimizer/quantizer/placement.h"
+#include "optimizer/quantizer/player.h"
+#include "optimizer/quantizer/rounded_graph.h"
+#include "optimizer/quantizer/sensitivity.h"
+#include "optimizer/quantizer/unfuse.h"
+
+namespace strop {
+namespace {
+
+absl::StatusOr<NodeSet> NamedNodes(const Graph& graph, const std::set<std::string>& names) {
+  NodeSet nodes;
+  std::set<std::string> unmatched = names;
+  for (const Node& node : graph.nodes()) {
+    std::vector<std::string> known = node.sources;
+    known.push_back(node.name);
+    for (const std::string& name : known) {
+      if (!names.contains(name)) continue;
+      nodes.insert(&node);
+      unmatched.erase(name);
+    }
+  }
+  if (unmatched.empty()) return nodes;
+  return Invalid("there is no node ", Quoted(*unmatched.begin()), " to keep in float");
+}
+
+absl::StatusOr<Ranges> MeasureRanges(const ModelDefinition& model, size_t signature,
+                                     const Graph& graph, const Calibration& calibration) {
+  const std::vector<const Value*> values = ValuesToMeasure(graph);
+  STROP_ASSIGN_OR_RETURN(Graph probed, RoundedGraph(graph, {}, {}, values));
+  Player player(model, signature, std::move(probed), calibration);
+  Ranges ranges;
+  for (size_t sample = 0; sample < calibration.sample_count; ++sample) {
+    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, calibration.load_sample(sample));
+    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, player.Play(inputs));
+    for (size_t i = 0; i < values.size(); ++i) ranges[values[i]].Include(tensors[i]);
+    ReportProgress(calibration, "measuring ranges", sample + 1, calibration.sample_count);
+  }
+  return ranges;
+}
+
+}  // namespace
+
+absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibration& calibration,
+                                         const QuantizerOptions& options) {
+  if (calibration.sample_count == 0) return Invalid("quantizing needs at least one sample");
+  STROP_ASSIGN_OR_RETURN(const Graph graph, Unfuse(model.signatures[options.signature].graph));
+  QuantizerReport report;
+  report.products = static_cast<int>(std::ranges::count_if(graph.nodes(), IsQuantizableProduct));
+  if (report.products == 0) {
+    return Unsupported(
+        "there is nothing to quantize: no convolution or matrix product has constant float32 "
+        "weights");
+  }
+  STROP_ASSIGN_OR_RETURN(NodeSet float_nodes, NamedNodes(graph, options.keep_float));
+  STROP_ASSIGN_OR_RETURN(const Ranges ranges,
+                         MeasureRanges(model, options.signature, graph, calibration));
+
+  // A node that goes back to float moves the border, and what is rounded there needs trying too.
+  // Each round takes a node away, so this ends.
+  SensitivitySearch search(model, options.signature, graph, calibration);
+  Placement placement;
+  std::vector<RuinousRounding> ruinous;
+  std::set<std::string> reported;
+  do {
+    placement = Place(graph, ranges, float_nodes);
+    STROP_ASSIGN_OR_RETURN(ruinous, search.Find(placement));
+    for (const auto& [value, drift] : ruinous) {
+      for (const Node* reader : value->readers) {
+        if (!placement.integer_nodes.contains(reader)) continue;
+        float_nodes.insert(reader);
+        if (!reported.insert(reader->name).second) continue;
+        report.sensitive_nodes.push_back({reader->name, drift.name, drift.worst_part_error});
+      }
+    }
+  } while (!ruinous.empty());
+
+  ValueSet rounded(placement.roundings.begin(), placement.roundings.end());
+  for (const auto& [value, grid] : placement.grids) rounded.insert(value);
+  STROP_ASSIGN_OR_RETURN(Graph quantized, RoundedGraph(graph, placement, rounded));
+  STROP_RETURN_IF_ERROR(Optimize(quantized, options.optimizer).status());
+  report.quantized_products = static_cast<int>(std::ranges::count_if(
+      placement.integer_nodes, [](const Node* node) { return IsQuantizableProduct(*node); }));
+  model.signatures[options.signature].graph = std::move(quantized);
+  return report;
+}
+
+}  // namespace strop

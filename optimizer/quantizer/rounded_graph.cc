@@ -1,0 +1,124 @@
+#include "optimizer/quantizer/rounded_graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "optimizer/passes/quantized/match.h"
+#include "optimizer/quantizer/unfuse.h"
+#include "optimizer/quantizer/weights.h"
+#include "schema/graph/copier.h"
+
+namespace strop {
+namespace {
+
+class RoundedGraphWriter {
+ public:
+  RoundedGraphWriter(const Graph& source, const Placement& placement, const ValueSet& rounded)
+      : source_(source), placement_(placement), rounded_(rounded), copier_(source, target_) {}
+
+  absl::StatusOr<Graph> Write(absl::Span<const Value* const> probes) && {
+    for (const Port& port : source_.inputs()) {
+      STROP_ASSIGN_OR_RETURN(Value * input, target_.AddInput(port.name, port.type, port.metadata));
+      copier_.Map(port.value, input);
+    }
+    for (const Node& node : source_.nodes()) WriteNode(node);
+    for (const Value* probe : probes) target_.AddOutput(probe->name, AsFloatsSeeIt(probe));
+    for (const Port& port : source_.outputs()) {
+      target_.AddOutput(port.name, AsFloatsSeeIt(port.value), port.metadata,
+                        port.type.quantization);
+    }
+    STROP_RETURN_IF_ERROR(builder_.status());
+    return std::move(target_);
+  }
+
+ private:
+  void WriteNode(const Node& node) {
+    const bool is_integer = placement_.integer_nodes.contains(&node);
+    const bool is_table = IsFunctionOfOneTensor(node);
+    builder_.SetOrigin(node.name, node.sources);
+    std::vector<Value*> inputs;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* input = node.inputs[i];
+      const bool as_bytes = is_integer && node.op->IsDataInput(i) && input != nullptr &&
+                            !(is_table && input->constant);
+      inputs.push_back(as_bytes ? OnItsGrid(input) : AsFloatsSeeIt(input));
+    }
+    if (is_integer && node.op->has_epilogue() && rounded_.contains(node.input(kWeightsInput))) {
+      RoundWeightsAndBias(node, inputs);
+    }
+    const std::vector<Value*> outputs = builder_.AddWithOutputs(
+        static_cast<int>(node.outputs.size()), node.op->name, std::move(inputs), node.attrs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i]->name = node.outputs[i]->name;
+      copier_.Map(node.outputs[i], outputs[i]);
+      if (is_integer) OnItsGrid(node.outputs[i]);
+    }
+  }
+
+  Value* OnItsGrid(const Value* value) {
+    const auto grid = placement_.grids.find(value);
+    if (grid == placement_.grids.end() || !rounded_.contains(value)) return copier_.CopyOf(value);
+    Value*& result = on_grid_[value];
+    if (result == nullptr) {
+      Value* scale = builder_.Scalar(DataType::kF32, grid->second.scale);
+      Value* zero_point = builder_.Scalar(DataType::kU8, grid->second.zero_point);
+      Value* bytes = builder_.Add("QuantizeLinear", {copier_.CopyOf(value), scale, zero_point});
+      result = builder_.Add("DequantizeLinear", {bytes, scale, zero_point});
+    }
+    return result;
+  }
+
+  // An integer node's result exists only as bytes; any other value keeps its digits.
+  Value* AsFloatsSeeIt(const Value* value) {
+    const bool from_integers =
+        value != nullptr && placement_.integer_nodes.contains(value->producer);
+    return from_integers ? OnItsGrid(value) : copier_.CopyOf(value);
+  }
+
+  void RoundWeightsAndBias(const Node& product, std::vector<Value*>& inputs) {
+    const Constant& weights = product.input(kWeightsInput)->constant;
+    const int64_t axis = ChannelAxes::Of(product).weights;
+    std::vector<float> scales = ChannelScales(weights, axis);
+    if (const Value* given = product.input(kBiasInput)) {
+      const std::vector<double> bias = given->constant.Load().ToDoubles();
+      const float input_scale = placement_.grids.at(product.input(0)).scale;
+      // Half of the accumulator is left for the products. Weights that are tiny beside their bias
+      // get a coarser scale, and lose nothing that shows.
+      constexpr double kLargestBias = 0x1p30;
+      for (size_t i = 0; i < bias.size(); ++i) {
+        float& scale = scales[i % scales.size()];
+        scale = std::max(scale, static_cast<float>(std::abs(bias[i]) / input_scale / kLargestBias));
+      }
+      std::vector<float> units;
+      std::vector<int32_t> steps;
+      for (size_t i = 0; i < bias.size(); ++i) {
+        const float unit = units.emplace_back(input_scale * scales[i % scales.size()]);
+        steps.push_back(
+            unit > 0 ? Saturation::Of(DataType::kI32).Apply(static_cast<float>(bias[i] / unit))
+                     : 0);
+      }
+      const Dims dims = {std::ssize(bias)};
+      inputs[kBiasInput] =
+          builder_.Add("DequantizeLinear", {builder_.AddConstant(Tensor::Of(dims, steps)),
+                                            builder_.AddConstant(Tensor::Of(dims, units))});
+    }
+    inputs[kWeightsInput] = AddInt8Weights(weights, axis, scales, builder_);
+  }
+
+  const Graph& source_;
+  const Placement& placement_;
+  const ValueSet& rounded_;
+  Graph target_;
+  Builder builder_{target_};
+  GraphCopier copier_;
+  absl::flat_hash_map<const Value*, Value*> on_grid_;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> RoundedGraph(const Graph& graph, const Placement& placement,
+                                   const ValueSet& rounded, absl::Span<const Value* const> probes) {
+  return RoundedGraphWriter(graph, placement, rounded).Write(probes);
+}
+
+}  // namespace strop

@@ -1,0 +1,133 @@
+#include "optimizer/quantizer/sensitivity.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+
+#include "optimizer/quantizer/drift.h"
+#include "optimizer/quantizer/player.h"
+#include "optimizer/quantizer/rounded_graph.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// One rounding to 8 bits moves a healthy network's outputs by a few hundredths at most.
+constexpr double kRuinousError = 0.15;
+constexpr size_t kMostTrialSamples = 8;
+
+bool IsComputedFloat(const Value* value) {
+  return value != nullptr && !value->constant && IsFloat(value->type.element);
+}
+
+// Picks or ranks by float values, so that the least change can move its results any distance.
+bool Chooses(const Node& node) {
+  if (node.op->reads_only_shapes || std::ranges::none_of(node.inputs, IsComputedFloat))
+    return false;
+  if (absl::StrContains(node.op->name, "DetectionPostProcess") || node.Is("Hardmax")) return true;
+  return std::ranges::any_of(node.outputs, [&](const Value* output) {
+    // A comparison in the middle of a network, as for a mask, leaves it continuous enough.
+    return !IsFloat(output->type.element) && (!node.op->elementwise || output->output_uses > 0);
+  });
+}
+
+// Small probabilities change by large factors in any network, so their logits are judged instead.
+const Value* BeforeFinalSoftmax(const Value* value) {
+  const Value* source = value;
+  while (source->producer != nullptr &&
+         (source->producer->op->reshapes || source->producer->Is("Transpose"))) {
+    source = source->producer->input(0);
+  }
+  const bool is_softmax = source->producer != nullptr && source->producer->Is("Softmax");
+  return is_softmax ? source->producer->input(0) : value;
+}
+
+}  // namespace
+
+SensitivitySearch::SensitivitySearch(const ModelDefinition& model, size_t signature,
+                                     const Graph& graph, const Calibration& calibration)
+    : model_(model), signature_(signature), graph_(graph), calibration_(calibration) {
+  // The probes are the outputs, or what they were chosen from.
+  ValueSet chosen;
+  const auto is_chosen = [&](const Value* value) { return chosen.contains(value); };
+  const auto add_probe = [&](const Value* value, const std::string& name) {
+    if (!IsComputedFloat(value) || is_chosen(value)) return;
+    probes_.push_back(BeforeFinalSoftmax(value));
+    probe_names_.push_back(name);
+  };
+  for (const Node& node : graph.nodes()) {
+    if (!Chooses(node) && std::ranges::none_of(node.inputs, is_chosen)) continue;
+    for (const Value* input : node.inputs) add_probe(input, input != nullptr ? input->name : "");
+    chosen.insert(node.outputs.begin(), node.outputs.end());
+  }
+  for (size_t i = 0; i < model.signatures[signature].outputs().size(); ++i) {
+    add_probe(graph.outputs()[i].value, graph.outputs()[i].name);
+  }
+}
+
+absl::StatusOr<std::vector<std::vector<Tensor>>> SensitivitySearch::Try(
+    const Placement& placement, const ValueSet& rounded) const {
+  STROP_ASSIGN_OR_RETURN(Graph trial, RoundedGraph(graph_, placement, rounded, probes_));
+  Player player(model_, signature_, std::move(trial), calibration_);
+  std::vector<std::vector<Tensor>> results;
+  for (const std::vector<Tensor>& sample : samples_) {
+    STROP_ASSIGN_OR_RETURN(results.emplace_back(), player.Play(sample));
+    results.back().resize(probes_.size());
+  }
+  return results;
+}
+
+absl::StatusOr<OutputDrift> SensitivitySearch::WorstDrift(const Placement& placement,
+                                                          const ValueSet& rounded) const {
+  STROP_ASSIGN_OR_RETURN(const auto results, Try(placement, rounded));
+  OutputDrift worst;
+  for (size_t probe = 0; probe < probes_.size(); ++probe) {
+    DriftMeter meter;
+    for (size_t i = 0; i < results.size(); ++i) meter.Add(expected_[i][probe], results[i][probe]);
+    OutputDrift drift = meter.Result(probe_names_[probe]);
+    if (drift.worst_part_error > worst.worst_part_error) worst = std::move(drift);
+  }
+  return worst;
+}
+
+absl::StatusOr<std::vector<RuinousRounding>> SensitivitySearch::Find(const Placement& placement) {
+  if (samples_.empty()) {
+    for (const size_t sample : SpreadSamples(calibration_, kMostTrialSamples)) {
+      STROP_ASSIGN_OR_RETURN(samples_.emplace_back(), calibration_.load_sample(sample));
+    }
+    STROP_ASSIGN_OR_RETURN(expected_, Try({}, {}));
+  }
+  const auto grid_of = [&](const Value* value) {
+    return placement.grids.contains(value) ? placement.grids.at(value) : ByteGrid();
+  };
+  std::vector<const Value*> suspects = placement.roundings;
+  std::erase_if(suspects, [&](const Value* value) {
+    return cleared_.contains(value) && cleared_.at(value) == grid_of(value);
+  });
+
+  // A group that does no harm together is cleared in one trial; any other is halved.
+  std::vector<RuinousRounding> ruinous;
+  std::vector<absl::Span<const Value* const>> groups;
+  if (!suspects.empty()) groups.emplace_back(suspects);
+  size_t settled = 0;
+  while (!groups.empty()) {
+    const absl::Span<const Value* const> group = groups.back();
+    groups.pop_back();
+    STROP_ASSIGN_OR_RETURN(OutputDrift drift,
+                           WorstDrift(placement, ValueSet(group.begin(), group.end())));
+    if (drift.worst_part_error <= kRuinousError) {
+      for (const Value* value : group) cleared_[value] = grid_of(value);
+    } else if (group.size() == 1) {
+      ruinous.push_back({group.front(), std::move(drift)});
+    } else {
+      groups.push_back(group.subspan(group.size() / 2));
+      groups.push_back(group.first(group.size() / 2));
+      continue;
+    }
+    settled += group.size();
+    ReportProgress(calibration_, "checking tensors", settled, suspects.size());
+  }
+  return ruinous;
+}
+
+}  // namespace strop

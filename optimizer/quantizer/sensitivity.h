@@ -1,0 +1,44 @@
+// Finding the roundings that would each, alone, ruin an output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "optimizer/quantizer/placement.h"
+#include "optimizer/quantizer/quantizer.h"
+
+namespace strop {
+
+struct RuinousRounding {
+  const Value* value;
+  // Of the output that it harms most.
+  OutputDrift drift;
+};
+
+class SensitivitySearch {
+ public:
+  // `graph` is the float form of the signature. All three must outlive the search.
+  SensitivitySearch(const ModelDefinition& model, size_t signature, const Graph& graph,
+                    const Calibration& calibration);
+
+  // Roundings that an earlier call has cleared are not tried again.
+  absl::StatusOr<std::vector<RuinousRounding>> Find(const Placement& placement);
+
+ private:
+  // The probes of each sample.
+  absl::StatusOr<std::vector<std::vector<Tensor>>> Try(const Placement& placement,
+                                                       const ValueSet& rounded) const;
+  absl::StatusOr<OutputDrift> WorstDrift(const Placement& placement, const ValueSet& rounded) const;
+
+  const ModelDefinition& model_;
+  size_t signature_;
+  const Graph& graph_;
+  const Calibration& calibration_;
+  std::vector<const Value*> probes_;
+  std::vector<std::string> probe_names_;
+  std::vector<std::vector<Tensor>> samples_;
+  std::vector<std::vector<Tensor>> expected_;
+  absl::flat_hash_map<const Value*, ByteGrid> cleared_;
+};
+
+}  // namespace strop
