@@ -7,14 +7,18 @@
 
 namespace strop {
 
+void AddEigenAttentionKernel(KernelList& kernels);
 void AddEigenConvolutionKernels(KernelList& kernels);
 void AddEigenMatrixKernels(KernelList& kernels);
 void AddEigenPoolingKernels(KernelList& kernels);
+void AddEigenRecurrentKernels(KernelList& kernels);
 
 inline void AddEigenKernels(KernelList& kernels) {
+  AddEigenAttentionKernel(kernels);
   AddEigenConvolutionKernels(kernels);
   AddEigenMatrixKernels(kernels);
   AddEigenPoolingKernels(kernels);
+  AddEigenRecurrentKernels(kernels);
   AddEigenMathKernels(kernels);
   AddEigenMovementKernels(kernels);
 }

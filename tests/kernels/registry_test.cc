@@ -25,6 +25,7 @@ const Samplers& AllSamplers() {
     AddMovementSamplers(samplers);
     AddWindowSamplers(samplers);
     AddMatrixSamplers(samplers);
+    AddSequenceSamplers(samplers);
     return samplers;
   }();
   return kSamplers;

@@ -32,5 +32,6 @@ void AddMathSamplers(Samplers& samplers);
 void AddMovementSamplers(Samplers& samplers);
 void AddWindowSamplers(Samplers& samplers);
 void AddMatrixSamplers(Samplers& samplers);
+void AddSequenceSamplers(Samplers& samplers);
 
 }  // namespace strop

@@ -1,0 +1,285 @@
+// RNN, GRU and LSTM. The inputs of all steps go through one matrix product; then directions and
+// groups of sequences take their steps on threads of their own.
+#include "schema/ops/recurrent.h"
+
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/activation.h"
+#include "kernels/eigen/eigen.h"
+#include "kernels/eigen/gemm.h"
+#include "kernels/eigen/math/lanes.h"
+
+namespace strop {
+namespace {
+
+using lanes::Lanes;
+
+// Fewer rows than this do not repay packing the weights, so each is a matrix-vector product.
+constexpr int64_t kFewestRowsToPack = 4;
+
+// sums[rows, columns] += x[rows, depth] * weights[columns, depth]ᵀ
+void AddWeighted(int64_t rows, int64_t columns, int64_t depth, MatrixView x, const float* weights,
+                 float* sums, int64_t sums_stride) {
+  const int64_t at_once = rows < kFewestRowsToPack ? 1 : rows;
+  for (int64_t row = 0; row < rows; row += at_once) {
+    AddMatrixProduct(at_once, columns, depth, 1, x.From(row, 0), {weights, 1, depth},
+                     sums + row * sums_stride, sums_stride);
+  }
+}
+
+void ApplyGateFunction(const GateFunction& function, const float* x, float* y, int64_t count) {
+  const auto as = [&](Activation::Kind kind) {
+    ApplyActivation({kind, function.alpha, function.beta}, x, y, count);
+  };
+  switch (function.kind) {
+    case GateFunction::Kind::kSigmoid:
+      return as(Activation::Kind::kSigmoid);
+    case GateFunction::Kind::kTanh:
+      return as(Activation::Kind::kTanh);
+    case GateFunction::Kind::kRelu:
+      return as(Activation::Kind::kRelu);
+    case GateFunction::Kind::kHardSigmoid:
+      return as(Activation::Kind::kHardSigmoid);
+    default:
+      for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(function.Apply(x[i]));
+  }
+}
+
+void LimitMagnitude(float limit, float* x, int64_t count) {
+  if (limit == lanes::kInfinity) return;
+  lanes::Map(
+      x, count, [=](Lanes value) { return Clamp(value, -limit, limit); }, x);
+}
+
+// sums += a * b
+void AddProducts(const float* a, const float* b, float* sums, int64_t count) {
+  lanes::Map(
+      sums, count, [](Lanes sum, Lanes x, Lanes y) { return sum + x * y; }, sums, a, b);
+}
+
+// One direction of a layer. Scratch memory holds, for each direction, the projections
+// [steps * batch, gates * hidden], and then for each sequence its gates, h, and one more row: an
+// LSTM's cell, or what a GRU's candidate takes from the past.
+class RecurrentPass {
+ public:
+  static int64_t ScratchFloats(const Recurrence& layer) {
+    return layer.batch * layer.hidden * (layer.steps * layer.gates + layer.gates + 2);
+  }
+
+  RecurrentPass(const KernelCall& call, const Recurrence& layer, int64_t direction)
+      : call_(call),
+        layer_(layer),
+        functions_(layer.functions[direction]),
+        direction_(direction),
+        hidden_(layer.hidden),
+        width_(layer.gates * layer.hidden),
+        stride_(width_ + 2 * hidden_),
+        projections_(reinterpret_cast<float*>(call.scratch) + direction * ScratchFloats(layer)),
+        r_(call.In<float>(Recurrence::kR) + direction * width_ * hidden_),
+        bias_(Part(Recurrence::kBias, direction * 2 * width_)) {}
+
+  // X times W plus the biases, for a tile of rows and one gate.
+  void Project(int64_t first_row, int64_t gate) const {
+    const int64_t rows = std::min(kGemmTile, layer_.steps * layer_.batch - first_row);
+    const int64_t column = gate * hidden_;
+    float* tile = projections_ + first_row * width_ + column;
+    CopyOrZero(bias_ != nullptr ? bias_ + column : nullptr, tile);
+    if (bias_ != nullptr && !(layer_.linear_before_reset && gate == 2)) {
+      lanes::Map(tile, hidden_, std::plus<Lanes>(), tile, bias_ + width_ + column);
+    }
+    for (int64_t row = 1; row < rows; ++row) std::copy_n(tile, hidden_, tile + row * width_);
+    const int64_t depth = layer_.input_size;
+    AddWeighted(rows, hidden_, depth, {call_.In<float>() + first_row * depth, depth, 1},
+                call_.In<float>(Recurrence::kW) + (direction_ * width_ + column) * depth, tile,
+                width_);
+  }
+
+  // Takes the sequences from `first` up to `end` through all their steps.
+  void Walk(int64_t first, int64_t end) const {
+    for (int64_t item = first; item < end; ++item) {
+      const int64_t state = layer_.StateRow(direction_, item) * hidden_;
+      const bool is_absent = Length(item) == 0;
+      CopyOrZero(is_absent ? nullptr : Part(Recurrence::kInitialH, state), H(item));
+      CopyOrZero(is_absent ? nullptr : Part(Recurrence::kInitialC, state), Extra(item));
+    }
+    for (int64_t turn = 0; turn < layer_.steps; ++turn) {
+      // Neighbouring sequences that have not ended take the step together.
+      for (int64_t item = first; item < end; ++item) {
+        const int64_t start = item;
+        while (item < end && turn < Length(item)) ++item;
+        if (item > start) Step(turn, start, item);
+        if (item < end) CopyOrZero(nullptr, OutputAt(turn, item));
+      }
+    }
+    for (size_t output = 1; output < call_.outputs.size(); ++output) {
+      for (int64_t item = first; item < end; ++item) {
+        std::copy_n(output == 1 ? H(item) : Extra(item), hidden_,
+                    call_.Out<float>(output) + layer_.StateRow(direction_, item) * hidden_);
+      }
+    }
+  }
+
+ private:
+  void Step(int64_t turn, int64_t first, int64_t end) const {
+    const auto step_of = [&](int64_t item) {
+      return layer_.StepAt(direction_, turn, Length(item));
+    };
+    for (int64_t item = first; item < end; ++item) {
+      std::copy_n(projections_ + layer_.InputRow(step_of(item), item) * width_, width_,
+                  Gates(item));
+    }
+    if (layer_.cell == Recurrence::Cell::kGru) {
+      StepGru(first, end);
+    } else {
+      AddFromState(end - first, 0, layer_.gates, H(first), Gates(first));
+      for (int64_t item = first; item < end; ++item) {
+        if (layer_.cell == Recurrence::Cell::kLstm) {
+          FinishLstm(item);
+        } else {
+          Activate(0, Gates(item), hidden_);
+          std::copy_n(Gates(item), hidden_, H(item));
+        }
+      }
+    }
+    for (int64_t item = first; item < end; ++item) {
+      std::copy_n(H(item), hidden_, OutputAt(step_of(item), item));
+    }
+  }
+
+  void StepGru(int64_t first, int64_t end) const {
+    const bool resets_last = layer_.linear_before_reset;
+    AddFromState(end - first, 0, 2, H(first), Gates(first));
+    for (int64_t item = first; item < end; ++item) {
+      Activate(0, Gates(item), 2 * hidden_);
+      if (resets_last) {
+        CopyOrZero(bias_ != nullptr ? bias_ + width_ + 2 * hidden_ : nullptr, Extra(item));
+      } else {
+        lanes::Map(Extra(item), hidden_, std::multiplies<Lanes>(), Gates(item, 1), H(item));
+      }
+    }
+    AddFromState(end - first, 2, 1, resets_last ? H(first) : Extra(first),
+                 resets_last ? Extra(first) : Gates(first, 2));
+    for (int64_t item = first; item < end; ++item) {
+      float* candidate = Gates(item, 2);
+      if (resets_last) AddProducts(Gates(item, 1), Extra(item), candidate, hidden_);
+      Activate(1, candidate, hidden_);
+      const auto blend = [](Lanes update, Lanes fresh, Lanes old) {
+        return (1 - update) * fresh + update * old;
+      };
+      lanes::Map(H(item), hidden_, blend, Gates(item), candidate, H(item));
+    }
+  }
+
+  void FinishLstm(int64_t item) const {
+    float* cell = Extra(item);
+    const float* peepholes = Part(Recurrence::kPeepholes, direction_ * 3 * hidden_);
+    const auto open = [&](int64_t gate) {
+      float* sums = Gates(item, gate);
+      if (peepholes != nullptr) AddProducts(peepholes + gate * hidden_, cell, sums, hidden_);
+      Activate(0, sums, hidden_);
+      return sums;
+    };
+    const float* input = open(0);
+    float* forget = open(2);
+    if (layer_.input_forget) {
+      lanes::Map(
+          forget, hidden_, [](Lanes x) { return 1 - x; }, input);
+    }
+    float* candidate = Gates(item, 3);
+    Activate(1, candidate, hidden_);
+    const auto renew = [](Lanes f, Lanes c, Lanes i, Lanes g) { return f * c + i * g; };
+    lanes::Map(cell, hidden_, renew, forget, cell, input, candidate);
+    LimitMagnitude(layer_.cell_clip, cell, hidden_);
+    ApplyGateFunction(functions_[2], cell, H(item), hidden_);
+    lanes::Map(H(item), hidden_, std::multiplies<Lanes>(), H(item), open(1));
+  }
+
+  void AddFromState(int64_t items, int64_t first_gate, int64_t gates, const float* states,
+                    float* sums) const {
+    AddWeighted(items, gates * hidden_, hidden_, {states, stride_, 1},
+                r_ + first_gate * hidden_ * hidden_, sums, stride_);
+  }
+
+  void Activate(int function, float* sums, int64_t count) const {
+    LimitMagnitude(layer_.clip, sums, count);
+    ApplyGateFunction(functions_[function], sums, sums, count);
+  }
+
+  void CopyOrZero(const float* from, float* to) const {
+    if (from != nullptr) {
+      std::copy_n(from, hidden_, to);
+    } else {
+      std::fill_n(to, hidden_, 0.0F);
+    }
+  }
+
+  // Null if the input is omitted.
+  const float* Part(size_t input, int64_t offset) const {
+    return call_.has_input(input) ? call_.In<float>(input) + offset : nullptr;
+  }
+  int64_t Length(int64_t item) const {
+    const auto* lengths = call_.In<int32_t>(Recurrence::kLengths);
+    return lengths != nullptr ? lengths[item] : layer_.steps;
+  }
+  float* OutputAt(int64_t step, int64_t item) const {
+    return call_.Out<float>() + layer_.OutputRow(step, direction_, item) * hidden_;
+  }
+  float* Gates(int64_t item, int64_t gate = 0) const {
+    return projections_ + layer_.steps * layer_.batch * width_ + item * stride_ + gate * hidden_;
+  }
+  float* H(int64_t item) const { return Gates(item) + width_; }
+  float* Extra(int64_t item) const { return H(item) + hidden_; }
+
+  const KernelCall& call_;
+  const Recurrence& layer_;
+  const Recurrence::Functions& functions_;
+  int64_t direction_;
+  int64_t hidden_;
+  // Of all gates together, and from one sequence's rows to the next one's.
+  int64_t width_;
+  int64_t stride_;
+  float* projections_;
+  const float* r_;
+  const float* bias_;
+};
+
+absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer) {
+  STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
+  const int64_t rows = layer.steps * layer.batch;
+  const int64_t tiles = CeilDivide(rows, kGemmTile);
+  const int64_t tile_cost = std::min(rows, kGemmTile) * layer.hidden * layer.input_size / 4;
+  ParallelFor(layer.directions * layer.gates * tiles, tile_cost, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      RecurrentPass(call, layer, i / tiles / layer.gates)
+          .Project(i % tiles * kGemmTile, i / tiles % layer.gates);
+    }
+  });
+  const int64_t sequence_cost = layer.steps * layer.gates * layer.hidden * layer.hidden / 4;
+  ParallelFor(layer.directions * layer.batch, sequence_cost, [&](Share share) {
+    for (int64_t direction = 0; direction < layer.directions; ++direction) {
+      const int64_t first = std::max<int64_t>(share.begin - direction * layer.batch, 0);
+      const int64_t end = std::min(share.end - direction * layer.batch, layer.batch);
+      if (first < end) RecurrentPass(call, layer, direction).Walk(first, end);
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> PrepareEigenRecurrence(const Problem& problem, WeightCache& /*weights*/) {
+  const Recurrence layer = Recurrence::Of(problem);
+  const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
+  return Kernel{.run = [layer](const KernelCall& call) { return RunRecurrence(call, layer); },
+                .scratch_bytes = static_cast<size_t>(floats) * sizeof(float)};
+}
+
+}  // namespace
+
+void AddEigenRecurrentKernels(KernelList& kernels) {
+  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+    kernels.push_back({.op = op,
+                       .backend = Backend::kEigen,
+                       .types = {DataType::kF32},
+                       .prepare = PrepareEigenRecurrence});
+  }
+}
+
+}  // namespace strop

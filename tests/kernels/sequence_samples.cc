@@ -1,0 +1,86 @@
+#include "tests/kernels/samples.h"
+
+namespace strop {
+namespace {
+
+Sample AttentionSample(Random& random) {
+  const auto queries = random.Pick<int64_t>({1, 2, 7, 33, 100});
+  const auto keys = random.Pick<int64_t>({1, 3, 16, 41, 110});
+  const auto depth = random.Pick<int64_t>({1, 4, 19});
+  const Dims batch = random.Sizes(random.Int(0, 2), 1, 3);
+  const auto batched = [&](int64_t rows, int64_t columns, bool broadcasts) {
+    Dims dims(batch.begin() + (broadcasts ? random.Int(0, std::ssize(batch)) : 0), batch.end());
+    for (int64_t& size : dims) size = broadcasts && random.Chance(0.3) ? 1 : size;
+    dims.insert(dims.end(), {rows, columns});
+    return dims;
+  };
+  const int64_t whole = random.Int(0, 2);
+  Sample sample{
+      .inputs = {random.Uniform(batched(queries, depth, whole != 0)),
+                 random.Uniform(batched(keys, depth, whole != 1)),
+                 random.Uniform(batched(keys, random.Pick<int64_t>({1, 5, 16}), whole != 2))},
+      .attrs = {{"scale", random.Pick<float>({1, 0.25, -3})}, {"causal", random.Chance(0.4)}}};
+  if (random.Chance(0.7)) {
+    const int64_t columns = random.Chance(0.8) ? keys : 1;
+    Tensor mask = random.Uniform(batched(random.Chance() ? queries : 1, columns, true), -2, 2);
+    for (int64_t i = 0; i < mask.count(); ++i) {
+      if (random.Chance(0.3)) {
+        mask.mutable_data<float>()[i] = random.Pick<float>(
+            {std::numeric_limits<float>::lowest(), -std::numeric_limits<float>::infinity()});
+      }
+    }
+    sample.inputs.emplace_back(mask);
+  }
+  return sample;
+}
+
+Sample RecurrentSample(Random& random, int64_t gates) {
+  const int64_t steps = random.Pick<int64_t>({1, 2, 5, 23});
+  const int64_t batch = random.Pick<int64_t>({1, 1, 3, 9});
+  const int64_t size = random.Pick<int64_t>({1, 6, 17});
+  const int64_t hidden = random.Pick<int64_t>({1, 5, 16, 22});
+  const auto direction = random.Pick<std::string>({"forward", "reverse", "bidirectional"});
+  const int64_t directions = direction == "bidirectional" ? 2 : 1;
+  const bool batch_first = random.Chance();
+  const auto maybe = [&](const Dims& dims) {
+    return random.Chance(0.6) ? std::optional(random.Uniform(dims, -0.5, 0.5)) : std::nullopt;
+  };
+  const Dims state =
+      batch_first ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden};
+  Sample sample{
+      .inputs = {random.Uniform(batch_first ? Dims{batch, steps, size} : Dims{steps, batch, size}),
+                 random.Uniform({directions, gates * hidden, size}, -0.4, 0.4),
+                 random.Uniform({directions, gates * hidden, hidden}, -0.2, 0.2),
+                 maybe({directions, 2 * gates * hidden}), std::nullopt, maybe(state)},
+      .attrs = {{"direction", direction}, {"layout", batch_first}},
+      .output_count = static_cast<int>(random.Int(1, gates == 4 ? 3 : 2))};
+  if (random.Chance(0.4)) {
+    sample.inputs[4] = random.Uniform({batch}, 0, static_cast<double>(steps), DataType::kI32);
+  }
+  if (random.Chance(0.3)) sample.attrs.Set("clip", 0.4F);
+  if (steps < 10 && random.Chance(0.4)) {
+    std::vector<std::string> names(directions * std::max<int64_t>(gates - 1, 1));
+    for (std::string& name : names) {
+      name = random.Pick<std::string>({"Sigmoid", "Tanh", "Relu", "HardSigmoid", "Softsign"});
+    }
+    sample.attrs.Set("activations", names);
+  }
+  if (gates == 3) sample.attrs.Set("linear_before_reset", random.Chance());
+  if (gates == 4) {
+    sample.inputs.insert(sample.inputs.end(), {maybe(state), maybe({directions, 3 * hidden})});
+    sample.attrs.Set("input_forget", random.Chance(0.2));
+    sample.attrs.Set("cell_clip", random.Pick<float>({0, 0, 0.25}));
+  }
+  return sample;
+}
+
+}  // namespace
+
+void AddSequenceSamplers(Samplers& samplers) {
+  samplers["Attention"] = AttentionSample;
+  samplers["RNN"] = [](Random& random) { return RecurrentSample(random, 1); };
+  samplers["GRU"] = [](Random& random) { return RecurrentSample(random, 3); };
+  samplers["LSTM"] = [](Random& random) { return RecurrentSample(random, 4); };
+}
+
+}  // namespace strop
