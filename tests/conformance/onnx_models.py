@@ -42,25 +42,28 @@ def i64(*values: int) -> Array:
 
 
 class OneNode:
-    """A model of one node. An operand of None is omitted. FusedConv is com.microsoft's."""
+    """A model of one node. An operand of None is omitted. `op` may start with a domain."""
 
     def __init__(
         self,
         op: str,
         opset: int,
+        /,
         *operands: Fed | Array | None,
         outputs: int = 1,
+        omitted: Sequence[int] = (),
         **attributes: object,
     ) -> None:
         self.opset = opset
         named = {f"in{i}": operand for i, operand in enumerate(operands)}
         self.feeds = {name: x.array for name, x in named.items() if isinstance(x, Fed)}
         self.constants = {name: x for name, x in named.items() if isinstance(x, np.ndarray)}
+        domain, _, op_type = op.rpartition(".")
         self.node = helper.make_node(
-            op,
+            op_type,
             ["" if operand is None else name for name, operand in named.items()],
-            [f"out{i}" for i in range(outputs)],
-            domain="com.microsoft" if op == "FusedConv" else "",
+            [f"out{i}" if i not in omitted else "" for i in range(outputs)],
+            domain=domain,
         )
         self.node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
 
@@ -83,23 +86,29 @@ class OneNode:
             [self.node],
             "test",
             inputs,
-            [helper.make_empty_tensor_value_info(name) for name in self.node.output],
+            [helper.make_empty_tensor_value_info(name) for name in self.node.output if name],
             [numpy_helper.from_array(x, name) for name, x in self.constants.items()],
         )
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
     def oracle(self) -> list[Array]:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3  # Errors only.
-        session = onnxruntime.InferenceSession(self.model().SerializeToString(), options)
-        return list(session.run(None, self.feeds))
+        return oracle(self.model(), self.feeds)
 
-    def run(self, strop: Runner, folder: Path, known: str = "shapes") -> list[Array]:
+    def run(self, strop: Runner, folder: Path, known: str = "shapes", *flags: str) -> list[Array]:
         onnx.save(self.model(known), folder / "model.onnx")
-        return strop.run_model(folder / "model.onnx", list(self.feeds.values()))
+        return strop.run_model(folder / "model.onnx", list(self.feeds.values()), *flags)
+
+
+def oracle(model: onnx.ModelProto, feeds: dict[str, Array]) -> list[Array]:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3  # Errors only.
+    # Without this its products of bytes saturate on processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return list(session.run(None, feeds))
 
 
 def assert_same(actual: Sequence[Array], expected: Sequence[Array]) -> None:

@@ -109,12 +109,14 @@ def spelled_out():
 def fused_convolutions():
     operands = [X, floats(3, 4, 3, 3), floats(3)]
     for name in ["Relu", "Sigmoid", "Tanh"]:
-        yield OneNode("FusedConv", 11, *operands, activation=name, pads=[1, 0, 1, 2])
+        yield OneNode("com.microsoft.FusedConv", 11, *operands, activation=name, pads=[1, 0, 1, 2])
     for name, params in [("LeakyRelu", [0.3]), ("Clip", [-0.5, 1.0]), ("HardSigmoid", [0.4, 0.3])]:
-        yield OneNode("FusedConv", 11, *operands, activation=name, activation_params=params)
+        yield OneNode(
+            "com.microsoft.FusedConv", 11, *operands, activation=name, activation_params=params
+        )
     addend = Fed(floats(2, 3, 3, 4))
-    yield OneNode("FusedConv", 11, *operands, addend, activation="Relu")
-    yield OneNode("FusedConv", 11, *operands[:2], None, addend)
+    yield OneNode("com.microsoft.FusedConv", 11, *operands, addend, activation="Relu")
+    yield OneNode("com.microsoft.FusedConv", 11, *operands[:2], None, addend)
 
 
 CASES = [
@@ -210,8 +212,14 @@ REFUSED = [
     (OneNode("Squeeze", 13, WITH_ONES, i64(0), axes=[2]), "both as an attribute and as an input"),
     (OneNode("Constant", 13, value_string="text"), "the element type string"),
     (OneNode("GlobalMaxPool", 13, Fed(floats(2, 3))), "no spatial axis"),
-    (OneNode("FusedConv", 13, X, floats(1, 4, 1, 1), activation="Elu"), "the activation 'Elu'"),
-    (OneNode("FusedConv", 13, X, floats(1, 4, 1, 1), activation="Clip"), "Clip takes 2"),
+    (
+        OneNode("com.microsoft.FusedConv", 13, X, floats(1, 4, 1, 1), activation="Elu"),
+        "the activation 'Elu'",
+    ),
+    (
+        OneNode("com.microsoft.FusedConv", 13, X, floats(1, 4, 1, 1), activation="Clip"),
+        "Clip takes 2",
+    ),
 ]
 
 

@@ -33,10 +33,12 @@ absl::Status ImportCastLike(NodeImport& node);
 absl::Status ImportConstant(NodeImport& node);
 absl::Status ImportDropout(NodeImport& node);
 absl::Status ImportFusedConv(NodeImport& node);
+absl::Status ImportFusedGemm(NodeImport& node);
 absl::Status ImportGlobalAveragePool(NodeImport& node);
 absl::Status ImportGlobalLpPool(NodeImport& node);
 absl::Status ImportGlobalMaxPool(NodeImport& node);
 absl::Status ImportMeanVarianceNormalization(NodeImport& node);
+absl::Status ImportRandom(NodeImport& node);
 absl::Status ImportScatter(NodeImport& node);
 absl::Status ImportSwish(NodeImport& node);
 
@@ -69,5 +71,44 @@ absl::Status ImportDynamicQuantizeMatMul(NodeImport& node);
 absl::Status ImportMatMulInteger(NodeImport& node);
 absl::Status ImportMatMulIntegerToFloat(NodeImport& node);
 absl::Status ImportMatMulNBits(NodeImport& node);
+
+// attention.cc
+absl::Status ImportAttention(NodeImport& node);
+absl::Status ImportRotaryEmbedding(NodeImport& node);
+absl::Status ImportTensorScatter(NodeImport& node);
+
+// transformer_fusions.cc
+absl::Status ImportEmbedLayerNormalization(NodeImport& node);
+absl::Status ImportFusedAttention(NodeImport& node);
+absl::Status ImportFusedGelu(NodeImport& node);
+absl::Status ImportFusedMatMul(NodeImport& node);
+absl::Status ImportMultiHeadAttention(NodeImport& node);
+absl::Status ImportQuickGelu(NodeImport& node);
+absl::Status ImportSimplifiedLayerNormalization(NodeImport& node);
+absl::Status ImportSkipLayerNormalization(NodeImport& node);
+
+// einsum.cc
+absl::Status ImportEinsum(NodeImport& node);
+
+// geometry.cc
+absl::Status ImportAffineGrid(NodeImport& node);
+absl::Status ImportCenterCropPad(NodeImport& node);
+absl::Status ImportMaxUnpool(NodeImport& node);
+
+// losses.cc
+absl::Status ImportNegativeLogLikelihoodLoss(NodeImport& node);
+absl::Status ImportSoftmaxCrossEntropyLoss(NodeImport& node);
+
+// selections.cc
+absl::Status ImportCompress(NodeImport& node);
+absl::Status ImportNonMaxSuppression(NodeImport& node);
+absl::Status ImportNonZero(NodeImport& node);
+absl::Status ImportUnique(NodeImport& node);
+
+// signals.cc
+absl::Status ImportBlackmanWindow(NodeImport& node);
+absl::Status ImportDft(NodeImport& node);
+absl::Status ImportHammingWindow(NodeImport& node);
+absl::Status ImportHannWindow(NodeImport& node);
 
 }  // namespace strop::onnx

@@ -225,7 +225,7 @@ absl::Status ImportLoop(NodeImport& node) {
 absl::Status ImportScan(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const GraphProto* proto, SubgraphProto(node, "body"));
   STROP_RETURN_IF_ERROR(RequireFrom(node, 0));
-  STROP_ASSIGN_OR_RETURN(const int64_t count, node.TakeCount("num_scan_inputs"));
+  STROP_ASSIGN_OR_RETURN(const int64_t count, node.CountOf("num_scan_inputs"));
   if (count > std::ssize(node.inputs)) return Invalid("it has fewer inputs than num_scan_inputs");
   const Values states(node.inputs.begin(), node.inputs.end() - count);
   const Values scanned(node.inputs.end() - count, node.inputs.end());

@@ -39,6 +39,7 @@ class GraphImporter {
   absl::StatusOr<std::vector<Value*>> ImportBody(const GraphProto& proto,
                                                  absl::Span<Value* const> arguments);
 
+  const ModelImport& model() const { return model_; }
   // Every use of a name goes through here.
   absl::StatusOr<Binding> Resolve(absl::string_view name) const;
 

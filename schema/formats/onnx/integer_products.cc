@@ -85,9 +85,9 @@ absl::Status ImportDynamicQuantizeMatMul(NodeImport& node) {
 absl::Status ImportMatMulNBits(NodeImport& node) {
   enum : uint8_t { kA, kB, kScales, kZeroPoints, kGroups, kBias };
   if (node.input(kGroups) != nullptr) return Unsupported("the input g_idx is not supported");
-  STROP_ASSIGN_OR_RETURN(const int64_t k, node.TakeCount("K"));
-  STROP_ASSIGN_OR_RETURN(const int64_t n, node.TakeCount("N"));
-  STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeCount("block_size"));
+  STROP_ASSIGN_OR_RETURN(const int64_t k, node.CountOf("K"));
+  STROP_ASSIGN_OR_RETURN(const int64_t n, node.CountOf("N"));
+  STROP_ASSIGN_OR_RETURN(const int64_t block, node.CountOf("block_size"));
   STROP_ASSIGN_OR_RETURN(const int64_t width, node.TakeOr<int64_t>("bits", 4));
   if (width != 2 && width != 4 && width != CHAR_BIT) {
     return Unsupported("bits is ", width, ", not 2, 4 or 8");

@@ -24,8 +24,9 @@ absl::Status NodeImport::Require(std::initializer_list<int> indices) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> NodeImport::TakeCount(absl::string_view name) {
-  STROP_ASSIGN_OR_RETURN(const int64_t count, TakeOr<int64_t>(name, 0));
+absl::StatusOr<int64_t> NodeImport::CountOf(absl::string_view name) const {
+  const auto* given = std::get_if<int64_t>(attrs.Find(name));
+  const int64_t count = given != nullptr ? *given : 0;
   if (count < 1) return Invalid(name, " is missing or below 1");
   if (count > std::numeric_limits<int32_t>::max()) return Invalid(name, " is too large");
   return count;

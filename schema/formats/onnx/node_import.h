@@ -59,7 +59,7 @@ struct NodeImport {
     return value.value_or(std::move(usual));
   }
   // An integer that must be there, be positive and fit 32 bits.
-  absl::StatusOr<int64_t> TakeCount(absl::string_view name);
+  absl::StatusOr<int64_t> CountOf(absl::string_view name) const;
   // An element type. 0 is as good as none.
   absl::StatusOr<DataType> TakeType(absl::string_view name, DataType usual);
   // Whether an attribute is this string.

@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/formats/onnx/graph_importer.h"
 #include "schema/formats/onnx/tensors.h"
+#include "schema/ops/movement/resize.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -82,6 +85,20 @@ absl::Status ImportFirstResize(NodeImport& node) {
   Value* one = builder.Scalar(DataType::kF32, 1);
   Value* shrunk = AsymmetricResize(node, data, builder.Add("Min", {scales, one}), "ceil");
   return node.Yield(AsymmetricResize(node, shrunk, builder.Add("Max", {scales, one}), "floor"));
+}
+
+// Under align_corners the graph's operator refuses scales that give a fraction of a pixel, as
+// runtimes disagree on them. PyTorch is known to mean the size rounded down.
+void ResolveFractionalSizes(NodeImport& node) {
+  Value* scales = node.input(kResizeScales);
+  if (scales == nullptr || node.input(kResizeSizes) != nullptr || node.attrs.Has("axes")) return;
+  const auto is_whole = [](double scale) { return scale == std::floor(scale); };
+  if (scales->constant && std::ranges::all_of(scales->constant.Load().ToDoubles(), is_whole))
+    return;
+  Speller& builder = node.builder;
+  Value* from = builder.Cast(builder.Add("Shape", {node.input(0)}), DataType::kF32);
+  node.SetInput(kResizeSizes, builder.Cast(builder.Add("Mul", {from, scales}), DataType::kI64));
+  node.SetInput(kResizeScales, nullptr);
 }
 
 }  // namespace
@@ -232,6 +249,9 @@ absl::Status ImportResize(NodeImport& node) {
   }
   constexpr absl::string_view kCoordinates = "coordinate_transformation_mode";
   if (!node.Says(kCoordinates, "tf_crop_and_resize")) node.SetInput(1, nullptr);
+  if (node.Says(kCoordinates, "align_corners") && node.scope->model().producer == "pytorch") {
+    ResolveFractionalSizes(node);
+  }
   return node.Emit();
 }
 

@@ -108,6 +108,19 @@ absl::Status ImportFusedConv(NodeImport& node) {
   return node.Yield(result);
 }
 
+absl::Status ImportFusedGemm(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const auto activation, node.TakeOr<std::string>("activation", ""));
+  std::vector<float> params;
+  for (const char* name : {"activation_alpha", "activation_beta"}) {
+    STROP_ASSIGN_OR_RETURN(const std::optional<float> param, node.Take<float>(name));
+    if (param) params.push_back(*param);
+  }
+  STROP_RETURN_IF_ERROR(ImportGemm(node));
+  STROP_ASSIGN_OR_RETURN(Value * result,
+                         FusedActivation(node.builder, node.outputs[0], activation, params));
+  return node.Yield(result);
+}
+
 absl::Status ImportGlobalAveragePool(NodeImport& node) {
   return ImportGlobalPool(node, "ReduceMean");
 }
@@ -142,6 +155,14 @@ absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
   Value* divisor =
       builder.Add("Add", {builder.Add("Sqrt", {variance}), builder.Scalar(wide, epsilon)});
   return node.Yield(builder.Cast(builder.Add("Div", {centred, divisor}), stored));
+}
+
+// RandomNormal and RandomUniform.
+absl::Status ImportRandom(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const std::optional<Dims> dims, node.Take<Dims>("shape"));
+  if (!dims) return Invalid("the attribute 'shape' is missing");
+  node.SetInput(0, node.builder.Add("ConstantOfShape", {node.builder.Ints(*dims)}));
+  return node.Emit(absl::StrCat(node.proto.op_type, "Like"));
 }
 
 absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements"); }

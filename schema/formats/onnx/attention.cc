@@ -1,0 +1,209 @@
+// ONNX's operators for transformers. The optimizer fuses the attention that they are spelled into.
+#include "schema/formats/onnx/attention.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "schema/formats/onnx/adapters.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop::onnx {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+constexpr int64_t kHeadAxis = 1;
+constexpr int64_t kSequenceAxis = 2;
+
+enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
+
+bool IsHalf(DataType type) { return type == DataType::kF16 || type == DataType::kBF16; }
+
+// Repeats each head of keys or values for the group of query heads that shares it.
+Value* ForEachQueryHead(Speller& builder, Value* x, Value* q) {
+  if (x->rank() == 4 && q->rank() == 4 &&
+      (*x->type.shape)[kHeadAxis] == (*q->type.shape)[kHeadAxis]) {
+    return x;
+  }
+  Value* heads = builder.SizeOfAxis(q, kHeadAxis);
+  Value* group = builder.Add("Div", {heads, builder.SizeOfAxis(x, kHeadAxis)});
+  return builder.Add("Gather", {x, builder.Add("Div", {builder.Iota(heads), group})},
+                     {{"axis", kHeadAxis}});
+}
+
+// All that is added to the scores. Null if nothing is.
+Value* AttentionBias(NodeImport& node, Value* q, Value* k, bool causal) {
+  Speller& builder = node.builder;
+  const auto hiding = [&](Value* visible) {
+    return builder.Add("Where", {visible, builder.Like(q, 0), builder.Like(q, kHidden)});
+  };
+  Value* keys = builder.SizeOfAxis(k, kSequenceAxis);
+  Value* bias = nullptr;
+  if (Value* mask = node.input(kMask)) {
+    bias =
+        mask->type.element == DataType::kBool ? hiding(mask) : builder.Cast(mask, q->type.element);
+    // From this opset a mask may end early, and hides the keys after its end.
+    constexpr int64_t kShortMaskOpset = 24;
+    if (node.opset >= kShortMaskOpset && mask->rank() != 0) {
+      Value* missing = builder.Add("Sub", {keys, builder.SizeOfAxis(bias, -1)});
+      missing = builder.Add("Max", {missing, builder.Ints({0})});
+      bias = builder.Add("Pad", {bias, builder.Concat({builder.Ints({0}), missing}),
+                                 builder.Like(q, kHidden), builder.Ints({-1})});
+    }
+  }
+  if (causal) {
+    Value* past = node.input(kPastKey) ? builder.SizeOfAxis(node.input(kPastKey), kSequenceAxis)
+                                       : builder.Ints({0});
+    Value* queries = builder.SizeOfAxis(q, kSequenceAxis);
+    bias = builder.Plus(hiding(CausalMask(builder, queries, keys, past)), bias);
+  }
+  if (Value* counts = node.input(kKeyCounts)) {
+    Value* real = builder.Add("Less", {builder.Iota(keys), builder.Unsqueeze(counts, {1, 2, 3})});
+    bias = builder.Plus(hiding(real), bias);
+  }
+  return bias;
+}
+
+// An input as [batch, heads, sequence, size].
+absl::StatusOr<Value*> InHeads(NodeImport& node, int input, absl::string_view heads_attribute) {
+  Value* x = node.input(input);
+  STROP_RETURN_IF_ERROR(CheckRank(x, absl::StrCat("input ", input), 3, 4));
+  if (x->rank() == 4) return x;
+  STROP_ASSIGN_OR_RETURN(const int64_t heads, node.CountOf(heads_attribute));
+  return SplitHeads(node.builder, x, heads);
+}
+
+// Turns pairs of numbers along the last axis, which are neighbours or lie half the axis apart.
+Value* Rotated(Speller& builder, Value* x, Value* cos, Value* sin, bool interleaved) {
+  const int64_t pair_axis = interleaved ? -1 : -2;
+  Value* pairs = builder.Reshape(x, {0, 0, 0, interleaved ? -1 : 2, interleaved ? 2 : -1});
+  Value* a = builder.Pick(pairs, pair_axis, 0);
+  Value* b = builder.Pick(pairs, pair_axis, 1);
+  const auto mix = [&](const char* op, Value* a_factor, Value* b_factor) {
+    Value* sum =
+        builder.Add(op, {builder.Add("Mul", {a, a_factor}), builder.Add("Mul", {b, b_factor})});
+    return builder.Unsqueeze(sum, {pair_axis});
+  };
+  return builder.ReshapeLike(
+      builder.Concat({mix("Sub", cos, sin), mix("Add", sin, cos)}, pair_axis), x);
+}
+
+}  // namespace
+
+Value* SplitHeads(Speller& builder, Value* x, int64_t heads) {
+  Value* size = builder.Add("Div", {builder.SizeOfAxis(x, -1), builder.Ints({heads})});
+  Value* split =
+      builder.ReshapeTo(x, {builder.Add("Shape", {x}, {{"end", 2}}), builder.Ints({heads}), size});
+  return builder.Transpose(split, {0, 2, 1, 3});
+}
+
+Value* JoinHeads(Speller& builder, Value* x) {
+  Value* rows = builder.Transpose(x, {0, 2, 1, 3});
+  Value* width = builder.Add("Mul", {builder.SizeOfAxis(rows, 2), builder.SizeOfAxis(rows, 3)});
+  return builder.ReshapeTo(rows, {builder.Add("Shape", {rows}, {{"end", 2}}), width});
+}
+
+Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past) {
+  Value* last = builder.Unsqueeze(builder.Add("Add", {builder.Iota(queries), past}), {1});
+  return builder.Add("LessOrEqual", {builder.Iota(keys), last});
+}
+
+Value* AttentionScores(Speller& builder, Value* q, Value* k, float scale) {
+  Value* factor = builder.Like(q, scale);
+  if (scale == 0) {
+    const Dim size = q->rank() > 0 ? q->type.shape->back() : Dim::Unknown();
+    Value* root = builder.Add("Sqrt", {builder.Cast(builder.SizeOfAxis(q, -1), q->type.element)});
+    factor = size.is_constant() ? builder.Like(q, 1 / std::sqrt(static_cast<double>(size.value())))
+                                : builder.Add("Reciprocal", {root});
+  }
+  return builder.Add("Mul",
+                     {builder.Add("MatMul", {q, builder.Transpose(k, {0, 1, 3, 2})}), factor});
+}
+
+absl::Status ImportAttention(NodeImport& node) {
+  Speller& builder = node.builder;
+  STROP_ASSIGN_OR_RETURN(const int64_t causal, node.TakeOr<int64_t>("is_causal", 0));
+  STROP_ASSIGN_OR_RETURN(const int64_t shown, node.TakeOr<int64_t>("qk_matmul_output_mode", 0));
+  STROP_ASSIGN_OR_RETURN(const float scale, node.TakeOr<float>("scale", 0));
+  STROP_ASSIGN_OR_RETURN(const float cap, node.TakeOr<float>("softcap", 0));
+  if (shown < 0 || shown > 3) return Invalid("qk_matmul_output_mode is ", shown, ", not 0 to 3");
+  if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr)) {
+    return Invalid("past_key and past_value must be given together");
+  }
+  STROP_ASSIGN_OR_RETURN(Value * q, InHeads(node, kQuery, "q_num_heads"));
+  STROP_ASSIGN_OR_RETURN(Value * k, InHeads(node, kKey, "kv_num_heads"));
+  STROP_ASSIGN_OR_RETURN(Value * v, InHeads(node, kValue, "kv_num_heads"));
+  const auto present = [&](int past, Value* x) {
+    return node.input(past) ? builder.Concat({node.input(past), x}, kSequenceAxis)
+                            : builder.Add("Identity", {x});
+  };
+  k = present(kPastKey, k);
+  v = present(kPastValue, v);
+
+  // Products of unscaled queries and keys can overflow 16 bits.
+  const DataType stored = q->type.element;
+  const DataType wide = IsHalf(stored) ? DataType::kF32 : stored;
+  q = builder.Cast(q, wide);
+  const auto widened = [&](Value* x) {
+    return ForEachQueryHead(builder, builder.Cast(x, wide), q);
+  };
+  // The steps that qk_matmul_output_mode chooses from.
+  std::array<Value*, 4> steps{AttentionScores(builder, q, widened(k), scale)};
+  steps[1] = steps[2] = builder.Plus(steps[0], AttentionBias(node, q, k, causal != 0));
+  if (cap > 0) {
+    Value* limit = builder.Like(q, cap);
+    steps[2] =
+        builder.Add("Mul", {builder.Add("Tanh", {builder.Add("Div", {steps[1], limit})}), limit});
+  }
+  steps[3] = builder.Add("Softmax", {steps[2]}, {{"axis", -1}});
+  Value* y = builder.Cast(builder.Add("MatMul", {steps[3], widened(v)}), stored);
+  if (node.input(kQuery)->rank() == 3) y = JoinHeads(builder, y);
+  node.outputs = {y, k, v};
+  if (node.output_count() > 3) node.outputs.push_back(builder.Cast(steps[shown], stored));
+  return absl::OkStatus();
+}
+
+absl::Status ImportRotaryEmbedding(NodeImport& node) {
+  Speller& builder = node.builder;
+  STROP_ASSIGN_OR_RETURN(const int64_t interleaved, node.TakeOr<int64_t>("interleaved", 0));
+  STROP_ASSIGN_OR_RETURN(const int64_t turned, node.TakeOr<int64_t>("rotary_embedding_dim", 0));
+  if (turned < 0) return Invalid("rotary_embedding_dim is negative");
+  STROP_ASSIGN_OR_RETURN(Value * x, InHeads(node, 0, "num_heads"));
+  const auto per_position = [&](Value* table) {
+    if (Value* positions = node.input(3)) table = builder.Add("Gather", {table, positions});
+    return builder.Unsqueeze(table, {kHeadAxis});
+  };
+  Value* end = builder.Ints({turned});
+  Value* y = Rotated(builder, turned == 0 ? x : builder.Slice(x, -1, builder.Ints({0}), end),
+                     per_position(node.input(1)), per_position(node.input(2)), interleaved != 0);
+  if (turned != 0)
+    y = builder.Concat({y, builder.Slice(x, -1, end, builder.SizeOfAxis(x, -1))}, -1);
+  return node.Yield(node.input(0)->rank() == 3 ? JoinHeads(builder, y) : y);
+}
+
+// Writes an update into a key-value cache, from a place that each item of the batch has.
+absl::Status ImportTensorScatter(NodeImport& node) {
+  Speller& builder = node.builder;
+  Value* cache = node.input(0);
+  Value* update = node.input(1);
+  STROP_ASSIGN_OR_RETURN(const auto mode, node.TakeOr<std::string>("mode", "linear"));
+  if (mode != "linear" && mode != "circular") {
+    return Unsupported("mode is ", Quoted(mode), ", not one of linear, circular");
+  }
+  STROP_RETURN_IF_ERROR(CheckRank(cache, "the cache", 2, kMaxRank));
+  STROP_ASSIGN_OR_RETURN(int64_t axis, node.TakeOr<int64_t>("axis", -2));
+  STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, cache->rank()));
+  if (axis == 0) return Invalid("the axis is that of the batch");
+  const auto along = [&](Value* vector, int64_t target) {
+    Dims others = AllAxes(cache->rank());
+    others.erase(others.begin() + target);
+    return builder.Unsqueeze(vector, others);
+  };
+  Value* places = along(builder.Iota(builder.SizeOfAxis(update, axis)), axis);
+  if (Value* starts = node.input(2)) places = builder.Add("Add", {places, along(starts, 0)});
+  if (mode == "circular") places = builder.Add("Mod", {places, builder.SizeOfAxis(cache, axis)});
+  places = builder.Add("Expand", {places, builder.Add("Shape", {update})});
+  return node.Yield(builder.Add("ScatterElements", {cache, places, update}, {{"axis", axis}}));
+}
+
+}  // namespace strop::onnx

@@ -1,0 +1,18 @@
+// What ONNX's and com.microsoft's attention operators share.
+#pragma once
+
+#include "schema/formats/onnx/speller.h"
+
+namespace strop::onnx {
+
+// [batch, sequence, heads * size] to [batch, heads, sequence, size], and back.
+Value* SplitHeads(Speller& builder, Value* x, int64_t heads);
+Value* JoinHeads(Speller& builder, Value* x);
+
+// bool [queries, keys]: whether the key is at most `past` places after the query.
+Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past);
+
+// q times the transpose of k, both split into heads. A scale of 0 stands for 1 / sqrt(size).
+Value* AttentionScores(Speller& builder, Value* q, Value* k, float scale);
+
+}  // namespace strop::onnx

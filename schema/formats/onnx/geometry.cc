@@ -1,0 +1,84 @@
+// Operators on the places of an image.
+#include "schema/formats/onnx/adapters.h"
+#include "schema/ops/inference.h"
+
+namespace strop::onnx {
+namespace {
+
+// The centres of `size` pixels, where -1 and 1 are the image's edges or its outer centres.
+Value* GridLine(Speller& builder, Value* size, bool aligns_corners) {
+  Value* last = builder.Add("Sub", {size, builder.Ints({1})});
+  Value* span = aligns_corners ? builder.Add("Max", {last, builder.Ints({1})}) : size;
+  Value* doubled = builder.Add("Mul", {builder.Iota(size), builder.Ints({2})});
+  Value* offsets = builder.Add("Sub", {doubled, aligns_corners ? span : last});
+  return builder.Add("Div",
+                     {builder.Cast(offsets, DataType::kF64), builder.Cast(span, DataType::kF64)});
+}
+
+// Whether MaxUnpool's output_shape provably is what its window gives anyway.
+bool IsUsualUnpooledShape(NodeImport& node) {
+  const Value* usual = node.builder.Add("MaxUnpool", {node.input(0), node.input(1)}, node.attrs);
+  return usual->type.shape && KnownElements(*node.input(2)) == usual->type.shape;
+}
+
+}  // namespace
+
+absl::Status ImportAffineGrid(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t aligns_corners, node.TakeOr<int64_t>("align_corners", 0));
+  Value* theta = node.input(0);
+  Value* size = node.input(1);
+  STROP_RETURN_IF_ERROR(CheckRank(theta, "theta", 3, 3));
+  Dim axes = (*theta->type.shape)[1];
+  if (!axes.is_constant() && size->rank() == 1) axes = size->type.shape->front() - 2;
+  if (axes != 2 && axes != 3)
+    return Invalid("theta is ", ToString(theta->type), ", not for 2 or 3 axes");
+
+  Speller& builder = node.builder;
+  const int64_t rank = axes.value();
+  const auto sizes = [&](int64_t start, int64_t end) {
+    return builder.Slice(size, 0, builder.Ints({start}), builder.Ints({end}));
+  };
+  Value* image = sizes(2, 2 + rank);
+  Value* column = builder.Concat({image, builder.Ints({1})});
+  // Homogeneous coordinates, x first.
+  std::vector<Value*> coordinates;
+  for (int64_t axis = rank; axis-- > 0;) {
+    Dims along(rank + 1 - axis, 1);
+    along.front() = -1;
+    Value* line =
+        builder.Reshape(GridLine(builder, sizes(2 + axis, 3 + axis), aligns_corners != 0), along);
+    coordinates.push_back(builder.Add("Expand", {builder.Cast(line, theta->type.element), column}));
+  }
+  coordinates.push_back(builder.Add("Expand", {builder.Like(theta, 1), column}));
+  Value* points = builder.Add("Flatten", {builder.Concat(coordinates, -1)}, {{"axis", -1}});
+  Value* moved = builder.Add("MatMul", {points, builder.Transpose(theta, {0, 2, 1})});
+  return node.Yield(builder.ReshapeTo(moved, {sizes(0, 1), image, builder.Ints({rank})}));
+}
+
+// A Pad, whose negative amounts crop. An odd difference falls more on the end.
+absl::Status ImportCenterCropPad(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {}));
+  Speller& builder = node.builder;
+  Value* axes = axis_list.empty() ? nullptr : builder.Ints(axis_list);
+  Value* sizes = builder.Add("Shape", {node.input(0)});
+  if (axes != nullptr) sizes = builder.Add("Gather", {sizes, axes});
+  Value* growth = builder.Add("Sub", {builder.Cast(node.input(1), DataType::kI64), sizes});
+  Value* before = builder.Add("Div", {growth, builder.Ints({2})});
+  Value* pads = builder.Concat({before, builder.Add("Sub", {growth, before})});
+  return node.Yield(builder.Add("Pad", {node.input(0), pads, nullptr, axes}));
+}
+
+// ONNX's tests count the indices through the shape that the window gives, and ONNX Runtime through
+// output_shape. Only where they come from shows which is meant.
+absl::Status ImportMaxUnpool(NodeImport& node) {
+  const Node* source = node.input(1)->producer;
+  if (node.input(2) == nullptr || (source != nullptr && source->Is("MaxPool")) ||
+      IsUsualUnpooledShape(node)) {
+    return node.Emit();
+  }
+  return Unsupported(
+      "an output_shape with indices that do not come straight from MaxPool is not supported: "
+      "runtimes disagree on what they count");
+}
+
+}  // namespace strop::onnx
