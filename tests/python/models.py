@@ -31,7 +31,7 @@ def onnx_model(
         helper.make_graph(nodes, "test", ins, outs, constants),
         opset_imports=[helper.make_opsetid("", 17)],
         producer_name="tests",
-        producer_version="1.2",
+        producer_version="1.2 15c810",
     )
     helper.set_model_props(model, {"author": "somebody"})
     content: bytes = model.SerializeToString()

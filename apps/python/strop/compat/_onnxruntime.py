@@ -144,7 +144,7 @@ class InferenceSession:
     def get_modelmeta(self) -> ModelMetadata:
         entries = dict(self._model.metadata)
         # Strop keeps the producer's name and version in one entry.
-        producer = re.sub(r" \d\S*$", "", entries.pop("producer", ""))
+        producer = re.sub(r" \d.*", "", entries.pop("producer", ""))
         return ModelMetadata(producer, entries.get("description", ""), entries)
 
     def get_providers(self) -> list[str]:
