@@ -4,12 +4,14 @@
 
 namespace strop {
 
-CompiledModel::CompiledModel(ModelDefinition definition, LoweringOptions options)
+CompiledModel::CompiledModel(ModelDefinition definition, LoweringOptions options,
+                             Precision precision)
     : definition_(std::move(definition)), store_(std::make_unique<PlanStore>()) {
   store_->options = options;
   for (const Signature& signature : definition_.signatures) {
     const std::shared_ptr<const Graph> unowned(std::shared_ptr<void>(), &signature.graph);
-    planners_.push_back(std::make_unique<Planner>(unowned, *store_));
+    planners_.push_back(
+        std::make_unique<Planner>(InPrecision(unowned, precision, options.backend), *store_));
   }
 }
 

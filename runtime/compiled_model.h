@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "optimizer/lowering/options.h"
+#include "optimizer/lowering/precision.h"
 #include "schema/graph/model_definition.h"
 
 namespace strop {
@@ -15,7 +16,8 @@ struct PlanStore;
 // Thread-safe.
 class CompiledModel {
  public:
-  explicit CompiledModel(ModelDefinition definition, LoweringOptions options = {});
+  explicit CompiledModel(ModelDefinition definition, LoweringOptions options = {},
+                         Precision precision = Precision::kAuto);
   ~CompiledModel();
   CompiledModel(const CompiledModel&) = delete;
   CompiledModel& operator=(const CompiledModel&) = delete;

@@ -15,6 +15,7 @@ struct ModelArguments {
   bool json = false;
   int threads = 0;
   std::string backend = "auto";
+  std::string precision = "auto";
   LayoutPreference layout = LayoutPreference::kAuto;
   bool no_optimize = false;
   std::vector<std::string> disabled_passes;

@@ -110,6 +110,8 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   AddCount(command, "--threads", model.threads, 0, api::kMaxThreads,
            "Threads to use; the default, 0, is all that the process may");
   AddChoice(command, "--backend", model.backend, api::BackendNames(), "Kernels to prefer");
+  AddChoice(command, "--precision", model.precision, api::PrecisionNames(),
+            "Type of float convolutions and matrix products");
   AddNamedValue<LayoutPreference>(command, "--layout", model.layout,
                                   {{"auto", LayoutPreference::kAuto},
                                    {"plain", LayoutPreference::kPlain},

@@ -41,6 +41,7 @@ Model OpenModel(const ModelArguments& arguments) {
   Options options;
   options.SetThreads(arguments.threads)
       .SetBackend(arguments.backend)
+      .SetPrecision(arguments.precision)
       .SetOptimize(!arguments.no_optimize);
   for (const std::string& pass : arguments.disabled_passes) options.DisablePass(pass);
   for (const auto& [input, dims] : arguments.shapes) {

@@ -8,6 +8,8 @@
 namespace strop {
 
 void AddEigenAttentionKernel(KernelList& kernels);
+void AddEigenBFloat16Kernels(KernelList& kernels);
+void AddEigenCastKernel(KernelList& kernels);
 void AddEigenConvolutionKernels(KernelList& kernels);
 void AddEigenMatrixKernels(KernelList& kernels);
 void AddEigenPoolingKernels(KernelList& kernels);
@@ -15,6 +17,8 @@ void AddEigenRecurrentKernels(KernelList& kernels);
 
 inline void AddEigenKernels(KernelList& kernels) {
   AddEigenAttentionKernel(kernels);
+  AddEigenBFloat16Kernels(kernels);
+  AddEigenCastKernel(kernels);
   AddEigenConvolutionKernels(kernels);
   AddEigenMatrixKernels(kernels);
   AddEigenPoolingKernels(kernels);

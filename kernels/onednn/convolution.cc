@@ -73,12 +73,12 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
     std::swap(strides[first], strides[first + 1]);
   }
 
-  ProductTensors tensors{DescOf(input), AnyDesc(dims), {}, DescOf(output)};
+  ProductTensors tensors{DescOf(input), AnyDesc(weights.type, dims), {}, DescOf(output)};
   if (problem.has_input(kBiasInput)) tensors.bias = DescOf(problem.input(kBiasInput));
   STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
   Description description{
       (kTransposed ? DescribeDeconvolution : DescribeConvolution)(tensors, DimsOf(window), attr),
-      StridedDesc(dims, strides)};
+      StridedDesc(weights.type, dims, strides)};
   if (!description.primitive) return description;
   const absl::string_view implementation = description.primitive.impl_info_str();
   description.efficiency = ConvolutionEfficiency(problem, implementation);
@@ -96,10 +96,12 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
 }  // namespace
 
 void AddConvolutionKernels(KernelList& kernels) {
-  kernels.push_back(DefineKernel<DescribeAnyConvolution<false>>(
-      "Conv", {.channels_last = true, .blocked = true, .reads_plain = true}));
-  kernels.push_back(DefineKernel<DescribeAnyConvolution<true>>(
-      "ConvTranspose", {.channels_last = true, .blocked = true}));
+  AddInBothPrecisions(DefineKernel<DescribeAnyConvolution<false>>(
+                          "Conv", {.channels_last = true, .blocked = true, .reads_plain = true}),
+                      kernels);
+  AddInBothPrecisions(DefineKernel<DescribeAnyConvolution<true>>(
+                          "ConvTranspose", {.channels_last = true, .blocked = true}),
+                      kernels);
 }
 
 }  // namespace strop::onednn

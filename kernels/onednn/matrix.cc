@@ -5,8 +5,8 @@
 namespace strop::onednn {
 namespace {
 
-memory::desc MatrixDesc(const MatrixProduct& product, const MatrixProduct::Strides& strides,
-                        int64_t rows, int64_t columns) {
+memory::desc MatrixDesc(DataType type, const MatrixProduct& product,
+                        const MatrixProduct::Strides& strides, int64_t rows, int64_t columns) {
   Dims dims = product.batch;
   for (size_t i = 0; i < dims.size(); ++i) {
     if (strides.batch[i] == 0) dims[i] = 1;
@@ -17,21 +17,22 @@ memory::desc MatrixDesc(const MatrixProduct& product, const MatrixProduct::Strid
     dense[dims.size() - 2] = 1;
     dense[dims.size() - 1] = rows;
   }
-  return StridedDesc(dims, dense);
+  return StridedDesc(type, dims, dense);
 }
 
 absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
   const MatrixProduct product = MatrixProduct::Of(problem);
   if (product.alpha != 1) return Unsupported("alpha is not 1");
+  const DataType type = problem.input().type;
   Dims result = product.batch;
   result.insert(result.end(), {product.m, product.n});
-  const memory::desc weights = MatrixDesc(product, product.b, product.k, product.n);
-  ProductTensors tensors{MatrixDesc(product, product.a, product.m, product.k),
+  const memory::desc weights = MatrixDesc(type, product, product.b, product.k, product.n);
+  ProductTensors tensors{MatrixDesc(type, product, product.a, product.m, product.k),
                          weights,
                          {},
-                         StridedDesc(result, DenseStrides(result))};
+                         StridedDesc(type, result, DenseStrides(result))};
   if (problem.input(kWeightsInput).constant && product.batch.empty()) {
-    tensors.weights = AnyDesc({product.k, product.n});
+    tensors.weights = AnyDesc(type, {product.k, product.n});
   }
   if (problem.has_input(kBiasInput)) {
     if (product.beta != 1 || problem.input(kBiasInput).count() != product.n ||
@@ -40,7 +41,7 @@ absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
     }
     Dims bias(result.size(), 1);
     bias.back() = product.n;
-    tensors.bias = StridedDesc(bias, DenseStrides(bias));
+    tensors.bias = StridedDesc(type, bias, DenseStrides(bias));
   }
   STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
   return Description{DescribeMatMul(tensors, attr), weights};
@@ -49,8 +50,9 @@ absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
 }  // namespace
 
 void AddMatrixKernels(KernelList& kernels) {
-  for (const char* op : {"Gemm", "MatMul"})
-    kernels.push_back(DefineKernel<DescribeProduct>(op, {}));
+  for (const char* op : {"Gemm", "MatMul"}) {
+    AddInBothPrecisions(DefineKernel<DescribeProduct>(op, {}), kernels);
+  }
 }
 
 }  // namespace strop::onednn

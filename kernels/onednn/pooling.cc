@@ -34,9 +34,9 @@ absl::StatusOr<Description> DescribePool(const Problem& problem) {
 }  // namespace
 
 void AddPoolingKernels(KernelList& kernels) {
-  for (const char* op : {"MaxPool", "AveragePool"}) {
-    kernels.push_back(DefineKernel<DescribePool>(op, {.channels_last = true, .blocked = true}));
-  }
+  constexpr LayoutKinds kLayouts = {.channels_last = true, .blocked = true};
+  kernels.push_back(DefineKernel<DescribePool>("AveragePool", kLayouts));
+  AddInBothPrecisions(DefineKernel<DescribePool>("MaxPool", kLayouts), kernels);
 }
 
 }  // namespace strop::onednn

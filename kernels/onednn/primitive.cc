@@ -29,6 +29,16 @@ bool IsTooLarge(const Operand& operand) {
   return operand.present && operand.byte_size() > std::numeric_limits<int32_t>::max();
 }
 
+memory::data_type ElementTypeOf(DataType type) {
+  return type == DataType::kBF16 ? memory::data_type::bf16 : memory::data_type::f32;
+}
+
+// Against float32. One instruction multiplies pairs of bf16 numbers; without it, it takes several.
+double RelativeRate(DataType type) {
+  if (type != DataType::kBF16) return 1;
+  return ActiveIsa() >= Isa::kAvx512Bf16 ? 2 : 0.5;
+}
+
 enum Argument : uint8_t { kSource, kWeights, kBias, kResult, kScratch, kArgumentCount };
 constexpr std::array<int, kArgumentCount> kArgumentIds = {
     DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
@@ -52,8 +62,9 @@ absl::Status Execute(const dnnl::primitive& primitive, const Bytes& packed,
                      const KernelCall& call) {
   // The sum post-op adds to what the result already holds.
   if (const std::byte* residual = call.In(kResidualInput); residual && residual != call.Out()) {
-    const auto count = static_cast<int64_t>(call.output().byte_size() / sizeof(float));
-    CopyStrided(sizeof(float), {count}, residual, {1}, call.Out(), {1});
+    const size_t size = SizeOf(call.output().type);
+    const auto count = static_cast<int64_t>(call.output().byte_size() / size);
+    CopyStrided(size, {count}, residual, {1}, call.Out(), {1});
   }
   auto& state = static_cast<PrimitiveState&>(*call.state);
   const std::array<const void*, kArgumentCount> pointers = {
@@ -164,7 +175,8 @@ absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem) 
   if (absl::StrContains(implementation, "ref")) {
     return Unsupported("oneDNN has only a reference implementation, ", implementation);
   }
-  return kLaunchSeconds + Seconds(problem, description.efficiency * PeakOperationsPerSecond());
+  const double peak = PeakOperationsPerSecond() * RelativeRate(problem.input().type);
+  return kLaunchSeconds + Seconds(problem, description.efficiency * peak);
 } catch (const dnnl::error& error) {
   return Unsupported("oneDNN ", error.what());
 }
@@ -180,22 +192,32 @@ absl::StatusOr<Kernel> PrepareWith(Describer describe, const Problem& problem,
                       absl::StrCat("oneDNN ", error.what()));
 }
 
-memory::desc StridedDesc(DimSpan dims, DimSpan strides) {
-  return {memory::dims(dims.begin(), dims.end()), memory::data_type::f32,
+void AddInBothPrecisions(KernelDef kernel, KernelList& kernels) {
+  kernels.push_back(kernel);
+  kernel.variant = "bf16";
+  kernel.types = {DataType::kBF16};
+  kernel.isa = Isa::kAvx512;
+  kernels.push_back(kernel);
+}
+
+memory::desc StridedDesc(DataType type, DimSpan dims, DimSpan strides) {
+  return {memory::dims(dims.begin(), dims.end()), ElementTypeOf(type),
           memory::dims(strides.begin(), strides.end())};
 }
 
-memory::desc AnyDesc(DimSpan dims) {
-  return {memory::dims(dims.begin(), dims.end()), memory::data_type::f32, memory::format_tag::any};
+memory::desc AnyDesc(DataType type, DimSpan dims) {
+  return {memory::dims(dims.begin(), dims.end()), ElementTypeOf(type), memory::format_tag::any};
 }
 
 memory::desc DescOf(const Operand& operand) {
   using Tag = memory::format_tag;
   const int block = operand.layout.block();
-  if (block == 0) return StridedDesc(operand.dims, operand.layout.Strides(operand.dims));
+  if (block == 0) {
+    return StridedDesc(operand.type, operand.dims, operand.layout.Strides(operand.dims));
+  }
   const auto tags = block == 8 ? std::array{Tag::nCw8c, Tag::nChw8c, Tag::nCdhw8c}
                                : std::array{Tag::nCw16c, Tag::nChw16c, Tag::nCdhw16c};
-  return {memory::dims(operand.dims.begin(), operand.dims.end()), memory::data_type::f32,
+  return {memory::dims(operand.dims.begin(), operand.dims.end()), ElementTypeOf(operand.type),
           tags.at(operand.rank() - 3)};
 }
 

@@ -33,9 +33,13 @@ KernelDef DefineKernel(absl::string_view op, LayoutKinds layouts) {
                         WeightCache& cache) { return PrepareWith(kDescribe, problem, cache); }};
 }
 
-memory::desc StridedDesc(DimSpan dims, DimSpan strides);
+// Adds a float32 kernel, and the same for bf16.
+void AddInBothPrecisions(KernelDef kernel, KernelList& kernels);
+
+// `type` is f32 or bf16.
+memory::desc StridedDesc(DataType type, DimSpan dims, DimSpan strides);
 // Leaves the layout to the primitive.
-memory::desc AnyDesc(DimSpan dims);
+memory::desc AnyDesc(DataType type, DimSpan dims);
 memory::desc DescOf(const Operand& operand);
 WindowDims DimsOf(const Window& window);
 

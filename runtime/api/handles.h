@@ -17,6 +17,7 @@ struct strop_options {
   int threads = 0;
   strop::LoadOptions load;
   strop::LoweringOptions lowering;
+  strop::Precision precision = strop::Precision::kAuto;
 };
 
 // A port, and the lists that the C API lends in a form other than the port's own.

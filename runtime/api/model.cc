@@ -50,8 +50,8 @@ strop_port::strop_port(const strop::Port& port)
 }
 
 strop_model::strop_model(strop::LoadedModel loaded, const strop_options& options)
-    : compiled(
-          std::make_shared<strop::CompiledModel>(std::move(loaded.definition), options.lowering)),
+    : compiled(std::make_shared<strop::CompiledModel>(std::move(loaded.definition),
+                                                      options.lowering, options.precision)),
       threads(options.threads) {
   auto described = std::make_shared<Description>();
   described->report = std::move(loaded.report);

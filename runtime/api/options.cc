@@ -28,6 +28,8 @@ std::vector<std::string> BackendNames() {
   return names;
 }
 
+std::vector<std::string> PrecisionNames() { return {"auto", "f32", "bf16"}; }
+
 }  // namespace strop::api
 
 using strop::api::Guarded;
@@ -56,6 +58,16 @@ strop_status strop_options_set_backend(strop_options* options, const char* name)
     for (const strop::Backend backend : strop::api::kChoosableBackends) {
       if (NameOf(backend) == name) options->lowering.backend = backend;
     }
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_options_set_precision(strop_options* options, const char* name) {
+  return Guarded({{options, "options handle"}, {name, "name"}}, [&] {
+    const std::vector<std::string> names = strop::api::PrecisionNames();
+    STROP_RETURN_IF_ERROR(strop::api::CheckChoice("precision", name, names));
+    options->precision =
+        static_cast<strop::Precision>(std::ranges::find(names, name) - names.begin());
     return absl::OkStatus();
   });
 }

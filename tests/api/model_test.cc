@@ -151,6 +151,7 @@ TEST(ApiErrors, NullHandlesAreRefused) {
            strop_options_create(nullptr),
            strop_options_set_threads(nullptr, 1),
            strop_options_set_backend(nullptr, "auto"),
+           strop_options_set_precision(nullptr, "auto"),
            strop_options_set_optimize(nullptr, true),
            strop_options_disable_pass(nullptr, ""),
            strop_options_pin_shape(nullptr, "x", nullptr, 0),
@@ -216,6 +217,7 @@ TEST(ApiErrors, BadArgumentsAreNamed) {
   EXPECT_REFUSED(RunOn(session, {1, 2, 3}), "not 12");
   EXPECT_REFUSED(Options().SetThreads(-1), "thread count");
   EXPECT_REFUSED(Options().SetBackend("gpu"), "auto, onednn, eigen, simd, reference");
+  EXPECT_REFUSED(Options().SetPrecision("f16"), "auto, f32, bf16");
   EXPECT_REFUSED(Options().DisablePass("all"), "the pass 'all'");
   EXPECT_REFUSED(LimitInstructionSet("mmx"), "avx2");
 }

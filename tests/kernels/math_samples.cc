@@ -187,6 +187,12 @@ Sample BatchNormalizationSample(Random& random) {
 }  // namespace
 
 void AddMathSamplers(Samplers& samplers) {
+  samplers["Cast"] = [](Random& random) {
+    const std::vector types = {DataType::kF32, DataType::kF16, DataType::kBF16};
+    return Sample{.inputs = {random.Uniform({random.Int(1, 99)}, -9, 9, random.Pick(types))},
+                  .attrs = {{"to", static_cast<int64_t>(random.Pick(types))}},
+                  .tolerance = 0};
+  };
   for (const char* op :
        {"Abs", "Neg", "Sqrt", "Reciprocal", "Floor", "Ceil", "Round", "Exp", "Log", "Erf", "Sin",
         "Cos", "Relu", "HardSwish", "Sigmoid", "Tanh", "Softplus", "Softsign", "Mish"}) {

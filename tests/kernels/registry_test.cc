@@ -31,6 +31,15 @@ const Samplers& AllSamplers() {
   return kSamplers;
 }
 
+// The same for a kernel that takes only bf16. Results may differ by one step of its rounding.
+Sample InBFloat16(Sample sample) {
+  for (std::optional<Tensor>& input : sample.inputs) {
+    if (input) input = TensorOf(DataType::kBF16, input->dims(), input->ToDoubles());
+  }
+  sample.tolerance = 0x1p-7;
+  return sample;
+}
+
 const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& sample) {
   NodeSpec spec{.op = op, .attrs = sample.attrs, .output_count = sample.output_count};
   for (int i = 0; i < std::ssize(sample.inputs); ++i) {
@@ -86,7 +95,8 @@ TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
   int accepted = 0;
   for (int seed = 0; seed < kSamplesPerKernel; ++seed) {
     Random random(seed);
-    const Sample sample = sampler->second(random);
+    Sample sample = sampler->second(random);
+    if (kernel.variant == "bf16") sample = InBFloat16(std::move(sample));
     Graph graph;
     const Problem plain = Problem::Of(AddSampleNode(graph, kernel.op, sample));
     std::vector<Tensor> inputs;

@@ -125,3 +125,17 @@ for _ in range(3):
     print(torch.get_num_threads())
 """
     assert run_code(f"import {imports}" + PRELUDE + code) == "3\n" * 3
+
+
+def test_slow_bf16_is_warned_of_once_in_a_process():
+    code = """
+import strop, warnings
+content = models.convolutions()
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    results = [strop.load(content, backend="eigen", precision="bf16")(x)[0] for _ in range(2)]
+print([(each.category.__name__, "f32 will be faster" in str(each.message)) for each in caught])
+# A bf16 number is the upper half of a float32.
+print(results[0].dtype, np.count_nonzero(results[0].view(np.uint32) & 0xFFFF))
+"""
+    assert run_code(PRELUDE + code) == "[('StropWarning', True)]\nfloat32 0\n"

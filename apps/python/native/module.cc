@@ -15,10 +15,11 @@ constexpr int kLoaderStackLevel = 3;
 
 // `source` is a file's name or, if `is_content`, what is in the file.
 std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_content, int threads,
-                                           const std::string& backend, bool optimize,
+                                           const std::string& backend, const std::string& precision,
+                                           bool optimize,
                                            const std::map<std::string, Sizes>& shapes) {
   Options options;
-  options.SetThreads(threads).SetBackend(backend).SetOptimize(optimize);
+  options.SetThreads(threads).SetBackend(backend).SetPrecision(precision).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
   const std::string_view bytes(source.c_str(), source.size());
   std::shared_ptr<const Model> model;

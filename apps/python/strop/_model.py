@@ -102,6 +102,7 @@ def open_session(
     backend: str = "auto",
     optimize: bool = True,
     shapes: Shapes | None = None,
+    precision: str = "auto",
 ) -> _native.Session:
     if isinstance(source, bytes | bytearray | memoryview):
         # Python's bytes cannot change, so the model reads them in place.
@@ -115,7 +116,8 @@ def open_session(
         for name, shape in (shapes or {}).items()
     }
     threads, backend = c_integer(threads, 32, "threads"), c_text(backend, "the back end")
-    return _native.load(data, is_content, threads, backend, bool(optimize), pinned)
+    precision = c_text(precision, "the precision")
+    return _native.load(data, is_content, threads, backend, precision, bool(optimize), pinned)
 
 
 def load(
@@ -123,6 +125,7 @@ def load(
     *,
     threads: int = 0,
     backend: str = "auto",
+    precision: str = "auto",
     optimize: bool = True,
     shapes: Shapes | None = None,
 ) -> Model:
@@ -131,10 +134,12 @@ def load(
     Args:
         threads: For one call. 0 is as many as the process may use.
         backend: "auto", "onednn", "eigen", "simd" or "reference". It is a preference.
+        precision: "f32" or "bf16", for convolutions and matrix products on floats. "auto" uses
+            bf16 only where the model has it.
         optimize: Whether to run the graph optimizer.
         shapes: Fixes the shapes of inputs, by name, so that more can be optimized.
     """
-    return Model(open_session(source, threads, backend, optimize, shapes))
+    return Model(open_session(source, threads, backend, optimize, shapes, precision))
 
 
 def convert(

@@ -51,6 +51,7 @@ def load(
     is_content: bool,
     threads: int,
     backend: str,
+    precision: str,
     optimize: bool,
     shapes: Mapping[str, Sequence[int]],
     /,

@@ -85,6 +85,9 @@ STROP_API strop_status strop_options_set_threads(strop_options* options, int thr
 /* "auto" (the default), "onednn", "eigen", "simd" or "reference". It is a preference: operators
  * that the back end lacks run on another. */
 STROP_API strop_status strop_options_set_backend(strop_options* options, const char* name);
+/* The type of convolutions and matrix products on floats: "auto" (the default), "f32" or "bf16".
+ * "auto" uses bf16 only where the model has it. Inputs and outputs keep their types. */
+STROP_API strop_status strop_options_set_precision(strop_options* options, const char* name);
 /* On by default. */
 STROP_API strop_status strop_options_set_optimize(strop_options* options, bool optimize);
 /* Turns off one pass of the optimizer. The error for an unknown name lists them all. */

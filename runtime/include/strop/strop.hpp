@@ -229,6 +229,9 @@ class Options : public wrapping::Owner<strop_options, strop_options_free> {
   Options& SetBackend(const std::string& name) {
     return Chain(strop_options_set_backend(get(), name.c_str()));
   }
+  Options& SetPrecision(const std::string& name) {
+    return Chain(strop_options_set_precision(get(), name.c_str()));
+  }
   Options& SetOptimize(bool optimize) { return Chain(strop_options_set_optimize(get(), optimize)); }
   Options& DisablePass(const std::string& name) {
     return Chain(strop_options_disable_pass(get(), name.c_str()));

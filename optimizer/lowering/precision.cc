@@ -1,0 +1,220 @@
+#include "optimizer/lowering/precision.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "absl/container/flat_hash_set.h"
+
+#include "kernels/eigen/cast.h"
+#include "kernels/registry.h"
+#include "schema/graph/builder.h"
+#include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/op_def.h"
+#include "schema/support/log.h"
+
+namespace strop {
+namespace {
+
+bool IsConvertible(const Value* value) {
+  return value != nullptr && kSinglePrecisionOrLess.Contains(value->type.element);
+}
+
+bool IsSixteenBitFloat(const Value* value) {
+  return IsConvertible(value) && value->type.element != DataType::kF32;
+}
+
+bool HasFastKernel(const OpDef& op, DataType type) {
+  return std::ranges::any_of(KernelsFor(op.name), [&](const KernelDef& kernel) {
+    return kernel.backend != Backend::kReference && kernel.types.Contains(type);
+  });
+}
+
+// Empty if the CPU multiplies bf16 numbers itself.
+std::string WhyBFloat16IsSlow(std::optional<Backend> backend) {
+  if (ActiveIsa() < Isa::kAvx512) return "bf16 falls back to Eigen without the CPU feature AVX-512";
+  if (!HasBackend(Backend::kOneDnn) || backend == Backend::kEigen) {
+    return "bf16 is only emulated without oneDNN";
+  }
+  if (ActiveIsa() < Isa::kAvx512Bf16) {
+    return "bf16 is only emulated without the CPU feature AVX512_BF16";
+  }
+  return "";
+}
+
+void WarnOnceIfBFloat16IsSlow(std::optional<Backend> backend) {
+  static std::once_flag warned;
+  const std::string reason = WhyBFloat16IsSlow(backend);
+  if (reason.empty() || backend == Backend::kReference) return;
+  std::call_once(warned, [&] { Warn(absl::StrCat(reason, "; the precision f32 will be faster")); });
+}
+
+class PrecisionRewriter {
+ public:
+  PrecisionRewriter(const Graph& source, Precision precision, std::optional<Backend> backend)
+      : source_(source),
+        precision_(precision),
+        backend_(backend),
+        constants_(source, target_),
+        forms_(source.value_count()) {}
+
+  absl::StatusOr<Graph> Rewrite() && {
+    for (const Port& port : source_.inputs()) {
+      STROP_ASSIGN_OR_RETURN(Value * input, target_.AddInput(port.name, port.type));
+      forms_[port.value->id] = {input};
+    }
+    for (const Node& node : source_.nodes()) {
+      if (std::ranges::all_of(node.inputs, [&](const Value* x) { return IsFixed(x); })) {
+        fixed_nodes_.insert(&node);
+      }
+      if (IsWideningCast(node)) {
+        forms_[node.output()->id] = {As(node.input(0), DataType::kF32)};
+      } else {
+        Copy(node);
+      }
+      STROP_RETURN_IF_ERROR(builder_.status());
+    }
+    for (const Port& port : source_.outputs()) {
+      target_.AddOutput(port.name, As(port.value, port.value->type.element));
+    }
+    STROP_RETURN_IF_ERROR(builder_.status());
+    return std::move(target_);
+  }
+
+ private:
+  static bool IsWideningCast(const Node& node) {
+    return node.Is("Cast") && IsConvertible(node.input(0)) &&
+           node.output()->type.element == DataType::kF32;
+  }
+
+  void Copy(const Node& node) {
+    const std::optional<DataType> type = ComputeType(node);
+    if (type == DataType::kBF16 && node.op->has_epilogue()) WarnOnceIfBFloat16IsSlow(backend_);
+    std::vector<Value*> inputs;
+    for (const Value* input : node.inputs) {
+      if (input == nullptr) {
+        inputs.push_back(nullptr);
+      } else {
+        inputs.push_back(As(input, type && IsConvertible(input) ? *type : input->type.element));
+      }
+    }
+    Attributes attrs = node.attrs;
+    for (const auto& [name, value] : node.attrs) {
+      if (KindOf(value) != AttributeKind::kGraph) continue;
+      attrs.Set(name, InPrecision(Subgraph(node.attrs, name), precision_, backend_));
+    }
+    builder_.SetOrigin(node.name, node.sources);
+    const std::vector<Value*> outputs = builder_.AddWithOutputs(
+        static_cast<int>(node.outputs.size()), node.op->name, std::move(inputs), std::move(attrs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i]->name = node.outputs[i]->name;
+      forms_[node.outputs[i]->id] = {outputs[i]};
+    }
+  }
+
+  // The type for the node's float inputs, or nothing if each keeps the one that the model gives it.
+  std::optional<DataType> ComputeType(const Node& node) {
+    const OpDef& op = *node.op;
+    // The types are part of what these nodes mean.
+    if (node.Is("Cast") || (op.output_type != nullptr && !HasFastKernel(op, DataType::kF32))) {
+      return std::nullopt;
+    }
+    if (RunsInBFloat16(node)) return DataType::kBF16;
+
+    std::optional<DataType> held;
+    bool is_mixed = false;
+    bool is_changed = false;
+    for (const Value* input : node.inputs) {
+      if (!IsConvertible(input)) continue;
+      const DataType type = FormsOf(input).front()->type.element;
+      is_mixed |= held && held != type;
+      is_changed |= type != input->type.element;
+      held = type;
+    }
+    if (!held) return std::nullopt;
+    const bool gains_from_f32 = HasFastKernel(op, DataType::kF32);
+    // What only moves numbers takes them as they come, so that a table is not widened for a row.
+    if ((op.picks_elements || op.reads_only_shapes) && !is_mixed &&
+        (!gains_from_f32 || HasFastKernel(op, *held))) {
+      return held;
+    }
+    return gains_from_f32 || is_changed ? std::optional(DataType::kF32) : std::nullopt;
+  }
+
+  // A product of two computed tensors, such as attention's scores, is too sensitive to convert.
+  bool RunsInBFloat16(const Node& node) {
+    if (precision_ == Precision::kF32 || !node.op->has_epilogue() ||
+        !HasFastKernel(*node.op, DataType::kBF16) || !IsConvertible(node.input(0))) {
+      return false;
+    }
+    return node.input(0)->type.element == DataType::kBF16 ||
+           (precision_ == Precision::kBF16 && IsFixed(node.input(kWeightsInput)));
+  }
+
+  // Also weights that are widened or rearranged only when the model is planned.
+  bool IsFixed(const Value* value) const {
+    return value == nullptr || value->constant || fixed_nodes_.contains(value->producer);
+  }
+
+  std::vector<Value*>& FormsOf(const Value* value) {
+    std::vector<Value*>& forms = forms_[value->id];
+    if (forms.empty()) forms.push_back(constants_.CopyOf(value));
+    return forms;
+  }
+
+  // Converts the value unless some reader has asked for this type before.
+  Value* As(const Value* value, DataType type) {
+    std::vector<Value*>& forms = FormsOf(value);
+    for (Value* form : forms) {
+      if (form->type.element == type) return form;
+    }
+    Value* first = forms.front();
+    if (first->constant) {
+      return forms.emplace_back(
+          target_.AddConstant(ConvertedFloats(first->constant, type), value->name));
+    }
+    builder_.SetOrigin(absl::StrCat(value->name, " as ", NameOf(type)));
+    forms.push_back(builder_.Add("Cast", {first}, {{"to", static_cast<int64_t>(type)}}));
+    forms.back()->name = value->name;
+    return forms.back();
+  }
+
+  const Graph& source_;
+  Precision precision_;
+  std::optional<Backend> backend_;
+  Graph target_;
+  Builder builder_{target_};
+  GraphCopier constants_;
+  absl::flat_hash_set<const Node*> fixed_nodes_;
+  // By value: its copies in each type that is needed. The producer's comes first.
+  std::vector<std::vector<Value*>> forms_;
+};
+
+bool MayChangePrecision(const Node& node, Precision precision) {
+  if (precision == Precision::kBF16 || std::ranges::any_of(node.inputs, IsSixteenBitFloat)) {
+    return true;
+  }
+  return std::ranges::any_of(node.attrs, [&](const Attributes::Entry& entry) {
+    const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&entry.second);
+    return graph != nullptr && std::ranges::any_of((*graph)->nodes(), [&](const Node& inner) {
+             return MayChangePrecision(inner, precision);
+           });
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const Graph> InPrecision(const std::shared_ptr<const Graph>& graph,
+                                         Precision precision, std::optional<Backend> backend) {
+  if (std::ranges::none_of(graph->nodes(),
+                           [&](const Node& node) { return MayChangePrecision(node, precision); })) {
+    return graph;
+  }
+  absl::StatusOr<Graph> rewritten = PrecisionRewriter(*graph, precision, backend).Rewrite();
+  if (rewritten.ok()) return std::make_shared<const Graph>(*std::move(rewritten));
+  // A widened tensor is past the limit on sizes.
+  Warn(absl::StrCat("the model runs in its own types: ", rewritten.status().message()));
+  return graph;
+}
+
+}  // namespace strop
