@@ -3,7 +3,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 # Only a handful of files differ with oneDNN, and only they get its flags. Builds with and without
 # it then share the compiler cache.
 strop_sources(sources core eigen onednn reference)
-file(GLOB top_level CONFIGURE_DEPENDS *.cc *.h)
+file(GLOB top_level CONFIGURE_DEPENDS *.cc *.h simd/*.cc simd/*.h)
 set(with_onednn ${sources})
 set(without_onednn core/thread_team_eigen.cc onednn/absent.cc)
 set(differs "/(onednn/[a-z_]*|thread_team_[a-z]*)\\.cc$")
@@ -29,6 +29,8 @@ else()
   strop_add_layer(kernels SOURCES ${sources} ${top_level} ${without_onednn}
                   MAY_INCLUDE schema kernels)
 endif()
+
+add_subdirectory(simd/micro)
 
 target_link_libraries(strop_kernels PUBLIC strop_schema PRIVATE Eigen3::Eigen)
 # Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.

@@ -5,6 +5,7 @@
 #include "kernels/eigen/eigen.h"
 #include "kernels/onednn/onednn.h"
 #include "kernels/reference/reference.h"
+#include "kernels/simd/simd.h"
 
 namespace strop {
 
@@ -14,6 +15,7 @@ absl::Span<const KernelDef> AllKernels() {
     AddReferenceKernels(*list);
     AddEigenKernels(*list);
     AddOneDnnKernels(*list);
+    AddSimdKernels(*list);
     std::stable_sort(list->begin(), list->end(),
                      [](const KernelDef& a, const KernelDef& b) { return a.op < b.op; });
     return list;

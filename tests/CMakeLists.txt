@@ -23,6 +23,11 @@ endfunction()
 strop_add_tests(schema)
 strop_add_tests(formats strop_formats)
 strop_add_tests(kernels)
+# The instruction set can be limited only once in a process.
+foreach(isa baseline avx2 avx512)
+  add_test(NAME kernels_${isa} COMMAND kernels_test --gtest_filter=*simd*)
+  set_tests_properties(kernels_${isa} PROPERTIES ENVIRONMENT STROP_TEST_MAX_ISA=${isa})
+endforeach()
 strop_add_tests(optimizer strop_passes strop_runtime)
 strop_add_tests(runtime strop_runtime strop_loader)
 

@@ -15,6 +15,9 @@ namespace strop {
 namespace {
 
 constexpr int kSamplesPerKernel = 120;
+// A kernel for a narrow kind of problem is shown more, until it has taken this many.
+constexpr int kWantedAccepted = 30;
+constexpr int kMostSamples = 1200;
 // A kernel that declines nearly every sample is not being tested.
 constexpr int kFewestAccepted = 8;
 
@@ -26,6 +29,7 @@ const Samplers& AllSamplers() {
     AddWindowSamplers(samplers);
     AddMatrixSamplers(samplers);
     AddSequenceSamplers(samplers);
+    AddQuantizedSamplers(samplers);
     return samplers;
   }();
   return kSamplers;
@@ -73,11 +77,9 @@ std::vector<Problem> InEveryLayout(const KernelDef& kernel, const Problem& plain
 }
 
 // The reference is compared with itself only where it takes other layouts than the plain one.
-// The simd back end has a test of its own.
 std::vector<const KernelDef*> KernelsToCompare() {
   std::vector<const KernelDef*> kernels;
   for (const KernelDef& kernel : AllKernels()) {
-    if (kernel.backend == Backend::kSimd) continue;
     const bool has_layouts = kernel.layouts.channels_last || kernel.layouts.blocked;
     if (kernel.backend != Backend::kReference || has_layouts) kernels.push_back(&kernel);
   }
@@ -93,7 +95,8 @@ TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
   ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op;
 
   int accepted = 0;
-  for (int seed = 0; seed < kSamplesPerKernel; ++seed) {
+  for (int seed = 0; seed < (accepted < kWantedAccepted ? kMostSamples : kSamplesPerKernel);
+       ++seed) {
     Random random(seed);
     Sample sample = sampler->second(random);
     if (kernel.variant == "bf16") sample = InBFloat16(std::move(sample));

@@ -33,5 +33,7 @@ void AddMovementSamplers(Samplers& samplers);
 void AddWindowSamplers(Samplers& samplers);
 void AddMatrixSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
+// Builds on the others, so it comes last.
+void AddQuantizedSamplers(Samplers& samplers);
 
 }  // namespace strop

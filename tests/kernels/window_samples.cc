@@ -35,13 +35,22 @@ SampleWindow RandomWindow(Random& random, bool transposed) {
   return window;
 }
 
+// What networks mostly have, and kernels have paths of their own for.
+SampleWindow UsualWindow(Random& random) {
+  const auto side = random.Pick<int64_t>({3, 3, 3, 5});
+  const auto stride = random.Pick<int64_t>({1, 1, 2});
+  return {.input = {random.Int(side, 15), random.Int(side, 27)},
+          .kernel = {side, side},
+          .attrs = {{"strides", Dims{stride, stride}}, {"pads", random.Sizes(4, 0, side / 2)}}};
+}
+
 Dims WithFront(Dims dims, int64_t first, int64_t second) {
   dims.insert(dims.begin(), {first, second});
   return dims;
 }
 
 Sample ConvolutionSample(Random& random, bool transposed) {
-  SampleWindow window = RandomWindow(random, transposed);
+  SampleWindow window = random.Chance(0.4) ? UsualWindow(random) : RandomWindow(random, transposed);
   const bool depthwise = random.Chance(0.3);
   const int64_t groups =
       depthwise ? random.Pick<int64_t>({2, 5, 16, 24}) : random.Pick<int64_t>({1, 1, 1, 2, 3});

@@ -9,7 +9,8 @@ import pytest
 def test_conversions_stand_exactly_at_the_borders(strop, shared, layout, name):
     model = shared / "cases/layout_boundaries/model.onnx"
     if layout == "blocked":
-        kernels = {node["kernel"] for node in strop.json("inspect", model)["nodes"]}
+        on_onednn = strop.json("inspect", model, "--backend", "onednn")
+        kernels = {node["kernel"] for node in on_onednn["nodes"]}
         if "onednn.Conv" not in kernels or platform.machine() != "x86_64":
             pytest.skip("only oneDNN on x86-64 has kernels for blocked layouts")
 

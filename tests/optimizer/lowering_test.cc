@@ -105,7 +105,7 @@ TEST_F(Lowering, FollowsTheBackEndAskedForAndFallsBack) {
 }
 
 TEST_F(Lowering, HandlesMoreLiveValuesThanTheSearchKeepsOpen) {
-  Value* x = Input({1, 4, 3, 3});
+  Value* x = Input({1, 8, 3, 3});
   std::vector<Value*> branches(120);
   for (Value*& branch : branches) branch = Conv(x, 2);
   Output(Op("Concat", branches, {{"axis", 1}}));

@@ -1,0 +1,26 @@
+#include "kernels/core/processor.h"
+
+#include "kernels/core/cpu.h"
+#include "schema/os/processor.h"
+
+namespace strop {
+
+bool HasBaselineVectors() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("sse4.2");
+#else
+  return ArmFeatures().neon;
+#endif
+}
+
+bool HasArmDotProduct() { return ArmFeatures().dot_product; }
+
+bool SplitsWidestVectors() {
+#if defined(__x86_64__)
+  return ActiveIsa() >= Isa::kAvx512 && __builtin_cpu_is("amdfam19h");
+#else
+  return false;
+#endif
+}
+
+}  // namespace strop

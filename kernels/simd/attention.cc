@@ -1,0 +1,141 @@
+// Attention, a few queries at a time, so that their scores never leave the cache.
+#include "schema/ops/attention.h"
+
+#include <algorithm>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/panels.h"
+#include "kernels/simd/simd.h"
+
+namespace strop::simd {
+namespace {
+
+constexpr int64_t kQueriesAtOnce = 24;
+
+WeightPacking MatrixPacking(int64_t rows, int64_t columns, int64_t row_step, int64_t column_step) {
+  return {.factors = Factors::kFloats,
+          .panels = Panels(WidestUnit(), Factors::kFloats, columns),
+          .groups = 1,
+          .steps = {.column = column_step, .row = {0, 0, 0, row_step}},
+          .row_sizes = {1, 1, 1, rows},
+          .segment_length = rows};
+}
+
+// y = a times the packed matrix, of which only the first `depth` rows and `columns` columns count.
+void MultiplyPacked(const float* a, int64_t a_step, int64_t rows, const WeightPacking& packing,
+                    const std::byte* packed, int64_t depth, int64_t columns, float* y,
+                    int64_t y_step) {
+  alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
+  static constexpr int64_t kOneSegment = 0;
+  const Panels& panels = packing.panels;
+  ProductBlock product{.input = reinterpret_cast<const char*>(a),
+                       .input_steps = {4 * a_step},
+                       .output_steps = {4 * y_step},
+                       .rows = rows,
+                       .line_length = rows,
+                       .segments = &kOneSegment,
+                       .segment_count = 1,
+                       .segment_words = depth,
+                       .epilogue = {.bias = kNoBias.data(), .floats = FloatEpilogueOf({})}};
+  for (int64_t panel = 0; panels.First(panel) < columns; ++panel) {
+    product.weights = reinterpret_cast<const char*>(packed) + packing.PanelOffset(0, panel);
+    product.columns = panels.Columns(panel);
+    product.epilogue.output = reinterpret_cast<char*>(y + panels.First(panel));
+    WidestUnit().float_product.run(product);
+  }
+}
+
+class AttentionKernel {
+ public:
+  explicit AttentionKernel(const Problem& problem)
+      : shape_(AttentionShape::Of(problem)),
+        keys_(MatrixPacking(shape_.depth, shape_.keys, 1, shape_.depth)),
+        values_(MatrixPacking(shape_.keys, shape_.value_depth, shape_.value_depth, 1)),
+        // An odd number of cache lines, so that rows do not compete for one set of the cache.
+        score_step_((CeilDivide(shape_.keys, 16) | 1) * 16),
+        blocks_(CeilDivide(shape_.queries, kQueriesAtOnce)) {}
+
+  size_t bytes_per_thread() const {
+    return AlignUp(keys_.byte_size()) + AlignUp(values_.byte_size()) +
+           4 * kQueriesAtOnce * score_step_;
+  }
+
+  void Run(const KernelCall& call) const {
+    const int64_t cost = (std::min(kQueriesAtOnce, shape_.queries) + 8) * shape_.keys *
+                         CeilDivide(shape_.depth + shape_.value_depth, WidestUnit().lanes);
+    ParallelFor(ElementCount(shape_.batch) * blocks_, cost, [&](Share share) {
+      std::byte* keys = call.scratch + share.worker * bytes_per_thread();
+      std::byte* values = keys + AlignUp(keys_.byte_size());
+      auto* scores = reinterpret_cast<float*>(values + AlignUp(values_.byte_size()));
+      const float* packed_k = nullptr;
+      const float* packed_v = nullptr;
+      for (int64_t task = share.begin; task < share.end; ++task) {
+        const Dims head = IndexAt(task / blocks_, shape_.batch);
+        const float* k = call.In<float>(1) + OffsetOf(head, shape_.k_strides);
+        const float* v = call.In<float>(2) + OffsetOf(head, shape_.v_strides);
+        if (std::exchange(packed_k, k) != k) keys_.PackFloats(k, keys);
+        if (std::exchange(packed_v, v) != v) values_.PackFloats(v, values);
+        const int64_t first = task % blocks_ * kQueriesAtOnce;
+        const int64_t rows = std::min(kQueriesAtOnce, shape_.queries - first);
+        const int64_t visible = shape_.VisibleKeys(first + rows - 1);
+        MultiplyPacked(call.In<float>() + OffsetOf(head, shape_.q_strides) + first * shape_.depth,
+                       shape_.depth, rows, keys_, keys, shape_.depth, visible, scores, score_step_);
+        for (int64_t row = 0; row < rows; ++row) {
+          Weigh(call, head, first + row, visible, scores + row * score_step_);
+        }
+        MultiplyPacked(
+            scores, score_step_, rows, values_, values, visible, shape_.value_depth,
+            call.Out<float>() + (task / blocks_ * shape_.queries + first) * shape_.value_depth,
+            shape_.value_depth);
+      }
+    });
+  }
+
+ private:
+  void Weigh(const KernelCall& call, const Dims& head, int64_t query, int64_t length,
+             float* scores) const {
+    const int64_t visible = shape_.VisibleKeys(query);
+    const float* mask = call.In<float>(kAttentionMaskInput);
+    if (mask != nullptr)
+      mask += OffsetOf(head, shape_.mask_strides) + query * shape_.mask_query_stride;
+    WidestUnit().softmax(scores, shape_.scale, mask, scores, visible);
+    std::fill(scores + visible, scores + length, 0.0F);
+  }
+
+  AttentionShape shape_;
+  WeightPacking keys_;
+  WeightPacking values_;
+  int64_t score_step_;
+  int64_t blocks_;
+};
+
+absl::StatusOr<double> EstimateAttention(const Problem& problem) {
+  const AttentionShape shape = AttentionShape::Of(problem);
+  if (problem.has_input(kAttentionMaskInput) && shape.mask_key_stride == 0 && shape.keys > 1) {
+    return Unsupported("the mask is the same for every key");
+  }
+  return UsualSeconds(problem, Backend::kSimd);
+}
+
+absl::StatusOr<Kernel> PrepareAttention(const Problem& problem, WeightCache& /*weights*/) {
+  const auto kernel = std::make_shared<const AttentionKernel>(problem);
+  return Kernel{.run =
+                    [kernel](const KernelCall& call) {
+                      kernel->Run(call);
+                      return absl::OkStatus();
+                    },
+                .scratch_bytes = ThreadCount() * kernel->bytes_per_thread()};
+}
+
+}  // namespace
+
+void AddAttentionKernel(KernelList& kernels) {
+  kernels.push_back({.op = "Attention",
+                     .types = {DataType::kF32},
+                     .estimate = EstimateAttention,
+                     .prepare = PrepareAttention});
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,139 @@
+// Float elementwise operators, alone or in chains.
+#include "schema/ops/math/chain.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/core/cost.h"
+#include "kernels/simd/broadcast_runs.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/simd.h"
+#include "kernels/simd/units.h"
+#include "schema/ops/math/activations.h"
+
+namespace strop::simd {
+namespace {
+
+using Op = ChainStep::Op;
+static_assert(static_cast<int>(Arithmetic::kExp) == static_cast<int>(Op::kExp));
+static_assert(Chain::kMostInputs <= BroadcastRuns::kMostInputs);
+
+struct ChainPlan {
+  std::vector<ChainStep> steps;
+  size_t input_count = 1;
+
+  // Per vector.
+  int64_t cost() const {
+    double total = 0;
+    for (const ChainStep& step : steps) {
+      const bool is_slow = step.op == Op::kDiv || step.op >= Op::kSqrt;
+      total += step.op == Op::kActivation ? 2 + CostOf(step.activation) : is_slow ? 12 : 4;
+    }
+    return static_cast<int64_t>(total);
+  }
+};
+
+absl::StatusOr<ChainPlan> PlanClip(const Problem& problem) {
+  std::array bounds = {-std::numeric_limits<float>::infinity(),
+                       std::numeric_limits<float>::infinity()};
+  for (size_t i = 0; i < bounds.size(); ++i) {
+    if (!problem.has_input(i + 1)) continue;
+    const Constant& bound = problem.input(i + 1).constant;
+    if (!bound || std::isnan(bounds[i] = *bound.Load().data<float>())) {
+      return Unsupported("a bound is not a constant number");
+    }
+  }
+  return ChainPlan{{{.activation = {Activation::Kind::kClip, bounds[0], bounds[1]}}}};
+}
+
+absl::StatusOr<ChainPlan> PlanChain(const Problem& problem) {
+  const absl::string_view name = problem.op->name;
+  if (name == "Clip") return PlanClip(problem);
+  ChainPlan plan{.input_count = problem.inputs.size()};
+  if (name == "ElementwiseChain") {
+    plan.steps = Chain::From(problem.attrs).steps;
+  } else if (const std::optional<Activation> activation = UnaryActivation(name, problem.attrs)) {
+    plan.steps = {{.activation = *activation}};
+  }
+  for (int op = 0; op <= static_cast<int>(Op::kExp); ++op) {
+    const ChainStep step{static_cast<Op>(op), 0, static_cast<int>(plan.input_count) - 1};
+    if (step.name() == name && step.b == (step.is_binary() ? 1 : 0)) plan.steps = {step};
+  }
+  const auto is_missing = [](const ChainStep& step) {
+    return step.op == Op::kLog || step.op == Op::kErf;
+  };
+  if (plan.steps.empty() || std::ranges::any_of(plan.steps, is_missing)) {
+    return Unsupported("it has no loop for this function");
+  }
+  return plan;
+}
+
+absl::StatusOr<double> EstimateChain(const Problem& problem) {
+  STROP_RETURN_IF_ERROR(PlanChain(problem).status());
+  return UsualSeconds(problem, Backend::kSimd);
+}
+
+void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* y, int64_t count) {
+  const VectorUnit& unit = WidestUnit();
+  alignas(kAlignment) std::array<std::array<float, BroadcastRuns::kLongestRun>, Chain::kMostSteps>
+      results;
+  std::array<FloatRun, Chain::kMostInputs + Chain::kMostSteps> values;
+  for (size_t i = 0; i < plan.input_count; ++i) values[i] = {inputs[i].As<float>(), inputs[i].step};
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const ChainStep& step = plan.steps[i];
+    const FloatRun a = values[step.a];
+    // Only the last step writes the output, which may be one of the inputs.
+    float* result = i + 1 == plan.steps.size() ? y : results[i].data();
+    if (step.op != Op::kActivation) {
+      unit.arithmetic(static_cast<Arithmetic>(step.op), a, values[step.b], result, count);
+    } else {
+      unit.activate(ArgsOf(step.activation), a.data, result, a.step == 0 ? 1 : count);
+      if (a.step == 0) std::fill_n(result + 1, count - 1, *result);
+    }
+    values[plan.input_count + i] = {result, 1};
+  }
+}
+
+absl::StatusOr<Kernel> PrepareChain(const Problem& problem, WeightCache& /*weights*/) {
+  STROP_ASSIGN_OR_RETURN(const ChainPlan plan, PlanChain(problem));
+  return Kernel{.run = [plan, cost = plan.cost(),
+                        runs = BroadcastRuns(problem, plan.input_count)](const KernelCall& call) {
+    runs.ForEach(call, cost, [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
+      RunChain(plan, inputs, call.Out<float>() + index, count);
+    });
+    return absl::OkStatus();
+  }};
+}
+
+}  // namespace
+
+void AddChainKernels(KernelList& kernels) {
+  for (const char* op : {"ElementwiseChain",
+                         "Add",
+                         "Sub",
+                         "Mul",
+                         "Div",
+                         "Min",
+                         "Max",
+                         "PRelu",
+                         "Neg",
+                         "Abs",
+                         "Sqrt",
+                         "Reciprocal",
+                         "Exp",
+                         "Clip",
+                         "Relu",
+                         "LeakyRelu",
+                         "Elu",
+                         "HardSigmoid",
+                         "HardSwish",
+                         "Sigmoid",
+                         "Tanh",
+                         "Swish",
+                         "Gelu"}) {
+    kernels.push_back(
+        {.op = op, .types = {DataType::kF32}, .estimate = EstimateChain, .prepare = PrepareChain});
+  }
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,194 @@
+// Convolutions whose every group reads one channel, float and quantized.
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/escaping.h"
+
+#include "kernels/core/cost.h"
+#include "kernels/core/strided_copy.h"
+#include "kernels/core/weight_cache.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/simd.h"
+#include "kernels/simd/units.h"
+#include "kernels/simd/window_lines.h"
+
+namespace strop::simd {
+namespace {
+
+// Floats hold whole numbers up to 2^24, which is this many products of two bytes.
+constexpr int64_t kMostExactTaps = 258;
+
+// The quickest that has no more lanes than there are channels.
+const VectorUnit* DepthwiseUnit(int64_t channels) {
+  const auto seconds = [&](const VectorUnit& unit) {
+    // Loads and stores take a share that wider vectors always halve.
+    return static_cast<double>(CeilDivide(channels, unit.lanes)) *
+           (1 / VectorsPerSecond(unit) + 0.3 / VectorsPerSecond(WidestUnit()));
+  };
+  const VectorUnit* best = nullptr;
+  for (const VectorUnit& unit : VectorUnits()) {
+    if (unit.lanes <= channels && (best == nullptr || seconds(unit) < seconds(*best))) best = &unit;
+  }
+  return best;
+}
+
+absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
+  const Operand& weights = problem.input(kWeightsInput);
+  const int64_t channels = weights.dims[0];
+  const int64_t taps = weights.count() / channels;
+  const bool is_float = IsFloat(weights.type);
+  if (weights.dims[1] != 1 || problem.attrs.Int("group") == 1)
+    return Unsupported("it is not depthwise");
+  if (!weights.constant || (problem.has_input(kWeightZeroPointInput) &&
+                            !problem.input(kWeightZeroPointInput).constant)) {
+    return Unsupported("the weights are not a constant");
+  }
+  if (!is_float) STROP_RETURN_IF_ERROR(CheckByteProduct(problem));
+  const auto [d, h, w] = LongestAxisLast(problem);
+  if (d.kernel * h.kernel > kMostWindowRows || (!is_float && taps > kMostExactTaps)) {
+    return Unsupported("the window is too large");
+  }
+  const VectorUnit* unit = DepthwiseUnit(channels);
+  if (unit == nullptr) return Unsupported("there are too few channels");
+  const auto vectors =
+      static_cast<double>(problem.output().dims[0] * d.output * h.output * CeilDivide(w.output, 8) *
+                          8 * CeilDivide(channels, unit->lanes));
+  const double repeating = channels == problem.input().dims[1]
+                               ? 0
+                               : 4 * ReorderSeconds(static_cast<double>(problem.output().count()));
+  return vectors * (1.3 * static_cast<double>(taps) + (is_float ? 3 : 12)) /
+             VectorsPerSecond(*unit) +
+         repeating + MemorySeconds(problem.BytesMoved());
+}
+
+// [tap][channel] as floats without their zero points, then each channel's sum as int32.
+Bytes PackDepthwiseWeights(const Problem& problem, WeightCache& cache) {
+  const Operand& weights = problem.input(kWeightsInput);
+  const int64_t channels = weights.dims[0];
+  const int64_t taps = weights.count() / channels;
+  const bool is_float = IsFloat(weights.type);
+  const Tensor zeros = problem.has_input(kWeightZeroPointInput)
+                           ? problem.input(kWeightZeroPointInput).constant.Load()
+                           : Tensor::Zeros(weights.type, {1});
+  const auto pack = [&](const Tensor& source, std::byte* packed) {
+    if (is_float) {
+      return CopyStrided(4, {taps, channels}, source.data(), {1, taps}, packed, {channels, 1});
+    }
+    auto* centred = reinterpret_cast<float*>(packed);
+    auto* sums = reinterpret_cast<int32_t*>(centred + weights.count());
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const int32_t zero = ZeroPointAt(weights.type, zeros.data(), zeros.count() > 1 ? channel : 0);
+      sums[channel] = 0;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int32_t weight =
+            ZeroPointAt(weights.type, source.data(), channel * taps + tap) - zero;
+        centred[tap * channels + channel] = static_cast<float>(weight);
+        sums[channel] += weight;
+      }
+    }
+  };
+  return cache.Pack(weights.constant, "depthwise " + absl::BytesToHexString(zeros.bytes().view()),
+                    4 * (weights.count() + (is_float ? 0 : channels)), pack);
+}
+
+class DepthwiseKernel {
+ public:
+  DepthwiseKernel(const Problem& problem, WeightCache& cache)
+      : lines_{.batch = problem.input().dims[0],
+               .axes = LongestAxisLast(problem),
+               .channels = problem.output().dims[1],
+               .element_bytes = static_cast<int64_t>(SizeOf(problem.input().type)),
+               .lists_padding = true},
+        unit_(*DepthwiseUnit(lines_.channels)),
+        taps_(problem.input(kWeightsInput).count() / lines_.channels),
+        repeats_(lines_.channels / problem.input().dims[1]),
+        weights_(PackDepthwiseWeights(problem, cache)),
+        epilogue_(problem, 1, lines_.channels, lines_.channels) {}
+
+  const char* unit_name() const { return unit_.name; }
+  size_t ScratchBytes(const Operand& input) const {
+    return bias_bytes() + (repeats_ > 1 ? repeats_ * input.byte_size() : 0);
+  }
+
+  void Run(const KernelCall& call) const {
+    const DataType type = call.input().type;
+    const int32_t zero_point = ZeroPointAt(type, call.In(kInputZeroPointInput));
+    Epilogue epilogue = epilogue_.For(call);
+    epilogue.bias = BiasFor(call, zero_point);
+    const auto convolve = IsFloat(type)           ? unit_.depthwise_floats
+                          : type == DataType::kI8 ? unit_.depthwise_signed
+                                                  : unit_.depthwise_unsigned;
+    const auto output_bytes = static_cast<int64_t>(SizeOf(call.output().type));
+    const int64_t pixel_cost = (2 * taps_ + 8) * CeilDivide(lines_.channels, unit_.lanes);
+    lines_.ForEach(InputOf(call), pixel_cost, [&](const WindowLines::Line& line) {
+      convolve({line.window, reinterpret_cast<const float*>(weights_.data()),
+                static_cast<float>(zero_point),
+                Shifted(epilogue, line.output_index * output_bytes)});
+    });
+  }
+
+ private:
+  size_t bias_bytes() const { return AlignUp(4 * lines_.channels); }
+
+  // Bytes are multiplied as they are, so the bias takes in their zero point.
+  const void* BiasFor(const KernelCall& call, int32_t zero_point) const {
+    const int64_t channels = lines_.channels;
+    const std::byte* bias = call.In(kBiasInput);
+    if (bias != nullptr && zero_point == 0) return bias;
+    auto* result = reinterpret_cast<uint32_t*>(call.scratch);
+    if (bias != nullptr) {
+      std::memcpy(result, bias, 4 * channels);
+    } else {
+      std::fill_n(result, channels, 0);
+    }
+    if (zero_point == 0) return result;
+    const auto* sums = reinterpret_cast<const uint32_t*>(weights_.data()) + taps_ * channels;
+    for (int64_t i = 0; i < channels; ++i) result[i] -= static_cast<uint32_t>(zero_point) * sums[i];
+    return result;
+  }
+
+  // With each channel repeated for every output channel that reads it.
+  const char* InputOf(const KernelCall& call) const {
+    if (repeats_ == 1) return call.In<char>();
+    std::byte* repeated = call.scratch + bias_bytes();
+    CopyStrided(lines_.element_bytes, {call.input().count(), repeats_}, call.In(), {1, 0}, repeated,
+                {repeats_, 1});
+    return reinterpret_cast<const char*>(repeated);
+  }
+
+  WindowLines lines_;
+  const VectorUnit& unit_;
+  int64_t taps_;
+  int64_t repeats_;
+  Bytes weights_;
+  PreparedEpilogue epilogue_;
+};
+
+absl::StatusOr<Kernel> PrepareDepthwise(const Problem& problem, WeightCache& cache) {
+  const auto kernel = std::make_shared<const DepthwiseKernel>(problem, cache);
+  return Kernel{.run =
+                    [kernel](const KernelCall& call) {
+                      kernel->Run(call);
+                      return absl::OkStatus();
+                    },
+                .scratch_bytes = kernel->ScratchBytes(problem.input()),
+                .packed_inputs = 1 << kWeightsInput,
+                .detail = kernel->unit_name()};
+}
+
+}  // namespace
+
+void AddDepthwiseKernels(KernelList& kernels) {
+  KernelDef kernel{.op = "Conv",
+                   .variant = "depthwise",
+                   .types = {DataType::kF32},
+                   .layouts = {.plain = false, .channels_last = true},
+                   .estimate = EstimateDepthwise,
+                   .prepare = PrepareDepthwise};
+  kernels.push_back(kernel);
+  kernel.op = "QuantizedConv";
+  kernel.types = kByteTypes;
+  kernels.push_back(kernel);
+}
+
+}  // namespace strop::simd

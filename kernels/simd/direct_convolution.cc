@@ -1,0 +1,319 @@
+#include "kernels/simd/direct_convolution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/simd/epilogue.h"
+
+namespace strop::simd {
+namespace {
+
+// The second cache holds a block's input, the weights in use and those being fetched.
+constexpr int64_t kLargeBlockBytes = 192 << 10;
+constexpr int64_t kChunkBytes = 96 << 10;
+// While all the weights stay in the second cache, blocks can be small enough for the first.
+constexpr int64_t kSmallBlockBytes = 24 << 10;
+constexpr int64_t kSmallWeightBytes = 192 << 10;
+// A multiple of every tile's height.
+constexpr int64_t kRowMultiple = 24;
+
+WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& options) {
+  const auto& [d, h, w] = shape.axes;
+  const bool joins_taps = shape.groups == 1 && w.dilation == 1 && w.kernel > 0;
+  return {.factors = options.factors,
+          .panels = Panels(*options.unit, options.factors, shape.group_out, options.most_vectors),
+          .groups = shape.groups,
+          .steps = shape.weights,
+          .row_sizes = {d.kernel, h.kernel, w.kernel, shape.group_in},
+          .segment_length = shape.group_in * (joins_taps ? w.kernel : 1)};
+}
+
+// How much of the input this many neighbouring outputs span.
+int64_t SpanOf(const WindowAxis& axis, int64_t outputs) {
+  return (outputs - 1) * axis.stride + axis.span();
+}
+
+// The size of nearly equal parts of at most about `most`, in a number that divides by `multiple`.
+int64_t EvenPart(int64_t size, int64_t most, int64_t multiple) {
+  const int64_t parts =
+      CeilDivide(CeilDivide(size, std::max<int64_t>(most, 1)), multiple) * multiple;
+  return CeilDivide(size, parts);
+}
+
+}  // namespace
+
+DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const DirectOptions& options)
+    : shape_(shape),
+      options_(options),
+      packing_(PackingFor(shape, options)),
+      threads_(ThreadCount()) {
+  const bool is_signed = options.input_type == DataType::kI8;
+  if (options.factors == Factors::kBytes && is_signed != options.unit->byte_product_is_signed) {
+    byte_shift_ = is_signed ? 128 : -128;
+  }
+  const bool reads_past_segments = packing_.segment_length * SizeOf(options.factors) % 4 != 0;
+  stages_ = shape.taps() > 0 && (shape.reads_padding() || shape.plain_input || byte_shift_ != 0 ||
+                                 options.factors == Factors::kInt16s || reads_past_segments);
+  ChooseBlocks();
+  const auto& [d, h, w] = shape_.axes;
+  if (stages_) {
+    staged_bytes_ = static_cast<double>(shape_.channels_in() * SizeOf(options.factors) * d.kernel) *
+                    static_cast<double>(SpanOf(h, block_height_)) *
+                    static_cast<double>(SpanOf(w, block_width_));
+  }
+}
+
+void DirectConvolution::ChooseBlocks() {
+  const auto& [d, h, w] = shape_.axes;
+  const int64_t weight_bytes = packing_.sums_offset();
+  const int64_t input_bytes = shape_.channels_in() * SizeOf(options_.factors);
+  const int64_t output_bytes = shape_.groups * shape_.group_out * SizeOf(options_.output_type);
+  const int64_t panels = shape_.groups * packing_.panels.count;
+
+  // Each thread reads all of the operand that is not shared out.
+  const bool panels_divide = panels % threads_ == 0 || panels >= 8 * threads_;
+  const bool splits_panels =
+      shape_.output_pixels() < 6 * threads_ ||
+      (panels_divide && weight_bytes > 2 * shape_.input_pixels() * input_bytes);
+  if (splits_panels != options_.splits_other_way) splits_ = std::min<int64_t>(threads_, panels);
+  const int64_t planes = shape_.batch * d.output;
+  const int64_t multiple = splits_ > 1 || planes % threads_ == 0 ? 1 : threads_;
+
+  const int64_t read_bytes = input_bytes * std::min(w.stride, w.kernel + 1);
+  const int64_t pixels =
+      weight_bytes <= kSmallWeightBytes
+          ? std::max(kSmallBlockBytes / (read_bytes + output_bytes), 2 * kRowMultiple)
+          : std::max(kLargeBlockBytes / std::min(read_bytes, kChunkBytes / 64), 2 * kRowMultiple);
+  // Neighbouring blocks both stage the input that they share.
+  const auto at_least = [&](const WindowAxis& axis) {
+    return stages_ ? 3 * (axis.span() - 1) / axis.stride : 0;
+  };
+  if (h.output == 1 || (w.output > 8 * pixels && h.kernel == 1)) {
+    block_width_ = EvenPart(w.output, std::max(pixels, at_least(w)), multiple);
+    if (block_width_ > 4 * kRowMultiple || w.output > 16 * kRowMultiple) {
+      block_width_ = std::min(w.output, CeilDivide(block_width_, kRowMultiple) * kRowMultiple);
+    }
+  } else {
+    block_width_ = EvenPart(w.output, std::max(16 * pixels, at_least(w)), 1);
+    block_height_ = EvenPart(h.output, std::max(pixels / block_width_, at_least(h)), multiple);
+  }
+  block_count_ = planes * CeilDivide(h.output, block_height_) * CeilDivide(w.output, block_width_);
+}
+
+size_t DirectConvolution::stage_size() const {
+  // The last word of a segment may reach past the end, where it meets weights of zero.
+  return stages_ ? AlignUp(static_cast<size_t>(staged_bytes_) + 4) : 0;
+}
+
+double DirectConvolution::Seconds() const {
+  const VectorUnit& unit = *options_.unit;
+  const Panels& panels = packing_.panels;
+  const auto vectors = static_cast<double>(shape_.groups * panels.padded / unit.lanes);
+  const double per_word =
+      4.0 / static_cast<double>(SizeOf(options_.factors)) / LoopOf(unit, options_.factors).rate;
+  // A panel of one vector needs a load for every multiplication.
+  const double efficiency = panels.width == unit.lanes ? 0.75 : 0.95;
+  const double finishing = options_.factors == Factors::kFloats ? 2 : 6;
+  const double steps = static_cast<double>(shape_.output_pixels()) * vectors *
+                       (static_cast<double>(packing_.words()) * per_word / efficiency + finishing);
+  return steps / VectorsPerSecond(unit) +
+         MemorySeconds(staged_bytes_ * static_cast<double>(block_count_) / 2);
+}
+
+void DirectConvolution::Prepare() {
+  const auto& [d, h, w] = shape_.axes;
+  const int64_t pixel = shape_.channels_in() * SizeOf(options_.factors);
+  const int64_t line = pixel * (stages_ ? SpanOf(w, block_width_) : w.input);
+  source_steps_ = {line * (stages_ ? SpanOf(h, block_height_) : h.input), line, pixel};
+  const int64_t taps_per_segment = packing_.segment_length / shape_.group_in;
+  for (int64_t tap = 0; tap < shape_.taps(); tap += taps_per_segment) {
+    // Only the planes that the taps read are staged.
+    segments_.push_back(
+        tap / (h.kernel * w.kernel) * (stages_ ? 1 : d.dilation) * source_steps_[0] +
+        tap / w.kernel % h.kernel * h.dilation * line + tap % w.kernel * w.dilation * pixel);
+  }
+
+  // Integer sums have no place in the output to wait in, but their weights are small.
+  const int64_t segments = std::ssize(segments_);
+  const int64_t words = packing_.segment_words();
+  const int64_t most_words = kChunkBytes / (4 * packing_.panels.width);
+  if (options_.factors != Factors::kFloats || segments * words <= most_words * 3 / 2) {
+    chunks_ = {{0, segments, 0, words}};
+  } else if (words <= most_words) {
+    const int64_t step = EvenPart(segments, most_words / words, 1);
+    for (int64_t first = 0; first < segments; first += step) {
+      chunks_.push_back({first, std::min(step, segments - first), 0, words});
+    }
+  } else {
+    const int64_t step = EvenPart(words, most_words, 1);
+    for (int64_t segment = 0; segment < segments; ++segment) {
+      for (int64_t first = 0; first < words; first += step) {
+        chunks_.push_back({segment, 1, first, std::min(step, words - first)});
+      }
+    }
+  }
+}
+
+// Bytes are multiplied as they are, so the bias takes in their zero point.
+const void* DirectConvolution::PaddedBias(const Operands& operands) const {
+  const Panels& panels = packing_.panels;
+  const bool corrects = options_.factors == Factors::kBytes;
+  if (operands.bias != nullptr && panels.padded == panels.columns && !corrects)
+    return operands.bias;
+  auto* padded = reinterpret_cast<uint32_t*>(operands.scratch);
+  std::fill_n(padded, shape_.groups * panels.padded, 0);
+  for (int64_t group = 0; group < shape_.groups && operands.bias != nullptr; ++group) {
+    std::memcpy(padded + group * panels.padded,
+                static_cast<const char*>(operands.bias) + 4 * group * panels.columns,
+                4 * panels.columns);
+  }
+  if (corrects) {
+    const auto* sums =
+        reinterpret_cast<const uint32_t*>(operands.packed_weights + packing_.sums_offset());
+    const auto zero_point = static_cast<uint32_t>(operands.input_zero_point + byte_shift_);
+    for (int64_t i = 0, count = shape_.groups * panels.padded; i < count; ++i) {
+      padded[i] -= zero_point * sums[i];
+    }
+  }
+  return padded;
+}
+
+DirectConvolution::Block DirectConvolution::BlockAt(int64_t index) const {
+  const auto& [d, h, w] = shape_.axes;
+  if (block_count_ == 1) return {0, 0, 0, 0, h.output, w.output};
+  const int64_t across = CeilDivide(w.output, block_width_);
+  const int64_t down = CeilDivide(h.output, block_height_);
+  const int64_t plane = index / (across * down);
+  const int64_t y = index / across % down * block_height_;
+  const int64_t x = index % across * block_width_;
+  return {plane / d.output,
+          plane % d.output,
+          y,
+          x,
+          std::min(block_height_, h.output - y),
+          std::min(block_width_, w.output - x)};
+}
+
+void DirectConvolution::StageRun(const char* input, int64_t pixels, int32_t zero_point,
+                                 char* stage) const {
+  const VectorUnit& unit = *options_.unit;
+  const int64_t count = pixels * shape_.channels_in();
+  const auto* bytes = reinterpret_cast<const uint8_t*>(input);
+  if (shape_.plain_input) {
+    unit.interleave_floats(reinterpret_cast<const float*>(input), shape_.channels_in(),
+                           shape_.input_pixels() / shape_.batch, reinterpret_cast<float*>(stage),
+                           pixels);
+  } else if (options_.factors == Factors::kInt16s) {
+    unit.centre_bytes(bytes, FormatOf(options_.input_type, zero_point),
+                      reinterpret_cast<int16_t*>(stage), count);
+  } else if (byte_shift_ != 0) {
+    unit.flip_bytes(bytes, reinterpret_cast<uint8_t*>(stage), count);
+  } else {
+    std::memcpy(stage, input, count * SizeOf(options_.factors));
+  }
+}
+
+void DirectConvolution::Stage(const Block& block, const Operands& operands, char* stage) const {
+  const auto& [d, h, w] = shape_.axes;
+  const int padding =
+      options_.factors == Factors::kBytes ? (operands.input_zero_point + byte_shift_) & 0xFF : 0;
+  const int64_t element = SizeOf(options_.input_type);
+  const int64_t input_pixel = element * (shape_.plain_input ? 1 : shape_.channels_in());
+  const char* image =
+      operands.input + block.image * d.input * h.input * w.input * shape_.channels_in() * element;
+  const int64_t pixel = source_steps_[2];
+  const int64_t width = SpanOf(w, block.width);
+  const int64_t left = w.Tap(block.x, 0);
+  const int64_t first = std::clamp<int64_t>(-left, 0, width);
+  const int64_t end = std::clamp<int64_t>(w.input - left, first, width);
+  for (int64_t plane = 0; plane < d.kernel; ++plane) {
+    const int64_t z = d.Tap(block.z, plane);
+    for (int64_t row = 0; row < SpanOf(h, block.height); row += h.kernel == 1 ? h.stride : 1) {
+      const int64_t y = h.Tap(block.y, 0) + row;
+      char* line = stage + plane * source_steps_[0] + row * source_steps_[1];
+      if (z < 0 || z >= d.input || y < 0 || y >= h.input || first == end) {
+        std::memset(line, padding, width * pixel);
+        continue;
+      }
+      if (first > 0) std::memset(line, padding, first * pixel);
+      StageRun(image + ((z * h.input + y) * w.input + left + first) * input_pixel, end - first,
+               operands.input_zero_point, line + first * pixel);
+      if (end < width) std::memset(line + end * pixel, padding, (width - end) * pixel);
+    }
+  }
+}
+
+void DirectConvolution::Multiply(ProductBlock product, const std::byte* packed, int64_t group,
+                                 int64_t panel) const {
+  alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
+  const Panels& panels = packing_.panels;
+  const char* input = product.input + group * shape_.group_in * SizeOf(options_.factors);
+  const char* end = reinterpret_cast<const char*>(packed) + packing_.sums_offset();
+  const FloatEpilogue last = product.epilogue.floats;
+  product.epilogue =
+      Shifted(product.epilogue,
+              (group * panels.columns + panels.First(panel)) * SizeOf(options_.output_type),
+              group * panels.padded + panels.First(panel));
+  product.columns = panels.Columns(panel);
+  product.weights = reinterpret_cast<const char*>(packed) + packing_.PanelOffset(group, panel);
+  for (const Chunk& chunk : chunks_) {
+    const int64_t bytes = chunk.segment_count * chunk.words * 4 * panels.PaddedColumns(panel);
+    product.input = input + 4 * chunk.first_word;
+    product.segments = segments_.data() + chunk.first_segment;
+    product.segment_count = chunk.segment_count;
+    product.segment_words = chunk.words;
+    product.next_weights = product.weights + bytes;
+    product.next_bytes = std::min<int64_t>(bytes, end - product.next_weights);
+    product.epilogue.floats = &chunk == &chunks_.back() ? last : FloatEpilogueOf({});
+    LoopOf(*options_.unit, options_.factors).run(product);
+    product.weights += bytes;
+    product.epilogue.bias = kNoBias.data();
+    product.epilogue.residual = product.epilogue.output;
+  }
+}
+
+void DirectConvolution::Run(const Operands& operands) const {
+  const WindowAxis& d = shape_.axes[0];
+  const WindowAxis& h = shape_.axes[1];
+  const WindowAxis& w = shape_.axes[2];
+  const auto element = static_cast<int64_t>(SizeOf(options_.output_type));
+  const int64_t panel_count = packing_.panels.count;
+  const int64_t panels = shape_.groups * panel_count;
+  Epilogue epilogue = operands.epilogue;
+  epilogue.bias = PaddedBias(operands);
+  // In vector steps, of which one row makes fewer than the memory allows.
+  const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (packing_.words() + 4) *
+                       shape_.groups * packing_.panels.padded / options_.unit->lanes / splits_;
+  ParallelFor(splits_ * block_count_, cost, [&](Share share) {
+    char* stage =
+        reinterpret_cast<char*>(operands.scratch) + bias_bytes() + share.worker * stage_size();
+    for (int64_t task = share.begin; task < share.end; ++task) {
+      const Block block = BlockAt(task % block_count_);
+      ProductBlock product{
+          .input = stage,
+          .input_steps = {w.stride * source_steps_[2], h.stride * source_steps_[1]},
+          .output_steps = {element * shape_.output_steps[2], element * shape_.output_steps[1]},
+          .rows = block.height * block.width,
+          .line_length = block.width,
+          .epilogue = Shifted(
+              epilogue, element * (shape_.output_start + block.image * shape_.output_image_step +
+                                   OffsetOf({block.z, block.y, block.x}, shape_.output_steps)))};
+      if (stages_) {
+        Stage(block, operands, stage);
+      } else if (shape_.taps() > 0) {
+        product.input = operands.input + OffsetOf({block.image * d.input + d.Tap(block.z, 0),
+                                                   h.Tap(block.y, 0), w.Tap(block.x, 0)},
+                                                  source_steps_);
+      }
+      const int64_t split = task / block_count_;
+      for (int64_t i = panels * split / splits_; i < panels * (split + 1) / splits_; ++i) {
+        Multiply(product, operands.packed_weights, i / panel_count, i % panel_count);
+      }
+    }
+  });
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,18 @@
+#include "kernels/simd/micro/vector.h"
+
+namespace strop::simd::STROP_SIMD_UNIT {
+
+void AddEveryLoop(VectorUnit& unit) {
+  unit.lanes = kLanes;
+  AddFloatProduct(unit);
+  AddIntegerProducts(unit);
+  AddDepthwise(unit);
+  AddWinograd(unit);
+  AddPooling(unit);
+  AddElementwise(unit);
+  AddRowFunctions(unit);
+  AddByteFunctions(unit);
+  AddLimitProbes(unit);
+}
+
+}  // namespace strop::simd::STROP_SIMD_UNIT

@@ -1,0 +1,125 @@
+#include "kernels/simd/panels.h"
+
+#include <cstring>
+
+#include "absl/strings/str_join.h"
+
+#include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
+#include "kernels/simd/epilogue.h"
+
+namespace strop::simd {
+namespace {
+
+// One panel of one group. `zero_points` has the panel's own.
+template <typename Source, typename Packed>
+void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source* weights,
+                      const int16_t* zero_points, Packed* packed, int32_t* sums) {
+  constexpr int64_t kPerWord = 4 / sizeof(Packed);
+  const int64_t columns = packing.panels.Columns(panel);
+  const int64_t word_step = packing.panels.PaddedColumns(panel) * kPerWord;
+  const int64_t column_step = packing.steps.column;
+  const int64_t segment_step = packing.segment_words() * kPerWord;
+  const auto& [depth, height, width, channels] = packing.row_sizes;
+  const std::array<int64_t, 4>& steps = packing.steps.row;
+  std::fill_n(packed, packing.words() * word_step, 0);
+  int64_t segment_start = 0;
+  int64_t place = 0;
+  for (int64_t tap = 0; tap < depth * height * width; ++tap) {
+    const Source* row = weights + tap / (height * width) * steps[0] +
+                        tap / width % height * steps[1] + tap % width * steps[2];
+    for (int64_t channel = 0; channel < channels; ++channel, row += steps[3]) {
+      const int64_t element = segment_start + place;
+      Packed* target = packed + element / kPerWord * word_step + element % kPerWord;
+      for (int64_t column = 0; column < columns; ++column) {
+        const int32_t weight = row[column * column_step] - zero_points[column];
+        target[column * kPerWord] = static_cast<Packed>(weight);
+        if constexpr (sizeof(Packed) == 1) sums[column] += weight;
+      }
+      if (++place == packing.segment_length) {
+        segment_start += segment_step;
+        place = 0;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const ProductLoop& LoopOf(const VectorUnit& unit, Factors factors) {
+  if (factors == Factors::kFloats) return unit.float_product;
+  return factors == Factors::kInt16s ? unit.int16_product : unit.byte_product;
+}
+
+Panels::Panels(const VectorUnit& unit, Factors factors, int64_t columns, int most_vectors)
+    : columns(columns) {
+  const int64_t vectors = CeilDivide(columns, unit.lanes);
+  int64_t most = LoopOf(unit, factors).most_vectors;
+  // With 16 registers, three vectors leave room for so few rows that they only beat two and one.
+  if (most == 3 && vectors != 3 && most_vectors != 3) most = 2;
+  if (most_vectors > 0) most = std::min<int64_t>(most, most_vectors);
+  padded = vectors * unit.lanes;
+  width = CeilDivide(vectors, CeilDivide(vectors, most)) * unit.lanes;
+  count = CeilDivide(padded, width);
+}
+
+std::string WeightPacking::Key() const {
+  const Dims numbers = {SizeOf(factors), panels.columns, panels.padded, panels.width,  groups,
+                        steps.start,     steps.group,    steps.column,  segment_length};
+  return absl::StrCat("panels ", absl::StrJoin(numbers, ","), " ", absl::StrJoin(steps.row, ","),
+                      " ", absl::StrJoin(row_sizes, ","));
+}
+
+void WeightPacking::PackFloats(const float* weights, std::byte* packed) const {
+  const auto& [depth, height, width, channels] = row_sizes;
+  ParallelFor(groups * panels.count, words() * panels.width, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t group = i / panels.count;
+      const int64_t panel = i % panels.count;
+      const int64_t padded = panels.PaddedColumns(panel);
+      std::byte* target = packed + PanelOffset(group, panel);
+      if (padded != panels.Columns(panel)) std::memset(target, 0, words() * padded * 4);
+      CopyStrided(sizeof(float), {depth, height, width, channels, panels.Columns(panel)},
+                  weights + steps.start + group * steps.group + panels.First(panel) * steps.column,
+                  {steps.row[0], steps.row[1], steps.row[2], steps.row[3], steps.column}, target,
+                  DenseStrides({depth, height, width, channels, padded}));
+    }
+  });
+}
+
+void WeightPacking::PackIntegers(DataType type, const void* weights, const void* zero_points,
+                                 int64_t zero_point_count, std::byte* packed) const {
+  constexpr int64_t kWidestPanel = 64;
+  ParallelFor(groups * panels.count, ElementCount(row_sizes) * panels.width, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t group = i / panels.count;
+      const int64_t panel = i % panels.count;
+      std::array<int16_t, kWidestPanel> zeros{};
+      std::array<int32_t, kWidestPanel> sums{};
+      for (int64_t column = 0; column < panels.Columns(panel); ++column) {
+        const int64_t channel = group * panels.columns + panels.First(panel) + column;
+        zeros[column] = static_cast<int16_t>(
+            ZeroPointAt(type, zero_points, zero_point_count > 1 ? channel : 0));
+      }
+      const auto pack = [&]<typename Source>(const Source* source) {
+        source += steps.start + group * steps.group + panels.First(panel) * steps.column;
+        void* target = packed + PanelOffset(group, panel);
+        if (factors == Factors::kInt16s) {
+          return PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int16_t*>(target),
+                                  nullptr);
+        }
+        PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int8_t*>(target),
+                         sums.data());
+        std::memcpy(packed + sums_offset() + 4 * (group * panels.padded + panels.First(panel)),
+                    sums.data(), 4 * panels.PaddedColumns(panel));
+      };
+      if (type == DataType::kI8) {
+        pack(static_cast<const int8_t*>(weights));
+      } else {
+        pack(static_cast<const uint8_t*>(weights));
+      }
+    }
+  });
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,160 @@
+// Pools, and the reductions that are pools over one run of axes.
+#include <algorithm>
+
+#include "absl/strings/match.h"
+
+#include "kernels/core/cost.h"
+#include "kernels/core/window_taps.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/simd.h"
+#include "kernels/simd/units.h"
+#include "kernels/simd/window_lines.h"
+#include "schema/ops/math/reductions.h"
+
+namespace strop::simd {
+namespace {
+
+// A running float sum of more numbers than this loses too much. An int32 holds far more bytes.
+constexpr int64_t kMostFloatTerms = 1024;
+constexpr int64_t kMostByteTerms = 1 << 22;
+
+struct PoolPlan {
+  WindowLines lines;
+  bool takes_maximum = false;
+  bool divides = true;
+  bool counts_padding = false;
+
+  int64_t taps() const {
+    return lines.axes[0].kernel * lines.axes[1].kernel * lines.axes[2].kernel;
+  }
+  int64_t pixel_cost() const {
+    return 2 * (taps() + 4) * CeilDivide(lines.channels, WidestUnit().lanes);
+  }
+};
+
+absl::StatusOr<WindowLines> LinesOfReduction(const Problem& problem) {
+  if (problem.has_input(1) && !problem.input(1).constant)
+    return Unsupported("the axes are not a constant");
+  const Dims& dims = problem.input().dims;
+  const std::vector<int64_t> given =
+      problem.has_input(1) ? problem.input(1).constant.Load().ToInts() : std::vector<int64_t>();
+  const Dims axes = ReducedAxes(given, std::ssize(dims), problem.attrs);
+  if (axes.empty() || axes.back() - axes.front() + 1 != std::ssize(axes)) {
+    return Unsupported("the axes are not neighbours");
+  }
+  const int64_t length = ElementCount(Permuted(dims, axes));
+  return WindowLines{.batch = ElementCount(DimSpan(dims).first(axes.front())),
+                     .axes = {{{}, {}, {.input = length, .kernel = length}}},
+                     .channels = ElementCount(DimSpan(dims).subspan(axes.back() + 1))};
+}
+
+absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
+  const absl::string_view op = problem.op->name;
+  PoolPlan plan{.takes_maximum = absl::StrContains(op, "Max"),
+                .divides = !absl::EndsWith(op, "Sum")};
+  if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
+  if (SizeOf(problem.output().type) != SizeOf(problem.input().type)) {
+    return Unsupported("it has no 16-bit form");
+  }
+  if (problem.op->axes) {
+    STROP_ASSIGN_OR_RETURN(plan.lines, LinesOfReduction(problem));
+  } else {
+    plan.lines = {problem.input().dims[0], LongestAxisLast(problem), problem.input().dims[1]};
+    plan.counts_padding = !plan.takes_maximum && problem.attrs.Flag("count_include_pad");
+  }
+  plan.lines.element_bytes = static_cast<int64_t>(SizeOf(problem.input().type));
+  const int64_t most_terms = IsFloat(problem.input().type) ? kMostFloatTerms : kMostByteTerms;
+  if (plan.lines.axes[0].kernel * plan.lines.axes[1].kernel > kMostWindowRows ||
+      (!plan.takes_maximum && plan.taps() > most_terms)) {
+    return Unsupported("the window is too large");
+  }
+  for (const WindowAxis& axis : plan.lines.axes) {
+    if (axis.Tap(0, axis.kernel - 1) < 0 || axis.Tap(axis.output - 1, 0) >= axis.input ||
+        axis.dilation > axis.input) {
+      return Unsupported("some windows may lie wholly in the padding");
+    }
+  }
+  return plan;
+}
+
+absl::StatusOr<double> EstimatePool(const Problem& problem) {
+  STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
+  const int64_t pixels = problem.output().count() / plan.lines.channels;
+  // A few lanes make for one chain of additions, each of which waits for the last.
+  const double waiting = plan.lines.channels < WidestUnit().lanes ? 3 : 0.5;
+  return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
+             VectorsPerSecond(WidestUnit()) +
+         0.9 * MemorySeconds(problem.BytesMoved());
+}
+
+void RunMaximum(const PoolPlan& plan, const KernelCall& call) {
+  const VectorUnit& unit = WidestUnit();
+  const DataType type = call.input().type;
+  const auto pool = IsFloat(type)           ? unit.max_floats
+                    : type == DataType::kI8 ? unit.max_signed
+                                            : unit.max_unsigned;
+  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowLines::Line& line) {
+    pool(line.window, call.Out<char>() + line.output_index * plan.lines.element_bytes);
+  });
+}
+
+void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCall& call) {
+  const VectorUnit& unit = WidestUnit();
+  const auto pool = IsFloat(call.input().type) ? unit.average_floats : unit.average_bytes;
+  const auto padded_taps = [&](int index, int64_t position) {
+    const WindowAxis& axis = plan.lines.axes[index];
+    const auto [first, end] =
+        TapsWithin(axis, position, -axis.pad_begin, axis.input + axis.pad_end);
+    return end - first;
+  };
+  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowLines::Line& line) {
+    AverageArgs args = common;
+    // No rows make the divisor 1.
+    args.rows = !plan.divides         ? 0
+                : plan.counts_padding ? padded_taps(0, line.z) * padded_taps(1, line.y)
+                                      : line.window.row_count;
+    pool(line.window, args, call.Out<char>() + line.output_index * plan.lines.element_bytes);
+  });
+}
+
+absl::StatusOr<Kernel> PreparePool(const Problem& problem, WeightCache& /*weights*/) {
+  STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
+  AverageArgs args{};
+  if (!plan.takes_maximum && !IsFloat(problem.input().type)) {
+    const QuantizedAverage average = QuantizedAverage::From(problem.attrs);
+    args = {FormatOf(problem.input().type, average.input_zero_point), average.multiplier,
+            RoundingOf(average.output)};
+  }
+  if (plan.counts_padding) {
+    args.pad_begin = plan.lines.axes[2].pad_begin;
+    args.pad_end = plan.lines.axes[2].pad_end;
+  }
+  return Kernel{.run = [plan, args](const KernelCall& call) {
+    if (plan.takes_maximum) {
+      RunMaximum(plan, call);
+    } else {
+      RunAverage(plan, args, call);
+    }
+    return absl::OkStatus();
+  }};
+}
+
+}  // namespace
+
+void AddPoolingKernels(KernelList& kernels) {
+  const auto add = [&](absl::string_view op, TypeSet types) {
+    const bool has_window = absl::EndsWith(op, "Pool");
+    kernels.push_back({.op = op,
+                       .types = types,
+                       .layouts = {.plain = !has_window, .channels_last = has_window},
+                       .estimate = EstimatePool,
+                       .prepare = PreparePool});
+  };
+  for (const char* op : {"MaxPool", "ReduceMax"}) add(op, kByteTypes | TypeSet{DataType::kF32});
+  for (const char* op : {"AveragePool", "ReduceMean", "ReduceSum"}) add(op, {DataType::kF32});
+  for (const char* op : {"QuantizedAveragePool", "QuantizedReduceMean", "QuantizedReduceSum"}) {
+    add(op, kByteTypes);
+  }
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,24 @@
+// The simd back end: Strop's own vector kernels. The files here cut problems into pieces and share
+// them among threads; the inner loops are in micro/.
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+namespace simd {
+
+void AddProductKernels(KernelList& kernels);
+void AddDepthwiseKernels(KernelList& kernels);
+void AddWinogradKernels(KernelList& kernels);
+void AddPoolingKernels(KernelList& kernels);
+void AddChainKernels(KernelList& kernels);
+void AddByteKernels(KernelList& kernels);
+void AddRowKernels(KernelList& kernels);
+void AddAttentionKernel(KernelList& kernels);
+
+}  // namespace simd
+
+// Adds none on a CPU without a vector unit that Strop has loops for.
+void AddSimdKernels(KernelList& kernels);
+
+}  // namespace strop

@@ -1,0 +1,304 @@
+// 3x3 convolution with 2.25 or 4 times fewer multiplications, for weights 1.8 or 4 times as large.
+// A block of tiles is transformed, multiplied point by point, and transformed back, a panel of
+// output channels at a time.
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
+#include "kernels/core/weight_cache.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/panels.h"
+#include "kernels/simd/simd.h"
+#include "schema/ops/window.h"
+
+namespace strop::simd {
+namespace {
+
+// A block's points, before and after the products, should stay in the second cache.
+constexpr int64_t kWinogradBlockBytes = 384 << 10;
+// Fewer tiles than this would wait for the weights.
+constexpr int64_t kFewestBlockTiles = 18;
+constexpr int64_t kTileMultiple = 6;
+
+class WinogradConvolution {
+ public:
+  WinogradConvolution(const Problem& problem, int64_t tile, const VectorUnit& unit, int threads)
+      : unit_(unit),
+        loops_(tile == 2 ? unit.winograd2 : unit.winograd4),
+        tile_(tile),
+        points_((tile + 2) * (tile + 2)),
+        h_(Window::Of(problem).axes[1]),
+        w_(Window::Of(problem).axes[2]),
+        channels_(problem.input().dims[1]),
+        panels_(unit, Factors::kFloats, problem.output().dims[1]),
+        down_(CeilDivide(h_.output, tile)),
+        across_(CeilDivide(w_.output, tile)),
+        tiles_(problem.input().dims[0] * down_ * across_),
+        threads_(threads),
+        splits_tiles_(tiles_ >= threads * kFewestBlockTiles || panels_.count < threads) {
+    const int64_t fitting = kWinogradBlockBytes / (4 * points_ * (channels_ + panels_.width));
+    const int64_t multiple = splits_tiles_ ? threads : 1;
+    const int64_t blocks = std::max<int64_t>(tiles_ / std::max(fitting, kFewestBlockTiles), 1);
+    block_count_ = std::min(tiles_, CeilDivide(blocks, multiple) * multiple);
+    block_tiles_ = CeilDivide(tiles_, block_count_);
+    if (block_count_ > 4 * multiple) {
+      block_tiles_ = CeilDivide(block_tiles_, kTileMultiple) * kTileMultiple;
+    }
+    block_count_ = CeilDivide(tiles_, block_tiles_);
+  }
+
+  const char* unit_name() const { return unit_.name; }
+  size_t weight_bytes() const { return 4 * points_ * channels_ * panels_.padded; }
+  size_t scratch_bytes() const {
+    return fixed_bytes() + (splits_tiles_ ? threads_ : 1) * input_bytes() +
+           threads_ * output_bytes();
+  }
+
+  double Seconds(const Problem& problem) const {
+    const auto vectors = static_cast<double>(panels_.padded / unit_.lanes);
+    const auto points = static_cast<double>(points_ * tiles_);
+    const double rate = VectorsPerSecond(unit_);
+    const double products = points * static_cast<double>(channels_ + 4) * vectors / (0.88 * rate);
+    const double transforms = points *
+                              (static_cast<double>(CeilDivide(channels_, unit_.lanes)) + vectors) *
+                              5 / VectorsPerSecond(WidestUnit());
+    // Weights come from memory, at about half the caches' rate, while the products go on.
+    const double fetching = 2 * MemorySeconds(static_cast<double>(weight_bytes()));
+    return std::max(products, fetching) + 0.25 * std::min(products, fetching) + transforms +
+           MemorySeconds(
+               static_cast<double>(problem.input().byte_size() + problem.output().byte_size()));
+  }
+
+  void Prepare(const Problem& problem, WeightCache& cache) {
+    epilogue_ = FloatEpilogueOf(Activation::From(problem.attrs));
+    weights_ = cache.Pack(problem.input(kWeightsInput).constant,
+                          absl::StrCat("winograd ", tile_, " ", panels_.width, " ", panels_.padded),
+                          weight_bytes(), [&](const Tensor& weights, std::byte* packed) {
+                            Pack(weights.data<float>(), reinterpret_cast<float*>(packed));
+                          });
+  }
+
+  void Run(const KernelCall& call) const {
+    std::memset(call.scratch, 0, fixed_bytes());
+    if (const std::byte* bias = call.In(kBiasInput)) {
+      std::memcpy(call.scratch + 4 * channels_, bias, 4 * panels_.columns);
+    }
+    const int64_t cost = block_tiles_ * points_ * channels_ * panels_.padded / unit_.lanes;
+    if (splits_tiles_) {
+      return ParallelFor(block_count_, cost, [&](Share share) {
+        for (int64_t block = share.begin; block < share.end; ++block)
+          RunBlock(call, block, share.worker);
+      });
+    }
+    for (int64_t block = 0; block < block_count_; ++block) RunBlock(call, block, 0);
+  }
+
+ private:
+  // Zeros for a pixel of padding, then the bias.
+  size_t fixed_bytes() const { return AlignUp(4 * (channels_ + panels_.padded)); }
+  // From one point's matrix to the next, in floats. An odd number of cache lines keeps the points
+  // of a tile from competing for one set of the cache.
+  int64_t PointStep(int64_t columns) const {
+    return (CeilDivide(block_tiles_ * columns, 16) | 1) * 16;
+  }
+  size_t input_bytes() const { return 4 * points_ * PointStep(channels_); }
+  size_t output_bytes() const { return 4 * points_ * PointStep(panels_.width); }
+
+  // [panel][point][input channel][column].
+  void Pack(const float* weights, float* packed) const {
+    constexpr int64_t kChannelsAtOnce = 8;
+    constexpr int64_t kMostColumns = 64;
+    ParallelFor(panels_.count, points_ * channels_ * panels_.width, [&](Share share) {
+      for (int64_t panel = share.begin; panel < share.end; ++panel) {
+        const int64_t width = panels_.PaddedColumns(panel);
+        const int64_t first = panels_.First(panel);
+        alignas(kAlignment) std::array<float, 9 * kChannelsAtOnce * kMostColumns> taps{};
+        for (int64_t channel = 0; channel < channels_; channel += kChannelsAtOnce) {
+          const int64_t count = std::min(kChannelsAtOnce, channels_ - channel);
+          CopyStrided(4, {9, count, panels_.Columns(panel)},
+                      weights + 9 * (first * channels_ + channel), {1, 9, 9 * channels_},
+                      taps.data(), {count * width, width, 1});
+          loops_.weights(taps.data(), count * width,
+                         packed + first * points_ * channels_ + channel * width, channels_ * width);
+        }
+      }
+    });
+  }
+
+  struct Place {
+    int64_t image, y, x;
+  };
+
+  Place PlaceOf(int64_t tile) const {
+    return {tile / (down_ * across_), tile / across_ % down_ * tile_, tile % across_ * tile_};
+  }
+
+  void Step(Place& place) const {
+    if ((place.x += tile_) < w_.output) return;
+    place.x = 0;
+    if ((place.y += tile_) >= h_.output) place = {place.image + 1, 0, 0};
+  }
+
+  void TransformTile(const KernelCall& call, Place place, float* points) const {
+    std::array<const float*, 36> pixels;
+    const float** next = pixels.data();
+    const auto* zeros = reinterpret_cast<const float*>(call.scratch);
+    for (int64_t y = h_.Tap(place.y, 0), end_y = y + tile_ + 2; y < end_y; ++y) {
+      const int64_t line = (place.image * h_.input + y) * w_.input;
+      const int64_t width = y >= 0 && y < h_.input ? w_.input : 0;
+      for (int64_t x = w_.Tap(place.x, 0), end_x = x + tile_ + 2; x < end_x; ++x) {
+        *next++ = x >= 0 && x < width ? call.In<float>() + (line + x) * channels_ : zeros;
+      }
+    }
+    loops_.input(pixels.data(), channels_, points, PointStep(channels_));
+  }
+
+  void MultiplyPoints(const float* inputs, int64_t tiles, int64_t panel, float* outputs) const {
+    alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
+    static constexpr int64_t kOneSegment = 0;
+    const int64_t width = panels_.PaddedColumns(panel);
+    const int64_t point_bytes = 4 * channels_ * width;
+    const auto* packed = reinterpret_cast<const char*>(weights_.data());
+    ProductBlock product{.input = reinterpret_cast<const char*>(inputs),
+                         .input_steps = {4 * channels_},
+                         .output_steps = {4 * width},
+                         .rows = tiles,
+                         .line_length = tiles,
+                         .segments = &kOneSegment,
+                         .segment_count = 1,
+                         .segment_words = channels_,
+                         .weights = packed + 4 * panels_.First(panel) * points_ * channels_,
+                         .columns = width,
+                         .next_bytes = point_bytes,
+                         .epilogue = {.bias = kNoBias.data(),
+                                      .output = reinterpret_cast<char*>(outputs),
+                                      .floats = FloatEpilogueOf({})}};
+    for (int64_t point = 0; point < points_; ++point) {
+      const char* next = product.weights + point_bytes;
+      product.next_weights = next == packed + weight_bytes() ? packed : next;
+      unit_.float_product.run(product);
+      product.weights = next;
+      product.input += 4 * PointStep(channels_);
+      product.epilogue.output += 4 * PointStep(panels_.width);
+    }
+  }
+
+  // Its loops are parallel only if the blocks are not.
+  void RunBlock(const KernelCall& call, int64_t block, int worker) const {
+    const int64_t first = block * block_tiles_;
+    const int64_t tiles = std::min(block_tiles_, tiles_ - first);
+    std::byte* scratch = call.scratch + fixed_bytes();
+    auto* inputs =
+        reinterpret_cast<float*>(scratch + threads_ * output_bytes() + worker * input_bytes());
+    ParallelFor(tiles, 8 * points_ * channels_ / unit_.lanes, [&](Share share) {
+      Place place = PlaceOf(first + share.begin);
+      for (int64_t i = share.begin; i < share.end; ++i, Step(place)) {
+        TransformTile(call, place, inputs + i * channels_);
+      }
+    });
+
+    const Epilogue epilogue{.bias = call.scratch + 4 * channels_,
+                            .residual = call.In<char>(kResidualInput),
+                            .output = call.Out<char>(),
+                            .floats = epilogue_};
+    const RowSteps steps{4 * panels_.columns, 4 * panels_.columns * w_.output};
+    ParallelFor(
+        panels_.count, tiles * points_ * channels_ * panels_.width / unit_.lanes, [&](Share share) {
+          auto* outputs =
+              reinterpret_cast<float*>(scratch + (worker + share.worker) * output_bytes());
+          for (int64_t panel = share.begin; panel < share.end; ++panel) {
+            MultiplyPoints(inputs, tiles, panel, outputs);
+            Place place = PlaceOf(first);
+            for (int64_t i = 0; i < tiles; ++i, Step(place)) {
+              const int64_t offset = (place.image * h_.output + place.y) * steps.line_step +
+                                     place.x * steps.step + 4 * panels_.First(panel);
+              loops_.output(outputs + i * panels_.PaddedColumns(panel), PointStep(panels_.width),
+                            panels_.Columns(panel), std::min(tile_, h_.output - place.y),
+                            std::min(tile_, w_.output - place.x), steps,
+                            Shifted(epilogue, offset, panels_.First(panel)));
+            }
+          }
+        });
+  }
+
+  const VectorUnit& unit_;
+  const WinogradLoops& loops_;
+  int64_t tile_;
+  int64_t points_;
+  WindowAxis h_;
+  WindowAxis w_;
+  int64_t channels_;
+  Panels panels_;
+  int64_t down_;
+  int64_t across_;
+  int64_t tiles_;
+  int threads_;
+  bool splits_tiles_;
+  int64_t block_tiles_ = 1;
+  int64_t block_count_ = 1;
+  FloatEpilogue epilogue_{};
+  Bytes weights_;
+};
+
+absl::StatusOr<const VectorUnit*> WinogradUnit(const Problem& problem, int64_t tile) {
+  const Window window = Window::Of(problem);
+  if (window.Get(&WindowAxis::kernel) != Dims{3, 3} || window.Volume(&WindowAxis::stride) != 1 ||
+      window.Volume(&WindowAxis::dilation) != 1 || problem.attrs.Int("group") != 1) {
+    return Unsupported("it is not a plain 3x3 convolution");
+  }
+  if (!problem.input(kWeightsInput).constant) return Unsupported("the weights are not a constant");
+  const VectorUnit* best = nullptr;
+  const auto seconds = [&](const VectorUnit& unit) {
+    return WinogradConvolution(problem, tile, unit, 1).Seconds(problem);
+  };
+  for (const VectorUnit& unit : VectorUnits()) {
+    if (unit.lanes > problem.input().dims[1]) continue;
+    if (best == nullptr || seconds(unit) < seconds(*best)) best = &unit;
+  }
+  if (best == nullptr) return Unsupported("there are too few channels");
+  return best;
+}
+
+template <int64_t kTile>
+absl::StatusOr<double> EstimateWinograd(const Problem& problem) {
+  STROP_ASSIGN_OR_RETURN(const VectorUnit* unit, WinogradUnit(problem, kTile));
+  return WinogradConvolution(problem, kTile, *unit, 1).Seconds(problem);
+}
+
+template <int64_t kTile>
+absl::StatusOr<Kernel> PrepareWinograd(const Problem& problem, WeightCache& cache) {
+  STROP_ASSIGN_OR_RETURN(const VectorUnit* unit, WinogradUnit(problem, kTile));
+  const auto convolution =
+      std::make_shared<WinogradConvolution>(problem, kTile, *unit, ThreadCount());
+  convolution->Prepare(problem, cache);
+  return Kernel{.run =
+                    [convolution](const KernelCall& call) {
+                      convolution->Run(call);
+                      return absl::OkStatus();
+                    },
+                .scratch_bytes = convolution->scratch_bytes(),
+                .packed_inputs = 1 << kWeightsInput,
+                .in_place_input = kResidualInput,
+                .detail = convolution->unit_name()};
+}
+
+template <int64_t kTile>
+KernelDef WinogradKernel(absl::string_view variant) {
+  return {.op = "Conv",
+          .variant = variant,
+          .types = {DataType::kF32},
+          .layouts = {.plain = false, .channels_last = true},
+          .estimate = EstimateWinograd<kTile>,
+          .prepare = PrepareWinograd<kTile>};
+}
+
+}  // namespace
+
+void AddWinogradKernels(KernelList& kernels) {
+  kernels.push_back(WinogradKernel<2>("winograd2"));
+  kernels.push_back(WinogradKernel<4>("winograd4"));
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,24 @@
+// Runs the tests of this folder as a lesser CPU would, if STROP_TEST_MAX_ISA names one.
+#include <cstdlib>
+
+#include "kernels/core/cpu.h"
+#include "tests/support/testing.h"
+
+namespace strop {
+namespace {
+
+class IsaLimit : public testing::Environment {
+ public:
+  void SetUp() override {
+    const char* name = std::getenv("STROP_TEST_MAX_ISA");  // NOLINT(concurrency-mt-unsafe)
+    if (name == nullptr) return;
+    const Isa most = Must(ParseIsa(name));
+    ASSERT_TRUE(Succeeds(LimitIsa(most)));
+    if (ActiveIsa() < most) GTEST_SKIP() << "this CPU lacks " << name;
+  }
+};
+
+const testing::Environment* const kIsaLimit = testing::AddGlobalTestEnvironment(new IsaLimit);
+
+}  // namespace
+}  // namespace strop

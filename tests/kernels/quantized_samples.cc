@@ -1,0 +1,203 @@
+// Integer operators, on the shapes of their float forms. Every result must be exact.
+#include <cmath>
+
+#include "schema/ops/quantized/quantized.h"
+#include "tests/kernels/samples.h"
+
+namespace strop {
+namespace {
+
+DataType AnyByteType(Random& random) { return random.Chance() ? DataType::kI8 : DataType::kU8; }
+
+int32_t AnyValueOf(Random& random, DataType type) {
+  const Saturation range = Saturation::Of(type);
+  return static_cast<int32_t>(random.Int(range.min, range.max));
+}
+
+// Now and then all at one end of the range, where sums of pairs overflow 16 bits.
+Tensor AnyBytes(Random& random, DimSpan dims, DataType type) {
+  const Saturation range = Saturation::Of(type);
+  if (random.Chance(0.8)) return random.Uniform(dims, range.min, range.max, type);
+  const double end = random.Chance() ? range.min : range.max;
+  return TensorOf(type, dims, std::vector(ElementCount(dims), end));
+}
+
+Saturation AnySaturation(Random& random) {
+  const DataType type = AnyByteType(random);
+  Saturation saturation = Saturation::Of(type, AnyValueOf(random, type));
+  if (random.Chance(0.3)) saturation.min = saturation.zero_point;
+  return saturation;
+}
+
+// A power of two makes ties, and its neighbours near ties.
+float MultiplierNear(Random& random, double size) {
+  const auto power = static_cast<float>(std::exp2(std::round(std::log2(size))));
+  return random.Pick<float>({power, std::nextafter(power, 0.0F), std::nextafter(power, 2 * power),
+                             static_cast<float>(size * random.Real(0.5, 2))});
+}
+
+QuantizedPair AnyPair(Random& random, DataType a, DataType b, double size) {
+  return {
+      {AnyValueOf(random, a), AnyValueOf(random, b)},
+      {MultiplierNear(random, size), MultiplierNear(random, size) * random.Pick<float>({1, -1})},
+      AnySaturation(random)};
+}
+
+Sample QuantizedProductSample(Random& random, absl::string_view float_op, const Sample& floats) {
+  Sample sample{.tolerance = 0};
+  for (const auto& [name, value] : floats.attrs) {
+    if (!name.starts_with("activation")) sample.attrs.Set(name, value);
+  }
+  const Dims& weights = floats.inputs[kWeightsInput]->dims();
+  int64_t channels = weights.size() > 1 ? weights.back() : 1;
+  if (float_op == "Conv") channels = weights[0];
+  if (float_op == "ConvTranspose") channels = weights[1] * floats.attrs.Int("group");
+
+  const DataType input_type = AnyByteType(random);
+  const DataType weight_type = AnyByteType(random);
+  sample.inputs.resize(kWeightZeroPointInput + 1);
+  sample.inputs[0] = AnyBytes(random, floats.inputs[0]->dims(), input_type);
+  sample.inputs[kWeightsInput] = AnyBytes(random, weights, weight_type);
+  if (floats.inputs[kBiasInput]) {
+    sample.inputs[kBiasInput] = random.Uniform({channels}, -2e4, 2e4, DataType::kI32);
+  }
+  if (random.Chance(0.8)) sample.inputs[kInputZeroPointInput] = AnyBytes(random, {}, input_type);
+  if (random.Chance(0.4)) {
+    sample.inputs[kWeightZeroPointInput] =
+        AnyBytes(random, {random.Chance() ? channels : 1}, weight_type);
+  } else if (weight_type == DataType::kU8 && random.Chance()) {
+    sample.inputs[kWeightZeroPointInput] = Tensor::Scalar(weight_type, 128);
+  }
+  if (!floats.constants.empty()) {
+    sample.constants = {kWeightsInput, kBiasInput, kWeightZeroPointInput};
+  }
+
+  const bool has_residual = floats.inputs.size() > kResidualInput;
+  Requantization steps{.output = Saturation::Of(DataType::kI32)};
+  if (has_residual || random.Chance(0.8)) {
+    const double terms = static_cast<double>(ElementCount(weights)) / static_cast<double>(channels);
+    steps.output = AnySaturation(random);
+    steps.multipliers.resize(random.Chance() ? channels : 1);
+    for (float& multiplier : steps.multipliers) {
+      multiplier = MultiplierNear(random, 1 / (256 * std::sqrt(terms)));
+    }
+  }
+  if (has_residual) {
+    const DataType type = AnyByteType(random);
+    sample.inputs[kResidualInput] = AnyBytes(random, floats.inputs[kResidualInput]->dims(), type);
+    steps.sum = AnyPair(random, steps.output.type, type, 0.5);
+    steps.rounds_before_sum = random.Chance();
+  }
+  steps.StoreIn(sample.attrs, has_residual);
+  return sample;
+}
+
+Sample WithBytes(Random& random, Sample sample) {
+  sample.inputs[0] = AnyBytes(random, sample.inputs[0]->dims(), AnyByteType(random));
+  sample.tolerance = 0;
+  return sample;
+}
+
+Sample PairSample(Random& random, const Sample& floats, double size) {
+  Sample sample = WithBytes(random, floats);
+  sample.inputs[1] = AnyBytes(random, floats.inputs[1]->dims(), AnyByteType(random));
+  sample.attrs =
+      AnyPair(random, sample.inputs[0]->type(), sample.inputs[1]->type(), size).ToAttributes();
+  return sample;
+}
+
+Sample AverageSample(Random& random, const Sample& floats) {
+  Sample sample = WithBytes(random, floats);
+  QuantizedAverage{AnyValueOf(random, sample.inputs[0]->type()), MultiplierNear(random, 0.7),
+                   AnySaturation(random)}
+      .StoreIn(sample.attrs);
+  return sample;
+}
+
+Sample ByteSoftmaxSample(Random& random, const Sample& floats) {
+  Sample sample = WithBytes(random, floats);
+  const double scale = random.Real(0.01, 0.3);
+  std::vector<double> weights;
+  for (int distance = 0; distance < 256; ++distance) {
+    weights.push_back(std::round(std::exp(-scale * distance) * (1 << 30)));
+  }
+  sample.attrs.Set("table", TensorOf(DataType::kI32, {256}, weights));
+  sample.attrs.Set("multiplier", MultiplierNear(random, 256));
+  AnySaturation(random).StoreIn(sample.attrs);
+  return sample;
+}
+
+// One scale, or one for each index of an axis.
+Dims ScaleDims(Random& random, const Dims& data) {
+  if (data.empty() || random.Chance()) return {};
+  Dims dims(data.size(), 1);
+  const int64_t axis = random.Int(0, std::ssize(data) - 1);
+  dims[axis] = data[axis];
+  return dims;
+}
+
+Sample QuantizeSample(Random& random, Sample sample) {
+  const Dims dims = ScaleDims(random, sample.inputs[0]->dims());
+  const bool makes_ties = random.Chance();
+  for (int64_t i = 0; makes_ties && i < sample.inputs[0]->count(); ++i) {
+    float& x = sample.inputs[0]->mutable_data<float>()[i];
+    x = std::round(x * 8) / 8;
+  }
+  sample.inputs.emplace_back(makes_ties ? random.Uniform(dims, 0.25, 0.25)
+                                        : random.Uniform(dims, 0.01, 0.5));
+  sample.inputs.emplace_back(AnyBytes(random, dims, AnyByteType(random)));
+  sample.tolerance = 0;
+  return sample;
+}
+
+Sample DequantizeSample(Random& random, const Sample& floats) {
+  Sample sample = WithBytes(random, floats);
+  const Dims dims = sample.inputs[0]->dims();
+  sample.inputs.emplace_back(random.Uniform(ScaleDims(random, dims), 0.01, 0.5));
+  if (random.Chance(0.2)) {
+    sample.inputs[0] = random.Uniform(dims, -2e9, 2e9, DataType::kI32);
+  } else if (random.Chance(0.8)) {
+    sample.inputs.emplace_back(AnyBytes(random, {}, sample.inputs[0]->type()));
+  }
+  return sample;
+}
+
+Sample LookupSample(Random& random, const Sample& floats) {
+  Sample sample = WithBytes(random, floats);
+  sample.attrs = {{"table", random.Uniform({256}, 0, 255, DataType::kU8)},
+                  {"function", std::string("Tanh")}};
+  return sample;
+}
+
+}  // namespace
+
+void AddQuantizedSamplers(Samplers& samplers) {
+  const auto derive = [&](const std::string& op, const std::string& float_op, auto make) {
+    samplers[op] = [floats = samplers.at(float_op), make](Random& random) {
+      return make(random, floats(random));
+    };
+  };
+  for (const std::string op : {"Conv", "ConvTranspose", "MatMul"}) {
+    derive("Quantized" + op, op, [op](Random& random, const Sample& floats) {
+      return QuantizedProductSample(random, op, floats);
+    });
+  }
+  derive("QuantizedAdd", "Add",
+         [](Random& random, const Sample& floats) { return PairSample(random, floats, 0.5); });
+  derive("QuantizedMul", "Mul",
+         [](Random& random, const Sample& floats) { return PairSample(random, floats, 0.01); });
+  for (const std::string op : {"AveragePool", "ReduceMean", "ReduceSum"}) {
+    derive("Quantized" + op, op, AverageSample);
+  }
+  for (const std::string op : {"MaxPool", "ReduceMax"}) {
+    derive(op, op, [](Random& random, const Sample& floats) {
+      return random.Chance(0.3) ? WithBytes(random, floats) : floats;
+    });
+  }
+  derive("QuantizedSoftmax", "Softmax", ByteSoftmaxSample);
+  derive("QuantizeLinear", "Abs", QuantizeSample);
+  derive("DequantizeLinear", "Abs", DequantizeSample);
+  derive("Lookup", "Abs", LookupSample);
+}
+
+}  // namespace strop
