@@ -90,6 +90,19 @@ TEST_F(QuantizedRules, BiasMustFitTheAccumulator) {
   EXPECT_THAT(Optimized(Quantize(y, {})), Not(HasSubstr("QuantizedMatMul")));
 }
 
+TEST_F(QuantizedRules, BiasAtTheEndOfItsTypeNeverWrapsTheSum) {
+  const auto product = [&] {
+    Value* bias = Dequantize(Fixed(TensorOf(DataType::kI32, {2}, {-0x1p31, 0x1p31 - 1})),
+                             {0x1p-32, 0, DataType::kI32});
+    return Op("MatMul", {RealInput({40, 16}), RealWeights({16, 2}, {0x1p-26}), bias});
+  };
+  EXPECT_EQ(Optimized(Quantize(product(), {})), "QuantizedMatMul");
+  // Here the room for the sum would cost several steps of the output.
+  const Grid fine{0x1p-15, 0, DataType::kI16};
+  EXPECT_THAT(Optimized(Quantize(product(), fine), 1), Not(HasSubstr("QuantizedMatMul")));
+  EXPECT_EQ(Optimized(product(), 1e-7), "QuantizedMatMul DequantizeLinear Add");
+}
+
 TEST_F(QuantizedRules, GemmInEveryOrientation) {
   for (const int a : {0, 1}) {
     for (const int b : {0, 1}) {

@@ -185,7 +185,31 @@ class IntegerProductWriter {
         AddBias(product_.input(kBiasInput), own_rank, own_rank - 1, beta, largest_error, bias) &&
         AddBias(pattern_.added_bias, product_.output()->rank(), output_axis_, 1, largest_error,
                 bias);
-    return fits ? std::optional(bias) : std::nullopt;
+    if (!fits) return std::nullopt;
+    // Exporters saturate the bias of a channel whose weights are nearly 0. Its steps are so fine
+    // that making room for the sum changes nothing that shows.
+    const std::vector<float> units = AccumulatorScales();
+    const double room = RoomForBias();
+    for (size_t i = 0; i < bias.size(); ++i) {
+      const double kept = std::clamp(bias[i], -room, room);
+      if (!(std::abs((bias[i] - kept) * units[i % units.size()]) <= largest_error)) {
+        return std::nullopt;
+      }
+      bias[i] = kept;
+    }
+    return bias;
+  }
+
+  // What the largest sum of products leaves of the accumulator, or half of it if that is more.
+  double RoomForBias() const {
+    if (WideInput()) return 0x1p53;
+    constexpr double kHalf = 0x1p30;
+    constexpr double kLargestTerm = 255 * 255;
+    const std::optional<Dims> dims = weights_.stored->dims();
+    if (!dims || channels_ == 0) return kHalf;
+    const int64_t terms = ElementCount(*dims) / channels_;
+    return std::max(
+        kHalf, std::numeric_limits<int32_t>::max() - kLargestTerm * static_cast<double>(terms));
   }
 
   // `value`, broadcast to `rank` axes, must lie along `axis`.
@@ -216,9 +240,6 @@ class IntegerProductWriter {
         const double rounded = std::nearbyint(wanted / unit);
         if (!(std::abs(rounded * unit - wanted) <= largest_error)) return false;
         bias[i] += rounded;
-      }
-      if (std::abs(bias[i]) > (WideInput() ? 0x1p53 : std::numeric_limits<int32_t>::max())) {
-        return false;
       }
     }
     return true;
