@@ -188,8 +188,14 @@ Sample BatchNormalizationSample(Random& random) {
 
 void AddMathSamplers(Samplers& samplers) {
   samplers["Cast"] = [](Random& random) {
-    const std::vector types = {DataType::kF32, DataType::kF16, DataType::kBF16};
-    return Sample{.inputs = {random.Uniform({random.Int(1, 99)}, -9, 9, random.Pick(types))},
+    using enum DataType;
+    const std::vector types = {kF32, kF16, kBF16};
+    const Dims dims = {random.Int(1, 99)};
+    const std::vector integers = {random.Uniform(dims, 0, 255, kU8),
+                                  random.Uniform(dims, -128, 127, kI8),
+                                  random.Uniform(dims, -2e9, 2e9, kI32)};
+    return Sample{.inputs = {random.Chance() ? random.Pick(integers)
+                                             : random.Uniform(dims, -9, 9, random.Pick(types))},
                   .attrs = {{"to", static_cast<int64_t>(random.Pick(types))}},
                   .tolerance = 0};
   };

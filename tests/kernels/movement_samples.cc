@@ -46,8 +46,10 @@ Sample SampleResize(Random& random) {
     scales[axis] = random.Pick<float>({2, 2, 3, 0.5F, 0.7F, 1.1F, 2.6F});
     sizes[axis] = random.Int(1, 3 * dims[axis]);
   }
+  const std::vector inputs = {random.Uniform(dims), random.Uniform(dims, -128, 127, DataType::kI8),
+                              random.Uniform(dims, 0, 255, DataType::kU8)};
   Sample sample{
-      .inputs = {random.Uniform(dims), std::nullopt},
+      .inputs = {random.Pick(inputs), std::nullopt},
       .attrs = {{"mode", random.Pick<std::string>({"nearest", "linear"})},
                 {"coordinate_transformation_mode",
                  random.Pick<std::string>({"half_pixel", "half_pixel_symmetric", "align_corners",

@@ -1,9 +1,11 @@
-// Nearest and linear Resize of float32, seen as [outer, rows, columns, inner], which covers
-// channels-first, channels-last and blocked memory. Each input row is resampled once, and output
-// rows are blends of two such rows.
+// Nearest and linear Resize of float32 and of bytes, seen as [outer, rows, columns, inner], which
+// covers channels-first, channels-last and blocked memory. Each input row is resampled once, and
+// output rows are blends of two such rows.
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
@@ -51,39 +53,59 @@ absl::StatusOr<ResizePlane> AsResizePlane(const Problem& problem) {
 }
 
 // Two places and their weights. With one tap, only `first` counts.
+template <typename Real>
 struct TapPair {
   int32_t first;
   int32_t second;
-  float first_weight;
-  float second_weight;
+  Real first_weight;
+  Real second_weight;
+
+  template <typename Target>
+  Target Blend(Real a, Real b) const {
+    const Real blend = a * first_weight + b * second_weight;
+    // Doubles near this are whole, so adding it rounds, with ties to even.
+    constexpr double kRounder = 0x1.8p52;
+    if constexpr (std::is_integral_v<Target>) {
+      return static_cast<Target>(blend + kRounder - kRounder);
+    } else {
+      return blend;
+    }
+  }
 };
 
-std::vector<TapPair> TapPairs(const Attributes& attrs, const ResizedAxis& axis) {
+template <typename Real>
+std::vector<TapPair<Real>> TapPairs(const Attributes& attrs, const ResizedAxis& axis) {
   const ResizeTaps taps = MakeResizeTaps(attrs, axis);
-  std::vector<TapPair> pairs;
+  std::vector<TapPair<Real>> pairs;
   pairs.reserve(axis.to);
   for (size_t first = 0; first < taps.places.size(); first += taps.count) {
     const size_t second = first + taps.count - 1;
     pairs.push_back(
         {static_cast<int32_t>(taps.places[first]), static_cast<int32_t>(taps.places[second]),
-         static_cast<float>(taps.weights[first]), static_cast<float>(taps.weights[second])});
+         static_cast<Real>(taps.weights[first]), static_cast<Real>(taps.weights[second])});
   }
   return pairs;
 }
 
-void BlendRuns(const float* __restrict first, const float* __restrict second, TapPair taps,
-               int64_t count, float* __restrict target) {
+template <typename Source, typename Real, typename Target>
+void BlendRuns(const Source* __restrict first, const Source* __restrict second, TapPair<Real> taps,
+               int64_t count, Target* __restrict target) {
   for (int64_t i = 0; i < count; ++i) {
-    target[i] = first[i] * taps.first_weight + second[i] * taps.second_weight;
+    target[i] = taps.template Blend<Target>(first[i], second[i]);
   }
 }
 
+template <typename T>
 class PlaneResizer {
+  // Bytes are blended as the reference blends them, to the bit, so that ties go the same way.
+  using Real = std::conditional_t<std::is_integral_v<T>, double, float>;
+  using Taps = TapPair<Real>;
+
  public:
   PlaneResizer(const Attributes& attrs, const ResizePlane& plane)
       : plane_(plane),
-        rows_(TapPairs(attrs, plane.rows)),
-        columns_(TapPairs(attrs, plane.columns)),
+        rows_(TapPairs<Real>(attrs, plane.rows)),
+        columns_(TapPairs<Real>(attrs, plane.columns)),
         row_size_(plane.columns.to * plane.inner) {
     const bool linear = attrs.String("mode") == "linear";
     blends_rows_ = linear && !plane.rows.is_unchanged();
@@ -96,16 +118,16 @@ class PlaneResizer {
     if (!blends_rows_ || !blends_columns_) return 0;
     // Whole cache lines, so that workers share none.
     constexpr auto kLine = static_cast<int64_t>(kAlignment);
-    return CeilDivide(2 * row_size_ * int64_t{sizeof(float)}, kLine) * kLine;
+    return CeilDivide(2 * row_size_ * int64_t{sizeof(Real)}, kLine) * kLine;
   }
 
   absl::Status operator()(const KernelCall& call) const {
     ParallelFor(plane_.outer * plane_.rows.to, row_size_, [&](Share share) {
       if (blends_rows_) {
         std::byte* scratch = call.scratch + share.worker * ScratchBytesPerWorker();
-        BlendRows(call.In<float>(), share, reinterpret_cast<float*>(scratch), call.Out<float>());
+        BlendRows(call.In<T>(), share, reinterpret_cast<Real*>(scratch), call.Out<T>());
       } else {
-        PickRows(call.In<float>(), share, call.Out<float>());
+        PickRows(call.In<T>(), share, call.Out<T>());
       }
     });
     return absl::OkStatus();
@@ -126,57 +148,65 @@ class PlaneResizer {
     }
   }
 
-  const float* InputRow(const float* input, int64_t row) const {
+  const T* InputRow(const T* input, int64_t row) const {
     return input + row * plane_.columns.from * plane_.inner;
   }
 
-  void PickRows(const float* input, Share share, float* output) const {
+  void PickRows(const T* input, Share share, T* output) const {
     int64_t previous = -1;
-    ForEachRow(share, [&](int64_t row, int64_t top, TapPair taps) {
-      float* target = output + row * row_size_;
-      if (top + taps.first == previous) {
-        std::memcpy(target, target - row_size_, row_size_ * sizeof(float));
+    ForEachRow(share, [&](int64_t row, int64_t top, Taps taps) {
+      T* target = output + row * row_size_;
+      const int64_t source = top + taps.first;
+      if (std::exchange(previous, source) == source) {
+        std::memcpy(target, target - row_size_, row_size_ * sizeof(T));
+      } else if (blends_columns_) {
+        BlendColumns(InputRow(input, source), target);
       } else {
-        previous = top + taps.first;
-        ResampleRow(InputRow(input, previous), target);
+        PickColumns(InputRow(input, source), target);
       }
     });
   }
 
-  void BlendRows(const float* input, Share share, float* scratch, float* output) const {
+  void BlendRows(const T* input, Share share, Real* scratch, T* output) const {
     // The two rows of a blend are neighbours or the same, so parity picks a slot for each.
     std::array<int64_t, 2> held = {-1, -1};
-    const auto resampled = [&](int64_t row) -> const float* {
-      if (!blends_columns_) return InputRow(input, row);
-      float* slot = scratch + row % 2 * row_size_;
-      if (std::exchange(held[row % 2], row) != row) ResampleRow(InputRow(input, row), slot);
+    const auto resampled = [&](int64_t row) -> const Real* {
+      Real* slot = scratch + row % 2 * row_size_;
+      if (std::exchange(held[row % 2], row) != row) BlendColumns(InputRow(input, row), slot);
       return slot;
     };
-    ForEachRow(share, [&](int64_t row, int64_t top, TapPair taps) {
-      BlendRuns(resampled(top + taps.first), resampled(top + taps.second), taps, row_size_,
-                output + row * row_size_);
+    ForEachRow(share, [&](int64_t row, int64_t top, Taps taps) {
+      T* target = output + row * row_size_;
+      if (blends_columns_) {
+        BlendRuns(resampled(top + taps.first), resampled(top + taps.second), taps, row_size_,
+                  target);
+      } else {
+        BlendRuns(InputRow(input, top + taps.first), InputRow(input, top + taps.second), taps,
+                  row_size_, target);
+      }
     });
   }
 
-  void ResampleRow(const float* __restrict source, float* __restrict target) const {
+  template <typename Target>
+  void BlendColumns(const T* __restrict source, Target* __restrict target) const {
     const int64_t inner = plane_.inner;
-    if (inner == 1) return ResampleScalars(source, target);
-    for (const TapPair& taps : columns_) {
-      const float* first = source + taps.first * inner;
-      if (blends_columns_) {
-        BlendRuns(first, source + taps.second * inner, taps, inner, target);
-      } else {
-        std::memcpy(target, first, inner * sizeof(float));
+    if (inner == 1) {
+      for (const Taps& taps : columns_) {
+        *target++ = taps.template Blend<Target>(source[taps.first], source[taps.second]);
       }
+      return;
+    }
+    for (const Taps& taps : columns_) {
+      BlendRuns(source + taps.first * inner, source + taps.second * inner, taps, inner, target);
       target += inner;
     }
   }
 
-  void ResampleScalars(const float* __restrict source, float* __restrict target) const {
-    if (blends_columns_) {
-      for (const TapPair& taps : columns_) {
-        *target++ =
-            source[taps.first] * taps.first_weight + source[taps.second] * taps.second_weight;
+  void PickColumns(const T* __restrict source, T* __restrict target) const {
+    if (const int64_t inner = plane_.inner; inner > 1) {
+      for (const Taps& taps : columns_) {
+        std::memcpy(target, source + taps.first * inner, inner * sizeof(T));
+        target += inner;
       }
     } else if (doubles_) {
       for (int64_t x = 0; x < plane_.columns.from; ++x) {
@@ -184,13 +214,13 @@ class PlaneResizer {
         target[2 * x + 1] = source[x];
       }
     } else {
-      for (const TapPair& taps : columns_) *target++ = source[taps.first];
+      for (const Taps& taps : columns_) *target++ = source[taps.first];
     }
   }
 
   ResizePlane plane_;
-  std::vector<TapPair> rows_;
-  std::vector<TapPair> columns_;
+  std::vector<Taps> rows_;
+  std::vector<Taps> columns_;
   int64_t row_size_;
   bool blends_rows_ = false;
   bool blends_columns_ = false;
@@ -204,9 +234,10 @@ absl::StatusOr<double> EstimatePlaneResize(const Problem& problem) {
   return MemorySeconds(problem.BytesMoved()) * (plane.inner == 1 ? 1.5 : 1);
 }
 
+template <typename T>
 absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /*weights*/) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, AsResizePlane(problem));
-  PlaneResizer resizer(problem.attrs, plane);
+  PlaneResizer<T> resizer(problem.attrs, plane);
   const size_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
   return Kernel{.run = std::move(resizer), .scratch_bytes = scratch_bytes};
 }
@@ -214,11 +245,18 @@ absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /
 }  // namespace
 
 void AddEigenMovementKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Resize",
-                     .backend = Backend::kEigen,
-                     .types = {DataType::kF32},
-                     .estimate = EstimatePlaneResize,
-                     .prepare = PreparePlaneResize});
+  const auto add = [&](absl::string_view variant, DataType type,
+                       decltype(KernelDef::prepare) prepare) {
+    kernels.push_back({.op = "Resize",
+                       .backend = Backend::kEigen,
+                       .variant = variant,
+                       .types = {type},
+                       .estimate = EstimatePlaneResize,
+                       .prepare = prepare});
+  };
+  add("", DataType::kF32, PreparePlaneResize<float>);
+  add("int8", DataType::kI8, PreparePlaneResize<int8_t>);
+  add("uint8", DataType::kU8, PreparePlaneResize<uint8_t>);
 }
 
 }  // namespace strop
