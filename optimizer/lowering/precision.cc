@@ -134,8 +134,8 @@ class PrecisionRewriter {
     if (!held) return std::nullopt;
     const bool gains_from_f32 = HasFastKernel(op, DataType::kF32);
     // What only moves numbers takes them as they come, so that a table is not widened for a row.
-    if ((op.picks_elements || op.reads_only_shapes) && !is_mixed &&
-        (!gains_from_f32 || HasFastKernel(op, *held))) {
+    const bool only_moves = op.picks_elements || op.reads_only_shapes || node.Is("Pad");
+    if (only_moves && !is_mixed && (!gains_from_f32 || HasFastKernel(op, *held))) {
       return held;
     }
     return gains_from_f32 || is_changed ? std::optional(DataType::kF32) : std::nullopt;

@@ -71,6 +71,12 @@ TEST_F(PrecisionTest, LeavesFloat32AloneUnlessAsked) {
             "Cast:float32 Softmax:float32");
 }
 
+TEST_F(PrecisionTest, PadsInTheTypeThatArrives) {
+  Output(Conv(Op("Pad", {Conv(Input({1, 2, 4}), 2), Ints({0, 0, 0, 0, 3, 0})}), 2));
+  EXPECT_EQ(Listed(*Rewritten(Precision::kBF16)),
+            "Cast:bfloat16 Conv:bfloat16 Pad:bfloat16 Conv:bfloat16 Cast:float32");
+}
+
 TEST_F(PrecisionTest, KeepsProductsOfComputedTensorsInFloat32) {
   Output(Op("MatMul", {Input({4, 4}), Input({4, 4})}));
   EXPECT_EQ(Listed(*Rewritten(Precision::kBF16)), "MatMul:float32");
