@@ -29,8 +29,9 @@ const std::map<ConverterKey, Converter>& AllConverters() {
     auto* all = new std::map<ConverterKey, Converter>;
     for (const auto family :
          {ControlConverters, ConvolutionConverters, ElementwiseConverters, ImageConverters,
-          IndexingConverters, MatrixConverters, MediaPipeConverters, ReductionConverters,
-          ShapeConverters, SlicingConverters}) {
+          IndexingConverters, LstmConverters, MatrixConverters, MediaPipeConverters,
+          ReductionConverters, RnnConverters, SelectionConverters, ShapeConverters,
+          SignalConverters, SlicingConverters}) {
       for (const Converter& line : family()) {
         all->emplace(ConverterKey(line.code, line.custom_name), line);
       }

@@ -69,10 +69,14 @@ Converters ConvolutionConverters();
 Converters ElementwiseConverters();
 Converters ImageConverters();
 Converters IndexingConverters();
+Converters LstmConverters();
 Converters MatrixConverters();
 Converters MediaPipeConverters();
 Converters ReductionConverters();
+Converters RnnConverters();
+Converters SelectionConverters();
 Converters ShapeConverters();
+Converters SignalConverters();
 Converters SlicingConverters();
 
 // "CONV_2D", or a custom operator's own name.

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/inner_graph.h"
 #include "schema/formats/tflite/subgraph.h"
 #include "schema/formats/tflite/tensors.h"
 
@@ -47,40 +48,6 @@ Converted AssignVariable(Operator& op) {
   STROP_RETURN_IF_ERROR(op.scope().Write(variable, op.input(1)));
   return Values();
 }
-
-// A subgraph of the graph, and the values that its node must be given, in the order of its inputs.
-class InnerGraph {
- public:
-  explicit InnerGraph(Scope& outer) : outer_(outer), scope_(outer.import(), *graph_) {}
-
-  Scope& scope() { return scope_; }
-  const Values& arguments() const { return arguments_; }
-  Attribute graph() const { return std::shared_ptr<const Graph>(graph_); }
-
-  Value* Pass(Value* outer, const std::optional<Shape>& shape) {
-    arguments_.push_back(outer);
-    return *graph_->AddInput(outer->name, {outer->type.element, shape});
-  }
-  Value* Capture(Value* outer) {
-    if (outer->constant) return graph_->AddConstant(outer->constant, outer->name);
-    return Pass(outer, outer->type.shape);
-  }
-  void PassVariable(int variable) {
-    arguments_.push_back(outer_.Read(variable));
-    scope_.Read(variable);
-  }
-
-  void Return(Value* value) { graph_->AddOutput(value->name, value); }
-  void ReturnVariables(const Effects& effects) {
-    for (const int variable : effects.written) Return(scope_.Read(variable));
-  }
-
- private:
-  Scope& outer_;
-  std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
-  Scope scope_;
-  Values arguments_;
-};
 
 // Adds a node whose last outputs are the variables written, and returns the `count` before them.
 absl::StatusOr<Values> AddCall(Operator& op, absl::string_view op_name, Values inputs,
@@ -202,9 +169,7 @@ class WhileLoop {
 
   // Returns whether the shapes and the effects that it assumed hold after an iteration too.
   absl::StatusOr<bool> SpellBody(InnerGraph& body) {
-    Graph& graph = body.scope().graph();
-    STROP_RETURN_IF_ERROR(graph.AddInput("iteration", {DataType::kI64, Shape()}).status());
-    STROP_RETURN_IF_ERROR(graph.AddInput("condition", {DataType::kBool, Shape()}).status());
+    body.BeginLoopBody();
     Values values(op_.inputs().size());
     for (const auto& [i, shape] : carried_) values[i] = body.Pass(op_.input(i), shape);
     for (const int variable : effects_.written) body.PassVariable(variable);

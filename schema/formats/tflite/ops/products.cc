@@ -18,6 +18,13 @@ bool IsHybrid(const Operator& op, size_t x, size_t weights) {
   return op.type(x) == DataType::kF32 && kByteTypes.Contains(op.type(weights));
 }
 
+Value* RealWeights(Operator& op, size_t weights) {
+  const std::optional<Scaling> scaling = op.scaling(weights);
+  if (!scaling || !IsHybrid(op, 0, weights)) return op.RealInput(weights);
+  return op.Add("DequantizeLinear",
+                {op.Cast(op.input(weights), DataType::kI8), scaling->Scales(op)});
+}
+
 absl::StatusOr<HybridWeights> HybridWeights::Of(Operator& op, size_t input, int64_t channel_axis) {
   const std::optional<Scaling> scaling = op.scaling(input);
   if (!scaling) return Invalid("its weights are ", NameOf(op.type(input)), " with no scale");

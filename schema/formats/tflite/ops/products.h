@@ -15,6 +15,9 @@ Value* RealBias(Operator& op, Value* bias, const std::optional<Scaling>& x,
 
 bool IsHybrid(const Operator& op, size_t x, size_t weights);
 
+// RealInput, for weights that an operator whose input 0 is a float may hold as bytes.
+Value* RealWeights(Operator& op, size_t weights);
+
 // The weights of a hybrid operator. They have no zero point, and are signed whatever their type.
 struct HybridWeights {
   // Refuses scales that vary along any other than `channel_axis`, which counts from the end.
