@@ -62,10 +62,13 @@ MODELS = {
         [(np.array(go), count(100)) for go in [False, True]],
     ),
     "a scan over other axes and backwards": (
-        """g (float[2] start, float[2, T] a, float[T, 2] b) => (float[2] end, float[2, T] all, float[T, 2] back) {
+        """g (float[2] start, float[2, T] a, float[T, 2] b)
+            => (float[2] end, float[2, T] all, float[T, 2] back) {
           end, all, back = Scan(start, a, b) <num_scan_inputs = 2, scan_input_axes = [-1, 0],
-              scan_input_directions = [0, 1], scan_output_axes = [1, 0], scan_output_directions = [0, 1],
-              body = s (float[2] h, float[2] u, float[2] v) => (float[2] next, float[2] o, float[2] p) {
+              scan_input_directions = [0, 1], scan_output_axes = [1, 0],
+              scan_output_directions = [0, 1],
+              body = s (float[2] h, float[2] u, float[2] v)
+                  => (float[2] next, float[2] o, float[2] p) {
                 p = Mul(h, u)
                 next = Add(p, v)
                 o = Sub(next, start)
@@ -79,7 +82,8 @@ MODELS = {
           z = local.Inner(x, top)
         }}
         {FUNCTION} Outer <slope> (flag, x) => (y) {{
-          y = If(flag) <then_branch = t () => (float[] p) {{ p = local.Inner<leak: float = @slope>(x) }},
+          y = If(flag) <then_branch = t () => (float[] p) {{
+                          p = local.Inner<leak: float = @slope>(x) }},
                         else_branch = e () => (float[] q) {{ q = Abs(x) }}>
         }}
         {FUNCTION} Inner <leak: float = 0.75> (x, most) => (y) {{
@@ -126,7 +130,8 @@ def test_a_branch_that_does_not_suit_the_shapes_fails_only_when_taken(strop, tmp
 def test_a_subgraph_may_read_a_value_that_the_file_defines_later(strop, tmp_path):
     _, path = save(
         """g (bool a, float[3] x) => (float[3] y) {
-          y = If(a) <then_branch = t () => (float[3] later) {}, else_branch = e () => (float[3] x) {}>
+          y = If(a) <then_branch = t () => (float[3] later) {},
+                     else_branch = e () => (float[3] x) {}>
           later = Neg(x)
         }""",
         tmp_path,
@@ -154,7 +159,8 @@ DOUBLING = "".join(
 REFUSED = {
     "nest more than 32 deep": f"{CALL} {FUNCTION} F0 (x) => (y) {{ y = local.F0(x) }}",
     "expand to more than": f"{CALL} {DOUBLING} {FUNCTION} F30 (x) => (x) {{}}",
-    "nothing defines the value 'secret'": "g (float[1] secret) => (float[1] y) { y = local.F0(secret) }"
+    "nothing defines the value 'secret'": "g (float[1] secret) => (float[1] y)"
+    "{ y = local.F0(secret) }"
     f"{FUNCTION} F0 (x) => (y) {{ y = Neg(secret) }}",
     "a cycle through 'y'": """g (bool a) => (bool y) {
       y = If(a) <then_branch = t () => (bool y) {}, else_branch = e () => (bool a) {}> }""",

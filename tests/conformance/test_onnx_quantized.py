@@ -92,7 +92,9 @@ def requantizing():
     for op in ["QLinearAdd", "QLinearMul"]:
         yield OneNode(MS + op, 13, *IMAGE, *other, *RESULT)
     yield OneNode(MS + "QLinearSigmoid", 13, *IMAGE, *pair(1 / 256, 0))
-    yield OneNode(MS + "QLinearLeakyRelu", 13, *SIGNED[:2], None, RESULT[0], alpha=0.2)
+    yield OneNode(
+        MS + "QLinearLeakyRelu", 13, *SIGNED[:2], None, *pair(0.017, -50, np.int8), alpha=0.2
+    )
     fine = pair(0.0171, 120)
     for channels_last in [0, 1]:
         layout = {"channels_last": channels_last}
