@@ -100,15 +100,18 @@ class OneNode:
         return strop.run_model(folder / "model.onnx", list(self.feeds.values()), *flags)
 
 
-def oracle(model: onnx.ModelProto, feeds: dict[str, Array]) -> list[Array]:
+def open_oracle(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3  # Errors only.
     # Without this its products of bytes saturate on processors that lack VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return list(session.run(None, feeds))
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def oracle(model: onnx.ModelProto, feeds: dict[str, Array]) -> list[Array]:
+    return list(open_oracle(model).run(None, feeds))
 
 
 def assert_same(actual: Sequence[Array], expected: Sequence[Array]) -> None:

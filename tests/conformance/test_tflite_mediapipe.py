@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tests.conformance.tflite_cases import NONE, RELU, floats
+from tests.conformance.tflite_cases.case import NONE, RELU, floats
 from tests.conformance.tflite_models import Model, assert_same
 
 SAME, VALID = 1, 2

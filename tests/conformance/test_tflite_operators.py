@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pytest
 
-from tests.conformance.tflite_cases import CASES, TANH, Fixed, Listed, floats
+from tests.conformance.tflite_cases import CASES
+from tests.conformance.tflite_cases.case import TANH, floats
+from tests.conformance.tflite_cases.programs import PROGRAMS
 from tests.conformance.tflite_models import (
     BUILTINS,
-    OMITTED,
     Model,
+    as_pairs,
     assert_same,
     filled,
     options,
@@ -17,39 +19,44 @@ from tests.conformance.tflite_models import (
     schema,
 )
 
-
-def write_case(case, path, dynamic):
-    """A dynamic model has free sizes, and is fed its lists. Returns the inputs to feed."""
-    model, indices, feeds = Model(), [], []
-    for item in case.inputs:
-        if item is None:
-            indices.append(OMITTED)
-        elif isinstance(item, Fixed) or (isinstance(item, Listed) and not dynamic):
-            indices.append(model.constant(item.value))
-        else:
-            feeds.append(item.value if isinstance(item, Listed) else item)
-            indices.append(model.input(feeds[-1], free=dynamic and feeds[-1] is item))
-    types = case.types or [next(x.dtype for x in case.inputs if isinstance(x, np.ndarray))]
-    model.save(path, model.add(case.op, indices, case.settings, types))
-    return feeds
+FEWEST_BUILTINS = 125
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.op}-")
-def test_builtin(strop, tmp_path, case):
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_one_operator(strop, tmp_path, case):
     fixed, dynamic = tmp_path / "fixed.tflite", tmp_path / "dynamic.tflite"
-    feeds = write_case(case, fixed, dynamic=False)
-    expected = run_litert(fixed, feeds, case.reference)
-    assert_same(strop.run_model(fixed, feeds), expected)
-    assert_same(strop.run_model(dynamic, write_case(case, dynamic, dynamic=True)), expected)
+    feeds = case.write(fixed)
+    expected = as_pairs(run_litert(fixed, feeds, case.reference))
+    for path, inputs in ((fixed, feeds), (dynamic, case.write(dynamic, dynamic=True))):
+        assert_same(strop.run_model(path, as_pairs(inputs), "--threads", 1), expected, case.slack)
 
 
-def test_every_supported_builtin_has_a_case(strop, tmp_path):
-    model = Model()
+@pytest.mark.parametrize("build", PROGRAMS)
+def test_subgraphs_and_variables(strop, tmp_path, build):
+    path = tmp_path / "model.tflite"
+    for feeds in build(path):
+        assert_same(strop.run_model(path, feeds, "--threads", 1), run_litert(path, feeds))
+
+
+def builtins_in(path):
+    codes = {
+        x.builtinCode for x in schema.ModelT.InitFromPackedBuf(path.read_bytes()).operatorCodes
+    }
+    return {name for name, code in BUILTINS.items() if code in codes}
+
+
+def test_every_supported_builtin_is_compared_with_litert(strop, tmp_path):
+    model, path = Model(), tmp_path / "model.tflite"
     for name in BUILTINS:
         model.add(name, [])
-    message = strop.fails("run", model.save(tmp_path / "all.tflite", []))
+    message = strop.fails("run", model.save(path, []))
     supported = set(BUILTINS) - set(re.findall(r"^  (\w+) \(", message, re.MULTILINE))
-    assert supported == {case.op for case in CASES} | {"DENSIFY"}
+    compared = {case.op for case in CASES if case.op in BUILTINS} | {"DENSIFY"}
+    for build in PROGRAMS:
+        build(path)
+        compared |= builtins_in(path)
+    assert supported == compared
+    assert len(compared) >= FEWEST_BUILTINS
 
 
 def sparse_level(size, rows=None):

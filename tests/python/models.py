@@ -71,11 +71,11 @@ def picture(seed: int = 0) -> NDArray[np.float32]:
 def two_signatures(path: Path) -> Path:
     """A .tflite file. "subtract" takes left and right of any batch, and "negate" one fixed x."""
     like = np.zeros((1, 3), np.float32)
-    first, second = tflite_models.Model(), tflite_models.Model()
+    first = tflite_models.Model()
+    second = tflite_models.Model(beside=first)
     left, right, x = first.input(like), first.input(like), second.input(like)
     (difference,) = first.add("SUB", [left, right])
     (total,) = first.add("ADD", [left, right])
-    second.root = first.root
     (negative,) = second.add("NEG", [x])
     second.graph.outputs = [negative]
     for tensor in first.graph.tensors:
@@ -86,7 +86,6 @@ def two_signatures(path: Path) -> Path:
     def names(**indices: int) -> list[object]:
         return [filled("TensorMap", name=name, tensorIndex=i) for name, i in indices.items()]
 
-    first.root.subgraphs.append(second.graph)
     first.root.signatureDefs = [
         filled(
             "SignatureDef",

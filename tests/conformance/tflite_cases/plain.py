@@ -1,72 +1,29 @@
-"""One-operator TFLite models: every supported builtin, over its options."""
+"""Operators without state on floats and plain integers, whose output shapes no data decides."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
-from tests.conformance.tflite_models import Array, Options, options
-
-SAME, VALID = 0, 1
-NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
-CLAMPS = (NONE, RELU, RELU_N1_TO_1, RELU6)
-INT32_CODE, INT64_CODE = 2, 4
-
-random = np.random.default_rng(7)
-
-
-@dataclass
-class Fixed:
-    """An input that is always a constant."""
-
-    value: Array
-
-
-@dataclass
-class Listed:
-    """Sizes, axes or the like: a constant in one model, and an input in another."""
-
-    value: Array
-
-
-Input = Array | Fixed | Listed | None
-
-
-@dataclass
-class Case:
-    op: str
-    inputs: Sequence[Input]
-    settings: Options | None = None
-    # By default, one output of the type of the first input that is data.
-    types: Sequence[DTypeLike] = ()
-    # False where LiteRT's reference kernel is missing or wrong.
-    reference: bool = True
-
-
-def floats(*shape: int, low: float = -3, high: float = 3) -> Array:
-    return np.asarray(random.uniform(low, high, shape), np.float32)
-
-
-def ints(*shape: int, low: int = -9, high: int = 9, dtype: DTypeLike = np.int32) -> Array:
-    return np.asarray(random.integers(low, high, shape, endpoint=True), dtype)
-
-
-def bools(*shape: int) -> Array:
-    return ints(*shape, low=0, high=1, dtype=bool)
-
-
-def weights(*shape: int) -> Fixed:
-    return Fixed(floats(*shape, low=-1, high=1))
-
-
-def fixed(value: ArrayLike, dtype: DTypeLike = np.int32) -> Fixed:
-    return Fixed(np.array(value, dtype))
-
-
-def listed(value: ArrayLike, dtype: DTypeLike = np.int32) -> Listed:
-    return Listed(np.array(value, dtype))
+from tests.conformance.tflite_cases.case import (
+    CLAMPS,
+    INT32_CODE,
+    INT64_CODE,
+    NONE,
+    RELU6,
+    SAME,
+    VALID,
+    Case,
+    Input,
+    Listed,
+    bools,
+    fixed,
+    floats,
+    ints,
+    listed,
+    weights,
+)
+from tests.conformance.tflite_models import options
 
 
 def unary() -> Iterator[Case]:
@@ -356,11 +313,7 @@ def indexing() -> Iterator[Case]:
         yield Case(f"UNSORTED_SEGMENT_{op}", [ints(2, 2, 3), listed([[1, 0], [1, 1]]), listed([3])])
 
 
-CASES = [
-    case
-    for family in (
-        *(unary, binary, convolutions, images, matrices),
-        *(reductions, shapes, pieces, slices, indexing),
-    )
-    for case in family()
-]
+FAMILIES = (
+    *(unary, binary, convolutions, images, matrices),
+    *(reductions, shapes, pieces, slices, indexing),
+)
