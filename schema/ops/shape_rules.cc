@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/tensor/broadcast_size.h"
+
 namespace strop {
 
 absl::Status InferSameShape(Inference& node) {
@@ -25,14 +27,10 @@ absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b) {
   for (size_t i = 0; i < shorter.size(); ++i) {
     Dim& size = result[result.size() - shorter.size() + i];
     const Dim& other = shorter[i];
-    if (other == 1 || other == size) continue;
-    if (size == 1 || (other.is_constant() && !size.is_constant())) {
-      size = other;
-    } else if (other.is_constant()) {
+    if (size.is_constant() && other.is_constant() && size != other && size != 1 && other != 1) {
       return Invalid("the shapes ", ToString(a), " and ", ToString(b), " do not broadcast");
-    } else if (!size.is_constant()) {
-      size = Dim::Unknown();  // Either could be 1.
     }
+    size = BroadcastSize(size, other);
   }
   return result;
 }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 
+#include "schema/tensor/broadcast_size.h"
 #include "schema/tensor/dims.h"
 
 namespace strop {
@@ -14,15 +16,17 @@ namespace {
 // Longer expressions prove nothing useful, and would let a chain of nodes cost quadratic time.
 constexpr size_t kLongestExpression = 400;
 
-// A symbol, or floor(numerator / denominator).
+// A symbol, floor(numerator / denominator), or the size that several others broadcast to.
 struct Factor {
   // Tells factors apart, whatever characters their names hold.
   std::string key;
   std::string symbol;
   Dim numerator;
   Dim denominator;
+  // Sorted by key.
+  std::vector<Dim> broadcast;
 
-  bool is_symbol() const { return denominator == 0; }
+  bool is_floor() const { return denominator != 0; }
   friend bool operator==(const Factor& a, const Factor& b) { return a.key == b.key; }
   friend bool operator<(const Factor& a, const Factor& b) { return a.key < b.key; }
 };
@@ -107,7 +111,7 @@ struct DimAlgebra {
     const Dim offset = rest - FromTerms({lead});
     if (const Factor& inner = lead.factors.front();
         lead.coefficient == 1 && lead.factors.size() == 1 && offset.is_constant() &&
-        !inner.is_symbol() && inner.denominator.is_constant()) {
+        inner.is_floor() && inner.denominator.is_constant()) {
       return FromTerms(quotient) +
              FloorDivide(inner.numerator + inner.denominator * offset, inner.denominator * divisor);
     }
@@ -133,7 +137,61 @@ struct DimAlgebra {
     }
     return Floor(dividend, divisor);
   }
+
+  static Dim Broadcast(const Dim& a, const Dim& b) {
+    std::map<std::string, Dim> sizes;
+    for (const Dim& size : {a, b}) {
+      const Term& lead = size.sum_->terms.front();
+      const bool is_broadcast = size.sum_->terms.size() == 1 && lead.coefficient == 1 &&
+                                lead.factors.size() == 1 && !lead.factors[0].broadcast.empty();
+      for (const Dim& part : is_broadcast ? lead.factors[0].broadcast : std::vector{size}) {
+        sizes.emplace(KeyOf(part), part);
+      }
+    }
+    Factor factor;
+    for (const auto& [key, size] : sizes) {
+      absl::StrAppend(&factor.key, "|", key);
+      factor.broadcast.push_back(size);
+    }
+    factor.key = absl::StrCat("{", factor.key, "}");
+    return FromTerms({{1, {factor}}});
+  }
 };
+
+namespace {
+
+Dim SubstituteIn(const Factor& factor, absl::FunctionRef<Dim(absl::string_view)> lookup) {
+  if (factor.is_floor()) {
+    return FloorDivide(factor.numerator.Substitute(lookup), factor.denominator.Substitute(lookup));
+  }
+  if (factor.broadcast.empty()) return lookup(factor.symbol);
+  Dim size = 1;
+  for (const Dim& part : factor.broadcast) size = BroadcastSize(size, part.Substitute(lookup));
+  return size;
+}
+
+std::string FactorText(const Factor& factor) {
+  if (factor.is_floor()) {
+    return absl::StrCat("floor((", factor.numerator.ToString(), ")/(",
+                        factor.denominator.ToString(), "))");
+  }
+  if (factor.broadcast.empty()) return factor.symbol;
+  std::string text;
+  for (const Dim& part : factor.broadcast) {
+    absl::StrAppend(&text, text.empty() ? "broadcast(" : ",", part.ToString());
+  }
+  return text + ")";
+}
+
+}  // namespace
+
+Dim BroadcastSize(const Dim& a, const Dim& b) {
+  if (a == b || b == 1) return a;
+  if (a == 1) return b;
+  if (a.is_constant() || b.is_constant()) return a.is_constant() ? a : b;
+  if (a.is_unknown() || b.is_unknown()) return Dim::Unknown();
+  return DimAlgebra::Broadcast(a, b);
+}
 
 Dim Dim::Symbol(absl::string_view name) {
   const std::string key = absl::StrCat(name.size(), ":", name);
@@ -163,11 +221,7 @@ Dim Dim::Substitute(absl::FunctionRef<Dim(absl::string_view)> lookup) const {
   Dim sum = 0;
   for (const Term& term : sum_->terms) {
     Dim product = term.coefficient;
-    for (const Factor& factor : term.factors) {
-      product = product * (factor.is_symbol() ? lookup(factor.symbol)
-                                              : FloorDivide(factor.numerator.Substitute(lookup),
-                                                            factor.denominator.Substitute(lookup)));
-    }
+    for (const Factor& factor : term.factors) product = product * SubstituteIn(factor, lookup);
     sum = sum + product;
   }
   return sum;
@@ -185,11 +239,7 @@ std::string Dim::ToString() const {
       separator = "*";
     }
     for (const Factor& factor : term.factors) {
-      absl::StrAppend(&text, separator,
-                      factor.is_symbol()
-                          ? factor.symbol
-                          : absl::StrCat("floor((", factor.numerator.ToString(), ")/(",
-                                         factor.denominator.ToString(), "))"));
+      absl::StrAppend(&text, separator, FactorText(factor));
       separator = "*";
     }
   }

@@ -44,6 +44,23 @@ absl::Status InferTracking(Inference& node) {
   return absl::OkStatus();
 }
 
+// Exporters choose between sizes in this way, to turn the -1 of an expand() into 1.
+absl::Status InferWhere(Inference& node) {
+  STROP_RETURN_IF_ERROR(InferBroadcast(node));
+  const Constant& condition = node.node().input(0)->constant;
+  if (!condition || condition.count() > kMostTrackedElements) return absl::OkStatus();
+  std::vector<Dim> elements;
+  for (const int64_t holds : condition.Load().ToInts()) {
+    const std::optional<std::vector<Dim>> chosen = node.TrackedInts(holds != 0 ? 1 : 2);
+    if (!chosen || (chosen->size() != 1 && std::ssize(*chosen) != condition.count())) {
+      return absl::OkStatus();
+    }
+    elements.push_back((*chosen)[elements.size() % chosen->size()]);
+  }
+  node.SetElements(std::move(elements));
+  return absl::OkStatus();
+}
+
 absl::Status InferNeg(Inference& node) {
   if (std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
     for (Dim& element : *elements) element = Dim(0) - element;
@@ -112,7 +129,7 @@ void DefineElementwiseOps(OpList& ops) {
   }
   add("Not", "b -> b");
   for (const char* name : {"And", "Or", "Xor"}) add(name, "b b -> b");
-  add("Where", "b T T -> T");
+  add("Where", "b T T -> T").infer = InferWhere;
 
   add("BitwiseNot", "Z -> Z");
   for (const char* name : {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}) add(name, "Z Z -> Z");

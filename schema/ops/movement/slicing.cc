@@ -97,7 +97,9 @@ absl::Status InferConcat(Inference& node) {
     bool fits = part.size() == shape.size();
     for (int64_t a = 0; fits && a < node.rank(); ++a) {
       fits = a == axis || !Differ(shape[a], part[a]);
-      shape[a] = a == axis ? shape[a] + part[a] : BetterKnown(shape[a], part[a]);
+      // The later symbol wins: what is appended to a cache shares its sizes with the rest of the
+      // graph, while the cache is an input with symbols of its own.
+      shape[a] = a == axis ? shape[a] + part[a] : BetterKnown(part[a], shape[a]);
     }
     if (!fits) {
       return Invalid("the shapes ", ToString(node.shape()), " and ", ToString(part),
