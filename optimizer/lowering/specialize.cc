@@ -27,6 +27,9 @@ absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target
     std::vector<Value*> outputs = copy->outputs;
     if (const Graph* branch = TakenBranch(*copy)) {
       STROP_ASSIGN_OR_RETURN(outputs, InlineBranch(*copy, *branch, target));
+    } else if (copy->Is("Expand") && copy->output()->dims() &&
+               copy->output()->dims() == copy->input(0)->dims()) {
+      outputs = {copy->input(0)};
     } else if (CanFold(*copy)) {
       STROP_ASSIGN_OR_RETURN(const std::vector<Constant> constants, Fold(*copy));
       for (size_t i = 0; i < outputs.size(); ++i) {

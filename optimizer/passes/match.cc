@@ -1,6 +1,10 @@
 #include "optimizer/passes/match.h"
 
+#include <algorithm>
+
 #include "schema/ops/axes.h"
+#include "schema/ops/op_def.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 
@@ -49,6 +53,80 @@ std::optional<Dims> PadAmounts(const Node& pad) {
     amounts[rank + (*axes)[i]] = (*pads)[axes->size() + i];
   }
   return amounts;
+}
+
+std::vector<Operands> OperandsOf(const Value* value, absl::string_view op) {
+  Node* node = ProducedBy(value, op);
+  if (node == nullptr || node->inputs.size() != 2) return {};
+  std::vector<Operands> orders = {{node, node->input(0), node->input(1)}};
+  if (op == "Add" || op == "Mul" || op == "Min" || op == "Max" || op == "Equal") {
+    orders.push_back({node, node->input(1), node->input(0)});
+  }
+  return orders;
+}
+
+std::optional<WithScalar> WithScalarOperand(const Value* value, absl::string_view op) {
+  for (const auto& [node, operand, constant] : OperandsOf(value, op)) {
+    const std::optional<double> scalar = ScalarOf(constant);
+    if (scalar && constant->rank() <= std::max<int64_t>(operand->rank(), 0)) {
+      return WithScalar{node, operand, *scalar};
+    }
+  }
+  return std::nullopt;
+}
+
+Value* Inverted(const Value* value) {
+  if (const Node* node = ProducedBy(value, "Reciprocal")) return node->input(0);
+  if (const Node* node = ProducedBy(value, "Div"); node && ScalarOf(node->input(0)) == 1) {
+    return node->input(0)->rank() <= node->input(1)->rank() ? node->input(1) : nullptr;
+  }
+  const std::optional<WithScalar> power = WithScalarOperand(value, "Pow");
+  return power && power->scalar == -1 ? power->operand : nullptr;
+}
+
+std::optional<KeptReduction> ReductionBehind(const Value* value, absl::string_view op) {
+  if (value == nullptr || value->producer == nullptr) return std::nullopt;
+  std::vector<Node*> nodes;
+  if (value->producer->op->reshapes) nodes.push_back(value->producer);
+  Node* reduction = ProducedBy(nodes.empty() ? value : nodes.front()->input(0), op);
+  std::optional<Dims> axes = reduction != nullptr ? NamedAxes(*reduction) : std::nullopt;
+  if (!axes || axes->empty()) return std::nullopt;
+  Shape kept = *reduction->input(0)->type.shape;
+  for (const int64_t axis : *axes) kept[axis] = 1;
+  if (value->type.shape != kept) return std::nullopt;
+  nodes.push_back(reduction);
+  std::ranges::sort(*axes);
+  return KeptReduction{std::move(nodes), reduction->input(0), *std::move(axes)};
+}
+
+std::optional<Dims> PermutationBehind(const Value* value) {
+  const Node* transpose = ProducedBy(value, "Transpose");
+  if (transpose == nullptr || value->rank() < 0) return std::nullopt;
+  return TransposePermutation(transpose->attrs, value->rank());
+}
+
+Dims LastTwoSwapped(int64_t rank) {
+  Dims axes = AllAxes(rank);
+  std::swap(axes[rank - 2], axes[rank - 1]);
+  return axes;
+}
+
+std::optional<Dims> SpellShape(const Value& input, const Shape& target) {
+  constexpr int64_t kCopy = 0;
+  constexpr int64_t kRest = -1;
+  Dims copying;
+  Dims inferring;
+  for (int64_t axis = 0; axis < std::ssize(target); ++axis) {
+    const Dim& size = target[axis];
+    if (size == 0) return std::nullopt;
+    const bool same = axis < input.rank() && (*input.type.shape)[axis] == size;
+    copying.push_back(size.is_constant() ? size.value() : same ? kCopy : kRest);
+    inferring.push_back(size.is_constant() ? size.value() : kRest);
+  }
+  // The two do not mix: if a copied size is 0 at run time, the rest cannot be inferred.
+  if (std::ranges::count(copying, kRest) == 0) return copying;
+  if (std::ranges::count(inferring, kRest) == 1) return inferring;
+  return std::nullopt;
 }
 
 }  // namespace strop

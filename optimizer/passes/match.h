@@ -28,4 +28,47 @@ std::optional<std::vector<double>> PerChannel(const Value* value, int64_t rank, 
 // The amounts that a Pad adds to every axis: all those at the start, then all those at the end.
 std::optional<Dims> PadAmounts(const Node& pad);
 
+// Spelled-out patterns are recognized in float32 only: their constants have no more digits.
+inline bool MakesFloat32(const Node& node) { return node.output()->type.element == DataType::kF32; }
+
+// Two values that an operator combines.
+struct Operands {
+  Node* node;
+  Value* first;
+  Value* second;
+};
+
+// The operands of the value's producer if it is this binary operator; in both orders if it
+// commutes.
+std::vector<Operands> OperandsOf(const Value* value, absl::string_view op);
+
+// op(operand, scalar), with a constant that adds no axis.
+struct WithScalar {
+  Node* node;
+  Value* operand;
+  double scalar;
+};
+std::optional<WithScalar> WithScalarOperand(const Value* value, absl::string_view op);
+
+// The x of 1 / x, however that is written.
+Value* Inverted(const Value* value);
+
+// A reduction whose result keeps the reduced axes, or is given them back by a reshape.
+struct KeptReduction {
+  std::vector<Node*> nodes;
+  Value* input;
+  // Sorted.
+  Dims axes;
+};
+std::optional<KeptReduction> ReductionBehind(const Value* value, absl::string_view op);
+
+// Nothing unless a Transpose of known rank makes the value.
+std::optional<Dims> PermutationBehind(const Value* value);
+
+// The permutation that swaps the last two of `rank` axes.
+Dims LastTwoSwapped(int64_t rank);
+
+// The constant second input of a Reshape from `input` to `target`, if there is one.
+std::optional<Dims> SpellShape(const Value& input, const Shape& target);
+
 }  // namespace strop

@@ -1,31 +1,22 @@
 #include <algorithm>
 
+#include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
 
-// The constant second input of a Reshape from `input` to `target`, if there is one.
-std::optional<Dims> SpellShape(const Value& input, const Shape& target) {
-  constexpr int64_t kCopy = 0;
-  constexpr int64_t kRest = -1;
-  Dims copying;
-  Dims inferring;
-  for (int64_t axis = 0; axis < std::ssize(target); ++axis) {
-    const Dim& size = target[axis];
-    if (size == 0) return std::nullopt;
-    const bool same = axis < input.rank() && (*input.type.shape)[axis] == size;
-    copying.push_back(size.is_constant() ? size.value() : same ? kCopy : kRest);
-    inferring.push_back(size.is_constant() ? size.value() : kRest);
-  }
-  // The two do not mix: if a copied size is 0 at run time, the rest cannot be inferred.
-  if (std::ranges::count(copying, kRest) == 0) return copying;
-  if (std::ranges::count(inferring, kRest) == 1) return inferring;
-  return std::nullopt;
+// Whether the node is a Reshape whose computed shape would mean the same for any other input.
+bool CopiesNoSize(const Node& node) {
+  if (!node.Is("Reshape") || !node.input(1)->elements) return false;
+  return node.attrs.Flag("allowzero") ||
+         std::ranges::all_of(*node.input(1)->elements, [](const Dim& size) {
+           return size == -1 || (size != 0 && size.IsNonNegative());
+         });
 }
 
-// reshape(reshape(x)) = Reshape(x, constant), and likewise Reshape(x, computed shape)
+// reshape(reshape(x)) = x or Reshape(x, shape), and Reshape(x, computed) = Reshape(x, constant)
 void MergeReshapeChain(Node& node, Patch& patch) {
   if (!node.op->reshapes || !node.output()->type.shape) return;
   Value* input = node.input(0);
@@ -35,15 +26,87 @@ void MergeReshapeChain(Node& node, Patch& patch) {
   if (chained) input = input->producer->input(0);
   // A shape that only the run can tell may also turn out invalid, which must still be an error.
   if (computed && !node.input(1)->elements) return;
+  if (ProvablySameShape(input, node.output())) return patch.Replace(input);
   if (const std::optional<Dims> shape = SpellShape(*input, *node.output()->type.shape)) {
     patch.Replace(patch.Add("Reshape", {input, patch.Ints(*shape)}));
+  } else if (chained && CopiesNoSize(node)) {
+    patch.Replace(patch.Add("Reshape", {input, node.input(1)}, {{"allowzero", 1}}));
   }
+}
+
+// swap(Reshape(Transpose(x))) = Reshape(swap(Transpose(x))), where swap exchanges the last two axes
+// and the Reshape leaves those alone. The transposes then merge.
+void SwapBeforeReshaping(Node& node, Patch& patch) {
+  const std::optional<Dims> order = PermutationBehind(node.output());
+  if (!order || order->size() < 2 || *order != LastTwoSwapped(std::ssize(*order))) return;
+  Node* reshape = node.input(0)->producer;
+  if (reshape == nullptr || !reshape->op->reshapes) return;
+  Value* inner = reshape->input(0);
+  if (!PermutationBehind(inner) || inner->rank() < 2) return;
+  const Shape& before = *inner->type.shape;
+  if (!std::equal(before.rbegin(), before.rbegin() + 2, node.input(0)->type.shape->rbegin()))
+    return;
+
+  patch.Consume(reshape);
+  Value* swapped = patch.Transpose(inner, LastTwoSwapped(inner->rank()));
+  if (const std::optional<Dims> shape = SpellShape(*swapped, *node.output()->type.shape)) {
+    patch.Replace(patch.Add("Reshape", {swapped, patch.Ints(*shape)}));
+  } else if (CopiesNoSize(*reshape)) {
+    Value* sizes = patch.Add("Gather", {reshape->input(1), patch.Ints(*order)});
+    patch.Replace(patch.Add("Reshape", {swapped, sizes}, {{"allowzero", 1}}));
+  }
+}
+
+bool HasFusableReader(const Value& value) {
+  return std::ranges::any_of(value.readers, [](const Node* reader) {
+    return reader->op->as_activation != nullptr || reader->Is("Add");
+  });
+}
+
+// Reshape(Gemm(x as rows, w, b), [..., n]) = MatMul(x as [..., k], w, b), which can then take the
+// activation or the residual sum that follows
+void UnflattenProduct(Node& node, Patch& patch) {
+  if (!node.Is("Reshape") || node.output()->rank() < 3) return;
+  Node* product = node.input(0)->producer;
+  if (product == nullptr || !(product->Is("Gemm") || product->Is("MatMul"))) return;
+  if (product->input(0)->rank() != 2 || product->input(kWeightsInput)->rank() != 2) return;
+  if (!product->op->weight_channels(*product) || product->input(kResidualInput)) return;
+  if (node.input(1)->constant ? !HasFusableReader(*node.output()) : !node.input(1)->elements)
+    return;
+
+  Value* weights = product->input(kWeightsInput);
+  if (product->Is("Gemm")) {
+    const Attributes& attrs = product->attrs;
+    if (attrs.Flag("transA") || attrs.Float("alpha") != 1) return;
+    if (attrs.Flag("transB") && !weights->constant) return;
+    if (attrs.Flag("transB")) weights = patch.Transpose(weights, {1, 0});
+  }
+  Shape target = *node.output()->type.shape;
+  if (target.back() != weights->type.shape->back()) return;
+  target.back() = weights->type.shape->front();
+  Value* x = product->input(0);
+  if (x->producer != nullptr && x->producer->op->reshapes) x = x->producer->input(0);
+  if (x->type.shape != target) {
+    const std::optional<Dims> shape = SpellShape(*x, target);
+    if (!shape) return;
+    x = patch.Add("Reshape", {x, patch.Ints(*shape)});
+  }
+  Attributes attrs;
+  Activation::From(product->attrs).StoreIn(attrs);
+  patch.Consume(product);
+  patch.Replace(patch.Add("MatMul", {x, weights, product->input(kBiasInput)}, std::move(attrs)));
 }
 
 }  // namespace
 
 Pass MergeReshapesPass() {
-  return {"merge-reshapes", "reshapes merged or given a constant shape", {MergeReshapeChain}};
+  return {"merge-reshapes",
+          "reshapes merged or given a constant shape",
+          {MergeReshapeChain, SwapBeforeReshaping}};
+}
+
+Pass UnflattenProductsPass() {
+  return {"unflatten-products", "reshapes around matrix products removed", {UnflattenProduct}};
 }
 
 }  // namespace strop

@@ -1,6 +1,7 @@
 #include "optimizer/passes/optimizer.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_join.h"
 
@@ -40,10 +41,19 @@ class Driver {
   }
 
  private:
+  // By pass. Only what is still declined in a pass's last sweep is worth reporting.
+  using Declined = std::map<std::string, std::vector<DeclinedRewrite>>;
+
   absl::Status OptimizeGraph(Graph& graph, bool observed) {
-    for (const Phase& phase : AllPhases()) RunPhase(phase, graph, observed);
+    Declined declined;
+    for (const Phase& phase : AllPhases()) {
+      STROP_RETURN_IF_ERROR(RunPhase(phase, graph, observed, declined));
+    }
+    for (PassReport& pass : report_.passes) {
+      std::ranges::move(declined[pass.name], std::back_inserter(pass.declined));
+    }
     for (Node& node : graph.nodes()) STROP_RETURN_IF_ERROR(OptimizeSubgraphs(node));
-    // The copy lets go of the constants that rewrites left unused.
+    // The copy lets go of unused constants, and learns what the subgraphs now tell.
     STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
     return absl::OkStatus();
   }
@@ -53,32 +63,32 @@ class Driver {
       const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
       if (subgraph == nullptr) continue;
       STROP_ASSIGN_OR_RETURN(Graph copy, CopyGraph(**subgraph));
-      STROP_RETURN_IF_ERROR(OptimizeGraph(copy, /*observed=*/false));
+      // A subgraph that turns out to be invalid is an error only in a run that enters it.
+      if (!OptimizeGraph(copy, /*observed=*/false).ok()) continue;
       node.attrs.Set(name, std::make_shared<const Graph>(std::move(copy)));
     }
     return absl::OkStatus();
   }
 
-  void RunPhase(const Phase& phase, Graph& graph, bool observed) {
-    // Only what is still declined in a pass's last sweep is worth reporting.
-    std::vector<std::vector<DeclinedRewrite>> declined(phase.size());
-    size_t idle_passes = 0;
-    for (size_t turn = 0; turn < kMostRounds * phase.size() && idle_passes < phase.size(); ++turn) {
-      const Pass& pass = phase[turn % phase.size()];
-      const int rewrites = options_.disabled_passes.contains(std::string(pass.name))
-                               ? 0
-                               : Sweep(pass, graph, declined[turn % phase.size()]);
-      ReportFor(pass).rewrites += rewrites;
-      idle_passes = rewrites == 0 ? idle_passes + 1 : 0;
-      if (rewrites > 0 && observed && options_.observer) options_.observer(pass.name, graph);
+  absl::Status RunPhase(const Phase& phase, Graph& graph, bool observed, Declined& declined) {
+    for (int round = 0; round < kMostRounds; ++round) {
+      bool changed = false;
+      for (const Pass& pass : phase) {
+        const std::string name(pass.name);
+        if (options_.disabled_passes.contains(name)) continue;
+        const int rewrites = Sweep(pass, graph, declined[name]);
+        ReportFor(pass).rewrites += rewrites;
+        changed |= rewrites > 0;
+        if (rewrites > 0 && observed && options_.observer) options_.observer(pass.name, graph);
+      }
+      if (!changed) break;
+      // Shapes are derived afresh, so that the readers of a rewritten value learn from it.
+      STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
     }
-    for (size_t i = 0; i < phase.size(); ++i) {
-      std::ranges::move(declined[i], std::back_inserter(ReportFor(phase[i]).declined));
-    }
+    return absl::OkStatus();
   }
 
   static int Sweep(const Pass& pass, Graph& graph, std::vector<DeclinedRewrite>& declined) {
-    if (pass.whole_graph != nullptr) return pass.whole_graph(graph);
     declined.clear();
     int rewrites = 0;
     // A patch adds and removes nodes only up to the one that it is for.
@@ -95,7 +105,7 @@ class Driver {
       rewrites += applied ? 1 : 0;
       if (!applied && !reason.empty()) declined.push_back({node.name, std::move(reason)});
     }
-    return rewrites;
+    return rewrites + (pass.whole_graph != nullptr ? pass.whole_graph(graph) : 0);
   }
 
   PassReport& ReportFor(const Pass& pass) {

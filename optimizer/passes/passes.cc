@@ -2,15 +2,37 @@
 
 namespace strop {
 
+namespace {
+
+// Any rewrite can leave work for these.
+Phase TidyingWith(const Phase& others) {
+  Phase phase = {RemoveDeadNodesPass(), FoldConstantsPass(),  InlineBranchesPass(),
+                 RemoveNoOpsPass(),     MergeReshapesPass(),  SimplifyShapesPass(),
+                 MergeMovementPass(),   MergeDuplicatesPass()};
+  phase.insert(phase.end(), others.begin(), others.end());
+  return phase;
+}
+
+Phase RecognizingWith(const Phase& others) {
+  Phase phase = {RecognizeLayerNormPass(), RecognizeActivationPass(), RecognizeSoftmaxPass()};
+  phase.insert(phase.end(), others.begin(), others.end());
+  return TidyingWith(phase);
+}
+
+}  // namespace
+
 const std::vector<Phase>& AllPhases() {
   static const auto& phases = *new std::vector<Phase>{
-      // Patterns show only once constants are folded and transposes are out of the way.
-      {RemoveDeadNodesPass(), FoldConstantsPass(), RemoveNoOpsPass(), MergeReshapesPass(),
-       SinkTransposesPass(), MergeDuplicatesPass()},
+      // Patterns show only once constants are folded and shapes are understood.
+      TidyingWith({}),
+      // Before a sinking transpose can rename the axes inside a pattern.
+      RecognizingWith({}),
+      TidyingWith({SinkTransposesPass()}),
       // Before any float fusion can get between a DequantizeLinear and its QuantizeLinear.
       {FoldConstantsPass(), KeepQuantizedPass(), FuseQuantizedPass()},
-      {FoldSmallDequantizedPass(), FoldConstantsPass(), RemoveNoOpsPass(), MergeReshapesPass(),
-       MergeDuplicatesPass()},
+      RecognizingWith({FoldSmallDequantizedPass()}),
+      // Attention must find its products bare, and leaves transposes to merge.
+      TidyingWith({FuseAttentionPass(), UnflattenProductsPass(), RecognizeBatchNormPass()}),
       // Weights can take a scale only while nothing else is fused behind them.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass()},

@@ -14,7 +14,7 @@ struct Pass {
   absl::string_view summary;
   // Tried in order on every node, until one applies.
   std::vector<Rule> rules;
-  // In place of rules. Returns the number of rewrites.
+  // Runs after the rules. Returns the number of rewrites.
   int (*whole_graph)(Graph& graph) = nullptr;
 };
 
@@ -23,11 +23,23 @@ using Phase = std::vector<Pass>;
 
 const std::vector<Phase>& AllPhases();
 
+// A rule of two passes: sinking a transpose pays only if it merges within the same sweep.
+void MergeTransposePair(Node& node, Patch& patch);
+
 Pass FoldConstantsPass();
 Pass RemoveDeadNodesPass();
 Pass MergeDuplicatesPass();
 Pass RemoveNoOpsPass();
+Pass SimplifyShapesPass();
+Pass InlineBranchesPass();
 Pass MergeReshapesPass();
+Pass MergeMovementPass();
+Pass RecognizeLayerNormPass();
+Pass RecognizeBatchNormPass();
+Pass RecognizeActivationPass();
+Pass RecognizeSoftmaxPass();
+Pass FuseAttentionPass();
+Pass UnflattenProductsPass();
 Pass SinkTransposesPass();
 Pass KeepQuantizedPass();
 Pass FuseQuantizedPass();

@@ -19,6 +19,10 @@ class Patch : public Builder {
   // outputs; if something does, the patch is declined with that reason. The new nodes are named
   // after the first node consumed, and stand for all of them.
   void Consume(Node* node) { consumed_.push_back(node); }
+  // Nodes in the order in which a match finds them, which is from last to first.
+  void Consume(const std::vector<Node*>& nodes) {
+    consumed_.insert(consumed_.end(), nodes.rbegin(), nodes.rend());
+  }
 
   // The new values of the node's outputs.
   void Replace(std::vector<Value*> outputs) { replacements_ = std::move(outputs); }

@@ -34,10 +34,11 @@ void RemoveIdleMovement(Node& node, Patch& patch) {
   }
 }
 
-// x + 0 = 0 + x = x - 0 = x * 1 = 1 * x = x / 1 = x ^ 1 = x
+// x + 0 = 0 + x = x - 0 = x * 1 = 1 * x = x / 1 = x ^ 1 = x, and so with true for And and false for
+// Or
 void RemoveNeutralArithmetic(Node& node, Patch& patch) {
-  const bool adds = node.Is("Add") || node.Is("Sub");
-  const bool commutes = node.Is("Add") || node.Is("Mul");
+  const bool adds = node.Is("Add") || node.Is("Sub") || node.Is("Or");
+  const bool commutes = node.Is("Add") || node.Is("Mul") || node.Is("And") || node.Is("Or");
   if (!adds && !commutes && !node.Is("Div") && !node.Is("Pow")) return;
   for (int kept = 0; kept < (commutes ? 2 : 1); ++kept) {
     if (ScalarOf(node.input(1 - kept)) == (adds ? 0 : 1) &&

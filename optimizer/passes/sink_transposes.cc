@@ -4,26 +4,9 @@
 #include "optimizer/passes/passes.h"
 #include "schema/ops/axes.h"
 #include "schema/ops/op_def.h"
-#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
-
-// Nothing unless a Transpose of known rank makes the value.
-std::optional<Dims> PermutationBehind(const Value* value) {
-  const Node* transpose = ProducedBy(value, "Transpose");
-  if (transpose == nullptr || value->rank() < 0) return std::nullopt;
-  return TransposePermutation(transpose->attrs, value->rank());
-}
-
-// Transpose(Transpose(x, p), q) = Transpose(x, p[q])
-void MergeTransposePair(Node& node, Patch& patch) {
-  if (!node.Is("Transpose")) return;
-  const std::optional<Dims> first = PermutationBehind(node.input(0));
-  if (!first) return;
-  const Dims second = TransposePermutation(node.attrs, std::ssize(*first));
-  patch.Replace(patch.Transpose(node.input(0)->producer->input(0), Permuted(*first, second)));
-}
 
 bool IsOneElement(const Value& value) { return value.dims() && ElementCount(*value.dims()) == 1; }
 

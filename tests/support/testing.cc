@@ -8,6 +8,7 @@
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
 #include "schema/ops/op_def.h"
 
 namespace strop {
@@ -111,8 +112,14 @@ absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph,
   }
   for (const Node& node : graph.nodes()) {
     STROP_ASSIGN_OR_RETURN(const Node* copy, copier.CopyNode(node));
-    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> results, RunOnConstants(*copy));
-    for (size_t i = 0; i < results.size(); ++i) {
+    const Graph* branch = TakenBranch(*copy);
+    std::vector<Tensor> captures;
+    for (size_t i = 1; branch != nullptr && i < copy->inputs.size(); ++i) {
+      captures.push_back(copy->inputs[i]->constant.Load());
+    }
+    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                           branch ? Interpret(*branch, captures) : RunOnConstants(*copy));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
       copier.Map(node.outputs[i], known.AddConstant(results[i]));
     }
   }

@@ -1,0 +1,113 @@
+#include "optimizer/passes/attention_masks.h"
+
+#include <algorithm>
+
+#include "optimizer/passes/match.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// A score this low gets a weight of 0 beside any ordinary one. It is the mildest that models use.
+constexpr double kHidingScore = -1e4;
+// Adding a score to this changes nothing, so adding it equals putting it in the score's place.
+constexpr double kAbsorbingScore = -1e30;
+// PyTorch's Where(Equal(Trilu(Expand(1)), 0), -inf, 0), and a cast or two.
+constexpr int kMostTriangleSteps = 6;
+
+// A square matrix with one number up to its diagonal, and another above.
+struct Triangle {
+  double lower;
+  double upper;
+};
+
+std::optional<Triangle> ConstantTriangle(const Constant& constant) {
+  const int64_t size = constant.dims().back();
+  if (size < 2) return std::nullopt;
+  const Tensor tensor = constant.Load();
+  const auto elements = tensor.Read<double>();
+  const Triangle triangle{elements[0], elements[1]};
+  for (int64_t i = 0; i < size * size; ++i) {
+    if (elements[i] != (i % size <= i / size ? triangle.lower : triangle.upper))
+      return std::nullopt;
+  }
+  return triangle;
+}
+
+std::optional<double> UniformFilling(const Value* value) {
+  if (const Node* expand = ProducedBy(value, "Expand")) return ScalarOf(expand->input(0));
+  const Node* fill = ProducedBy(value, "ConstantOfShape");
+  if (fill == nullptr) return std::nullopt;
+  return fill->attrs.Get<Tensor>("value").Read<double>()[0];
+}
+
+std::optional<Triangle> TriluTriangle(const Node& trilu) {
+  const std::optional<double> filling = UniformFilling(trilu.input(0));
+  const std::optional<double> diagonal = trilu.input(1) ? ScalarOf(trilu.input(1)) : 0;
+  const bool upper = trilu.attrs.Flag("upper");
+  if (!filling || diagonal != (upper ? 1 : 0)) return std::nullopt;
+  return upper ? Triangle{0, *filling} : Triangle{*filling, 0};
+}
+
+// `value` is known to be one square matrix.
+std::optional<Triangle> TriangleOf(const Value* value, int steps_left) {
+  if (value->constant) return ConstantTriangle(value->constant);
+  const Node* node = value->producer;
+  if (node == nullptr || steps_left == 0) return std::nullopt;
+  if (node->Is("Trilu")) return TriluTriangle(*node);
+  if (!node->op->elementwise || !ProvablySameShape(node->input(0), value)) return std::nullopt;
+  const std::optional<Triangle> before = TriangleOf(node->input(0), steps_left - 1);
+  if (!before) return std::nullopt;
+  const auto choose = [&](double where_true, double where_false) {
+    return Triangle{before->lower != 0 ? where_true : where_false,
+                    before->upper != 0 ? where_true : where_false};
+  };
+  const std::optional<double> second = ScalarOf(node->input(1));
+  const std::optional<double> third = ScalarOf(node->input(2));
+  if (node->Is("Not") || (node->Is("Equal") && second == 0)) return choose(0, 1);
+  if (node->Is("Cast") && value->type.element == DataType::kBool) return choose(1, 0);
+  if (node->Is("Where") && second && third) return choose(*second, *third);
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool IsCausal(const ScoreMask& mask, const Shape& scores) {
+  const Value* pattern = mask.condition != nullptr ? mask.condition : mask.operand;
+  const Dim& size = scores.back();
+  if (pattern->rank() < 2 || scores[scores.size() - 2] != size ||
+      std::max(pattern->rank(), mask.operand->rank()) > std::ssize(scores)) {
+    return false;
+  }
+  Shape square(pattern->rank() - 2, 1);
+  square.insert(square.end(), {size, size});
+  if (pattern->type.shape != square) return false;
+  const std::optional<Triangle> triangle = TriangleOf(pattern, kMostTriangleSteps);
+  if (!triangle) return false;
+  if (mask.condition == nullptr) return triangle->lower == 0 && triangle->upper <= kHidingScore;
+  return (triangle->lower != 0) == mask.keeps_where_true &&
+         (triangle->upper != 0) != mask.keeps_where_true && *ScalarOf(mask.operand) <= kHidingScore;
+}
+
+Value* JoinMasks(const std::vector<ScoreMask>& masks, Patch& patch) {
+  Value* joined = nullptr;
+  for (const auto& [operand, condition, keeps_where_true] : masks) {
+    if (condition == nullptr) {
+      joined = joined != nullptr ? patch.Add("Add", {joined, operand}) : operand;
+      continue;
+    }
+    // Alone, a milder filling acts like an absorbing one: hidden keys get no weight, and a row with
+    // all of them hidden gets equal weights. Beside another mask it could compete with that one's.
+    const double filling = *ScalarOf(operand);
+    if (!(filling <= (masks.size() == 1 ? kHidingScore : kAbsorbingScore))) return nullptr;
+    Value* hidden =
+        patch.AddConstant(Tensor::Scalar(DataType::kF32, std::min(filling, kAbsorbingScore))
+                              .Reshaped(operand->constant.dims()));
+    Value* kept = joined != nullptr ? joined : patch.Scalar(DataType::kF32, 0);
+    joined = patch.Add(
+        "Where", {condition, keeps_where_true ? kept : hidden, keeps_where_true ? hidden : kept});
+  }
+  return joined;
+}
+
+}  // namespace strop

@@ -1,0 +1,85 @@
+// What is known outside an If or a Loop, applied to its subgraphs.
+#include <algorithm>
+
+#include "optimizer/passes/passes.h"
+#include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// If(true, captures...) = then_branch(captures...)
+void InlineTakenBranch(Node& node, Patch& patch) {
+  const Graph* branch = TakenBranch(node);
+  if (branch == nullptr) return;
+  GraphCopier copier(*branch, patch.graph());
+  for (size_t i = 0; i < branch->inputs().size(); ++i) {
+    copier.Map(branch->inputs()[i].value, node.inputs[1 + i]);
+  }
+  for (const Node& inner : branch->nodes()) {
+    std::vector<Value*> inputs;
+    inputs.reserve(inner.inputs.size());
+    for (const Value* input : inner.inputs) inputs.push_back(copier.CopyOf(input));
+    patch.SetOrigin(inner.name, inner.sources);
+    const std::vector<Value*> outputs = patch.AddWithOutputs(
+        static_cast<int>(inner.outputs.size()), inner.op->name, std::move(inputs), inner.attrs);
+    for (size_t i = 0; i < outputs.size(); ++i) copier.Map(inner.outputs[i], outputs[i]);
+  }
+  std::vector<Value*> results;
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    results.push_back(copier.CopyOf(branch->outputs()[i].value));
+  }
+  patch.Replace(std::move(results));
+}
+
+// The subgraph's last inputs stand for `captures`. Those that are constants move inside.
+absl::StatusOr<Graph> WithConstantsInside(const Graph& subgraph,
+                                          absl::Span<Value* const> captures) {
+  Graph copy;
+  GraphCopier copier(subgraph, copy);
+  const size_t first = subgraph.inputs().size() - captures.size();
+  for (size_t i = 0; i < subgraph.inputs().size(); ++i) {
+    const Port& port = subgraph.inputs()[i];
+    if (i >= first && captures[i - first]->constant) {
+      copier.Map(port.value, copy.AddConstant(captures[i - first]->constant, port.name));
+    } else {
+      STROP_ASSIGN_OR_RETURN(Value * input, copy.AddInput(port.name, port.type));
+      copier.Map(port.value, input);
+    }
+  }
+  for (const Node& node : subgraph.nodes()) STROP_RETURN_IF_ERROR(copier.CopyNode(node).status());
+  for (const Port& port : subgraph.outputs()) copy.AddOutput(port.name, copier.CopyOf(port.value));
+  return copy;
+}
+
+// Inside, a captured weight can be folded and packed like any other.
+void MoveConstantsInside(Node& node, Patch& patch) {
+  if (!node.Is("If") && !node.Is("Loop")) return;
+  const size_t first = node.Is("If") ? 1 : kLoopControlInputs + node.attrs.Int("carried");
+  if (first >= node.inputs.size()) return;
+  const absl::Span<Value* const> captures = absl::MakeConstSpan(node.inputs).subspan(first);
+  std::vector<Value*> inputs(node.inputs.begin(), node.inputs.end() - std::ssize(captures));
+  std::ranges::copy_if(captures, std::back_inserter(inputs),
+                       [](const Value* capture) { return !capture->constant; });
+  if (inputs.size() == node.inputs.size()) return;
+
+  Attributes attrs = node.attrs;
+  for (const auto& [name, value] : node.attrs) {
+    if (KindOf(value) != AttributeKind::kGraph) continue;
+    absl::StatusOr<Graph> subgraph = WithConstantsInside(*Subgraph(node.attrs, name), captures);
+    if (!subgraph.ok()) return patch.Decline(subgraph.status().message());
+    attrs.Set(name, std::make_shared<const Graph>(*std::move(subgraph)));
+  }
+  patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(attrs)));
+}
+
+}  // namespace
+
+Pass InlineBranchesPass() {
+  return {"inline-branches",
+          "known branches inlined, or constants moved into subgraphs",
+          {InlineTakenBranch, MoveConstantsInside}};
+}
+
+}  // namespace strop

@@ -1,0 +1,179 @@
+// Arithmetic on sizes that are not known yet. What is left of it is computed when a plan is made.
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+
+#include "optimizer/passes/match.h"
+#include "optimizer/passes/passes.h"
+#include "schema/ops/inference.h"
+
+namespace strop {
+namespace {
+
+// Whether a - b satisfies the comparison, if that is the same whatever the symbols are.
+std::optional<bool> Decide(const Node& comparison, const Dim& difference) {
+  const auto positive = [](const Dim& d) -> std::optional<bool> {
+    if ((d - 1).IsNonNegative()) return true;
+    return (Dim(0) - d).IsNonNegative() ? std::optional(false) : std::nullopt;
+  };
+  const Dim opposite = Dim(0) - difference;
+  if (comparison.Is("Greater")) return positive(difference);
+  if (comparison.Is("GreaterOrEqual")) return positive(difference + 1);
+  if (comparison.Is("Less")) return positive(opposite);
+  if (comparison.Is("LessOrEqual")) return positive(opposite + 1);
+  if (!comparison.Is("Equal")) return std::nullopt;
+  if (difference == 0) return true;
+  return positive(difference) == true || positive(opposite) == true ? std::optional(false)
+                                                                    : std::nullopt;
+}
+
+// (n == -1) = false, (n + 1 > 0) = true, and the like
+void DecideComparison(Node& node, Patch& patch) {
+  if (node.inputs.size() != 2 || node.output()->type.element != DataType::kBool) return;
+  if (!node.op->elementwise || (!node.input(0)->elements && !node.input(1)->elements)) return;
+  const std::optional<std::vector<Dim>> a = KnownElements(*node.input(0));
+  const std::optional<std::vector<Dim>> b = KnownElements(*node.input(1));
+  const std::optional<Dims> dims = node.output()->dims();
+  if (!a || !b || !dims) return;
+  const auto lines_up = [&](const std::vector<Dim>& side) {
+    return side.size() == 1 || std::ssize(side) == ElementCount(*dims);
+  };
+  if (!lines_up(*a) || !lines_up(*b)) return;
+  Tensor result = Tensor::Allocate(DataType::kBool, *dims);
+  for (int64_t i = 0; i < result.count(); ++i) {
+    const auto holds = Decide(node, (*a)[i % std::ssize(*a)] - (*b)[i % std::ssize(*b)]);
+    if (!holds) return;
+    result.mutable_data<bool>()[i] = *holds;
+  }
+  patch.Replace(patch.AddConstant(result));
+}
+
+// The size that a single float stands for: one that was cast, or the product of several.
+std::optional<Dim> SizeAsFloat(const Value* value) {
+  if (!value->dims() || ElementCount(*value->dims()) != 1) return std::nullopt;
+  if (const Node* product = ProducedBy(value, "ReduceProd")) value = product->input(0);
+  const Node* cast = ProducedBy(value, "Cast");
+  if (cast == nullptr || !cast->input(0)->elements) return std::nullopt;
+  return Product(*cast->input(0)->elements);
+}
+
+// float(p * n) / float(q * n) = p / q. Integer quotients cancel in the shape rules.
+void CancelRatio(Node& node, Patch& patch) {
+  const DataType type = node.output()->type.element;
+  if (!node.Is("Div") || (type != DataType::kF32 && type != DataType::kF64)) return;
+  const std::optional<Dim> a = SizeAsFloat(node.input(0));
+  const std::optional<Dim> b = SizeAsFloat(node.input(1));
+  if (!a || !b) return;
+  // Any point at which the divisor is not 0 gives the only ratio that could hold everywhere.
+  const auto sample = [](absl::string_view /*symbol*/) { return Dim(61); };
+  const Dim p = a->Substitute(sample);
+  const Dim q = b->Substitute(sample);
+  if (!p.is_constant() || !q.is_constant() || q == 0 || *a * q != *b * p) {
+    return patch.Decline("the free sizes do not cancel");
+  }
+  const double ratio = static_cast<double>(p.value()) / static_cast<double>(q.value());
+  patch.Replace(patch.AddConstant(Tensor::Scalar(type, ratio).Reshaped(*node.output()->dims())));
+}
+
+// Takes each size from the first value that has it. Exporters ask the nearest value instead, and
+// each of those Shape nodes is a second reader that would keep a pattern from being fused.
+class SizeSources {
+ public:
+  void Note(Value* value) {
+    if (!value->type.shape || value->dims()) return;
+    for (const Dim& size : *value->type.shape) {
+      if (!size.is_constant()) NoteIn(with_size_, size.ToString(), value);
+    }
+    if (const Dim count = Product(*value->type.shape); !count.is_unknown()) {
+      NoteIn(with_count_, count.ToString(), value);
+    }
+  }
+
+  void Rewrite(Node& node, Patch& patch) {
+    Value* output = node.output();
+    if (node.outputs.size() != 1 || !output->elements || ToDims(*output->elements) ||
+        std::ranges::any_of(*output->elements, &Dim::is_unknown)) {
+      return;
+    }
+    const std::string key = absl::StrCat(ToString(output->type), "=", ToString(*output->elements));
+    if (Value* same = Find(with_elements_, key)) return patch.Replace(same);
+    NoteIn(with_elements_, key, output);
+    if (node.Is("Shape")) ReadEarlierShapes(node, patch);
+    if (node.Is("Size") || node.Is("ReduceProd") || node.Is("Mul")) CountElements(node, patch);
+  }
+
+ private:
+  using Table = absl::flat_hash_map<std::string, Value*>;
+
+  // A value that has lost its readers since it was noted has been removed.
+  static Value* Find(const Table& table, const std::string& key) {
+    const auto found = table.find(key);
+    return found != table.end() && found->second->is_used() ? found->second : nullptr;
+  }
+  static void NoteIn(Table& table, const std::string& key, Value* value) {
+    if (Find(table, key) == nullptr) table[key] = value;
+  }
+
+  // Shape(y) = Concat(constants, and sizes of earlier values)
+  void ReadEarlierShapes(Node& node, Patch& patch) const {
+    std::vector<Value*> parts;
+    for (const Dim& size : *node.output()->elements) {
+      if (size.is_constant()) {
+        parts.push_back(patch.Ints({size.value()}));
+        continue;
+      }
+      Value* source = Find(with_size_, size.ToString());
+      if (source == nullptr || source == node.input(0)) return;
+      const Shape& shape = *source->type.shape;
+      const int64_t axis = std::ranges::find(shape, size) - shape.begin();
+      parts.push_back(patch.Add("Shape", {source}, {{"start", axis}, {"end", axis + 1}}));
+    }
+    patch.Replace(parts.size() == 1 ? parts.front() : patch.Add("Concat", parts, {{"axis", 0}}));
+  }
+
+  // The product of x's sizes = Size(x)
+  void CountElements(Node& node, Patch& patch) const {
+    const Value& output = *node.output();
+    if (output.elements->size() != 1) return;
+    Value* source = Find(with_count_, output.elements->front().ToString());
+    if (source == nullptr || (node.Is("Size") && source == node.input(0))) return;
+    Value* count = patch.Add("Size", {source});
+    if (output.type.element != DataType::kI64) {
+      count = patch.Add("Cast", {count}, {{"to", static_cast<int64_t>(output.type.element)}});
+    }
+    if (output.rank() > 0) count = patch.Add("Reshape", {count, patch.Ints(*output.dims())});
+    patch.Replace(count);
+  }
+
+  Table with_size_;
+  Table with_count_;
+  Table with_elements_;
+};
+
+int ShareSizes(Graph& graph) {
+  SizeSources sources;
+  for (const Port& port : graph.inputs()) sources.Note(port.value);
+  int rewrites = 0;
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    Patch patch(graph, node);
+    sources.Rewrite(node, patch);
+    if (patch.Commit()) {
+      ++rewrites;
+    } else {
+      for (Value* output : node.outputs) sources.Note(output);
+    }
+  }
+  return rewrites;
+}
+
+}  // namespace
+
+Pass SimplifyShapesPass() {
+  return {"simplify-shapes",
+          "computations on sizes decided or shared",
+          {DecideComparison, CancelRatio},
+          ShareSizes};
+}
+
+}  // namespace strop

@@ -1,0 +1,127 @@
+#include <limits>
+
+#include "tests/optimizer/pass_test.h"
+
+namespace strop {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+
+class FuseAttention : public PassTest {
+ protected:
+  Value* Swapped(Value* x) { return Transpose(x, {0, 1, 3, 2}); }
+  Value* Scores() { return Op("MatMul", {Input({2, 3, 4, 5}), Swapped(Input({2, 3, 4, 5}))}); }
+  Value* Attend(Value* scores) {
+    return Op("MatMul", {Op("Softmax", {scores}), Input({2, 3, 4, 6})});
+  }
+  // The second batch attends to nothing.
+  Value* Keeps() {
+    return InputWith(TensorOf(DataType::kBool, {2, 1, 1, 4}, {1, 0, 1, 1, 0, 0, 0, 0}));
+  }
+  Value* Triangle(int64_t diagonal) {
+    Value* ones = Fixed(TensorOf(DataType::kBool, {4, 4}, std::vector<double>(16, 1)));
+    return Op("Trilu", {ones, Fixed(Int64s({}, {diagonal}))}, {{"upper", 0}});
+  }
+  const Attributes& LastAttrs() { return graph().nodes().back().attrs; }
+};
+
+TEST_F(FuseAttention, WithTheScaleOnTheScoresAndAnAddedMask) {
+  Value* scaled = Op("Div", {Scores(), Scalar(4)});
+  EXPECT_EQ(Optimized(Attend(Op("Add", {Input({2, 1, 1, 4}), scaled}))), "Attention");
+  EXPECT_EQ(LastAttrs().Float("scale"), 0.25);
+}
+
+TEST_F(FuseAttention, WithTheScaleOnQueriesAndKeys) {
+  Value* q = Op("Mul", {Input({2, 3, 4, 5}), Scalar(0.5)});
+  Value* k = Op("Mul", {Swapped(Input({2, 3, 4, 5})), Scalar(0.25)});
+  EXPECT_EQ(Optimized(Attend(Op("MatMul", {q, k}))), "Attention");
+  EXPECT_EQ(LastAttrs().Float("scale"), 0.125);
+}
+
+TEST_F(FuseAttention, WithAScaleKnownOnlyAtRunTime) {
+  Value* scale = InputWith(Floats({}, {3}));
+  EXPECT_EQ(Optimized(Attend(Op("Div", {Scores(), scale}))), "Div Attention");
+}
+
+TEST_F(FuseAttention, WithAWhereThatHidesAWholeRow) {
+  EXPECT_EQ(Optimized(Attend(Op("Where", {Keeps(), Scores(), Scalar(-1e4)}))), "Where Attention");
+}
+
+TEST_F(FuseAttention, WithTwoMasks) {
+  Value* causal = Op("Where", {Triangle(0), Scores(), Scalar(-3e38)});
+  EXPECT_EQ(Optimized(Attend(Op("Add", {causal, Input({2, 1, 1, 4})}))), "Add Attention");
+}
+
+TEST_F(FuseAttention, WithPyTorchsGuardAgainstEmptyRows) {
+  Value* mask = Op("Where", {Keeps(), Scalar(0), Scalar(kMinusInfinity)});
+  Value* p = Op("Softmax", {Op("Add", {Scores(), mask})});
+  p = Op("Where", {Op("IsNaN", {p}), Scalar(0), p});
+  EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Where Attention IsNaN Where");
+}
+
+TEST_F(FuseAttention, CausalFromAConstant) {
+  EXPECT_EQ(Optimized(Attend(Op("Where", {Triangle(0), Scores(), Scalar(-1e9)}))), "Attention");
+  EXPECT_TRUE(LastAttrs().Flag("causal"));
+}
+
+TEST_F(FuseAttention, NotCausalOneDiagonalFurther) {
+  EXPECT_EQ(Optimized(Attend(Op("Where", {Triangle(1), Scores(), Scalar(-1e9)}))), "Attention");
+  EXPECT_FALSE(LastAttrs().Flag("causal"));
+}
+
+TEST_F(FuseAttention, CausalAtAnyLengthFromPyTorchsNewerExporter) {
+  Value* x = FreeInput({-2, 3, -4, 5});
+  Value* length = Op("Shape", {x}, {{"start", 2}, {"end", 3}});
+  const auto join = [&](std::vector<Value*> parts) {
+    return Op("Concat", std::move(parts), {{"axis", 0}});
+  };
+  Value* flat = Transpose(Op("Reshape", {x, join({Ints({-1}), length, Ints({5})})}), {0, 2, 1});
+  Value* k = Op("Reshape", {flat, join({Op("Shape", {x}, {{"end", 2}}), Ints({5}), length})});
+  Value* lower = Op("Trilu", {Op("Expand", {Scalar(1), join({length, length})})}, {{"upper", 0}});
+  Value* mask = Op("Where", {Op("Equal", {lower, Scalar(0)}), Scalar(kMinusInfinity), Scalar(0)});
+  Value* p = Op("Softmax", {Op("Add", {Op("MatMul", {x, k}), mask})});
+  EXPECT_EQ(Optimized(Op("MatMul", {p, x})), "Attention");
+  EXPECT_TRUE(LastAttrs().Flag("causal"));
+}
+
+TEST_F(FuseAttention, WithACacheOfKeysAndValuesSharedByAllHeads) {
+  const auto cached = [&] {
+    Value* all = Op("Concat", {FreeInput({2, 1, -6, 5}), Input({2, 1, 1, 5})}, {{"axis", 2}});
+    Output(all);
+    return all;
+  };
+  Value* p = Op("Softmax", {Op("MatMul", {Input({2, 3, 1, 5}), Swapped(cached())})});
+  EXPECT_EQ(Optimized(Op("MatMul", {p, cached()})), "Concat Concat Attention");
+}
+
+TEST_F(FuseAttention, WithAMaskThatAddsBatches) {
+  Value* x = FreeInput({-1, 1, 4, 5});
+  Value* scores = Op("Add", {Op("MatMul", {x, Swapped(x)}), FreeInput({-3, 1, 1, 4})});
+  EXPECT_THAT(Optimized(Op("MatMul", {Op("Softmax", {scores}), x})),
+              testing::EndsWith("Attention"));
+}
+
+TEST_F(FuseAttention, NotWithAFillingThatCounts) {
+  EXPECT_THAT(Optimized(Attend(Op("Where", {Keeps(), Scores(), Scalar(-2)}))),
+              Not(HasSubstr("Attention")));
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("may still count"));
+}
+
+TEST_F(FuseAttention, NotAlongTheQueries) {
+  Value* p = Op("Softmax", {Scores()}, {{"axis", 2}});
+  EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Transpose MatMul Softmax MatMul");
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("along the keys"));
+}
+
+TEST_F(FuseAttention, NotIfTheWeightsAreAnOutput) {
+  Value* p = Op("Softmax", {Scores()});
+  Output(p);
+  EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Transpose MatMul Softmax MatMul");
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("also an output"));
+}
+
+}  // namespace
+}  // namespace strop

@@ -1,0 +1,164 @@
+// Arithmetic on free sizes, pairs of movements, and control flow.
+#include "schema/ops/control_flow.h"
+#include "tests/optimizer/pass_test.h"
+
+namespace strop {
+namespace {
+
+using testing::HasSubstr;
+
+class Shapes : public PassTest {
+ protected:
+  Value* Cast(Value* x, DataType type) { return Op("Cast", {x}, {{"to", static_cast<int>(type)}}); }
+  Value* SizeAlong(Value* x, int64_t axis) {
+    return Op("Gather", {Op("Shape", {x}), Ints({axis})});
+  }
+  Value* Join(std::vector<Value*> parts) { return Op("Concat", std::move(parts), {{"axis", 0}}); }
+  Value* Slice(Value* x, int64_t axis, int64_t start, int64_t end, int64_t step = 1) {
+    return Op("Slice", {x, Ints({start}), Ints({end}), Ints({axis}), Ints({step})});
+  }
+};
+
+TEST_F(Shapes, TheProductOfAShapeIsTheSize) {
+  Value* shape = Op("Shape", {Op("Relu", {FreeInput({-2, 3, -4})})});
+  EXPECT_EQ(Optimized(Op("ReduceProd", {shape}, {{"keepdims", 0}})), "Size");
+}
+
+TEST_F(Shapes, TheProductOfPartOfAShapeIsNot) {
+  Value* shape = Op("Shape", {FreeInput({-2, 3, -4})}, {{"start", 1}});
+  EXPECT_EQ(Optimized(Op("ReduceProd", {shape}, {{"keepdims", 0}})), "Shape ReduceProd");
+}
+
+TEST_F(Shapes, RatiosThatCancelAreConstants) {
+  Value* x = FreeInput({-2, 6, -5});
+  Value* whole = Op("Size", {x});
+  Output(Op("Div", {whole, Op("Size", {Slice(x, 1, 0, 2)})}));
+  Value* part = Op("Size", {Slice(x, 1, 0, 4)});
+  EXPECT_EQ(Optimized(Op("Div", {Cast(whole, DataType::kF32), Cast(part, DataType::kF32)})), "");
+}
+
+TEST_F(Shapes, ARatioThatDoesNotCancelStays) {
+  Value* x = FreeInput({-3, -3});
+  Value* ratio =
+      Op("Div", {Cast(SizeAlong(x, 0), DataType::kF32), Cast(SizeAlong(x, 1), DataType::kF32)});
+  EXPECT_THAT(Optimized(ratio), HasSubstr("Div"));
+  EXPECT_THAT(Declined("simplify-shapes"), HasSubstr("do not cancel"));
+}
+
+TEST_F(Shapes, AskingForASizeDoesNotStopAFusion) {
+  Value* product = Op("MatMul", {FreeInput({-2, 4}), Weights({4, 5})});
+  Output(Op("Relu", {product}));
+  EXPECT_EQ(Optimized(Op("Shape", {product})), "MatMul Shape Concat");
+}
+
+TEST_F(Shapes, AnExpandToTheSameShapeVanishesWithItsArithmetic) {
+  Value* x = FreeInput({-2, -3});
+  Value* asked = Join({SizeAlong(x, 0), Ints({-1})});
+  Value* sizes = Op("Where", {Op("Equal", {asked, Ints({-1, -1})}), Ints({1, 1}), asked});
+  EXPECT_EQ(Optimized(Op("Expand", {x, sizes})), "");
+}
+
+TEST_F(Shapes, ComparisonsThatDependOnASizeStay) {
+  Value* size = SizeAlong(FreeInput({-2}), 0);
+  Output(Op("GreaterOrEqual", {size, Ints({0})}));
+  Output(Op("Less", {size, Ints({0})}));
+  Output(Op("Equal", {size, Ints({0})}));
+  EXPECT_EQ(Optimized(Op("Greater", {size, Ints({0})})), "Shape Equal Greater");
+}
+
+TEST_F(Shapes, ASizeStaysTheSameHoweverOftenItIsBroadcast) {
+  Value* other = FreeInput({-1, 4});
+  Value* once = Op("Add", {FreeInput({-3, 4}), other});
+  Value* product = Op("MatMul", {Op("Mul", {other, once}), Weights({4, 4})});
+  EXPECT_EQ(Optimized(Op("Add", {product, once})), "Add Mul MatMul");
+}
+
+TEST_F(Shapes, ReshapesThatUndoEachOtherVanishWithTwoFreeSizes) {
+  Value* x = FreeInput({-2, -3, 4});
+  EXPECT_EQ(Optimized(Op("Reshape", {Op("Reshape", {x, Ints({-1, 4})}), Op("Shape", {x})})), "");
+}
+
+TEST_F(Shapes, AFlattenedProductTakesItsActivationAndResidual) {
+  Value* x = FreeInput({-2, -3, 4});
+  Value* rows = Op("Gemm", {Op("Reshape", {x, Ints({-1, 4})}), Weights({4, 4}), Weights({4})},
+                   {{"transB", 1}});
+  EXPECT_EQ(Optimized(Op("Relu", {Op("Add", {Op("Reshape", {rows, Op("Shape", {x})}), x})})),
+            "MatMul");
+}
+
+TEST_F(Shapes, AProductWhoseColumnsAreRegroupedStaysFlat) {
+  Value* rows = Op("Gemm", {Input({6, 4}), Weights({4, 4})});
+  EXPECT_EQ(Optimized(Op("Relu", {Op("Reshape", {rows, Ints({4, 3, 2})})})), "Gemm Reshape Relu");
+}
+
+TEST_F(Shapes, CastsMergeAcrossAWiderType) {
+  Output(Cast(Cast(Input({5}), DataType::kF64), DataType::kF32));
+  EXPECT_EQ(Optimized(Cast(Cast(Input({5}, DataType::kI8), DataType::kI64), DataType::kF32)),
+            "Cast");
+}
+
+TEST_F(Shapes, CastsThatLoseSomethingStay) {
+  Output(Cast(Cast(Input({5}), DataType::kF16), DataType::kF32));
+  Output(Cast(Cast(InputWith(TensorOf(DataType::kI32, {1}, {(1 << 24) + 1})), DataType::kF32),
+              DataType::kI32));
+  Value* negative = InputWith(TensorOf(DataType::kI8, {1}, {-1}));
+  EXPECT_EQ(Optimized(Cast(Cast(negative, DataType::kU32), DataType::kI64)),
+            "Cast Cast Cast Cast Cast Cast");
+  EXPECT_THAT(Declined("merge-movement"), HasSubstr("float16 does not hold every float32"));
+}
+
+TEST_F(Shapes, SlicesMerge) {
+  Value* y = Slice(Slice(FreeInput({-20, 9}), 0, 1, 18, 2), 0, 2, 1000, 3);
+  EXPECT_EQ(Optimized(Slice(Slice(y, 1, -7, -1), 1, 1, -2)), "Slice");
+}
+
+TEST_F(Shapes, SlicesFromAFreeEndStay) {
+  EXPECT_EQ(Optimized(Slice(Slice(FreeInput({-9}), 0, 0, -2), 0, 1, 8)), "Slice Slice");
+  EXPECT_THAT(Declined("merge-movement"), HasSubstr("an end that is not known"));
+}
+
+TEST_F(Shapes, PadsMergeOnlyIfTheyFillAlike) {
+  Value* y = Op("Pad", {Op("Pad", {Input({2, 3}), Ints({1, 0, 0, 2})}), Ints({0, 1, 1, 1})});
+  EXPECT_EQ(Optimized(Op("Pad", {y, Ints({1, 1, 1, 1}), Scalar(2)})), "Pad Pad");
+  EXPECT_THAT(Declined("merge-movement"), HasSubstr("the same constant"));
+}
+
+TEST_F(Shapes, APadAfterACropStays) {
+  EXPECT_EQ(Optimized(Op("Pad", {Op("Pad", {Input({4}), Ints({-1, 0})}), Ints({1, 0})})),
+            "Pad Pad");
+  EXPECT_THAT(Declined("merge-movement"), HasSubstr("crops"));
+}
+
+// Relu(x * w) if true, else x + x.
+Attributes DenseOrDoubled() {
+  TestGraph dense;
+  Value* x = dense.FreeInput({-1, 3});
+  dense.Output(dense.Op("Relu", {dense.Op("MatMul", {x, dense.Op("Neg", {dense.Input({3, 3})})})}));
+  TestGraph doubled;
+  x = doubled.FreeInput({-1, 3});
+  doubled.Input({3, 3});
+  doubled.Output(doubled.Op("Add", {x, x}));
+  return {{"then_branch", std::make_shared<const Graph>(std::move(dense.graph()))},
+          {"else_branch", std::make_shared<const Graph>(std::move(doubled.graph()))}};
+}
+
+TEST_F(Shapes, AnIfOnAKnownSizeIsInlined) {
+  Value* x = FreeInput({-2, 3});
+  const auto choose = [&](int64_t columns) {
+    return Op("If", {Op("Equal", {SizeAlong(x, 1), Ints({columns})}), x, Weights({3, 3})},
+              DenseOrDoubled());
+  };
+  Output(choose(3));
+  EXPECT_EQ(Optimized(choose(4)), "MatMul Add");
+}
+
+TEST_F(Shapes, AnIfOnAFreeSizeStaysAndItsBranchesAreOptimized) {
+  Value* x = FreeInput({-2, 3});
+  Value* condition = Op("Equal", {SizeAlong(x, 0), Ints({2})});
+  EXPECT_THAT(Optimized(Op("If", {condition, x, Weights({3, 3})}, DenseOrDoubled())),
+              testing::EndsWith("Equal If"));
+  EXPECT_EQ(OpsOf(*Subgraph(graph().nodes().back().attrs, "then_branch")), "MatMul");
+}
+
+}  // namespace
+}  // namespace strop
