@@ -2,19 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+
+#include "tests/optimizer/random_spellings.h"
 
 namespace strop {
 namespace {
 
-// Larger results are not built on, which keeps the reference quick.
-constexpr int64_t kMostRandomElements = 1500;
-
-Dims SizesOf(const Value* value) { return value->dims().value(); }
-
-class RandomGraphBuilder {
+class RandomGraphBuilder : RandomSpellings {
  public:
-  explicit RandomGraphBuilder(TestGraph& graph) : g_(graph), random_(graph.random()) {}
+  explicit RandomGraphBuilder(TestGraph& graph) : RandomSpellings(graph) {}
 
   void Build() {
     using Self = RandomGraphBuilder;
@@ -38,7 +34,11 @@ class RandomGraphBuilder {
                                                             &Self::Join,
                                                             &Self::Reduce,
                                                             &Self::Resize,
-                                                            &Self::CastAround};
+                                                            &Self::CastAround,
+                                                            &Self::Attention,
+                                                            &Self::FlattenedDense,
+                                                            &Self::Branch,
+                                                            &Self::Broadcast};
     const auto rank = random_.Pick<int64_t>({3, 4, 4, 4, 5});
     Dims dims = random_.Sizes(rank, 1, rank == 5 ? 3 : 6);
     dims[0] = random_.Int(1, 2);
@@ -57,47 +57,6 @@ class RandomGraphBuilder {
   }
 
  private:
-  Value* Keep(Value* value) {
-    if (value->rank() >= 2 && value->type.element == DataType::kF32 &&
-        ElementCount(SizesOf(value)) <= kMostRandomElements) {
-      values_.push_back(value);
-    }
-    return value;
-  }
-  Value* Op(absl::string_view op, std::vector<Value*> inputs, Attributes attrs = {}) {
-    return Keep(g_.Op(op, std::move(inputs), std::move(attrs)));
-  }
-  Value* EitherOrder(absl::string_view op, Value* a, Value* b) {
-    return random_.Chance() ? Op(op, {a, b}) : Op(op, {b, a});
-  }
-  int64_t Channels() { return random_.Pick<int64_t>({1, 2, 3, 5, 8, 16, 17}); }
-  int64_t Axis(const Value* x) { return random_.Int(-x->rank(), x->rank() - 1); }
-  static bool HasWindow(const Value* x) { return x->rank() >= 3 && x->rank() <= 5; }
-  // A constant of a pattern, now and then wrong.
-  Value* About(double value) { return g_.Scalar(random_.Chance(0.07) ? value * 1.25 : value); }
-
-  Value* SharedWeights(const Dims& dims, int64_t fan_in) {
-    Value*& weights = weights_[std::vector(dims.begin(), dims.end())];
-    const double bound = 1 / std::sqrt(static_cast<double>(fan_in));
-    if (weights == nullptr || random_.Chance(0.3)) weights = g_.Weights(dims, -bound, bound);
-    return weights;
-  }
-
-  Value* PerAxis(const Value* x, int64_t axis, double low, double high) {
-    Dims dims(x->rank(), 1);
-    dims[axis] = SizesOf(x)[axis];
-    dims.erase(dims.begin(), dims.begin() + random_.Int(0, axis));
-    return g_.Weights(dims, low, high);
-  }
-
-  // An earlier value of the same shape, perhaps x itself.
-  Value* Partner(Value* x) {
-    std::vector<Value*> partners = {x};
-    std::ranges::copy_if(values_, std::back_inserter(partners),
-                         [&](const Value* v) { return v->dims() == x->dims(); });
-    return random_.Pick(partners);
-  }
-
   Attributes WindowOver(const Value* x, const Dims& kernel) {
     const int64_t rank = std::ssize(kernel);
     Attributes attrs = {{"strides", random_.Sizes(rank, 1, random_.Chance(0.25) ? 2 : 1)}};
@@ -195,6 +154,19 @@ class RandomGraphBuilder {
                         {"beta", random_.Pick<float>({1, 1, -2})}}));
   }
 
+  // As GPT-2 and TensorFlow apply a dense layer to a sequence.
+  Value* FlattenedDense(Value* x) {
+    const int64_t depth = SizesOf(x).back();
+    const int64_t out = random_.Chance() ? depth : Channels();
+    const bool transposed = random_.Chance();
+    Value* weights = SharedWeights(transposed ? Dims{out, depth} : Dims{depth, out}, depth);
+    Value* y = Op("Gemm", {Op("Reshape", {x, g_.Ints({-1, depth})}), weights, g_.Weights({out})},
+                  {{"transB", transposed}, {"alpha", random_.Pick<float>({1, 1, 1, 0.5})}});
+    Value* shape =
+        g_.Op("Concat", {g_.Op("Shape", {x}, {{"end", -1}}), g_.Ints({out})}, {{"axis", 0}});
+    return Epilogue(Op("Reshape", {y, shape}));
+  }
+
   Value* Normalize(Value* x) {
     if (random_.Chance()) return Keep(g_.BatchNorm(x));
     const int64_t axis = random_.Chance(0.8) ? 1 : x->rank() - 1;
@@ -202,39 +174,6 @@ class RandomGraphBuilder {
     y = Op("Div", {y, g_.Op("Sqrt", {g_.Op("Add", {PerAxis(x, axis, 0.5, 2), g_.Scalar(1e-3)})})});
     y = EitherOrder("Mul", y, PerAxis(x, axis, -1.5, 1.5));
     return EitherOrder("Add", y, PerAxis(x, axis, -1, 1));
-  }
-
-  // Layer norm, or RMS norm. The large epsilon keeps a nearly constant row from magnifying noise.
-  Value* SpelledOutNorm(Value* x) {
-    const int64_t last = x->rank() - 1;
-    const Dims axes = random_.Pick<Dims>({{-1}, {last}, {-1}, {-2, -1}, {1}});
-    const auto mean = [&](Value* v) {
-      return Op("ReduceMean", {v, g_.Ints(random_.Chance(0.05) ? Dims{0} : axes)});
-    };
-    Value* centred = random_.Chance(0.7) ? Op("Sub", {x, mean(x)}) : x;
-    Value* square =
-        random_.Chance() ? Op("Pow", {centred, g_.Scalar(2)}) : Op("Mul", {centred, centred});
-    Value* deviation = Op("Sqrt", {EitherOrder("Add", mean(square), g_.Scalar(0.1))});
-    Value* y = random_.Chance() ? Op("Div", {centred, deviation})
-                                : EitherOrder("Mul", centred, Op("Reciprocal", {deviation}));
-    if (random_.Chance(0.8))
-      y = EitherOrder("Mul", y, PerAxis(x, random_.Chance(0.8) ? last : 1, -1.5, 1.5));
-    return random_.Chance(0.7) ? EitherOrder("Add", y, PerAxis(x, last, -1, 1)) : y;
-  }
-
-  Value* SpelledOutGelu(Value* x, Value* same) {
-    Value* gate = nullptr;
-    if (random_.Chance()) {
-      gate = Op("Erf", {random_.Chance() ? Op("Div", {x, About(M_SQRT2)})
-                                         : EitherOrder("Mul", x, About(M_SQRT1_2))});
-    } else {
-      Value* cubic = EitherOrder("Mul", Op("Pow", {x, g_.Scalar(3)}), About(0.044715));
-      gate =
-          Op("Tanh", {EitherOrder("Mul", EitherOrder("Add", x, cubic), About(std::sqrt(M_2_PI)))});
-    }
-    gate = EitherOrder("Add", gate, About(1));
-    return random_.Chance() ? EitherOrder("Mul", EitherOrder("Mul", same, gate), About(0.5))
-                            : EitherOrder("Mul", EitherOrder("Mul", same, About(0.5)), gate);
   }
 
   Value* Activate(Value* x) {
@@ -245,15 +184,11 @@ class RandomGraphBuilder {
       case 1:
         return Op("PRelu", {x, random_.Chance(0.7) ? PerAxis(x, 1, -1, 1) : g_.Scalar(0.3)});
       case 2:
-        return EitherOrder("Mul", same, Op("Sigmoid", {x}));
+        return SpelledOutSilu(x, same);
       case 3:
         return SpelledOutGelu(x, same);
-      case 4: {
-        Value* gate = Op("Clip", {EitherOrder("Add", x, About(3)), g_.Scalar(0), About(6)});
-        return random_.Chance()
-                   ? Op("Div", {EitherOrder("Mul", same, gate), About(6)})
-                   : EitherOrder("Mul", same, EitherOrder("Mul", gate, About(1.0 / 6)));
-      }
+      case 4:
+        return SpelledOutHardSwish(x, same);
       default:
         return Op(random_.Pick<std::string>({"Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu",
                                              "HardSwish", "HardSigmoid", "Gelu", "Neg", "Abs",
@@ -276,47 +211,6 @@ class RandomGraphBuilder {
       default:
         return EitherOrder(op, x, PerAxis(x, random_.Chance(0.7) ? 1 : x->rank() - 1, -1.5, 1.5));
     }
-  }
-
-  Value* Softmax(Value* x) {
-    const int64_t axis = Axis(x);
-    if (random_.Chance(0.3)) return Op("Softmax", {x}, {{"axis", axis}});
-    Value* shifted = random_.Chance(0.7) ? Op("Sub", {x, Op("ReduceMax", {x, g_.Ints({axis})})})
-                                         : Op("Tanh", {x});
-    Value* powers = Op("Exp", {shifted});
-    // Any axis is safe for the sum: the quotient is at most 1, and no divisor is near 0.
-    if (shifted->producer->Is("Tanh") && random_.Chance(0.2)) {
-      return Op("Div", {powers, Op("ReduceSum", {powers, g_.Ints({Axis(x)})})});
-    }
-    return Op("Div", {powers, Op("ReduceSum", {powers, g_.Ints({axis})})});
-  }
-
-  Value* Attention(Value* x) {
-    const Dims dims = SizesOf(x);
-    const int64_t rows = dims[dims.size() - 2];
-    if (rows > 20) return Softmax(x);
-    Dims swap = AllAxes(x->rank());
-    std::swap(swap[swap.size() - 1], swap[swap.size() - 2]);
-    Value* query = Op("Tanh", {x});
-    const double scale = 1 / std::sqrt(static_cast<double>(dims.back()));
-    const bool scales_query = random_.Chance(0.3);
-    if (scales_query) query = EitherOrder("Mul", query, g_.Scalar(scale));
-    Value* scores = Op("MatMul", {query, Op("Transpose", {Partner(x)}, {{"perm", swap}})});
-    if (!scales_query)
-      scores = random_.Chance() ? Op("Div", {scores, g_.Scalar(1 / scale)})
-                                : EitherOrder("Mul", scores, g_.Scalar(scale));
-    const Dims mask = random_.Pick<Dims>({{rows, rows}, {rows}, {rows, 1}});
-    if (random_.Chance(0.4)) {
-      scores =
-          EitherOrder("Add", scores, random_.Chance() ? g_.Input(mask) : g_.Weights(mask, -3, 0));
-    } else if (random_.Chance()) {
-      Value* keeps = g_.InputWith(random_.Uniform(mask, 0, 1, DataType::kBool));
-      Value* fill = g_.Scalar(random_.Pick<double>({-1e4, -3.4e38, -1}));
-      scores = random_.Chance() ? g_.Op("Where", {keeps, scores, fill})
-                                : g_.Op("Where", {keeps, fill, scores});
-    }
-    return Op("MatMul",
-              {Op("Softmax", {scores}, {{"axis", random_.Chance(0.9) ? -1 : -2}}), Partner(x)});
   }
 
   Value* Transpose(Value* x) {
@@ -353,10 +247,12 @@ class RandomGraphBuilder {
       pads[axis] = random_.Int(dims[axis] > 1 && random_.Chance(0.1) ? -1 : 0, 1);
       pads[x->rank() + axis] = random_.Int(0, 1);
     }
-    return Op("Pad",
-              {x, g_.Ints(pads),
-               random_.Chance(0.3) ? g_.Scalar(random_.Pick<double>({0, 0.5})) : nullptr},
-              {{"mode", random_.Pick<std::string>({"constant", "constant", "constant", "edge"})}});
+    Value* y =
+        Op("Pad",
+           {x, g_.Ints(pads),
+            random_.Chance(0.3) ? g_.Scalar(random_.Pick<double>({0, 0.5})) : nullptr},
+           {{"mode", random_.Pick<std::string>({"constant", "constant", "constant", "edge"})}});
+    return random_.Chance(0.2) ? Pad(y) : y;
   }
 
   Value* Slice(Value* x) {
@@ -395,8 +291,10 @@ class RandomGraphBuilder {
       return g_.Op("ReduceProd", {g_.Op("Shape", {v})}, {{"keepdims", 0}});
     };
     if (sum->rank() == 0) return Op("Sigmoid", {sum});
-    Value* ratio = g_.Op("Div", {size(x), g_.Op("Size", {sum})});
-    return Op("Div", {sum, g_.Op("Cast", {ratio}, {{"to", static_cast<int>(DataType::kF32)}})});
+    Value* count = g_.Op("Size", {sum});
+    return Op("Div", {sum, random_.Chance() ? Cast(g_.Op("Div", {size(x), count}), DataType::kF32)
+                                            : g_.Op("Div", {Cast(size(x), DataType::kF32),
+                                                            Cast(count, DataType::kF32)})});
   }
 
   Value* Resize(Value* x) {
@@ -408,18 +306,6 @@ class RandomGraphBuilder {
     named.Set("axes", Dims{3, 2});
     return Op("Resize", {x, nullptr, g_.Fixed(Floats({2}, {2, 1}))}, named);
   }
-
-  Value* CastAround(Value* x) {
-    const auto to = [](DataType type) { return Attributes{{"to", static_cast<int>(type)}}; };
-    return Op("Cast",
-              {g_.Op("Cast", {x}, to(random_.Pick<DataType>({DataType::kF64, DataType::kF32})))},
-              to(DataType::kF32));
-  }
-
-  TestGraph& g_;
-  Random& random_;
-  std::vector<Value*> values_;
-  std::map<std::vector<int64_t>, Value*> weights_;
 };
 
 }  // namespace

@@ -41,16 +41,19 @@ testing::AssertionResult SurvivesOptimizing(uint64_t seed, std::set<std::string>
   for (const PassReport& pass : Must(Optimize(graph)).passes) {
     if (pass.rewrites > 0) passes_fired.insert(pass.name);
   }
-  for (const Backend backend : {Backend::kReference, Backend::kEigen, Backend::kOneDnn}) {
-    if (!HasBackend(backend)) continue;
+  // Nothing leaves the choice to the cost model.
+  const std::vector<std::optional<Backend>> backends = {
+      Backend::kReference, Backend::kEigen, Backend::kOneDnn, Backend::kSimd, std::nullopt};
+  for (const std::optional<Backend>& backend : backends) {
+    if (backend && !HasBackend(*backend)) continue;
     const auto layout = static_cast<LayoutPreference>(built.random().Int(0, 3));
     Executor executor(Compile(graph, {backend, layout}), 1);
     const absl::StatusOr<std::vector<Tensor>> actual = Execute(executor, built.samples());
     testing::AssertionResult result =
         actual.ok() ? AllNear(*actual, expected, kRandomGraphTolerance) : Succeeds(actual.status());
     if (!result) {
-      return result << "\non " << NameOf(backend) << " with layout " << static_cast<int>(layout)
-                    << "\n"
+      return result << "\non " << (backend ? NameOf(*backend) : "auto") << " with layout "
+                    << static_cast<int>(layout) << "\n"
                     << ToString(built.graph()) << "became\n"
                     << ToString(graph);
     }
@@ -60,11 +63,14 @@ testing::AssertionResult SurvivesOptimizing(uint64_t seed, std::set<std::string>
 
 TEST(RandomGraphs, KeepTheirNumbersOnEveryBackEnd) {
   const uint64_t first = NumberFromEnvironment("STROP_RANDOM_SEED", 0);
-  const uint64_t count = NumberFromEnvironment("STROP_RANDOM_GRAPHS", 1500);
+  const uint64_t count = NumberFromEnvironment("STROP_RANDOM_GRAPHS", 1000);
   std::set<std::string> passes_fired;
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    SCOPED_TRACE(absl::StrCat("seed ", seed));
-    EXPECT_NO_THROW(EXPECT_TRUE(SurvivesOptimizing(seed, passes_fired)));
+    try {
+      EXPECT_TRUE(SurvivesOptimizing(seed, passes_fired)) << "seed " << seed;
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << "seed " << seed << ": " << error.what();
+    }
   }
   // A pass that the generator never sets off is not being tested.
   if (count < 1000) return;

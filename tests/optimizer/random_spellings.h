@@ -1,0 +1,39 @@
+#pragma once
+
+#include "tests/optimizer/random_wiring.h"
+
+namespace strop {
+
+// Patterns that exporters spell out, each in a random one of its spellings and now and then wrong.
+class RandomSpellings : protected RandomWiring {
+ public:
+  // Layer norm, or RMS norm.
+  Value* SpelledOutNorm(Value* x);
+  Value* Softmax(Value* x);
+  Value* Attention(Value* x);
+  Value* CastAround(Value* x);
+  // An If whose condition is a constant, follows from sizes, or comes at run time.
+  Value* Branch(Value* x);
+  // PyTorch's expand(), with its arithmetic on shapes.
+  Value* Broadcast(Value* x);
+
+ protected:
+  using RandomWiring::RandomWiring;
+
+  // `same` stands where x appears for the second time.
+  Value* SpelledOutGelu(Value* x, Value* same);
+  Value* SpelledOutSilu(Value* x, Value* same);
+  Value* SpelledOutHardSwish(Value* x, Value* same);
+  Value* Cast(Value* x, DataType type);
+
+ private:
+  Value* Square(Value* x);
+  Value* InverseRoot(Value* x);
+  Value* KeptReduction(absl::string_view op, Value* x, const Dims& axes);
+  Value* Scaled(Value* x, double scale);
+  Value* TransposedKeys(Value* keys);
+  Value* Masked(Value* scores);
+  Value* CausallyMasked(Value* scores);
+};
+
+}  // namespace strop
