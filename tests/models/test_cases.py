@@ -58,6 +58,14 @@ def test_cases_give_the_expected_outputs(strop, shared, group, flags):
     check_cases(strop, shared, group, flags)
 
 
+# Without the optimizer their operators run in float, whose last digits flip some roundings.
+@pytest.mark.parametrize(
+    "flags", ["", "--convert", "--backend eigen", "--max-isa avx2"], ids=describe
+)
+def test_quantized_cases_give_the_expected_outputs(strop, shared, flags):
+    check_cases(strop, shared, "quantized", flags)
+
+
 def test_eigen_runs_every_heavy_operator(strop, shared):
     heavy = [
         (case, node["name"], node["kernel"])

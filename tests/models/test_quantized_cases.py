@@ -17,6 +17,8 @@ SMALL = [
 ]
 # The reference back end takes seconds for each of these.
 BIG = ["mobilenet_v2_int8_tflite", "mobilenet_v2_uint8_tflite", "shufflenet_v2_int8_onnx"]
+# Its gates and cell state have 16 bits.
+RECURRENT = "dtln_lstm_int8_tflite"
 HEAVY_OPERATORS = {"Conv", "MatMul"}
 
 
@@ -54,9 +56,9 @@ def outputs_of(strop, shared, case, *flags):
 
 @pytest.mark.parametrize("configuration", CONFIGURATIONS)
 def test_every_configuration_gives_the_same_bytes(strop, shared, configuration):
-    for case in SMALL + BIG:
+    for case in [*SMALL, RECURRENT, *BIG]:
         expected = outputs_of(
-            strop, shared, case, "--backend", "reference" if case in SMALL else "auto"
+            strop, shared, case, "--backend", "auto" if case in BIG else "reference"
         )
         actual = outputs_of(strop, shared, case, *flags_of(configuration))
         for ours, theirs in zip(actual, expected, strict=True):
