@@ -37,8 +37,14 @@ void AddTiles(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, Matrix
                                                     Eigen::OuterStride<>(c_row_stride));
       for (int64_t start = 0; start < k; start += depth) {
         const int64_t inner = std::min(depth, k - start);
-        tile.noalias() += alpha * (MapView<kOrderA>(a.From(row, start), rows, inner) *
-                                   MapView<kOrderB>(b.From(start, column), inner, columns));
+        const auto left = MapView<kOrderA>(a.From(row, start), rows, inner);
+        const auto right = MapView<kOrderB>(b.From(start, column), inner, columns);
+        if (rows == 1) {
+          // Eigen moves a factor to the left operand, and would copy a scaled row to the heap.
+          tile.row(0).noalias() += left.row(0) * (alpha * right);
+        } else {
+          tile.noalias() += alpha * (left * right);
+        }
       }
     }
   }
