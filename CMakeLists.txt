@@ -9,6 +9,11 @@ option(STROP_BUILD_TESTS "Build the tests" OFF)
 option(STROP_INSTALL "Install the libraries, headers and command line" ${PROJECT_IS_TOP_LEVEL})
 option(STROP_WERROR "Treat warnings as errors" OFF)
 
+# CMake's own default is no optimization at all.
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set_property(CACHE CMAKE_BUILD_TYPE PROPERTY VALUE Release)
+endif()
+
 include(cmake/layers.cmake)
 
 add_subdirectory(schema)

@@ -12,6 +12,8 @@ function(strop_add_vector_unit name sources)
   # Optimized in every build: a Highway function left out of line could be shared between units.
   target_compile_options(strop_simd_${name} PRIVATE -O2 -fno-exceptions ${ARGN})
   target_sources(strop_kernels PRIVATE $<TARGET_OBJECTS:strop_simd_${name}>)
+  # The static library is made of each listed target's own objects.
+  set_property(GLOBAL APPEND PROPERTY STROP_LAYERS strop_simd_${name})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
