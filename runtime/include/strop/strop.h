@@ -189,7 +189,8 @@ STROP_API const char* strop_port_label(const strop_port* port, size_t index);
 
 /* ---- Sessions: inputs, outputs, working memory and recurrent state -------------------------
  * Tensors are dense and row-major, in the model's own axis order. Inputs and outputs are numbered
- * as in the session's signature. After the first run with given shapes, a run allocates nothing. */
+ * as in the session's signature. After the first run with given shapes, Strop's own code allocates
+ * nothing in a run. oneDNN does, in the nodes that it runs. */
 
 /* Only the thread count is read from `options`; NULL keeps the one that the model was loaded with.
  * After a failure *session is NULL. */

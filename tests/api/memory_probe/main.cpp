@@ -1,19 +1,26 @@
 // Measures what the shared library does with memory, and prints JSON.
 //
-//   memory_probe allocations MODEL BACKEND THREADS [SHAPE RAW_FILE]...
-//   memory_probe sessions MODEL BACKEND COUNT
+//   memory_probe allocations MODEL BACKEND PRECISION THREADS [SHAPE RAW_FILE]...
+//   memory_probe sessions MODEL BACKEND PRECISION COUNT
+//
+// The stack of Strop's first allocation in a warmed-up run goes to standard error. `addr2line -Cfe`
+// names its offsets.
 #include <execinfo.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
-#include <cstring>
 #include <fstream>
 #include <sstream>
+#include <stdexcept>
+#include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "strop/strop.hpp"
 
@@ -22,6 +29,7 @@ namespace {
 enum Allocator : uint8_t { kStrop, kOneDnn, kOpenMp, kAllocatorCount };
 std::array<std::atomic<int>, kAllocatorCount> allocations;
 std::atomic<bool> counting = false;
+std::atomic<bool> wants_stack = false;
 
 // Empty for this program.
 std::string_view LibraryAt(const void* code) {
@@ -46,9 +54,7 @@ std::string_view LibraryAt(const void* code) {
 
 // The innermost caller outside the C and C++ libraries decides. Whatever is not plainly oneDNN's or
 // OpenMP's is held against Strop, its use of abseil, Eigen and Highway included.
-Allocator FindAllocator() {
-  std::array<void*, 16> frames;
-  const int count = backtrace(frames.data(), frames.size());
+Allocator FindAllocator(void* const* frames, int count) {
   for (int i = 0; i < count; ++i) {
     const std::string_view library = LibraryAt(frames[i]);
     const auto is = [&](const char* name) { return library.find(name) != library.npos; };
@@ -59,14 +65,22 @@ Allocator FindAllocator() {
 }
 
 void* Counted(void* memory) {
-  if (counting) ++allocations[FindAllocator()];
+  if (!counting) return memory;
+  std::array<void*, 16> frames;
+  const int count = backtrace(frames.data(), frames.size());
+  const Allocator allocator = FindAllocator(frames.data(), count);
+  ++allocations[allocator];
+  if (allocator == kStrop && wants_stack.exchange(false)) {
+    backtrace_symbols_fd(frames.data(), count, STDERR_FILENO);
+  }
   return memory;
 }
 
-void PrintAllocationsOfRun(const char* name, strop::Session& session) {
+template <typename Work>
+void PrintAllocations(const char* name, const Work& work) {
   for (std::atomic<int>& count : allocations) count = 0;
   counting = true;
-  session.Run();
+  work();
   counting = false;
   std::printf(R"("%s": {"strop": %d, "onednn": %d, "openmp": %d})", name,
               allocations[kStrop].load(), allocations[kOneDnn].load(), allocations[kOpenMp].load());
@@ -78,26 +92,32 @@ void CountAllocations(const strop::Model& model, int threads,
   backtrace(&frame, 1);  // The first call allocates.
 
   strop::Session session(model, strop::Options().SetThreads(threads));
-  for (size_t i = 0; i < inputs.size() / 2; ++i) {
+  for (size_t i = 0; i < session.signature().input_count(); ++i) {
+    if (2 * i >= inputs.size()) {
+      session.InputBuffer<std::byte>(i);
+      continue;
+    }
     std::istringstream sizes(inputs[2 * i]);
     std::vector<int64_t> shape;
     for (int64_t size = 0; sizes >> size;) shape.push_back(size);
     session.SetInputShape(i, shape);
     const auto buffer = session.InputBuffer<std::byte>(i);
-    std::ifstream file(inputs[2 * i + 1], std::ios::binary);
+    std::ifstream file(inputs.at(2 * i + 1), std::ios::binary);
     if (!file.read(reinterpret_cast<char*>(buffer.data()), buffer.size())) {
       throw std::runtime_error(inputs[2 * i + 1] + " is too short");
     }
   }
   session.Run();
   std::printf("{");
-  PrintAllocationsOfRun("second", session);
+  // This must allocate, which shows that the counting works.
+  PrintAllocations("new_session", [&] { const strop::Session another(model); });
   std::printf(", ");
-  PrintAllocationsOfRun("third", session);
-  // This one must allocate, which shows that the counting works.
-  session.ReleaseMemory();
-  std::printf(", ");
-  PrintAllocationsOfRun("after_release", session);
+  wants_stack = true;
+  // Twice, because recurrent state alternates between two buffers.
+  PrintAllocations("warm_runs", [&] {
+    session.Run();
+    session.Run();
+  });
   std::printf("}\n");
 }
 
@@ -149,13 +169,13 @@ int posix_memalign(void** memory, size_t alignment, size_t size) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv, argv + argc);
-  const int number = std::stoi(words.at(4));
+  const int number = std::stoi(words.at(5));
   const long start = PrivateBytes();
-  const strop::Model model(words[2], strop::Options().SetBackend(words[3]));
+  const strop::Model model(words[2], strop::Options().SetBackend(words[3]).SetPrecision(words[4]));
   if (words[1] == "sessions") {
     WeighSessions(model, number, start);
   } else {
-    CountAllocations(model, number, {words.begin() + 5, words.end()});
+    CountAllocations(model, number, {words.begin() + 6, words.end()});
   }
   return 0;
 } catch (const std::exception& error) {
