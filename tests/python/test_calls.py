@@ -151,3 +151,16 @@ def test_a_failure_in_a_kernel_names_the_node():
     with pytest.raises(strop.InvalidError, match="lookup"):
         model([5, 6], [2])
     assert model([5, 6], [1])[0] == [6]
+
+
+def test_state_is_kept_per_clone_until_it_is_reset(shared):
+    folder = shared / "cases/mnist_lstm_f32_tflite"
+    model, x = strop.load(folder / "model.tflite"), np.load(folder / "input_0.npy")
+    first, second = model(x), model(x)
+    assert not np.array_equal(first, second)
+    clone = model.clone()
+    assert_array_equal(clone(x), first)
+    model.reset()
+    assert_array_equal(model(x), first)
+    clone.release_memory()
+    assert_array_equal(clone(x), second)

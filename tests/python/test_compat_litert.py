@@ -46,7 +46,9 @@ def open_case(folder):
     return str(folder / "model.tflite"), inputs, max(output["atol"] for output in outputs)
 
 
-@pytest.mark.parametrize("case", ["mobilenet_v1_025_f32", "mp_face_short", "dtln_1_f32"])
+@pytest.mark.parametrize(
+    "case", ["mobilenet_v1_025_f32", "mp_face_short", "dtln_1_f32", "tiny_kws_int8"]
+)
 def test_published_models(shared, case):
     path, inputs, atol = open_case(shared / f"cases/{case}_tflite")
 
@@ -175,3 +177,21 @@ def test_mistakes_raise_runtime_errors(lite, path):
 def test_a_delegate_is_left_out_with_a_warning(path):
     with pytest.warns(strop.StropWarning, match="delegates"):
         strop.compat.Interpreter(path, experimental_delegates=[object()])
+
+
+@pytest.mark.parametrize("case", ["mnist_lstm_f32", "dtln_lstm_int8"])
+def test_state_lasts_until_it_is_reset(shared, case):
+    path, inputs, atol = open_case(shared / f"cases/{case}_tflite")
+
+    def script(lite):
+        kernels = lite.OpResolverType.BUILTIN_REF
+        interpreter = lite.Interpreter(path, experimental_op_resolver_type=kernels)
+        interpreter.allocate_tensors()
+        seen = [invoke(interpreter, *inputs), invoke(interpreter, *inputs)]
+        interpreter.reset_all_variables()
+        seen.append(invoke(interpreter, *inputs))
+        assert np.array_equal(seen[0], seen[2])
+        assert not np.array_equal(seen[0], seen[1])
+        return seen
+
+    compare(script, atol)

@@ -22,7 +22,7 @@ def described(ports):
     return [(port.name, port.type, port.shape) for port in ports]
 
 
-@pytest.mark.parametrize("case", ["mnist", "ultraface", "yunet_dynamic"])
+@pytest.mark.parametrize("case", ["mnist", "ultraface", "yunet_dynamic", "silero_vad"])
 def test_published_models(shared, case):
     folder = shared / f"cases/{case}_onnx"
     outputs = json.loads((folder / "case.json").read_text())["outputs"]

@@ -2,9 +2,11 @@
 
 import gc
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from nanobind.stubgen import StubGen
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,6 +30,17 @@ def path(tmp_path):
 )
 def test_loads_from_a_path_or_bytes(path, source):
     assert_array_equal(strop.load(source(path))(X, X)[1], 2 * X)
+
+
+def test_the_first_program_in_the_docs(monkeypatch, capsys):
+    root = Path(__file__).resolve().parents[2]
+    page = (root / "docs/getting-started.md").read_text()
+    monkeypatch.chdir(root)
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
+    session = onnxruntime.InferenceSession("apps/examples/demo/model.onnx")
+    black = np.zeros((1, 1, 28, 28), np.float32)
+    (scores,) = session.run(None, {session.get_inputs()[0].name: black})
+    assert float(capsys.readouterr().out.split()[-1]) == pytest.approx(scores[0, 0], abs=1e-5)
 
 
 def test_a_model_needs_nothing_that_it_came_from():
