@@ -1,21 +1,25 @@
 """Models with state against their oracles, frame after frame and again after a reset."""
 
 import json
+import platform
 import wave
 
 import numpy as np
 import onnx
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 from tests.conformance import onnx_models
 from tests.conformance.tflite_cases import CASES
 from tests.conformance.tflite_cases.programs import PROGRAMS, signatures_with_one_variable
 from tests.conformance.tflite_models import (
+    BUILTINS,
     assert_same,
     invoke,
     open_litert,
     schema,
     start_litert,
+    write_model,
 )
 
 # The command line runs a model once.
@@ -143,3 +147,34 @@ def test_published_model(shared, tmp_path, name):
         actual = play_strop(source, frames, feedback, **settings)
         for got, wanted, limit in zip(actual, expected, limits, strict=True):
             np.testing.assert_allclose(got, wanted, rtol=0, atol=limit["atol"], strict=True)
+
+
+def with_inner_outputs(case, folder, op, input_number):
+    """A copy of a model whose outputs are one input of each operator of a kind."""
+    model = schema.ModelT.InitFromPackedBuf((case / "model.tflite").read_bytes())
+    graph = model.subgraphs[0]
+    graph.outputs = [
+        node.inputs[input_number]
+        for node in graph.operators
+        if model.operatorCodes[node.opcodeIndex].builtinCode == BUILTINS[op]
+    ]
+    assert graph.outputs
+    model.signatureDefs = []
+    return write_model(model, folder / "inner.tflite")
+
+
+def test_integer_lstms_of_a_published_model_give_the_same_bytes(shared, tmp_path):
+    name = "dtln_lstm_int8_tflite"
+    path = with_inner_outputs(shared / "cases" / name, tmp_path, "FULLY_CONNECTED", 0)
+    frames = published_frames(shared, name)
+    assert_same(play_strop(path, frames), play_litert(path, frames))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="XNNPACK rounds as Strop does on x86")
+def test_variables_of_a_published_model_hold_the_same_bytes(shared, tmp_path):
+    """It never hears its wake word, so its one output says little."""
+    name = "okay_nabu_int8_tflite"
+    path = with_inner_outputs(shared / "cases" / name, tmp_path, "ASSIGN_VARIABLE", 1)
+    frames, on_xnnpack = published_frames(shared, name), Interpreter(str(path))
+    on_xnnpack.allocate_tensors()
+    assert_same(play_strop(path, frames), play(lambda x: invoke(on_xnnpack, x), frames))

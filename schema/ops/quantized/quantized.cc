@@ -3,6 +3,7 @@
 #include "absl/strings/strip.h"
 
 #include "schema/ops/families.h"
+#include "schema/ops/quantized/lstm_cell.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -227,6 +228,7 @@ void DefineQuantizedOps(OpList& ops) {
                               {Required("table", kTensor), Required("multiplier", kFloat)});
   softmax.output_type = SoftmaxOutputType;
   ops.push_back(std::move(softmax));
+  DefineQuantizedLstmCell(ops);
 }
 
 }  // namespace strop

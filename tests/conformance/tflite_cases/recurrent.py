@@ -86,10 +86,17 @@ class Cell:
         norms = self.per_gate([weights(UNITS) for _ in range(4)]) if self.norms else []
         return [x, *self.float_weights(hybrid), *self.float_states(), *norms]
 
-    def integer_case(self, op: str, shape: tuple[int, ...], **fields: object) -> Case:
+    def integer_case(
+        self,
+        op: str,
+        shape: tuple[int, ...],
+        memory: Scale = MEMORY,
+        x: Scale = X,
+        **fields: object,
+    ) -> Case:
         direct = [matrix(True, UNITS, FEATURES) for _ in range(4)]
         norms = [symmetric_weights(UNITS, bits=16) for _ in range(4)]
-        biases = [integer_bias(UNITS, X, each.scale) for each in direct]
+        biases = [integer_bias(UNITS, x, each.scale) for each in direct]
         if self.norms:
             biases = [integer_bias(UNITS, Scale(2**-10), each.scale) for each in norms]
         peepholes = self.per_gate([symmetric_weights(UNITS, bits=16, reach=0.5) for _ in range(3)])
@@ -97,21 +104,21 @@ class Cell:
         projection = matrix(True, PROJECTED, UNITS)
         projecting: list[Input] = [projection, integer_bias(PROJECTED, hidden, projection.scale)]
         inputs = [
-            fed_integers(*shape, FEATURES, dtype=np.int8, scale=X),
+            fed_integers(*shape, FEATURES, dtype=np.int8, scale=x),
             *self.per_gate(direct),
             *self.per_gate([matrix(True, UNITS, self.width) for _ in range(4)]),
             *(peepholes if self.peepholes else [None] * 3),
             *self.per_gate(biases),
             *(projecting if self.projection else [None] * 2),
             State((BATCH, self.width), np.int8, OUTPUT),
-            State((BATCH, UNITS), np.int16, MEMORY),
+            State((BATCH, UNITS), np.int16, memory),
             *(self.per_gate(norms) if self.norms else [None] * 4),
         ]
         table = "LSTM" if op == "LSTM" else "UnidirectionalSequenceLSTM"
         settings = options(table, fusedActivationFunction=TANH, **fields)
         inner = [*(Scale(step) for step in (3e-4, 4e-4, 2e-4, 5e-4)), hidden]
         # A projection adds up several values that may each be one step off.
-        slack = 2 if self.projection else 1
+        slack = 0 if self == Cell() else 2 if self.projection else 1
         return Case(op, inputs, settings, scales=[OUTPUT], intermediates=inner, slack=slack)
 
 
@@ -153,6 +160,11 @@ def integer_lstms() -> Iterator[Case]:
         yield cell.integer_case("LSTM", (BATCH,), cellClip=0.5, projClip=0.6)
         shape = (STEPS, BATCH) if i % 2 else (BATCH, STEPS)
         yield cell.integer_case("UNIDIRECTIONAL_SEQUENCE_LSTM", shape, timeMajor=i % 2)
+    # Every format of the memory, over long sequences, from slight inputs to ones that saturate.
+    for bits, step in enumerate((0.02, 0.3, 0.002, 0.05, 0.1, 0.02, 0.2)):
+        yield Cell().integer_case(
+            "UNIDIRECTIONAL_SEQUENCE_LSTM", (BATCH, 100), Scale(2.0 ** (bits - 15)), Scale(step, 4)
+        )
 
 
 def basic_lstms() -> Iterator[Case]:

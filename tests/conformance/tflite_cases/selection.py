@@ -70,16 +70,14 @@ def detections() -> Iterator[Case]:
     usual |= {"max_detections": 5, "nms_score_threshold": 0.1}
     regular: dict[str, float] = {"use_regular_nms": True}
     # The fast form leaves rows past the count unwritten, so there all rows are filled.
-    for changes, background in product(
-        (
-            usual,
-            usual | {"max_classes_per_detection": 2},
-            regular,
-            regular | {"detections_per_class": 1},
-            regular | {"nms_score_threshold": 0.97, "max_detections": 9},
-        ),
-        (0, 1),
-    ):
+    variants: tuple[dict[str, float], ...] = (
+        {},
+        {"max_classes_per_detection": 2},
+        regular,
+        regular | {"detections_per_class": 1},
+        regular | {"nms_score_threshold": 0.97, "max_detections": 9},
+    )
+    for changes, background in product(variants, (0, 1)):
         scores = floats(1, count, classes + background, low=0, high=1)
         inputs: list[Input] = [floats(1, count, 4 + 2 * background), scores, anchors]
         yield Case(

@@ -1,4 +1,4 @@
-// The LSTM operators. The usual float form is one LSTM node; all others are spelled out.
+// The LSTM operators. The usual float form is one LSTM node; all others go step by step.
 #include "schema/formats/tflite/ops/lstm_cell.h"
 #include "schema/formats/tflite/ops/products.h"
 
@@ -20,9 +20,7 @@ LstmCell CellWith(const Table& options, Direction direction, size_t first_state)
 
 bool FitsLstmNode(const Operator& op, const LstmCell& cell) {
   return IsFloat(op.type(cell.weights(LstmCell::kOutput))) && IsFloat(op.type(cell.direction.x)) &&
-         cell.activation == wire::Activation::Tanh && cell.HasInputGate(op) && !cell.HasNorms(op) &&
-         !cell.diagonal_recurrence && !cell.direction.extra_x &&
-         op.input(cell.projection()) == nullptr;
+         cell.activation == wire::Activation::Tanh && cell.IsPlain(op);
 }
 
 Value* AddLstmNode(Operator& op, const LstmCell& cell, Value* x) {

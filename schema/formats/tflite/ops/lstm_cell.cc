@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schema/formats/tflite/ops/integer_lstm.h"
 #include "schema/formats/tflite/ops/products.h"
 #include "schema/ops/quantized/quantized.h"
 
@@ -16,8 +17,6 @@ using Gate = LstmCell::Gate;
 // What sigmoid and tanh take and give, as int16.
 constexpr float kGateInputStep = 0x1p-12F;
 constexpr float kGateOutputStep = 0x1p-15F;
-// The intermediates are the four gates before normalization, then the output before projection.
-constexpr size_t kHiddenIntermediate = LstmCell::kGates;
 
 class LstmStep {
  public:
@@ -137,7 +136,7 @@ class LstmStep {
   absl::StatusOr<Value*> IntegerOutput(Value* hidden) {
     const DataType type = op_.type(cell_.output_state());
     const Scaling output = *op_.scaling(cell_.output_state());
-    Scaling inner = op_.intermediate_scaling(kHiddenIntermediate).value_or(output);
+    Scaling inner = op_.intermediate_scaling(LstmCell::kHiddenIntermediate).value_or(output);
     if (op_.input(cell_.projection()) == nullptr) return inner.Quantize(op_, hidden, type);
     // Before a projection TFLite negates the zero point, and after it clips the stored numbers.
     const int64_t largest = Saturation::Of(type).max;
@@ -164,7 +163,7 @@ class LstmStep {
 
 absl::Status LstmCell::Check(const Operator& op) const {
   std::vector<size_t> needed = direction.states;
-  for (const Gate gate : {kInput, kForget, kCell, kOutput}) {
+  for (const Gate gate : kAllGates) {
     if (gate == kInput && !HasInputGate(op)) continue;
     needed.insert(needed.end(), {weights(gate), recurrent_weights(gate), bias(gate)});
     if (HasPeepholes(op) && gate != kCell) needed.push_back(peephole(gate));
@@ -183,6 +182,9 @@ absl::Status LstmCell::Check(const Operator& op) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Value*> LstmCell::Advance(Operator& op) const { return LstmStep(op, *this).Spell(); }
+absl::StatusOr<Value*> LstmCell::Advance(Operator& op) const {
+  if (FitsIntegerLstmNode(op, *this)) return AddIntegerLstmStep(op, *this);
+  return LstmStep(op, *this).Spell();
+}
 
 }  // namespace strop::tflite

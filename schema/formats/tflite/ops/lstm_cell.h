@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "schema/formats/tflite/ops/sequence.h"
@@ -11,6 +12,9 @@ struct LstmCell {
   // In the order of the inputs.
   enum Gate : uint8_t { kInput, kForget, kCell, kOutput };
   static constexpr size_t kGates = 4;
+  static constexpr std::array kAllGates = {kInput, kForget, kCell, kOutput};
+  // The intermediates are the four gates before normalization, then the output before projection.
+  static constexpr size_t kHiddenIntermediate = kGates;
 
   size_t weights(Gate gate) const { return first + gate; }
   size_t recurrent_weights(Gate gate) const { return first + kGates + gate; }
@@ -26,6 +30,11 @@ struct LstmCell {
   bool HasInputGate(const Operator& op) const { return op.input(weights(kInput)) != nullptr; }
   bool HasPeepholes(const Operator& op) const { return op.input(peephole(kOutput)) != nullptr; }
   bool HasNorms(const Operator& op) const { return norms && op.input(*norms + kForget); }
+  // Whether it is a textbook LSTM, with or without peepholes.
+  bool IsPlain(const Operator& op) const {
+    return HasInputGate(op) && !HasNorms(op) && !diagonal_recurrence && !direction.extra_x &&
+           op.input(projection()) == nullptr;
+  }
 
   // Refuses an operator that lacks an input which its other inputs call for.
   absl::Status Check(const Operator& op) const;

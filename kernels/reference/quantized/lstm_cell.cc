@@ -1,0 +1,76 @@
+#include "kernels/reference/quantized/lstm_cell.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/reference/quantized/fixed_point.h"
+#include "schema/ops/quantized/lstm_cell.h"
+
+namespace strop {
+namespace {
+
+using fixed_point::Curve;
+using fixed_point::Multiplier;
+
+class LstmCellRun {
+ public:
+  explicit LstmCellRun(const QuantizedLstmCell& cell)
+      : cell_(cell),
+        input_multipliers_(cell.input_multipliers.begin(), cell.input_multipliers.end()),
+        recurrent_multipliers_(cell.recurrent_multipliers.begin(),
+                               cell.recurrent_multipliers.end()),
+        output_multiplier_(cell.output_multiplier),
+        memory_tanh_(&Curve::Tanh(static_cast<int>(cell.memory_integer_bits))) {}
+
+  absl::Status operator()(const KernelCall& call) const {
+    using enum QuantizedLstmCell::Gate;
+    using fixed_point::Saturate;
+    using fixed_point::ShiftTiesAway;
+    constexpr int kBits = QuantizedLstmCell::kBits;
+    const int to_memory = kBits + static_cast<int>(cell_.memory_integer_bits);
+    const int64_t batch = call.output().dims[0];
+    const int64_t units = call.output().dims[1];
+    for (int64_t item = 0; item < batch; ++item) {
+      for (int64_t unit = 0; unit < units; ++unit) {
+        const auto gate = [&](QuantizedLstmCell::Gate which) {
+          const int64_t at = (item * QuantizedLstmCell::kGates + which) * units + unit;
+          const int64_t sum = Saturate(input_multipliers_[which](call.In<int32_t>(0)[at])) +
+                              recurrent_multipliers_[which](call.In<int32_t>(1)[at]);
+          return (which == kCandidate ? *gate_tanh_ : *sigmoid_)(Saturate(sum));
+        };
+        const int64_t i = item * units + unit;
+        int64_t memory = Saturate(ShiftTiesAway(gate(kForget) * call.In<int16_t>(2)[i], kBits) +
+                                  ShiftTiesAway(gate(kInput) * gate(kCandidate), to_memory));
+        if (cell_.memory_limit > 0) {
+          memory = std::clamp(memory, -cell_.memory_limit, cell_.memory_limit);
+        }
+        const int64_t output = output_multiplier_(gate(kOutput) * (*memory_tanh_)(memory));
+        call.Out<int8_t>(0)[i] =
+            static_cast<int8_t>(Saturate<int8_t>(output + cell_.output_zero_point));
+        call.Out<int16_t>(1)[i] = static_cast<int16_t>(memory);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  QuantizedLstmCell cell_;
+  std::vector<Multiplier> input_multipliers_;
+  std::vector<Multiplier> recurrent_multipliers_;
+  Multiplier output_multiplier_;
+  const Curve* memory_tanh_;
+  const Curve* gate_tanh_ = &Curve::Tanh(QuantizedLstmCell::kGateIntegerBits);
+  const Curve* sigmoid_ = &Curve::Sigmoid();
+};
+
+absl::StatusOr<Kernel> PrepareLstmCell(const Problem& problem, WeightCache& /*weights*/) {
+  return Kernel{.run = LstmCellRun(QuantizedLstmCell::From(problem.attrs))};
+}
+
+}  // namespace
+
+void AddReferenceLstmCellKernel(KernelList& kernels) {
+  kernels.push_back({.op = kQuantizedLstmCell, .prepare = PrepareLstmCell});
+}
+
+}  // namespace strop

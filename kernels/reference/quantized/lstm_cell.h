@@ -1,0 +1,9 @@
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+void AddReferenceLstmCellKernel(KernelList& kernels);
+
+}  // namespace strop
