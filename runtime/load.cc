@@ -32,7 +32,8 @@ absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Di
     if (names.contains(name)) continue;
     const auto quote = [](std::string* text, const std::string& known) { *text += Quoted(known); };
     return Invalid("a shape is given for ", Quoted(name), ", but the model's inputs are ",
-                   absl::StrJoin(names, ", ", quote));
+                   absl::StrJoin(names, ", ", quote),
+                   " (ONNX initializers are constants, not inputs)");
   }
   model.optimized = false;  // Known sizes allow more.
   return absl::OkStatus();

@@ -39,8 +39,14 @@ target_include_directories(strop_api_users PRIVATE ${PROJECT_SOURCE_DIR}/runtime
 target_compile_options(strop_api_users PRIVATE -O0 -Wall -Wextra -Wshadow -Wconversion -pedantic-errors
   $<$<BOOL:${STROP_WERROR}>:-Werror>)
 strop_add_tests(api strop_api strop_api_users)
+target_sources(api_test PRIVATE formats/onnx/protos.cc)
 
 # It replaces malloc, so it is a program of its own, which tests/api/test_memory.py drives.
 add_executable(memory_probe api/memory_probe/main.cpp)
 strop_test_options(memory_probe)
 target_link_libraries(memory_probe PRIVATE strop::strop)
+
+# For docs/operators.md.
+add_executable(list_operators docs/list_operators/main.cpp)
+strop_test_options(list_operators)
+target_link_libraries(list_operators PRIVATE strop_formats strop_kernels)

@@ -15,6 +15,8 @@
 namespace strop::cli {
 namespace {
 
+constexpr absl::string_view kAboutInitializers = " (ONNX initializers are constants, not inputs)";
+
 std::string ListInputNames(absl::Span<const Port> ports) {
   return absl::StrJoin(ports, ", ",
                        [](std::string* text, const Port& port) { *text += Quoted(port.name); });
@@ -30,7 +32,7 @@ std::vector<std::optional<std::string>> MatchFiles(absl::Span<const Port> ports,
         ports, [&](const Port& each) { return absl::StartsWith(pair, each.name + "="); });
     if (port == ports.end()) {
       Refuse("there is no input ", Quoted(pair.substr(0, pair.find('='))), "; the model has ",
-             ListInputNames(ports));
+             ListInputNames(ports), kAboutInitializers);
     }
     std::optional<std::string>& path = paths[port - ports.begin()];
     if (path) Refuse("input ", Quoted(port->name), " is given twice");
@@ -40,7 +42,7 @@ std::vector<std::optional<std::string>> MatchFiles(absl::Span<const Port> ports,
     const auto vacant = std::ranges::find_if(paths, [](const auto& path) { return !path; });
     if (vacant == paths.end()) {
       Refuse("the model takes ", Counted(std::ssize(ports), "input"), " (", ListInputNames(ports),
-             "), so ", Printable(file), " is one too many");
+             "), so ", Printable(file), " is one too many", kAboutInitializers);
     }
     *vacant = file;
   }

@@ -49,13 +49,14 @@ def arrange(
 ) -> list[NDArray[Any]]:
     """Returns an array for each port."""
     names = listed(port.name for port in ports)
+    known = f"the model's inputs are {names} (ONNX initializers are constants, not inputs)"
     if len(args) > len(ports):
-        raise InvalidError(f"{len(args)} inputs are given, but the model's inputs are {names}")
+        raise InvalidError(f"{len(args)} inputs are given, but {known}")
     positions = positions_of(ports)
     values = dict(enumerate(args))
     for name, value in kwargs.items():
         if name not in positions:
-            raise InvalidError(f"there is no input {name!r}; the model's inputs are {names}")
+            raise InvalidError(f"there is no input {name!r}; {known}")
         if positions[name] in values:
             raise InvalidError(f"input {name!r} is given twice")
         values[positions[name]] = value
