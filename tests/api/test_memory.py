@@ -15,7 +15,6 @@ SESSIONS = 8
 ONE_COPY = 1.35
 # Seven sessions' working memory.
 NO_COPY = 0.8
-OTHER_KERNELS = [("onednn", "auto"), ("eigen", "auto"), ("eigen", "bf16"), ("reference", "auto")]
 
 
 @pytest.fixture(scope="module")
@@ -58,19 +57,14 @@ def small_cases(shared):
     return filter(is_small, all_cases(shared))
 
 
-def test_a_warmed_up_run_allocates_nothing(probe, shared, tmp_path):
-    assert_warm_runs_allocate_nothing(probe, all_cases(shared), tmp_path, "auto", "auto", 2)
+@pytest.mark.parametrize(("backend", "threads"), [("auto", 2), ("onednn", 1), ("eigen", 1)])
+def test_a_warmed_up_run_allocates_nothing(probe, shared, tmp_path, backend, threads):
+    assert_warm_runs_allocate_nothing(probe, all_cases(shared), tmp_path, backend, "auto", threads)
 
 
-@pytest.mark.parametrize(("backend", "precision"), OTHER_KERNELS)
-def test_other_kernels_allocate_nothing(probe, shared, tmp_path, backend, precision):
+@pytest.mark.parametrize(("backend", "precision"), [("eigen", "bf16"), ("reference", "auto")])
+def test_the_slow_kernels_allocate_nothing(probe, shared, tmp_path, backend, precision):
     assert_warm_runs_allocate_nothing(probe, small_cases(shared), tmp_path, backend, precision, 1)
-
-
-@pytest.mark.large
-@pytest.mark.parametrize("backend", ["onednn", "eigen"])
-def test_other_kernels_allocate_nothing_in_any_case(probe, shared, tmp_path, backend):
-    assert_warm_runs_allocate_nothing(probe, all_cases(shared), tmp_path, backend, "auto", 2)
 
 
 def private_memory(probe, model, backend):
