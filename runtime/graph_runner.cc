@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/core/float_mode.h"
 #include "kernels/core/parallel.h"
 #include "runtime/control_runner.h"
 #include "schema/ops/op_def.h"
@@ -83,6 +84,7 @@ class GraphRunner::Frame {
   absl::Status RunSteps(const RunContext& context, std::byte* arena) {
     const Program& program = plan_->program;
     const ThreadScope threads(program.threads);
+    const FloatModeScope mode(RunningFloatMode());
     for (size_t i = 0;; ++i) {
       // Also without steps, so that an empty loop body can be cancelled.
       if (context.cancelled->load(std::memory_order_relaxed)) {

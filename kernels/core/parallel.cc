@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/core/float_mode.h"
 #include "kernels/core/thread_team.h"
 
 namespace strop {
@@ -27,6 +28,7 @@ int ThreadCount() { return thread_count; }
 
 void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)> body) {
   if (count <= 0) return;
+  if (thread_count == 1) return body({0, count, 0});
   const double worth =
       static_cast<double>(count) * static_cast<double>(item_cost) / kLeastCostPerThread;
   const auto shares = static_cast<int>(
@@ -35,7 +37,9 @@ void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)
   if (shares <= 1) {
     body({0, count, 0});
   } else {
+    const FloatMode mode = CurrentFloatMode();
     RunOnTeam(shares, [&](int share) {
+      const FloatModeScope like_caller(mode);
       body({count * share / shares, count * (share + 1) / shares, share});
     });
   }

@@ -7,8 +7,10 @@
 #include "absl/strings/match.h"
 
 #include "kernels/core/cost.h"
+#include "kernels/core/float_mode.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
+#include "kernels/core/thread_team.h"
 #include "kernels/core/weight_cache.h"
 #include "schema/ops/op_def.h"
 
@@ -112,7 +114,14 @@ Kernel BuildKernel(const Description& description, const Problem& problem, Weigh
   kernel.run = [primitive = dnnl::primitive(pd), packed,
                 threads = ThreadCount()](const KernelCall& call) {
     const ThreadScope scope(threads);
-    return Execute(primitive, packed, call);
+    if (threads == 1) return Execute(primitive, packed, call);
+    // The workers may also be the app's, so they get their own modes back.
+    static thread_local FloatMode own_mode = 0;
+    const FloatMode mode = CurrentFloatMode();
+    RunOnTeam(threads, [&](int) { own_mode = ExchangeFloatMode(mode); });
+    absl::Status status = Execute(primitive, packed, call);
+    RunOnTeam(threads, [](int) { ExchangeFloatMode(own_mode); });
+    return status;
   };
   return kernel;
 }
