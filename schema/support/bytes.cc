@@ -3,12 +3,16 @@
 #include <cstring>
 #include <new>
 
+#include "schema/os/pages.h"
+
 namespace strop {
 
 std::shared_ptr<std::byte> AllocateAligned(size_t size) {
-  static constexpr std::align_val_t kAlign{kAlignment};
-  return {static_cast<std::byte*>(::operator new(size, kAlign)),
-          [](std::byte* block) { ::operator delete(block, kAlign); }};
+  const bool is_huge = size >= kHugePageBytes;
+  const std::align_val_t alignment{is_huge ? kHugePageBytes : kAlignment};
+  auto* memory = static_cast<std::byte*>(::operator new(size, alignment));
+  if (is_huge) PreferHugePages(memory, size / kHugePageBytes * kHugePageBytes);
+  return {memory, [alignment](std::byte* block) { ::operator delete(block, alignment); }};
 }
 
 Bytes Bytes::CopyOf(const void* data, size_t size) {
