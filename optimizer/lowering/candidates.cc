@@ -84,19 +84,15 @@ class CandidateLister {
       : options_(options), offered_(graph.value_count()) {}
 
   absl::StatusOr<std::vector<Choice>> List(const Node& node) {
-    choices_.clear();
-    declined_ = absl::OkStatus();
-    const Problem plain = Problem::Of(node);
-    const Layouts arriving = ArrivingLayouts(node);
-    if (!node.op->reshapes) AddWithBestKernel(InLayout(plain, {}));
-    AddViews(plain, arriving);
-    for (const Layout& layout : arriving) {
-      if (layout.is_plain()) continue;
-      if (auto restated = RestateInMemoryOrder(node, plain, layout)) {
-        AddWithBestKernel(*std::move(restated));
-      }
+    // oneDNN is slow to answer, and seldom beats a simd kernel.
+    asks_onednn_ = options_.backend == Backend::kOneDnn ||
+                   options_.layout == LayoutPreference::kBlocked ||
+                   options_.layout == LayoutPreference::kPlain;
+    const bool has_native_layouts = FindChoices(node);
+    if (!asks_onednn_ && NeedsOneDnn(node)) {
+      asks_onednn_ = true;
+      FindChoices(node);
     }
-    const bool has_native_layouts = AddNativeLayouts(plain);
     if (choices_.empty()) {
       declined_.Update(Unsupported("this build has no kernel for it"));
       return WithContext(declined_, node.Describe());
@@ -117,6 +113,30 @@ class CandidateLister {
   }
 
  private:
+  // Returns whether the operator has kernels for other layouts than the plain one.
+  bool FindChoices(const Node& node) {
+    choices_.clear();
+    simd_accepted_ = false;
+    declined_ = absl::OkStatus();
+    const Problem plain = Problem::Of(node);
+    const Layouts arriving = ArrivingLayouts(node);
+    if (!node.op->reshapes) AddWithBestKernel(InLayout(plain, {}));
+    AddViews(plain, arriving);
+    for (const Layout& layout : arriving) {
+      if (layout.is_plain()) continue;
+      if (auto restated = RestateInMemoryOrder(node, plain, layout)) {
+        AddWithBestKernel(*std::move(restated));
+      }
+    }
+    return AddNativeLayouts(plain);
+  }
+
+  bool NeedsOneDnn(const Node& node) const {
+    return std::ranges::count(KernelsFor(node.op->name), Backend::kOneDnn, &KernelDef::backend) >
+               0 &&
+           !simd_accepted_;
+  }
+
   // Plain, and whatever the producers of the node's data can give.
   Layouts ArrivingLayouts(const Node& node) const {
     Layouts layouts = {Layout()};
@@ -155,7 +175,6 @@ class CandidateLister {
     }
   }
 
-  // Returns whether the operator has kernels for other layouts than the plain one.
   bool AddNativeLayouts(const Problem& plain) {
     LayoutKinds kinds;
     for (const KernelDef& kernel : KernelsFor(plain.op->name)) {
@@ -191,6 +210,7 @@ class CandidateLister {
         continue;
       }
       const absl::StatusOr<double> seconds = Estimate(kernel, problem);
+      simd_accepted_ |= seconds.ok() && kernel.backend == Backend::kSimd;
       if (!seconds.ok()) {
         if (kernel.backend == Backend::kReference) declined_.Update(seconds.status());
       } else if (choice.kernel == nullptr ||
@@ -205,7 +225,7 @@ class CandidateLister {
   // Asking for the reference is asking for nothing else, and asking for Eigen to do without oneDNN.
   bool MayFallBackTo(Backend backend) const {
     if (options_.backend == Backend::kReference) return backend == Backend::kReference;
-    return options_.backend != Backend::kEigen || backend != Backend::kOneDnn;
+    return backend != Backend::kOneDnn || (asks_onednn_ && options_.backend != Backend::kEigen);
   }
 
   // Networks repeat their layers, and oneDNN is slow to answer.
@@ -243,6 +263,8 @@ class CandidateLister {
   // For the current node.
   std::vector<Choice> choices_;
   absl::Status declined_;
+  bool asks_onednn_ = false;
+  bool simd_accepted_ = false;
 };
 
 }  // namespace
