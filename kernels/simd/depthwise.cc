@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 
 #include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/simd/epilogue.h"
@@ -51,11 +52,11 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
   const VectorUnit* unit = DepthwiseUnit(channels);
   if (unit == nullptr) return Unsupported("there are too few channels");
   const auto vectors =
-      static_cast<double>(problem.output().dims[0] * d.output * h.output * CeilDivide(w.output, 8) *
-                          8 * CeilDivide(channels, unit->lanes));
+      static_cast<double>(problem.output().dims[0] * d.output * h.output * CeilDivide(w.output, 4) *
+                          4 * CeilDivide(channels, unit->lanes));
   const double repeating = channels == problem.input().dims[1]
                                ? 0
-                               : 4 * ReorderSeconds(static_cast<double>(problem.output().count()));
+                               : ReorderSeconds(4 * static_cast<double>(problem.output().count()));
   return vectors * (1.3 * static_cast<double>(taps) + (is_float ? 3 : 12)) /
              VectorsPerSecond(*unit) +
          repeating + MemorySeconds(problem.BytesMoved());
@@ -89,6 +90,18 @@ Bytes PackDepthwiseWeights(const Problem& problem, WeightCache& cache) {
   };
   return cache.Pack(weights.constant, "depthwise " + absl::BytesToHexString(zeros.bytes().view()),
                     4 * (weights.count() + (is_float ? 0 : channels)), pack);
+}
+
+template <typename T>
+void RepeatEach(const T* x, Share share, int64_t repeats, T* y) {
+  // The usual counts are constants, so that the compiler can vectorize them.
+  const auto repeat = [&](auto count) {
+    for (int64_t i = share.begin; i < share.end; ++i)
+      std::fill_n(y + i * count, int64_t{count}, x[i]);
+  };
+  if (repeats == 2) return repeat(std::integral_constant<int64_t, 2>());
+  if (repeats == 4) return repeat(std::integral_constant<int64_t, 4>());
+  repeat(repeats);
 }
 
 class DepthwiseKernel {
@@ -151,8 +164,13 @@ class DepthwiseKernel {
   const char* InputOf(const KernelCall& call) const {
     if (repeats_ == 1) return call.In<char>();
     std::byte* repeated = call.scratch + bias_bytes();
-    CopyStrided(lines_.element_bytes, {call.input().count(), repeats_}, call.In(), {1, 0}, repeated,
-                {repeats_, 1});
+    ParallelFor(call.input().count(), repeats_, [&](Share share) {
+      if (lines_.element_bytes == 1) {
+        RepeatEach(call.In<uint8_t>(), share, repeats_, reinterpret_cast<uint8_t*>(repeated));
+      } else {
+        RepeatEach(call.In<float>(), share, repeats_, reinterpret_cast<float*>(repeated));
+      }
+    });
     return reinterpret_cast<const char*>(repeated);
   }
 

@@ -23,12 +23,17 @@ constexpr int64_t kRowMultiple = 24;
 WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& options) {
   const auto& [d, h, w] = shape.axes;
   const bool joins_taps = shape.groups == 1 && w.dilation == 1 && w.kernel > 0;
+  const int64_t segment_length = shape.group_in * (joins_taps ? w.kernel : 1);
+  const bool narrow = options.narrow && segment_length >= options.unit->lanes;
   return {.factors = options.factors,
-          .panels = Panels(*options.unit, options.factors, shape.group_out, options.most_vectors),
+          .panels = narrow ? Panels(shape.group_out)
+                           : Panels(*options.unit, options.factors, shape.group_out,
+                                    options.most_vectors),
           .groups = shape.groups,
           .steps = shape.weights,
           .row_sizes = {d.kernel, h.kernel, w.kernel, shape.group_in},
-          .segment_length = shape.group_in * (joins_taps ? w.kernel : 1)};
+          .segment_length = segment_length,
+          .words_at_once = narrow ? options.unit->lanes : 1};
 }
 
 // How much of the input this many neighbouring outputs span.
@@ -111,15 +116,23 @@ size_t DirectConvolution::stage_size() const {
 double DirectConvolution::Seconds() const {
   const VectorUnit& unit = *options_.unit;
   const Panels& panels = packing_.panels;
-  const auto vectors = static_cast<double>(shape_.groups * panels.padded / unit.lanes);
+  const double vectors = static_cast<double>(shape_.groups * panels.padded) / unit.lanes;
   const double per_word =
       4.0 / static_cast<double>(SizeOf(options_.factors)) / LoopOf(unit, options_.factors).rate;
   // A panel of one vector needs a load for every multiplication.
-  const double efficiency = panels.width == unit.lanes ? 0.75 : 0.95;
-  const double finishing = options_.factors == Factors::kFloats ? 2 : 6;
+  const double efficiency = is_narrow() ? 0.5 : panels.width == unit.lanes ? 0.75 : 0.95;
+  const double finishing = is_narrow()                            ? 5 * unit.lanes
+                           : options_.factors == Factors::kFloats ? 2
+                                                                  : 6;
   const double steps = static_cast<double>(shape_.output_pixels()) * vectors *
                        (static_cast<double>(packing_.words()) * per_word / efficiency + finishing);
+  // Setting up a row of a tile, and a call of the loop.
+  constexpr double kRowSeconds = 0.4e-9;
+  constexpr double kCallSeconds = 30e-9;
   return steps / VectorsPerSecond(unit) +
+         static_cast<double>(shape_.groups * panels.count) *
+             (kRowSeconds * static_cast<double>(shape_.output_pixels()) +
+              kCallSeconds * static_cast<double>(block_count_)) +
          MemorySeconds(staged_bytes_ * static_cast<double>(block_count_) / 2);
 }
 
@@ -140,7 +153,8 @@ void DirectConvolution::Prepare() {
   const int64_t segments = std::ssize(segments_);
   const int64_t words = packing_.segment_words();
   const int64_t most_words = kChunkBytes / (4 * packing_.panels.width);
-  if (options_.factors != Factors::kFloats || segments * words <= most_words * 3 / 2) {
+  if (options_.factors != Factors::kFloats || is_narrow() ||
+      segments * words <= most_words * 3 / 2) {
     chunks_ = {{0, segments, 0, words}};
   } else if (words <= most_words) {
     const int64_t step = EvenPart(segments, most_words / words, 1);
@@ -268,7 +282,8 @@ void DirectConvolution::Multiply(ProductBlock product, const std::byte* packed, 
     product.next_weights = product.weights + bytes;
     product.next_bytes = std::min<int64_t>(bytes, end - product.next_weights);
     product.epilogue.floats = &chunk == &chunks_.back() ? last : FloatEpilogueOf({});
-    LoopOf(*options_.unit, options_.factors).run(product);
+    (is_narrow() ? options_.unit->narrow_product
+                 : LoopOf(*options_.unit, options_.factors).run)(product);
     product.weights += bytes;
     product.epilogue.bias = kNoBias.data();
     product.epilogue.residual = product.epilogue.output;

@@ -17,6 +17,8 @@ struct DirectOptions {
   int most_vectors = 0;
   // Threads share out the panels where they would have shared out the pixels, and the reverse.
   bool splits_other_way = false;
+  // Uses VectorUnit::narrow_product where the shape allows it.
+  bool narrow = false;
 };
 
 class DirectConvolution {
@@ -58,6 +60,7 @@ class DirectConvolution {
     int64_t image, z, y, x, height, width;
   };
 
+  bool is_narrow() const { return packing_.words_at_once > 1; }
   void ChooseBlocks();
   size_t bias_bytes() const { return AlignUp(4 * shape_.groups * packing_.panels.padded); }
   size_t stage_size() const;

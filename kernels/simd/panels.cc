@@ -44,6 +44,29 @@ void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source*
   }
 }
 
+void PackNarrowFloats(const WeightPacking& packing, const float* weights, float* packed) {
+  const int64_t lanes = packing.words_at_once;
+  const int64_t length = packing.segment_length;
+  for (int64_t group = 0; group < packing.groups; ++group) {
+    const float* own = weights + packing.steps.start + group * packing.steps.group;
+    for (int64_t segment = 0; segment < packing.segment_count(); ++segment) {
+      for (int64_t next = 0; next < length;
+           next += lanes, packed += packing.panels.columns * lanes) {
+        const int64_t first = std::min(next, length - lanes);
+        for (int64_t lane = 0; lane < lanes; ++lane) {
+          const float* row =
+              own + OffsetOf(IndexAt(segment * length + first + lane, packing.row_sizes),
+                             packing.steps.row);
+          for (int64_t column = 0; column < packing.panels.columns; ++column) {
+            packed[column * lanes + lane] =
+                first + lane < next ? 0 : row[column * packing.steps.column];
+          }
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 const ProductLoop& LoopOf(const VectorUnit& unit, Factors factors) {
@@ -64,13 +87,15 @@ Panels::Panels(const VectorUnit& unit, Factors factors, int64_t columns, int mos
 }
 
 std::string WeightPacking::Key() const {
-  const Dims numbers = {SizeOf(factors), panels.columns, panels.padded, panels.width,  groups,
-                        steps.start,     steps.group,    steps.column,  segment_length};
+  const Dims numbers = {SizeOf(factors), panels.columns, panels.padded, panels.width,
+                        groups,          steps.start,    steps.group,   steps.column,
+                        segment_length,  words_at_once};
   return absl::StrCat("panels ", absl::StrJoin(numbers, ","), " ", absl::StrJoin(steps.row, ","),
                       " ", absl::StrJoin(row_sizes, ","));
 }
 
 void WeightPacking::PackFloats(const float* weights, std::byte* packed) const {
+  if (words_at_once > 1) return PackNarrowFloats(*this, weights, reinterpret_cast<float*>(packed));
   const auto& [depth, height, width, channels] = row_sizes;
   ParallelFor(groups * panels.count, words() * panels.width, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {

@@ -21,6 +21,9 @@ struct Panels {
   // As equal as can be, and no wider than `most_vectors` (0 for the loop's best).
   Panels(const VectorUnit& unit, Factors factors, int64_t columns, int most_vectors = 0);
 
+  // One panel without padding, for VectorUnit::narrow_product.
+  explicit Panels(int64_t columns) : columns(columns), padded(columns), width(columns), count(1) {}
+
   int64_t First(int64_t panel) const { return panel * width; }
   int64_t Columns(int64_t panel) const { return std::min(width, columns - First(panel)); }
   int64_t PaddedColumns(int64_t panel) const { return std::min(width, padded - First(panel)); }
@@ -50,10 +53,14 @@ struct WeightPacking {
   WeightSteps steps;
   std::array<int64_t, 4> row_sizes;
   int64_t segment_length;
+  // 1, or for VectorUnit::narrow_product the lanes of a vector.
+  int64_t words_at_once = 1;
 
   int64_t segment_count() const { return ElementCount(row_sizes) / segment_length; }
   int64_t segment_words() const { return CeilDivide(segment_length * SizeOf(factors), 4); }
-  int64_t words() const { return segment_count() * segment_words(); }
+  int64_t words() const {
+    return segment_count() * CeilDivide(segment_words(), words_at_once) * words_at_once;
+  }
   int64_t PanelOffset(int64_t group, int64_t panel) const {
     return (group * panels.padded + panels.First(panel)) * words() * 4;
   }

@@ -17,6 +17,8 @@ namespace {
 
 // A picture's colours.
 constexpr int64_t kMostPlainChannels = 4;
+constexpr int64_t kFewestColumnsToActivate = 8;
+static_assert(kFewestColumnsToActivate > kMostNarrowColumns);
 constexpr int64_t kMostPhases = 256;
 constexpr double kMostStagedBytes = 1 << 26;
 
@@ -86,6 +88,11 @@ absl::StatusOr<ProductPlan> PlanProduct(const Problem& problem, Variant variant)
   STROP_ASSIGN_OR_RETURN(const std::vector<ConvolutionShape> shapes, ShapesOf(problem));
   if (variant == Variant::kOtherSplit && ThreadCount() == 1) return Unsupported("it needs threads");
   const ThreadScope scope(SplitsBatch(BatchCount(problem)) ? 1 : ThreadCount());
+  // Packing for the narrow loop is slow, so on every run it takes many rows to repay it.
+  constexpr int64_t kRowsThatRepayPacking = 1024;
+  const bool may_be_narrow = is_float && shapes.front().group_out <= kMostNarrowColumns &&
+                             ((HasFixedWeights(problem) && BatchCount(problem) == 1) ||
+                              shapes.front().output_pixels() >= kRowsThatRepayPacking);
   std::vector<ProductPlan> plans;
   for (const VectorUnit& unit : VectorUnits()) {
     DirectOptions options{.unit = &unit,
@@ -99,11 +106,15 @@ absl::StatusOr<ProductPlan> PlanProduct(const Problem& problem, Variant variant)
     if (variant == Variant::kNarrowPanels) {
       options.most_vectors = LoopOf(unit, options.factors).most_vectors == 3 ? 3 : 2;
     }
-    ProductPlan& plan = plans.emplace_back(ProductPlan{.unit = &unit});
-    for (const ConvolutionShape& shape : shapes) {
-      const DirectConvolution& part = plan.parts.emplace_back(shape, options);
-      if (part.staged_bytes() > kMostStagedBytes) return Unsupported("the window is too wide");
-      plan.seconds += part.Seconds();
+    for (const bool narrow : {false, true}) {
+      if (narrow && !may_be_narrow) break;
+      options.narrow = narrow;
+      ProductPlan& plan = plans.emplace_back(ProductPlan{.unit = &unit});
+      for (const ConvolutionShape& shape : shapes) {
+        const DirectConvolution& part = plan.parts.emplace_back(shape, options);
+        if (part.staged_bytes() > kMostStagedBytes) return Unsupported("the window is too wide");
+        plan.seconds += part.Seconds();
+      }
     }
   }
   std::ranges::stable_sort(plans, {}, &ProductPlan::seconds);
@@ -150,6 +161,20 @@ class ProductKernel {
   }
 
   void Run(const KernelCall& call) const {
+    RunBatch(call);
+    const ActivationArgs then = epilogue_.For(call).floats.then;
+    if (!activates_last() || then.curve == Curve::kNone) return;
+    ParallelFor(call.output().count(), 1, [&](Share share) {
+      float* results = call.Out<float>() + share.begin;
+      WidestUnit().activate(then, results, results, share.end - share.begin);
+    });
+  }
+
+ private:
+  // Short rows would leave most lanes of an activation idle.
+  bool activates_last() const { return packing().panels.columns < kFewestColumnsToActivate; }
+
+  void RunBatch(const KernelCall& call) const {
     if (!splits_batch_) {
       for (int64_t i = 0; i < batch_; ++i) RunOne(call, i, call.scratch);
       return;
@@ -161,7 +186,6 @@ class ProductKernel {
     });
   }
 
- private:
   const WeightPacking& packing() const { return parts_.front().packing(); }
 
   static void Pack(const Problem& problem, const WeightPacking& packing, const void* weights,
@@ -194,6 +218,7 @@ class ProductKernel {
         .input_zero_point = ZeroPointAt(call.input().type, call.In(kInputZeroPointInput)),
         .epilogue = epilogue_.For(call),
         .scratch = scratch + weight_bytes_};
+    if (activates_last()) operands.epilogue.floats.then = {};
     const std::byte* weights = call.In(kWeightsInput);
     if (index > 0) {
       const Dims at = IndexAt(index, matrices_.batch);

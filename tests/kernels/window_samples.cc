@@ -56,7 +56,7 @@ Sample ConvolutionSample(Random& random, bool transposed) {
       depthwise ? random.Pick<int64_t>({2, 5, 16, 24}) : random.Pick<int64_t>({1, 1, 1, 2, 3});
   const int64_t group_in = depthwise ? 1 : random.Pick<int64_t>({1, 3, 4, 8, 16, 19});
   int64_t group_out =
-      depthwise ? random.Pick<int64_t>({1, 1, 2}) : random.Pick<int64_t>({1, 5, 8, 16, 21});
+      depthwise ? random.Pick<int64_t>({1, 1, 1, 2, 3, 4}) : random.Pick<int64_t>({1, 2, 3, 4, 5, 8, 16, 16, 21});
   if (groups == 1 && ElementCount(window.kernel) <= 3 && random.Chance(0.3)) group_out = 101;
   window.attrs.Set("group", groups);
   if (transposed && random.Chance(0.3)) {

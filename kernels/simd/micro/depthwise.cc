@@ -19,10 +19,10 @@ HWY_INLINE Floats LoadChannels(const char* data) {
 
 // One input line's part in a run of pixels, whose first tap is at column `first`. Only where
 // `kChecked` may a tap lie outside the line's `width` columns.
-template <typename Element, int kTaps, int kStride, bool kChecked>
+template <typename Element, int kTaps, int kStride, bool kChecked, int kPixels>
 HWY_INLINE void AddWindowRow(const WindowLine& window, const char* row, int64_t first,
                              uint64_t width, const float* weights, Floats padding,
-                             Floats (&sums)[kRunPixels]) {
+                             Floats (&sums)[kPixels]) {
   const int64_t pixel_bytes = window.channels * sizeof(Element);
   const auto read = [&](const char* data, int64_t column) {
     return !kChecked || static_cast<uint64_t>(column) < width ? LoadChannels<Element>(data)
@@ -35,7 +35,7 @@ HWY_INLINE void AddWindowRow(const WindowLine& window, const char* row, int64_t 
       const char* at = data + tap * window.dilation * pixel_bytes;
       int64_t column = first + tap * window.dilation;
       STROP_UNROLLED
-      for (int pixel = 0; pixel < kRunPixels; ++pixel, column += window.stride) {
+      for (int pixel = 0; pixel < kPixels; ++pixel, column += window.stride) {
         sums[pixel] = hn::MulAdd(read(at, column), weight, sums[pixel]);
         Advance(at, window.stride * pixel_bytes);
       }
@@ -45,13 +45,13 @@ HWY_INLINE void AddWindowRow(const WindowLine& window, const char* row, int64_t 
     STROP_UNROLLED
     for (int tap = 0; tap < kTaps; ++tap) taps[tap] = Load(weights + tap * window.channels);
     STROP_UNROLLED
-    for (int i = 0; i < (kRunPixels - 1) * kStride + kTaps; ++i) {
+    for (int i = 0; i < (kPixels - 1) * kStride + kTaps; ++i) {
       const Floats x = read(data, first + i);
       Advance(data, pixel_bytes);
       STROP_UNROLLED
       for (int tap = 0; tap < kTaps; ++tap) {
         const int pixel = (i - tap) / kStride;
-        if (i >= tap && (i - tap) % kStride == 0 && pixel < kRunPixels) {
+        if (i >= tap && (i - tap) % kStride == 0 && pixel < kPixels) {
           sums[pixel] = hn::MulAdd(x, taps[tap], sums[pixel]);
         }
       }
@@ -59,22 +59,24 @@ HWY_INLINE void AddWindowRow(const WindowLine& window, const char* row, int64_t 
   }
 }
 
-HWY_INLINE void FinishFloatRun(const Epilogue& epilogue, Floats (&sums)[kRunPixels], int64_t index,
+template <int kPixels>
+HWY_INLINE void FinishFloatRun(const Epilogue& epilogue, Floats (&sums)[kPixels], int64_t index,
                                int64_t channels, int64_t pixels) {
   const Floats low = Splat(epilogue.floats.low);
   const Floats high = Splat(epilogue.floats.high);
   char* const output = epilogue.output;
   const char* const residual = epilogue.residual;
   STROP_UNROLLED
-  for (int pixel = 0; pixel < kRunPixels; ++pixel, index += channels) {
+  for (int pixel = 0; pixel < kPixels; ++pixel, index += channels) {
     if (pixel >= pixels) break;
     const Floats sum = residual != nullptr ? sums[pixel] + Load(residual + 4 * index) : sums[pixel];
     Store(Clamp(sum, low, high), output + 4 * index);
   }
 }
 
-HWY_INLINE void FinishIntegerRun(const Epilogue& epilogue, Floats (&sums)[kRunPixels],
-                                 int64_t index, int64_t channel, int64_t channels, int64_t pixels) {
+template <int kPixels>
+HWY_INLINE void FinishIntegerRun(const Epilogue& epilogue, Floats (&sums)[kPixels], int64_t index,
+                                 int64_t channel, int64_t channels, int64_t pixels) {
   using Kind = IntegerEpilogue::Kind;
   const Ints bias = LoadAs(kInts, static_cast<const int32_t*>(epilogue.bias) + channel);
   const Kind kind = epilogue.integers->kind;
@@ -83,35 +85,35 @@ HWY_INLINE void FinishIntegerRun(const Epilogue& epilogue, Floats (&sums)[kRunPi
     const Floats multiplier = Load(epilogue.multipliers + channel);
     char* output = epilogue.output + index;
     STROP_UNROLLED
-    for (int pixel = 0; pixel < kRunPixels; ++pixel, output += channels) {
+    for (int pixel = 0; pixel < kPixels; ++pixel, output += channels) {
       if (pixel >= pixels) break;
       StoreLowBytes(round(ToFloats(hn::NearestInt(sums[pixel]) + bias) * multiplier), output,
                     kLanes);
     }
     return;
   }
-  Ints tile[kRunPixels];
-  int64_t offsets[kRunPixels];
+  Ints tile[kPixels];
+  int64_t offsets[kPixels];
   STROP_UNROLLED
-  for (int pixel = 0; pixel < kRunPixels; ++pixel) {
+  for (int pixel = 0; pixel < kPixels; ++pixel) {
     tile[pixel] = hn::NearestInt(sums[pixel]) + bias;
     offsets[pixel] = (index + pixel * channels) * (kind == Kind::kAccumulator ? 4 : 1);
   }
   RequantizeTile(tile, 1, offsets, pixels, channel, kLanes, epilogue);
 }
 
-template <typename Element, int kTaps, int kStride, bool kChecked>
+template <typename Element, int kTaps, int kStride, bool kChecked, int kPixels>
 HWY_NOINLINE void ConvolveRun(const DepthwiseLine& line, int64_t x, int64_t count) {
   constexpr bool kIsFloat = sizeof(Element) == 4;
   const WindowLine window = line.window;
   const Epilogue epilogue = line.epilogue;
-  const int64_t pixels = kChecked ? count : kRunPixels;
+  const int64_t pixels = kChecked ? count : kPixels;
   const int64_t first = x * window.stride - window.pad;
   const Floats padding = Splat(kIsFloat ? 0 : line.padding);
   for (int64_t next = 0; next < window.channels; next += kLanes) {
     // The last vector overlaps the one before, in place of a remainder.
     const int64_t channel = Least(next, window.channels - kLanes);
-    Floats sums[kRunPixels];
+    Floats sums[kPixels];
     STROP_UNROLLED
     for (Floats& sum : sums) {
       sum = kIsFloat ? Load(static_cast<const float*>(epilogue.bias) + channel) : Splat(0);
@@ -149,11 +151,15 @@ void ConvolveLineWith(const DepthwiseLine& line) {
   for (int64_t x = window.begin; x < window.end; x += kRunPixels) {
     const int64_t first = x * window.stride - window.pad;
     const int64_t count = Least(kRunPixels, window.end - x);
-    if (reads_padding_rows || count < kRunPixels || first < 0 ||
-        first + reach >= window.input_width) {
-      ConvolveRun<Element, kTaps, kStride, true>(line, x, count);
+    if (count == 1) {
+      ConvolveRun<Element, 0, 0, true, 1>(line, x, count);
+    } else if (count <= kRunPixels / 2) {
+      ConvolveRun<Element, kTaps, kStride, true, kRunPixels / 2>(line, x, count);
+    } else if (reads_padding_rows || count < kRunPixels || first < 0 ||
+               first + reach >= window.input_width) {
+      ConvolveRun<Element, kTaps, kStride, true, kRunPixels>(line, x, count);
     } else {
-      ConvolveRun<Element, kTaps, kStride, false>(line, x, count);
+      ConvolveRun<Element, kTaps, kStride, false, kRunPixels>(line, x, count);
     }
   }
 }

@@ -104,6 +104,8 @@ struct ProductBlock {
   Epilogue epilogue;
 };
 
+inline constexpr int kMostNarrowColumns = 4;
+
 struct ProductLoop {
   void (*run)(const ProductBlock& block);
   // The widest panel.
@@ -193,6 +195,10 @@ struct VectorUnit {
   int lanes;
 
   ProductLoop float_product;
+  // For up to kMostNarrowColumns, and segments of at least a vector. For each vector of a segment
+  // the weights have one per column; the last ends with the segment, and has zeros where it
+  // overlaps the one before. It only clamps: any other activation is left to the caller.
+  void (*narrow_product)(const ProductBlock& block);
   // Centred int16 inputs and weights.
   ProductLoop int16_product;
   // int8 weights, with inputs that are unsigned on x86 and signed on Arm. `run` is null without an

@@ -38,6 +38,27 @@ struct TileCursor {
       place_in_line = 0;
     }
   }
+
+  template <int kRows>
+  HWY_INLINE void TakeRows(const ProductBlock& block, const char** inputs, int64_t* outputs) {
+    const int64_t input_step = block.input_steps.step;
+    const int64_t output_step = block.output_steps.step;
+    const bool stays_in_line = place_in_line + kRows < block.line_length;
+    if (HWY_LIKELY(stays_in_line)) {
+      place_in_line += kRows;
+      STROP_UNROLLED
+      for (int r = 0; r < kRows; ++r, input += input_step, output += output_step) {
+        inputs[r] = block.input + input;
+        outputs[r] = output;
+      }
+      return;
+    }
+    STROP_UNROLLED
+    for (int r = 0; r < kRows; ++r, NextRow(block)) {
+      inputs[r] = block.input + input;
+      outputs[r] = output;
+    }
+  }
 };
 
 template <typename Math, int kRows, int kVectors>
@@ -66,11 +87,9 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
     const char* inputs[kRows];
     int64_t outputs[kRows];
     Sum sums[kCopies][kRows][kVectors];
+    cursor.TakeRows<kRows>(block, inputs, outputs);
     STROP_UNROLLED
     for (int r = 0; r < kRows; ++r) {
-      inputs[r] = block.input + cursor.input;
-      outputs[r] = cursor.output;
-      cursor.NextRow(block);
       STROP_UNROLLED
       for (int v = 0; v < kVectors; ++v) {
         sums[0][r][v] =
@@ -93,8 +112,11 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
         }
       }
       for (; at < end; at += 4, panel += kPanelStep) {
-        __builtin_prefetch(cursor.ahead, 0, 2);
-        cursor.ahead += cursor.ahead_step;
+        // A panel of one vector already takes every slot for loads.
+        if constexpr (kVectors > 1) {
+          __builtin_prefetch(cursor.ahead, 0, 2);
+          cursor.ahead += cursor.ahead_step;
+        }
         AddWord<Math>(inputs, at, panel, sums[0]);
       }
     }

@@ -5,6 +5,7 @@ namespace strop::simd::STROP_SIMD_UNIT {
 void AddEveryLoop(VectorUnit& unit) {
   unit.lanes = kLanes;
   AddFloatProduct(unit);
+  AddNarrowProduct(unit);
   AddIntegerProducts(unit);
   AddDepthwise(unit);
   AddWinograd(unit);

@@ -28,6 +28,7 @@ inline constexpr float kInfinity = __builtin_inff();
 
 // Each fills its part of the table.
 void AddFloatProduct(VectorUnit& unit);
+void AddNarrowProduct(VectorUnit& unit);
 void AddIntegerProducts(VectorUnit& unit);
 void AddDepthwise(VectorUnit& unit);
 void AddWinograd(VectorUnit& unit);
