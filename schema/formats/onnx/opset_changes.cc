@@ -166,7 +166,7 @@ absl::Status ImportGemm(NodeImport& node) {
   const auto* beta = std::get_if<float>(node.attrs.Find("beta"));
   if (beta != nullptr && *beta == 0) node.inputs.resize(2);
   Value* a = node.input(0);
-  if (node.opset < kBatchedGemmOpset || a->rank() == 2) return node.Emit();
+  if (node.opset < kBatchedGemmOpset || a->rank() == 2) return node.Emit("Gemm");
 
   // A has any rank, and all its axes but the last count as rows.
   Speller& builder = node.builder;
