@@ -53,7 +53,7 @@ def describe(flags):
     ],
     ids=describe,
 )
-@pytest.mark.parametrize("group", ["float", "graph"])
+@pytest.mark.parametrize("group", ["float", "dynamic", "graph"])
 def test_cases_give_the_expected_outputs(strop, shared, group, flags):
     check_cases(strop, shared, group, flags)
 
