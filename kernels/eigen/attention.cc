@@ -1,5 +1,8 @@
 #include "schema/ops/attention.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/gemm.h"
@@ -36,21 +39,23 @@ void AttendTile(const KernelCall& call, const AttentionShape& shape, int64_t mat
   const int64_t rows = std::min(kGemmTile, shape.queries - first);
   const int64_t keys = shape.VisibleKeys(first + rows - 1);
   const float* mask = call.In<float>(kAttentionMaskInput);
-  if (mask != nullptr) mask += OffsetOf(batch, shape.mask_strides);
   for (int64_t row = 0; row < rows; ++row) {
-    StartScores(mask != nullptr ? mask + (first + row) * shape.mask_query_stride : nullptr,
-                shape.mask_key_stride, keys, scores + row * keys);
+    StartScores(mask != nullptr ? mask + shape.mask.RowAt(batch, first + row) : nullptr,
+                shape.mask.column, keys, scores + row * keys);
   }
-  const MatrixView q{call.In<float>(0) + OffsetOf(batch, shape.q_strides), shape.depth, 1};
-  const MatrixView k{call.In<float>(1) + OffsetOf(batch, shape.k_strides), 1, shape.depth};
-  const MatrixView v{call.In<float>(2) + OffsetOf(batch, shape.v_strides), shape.value_depth, 1};
-  AddMatrixProduct(rows, keys, shape.depth, shape.scale, q.From(first, 0), k, scores, keys);
+  const MatrixView q{call.In<float>(0) + shape.q.RowAt(batch, first), shape.q.row, 1};
+  const MatrixView k{call.In<float>(1) + shape.k.RowAt(batch, 0), 1, shape.k.row};
+  const MatrixView v{call.In<float>(2) + shape.v.RowAt(batch, 0), shape.v.row, 1};
+  AddMatrixProduct(rows, keys, shape.depth, shape.scale, q, k, scores, keys);
+  float* y = call.Out<float>() + shape.y.RowAt(batch, first);
   for (int64_t row = 0; row < rows; ++row) {
-    ScoresToWeights(scores + row * keys, shape.VisibleKeys(first + row), keys);
+    float* weights = scores + row * keys;
+    ScoresToWeights(weights, shape.VisibleKeys(first + row), keys);
+    // One NaN spreads over the row through its sum.
+    if (shape.clears_nan && keys > 0 && std::isnan(*weights)) std::fill_n(weights, keys, 0.0F);
+    std::fill_n(y + row * shape.y.row, shape.value_depth, 0.0F);
   }
-  float* y = call.Out<float>() + (matrix * shape.queries + first) * shape.value_depth;
-  std::fill_n(y, rows * shape.value_depth, 0.0F);
-  AddMatrixProduct(rows, shape.value_depth, keys, 1, {scores, keys, 1}, v, y, shape.value_depth);
+  AddMatrixProduct(rows, shape.value_depth, keys, 1, {scores, keys, 1}, v, y, shape.y.row);
 }
 
 absl::StatusOr<Kernel> PrepareEigenAttention(const Problem& problem, WeightCache& /*weights*/) {

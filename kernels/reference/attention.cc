@@ -17,21 +17,21 @@ void AttendOneQuery(const KernelCall& call, const AttentionShape& shape, int64_t
   const ElementReader<double> q = call.Read<double>(0);
   const ElementReader<double> k = call.Read<double>(1);
   const ElementReader<double> v = call.Read<double>(2);
-  const int64_t q_start = OffsetOf(batch, shape.q_strides) + query * shape.depth;
-  const int64_t k_start = OffsetOf(batch, shape.k_strides);
-  const int64_t v_start = OffsetOf(batch, shape.v_strides);
-  const int64_t mask_start = OffsetOf(batch, shape.mask_strides) + query * shape.mask_query_stride;
+  const int64_t q_start = shape.q.RowAt(batch, query);
+  const int64_t k_start = shape.k.RowAt(batch, 0);
+  const int64_t v_start = shape.v.RowAt(batch, 0);
+  const int64_t mask_start = shape.mask.RowAt(batch, query);
   const int64_t keys = shape.VisibleKeys(query);
 
   double largest = -std::numeric_limits<double>::infinity();
   for (int64_t key = 0; key < keys; ++key) {
     double score = 0;
     for (int64_t i = 0; i < shape.depth; ++i) {
-      score += q[q_start + i] * k[k_start + key * shape.depth + i];
+      score += q[q_start + i] * k[k_start + key * shape.k.row + i];
     }
     score *= shape.scale;
     if (call.has_input(kAttentionMaskInput)) {
-      score += call.Read<double>(kAttentionMaskInput)[mask_start + key * shape.mask_key_stride];
+      score += call.Read<double>(kAttentionMaskInput)[mask_start + key * shape.mask.column];
       // Masks use huge numbers, which in a model's own arithmetic swallow the score.
       if (call.input().type != DataType::kF64) score = static_cast<float>(score);
     }
@@ -43,12 +43,16 @@ void AttendOneQuery(const KernelCall& call, const AttentionShape& shape, int64_t
     weights[key] = std::exp(weights[key] - largest);
     total += weights[key];
   }
+  if (shape.clears_nan && std::isnan(total)) {
+    std::fill_n(weights, keys, 0.0);
+    total = 1;
+  }
   for (int64_t i = 0; i < shape.value_depth; ++i) {
     double sum = 0;
     for (int64_t key = 0; key < keys; ++key) {
-      sum += weights[key] * v[v_start + key * shape.value_depth + i];
+      sum += weights[key] * v[v_start + key * shape.v.row + i];
     }
-    call.Write<double>().Set(row * shape.value_depth + i, keys > 0 ? sum / total : 0);
+    call.Write<double>().Set(shape.y.RowAt(batch, query) + i, keys > 0 ? sum / total : 0);
   }
 }
 

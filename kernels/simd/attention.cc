@@ -2,6 +2,7 @@
 #include "schema/ops/attention.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
@@ -51,8 +52,8 @@ class AttentionKernel {
  public:
   explicit AttentionKernel(const Problem& problem)
       : shape_(AttentionShape::Of(problem)),
-        keys_(MatrixPacking(shape_.depth, shape_.keys, 1, shape_.depth)),
-        values_(MatrixPacking(shape_.keys, shape_.value_depth, shape_.value_depth, 1)),
+        keys_(MatrixPacking(shape_.depth, shape_.keys, 1, shape_.k.row)),
+        values_(MatrixPacking(shape_.keys, shape_.value_depth, shape_.v.row, 1)),
         // An odd number of cache lines, so that rows do not compete for one set of the cache.
         score_step_((CeilDivide(shape_.keys, 16) | 1) * 16),
         blocks_(CeilDivide(shape_.queries, kQueriesAtOnce)) {}
@@ -73,22 +74,20 @@ class AttentionKernel {
       const float* packed_v = nullptr;
       for (int64_t task = share.begin; task < share.end; ++task) {
         const Dims head = IndexAt(task / blocks_, shape_.batch);
-        const float* k = call.In<float>(1) + OffsetOf(head, shape_.k_strides);
-        const float* v = call.In<float>(2) + OffsetOf(head, shape_.v_strides);
+        const float* k = call.In<float>(1) + shape_.k.RowAt(head, 0);
+        const float* v = call.In<float>(2) + shape_.v.RowAt(head, 0);
         if (std::exchange(packed_k, k) != k) keys_.PackFloats(k, keys);
         if (std::exchange(packed_v, v) != v) values_.PackFloats(v, values);
         const int64_t first = task % blocks_ * kQueriesAtOnce;
         const int64_t rows = std::min(kQueriesAtOnce, shape_.queries - first);
         const int64_t visible = shape_.VisibleKeys(first + rows - 1);
-        MultiplyPacked(call.In<float>() + OffsetOf(head, shape_.q_strides) + first * shape_.depth,
-                       shape_.depth, rows, keys_, keys, shape_.depth, visible, scores, score_step_);
+        MultiplyPacked(call.In<float>() + shape_.q.RowAt(head, first), shape_.q.row, rows, keys_,
+                       keys, shape_.depth, visible, scores, score_step_);
         for (int64_t row = 0; row < rows; ++row) {
           Weigh(call, head, first + row, visible, scores + row * score_step_);
         }
-        MultiplyPacked(
-            scores, score_step_, rows, values_, values, visible, shape_.value_depth,
-            call.Out<float>() + (task / blocks_ * shape_.queries + first) * shape_.value_depth,
-            shape_.value_depth);
+        MultiplyPacked(scores, score_step_, rows, values_, values, visible, shape_.value_depth,
+                       call.Out<float>() + shape_.y.RowAt(head, first), shape_.y.row);
       }
     });
   }
@@ -98,10 +97,11 @@ class AttentionKernel {
              float* scores) const {
     const int64_t visible = shape_.VisibleKeys(query);
     const float* mask = call.In<float>(kAttentionMaskInput);
-    if (mask != nullptr)
-      mask += OffsetOf(head, shape_.mask_strides) + query * shape_.mask_query_stride;
+    if (mask != nullptr) mask += shape_.mask.RowAt(head, query);
     WidestUnit().softmax(scores, shape_.scale, mask, scores, visible);
-    std::fill(scores + visible, scores + length, 0.0F);
+    // One NaN spreads over the row through its sum.
+    const bool cleared = shape_.clears_nan && visible > 0 && std::isnan(*scores);
+    std::fill(scores + (cleared ? 0 : visible), scores + length, 0.0F);
   }
 
   AttentionShape shape_;
@@ -113,7 +113,7 @@ class AttentionKernel {
 
 absl::StatusOr<double> EstimateAttention(const Problem& problem) {
   const AttentionShape shape = AttentionShape::Of(problem);
-  if (problem.has_input(kAttentionMaskInput) && shape.mask_key_stride == 0 && shape.keys > 1) {
+  if (problem.has_input(kAttentionMaskInput) && shape.mask.column == 0 && shape.keys > 1) {
     return Unsupported("the mask is the same for every key");
   }
   return UsualSeconds(problem, Backend::kSimd);

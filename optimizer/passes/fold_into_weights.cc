@@ -128,6 +128,16 @@ void FoldChannelArithmetic(Node& node, Patch& patch) {
   FoldAffine(*product, std::move(affine), patch);
 }
 
+// -y = y * -1
+void FoldNegation(Node& node, Patch& patch) {
+  const std::optional<Weighted> product =
+      node.Is("Neg") ? WeightedProducer(node.input(0)) : std::nullopt;
+  if (!product) return;
+  FoldAffine(*product,
+             {std::vector<double>(product->count(), -1), std::vector<double>(product->count(), 0)},
+             patch);
+}
+
 // Gemm(a, b, c, beta) = Gemm(a, b, c * beta as a vector), which the rules above can work on
 void FlattenGemmBias(Node& node, Patch& patch) {
   if (!node.Is("Gemm") || node.output()->type.element != DataType::kF32) return;
@@ -158,7 +168,7 @@ Pass FoldBatchNormPass() {
 Pass FoldScaleAndBiasPass() {
   return {"fold-scale-and-bias",
           "scales and biases folded into weights",
-          {FlattenGemmBias, FoldChannelArithmetic}};
+          {FlattenGemmBias, FoldChannelArithmetic, FoldNegation}};
 }
 
 }  // namespace strop

@@ -8,7 +8,9 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/activation.h"
+#include "schema/ops/attention.h"
 #include "schema/ops/shape_rules.h"
+#include "schema/tensor/broadcast_size.h"
 
 namespace strop {
 namespace {
@@ -90,17 +92,14 @@ Value* Unscaled(Value* value, double& scale, Patch& patch) {
   return order ? patch.Transpose(scaling->operand, *order) : scaling->operand;
 }
 
-// Attention's mask cannot add batches or queries, as the Add before a Softmax can. Where it might,
-// the queries are repeated to match. A plan drops an Expand that turns out to change nothing.
-Value* CoveringMask(Value* q, const Value& scores, Value* mask, Patch& patch) {
-  const Shape& have = *scores.type.shape;
+// Attention's mask cannot add queries, as the Add before a Softmax can. Where it might, the query
+// is repeated to match. A plan drops an Expand that turns out to change nothing.
+Value* CoveringMask(Value* q, Value* mask, Patch& patch) {
   if (mask->rank() < 2) return q;
-  Shape rows = *mask->type.shape;
-  rows.back() = 1;
-  if (const absl::StatusOr<Shape> both = Broadcast(have, rows); both.ok() && *both == have)
-    return q;
-  Value* sizes = patch.Add("Shape", {mask}, {{"end", -1}});
-  return patch.Add("Expand", {q, patch.Add("Concat", {sizes, patch.Ints({1})}, {{"axis", 0}})});
+  const Dim& queries = (*q->type.shape)[q->rank() - 2];
+  if (BroadcastSize(queries, (*mask->type.shape)[mask->rank() - 2]) == queries) return q;
+  Value* rows = patch.Add("Shape", {mask}, {{"start", -2}, {"end", -1}});
+  return patch.Add("Expand", {q, patch.Add("Concat", {rows, patch.Ints({1})}, {{"axis", 0}})});
 }
 
 // The p of Where(IsNaN(p), 0, p), with which PyTorch clears the rows that attend to nothing.
@@ -142,23 +141,64 @@ void FuseAttention(Node& node, Patch& patch) {
     const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
     q = patch.Add(late->op->name, {q, late->input(scores_first ? 1 : 0)});
   }
-  if (mask != nullptr) q = CoveringMask(q, *product.output(), mask, patch);
+  if (!patch.status().ok()) return patch.Decline(patch.status().message());
+  if (mask != nullptr) q = CoveringMask(q, mask, patch);
 
   for (Node* step : scores->nodes) patch.Consume(step);
   patch.Consume(softmax);
   if (guarded)
     patch.Consume({node.input(0)->producer, node.input(0)->producer->input(0)->producer});
-  Value* y = patch.Add("Attention", {q, k, node.input(1), mask},
-                       {{"scale", scale}, {"causal", causal ? 1 : 0}});
-  // Only a mask can leave a row with nothing.
-  if (guarded && mask != nullptr) {
-    y = patch.Add("Where", {patch.Add("IsNaN", {y}), patch.Scalar(DataType::kF32, 0), y});
+  patch.Replace(
+      patch.Add("Attention", {q, k, node.input(1), mask},
+                {{"scale", scale}, {"causal", causal ? 1 : 0}, {"clears_nan", guarded ? 1 : 0}}));
+}
+
+// Whether the value is made by a Transpose of [..., rows, heads, depth] to [..., heads, rows,
+// depth].
+bool SwapsHeadsAndRows(const Value* value) {
+  std::optional<Dims> order = PermutationBehind(value);
+  if (!order || order->size() < 3) return false;
+  std::swap((*order)[order->size() - 3], (*order)[order->size() - 2]);
+  return IsIdentity(*order);
+}
+
+Attributes WithInterleavingFlipped(Attributes attrs, int bit) {
+  attrs.Set("interleaved", attrs.Int("interleaved") ^ (int64_t{1} << bit));
+  return attrs;
+}
+
+// Attention(swap(q), swap(k), swap(v)) = Attention(q, k, v), read with other strides
+void InterleaveInputs(Node& node, Patch& patch) {
+  if (!node.Is("Attention")) return;
+  std::vector<Value*> inputs = node.inputs;
+  Attributes attrs = node.attrs;
+  for (int i = 0; i < kAttentionMaskInput; ++i) {
+    if (!SwapsHeadsAndRows(inputs[i])) continue;
+    inputs[i] = inputs[i]->producer->input(0);
+    attrs = WithInterleavingFlipped(std::move(attrs), i);
   }
-  patch.Replace(y);
+  if (inputs != node.inputs)
+    patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(attrs)));
+}
+
+// swap(Attention(...)) = Attention(...), written with other strides
+void InterleaveOutput(Node& node, Patch& patch) {
+  Node* attention =
+      SwapsHeadsAndRows(node.output()) ? ProducedBy(node.input(0), "Attention") : nullptr;
+  if (attention == nullptr) return;
+  patch.Consume(attention);
+  patch.Replace(patch.Rebuild(*attention, attention->inputs,
+                              WithInterleavingFlipped(attention->attrs, kInterleavedOutputBit)));
 }
 
 }  // namespace
 
 Pass FuseAttentionPass() { return {"fuse-attention", "attentions made one node", {FuseAttention}}; }
+
+Pass InterleaveHeadsPass() {
+  return {"interleave-heads",
+          "attentions rid of transposes of their inputs or output",
+          {InterleaveInputs, InterleaveOutput}};
+}
 
 }  // namespace strop

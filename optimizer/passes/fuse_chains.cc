@@ -58,19 +58,28 @@ class ChainJoiner {
   Chain chain_;
 };
 
-// A node that only the members read, and that is as large as their result: a smaller one would be
-// computed again for every element that it is broadcast to.
-Node* NextMember(const std::vector<Node*>& members) {
+// What keeps the elementwise producer of `input` from joining the members; empty if nothing does.
+absl::string_view ObstacleToJoining(const Value& input, std::vector<Node*> members) {
   const auto is_member = [&](const Node* node) { return std::ranges::count(members, node) > 0; };
+  if (input.output_uses > 0 || !std::ranges::all_of(input.readers, is_member)) {
+    return "is also needed elsewhere";
+  }
+  // It would be computed again for every element that it is broadcast to.
+  if (!ProvablySameShape(&input, members.back()->output())) return "may be smaller than the result";
+  members.insert(members.begin(), input.producer);
+  return ChainJoiner(members).Fits() ? "" : "would make the chain too long";
+}
+
+// A node that can join the members. If there is none, `reason` may say why.
+Node* NextMember(const std::vector<Node*>& members, std::string& reason) {
   for (const Node* member : members) {
     for (const Value* input : member->inputs) {
-      if (input == nullptr || input->producer == nullptr || is_member(input->producer)) continue;
-      if (input->output_uses > 0 || !std::ranges::all_of(input->readers, is_member)) continue;
-      if (!ProvablySameShape(input, members.back()->output()) || !Chain::Of(*input->producer))
+      Node* producer = input != nullptr ? input->producer : nullptr;
+      if (producer == nullptr || std::ranges::count(members, producer) > 0 || !Chain::Of(*producer))
         continue;
-      std::vector<Node*> grown = members;
-      grown.insert(grown.begin(), input->producer);
-      if (ChainJoiner(grown).Fits()) return input->producer;
+      const absl::string_view obstacle = ObstacleToJoining(*input, members);
+      if (obstacle.empty()) return producer;
+      reason = absl::StrCat(Quoted(input->name), " ", obstacle);
     }
   }
   return nullptr;
@@ -81,8 +90,9 @@ void FuseChain(Node& node, Patch& patch) {
   if (!Chain::Of(node)) return;
   // Each new member is read only by those after it, so this is a running order.
   std::vector<Node*> members = {&node};
-  while (Node* earlier = NextMember(members)) members.insert(members.begin(), earlier);
-  if (members.size() == 1) return;
+  std::string reason;
+  while (Node* earlier = NextMember(members, reason)) members.insert(members.begin(), earlier);
+  if (members.size() == 1) return patch.Decline(reason);
   for (Node* member : members) {
     if (member != &node) patch.Consume(member);
   }

@@ -55,6 +55,16 @@ std::optional<Dims> PadAmounts(const Node& pad) {
   return amounts;
 }
 
+Value* OnlyVariableOperand(const Node& node) {
+  const bool is_arithmetic = node.Is("Add") || node.Is("Sub") || node.Is("Mul") || node.Is("Div");
+  if (!is_arithmetic && node.op->as_activation == nullptr) return nullptr;
+  const auto varies = [](const Value* input) { return input != nullptr && !input->constant; };
+  if (!IsFloat(node.output()->type.element) || std::ranges::count_if(node.inputs, varies) != 1)
+    return nullptr;
+  Value* operand = *std::ranges::find_if(node.inputs, varies);
+  return ProvablySameShape(operand, node.output()) ? operand : nullptr;
+}
+
 std::vector<Operands> OperandsOf(const Value* value, absl::string_view op) {
   Node* node = ProducedBy(value, op);
   if (node == nullptr || node->inputs.size() != 2) return {};

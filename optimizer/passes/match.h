@@ -31,6 +31,9 @@ std::optional<Dims> PadAmounts(const Node& pad);
 // Spelled-out patterns are recognized in float32 only: their constants have no more digits.
 inline bool MakesFloat32(const Node& node) { return node.output()->type.element == DataType::kF32; }
 
+// The one input that is not a constant, if the node is an activation or arithmetic on floats.
+Value* OnlyVariableOperand(const Node& node);
+
 // Two values that an operator combines.
 struct Operands {
   Node* node;

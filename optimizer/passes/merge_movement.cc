@@ -1,4 +1,4 @@
-// Two transposes, casts, slices or pads in a row become one.
+// Two transposes, casts, slices, pads or concatenations in a row become one.
 #include <algorithm>
 #include <map>
 
@@ -135,6 +135,28 @@ void MergePadPair(Node& node, Patch& patch) {
   patch.Replace(patch.Add("Pad", {first->input(0), patch.Ints(*amounts), node.input(2)}));
 }
 
+// Concat(a, Concat(b, c)) = Concat(a, b, c), which copies b and c once
+void MergeConcats(Node& node, Patch& patch) {
+  // Merging a longer chain, one step at a time, would take quadratic time.
+  constexpr size_t kMostMergedParts = 64;
+  if (!node.Is("Concat")) return;
+  std::vector<Value*> parts;
+  std::vector<Node*> merged;
+  for (Value* part : node.inputs) {
+    Node* inner = ProducedBy(part, "Concat");
+    if (inner != nullptr && part->readers.size() + part->output_uses == 1 && NamedAxes(node) &&
+        NamedAxes(*inner) == NamedAxes(node)) {
+      parts.insert(parts.end(), inner->inputs.begin(), inner->inputs.end());
+      merged.push_back(inner);
+    } else {
+      parts.push_back(part);
+    }
+  }
+  if (merged.empty() || parts.size() > kMostMergedParts) return;
+  patch.Consume(merged);
+  patch.Replace(patch.Add("Concat", std::move(parts), node.attrs));
+}
+
 }  // namespace
 
 // Transpose(Transpose(x, p), q) = Transpose(x, p[q])
@@ -148,8 +170,8 @@ void MergeTransposePair(Node& node, Patch& patch) {
 
 Pass MergeMovementPass() {
   return {"merge-movement",
-          "pairs of transposes, casts, slices or pads merged",
-          {MergeTransposePair, MergeCastPair, MergeSlicePair, MergePadPair}};
+          "pairs of transposes, casts, slices, pads or concats merged",
+          {MergeTransposePair, MergeCastPair, MergeSlicePair, MergePadPair, MergeConcats}};
 }
 
 }  // namespace strop

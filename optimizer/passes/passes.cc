@@ -27,15 +27,16 @@ const std::vector<Phase>& AllPhases() {
       TidyingWith({}),
       // Before a sinking transpose can rename the axes inside a pattern.
       RecognizingWith({}),
-      TidyingWith({SinkTransposesPass()}),
+      TidyingWith({SinkTransposesPass(), SinkReshapesPass()}),
       // Before any float fusion can get between a DequantizeLinear and its QuantizeLinear.
       {FoldConstantsPass(), KeepQuantizedPass(), FuseQuantizedPass()},
       RecognizingWith({FoldSmallDequantizedPass()}),
       // Attention must find its products bare, and leaves transposes to merge.
-      TidyingWith({FuseAttentionPass(), UnflattenProductsPass(), RecognizeBatchNormPass()}),
+      TidyingWith({FuseAttentionPass(), UnflattenProductsPass(), RecognizeBatchNormPass(),
+                   LookUpRowsPass()}),
       // Weights can take a scale only while nothing else is fused behind them.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
-      {FuseResidualPass(), FuseActivationPass()},
+      {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},
       // A chain hides its steps from every other rule.
       {FuseElementwisePass()},
   };

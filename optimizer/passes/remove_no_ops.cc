@@ -1,5 +1,7 @@
 // Nodes whose output is one of their inputs.
 #include <algorithm>
+#include <array>
+#include <limits>
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
@@ -15,7 +17,7 @@ bool HasOnly(const std::optional<Dims>& list, int64_t wanted) {
 
 // For a node whose output has the type and shape of its input 0.
 bool MovesNothing(const Node& node) {
-  if (node.op->reshapes || node.Is("Cast") || node.Is("Expand") || node.Is("Tile")) return true;
+  if (node.op->reshapes || node.Is("Expand") || node.Is("Tile")) return true;
   if (node.Is("Concat") || node.Is("Split")) return true;
   if (node.Is("Pad")) return HasOnly(IntsOf(node.input(1)), 0);
   if (node.Is("Slice")) return node.input(4) == nullptr || HasOnly(IntsOf(node.input(4)), 1);
@@ -28,20 +30,36 @@ bool MovesNothing(const Node& node) {
 void RemoveIdleMovement(Node& node, Patch& patch) {
   Value* input = node.input(0);
   if (input == nullptr || node.outputs.size() != 1) return;
-  if (node.Is("Identity") || (input->type.element == node.output()->type.element &&
-                              ProvablySameShape(input, node.output()) && MovesNothing(node))) {
+  if (input->type.element != node.output()->type.element) return;
+  if (node.Is("Identity") || node.Is("Cast") ||
+      (ProvablySameShape(input, node.output()) && MovesNothing(node))) {
     patch.Replace(input);
   }
 }
 
-// x + 0 = 0 + x = x - 0 = x * 1 = 1 * x = x / 1 = x ^ 1 = x, and so with true for And and false for
-// Or
+struct NeutralOperand {
+  absl::string_view op;
+  double value;
+  bool commutes;
+};
+
+constexpr double kNeutralBound = std::numeric_limits<double>::infinity();
+constexpr std::array<NeutralOperand, 9> kNeutralOperands = {{{"Add", 0, true},
+                                                             {"Sub", 0, false},
+                                                             {"Mul", 1, true},
+                                                             {"Div", 1, false},
+                                                             {"Pow", 1, false},
+                                                             {"And", 1, true},
+                                                             {"Or", 0, true},
+                                                             {"Min", kNeutralBound, true},
+                                                             {"Max", -kNeutralBound, true}}};
+
+// x + 0 = x * 1 = max(x, -inf) = x, and the like
 void RemoveNeutralArithmetic(Node& node, Patch& patch) {
-  const bool adds = node.Is("Add") || node.Is("Sub") || node.Is("Or");
-  const bool commutes = node.Is("Add") || node.Is("Mul") || node.Is("And") || node.Is("Or");
-  if (!adds && !commutes && !node.Is("Div") && !node.Is("Pow")) return;
-  for (int kept = 0; kept < (commutes ? 2 : 1); ++kept) {
-    if (ScalarOf(node.input(1 - kept)) == (adds ? 0 : 1) &&
+  const auto* neutral = std::ranges::find(kNeutralOperands, node.op->name, &NeutralOperand::op);
+  if (neutral == kNeutralOperands.end() || node.inputs.size() != 2) return;
+  for (int kept = 0; kept < (neutral->commutes ? 2 : 1); ++kept) {
+    if (ScalarOf(node.input(1 - kept)) == neutral->value &&
         ProvablySameShape(node.input(kept), node.output())) {
       return patch.Replace(node.input(kept));
     }

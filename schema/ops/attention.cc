@@ -1,30 +1,63 @@
 #include "schema/ops/attention.h"
 
+#include <array>
+
 #include "schema/ops/families.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
 
+bool IsInterleaved(const Attributes& attrs, int bit) {
+  return ((attrs.Int("interleaved") >> bit) & 1) != 0;
+}
+
+// Between the order of axes in which an operand is stored and [..., heads, rows, columns].
+template <typename Sizes>
+Sizes WithHeadsMoved(Sizes sizes, bool interleaved) {
+  if (interleaved) std::swap(sizes[sizes.size() - 3], sizes[sizes.size() - 2]);
+  return sizes;
+}
+
 absl::Status InferAttention(Inference& node) {
   Shape output;
+  std::array<Dim, kAttentionMaskInput> rows;
   for (int i = 0; i < kAttentionMaskInput; ++i) {
-    const Shape& shape = node.shape(i);
-    if (shape.size() < 2) return Invalid("the shape ", ToString(shape), " holds no matrix");
+    const bool interleaved = IsInterleaved(node.attrs(), i);
+    if (node.rank(i) < (interleaved ? 3 : 2)) {
+      return Invalid("the shape ", ToString(node.shape(i)), " has too few axes");
+    }
+    const Shape shape = WithHeadsMoved(node.shape(i), interleaved);
+    rows[i] = shape[shape.size() - 2];
     STROP_ASSIGN_OR_RETURN(output, Broadcast(output, Shape(shape.begin(), shape.end() - 2)));
   }
-  const auto rows = [&](int input) { return node.shape(input)[node.rank(input) - 2]; };
-  if (Differ(node.shape(0).back(), node.shape(1).back()) || Differ(rows(1), rows(2))) {
+  if (Differ(node.shape(0).back(), node.shape(1).back()) || Differ(rows[1], rows[2])) {
     return Invalid("the queries ", ToString(node.shape(0)), ", keys ", ToString(node.shape(1)),
                    " and values ", ToString(node.shape(2)), " do not fit together");
   }
-  output.insert(output.end(), {rows(0), rows(1)});
-  if (node.has_input(kAttentionMaskInput)) {
-    STROP_RETURN_IF_ERROR(CheckBroadcastsTo(node.shape(kAttentionMaskInput), output, "the mask"));
+  const Shape mask =
+      node.has_input(kAttentionMaskInput) ? node.shape(kAttentionMaskInput) : Shape();
+  if (mask.size() > 2) {
+    STROP_ASSIGN_OR_RETURN(output, Broadcast(output, Shape(mask.begin(), mask.end() - 2)));
   }
+  output.insert(output.end(), {rows[0], rows[1]});
+  STROP_RETURN_IF_ERROR(CheckBroadcastsTo(mask, output, "the mask"));
   output.back() = node.shape(2).back();
-  node.SetShape(std::move(output));
+  const bool interleaved = IsInterleaved(node.attrs(), kInterleavedOutputBit);
+  if (interleaved && output.size() < 3) return Invalid("its output has no heads to interleave");
+  node.SetShape(WithHeadsMoved(std::move(output), interleaved));
   return absl::OkStatus();
+}
+
+// `stored` are the operand's own sizes, and `rank` is the number of batch axes.
+AttentionShape::Strides AttentionStrides(const Dims& stored, bool interleaved, size_t rank) {
+  Dims strides = WithHeadsMoved(DenseStrides(stored), interleaved);
+  const Dims dims = WithHeadsMoved(stored, interleaved);
+  for (size_t axis = 0; axis + 2 < dims.size(); ++axis) {
+    if (dims[axis] == 1) strides[axis] = 0;
+  }
+  strides.insert(strides.begin(), rank + 2 - strides.size(), 0);
+  return {Dims(strides.begin(), strides.end() - 2), strides[rank], strides.back()};
 }
 
 double AttentionOperations(const Problem& problem) {
@@ -36,39 +69,39 @@ double AttentionOperations(const Problem& problem) {
 }  // namespace
 
 AttentionShape AttentionShape::Of(const Problem& problem) {
-  const Dims& output = problem.output().dims;
-  const Dims& k = problem.input(1).dims;
-  AttentionShape shape{.batch = Dims(output.begin(), output.end() - 2),
-                       .queries = output[output.size() - 2],
-                       .keys = k[k.size() - 2],
-                       .depth = k.back(),
-                       .value_depth = output.back(),
-                       .scale = problem.attrs.Float("scale"),
-                       .causal = problem.attrs.Flag("causal")};
-  const auto strides_of = [&](DimSpan dims, int64_t rows, int64_t columns) {
-    Dims target = shape.batch;
-    target.insert(target.end(), {rows, columns});
-    return BroadcastStrides(dims, target);
+  const Attributes& attrs = problem.attrs;
+  const bool interleaved = IsInterleaved(attrs, kInterleavedOutputBit);
+  const Dims output = WithHeadsMoved(problem.output().dims, interleaved);
+  const Dims k = WithHeadsMoved(problem.input(1).dims, IsInterleaved(attrs, 1));
+  const size_t rank = output.size() - 2;
+  const auto input_strides = [&](int i) {
+    return AttentionStrides(problem.input(i).dims, IsInterleaved(attrs, i), rank);
   };
-  shape.q_strides = strides_of(problem.input(0).dims, shape.queries, shape.depth);
-  shape.k_strides = strides_of(k, shape.keys, shape.depth);
-  shape.v_strides = strides_of(problem.input(2).dims, shape.keys, shape.value_depth);
+  Dims scores = output;
+  scores.back() = k[k.size() - 2];
   const bool masked = problem.has_input(kAttentionMaskInput);
-  shape.mask_strides = strides_of(masked ? problem.input(kAttentionMaskInput).dims : Dims(),
-                                  shape.queries, shape.keys);
-  shape.mask_query_stride = shape.mask_strides[shape.batch.size()];
-  shape.mask_key_stride = shape.mask_strides.back();
-  for (Dims* strides :
-       {&shape.q_strides, &shape.k_strides, &shape.v_strides, &shape.mask_strides}) {
-    strides->resize(shape.batch.size());
-  }
-  return shape;
+  const Dims mask =
+      BroadcastStrides(masked ? problem.input(kAttentionMaskInput).dims : Dims(), scores);
+  return {.batch = Dims(output.begin(), output.end() - 2),
+          .queries = output[rank],
+          .keys = scores.back(),
+          .depth = k.back(),
+          .value_depth = output.back(),
+          .q = input_strides(0),
+          .k = input_strides(1),
+          .v = input_strides(2),
+          .mask = {Dims(mask.begin(), mask.end() - 2), mask[rank], mask.back()},
+          .y = AttentionStrides(problem.output().dims, interleaved, rank),
+          .scale = attrs.Float("scale"),
+          .causal = attrs.Flag("causal"),
+          .clears_nan = attrs.Flag("clears_nan")};
 }
 
 void DefineAttentionOp(OpList& ops) {
   ops.push_back({.name = "Attention",
                  .signature = "F F F F? -> F",
-                 .attributes = {Defaulted("scale", 1.0F), Defaulted("causal", 0)},
+                 .attributes = {Defaulted("scale", 1.0F), Defaulted("causal", 0),
+                                Defaulted("clears_nan", 0), Defaulted("interleaved", 0)},
                  .infer = InferAttention,
                  .operations = AttentionOperations});
 }

@@ -1,3 +1,4 @@
+#include "schema/ops/attention.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -31,6 +32,16 @@ Sample AttentionSample(Random& random) {
     }
     sample.inputs.emplace_back(mask);
   }
+  int64_t interleaved = !batch.empty() && random.Chance() ? 1 << kInterleavedOutputBit : 0;
+  for (int i = 0; i < kAttentionMaskInput; ++i) {
+    Dims dims = sample.inputs[i]->dims();
+    if (dims.size() < 3 || random.Chance()) continue;
+    std::swap(dims[dims.size() - 3], dims[dims.size() - 2]);
+    sample.inputs[i] = sample.inputs[i]->Reshaped(dims);
+    interleaved |= 1 << i;
+  }
+  sample.attrs.Set("interleaved", interleaved);
+  sample.attrs.Set("clears_nan", random.Chance());
   return sample;
 }
 

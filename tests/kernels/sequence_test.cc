@@ -44,6 +44,8 @@ TEST(Attention, BroadcastsLeadingAxesAndRefusesMisfits) {
   EXPECT_TRUE(FailsWith(RunOp("Attention", {x, Counting({2, 4}), x}), "do not fit together"));
   EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, Counting({3, 3})}), "do not fit together"));
   EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, x, x}), "the mask"));
+  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, x}, {{"interleaved", 2}}), "too few axes"));
+  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, x}, {{"interleaved", 8}}), "no heads"));
 }
 
 // With Affine, W = 1 and R = 10, each output lists the inputs so far as its digits.

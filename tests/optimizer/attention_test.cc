@@ -59,7 +59,8 @@ TEST_F(FuseAttention, WithPyTorchsGuardAgainstEmptyRows) {
   Value* mask = Op("Where", {Keeps(), Scalar(0), Scalar(kMinusInfinity)});
   Value* p = Op("Softmax", {Op("Add", {Scores(), mask})});
   p = Op("Where", {Op("IsNaN", {p}), Scalar(0), p});
-  EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Where Attention IsNaN Where");
+  EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Where Attention");
+  EXPECT_TRUE(LastAttrs().Flag("clears_nan"));
 }
 
 TEST_F(FuseAttention, CausalFromAConstant) {
@@ -100,8 +101,29 @@ TEST_F(FuseAttention, WithACacheOfKeysAndValuesSharedByAllHeads) {
 TEST_F(FuseAttention, WithAMaskThatAddsBatches) {
   Value* x = FreeInput({-1, 1, 4, 5});
   Value* scores = Op("Add", {Op("MatMul", {x, Swapped(x)}), FreeInput({-3, 1, 1, 4})});
-  EXPECT_THAT(Optimized(Op("MatMul", {Op("Softmax", {scores}), x})),
-              testing::EndsWith("Attention"));
+  EXPECT_EQ(Optimized(Op("MatMul", {Op("Softmax", {scores}), x})), "Attention");
+}
+
+TEST_F(FuseAttention, WithAMaskThatAddsQueries) {
+  Value* scores = Op("MatMul", {FreeInput({2, 3, -1, 5}), Swapped(Input({2, 3, 4, 5}))});
+  EXPECT_THAT(Optimized(Attend(Op("Add", {scores, FreeInput({-4, 4})}))),
+              testing::EndsWith("Expand Attention"));
+}
+
+TEST_F(FuseAttention, TakesTheTransposesThatSplitAndJoinHeads) {
+  Value* q = Transpose(FreeInput({-2, -4, 3, 5}), {0, 2, 1, 3});
+  Value* k = Transpose(FreeInput({-2, -7, 3, 5}), {0, 2, 3, 1});
+  Value* v = Transpose(FreeInput({-2, -7, 1, 6}), {0, 2, 1, 3});
+  Value* y = Op("MatMul", {Op("Softmax", {Op("MatMul", {q, k})}), v});
+  EXPECT_EQ(Optimized(Transpose(y, {0, 2, 1, 3})), "Attention");
+}
+
+TEST_F(FuseAttention, LeavesOtherTransposesAndOneWhoseInputIsAnOutput) {
+  Value* q = Transpose(Input({3, 2, 4, 5}), {1, 0, 2, 3});
+  Value* y = Attend(Op("MatMul", {q, Swapped(Input({2, 3, 4, 5}))}));
+  Output(y);
+  EXPECT_EQ(Optimized(Transpose(y, {0, 2, 1, 3})), "Transpose Attention Transpose");
+  EXPECT_THAT(Declined("interleave-heads"), HasSubstr("also an output"));
 }
 
 TEST_F(FuseAttention, NotWithAFillingThatCounts) {

@@ -27,6 +27,7 @@ TEST_F(FuseElementwise, SplitsAChainThatIsTooLongOrReadsTooMuch) {
   Value* sum = Input({5});
   for (size_t i = 0; i < Chain::kMostInputs + 1; ++i) sum = Op("Add", {sum, Input({5})});
   EXPECT_EQ(Chained(sum), "ElementwiseChain ElementwiseChain ElementwiseChain ElementwiseChain");
+  EXPECT_THAT(Declined("fuse-elementwise"), testing::HasSubstr("too long"));
 }
 
 TEST_F(FuseElementwise, NotAValueThatIsReadElsewhere) {
@@ -35,11 +36,13 @@ TEST_F(FuseElementwise, NotAValueThatIsReadElsewhere) {
   Value* shown = Op("Neg", {shared});
   Output(shown);
   EXPECT_EQ(Chained(Op("Abs", {shown})), "Exp Softmax Neg Abs");
+  EXPECT_THAT(Declined("fuse-elementwise"), testing::HasSubstr("needed elsewhere"));
 }
 
 TEST_F(FuseElementwise, NotASmallValueIntoALargeOneNorIntegers) {
   Output(Op("Mul", {Input({8, 8}), Op("Exp", {Input({8})})}));
   EXPECT_EQ(Chained(Op("Abs", {Op("Neg", {Input({4}, DataType::kI32)})})), "Exp Mul Neg Abs");
+  EXPECT_THAT(Declined("fuse-elementwise"), testing::HasSubstr("smaller than the result"));
 }
 
 TEST(ElementwiseChain, RefusesAStepThatReadsAhead) {

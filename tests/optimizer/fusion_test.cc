@@ -77,6 +77,11 @@ TEST_F(FoldScaleAndBias, TakesEveryFormOfChannelArithmetic) {
   EXPECT_EQ(Optimized(Op("Add", {Weights({4, 1, 1}), y})), "Conv");
 }
 
+TEST_F(FoldScaleAndBias, TakesANegationButNotAfterAnActivation) {
+  Output(Op("Neg", {Conv(Input({1, 2, 4}), 3)}));
+  EXPECT_EQ(Optimized(Op("Neg", {Op("Relu", {Conv(Input({1, 2, 4}), 3)})})), "Conv Conv Neg");
+}
+
 TEST_F(FoldScaleAndBias, GivesAMatrixProductItsBias) {
   EXPECT_EQ(Optimized(Op("Add", {Op("MatMul", {Input({2, 3, 4}), Weights({4, 5})}), Weights({5})})),
             "MatMul");

@@ -38,7 +38,8 @@ class RandomGraphBuilder : RandomSpellings {
                                                             &Self::Attention,
                                                             &Self::FlattenedDense,
                                                             &Self::Branch,
-                                                            &Self::Broadcast};
+                                                            &Self::Broadcast,
+                                                            &Self::EmbeddingBlock};
     const auto rank = random_.Pick<int64_t>({3, 4, 4, 4, 5});
     Dims dims = random_.Sizes(rank, 1, rank == 5 ? 3 : 6);
     dims[0] = random_.Int(1, 2);
@@ -95,6 +96,7 @@ class RandomGraphBuilder : RandomSpellings {
   // What follows a product, in any order, so that only some of it can be fused.
   Value* Epilogue(Value* y) {
     for (int64_t left = random_.Int(0, 3); left > 0; --left) {
+      if (random_.Chance(0.1)) y = Reshape(y);
       const int64_t kind = random_.Int(0, 3);
       y = kind == 0   ? Normalize(y)
           : kind == 1 ? EitherOrder("Add", y, Partner(y))
@@ -103,6 +105,8 @@ class RandomGraphBuilder : RandomSpellings {
     }
     return y;
   }
+
+  Value* EmbeddingBlock(Value* x) { return Epilogue(Embedding(x)); }
 
   Value* ConvolutionBlock(Value* x) {
     if (!HasWindow(x)) return Dense(x);
@@ -270,6 +274,7 @@ class RandomGraphBuilder : RandomSpellings {
     const int64_t axis = Axis(x);
     Value* y = Op("Concat", {x, random_.Chance(0.8) ? Partner(x) : g_.Weights(SizesOf(x))},
                   {{"axis", axis}});
+    if (random_.Chance(0.2)) return Join(y);
     if (random_.Chance(0.6)) return y;
     const std::vector<Value*> halves =
         g_.OpWithOutputs(2, "Split", {y}, {{"axis", axis}, {"num_outputs", 2}});

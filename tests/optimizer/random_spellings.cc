@@ -134,6 +134,12 @@ Value* RandomSpellings::TransposedKeys(Value* keys) {
                         g_.Op("Gather", {g_.Op("Shape", {keys}), g_.Ints(swap)})});
 }
 
+Value* RandomSpellings::HeadsAndRowsSwapped(Value* x) {
+  Dims order = AllAxes(x->rank());
+  std::swap(order[x->rank() - 3], order[x->rank() - 2]);
+  return Op("Transpose", {x}, {{"perm", order}});
+}
+
 // Masks with huge numbers are not kept for other patterns to build on.
 Value* RandomSpellings::Masked(Value* scores) {
   Dims dims = SizesOf(scores);
@@ -161,11 +167,14 @@ Value* RandomSpellings::CausallyMasked(Value* scores) {
 }
 
 Value* RandomSpellings::Attention(Value* x) {
-  const Dims dims = SizesOf(x);
-  if (dims[dims.size() - 2] > 20) return Softmax(x);
   Value* query = Op("Tanh", {x});
   Value* keys = Op("Tanh", {Partner(x)});
   Value* values = Partner(x);
+  if (x->rank() >= 3 && random_.Chance(0.4)) {
+    for (Value** part : {&query, &keys, &values}) *part = HeadsAndRowsSwapped(*part);
+  }
+  const Dims dims = SizesOf(query);
+  if (dims[dims.size() - 2] > 20) return Softmax(x);
   if (random_.Chance(0.3)) {
     Dims cached = dims;
     cached[dims.size() - 2] = random_.Int(0, 3);
@@ -195,7 +204,25 @@ Value* RandomSpellings::Attention(Value* x) {
   }
   Value* weights = Op("Softmax", {scores}, {{"axis", random_.Chance(0.9) ? -1 : -2}});
   if (random_.Chance(0.3)) weights = Op("Where", {Op("IsNaN", {weights}), g_.Scalar(0), weights});
-  return Op("MatMul", {weights, values});
+  Value* y = Op("MatMul", {weights, values});
+  return y->rank() >= 3 && random_.Chance(0.4) ? HeadsAndRowsSwapped(y) : y;
+}
+
+Value* RandomSpellings::Embedding(Value* x) {
+  Dims dims = SizesOf(x);
+  const int64_t classes = random_.Int(1, 5);
+  Value* table = SharedWeights({classes, dims.back()}, 1);
+  const auto ids = [&](int64_t highest) {
+    return g_.InputWith(random_.Uniform(dims, -1, static_cast<double>(highest), DataType::kI64));
+  };
+  if (random_.Chance()) {
+    dims.pop_back();
+    return Op("Gather", {table, ids(classes - 1)});
+  }
+  dims.back() = random_.Chance(0.9) ? 1 : classes;
+  const Dims labels = random_.Chance(0.8) ? AllAxes(classes) : random_.Permutation(classes);
+  return Op("MatMul",
+            {Cast(EitherOrder("Equal", ids(classes), g_.Ints(labels)), DataType::kF32), table});
 }
 
 Value* RandomSpellings::CastAround(Value* x) {

@@ -16,6 +16,8 @@ class RandomSpellings : protected RandomWiring {
   Value* Branch(Value* x);
   // PyTorch's expand(), with its arithmetic on shapes.
   Value* Broadcast(Value* x);
+  // Rows of a table, shaped like x: looked up, or picked by a one-hot product.
+  Value* Embedding(Value* x);
 
  protected:
   using RandomWiring::RandomWiring;
@@ -32,6 +34,7 @@ class RandomSpellings : protected RandomWiring {
   Value* KeptReduction(absl::string_view op, Value* x, const Dims& axes);
   Value* Scaled(Value* x, double scale);
   Value* TransposedKeys(Value* keys);
+  Value* HeadsAndRowsSwapped(Value* x);
   Value* Masked(Value* scores);
   Value* CausallyMasked(Value* scores);
 };

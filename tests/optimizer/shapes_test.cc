@@ -88,7 +88,37 @@ TEST_F(Shapes, AFlattenedProductTakesItsActivationAndResidual) {
 
 TEST_F(Shapes, AProductWhoseColumnsAreRegroupedStaysFlat) {
   Value* rows = Op("Gemm", {Input({6, 4}), Weights({4, 4})});
-  EXPECT_EQ(Optimized(Op("Relu", {Op("Reshape", {rows, Ints({4, 3, 2})})})), "Gemm Reshape Relu");
+  EXPECT_EQ(Optimized(Op("Add", {Op("Reshape", {rows, Ints({4, 3, 2})}), Input({4, 3, 2})})),
+            "Gemm Reshape Add");
+}
+
+TEST_F(Shapes, AOneDimensionalConvolutionTakesItsBiasAndActivationAcrossASqueeze) {
+  Value* y = Transpose(Conv(FreeInput({-2, 3, 1, -6}), 5, /*bias=*/false), {0, 2, 3, 1});
+  y = Op("Add", {Op("Squeeze", {y, Ints({1})}), Weights({5})});
+  EXPECT_EQ(Optimized(Op("Clip", {y, Scalar(0), Scalar(0.5)})), "Conv Transpose Squeeze");
+}
+
+TEST_F(Shapes, AReshapeStaysBeforeAConstantAlongAnAxisThatItMakes) {
+  Value* y = Op("Reshape", {Conv(Input({1, 2, 4, 6}), 4), Ints({1, 4, 6, 4})});
+  EXPECT_EQ(Optimized(Op("Add", {y, Weights({4})})), "Conv Reshape Add");
+  EXPECT_THAT(Declined("sink-reshapes"), HasSubstr("no single axis"));
+}
+
+TEST_F(Shapes, ConcatsMergeAlongOneAxis) {
+  Value* inner = Op("Concat", {FreeInput({-2, 3}), Input({1, 3})}, {{"axis", -2}});
+  EXPECT_EQ(Optimized(Join({Input({1, 3}), Join({inner, Input({2, 3})})})), "Concat");
+}
+
+TEST_F(Shapes, ConcatsAlongAnotherAxisOrWithAnotherReaderStay) {
+  Value* across = Op("Concat", {Input({2, 1}), Input({2, 2})}, {{"axis", 1}});
+  Value* shown = Join({Input({1, 3}), Input({2, 3})});
+  Output(shown);
+  EXPECT_EQ(Optimized(Join({across, shown})), "Concat Concat Concat");
+}
+
+TEST_F(Shapes, ASliceToABillionVanishesOnlyIfNoTensorCouldBeLonger) {
+  Output(Slice(FreeInput({-2, 2000}), 0, 0, 1'000'000'000));
+  EXPECT_EQ(Optimized(Slice(FreeInput({-2, 3}), 0, 0, 1'000'000'000)), "Slice");
 }
 
 TEST_F(Shapes, CastsMergeAcrossAWiderType) {

@@ -52,6 +52,7 @@ TEST_F(Simplify, RemovesNodesThatChangeNothing) {
   y = Op("Pad", {Op("Concat", {y}, {{"axis", 0}}), Ints({0, 0, 0, 0})});
   y = Op("Slice", {y, Ints({0}), Ints({100}), Ints({1})});
   y = Op("Sub", {Op("Mul", {Scalar(1), Transpose(y, {0, 1})}), Scalar(0)});
+  y = Op("Min", {Op("Max", {Scalar(-HUGE_VAL), y}), Scalar(HUGE_VAL)});
   EXPECT_EQ(Optimized(y), "");
 }
 

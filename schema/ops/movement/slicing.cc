@@ -34,6 +34,16 @@ SliceRange ResolveSlice(const Dim& size, const Dim& start, const Dim& end, int64
   return {first, CeilDivide(distance, std::abs(std::clamp(step, -kPastAnyAxis, kPastAnyAxis)))};
 }
 
+// Exporters write "to the end" as 10^9 or 2^31 - 1. That is past the end of a free axis too, if a
+// longer one would make the tensor too large to exist.
+bool IsPastFreeAxis(const Dim& index, Shape shape, int64_t axis) {
+  if (!index.is_constant() || shape[axis].is_constant()) return false;
+  shape[axis] = 1;
+  const Dim others = Product(shape);
+  return others.is_constant() && others.value() > 0 &&
+         index.value() >= kMaxTensorBytes / others.value();
+}
+
 absl::Status InferSlice(Inference& node) {
   for (const auto& [input, what] :
        {std::pair{1, "starts"}, {2, "ends"}, {3, "axes"}, {4, "steps"}}) {
@@ -56,8 +66,13 @@ absl::Status InferSlice(Inference& node) {
   Shape shape = axes ? node.shape() : UnknownShape(node.rank());
   for (size_t i = 0; axes && i < axes->size(); ++i) {
     Dim& size = shape[(*axes)[i]];
-    size = starts && ends && steps ? ResolveSlice(size, (*starts)[i], (*ends)[i], (*steps)[i]).count
-                                   : Dim::Unknown();
+    if (!starts || !ends || !steps) {
+      size = Dim::Unknown();
+      continue;
+    }
+    const bool to_the_end = IsPastFreeAxis((*ends)[i], node.shape(), (*axes)[i]);
+    size =
+        ResolveSlice(size, (*starts)[i], to_the_end ? kPastAnyAxis : (*ends)[i], (*steps)[i]).count;
   }
   node.SetShape(shape);
 

@@ -1,0 +1,89 @@
+// Embeddings: a table's rows are looked up, not multiplied out or computed again for each use.
+#include <algorithm>
+#include <cmath>
+
+#include "optimizer/passes/match.h"
+#include "optimizer/passes/passes.h"
+#include "schema/ops/op_def.h"
+#include "schema/ops/shape_rules.h"
+
+namespace strop {
+namespace {
+
+// A larger table is better left in the file's mapping, where only the rows in use are read.
+constexpr int64_t kLargestRewrittenTable = 1 << 16;
+
+// Whether the value is the constant 0, 1, ... count - 1 along its last axis.
+bool CountsUpTo(const Value* value, int64_t count) {
+  return value->constant && value->rank() > 0 && value->constant.dims().back() == count &&
+         IntsOf(value) == AllAxes(count);
+}
+
+bool IsFiniteTable(const Constant& table) {
+  const Tensor tensor = table.Load();
+  return std::all_of(tensor.data<float>(), tensor.data<float>() + tensor.count(),
+                     [](float element) { return std::isfinite(element); });
+}
+
+// MatMul(Cast(Equal(ids, [0, 1, ...])), table) = Gather(table, ids). Other ids get a row of zeros.
+void LookUpOneHot(Node& node, Patch& patch) {
+  if (!node.Is("MatMul") || node.inputs.size() != 2 || !MakesFloat32(node) ||
+      Activation::From(node.attrs))
+    return;
+  Node* cast = ProducedBy(node.input(0), "Cast");
+  Value* table = node.input(1);
+  if (cast == nullptr || !table->constant || table->rank() != 2) return;
+  const Dims dims = table->constant.dims();
+  for (const auto& [equal, ids, classes] : OperandsOf(cast->input(0), "Equal")) {
+    const DataType type = ids->type.element;
+    if (type != DataType::kI32 && type != DataType::kI64) continue;
+    if (!CountsUpTo(classes, dims[0]) || ids->rank() < classes->rank()) continue;
+    if (ids->type.shape->back() != 1)
+      return patch.Decline("each class is compared with an id of its own");
+    if (!IsFiniteTable(table->constant)) return patch.Decline("its table is not finite");
+
+    Value* id = patch.Add("Squeeze", {ids, patch.Ints({-1})});
+    Value* count = patch.Scalar(type, static_cast<double>(dims[0]));
+    Value* valid = patch.Add("And", {patch.Add("GreaterOrEqual", {id, patch.Scalar(type, 0)}),
+                                     patch.Add("Less", {id, count})});
+    Value* padded = patch.Add("Pad", {table, patch.Ints({0, 0, 1, 0})});
+    patch.Consume({cast, equal});
+    return patch.Replace(patch.Add("Gather", {padded, patch.Add("Where", {valid, id, count})}));
+  }
+}
+
+// op(Gather(table, ids), constants...) = Gather(op(table, constants...), ids)
+void ApplyToTable(Node& node, Patch& patch) {
+  const Value* rows = OnlyVariableOperand(node);
+  Node* gather = ProducedBy(rows, "Gather");
+  if (gather == nullptr) return;
+  Value* table = gather->input(0);
+  if (!table->constant || table->rank() != 2 || WrapAxis(gather->attrs.Int("axis"), 2) != 0 ||
+      table->constant.count() > kLargestRewrittenTable) {
+    return;
+  }
+  std::vector<Value*> inputs = node.inputs;
+  for (Value*& input : inputs) {
+    if (input == rows) {
+      input = table;
+    } else if (input != nullptr && input->rank() > 0) {
+      const int64_t columns = input->constant.dims().back();
+      if (input->constant.count() != columns)
+        return patch.Decline("its constant differs from row to row");
+      input = patch.AddConstant(input->constant.Reshaped({columns}));
+    }
+  }
+  patch.Consume(gather);
+  Value* applied = patch.Add(node.op->name, std::move(inputs), node.attrs);
+  patch.Replace(patch.Add("Gather", {applied, gather->input(1)}));
+}
+
+}  // namespace
+
+Pass LookUpRowsPass() {
+  return {"look-up-rows",
+          "one-hot products made look-ups, or operators applied to a table",
+          {LookUpOneHot, ApplyToTable}};
+}
+
+}  // namespace strop
