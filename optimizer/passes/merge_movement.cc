@@ -142,16 +142,20 @@ void MergeConcats(Node& node, Patch& patch) {
   if (!node.Is("Concat")) return;
   std::vector<Value*> parts;
   std::vector<Node*> merged;
+  const Value* shared = nullptr;
   for (Value* part : node.inputs) {
     Node* inner = ProducedBy(part, "Concat");
-    if (inner != nullptr && part->readers.size() + part->output_uses == 1 && NamedAxes(node) &&
-        NamedAxes(*inner) == NamedAxes(node)) {
+    const bool nested = inner != nullptr && NamedAxes(node) && NamedAxes(*inner) == NamedAxes(node);
+    if (nested && part->readers.size() + part->output_uses == 1) {
       parts.insert(parts.end(), inner->inputs.begin(), inner->inputs.end());
       merged.push_back(inner);
     } else {
       parts.push_back(part);
+      if (nested) shared = part;
     }
   }
+  if (merged.empty() && shared != nullptr)
+    return patch.Decline(Quoted(shared->name), " is also needed elsewhere");
   if (merged.empty() || parts.size() > kMostMergedParts) return;
   patch.Consume(merged);
   patch.Replace(patch.Add("Concat", std::move(parts), node.attrs));

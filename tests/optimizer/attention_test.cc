@@ -132,6 +132,11 @@ TEST_F(FuseAttention, NotWithAFillingThatCounts) {
   EXPECT_THAT(Declined("fuse-attention"), HasSubstr("may still count"));
 }
 
+TEST_F(FuseAttention, NotWithANegativeScale) {
+  EXPECT_THAT(Optimized(Attend(Op("Mul", {Scores(), Scalar(-2)}))), Not(HasSubstr("Attention")));
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("not a positive number"));
+}
+
 TEST_F(FuseAttention, NotAlongTheQueries) {
   Value* p = Op("Softmax", {Scores()}, {{"axis", 2}});
   EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Transpose MatMul Softmax MatMul");

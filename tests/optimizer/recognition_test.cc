@@ -109,6 +109,12 @@ TEST_F(Recognize, NoBatchNormAlongAnotherAxis) {
   EXPECT_EQ(Optimized(Add(y, Weights({3, 1}))), "Sub Mul Add");
 }
 
+TEST_F(Recognize, NoBatchNormThatDividesByZero) {
+  Value* y = Div(Sub(Input({2, 2}), Weights({2})), Fixed(Floats({2}, {1, 0})));
+  EXPECT_EQ(Optimized(Add(y, Weights({2}))), "Sub Div Add");
+  EXPECT_THAT(Declined("recognize-batch-norm"), HasSubstr("infinite"));
+}
+
 TEST_F(Recognize, GeluWithItsFactorsInAnyOrder) {
   Output(ErfGelu(Wide()));
   Value* x = Wide();
@@ -200,6 +206,12 @@ TEST_F(Recognize, NoSoftmaxWhoseSumLinesUpWithAnotherAxis) {
   Value* powers = Op("Exp", {Input({4, 4})});
   EXPECT_EQ(Optimized(Div(powers, Op("ReduceSum", {powers, Ints({1})}, {{"keepdims", 0}}))),
             "Exp ReduceSum Div");
+}
+
+TEST_F(Recognize, NoSoftmaxOverTwoAxes) {
+  Value* powers = Op("Exp", {Input({2, 3, 4})});
+  EXPECT_EQ(Optimized(Div(powers, Op("ReduceSum", {powers, Ints({0, 2})}))), "Exp ReduceSum Div");
+  EXPECT_THAT(Declined("recognize-softmax"), HasSubstr("several axes"));
 }
 
 TEST_F(Recognize, SoftmaxKeepsAMaximumAlongAnotherAxis) {

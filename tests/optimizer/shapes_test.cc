@@ -114,6 +114,7 @@ TEST_F(Shapes, ConcatsAlongAnotherAxisOrWithAnotherReaderStay) {
   Value* shown = Join({Input({1, 3}), Input({2, 3})});
   Output(shown);
   EXPECT_EQ(Optimized(Join({across, shown})), "Concat Concat Concat");
+  EXPECT_THAT(Declined("merge-movement"), HasSubstr("needed elsewhere"));
 }
 
 TEST_F(Shapes, ASliceToABillionVanishesOnlyIfNoTensorCouldBeLonger) {
