@@ -4,6 +4,9 @@ The weights come from Hugging Face. Models that are already in the folder are ke
 imported only where it is used, so that the lists of models can be read without it.
 """
 
+# The type check runs without PyTorch, so its tensors and modules are Any.
+# ruff: noqa: ANN401
+
 import argparse
 from collections.abc import Callable
 from pathlib import Path
@@ -43,7 +46,7 @@ def calling(network: Any, forward: Callable[..., Any]) -> Any:
     """A module that owns the network's weights, and takes and returns plain tensors."""
     import torch
 
-    class Wrapper(torch.nn.Module):
+    class Wrapper(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             self.network = network

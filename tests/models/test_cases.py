@@ -13,11 +13,11 @@ LAYOUTS = [f"--layout {layout}" for layout in ("plain", "channels-last", "blocke
 ONEDNN_REFERENCE = re.compile(r"(?<![a-z])ref(?![a-z])")
 
 
-def check_cases(strop, shared, group, flags):
+def check_cases(strop, shared, group, flags, *options):
     words = ["--convert"] if flags == "--convert" else ["--", *flags.split()]
     command = [sys.executable, shared / "tools/check_cases.py", strop.path, shared / "cases"]
     done = subprocess.run(
-        [*command, "--group", group, *words], capture_output=True, text=True, check=False
+        [*command, "--group", group, *options, *words], capture_output=True, text=True, check=False
     )
     problems = [line for line in done.stdout.splitlines() if not line.startswith("ok ")]
     assert done.returncode == 0, "\n".join([*problems, done.stderr])
@@ -56,6 +56,12 @@ def describe(flags):
 @pytest.mark.parametrize("group", ["float", "dynamic", "graph"])
 def test_cases_give_the_expected_outputs(strop, shared, group, flags):
     check_cases(strop, shared, group, flags)
+
+
+@pytest.mark.parametrize("flags", ["", "--convert"], ids=describe)
+@pytest.mark.parametrize("group", ["graph", "dynamic"])
+def test_cases_get_the_expected_rewrites(strop, shared, group, flags):
+    check_cases(strop, shared, group, flags, "--structure")
 
 
 # Without the optimizer their operators run in float, whose last digits flip some roundings.
