@@ -54,7 +54,10 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
     : shape_(shape),
       options_(options),
       packing_(PackingFor(shape, options)),
-      threads_(ThreadCount()) {
+      threads_(ThreadCount()),
+      input_size_(static_cast<int64_t>(SizeOf(options.input_type))),
+      output_size_(static_cast<int64_t>(SizeOf(options.output_type))),
+      words_(packing_.words()) {
   const bool is_signed = options.input_type == DataType::kI8;
   if (options.factors == Factors::kBytes && is_signed != options.unit->byte_product_is_signed) {
     byte_shift_ = is_signed ? 128 : -128;
@@ -108,11 +111,6 @@ void DirectConvolution::ChooseBlocks() {
   block_count_ = planes * CeilDivide(h.output, block_height_) * CeilDivide(w.output, block_width_);
 }
 
-size_t DirectConvolution::stage_size() const {
-  // The last word of a segment may reach past the end, where it meets weights of zero.
-  return stages_ ? AlignUp(static_cast<size_t>(staged_bytes_) + 4) : 0;
-}
-
 double DirectConvolution::Seconds() const {
   const VectorUnit& unit = *options_.unit;
   const Panels& panels = packing_.panels;
@@ -137,6 +135,10 @@ double DirectConvolution::Seconds() const {
 }
 
 void DirectConvolution::Prepare() {
+  loop_ =
+      is_narrow() ? options_.unit->narrow_product : LoopOf(*options_.unit, options_.factors).run;
+  // The last word of a segment may reach past the end, where it meets weights of zero.
+  if (stages_) stage_size_ = AlignUp(static_cast<size_t>(staged_bytes_) + 4);
   const auto& [d, h, w] = shape_.axes;
   const int64_t pixel = shape_.channels_in() * SizeOf(options_.factors);
   const int64_t line = pixel * (stages_ ? SpanOf(w, block_width_) : w.input);
@@ -155,8 +157,9 @@ void DirectConvolution::Prepare() {
   const int64_t most_words = kChunkBytes / (4 * packing_.panels.width);
   if (options_.factors != Factors::kFloats || is_narrow() ||
       segments * words <= most_words * 3 / 2) {
-    chunks_ = {{0, segments, 0, words}};
-  } else if (words <= most_words) {
+    return;
+  }
+  if (words <= most_words) {
     const int64_t step = EvenPart(segments, most_words / words, 1);
     for (int64_t first = 0; first < segments; first += step) {
       chunks_.push_back({first, std::min(step, segments - first), 0, words});
@@ -193,6 +196,14 @@ const void* DirectConvolution::PaddedBias(const Operands& operands) const {
     }
   }
   return padded;
+}
+
+std::vector<uint32_t> DirectConvolution::FixedBias(const Operands& operands) const {
+  std::vector<uint32_t> fixed(shape_.groups * packing_.panels.padded);
+  Operands into_fixed = operands;
+  into_fixed.scratch = reinterpret_cast<std::byte*>(fixed.data());
+  std::memmove(fixed.data(), PaddedBias(into_fixed), 4 * fixed.size());
+  return fixed;
 }
 
 DirectConvolution::Block DirectConvolution::BlockAt(int64_t index) const {
@@ -234,7 +245,7 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
   const auto& [d, h, w] = shape_.axes;
   const int padding =
       options_.factors == Factors::kBytes ? (operands.input_zero_point + byte_shift_) & 0xFF : 0;
-  const int64_t element = SizeOf(options_.input_type);
+  const int64_t element = input_size_;
   const int64_t input_pixel = element * (shape_.plain_input ? 1 : shape_.channels_in());
   const char* image =
       operands.input + block.image * d.input * h.input * w.input * shape_.channels_in() * element;
@@ -260,73 +271,90 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
   }
 }
 
-void DirectConvolution::Multiply(ProductBlock product, const std::byte* packed, int64_t group,
-                                 int64_t panel) const {
+// One panel, a chunk at a time. Leaves the weights at the next panel's.
+void DirectConvolution::Multiply(ProductBlock& product, int64_t word_bytes,
+                                 const char* weights_end) const {
   alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
-  const Panels& panels = packing_.panels;
-  const char* input = product.input + group * shape_.group_in * SizeOf(options_.factors);
-  const char* end = reinterpret_cast<const char*>(packed) + packing_.sums_offset();
+  const auto run = [&](int64_t words) {
+    const int64_t bytes = words * word_bytes;
+    product.next_weights = product.weights + bytes;
+    product.next_bytes = std::min<int64_t>(bytes, weights_end - product.next_weights);
+    loop_(product);
+    product.weights += bytes;
+  };
+  if (chunks_.empty()) return run(words_);
+  const char* input = product.input;
   const FloatEpilogue last = product.epilogue.floats;
-  product.epilogue =
-      Shifted(product.epilogue,
-              (group * panels.columns + panels.First(panel)) * SizeOf(options_.output_type),
-              group * panels.padded + panels.First(panel));
-  product.columns = panels.Columns(panel);
-  product.weights = reinterpret_cast<const char*>(packed) + packing_.PanelOffset(group, panel);
   for (const Chunk& chunk : chunks_) {
-    const int64_t bytes = chunk.segment_count * chunk.words * 4 * panels.PaddedColumns(panel);
     product.input = input + 4 * chunk.first_word;
     product.segments = segments_.data() + chunk.first_segment;
     product.segment_count = chunk.segment_count;
     product.segment_words = chunk.words;
-    product.next_weights = product.weights + bytes;
-    product.next_bytes = std::min<int64_t>(bytes, end - product.next_weights);
     product.epilogue.floats = &chunk == &chunks_.back() ? last : FloatEpilogueOf({});
-    (is_narrow() ? options_.unit->narrow_product
-                 : LoopOf(*options_.unit, options_.factors).run)(product);
-    product.weights += bytes;
+    run(chunk.segment_count * chunk.words);
     product.epilogue.bias = kNoBias.data();
     product.epilogue.residual = product.epilogue.output;
   }
 }
 
+// The panels of all groups are numbered through.
+void DirectConvolution::RunBlock(const Block& block, const Operands& operands, Epilogue epilogue,
+                                 char* stage, int64_t first_panel, int64_t end_panel) const {
+  const auto& [d, h, w] = shape_.axes;
+  const char* input = stage;
+  if (stages_) {
+    Stage(block, operands, stage);
+  } else if (!segments_.empty()) {
+    input = operands.input + (block.image * d.input + d.Tap(block.z, 0)) * source_steps_[0] +
+            h.Tap(block.y, 0) * source_steps_[1] + w.Tap(block.x, 0) * source_steps_[2];
+  }
+  const std::array<int64_t, Window::kAxes>& steps = shape_.output_steps;
+  const int64_t first_output = shape_.output_start + block.image * shape_.output_image_step +
+                               block.z * steps[0] + block.y * steps[1] + block.x * steps[2];
+  const Panels& panels = packing_.panels;
+  int64_t group = first_panel == 0 ? 0 : first_panel / panels.count;
+  int64_t panel = first_panel - group * panels.count;
+  const auto* packed = reinterpret_cast<const char*>(operands.packed_weights);
+  ProductBlock product{
+      .input_steps = {w.stride * source_steps_[2], h.stride * source_steps_[1]},
+      .output_steps = {output_size_ * steps[2], output_size_ * steps[1]},
+      .rows = block.height * block.width,
+      .line_length = block.width,
+      .segments = segments_.data(),
+      .segment_count = std::ssize(segments_),
+      .segment_words = packing_.segment_words(),
+      .weights = packed + (group * panels.padded + panels.First(panel)) * words_ * 4};
+  for (int64_t i = first_panel; i < end_panel; ++i) {
+    product.input = input + group * shape_.group_in * SizeOf(options_.factors);
+    product.columns = panels.Columns(panel);
+    product.epilogue = Shifted(
+        epilogue, output_size_ * (first_output + group * panels.columns + panels.First(panel)),
+        group * panels.padded + panels.First(panel));
+    Multiply(product, 4 * panels.PaddedColumns(panel),
+             packed + shape_.groups * panels.padded * words_ * 4);
+    if (++panel == panels.count) {
+      panel = 0;
+      ++group;
+    }
+  }
+}
+
 void DirectConvolution::Run(const Operands& operands) const {
-  const WindowAxis& d = shape_.axes[0];
-  const WindowAxis& h = shape_.axes[1];
-  const WindowAxis& w = shape_.axes[2];
-  const auto element = static_cast<int64_t>(SizeOf(options_.output_type));
-  const int64_t panel_count = packing_.panels.count;
-  const int64_t panels = shape_.groups * panel_count;
+  const int64_t panels = shape_.groups * packing_.panels.count;
   Epilogue epilogue = operands.epilogue;
-  epilogue.bias = PaddedBias(operands);
+  epilogue.bias = operands.bias_is_fixed ? operands.bias : PaddedBias(operands);
+  char* stages = reinterpret_cast<char*>(operands.scratch) + bias_bytes();
+  if (splits_ * block_count_ == 1)
+    return RunBlock(BlockAt(0), operands, epilogue, stages, 0, panels);
   // In vector steps, of which one row makes fewer than the memory allows.
-  const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (packing_.words() + 4) *
+  const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (words_ + 4) *
                        shape_.groups * packing_.panels.padded / options_.unit->lanes / splits_;
   ParallelFor(splits_ * block_count_, cost, [&](Share share) {
-    char* stage =
-        reinterpret_cast<char*>(operands.scratch) + bias_bytes() + share.worker * stage_size();
     for (int64_t task = share.begin; task < share.end; ++task) {
-      const Block block = BlockAt(task % block_count_);
-      ProductBlock product{
-          .input = stage,
-          .input_steps = {w.stride * source_steps_[2], h.stride * source_steps_[1]},
-          .output_steps = {element * shape_.output_steps[2], element * shape_.output_steps[1]},
-          .rows = block.height * block.width,
-          .line_length = block.width,
-          .epilogue = Shifted(
-              epilogue, element * (shape_.output_start + block.image * shape_.output_image_step +
-                                   OffsetOf({block.z, block.y, block.x}, shape_.output_steps)))};
-      if (stages_) {
-        Stage(block, operands, stage);
-      } else if (shape_.taps() > 0) {
-        product.input = operands.input + OffsetOf({block.image * d.input + d.Tap(block.z, 0),
-                                                   h.Tap(block.y, 0), w.Tap(block.x, 0)},
-                                                  source_steps_);
-      }
       const int64_t split = task / block_count_;
-      for (int64_t i = panels * split / splits_; i < panels * (split + 1) / splits_; ++i) {
-        Multiply(product, operands.packed_weights, i / panel_count, i % panel_count);
-      }
+      RunBlock(BlockAt(task % block_count_), operands, epilogue,
+               stages + share.worker * stage_size_, panels * split / splits_,
+               panels * (split + 1) / splits_);
     }
   });
 }

@@ -28,6 +28,8 @@ class DirectConvolution {
     const std::byte* packed_weights = nullptr;
     // Float or int32; may be null.
     const void* bias = nullptr;
+    // The bias is a result of FixedBias.
+    bool bias_is_fixed = false;
     int32_t input_zero_point = 0;
     Epilogue epilogue;
     std::byte* scratch = nullptr;
@@ -39,12 +41,14 @@ class DirectConvolution {
   const WeightPacking& packing() const { return packing_; }
   // As a double, since an absurd window can make it overflow.
   double staged_bytes() const { return staged_bytes_; }
-  size_t scratch_bytes() const { return bias_bytes() + threads_ * stage_size(); }
+  size_t scratch_bytes() const { return bias_bytes() + threads_ * stage_size_; }
   // On one core, without the memory traffic of the operands.
   double Seconds() const;
 
   // Call it once before Run, unless staged_bytes() is unreasonable.
   void Prepare();
+  // What Run otherwise works out each time from the bias and the input's zero point.
+  std::vector<uint32_t> FixedBias(const Operands& operands) const;
   void Run(const Operands& operands) const;
 
  private:
@@ -63,12 +67,13 @@ class DirectConvolution {
   bool is_narrow() const { return packing_.words_at_once > 1; }
   void ChooseBlocks();
   size_t bias_bytes() const { return AlignUp(4 * shape_.groups * packing_.panels.padded); }
-  size_t stage_size() const;
   const void* PaddedBias(const Operands& operands) const;
   Block BlockAt(int64_t index) const;
   void Stage(const Block& block, const Operands& operands, char* stage) const;
   void StageRun(const char* input, int64_t pixels, int32_t zero_point, char* stage) const;
-  void Multiply(ProductBlock product, const std::byte* packed, int64_t group, int64_t panel) const;
+  void RunBlock(const Block& block, const Operands& operands, Epilogue epilogue, char* stage,
+                int64_t first_panel, int64_t end_panel) const;
+  void Multiply(ProductBlock& product, int64_t word_bytes, const char* weights_end) const;
 
   ConvolutionShape shape_;
   DirectOptions options_;
@@ -86,7 +91,13 @@ class DirectConvolution {
   int64_t splits_ = 1;
   // In bytes, along depth, height and width of the staged block, or else of the input.
   std::array<int64_t, Window::kAxes> source_steps_{};
+  void (*loop_)(const ProductBlock& block) = nullptr;
+  int64_t input_size_;
+  int64_t output_size_;
+  int64_t words_;
+  size_t stage_size_ = 0;
   std::vector<int64_t> segments_;
+  // Empty if the whole row is one.
   std::vector<Chunk> chunks_;
 };
 

@@ -27,9 +27,12 @@ enum class Variant : uint8_t { kUsual, kOtherWidth, kNarrowPanels, kOtherSplit }
 
 bool IsMatrixProduct(const Problem& problem) { return !problem.attrs.Has("group"); }
 
+bool IsVariable(const Problem& problem, size_t input) {
+  return problem.has_input(input) && !problem.input(input).constant;
+}
+
 bool HasFixedWeights(const Problem& problem) {
-  return problem.input(kWeightsInput).constant && (!problem.has_input(kWeightZeroPointInput) ||
-                                                   problem.input(kWeightZeroPointInput).constant);
+  return !IsVariable(problem, kWeightsInput) && !IsVariable(problem, kWeightZeroPointInput);
 }
 
 // Whether the weights still fit in a signed byte without their zero points.
@@ -149,6 +152,7 @@ class ProductKernel {
       work_bytes_ = std::max(work_bytes_, part.scratch_bytes());
       if (batch_ == 1 && HasFixedWeights(problem)) {
         packed_.push_back(PackOnce(problem, part.packing(), cache));
+        FixBias(problem, part);
       } else {
         weight_bytes_ = std::max(weight_bytes_, AlignUp(part.packing().byte_size()));
       }
@@ -162,8 +166,9 @@ class ProductKernel {
 
   void Run(const KernelCall& call) const {
     RunBatch(call);
+    if (!activates_last()) return;
     const ActivationArgs then = epilogue_.For(call).floats.then;
-    if (!activates_last() || then.curve == Curve::kNone) return;
+    if (then.curve == Curve::kNone) return;
     ParallelFor(call.output().count(), 1, [&](Share share) {
       float* results = call.Out<float>() + share.begin;
       WidestUnit().activate(then, results, results, share.end - share.begin);
@@ -210,6 +215,21 @@ class ProductKernel {
         });
   }
 
+  void FixBias(const Problem& problem, const DirectConvolution& part) {
+    if (IsVariable(problem, kBiasInput) || IsVariable(problem, kInputZeroPointInput)) return;
+    const auto load = [&](size_t input) {
+      return problem.has_input(input) ? std::optional(problem.input(input).constant.Load())
+                                      : std::nullopt;
+    };
+    const std::optional<Tensor> bias = load(kBiasInput);
+    const std::optional<Tensor> zero_point = load(kInputZeroPointInput);
+    biases_.push_back(
+        part.FixedBias({.packed_weights = packed_.back().data(),
+                        .bias = bias ? bias->data() : nullptr,
+                        .input_zero_point =
+                            zero_point ? ZeroPointAt(zero_point->type(), zero_point->data()) : 0}));
+  }
+
   void RunOne(const KernelCall& call, int64_t index, std::byte* scratch) const {
     DirectConvolution::Operands operands{
         .input = call.In<char>(),
@@ -234,6 +254,8 @@ class ProductKernel {
         Pack(call.problem, parts_[part].packing(), weights, call.In(kWeightZeroPointInput),
              scratch);
       }
+      operands.bias_is_fixed = !biases_.empty();
+      if (operands.bias_is_fixed) operands.bias = biases_[part].data();
       parts_[part].Run(operands);
     }
   }
@@ -245,6 +267,8 @@ class ProductKernel {
   bool splits_batch_;
   // By part. Without these the weights are packed into scratch memory on every run.
   std::vector<Bytes> packed_;
+  // By part, if they are the same on every run.
+  std::vector<std::vector<uint32_t>> biases_;
   size_t weight_bytes_ = 0;
   size_t work_bytes_ = 0;
 };

@@ -70,6 +70,7 @@ Sample QuantizedProductSample(Random& random, absl::string_view float_op, const 
   }
   if (!floats.constants.empty()) {
     sample.constants = {kWeightsInput, kBiasInput, kWeightZeroPointInput};
+    if (random.Chance(0.7)) sample.constants.push_back(kInputZeroPointInput);
   }
 
   const bool has_residual = floats.inputs.size() > kResidualInput;

@@ -12,6 +12,8 @@
 
 namespace strop::simd::STROP_SIMD_UNIT {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // Each row takes a pointer, and x86-64 has few registers for those.
 inline constexpr int kMostTileRows = HWY_ARCH_ARM_V7 ? 6 : 8;
 
@@ -107,6 +109,12 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
         while (at + 4 * kCopies <= end) {
           STROP_UNROLLED
           for (int copy = 0; copy < kCopies; ++copy, at += 4, panel += kPanelStep) {
+            // So few rows wait for the weights, and hardware stops prefetching at each page's end.
+            constexpr int64_t kDistance = 2048;
+            STROP_UNROLLED
+            for (int64_t line = 0; line < kPanelStep; line += kCacheLine) {
+              __builtin_prefetch(panel + kDistance + line);
+            }
             AddWord<Math>(inputs, at, panel, sums[copy]);
           }
         }
@@ -143,7 +151,6 @@ void MultiplyBlock(const ProductBlock& block) {
     if (block.columns <= (kVectors - 1) * kLanes) return MultiplyBlock<Math, kVectors - 1>(block);
   }
   constexpr int kRows = TileRows<Math>(kVectors);
-  constexpr int64_t kCacheLine = 64;
   int64_t whole = block.rows / kRows;
   int64_t rest = block.rows % kRows;
   TileCursor cursor;
