@@ -17,10 +17,26 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 import strop
-from tests.benchmarks.beside_onnxruntime import positive, take_turns
 
 SHAPE = (1, 8)
 PEER = "ONNX Runtime: session.run(None, feeds)"
+
+
+def take_turns(timers: list[Callable[[], float]], rounds: int) -> list[list[float]]:
+    """Returns each timer's results."""
+    results: list[list[float]] = [[] for _ in timers]
+    order = list(range(len(timers)))
+    for _ in range(rounds):
+        for i in order:
+            results[i].append(timers[i]())
+        order.reverse()
+    return results
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(text)
 
 
 def relu_model() -> bytes:

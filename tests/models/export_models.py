@@ -13,20 +13,38 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+from huggingface_hub import hf_hub_download
 
 FOLDER = Path(__file__).resolve().parents[2] / ".cache/models"
-# File stem and timm name. A line here adds a model to the export, its tests and the benchmark.
+# File stem and timm name. A line here adds a model to the export, its tests and the race. A name
+# without a publisher is only an architecture, and gets seeded weights.
 MODELS = {
     "resnet18": "timm/resnet18.a1_in1k",
     "resnet50": "timm/resnet50.a1_in1k",
+    "mobilenet_v2": "mobilenetv2_100",
 }
+
+
+def download_minilm(file: str = "onnx/model.onnx") -> Path:
+    folder = FOLDER / "minilm"
+    if not (folder / file).exists():
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", file, local_dir=folder)
+    return folder / file
 
 
 def export_classifier(source: str, path: Path) -> None:
     import timm
     import torch
 
-    network = timm.create_model(f"hf-hub:{source}", pretrained=True).eval()
+    if "/" in source:
+        network = timm.create_model(f"hf-hub:{source}", pretrained=True).eval()
+    else:
+        torch.manual_seed(0)
+        network = timm.create_model(source, bn_momentum=1.0)
+        # One pass in training mode gives the batch norms statistics that keep values in range.
+        with torch.no_grad():
+            network(torch.randn(4, *network.pretrained_cfg["input_size"]))
+        network.eval()
     torch.onnx.export(
         network,
         (torch.zeros(1, *network.pretrained_cfg["input_size"]),),

@@ -1,12 +1,11 @@
 """The published int8 MiniLM, which quantizes activations as it runs, against the float one."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.models.export_models import FOLDER
+from tests.models.export_models import download_minilm
 
 pytestmark = pytest.mark.large
 
@@ -19,20 +18,13 @@ SENTENCES = [
 ]
 
 
-def download(file):
-    # Imported here because only the large tests install it.
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", file, local_dir=FOLDER / "minilm"))
-
-
 def embeddings(strop, file, *flags):
     """For each sentence the mean of its tokens' states, at unit length."""
-    vocabulary = json.loads(download("tokenizer.json").read_text())["model"]["vocab"]
+    vocabulary = json.loads(download_minilm("tokenizer.json").read_text())["model"]["vocab"]
     rows = [[vocabulary[word] for word in f"[CLS] {text} [SEP]".split()] for text in SENTENCES]
     tokens = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows])
     mask = (tokens > 0).astype(np.int64)
-    [states] = strop.run_model(download(file), [tokens, mask, np.zeros_like(mask)], *flags)
+    [states] = strop.run_model(download_minilm(file), [tokens, mask, np.zeros_like(mask)], *flags)
     totals = (states * mask[..., None]).sum(1)
     return totals / np.linalg.norm(totals, axis=1, keepdims=True)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 from tests.models.export_models import FOLDER
 from tests.models.oracle import TOLERANCE, open_session
@@ -15,9 +16,6 @@ VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 @pytest.fixture(scope="module")
 def voice():
-    # Imported here because only the large tests install it.
-    from huggingface_hub import hf_hub_download
-
     return Path(hf_hub_download("rhasspy/piper-voices", VOICE, local_dir=FOLDER / "piper"))
 
 

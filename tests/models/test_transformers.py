@@ -2,14 +2,12 @@
 
 import os
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 
-from tests.models.export_models import FOLDER
+from tests.models.export_models import FOLDER, download_minilm
 from tests.models.oracle import TOLERANCE, open_session
 
 # What would be left of a spelled-out attention, layer norm or GELU, or of arithmetic on shapes.
@@ -51,11 +49,8 @@ class Converted:
 
 @pytest.fixture(scope="module")
 def minilm():
-    folder = FOLDER / "minilm"
-    if (folder / "onnx/model.onnx").exists():
-        return folder / "onnx/model.onnx"
     try:
-        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", local_dir=folder))
+        return download_minilm()
     except LocalEntryNotFoundError:
         if os.environ.get("CI") == "true":
             raise

@@ -1,0 +1,87 @@
+"""The models that race: the published cases, and larger ones put into the same form."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from tests.models.export_models import FOLDER, MODELS, download_minilm
+
+# As a share of the largest output: ten times what Strop's own tests allow, for the peers' sake.
+TOLERANCE = 1e-3
+TOKENS = 128
+FIRST_WORD, LAST_WORD = 1000, 30000
+# They are in the group `quantized`, but one is our own small graph and one computes in floats.
+NOT_PUBLISHED = {"int8_pair_saturation"}
+NOT_INTEGER = {"squeezenet_f16_onnx"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    # Inputs, expected outputs and tolerances, as in the shared cases.
+    case: Path
+    # The original first.
+    files: tuple[Path, ...]
+    quantized: bool = False
+
+
+def published_cases(shared: Path) -> list[Entry]:
+    entries = []
+    for file in sorted(shared.glob("cases/*/case.json")):
+        folder, group = file.parent, json.loads(file.read_text())["group"]
+        if group != "graph" and folder.name not in NOT_PUBLISHED:
+            quantized = group == "quantized" and folder.name not in NOT_INTEGER
+            entries.append(Entry(folder.name, folder, (next(folder.glob("model.*")),), quantized))
+    return entries
+
+
+def write_case(model: Path, folder: Path) -> None:
+    """Seeded inputs, and what ONNX Runtime makes of them with its optimizer off."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    random = np.random.default_rng(0)
+    text = {
+        "input_ids": random.integers(FIRST_WORD, LAST_WORD, (1, TOKENS)),
+        "attention_mask": np.ones((1, TOKENS), np.int64),
+        "token_type_ids": np.zeros((1, TOKENS), np.int64),
+    }
+    picture = random.standard_normal((1, 3, 224, 224), np.float32)
+    feeds = {port.name: text.get(port.name, picture) for port in session.get_inputs()}
+    outputs = session.run(None, feeds)
+    folder.mkdir(parents=True, exist_ok=True)
+    for stem, arrays in (("input", feeds.values()), ("output", outputs)):
+        for i, array in enumerate(arrays):
+            np.save(folder / f"{stem}_{i}.npy", array)
+    rules = [{"atol": TOLERANCE * float(np.abs(each).max()), "outliers": 0} for each in outputs]
+    (folder / "case.json").write_text(json.dumps({"outputs": rules}))
+
+
+def convert_for_ncnn(model: Path, folder: Path) -> Path:
+    """With ncnn's own converter, which leaves many files beside its input."""
+    converted = folder / "ncnn/model.ncnn.param"
+    if not converted.exists():
+        converted.parent.mkdir(exist_ok=True)
+        shutil.copy(model, converted.with_name("model.onnx"))
+        pnnx = [Path(sys.executable).with_name("pnnx"), "model.onnx", "fp16=0"]
+        subprocess.run(pnnx, cwd=converted.parent, check=True, capture_output=True)
+    return converted
+
+
+def large_models(scratch: Path, wanted: Callable[[str], bool]) -> list[Entry]:
+    entries = []
+    for name in filter(wanted, [*MODELS, "minilm", "vit-base"]):
+        model = download_minilm() if name == "minilm" else FOLDER / f"{name}.onnx"
+        case = scratch / name
+        if not (case / "case.json").exists():
+            write_case(model, case)
+        others = [convert_for_ncnn(model, case)] if name in MODELS else []
+        entries.append(Entry(name, case, (model, *others)))
+    return entries

@@ -1,0 +1,135 @@
+"""A race's results as Markdown tables and a chart."""
+
+import statistics
+from collections.abc import Iterable
+from pathlib import Path
+
+from tests.benchmarks.race.results import Figures, Measure, Results, Row
+from tests.benchmarks.race.runners import RUNNERS, STROP, TUNED
+
+# Timers and page counts are no finer than this, and a ratio needs a divisor above zero.
+LEAST_MS = 0.01
+LEAST_MB = 0.01
+
+
+def latency(figures: Figures) -> float:
+    return figures.median_ms
+
+
+def start_up(figures: Figures) -> float:
+    return max(figures.first_result_ms - figures.median_ms, LEAST_MS)
+
+
+def private(figures: Figures) -> float:
+    return max(figures.private_mb, LEAST_MB)
+
+
+def resident(figures: Figures) -> float:
+    return max(figures.resident_mb, LEAST_MB)
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def ratio(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def leads(rows: Iterable[Row], runtime: str, measure: Measure) -> dict[str, float]:
+    return {row.model: lead for row in rows if (lead := row.lead(runtime, measure)) is not None}
+
+
+def summary(results: Results) -> str:
+    def cells(rows: list[Row], runtime: str) -> list[str]:
+        def mean(measure: Measure, among: Iterable[Row] = rows) -> str:
+            values = leads(among, runtime, measure).values()
+            return ratio(statistics.geometric_mean(values) if values else None)
+
+        speeds = leads(rows, runtime, latency)
+        worst = min(speeds, key=speeds.__getitem__, default=None)
+        return [
+            mean(latency),
+            mean(latency, (row for row in rows if row.quantized)),
+            f"{ratio(speeds[worst])} ({worst})" if worst else "-",
+            ratio(speeds.get("resnet18")),
+            ratio(speeds.get("resnet50")),
+            *map(mean, (start_up, private, resident)),
+        ]
+
+    titles = ["speed, geometric mean", "the same, quantized models", "speed, worst model"]
+    titles += ["speed, ResNet-18", "speed, ResNet-50", "start-up overhead, geometric mean"]
+    titles += ["private memory, geometric mean", "resident memory, geometric mean"]
+    columns = {
+        f"{runtime}, {threads} thread{'s' * (threads > 1)}": cells(
+            [row for row in results.rows if row.threads == threads], runtime
+        )
+        for threads in sorted({row.threads for row in results.rows})
+        for runtime in (STROP, TUNED)
+    }
+    lines = (list(line) for line in zip(titles, *columns.values(), strict=True))
+    return table(["best peer's figure over Strop's", *columns], lines)
+
+
+def per_runtime(rows: list[Row], first: Measure, second: Measure, with_speed: bool = False) -> str:
+    runtimes = [name for name in RUNNERS if any(name in row.figures for row in rows)]
+
+    def line(row: Row) -> list[str]:
+        cells = [row.model]
+        for runtime in runtimes:
+            if figures := row.figures.get(runtime):
+                cells.append(f"{number(first(figures))} / {number(second(figures))}")
+            else:
+                cells.append(row.failures.get(runtime, "-"))
+        return cells + [ratio(row.lead(each, latency)) for each in (STROP, TUNED) if with_speed]
+
+    return table(["model", *runtimes, *["speed", "speed, tuned"] * with_speed], map(line, rows))
+
+
+def to_markdown(results: Results) -> str:
+    parts = [results.machine + "\n", results.method + "\n", summary(results)]
+    for threads in sorted({row.threads for row in results.rows}):
+        rows = [row for row in results.rows if row.threads == threads]
+        parts += [
+            f"### Latency at {threads} thread{'s' * (threads > 1)}: median / 99th percentile, ms\n",
+            per_runtime(rows, latency, lambda figures: figures.p99_ms, with_speed=True),
+        ]
+    rows = [row for row in results.rows if row.threads == results.rows[0].threads]
+    parts += [
+        f"### First result / import, ms (threads: {rows[0].threads})\n",
+        per_runtime(rows, lambda each: each.first_result_ms, lambda each: each.import_ms),
+        f"### Memory: resident / private, MB (threads: {rows[0].threads})\n",
+        per_runtime(rows, resident, private),
+    ]
+    return "\n".join(parts)
+
+
+def save_chart(results: Results, path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    counts = sorted({row.threads for row in results.rows})
+    first = leads((row for row in results.rows if row.threads == counts[0]), STROP, latency)
+    models = sorted(first, key=first.__getitem__)
+    figure = Figure(figsize=(3 + 3.5 * len(counts), 1.2 + 0.2 * len(models)), layout="constrained")
+    panels = figure.subplots(1, len(counts), sharex=True, sharey=True, squeeze=False)[0]
+    for panel, threads in zip(panels, counts, strict=True):
+        rows = [row for row in results.rows if row.threads == threads]
+        for runtime, marker in ((STROP, "o"), (TUNED, "x")):
+            speeds = leads(rows, runtime, latency)
+            places = [speeds.get(model, float("nan")) for model in models]
+            panel.plot(places, models, marker, label=runtime, markersize=5)
+        panel.axvline(1, color="black", linewidth=1)
+        panel.set_xscale("log", base=2)
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.set(title=f"Threads: {threads}", xlabel="fastest peer's median over Strop's")
+        panel.grid(alpha=0.25)
+    panels[0].legend(loc="lower right")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "strop"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -1,0 +1,110 @@
+"""Each runtime behind one interface, through its own Python API and at float32 precision."""
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = Sequence[NDArray[Any]]
+Run = Callable[[], Arrays]
+
+
+def open_strop(strop: Any, path: Path, inputs: Arrays, threads: int, backend: str = "auto") -> Run:
+    model = strop.load(path, threads=threads, backend=backend)
+    return lambda: model(*inputs)
+
+
+def open_litert(litert: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+    interpreter = litert.Interpreter(str(path), num_threads=threads)
+    feeds = list(zip(interpreter.get_input_details(), inputs, strict=True))
+    for port, array in feeds:
+        if tuple(port["shape"]) != array.shape:
+            interpreter.resize_tensor_input(port["index"], array.shape)
+    interpreter.allocate_tensors()
+    outputs = [port["index"] for port in interpreter.get_output_details()]
+
+    def run() -> Arrays:
+        for port, array in feeds:
+            interpreter.set_tensor(port["index"], array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return run
+
+
+def open_onnxruntime(onnxruntime: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    feeds = {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)}
+    return lambda: session.run(None, feeds)
+
+
+def open_openvino(openvino: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+    core = openvino.Core()
+    model = core.read_model(path)
+    if model.is_dynamic():
+        model.reshape({i: openvino.PartialShape(array.shape) for i, array in enumerate(inputs)})
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+        # Its default is bf16 where the CPU has that.
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    feeds = list(inputs)
+    return lambda: request.infer(feeds, share_inputs=True).to_tuple()
+
+
+def open_ncnn(ncnn: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+    """For one picture in and one row of scores out."""
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for narrowing in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{narrowing}", False)
+    net.load_param(str(path))
+    net.load_model(str(path.with_suffix(".bin")))
+    picture = inputs[0][0]
+
+    def run() -> Arrays:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(picture))
+            return [np.array(extractor.extract("out0")[1])[None]]
+
+    return run
+
+
+@dataclass(frozen=True)
+class Runner:
+    package: str
+    module: str
+    suffixes: tuple[str, ...]
+    open: Callable[[Any, Path, Arrays, int], Run]
+
+    def load_module(self) -> Any:
+        # OpenVINO then falls back to a stand-in that reports nothing.
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+        return importlib.import_module(self.module)
+
+
+STROP, TUNED, ON_ONEDNN = "Strop", "Strop, tuned", "Strop, oneDNN"
+PEERS = {
+    "LiteRT": Runner("ai-edge-litert", "ai_edge_litert.interpreter", (".tflite",), open_litert),
+    "ONNX Runtime": Runner("onnxruntime", "onnxruntime", (".onnx",), open_onnxruntime),
+    "OpenVINO": Runner("openvino", "openvino", (".tflite", ".onnx"), open_openvino),
+    "ncnn": Runner("ncnn", "ncnn", (".param",), open_ncnn),
+}
+RUNNERS = {
+    STROP: Runner("strop", "strop", (".tflite", ".onnx"), open_strop),
+    TUNED: Runner("strop", "strop", (".strop",), open_strop),
+    ON_ONEDNN: Runner(
+        "strop", "strop", (".tflite", ".onnx"), partial(open_strop, backend="onednn")
+    ),
+    **PEERS,
+}
