@@ -1,4 +1,4 @@
-"""Races Strop against LiteRT, ONNX Runtime, OpenVINO and ncnn. docs/performance.md has the method."""
+"""Races Strop against its peers. docs/performance.md has the method."""
 
 import argparse
 import json

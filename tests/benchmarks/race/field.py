@@ -70,7 +70,7 @@ def convert_for_ncnn(model: Path, folder: Path) -> Path:
     if not converted.exists():
         converted.parent.mkdir(exist_ok=True)
         shutil.copy(model, converted.with_name("model.onnx"))
-        pnnx = [Path(sys.executable).with_name("pnnx"), "model.onnx", "fp16=0"]
+        pnnx = [str(Path(sys.executable).with_name("pnnx")), "model.onnx", "fp16=0"]
         subprocess.run(pnnx, cwd=converted.parent, check=True, capture_output=True)
     return converted
 

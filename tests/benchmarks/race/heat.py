@@ -1,6 +1,7 @@
 """One runtime on one model, in a process of its own. Prints a Heat as JSON."""
 
 import argparse
+import ctypes
 import json
 import time
 from dataclasses import asdict, dataclass
@@ -74,6 +75,8 @@ def main() -> None:
     options = parser.parse_args()
     runner = RUNNERS[options.runtime]
     inputs = load_arrays(options.case, "input")
+    # What importing left free would otherwise count for a runtime that hands it back.
+    ctypes.CDLL(None).malloc_trim(0)
     before = memory_mb()
 
     start = time.perf_counter()

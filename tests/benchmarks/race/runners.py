@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ Arrays = Sequence[NDArray[Any]]
 Run = Callable[[], Arrays]
 
 
-def open_strop(strop: Any, path: Path, inputs: Arrays, threads: int, backend: str = "auto") -> Run:
+def open_strop(
+    strop: ModuleType, path: Path, inputs: Arrays, threads: int, backend: str = "auto"
+) -> Run:
     model = strop.load(path, threads=threads, backend=backend)
     return lambda: model(*inputs)
 
 
-def open_litert(litert: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+def open_litert(litert: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
     interpreter = litert.Interpreter(str(path), num_threads=threads)
     feeds = list(zip(interpreter.get_input_details(), inputs, strict=True))
     for port, array in feeds:
@@ -38,7 +41,7 @@ def open_litert(litert: Any, path: Path, inputs: Arrays, threads: int) -> Run:
     return run
 
 
-def open_onnxruntime(onnxruntime: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+def open_onnxruntime(onnxruntime: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
@@ -46,7 +49,7 @@ def open_onnxruntime(onnxruntime: Any, path: Path, inputs: Arrays, threads: int)
     return lambda: session.run(None, feeds)
 
 
-def open_openvino(openvino: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+def open_openvino(openvino: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
     core = openvino.Core()
     model = core.read_model(path)
     if model.is_dynamic():
@@ -62,7 +65,7 @@ def open_openvino(openvino: Any, path: Path, inputs: Arrays, threads: int) -> Ru
     return lambda: request.infer(feeds, share_inputs=True).to_tuple()
 
 
-def open_ncnn(ncnn: Any, path: Path, inputs: Arrays, threads: int) -> Run:
+def open_ncnn(ncnn: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
     """For one picture in and one row of scores out."""
     net = ncnn.Net()
     net.opt.num_threads = threads
@@ -85,9 +88,9 @@ class Runner:
     package: str
     module: str
     suffixes: tuple[str, ...]
-    open: Callable[[Any, Path, Arrays, int], Run]
+    open: Callable[[ModuleType, Path, Arrays, int], Run]
 
-    def load_module(self) -> Any:
+    def load_module(self) -> ModuleType:
         # OpenVINO then falls back to a stand-in that reports nothing.
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         return importlib.import_module(self.module)
