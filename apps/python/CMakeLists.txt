@@ -1,4 +1,4 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -10,7 +10,7 @@ strop_sources(sources native)
 nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop ${sources})
 strop_compile_options(strop_python)
 set_target_properties(strop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(strop_python PRIVATE strop_api)
+target_link_libraries(strop_python PRIVATE strop_api Python::NumPy)
 # Other runtimes in the process have their own abseil, Eigen and FlatBuffers.
 target_link_options(strop_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 

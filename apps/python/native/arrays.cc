@@ -1,62 +1,61 @@
 #include "apps/python/native/arrays.h"
 
-#include <new>
-#include <utility>
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
 
 namespace strop::python {
 namespace {
 
 // A cache line, as in the arena, so that kernels write outputs as fast as any other tensor.
-constexpr std::align_val_t kOutputAlignment{64};
+constexpr size_t kOutputAlignment = 64;
 
-// Both are kept for the life of the process.
-nb::handle ndarray_class;
-nb::handle dtype_attribute;
+nb::object Checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
 
-int LendMemory(PyObject* self, Py_buffer* view, int flags) {
-  const FreshArray* array = nb::inst_ptr<FreshArray>(self);
-  return PyBuffer_FillInfo(view, self, array->data(), array->byte_size(), /*readonly=*/0, flags);
+void FreeOutput(PyObject* capsule) {
+  delete[] static_cast<std::byte*>(PyCapsule_GetPointer(capsule, nullptr));
 }
 
 }  // namespace
 
+void ImportNumpy() {
+  if (_import_array() < 0) throw nb::python_error();
+}
+
 bool HeldArray::Hold(nb::handle value, nb::handle dtype) {
-  PyBuffer_Release(&view_);
-  if (!value.type().is(ndarray_class) || !nb::getattr(value, dtype_attribute).is(dtype)) {
+  if (!PyArray_CheckExact(value.ptr())) return false;
+  auto* array = reinterpret_cast<PyArrayObject*>(value.ptr());
+  if (reinterpret_cast<PyObject*>(PyArray_DESCR(array)) != dtype.ptr() ||
+      !PyArray_IS_C_CONTIGUOUS(array)) {
     return false;
   }
-  if (PyObject_GetBuffer(value.ptr(), &view_, PyBUF_C_CONTIGUOUS) != 0) {
-    PyErr_Clear();
-    return false;
-  }
-  return view_.len == 0 || reinterpret_cast<uintptr_t>(view_.buf) % view_.itemsize == 0;
+  array_ = nb::borrow(value);
+  data_ = PyArray_DATA(array);
+  byte_size_ = PyArray_NBYTES(array);
+  shape_.assign(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
+  return byte_size_ == 0 || reinterpret_cast<uintptr_t>(data_) % PyArray_ITEMSIZE(array) == 0;
 }
 
-FreshArray::FreshArray(Sizes shape, size_t byte_size)
-    : shape_(std::move(shape)),
-      byte_size_(byte_size),
-      data_(static_cast<std::byte*>(::operator new(byte_size, kOutputAlignment))) {}
-
-void FreshArray::Free::operator()(std::byte* data) const {
-  ::operator delete(data, kOutputAlignment);
-}
-
-void FreshArray::Register(nb::module_& module) {
-  ndarray_class = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
-  dtype_attribute = PyUnicode_InternFromString("dtype");
-  static const PyType_Slot kSlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(LendMemory)}, {}};
-  const nb::class_<FreshArray> registered(module, "OutputMemory", nb::type_slots(kSlots));
-}
+// The allocator's own aligned blocks take several times as long to get.
+FreshArray::FreshArray(std::span<const int64_t> shape, size_t byte_size)
+    : shape_(shape.begin(), shape.end()),
+      memory_(std::make_unique_for_overwrite<std::byte[]>(byte_size + kOutputAlignment)),
+      data_(memory_.get() + -reinterpret_cast<uintptr_t>(memory_.get()) % kOutputAlignment) {}
 
 nb::object FreshArray::ToNumpy(nb::handle dtype) && {
-  const nb::tuple shape = ToTuple(shape_);
-  return ndarray_class(shape, dtype, nb::cast(std::move(*this)));
-}
-
-nb::tuple ToTuple(const Sizes& sizes) {
-  nb::list items;
-  for (const int64_t size : sizes) items.append(size);
-  return nb::tuple(items);
+  nb::object owner = Checked(PyCapsule_New(memory_.get(), nullptr, FreeOutput));
+  [[maybe_unused]] const std::byte* owned_by_capsule = memory_.release();
+  // Both calls take over a reference.
+  nb::object array = Checked(PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
+      static_cast<int>(shape_.size()), shape_.data(), nullptr, data_, NPY_ARRAY_CARRAY, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr()) <
+      0) {
+    throw nb::python_error();
+  }
+  return array;
 }
 
 }  // namespace strop::python

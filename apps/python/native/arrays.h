@@ -1,57 +1,53 @@
-// NumPy arrays in and out, without copies and without NumPy's headers.
+// NumPy arrays in and out, without copies.
 #pragma once
 
 #include <cstddef>
 #include <memory>
-#include <vector>
+#include <span>
+
+#include "absl/container/inlined_vector.h"
 
 #include "apps/python/native/process.h"
 
 namespace strop::python {
 
-using Sizes = std::vector<int64_t>;
+// Enough for the inputs, outputs or axes of most calls, which then need no allocation.
+template <typename T>
+using Few = absl::InlinedVector<T, 6>;
 
-// Keeps an array's memory in place. Make and destroy it with the GIL.
+// Call once, while the module is imported.
+void ImportNumpy();
+
+// Keeps an array alive, and with that its memory in place. Make and destroy it with the GIL.
 class HeldArray {
  public:
-  HeldArray() = default;
-  ~HeldArray() { PyBuffer_Release(&view_); }
-  HeldArray(const HeldArray&) = delete;
-  HeldArray& operator=(const HeldArray&) = delete;
-
   // False unless `value` is an array of that very dtype which a session can read in place.
   bool Hold(nb::handle value, nb::handle dtype);
 
-  const void* data() const { return view_.buf; }
-  size_t byte_size() const { return view_.len; }
-  Sizes shape() const { return {view_.shape, view_.shape + view_.ndim}; }
+  const void* data() const { return data_; }
+  size_t byte_size() const { return byte_size_; }
+  const Few<int64_t>& shape() const { return shape_; }
 
  private:
-  Py_buffer view_ = {};
+  nb::object array_;
+  const void* data_ = nullptr;
+  size_t byte_size_ = 0;
+  // A copy, since another thread may reshape the array.
+  Few<int64_t> shape_;
 };
 
 // The memory of an output. It needs no GIL until it becomes an array.
 class FreshArray {
  public:
-  FreshArray(Sizes shape, size_t byte_size);
+  FreshArray(std::span<const int64_t> shape, size_t byte_size);
 
-  // Call once, while the module is imported.
-  static void Register(nb::module_& module);
-
-  std::byte* data() const { return data_.get(); }
-  size_t byte_size() const { return byte_size_; }
+  std::byte* data() const { return data_; }
   nb::object ToNumpy(nb::handle dtype) &&;
 
  private:
-  struct Free {
-    void operator()(std::byte* data) const;
-  };
-
-  Sizes shape_;
-  size_t byte_size_;
-  std::unique_ptr<std::byte, Free> data_;
+  Few<Py_intptr_t> shape_;
+  std::unique_ptr<std::byte[]> memory_;
+  std::byte* data_;
 };
-
-nb::tuple ToTuple(const Sizes& sizes);
 
 }  // namespace strop::python

@@ -1,5 +1,6 @@
 #include "apps/python/native/caller.h"
 
+#include <exception>
 #include <utility>
 
 namespace strop::python {
@@ -13,14 +14,16 @@ Caller::Caller(SharedSession& session, size_t signature, nb::tuple input_dtypes,
       positions_(std::move(positions)),
       arrange_(std::move(arrange)) {}
 
-bool Caller::HoldInputs(const nb::tuple& args, const nb::dict& kwargs,
+bool Caller::HoldInputs(const nb::tuple& args, nb::handle kwargs,
                         std::span<HeldArray> inputs) const {
-  if (args.size() + kwargs.size() != inputs.size()) return false;
-  std::vector<nb::handle> values(inputs.size());
+  if (args.size() + (kwargs ? nb::len(kwargs) : 0) != inputs.size()) return false;
+  Few<nb::handle> values(inputs.size());
   for (size_t i = 0; i < args.size(); ++i) values[i] = args[i];
-  for (const auto [name, value] : kwargs) {
-    const nb::handle position = PyDict_GetItem(positions_.ptr(), name.ptr());
-    if (position) values[nb::cast<size_t>(position)] = value;
+  if (kwargs) {
+    for (const auto [name, value] : nb::borrow<nb::dict>(kwargs)) {
+      const nb::handle position = PyDict_GetItem(positions_.ptr(), name.ptr());
+      if (position) values[nb::cast<size_t>(position)] = value;
+    }
   }
   // The count is right, so an unknown or repeated name leaves a gap.
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -29,19 +32,33 @@ bool Caller::HoldInputs(const nb::tuple& args, const nb::dict& kwargs,
   return true;
 }
 
-nb::tuple Caller::Call(const nb::args& args, const nb::kwargs& kwargs) const {
-  std::vector<HeldArray> inputs(input_dtypes_.size());
+nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs) const {
+  Few<HeldArray> inputs(input_dtypes_.size());
   if (!HoldInputs(args, kwargs, inputs) &&
-      !HoldInputs(nb::tuple(arrange_(args, kwargs)), nb::dict(), inputs)) {
+      !HoldInputs(nb::tuple(arrange_(args, kwargs ? nb::borrow<nb::dict>(kwargs) : nb::dict())), {},
+                  inputs)) {
     throw Error(STROP_ERROR_INTERNAL, "the inputs cannot be read in place after conversion");
   }
-  std::vector<FreshArray> outputs = session_.Run(signature_, inputs);
+  Few<std::optional<FreshArray>> outputs = session_.Run(signature_, inputs);
   IssueWarnings(/*stack_level=*/1);
-  nb::list arrays;
+  nb::object arrays = nb::steal(PyTuple_New(std::ssize(outputs)));
+  if (!arrays) throw nb::python_error();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    arrays.append(std::move(outputs[i]).ToNumpy(output_dtypes_[i]));
+    PyTuple_SET_ITEM(arrays.ptr(), i,
+                     std::move(*outputs[i]).ToNumpy(output_dtypes_[i]).release().ptr());
   }
-  return nb::tuple(arrays);
+  return arrays;
+}
+
+PyObject* Caller::CallSlot(PyObject* self, PyObject* args, PyObject* kwargs) {
+  try {
+    if (!nb::inst_ready(self)) throw nb::type_error("the model is not initialised");
+    return nb::inst_ptr<Caller>(self)->Call(nb::borrow<nb::tuple>(args), kwargs).release().ptr();
+  } catch (...) {
+    // nanobind translates only what its own functions throw.
+    const auto rethrow = [thrown = std::current_exception()] { std::rethrow_exception(thrown); };
+    return PyObject_CallNoArgs(nb::cpp_function(rethrow).ptr());
+  }
 }
 
 }  // namespace strop::python

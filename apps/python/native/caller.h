@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "apps/python/native/shared_session.h"
 
@@ -15,10 +14,13 @@ class Caller {
   Caller(SharedSession& session, size_t signature, nb::tuple input_dtypes, nb::tuple output_dtypes,
          nb::dict positions, nb::callable arrange);
 
-  nb::tuple Call(const nb::args& args, const nb::kwargs& kwargs) const;
+  // The type's call slot. A bound method would cost as much as a small model's run.
+  static PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs);
 
  private:
-  bool HoldInputs(const nb::tuple& args, const nb::dict& kwargs, std::span<HeldArray> inputs) const;
+  // `kwargs` may be null.
+  nb::object Call(const nb::tuple& args, nb::handle kwargs) const;
+  bool HoldInputs(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
 
   SharedSession& session_;
   size_t signature_;

@@ -110,7 +110,7 @@ std::vector<std::optional<Sizes>> SuggestedShapes(const SharedSession& shared, s
 
 void DefineModule(nb::module_& module) {
   JoinProcess();
-  FreshArray::Register(module);
+  ImportNumpy();
   module.def("version", Version);
   module.def("load", LoadSession);
   nb::class_<SharedSession>(module, "Session")
@@ -122,10 +122,11 @@ void DefineModule(nb::module_& module) {
       .def("prepare", &SharedSession::Prepare)
       .def("reset_state", &SharedSession::ResetState)
       .def("release_memory", &SharedSession::ReleaseMemory);
-  nb::class_<Caller>(module, "Caller")
+  static const PyType_Slot kCallerSlots[] = {
+      {Py_tp_call, reinterpret_cast<void*>(Caller::CallSlot)}, {}};
+  nb::class_<Caller>(module, "Caller", nb::type_slots(kCallerSlots))
       .def(nb::init<SharedSession&, size_t, nb::tuple, nb::tuple, nb::dict, nb::callable>(),
-           nb::keep_alive<1, 2>())
-      .def("__call__", &Caller::Call);
+           nb::keep_alive<1, 2>());
 }
 
 }  // namespace

@@ -8,27 +8,29 @@ namespace {
 
 using wrapping::Check;
 
-std::optional<Sizes> KnownOutputShape(const Session& session, size_t output) {
+std::optional<std::span<const int64_t>> KnownOutputShape(const Session& session, size_t output) {
   const int64_t* sizes = nullptr;
   size_t rank = 0;
   if (strop_session_output_shape(session.get(), output, &sizes, &rank) != STROP_OK) {
     return std::nullopt;
   }
-  return Sizes(sizes, sizes + rank);
+  return std::span(sizes, rank);
 }
 
 // Gives each output whose size is known before the run an array of its own to be written to.
-std::vector<std::optional<FreshArray>> BindKnownOutputs(Session& session) {
-  std::vector<std::optional<FreshArray>> arrays(session.signature().output_count());
-  // The arrays of the previous run are Python's now.
-  for (size_t i = 0; i < arrays.size(); ++i) session.UnbindOutput(i);
+Few<std::optional<FreshArray>> BindKnownOutputs(Session& session) {
+  Few<std::optional<FreshArray>> arrays(session.signature().output_count());
   session.Prepare();
   for (size_t i = 0; i < arrays.size(); ++i) {
-    std::optional<Sizes> shape = KnownOutputShape(session, i);
-    if (!shape) continue;
+    const std::optional<std::span<const int64_t>> shape = KnownOutputShape(session, i);
+    if (!shape) {
+      // The array of the previous run is Python's now.
+      session.UnbindOutput(i);
+      continue;
+    }
     size_t byte_size = 0;
     Check(strop_session_output(session.get(), i, nullptr, &byte_size));
-    session.BindOutput(i, arrays[i].emplace(*std::move(shape), byte_size).data(), byte_size);
+    session.BindOutput(i, arrays[i].emplace(*shape, byte_size).data(), byte_size);
   }
   return arrays;
 }
@@ -36,7 +38,7 @@ std::vector<std::optional<FreshArray>> BindKnownOutputs(Session& session) {
 FreshArray CopyOutput(const Session& session, size_t output) {
   const View<const int64_t> shape = session.output_shape(output);
   const View<const std::byte> bytes = session.output<std::byte>(output);
-  FreshArray array(Sizes(shape.begin(), shape.end()), bytes.size());
+  FreshArray array({shape.begin(), shape.end()}, bytes.size());
   std::ranges::copy(bytes, array.data());
   return array;
 }
@@ -60,21 +62,21 @@ std::unique_ptr<SharedSession> SharedSession::Clone() const {
   return std::make_unique<SharedSession>(model_, content_);
 }
 
-std::vector<FreshArray> SharedSession::Run(size_t signature, std::span<const HeldArray> inputs) {
+Few<std::optional<FreshArray>> SharedSession::Run(size_t signature,
+                                                  std::span<const HeldArray> inputs) {
   const Turn turn(*this);
   session_.SelectSignature(signature);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    session_.SetInputShape(i, inputs[i].shape());
+    Check(strop_session_set_input_shape(session_.get(), i, inputs[i].shape().data(),
+                                        inputs[i].shape().size()));
     const size_t size = inputs[i].byte_size();
     // An empty array may start anywhere, aligned or not.
     Check(strop_session_bind_input(session_.get(), i, size > 0 ? inputs[i].data() : nullptr, size));
   }
-  std::vector<std::optional<FreshArray>> bound = BindKnownOutputs(session_);
+  Few<std::optional<FreshArray>> outputs = BindKnownOutputs(session_);
   session_.Run();
-  std::vector<FreshArray> outputs;
-  outputs.reserve(bound.size());
-  for (size_t i = 0; i < bound.size(); ++i) {
-    outputs.push_back(bound[i] ? *std::move(bound[i]) : CopyOutput(session_, i));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i]) outputs[i] = CopyOutput(session_, i);
   }
   return outputs;
 }
@@ -86,7 +88,10 @@ std::vector<std::optional<Sizes>> SharedSession::Prepare(size_t signature,
   for (size_t i = 0; i < shapes.size(); ++i) session_.SetInputShape(i, shapes[i]);
   session_.Prepare();
   std::vector<std::optional<Sizes>> outputs(session_.signature().output_count());
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = KnownOutputShape(session_, i);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (const auto shape = KnownOutputShape(session_, i))
+      outputs[i].emplace(shape->begin(), shape->end());
+  }
   return outputs;
 }
 

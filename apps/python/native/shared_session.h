@@ -11,6 +11,8 @@
 
 namespace strop::python {
 
+using Sizes = std::vector<int64_t>;
+
 // A session that Python's threads use in turn. Call its methods with the GIL; they release it.
 class SharedSession {
  public:
@@ -21,7 +23,8 @@ class SharedSession {
   // The same weights, and state of its own.
   std::unique_ptr<SharedSession> Clone() const;
 
-  std::vector<FreshArray> Run(size_t signature, std::span<const HeldArray> inputs);
+  // Every output is present.
+  Few<std::optional<FreshArray>> Run(size_t signature, std::span<const HeldArray> inputs);
   // Plans for these input shapes. An output has no shape if it depends on the inputs' values.
   std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
   void ResetState();
