@@ -57,7 +57,8 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
       threads_(ThreadCount()),
       input_size_(static_cast<int64_t>(SizeOf(options.input_type))),
       output_size_(static_cast<int64_t>(SizeOf(options.output_type))),
-      words_(packing_.words()) {
+      words_(packing_.words()),
+      segment_words_(packing_.segment_words()) {
   const bool is_signed = options.input_type == DataType::kI8;
   if (options.factors == Factors::kBytes && is_signed != options.unit->byte_product_is_signed) {
     byte_shift_ = is_signed ? 128 : -128;
@@ -143,6 +144,10 @@ void DirectConvolution::Prepare() {
   const int64_t pixel = shape_.channels_in() * SizeOf(options_.factors);
   const int64_t line = pixel * (stages_ ? SpanOf(w, block_width_) : w.input);
   source_steps_ = {line * (stages_ ? SpanOf(h, block_height_) : h.input), line, pixel};
+  stages_whole_input_ =
+      stages_ && block_count_ == 1 && std::ranges::all_of(shape_.axes, [](const WindowAxis& axis) {
+        return axis.pad_begin == 0 && axis.dilation == 1 && SpanOf(axis, axis.output) == axis.input;
+      });
   const int64_t taps_per_segment = packing_.segment_length / shape_.group_in;
   for (int64_t tap = 0; tap < shape_.taps(); tap += taps_per_segment) {
     // Only the planes that the taps read are staged.
@@ -272,8 +277,8 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
 }
 
 // One panel, a chunk at a time. Leaves the weights at the next panel's.
-void DirectConvolution::Multiply(ProductBlock& product, int64_t word_bytes,
-                                 const char* weights_end) const {
+inline void DirectConvolution::Multiply(ProductBlock& product, int64_t word_bytes,
+                                        const char* weights_end) const {
   alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
   const auto run = [&](int64_t words) {
     const int64_t bytes = words * word_bytes;
@@ -302,7 +307,9 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, E
                                  char* stage, int64_t first_panel, int64_t end_panel) const {
   const auto& [d, h, w] = shape_.axes;
   const char* input = stage;
-  if (stages_) {
+  if (stages_whole_input_) {
+    StageRun(operands.input, shape_.input_pixels(), operands.input_zero_point, stage);
+  } else if (stages_) {
     Stage(block, operands, stage);
   } else if (!segments_.empty()) {
     input = operands.input + (block.image * d.input + d.Tap(block.z, 0)) * source_steps_[0] +
@@ -322,7 +329,7 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, E
       .line_length = block.width,
       .segments = segments_.data(),
       .segment_count = std::ssize(segments_),
-      .segment_words = packing_.segment_words(),
+      .segment_words = segment_words_,
       .weights = packed + (group * panels.padded + panels.First(panel)) * words_ * 4};
   for (int64_t i = first_panel; i < end_panel; ++i) {
     product.input = input + group * shape_.group_in * SizeOf(options_.factors);

@@ -82,6 +82,7 @@ class DirectConvolution {
   // What is added to each byte to give it the signedness that the loop wants.
   int32_t byte_shift_ = 0;
   bool stages_ = false;
+  bool stages_whole_input_ = false;
   double staged_bytes_ = 0;
 
   int64_t block_height_ = 1;
@@ -95,6 +96,7 @@ class DirectConvolution {
   int64_t input_size_;
   int64_t output_size_;
   int64_t words_;
+  int64_t segment_words_;
   size_t stage_size_ = 0;
   std::vector<int64_t> segments_;
   // Empty if the whole row is one.

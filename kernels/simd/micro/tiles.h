@@ -109,12 +109,6 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
         while (at + 4 * kCopies <= end) {
           STROP_UNROLLED
           for (int copy = 0; copy < kCopies; ++copy, at += 4, panel += kPanelStep) {
-            // So few rows wait for the weights, and hardware stops prefetching at each page's end.
-            constexpr int64_t kDistance = 2048;
-            STROP_UNROLLED
-            for (int64_t line = 0; line < kPanelStep; line += kCacheLine) {
-              __builtin_prefetch(panel + kDistance + line);
-            }
             AddWord<Math>(inputs, at, panel, sums[copy]);
           }
         }
@@ -150,10 +144,12 @@ void MultiplyBlock(const ProductBlock& block) {
   if constexpr (kVectors > 1) {
     if (block.columns <= (kVectors - 1) * kLanes) return MultiplyBlock<Math, kVectors - 1>(block);
   }
+  TileCursor cursor;
+  // One row only waits for its weights, which the hardware fetches best by itself.
+  if (block.rows == 1) return MultiplyTiles<Math, 1, kVectors>(block, cursor, 1);
   constexpr int kRows = TileRows<Math>(kVectors);
   int64_t whole = block.rows / kRows;
   int64_t rest = block.rows % kRows;
-  TileCursor cursor;
   cursor.ahead = block.weights;
   if (block.next_bytes > 0) {
     const int64_t steps = Most(whole, 1) * block.segment_count * block.segment_words;
