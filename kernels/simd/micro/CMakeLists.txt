@@ -10,7 +10,7 @@ function(strop_add_vector_unit name sources)
   target_compile_definitions(strop_simd_${name} PRIVATE
     STROP_SIMD_UNIT=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_CACHE_CONTROL)
   # Optimized in every build: a Highway function left out of line could be shared between units.
-  target_compile_options(strop_simd_${name} PRIVATE -O2 -fno-exceptions ${ARGN})
+  target_compile_options(strop_simd_${name} PRIVATE -O2 -fno-exceptions -fno-tree-slp-vectorize ${ARGN})
   target_sources(strop_kernels PRIVATE $<TARGET_OBJECTS:strop_simd_${name}>)
   # The static library is made of each listed target's own objects.
   set_property(GLOBAL APPEND PROPERTY STROP_LAYERS strop_simd_${name})

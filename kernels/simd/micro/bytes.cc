@@ -9,7 +9,8 @@ HWY_INLINE Floats ReadCentred(ByteRun run, int64_t start, int64_t lanes) {
                                 : LoadCentred(run.data + start, lanes, run.format));
 }
 
-void QuantizeRun(const float* x, float scale, const Rounding& output, uint8_t* y, int64_t count) {
+HWY_FLATTEN void QuantizeRun(const float* x, float scale, const Rounding& output, uint8_t* y,
+                             int64_t count) {
   const Rounder round(output);
   ForEachVector(count, [&](int64_t i, int64_t lanes) {
     const Floats scaled = Divide(LoadFirst(kFloats, x + i, lanes), Splat(scale));
@@ -17,21 +18,21 @@ void QuantizeRun(const float* x, float scale, const Rounding& output, uint8_t* y
   });
 }
 
-void DequantizeBytes(ByteRun x, FloatRun scale, float* y, int64_t count) {
+HWY_FLATTEN void DequantizeBytes(ByteRun x, FloatRun scale, float* y, int64_t count) {
   ForEachVector(count, [&](int64_t i, int64_t lanes) {
     StoreFirst(ReadCentred(x, i, lanes) * Read(scale, i, lanes), y + i, lanes);
   });
 }
 
-void DequantizeInt32(const int32_t* x, FloatRun scale, float* y, int64_t count) {
+HWY_FLATTEN void DequantizeInt32(const int32_t* x, FloatRun scale, float* y, int64_t count) {
   ForEachVector(count, [&](int64_t i, int64_t lanes) {
     StoreFirst(ToFloats(LoadFirst(kInts, x + i, lanes)) * Read(scale, i, lanes), y + i, lanes);
   });
 }
 
 template <bool kMultiplies>
-void CombineBytes(ByteRun a, ByteRun b, const float* multipliers, const Rounding& output,
-                  uint8_t* y, int64_t count) {
+HWY_FLATTEN void CombineBytes(ByteRun a, ByteRun b, const float* multipliers,
+                              const Rounding& output, uint8_t* y, int64_t count) {
   const Rounder round(output);
   const Floats first = Splat(multipliers[0]);
   const Floats second = Splat(multipliers[1]);
@@ -45,7 +46,7 @@ void CombineBytes(ByteRun a, ByteRun b, const float* multipliers, const Rounding
 
 // A shuffle looks up 16 entries and gives 0 for an index with its top bit set. Sixteen of them beat
 // scalar loads once a vector has 32 bytes.
-void LookUpBytes(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
+HWY_FLATTEN void LookUpBytes(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
   int64_t i = 0;
   if constexpr (kVectorBytes >= 32) {
     const hn::ScalableTag<uint8_t> tag;
@@ -65,14 +66,14 @@ void LookUpBytes(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t cou
   for (; i < count; ++i) y[i] = table[x[i]];
 }
 
-void FlipBytes(const uint8_t* x, uint8_t* y, int64_t count) {
+HWY_FLATTEN void FlipBytes(const uint8_t* x, uint8_t* y, int64_t count) {
   const hn::ScalableTag<uint8_t> tag;
   ForEachVector<kVectorBytes>(count, [&](int64_t i, int64_t lanes) {
     StoreFirst(hn::Xor(LoadFirst(tag, x + i, lanes), hn::Set(tag, 0x80)), y + i, lanes);
   });
 }
 
-void CentreBytes(const uint8_t* x, ByteFormat format, int16_t* y, int64_t count) {
+HWY_FLATTEN void CentreBytes(const uint8_t* x, ByteFormat format, int16_t* y, int64_t count) {
   const hn::ScalableTag<int16_t> tag;
   const hn::Rebind<uint8_t, decltype(tag)> narrow;
   const auto flip = hn::Set(tag, static_cast<int16_t>(format.flip));

@@ -87,8 +87,7 @@ HWY_INLINE void FinishIntegerRun(const Epilogue& epilogue, Floats (&sums)[kPixel
     STROP_UNROLLED
     for (int pixel = 0; pixel < kPixels; ++pixel, output += channels) {
       if (pixel >= pixels) break;
-      StoreLowBytes(round(ToFloats(hn::NearestInt(sums[pixel]) + bias) * multiplier), output,
-                    kLanes);
+      StoreLowBytes(round(ToFloats(WholeToInts(sums[pixel]) + bias) * multiplier), output, kLanes);
     }
     return;
   }
@@ -96,14 +95,14 @@ HWY_INLINE void FinishIntegerRun(const Epilogue& epilogue, Floats (&sums)[kPixel
   int64_t offsets[kPixels];
   STROP_UNROLLED
   for (int pixel = 0; pixel < kPixels; ++pixel) {
-    tile[pixel] = hn::NearestInt(sums[pixel]) + bias;
+    tile[pixel] = WholeToInts(sums[pixel]) + bias;
     offsets[pixel] = (index + pixel * channels) * (kind == Kind::kAccumulator ? 4 : 1);
   }
   RequantizeTile(tile, 1, offsets, pixels, channel, kLanes, epilogue);
 }
 
 template <typename Element, int kTaps, int kStride, bool kChecked, int kPixels>
-HWY_NOINLINE void ConvolveRun(const DepthwiseLine& line, int64_t x, int64_t count) {
+HWY_NOINLINE HWY_FLATTEN void ConvolveRun(const DepthwiseLine& line, int64_t x, int64_t count) {
   constexpr bool kIsFloat = sizeof(Element) == 4;
   const WindowLine window = line.window;
   const Epilogue epilogue = line.epilogue;

@@ -18,20 +18,31 @@ HWY_INLINE void StoreLowBytes(Ints values, void* data, int64_t lanes) {
              lanes);
 }
 
+// Highway's conversions spend four more instructions on numbers that do not fit.
+HWY_INLINE Ints WholeToInts(Floats whole) {
+  using Lanes = int32_t __attribute__((vector_size(kVectorBytes)));
+  return Ints{reinterpret_cast<decltype(Ints::raw)>(__builtin_convertvector(whole.raw, Lanes))};
+}
+
+// Adding this rounds a number below 2^22 to a whole one, ties to even, and leaves it in the low
+// bits.
+inline constexpr float kRoundingShift = 12582912;
+inline constexpr int32_t kRoundingShiftBits = 0x4B400000;
+
 struct Rounder {
   explicit Rounder(const Rounding& rounding)
       : low(Splat(rounding.low)),
         high(Splat(rounding.high)),
-        zero_point(SplatInt(rounding.zero_point)) {}
+        offset(SplatInt(rounding.zero_point - kRoundingShiftBits)) {}
 
   // The bounds are whole numbers, so clamping first changes nothing. `scaled` is not NaN.
-  Ints operator()(Floats scaled) const {
-    return hn::NearestInt(hn::Min(hn::Max(scaled, low), high)) + zero_point;
+  HWY_INLINE Ints operator()(Floats scaled) const {
+    return hn::BitCast(kInts, hn::Min(hn::Max(scaled, low), high) + Splat(kRoundingShift)) + offset;
   }
 
   Floats low;
   Floats high;
-  Ints zero_point;
+  Ints offset;
 };
 
 // Finishes a tile of accumulators, whose rows are `vectors` apart. Row i goes to `offsets[i]` in

@@ -106,10 +106,12 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
       int64_t at = block.segments[segment];
       const int64_t end = at + 4 * block.segment_words;
       if constexpr (kCopies > 1) {
-        while (at + 4 * kCopies <= end) {
-          STROP_UNROLLED
-          for (int copy = 0; copy < kCopies; ++copy, at += 4, panel += kPanelStep) {
-            AddWord<Math>(inputs, at, panel, sums[copy]);
+        for (; at + 4 * kCopies <= end; at += 4 * kCopies, panel += kCopies * kPanelStep) {
+          AddWord<Math>(inputs, at, panel, sums[0]);
+          AddWord<Math>(inputs, at + 4, panel + kPanelStep, sums[1]);
+          if constexpr (kCopies == 4) {
+            AddWord<Math>(inputs, at + 8, panel + 2 * kPanelStep, sums[2]);
+            AddWord<Math>(inputs, at + 12, panel + 3 * kPanelStep, sums[3]);
           }
         }
       }
