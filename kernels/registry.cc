@@ -8,10 +8,20 @@
 #include "kernels/simd/simd.h"
 
 namespace strop {
+namespace {
+
+KernelList& ListedKernels() {
+  static KernelList& kernels = *new KernelList;
+  return kernels;
+}
+
+}  // namespace
+
+void AddExtraKernel(const KernelDef& kernel) { ListedKernels().push_back(kernel); }
 
 absl::Span<const KernelDef> AllKernels() {
   static const KernelList& kernels = *[] {
-    auto* list = new KernelList;
+    KernelList* list = &ListedKernels();
     AddReferenceKernels(*list);
     AddEigenKernels(*list);
     AddOneDnnKernels(*list);

@@ -11,6 +11,9 @@ absl::Span<const KernelDef> KernelsFor(absl::string_view op);
 // Null if the operator has none.
 const KernelDef* ReferenceKernel(absl::string_view op);
 
+// For tests, which plant faulty kernels. It must come before the first look-up.
+void AddExtraKernel(const KernelDef& kernel);
+
 // Whether this build has any kernel of the back end.
 bool HasBackend(Backend backend);
 

@@ -27,6 +27,8 @@ absl::Status CheckAligned(const void* data, const Port& port) {
                  NameOf(port.type.element));
 }
 
+}  // namespace
+
 StepInfo DescribeStep(const Step& step) {
   const OpDef& op = *step.problem.op;
   return {.name = step.name,
@@ -39,8 +41,6 @@ StepInfo DescribeStep(const Step& step) {
           .layout = step.result.layout.Name(step.result.rank()),
           .input_layout = step.argument.layout.Name(step.argument.rank())};
 }
-
-}  // namespace
 
 // The value of one variable, and room for its next, so that a failed run changes nothing.
 struct Executor::VariableState {
@@ -80,12 +80,17 @@ struct Executor::Call {
         "input ", Quoted(port.name), " is ", ToString(port.type), ", and needs its sizes set"));
   }
 
-  absl::Status CheckReadyToRun() const {
+  absl::Status CheckHasData() const {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (arguments[i].data != nullptr || arguments[i].byte_size() == 0) continue;
       return absl::FailedPreconditionError(
           absl::StrCat("input ", Quoted(signature.inputs()[i].name), " has no data"));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckReadyToRun() const {
+    STROP_RETURN_IF_ERROR(CheckHasData());
     for (size_t i = 0; i < targets.size(); ++i) {
       const OutputTarget& target = targets[i];
       const auto overlaps_input = [&](const TensorRef& input) {
@@ -254,7 +259,7 @@ absl::Status Executor::Run() {
   STROP_RETURN_IF_ERROR(GatherArguments());
   STROP_RETURN_IF_ERROR(c.CheckReadyToRun());
   STROP_ASSIGN_OR_RETURN(const absl::Span<const TensorRef> results,
-                         c.runner->Run(c.arguments, {threads_, &cancelled_}, c.targets));
+                         c.runner->Run(c.arguments, {threads_, &cancelled_, observer_}, c.targets));
   STROP_RETURN_IF_ERROR(c.Deliver(results));
 
   const std::vector<int>& written = c.signature.variables_written;
@@ -266,6 +271,13 @@ absl::Status Executor::Run() {
     variable.value = {values[i].type, values[i].dims, variable.current.data()};
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<TensorRef>> Executor::inputs() const {
+  const Call& c = call();
+  for (size_t i = 0; i < c.inputs.size(); ++i) STROP_RETURN_IF_ERROR(c.CheckHasDims(i));
+  STROP_RETURN_IF_ERROR(c.CheckHasData());
+  return std::vector(c.arguments.begin(), c.arguments.begin() + std::ssize(c.inputs));
 }
 
 absl::StatusOr<TensorRef> Executor::output(size_t index) const {

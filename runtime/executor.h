@@ -11,6 +11,9 @@
 
 namespace strop {
 
+class StepObserver;
+struct Step;
+
 // One node as it will run.
 struct StepInfo {
   std::string name;
@@ -28,6 +31,8 @@ struct StepInfo {
   std::string layout;
   std::string input_layout;
 };
+
+StepInfo DescribeStep(const Step& step);
 
 struct PlanInfo {
   std::vector<StepInfo> steps;
@@ -73,6 +78,8 @@ class Executor {
   absl::Status Prepare();
   // Fails if an input has no data. A run that fails leaves the variables as they were.
   absl::Status Run();
+  // What Run() would read. Fails if it could not.
+  absl::StatusOr<std::vector<TensorRef>> inputs() const;
   // After Run(), until the next call that is not const. After Prepare() alone the data is null,
   // and sizes that depend on the inputs' values are an error.
   absl::StatusOr<TensorRef> output(size_t index) const;
@@ -80,6 +87,8 @@ class Executor {
   // From any thread: makes the run in progress, if any, fail with kCancelled after its current
   // node.
   void Cancel() { cancelled_ = true; }
+  // Later runs go through the observer; null ends that.
+  void Observe(StepObserver* observer) { observer_ = observer; }
   void ResetVariables();
   // Frees the arena, and the outputs with it. The next run allocates what it needs. Pointers from
   // InputBuffer() end too, though the inputs keep their data.
@@ -101,6 +110,7 @@ class Executor {
   std::vector<std::unique_ptr<Call>> calls_;
   std::vector<VariableState> variables_;
   std::atomic<bool> cancelled_ = false;
+  StepObserver* observer_ = nullptr;
 };
 
 }  // namespace strop

@@ -44,7 +44,8 @@ class GraphRunner::Frame {
                                                   absl::Span<const OutputTarget> targets,
                                                   std::byte* arena) {
     PlaceSlots(inputs, targets, arena);
-    STROP_RETURN_IF_ERROR(RunSteps(context, arena));
+    STROP_RETURN_IF_ERROR(context.observer != nullptr ? RunSteps<true>(context, arena)
+                                                      : RunSteps<false>(context, arena));
     size_t next = 0;
     for (const ProgramOutput& output : plan_->program.outputs) {
       results_[next++].data = slots_[output.slot];
@@ -81,10 +82,13 @@ class GraphRunner::Frame {
     }
   }
 
+  // Compiled twice, so that the usual loop has no trace of the observer.
+  template <bool kObserved>
   absl::Status RunSteps(const RunContext& context, std::byte* arena) {
     const Program& program = plan_->program;
     const ThreadScope threads(program.threads);
     const FloatModeScope mode(RunningFloatMode());
+    if constexpr (kObserved) context.observer->EnterPlan(plan_, slots_);
     for (size_t i = 0;; ++i) {
       // Also without steps, so that an empty loop body can be cancelled.
       if (context.cancelled->load(std::memory_order_relaxed)) {
@@ -92,16 +96,18 @@ class GraphRunner::Frame {
       }
       if (i == program.steps.size()) return absl::OkStatus();
       const Step& step = program.steps[i];
-      if (!step.kernel.run) continue;
+      if (!kObserved && !step.kernel.run) continue;
       std::ranges::transform(step.inputs, step_inputs_.begin(),
                              [&](int slot) { return slot < 0 ? nullptr : slots_[slot]; });
       std::ranges::transform(step.outputs, step_outputs_.begin(),
                              [&](int slot) { return slots_[slot]; });
-      const absl::Status status = step.kernel.run({step.problem,
-                                                   {step_inputs_.data(), step.inputs.size()},
-                                                   {step_outputs_.data(), step.outputs.size()},
-                                                   arena + plan_->memory.scratch_offsets[i],
-                                                   states_[i].get()});
+      const KernelCall call{step.problem,
+                            {step_inputs_.data(), step.inputs.size()},
+                            {step_outputs_.data(), step.outputs.size()},
+                            arena + plan_->memory.scratch_offsets[i],
+                            states_[i].get()};
+      const absl::Status status =
+          kObserved ? context.observer->RunStep(i, call) : step.kernel.run(call);
       if (!status.ok()) return WithContext(status, DescribeNode(step.name, step.problem.op->name));
     }
   }

@@ -8,9 +8,21 @@
 
 namespace strop {
 
+// Stands between a run and its kernels, to time or check them.
+class StepObserver {
+ public:
+  virtual ~StepObserver() = default;
+  // Before the steps of each plan that a run goes through. `slots` is valid until the last of them.
+  virtual void EnterPlan(const std::shared_ptr<const Plan>& plan,
+                         absl::Span<void* const> slots) = 0;
+  // In place of the step's kernel, and also if it has none to run.
+  virtual absl::Status RunStep(size_t index, const KernelCall& call) = 0;
+};
+
 struct RunContext {
   int threads = 1;
   const std::atomic<bool>* cancelled = nullptr;
+  StepObserver* observer = nullptr;
 };
 
 // Memory in which the caller would like an output.

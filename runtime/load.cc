@@ -9,6 +9,7 @@
 #include "schema/formats/read_model.h"
 #include "schema/graph/copier.h"
 #include "schema/os/file.h"
+#include "schema/support/stopwatch.h"
 
 namespace strop {
 namespace {
@@ -42,13 +43,18 @@ absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Di
 }  // namespace
 
 absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options) {
-  LoadedModel model;
+  const Stopwatch loading;
+  LoadedModel model{.record = {bytes, options}};
+  model.record.options.optimizer.observer = nullptr;
+  model.record.options.optimizer.rewrite_observer = nullptr;
   STROP_ASSIGN_OR_RETURN(model.definition, ReadModel(bytes, options.read));
   if (!options.read.input_dims.empty()) {
     STROP_RETURN_IF_ERROR(PinInputDims(model.definition, options.read.input_dims));
   }
+  model.record.reading_seconds = loading.Seconds();
   if (options.optimize && !model.definition.optimized) {
     STROP_ASSIGN_OR_RETURN(model.report, Optimize(model.definition, options.optimizer));
+    model.record.optimizing_seconds = loading.Seconds() - model.record.reading_seconds;
   }
   return model;
 }

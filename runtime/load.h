@@ -16,10 +16,21 @@ struct LoadOptions {
   ReadOptions read;
 };
 
+// What it takes to load a model again, and how long the first time took.
+struct LoadRecord {
+  // The weights keep these alive in any case.
+  Bytes bytes;
+  // Without the observers, which need not outlive the call.
+  LoadOptions options;
+  double reading_seconds = 0;
+  double optimizing_seconds = 0;
+};
+
 struct LoadedModel {
   ModelDefinition definition;
   // Empty if the optimizer was off, or had nothing to do because the file was optimized already.
   OptimizerReport report;
+  LoadRecord record;
 };
 
 // The format is told from the content, not the name. Errors begin with the path.

@@ -5,6 +5,7 @@
 
 #include "schema/ops/op_def.h"
 #include "schema/os/process.h"
+#include "schema/support/stopwatch.h"
 
 namespace strop {
 namespace {
@@ -54,6 +55,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::PlanFor(absl::Span<const Te
 
 absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const TensorRef> inputs,
                                                               int threads) const {
+  const Stopwatch planning;
   auto plan = std::make_shared<Plan>();
   plan->planner_id = id_;
   plan->requested_threads = threads;
@@ -87,6 +89,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
     plan->tail = std::make_shared<Planner>(std::make_shared<Graph>(*std::move(stages.tail)), store_,
                                            std::move(stages.deciding_inputs));
   }
+  plan->planning_seconds = planning.Seconds();
   return plan;
 }
 

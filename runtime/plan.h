@@ -35,6 +35,8 @@ struct Plan {
   // As in Stages. Null unless shapes depend on data.
   std::vector<ControlStep> controls;
   std::shared_ptr<const Planner> tail;
+  // How long it took to make.
+  double planning_seconds = 0;
 
   bool Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int threads) const;
 };

@@ -1,13 +1,13 @@
 // How a command speaks: results on standard output, notes on standard error, or else one error.
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 
 #include "schema/support/status.h"
+#include "schema/support/stopwatch.h"
 
 namespace strop::cli {
 
@@ -26,6 +26,13 @@ inline void OrThrow(const absl::Status& status) {
 template <typename T>
 T OrThrow(absl::StatusOr<T> result) {
   OrThrow(result.status());
+  return *std::move(result);
+}
+
+// With the path before the error's message.
+template <typename T>
+T OrThrow(absl::StatusOr<T> result, const std::string& path) {
+  OrThrow(WithContext(result.status(), Printable(path)));
   return *std::move(result);
 }
 
@@ -58,17 +65,6 @@ std::string Counted(int64_t count, absl::string_view noun);
 std::string FormatMilliseconds(double milliseconds);
 // "812 B", "1.9 MB".
 std::string FormatBytes(int64_t bytes);
-
-class Stopwatch {
- public:
-  double Milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // With its parents, unless it exists.
 void CreateFolder(const std::string& path);

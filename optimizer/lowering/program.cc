@@ -10,6 +10,7 @@
 #include "optimizer/lowering/layout_search.h"
 #include "optimizer/lowering/restate.h"
 #include "schema/ops/op_def.h"
+#include "schema/support/stopwatch.h"
 
 namespace strop {
 namespace {
@@ -58,7 +59,7 @@ class ProgramWriter {
       const int slot = SlotOf(*node.input(0), choice.input_layouts[0]);
       forms_[node.output()->id] = {{choice.output_layouts[0], slot}};
       step.kernel.detail = "view";
-      program_.steps.push_back(std::move(step));
+      Append(node, std::move(step));
       return absl::OkStatus();
     }
 
@@ -81,7 +82,7 @@ class ProgramWriter {
     if (choice.dirties_spare_channels && step.kernel.run) {
       ZeroSpareChannelsAfter(step.kernel, std::move(outputs));
     }
-    program_.steps.push_back(std::move(step));
+    Append(node, std::move(step));
     return absl::OkStatus();
   }
 
@@ -99,10 +100,21 @@ class ProgramWriter {
     int slot;
   };
 
+  void Append(const Node& node, Step step) {
+    for (const Value* input : node.inputs) step.reads.push_back(input != nullptr ? input->id : -1);
+    for (const Value* output : node.outputs) {
+      const auto& [layout, slot] = forms_[output->id].front();
+      step.makes.push_back({output->id, output->name, OperandIn(*output, layout), slot});
+    }
+    program_.steps.push_back(std::move(step));
+  }
+
   absl::Status Prepare(Step& step) {
     const auto is_empty = [](const Operand& output) { return output.count() == 0; };
     if (std::ranges::all_of(step.problem.outputs, is_empty)) return absl::OkStatus();
+    const Stopwatch preparing;
     STROP_ASSIGN_OR_RETURN(step.kernel, step.def->Prepare(step.problem, weights_));
+    program_.preparing_seconds += preparing.Seconds();
     return absl::OkStatus();
   }
 
@@ -135,7 +147,8 @@ class ProgramWriter {
               .inputs = {source.slot},
               .outputs = {NewForm(value, layout)},
               .result = wanted,
-              .argument = OperandIn(value, source.layout)};
+              .argument = OperandIn(value, source.layout),
+              .reads = {value.id}};
     step.problem = {FindOp("ConvertLayout"), {}, {step.argument}, {step.result}};
     step.kernel.run = step.def->run;
     return program_.steps.emplace_back(std::move(step)).outputs.front();

@@ -15,6 +15,14 @@ struct Slot {
   std::optional<Tensor> constant;
 };
 
+// A value of the graph, and where a step leaves it.
+struct StepValue {
+  int id = 0;
+  std::string name;
+  Operand operand;
+  int slot = 0;
+};
+
 struct Step {
   std::string name;
   std::vector<std::string> sources;
@@ -28,6 +36,10 @@ struct Step {
   // The node's first output and input as the graph sees them, which a restated problem hides.
   Operand result;
   Operand argument;
+  // For diagnosis: the ids of the node's inputs (-1 if omitted), and its outputs. A ConvertLayout
+  // reads a value and makes none.
+  std::vector<int> reads;
+  std::vector<StepValue> makes;
 };
 
 struct ProgramOutput {
@@ -44,6 +56,8 @@ struct Program {
   std::vector<ProgramOutput> outputs;
   // The kernels were prepared for this many, and must run with as many.
   int threads = 1;
+  // How long preparing them took, which is mostly packing weights.
+  double preparing_seconds = 0;
 };
 
 // Chooses kernels and layouts, adds the ConvertLayout steps, and prepares everything. Every size in

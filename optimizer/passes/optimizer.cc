@@ -46,6 +46,9 @@ class Driver {
 
   absl::Status OptimizeGraph(Graph& graph, bool observed) {
     Declined declined;
+    if (options_.extra_pass != nullptr) {
+      STROP_RETURN_IF_ERROR(RunPhase({*options_.extra_pass}, graph, observed, declined));
+    }
     for (const Phase& phase : AllPhases()) {
       STROP_RETURN_IF_ERROR(RunPhase(phase, graph, observed, declined));
     }
@@ -88,24 +91,45 @@ class Driver {
     return absl::OkStatus();
   }
 
-  static int Sweep(const Pass& pass, Graph& graph, std::vector<DeclinedRewrite>& declined) {
+  int Sweep(const Pass& pass, Graph& graph, std::vector<DeclinedRewrite>& declined) {
     declined.clear();
     int rewrites = 0;
     // A patch adds and removes nodes only up to the one that it is for.
-    for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    for (auto next = graph.nodes().begin(); next != graph.nodes().end() && MayRewrite();) {
       Node& node = *next++;
       std::string reason;
       const bool applied = std::ranges::any_of(pass.rules, [&](Rule rule) {
         Patch patch(graph, node);
         rule(node, patch);
-        if (patch.Commit()) return true;
+        if (Commit(pass, node, patch)) return true;
         if (reason.empty()) reason = patch.declined();
         return false;
       });
       rewrites += applied ? 1 : 0;
       if (!applied && !reason.empty()) declined.push_back({node.name, std::move(reason)});
     }
-    return rewrites + (pass.whole_graph != nullptr ? pass.whole_graph(graph) : 0);
+    const int changes = pass.whole_graph != nullptr && MayRewrite() ? pass.whole_graph(graph) : 0;
+    if (changes > 0) Record({pass.name});
+    return rewrites + changes;
+  }
+
+  bool Commit(const Pass& pass, const Node& node, Patch& patch) {
+    // Committing removes the node, though not its values.
+    Rewrite rewrite{pass.name};
+    if (!patch.replacements().empty()) rewrite.node = node.name;
+    for (size_t i = 0; i < std::min(patch.replacements().size(), node.outputs.size()); ++i) {
+      rewrite.replacements.emplace_back(node.outputs[i], patch.replacements()[i]);
+    }
+    if (!patch.Commit()) return false;
+    Record(rewrite);
+    return true;
+  }
+
+  bool MayRewrite() const { return !options_.most_rewrites || rewrites_ < *options_.most_rewrites; }
+
+  void Record(const Rewrite& rewrite) {
+    ++rewrites_;
+    if (options_.rewrite_observer) options_.rewrite_observer(rewrite);
   }
 
   PassReport& ReportFor(const Pass& pass) {
@@ -118,6 +142,7 @@ class Driver {
 
   const OptimizerOptions& options_;
   OptimizerReport report_;
+  int rewrites_ = 0;
 };
 
 }  // namespace

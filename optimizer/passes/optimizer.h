@@ -2,19 +2,38 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "schema/graph/model_definition.h"
 
 namespace strop {
 
+struct Pass;
+
+// One rule applied to one node, or one pass over the whole graph.
+struct Rewrite {
+  absl::string_view pass;
+  // Both are empty for a pass over the whole graph.
+  std::string node;
+  // Each of the node's outputs, and the value that took its place.
+  std::vector<std::pair<const Value*, Value*>> replacements;
+};
+
 struct OptimizerOptions {
   // From PassNames(). Any other name is refused.
   std::set<std::string> disabled_passes;
   // Sees the graph as it arrives, named "input", and after every pass that changed it.
   std::function<void(absl::string_view pass, const Graph& graph)> observer;
+  // Sees each rewrite once it is made, and may rename its values.
+  std::function<void(const Rewrite& rewrite)> rewrite_observer;
+  // The optimizer stops after this many, so that a faulty one can be found by halving.
+  std::optional<int> most_rewrites;
+  // For tests, which plant faulty rules. It runs before the others.
+  const Pass* extra_pass = nullptr;
 };
 
 // A rewrite whose pattern matched, but which was not safe.

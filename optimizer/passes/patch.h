@@ -40,6 +40,7 @@ class Patch : public Builder {
   // For the driver. Applies the patch and removes the nodes that it leaves unused, the rule's node
   // among them; or else restores the graph. Returns whether it applied.
   bool Commit();
+  const std::vector<Value*>& replacements() const { return replacements_; }
   // Why it did not; empty if the rule did not match.
   const std::string& declined() const { return declined_; }
 
