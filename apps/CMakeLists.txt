@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(media REQUIRED IMPORTED_TARGET libexif samplerate sndfile stb)
 
@@ -8,9 +7,19 @@ add_executable(strop_cli ${sources})
 strop_compile_options(strop_cli)
 set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)
 target_link_libraries(strop_cli PRIVATE
-  strop_api strop_quantizer CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::media)
-# These two hold the header-only libraries, which take long to optimize and do little work.
-set_source_files_properties(cli/json.cc cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
+  strop_api strop_quantizer CLI11::CLI11 PkgConfig::media)
+# It holds a header-only library, which takes long to optimize and does little work.
+set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+# The report's page is compiled in, with its style and scripts in their places.
+foreach(part page.css widgets.js charts.js graphs.js page.js page.html)
+  set(path ${CMAKE_CURRENT_SOURCE_DIR}/cli/report/${part})
+  file(READ ${path} ${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
+string(CONFIGURE "${page.html}" page @ONLY)
+file(CONFIGURE OUTPUT ${STROP_GENERATED_DIR}/apps/cli/report/page.inc
+     CONTENT "R\"page(@page@)page\"\n" @ONLY)
 
 if(STROP_BUILD_EXAMPLES)
   add_subdirectory(examples)

@@ -11,3 +11,8 @@ strop_sources(sources quantizer)
 strop_add_layer(quantizer SOURCES ${sources}
                 MAY_INCLUDE schema kernels optimizer/passes optimizer/quantizer)
 target_link_libraries(strop_quantizer PUBLIC strop_passes)
+
+strop_sources(sources advisor)
+strop_add_layer(advisor SOURCES ${sources}
+                MAY_INCLUDE schema kernels optimizer/advisor optimizer/lowering optimizer/passes)
+target_link_libraries(strop_advisor PUBLIC strop_lowering strop_passes)

@@ -9,4 +9,5 @@ strop_add_layer(loader SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/load.cc ${CMAKE_CURRE
                 MAY_INCLUDE schema optimizer/passes runtime)
 target_link_libraries(strop_loader PUBLIC strop_formats strop_passes)
 
+add_subdirectory(diagnosis)
 add_subdirectory(api)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -46,10 +47,23 @@ struct CompressionArguments {
   std::string weights;
 };
 
+// Each path is empty unless given.
+struct DiagnosisArguments {
+  bool advise = false;
+  std::string report;
+  std::string trace;
+  std::string dot;
+  // For `compare`. Only the flags that configure a run are set in the baseline.
+  ModelArguments baseline = {.backend = "reference", .no_optimize = true};
+  std::string expected_folder;
+  std::optional<double> tolerance;
+};
+
 struct Arguments {
   ModelArguments model;
   InputArguments inputs;
   CompressionArguments compression;
+  DiagnosisArguments diagnosis;
   // The folder for `run`, the file for `convert`.
   std::string output;
   std::string labels;
@@ -62,5 +76,7 @@ void RunCommand(const Arguments& arguments);
 void ConvertCommand(const Arguments& arguments);
 void InspectCommand(const Arguments& arguments);
 void BenchCommand(const Arguments& arguments);
+void ProfileCommand(const Arguments& arguments);
+void CompareCommand(const Arguments& arguments);
 
 }  // namespace strop::cli

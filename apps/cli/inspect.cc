@@ -1,9 +1,12 @@
 #include "absl/strings/str_join.h"
 
 #include "apps/cli/commands.h"
+#include "apps/cli/diagnosis.h"
 #include "apps/cli/inputs/inputs.h"
 #include "apps/cli/open_model.h"
 #include "apps/cli/rewrites.h"
+#include "runtime/api/profile.h"
+#include "runtime/diagnosis/profile_json.h"
 
 namespace strop::cli {
 namespace {
@@ -69,18 +72,7 @@ std::string StepsToText(const PlanInfo& plan) {
 
 Json StepsToJson(const PlanInfo& plan) {
   Json list = Json::Array();
-  for (const StepInfo& step : plan.steps) {
-    Json json = Json::Object({{"name", step.name},
-                              {"op", step.op},
-                              {"kernel", step.kernel},
-                              {"layout", step.layout},
-                              {"type", std::string(NameOf(step.type))},
-                              {"shape", Json::ArrayOf(step.dims)},
-                              {"sources", Json::ArrayOf(step.sources)}});
-    if (!step.detail.empty()) json.Set("detail", step.detail);
-    if (ConvertsLayout(step)) json.Set("input_layout", step.input_layout);
-    list.Append(json);
-  }
+  for (const StepInfo& step : plan.steps) list.Append(StepToJson(step));
   return list;
 }
 
@@ -143,6 +135,7 @@ PlanInfo WholePlanOf(Session& session) {
 }  // namespace
 
 void InspectCommand(const Arguments& arguments) {
+  CheckDiagnosisFiles(arguments);
   const Model model = OpenModel(arguments.model);
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
@@ -150,8 +143,18 @@ void InspectCommand(const Arguments& arguments) {
   PlanInfo plan;
   Concerning(arguments.model.path, [&] { plan = WholePlanOf(session); });
   const Signature& signature = SignatureOf(session);
-  PrintResults(arguments.model.json ? InspectionToJson(model, signature, plan).ToText()
-                                    : InspectionToText(model, signature, plan));
+  Json json = InspectionToJson(model, signature, plan);
+  std::string text = InspectionToText(model, signature, plan);
+  if (arguments.diagnosis.advise || !arguments.diagnosis.dot.empty()) {
+    const Subject subject = OrThrow(api::SubjectOf(*session.get()));
+    const Diagnosis diagnosis = OrThrow(Examine(subject), arguments.model.path);
+    WriteDiagnosisFiles(arguments, subject, diagnosis);
+    if (arguments.diagnosis.advise) {
+      json.Set("advice", AdviceToJson(diagnosis));
+      text += AdviceToText(diagnosis);
+    }
+  }
+  PrintResults(arguments.model.json ? json.ToText() : text);
 }
 
 }  // namespace strop::cli

@@ -1,4 +1,5 @@
 // Reads the command line, and turns the outcome into an exit status.
+#include <cmath>
 #include <cstdio>
 #include <new>
 
@@ -12,6 +13,7 @@
 #include "optimizer/passes/optimizer.h"
 #include "runtime/api/frame.h"
 #include "runtime/api/options.h"
+#include "runtime/diagnosis/profiler.h"
 
 namespace strop::cli {
 namespace {
@@ -73,14 +75,8 @@ std::pair<std::string, Dims> ParseShapeFlag(const std::string& text) {
   return {text.substr(0, equals), dims};
 }
 
-CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
-                     ModelArguments& model) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", model.path, "A .tflite, .onnx or .strop file")
-      ->type_name("")
-      ->required();
-  command.add_flag("--json", model.json, "Print the results as JSON");
-
+// The flags in which the two runs of `compare` may differ.
+void AddConfigurationOptions(CLI::App& command, ModelArguments& model) {
   command.option_defaults()->group("Optimizer");
   command.add_flag("--no-optimize", model.no_optimize, "Keep the graph as it is in the file");
   command
@@ -89,6 +85,31 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
       ->type_name("NAME")
       ->allow_extra_args(false)
       ->check(Unlisted(CLI::IsMember(PassNames())));
+
+  command.option_defaults()->group("Execution");
+  AddCount(command, "--threads", model.threads, 0, api::kMaxThreads,
+           "Threads to use; the default, 0, is all that the process may");
+  AddChoice(command, "--backend", model.backend, api::BackendNames(), "Kernels to prefer");
+  AddChoice(command, "--precision", model.precision, api::PrecisionNames(),
+            "Type of float convolutions and matrix products");
+  AddNamedValue<LayoutPreference>(command, "--layout", model.layout,
+                                  {{"auto", LayoutPreference::kAuto},
+                                   {"plain", LayoutPreference::kPlain},
+                                   {"channels-last", LayoutPreference::kChannelsLast},
+                                   {"blocked", LayoutPreference::kBlocked}},
+                                  "Layout to prefer");
+}
+
+CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                     ModelArguments& model) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", model.path, "A .tflite, .onnx or .strop file")
+      ->type_name("")
+      ->required();
+  command.add_flag("--json", model.json, "Print the results as JSON");
+
+  AddConfigurationOptions(command, model);
+  command.option_defaults()->group("Optimizer");
   command
       .add_option_function<std::vector<std::string>>(
           "--shape",
@@ -107,17 +128,6 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
       ->type_name("DIR");
 
   command.option_defaults()->group("Execution");
-  AddCount(command, "--threads", model.threads, 0, api::kMaxThreads,
-           "Threads to use; the default, 0, is all that the process may");
-  AddChoice(command, "--backend", model.backend, api::BackendNames(), "Kernels to prefer");
-  AddChoice(command, "--precision", model.precision, api::PrecisionNames(),
-            "Type of float convolutions and matrix products");
-  AddNamedValue<LayoutPreference>(command, "--layout", model.layout,
-                                  {{"auto", LayoutPreference::kAuto},
-                                   {"plain", LayoutPreference::kPlain},
-                                   {"channels-last", LayoutPreference::kChannelsLast},
-                                   {"blocked", LayoutPreference::kBlocked}},
-                                  "Layout to prefer");
   AddChoice(command, "--max-isa", model.max_isa, IsaNames(), "Highest instruction set");
   command.option_defaults()->group("Options");
   return command;
@@ -193,6 +203,57 @@ void CheckNormalizationFlags(const InputArguments& inputs) {
   if (!status.ok()) throw CLI::ValidationError("--mean and --std", std::string(status.message()));
 }
 
+void AddReportOption(CLI::App& command, DiagnosisArguments& diagnosis) {
+  command
+      .add_option("--report", diagnosis.report,
+                  "Write a web page with advice, times, memory, and the graph before and after")
+      ->type_name("FILE.html");
+}
+
+void AddDotOption(CLI::App& command, DiagnosisArguments& diagnosis) {
+  command.add_option("--dot", diagnosis.dot, "Write the nodes as they run, for Graphviz")
+      ->type_name("FILE");
+}
+
+ModelArguments ParseBaseline(const std::string& flags) {
+  ModelArguments baseline;
+  CLI::App parser;
+  parser.set_help_flag();
+  AddConfigurationOptions(parser, baseline);
+  try {
+    parser.parse(flags);
+  } catch (const CLI::ParseError& error) {
+    throw CLI::ValidationError("--against", error.what());
+  }
+  return baseline;
+}
+
+void AddComparisonOptions(CLI::App& command, DiagnosisArguments& diagnosis) {
+  CLI::Option* against =
+      command
+          .add_option_function<std::string>(
+              "--against",
+              [&diagnosis](const std::string& flags) { diagnosis.baseline = ParseBaseline(flags); },
+              "The other run's flags; the default is '--no-optimize --backend reference'")
+          ->type_name("FLAGS");
+  command
+      .add_option("--expected", diagnosis.expected_folder,
+                  "Compare with a folder of output_N.npy and VALUE_NAME.npy files instead")
+      ->type_name("DIR")
+      ->excludes(against);
+  command
+      .add_option_function<double>(
+          "--tolerance",
+          [&diagnosis](double tolerance) {
+            if (!(tolerance >= 0) || std::isinf(tolerance)) {
+              throw CLI::ValidationError("--tolerance", "it must be a number, and not negative");
+            }
+            diagnosis.tolerance = tolerance;
+          },
+          "The largest error allowed, as a share of a tensor's range; the default suits the types")
+      ->type_name("X");
+}
+
 using Command = void (*)(const Arguments&);
 
 std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& arguments) {
@@ -213,12 +274,16 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   convert.add_option("-o,--output", arguments.output, "The .strop file to write")
       ->type_name("FILE")
       ->required();
+  AddReportOption(convert, arguments.diagnosis);
   AddCompressionOptions(convert, arguments);
 
   CLI::App& inspect =
       AddCommand(app, "inspect", "Show inputs, outputs, rewrites, and nodes as they will run",
                  arguments.model);
   AddInputOptions(inspect, arguments, files + ", to take free sizes from");
+  inspect.add_flag("--advise", arguments.diagnosis.advise,
+                   "Add the advice that needs no measurements");
+  AddDotOption(inspect, arguments.diagnosis);
 
   CLI::App& bench =
       AddCommand(app, "bench", "Measure a model's speed, start-up and memory", arguments.model);
@@ -226,10 +291,25 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   AddCount(bench, "--runs", arguments.runs, 1, kMostRuns,
            "Runs to time; the default is a second's worth, and at least 10");
 
-  return {{run.get_name(), RunCommand},
-          {convert.get_name(), ConvertCommand},
-          {inspect.get_name(), InspectCommand},
-          {bench.get_name(), BenchCommand}};
+  CLI::App& profile = AddCommand(
+      app, "profile", "Time each node, and say what would make the model faster", arguments.model);
+  AddInputOptions(profile, arguments, files + "; missing ones are made up");
+  AddCount(profile, "--runs", arguments.runs, 1, kMostProfiledRuns,
+           "Runs to time; the default is a second's worth, and at least 3");
+  AddReportOption(profile, arguments.diagnosis);
+  profile.add_option("--trace", arguments.diagnosis.trace, "Write a Chrome trace, for Perfetto")
+      ->type_name("FILE");
+  AddDotOption(profile, arguments.diagnosis);
+
+  CLI::App& compare =
+      AddCommand(app, "compare", "Find the first node where two configurations part, and why",
+                 arguments.model);
+  AddInputOptions(compare, arguments, files + "; missing ones are made up");
+  AddComparisonOptions(compare, arguments.diagnosis);
+
+  return {{run.get_name(), RunCommand},         {convert.get_name(), ConvertCommand},
+          {inspect.get_name(), InspectCommand}, {bench.get_name(), BenchCommand},
+          {profile.get_name(), ProfileCommand}, {compare.get_name(), CompareCommand}};
 }
 
 int Complain(int exit_status, const char* message) {

@@ -36,8 +36,7 @@ class GraphDumper {
 
 }  // namespace
 
-Model OpenModel(const ModelArguments& arguments) {
-  if (!arguments.max_isa.empty()) LimitInstructionSet(arguments.max_isa);
+Options OptionsOf(const ModelArguments& arguments) {
   Options options;
   options.SetThreads(arguments.threads)
       .SetBackend(arguments.backend)
@@ -48,6 +47,12 @@ Model OpenModel(const ModelArguments& arguments) {
     Concerning("--shape", [&] { options.PinShape(input, {dims.begin(), dims.end()}); });
   }
   options.get()->lowering.layout = arguments.layout;
+  return options;
+}
+
+Model OpenModel(const ModelArguments& arguments) {
+  if (!arguments.max_isa.empty()) LimitInstructionSet(arguments.max_isa);
+  Options options = OptionsOf(arguments);
   if (arguments.dump_folder.empty()) return Model(arguments.path, options);
 
   CreateFolder(arguments.dump_folder);

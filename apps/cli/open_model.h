@@ -8,6 +8,7 @@
 
 namespace strop::cli {
 
+Options OptionsOf(const ModelArguments& arguments);
 Model OpenModel(const ModelArguments& arguments);
 // With the signature that the arguments ask for.
 Session OpenSession(const Model& model, const ModelArguments& arguments);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/cli/json.h"
+#include "runtime/diagnosis/json.h"
 #include "runtime/executor.h"
 #include "strop/strop.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "apps/cli/commands.h"
-#include "apps/cli/json.h"
+#include "runtime/diagnosis/json.h"
 #include "schema/graph/model_definition.h"
 #include "strop/strop.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "apps/cli/json.h"
+#include "runtime/diagnosis/json.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {

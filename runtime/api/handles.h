@@ -43,6 +43,9 @@ struct strop_model {
     std::vector<strop_signature> signatures;
     std::vector<const std::pair<const std::string, std::string>*> metadata;
     strop::OptimizerReport report;
+    strop::LoadRecord record;
+    strop::LoweringOptions lowering;
+    strop::Precision precision = strop::Precision::kAuto;
   };
 
   strop_model(strop::LoadedModel loaded, const strop_options& options);
@@ -66,6 +69,8 @@ struct strop_session {
   size_t signature_index = 0;
   std::vector<strop::Dims> output_dims;
   strop::api::Resampler resampler;
+  // What strop_session_profile lends.
+  std::string profile;
 };
 
 struct strop_frame_options {

@@ -55,6 +55,9 @@ strop_model::strop_model(strop::LoadedModel loaded, const strop_options& options
       threads(options.threads) {
   auto described = std::make_shared<Description>();
   described->report = std::move(loaded.report);
+  described->record = std::move(loaded.record);
+  described->lowering = options.lowering;
+  described->precision = options.precision;
   for (const auto& entry : compiled->definition().metadata) described->metadata.push_back(&entry);
   for (const strop::Signature& signature : compiled->definition().signatures) {
     strop_signature& handle = described->signatures.emplace_back(&signature);

@@ -172,6 +172,7 @@ TEST(ApiErrors, NullHandlesAreRefused) {
            strop_session_cancel(nullptr),
            strop_session_reset_state(nullptr),
            strop_session_release_memory(nullptr),
+           strop_session_profile(nullptr, 0, nullptr),
            strop_session_set_frame(nullptr, 0, &pixel, 1, 1, 0, 0, nullptr, nullptr),
            strop_frame_options_create(nullptr),
            strop_frame_options_set_fit(nullptr, 0),
@@ -269,6 +270,18 @@ TEST(ApiSession, KeepsItsOwnStateUntilReset) {
   EXPECT_THAT(RunOn(other, {5}), ElementsAre(105));
   session.ResetState();
   EXPECT_THAT(RunOn(session, {2}), ElementsAre(102));
+}
+
+TEST(ApiSession, ProfilesWithoutTouchingItsState) {
+  Session session(Loaded(Accumulator()));
+  EXPECT_REFUSED(session.Profile(), "has no data");
+  const std::vector<float> one = {1};
+  RunOn(session, one);
+  EXPECT_REFUSED(session.Profile(-1), "number of runs");
+  const std::string json = session.Profile(2);
+  EXPECT_THAT(json, HasSubstr(R"("runs": 2,)"));
+  EXPECT_THAT(json, HasSubstr(R"("op": "Add")"));
+  EXPECT_THAT(RunOn(session, {2}), ElementsAre(103));
 }
 
 TEST(ApiSession, SwitchesSignatures) {

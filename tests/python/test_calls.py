@@ -29,6 +29,17 @@ def test_inputs_go_by_position_or_name(model):
         assert_array_equal(outputs, [A - B, A + B], strict=True)
 
 
+def test_a_profile_takes_a_calls_arguments(model):
+    profile = model.profile(A, b=B.tolist())
+    assert [(node["op"], node["shape"]) for node in profile["nodes"]] == [
+        ("Sub", [2, 3]),
+        ("Add", [2, 3]),
+    ]
+    assert profile["advice"] == []
+    with pytest.raises(strop.InvalidError):
+        model.profile(A)
+
+
 @pytest.mark.parametrize(
     "dtype", [*INTEGERS, "bool", "float16", "float32", "float64", ml_dtypes.bfloat16]
 )

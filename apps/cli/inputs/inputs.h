@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/cli/inputs/feed.h"
-#include "apps/cli/json.h"
+#include "runtime/diagnosis/json.h"
 
 namespace strop::cli {
 

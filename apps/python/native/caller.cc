@@ -32,13 +32,26 @@ bool Caller::HoldInputs(const nb::tuple& args, nb::handle kwargs,
   return true;
 }
 
-nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs) const {
-  Few<HeldArray> inputs(input_dtypes_.size());
+void Caller::HoldOrArrange(const nb::tuple& args, nb::handle kwargs,
+                           std::span<HeldArray> inputs) const {
   if (!HoldInputs(args, kwargs, inputs) &&
       !HoldInputs(nb::tuple(arrange_(args, kwargs ? nb::borrow<nb::dict>(kwargs) : nb::dict())), {},
                   inputs)) {
     throw Error(STROP_ERROR_INTERNAL, "the inputs cannot be read in place after conversion");
   }
+}
+
+std::string Caller::Profile(const nb::args& args, const nb::kwargs& kwargs) const {
+  Few<HeldArray> inputs(input_dtypes_.size());
+  HoldOrArrange(args, kwargs, inputs);
+  std::string json = session_.Profile(signature_, inputs);
+  IssueWarnings(/*stack_level=*/2);
+  return json;
+}
+
+nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs) const {
+  Few<HeldArray> inputs(input_dtypes_.size());
+  HoldOrArrange(args, kwargs, inputs);
   Few<std::optional<FreshArray>> outputs = session_.Run(signature_, inputs);
   IssueWarnings(/*stack_level=*/1);
   nb::object arrays = nb::steal(PyTuple_New(std::ssize(outputs)));

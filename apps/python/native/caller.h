@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 
 #include "apps/python/native/shared_session.h"
 
@@ -16,10 +17,13 @@ class Caller {
 
   // The type's call slot. A bound method would cost as much as a small model's run.
   static PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs);
+  // As JSON.
+  std::string Profile(const nb::args& args, const nb::kwargs& kwargs) const;
 
  private:
   // `kwargs` may be null.
   nb::object Call(const nb::tuple& args, nb::handle kwargs) const;
+  void HoldOrArrange(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
   bool HoldInputs(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
 
   SharedSession& session_;

@@ -126,7 +126,8 @@ void DefineModule(nb::module_& module) {
       {Py_tp_call, reinterpret_cast<void*>(Caller::CallSlot)}, {}};
   nb::class_<Caller>(module, "Caller", nb::type_slots(kCallerSlots))
       .def(nb::init<SharedSession&, size_t, nb::tuple, nb::tuple, nb::dict, nb::callable>(),
-           nb::keep_alive<1, 2>());
+           nb::keep_alive<1, 2>())
+      .def("_profile", &Caller::Profile);
 }
 
 }  // namespace

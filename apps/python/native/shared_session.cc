@@ -62,9 +62,7 @@ std::unique_ptr<SharedSession> SharedSession::Clone() const {
   return std::make_unique<SharedSession>(model_, content_);
 }
 
-Few<std::optional<FreshArray>> SharedSession::Run(size_t signature,
-                                                  std::span<const HeldArray> inputs) {
-  const Turn turn(*this);
+void SharedSession::Bind(size_t signature, std::span<const HeldArray> inputs) {
   session_.SelectSignature(signature);
   for (size_t i = 0; i < inputs.size(); ++i) {
     Check(strop_session_set_input_shape(session_.get(), i, inputs[i].shape().data(),
@@ -73,6 +71,18 @@ Few<std::optional<FreshArray>> SharedSession::Run(size_t signature,
     // An empty array may start anywhere, aligned or not.
     Check(strop_session_bind_input(session_.get(), i, size > 0 ? inputs[i].data() : nullptr, size));
   }
+}
+
+std::string SharedSession::Profile(size_t signature, std::span<const HeldArray> inputs) {
+  const Turn turn(*this);
+  Bind(signature, inputs);
+  return session_.Profile();
+}
+
+Few<std::optional<FreshArray>> SharedSession::Run(size_t signature,
+                                                  std::span<const HeldArray> inputs) {
+  const Turn turn(*this);
+  Bind(signature, inputs);
   Few<std::optional<FreshArray>> outputs = BindKnownOutputs(session_);
   session_.Run();
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "apps/python/native/arrays.h"
@@ -25,6 +26,8 @@ class SharedSession {
 
   // Every output is present.
   Few<std::optional<FreshArray>> Run(size_t signature, std::span<const HeldArray> inputs);
+  // As JSON.
+  std::string Profile(size_t signature, std::span<const HeldArray> inputs);
   // Plans for these input shapes. An output has no shape if it depends on the inputs' values.
   std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
   void ResetState();
@@ -32,6 +35,8 @@ class SharedSession {
 
  private:
   class Turn;
+
+  void Bind(size_t signature, std::span<const HeldArray> inputs);
 
   nb::object content_;
   std::shared_ptr<const Model> model_;

@@ -1,11 +1,14 @@
 """Loading, calling and converting models."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import index
 from types import MappingProxyType
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from numpy.typing import ArrayLike
 
 from strop import _native
 from strop._arguments import arrange, positions_of
@@ -38,6 +41,14 @@ class Signature(_native.Caller):
             positions_of(self.inputs),
             partial(arrange, self.inputs),
         )
+
+    def profile(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, Any]:
+        """Times each node on these inputs, and returns what `strop profile --json` prints.
+
+        It takes a second or two, starts from fresh state, and leaves the model's state alone.
+        """
+        result: dict[str, Any] = json.loads(self._profile(*args, **kwargs))
+        return result
 
     def __repr__(self) -> str:
         inputs, outputs = (

@@ -246,6 +246,12 @@ STROP_API strop_status strop_session_reset_state(strop_session* session);
  * their data, but their buffers may move. */
 STROP_API strop_status strop_session_release_memory(strop_session* session);
 
+/* Times each node on the session's current inputs, over `runs` runs (at most 10000) or for 0 a
+ * second's worth, and gives what `strop profile --json` prints: times, memory and advice. It runs
+ * in a session of its own, from fresh state, so this one's state stays as it is and cancelling
+ * does not reach it. The text is valid until the next call of this function on the session. */
+STROP_API strop_status strop_session_profile(strop_session* session, int runs, const char** json);
+
 /* ---- Camera frames ------------------------------------------------------------------------- */
 
 /* One byte per channel, in this order in memory. Alpha is ignored. */

@@ -454,6 +454,13 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
   void ResetState() { wrapping::Check(strop_session_reset_state(get())); }
   void ReleaseMemory() { wrapping::Check(strop_session_release_memory(get())); }
 
+  // As JSON.
+  std::string Profile(int runs = 0) {
+    const char* json = nullptr;
+    wrapping::Check(strop_session_profile(get(), runs, &json));
+    return json;
+  }
+
  private:
   View<const int64_t> Sizes(decltype(strop_session_input_shape)* query, size_t index) const {
     const int64_t* sizes = nullptr;

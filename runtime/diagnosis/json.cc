@@ -1,8 +1,8 @@
-#include "apps/cli/json.h"
+#include "runtime/diagnosis/json.h"
 
 #include "nlohmann/json.hpp"
 
-namespace strop::cli {
+namespace strop {
 
 Json::Json() : value_(std::make_shared<nlohmann::ordered_json>()) {}
 Json::Json(const std::string& text) : Json() { *value_ = text; }
@@ -11,6 +11,12 @@ Json::Json(double number) : Json() { *value_ = number; }
 Json Json::Integer(int64_t number) {
   Json json;
   *json.value_ = number;
+  return json;
+}
+
+Json Json::Boolean(bool truth) {
+  Json json;
+  *json.value_ = truth;
   return json;
 }
 
@@ -30,12 +36,13 @@ Json Json::Array() {
 void Json::Set(const std::string& key, const Json& value) { (*value_)[key] = *value.value_; }
 void Json::Append(const Json& value) { value_->push_back(*value.value_); }
 
-std::string Json::ToText() const {
-  constexpr int kIndent = 2;
+std::string Json::Dump(int indent) const {
   // ASCII, so that no name can hold a control sequence for the terminal.
-  return value_->dump(kIndent, ' ', /*ensure_ascii=*/true,
-                      nlohmann::ordered_json::error_handler_t::replace) +
-         "\n";
+  return value_->dump(indent, ' ', /*ensure_ascii=*/true,
+                      nlohmann::ordered_json::error_handler_t::replace);
 }
 
-}  // namespace strop::cli
+std::string Json::ToText() const { return Dump(/*indent=*/2) + "\n"; }
+std::string Json::ToCompactText() const { return Dump(/*indent=*/-1); }
+
+}  // namespace strop

@@ -9,7 +9,7 @@
 
 #include "nlohmann/json_fwd.hpp"
 
-namespace strop::cli {
+namespace strop {
 
 // A value to print. It keeps nlohmann-json, which is slow to compile, in one source file.
 class Json {
@@ -18,8 +18,11 @@ class Json {
   // Null.
   Json();
   Json(const std::string& text);
+  Json(const char* text) : Json(std::string(text)) {}
   Json(double number);
-  Json(std::integral auto number) : Json(Integer(static_cast<int64_t>(number))) {}
+  Json(std::same_as<bool> auto truth) : Json(Boolean(truth)) {}
+  template <std::integral T>
+  requires(!std::same_as<T, bool>) Json(T number) : Json(Integer(static_cast<int64_t>(number))) {}
   // NOLINTEND(google-explicit-constructor)
 
   static Json Object(std::initializer_list<std::pair<const char*, Json>> members = {});
@@ -37,11 +40,15 @@ class Json {
 
   // Bytes that are not UTF-8 become U+FFFD, and numbers that are not finite become null.
   std::string ToText() const;
+  // The same on one line, for programs.
+  std::string ToCompactText() const;
 
  private:
   static Json Integer(int64_t number);
+  static Json Boolean(bool truth);
+  std::string Dump(int indent) const;
 
   std::shared_ptr<nlohmann::ordered_json> value_;
 };
 
-}  // namespace strop::cli
+}  // namespace strop

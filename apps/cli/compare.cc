@@ -1,0 +1,192 @@
+#include "runtime/diagnosis/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+
+#include "apps/cli/files/npy.h"
+#include "apps/cli/inputs/inputs.h"
+#include "apps/cli/open_model.h"
+#include "runtime/api/profile.h"
+#include "schema/os/file.h"
+
+namespace strop::cli {
+namespace {
+
+// In the order of Culprit::Kind.
+constexpr std::array kCulpritKinds = {"rewrite",   "kernel",   "plan",
+                                      "precision", "baseline", "rounding"};
+
+// By path within the folder, without ".npy": a value's name may hold slashes.
+std::map<std::string, Tensor> ReadExpectedTensors(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, error);
+  std::map<std::string, Tensor> tensors;
+  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+    const fs::path& path = entry->path();
+    if (path.extension() != ".npy") continue;
+    const std::string name = path.lexically_relative(folder).replace_extension().string();
+    tensors[name] = OrThrow(ReadNpy(OrThrow(MapFile(path.string()))), path.string()).tensor;
+  }
+  if (error) Refuse(Printable(folder), ": cannot read the folder: ", error.message());
+  if (tensors.empty()) Refuse(Printable(folder), ": the folder has no .npy files");
+  return tensors;
+}
+
+Comparison CompareWithFolder(const Subject& subject, const Arguments& arguments) {
+  const std::string& folder = arguments.diagnosis.expected_folder;
+  Comparison comparison = OrThrow(
+      CompareWithTensors(subject, ReadExpectedTensors(folder), arguments.diagnosis.tolerance),
+      arguments.model.path);
+  if (comparison.values.empty()) {
+    Refuse(Printable(folder), ": no file is named output_N.npy, or after a value that this run ",
+           "computes; --no-optimize keeps them all");
+  }
+  // Inputs often lie beside the outputs.
+  std::erase_if(comparison.unmatched,
+                [](const std::string& name) { return absl::StartsWith(name, "input_"); });
+  if (!comparison.unmatched.empty()) {
+    Note(absl::StrCat(Counted(std::ssize(comparison.unmatched), "file"), ", such as ",
+                      Quoted(comparison.unmatched.front() + ".npy"),
+                      ", went unused: the model has no such value, or the optimizer removed it"));
+  }
+  return comparison;
+}
+
+std::string DescribeStepForPeople(const StepInfo& step) {
+  return absl::StrCat(DescribeNode(step.name, step.op), " on ", step.kernel);
+}
+
+std::string DescribeDifference(const ComparedValue& value, double tolerance) {
+  const std::string place =
+      value.step ? absl::StrCat(Quoted(value.name), ", from ", DescribeStepForPeople(*value.step))
+                 : absl::StrCat("output ", Quoted(value.name));
+  if (value.dims != value.expected_dims) {
+    return absl::StrCat(place, ", is ", ToString(value.dims), ", not ",
+                        ToString(value.expected_dims));
+  }
+  const double error = value.own_error > tolerance ? value.own_error : value.error;
+  if (std::isinf(error)) return place + ", has a NaN or an infinity on one side only";
+  return absl::StrFormat("%s, has an error of %.3g, past the tolerance of %g", place, error,
+                         tolerance);
+}
+
+std::string DescribeCulprit(const Culprit& culprit) {
+  switch (culprit.kind) {
+    case Culprit::Kind::kRewrite:
+      return absl::StrCat("The pass ", culprit.name, " makes the difference",
+                          culprit.node.empty() ? "" : ", when it rewrites " + Quoted(culprit.node),
+                          ". --disable-pass ", culprit.name, " avoids it.");
+    case Culprit::Kind::kKernel:
+      return absl::StrCat("The kernel ", culprit.name, " makes the difference, in ",
+                          Quoted(culprit.node), ". Another --backend avoids it.");
+    case Culprit::Kind::kPlan:
+      return "The layouts or the arena make the difference: it stays when the reference computes "
+             "every node of this plan. Another --layout may avoid it.";
+    case Culprit::Kind::kPrecision:
+      return "Computing in bf16 makes the difference. --precision f32 avoids it.";
+    case Culprit::Kind::kRounding:
+      return "No one node makes the difference: small errors add up, and the model amplifies them.";
+    default:
+      return "No rewrite or kernel makes the difference: the graph as it is in the file gives it "
+             "too, on the reference. Look at the inputs, the other side, and how each side reads "
+             "that operator.";
+  }
+}
+
+std::string ComparisonToText(const Comparison& comparison) {
+  Table rows = {{"own error", "error", "difference", "op", "kernel", "shape", "value"}};
+  double output_error = 0;
+  for (const ComparedValue& value : comparison.values) {
+    if (!value.step) output_error = std::max(output_error, value.error);
+    rows.push_back({absl::StrFormat("%.2g%s", value.own_error,
+                                    value.own_error > comparison.tolerance ? " !" : ""),
+                    absl::StrFormat("%.2g", value.error),
+                    absl::StrFormat("%.3g", value.largest_difference),
+                    value.step ? value.step->op : "(output)", value.step ? value.step->kernel : "",
+                    ToString(value.dims), Printable(value.name)});
+  }
+  std::string text = "values:\n" + FormatTable(rows);
+  if (comparison.first_nan) {
+    absl::StrAppend(&text, "first NaN: ", DescribeStepForPeople(*comparison.first_nan), "\n");
+  }
+  if (!comparison.first_difference) {
+    return absl::StrFormat("%sagree: no node adds an error past %g; the outputs' error is %.2g\n",
+                           text, comparison.tolerance, output_error);
+  }
+  return absl::StrCat(
+      text, "first difference: ",
+      DescribeDifference(comparison.values[*comparison.first_difference], comparison.tolerance),
+      "\ncause: ", DescribeCulprit(*comparison.culprit), "\n");
+}
+
+Json PlaceToJson(const std::optional<StepInfo>& step) {
+  return Json::Object({{"node", step ? Json(step->name) : Json()},
+                       {"op", step ? Json(step->op) : Json()},
+                       {"kernel", step ? Json(step->kernel) : Json()}});
+}
+
+Json ComparedValueToJson(const ComparedValue& value) {
+  Json json = PlaceToJson(value.step);
+  json.Set("name", value.name);
+  json.Set("shape", Json::ArrayOf(value.dims));
+  json.Set("error", value.error);
+  json.Set("own_error", value.own_error);
+  json.Set("difference", value.largest_difference);
+  return json;
+}
+
+Json ComparisonToJson(const Comparison& comparison, const Inputs& inputs) {
+  Json values = Json::Array();
+  for (const ComparedValue& value : comparison.values) values.Append(ComparedValueToJson(value));
+  Json first;
+  Json cause;
+  if (const std::optional<Culprit>& culprit = comparison.culprit) {
+    const auto unless_empty = [](const std::string& text) { return text.empty() ? Json() : text; };
+    first = ComparedValueToJson(comparison.values[*comparison.first_difference]);
+    cause = Json::Object({{"kind", kCulpritKinds[static_cast<size_t>(culprit->kind)]},
+                          {"name", unless_empty(culprit->name)},
+                          {"node", unless_empty(culprit->node)},
+                          {"message", DescribeCulprit(*culprit)}});
+  }
+  return Json::Object(
+      {{"inputs", inputs.ToJson()},
+       {"tolerance", comparison.tolerance},
+       {"values", values},
+       {"agree", !comparison.first_difference},
+       {"first_difference", first},
+       {"first_nan", comparison.first_nan ? PlaceToJson(comparison.first_nan) : Json()},
+       {"cause", cause}});
+}
+
+}  // namespace
+
+void CompareCommand(const Arguments& arguments) {
+  const Model model = OpenModel(arguments.model);
+  Session session = OpenSession(model, arguments.model);
+  Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
+  inputs.FeedTo(session);
+  const Subject subject = OrThrow(api::SubjectOf(*session.get()));
+
+  const DiagnosisArguments& asked = arguments.diagnosis;
+  Comparison comparison;
+  if (asked.expected_folder.empty()) {
+    ModelArguments other = asked.baseline;
+    other.shapes = arguments.model.shapes;
+    if (other.threads == 0) other.threads = arguments.model.threads;
+    const Settings baseline = api::SettingsOf(*OptionsOf(other).get());
+    comparison =
+        OrThrow(CompareWithSettings(subject, baseline, asked.tolerance), arguments.model.path);
+  } else {
+    comparison = CompareWithFolder(subject, arguments);
+  }
+  PrintResults(arguments.model.json ? ComparisonToJson(comparison, inputs).ToText()
+                                    : inputs.ToText() + ComparisonToText(comparison));
+}
+
+}  // namespace strop::cli

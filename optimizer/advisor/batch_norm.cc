@@ -1,0 +1,167 @@
+// Batch norms that still take a pass over memory of their own.
+#include <algorithm>
+
+#include "absl/strings/match.h"
+
+#include "optimizer/advisor/checkers.h"
+#include "schema/ops/math/chain.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// One operator of a step, which in a chain is one of several.
+struct Arithmetic {
+  int node = 0;
+  std::string op;
+  // One operand is a constant with a number for each index of some axis.
+  bool per_channel = false;
+  bool has_constant = false;
+
+  bool Multiplies() const { return op == "Mul" || op == "Div"; }
+  bool Scales() const { return per_channel && Multiplies(); }
+  bool Shifts() const { return per_channel && (op == "Add" || op == "Sub"); }
+};
+
+bool IsPerChannel(const Step& step, const Operand& operand) {
+  const int64_t block = std::max(step.result.layout.block(), 1);
+  return operand.constant && operand.count() > 1 && step.result.rank() > 1 &&
+         std::ranges::any_of(step.result.dims, [&](int64_t size) {
+           return CeilDivide(size, block) * block == operand.count();
+         });
+}
+
+std::vector<Arithmetic> ArithmeticOf(const Evidence& evidence, int node) {
+  const Step& step = evidence.step(node);
+  const auto describe = [&](std::string op, std::initializer_list<int> inputs) {
+    Arithmetic arithmetic{node, std::move(op)};
+    for (const int input : inputs) {
+      if (!step.problem.has_input(input)) continue;
+      arithmetic.per_channel |= IsPerChannel(step, step.problem.input(input));
+      arithmetic.has_constant |= static_cast<bool>(step.problem.input(input).constant);
+    }
+    return arithmetic;
+  };
+  if (step.problem.op->name != "ElementwiseChain") return {describe(MainOp(step), {0, 1})};
+  std::vector<Arithmetic> parts;
+  for (const ChainStep& part : Chain::From(step.problem.attrs).steps) {
+    parts.push_back(describe(std::string(part.name()), {part.a, part.b}));
+  }
+  return parts;
+}
+
+// The node that computed the first input which is no constant, however it was moved since.
+int ComputingProducer(const Evidence& evidence, int node) {
+  do {
+    const std::vector<int>& producers = evidence.nodes[node].producers;
+    const auto found = std::ranges::find_if(producers, [](int p) { return p >= 0; });
+    if (found == producers.end()) return PlannedNode::kNone;
+    node = *found;
+  } while (!evidence.step(node).kernel.run || Reorders(evidence.step(node)));
+  return node;
+}
+
+// Walks back through the arithmetic that leads to one operator.
+class ArithmeticTrail {
+ public:
+  ArithmeticTrail(const Evidence& evidence, std::vector<Arithmetic> parts)
+      : evidence_(evidence), parts_(std::move(parts)) {}
+
+  // Null once it has reached an input of the model.
+  const Arithmetic* current() const { return parts_.empty() ? nullptr : &parts_.back(); }
+  void StepBack() {
+    const int node = parts_.back().node;
+    parts_.pop_back();
+    if (!parts_.empty()) return;
+    const int producer = ComputingProducer(evidence_, node);
+    if (producer >= 0) parts_ = ArithmeticOf(evidence_, producer);
+  }
+
+ private:
+  const Evidence& evidence_;
+  std::vector<Arithmetic> parts_;
+};
+
+// The nodes of "x * scale + shift", if that is where the trail starts, with any more of the kind.
+std::set<int> SpelledOutBatchNorm(ArithmeticTrail trail) {
+  if (!trail.current()->Shifts()) return {};
+  std::set<int> nodes;
+  bool scales = false;
+  for (; trail.current() != nullptr; trail.StepBack()) {
+    const Arithmetic& part = *trail.current();
+    if (part.Scales() || part.Shifts()) {
+      scales |= part.Scales();
+      nodes.insert(part.node);
+      continue;
+    }
+    // Other normalizations end in the same way, after dividing by what they computed.
+    const bool normalizes =
+        absl::EndsWith(part.op, "Normalization") || (part.Multiplies() && !part.has_constant);
+    return scales && !normalizes ? nodes : std::set<int>();
+  }
+  return {};  // It only prepares an input.
+}
+
+std::set<int> FindBatchNorms(const Evidence& evidence) {
+  std::set<int> found;
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    if (evidence.step(node).problem.op->name == "BatchNormalization") found.insert(node);
+    for (auto parts = ArithmeticOf(evidence, node); !parts.empty(); parts.pop_back()) {
+      found.merge(SpelledOutBatchNorm({evidence, parts}));
+    }
+  }
+  return found;
+}
+
+std::string WhyNotFolded(const Evidence& evidence, const SecondOpinion& opinion, int node) {
+  const Step& step = evidence.step(node);
+  if (auto reason = opinion.WhyDeclined(step, {"fold-batch-norm", "fold-scale-and-bias"})) {
+    return *std::move(reason);
+  }
+  if (!IsFloat(step.result.type)) return "it was quantized apart from the layer before it";
+  const int producer = ComputingProducer(evidence, node);
+  return producer >= 0 && IsProduct(evidence.step(producer))
+             ? "the fold declined when the file was converted, and the source model shows why"
+             : "it does not directly follow a convolution or matrix product";
+}
+
+}  // namespace
+
+Findings CheckBatchNorms(const Evidence& evidence) {
+  const std::set<int> nodes = FindBatchNorms(evidence);
+  if (nodes.empty()) return {};
+  const SecondOpinion opinion(evidence);
+  Suspects foldable(evidence);
+  Suspects declined(evidence);
+  for (const int node : nodes) {
+    const std::vector<std::string>& sources = evidence.step(node).sources;
+    const int absorbers = opinion.Count([&](const Node& other) {
+      return other.op->has_epilogue() && std::ranges::count(other.sources, sources.front()) > 0;
+    });
+    const double seconds = evidence.nodes[node].seconds;
+    if (absorbers > 0) {
+      foldable.Add(node, seconds);
+    } else if (nodes.contains(ComputingProducer(evidence, node))) {
+      declined.Add(node, seconds);
+    } else {
+      declined.Add(node, seconds, WhyNotFolded(evidence, opinion, node));
+    }
+  }
+
+  Findings findings;
+  // However little it costs, since the cure is free.
+  if (!foldable.empty()) {
+    findings.push_back(foldable.ToFinding(
+        absl::StrCat("Batch norm could be folded into weights, but ", opinion.WhyMissed(), "."),
+        opinion.Cure()));
+  }
+  if (IsWorthSaying(evidence, declined.seconds())) {
+    findings.push_back(declined.ToFinding(
+        absl::StrCat("Batch norm could not be folded into weights. ", declined.Reasons(), "."),
+        "In the source model, put it right after a float32 convolution or matrix product that has "
+        "constant weights and no other reader."));
+  }
+  return findings;
+}
+
+}  // namespace strop

@@ -1,0 +1,79 @@
+// The checkers, one per rule, and what they share. None knows of another.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+#include "optimizer/advisor/advisor.h"
+
+namespace strop {
+
+using Findings = std::vector<Finding>;
+
+Findings CheckBatchNorms(const Evidence& evidence);
+Findings CheckLayouts(const Evidence& evidence);
+Findings CheckFallbacks(const Evidence& evidence);
+Findings CheckFloatIslands(const Evidence& evidence);
+Findings CheckDynamicShapes(const Evidence& evidence);
+Findings CheckThreads(const Evidence& evidence);
+
+// Whether saving this much per run is worth a reader's attention.
+bool IsWorthSaying(const Evidence& evidence, double seconds);
+
+// What other settings save: by trying them if there is a profile, and else the guess.
+double SavingOf(const Evidence& evidence, const Settings& settings, double guess);
+
+// Nodes, each with the time at stake in it and a reason.
+class Suspects {
+ public:
+  explicit Suspects(const Evidence& evidence) : evidence_(evidence) {}
+
+  // Without a reason the node only goes along with the others.
+  void Add(int node, double seconds, const std::string& reason = "");
+
+  bool empty() const { return nodes_.empty(); }
+  double seconds() const { return seconds_; }
+  // "'a' and 2 more: REASON; 'b': REASON", for the reasons that cost most.
+  std::string Reasons() const;
+  Finding ToFinding(std::string reason, std::string action) const;
+
+ private:
+  struct Group {
+    std::string reason;
+    int first_node = 0;
+    int count = 0;
+    double seconds = 0;
+  };
+
+  const Evidence& evidence_;
+  std::vector<int> nodes_;
+  std::vector<Group> groups_;
+  double seconds_ = 0;
+};
+
+// What the optimizer makes of the model with every pass on, and why it declines what it does.
+class SecondOpinion {
+ public:
+  explicit SecondOpinion(const Evidence& evidence);
+
+  const Settings& settings() const { return settings_; }
+  // The nodes that it leaves, subgraphs included, for which `test` holds.
+  int Count(absl::FunctionRef<bool(const Node&)> test) const;
+  // Why one of these passes left the step's nodes alone.
+  std::optional<std::string> WhyDeclined(const Step& step,
+                                         absl::Span<const absl::string_view> passes) const;
+
+  // For what it does and the model as loaded lacks: a clause, and a sentence.
+  std::string WhyMissed() const;
+  std::string Cure() const;
+
+ private:
+  const Evidence& evidence_;
+  Settings settings_;
+  OptimizedGraph result_;
+};
+
+}  // namespace strop

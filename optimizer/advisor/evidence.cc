@@ -1,0 +1,29 @@
+#include "optimizer/advisor/evidence.h"
+
+#include "schema/ops/op_def.h"
+
+namespace strop {
+
+double Evidence::NodeSeconds() const {
+  double seconds = 0;
+  for (const PlannedNode& node : nodes) seconds += node.seconds;
+  return seconds;
+}
+
+std::string MainOp(const Step& step) {
+  const OpDef& op = *step.problem.op;
+  return op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name);
+}
+
+bool IsProduct(const Step& step) {
+  const OpDef* main = FindOp(MainOp(step));
+  return main != nullptr && main->has_epilogue();
+}
+
+bool ConvertsLayout(const Step& step) { return step.problem.op->name == "ConvertLayout"; }
+
+bool Reorders(const Step& step) {
+  return step.kernel.run && (ConvertsLayout(step) || step.problem.op->name == "Transpose");
+}
+
+}  // namespace strop

@@ -1,0 +1,134 @@
+// Heavy nodes on slow kernels.
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/registry.h"
+#include "optimizer/advisor/checkers.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// The share of the machine's limit that a fast kernel usually reaches.
+constexpr double kUsualEfficiency = 0.7;
+
+bool IsFastBackend(Backend backend) {
+  return backend == Backend::kOneDnn || backend == Backend::kSimd;
+}
+
+// The problem in a layout that the kernel takes, so that its answer is about something else.
+Problem InLayoutFor(const KernelDef& kernel, Problem problem) {
+  const int64_t rank = problem.output().rank();
+  const bool last = kernel.layouts.channels_last && rank >= 3;
+  const Layout layout = last ? Layout::ChannelsLast(rank) : Layout();
+  for (size_t i = 0; i < problem.inputs.size(); ++i) {
+    if (problem.op->IsDataInput(i)) problem.inputs[i].layout = layout;
+  }
+  for (Operand& output : problem.outputs) output.layout = layout;
+  return problem;
+}
+
+// What the kernels of faster back ends say to a step's problem.
+struct FasterKernels {
+  bool one_accepts = false;
+  // By back end: the answer of its first kernel, which is its most general.
+  std::map<Backend, std::string> refusals;
+
+  explicit FasterKernels(const Step& step) {
+    for (const KernelDef& kernel : KernelsFor(step.problem.op->name)) {
+      if (kernel.backend <= step.def->backend) continue;
+      const absl::Status status = kernel.Estimate(InLayoutFor(kernel, step.problem)).status();
+      one_accepts |= status.ok();
+      refusals.try_emplace(kernel.backend, absl::StrCat(kernel.Name(), " declined because ",
+                                                        Printable(status.message())));
+    }
+  }
+};
+
+// The node's time, less what a fast kernel would take.
+double SecondsOverFastKernel(const Evidence& evidence, const PlannedNode& node) {
+  const double fast =
+      evidence.profile
+          ? BoundOf(WorkOf(*node.step), evidence.profile->machine).seconds / kUsualEfficiency
+          : UsualSeconds(node.step->problem, Backend::kSimd);
+  return std::max(0.0, node.seconds - fast * node.calls);
+}
+
+bool EmulatesBFloat16(const Step& step) {
+  return IsProduct(step) && step.problem.input().type == DataType::kBF16 &&
+         (ActiveIsa() < Isa::kAvx512Bf16 || !IsFastBackend(step.def->backend));
+}
+
+// The reference's kernels that only copy have estimates of their own, and are as fast as any.
+bool IsScalarReference(const Step& step) {
+  return step.def->backend == Backend::kReference && step.def->estimate == nullptr &&
+         step.problem.op->name != "Custom";
+}
+
+}  // namespace
+
+Findings CheckFallbacks(const Evidence& evidence) {
+  const ThreadScope threads(evidence.threads_used);
+  const std::optional<Backend> preferred = evidence.settings.lowering.backend;
+  Suspects emulated(evidence);
+  Suspects passed_over(evidence);
+  Suspects declined(evidence);
+  Suspects unmatched(evidence);
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    const Step& step = evidence.step(node);
+    if (!step.kernel.run) continue;
+    const double excess = SecondsOverFastKernel(evidence, evidence.nodes[node]);
+    if (EmulatesBFloat16(step)) {
+      emulated.Add(node, excess);
+      continue;
+    }
+    if (IsFastBackend(step.def->backend)) continue;
+    const FasterKernels faster(step);
+    if (faster.one_accepts) {
+      // Without a preference, the cost model found this kernel the better one.
+      if (preferred && !IsFastBackend(*preferred)) passed_over.Add(node, excess);
+    } else if (!faster.refusals.empty() && (IsScalarReference(step) || IsProduct(step))) {
+      declined.Add(
+          node, excess,
+          absl::StrJoin(faster.refusals, ", and ",
+                        [](std::string* text, const auto& entry) { *text += entry.second; }));
+    } else if (IsScalarReference(step)) {
+      unmatched.Add(node, excess, absl::StrCat("there is no other for ", step.problem.op->name));
+    }
+  }
+
+  Findings findings;
+  const auto report = [&](Finding finding, const Settings* cure = nullptr) {
+    if (!IsWorthSaying(evidence, finding.seconds)) return;
+    if (cure != nullptr) finding.seconds = SavingOf(evidence, *cure, finding.seconds);
+    if (IsWorthSaying(evidence, finding.seconds)) findings.push_back(std::move(finding));
+  };
+  Settings in_float32 = evidence.settings;
+  in_float32.precision = Precision::kF32;
+  report(
+      emulated.ToFinding(ActiveIsa() < Isa::kAvx512Bf16
+                             ? "bf16 is emulated, because the CPU feature AVX512_BF16 is missing."
+                             : "bf16 is emulated, because oneDNN does not run these nodes.",
+                         "Use --precision f32."),
+      &in_float32);
+  Settings unforced = evidence.settings;
+  unforced.lowering.backend.reset();
+  report(passed_over.ToFinding(
+             absl::StrCat("Faster kernels would take these nodes, but the back end ",
+                          NameOf(preferred.value_or(Backend::kReference)), " was asked for."),
+             "Drop --backend."),
+         &unforced);
+  report(declined.ToFinding(
+      absl::StrCat("Heavy nodes run on slow kernels. ", declined.Reasons(), "."),
+      "Change these nodes in the source model, so that the reason no longer holds."));
+  report(unmatched.ToFinding(
+      absl::StrCat("Heavy nodes run on the reference, which is written to be plain, not fast. ",
+                   unmatched.Reasons(), "."),
+      "Express them by other operators, or compute them outside the model."));
+  return findings;
+}
+
+}  // namespace strop

@@ -1,0 +1,146 @@
+// Time that goes into reordering data, or into a layout that this CPU's best kernels do not use.
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+
+#include "kernels/registry.h"
+#include "optimizer/advisor/checkers.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// It runs in whichever layout it is given, so it forces nothing.
+bool FollowsAnyLayout(const Step& step) {
+  const OpDef& op = *step.problem.op;
+  return op.elementwise || op.axes || ConvertsLayout(step) ||
+         (op.name == "Transpose" && !step.kernel.run);
+}
+
+bool HasOnlyPlainKernels(const Step& step) {
+  return std::ranges::none_of(KernelsFor(step.problem.op->name), [](const KernelDef& kernel) {
+    return kernel.layouts.channels_last || kernel.layouts.blocked;
+  });
+}
+
+// The nearest node that cares about layout, or kNone if the model's edge comes first.
+int NearestOpinion(const Evidence& evidence, int node, std::vector<int> PlannedNode::*neighbours) {
+  for (;;) {
+    const std::vector<int>& next = evidence.nodes[node].*neighbours;
+    const auto found = std::ranges::find_if(next, [](int other) { return other >= 0; });
+    if (found == next.end()) return PlannedNode::kNone;
+    node = *found;
+    if (!FollowsAnyLayout(evidence.step(node))) return node;
+  }
+}
+
+enum class ReorderCause : uint8_t { kTranspose, kPlainOperator, kInput, kOutput, kKernels };
+
+struct ReorderBlame {
+  ReorderCause cause;
+  int node = PlannedNode::kNone;
+};
+
+ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
+  if (!ConvertsLayout(evidence.step(node))) return {ReorderCause::kTranspose};
+  const int after = NearestOpinion(evidence, node, &PlannedNode::readers);
+  const int before = NearestOpinion(evidence, node, &PlannedNode::producers);
+  for (const int other : {after, before}) {
+    if (other >= 0 && HasOnlyPlainKernels(evidence.step(other))) {
+      return {ReorderCause::kPlainOperator, other};
+    }
+  }
+  if (after < 0) return {ReorderCause::kOutput};
+  if (before < 0) return {ReorderCause::kInput};
+  return {ReorderCause::kKernels, after};
+}
+
+Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const Suspects& reorders,
+                         const std::set<int>& forcing) {
+  std::string nodes;
+  if (!forcing.empty()) {
+    const Step& first = evidence.step(*forcing.begin());
+    nodes = DescribeNode(first.name, MainOp(first));
+    if (forcing.size() > 1) absl::StrAppend(&nodes, " and ", forcing.size() - 1, " more like it");
+  }
+  switch (cause) {
+    case ReorderCause::kTranspose:
+      return reorders.ToFinding(
+          "Transposes move data, because no choice of layouts absorbs them.",
+          "In the source model, keep one order of axes across them, and transpose the weights.");
+    case ReorderCause::kPlainOperator:
+      return reorders.ToFinding(
+          absl::StrCat("Layout conversions are forced by ", nodes,
+                       ", which needs the model's own order of axes."),
+          "In the source model, apply that operator to channels-last data, or replace it by "
+          "convolutions, pools or elementwise operators.");
+    case ReorderCause::kInput:
+      return reorders.ToFinding(
+          "The model's input is not in the layout that its kernels use, so each run converts it.",
+          "Export the model to take its input channels-last: a leading Transpose then costs "
+          "nothing.");
+    case ReorderCause::kOutput:
+      return reorders.ToFinding(
+          "The model's output is not in the layout that its kernels use, so each run converts it.",
+          "Export the model to give its output channels-last: a final Transpose then costs "
+          "nothing.");
+    default:
+      return reorders.ToFinding(
+          absl::StrCat("Layout conversions are forced by ", nodes,
+                       ", whose kernel uses another layout than the one before it."),
+          "Try --layout channels-last, which gives all of them the same.");
+  }
+}
+
+void CheckReorders(const Evidence& evidence, Findings& findings) {
+  struct Group {
+    Suspects reorders;
+    std::set<int> forcing;
+  };
+  // By cause, and by the operator that forces them.
+  std::map<std::pair<ReorderCause, std::string>, Group> groups;
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    if (!Reorders(evidence.step(node))) continue;
+    const ReorderBlame blame = BlameForReorder(evidence, node);
+    const std::string op = blame.node >= 0 ? MainOp(evidence.step(blame.node)) : "";
+    Group& group = groups.try_emplace({blame.cause, op}, Group{Suspects(evidence)}).first->second;
+    group.reorders.Add(node, evidence.nodes[node].seconds);
+    if (blame.node >= 0) group.forcing.insert(blame.node);
+  }
+  for (const auto& [key, group] : groups) {
+    if (!IsWorthSaying(evidence, group.reorders.seconds())) continue;
+    findings.push_back(DescribeReorders(evidence, key.first, group.reorders, group.forcing));
+  }
+}
+
+// Only a trial can tell whether a preference suits the CPU.
+void CheckLayoutPreference(const Evidence& evidence, Findings& findings) {
+  if (!evidence.profile || evidence.settings.lowering.layout == LayoutPreference::kAuto) return;
+  Finding finding{.action = "Drop --layout."};
+  std::set<std::string> layouts;
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    const Step& step = evidence.step(node);
+    if (FollowsAnyLayout(step) || HasOnlyPlainKernels(step)) continue;
+    finding.nodes.push_back(node);
+    layouts.insert(step.result.layout.Name(step.result.rank()));
+  }
+  if (finding.nodes.empty()) return;
+  Settings unforced = evidence.settings;
+  unforced.lowering.layout = LayoutPreference::kAuto;
+  finding.seconds = SavingOf(evidence, unforced, 0);
+  finding.reason = absl::StrCat("The layout that was asked for (", absl::StrJoin(layouts, ", "),
+                                ") does not suit this CPU: Strop's own choice ran faster.");
+  if (IsWorthSaying(evidence, finding.seconds)) findings.push_back(std::move(finding));
+}
+
+}  // namespace
+
+Findings CheckLayouts(const Evidence& evidence) {
+  Findings findings;
+  CheckLayoutPreference(evidence, findings);
+  // Under a poor preference, the conversions are only its symptom.
+  if (findings.empty()) CheckReorders(evidence, findings);
+  return findings;
+}
+
+}  // namespace strop

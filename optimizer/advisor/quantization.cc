@@ -1,0 +1,94 @@
+// Parts of a quantized graph that compute in float.
+#include <algorithm>
+
+#include "optimizer/advisor/checkers.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+bool Quantizes(const Step& step) { return step.problem.op->name == "QuantizeLinear"; }
+bool Dequantizes(const Step& step) { return step.problem.op->name == "DequantizeLinear"; }
+
+// The float nodes that follow a DequantizeLinear and lead to a QuantizeLinear or a product, with
+// the conversions at their shores. Light float work before the outputs is no island.
+std::vector<int> FindIslandNodes(const Evidence& evidence) {
+  std::vector<bool> dequantized(evidence.nodes.size());
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    const auto passes_floats = [&](int producer) {
+      return producer >= 0 && dequantized[producer] && IsFloat(evidence.step(producer).result.type);
+    };
+    dequantized[node] = Dequantizes(evidence.step(node)) ||
+                        std::ranges::any_of(evidence.nodes[node].producers, passes_floats);
+  }
+  std::vector<bool> inside(evidence.nodes.size());
+  std::vector<int> nodes;
+  for (int node = evidence.node_count(); node-- > 0;) {
+    const Step& step = evidence.step(node);
+    const bool feeds_island =
+        IsFloat(step.result.type) &&
+        std::ranges::any_of(evidence.nodes[node].readers, [&](int other) { return inside[other]; });
+    inside[node] = dequantized[node] && (Quantizes(step) || IsProduct(step) || feeds_island);
+    if (inside[node] && step.kernel.run) nodes.push_back(node);
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+std::string WhyFloat(const SecondOpinion& opinion, const Step& step) {
+  if (auto reason = opinion.WhyDeclined(step, {"fuse-quantized", "keep-quantized"})) {
+    return *std::move(reason);
+  }
+  if (IsProduct(step)) return "the model does not quantize its input, weights and output";
+  return absl::StrCat("no integer form of ", MainOp(step), " fits it");
+}
+
+// On integers the conversions would go, products would gain what the CPU's instructions allow, and
+// the rest would move fewer bytes.
+double SecondsOverIntegers(const PlannedNode& node) {
+  const Step& step = *node.step;
+  if (Quantizes(step) || Dequantizes(step)) return node.seconds;
+  // Integer kernels come less near to their limit, and must also rescale their sums.
+  constexpr double kRealizedSpeedup = 0.7;
+  constexpr double kLightSpeedup = 2;
+  const double speedup =
+      IsProduct(step) ? kRealizedSpeedup * ProductSpeedup(DataType::kI8) : kLightSpeedup;
+  return node.seconds * (1 - 1 / speedup);
+}
+
+}  // namespace
+
+Findings CheckFloatIslands(const Evidence& evidence) {
+  const std::vector<int> nodes = FindIslandNodes(evidence);
+  double seconds = 0;
+  for (const int node : nodes) seconds += SecondsOverIntegers(evidence.nodes[node]);
+  if (!IsWorthSaying(evidence, seconds)) return {};
+
+  const SecondOpinion opinion(evidence);
+  Suspects islands(evidence);
+  for (const int node : nodes) {
+    const Step& step = evidence.step(node);
+    const bool computes = !Quantizes(step) && !Dequantizes(step) && !Reorders(step);
+    islands.Add(node, SecondsOverIntegers(evidence.nodes[node]),
+                computes ? WhyFloat(opinion, step) : "");
+  }
+  const auto shores =
+      std::ranges::count_if(nodes, [&](int n) { return Quantizes(evidence.step(n)); });
+  const Settings& settings = evidence.settings;
+  if ((!settings.optimize || !settings.disabled_passes.empty()) &&
+      opinion.Count([](const Node& node) { return node.Is("QuantizeLinear"); }) < shores) {
+    Finding finding = islands.ToFinding(
+        absl::StrCat("Quantized operators compute in float, because ", opinion.WhyMissed(), "."),
+        opinion.Cure());
+    finding.seconds = SavingOf(evidence, opinion.settings(), seconds);
+    return IsWorthSaying(evidence, finding.seconds) ? Findings{finding} : Findings();
+  }
+  const std::string reasons = islands.Reasons();
+  return {islands.ToFinding(
+      absl::StrCat("Parts of this quantized model compute in float. ",
+                   reasons.empty() ? "They only change scales" : reasons, "."),
+      "If accuracy allows, quantize these nodes too, with one scale for each input and output; "
+      "`strop convert --quantize int8` does that to a float model.")};
+}
+
+}  // namespace strop

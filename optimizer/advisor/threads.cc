@@ -1,0 +1,45 @@
+// More threads than the process may run at once, or than make the model faster.
+#include <algorithm>
+
+#include "optimizer/advisor/checkers.h"
+
+namespace strop {
+namespace {
+
+// Doubling the threads must gain this share of a run to count as helping.
+constexpr double kLeastGainFromThreads = 0.05;
+
+Settings OnThreads(const Evidence& evidence, int threads) {
+  Settings settings = evidence.settings;
+  settings.threads = threads;
+  return settings;
+}
+
+}  // namespace
+
+Findings CheckThreads(const Evidence& evidence) {
+  const int used = evidence.threads_used;
+  const int cpus = evidence.usable_cpus;
+  if (used > cpus) {
+    const double guess = evidence.NodeSeconds() * (used - cpus) / used;
+    return {{.seconds = std::max(0.0, SavingOf(evidence, OnThreads(evidence, cpus), guess)),
+             .reason = absl::StrCat(used, " threads wait for each other, since the affinity mask ",
+                                    "and CPU quota let only ", cpus, " run at once."),
+             .action = absl::StrCat("Use --threads ", cpus, ".")}};
+  }
+  if (!evidence.profile) return {};
+
+  Findings findings;
+  for (int fewer = used / 2; fewer >= 1; fewer /= 2) {
+    const std::optional<double> saved = evidence.profile->try_settings(OnThreads(evidence, fewer));
+    const double best = findings.empty() ? 0 : findings.front().seconds;
+    if (!saved || *saved < best - kLeastGainFromThreads * evidence.profile->run_seconds) break;
+    findings = {{.seconds = std::max(0.0, *saved),
+                 .reason = absl::StrCat(used, " threads do not help: the model ran about as fast, ",
+                                        "or faster, on ", fewer, "."),
+                 .action = absl::StrCat("Use --threads ", fewer, ".")}};
+  }
+  return findings;
+}
+
+}  // namespace strop

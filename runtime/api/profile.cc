@@ -1,0 +1,39 @@
+// Profiling: the one call that needs the advisor.
+#include "runtime/api/profile.h"
+
+#include "runtime/api/boundary.h"
+#include "runtime/api/handles.h"
+#include "runtime/diagnosis/profile_json.h"
+#include "schema/os/process.h"
+
+namespace strop::api {
+
+Settings SettingsOf(const strop_options& options) {
+  return {options.load.optimize,
+          options.load.optimizer.disabled_passes,
+          options.load.read.input_dims,
+          options.lowering,
+          options.precision,
+          options.threads > 0 ? options.threads : UsableCpuCount()};
+}
+
+absl::StatusOr<Subject> SubjectOf(const strop_session& session) {
+  STROP_ASSIGN_OR_RETURN(std::vector<TensorRef> inputs, session.executor.inputs());
+  const strop_model::Description& description = *session.model.description;
+  const strop_options options{session.executor.threads(), description.record.options,
+                              description.lowering, description.precision};
+  return Subject{session.model.compiled, description.record, SettingsOf(options),
+                 session.signature_index, std::move(inputs)};
+}
+
+}  // namespace strop::api
+
+strop_status strop_session_profile(strop_session* session, int runs, const char** json) {
+  return strop::api::Guarded({{session, "session"}}, [&]() -> absl::Status {
+    STROP_ASSIGN_OR_RETURN(const strop::Subject subject, strop::api::SubjectOf(*session));
+    STROP_ASSIGN_OR_RETURN(const strop::Diagnosis diagnosis, strop::Profile(subject, runs));
+    session->profile = ProfileToJson(diagnosis).ToText();
+    strop::api::Deliver(json, session->profile.c_str());
+    return absl::OkStatus();
+  });
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/diagnosis/subject.h"
+#include "strop/strop.h"
+
+namespace strop::api {
+
+// With 0 threads resolved.
+Settings SettingsOf(const strop_options& options);
+
+// The call that the session would make next. Fails if an input has no data.
+absl::StatusOr<Subject> SubjectOf(const strop_session& session);
+
+}  // namespace strop::api

@@ -1,0 +1,63 @@
+#include "runtime/diagnosis/arena_use.h"
+
+#include <algorithm>
+
+namespace strop {
+namespace {
+
+// With the plan's own steps and offsets.
+std::vector<ArenaBlock> BlocksOf(const Plan& plan) {
+  const Program& program = plan.program;
+  const std::vector<size_t>& offsets = plan.memory.slot_offsets;
+  const auto step_count = static_cast<int>(program.steps.size());
+  // By slot. Those that no step writes stay empty.
+  std::vector<ArenaBlock> blocks(program.slots.size());
+  for (int i = 0; i < step_count; ++i) {
+    const Step& step = program.steps[i];
+    for (const int slot : step.inputs) {
+      if (slot < 0) continue;
+      // An output that is computed in place takes over the input's memory.
+      blocks[slot].last_node = offsets[slot] == offsets[step.outputs.front()] ? i - 1 : i;
+    }
+    for (const int slot : step.outputs) {
+      blocks[slot] = {i, i, offsets[slot], program.slots[slot].byte_size};
+    }
+    blocks.push_back({i, i, plan.memory.scratch_offsets[i], step.kernel.scratch_bytes, true});
+  }
+  for (const ProgramOutput& output : program.outputs)
+    blocks[output.slot].last_node = step_count - 1;
+  std::erase_if(blocks, [](const ArenaBlock& block) { return block.size == 0; });
+  return blocks;
+}
+
+}  // namespace
+
+ArenaUse::ArenaUse(const PlanList& plans) {
+  for (const auto& plan : plans) {
+    const auto first_node = static_cast<int>(live_bytes.size());
+    live_bytes.resize(live_bytes.size() + plan->program.steps.size());
+    for (ArenaBlock block : BlocksOf(*plan)) {
+      block.node += first_node;
+      block.last_node += first_node;
+      block.offset += bytes;
+      for (int node = block.node; node <= block.last_node; ++node) live_bytes[node] += block.size;
+      blocks.push_back(block);
+    }
+    bytes += plan->memory.arena_bytes;
+  }
+}
+
+int ArenaUse::PeakNode() const {
+  return static_cast<int>(std::ranges::max_element(live_bytes) - live_bytes.begin());
+}
+
+std::vector<ArenaBlock> ArenaUse::AliveAt(int node) const {
+  std::vector<ArenaBlock> alive;
+  std::ranges::copy_if(blocks, std::back_inserter(alive), [&](const ArenaBlock& block) {
+    return block.node <= node && node <= block.last_node;
+  });
+  std::ranges::stable_sort(alive, std::greater(), &ArenaBlock::size);
+  return alive;
+}
+
+}  // namespace strop

@@ -1,0 +1,71 @@
+// Finds where two runs of a model part, and what makes them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/diagnosis/subject.h"
+
+namespace strop {
+
+struct ComparedValue {
+  // In the source model.
+  std::string name;
+  // What computed it; nothing for an output of the model.
+  std::optional<StepInfo> step;
+  Dims dims;
+  Dims expected_dims;
+  // Both are infinite if the shapes differ, or only one side has a NaN or an infinity somewhere.
+  double largest_difference = 0;
+  // The same, as a share of the expected tensor's range.
+  double error = 0;
+  // The error that is left when every earlier value is as expected: what its own node adds.
+  double own_error = 0;
+};
+
+struct Culprit {
+  enum class Kind : uint8_t {
+    kRewrite,
+    kKernel,
+    // The layouts or the arena.
+    kPlan,
+    kPrecision,
+    // Even the model as it is in the file, on the reference, differs from what was expected.
+    kBaseline,
+    // No node's own error is too large, but together they are.
+    kRounding
+  };
+
+  Kind kind = Kind::kBaseline;
+  // The pass or kernel, and the node that it worked on. Empty where there is none.
+  std::string name;
+  std::string node;
+};
+
+struct Comparison {
+  double tolerance = 0;
+  // In running order, and then the outputs.
+  std::vector<ComparedValue> values;
+  // Both are set if any value is past the tolerance.
+  std::optional<size_t> first_difference;
+  std::optional<Culprit> culprit;
+  // The first node of the subject's run that gives a NaN, expected or not.
+  std::optional<StepInfo> first_nan;
+  // Expected tensors for which that run had no value.
+  std::vector<std::string> unmatched;
+};
+
+// Without a tolerance, one is chosen to suit the types that the model computes in, and only own
+// errors count: a deep model makes much of the smallest differences in rounding.
+absl::StatusOr<Comparison> CompareWithSettings(const Subject& subject, const Settings& baseline,
+                                               std::optional<double> tolerance);
+
+// Each tensor is named "output_N", or as a value is. Characters other than letters and digits all
+// count as one, since file names cannot hold some of them.
+absl::StatusOr<Comparison> CompareWithTensors(const Subject& subject,
+                                              const std::map<std::string, Tensor>& expected,
+                                              std::optional<double> tolerance);
+
+}  // namespace strop

@@ -1,0 +1,179 @@
+#include "runtime/diagnosis/profiler.h"
+
+#include <algorithm>
+#include <map>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "runtime/diagnosis/trials.h"
+#include "runtime/diagnosis/wiring.h"
+#include "schema/os/process.h"
+
+namespace strop {
+namespace {
+
+// As `strop bench` does, so that the two agree.
+constexpr double kWarmUpSeconds = 0.1;
+constexpr double kMeasureSeconds = 1;
+constexpr int kFewestRuns = 3;
+
+// The inputs, then the variables as a new session has them.
+std::vector<TensorRef> ArgumentsOf(const Subject& subject) {
+  std::vector<TensorRef> arguments = subject.inputs;
+  const ModelDefinition& model = subject.model->definition();
+  for (const int variable : model.signatures[subject.signature].variables_read) {
+    const Constant& initial = model.variables[variable].initial;
+    arguments.push_back({initial.type(), initial.dims()});
+  }
+  return arguments;
+}
+
+absl::StatusOr<OptimizedGraph> Reoptimize(const Subject& subject, const Settings& settings) {
+  LoadOptions options = subject.LoadOptionsFor(settings);
+  // A file that is optimized already would be skipped, and so give no reasons.
+  options.optimize = false;
+  STROP_ASSIGN_OR_RETURN(LoadedModel model, LoadBytes(subject.record.bytes, options));
+  OptimizedGraph result{std::move(model.definition.signatures[subject.signature].graph)};
+  STROP_ASSIGN_OR_RETURN(result.report, Optimize(result.graph, options.optimizer));
+  return result;
+}
+
+Diagnosis Survey(const Subject& subject, const PlanList& plans) {
+  Evidence evidence{
+      .settings = subject.settings,
+      .signature = &subject.model->definition().signatures[subject.signature],
+      .input_dims = plans.front()->input_dims,
+      .nodes = WireNodes(plans),
+      .usable_cpus = UsableCpuCount(),
+      .reoptimize = [&subject](const Settings& settings) { return Reoptimize(subject, settings); }};
+  for (const auto& plan : plans) {
+    evidence.threads_used = std::max(evidence.threads_used, plan->program.threads);
+  }
+  return {plans, std::move(evidence), ArenaUse(plans)};
+}
+
+Diagnosis Concluded(Diagnosis diagnosis) {
+  diagnosis.node_seconds = diagnosis.evidence.NodeSeconds();
+  diagnosis.advice = Advise(diagnosis.evidence);
+  return diagnosis;
+}
+
+double EstimatedSeconds(const Step& step) {
+  if (!step.kernel.run) return 0;
+  return step.def->Estimate(step.problem).value_or(ReorderSeconds(step.problem.BytesMoved()));
+}
+
+double MedianOver(const std::vector<TimedRun>& runs,
+                  absl::FunctionRef<double(const TimedRun&)> figure) {
+  std::vector<double> figures;
+  for (const TimedRun& run : runs) figures.push_back(figure(run));
+  return Median(std::move(figures));
+}
+
+std::vector<LoadPhase> LoadPhasesOf(const Subject& subject, const PlanList& plans,
+                                    const TimedRun& first_run) {
+  double planning = 0;
+  double preparing = 0;
+  for (const auto& plan : plans) {
+    planning += plan->planning_seconds - plan->program.preparing_seconds;
+    preparing += plan->program.preparing_seconds;
+  }
+  // The run's own time would count again the plans that it made.
+  double running = 0;
+  for (const float seconds : first_run.node_seconds) running += seconds;
+  return {{"read_ms", "read the file", subject.record.reading_seconds},
+          {"optimize_ms", "optimize", subject.record.optimizing_seconds},
+          {"plan_ms", "choose kernels and layouts", planning},
+          {"prepare_ms", "prepare kernels and pack weights", preparing},
+          {"first_run_ms", "first run", running}};
+}
+
+}  // namespace
+
+std::vector<OperatorTotal> Diagnosis::TotalsByOperator() const {
+  std::map<std::string, OperatorTotal> by_op;
+  for (const PlannedNode& node : evidence.nodes) {
+    OperatorTotal& total = by_op[MainOp(*node.step)];
+    ++total.count;
+    total.seconds += node.seconds;
+  }
+  std::vector<OperatorTotal> totals;
+  for (const auto& [op, total] : by_op) totals.push_back({op, total.count, total.seconds});
+  std::ranges::stable_sort(totals, std::greater(), &OperatorTotal::seconds);
+  return totals;
+}
+
+absl::StatusOr<Diagnosis> Examine(const Subject& subject) {
+  const int threads = subject.settings.threads;
+  STROP_ASSIGN_OR_RETURN(
+      auto first, subject.model->planner(subject.signature).PlanFor(ArgumentsOf(subject), threads));
+  PlanList plans = {first};
+  if (first->tail != nullptr) {
+    STROP_ASSIGN_OR_RETURN(const auto executor, subject.Start(subject.model, threads));
+    Recorder recorder;
+    // A run that fails has still shown some of the nodes.
+    recorder.Time(*executor).IgnoreError();
+    if (!recorder.plans().empty()) plans = recorder.plans();
+  }
+  Diagnosis diagnosis = Survey(subject, plans);
+  const ThreadScope scope(diagnosis.evidence.threads_used);
+  for (PlannedNode& node : diagnosis.evidence.nodes) node.seconds = EstimatedSeconds(*node.step);
+  return Concluded(std::move(diagnosis));
+}
+
+absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs) {
+  if (runs < 0 || runs > kMostProfiledRuns) {
+    return Invalid("the number of runs, ", runs, ", is not between 0 and ", kMostProfiledRuns);
+  }
+  STROP_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor,
+                         subject.Start(subject.model, subject.settings.threads));
+  Recorder recorder;
+  const Stopwatch warming;
+  STROP_ASSIGN_OR_RETURN(const TimedRun first_run, recorder.Time(*executor));
+  while (warming.Seconds() < kWarmUpSeconds)
+    STROP_RETURN_IF_ERROR(recorder.Time(*executor).status());
+  std::vector<int64_t> untimed_calls = recorder.call_counts();
+
+  std::vector<TimedRun> timed;
+  std::vector<TimedCall> fastest_calls;
+  double fastest = 0;
+  const Stopwatch measuring;
+  while (runs > 0 ? std::ssize(timed) < runs
+                  : timed.size() < kFewestRuns || (timed.size() < kMostProfiledRuns &&
+                                                   measuring.Seconds() < kMeasureSeconds)) {
+    STROP_ASSIGN_OR_RETURN(TimedRun run, recorder.Time(*executor));
+    if (timed.empty() || run.seconds < fastest) {
+      fastest = run.seconds;
+      fastest_calls = recorder.calls();
+    }
+    timed.push_back(std::move(run));
+  }
+
+  Diagnosis diagnosis = Survey(subject, recorder.plans());
+  diagnosis.runs = static_cast<int>(timed.size());
+  diagnosis.load = LoadPhasesOf(subject, diagnosis.plans, first_run);
+  diagnosis.fastest_calls = std::move(fastest_calls);
+  diagnosis.fastest_run_seconds = fastest;
+  Evidence& evidence = diagnosis.evidence;
+  untimed_calls.resize(evidence.nodes.size());
+  double most_bytes = 0;
+  for (size_t i = 0; i < evidence.nodes.size(); ++i) {
+    PlannedNode& node = evidence.nodes[i];
+    node.seconds = MedianOver(timed, [&](const TimedRun& run) {
+      return i < run.node_seconds.size() ? run.node_seconds[i] : 0;
+    });
+    node.calls = static_cast<double>(recorder.call_counts()[i] - untimed_calls[i]) / diagnosis.runs;
+    most_bytes = std::max(most_bytes, WorkOf(*node.step).bytes);
+  }
+  const double run_seconds = MedianOver(timed, [](const TimedRun& run) { return run.seconds; });
+  evidence.profile = {
+      run_seconds, MedianOver(timed, [](const TimedRun& run) { return run.replanning_seconds; }),
+      MeasureMachine(std::min(evidence.threads_used, evidence.usable_cpus), most_bytes),
+      [&subject, executor, run_seconds](const Settings& settings) -> std::optional<double> {
+        const absl::StatusOr<double> ratio = RelativeTime(subject, *executor, settings);
+        return ratio.ok() ? std::optional(run_seconds * (1 - *ratio)) : std::nullopt;
+      }};
+  return Concluded(std::move(diagnosis));
+}
+
+}  // namespace strop

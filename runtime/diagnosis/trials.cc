@@ -1,0 +1,71 @@
+#include "runtime/diagnosis/trials.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/core/parallel.h"
+#include "kernels/simd/limits.h"
+#include "schema/os/processor.h"
+#include "schema/support/stopwatch.h"
+
+namespace strop {
+namespace {
+
+// Inside the first, second and third cache of most CPUs, and beyond them.
+constexpr std::array<size_t, 4> kWorkingSets = {16 << 10, 256 << 10, 4 << 20, 64 << 20};
+
+// The two sides take turns, so that a change in the machine's speed meets both. A turn is long
+// against the milliseconds for which the other side's workers go on spinning.
+constexpr int kMostTurns = 5;
+constexpr double kTurnSeconds = 0.04;
+constexpr double kTrialSeconds = 2;
+
+absl::StatusOr<double> TimeOneTurn(Executor& executor) {
+  std::vector<double> times;
+  for (const Stopwatch turn; turn.Seconds() < kTurnSeconds || times.empty();) {
+    const Stopwatch running;
+    STROP_RETURN_IF_ERROR(executor.Run());
+    times.push_back(running.Seconds());
+  }
+  return Median(std::move(times));
+}
+
+}  // namespace
+
+double Median(std::vector<double> figures) {
+  const auto middle = figures.begin() + std::ssize(figures) / 2;
+  std::nth_element(figures.begin(), middle, figures.end());
+  return figures.size() % 2 == 1 ? *middle
+                                 : (*middle + *std::max_element(figures.begin(), middle)) / 2;
+}
+
+MachineLimits MeasureMachine(int threads, double most_bytes) {
+  const ThreadScope scope(threads);
+  MachineLimits machine{ProcessorName(), MeasureOperationsPerSecond()};
+  for (const size_t bytes : kWorkingSets) {
+    if (!machine.bandwidths.empty() && !MachineLimits::Bandwidth{bytes}.IsReachedBy(most_bytes))
+      break;
+    machine.bandwidths.push_back({bytes, MeasureBytesPerSecond(bytes)});
+  }
+  return machine;
+}
+
+absl::StatusOr<double> RelativeTime(const Subject& subject, Executor& current,
+                                    const Settings& settings) {
+  STROP_ASSIGN_OR_RETURN(LoadedModel loaded,
+                         LoadBytes(subject.record.bytes, subject.LoadOptionsFor(settings)));
+  auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
+                                                     settings.lowering, settings.precision);
+  STROP_ASSIGN_OR_RETURN(const auto other, subject.Start(std::move(model), settings.threads));
+  STROP_RETURN_IF_ERROR(other->Run());
+  std::vector<double> ratios;
+  const Stopwatch trying;
+  do {
+    STROP_ASSIGN_OR_RETURN(const double before, TimeOneTurn(current));
+    STROP_ASSIGN_OR_RETURN(const double after, TimeOneTurn(*other));
+    ratios.push_back(after / before);
+  } while (ratios.size() < kMostTurns && trying.Seconds() < kTrialSeconds);
+  return Median(std::move(ratios));
+}
+
+}  // namespace strop

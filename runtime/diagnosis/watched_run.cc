@@ -1,0 +1,188 @@
+#include "runtime/diagnosis/watched_run.h"
+
+#include <cmath>
+
+#include "kernels/core/layout_conversion.h"
+#include "kernels/evaluate.h"
+#include "kernels/registry.h"
+#include "runtime/graph_runner.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+Tensor PlainCopy(const Operand& operand, const void* data) {
+  Tensor plain = Tensor::Allocate(operand.type, operand.dims);
+  if (plain.count() == 0) return plain;
+  ConvertLayout(operand.type, operand.dims, data, operand.layout, plain.mutable_data(), {});
+  return plain;
+}
+
+Tensor Transposed(const Tensor& tensor, const Dims& permutation) {
+  if (permutation.empty()) return tensor;
+  Tensor result = Tensor::Allocate(tensor.type(), Permuted(tensor.dims(), permutation));
+  if (result.count() == 0) return result;
+  ConvertLayout(tensor.type(), tensor.dims(), tensor.data(), {}, result.mutable_data(),
+                Layout::Ordered(permutation));
+  return result;
+}
+
+// Unless the shapes differ.
+void Overwrite(const Operand& operand, void* data, const Tensor& plain) {
+  if (plain.dims() != operand.dims || plain.count() == 0) return;
+  Tensor converted = plain;
+  if (plain.type() != operand.type) {
+    converted = Tensor::Allocate(operand.type, operand.dims);
+    const ElementWriter<double> writer(operand.type, converted.mutable_data());
+    for (int64_t i = 0; i < operand.count(); ++i) writer.Set(i, plain.Read<double>()[i]);
+  }
+  ConvertLayout(operand.type, operand.dims, converted.data(), {}, data, operand.layout);
+}
+
+bool HasNan(const Tensor& tensor) {
+  if (!IsFloat(tensor.type())) return false;
+  const ElementReader<double> elements = tensor.Read<double>();
+  for (int64_t i = 0, count = tensor.count(); i < count; ++i) {
+    if (std::isnan(elements[i])) return true;
+  }
+  return false;
+}
+
+absl::Status RunOnReference(const Step& step, const KernelCall& call) {
+  Problem plain = step.problem;
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < plain.inputs.size(); ++i) {
+    Operand& input = plain.inputs[i];
+    inputs.push_back(!input.present   ? Tensor()
+                     : input.constant ? input.constant.Load()
+                                      : PlainCopy(input, call.inputs[i]));
+    input.layout = {};
+  }
+  for (Operand& output : plain.outputs) output.layout = {};
+  STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                         Evaluate(*ReferenceKernel(plain.op->name), plain, inputs));
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Operand& output = call.output(i);
+    ConvertLayout(output.type, output.dims, results[i].data(), {}, call.outputs[i], output.layout);
+    // A restated problem takes spare channels for data.
+    const Operand& value = step.makes[i].operand;
+    if (value.layout.block() != 0) {
+      ZeroSpareChannels(value.type, value.dims, value.layout, call.outputs[i]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+class ValueWatcher final : public StepObserver {
+ public:
+  ValueWatcher(const Lineage& lineage, const Experiment& experiment,
+               const std::function<bool(const Sighting&)>& watch, RunRecord& record)
+      : lineage_(lineage),
+        experiment_(experiment),
+        watch_(watch),
+        record_(record),
+        seen_(lineage.sources().size()) {}
+
+  bool stopped() const { return stopped_; }
+
+ private:
+  void EnterPlan(const std::shared_ptr<const Plan>& plan, absl::Span<void* const> slots) override {
+    plan_ = plan.get();
+    slots_ = slots;
+  }
+
+  absl::Status RunStep(size_t index, const KernelCall& call) override {
+    const Step& step = plan_->program.steps[index];
+    if (step.kernel.run) STROP_RETURN_IF_ERROR(Compute(step, call));
+    const absl::string_view op = step.problem.op->name;
+    record_.is_quantized |=
+        op == "QuantizeLinear" || (IsProduct(step) && !IsFloat(step.argument.type));
+    for (const StepValue& value : step.makes) {
+      record_.has_short_floats |= IsFloat(value.operand.type) && SizeOf(value.operand.type) == 2;
+      Show(step, value);
+      if (stopped_) return absl::CancelledError();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Compute(const Step& step, const KernelCall& call) {
+    if (step.def->backend == Backend::kReference) return step.kernel.run(call);
+    if (experiment_.kernel_calls && record_.kernel_calls >= *experiment_.kernel_calls) {
+      return RunOnReference(step, call);
+    }
+    ++record_.kernel_calls;
+    record_.last_own_kernel = DescribeStep(step);
+    return step.kernel.run(call);
+  }
+
+  void Show(const Step& step, const StepValue& value) {
+    const Tensor tensor = PlainCopy(value.operand, slots_[value.slot]);
+    if (!record_.first_nan && HasNan(tensor)) record_.first_nan = DescribeStep(step);
+    const Lineage::Origin* origin = lineage_.Find(value.name);
+    if (origin == nullptr || seen_[origin->source]) return;
+    seen_[origin->source] = true;
+    const ValueKey key(false, origin->source);
+    stopped_ = !watch_({key, lineage_.sources()[origin->source].name,
+                        Transposed(tensor, origin->permutation), &step});
+    // A view may be of the caller's memory.
+    const bool is_writable = plan_->memory.slot_offsets[value.slot] != MemoryPlan::kOutsideArena;
+    if (experiment_.corrections == nullptr || !is_writable) return;
+    const auto correction = experiment_.corrections->find(key);
+    if (correction == experiment_.corrections->end()) return;
+    const Dims& permutation = origin->permutation;
+    if (permutation.empty() || permutation.size() == correction->second.dims().size()) {
+      Overwrite(value.operand, slots_[value.slot],
+                Transposed(correction->second, Inverse(permutation)));
+    }
+  }
+
+  const Lineage& lineage_;
+  const Experiment& experiment_;
+  const std::function<bool(const Sighting&)>& watch_;
+  RunRecord& record_;
+  // By source value. A loop shows only its first iteration.
+  std::vector<bool> seen_;
+  bool stopped_ = false;
+  const Plan* plan_ = nullptr;
+  absl::Span<void* const> slots_;
+};
+
+}  // namespace
+
+absl::StatusOr<RunRecord> RunWatched(const Subject& subject, const Experiment& experiment,
+                                     const std::function<bool(const Sighting&)>& watch) {
+  const Settings& settings = experiment.settings;
+  LoadOptions options = subject.LoadOptionsFor(settings);
+  options.optimize = false;
+  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadBytes(subject.record.bytes, options));
+  Graph& graph = loaded.definition.signatures[subject.signature].graph;
+  Lineage lineage;
+  STROP_RETURN_IF_ERROR(lineage.Mark(graph));
+  RunRecord record;
+  if (settings.optimize && !loaded.definition.optimized) {
+    options.optimizer.most_rewrites = experiment.rewrites;
+    options.optimizer.rewrite_observer = [&](const Rewrite& rewrite) {
+      lineage.Follow(rewrite);
+      record.rewrites.push_back({std::string(rewrite.pass), rewrite.node});
+    };
+    STROP_RETURN_IF_ERROR(Optimize(graph, options.optimizer).status());
+  }
+
+  auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
+                                                     settings.lowering, settings.precision);
+  STROP_ASSIGN_OR_RETURN(const auto executor, subject.Start(std::move(model), settings.threads));
+  ValueWatcher watcher(lineage, experiment, watch, record);
+  executor->Observe(&watcher);
+  const absl::Status status = executor->Run();
+  if (watcher.stopped()) return record;
+  STROP_RETURN_IF_ERROR(status);
+  const absl::Span<const Port> ports = executor->signature().outputs();
+  for (int i = 0; i < std::ssize(ports); ++i) {
+    STROP_ASSIGN_OR_RETURN(const TensorRef output, executor->output(i));
+    const Tensor tensor(output.type, output.dims, Bytes::CopyOf(output.data, output.byte_size()));
+    if (!watch({{true, i}, ports[i].name, tensor})) break;
+  }
+  return record;
+}
+
+}  // namespace strop

@@ -1,0 +1,269 @@
+// Nothing here is timed: node times are the cost model's, and trials are made up.
+#include "gmock/gmock.h"
+
+#include "runtime/diagnosis/profiler.h"
+#include "tests/diagnosis/subjects.h"
+
+namespace strop {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+using TrialResult = std::function<double(const Settings&)>;
+
+class AdvisorCase {
+ public:
+  explicit AdvisorCase(TestGraph& graph, const Settings& settings = {})
+      : subject_(SubjectFor(graph, settings)), diagnosis_(Must(Examine(subject_))) {}
+
+  Evidence& evidence() { return diagnosis_.evidence; }
+
+  // As if the cost model's times had been measured. `share_saved` is of a run.
+  AdvisorCase& WithProfile(const TrialResult& share_saved) {
+    const double seconds = evidence().NodeSeconds();
+    evidence().profile = {seconds, 0, {"", 1e11, {{1 << 20, 1e11}}}, [=](const Settings& other) {
+                            return seconds * share_saved(other);
+                          }};
+    return *this;
+  }
+
+  std::vector<Finding> Of(absl::string_view rule) {
+    std::vector<Finding> findings = Advise(evidence());
+    std::erase_if(findings, [&](const Finding& finding) { return finding.rule != rule; });
+    return findings;
+  }
+
+  Finding One(absl::string_view rule) {
+    const std::vector<Finding> findings = Of(rule);
+    EXPECT_THAT(findings, SizeIs(1));
+    return findings.at(0);
+  }
+
+  std::vector<std::string> NamesIn(const Finding& finding) {
+    std::vector<std::string> names;
+    for (const int node : finding.nodes) names.push_back(evidence().step(node).name);
+    return names;
+  }
+
+ private:
+  Subject subject_;
+  Diagnosis diagnosis_;
+};
+
+constexpr int64_t kChannels = 16;
+
+// Given channels last, as suits the kernels.
+Value* Picture(TestGraph& g) { return g.Transpose(g.Input({1, 96, 96, kChannels}), {0, 3, 1, 2}); }
+void OutputPicture(TestGraph& g, Value* x) { g.Output(g.Transpose(x, {0, 2, 3, 1})); }
+Value* Pointwise(TestGraph& g, Value* x) {
+  return g.Op("Conv", {x, g.Weights({kChannels, kChannels, 1, 1})});
+}
+Value* ScaleAndShift(TestGraph& g, Value* x) {
+  return g.Op("Add",
+              {g.Op("Mul", {x, g.Weights({kChannels, 1, 1})}), g.Weights({kChannels, 1, 1})});
+}
+
+TestGraph WellBuilt() {
+  TestGraph g;
+  Value* x = Picture(g);
+  for (int i = 0; i < 2; ++i) x = g.Op("Relu", {g.BatchNorm(g.Conv(x, kChannels))});
+  OutputPicture(g, x);
+  return g;
+}
+
+TEST(Advisor, AWellBuiltModelGetsNoAdvice) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g);
+  EXPECT_THAT(Advise(model.evidence()), IsEmpty());
+  EXPECT_THAT(Advise(model.WithProfile([](auto&) { return -0.5; }).evidence()), IsEmpty());
+}
+
+TEST(Advisor, SortsFindingsByTime) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.optimize = false, .lowering = {.backend = Backend::kReference}});
+  std::vector<Finding> findings = Advise(model.evidence());
+  ASSERT_GE(findings.size(), 2);
+  EXPECT_EQ(findings[0].rule, "fallback");
+  EXPECT_TRUE(std::ranges::is_sorted(findings, std::greater(), &Finding::seconds));
+}
+
+TEST(BatchNormAdvice, NamesTheFlagThatKeepsItSeparate) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.disabled_passes = {"fold-batch-norm"}});
+  const Finding finding = model.One("unfused-batch-norm");
+  EXPECT_THAT(model.NamesIn(finding), ElementsAre("BatchNormalization2", "BatchNormalization5"));
+  EXPECT_THAT(finding.reason, HasSubstr("without fold-batch-norm"));
+  EXPECT_EQ(finding.seconds, 2 * model.evidence().nodes[finding.nodes[0]].seconds);
+  EXPECT_THAT(AdvisorCase(g, {.optimize = false}).One("unfused-batch-norm").action,
+              HasSubstr("--no-optimize"));
+}
+
+TEST(BatchNormAdvice, GivesTheFoldsReasonForANodeAndForArithmetic) {
+  for (const bool spelled_out : {false, true}) {
+    TestGraph g;
+    Value* x = Pointwise(g, Picture(g));
+    OutputPicture(g, spelled_out ? ScaleAndShift(g, x) : g.BatchNorm(x));
+    g.Output(g.Op("ReduceMax", {x}));
+    EXPECT_THAT(AdvisorCase(g).One("unfused-batch-norm").reason, HasSubstr("is also read by"));
+  }
+}
+
+TEST(BatchNormAdvice, IsSilentOnWhatOnlyLooksLikeOne) {
+  TestGraph g;
+  Value* x = Pointwise(g, ScaleAndShift(g, Picture(g)));
+  x = ScaleAndShift(
+      g, g.Op("InstanceNormalization", {x, g.Weights({kChannels}), g.Weights({kChannels})}));
+  OutputPicture(g, g.Op("Mul", {g.Op("Sin", {x}), g.Weights({kChannels, 1, 1})}));
+  AdvisorCase model(g);
+  // So that no threshold hides them.
+  for (PlannedNode& node : model.evidence().nodes) node.seconds = 1;
+  EXPECT_THAT(model.Of("unfused-batch-norm"), IsEmpty());
+}
+
+TEST(LayoutAdvice, NamesTheNodeThatForcesConversions) {
+  TestGraph g;
+  Value* x = Pointwise(g, Picture(g));
+  x = g.Op("Reshape", {x, g.Ints({1, kChannels, 48, 192})});
+  OutputPicture(g, Pointwise(g, x));
+  AdvisorCase model(g, {.lowering = {.layout = LayoutPreference::kChannelsLast}});
+  const Finding finding = model.One("layout");
+  EXPECT_THAT(finding.reason, HasSubstr("forced by node 'Reshape2'"));
+  ASSERT_THAT(finding.nodes, SizeIs(2));
+  EXPECT_TRUE(ConvertsLayout(model.evidence().step(finding.nodes[0])));
+}
+
+TEST(LayoutAdvice, BlamesTheModelsEdges) {
+  TestGraph g;
+  g.Output(Pointwise(g, g.Input({1, kChannels, 96, 96})));
+  AdvisorCase model(g, {.lowering = {.layout = LayoutPreference::kChannelsLast}});
+  std::vector<std::string> reasons;
+  for (const Finding& finding : model.Of("layout")) reasons.push_back(finding.reason);
+  EXPECT_THAT(reasons, Contains(HasSubstr("The model's output")));
+}
+
+TEST(LayoutAdvice, FaultsAPreferenceOnlyIfATrialDoes) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.lowering = {.layout = LayoutPreference::kChannelsLast}});
+  EXPECT_THAT(model.Of("layout"), IsEmpty());
+  EXPECT_THAT(model.WithProfile([](auto&) { return 0.01; }).Of("layout"), IsEmpty());
+  model.WithProfile([](const Settings& other) {
+    return other.lowering.layout == LayoutPreference::kAuto ? 0.3 : 0;
+  });
+  const Finding finding = model.One("layout");
+  EXPECT_EQ(finding.action, "Drop --layout.");
+  EXPECT_DOUBLE_EQ(finding.seconds, 0.3 * model.evidence().profile->run_seconds);
+}
+
+TEST(FallbackAdvice, SaysWhyTheFasterKernelDeclined) {
+  for (const float alpha : {1.0F, 0.5F}) {
+    TestGraph g;
+    g.Output(g.Op("Gemm", {g.Input({128, 128}), g.Input({128, 128})}, {{"alpha", alpha}}));
+    AdvisorCase model(g);
+    if (alpha == 1) {
+      EXPECT_THAT(model.Of("fallback"), IsEmpty());
+    } else {
+      EXPECT_THAT(model.One("fallback").reason, HasSubstr("declined because alpha is not 1"));
+    }
+  }
+}
+
+TEST(FallbackAdvice, NamesThePreferenceThatHoldsFasterKernelsBack) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.lowering = {.backend = Backend::kEigen}});
+  EXPECT_EQ(model.One("fallback").action, "Drop --backend.");
+  EXPECT_THAT(model.WithProfile([](auto&) { return 0; }).Of("fallback"), IsEmpty());
+}
+
+TEST(FallbackAdvice, FindsEmulatedBFloat16) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.lowering = {.backend = Backend::kEigen}, .precision = Precision::kBF16});
+  model.WithProfile(
+      [](const Settings& other) { return other.precision == Precision::kF32 ? 0.5 : 0; });
+  EXPECT_THAT(model.One("fallback").reason, HasSubstr("bf16 is emulated"));
+}
+
+// Two int8 convolutions, with a float operator or nothing between them, and float outputs.
+TestGraph QuantizedAround(absl::string_view op) {
+  TestGraph g;
+  Value* scale = g.Scalar(0.05);
+  Value* zero = g.Fixed(Tensor::Scalar(DataType::kI8, 0));
+  const auto round = [&](Value* x) {
+    return g.Op("DequantizeLinear", {g.Op("QuantizeLinear", {x, scale, zero}), scale, zero});
+  };
+  const auto convolve = [&](Value* x) {
+    Value* stored =
+        g.Fixed(g.random().Uniform({kChannels, kChannels, 1, 1}, -60, 60, DataType::kI8));
+    return round(g.Op("Conv", {x, g.Op("DequantizeLinear", {stored, scale, zero})}));
+  };
+  Value* x = convolve(round(Picture(g)));
+  if (!op.empty()) x = round(g.Op(op, {x, g.Weights({kChannels}), g.Weights({kChannels})}));
+  OutputPicture(g, g.Op("Sin", {convolve(x)}));
+  return g;
+}
+
+TEST(QuantizationAdvice, FindsAFloatIslandWithItsShores) {
+  TestGraph g = QuantizedAround("InstanceNormalization");
+  AdvisorCase model(g);
+  for (PlannedNode& node : model.evidence().nodes) node.seconds = 1;
+  const Finding finding = model.One("quantization");
+  EXPECT_THAT(finding.reason, HasSubstr("no integer form of InstanceNormalization"));
+  std::vector<std::string> ops;
+  for (const int node : finding.nodes) ops.push_back(MainOp(model.evidence().step(node)));
+  std::erase(ops, "ConvertLayout");
+  EXPECT_THAT(ops, ElementsAre("DequantizeLinear", "InstanceNormalization", "QuantizeLinear"));
+}
+
+TEST(QuantizationAdvice, IsSilentOnFloatsAtTheEdges) {
+  TestGraph g = QuantizedAround("");
+  EXPECT_THAT(AdvisorCase(g).Of("quantization"), IsEmpty());
+  EXPECT_THAT(AdvisorCase(g, {.disabled_passes = {"fuse-quantized"}}).One("quantization").action,
+              HasSubstr("--disable-pass"));
+}
+
+// The sum can go into the convolution only if neither side may be broadcast.
+TestGraph SumOfFreeInputs(bool same_input) {
+  TestGraph g;
+  Value* x = g.FreeInput({1, kChannels, -96, -96});
+  g.Output(g.Op("Add", {Pointwise(g, x), same_input ? x : g.FreeInput({1, kChannels, -96, -96})}));
+  return g;
+}
+
+TEST(DynamicShapeAdvice, NamesTheNodesThatKnownSizesRemove) {
+  TestGraph g = SumOfFreeInputs(/*same_input=*/false);
+  AdvisorCase model(g);
+  const Finding finding = model.One("dynamic-shape");
+  EXPECT_THAT(model.NamesIn(finding), ElementsAre("Add1"));
+  EXPECT_THAT(finding.action, HasSubstr("=1x16x96x96' --shape"));
+  EXPECT_THAT(model.WithProfile([](auto&) { return 0; }).Of("dynamic-shape"), IsEmpty());
+}
+
+TEST(DynamicShapeAdvice, IsSilentIfFreeSizesCostNothing) {
+  TestGraph g = SumOfFreeInputs(/*same_input=*/true);
+  EXPECT_THAT(AdvisorCase(g).WithProfile([](auto&) { return 0.5; }).Of("dynamic-shape"), IsEmpty());
+}
+
+TEST(ThreadsAdvice, FindsMoreThanTheQuota) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.threads = 2});
+  ASSERT_EQ(model.evidence().threads_used, 2);
+  model.evidence().usable_cpus = 2;
+  EXPECT_THAT(model.Of("threads"), IsEmpty());
+  model.evidence().usable_cpus = 1;
+  EXPECT_EQ(model.One("threads").action, "Use --threads 1.");
+}
+
+TEST(ThreadsAdvice, FindsTheFewestThatDoAsWell) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g);
+  model.evidence().threads_used = model.evidence().usable_cpus = 16;
+  model.WithProfile([](const Settings& other) { return other.threads >= 4 ? 0.1 : -0.5; });
+  EXPECT_EQ(model.One("threads").action, "Use --threads 4.");
+  EXPECT_THAT(model.WithProfile([](auto&) { return -0.3; }).Of("threads"), IsEmpty());
+}
+
+}  // namespace
+}  // namespace strop

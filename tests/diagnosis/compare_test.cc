@@ -1,0 +1,167 @@
+#include "runtime/diagnosis/compare.h"
+
+#include <cmath>
+
+#include "kernels/registry.h"
+#include "optimizer/passes/passes.h"
+#include "tests/diagnosis/subjects.h"
+
+namespace strop {
+namespace {
+
+const Settings& Baseline() {
+  static const Settings settings{.optimize = false, .lowering = {.backend = Backend::kReference}};
+  return settings;
+}
+
+// The planted kernel takes only tensors of these many elements, and spoils the last.
+constexpr int64_t kSpoiledCount = 7 * 11 * 13;
+constexpr int64_t kNanCount = 7 * 11 * 17;
+
+absl::Status RunFaultyCosine(const KernelCall& call) {
+  const int64_t count = call.output().count();
+  for (int64_t i = 0; i < count; ++i) call.Out<float>()[i] = std::cos(call.In<float>()[i]);
+  call.Out<float>()[count - 1] += count == kNanCount ? NAN : 0.5F;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem) {
+  const int64_t count = problem.output().count();
+  if (count != kSpoiledCount && count != kNanCount) return Unsupported("it is a test's");
+  return 0;
+}
+
+class FaultyKernelPlanter : public testing::Environment {
+  void SetUp() override {
+    AddExtraKernel({.op = "Cos",
+                    .backend = Backend::kSimd,
+                    .variant = "faulty",
+                    .estimate = EstimateFaultyCosine,
+                    .run = RunFaultyCosine});
+  }
+};
+
+[[maybe_unused]] const auto* const kPlanter =
+    testing::AddGlobalTestEnvironment(new FaultyKernelPlanter);
+
+// Right for the first Abs of the model below, whose input is never negative, and wrong for others.
+void DropAbs(Node& node, Patch& patch) {
+  if (node.Is("Abs")) patch.Replace(node.input(0));
+}
+
+// Layers with rewrites and fast kernels of their own, before and after `middle`.
+TestGraph LayersAround(absl::string_view middle, int64_t width = 5) {
+  TestGraph g;
+  Value* x = g.Input({1, 7, 11, width});
+  for (int i = 0; i < 2; ++i) x = g.Op("Relu", {g.BatchNorm(g.Conv(x, 7))});
+  x = g.Op("Abs", {x});
+  x = g.Op(middle, {g.Conv(x, 7)});
+  for (int i = 0; i < 2; ++i) x = g.Op("Tanh", {g.BatchNorm(g.Conv(x, 7))});
+  g.Output(x);
+  return g;
+}
+
+const ComparedValue& FirstDifference(const Comparison& comparison) {
+  return comparison.values.at(comparison.first_difference.value());
+}
+
+TEST(Compare, CorrectRunsAgreeOnEveryValueThatSurvives) {
+  TestGraph g = LayersAround("Cos");
+  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), {}));
+  EXPECT_FALSE(comparison.first_difference || comparison.culprit || comparison.first_nan);
+  EXPECT_GE(comparison.values.size(), 8);
+  for (const ComparedValue& value : comparison.values) EXPECT_LT(value.error, 1e-4) << value.name;
+}
+
+TEST(Compare, NamesAPlantedRule) {
+  const Pass faulty{"drop-abs", "", {DropAbs}};
+  TestGraph g = LayersAround("Abs");
+  const Comparison comparison =
+      Must(CompareWithSettings(SubjectFor(g, {}, &faulty), Baseline(), {}));
+  const Culprit& culprit = comparison.culprit.value();
+  EXPECT_EQ(culprit.kind, Culprit::Kind::kRewrite);
+  EXPECT_EQ(culprit.name, "drop-abs");
+  EXPECT_EQ(culprit.node, "Abs8");
+}
+
+TEST(Compare, NamesAPlantedKernelInEveryLayout) {
+  for (const auto layout : {LayoutPreference::kPlain, LayoutPreference::kChannelsLast}) {
+    TestGraph g = LayersAround("Cos", 13);
+    const Comparison comparison =
+        Must(CompareWithSettings(SubjectFor(g, {.lowering = {.layout = layout}}), Baseline(), {}));
+    const Culprit& culprit = comparison.culprit.value();
+    EXPECT_EQ(culprit.kind, Culprit::Kind::kKernel);
+    EXPECT_EQ(culprit.name, "simd.Cos.faulty");
+    EXPECT_EQ(culprit.node, "Cos8");
+    EXPECT_EQ(FirstDifference(comparison).step->name, "Cos8");
+    // The next node inherits the error, and adds none.
+    const ComparedValue& next = comparison.values[*comparison.first_difference + 1];
+    EXPECT_GT(next.error, comparison.tolerance);
+    EXPECT_LT(next.own_error, 1e-4);
+  }
+}
+
+TEST(Compare, FindsAPlantedKernelFromTheOutputsAlone) {
+  TestGraph g = LayersAround("Cos", 13);
+  const Tensor expected = Must(Interpret(g.graph(), g.samples()))[0];
+  const Comparison comparison =
+      Must(CompareWithTensors(SubjectFor(g), {{"output_0", expected}}, 1e-3));
+  ASSERT_EQ(comparison.values.size(), 1);
+  EXPECT_EQ(comparison.culprit.value().name, "simd.Cos.faulty");
+}
+
+TEST(Compare, NamesTheKernelThatMakesANan) {
+  TestGraph g = LayersAround("Cos", 17);
+  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), {}));
+  EXPECT_EQ(comparison.first_nan.value().name, "Cos8");
+  EXPECT_TRUE(std::isinf(FirstDifference(comparison).error));
+  EXPECT_EQ(comparison.culprit.value().name, "simd.Cos.faulty");
+}
+
+TEST(Compare, AModelsOwnNanIsReportedButIsNoDifference) {
+  TestGraph g;
+  g.Output(g.Op("Neg", {g.Op("Sin", {g.Op("Sqrt", {g.InputWith(Floats({2}, {4, -1}))})})}));
+  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), {}));
+  EXPECT_EQ(comparison.first_nan.value().name, "Sqrt0");
+  EXPECT_FALSE(comparison.first_difference);
+}
+
+TEST(Compare, FollowsValuesThroughSunkTransposes) {
+  TestGraph g;
+  Value* x = g.Input({1, 6, 6, 6});
+  for (int i = 0; i < 3; ++i) {
+    x = g.Op("Relu", {g.Transpose(g.Conv(g.Transpose(x, {0, 3, 1, 2}), 6), {0, 2, 3, 1})});
+  }
+  g.Output(x);
+  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), 1e-5));
+  EXPECT_FALSE(comparison.first_difference);
+  EXPECT_EQ(std::ranges::count_if(
+                comparison.values,
+                [](const auto& value) { return value.step && value.step->op == "Conv"; }),
+            3);
+}
+
+TEST(Compare, BlamesBFloat16) {
+  TestGraph g = LayersAround("Cos");
+  const Subject subject = SubjectFor(g, {.precision = Precision::kBF16});
+  EXPECT_FALSE(Must(CompareWithSettings(subject, Baseline(), {})).culprit);
+  EXPECT_EQ(Must(CompareWithSettings(subject, Baseline(), 1e-4)).culprit.value().kind,
+            Culprit::Kind::kPrecision);
+}
+
+TEST(Compare, TellsAmplifiedRoundingFromAFault) {
+  TestGraph g;
+  // Each sine multiplies a difference by up to 20.
+  Value* x = g.Conv(g.Input({1, 16, 6, 6}), 16);
+  for (int i = 0; i < 6; ++i) x = g.Op("Sin", {g.Op("Mul", {x, g.Scalar(20)})});
+  g.Output(x);
+  const Subject subject = SubjectFor(g, {.optimize = false});
+  const Comparison lenient = Must(CompareWithSettings(subject, Baseline(), {}));
+  EXPECT_GT(lenient.values.back().error, lenient.tolerance);
+  EXPECT_FALSE(lenient.first_difference);
+  EXPECT_EQ(Must(CompareWithSettings(subject, Baseline(), 1e-3)).culprit.value().kind,
+            Culprit::Kind::kRounding);
+}
+
+}  // namespace
+}  // namespace strop
