@@ -7,7 +7,7 @@ add_executable(strop_cli ${sources})
 strop_compile_options(strop_cli)
 set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)
 target_link_libraries(strop_cli PRIVATE
-  strop_api strop_quantizer CLI11::CLI11 PkgConfig::media)
+  strop_api strop_model_tuning strop_quantizer CLI11::CLI11 PkgConfig::media)
 # It holds a header-only library, which takes long to optimize and does little work.
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -16,3 +16,10 @@ strop_sources(sources advisor)
 strop_add_layer(advisor SOURCES ${sources}
                 MAY_INCLUDE schema kernels optimizer/advisor optimizer/lowering optimizer/passes)
 target_link_libraries(strop_advisor PUBLIC strop_lowering strop_passes)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+strop_sources(sources tuning)
+strop_add_layer(tuning SOURCES ${sources}
+                MAY_INCLUDE schema kernels optimizer/lowering optimizer/tuning)
+target_link_libraries(strop_tuning PUBLIC strop_lowering PRIVATE PkgConfig::zlib)

@@ -11,3 +11,4 @@ target_link_libraries(strop_loader PUBLIC strop_formats strop_passes)
 
 add_subdirectory(diagnosis)
 add_subdirectory(api)
+add_subdirectory(tuning)

@@ -39,7 +39,8 @@ StepInfo DescribeStep(const Step& step) {
           .type = step.result.type,
           .dims = step.result.dims,
           .layout = step.result.layout.Name(step.result.rank()),
-          .input_layout = step.argument.layout.Name(step.argument.rank())};
+          .input_layout = step.argument.layout.Name(step.argument.rank()),
+          .tuned = step.tuned};
 }
 
 // The value of one variable, and room for its next, so that a failed run changes nothing.

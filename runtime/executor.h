@@ -30,6 +30,8 @@ struct StepInfo {
   Dims dims;
   std::string layout;
   std::string input_layout;
+  // The kernel was picked from measured times.
+  bool tuned = false;
 };
 
 StepInfo DescribeStep(const Step& step);

@@ -73,8 +73,9 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
 
   STROP_ASSIGN_OR_RETURN(Graph special, Specialize(*graph_, known));
   STROP_ASSIGN_OR_RETURN(Stages stages, CutIntoStages(std::move(special)));
-  STROP_ASSIGN_OR_RETURN(plan->program,
-                         Lower(stages.head, store_.options, threads, store_.weights));
+  STROP_ASSIGN_OR_RETURN(Schedule schedule, ChooseKernels(stages.head, store_.options, threads));
+  STROP_ASSIGN_OR_RETURN(plan->program, Lower(stages.head, std::move(schedule), store_.weights));
+  if (store_.observer) store_.observer({std::move(stages.head)});
   plan->memory = PlanMemory(plan->program);
 
   for (ControlNode& node : stages.controls) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -41,6 +42,11 @@ struct Plan {
   bool Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int threads) const;
 };
 
+// The part of a graph that one plan runs, with every size known.
+struct PlannedStage {
+  Graph graph;
+};
+
 // What all the planners of one model share.
 struct PlanStore {
   LoweringOptions options;
@@ -48,6 +54,8 @@ struct PlanStore {
   // Guards the rest. It is held while planning, so that sessions which start together plan once.
   std::mutex mutex;
   WeightCache weights;
+  // May be empty.
+  std::function<void(PlannedStage)> observer;
   // The most recently used first, and bounded.
   std::deque<std::shared_ptr<const Plan>> plans;
 };

@@ -31,6 +31,7 @@ endforeach()
 strop_add_tests(optimizer strop_passes strop_runtime)
 strop_add_tests(runtime strop_runtime strop_loader)
 strop_add_tests(diagnosis strop_diagnosis)
+strop_add_tests(tuning strop_model_tuning strop_loader)
 
 # The public headers, at the oldest standards that they promise and with nothing else on the path.
 add_library(strop_api_users OBJECT api/from_c.c api/from_cpp17.cpp)

@@ -9,6 +9,9 @@ from tests.support.program import Strop
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# No test reads or writes the user's own tuning results.
+os.environ["STROP_TUNING_CACHE"] = ""
+
 
 @pytest.fixture(scope="session")
 def strop():

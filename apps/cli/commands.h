@@ -24,6 +24,8 @@ struct ModelArguments {
   std::string max_isa;
   std::string signature;
   std::string dump_folder;
+  // Nothing for the default, empty for none.
+  std::optional<std::string> tuning_cache;
 };
 
 struct InputArguments {
@@ -59,11 +61,16 @@ struct DiagnosisArguments {
   std::optional<double> tolerance;
 };
 
+struct TuningArguments {
+  double budget_seconds = 60;
+};
+
 struct Arguments {
   ModelArguments model;
   InputArguments inputs;
   CompressionArguments compression;
   DiagnosisArguments diagnosis;
+  TuningArguments tuning;
   // The folder for `run`, the file for `convert`.
   std::string output;
   std::string labels;
@@ -78,5 +85,6 @@ void InspectCommand(const Arguments& arguments);
 void BenchCommand(const Arguments& arguments);
 void ProfileCommand(const Arguments& arguments);
 void CompareCommand(const Arguments& arguments);
+void TuneCommand(const Arguments& arguments);
 
 }  // namespace strop::cli

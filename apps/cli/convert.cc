@@ -48,7 +48,7 @@ void ConvertCommand(const Arguments& arguments) {
     Refuse(Printable(arguments.output), ": the output would replace the model itself");
   }
   CheckDiagnosisFiles(arguments);
-  const Model model = OpenModel(arguments.model);
+  const Model model = OpenModelUntuned(arguments.model);
   CompressedModel compressed;
   if (arguments.compression.quantize.empty() && arguments.compression.weights.empty()) {
     model.Save(arguments.output);

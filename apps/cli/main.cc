@@ -129,6 +129,11 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
 
   command.option_defaults()->group("Execution");
   AddChoice(command, "--max-isa", model.max_isa, IsaNames(), "Highest instruction set");
+  command
+      .add_option_function<std::string>(
+          "--tuning-cache", [&model](const std::string& path) { model.tuning_cache = path; },
+          "Measured times that pick the kernels; the default is ~/.cache/strop/tuning.txt")
+      ->type_name("FILE");
   command.option_defaults()->group("Options");
   return command;
 }
@@ -194,6 +199,18 @@ void AddCompressionOptions(CLI::App& command, Arguments& arguments) {
             "Store large float weights in fewer bits, and compute as before")
       ->excludes("--no-optimize");
   AddPreprocessingOptions(command, arguments);
+}
+
+CLI::Option* AddBudget(CLI::App& command, TuningArguments& tuning) {
+  const auto check = [](const std::string& text) {
+    double seconds = 0;
+    const bool valid = absl::SimpleAtod(text, &seconds) && seconds > 0 && std::isfinite(seconds);
+    return valid ? "" : text + " is not a positive number of seconds";
+  };
+  return command
+      .add_option("--budget", tuning.budget_seconds, "The most time to spend; the default is 60")
+      ->type_name("SECONDS")
+      ->check(check);
 }
 
 void CheckNormalizationFlags(const InputArguments& inputs) {
@@ -291,6 +308,13 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   AddCount(bench, "--runs", arguments.runs, 1, kMostRuns,
            "Runs to time; the default is a second's worth, and at least 10");
 
+  CLI::App& tune = AddCommand(
+      app, "tune", "Time a model's kernels, and keep the results in a cache", arguments.model);
+  AddInputOptions(tune, arguments, files + "; missing ones are made up");
+  AddBudget(tune, arguments.tuning);
+  tune.remove_option(tune.get_option("--backend"));
+  tune.remove_option(tune.get_option("--layout"));
+
   CLI::App& profile = AddCommand(
       app, "profile", "Time each node, and say what would make the model faster", arguments.model);
   AddInputOptions(profile, arguments, files + "; missing ones are made up");
@@ -309,7 +333,8 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
 
   return {{run.get_name(), RunCommand},         {convert.get_name(), ConvertCommand},
           {inspect.get_name(), InspectCommand}, {bench.get_name(), BenchCommand},
-          {profile.get_name(), ProfileCommand}, {compare.get_name(), CompareCommand}};
+          {profile.get_name(), ProfileCommand}, {compare.get_name(), CompareCommand},
+          {tune.get_name(), TuneCommand}};
 }
 
 int Complain(int exit_status, const char* message) {

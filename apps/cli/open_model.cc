@@ -1,5 +1,8 @@
 #include "apps/cli/open_model.h"
 
+#include <cstdlib>
+#include <filesystem>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
@@ -36,12 +39,31 @@ class GraphDumper {
 
 }  // namespace
 
+std::string DefaultTuningCache() {
+  if (const char* path = std::getenv("STROP_TUNING_CACHE")) return path;
+  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", ""), {"HOME", "/.cache"}}) {
+    const char* folder = std::getenv(variable);
+    if (folder != nullptr && *folder == '/')
+      return absl::StrCat(folder, below, "/strop/tuning.txt");
+  }
+  return "";
+}
+
+Model OpenModelUntuned(ModelArguments arguments) {
+  arguments.tuning_cache = "";
+  return OpenModel(arguments);
+}
+
 Options OptionsOf(const ModelArguments& arguments) {
   Options options;
   options.SetThreads(arguments.threads)
       .SetBackend(arguments.backend)
       .SetPrecision(arguments.precision)
       .SetOptimize(!arguments.no_optimize);
+  const std::string cache = arguments.tuning_cache.value_or(DefaultTuningCache());
+  if (std::error_code absent; arguments.tuning_cache || std::filesystem::exists(cache, absent)) {
+    options.SetTuningCache(cache);
+  }
   for (const std::string& pass : arguments.disabled_passes) options.DisablePass(pass);
   for (const auto& [input, dims] : arguments.shapes) {
     Concerning("--shape", [&] { options.PinShape(input, {dims.begin(), dims.end()}); });

@@ -8,8 +8,13 @@
 
 namespace strop::cli {
 
+// From the environment; empty if that says none.
+std::string DefaultTuningCache();
+
 Options OptionsOf(const ModelArguments& arguments);
 Model OpenModel(const ModelArguments& arguments);
+// Without reading any tuning cache.
+Model OpenModelUntuned(ModelArguments arguments);
 // With the signature that the arguments ask for.
 Session OpenSession(const Model& model, const ModelArguments& arguments);
 

@@ -1,5 +1,5 @@
-#include "kernels/core/parallel.h"
 #include "kernels/reference/convolution_terms.h"
+#include "kernels/reference/output_sample.h"
 #include "kernels/reference/reference.h"
 
 namespace strop {
@@ -11,7 +11,7 @@ absl::Status RunConvolution(const KernelCall& call) {
   const Activation activation = Activation::From(call.attrs());
   const ElementReader<double> x = call.Read<double>(0);
   const ElementReader<double> w = call.Read<double>(kWeightsInput);
-  ParallelFor(call.output().count(), terms.per_output(), [&](Share share) {
+  ForEachOutput(call, terms.per_output(), [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       double sum = 0;
       terms.ForEach<kTransposed>(i,

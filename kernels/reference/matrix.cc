@@ -1,6 +1,6 @@
 #include "schema/ops/matrix.h"
 
-#include "kernels/core/parallel.h"
+#include "kernels/reference/output_sample.h"
 #include "kernels/reference/reference.h"
 #include "schema/ops/activation.h"
 
@@ -13,7 +13,7 @@ void MultiplyMatrices(const KernelCall& call, const MatrixProduct& product) {
   const Activation activation = Activation::From(call.attrs());
   const ElementReader<Wide> a = call.Read<Wide>(0);
   const ElementReader<Wide> b = call.Read<Wide>(1);
-  ParallelFor(call.output().count(), product.k, [&](Share share) {
+  ForEachOutput(call, product.k, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t column = i % product.n;
       const int64_t row = i / product.n % product.m;

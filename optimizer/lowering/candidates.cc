@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "kernels/registry.h"
-#include "optimizer/lowering/restate.h"
+#include "optimizer/lowering/placement.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/transpose.h"
 
@@ -40,70 +40,18 @@ std::string ProblemKey(const Problem& problem) {
   return key;
 }
 
-// The problem with `layout` on its data inputs and outputs.
-Choice InLayout(const Problem& plain, const Layout& layout) {
-  Choice choice{.problem = plain};
-  for (size_t i = 0; i < plain.inputs.size(); ++i) {
-    if (plain.has_input(i) && plain.op->IsDataInput(i)) choice.problem.inputs[i].layout = layout;
-    choice.input_layouts.push_back(choice.problem.inputs[i].layout);
-  }
-  for (Operand& output : choice.problem.outputs) output.layout = layout;
-  choice.output_layouts.assign(plain.outputs.size(), layout);
-  return choice;
-}
-
-// The layout that a reshape's output has if nothing moves. Beyond the plain layout that works only
-// if it adds and removes axes of size 1.
-std::optional<Layout> ReshapedLayout(const Operand& input, const Dims& output,
-                                     const Layout& layout) {
-  if (layout.is_plain()) return layout;
-  const auto long_axes = [](const Dims& dims) {
-    Dims axes;
-    for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
-      if (dims[axis] != 1) axes.push_back(axis);
-    }
-    return axes;
-  };
-  const Dims from = long_axes(input.dims);
-  const Dims to = long_axes(output);
-  if (layout.block() != 0 || Permuted(input.dims, from) != Permuted(output, to))
-    return std::nullopt;
-  Dims order = AllAxes(std::ssize(output));
-  const auto* place = to.begin();
-  for (const int64_t axis : layout.Order(input.rank())) {
-    if (input.dims[axis] != 1) order[*place++] = to[std::ranges::find(from, axis) - from.begin()];
-  }
-  const Layout channels_last = Layout::ChannelsLast(std::ssize(output));
-  return SameBytes(output, Layout::Ordered(order), channels_last) ? channels_last
-                                                                  : Layout::Ordered(order);
-}
-
 class CandidateLister {
  public:
   CandidateLister(const Graph& graph, const LoweringOptions& options)
       : options_(options), offered_(graph.value_count()) {}
 
   absl::StatusOr<std::vector<Choice>> List(const Node& node) {
-    // oneDNN is slow to answer, and seldom beats a simd kernel.
-    asks_onednn_ = options_.backend == Backend::kOneDnn ||
-                   options_.layout == LayoutPreference::kBlocked ||
-                   options_.layout == LayoutPreference::kPlain;
-    const bool has_native_layouts = FindChoices(node);
-    if (!asks_onednn_ && NeedsOneDnn(node)) {
-      asks_onednn_ = true;
-      FindChoices(node);
+    const Problem plain = Problem::Of(node);
+    choices_.clear();
+    if (options_.measured != nullptr && !options_.has_preference() && IsProduct(plain)) {
+      choices_ = options_.measured->For(plain);
     }
-    if (choices_.empty()) {
-      declined_.Update(Unsupported("this build has no kernel for it"));
-      return WithContext(declined_, node.Describe());
-    }
-
-    if (options_.backend) {
-      KeepIfAny(
-          [&](const Choice& c) { return c.is_view || c.kernel->backend == options_.backend; });
-    }
-    if (has_native_layouts && options_.layout != LayoutPreference::kAuto)
-      KeepIfAny([&](const Choice& c) { return HasPreferredLayout(c); });
+    if (choices_.empty()) STROP_RETURN_IF_ERROR(ListByEstimates(node, plain));
     for (const Choice& choice : choices_) {
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         AddLayout(offered_[node.outputs[i]->id], choice.output_layouts[i]);
@@ -113,22 +61,50 @@ class CandidateLister {
   }
 
  private:
+  absl::Status ListByEstimates(const Node& node, const Problem& plain) {
+    // oneDNN is slow to answer, and seldom beats a simd kernel.
+    asks_onednn_ = options_.backend == Backend::kOneDnn ||
+                   options_.layout == LayoutPreference::kBlocked ||
+                   options_.layout == LayoutPreference::kPlain;
+    const bool has_native_layouts = FindChoices(node, plain);
+    if (!asks_onednn_ && NeedsOneDnn(node)) {
+      asks_onednn_ = true;
+      FindChoices(node, plain);
+    }
+    if (choices_.empty()) {
+      declined_.Update(Unsupported("this build has no kernel for it"));
+      return WithContext(declined_, node.Describe());
+    }
+
+    if (options_.backend) {
+      KeepIfAny(
+          [&](const Choice& c) { return c.is_view() || c.kernel->backend == options_.backend; });
+    }
+    if (has_native_layouts && options_.layout != LayoutPreference::kAuto)
+      KeepIfAny([&](const Choice& c) { return HasPreferredLayout(c); });
+    const bool tunable = fast_kernels_ > 1 && IsProduct(plain);
+    for (Choice& choice : choices_) choice.tunable = tunable;
+    return absl::OkStatus();
+  }
+
   // Returns whether the operator has kernels for other layouts than the plain one.
-  bool FindChoices(const Node& node) {
+  bool FindChoices(const Node& node, const Problem& plain) {
     choices_.clear();
     simd_accepted_ = false;
+    fast_kernels_ = 0;
     declined_ = absl::OkStatus();
-    const Problem plain = Problem::Of(node);
     const Layouts arriving = ArrivingLayouts(node);
     if (!node.op->reshapes) AddWithBestKernel(InLayout(plain, {}));
-    AddViews(plain, arriving);
+    AddViews(node, plain, arriving);
     for (const Layout& layout : arriving) {
       if (layout.is_plain()) continue;
-      if (auto restated = RestateInMemoryOrder(node, plain, layout)) {
+      if (auto restated = Place(node, plain, {Placement::Kind::kRestated, layout})) {
         AddWithBestKernel(*std::move(restated));
       }
     }
-    return AddNativeLayouts(plain);
+    const std::vector<Placement> native = NativePlacements(plain);
+    for (size_t i = 1; i < native.size(); ++i) AddWithBestKernel(InLayout(plain, native[i]));
+    return native.size() > 1;
   }
 
   bool NeedsOneDnn(const Node& node) const {
@@ -149,53 +125,16 @@ class CandidateLister {
     return layouts;
   }
 
-  void AddView(const Problem& plain, const Layout& from, const Layout& to) {
-    Choice& view = choices_.emplace_back(InLayout(plain, {}));
-    view.kernel = ReferenceKernel(plain.op->name);
-    view.input_layouts[0] = from;
-    view.output_layouts[0] = to;
-    view.is_view = true;
-  }
-
-  void AddViews(const Problem& plain, const Layouts& arriving) {
-    if (plain.op->reshapes) {
-      for (const Layout& layout : arriving) {
-        const auto reshaped = ReshapedLayout(plain.input(), plain.output().dims, layout);
-        if (reshaped) AddView(plain, layout, *reshaped);
-      }
-    } else if (plain.op->name == "Transpose") {
-      const int64_t rank = plain.input().rank();
-      const Dims permutation = TransposePermutation(plain.attrs, rank);
-      Layouts sources = arriving;
-      AddLayout(sources, Layout::Ordered(permutation));  // Which gives a plain output.
-      for (const Layout& layout : sources) {
-        if (layout.block() != 0) continue;
-        AddView(plain, layout, Layout::Ordered(Permuted(Inverse(permutation), layout.Order(rank))));
+  void AddViews(const Node& node, const Problem& plain, Layouts sources) {
+    if (plain.op->name == "Transpose") {
+      // Which gives a plain output.
+      AddLayout(sources, Layout::Ordered(TransposePermutation(plain.attrs, plain.input().rank())));
+    }
+    for (const Layout& layout : sources) {
+      if (auto view = Place(node, plain, {Placement::Kind::kView, layout})) {
+        choices_.push_back(*std::move(view));
       }
     }
-  }
-
-  bool AddNativeLayouts(const Problem& plain) {
-    LayoutKinds kinds;
-    for (const KernelDef& kernel : KernelsFor(plain.op->name)) {
-      kinds.channels_last |= kernel.layouts.channels_last;
-      kinds.blocked |= kernel.layouts.blocked;
-      kinds.reads_plain |= kernel.layouts.reads_plain;
-    }
-    const int64_t rank = plain.output().rank();
-    if (rank < 3 || rank > 5 || (!kinds.channels_last && !kinds.blocked)) return false;
-    Layouts layouts;
-    if (kinds.channels_last) layouts.push_back(Layout::ChannelsLast(rank));
-    // A block is one vector of floats.
-    if (kinds.blocked) layouts.push_back(Layout::Blocked(ActiveIsa() >= Isa::kAvx512 ? 16 : 8));
-    for (const Layout& layout : layouts) {
-      Choice choice = InLayout(plain, layout);
-      AddWithBestKernel(choice);
-      if (!kinds.reads_plain) continue;
-      choice.input_layouts[0] = choice.problem.inputs[0].layout = Layout();
-      AddWithBestKernel(std::move(choice));
-    }
-    return true;
   }
 
   void AddWithBestKernel(Choice choice) {
@@ -204,12 +143,9 @@ class CandidateLister {
       return std::pair(kernel.backend != options_.backend, seconds);
     };
     for (const KernelDef& kernel : KernelsFor(problem.op->name)) {
-      if (!MayFallBackTo(kernel.backend)) continue;
-      if (problem.has_input(0) && problem.input().layout != problem.output().layout &&
-          !kernel.layouts.reads_plain) {
-        continue;
-      }
+      if (!MayFallBackTo(kernel.backend) || !ReadsInputLayout(kernel, problem)) continue;
       const absl::StatusOr<double> seconds = Estimate(kernel, problem);
+      fast_kernels_ += seconds.ok() && kernel.backend != Backend::kReference;
       simd_accepted_ |= seconds.ok() && kernel.backend == Backend::kSimd;
       if (!seconds.ok()) {
         if (kernel.backend == Backend::kReference) declined_.Update(seconds.status());
@@ -265,6 +201,8 @@ class CandidateLister {
   absl::Status declined_;
   bool asks_onednn_ = false;
   bool simd_accepted_ = false;
+  // How many but the reference take it, in some layout.
+  int fast_kernels_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,25 @@
 
 namespace strop {
 
+// How a node meets memory.
+struct Placement {
+  // Stored plans hold these numbers.
+  enum class Kind : uint8_t {
+    // Its data inputs and its outputs have the layout, and the kernel knows it.
+    kNative,
+    // The same, but input 0 stays plain.
+    kFromPlain,
+    // Its data has the layout, and the kernel is given a plain problem in the order of memory.
+    kRestated,
+    // Input 0 has the layout. The output is its memory, read another way, and nothing runs.
+    kView,
+  };
+  Kind kind = Kind::kNative;
+  Layout layout;
+
+  friend bool operator==(const Placement&, const Placement&) = default;
+};
+
 // One way to run a node.
 struct Choice {
   const KernelDef* kernel = nullptr;
@@ -15,10 +34,14 @@ struct Choice {
   std::vector<Layout> input_layouts;
   std::vector<Layout> output_layouts;
   double seconds = 0;
-  // The output is input 0's memory, read another way, and nothing runs.
-  bool is_view = false;
+  Placement placement;
   // The kernel treats spare channels as data, so they must be zeroed after it.
   bool dirties_spare_channels = false;
+  // As in Step.
+  bool tuned = false;
+  bool tunable = false;
+
+  bool is_view() const { return placement.kind == Placement::Kind::kView; }
 };
 
 }  // namespace strop

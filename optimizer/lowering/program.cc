@@ -55,7 +55,9 @@ class ProgramWriter {
     Step step{node.name, node.sources, choice.kernel, std::move(choice.problem)};
     step.result = OperandIn(*node.output(), choice.output_layouts[0]);
     if (node.input(0)) step.argument = OperandIn(*node.input(0), choice.input_layouts[0]);
-    if (choice.is_view) {
+    step.tuned = choice.tuned;
+    step.tunable = choice.tunable;
+    if (choice.is_view()) {
       const int slot = SlotOf(*node.input(0), choice.input_layouts[0]);
       forms_[node.output()->id] = {{choice.output_layouts[0], slot}};
       step.kernel.detail = "view";
@@ -162,14 +164,18 @@ class ProgramWriter {
 
 }  // namespace
 
-absl::StatusOr<Program> Lower(const Graph& graph, const LoweringOptions& options, int threads,
-                              WeightCache& weights) {
+absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions& options,
+                                       int threads) {
   if (threads > 1 && !GainsFromThreads(graph)) threads = 1;
   const ThreadScope scope(threads);
   STROP_ASSIGN_OR_RETURN(auto candidates, ListCandidates(graph, options));
-  std::vector<Choice> choices = SearchLayouts(graph, std::move(candidates));
-  ProgramWriter writer(graph, threads, weights);
-  auto choice = choices.begin();
+  return Schedule{SearchLayouts(graph, std::move(candidates)), threads};
+}
+
+absl::StatusOr<Program> Lower(const Graph& graph, Schedule schedule, WeightCache& weights) {
+  const ThreadScope scope(schedule.threads);
+  ProgramWriter writer(graph, schedule.threads, weights);
+  auto choice = schedule.choices.begin();
   for (const Node& node : graph.nodes()) {
     STROP_RETURN_IF_ERROR(writer.AddNode(node, std::move(*choice++)));
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "optimizer/lowering/choice.h"
 #include "optimizer/lowering/options.h"
 
 namespace strop {
@@ -40,6 +41,10 @@ struct Step {
   // reads a value and makes none.
   std::vector<int> reads;
   std::vector<StepValue> makes;
+  // Its kernel was picked from measured times.
+  bool tuned = false;
+  // It is a convolution or product with several candidates.
+  bool tunable = false;
 };
 
 struct ProgramOutput {
@@ -60,9 +65,18 @@ struct Program {
   double preparing_seconds = 0;
 };
 
-// Chooses kernels and layouts, adds the ConvertLayout steps, and prepares everything. Every size in
-// the graph must be known.
-absl::StatusOr<Program> Lower(const Graph& graph, const LoweringOptions& options, int threads,
-                              WeightCache& weights);
+// How each node of a graph is to run.
+struct Schedule {
+  std::vector<Choice> choices;
+  // 1 if the graph is too small to gain from more.
+  int threads = 1;
+};
+
+// Chooses kernels and layouts. Every size in the graph must be known.
+absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions& options,
+                                       int threads);
+
+// Adds the ConvertLayout steps, and prepares everything.
+absl::StatusOr<Program> Lower(const Graph& graph, Schedule schedule, WeightCache& weights);
 
 }  // namespace strop

@@ -18,6 +18,8 @@ struct strop_options {
   strop::LoadOptions load;
   strop::LoweringOptions lowering;
   strop::Precision precision = strop::Precision::kAuto;
+  // Empty for none.
+  std::string tuning_cache;
 };
 
 // A port, and the lists that the C API lends in a form other than the port's own.

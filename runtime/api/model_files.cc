@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "kernels/registry.h"
+#include "optimizer/tuning/cache_file.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "schema/formats/strop/writer.h"
@@ -16,10 +17,14 @@ constexpr uintptr_t kBorrowAlignment = 16;
 absl::StatusOr<strop_model*> NewModel(
     const strop_options* given,
     absl::FunctionRef<absl::StatusOr<LoadedModel>(const LoadOptions&)> load) {
-  const strop_options options = given != nullptr ? *given : strop_options();
+  strop_options options = given != nullptr ? *given : strop_options();
   STROP_ASSIGN_OR_RETURN(LoadedModel loaded, load(options.load));
   if (const auto backend = options.lowering.backend; backend && !HasBackend(*backend)) {
     Warn(absl::StrCat("this build has no ", NameOf(*backend), " back end, so others are used"));
+  }
+  if (!options.tuning_cache.empty()) {
+    options.lowering.measured = std::make_shared<TunedChoices>(
+        ReadTuningCache(options.tuning_cache), PlaceOfWeights(WeightTraffic(loaded.definition)));
   }
   return new strop_model(std::move(loaded), options);
 }

@@ -72,6 +72,13 @@ strop_status strop_options_set_precision(strop_options* options, const char* nam
   });
 }
 
+strop_status strop_options_set_tuning_cache(strop_options* options, const char* path) {
+  return Guarded({{options, "options handle"}, {path, "path"}}, [&] {
+    options->tuning_cache = path;
+    return absl::OkStatus();
+  });
+}
+
 strop_status strop_options_set_optimize(strop_options* options, bool optimize) {
   return Guarded({{options, "options handle"}}, [&] {
     options->load.optimize = optimize;

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <fstream>
 #include <map>
 
@@ -26,6 +27,23 @@ std::string ProcessorName() {
   if (!first_core.contains("model name")) return "unknown processor";
   return absl::StrCat(first_core["model name"], " (family ", first_core["cpu family"], ", model ",
                       first_core["model"], ")");
+}
+
+const CacheSizes& ProcessorCaches() {
+  static const CacheSizes kSizes = [] {
+    CacheSizes sizes{.core_bytes = 512 << 10};
+    for (int index = 0;; ++index) {
+      const std::string folder = absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", index);
+      int level = 0;
+      size_t kilobytes = 0;
+      if (!(std::ifstream(folder + "/level") >> level)) break;
+      if (level < 2 || !(std::ifstream(folder + "/size") >> kilobytes)) continue;
+      (level == 2 ? sizes.core_bytes : sizes.shared_bytes) = kilobytes << 10;
+    }
+    sizes.shared_bytes = std::max(sizes.shared_bytes, sizes.core_bytes);
+    return sizes;
+  }();
+  return kSizes;
 }
 
 ArmFeatureSet ArmFeatures() {

@@ -1,12 +1,23 @@
 // What only the operating system can tell about the processor.
 #pragma once
 
+#include <cstddef>
 #include <string>
 
 namespace strop {
 
 // For people, and to tell one design from another: "AMD EPYC (family 25, model 17)".
 std::string ProcessorName();
+
+struct CacheSizes {
+  // The second level, which most designs give each core.
+  size_t core_bytes = 0;
+  // The last level.
+  size_t shared_bytes = 0;
+};
+
+// Of the first core. Modest guesses where the system does not tell.
+const CacheSizes& ProcessorCaches();
 
 struct ArmFeatureSet {
   // With fused multiply-add.

@@ -152,6 +152,7 @@ TEST(ApiErrors, NullHandlesAreRefused) {
            strop_options_set_threads(nullptr, 1),
            strop_options_set_backend(nullptr, "auto"),
            strop_options_set_precision(nullptr, "auto"),
+           strop_options_set_tuning_cache(nullptr, ""),
            strop_options_set_optimize(nullptr, true),
            strop_options_disable_pass(nullptr, ""),
            strop_options_pin_shape(nullptr, "x", nullptr, 0),

@@ -9,8 +9,8 @@
 namespace strop {
 namespace {
 
-constexpr LoweringOptions kChannelsLast = {.layout = LayoutPreference::kChannelsLast};
-constexpr LoweringOptions kBlocked = {.layout = LayoutPreference::kBlocked};
+const LoweringOptions kChannelsLast = {.layout = LayoutPreference::kChannelsLast};
+const LoweringOptions kBlocked = {.layout = LayoutPreference::kBlocked};
 
 class Lowering : public testing::Test, public TestGraph {
  protected:

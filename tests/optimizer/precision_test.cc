@@ -55,7 +55,9 @@ class PrecisionTest : public testing::Test, public TestGraph {
                         tolerance));
     WeightCache weights;
     std::vector<std::string> names;
-    const Program program = Must(Lower(model->planner(0).graph(), options, 1, weights));
+    const Program program =
+        Must(Lower(model->planner(0).graph(),
+                   Must(ChooseKernels(model->planner(0).graph(), options, 1)), weights));
     for (const Step& step : program.steps) {
       if (step.kernel.run && step.def->op != "ConvertLayout") names.push_back(step.def->Name());
     }

@@ -17,8 +17,10 @@ constexpr int kLoaderStackLevel = 3;
 std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_content, int threads,
                                            const std::string& backend, const std::string& precision,
                                            bool optimize,
-                                           const std::map<std::string, Sizes>& shapes) {
+                                           const std::map<std::string, Sizes>& shapes,
+                                           const nb::bytes& tuning_cache) {
   Options options;
+  options.SetTuningCache({tuning_cache.c_str(), tuning_cache.size()});
   options.SetThreads(threads).SetBackend(backend).SetPrecision(precision).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
   const std::string_view bytes(source.c_str(), source.size());

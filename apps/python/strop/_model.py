@@ -114,6 +114,7 @@ def open_session(
     optimize: bool = True,
     shapes: Shapes | None = None,
     precision: str = "auto",
+    tuning_cache: FileName | None = None,
 ) -> _native.Session:
     if isinstance(source, bytes | bytearray | memoryview):
         # Python's bytes cannot change, so the model reads them in place.
@@ -128,7 +129,10 @@ def open_session(
     }
     threads, backend = c_integer(threads, 32, "threads"), c_text(backend, "the back end")
     precision = c_text(precision, "the precision")
-    return _native.load(data, is_content, threads, backend, precision, bool(optimize), pinned)
+    cache = b"" if tuning_cache is None else encode_path(tuning_cache)
+    return _native.load(
+        data, is_content, threads, backend, precision, bool(optimize), pinned, cache
+    )
 
 
 def load(
@@ -139,6 +143,7 @@ def load(
     precision: str = "auto",
     optimize: bool = True,
     shapes: Shapes | None = None,
+    tuning_cache: FileName | None = None,
 ) -> Model:
     """Loads a .tflite, .onnx or .strop model from a path, or from the file's bytes.
 
@@ -149,8 +154,9 @@ def load(
             bf16 only where the model has it.
         optimize: Whether to run the graph optimizer.
         shapes: Fixes the shapes of inputs, by name, so that more can be optimized.
+        tuning_cache: A file that `strop tune` has filled, whose times then pick the kernels.
     """
-    return Model(open_session(source, threads, backend, optimize, shapes, precision))
+    return Model(open_session(source, threads, backend, optimize, shapes, precision, tuning_cache))
 
 
 def convert(

@@ -53,5 +53,6 @@ def load(
     precision: str,
     optimize: bool,
     shapes: Mapping[str, Sequence[int]],
+    tuning_cache: bytes,
     /,
 ) -> Session: ...

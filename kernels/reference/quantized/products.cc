@@ -1,6 +1,6 @@
 // Integer convolutions and matrix products.
-#include "kernels/core/parallel.h"
 #include "kernels/reference/convolution_terms.h"
+#include "kernels/reference/output_sample.h"
 #include "kernels/reference/quantized/quantized.h"
 #include "schema/ops/matrix.h"
 #include "schema/ops/quantized/quantized.h"
@@ -50,7 +50,7 @@ class IntegerProduct {
 template <bool kTransposed>
 void ConvolveIntegers(const KernelCall& call, const IntegerProduct& product) {
   const ConvolutionTerms terms(call.problem);
-  ParallelFor(call.output().count(), terms.per_output(), [&](Share share) {
+  ForEachOutput(call, terms.per_output(), [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t zero_point = product.WeightZeroPoint(terms.Channel(i));
       int64_t sum = 0;
@@ -63,7 +63,7 @@ void ConvolveIntegers(const KernelCall& call, const IntegerProduct& product) {
 
 void MultiplyIntegers(const KernelCall& call, const IntegerProduct& product) {
   const MatrixProduct shape = MatrixProduct::Of(call.problem);
-  ParallelFor(call.output().count(), shape.k, [&](Share share) {
+  ForEachOutput(call, shape.k, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t column = i % shape.n;
       const Dims batch = IndexAt(i / shape.n / shape.m, shape.batch);

@@ -88,6 +88,10 @@ STROP_API strop_status strop_options_set_backend(strop_options* options, const c
 /* The type of convolutions and matrix products on floats: "auto" (the default), "f32" or "bf16".
  * "auto" uses bf16 only where the model has it. Inputs and outputs keep their types. */
 STROP_API strop_status strop_options_set_precision(strop_options* options, const char* name);
+/* A file that `strop tune` has filled, whose measured times then pick the kernels. It is read when
+ * a model is loaded and never written; a missing or damaged one gives a warning. The default, "",
+ * is none. */
+STROP_API strop_status strop_options_set_tuning_cache(strop_options* options, const char* path);
 /* On by default. */
 STROP_API strop_status strop_options_set_optimize(strop_options* options, bool optimize);
 /* Turns off one pass of the optimizer. The error for an unknown name lists them all. */

@@ -232,6 +232,9 @@ class Options : public wrapping::Owner<strop_options, strop_options_free> {
   Options& SetPrecision(const std::string& name) {
     return Chain(strop_options_set_precision(get(), name.c_str()));
   }
+  Options& SetTuningCache(const std::string& path) {
+    return Chain(strop_options_set_tuning_cache(get(), path.c_str()));
+  }
   Options& SetOptimize(bool optimize) { return Chain(strop_options_set_optimize(get(), optimize)); }
   Options& DisablePass(const std::string& name) {
     return Chain(strop_options_disable_pass(get(), name.c_str()));

@@ -1,0 +1,119 @@
+#include "optimizer/lowering/placement.h"
+
+#include <algorithm>
+
+#include "kernels/registry.h"
+#include "optimizer/lowering/restate.h"
+#include "schema/ops/op_def.h"
+#include "schema/ops/transpose.h"
+
+namespace strop {
+namespace {
+
+// The layout that a reshape's output has if nothing moves. Beyond the plain layout that works only
+// if it adds and removes axes of size 1.
+std::optional<Layout> ReshapedLayout(const Operand& input, const Dims& output,
+                                     const Layout& layout) {
+  if (layout.is_plain()) return layout;
+  const auto long_axes = [](const Dims& dims) {
+    Dims axes;
+    for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+      if (dims[axis] != 1) axes.push_back(axis);
+    }
+    return axes;
+  };
+  const Dims from = long_axes(input.dims);
+  const Dims to = long_axes(output);
+  if (layout.block() != 0 || Permuted(input.dims, from) != Permuted(output, to))
+    return std::nullopt;
+  Dims order = AllAxes(std::ssize(output));
+  const auto* place = to.begin();
+  for (const int64_t axis : layout.Order(input.rank())) {
+    if (input.dims[axis] != 1) order[*place++] = to[std::ranges::find(from, axis) - from.begin()];
+  }
+  const Layout channels_last = Layout::ChannelsLast(std::ssize(output));
+  return SameBytes(output, Layout::Ordered(order), channels_last) ? channels_last
+                                                                  : Layout::Ordered(order);
+}
+
+std::optional<Layout> ViewedLayout(const Problem& plain, const Layout& layout) {
+  if (plain.op->reshapes) return ReshapedLayout(plain.input(), plain.output().dims, layout);
+  if (plain.op->name != "Transpose" || layout.block() != 0) return std::nullopt;
+  const int64_t rank = plain.input().rank();
+  return Layout::Ordered(
+      Permuted(Inverse(TransposePermutation(plain.attrs, rank)), layout.Order(rank)));
+}
+
+std::optional<Choice> AsView(const Problem& plain, const Layout& layout) {
+  const std::optional<Layout> viewed = ViewedLayout(plain, layout);
+  if (!viewed) return std::nullopt;
+  Choice view = InLayout(plain, {});
+  view.kernel = ReferenceKernel(plain.op->name);
+  view.input_layouts[0] = layout;
+  view.output_layouts[0] = *viewed;
+  return view;
+}
+
+}  // namespace
+
+std::vector<Placement> NativePlacements(const Problem& plain) {
+  std::vector<Placement> placements = {{}};
+  const int64_t rank = plain.output().rank();
+  if (rank < 3 || rank > 5) return placements;
+  LayoutKinds kinds;
+  for (const KernelDef& kernel : KernelsFor(plain.op->name)) {
+    kinds.channels_last |= kernel.layouts.channels_last;
+    kinds.blocked |= kernel.layouts.blocked;
+    kinds.reads_plain |= kernel.layouts.reads_plain;
+  }
+  const auto add = [&](const Layout& layout) {
+    placements.push_back({Placement::Kind::kNative, layout});
+    if (kinds.reads_plain) placements.push_back({Placement::Kind::kFromPlain, layout});
+  };
+  if (kinds.channels_last) add(Layout::ChannelsLast(rank));
+  // A block is one vector of floats.
+  if (kinds.blocked) add(Layout::Blocked(ActiveIsa() >= Isa::kAvx512 ? 16 : 8));
+  return placements;
+}
+
+Choice InLayout(const Problem& plain, const Placement& placement) {
+  Choice choice{.problem = plain, .placement = placement};
+  choice.input_layouts.reserve(plain.inputs.size());
+  for (size_t i = 0; i < plain.inputs.size(); ++i) {
+    const bool stays_plain = i == 0 && placement.kind == Placement::Kind::kFromPlain;
+    if (plain.has_input(i) && plain.op->IsDataInput(i) && !stays_plain) {
+      choice.problem.inputs[i].layout = placement.layout;
+    }
+    choice.input_layouts.push_back(choice.problem.inputs[i].layout);
+  }
+  for (Operand& output : choice.problem.outputs) output.layout = placement.layout;
+  choice.output_layouts.assign(plain.outputs.size(), placement.layout);
+  return choice;
+}
+
+std::optional<Choice> Place(const Node& node, const Problem& plain, const Placement& placement) {
+  std::optional<Choice> choice;
+  if (placement.kind == Placement::Kind::kView) {
+    choice = AsView(plain, placement.layout);
+  } else if (placement.kind == Placement::Kind::kRestated) {
+    choice = RestateInMemoryOrder(node, plain, placement.layout);
+  } else if (!node.op->reshapes && std::ranges::count(NativePlacements(plain), placement) > 0) {
+    choice = InLayout(plain, placement);
+  }
+  if (choice) choice->placement = placement;
+  return choice;
+}
+
+bool ReadsInputLayout(const KernelDef& kernel, const Problem& problem) {
+  return !problem.has_input(0) || problem.input().layout == problem.output().layout ||
+         kernel.layouts.reads_plain;
+}
+
+bool IsProduct(const Problem& problem) {
+  const OpDef& op = *problem.op;
+  if (op.has_epilogue() || op.main_op == nullptr || op.elementwise) return op.has_epilogue();
+  const OpDef* main = FindOp(op.main_op(problem));
+  return main != nullptr && main->has_epilogue();
+}
+
+}  // namespace strop

@@ -1,0 +1,115 @@
+#include "optimizer/tuning/answer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "kernels/core/weight_cache.h"
+#include "kernels/reference/output_sample.h"
+#include "kernels/registry.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// About a millisecond of the reference's time.
+constexpr double kMostReferenceOperations = 400e3;
+constexpr int64_t kFewestSamples = 128;
+constexpr int64_t kMostSamples = 4096;
+
+Tensor NoiseFor(const Operand& operand, std::minstd_rand& random) {
+  // A prime, so that no row or plane repeats its neighbour.
+  constexpr int64_t kPeriod = 4099;
+  const double low = operand.type == DataType::kU8 || operand.type == DataType::kU16 ? 0 : -1;
+  const double scale = IsFloat(operand.type) ? 1 : 127;
+  std::uniform_real_distribution<double> noise(low * scale, (low + 2) * scale);
+  Tensor tensor = Tensor::Allocate(operand.type, operand.dims);
+  const ElementWriter<double> writer(operand.type, tensor.mutable_data());
+  for (int64_t i = 0; i < std::min(kPeriod, tensor.count()); ++i) writer.Set(i, noise(random));
+  auto* bytes = tensor.mutable_data<std::byte>();
+  const size_t period = kPeriod * SizeOf(operand.type);
+  for (size_t done = period, size = tensor.bytes().size(); done < size; done += period) {
+    std::memcpy(bytes + done, bytes, std::min(period, size - done));
+  }
+  return tensor;
+}
+
+std::vector<int64_t> SampleOf(const Problem& problem, std::minstd_rand& random) {
+  const int64_t count = problem.output().count();
+  const double affordable =
+      kMostReferenceOperations * static_cast<double>(count) / std::max(problem.Operations(), 1.0);
+  std::vector<int64_t> indices(std::min(
+      count, static_cast<int64_t>(std::clamp<double>(affordable, kFewestSamples, kMostSamples))));
+  std::iota(indices.begin(), indices.end(), 0);
+  if (std::ssize(indices) == count) return indices;
+  std::uniform_int_distribution<int64_t> anywhere(0, count - 1);
+  std::generate(indices.begin() + 1, indices.end(), [&] { return anywhere(random); });
+  indices.back() = count - 1;
+  return indices;
+}
+
+// As a share of the largest output. A wrong kernel is off by far more than any order of summing.
+double ToleranceFor(DataType type) {
+  if (!IsFloat(type)) return 0;
+  return SizeOf(type) == 2 ? 0x1p-6 : 2e-4;
+}
+
+}  // namespace
+
+absl::StatusOr<KnownAnswer> KnownAnswer::For(const Problem& plain) {
+  KnownAnswer answer;
+  std::minstd_rand random;
+  std::vector<const void*> sources;
+  for (const Operand& input : plain.inputs) {
+    answer.inputs_.push_back(!input.present   ? Tensor()
+                             : input.constant ? input.constant.Load()
+                                              : NoiseFor(input, random));
+    sources.push_back(input.present ? answer.inputs_.back().data() : nullptr);
+  }
+  OutputSample sample;
+  sample.indices = answer.indices_ = SampleOf(plain, random);
+
+  WeightCache weights;
+  STROP_ASSIGN_OR_RETURN(const Kernel reference,
+                         ReferenceKernel(plain.op->name)->Prepare(plain, weights));
+  Tensor output = Tensor::Allocate(plain.output().type, plain.output().dims);
+  const std::shared_ptr<std::byte> scratch = AllocateAligned(reference.scratch_bytes);
+  STROP_RETURN_IF_ERROR(
+      reference.run({plain, sources, {output.mutable_data()}, scratch.get(), &sample}));
+
+  double largest = 1;
+  for (const int64_t index : answer.indices_) {
+    const double value = answer.expected_.emplace_back(output.Read<double>()[index]);
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  answer.tolerance_ = largest * ToleranceFor(output.type());
+  return answer;
+}
+
+// Kernels differ in what their activations make of NaN.
+bool KnownAnswer::IsClose(double actual, double expected) const {
+  return std::abs(actual - expected) <= tolerance_ || !std::isfinite(expected);
+}
+
+bool KnownAnswer::IsCloseThroughout(const Tensor& actual, const Tensor& expected) const {
+  if (actual == expected) return true;
+  const auto is_close = [this](double a, double b) { return IsClose(a, b); };
+  if (actual.type() != DataType::kF32) {
+    return std::ranges::equal(actual.ToDoubles(), expected.ToDoubles(), is_close);
+  }
+  const auto* floats = actual.data<float>();
+  return std::equal(floats, floats + actual.count(), expected.data<float>(), is_close);
+}
+
+bool KnownAnswer::Accepts(const Tensor& output) {
+  const ElementReader<double> actual = output.Read<double>();
+  for (size_t i = 0; i < indices_.size(); ++i) {
+    if (!IsClose(actual[indices_[i]], expected_[i])) return false;
+  }
+  if (accepted_) return IsCloseThroughout(output, *accepted_);
+  accepted_ = output;
+  return true;
+}
+
+}  // namespace strop

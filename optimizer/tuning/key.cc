@@ -1,0 +1,122 @@
+#include "optimizer/tuning/key.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+
+#include "kernels/core/cpu.h"
+#include "kernels/core/parallel.h"
+#include "kernels/core/processor.h"
+#include "kernels/onednn/onednn.h"
+#include "schema/ops/op_def.h"
+#include "schema/ops/quantized/quantized.h"
+#include "schema/os/processor.h"
+
+namespace strop {
+namespace {
+
+size_t GraphWeightTraffic(const Graph& graph) {
+  size_t bytes = 0;
+  for (const Node& node : graph.nodes()) {
+    for (const auto& [name, value] : node.attrs) {
+      if (const auto* inner = std::get_if<std::shared_ptr<const Graph>>(&value)) {
+        bytes += GraphWeightTraffic(**inner);
+      }
+    }
+    // Others, such as a look-up in an embedding, read little of their constants. Weights that are
+    // stored in fewer bits come from a node, and are widened before the first run.
+    if (node.op->operations == nullptr) continue;
+    for (const Value* input : node.inputs) {
+      if (input == nullptr || !input->dims()) continue;
+      const bool is_widened = input->producer != nullptr && input->producer->op->elementwise;
+      if (!(is_widened ? input->producer->input(0) : input)->constant) continue;
+      bytes += ElementCount(*input->dims()) * SizeOf(input->type.element);
+    }
+  }
+  return bytes;
+}
+
+std::string OperandsText(const std::vector<Operand>& operands) {
+  return absl::StrJoin(operands, ", ", [](std::string* text, const Operand& operand) {
+    if (!operand.present) return absl::StrAppend(text, "none");
+    absl::StrAppend(text, NameOf(operand.type), " ", ToString(operand.dims), " ",
+                    operand.constant ? "constant" : operand.layout.Name(operand.rank()));
+  });
+}
+
+// Scales, zero points and bounds change the result, and not the work.
+bool ChangesTheWork(const Attributes::Entry& attribute) {
+  const auto& [name, value] = attribute;
+  if (KindOf(value) == AttributeKind::kFloats || absl::EndsWith(name, "zero_points")) return false;
+  if (KindOf(value) == AttributeKind::kFloat) return !absl::StartsWith(name, "activation");
+  if (const auto* list = std::get_if<Dims>(&value); list != nullptr && list->empty()) return false;
+  return name != "output" && name != "sum_output";
+}
+
+// Only such weights can be multiplied as bytes.
+bool HasCentredByteWeights(const Problem& problem) {
+  const int64_t middle = problem.input(kWeightsInput).type == DataType::kI8 ? 0 : 128;
+  if (!problem.has_input(kWeightZeroPointInput)) return middle == 0;
+  const Constant& zeros = problem.input(kWeightZeroPointInput).constant;
+  return zeros && std::ranges::count(zeros.Load().ToInts(), middle) == zeros.count();
+}
+
+std::string ProblemText(const Problem& problem) {
+  std::string text = absl::StrCat(problem.op->name, "(", OperandsText(problem.inputs), ") -> ",
+                                  OperandsText(problem.outputs));
+  for (const Attributes::Entry& attribute : problem.attrs) {
+    if (!ChangesTheWork(attribute)) continue;
+    absl::StrAppend(&text, " ", attribute.first, "=", AttributeText(attribute.second));
+  }
+  if (kByteTypes.Contains(problem.input(kWeightsInput).type) && HasCentredByteWeights(problem)) {
+    text += " centred";
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::string_view NameOf(WeightPlace place) {
+  constexpr std::array<absl::string_view, 3> kNames = {"core-cache", "shared-cache", "memory"};
+  return kNames[static_cast<int>(place)];
+}
+
+size_t WeightTraffic(const ModelDefinition& model) {
+  size_t bytes = 0;
+  for (const Signature& signature : model.signatures) {
+    bytes = std::max(bytes, GraphWeightTraffic(signature.graph));
+  }
+  return bytes;
+}
+
+WeightPlace PlaceOfWeights(size_t traffic) {
+  // The other half is left to activations, and to packed forms that are larger than the weights.
+  if (traffic <= ProcessorCaches().core_bytes / 2) return WeightPlace::kCoreCache;
+  return traffic <= ProcessorCaches().shared_bytes / 2 ? WeightPlace::kSharedCache
+                                                       : WeightPlace::kMemory;
+}
+
+const std::string& DeviceIdentifier() {
+  static const std::string& identifier = *new std::string(absl::StrCat(
+      Printable(ProcessorName()), ", ", NameOf(ActiveIsa()), HasArmDotProduct() ? " with dot" : "",
+      ", caches ", ProcessorCaches().core_bytes >> 10, "K and ",
+      ProcessorCaches().shared_bytes >> 10, "K, ",
+      OneDnnVersion().empty() ? "no oneDNN" : "oneDNN ", OneDnnVersion()));
+  return identifier;
+}
+
+TuningKey TuningKey::Of(const Problem& problem, WeightPlace weights) {
+  return {.device = DeviceIdentifier(),
+          .threads = ThreadCount(),
+          .weights = weights,
+          .problem = ProblemText(problem)};
+}
+
+std::string TuningKey::ToString() const {
+  return absl::StrCat(problem, "; threads ", threads, "; weights in ", NameOf(weights), "; ",
+                      device, "; version ", version);
+}
+
+}  // namespace strop

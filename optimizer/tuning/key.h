@@ -1,0 +1,48 @@
+#pragma once
+
+#include <compare>
+#include <string>
+
+#include "schema/graph/model_definition.h"
+#include "schema/ops/problem.h"
+
+namespace strop {
+
+// Raise it when kernels change so much that old times would pick the wrong one.
+inline constexpr int kTuningVersion = 1;
+
+// Where a layer finds its weights when its turn comes round again.
+enum class WeightPlace : uint8_t { kCoreCache, kSharedCache, kMemory };
+absl::string_view NameOf(WeightPlace place);
+
+// The bytes of weights that one run of the model reads.
+size_t WeightTraffic(const ModelDefinition& model);
+WeightPlace PlaceOfWeights(size_t traffic);
+
+// The CPU's model, its features under the limit, its caches, and oneDNN's version.
+const std::string& DeviceIdentifier();
+
+// Everything that can change which kernel is fastest.
+struct TuningKey {
+  int version = kTuningVersion;
+  std::string device;
+  int threads = 1;
+  WeightPlace weights = WeightPlace::kMemory;
+  // One line. For each operand its type, sizes (so batch, channels, picture and filter) and layout,
+  // and whether it is a constant; then stride, dilation, padding, groups, activation and the like.
+  std::string problem;
+
+  // On this device, at the current ThreadCount().
+  static TuningKey Of(const Problem& problem, WeightPlace weights);
+
+  std::string ToString() const;
+
+  friend auto operator<=>(const TuningKey&, const TuningKey&) = default;
+  template <typename State>
+  friend State AbslHashValue(State state, const TuningKey& key) {
+    return State::combine(std::move(state), key.version, key.device, key.threads, key.weights,
+                          key.problem);
+  }
+};
+
+}  // namespace strop

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "optimizer/lowering/choice.h"
+#include "optimizer/lowering/options.h"
+#include "optimizer/tuning/key.h"
+
+namespace strop {
+
+struct KernelTime {
+  // As KernelDef::Name().
+  std::string kernel;
+  // By the clock.
+  double seconds = 0;
+  // The cost model would pick this kernel.
+  bool is_default = false;
+
+  friend bool operator==(const KernelTime&, const KernelTime&) = default;
+};
+
+// A node has an entry for each of its native placements, empty where nothing was worth timing.
+using TuningResults = std::map<TuningKey, std::vector<KernelTime>>;
+
+// The results as lowering reads them, for one model.
+class TunedChoices final : public MeasuredChoices {
+ public:
+  TunedChoices(TuningResults results, WeightPlace weights)
+      : results_(std::move(results)), weights_(weights) {}
+
+  std::vector<Choice> For(const Problem& plain) const override;
+
+ private:
+  TuningResults results_;
+  WeightPlace weights_;
+};
+
+}  // namespace strop

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "optimizer/tuning/contest.h"
+
+namespace strop {
+
+struct TuningProgress {
+  // Of the distinct problems; `done` includes any that could not be timed.
+  int done = 0;
+  int total = 0;
+  // The latest node, and what it took with the cost model's kernel and with the fastest.
+  std::string node;
+  KernelTime usual;
+  KernelTime fastest;
+};
+
+// Tunes the convolutions and matrix products of one model, the most expensive first.
+class Tuner {
+ public:
+  // `weight_traffic` is the model's.
+  Tuner(size_t weight_traffic, TuningClock& clock)
+      : weights_(PlaceOfWeights(weight_traffic)), clock_(clock), contest_(weight_traffic, clock) {}
+
+  // Every size in the graph must be known.
+  absl::Status AddGraph(const Graph& graph, int threads);
+  int problem_count() const { return static_cast<int>(problems_.size()); }
+  int tuned_count() const { return tuned_count_; }
+
+  // Problems that `known` has are timed again only after all others.
+  TuningResults Run(double deadline, const TuningResults& known = {},
+                    const std::function<void(const TuningProgress&)>& report = nullptr);
+
+ private:
+  struct DistinctProblem {
+    TuningTask task;
+    std::string node;
+    // By the cost model, for all the nodes that pose it.
+    double seconds = 0;
+  };
+
+  WeightPlace weights_;
+  TuningClock& clock_;
+  Contest contest_;
+  std::map<TuningKey, DistinctProblem> problems_;
+  int tuned_count_ = 0;
+};
+
+}  // namespace strop

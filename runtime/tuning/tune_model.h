@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "optimizer/tuning/tuner.h"
+#include "runtime/tuning/rehearsal.h"
+
+namespace strop {
+
+struct TuningRequest {
+  double budget_seconds = 60;
+  // As for Tuner::Run.
+  TuningResults known;
+  std::function<void(const TuningProgress&)> report;
+};
+
+struct TuningOutcome {
+  // What this call measured.
+  TuningResults results;
+  // For lowering: those, and what was known before.
+  LoweringOptions options;
+  int problem_count = 0;
+  int tuned_count = 0;
+  // Nodes that now have another kernel or layout.
+  int changed_count = 0;
+  // Of one whole run.
+  double untuned_seconds = 0;
+  double tuned_seconds = 0;
+};
+
+// Tunes the problems that the call poses, then times the whole model with and without the results.
+// If they make it no faster, only the times of the cost model's picks are kept.
+absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequest& request,
+                                        TuningClock& clock);
+
+}  // namespace strop
