@@ -22,6 +22,7 @@ class GraphRunner::Frame {
     const Program& program = plan_->program;
     slots_.resize(program.slots.size());
     for (const Step& step : program.steps) {
+      uses_onednn_ |= step.kernel.run && step.def->backend == Backend::kOneDnn;
       states_.push_back(step.kernel.new_state ? step.kernel.new_state() : nullptr);
       step_inputs_.resize(std::max(step_inputs_.size(), step.inputs.size()));
       step_outputs_.resize(std::max(step_outputs_.size(), step.outputs.size()));
@@ -87,6 +88,7 @@ class GraphRunner::Frame {
   absl::Status RunSteps(const RunContext& context, std::byte* arena) {
     const Program& program = plan_->program;
     const ThreadScope threads(program.threads);
+    const OneDnnTeamScope team(uses_onednn_);
     const FloatModeScope mode(RunningFloatMode());
     if constexpr (kObserved) context.observer->EnterPlan(plan_, slots_);
     for (size_t i = 0;; ++i) {
@@ -113,6 +115,7 @@ class GraphRunner::Frame {
   }
 
   std::shared_ptr<const Plan> plan_;
+  bool uses_onednn_ = false;
   std::vector<void*> slots_;
   std::vector<std::unique_ptr<KernelState>> states_;
   std::vector<const void*> step_inputs_;

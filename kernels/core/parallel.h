@@ -1,5 +1,4 @@
-// The one way to use threads. With oneDNN it shares oneDNN's OpenMP team; without, it uses Eigen's
-// thread pool.
+// The one way to use threads.
 #pragma once
 
 #include <cstdint>
@@ -21,13 +20,27 @@ class ThreadScope {
   int outer_openmp_ = 0;
 };
 
+// Makes ParallelFor use oneDNN's team in place of Strop's own workers. Those are quicker to start,
+// but between oneDNN's steps they would fight its spinning threads for the cores.
+class OneDnnTeamScope {
+ public:
+  explicit OneDnnTeamScope(bool wanted = true);
+  ~OneDnnTeamScope();
+  OneDnnTeamScope(const OneDnnTeamScope&) = delete;
+  OneDnnTeamScope& operator=(const OneDnnTeamScope&) = delete;
+
+ private:
+  bool outer_;
+};
+
 // 1 outside any ThreadScope, and inside the body of a ParallelFor.
 int ThreadCount();
 
 struct Share {
   int64_t begin;
   int64_t end;
-  // Below ThreadCount(), and unique among the shares of one call: an index into scratch memory.
+  // Below ThreadCount(), and unique among the shares that run at once: an index into scratch
+  // memory.
   int worker;
 };
 

@@ -1,4 +1,4 @@
-// What ParallelFor runs on. The build picks one of two implementations.
+// oneDNN's OpenMP team. In a build without oneDNN it is just the calling thread.
 #pragma once
 
 #include "absl/functional/function_ref.h"

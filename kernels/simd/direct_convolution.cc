@@ -19,6 +19,7 @@ constexpr int64_t kSmallBlockBytes = 24 << 10;
 constexpr int64_t kSmallWeightBytes = 192 << 10;
 // A multiple of every tile's height.
 constexpr int64_t kRowMultiple = 24;
+constexpr int64_t kTasksPerThread = 8;
 
 WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& options) {
   const auto& [d, h, w] = shape.axes;
@@ -110,6 +111,11 @@ void DirectConvolution::ChooseBlocks() {
     block_height_ = EvenPart(h.output, std::max(pixels / block_width_, at_least(h)), multiple);
   }
   block_count_ = planes * CeilDivide(h.output, block_height_) * CeilDivide(w.output, block_width_);
+  shares_panels_ = splits_ > 1;
+  // More tasks than threads let the quicker ones do more. Each task would stage its block again.
+  if (threads_ > 1 && !stages_) {
+    splits_ = std::clamp(CeilDivide(kTasksPerThread * threads_, block_count_), splits_, panels);
+  }
 }
 
 double DirectConvolution::Seconds() const {
@@ -358,8 +364,8 @@ void DirectConvolution::Run(const Operands& operands) const {
                        shape_.groups * packing_.panels.padded / options_.unit->lanes / splits_;
   ParallelFor(splits_ * block_count_, cost, [&](Share share) {
     for (int64_t task = share.begin; task < share.end; ++task) {
-      const int64_t split = task / block_count_;
-      RunBlock(BlockAt(task % block_count_), operands, epilogue,
+      const int64_t split = shares_panels_ ? task / block_count_ : task % splits_;
+      RunBlock(BlockAt(shares_panels_ ? task % block_count_ : task / splits_), operands, epilogue,
                stages + share.worker * stage_size_, panels * split / splits_,
                panels * (split + 1) / splits_);
     }

@@ -90,6 +90,8 @@ class DirectConvolution {
   int64_t block_count_ = 1;
   // How many parts the panels of all groups are cut into, for threads.
   int64_t splits_ = 1;
+  // Neighbouring tasks, which go to one thread, have the same panels, or else the same block.
+  bool shares_panels_ = false;
   // In bytes, along depth, height and width of the staged block, or else of the input.
   std::array<int64_t, Window::kAxes> source_steps_{};
   void (*loop_)(const ProductBlock& block) = nullptr;

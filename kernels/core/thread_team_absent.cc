@@ -1,0 +1,11 @@
+#include "kernels/core/thread_team.h"
+
+namespace strop {
+
+int ExchangeTeamSize(int threads) { return threads; }
+
+void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {
+  for (int i = 0; i < tasks; ++i) task(i);
+}
+
+}  // namespace strop
