@@ -18,6 +18,9 @@ namespace {
 constexpr int64_t kMostFloatTerms = 1024;
 constexpr int64_t kMostByteTerms = 1 << 22;
 
+// The processor overlaps the additions of neighbouring windows up to about this size.
+constexpr int64_t kOverlappingTaps = 16;
+
 struct PoolPlan {
   WindowLines lines;
   bool takes_maximum = false;
@@ -27,9 +30,15 @@ struct PoolPlan {
   int64_t taps() const {
     return lines.axes[0].kernel * lines.axes[1].kernel * lines.axes[2].kernel;
   }
-  int64_t pixel_cost() const {
-    return 2 * (taps() + 4) * CeilDivide(lines.channels, WidestUnit().lanes);
+  // The widest that the channels fill, since part of a vector is slow to load.
+  const VectorUnit& unit() const {
+    const int64_t per_lane = takes_maximum ? 4 / lines.element_bytes : 1;
+    for (const VectorUnit& unit : VectorUnits()) {
+      if (unit.lanes * per_lane <= lines.channels) return unit;
+    }
+    return WidestUnit();
   }
+  int64_t pixel_cost() const { return 2 * (taps() + 4) * CeilDivide(lines.channels, unit().lanes); }
 };
 
 absl::StatusOr<WindowLines> LinesOfReduction(const Problem& problem) {
@@ -81,14 +90,15 @@ absl::StatusOr<double> EstimatePool(const Problem& problem) {
   STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
   const int64_t pixels = problem.output().count() / plan.lines.channels;
   // A few lanes make for one chain of additions, each of which waits for the last.
-  const double waiting = plan.lines.channels < WidestUnit().lanes ? 3 : 0.5;
+  const double waiting =
+      plan.lines.channels < plan.unit().lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
   return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
              VectorsPerSecond(WidestUnit()) +
          0.9 * MemorySeconds(problem.BytesMoved());
 }
 
 void RunMaximum(const PoolPlan& plan, const KernelCall& call) {
-  const VectorUnit& unit = WidestUnit();
+  const VectorUnit& unit = plan.unit();
   const DataType type = call.input().type;
   const auto pool = IsFloat(type)           ? unit.max_floats
                     : type == DataType::kI8 ? unit.max_signed
@@ -99,7 +109,7 @@ void RunMaximum(const PoolPlan& plan, const KernelCall& call) {
 }
 
 void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCall& call) {
-  const VectorUnit& unit = WidestUnit();
+  const VectorUnit& unit = plan.unit();
   const auto pool = IsFloat(call.input().type) ? unit.average_floats : unit.average_bytes;
   const auto padded_taps = [&](int index, int64_t position) {
     const WindowAxis& axis = plan.lines.axes[index];

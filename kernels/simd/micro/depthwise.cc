@@ -147,9 +147,19 @@ void ConvolveLineWith(const DepthwiseLine& line) {
     reads_padding_rows |= window.rows[r] == nullptr;
   }
   const int64_t reach = (kRunPixels - 1) * window.stride + (window.kernel - 1) * window.dilation;
-  for (int64_t x = window.begin; x < window.end; x += kRunPixels) {
+  // The commonest window has runs of every length, so that 14 pixels cost 7 and 7, not 8 and 8.
+  constexpr bool kHasAllLengths = kTaps == 3 && kStride == 1;
+  for (int64_t x = window.begin, count = 0; x < window.end; x += count) {
     const int64_t first = x * window.stride - window.pad;
-    const int64_t count = Least(kRunPixels, window.end - x);
+    const int64_t left = window.end - x;
+    count = kHasAllLengths && left > kRunPixels && left < 2 * kRunPixels ? (left + 1) / 2
+                                                                         : Least(kRunPixels, left);
+    if constexpr (kHasAllLengths) {
+      if (count == 5) ConvolveRun<Element, kTaps, kStride, true, 5>(line, x, count);
+      if (count == 6) ConvolveRun<Element, kTaps, kStride, true, 6>(line, x, count);
+      if (count == 7) ConvolveRun<Element, kTaps, kStride, true, 7>(line, x, count);
+      if (count >= 5 && count <= 7) continue;
+    }
     if (count == 1) {
       ConvolveRun<Element, 0, 0, true, 1>(line, x, count);
     } else if (count <= kRunPixels / 2) {
