@@ -52,3 +52,7 @@ target_link_libraries(memory_probe PRIVATE strop::strop)
 add_executable(list_operators docs/list_operators/main.cpp)
 strop_test_options(list_operators)
 target_link_libraries(list_operators PRIVATE strop_formats strop_kernels)
+
+add_executable(profile_sum EXCLUDE_FROM_ALL benchmarks/profile_sum.cc)
+strop_test_options(profile_sum)
+target_link_libraries(profile_sum PRIVATE strop_diagnosis)

@@ -19,6 +19,7 @@ constexpr std::array kCheckers = {
     Checker{"fallback", CheckFallbacks},
     Checker{"quantization", CheckFloatIslands},
     Checker{"dynamic-shape", CheckDynamicShapes},
+    Checker{"untuned", CheckTuning},
     Checker{"threads", CheckThreads},
 };
 

@@ -18,6 +18,7 @@ Findings CheckLayouts(const Evidence& evidence);
 Findings CheckFallbacks(const Evidence& evidence);
 Findings CheckFloatIslands(const Evidence& evidence);
 Findings CheckDynamicShapes(const Evidence& evidence);
+Findings CheckTuning(const Evidence& evidence);
 Findings CheckThreads(const Evidence& evidence);
 
 // Whether saving this much per run is worth a reader's attention.

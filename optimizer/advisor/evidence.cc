@@ -1,5 +1,6 @@
 #include "optimizer/advisor/evidence.h"
 
+#include "optimizer/lowering/placement.h"
 #include "schema/ops/op_def.h"
 
 namespace strop {
@@ -15,10 +16,7 @@ std::string MainOp(const Step& step) {
   return op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name);
 }
 
-bool IsProduct(const Step& step) {
-  const OpDef* main = FindOp(MainOp(step));
-  return main != nullptr && main->has_epilogue();
-}
+bool IsProduct(const Step& step) { return IsProduct(step.problem); }
 
 bool ConvertsLayout(const Step& step) { return step.problem.op->name == "ConvertLayout"; }
 

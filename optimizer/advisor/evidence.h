@@ -49,6 +49,9 @@ struct Measurements {
   // Times the model under other settings: the seconds that a run saves, which may be negative.
   // Nothing if it does not run that way.
   std::function<std::optional<double>(const Settings&)> try_settings;
+  // Tunes for a moment, and keeps nothing: the settings that result, or nothing if they are no
+  // gain.
+  std::function<std::optional<Settings>()> tune_briefly;
 };
 
 struct OptimizedGraph {

@@ -34,11 +34,12 @@ int NearestOpinion(const Evidence& evidence, int node, std::vector<int> PlannedN
   }
 }
 
-enum class ReorderCause : uint8_t { kTranspose, kPlainOperator, kInput, kOutput, kKernels };
+enum class ReorderCause : uint8_t { kTranspose, kPlainOperator, kModelEdge, kKernels };
 
 struct ReorderBlame {
   ReorderCause cause;
   int node = PlannedNode::kNone;
+  const char* edge = nullptr;
 };
 
 ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
@@ -50,13 +51,22 @@ ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
       return {ReorderCause::kPlainOperator, other};
     }
   }
-  if (after < 0) return {ReorderCause::kOutput};
-  if (before < 0) return {ReorderCause::kInput};
+  if (after < 0 || before < 0) {
+    return {.cause = ReorderCause::kModelEdge, .edge = after < 0 ? "output" : "input"};
+  }
   return {ReorderCause::kKernels, after};
 }
 
-Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const Suspects& reorders,
-                         const std::set<int>& forcing) {
+// The reorders that have one cause, and one operator to force them.
+struct ReorderGroup {
+  Suspects reorders;
+  std::set<int> forcing;
+  std::set<std::string> edges;
+};
+
+Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const ReorderGroup& group) {
+  const Suspects& reorders = group.reorders;
+  const std::set<int>& forcing = group.forcing;
   std::string nodes;
   if (!forcing.empty()) {
     const Step& first = evidence.step(*forcing.begin());
@@ -71,19 +81,16 @@ Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const Sus
     case ReorderCause::kPlainOperator:
       return reorders.ToFinding(
           absl::StrCat("Layout conversions are forced by ", nodes,
-                       ", which needs the model's own order of axes."),
-          "In the source model, apply that operator to channels-last data, or replace it by "
-          "convolutions, pools or elementwise operators.");
-    case ReorderCause::kInput:
+                       ": that operator needs the model's own order of axes."),
+          "In the source model, move it out from between the convolutions, or let them do its "
+          "work: "
+          "a fixed reordering of channels can go into their weights.");
+    case ReorderCause::kModelEdge:
       return reorders.ToFinding(
-          "The model's input is not in the layout that its kernels use, so each run converts it.",
-          "Export the model to take its input channels-last: a leading Transpose then costs "
-          "nothing.");
-    case ReorderCause::kOutput:
-      return reorders.ToFinding(
-          "The model's output is not in the layout that its kernels use, so each run converts it.",
-          "Export the model to give its output channels-last: a final Transpose then costs "
-          "nothing.");
+          absl::StrCat("Each run converts the model's ", absl::StrJoin(group.edges, " and "),
+                       ", since its kernels use another layout."),
+          "Export the model to take and give channels-last data: a Transpose at either end then "
+          "costs nothing.");
     default:
       return reorders.ToFinding(
           absl::StrCat("Layout conversions are forced by ", nodes,
@@ -93,23 +100,22 @@ Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const Sus
 }
 
 void CheckReorders(const Evidence& evidence, Findings& findings) {
-  struct Group {
-    Suspects reorders;
-    std::set<int> forcing;
-  };
-  // By cause, and by the operator that forces them.
-  std::map<std::pair<ReorderCause, std::string>, Group> groups;
+  std::map<std::pair<ReorderCause, std::string>, ReorderGroup> groups;
   for (int node = 0; node < evidence.node_count(); ++node) {
     if (!Reorders(evidence.step(node))) continue;
     const ReorderBlame blame = BlameForReorder(evidence, node);
     const std::string op = blame.node >= 0 ? MainOp(evidence.step(blame.node)) : "";
-    Group& group = groups.try_emplace({blame.cause, op}, Group{Suspects(evidence)}).first->second;
-    group.reorders.Add(node, evidence.nodes[node].seconds);
+    ReorderGroup& group =
+        groups.try_emplace({blame.cause, op}, ReorderGroup{Suspects(evidence)}).first->second;
+    // Fetching an input from far memory takes as long again, whichever node is first to read it.
+    const PlannedNode& reorder = evidence.nodes[node];
+    group.reorders.Add(node, reorder.model_inputs.empty() ? reorder.seconds : reorder.seconds / 2);
     if (blame.node >= 0) group.forcing.insert(blame.node);
+    if (blame.edge != nullptr) group.edges.insert(blame.edge);
   }
   for (const auto& [key, group] : groups) {
     if (!IsWorthSaying(evidence, group.reorders.seconds())) continue;
-    findings.push_back(DescribeReorders(evidence, key.first, group.reorders, group.forcing));
+    findings.push_back(DescribeReorders(evidence, key.first, group));
   }
 }
 

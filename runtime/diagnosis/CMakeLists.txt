@@ -4,6 +4,6 @@ find_package(nlohmann_json REQUIRED)
 strop_sources(sources .)
 strop_add_layer(diagnosis SOURCES ${sources} MAY_INCLUDE schema kernels optimizer runtime)
 target_link_libraries(strop_diagnosis
-  PUBLIC strop_advisor strop_loader strop_runtime nlohmann_json::nlohmann_json)
+  PUBLIC strop_advisor strop_loader strop_model_tuning strop_runtime nlohmann_json::nlohmann_json)
 # It holds a header-only library, which takes long to optimize and does little work.
 set_source_files_properties(json.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
@@ -63,6 +64,10 @@ double EstimatedSeconds(const Step& step) {
   return step.def->Estimate(step.problem).value_or(ReorderSeconds(step.problem.BytesMoved()));
 }
 
+double SecondsInNodes(const TimedRun& run) {
+  return std::accumulate(run.node_seconds.begin(), run.node_seconds.end(), 0.0);
+}
+
 double MedianOver(const std::vector<TimedRun>& runs,
                   absl::FunctionRef<double(const TimedRun&)> figure) {
   std::vector<double> figures;
@@ -78,14 +83,12 @@ std::vector<LoadPhase> LoadPhasesOf(const Subject& subject, const PlanList& plan
     planning += plan->planning_seconds - plan->program.preparing_seconds;
     preparing += plan->program.preparing_seconds;
   }
-  // The run's own time would count again the plans that it made.
-  double running = 0;
-  for (const float seconds : first_run.node_seconds) running += seconds;
   return {{"read_ms", "read the file", subject.record.reading_seconds},
           {"optimize_ms", "optimize", subject.record.optimizing_seconds},
           {"plan_ms", "choose kernels and layouts", planning},
           {"prepare_ms", "prepare kernels and pack weights", preparing},
-          {"first_run_ms", "first run", running}};
+          // The run's own time would count again the plans that it made.
+          {"first_run_ms", "first run", SecondsInNodes(first_run)}};
 }
 
 }  // namespace
@@ -165,6 +168,11 @@ absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs) {
     node.calls = static_cast<double>(recorder.call_counts()[i] - untimed_calls[i]) / diagnosis.runs;
     most_bytes = std::max(most_bytes, WorkOf(*node.step).bytes);
   }
+  // Medians shut out interruptions, which a typical run still has somewhere.
+  if (const double sum = evidence.NodeSeconds(); sum > 0) {
+    const double scale = MedianOver(timed, SecondsInNodes) / sum;
+    for (PlannedNode& node : evidence.nodes) node.seconds *= scale;
+  }
   const double run_seconds = MedianOver(timed, [](const TimedRun& run) { return run.seconds; });
   evidence.profile = {
       run_seconds, MedianOver(timed, [](const TimedRun& run) { return run.replanning_seconds; }),
@@ -172,7 +180,8 @@ absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs) {
       [&subject, executor, run_seconds](const Settings& settings) -> std::optional<double> {
         const absl::StatusOr<double> ratio = RelativeTime(subject, *executor, settings);
         return ratio.ok() ? std::optional(run_seconds * (1 - *ratio)) : std::nullopt;
-      }};
+      },
+      [&subject] { return TuneBriefly(subject); }};
   return Concluded(std::move(diagnosis));
 }
 

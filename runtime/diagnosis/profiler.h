@@ -50,7 +50,8 @@ struct Diagnosis {
 // Without timing anything. The model runs once only if later nodes depend on the inputs' values.
 absl::StatusOr<Diagnosis> Examine(const Subject& subject);
 
-// Times that many runs or, for 0, a second's worth. A node's time is its median.
+// Times that many runs or, for 0, a second's worth. A node's time is its median, scaled so that all
+// add up to the median of their sums.
 absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs);
 
 }  // namespace strop

@@ -5,6 +5,7 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/simd/limits.h"
+#include "runtime/tuning/tune_model.h"
 #include "schema/os/processor.h"
 #include "schema/support/stopwatch.h"
 
@@ -16,9 +17,31 @@ constexpr std::array<size_t, 4> kWorkingSets = {16 << 10, 256 << 10, 4 << 20, 64
 
 // The two sides take turns, so that a change in the machine's speed meets both. A turn is long
 // against the milliseconds for which the other side's workers go on spinning.
-constexpr int kMostTurns = 5;
+constexpr int kMostTurns = 7;
 constexpr double kTurnSeconds = 0.04;
 constexpr double kTrialSeconds = 2;
+
+// Enough for the layers that matter most, which the tuner takes first.
+constexpr double kTuningSeconds = 3;
+// A gain that the tuner itself cannot tell from noise is not worth a trial.
+constexpr double kLeastTuningGain = 1.03;
+
+// Results from a cache, and new ones where it has none.
+class LayeredChoices final : public MeasuredChoices {
+ public:
+  LayeredChoices(std::shared_ptr<const MeasuredChoices> first,
+                 std::shared_ptr<const MeasuredChoices> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+
+  std::vector<Choice> For(const Problem& plain) const override {
+    std::vector<Choice> choices = first_ != nullptr ? first_->For(plain) : std::vector<Choice>();
+    return choices.empty() ? second_->For(plain) : choices;
+  }
+
+ private:
+  std::shared_ptr<const MeasuredChoices> first_;
+  std::shared_ptr<const MeasuredChoices> second_;
+};
 
 absl::StatusOr<double> TimeOneTurn(Executor& executor) {
   std::vector<double> times;
@@ -48,6 +71,27 @@ MachineLimits MeasureMachine(int threads, double most_bytes) {
     machine.bandwidths.push_back({bytes, MeasureBytesPerSecond(bytes)});
   }
   return machine;
+}
+
+std::optional<Settings> TuneBriefly(const Subject& subject) {
+  Settings settings = subject.settings;
+  SampleCall call{.model = subject.model->shared_definition(),
+                  .precision = settings.precision,
+                  .signature = subject.signature,
+                  .threads = settings.threads};
+  for (const TensorRef& input : subject.inputs) {
+    call.inputs.emplace_back(input.type, input.dims, Bytes::Borrow(input.data, input.byte_size()));
+  }
+  TuningClock clock;
+  const absl::StatusOr<TuningOutcome> outcome =
+      TuneModel(call, {.budget_seconds = kTuningSeconds}, clock);
+  if (!outcome.ok() || outcome->changed_count == 0 ||
+      outcome->untuned_seconds < kLeastTuningGain * outcome->tuned_seconds) {
+    return std::nullopt;
+  }
+  settings.lowering.measured =
+      std::make_shared<LayeredChoices>(settings.lowering.measured, outcome->options.measured);
+  return settings;
 }
 
 absl::StatusOr<double> RelativeTime(const Subject& subject, Executor& current,

@@ -1,13 +1,15 @@
 // Nothing here is timed: node times are the cost model's, and trials are made up.
 #include "gmock/gmock.h"
 
+#include "kernels/registry.h"
+#include "optimizer/lowering/placement.h"
 #include "runtime/diagnosis/profiler.h"
+#include "schema/ops/op_def.h"
 #include "tests/diagnosis/subjects.h"
 
 namespace strop {
 namespace {
 
-using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -25,9 +27,11 @@ class AdvisorCase {
   // As if the cost model's times had been measured. `share_saved` is of a run.
   AdvisorCase& WithProfile(const TrialResult& share_saved) {
     const double seconds = evidence().NodeSeconds();
-    evidence().profile = {seconds, 0, {"", 1e11, {{1 << 20, 1e11}}}, [=](const Settings& other) {
-                            return seconds * share_saved(other);
-                          }};
+    evidence().profile = {seconds,
+                          0,
+                          {"", 1e11, {{1 << 20, 1e11}}},
+                          [=](const Settings& other) { return seconds * share_saved(other); },
+                          [] { return std::optional<Settings>(); }};
     return *this;
   }
 
@@ -140,9 +144,7 @@ TEST(LayoutAdvice, BlamesTheModelsEdges) {
   TestGraph g;
   g.Output(Pointwise(g, g.Input({1, kChannels, 96, 96})));
   AdvisorCase model(g, {.lowering = {.layout = LayoutPreference::kChannelsLast}});
-  std::vector<std::string> reasons;
-  for (const Finding& finding : model.Of("layout")) reasons.push_back(finding.reason);
-  EXPECT_THAT(reasons, Contains(HasSubstr("The model's output")));
+  EXPECT_THAT(model.One("layout").reason, HasSubstr("the model's input and output"));
 }
 
 TEST(LayoutAdvice, FaultsAPreferenceOnlyIfATrialDoes) {
@@ -244,6 +246,34 @@ TEST(DynamicShapeAdvice, NamesTheNodesThatKnownSizesRemove) {
 TEST(DynamicShapeAdvice, IsSilentIfFreeSizesCostNothing) {
   TestGraph g = SumOfFreeInputs(/*same_input=*/true);
   EXPECT_THAT(AdvisorCase(g).WithProfile([](auto&) { return 0.5; }).Of("dynamic-shape"), IsEmpty());
+}
+
+// Has measured the reference to be best, for everything.
+class ReferenceIsFastest final : public MeasuredChoices {
+  std::vector<Choice> For(const Problem& plain) const override {
+    Choice choice = InLayout(plain, {});
+    choice.kernel = ReferenceKernel(plain.op->name);
+    return {choice};
+  }
+};
+
+TEST(UntunedAdvice, NeedsUntunedNodesAndATrialThatGains) {
+  TestGraph g = WellBuilt();
+  const Settings tuned{.lowering = {.measured = std::make_shared<ReferenceIsFastest>()}};
+  const auto with_trial = [&](AdvisorCase& model, double share) -> AdvisorCase& {
+    model.WithProfile([=](const Settings& other) { return other.lowering.measured ? share : 0; });
+    model.evidence().profile->tune_briefly = [&] { return tuned; };
+    return model;
+  };
+  AdvisorCase model(g);
+  EXPECT_THAT(model.Of("untuned"), IsEmpty());
+  EXPECT_THAT(with_trial(model, 0.01).Of("untuned"), IsEmpty());
+  const Finding finding = with_trial(model, 0.2).One("untuned");
+  EXPECT_THAT(model.NamesIn(finding), ElementsAre("Conv1", "Conv4"));
+  EXPECT_THAT(finding.action, HasSubstr("strop tune"));
+
+  AdvisorCase tuned_model(g, tuned);
+  EXPECT_THAT(with_trial(tuned_model, 0.2).Of("untuned"), IsEmpty());
 }
 
 TEST(ThreadsAdvice, FindsMoreThanTheQuota) {

@@ -59,7 +59,10 @@ function drawRoofline(container, nodes, machine) {
   const peak = machine.peak_gflops;
   const ridges = machine.bandwidths.map((level) => peak / level.gb_per_s);
   const x = logAxis([...points.map((p) => p.intensity), ...ridges], CHART.left, CHART.right);
-  const y = logAxis([...points.map((p) => p.rate), peak * 1.5], CHART.bottom, CHART.top);
+  // Narrow types have a higher one.
+  const roofs = points.filter((p) => p.node.bound === "compute").map((p) => p.rate / p.node.efficiency);
+  const roof = largest([peak, ...roofs]);
+  const y = logAxis([...points.map((p) => p.rate), roof * 1.5], CHART.bottom, CHART.top);
   const chart = chartFrame(x, y, "operations per byte", "billion operations per second");
 
   machine.bandwidths.forEach((level, i) => {
@@ -68,8 +71,16 @@ function drawRoofline(container, nodes, machine) {
     const placed = corners.map(([a, b]) => `${x.place(a)},${y.place(b)}`).join(" ");
     chart.append(svg("polyline", { class: "limit", points: placed, opacity: 1 / (i + 1) }));
   });
-  const label = { x: CHART.right - 4, y: y.place(peak) - 5, "text-anchor": "end" };
-  chart.append(svg("text", label, `float32 peak, ${threeDigits(peak)}`));
+  const label = (rate, text) =>
+    svg("text", { x: CHART.right - 4, y: y.place(rate) - 5, "text-anchor": "end" }, text);
+  chart.append(label(peak, `float32 peak, ${threeDigits(peak)}`));
+  if (roof > 1.5 * peak) {
+    const ends = { x1: x.place(ridges[0]), x2: CHART.right, y1: y.place(roof), y2: y.place(roof) };
+    chart.append(
+      svg("line", { class: "limit", "stroke-dasharray": "4 4", ...ends }),
+      label(roof, `narrow types, ${threeDigits(roof)}`),
+    );
+  }
 
   const dots = new Map();
   // Small dots go on top, where they can be clicked.
@@ -94,7 +105,7 @@ function drawRoofline(container, nodes, machine) {
   );
   const caption =
     "Larger dots take more time; orange ones are bound by compute, and blue by memory. " +
-    `The slopes are ${slopes.join(", ")}. Integer, bf16 and Winograd kernels can pass the peak.`;
+    `The slopes are ${slopes.join(", ")}. Winograd kernels can pass the peak.`;
   container.append(chart, html("p", { class: "caption" }, caption));
 }
 

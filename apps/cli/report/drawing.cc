@@ -19,14 +19,19 @@ void AddArrow(Box& box, int source) {
   if (source >= 0 && std::ranges::count(box.sources, source) == 0) box.sources.push_back(source);
 }
 
-// Each node's time is divided among the boxes that it stands for.
+// A fused node's time goes to the boxes of its main operator or, failing those, to all of its own.
 void ShareOutTimes(Drawing& drawing, const Evidence& evidence) {
-  std::vector<int> claims(evidence.nodes.size());
-  for (const Box& box : drawing) {
-    for (const int node : box.nodes) ++claims[node];
-  }
+  std::vector<std::vector<Box*>> claimants(evidence.nodes.size());
   for (Box& box : drawing) {
-    for (const int node : box.nodes) box.seconds += evidence.nodes[node].seconds / claims[node];
+    for (const int node : box.nodes) claimants[node].push_back(&box);
+  }
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    std::vector<Box*>& boxes = claimants[node];
+    const std::string op = MainOp(evidence.step(node));
+    const auto is_minor = [&](const Box* box) { return box->title != op; };
+    if (!std::ranges::all_of(boxes, is_minor)) std::erase_if(boxes, is_minor);
+    for (Box* box : boxes)
+      box->seconds += evidence.nodes[node].seconds / static_cast<double>(boxes.size());
   }
 }
 

@@ -133,7 +133,7 @@ showAdvice();
 showNodes();
 drawRoofline(byId("roofline"), nodes, profile.machine);
 drawArena(byId("arena"), nodes, data.blocks, profile.memory, timed);
-drawGraph(byId("before"), data.graphs.before, "each has its part of a fused node's time", timed);
+drawGraph(byId("before"), data.graphs.before, "as in the file", timed);
 drawGraph(byId("after"), data.graphs.after, "dashed ones convert layouts", timed);
 showTotals();
 selection.listeners.push(showSelection);
