@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/core/strided_copy.h"
-
 namespace strop {
 namespace {
 
@@ -22,15 +20,29 @@ Dims SplitStrides(DimSpan dims, const Layout& layout, int64_t large, int64_t sma
   return strides;
 }
 
+// The channels that fill up the last block.
+struct SpareChannels {
+  SpareChannels(DimSpan tensor, const Layout& layout)
+      : dims(layout.PhysicalDims(tensor)),
+        strides(DenseStrides(dims)),
+        offset(tensor[1] / layout.block() * strides[1] + tensor[1] % layout.block()) {
+    dims.back() = dims[1] * layout.block() - tensor[1];
+    dims[1] = 1;
+  }
+
+  Dims dims;
+  Dims strides;
+  int64_t offset;
+};
+
 }  // namespace
 
-void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
-                   void* target, const Layout& to) {
-  const size_t size = SizeOf(type);
+CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Layout& to) {
+  CopyList copies(type);
   const int64_t large = std::max(from.block(), to.block());
   if (large == 0) {
-    CopyStrided(size, dims, source, from.Strides(dims), target, to.Strides(dims));
-    return;
+    copies.Add(dims, {.strides = from.Strides(dims)}, {.strides = to.Strides(dims)});
+    return copies;
   }
   const int64_t small =
       from.block() == 0 || to.block() == 0 ? large : std::min(from.block(), to.block());
@@ -44,27 +56,29 @@ void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout
   Dims start(part.size(), 0);
   for (int level = 0; level < 3; ++level) {
     part[1 + level] = counts[level];
-    CopyStrided(
-        size, part, static_cast<const std::byte*>(source) + OffsetOf(start, source_strides) * size,
-        source_strides, static_cast<std::byte*>(target) + OffsetOf(start, target_strides) * size,
-        target_strides);
+    copies.Add(part, {0, OffsetOf(start, source_strides), source_strides},
+               {0, OffsetOf(start, target_strides), target_strides});
     part[1 + level] = 1;
     start[1 + level] = counts[level];
   }
-  ZeroSpareChannels(type, dims, to, target);
+  if (to.block() != 0) {
+    const SpareChannels spare(dims, to);
+    copies.AddFill(spare.dims, CopyList::kZero, {0, spare.offset, spare.strides});
+  }
+  return copies;
+}
+
+void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
+                   void* target, const Layout& to) {
+  LayoutCopies(type, dims, from, to).Run({source}, {target});
 }
 
 void ZeroSpareChannels(DataType type, DimSpan dims, const Layout& layout, void* data) {
-  const int64_t block = layout.block();
-  if (block == 0 || dims[1] % block == 0) return;
-  Dims spare = layout.PhysicalDims(dims);
-  const Dims strides = DenseStrides(spare);
-  spare[1] = 1;
-  spare.back() = block - dims[1] % block;
-  const int64_t start = dims[1] / block * strides[1] + dims[1] % block;
+  if (layout.block() == 0 || dims[1] % layout.block() == 0) return;
+  const SpareChannels spare(dims, layout);
   constexpr uint64_t kZero = 0;
-  CopyStrided(SizeOf(type), spare, &kZero, Dims(spare.size(), 0),
-              static_cast<std::byte*>(data) + start * SizeOf(type), strides);
+  CopyStrided(SizeOf(type), spare.dims, &kZero, Dims(spare.dims.size(), 0),
+              static_cast<std::byte*>(data) + spare.offset * SizeOf(type), spare.strides);
 }
 
 }  // namespace strop

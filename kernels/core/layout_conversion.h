@@ -1,10 +1,14 @@
 #pragma once
 
+#include "kernels/core/copy_list.h"
 #include "schema/tensor/layout.h"
 
 namespace strop {
 
-// Copies a tensor of logical sizes `dims` from one layout to another, zeroing spare channels.
+// What copies a tensor of logical sizes `dims` from one layout to another, zeroing spare channels.
+CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Layout& to);
+
+// Runs those copies once.
 void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
                    void* target, const Layout& to);
 

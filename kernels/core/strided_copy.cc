@@ -1,163 +1,118 @@
 #include "kernels/core/strided_copy.h"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
+#include <bit>
 
 #include "kernels/core/parallel.h"
+#include "kernels/core/tile_loops.h"
 
 namespace strop {
 namespace {
 
-struct CopyAxis {
-  int64_t size = 1;
-  int64_t source = 0;
-  int64_t target = 0;
-};
-
-// Tile and Expand describe each axis as two.
-using CopyAxes = absl::InlinedVector<CopyAxis, size_t{2} * kMaxRank>;
+using CopyAxis = StridedCopy::Axis;
 
 // In the target's order, without trivial axes, and with contiguous neighbours joined.
-CopyAxes Simplify(DimSpan dims, DimSpan source_strides, DimSpan target_strides) {
-  CopyAxes sorted;
+void ListAxes(int64_t size, DimSpan dims, DimSpan source_strides, DimSpan target_strides,
+              StridedCopy::Axes& axes) {
   for (size_t i = 0; i < dims.size(); ++i) {
-    if (dims[i] != 1) sorted.push_back({dims[i], source_strides[i], target_strides[i]});
+    if (dims[i] != 1) axes.push_back({dims[i], source_strides[i] * size, target_strides[i] * size});
   }
-  std::sort(sorted.begin(), sorted.end(),
+  std::sort(axes.begin(), axes.end(),
             [](const CopyAxis& a, const CopyAxis& b) { return a.target > b.target; });
-  CopyAxes axes;
-  for (const CopyAxis& axis : sorted) {
-    if (!axes.empty() && axes.back().source == axis.source * axis.size &&
-        axes.back().target == axis.target * axis.size) {
-      axes.back() = {axes.back().size * axis.size, axis.source, axis.target};
+  size_t kept = 0;
+  for (const CopyAxis axis : axes) {
+    if (kept > 0 && axes[kept - 1].source == axis.source * axis.size &&
+        axes[kept - 1].target == axis.target * axis.size) {
+      axes[kept - 1] = {axes[kept - 1].size * axis.size, axis.source, axis.target};
     } else {
-      axes.push_back(axis);
+      axes[kept++] = axis;
     }
   }
-  return axes;
+  axes.resize(kept);
 }
 
-CopyAxis TakeAxis(CopyAxes& axes, const CopyAxis* axis) {
+CopyAxis TakeAxis(StridedCopy::Axes& axes, const CopyAxis* axis) {
   const CopyAxis taken = *axis;
   axes.erase(axis);
   return taken;
 }
 
-// Writes target[r * target_stride + c] = source[c * source_stride + r] for a 4x4 block.
-void Transpose4x4(const uint32_t* source, int64_t source_stride, uint32_t* target,
-                  int64_t target_stride) {
-  using Quad = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
-  const auto in = [&](int c) { return *reinterpret_cast<const Quad*>(source + c * source_stride); };
-  const auto out = [&](int r, Quad row) { std::memcpy(target + r * target_stride, &row, 16); };
-  const Quad low01 = __builtin_shufflevector(in(0), in(1), 0, 4, 1, 5);
-  const Quad high01 = __builtin_shufflevector(in(0), in(1), 2, 6, 3, 7);
-  const Quad low23 = __builtin_shufflevector(in(2), in(3), 0, 4, 1, 5);
-  const Quad high23 = __builtin_shufflevector(in(2), in(3), 2, 6, 3, 7);
-  out(0, __builtin_shufflevector(low01, low23, 0, 1, 4, 5));
-  out(1, __builtin_shufflevector(low01, low23, 2, 3, 6, 7));
-  out(2, __builtin_shufflevector(high01, high23, 0, 1, 4, 5));
-  out(3, __builtin_shufflevector(high01, high23, 2, 3, 6, 7));
-}
-
-template <typename T>
-void CopyRows(CopyAxis rows, CopyAxis columns, const T* source, T* target) {
-  if (columns.source == 1 && columns.target == 1 && columns.size * sizeof(T) >= 32) {
-    for (int64_t r = 0; r < rows.size; ++r) {
-      std::memcpy(target + r * rows.target, source + r * rows.source, columns.size * sizeof(T));
-    }
-    return;
-  }
-  if (columns.source == 0 && columns.target == 1) {
-    for (int64_t r = 0; r < rows.size; ++r) {
-      std::fill_n(target + r * rows.target, columns.size, source[r * rows.source]);
-    }
-    return;
-  }
-  // The longer loop goes inside.
-  if (columns.size < 4 && rows.size > columns.size) std::swap(rows, columns);
-  for (int64_t r = 0; r < rows.size; ++r) {
-    for (int64_t c = 0; c < columns.size; ++c) {
-      std::memcpy(&target[r * rows.target + c * columns.target],
-                  &source[r * rows.source + c * columns.source], sizeof(T));
-    }
-  }
-}
-
-template <typename T>
-void CopyTile(CopyAxis rows, CopyAxis columns, const T* source, T* target) {
-  if constexpr (sizeof(T) == 4) {
-    if (rows.source == 1 && columns.target == 1 && rows.size >= 4 && columns.size >= 4) {
-      // The last block of each axis overlaps the one before, in place of a remainder loop.
-      for (int64_t r = 0; r < rows.size; r += 4) {
-        for (int64_t c = 0; c < columns.size; c += 4) {
-          const int64_t row = std::min(r, rows.size - 4);
-          const int64_t column = std::min(c, columns.size - 4);
-          Transpose4x4(source + row + column * columns.source, columns.source,
-                       target + row * rows.target + column, rows.target);
-        }
-      }
-      return;
-    }
-  }
-  CopyRows(rows, columns, source, target);
-}
-
-template <typename T>
-void CopyInTiles(CopyAxes outer, const T* source, T* target) {
-  const CopyAxis columns = outer.empty() ? CopyAxis{} : TakeAxis(outer, &outer.back());
-  // For a transpose the rows run along the source, so that a tile uses whole cache lines of both.
-  const auto* along_source = std::ranges::find(outer, 1, &CopyAxis::source);
-  const bool transposes = along_source != outer.end() && std::abs(columns.source) > 1;
-  const CopyAxis rows =
-      outer.empty() ? CopyAxis{} : TakeAxis(outer, transposes ? along_source : &outer.back());
-
-  constexpr int64_t kTileElements = 4096;  // Both sides of a tile fit in the first cache.
-  constexpr int64_t kTransposeSide = 32;
-  const int64_t widest =
-      transposes ? kTileElements / std::min(rows.size, kTransposeSide * 4) : kTileElements;
-  const int64_t width = std::min(columns.size, widest);
-  const int64_t height = std::min(rows.size, kTileElements / width);
-  const int64_t across = CeilDivide(columns.size, width);
-  const int64_t down = CeilDivide(rows.size, height);
-  int64_t tiles = across * down;
-  for (const CopyAxis& axis : outer) tiles *= axis.size;
-
-  ParallelFor(tiles, width * height, [&](Share share) {
-    for (int64_t tile = share.begin; tile < share.end; ++tile) {
-      const int64_t column = tile % across * width;
-      const int64_t row = tile / across % down * height;
-      const T* from = source + row * rows.source + column * columns.source;
-      T* to = target + row * rows.target + column * columns.target;
-      int64_t rest = tile / across / down;
-      for (size_t i = outer.size(); i-- > 0; rest /= outer[i].size) {
-        from += rest % outer[i].size * outer[i].source;
-        to += rest % outer[i].size * outer[i].target;
-      }
-      CopyTile({std::min(height, rows.size - row), rows.source, rows.target},
-               {std::min(width, columns.size - column), columns.source, columns.target}, from, to);
-    }
-  });
+// The size of the fewest equal pieces that are at most `longest`.
+int64_t EvenPiece(int64_t size, int64_t longest) {
+  return size <= longest ? size : CeilDivide(size, CeilDivide(size, longest));
 }
 
 }  // namespace
 
-void CopyStrided(size_t element_size, DimSpan dims, const void* source, DimSpan source_strides,
-                 void* target, DimSpan target_strides) {
+StridedCopy::StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strides,
+                         DimSpan target_strides) {
   if (ElementCount(dims) == 0) return;
-  const auto copy = [&]<typename T>(T) {
-    CopyInTiles(Simplify(dims, source_strides, target_strides), static_cast<const T*>(source),
-                static_cast<T*>(target));
+  auto size = static_cast<int64_t>(element_size);
+  ListAxes(size, dims, source_strides, target_strides, grid_);
+  const auto is_dense = [&](const Axis& axis) {
+    return axis.source == size && axis.target == size;
   };
-  switch (element_size) {
-    case 1:
-      return copy(uint8_t{});
-    case 2:
-      return copy(uint16_t{});
-    case 4:
-      return copy(uint32_t{});
-    default:
-      return copy(uint64_t{});
+  // A dense run that one instruction can move becomes the element.
+  if (grid_.size() > 1 && is_dense(grid_.back())) {
+    const int64_t bytes = grid_.back().size * size;
+    if (bytes <= 16 && std::has_single_bit(static_cast<uint64_t>(bytes))) {
+      size = bytes;
+      grid_.pop_back();
+    }
   }
+  columns_ = grid_.empty() ? Axis{1, size, size} : TakeAxis(grid_, &grid_.back());
+  // For a transpose the rows run along the source, so that a tile uses whole cache lines of both.
+  const auto* along_source = std::ranges::find(grid_, size, &Axis::source);
+  const bool transposes = along_source != grid_.end() && std::abs(columns_.source) > size;
+  if (!grid_.empty()) rows_ = TakeAxis(grid_, transposes ? along_source : &grid_.back());
+  loop_ = ChooseTileLoop(size, rows_, columns_);
+
+  constexpr int64_t kTileBytes = 16384;  // Both sides of a tile fit in the first cache.
+  constexpr int64_t kLongestTransposedSide = 128;
+  const int64_t elements = kTileBytes / size;
+  const int64_t widest =
+      transposes ? elements / std::min(rows_.size, kLongestTransposedSide) : elements;
+  tile_width_ = EvenPiece(columns_.size, widest);
+  tile_height_ = EvenPiece(rows_.size, elements / tile_width_);
+  tile_cost_ = CeilDivide(tile_width_ * tile_height_ * size, 4);
+  for (const auto& [axis, piece] : {std::pair{rows_, tile_height_}, {columns_, tile_width_}}) {
+    grid_.push_back({CeilDivide(axis.size, piece), piece * axis.source, piece * axis.target});
+  }
+  tiles_ = 1;
+  for (const Axis& axis : grid_) tiles_ *= axis.size;
+}
+
+void StridedCopy::RunTiles(const std::byte* source, std::byte* target) const {
+  ParallelFor(tiles_, tile_cost_, [&](Share share) {
+    const size_t rank = grid_.size();
+    std::array<int64_t, size_t{2} * kMaxRank> index;
+    int64_t from = 0;
+    int64_t to = 0;
+    const auto step = [&](size_t axis, int64_t count) {
+      index[axis] += count;
+      from += count * grid_[axis].source;
+      to += count * grid_[axis].target;
+    };
+    std::fill_n(index.begin(), rank, 0);
+    for (int64_t axis = std::ssize(grid_) - 1, rest = share.begin; rest > 0;
+         rest /= grid_[axis--].size) {
+      step(axis, rest % grid_[axis].size);
+    }
+    for (int64_t tile = share.begin; tile < share.end; ++tile) {
+      const int64_t height = std::min(tile_height_, rows_.size - index[rank - 2] * tile_height_);
+      const int64_t width = std::min(tile_width_, columns_.size - index[rank - 1] * tile_width_);
+      loop_({height, rows_.source, rows_.target}, {width, columns_.source, columns_.target},
+            source + from, target + to);
+      for (size_t axis = rank; axis-- > 0;) {
+        if (index[axis] + 1 < grid_[axis].size) {
+          step(axis, 1);
+          break;
+        }
+        step(axis, -index[axis]);
+      }
+    }
+  });
 }
 
 }  // namespace strop

@@ -2,25 +2,20 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/layout_conversion.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/reference/reference.h"
 
 namespace strop {
 namespace {
 
-absl::Status RunTranspose(const KernelCall& call) {
-  const Dims permutation = TransposePermutation(call.attrs(), call.input().rank());
-  const Dims& dims = call.output().dims;
-  CopyStrided(SizeOf(call.input().type), dims, call.In(),
-              Permuted(DenseStrides(call.input().dims), permutation), call.Out(),
-              DenseStrides(dims));
-  return absl::OkStatus();
+absl::StatusOr<Kernel> PrepareTranspose(const Problem& problem, WeightCache& /*weights*/) {
+  const Dims permutation = TransposePermutation(problem.attrs, problem.input().rank());
+  return LayoutCopies(problem.input().type, problem.input().dims, {}, Layout::Ordered(permutation))
+      .ToKernel();
 }
 
-absl::Status RunConvertLayout(const KernelCall& call) {
-  ConvertLayout(call.input().type, call.input().dims, call.In(), call.input().layout, call.Out(),
-                call.output().layout);
-  return absl::OkStatus();
+absl::StatusOr<Kernel> PrepareConvertLayout(const Problem& problem, WeightCache& /*weights*/) {
+  const Operand& input = problem.input();
+  return LayoutCopies(input.type, input.dims, input.layout, problem.output().layout).ToKernel();
 }
 
 absl::StatusOr<double> EstimateReorder(const Problem& problem) {
@@ -30,11 +25,11 @@ absl::StatusOr<double> EstimateReorder(const Problem& problem) {
 }  // namespace
 
 void AddReferenceTransposeKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Transpose", .estimate = EstimateReorder, .run = RunTranspose});
+  kernels.push_back({.op = "Transpose", .estimate = EstimateReorder, .prepare = PrepareTranspose});
   kernels.push_back({.op = "ConvertLayout",
                      .layouts = {.channels_last = true, .blocked = true},
                      .estimate = EstimateReorder,
-                     .run = RunConvertLayout});
+                     .prepare = PrepareConvertLayout});
 }
 
 }  // namespace strop

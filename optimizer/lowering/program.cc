@@ -152,7 +152,7 @@ class ProgramWriter {
               .argument = OperandIn(value, source.layout),
               .reads = {value.id}};
     step.problem = {FindOp("ConvertLayout"), {}, {step.argument}, {step.result}};
-    step.kernel.run = step.def->run;
+    step.kernel = LayoutCopies(wanted.type, wanted.dims, source.layout, layout).ToKernel();
     return program_.steps.emplace_back(std::move(step)).outputs.front();
   }
 

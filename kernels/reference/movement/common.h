@@ -1,9 +1,8 @@
 // What the kernels in this folder share.
 #pragma once
 
-#include <cstring>
-
 #include "kernels/core/kernel.h"
+#include "kernels/core/strided_copy.h"
 
 namespace strop {
 
@@ -19,6 +18,9 @@ void AddReferenceResizeKernel(KernelList& kernels);
 // For kernels that read about as much as they write, at the speed of memory.
 absl::StatusOr<double> EstimateCopy(const Problem& problem);
 
+// A list that the output's shape depends on, and that is therefore known by now. Empty if omitted.
+absl::StatusOr<Dims> ShapingInts(const Problem& problem, size_t input);
+
 // A tensor seen as [outer, size, inner] around one axis.
 struct AroundAxis {
   // `axis` may be negative.
@@ -31,11 +33,8 @@ struct AroundAxis {
 
 // Copies `count` elements to other memory, on several threads.
 void CopyDense(size_t element_size, int64_t count, const void* source, void* target);
-// Repeats the element at `value`, or zero if that is null, over every index of `dims`.
-void FillStrided(size_t element_size, DimSpan dims, const void* value, void* target,
-                 DimSpan target_strides);
 
-// Sets every element of output 0 in the same way.
+// Sets every element of output 0 to the one at `value`, or to zero if that is null.
 void FillOutput(const KernelCall& call, const void* value);
 
 // Elements first, first + step, ... of an axis.
@@ -43,20 +42,11 @@ struct BorderRun {
   int64_t first;
   int64_t step;
   int64_t length;
+  // The border repeats itself after this many places.
+  int64_t period;
 };
 
 // What lies from `place` on, outside the places 0..size-1, under one of Pad's repeating modes.
 BorderRun BorderRunAt(absl::string_view mode, int64_t place, int64_t size);
-
-// memcpy, without a call for the sizes of single elements.
-inline void CopyBytes(std::byte* target, const std::byte* source, size_t size) {
-  if (size == sizeof(uint32_t)) {
-    std::memcpy(target, source, sizeof(uint32_t));
-  } else if (size == sizeof(uint64_t)) {
-    std::memcpy(target, source, sizeof(uint64_t));
-  } else {
-    std::memcpy(target, source, size);
-  }
-}
 
 }  // namespace strop

@@ -1,5 +1,8 @@
 // Operators that are a strided copy, or a few.
-#include "kernels/core/strided_copy.h"
+#include <array>
+#include <utility>
+
+#include "kernels/core/copy_list.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/movement/slicing.h"
 
@@ -13,58 +16,51 @@ absl::Status RunReshaping(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::Status CopyView(const KernelCall& call, const StridedView& view) {
-  const size_t element_size = SizeOf(call.input().type);
-  const Dims& dims = call.output().dims;
-  CopyStrided(element_size, dims, call.In() + view.offset * element_size, view.strides, call.Out(),
-              DenseStrides(dims));
-  return absl::OkStatus();
+Kernel OneCopy(const Problem& problem, DimSpan dims, CopyList::View from, DimSpan target_strides) {
+  CopyList copies(problem.input().type);
+  copies.Add(dims, from, {.strides = target_strides});
+  return std::move(copies).ToKernel();
 }
 
-absl::Status RunSlice(const KernelCall& call) {
-  return CopyView(
-      call, SliceView(call.input().dims, call.Ints(1), call.Ints(2), call.Ints(3), call.Ints(4)));
-}
-
-absl::Status RunExpand(const KernelCall& call) {
-  return CopyView(call, {.strides = BroadcastStrides(call.input().dims, call.output().dims)});
-}
-
-// Calls copy(part, {rows, columns}, byte offset in the whole, elements per row of the whole).
-template <typename Copy>
-void ForEachPart(const KernelCall& call, const Operand& whole, const std::vector<Operand>& parts,
-                 const Copy& copy) {
-  const AroundAxis around(whole.dims, call.attrs().Int("axis"));
-  size_t offset = 0;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const int64_t columns = parts[i].count() / around.outer;
-    copy(i, Dims{around.outer, columns}, offset, around.size * around.inner);
-    offset += columns * SizeOf(whole.type);
+absl::StatusOr<Kernel> PrepareSlice(const Problem& problem, WeightCache& /*weights*/) {
+  std::array<Dims, 4> lists;
+  for (size_t i = 0; i < lists.size(); ++i) {
+    STROP_ASSIGN_OR_RETURN(lists[i], ShapingInts(problem, i + 1));
   }
+  const StridedView view = SliceView(problem.input().dims, lists[0], lists[1], lists[2], lists[3]);
+  const Dims& dims = problem.output().dims;
+  return OneCopy(problem, dims, {0, view.offset, view.strides}, DenseStrides(dims));
 }
 
-absl::Status RunConcat(const KernelCall& call) {
-  ForEachPart(call, call.output(), call.problem.inputs,
-              [&](size_t part, DimSpan dims, size_t offset, int64_t row) {
-                CopyStrided(SizeOf(call.input().type), dims, call.In(part), {dims[1], 1},
-                            call.Out() + offset, {row, 1});
-              });
-  return absl::OkStatus();
+absl::StatusOr<Kernel> PrepareExpand(const Problem& problem, WeightCache& /*weights*/) {
+  const Dims& dims = problem.output().dims;
+  return OneCopy(problem, dims, {.strides = BroadcastStrides(problem.input().dims, dims)},
+                 DenseStrides(dims));
 }
 
-absl::Status RunSplit(const KernelCall& call) {
-  ForEachPart(call, call.input(), call.problem.outputs,
-              [&](size_t part, DimSpan dims, size_t offset, int64_t row) {
-                CopyStrided(SizeOf(call.input().type), dims, call.In() + offset, {row, 1},
-                            call.Out(part), {dims[1], 1});
-              });
-  return absl::OkStatus();
+// Concat if kJoins, and else Split.
+template <bool kJoins>
+absl::StatusOr<Kernel> PrepareParts(const Problem& problem, WeightCache& /*weights*/) {
+  const Operand& whole = kJoins ? problem.output() : problem.input();
+  const std::vector<Operand>& parts = kJoins ? problem.inputs : problem.outputs;
+  const AroundAxis around(whole.dims, problem.attrs.Int("axis"));
+  const Dims whole_strides = {around.size * around.inner, 1};
+  CopyList copies(whole.type);
+  CopyList::View in_whole{.strides = whole_strides};
+  for (int i = 0; i < std::ssize(parts); ++i) {
+    const int64_t columns = parts[i].count() / around.outer;
+    const Dims part_strides = {columns, 1};
+    const CopyList::View part{i, 0, part_strides};
+    copies.Add({around.outer, columns}, kJoins ? part : in_whole, kJoins ? in_whole : part);
+    in_whole.offset += columns;
+  }
+  return std::move(copies).ToKernel();
 }
 
 // Each axis is two: the repeat, and the place within the input.
-absl::Status RunTile(const KernelCall& call) {
-  const Dims& from = call.input().dims;
-  const Dims& to = call.output().dims;
+absl::StatusOr<Kernel> PrepareTile(const Problem& problem, WeightCache& /*weights*/) {
+  const Dims& from = problem.input().dims;
+  const Dims& to = problem.output().dims;
   const Dims from_strides = DenseStrides(from);
   const Dims to_strides = DenseStrides(to);
   using Doubled = absl::InlinedVector<int64_t, size_t{2} * kMaxRank>;
@@ -76,8 +72,7 @@ absl::Status RunTile(const KernelCall& call) {
     source.insert(source.end(), {0, from_strides[axis]});
     target.insert(target.end(), {from[axis] * to_strides[axis], to_strides[axis]});
   }
-  CopyStrided(SizeOf(call.input().type), dims, call.In(), source, call.Out(), target);
-  return absl::OkStatus();
+  return OneCopy(problem, dims, {.strides = source}, target);
 }
 
 // Both sides of DepthToSpace and SpaceToDepth, over the axes
@@ -100,39 +95,36 @@ BlockViews ViewsOfBlocks(const Operand& deep, const Operand& wide, int64_t block
           {w[0], w[1], w[2] * block, w[2], w[3] * block, w[3]}};
 }
 
-absl::Status RunDepthToSpace(const KernelCall& call) {
-  const BlockViews views = ViewsOfBlocks(call.input(), call.output(), call.attrs().Int("blocksize"),
-                                         call.attrs().String("mode") == "CRD");
-  CopyStrided(SizeOf(call.input().type), views.dims, call.In(), views.deep_strides, call.Out(),
-              views.wide_strides);
-  return absl::OkStatus();
+absl::StatusOr<Kernel> PrepareDepthToSpace(const Problem& problem, WeightCache& /*weights*/) {
+  const BlockViews views =
+      ViewsOfBlocks(problem.input(), problem.output(), problem.attrs.Int("blocksize"),
+                    problem.attrs.String("mode") == "CRD");
+  return OneCopy(problem, views.dims, {.strides = views.deep_strides}, views.wide_strides);
 }
 
-absl::Status RunSpaceToDepth(const KernelCall& call) {
-  const BlockViews views = ViewsOfBlocks(call.output(), call.input(), call.attrs().Int("blocksize"),
-                                         /*channel_first=*/false);
-  CopyStrided(SizeOf(call.input().type), views.dims, call.In(), views.wide_strides, call.Out(),
-              views.deep_strides);
-  return absl::OkStatus();
+absl::StatusOr<Kernel> PrepareSpaceToDepth(const Problem& problem, WeightCache& /*weights*/) {
+  const BlockViews views = ViewsOfBlocks(problem.output(), problem.input(),
+                                         problem.attrs.Int("blocksize"), /*channel_first=*/false);
+  return OneCopy(problem, views.dims, {.strides = views.wide_strides}, views.deep_strides);
 }
 
 }  // namespace
 
 void AddReferenceCopyKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, decltype(KernelDef::run) run,
-                       LayoutKinds layouts = {}) {
-    kernels.push_back({.op = op, .layouts = layouts, .estimate = EstimateCopy, .run = run});
-  };
   for (const char* op : {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}) {
-    add(op, RunReshaping);
+    kernels.push_back({.op = op, .estimate = EstimateCopy, .run = RunReshaping});
   }
-  add("Slice", RunSlice);
-  add("Expand", RunExpand);
-  add("Concat", RunConcat);
-  add("Split", RunSplit);
-  add("Tile", RunTile);
-  add("DepthToSpace", RunDepthToSpace, {.channels_last = true});
-  add("SpaceToDepth", RunSpaceToDepth, {.channels_last = true});
+  const auto add = [&](absl::string_view op, decltype(KernelDef::prepare) prepare,
+                       LayoutKinds layouts = {}) {
+    kernels.push_back({.op = op, .layouts = layouts, .estimate = EstimateCopy, .prepare = prepare});
+  };
+  add("Slice", PrepareSlice);
+  add("Expand", PrepareExpand);
+  add("Concat", PrepareParts</*kJoins=*/true>);
+  add("Split", PrepareParts</*kJoins=*/false>);
+  add("Tile", PrepareTile);
+  add("DepthToSpace", PrepareDepthToSpace, {.channels_last = true});
+  add("SpaceToDepth", PrepareSpaceToDepth, {.channels_last = true});
 }
 
 }  // namespace strop

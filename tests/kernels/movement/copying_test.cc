@@ -109,6 +109,20 @@ TEST(Pad, RepeatsAsOftenAsNeeded) {
   EXPECT_TRUE(Gives(PadThree("wrap", 4, 2), FloatList({3, 1, 2, 3, 1, 2, 3, 1, 2})));
 }
 
+TEST(Pad, KeepsThePatternOverManyPeriods) {
+  for (const auto& [mode, period] : {std::pair{"wrap", std::vector<float>{1, 2, 3}},
+                                     {"reflect", {1, 2, 3, 2}},
+                                     {"symmetric", {1, 2, 3, 3, 2, 1}}}) {
+    constexpr int64_t kBefore = 55;
+    constexpr int64_t kAfter = 70;
+    std::vector<float> expected;
+    // Every period divides 60.
+    for (int64_t i = -kBefore; i < 3 + kAfter; ++i)
+      expected.push_back(period[(i + 60) % period.size()]);
+    EXPECT_TRUE(Gives(PadThree(mode, kBefore, kAfter), FloatList(expected))) << mode;
+  }
+}
+
 TEST(Pad, CropsBeforeItPads) {
   EXPECT_TRUE(Gives(PadThree("constant", -1, 1), FloatList({2, 3, 0})));
   EXPECT_TRUE(Gives(PadThree("constant", -4, 3), FloatList({0, 0})));
