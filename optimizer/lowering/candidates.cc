@@ -129,6 +129,11 @@ class CandidateLister {
     if (plain.op->name == "Transpose") {
       // Which gives a plain output.
       AddLayout(sources, Layout::Ordered(TransposePermutation(plain.attrs, plain.input().rank())));
+    } else if (plain.op->reshapes && sources.size() > 1 && plain.output().rank() == 4) {
+      // One conversion may then lead straight back to channels last, as in a channel shuffle.
+      const std::optional<Layout> source =
+          ReshapedLayout(plain.output().dims, plain.input().dims, Layout::ChannelsLast(4));
+      if (source) AddLayout(sources, *source);
     }
     for (const Layout& layout : sources) {
       if (auto view = Place(node, plain, {Placement::Kind::kView, layout})) {

@@ -1,6 +1,7 @@
 #include "optimizer/lowering/placement.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "kernels/registry.h"
 #include "optimizer/lowering/restate.h"
@@ -10,34 +11,16 @@
 namespace strop {
 namespace {
 
-// The layout that a reshape's output has if nothing moves. Beyond the plain layout that works only
-// if it adds and removes axes of size 1.
-std::optional<Layout> ReshapedLayout(const Operand& input, const Dims& output,
-                                     const Layout& layout) {
-  if (layout.is_plain()) return layout;
-  const auto long_axes = [](const Dims& dims) {
-    Dims axes;
-    for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
-      if (dims[axis] != 1) axes.push_back(axis);
-    }
-    return axes;
-  };
-  const Dims from = long_axes(input.dims);
-  const Dims to = long_axes(output);
-  if (layout.block() != 0 || Permuted(input.dims, from) != Permuted(output, to))
-    return std::nullopt;
-  Dims order = AllAxes(std::ssize(output));
-  const auto* place = to.begin();
-  for (const int64_t axis : layout.Order(input.rank())) {
-    if (input.dims[axis] != 1) order[*place++] = to[std::ranges::find(from, axis) - from.begin()];
+Dims LongAxes(const Dims& dims) {
+  Dims axes;
+  for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+    if (dims[axis] != 1) axes.push_back(axis);
   }
-  const Layout channels_last = Layout::ChannelsLast(std::ssize(output));
-  return SameBytes(output, Layout::Ordered(order), channels_last) ? channels_last
-                                                                  : Layout::Ordered(order);
+  return axes;
 }
 
 std::optional<Layout> ViewedLayout(const Problem& plain, const Layout& layout) {
-  if (plain.op->reshapes) return ReshapedLayout(plain.input(), plain.output().dims, layout);
+  if (plain.op->reshapes) return ReshapedLayout(plain.input().dims, plain.output().dims, layout);
   if (plain.op->name != "Transpose" || layout.block() != 0) return std::nullopt;
   const int64_t rank = plain.input().rank();
   return Layout::Ordered(
@@ -55,6 +38,37 @@ std::optional<Choice> AsView(const Problem& plain, const Layout& layout) {
 }
 
 }  // namespace
+
+std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, const Layout& layout) {
+  if (layout.is_plain()) return layout;
+  if (layout.block() != 0 || ElementCount(input) == 0) return std::nullopt;
+  const Dims from = LongAxes(input);
+  const Dims to = LongAxes(output);
+  const Dims input_strides = layout.Strides(input);
+  // Each of the fewest runs of axes with equal volumes is one strided array on both sides.
+  Dims strides(output.size());
+  for (size_t i = 0, j = 0; i < from.size(); ++i, ++j) {
+    const size_t first = j;
+    for (int64_t read = input[from[i]], written = output[to[j]]; read != written;) {
+      if (written < read) {
+        written *= output[to[++j]];
+        continue;
+      }
+      const int64_t axis = from[++i];
+      if (input_strides[from[i - 1]] != input_strides[axis] * input[axis]) return std::nullopt;
+      read *= input[axis];
+    }
+    strides[to[j]] = input_strides[from[i]];
+    for (size_t k = j; k > first; --k) strides[to[k - 1]] = strides[to[k]] * output[to[k]];
+  }
+  Dims by_stride = to;
+  std::ranges::sort(by_stride, std::greater(), [&](int64_t axis) { return strides[axis]; });
+  Dims order = AllAxes(std::ssize(output));
+  for (size_t k = 0; k < to.size(); ++k) order[to[k]] = by_stride[k];
+  const Layout channels_last = Layout::ChannelsLast(std::ssize(output));
+  return SameBytes(output, Layout::Ordered(order), channels_last) ? channels_last
+                                                                  : Layout::Ordered(order);
+}
 
 std::vector<Placement> NativePlacements(const Problem& plain) {
   std::vector<Placement> placements = {{}};

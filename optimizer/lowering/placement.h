@@ -8,6 +8,10 @@
 
 namespace strop {
 
+// The layout that a reshape's output has if nothing moves. That works if the axes which it merges
+// are neighbours in memory too.
+std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, const Layout& layout);
+
 // Plain, then each layout that some kernel of the operator takes as it is.
 std::vector<Placement> NativePlacements(const Problem& plain);
 

@@ -1,4 +1,6 @@
 // Kernels and layouts: where conversions go, and that every layout gives the same numbers.
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "gmock/gmock.h"
 
@@ -88,6 +90,30 @@ TEST_F(Lowering, AddingAndRemovingAxesOfSizeOneKeepsALayout) {
   Value* y = Op("Squeeze", {Conv(Input({1, 6, 1, 20}), 8), Ints({2})});
   Output(Conv(y, 4));
   EXPECT_EQ(Lowered(kChannelsLast), "ConvertLayout Conv Squeeze Conv ConvertLayout");
+}
+
+TEST_F(Lowering, AChannelShuffleIsOneConversion) {
+  Value* y = Op("Reshape", {Conv(Input({2, 6, 5, 7}), 12), Ints({2, 3, 4, 5, 7})});
+  Output(Conv(Op("Reshape", {Transpose(y, {0, 2, 1, 3, 4}), Ints({2, 12, 5, 7})}), 4));
+  Lowered(kChannelsLast);
+  const auto moves = [](const StepInfo& step) {
+    return step.op != "Conv" && step.detail != "view";
+  };
+  // The other two are at the borders.
+  EXPECT_EQ(std::ranges::count_if(steps_, moves), 3);
+}
+
+TEST_F(Lowering, AReshapeKeepsALayoutOnlyIfItsAxesAreNeighboursThere) {
+  Value* y = Conv(Input({2, 6, 4, 6}), 8);
+  Output(Conv(Op("Reshape", {y, Ints({2, 8, 24})}), 4));
+  Output(Conv(Op("Reshape", {y, Ints({2, 8, 3, 8})}), 4));
+  Output(Conv(Op("Reshape", {y, Ints({2, 32, 6})}), 4));
+  Lowered(kChannelsLast);
+  std::vector<std::string> layouts;
+  for (const StepInfo& step : steps_) {
+    if (step.op == "Reshape") layouts.push_back(step.layout);
+  }
+  EXPECT_THAT(layouts, testing::ElementsAre("nwc", "nhwc", "ncw"));
 }
 
 TEST_F(Lowering, FollowsTheBackEndAskedForAndFallsBack) {
