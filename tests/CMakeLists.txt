@@ -25,7 +25,7 @@ strop_add_tests(formats strop_formats)
 strop_add_tests(kernels)
 # The instruction set can be limited only once in a process.
 foreach(isa baseline avx2 avx512)
-  add_test(NAME kernels_${isa} COMMAND kernels_test --gtest_filter=*simd*)
+  add_test(NAME kernels_${isa} COMMAND kernels_test --gtest_filter=*simd*:Simd*)
   set_tests_properties(kernels_${isa} PROPERTIES ENVIRONMENT STROP_TEST_MAX_ISA=${isa})
 endforeach()
 strop_add_tests(optimizer strop_passes strop_runtime)

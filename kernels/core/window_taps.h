@@ -7,6 +7,9 @@
 
 namespace strop {
 
+// For estimates: the divisions in one call of ForEachTap, which outweigh a few channels.
+inline constexpr double kSecondsToFindTaps = 30e-9;
+
 // The taps of the window at `position` that lie in low..high (exclusive), as first and end.
 inline std::pair<int64_t, int64_t> TapsWithin(const WindowAxis& axis, int64_t position, int64_t low,
                                               int64_t high) {

@@ -74,28 +74,6 @@ absl::StatusOr<double> EstimateFloatCast(const Problem& problem) {
   return UsualSeconds(problem, Backend::kEigen);
 }
 
-absl::StatusOr<double> EstimateIntegerCast(const Problem& problem) {
-  if (problem.output().type != DataType::kF32) return Unsupported("it gives only float32");
-  return UsualSeconds(problem, Backend::kEigen);
-}
-
-template <typename T>
-absl::Status CastIntegers(const KernelCall& call) {
-  ParallelFor(call.output().count(), 1, [&](Share share) {
-    const T* x = call.In<T>();
-    auto* y = call.Out<float>();
-    for (int64_t i = share.begin; i < share.end; ++i) y[i] = static_cast<float>(x[i]);
-  });
-  return absl::OkStatus();
-}
-
-// For pictures, and for the sums of integer products that a model scales itself.
-absl::Status RunIntegerCast(const KernelCall& call) {
-  if (call.input().type == DataType::kU8) return CastIntegers<uint8_t>(call);
-  if (call.input().type == DataType::kI8) return CastIntegers<int8_t>(call);
-  return CastIntegers<int32_t>(call);
-}
-
 absl::Status RunFloatCast(const KernelCall& call) {
   ConvertFloats(call.input().type, call.In(), call.output().type, call.Out(),
                 call.output().count());
@@ -130,12 +108,6 @@ void AddEigenCastKernel(KernelList& kernels) {
                      .types = kSinglePrecisionOrLess,
                      .estimate = EstimateFloatCast,
                      .run = RunFloatCast});
-  kernels.push_back({.op = "Cast",
-                     .backend = Backend::kEigen,
-                     .variant = "integers",
-                     .types = {DataType::kU8, DataType::kI8, DataType::kI32},
-                     .estimate = EstimateIntegerCast,
-                     .run = RunIntegerCast});
 }
 
 }  // namespace strop

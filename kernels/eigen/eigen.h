@@ -1,9 +1,10 @@
-// The Eigen back end: portable float32 kernels, for whatever oneDNN lacks or does slowly.
+// The Eigen back end: portable kernels, for whatever the others lack or do slowly.
 #pragma once
 
 #include "kernels/core/kernel.h"
 #include "kernels/eigen/math/math.h"
 #include "kernels/eigen/movement/movement.h"
+#include "kernels/eigen/typed/typed.h"
 
 namespace strop {
 
@@ -24,7 +25,13 @@ inline void AddEigenKernels(KernelList& kernels) {
   AddEigenPoolingKernels(kernels);
   AddEigenRecurrentKernels(kernels);
   AddEigenMathKernels(kernels);
-  AddEigenMovementKernels(kernels);
+  AddEigenGatherKernel(kernels);
+  AddEigenGridSampleKernel(kernels);
+  AddEigenResizeKernels(kernels);
+  AddEigenTopKKernel(kernels);
+  AddTypedElementwiseKernels(kernels);
+  AddTypedQuantizedKernels(kernels);
+  AddByteArgMaxKernels(kernels);
 }
 
 }  // namespace strop

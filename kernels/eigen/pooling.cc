@@ -1,16 +1,19 @@
 // Pools on channels-last tensors: each tap is one vector operation over a pixel's channels.
 #include <Eigen/Core>
 
+#include <algorithm>
 #include <limits>
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/eigen/eigen.h"
+#include "kernels/eigen/math/lanes.h"
 
 namespace strop {
 namespace {
 
+using lanes::Lanes;
 using ChannelVector = Eigen::Map<Eigen::ArrayXf>;
 using ConstChannelVector = Eigen::Map<const Eigen::ArrayXf>;
 
@@ -31,6 +34,19 @@ absl::Status ForEachPooledPixel(const KernelCall& call, const Window& window,
   return absl::OkStatus();
 }
 
+[[gnu::always_inline]] inline Lanes LoadUpTo(const float* x, int64_t count) {
+  return count >= lanes::kWidth ? Lanes::Load(x) : Lanes::LoadFirst(x, count);
+}
+
+[[gnu::always_inline]] inline void StoreUpTo(Lanes values, float* y, int64_t count) {
+  return count >= lanes::kWidth ? values.Store(y) : values.StoreFirst(y, count);
+}
+
+// True for NaN.
+lanes::Mask NotAtMost(Lanes a, Lanes b) {
+  return {lanes::packets::pcmp_lt_or_nan(b.packet, a.packet)};
+}
+
 // As on the reference, the first maximum wins, and NaN beats every number.
 template <bool kWithPlaces>
 absl::Status RunEigenMaxPool(const KernelCall& call) {
@@ -48,12 +64,15 @@ absl::Status RunEigenMaxPool(const KernelCall& call) {
         if constexpr (kWithPlaces) std::fill_n(places, channels, place);
         return;
       }
-      for (int64_t c = 0; c < channels; ++c) {
-        // Bitwise, so that the loop has no branch and is vectorized.
-        const bool wins =
-            (static_cast<int>(!(next[c] <= best[c])) & static_cast<int>(!std::isnan(best[c]))) != 0;
-        if constexpr (kWithPlaces) places[c] = wins ? place : places[c];
-        best[c] = wins ? next[c] : best[c];
+      for (int64_t c = 0; c < channels; c += lanes::kWidth) {
+        const int64_t count = channels - c;
+        const Lanes x = LoadUpTo(next + c, count);
+        const Lanes held = LoadUpTo(best + c, count);
+        const lanes::Mask wins = Equal(held, held) & NotAtMost(x, held);
+        StoreUpTo(Select(wins, x, held), best + c, count);
+        if constexpr (kWithPlaces) {
+          StoreUpTo(Select(wins, place, LoadUpTo(places + c, count)), places + c, count);
+        }
       }
     });
     if (!empty) return;
@@ -76,8 +95,59 @@ absl::Status RunEigenAveragePool(const KernelCall& call) {
   });
 }
 
-absl::StatusOr<double> EstimateEigenMaxPool(const Problem& problem) {
-  if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
+absl::StatusOr<double> EstimateEigenPool(const Problem& problem) {
+  if (problem.outputs.size() > 1 && problem.output(1).type == DataType::kI64) {
+    return Unsupported("it gives no indices");
+  }
+  const int64_t pixels = problem.output().count() / problem.output().dims[1];
+  return UsualSeconds(problem, Backend::kEigen) + kSecondsToFindTaps * static_cast<double>(pixels);
+}
+
+absl::Status CheckPlaces(const KernelCall& call, const Dims& kernel) {
+  const auto* places = call.In<float>(1);
+  const int64_t count = call.input(1).count();
+  const auto taps = static_cast<float>(kernel[0] * kernel[1]);
+  int outside = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    outside |= static_cast<int>(!(places[i] > -1)) | static_cast<int>(!(places[i] < taps));
+  }
+  if (outside == 0) return absl::OkStatus();
+  const float* bad =
+      std::find_if(places, places + count, [&](float p) { return !(p > -1 && p < taps); });
+  return Invalid("the place ", *bad, " is outside a window of ", ToString(kernel));
+}
+
+// Every output pixel is one tap of one input pixel, and takes the values whose place that is.
+absl::Status RunEigenUnpool(const KernelCall& call) {
+  const Dims& kernel = call.attrs().Ints("kernel_shape");
+  STROP_RETURN_IF_ERROR(CheckPlaces(call, kernel));
+  const Dims& dims = call.input().dims;
+  const int64_t channels = dims[1];
+  const int64_t line = dims[3] * channels;
+  ParallelFor(dims[0] * dims[2] * kernel[0], line * kernel[1], [&](Share share) {
+    for (int64_t row = share.begin; row < share.end; ++row) {
+      const int64_t start = row / kernel[0] * line;
+      const int64_t first_tap = row % kernel[0] * kernel[1];
+      float* y = call.Out<float>() + row * line * kernel[1];
+      for (int64_t at = start; at < start + line; at += channels) {
+        for (int64_t tap = first_tap; tap < first_tap + kernel[1]; ++tap, y += channels) {
+          // Places are truncated, so those above -1 count as 0.
+          const auto pick = [from = Lanes(tap == 0 ? -1 : tap), end = Lanes(tap + 1)](Lanes x,
+                                                                                      Lanes place) {
+            return Select(place < from, 0, Select(place < end, x, 0));
+          };
+          lanes::Map(y, channels, pick, call.In<float>() + at, call.In<float>(1) + at);
+        }
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<double> EstimateEigenUnpool(const Problem& problem) {
+  if (problem.attrs.Ints("strides") != problem.attrs.Ints("kernel_shape")) {
+    return Unsupported("the windows overlap");
+  }
   return UsualSeconds(problem, Backend::kEigen);
 }
 
@@ -89,11 +159,13 @@ void AddEigenPoolingKernels(KernelList& kernels) {
                                           .backend = Backend::kEigen,
                                           .types = {DataType::kF32},
                                           .layouts = {.plain = false, .channels_last = true},
+                                          .estimate = EstimateEigenPool,
                                           .run = run});
   };
-  add("MaxPool", RunEigenMaxPool<false>).estimate = EstimateEigenMaxPool;
+  add("MaxPool", RunEigenMaxPool<false>);
   add("MaxPoolWithPlaces", RunEigenMaxPool<true>);
   add("AveragePool", RunEigenAveragePool);
+  add("MaxUnpoolToPlaces", RunEigenUnpool).estimate = EstimateEigenUnpool;
 }
 
 }  // namespace strop

@@ -1,6 +1,8 @@
 // RNN, GRU and LSTM. The inputs of all steps go through one matrix product; then directions and
 // groups of sequences take their steps on threads of their own.
-#include "schema/ops/recurrent.h"
+#include "kernels/eigen/recurrent.h"
+
+#include <utility>
 
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/activation.h"
@@ -15,20 +17,40 @@ using lanes::Lanes;
 
 // Fewer rows than this do not repay packing the weights, so each is a matrix-vector product.
 constexpr int64_t kFewestRowsToPack = 4;
+// Enough to repay a pass over the weights, and few enough to give each thread some.
+constexpr int64_t kProjectedRows = 48;
 
-// sums[rows, columns] += x[rows, depth] * weights[columns, depth]ᵀ
-void AddWeighted(int64_t rows, int64_t columns, int64_t depth, MatrixView x, const float* weights,
-                 float* sums, int64_t sums_stride) {
-  const int64_t at_once = rows < kFewestRowsToPack ? 1 : rows;
-  for (int64_t row = 0; row < rows; row += at_once) {
-    AddMatrixProduct(at_once, columns, depth, 1, x.From(row, 0), {weights, 1, depth},
-                     sums + row * sums_stride, sums_stride);
+class EigenRecurrentLoops : public RecurrentLoops {
+ public:
+  explicit EigenRecurrentLoops(int64_t hidden) : hidden_(hidden) {}
+
+  void AddProduct(const KernelCall& call, const Product& product) const override {
+    const Dims& dims = call.input(product.weights).dims;
+    const int64_t depth = dims[2];
+    const float* weights = call.In<float>(product.weights) +
+                           (product.direction * dims[1] + product.first_gate * hidden_) * depth;
+    const int64_t at_once = product.rows < kFewestRowsToPack ? 1 : product.rows;
+    for (int64_t row = 0; row < product.rows; row += at_once) {
+      AddMatrixProduct(at_once, product.gates * hidden_, depth, 1,
+                       {product.x + row * product.x_stride, product.x_stride, 1},
+                       {weights, 1, depth}, product.sums + row * product.sums_stride,
+                       product.sums_stride);
+    }
   }
-}
 
-void ApplyGateFunction(const GateFunction& function, const float* x, float* y, int64_t count) {
+  void Activate(const Activation& activation, const float* x, float* y,
+                int64_t count) const override {
+    ApplyActivation(activation, x, y, count);
+  }
+
+ private:
+  int64_t hidden_;
+};
+
+void ApplyGateFunction(const RecurrentLoops& loops, const GateFunction& function, const float* x,
+                       float* y, int64_t count) {
   const auto as = [&](Activation::Kind kind) {
-    ApplyActivation({kind, function.alpha, function.beta}, x, y, count);
+    loops.Activate({kind, function.alpha, function.beta}, x, y, count);
   };
   switch (function.kind) {
     case GateFunction::Kind::kSigmoid:
@@ -65,32 +87,35 @@ class RecurrentPass {
     return layer.batch * layer.hidden * (layer.steps * layer.gates + layer.gates + 2);
   }
 
-  RecurrentPass(const KernelCall& call, const Recurrence& layer, int64_t direction)
+  RecurrentPass(const KernelCall& call, const Recurrence& layer, const RecurrentLoops& loops,
+                int64_t direction)
       : call_(call),
         layer_(layer),
+        loops_(loops),
         functions_(layer.functions[direction]),
         direction_(direction),
         hidden_(layer.hidden),
         width_(layer.gates * layer.hidden),
         stride_(width_ + 2 * hidden_),
         projections_(reinterpret_cast<float*>(call.scratch) + direction * ScratchFloats(layer)),
-        r_(call.In<float>(Recurrence::kR) + direction * width_ * hidden_),
         bias_(Part(Recurrence::kBias, direction * 2 * width_)) {}
 
-  // X times W plus the biases, for a tile of rows and one gate.
-  void Project(int64_t first_row, int64_t gate) const {
-    const int64_t rows = std::min(kGemmTile, layer_.steps * layer_.batch - first_row);
-    const int64_t column = gate * hidden_;
-    float* tile = projections_ + first_row * width_ + column;
-    CopyOrZero(bias_ != nullptr ? bias_ + column : nullptr, tile);
-    if (bias_ != nullptr && !(layer_.linear_before_reset && gate == 2)) {
-      lanes::Map(tile, hidden_, std::plus<Lanes>(), tile, bias_ + width_ + column);
+  // X times W plus the biases, for a tile of rows.
+  void Project(int64_t first_row) const {
+    const int64_t rows = std::min(kProjectedRows, layer_.steps * layer_.batch - first_row);
+    float* tile = projections_ + first_row * width_;
+    if (bias_ == nullptr) {
+      std::fill_n(tile, width_, 0.0F);
+    } else {
+      // A GRU that resets last keeps its candidate's two biases apart.
+      const int64_t joined = layer_.linear_before_reset ? 2 * hidden_ : width_;
+      lanes::Map(tile, joined, std::plus<Lanes>(), bias_, bias_ + width_);
+      std::copy(bias_ + joined, bias_ + width_, tile + joined);
     }
-    for (int64_t row = 1; row < rows; ++row) std::copy_n(tile, hidden_, tile + row * width_);
+    for (int64_t row = 1; row < rows; ++row) std::copy_n(tile, width_, tile + row * width_);
     const int64_t depth = layer_.input_size;
-    AddWeighted(rows, hidden_, depth, {call_.In<float>() + first_row * depth, depth, 1},
-                call_.In<float>(Recurrence::kW) + (direction_ * width_ + column) * depth, tile,
-                width_);
+    loops_.AddProduct(call_, {Recurrence::kW, direction_, 0, layer_.gates, rows,
+                              call_.In<float>() + first_row * depth, depth, tile, width_});
   }
 
   // Takes the sequences from `first` up to `end` through all their steps.
@@ -172,9 +197,11 @@ class RecurrentPass {
   void FinishLstm(int64_t item) const {
     float* cell = Extra(item);
     const float* peepholes = Part(Recurrence::kPeepholes, direction_ * 3 * hidden_);
+    if (peepholes == nullptr) Activate(0, Gates(item), 3 * hidden_);
     const auto open = [&](int64_t gate) {
       float* sums = Gates(item, gate);
-      if (peepholes != nullptr) AddProducts(peepholes + gate * hidden_, cell, sums, hidden_);
+      if (peepholes == nullptr) return sums;
+      AddProducts(peepholes + gate * hidden_, cell, sums, hidden_);
       Activate(0, sums, hidden_);
       return sums;
     };
@@ -189,19 +216,19 @@ class RecurrentPass {
     const auto renew = [](Lanes f, Lanes c, Lanes i, Lanes g) { return f * c + i * g; };
     lanes::Map(cell, hidden_, renew, forget, cell, input, candidate);
     LimitMagnitude(layer_.cell_clip, cell, hidden_);
-    ApplyGateFunction(functions_[2], cell, H(item), hidden_);
+    ApplyGateFunction(loops_, functions_[2], cell, H(item), hidden_);
     lanes::Map(H(item), hidden_, std::multiplies<Lanes>(), H(item), open(1));
   }
 
   void AddFromState(int64_t items, int64_t first_gate, int64_t gates, const float* states,
                     float* sums) const {
-    AddWeighted(items, gates * hidden_, hidden_, {states, stride_, 1},
-                r_ + first_gate * hidden_ * hidden_, sums, stride_);
+    loops_.AddProduct(call_, {Recurrence::kR, direction_, first_gate, gates, items, states, stride_,
+                              sums, stride_});
   }
 
   void Activate(int function, float* sums, int64_t count) const {
     LimitMagnitude(layer_.clip, sums, count);
-    ApplyGateFunction(functions_[function], sums, sums, count);
+    ApplyGateFunction(loops_, functions_[function], sums, sums, count);
   }
 
   void CopyOrZero(const float* from, float* to) const {
@@ -231,6 +258,7 @@ class RecurrentPass {
 
   const KernelCall& call_;
   const Recurrence& layer_;
+  const RecurrentLoops& loops_;
   const Recurrence::Functions& functions_;
   int64_t direction_;
   int64_t hidden_;
@@ -238,19 +266,19 @@ class RecurrentPass {
   int64_t width_;
   int64_t stride_;
   float* projections_;
-  const float* r_;
   const float* bias_;
 };
 
-absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer) {
+absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
+                           const RecurrentLoops& loops) {
   STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
   const int64_t rows = layer.steps * layer.batch;
-  const int64_t tiles = CeilDivide(rows, kGemmTile);
-  const int64_t tile_cost = std::min(rows, kGemmTile) * layer.hidden * layer.input_size / 4;
-  ParallelFor(layer.directions * layer.gates * tiles, tile_cost, [&](Share share) {
+  const int64_t tiles = CeilDivide(rows, kProjectedRows);
+  const int64_t tile_cost =
+      std::min(rows, kProjectedRows) * layer.gates * layer.hidden * layer.input_size / 4;
+  ParallelFor(layer.directions * tiles, tile_cost, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
-      RecurrentPass(call, layer, i / tiles / layer.gates)
-          .Project(i % tiles * kGemmTile, i / tiles % layer.gates);
+      RecurrentPass(call, layer, loops, i / tiles).Project(i % tiles * kProjectedRows);
     }
   });
   const int64_t sequence_cost = layer.steps * layer.gates * layer.hidden * layer.hidden / 4;
@@ -258,7 +286,7 @@ absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer) {
     for (int64_t direction = 0; direction < layer.directions; ++direction) {
       const int64_t first = std::max<int64_t>(share.begin - direction * layer.batch, 0);
       const int64_t end = std::min(share.end - direction * layer.batch, layer.batch);
-      if (first < end) RecurrentPass(call, layer, direction).Walk(first, end);
+      if (first < end) RecurrentPass(call, layer, loops, direction).Walk(first, end);
     }
   });
   return absl::OkStatus();
@@ -266,12 +294,17 @@ absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer) {
 
 absl::StatusOr<Kernel> PrepareEigenRecurrence(const Problem& problem, WeightCache& /*weights*/) {
   const Recurrence layer = Recurrence::Of(problem);
-  const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
-  return Kernel{.run = [layer](const KernelCall& call) { return RunRecurrence(call, layer); },
-                .scratch_bytes = static_cast<size_t>(floats) * sizeof(float)};
+  return RecurrentKernel(layer, std::make_shared<EigenRecurrentLoops>(layer.hidden));
 }
 
 }  // namespace
+
+Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentLoops> loops) {
+  const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
+  return {.run = [layer, loops = std::move(loops)](
+                     const KernelCall& call) { return RunRecurrence(call, layer, *loops); },
+          .scratch_bytes = static_cast<size_t>(floats) * sizeof(float)};
+}
 
 void AddEigenRecurrentKernels(KernelList& kernels) {
   for (const char* op : {"RNN", "GRU", "LSTM"}) {

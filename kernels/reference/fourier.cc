@@ -2,40 +2,14 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/reference/fft.h"
+#include "kernels/reference/fourier_job.h"
 #include "kernels/reference/movement/common.h"
 #include "kernels/reference/reference.h"
+#include "schema/ops/op_def.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
-
-struct SignalStrides {
-  int64_t outer_stride;
-  int64_t inner_stride;
-  int64_t sample_stride;
-
-  int64_t At(int64_t outer, int64_t inner, int64_t sample) const {
-    return outer * outer_stride + inner * inner_stride + sample * sample_stride;
-  }
-};
-
-// DFT and STFT in one form: outer * inner transforms of one length.
-struct FourierJob {
-  int64_t outer = 1;
-  int64_t inner = 1;
-  int64_t length = 1;
-  // Numbers read and written per signal; the transform's other inputs are zero.
-  int64_t samples = 0;
-  int64_t results = 0;
-  // In numbers, whether real or complex.
-  SignalStrides input;
-  SignalStrides output;
-  bool reads_complex = false;
-  bool inverse = false;
-  // The input is the first half of a real signal's spectrum.
-  bool writes_real = false;
-  bool has_window = false;
-};
 
 void TransformSignal(const KernelCall& call, const FourierJob& job, const Fft& fft, int64_t signal,
                      Complex* buffer) {
@@ -66,7 +40,8 @@ void TransformSignal(const KernelCall& call, const FourierJob& job, const Fft& f
   }
 }
 
-Kernel FourierKernel(const FourierJob& job) {
+absl::StatusOr<Kernel> PrepareFourier(const Problem& problem, WeightCache& /*weights*/) {
+  const FourierJob job = FourierJob::Of(problem);
   const auto fft = std::make_shared<const Fft>(job.length, !job.reads_complex);
   const auto run = [job, fft](const KernelCall& call) {
     constexpr int64_t kOperationsPerPoint = 40;
@@ -77,7 +52,7 @@ Kernel FourierKernel(const FourierJob& job) {
     });
     return absl::OkStatus();
   };
-  return {
+  return Kernel{
       .run = run,
       .scratch_bytes = static_cast<size_t>(ThreadCount() * fft->buffer_size()) * sizeof(Complex)};
 }
@@ -88,7 +63,7 @@ int64_t ConstantIntOr(const Problem& problem, size_t input, int64_t fallback) {
   return problem.input(input).constant.Load().ToInts().front();
 }
 
-absl::StatusOr<Kernel> PrepareDft(const Problem& problem, WeightCache& /*weights*/) {
+FourierJob DftJob(const Problem& problem) {
   const Operand& input = problem.input();
   const int64_t axis = WrapAxis(ConstantIntOr(problem, 2, -2), input.rank());
   const AroundAxis from(DimSpan(input.dims).first(input.rank() - 1), axis);
@@ -96,40 +71,44 @@ absl::StatusOr<Kernel> PrepareDft(const Problem& problem, WeightCache& /*weights
   const bool inverse = problem.attrs.Flag("inverse");
   const bool writes_real = inverse && problem.attrs.Flag("onesided");
   const int64_t length = ConstantIntOr(problem, 1, writes_real ? results : from.size);
-  return FourierKernel({.outer = from.outer,
-                        .inner = from.inner,
-                        .length = length,
-                        .samples = std::min(from.size, length),
-                        .results = results,
-                        .input = {from.size * from.inner, 1, from.inner},
-                        .output = {results * from.inner, 1, from.inner},
-                        .reads_complex = input.dims.back() == 2,
-                        .inverse = inverse,
-                        .writes_real = writes_real});
+  return {.outer = from.outer,
+          .inner = from.inner,
+          .length = length,
+          .samples = std::min(from.size, length),
+          .results = results,
+          .input = {from.size * from.inner, 1, from.inner},
+          .output = {results * from.inner, 1, from.inner},
+          .reads_complex = input.dims.back() == 2,
+          .inverse = inverse,
+          .writes_real = writes_real};
 }
 
-absl::StatusOr<Kernel> PrepareStft(const Problem& problem, WeightCache& /*weights*/) {
+FourierJob StftJob(const Problem& problem) {
   const Dims& signal = problem.input().dims;
   const Dims& output = problem.output().dims;
   const bool has_window = problem.has_input(2);
   const int64_t length =
       ConstantIntOr(problem, 3, has_window ? problem.input(2).count() : signal[1]);
-  return FourierKernel({.outer = output[0],
-                        .inner = output[1],
-                        .length = length,
-                        .samples = length,
-                        .results = output[2],
-                        .input = {signal[1], ConstantIntOr(problem, 1, 1), 1},
-                        .output = {output[1] * output[2], output[2], 1},
-                        .reads_complex = signal.size() == 3 && signal[2] == 2,
-                        .has_window = has_window});
+  return {.outer = output[0],
+          .inner = output[1],
+          .length = length,
+          .samples = length,
+          .results = output[2],
+          .input = {signal[1], ConstantIntOr(problem, 1, 1), 1},
+          .output = {output[1] * output[2], output[2], 1},
+          .reads_complex = signal.size() == 3 && signal[2] == 2,
+          .has_window = has_window};
 }
 
 }  // namespace
 
+FourierJob FourierJob::Of(const Problem& problem) {
+  return problem.op->name == "DFT" ? DftJob(problem) : StftJob(problem);
+}
+
 void AddReferenceFourierKernels(KernelList& kernels) {
-  kernels.push_back({.op = "DFT", .prepare = PrepareDft});
-  kernels.push_back({.op = "STFT", .prepare = PrepareStft});
+  kernels.push_back({.op = "DFT", .prepare = PrepareFourier});
+  kernels.push_back({.op = "STFT", .prepare = PrepareFourier});
 }
 
 }  // namespace strop

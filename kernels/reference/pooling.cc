@@ -2,6 +2,7 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/reference.h"
@@ -121,13 +122,20 @@ absl::Status RunMaxUnpoolToPlaces(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<double> EstimateReferencePool(const Problem& problem) {
+  return UsualSeconds(problem, Backend::kReference) +
+         kSecondsToFindTaps * static_cast<double>(problem.output().count());
+}
+
 }  // namespace
 
 void AddReferencePoolingKernels(KernelList& kernels) {
-  kernels.push_back({.op = "MaxPool", .run = RunMaxPool});
-  kernels.push_back({.op = "AveragePool", .run = RunAveragePool});
-  kernels.push_back({.op = "LpPool", .run = RunLpPool});
-  kernels.push_back({.op = "MaxPoolWithPlaces", .run = RunMaxPoolWithPlaces});
+  kernels.push_back({.op = "MaxPool", .estimate = EstimateReferencePool, .run = RunMaxPool});
+  kernels.push_back(
+      {.op = "AveragePool", .estimate = EstimateReferencePool, .run = RunAveragePool});
+  kernels.push_back({.op = "LpPool", .estimate = EstimateReferencePool, .run = RunLpPool});
+  kernels.push_back(
+      {.op = "MaxPoolWithPlaces", .estimate = EstimateReferencePool, .run = RunMaxPoolWithPlaces});
   kernels.push_back(
       {.op = "MaxUnpoolToPlaces", .layouts = {.channels_last = true}, .run = RunMaxUnpoolToPlaces});
 }

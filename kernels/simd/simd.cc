@@ -15,6 +15,13 @@ void AddSimdKernels(KernelList& kernels) {
   simd::AddByteKernels(kernels);
   simd::AddRowKernels(kernels);
   simd::AddAttentionKernel(kernels);
+  simd::AddFiberKernels(kernels);
+  simd::AddChannelNormKernels(kernels);
+  simd::AddLongFunctionKernels(kernels);
+  simd::AddResizeKernels(kernels);
+  simd::AddFourierKernels(kernels);
+  simd::AddRecurrentKernels(kernels);
+  simd::AddWideProductKernels(kernels);
   for (size_t i = first; i < kernels.size(); ++i) kernels[i].backend = Backend::kSimd;
 }
 

@@ -15,6 +15,13 @@ void AddChainKernels(KernelList& kernels);
 void AddByteKernels(KernelList& kernels);
 void AddRowKernels(KernelList& kernels);
 void AddAttentionKernel(KernelList& kernels);
+void AddFiberKernels(KernelList& kernels);
+void AddChannelNormKernels(KernelList& kernels);
+void AddLongFunctionKernels(KernelList& kernels);
+void AddResizeKernels(KernelList& kernels);
+void AddFourierKernels(KernelList& kernels);
+void AddRecurrentKernels(KernelList& kernels);
+void AddWideProductKernels(KernelList& kernels);
 
 }  // namespace simd
 

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -133,6 +134,52 @@ Sample ReduceSample(Random& random) {
   return sample;
 }
 
+// Halves and doubles multiply exactly in any order. There are too few to overflow.
+Sample ProductSample(Random& random) {
+  Sample sample = ReduceSample(random);
+  Tensor& x = *sample.inputs[0];
+  for (int64_t i = 0; i < x.count(); ++i) {
+    const bool scales = random.Int(0, x.count()) < 40;
+    x.mutable_data<float>()[i] =
+        (scales ? random.Pick<float>({0.5F, 2}) : 1) * (random.Chance() ? 1 : -1);
+  }
+  return sample;
+}
+
+// With many ties.
+Sample ArgMaxSample(Random& random) {
+  const Dims dims = MathDims(random, 1);
+  Tensor x = MathValues(random, dims, -150, 150);
+  for (int64_t i = 0; i < x.count(); ++i)
+    x.mutable_data<float>()[i] = std::round(x.data<float>()[i] / 8);
+  if (random.Chance(0.4)) {
+    x = random.Uniform(dims, 0, 255, random.Pick<DataType>({DataType::kU8, DataType::kI8}));
+  }
+  return {.inputs = {x},
+          .attrs = {{"axis", RandomAxis(random, dims)}, {"select_last_index", random.Int(0, 1)}}};
+}
+
+Sample TopKSample(Random& random) {
+  const Sample ties = ArgMaxSample(random);
+  const Tensor& x = *ties.inputs[0];
+  const int64_t axis = ties.attrs.Int("axis");
+  const int64_t size = x.dims()[axis < 0 ? axis + std::ssize(x.dims()) : axis];
+  return {.inputs = {x, Tensor::OfInts({random.Int(1, random.Chance() ? size : (size + 9) / 10)})},
+          .attrs = {{"axis", axis}, {"largest", random.Int(0, 1)}},
+          .output_count = 2,
+          .constants = {1},
+          .tolerance = 0};
+}
+
+Sample LrnSample(Random& random) {
+  return {.inputs = {MathValues(random, MathDims(random, 3))},
+          .attrs = {{"size", random.Int(1, 7)},
+                    {"alpha", random.Pick<float>({1e-4F, 0.5F})},
+                    {"beta", RandomFloat(random, 0.5, 1)},
+                    {"bias", RandomFloat(random, 1, 2)}},
+          .tolerance = 2e-6};
+}
+
 Sample SoftmaxSample(Random& random) {
   const Dims dims = MathDims(random, 1);
   const auto range = random.Pick<double>({1, 10, 1000});
@@ -187,24 +234,12 @@ Sample BatchNormalizationSample(Random& random) {
 }  // namespace
 
 void AddMathSamplers(Samplers& samplers) {
-  samplers["Cast"] = [](Random& random) {
-    using enum DataType;
-    const std::vector types = {kF32, kF16, kBF16};
-    const Dims dims = {random.Int(1, 99)};
-    const std::vector integers = {random.Uniform(dims, 0, 255, kU8),
-                                  random.Uniform(dims, -128, 127, kI8),
-                                  random.Uniform(dims, -2e9, 2e9, kI32)};
-    return Sample{.inputs = {random.Chance() ? random.Pick(integers)
-                                             : random.Uniform(dims, -9, 9, random.Pick(types))},
-                  .attrs = {{"to", static_cast<int64_t>(random.Pick(types))}},
-                  .tolerance = 0};
-  };
-  for (const char* op :
-       {"Abs", "Neg", "Sqrt", "Reciprocal", "Floor", "Ceil", "Round", "Exp", "Log", "Erf", "Sin",
-        "Cos", "Relu", "HardSwish", "Sigmoid", "Tanh", "Softplus", "Softsign", "Mish"}) {
+  for (const char* op : {"Abs",     "Neg",  "Sqrt",     "Reciprocal", "Floor", "Ceil", "Round",
+                         "Exp",     "Log",  "Erf",      "Sin",        "Cos",   "Relu", "HardSwish",
+                         "Sigmoid", "Tanh", "Softplus", "Softsign",   "Mish",  "Sign", "Selu"}) {
     samplers[op] = [](Random& random) { return UnarySample(random); };
   }
-  for (const char* op : {"LeakyRelu", "Elu", "Swish"}) {
+  for (const char* op : {"LeakyRelu", "Elu", "Celu", "Swish"}) {
     samplers[op] = [](Random& random) {
       return UnarySample(random, {{"alpha", random.Chance() ? 1.0F : RandomFloat(random, -2, 2)}});
     };
@@ -228,9 +263,19 @@ void AddMathSamplers(Samplers& samplers) {
   samplers["Pow"] = PowSample;
   samplers["PRelu"] = PReluSample;
 
-  for (const char* op : {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"}) {
+  for (const char* op : {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1",
+                         "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}) {
     samplers[op] = ReduceSample;
   }
+  samplers["ReduceProd"] = ProductSample;
+  for (const char* op : {"ArgMax", "ArgMin"}) samplers[op] = ArgMaxSample;
+  samplers["LpNormalization"] = [](Random& random) {
+    Sample sample = SoftmaxSample(random);
+    sample.attrs.Set("p", random.Int(1, 2));
+    return sample;
+  };
+  samplers["TopK"] = TopKSample;
+  samplers["LRN"] = LrnSample;
   for (const char* op : {"Softmax", "LogSoftmax"}) samplers[op] = SoftmaxSample;
   samplers["LayerNormalization"] = [](Random& random) {
     Sample sample = LayerSample(random, random.Int(1, 2));

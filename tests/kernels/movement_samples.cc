@@ -67,12 +67,52 @@ Sample SampleResize(Random& random) {
   return sample;
 }
 
+Sample SampleGather(Random& random) {
+  Dims dims = random.Sizes(random.Int(1, 4), 1, 7);
+  if (random.Chance(0.3)) dims.back() = random.Int(30, 300);
+  const int64_t axis = random.Int(0, std::ssize(dims) - 1);
+  const auto size = static_cast<double>(dims[axis]);
+  return {.inputs = {AnyElements(random, dims),
+                     random.Uniform(random.Sizes(random.Int(0, 2), 1, 9), -size, size - 1,
+                                    random.Chance() ? DataType::kI32 : DataType::kI64)},
+          .attrs = {{"axis", random.Chance() ? axis : axis - std::ssize(dims)}}};
+}
+
+Sample SampleGridSample(Random& random) {
+  const Dims dims = random.Sizes(4, 1, 6);
+  Tensor grid = random.Uniform({dims[0], random.Int(1, 20), random.Int(1, 20), 2}, -1.5, 1.5);
+  grid.mutable_data<float>()[random.Int(0, grid.count() - 1)] =
+      random.Pick<float>({-1, 1, 1e30F, -1e30F});
+  return {.inputs = {random.Uniform(dims), grid},
+          .attrs = {{"padding_mode", random.Pick<std::string>({"zeros", "border"})},
+                    {"align_corners", random.Int(0, 1)}},
+          .tolerance = 1e-6};
+}
+
+// Two axes of pixels before some channels, by factors that networks use.
+Sample SamplePictureResize(Random& random) {
+  const Dims dims = {random.Int(1, 2), random.Int(1, 9), random.Int(1, 9),
+                     random.Pick<int64_t>({2, 3, 7, 8, 21, 64})};
+  const auto factor = [&] { return random.Pick<float>({2, 2, 4, 3, 8}); };
+  return {.inputs = {random.Uniform(dims, -128, 127,
+                                    random.Pick<DataType>({DataType::kU8, DataType::kI8})),
+                     std::nullopt, Floats({4}, {1, factor(), factor(), 1})},
+          .attrs = {{"mode", "linear"},
+                    {"coordinate_transformation_mode",
+                     random.Pick<std::string>({"half_pixel", "asymmetric"})}},
+          .constants = {2}};
+}
+
 }  // namespace
 
 void AddMovementSamplers(Samplers& samplers) {
   samplers["ConvertLayout"] = SampleConvertLayout;
   samplers["DepthToSpace"] = SampleDepthToSpace;
-  samplers["Resize"] = SampleResize;
+  samplers["Gather"] = SampleGather;
+  samplers["GridSample"] = SampleGridSample;
+  samplers["Resize"] = [](Random& random) {
+    return random.Chance(0.8) ? SampleResize(random) : SamplePictureResize(random);
+  };
   samplers["SpaceToDepth"] = SampleSpaceToDepth;
 }
 

@@ -9,13 +9,22 @@ namespace {
 
 DataType AnyByteType(Random& random) { return random.Chance() ? DataType::kI8 : DataType::kU8; }
 
+// Now and then one of 16 bits.
+DataType AnyQuantizedType(Random& random) {
+  if (random.Chance(0.85)) return AnyByteType(random);
+  return random.Chance() ? DataType::kI16 : DataType::kU16;
+}
+
+// How much wider than a byte's the type's range is.
+double WidthOf(DataType type) { return SizeOf(type) == 2 ? 256 : 1; }
+
 int32_t AnyValueOf(Random& random, DataType type) {
   const Saturation range = Saturation::Of(type);
   return static_cast<int32_t>(random.Int(range.min, range.max));
 }
 
 // Now and then all at one end of the range, where sums of pairs overflow 16 bits.
-Tensor AnyBytes(Random& random, DimSpan dims, DataType type) {
+Tensor AnyStored(Random& random, DimSpan dims, DataType type) {
   const Saturation range = Saturation::Of(type);
   if (random.Chance(0.8)) return random.Uniform(dims, range.min, range.max, type);
   const double end = random.Chance() ? range.min : range.max;
@@ -23,7 +32,7 @@ Tensor AnyBytes(Random& random, DimSpan dims, DataType type) {
 }
 
 Saturation AnySaturation(Random& random) {
-  const DataType type = AnyByteType(random);
+  const DataType type = AnyQuantizedType(random);
   Saturation saturation = Saturation::Of(type, AnyValueOf(random, type));
   if (random.Chance(0.3)) saturation.min = saturation.zero_point;
   return saturation;
@@ -53,18 +62,20 @@ Sample QuantizedProductSample(Random& random, absl::string_view float_op, const 
   if (float_op == "Conv") channels = weights[0];
   if (float_op == "ConvTranspose") channels = weights[1] * floats.attrs.Int("group");
 
-  const DataType input_type = AnyByteType(random);
+  const DataType input_type = AnyQuantizedType(random);
   const DataType weight_type = AnyByteType(random);
   sample.inputs.resize(kWeightZeroPointInput + 1);
-  sample.inputs[0] = AnyBytes(random, floats.inputs[0]->dims(), input_type);
-  sample.inputs[kWeightsInput] = AnyBytes(random, weights, weight_type);
+  sample.inputs[0] = AnyStored(random, floats.inputs[0]->dims(), input_type);
+  sample.inputs[kWeightsInput] = AnyStored(random, weights, weight_type);
   if (floats.inputs[kBiasInput]) {
-    sample.inputs[kBiasInput] = random.Uniform({channels}, -2e4, 2e4, DataType::kI32);
+    sample.inputs[kBiasInput] = SizeOf(input_type) == 1
+                                    ? random.Uniform({channels}, -2e4, 2e4, DataType::kI32)
+                                    : random.Uniform({channels}, -5e6, 5e6, DataType::kI64);
   }
-  if (random.Chance(0.8)) sample.inputs[kInputZeroPointInput] = AnyBytes(random, {}, input_type);
+  if (random.Chance(0.8)) sample.inputs[kInputZeroPointInput] = AnyStored(random, {}, input_type);
   if (random.Chance(0.4)) {
     sample.inputs[kWeightZeroPointInput] =
-        AnyBytes(random, {random.Chance() ? channels : 1}, weight_type);
+        AnyStored(random, {random.Chance() ? channels : 1}, weight_type);
   } else if (weight_type == DataType::kU8 && random.Chance()) {
     sample.inputs[kWeightZeroPointInput] = Tensor::Scalar(weight_type, 128);
   }
@@ -80,12 +91,13 @@ Sample QuantizedProductSample(Random& random, absl::string_view float_op, const 
     steps.output = AnySaturation(random);
     steps.multipliers.resize(random.Chance() ? channels : 1);
     for (float& multiplier : steps.multipliers) {
-      multiplier = MultiplierNear(random, 1 / (256 * std::sqrt(terms)));
+      multiplier = MultiplierNear(
+          random, WidthOf(steps.output.type) / WidthOf(input_type) / (256 * std::sqrt(terms)));
     }
   }
   if (has_residual) {
-    const DataType type = AnyByteType(random);
-    sample.inputs[kResidualInput] = AnyBytes(random, floats.inputs[kResidualInput]->dims(), type);
+    const DataType type = AnyQuantizedType(random);
+    sample.inputs[kResidualInput] = AnyStored(random, floats.inputs[kResidualInput]->dims(), type);
     steps.sum = AnyPair(random, steps.output.type, type, 0.5);
     steps.rounds_before_sum = random.Chance();
   }
@@ -93,22 +105,22 @@ Sample QuantizedProductSample(Random& random, absl::string_view float_op, const 
   return sample;
 }
 
-Sample WithBytes(Random& random, Sample sample) {
-  sample.inputs[0] = AnyBytes(random, sample.inputs[0]->dims(), AnyByteType(random));
+Sample WithStored(Random& random, Sample sample) {
+  sample.inputs[0] = AnyStored(random, sample.inputs[0]->dims(), AnyQuantizedType(random));
   sample.tolerance = 0;
   return sample;
 }
 
 Sample PairSample(Random& random, const Sample& floats, double size) {
-  Sample sample = WithBytes(random, floats);
-  sample.inputs[1] = AnyBytes(random, floats.inputs[1]->dims(), AnyByteType(random));
+  Sample sample = WithStored(random, floats);
+  sample.inputs[1] = AnyStored(random, floats.inputs[1]->dims(), AnyQuantizedType(random));
   sample.attrs =
       AnyPair(random, sample.inputs[0]->type(), sample.inputs[1]->type(), size).ToAttributes();
   return sample;
 }
 
 Sample AverageSample(Random& random, const Sample& floats) {
-  Sample sample = WithBytes(random, floats);
+  Sample sample = WithStored(random, floats);
   QuantizedAverage{AnyValueOf(random, sample.inputs[0]->type()), MultiplierNear(random, 0.7),
                    AnySaturation(random)}
       .StoreIn(sample.attrs);
@@ -116,7 +128,8 @@ Sample AverageSample(Random& random, const Sample& floats) {
 }
 
 Sample ByteSoftmaxSample(Random& random, const Sample& floats) {
-  Sample sample = WithBytes(random, floats);
+  Sample sample = WithStored(random, floats);
+  sample.inputs[0] = AnyStored(random, sample.inputs[0]->dims(), AnyByteType(random));
   const double scale = random.Real(0.01, 0.3);
   std::vector<double> weights;
   for (int distance = 0; distance < 256; ++distance) {
@@ -146,26 +159,28 @@ Sample QuantizeSample(Random& random, Sample sample) {
   }
   sample.inputs.emplace_back(makes_ties ? random.Uniform(dims, 0.25, 0.25)
                                         : random.Uniform(dims, 0.01, 0.5));
-  sample.inputs.emplace_back(AnyBytes(random, dims, AnyByteType(random)));
+  sample.inputs.emplace_back(AnyStored(random, dims, AnyQuantizedType(random)));
   sample.tolerance = 0;
   return sample;
 }
 
 Sample DequantizeSample(Random& random, const Sample& floats) {
-  Sample sample = WithBytes(random, floats);
+  Sample sample = WithStored(random, floats);
   const Dims dims = sample.inputs[0]->dims();
   sample.inputs.emplace_back(random.Uniform(ScaleDims(random, dims), 0.01, 0.5));
   if (random.Chance(0.2)) {
     sample.inputs[0] = random.Uniform(dims, -2e9, 2e9, DataType::kI32);
   } else if (random.Chance(0.8)) {
-    sample.inputs.emplace_back(AnyBytes(random, {}, sample.inputs[0]->type()));
+    const Dims zero_dims = random.Chance(0.7) ? Dims() : sample.inputs[1]->dims();
+    sample.inputs.emplace_back(AnyStored(random, zero_dims, sample.inputs[0]->type()));
   }
   return sample;
 }
 
 Sample LookupSample(Random& random, const Sample& floats) {
-  Sample sample = WithBytes(random, floats);
-  sample.attrs = {{"table", random.Uniform({256}, 0, 255, DataType::kU8)},
+  Sample sample = WithStored(random, floats);
+  sample.attrs = {{"table", random.Uniform({TableSize(sample.inputs[0]->type())}, 0, 65535,
+                                           AnyQuantizedType(random))},
                   {"function", std::string("Tanh")}};
   return sample;
 }
@@ -192,7 +207,7 @@ void AddQuantizedSamplers(Samplers& samplers) {
   }
   for (const std::string op : {"MaxPool", "ReduceMax"}) {
     derive(op, op, [](Random& random, const Sample& floats) {
-      return random.Chance(0.3) ? WithBytes(random, floats) : floats;
+      return random.Chance(0.3) ? WithStored(random, floats) : floats;
     });
   }
   derive("QuantizedSoftmax", "Softmax", ByteSoftmaxSample);

@@ -30,6 +30,7 @@ const Samplers& AllSamplers() {
     AddMatrixSamplers(samplers);
     AddSequenceSamplers(samplers);
     AddQuantizedSamplers(samplers);
+    AddTypedSamplers(samplers);
     return samplers;
   }();
   return kSamplers;

@@ -33,7 +33,8 @@ void AddMovementSamplers(Samplers& samplers);
 void AddWindowSamplers(Samplers& samplers);
 void AddMatrixSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
-// Builds on the others, so it comes last.
+// These build on the others, so they come last.
 void AddQuantizedSamplers(Samplers& samplers);
+void AddTypedSamplers(Samplers& samplers);
 
 }  // namespace strop

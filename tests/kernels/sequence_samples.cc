@@ -68,6 +68,7 @@ Sample RecurrentSample(Random& random, int64_t gates) {
   if (random.Chance(0.4)) {
     sample.inputs[4] = random.Uniform({batch}, 0, static_cast<double>(steps), DataType::kI32);
   }
+  if (random.Chance(0.8)) sample.constants = {1, 2};
   if (random.Chance(0.3)) sample.attrs.Set("clip", 0.4F);
   if (steps < 10 && random.Chance(0.4)) {
     std::vector<std::string> names(directions * std::max<int64_t>(gates - 1, 1));
@@ -85,10 +86,47 @@ Sample RecurrentSample(Random& random, int64_t gates) {
   return sample;
 }
 
+int64_t AnyTransformLength(Random& random) {
+  return random.Pick<int64_t>({32, 45, 48, 64, 75, 90, 128, 400, 512});
+}
+
+Sample DftSample(Random& random) {
+  const int64_t length = AnyTransformLength(random);
+  const bool inverse = random.Chance(0.4);
+  const bool onesided = random.Chance();
+  const int64_t usual = inverse && onesided ? length / 2 + 1 : length;
+  const int64_t parts = onesided ? (inverse ? 2 : 1) : random.Int(1, 2);
+  const Dims dims = {random.Pick<int64_t>({1, 2, 5, 19}),
+                     usual + random.Pick<int64_t>({0, 0, -9, 9}), random.Pick<int64_t>({1, 1, 3}),
+                     parts};
+  return {
+      .inputs = {random.Uniform(dims), Tensor::Scalar(DataType::kI64, static_cast<double>(length)),
+                 Tensor::Scalar(DataType::kI64, 1)},
+      .attrs = {{"inverse", inverse}, {"onesided", onesided}},
+      .constants = {1, 2}};
+}
+
+Sample StftSample(Random& random) {
+  const int64_t length = AnyTransformLength(random);
+  const int64_t step = random.Int(1, 160);
+  const int64_t parts = random.Int(1, 2);
+  const auto number = [](int64_t n) {
+    return Tensor::Scalar(DataType::kI64, static_cast<double>(n));
+  };
+  return {.inputs = {random.Uniform({random.Int(1, 2), length + random.Int(0, 20 * step), parts}),
+                     number(step),
+                     random.Chance() ? std::optional(random.Uniform({length})) : std::nullopt,
+                     number(length)},
+          .attrs = {{"onesided", parts == 1 && random.Chance()}},
+          .constants = {1, 3}};
+}
+
 }  // namespace
 
 void AddSequenceSamplers(Samplers& samplers) {
   samplers["Attention"] = AttentionSample;
+  samplers["DFT"] = DftSample;
+  samplers["STFT"] = StftSample;
   samplers["RNN"] = [](Random& random) { return RecurrentSample(random, 1); };
   samplers["GRU"] = [](Random& random) { return RecurrentSample(random, 3); };
   samplers["LSTM"] = [](Random& random) { return RecurrentSample(random, 4); };

@@ -55,8 +55,8 @@ Sample ConvolutionSample(Random& random, bool transposed) {
   const int64_t groups =
       depthwise ? random.Pick<int64_t>({2, 5, 16, 24}) : random.Pick<int64_t>({1, 1, 1, 2, 3});
   const int64_t group_in = depthwise ? 1 : random.Pick<int64_t>({1, 3, 4, 8, 16, 19});
-  int64_t group_out =
-      depthwise ? random.Pick<int64_t>({1, 1, 1, 2, 3, 4}) : random.Pick<int64_t>({1, 2, 3, 4, 5, 8, 16, 16, 21});
+  int64_t group_out = depthwise ? random.Pick<int64_t>({1, 1, 1, 2, 3, 4})
+                                : random.Pick<int64_t>({1, 2, 3, 4, 5, 8, 16, 16, 21});
   if (groups == 1 && ElementCount(window.kernel) <= 3 && random.Chance(0.3)) group_out = 101;
   window.attrs.Set("group", groups);
   if (transposed && random.Chance(0.3)) {
@@ -90,7 +90,7 @@ Sample UnpoolSample(Random& random) {
   const Dims kernel = random.Sizes(2, 1, 3);
   const Dims dims = random.Sizes(4, 1, 5);
   const auto taps = static_cast<double>(ElementCount(kernel));
-  return {.inputs = {random.Uniform(dims), random.Uniform(dims, 0, taps - 0.01)},
+  return {.inputs = {random.Uniform(dims), random.Uniform(dims, -0.5, taps - 0.01)},
           .attrs = {{"kernel_shape", kernel}, {"strides", kernel}}};
 }
 

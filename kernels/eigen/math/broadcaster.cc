@@ -1,12 +1,11 @@
 #include "kernels/eigen/math/broadcaster.h"
 
 #include "kernels/core/parallel.h"
+#include "kernels/core/tile_loops.h"
 
 namespace strop {
 namespace {
 
-// Long enough to hide the cost of starting a tile, while each input's buffer stays in the L1 cache.
-constexpr int64_t kTileElements = 1024;
 // Shorter rows are joined into one tile, at the price of spelling out the broadcast inputs.
 constexpr int64_t kShortestLoneRow = 128;
 
@@ -53,6 +52,30 @@ class Broadcaster::InputTiles {
   int64_t buffered_rows_ = 0;
 };
 
+// The same for RunDense.
+class Broadcaster::DenseTiles {
+ public:
+  const void* At(const Broadcaster& plan, DimSpan strides, int64_t size, const std::byte* first,
+                 int64_t rows) {
+    const int64_t row_step = strides[strides.size() - 2] * size;
+    const int64_t width = plan.tile_columns_;
+    if ((strides.back() != 0 || width == 1) && (rows == 1 || row_step != 0)) return first;
+    if (first != buffered_ || rows > buffered_rows_) {
+      const StridedCopy::Axis down = {rows, row_step, width * size};
+      const StridedCopy::Axis across = {width, strides.back() * size, size};
+      ChooseTileLoop(size, down, across)(down, across, first, buffer_.data());
+      buffered_ = first;
+      buffered_rows_ = rows;
+    }
+    return buffer_.data();
+  }
+
+ private:
+  alignas(16) std::array<std::byte, kTileElements * sizeof(int64_t)> buffer_;
+  const std::byte* buffered_ = nullptr;
+  int64_t buffered_rows_ = 0;
+};
+
 Broadcaster::Broadcaster(absl::Span<const Dims> inputs, DimSpan output, Function function,
                          int64_t cost)
     : function_(std::move(function)), cost_(cost) {
@@ -87,26 +110,49 @@ Broadcaster::Broadcaster(absl::Span<const Dims> inputs, DimSpan output, Function
   grid_.back() = CeilDivide(columns_, tile_columns_);
 }
 
+template <typename Visit>
+void Broadcaster::ForEachTile(int64_t begin, int64_t end, const Visit& visit) const {
+  Dims tile = begin == 0 ? Dims(grid_.size(), 0) : IndexAt(begin, grid_);
+  for (int64_t done = begin; done < end; ++done, NextIndex(tile, grid_)) {
+    const DimSpan outer = DimSpan(tile).first(tile.size() - 2);
+    const int64_t row = tile[outer.size()] * tile_rows_;
+    const int64_t column = tile.back() * tile_columns_;
+    const auto offset = [&](DimSpan strides) {
+      return OffsetOf(outer, strides) + row * strides[outer.size()] + column * strides.back();
+    };
+    const int64_t rows = std::min(tile_rows_, rows_ - row);
+    visit(offset, rows, rows * std::min(tile_columns_, columns_ - column));
+  }
+}
+
 void Broadcaster::Run(absl::Span<const void* const> inputs, float* output) const {
   ParallelFor(ElementCount(grid_), tile_rows_ * tile_columns_ * cost_, [&](Share share) {
     std::array<InputTiles, kMostInputs> tiles;
     Streams streams;
-    Dims tile = IndexAt(share.begin, grid_);
-    for (int64_t done = share.begin; done < share.end; ++done, NextIndex(tile, grid_)) {
-      const DimSpan outer = DimSpan(tile).first(tile.size() - 2);
-      const int64_t row = tile[outer.size()] * tile_rows_;
-      const int64_t column = tile.back() * tile_columns_;
-      const auto offset = [&](DimSpan strides) {
-        return OffsetOf(outer, strides) + row * strides[outer.size()] + column * strides.back();
-      };
-      const int64_t rows = std::min(tile_rows_, rows_ - row);
+    ForEachTile(share.begin, share.end, [&](const auto& offset, int64_t rows, int64_t count) {
       for (size_t i = 0; i < inputs.size(); ++i) {
         const float* first = static_cast<const float*>(inputs[i]) + offset(strides_[i]);
         streams[i] = tiles[i].At(*this, strides_[i], first, rows);
       }
-      function_(streams.data(), output + offset(output_strides_),
-                rows * std::min(tile_columns_, columns_ - column));
-    }
+      function_(streams.data(), output + offset(output_strides_), count);
+    });
+  });
+}
+
+void Broadcaster::RunDense(
+    const void* const* inputs, absl::Span<const size_t> element_sizes,
+    absl::FunctionRef<void(const void** inputs, int64_t index, int64_t count)> visit) const {
+  ParallelFor(ElementCount(grid_), tile_rows_ * tile_columns_ * cost_, [&](Share share) {
+    std::array<DenseTiles, kMostDenseInputs> tiles;
+    std::array<const void*, kMostDenseInputs> dense;
+    ForEachTile(share.begin, share.end, [&](const auto& offset, int64_t rows, int64_t count) {
+      for (size_t i = 0; i < element_sizes.size(); ++i) {
+        const auto size = static_cast<int64_t>(element_sizes[i]);
+        const auto* first = static_cast<const std::byte*>(inputs[i]) + offset(strides_[i]) * size;
+        dense[i] = tiles[i].At(*this, strides_[i], size, first, rows);
+      }
+      visit(dense.data(), offset(output_strides_), count);
+    });
   });
 }
 

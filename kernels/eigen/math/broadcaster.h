@@ -3,6 +3,8 @@
 #include <array>
 #include <functional>
 
+#include "absl/functional/function_ref.h"
+
 #include "kernels/core/kernel.h"
 #include "kernels/eigen/math/lanes.h"
 
@@ -13,6 +15,10 @@ namespace strop {
 class Broadcaster {
  public:
   static constexpr size_t kMostInputs = 8;
+  static constexpr size_t kMostDenseInputs = 3;
+  // Long enough to hide the cost of starting a tile, while each input's buffer stays in the L1
+  // cache.
+  static constexpr int64_t kTileElements = 1024;
   using Streams = std::array<lanes::Stream, kMostInputs>;
   using Function = std::function<void(const lanes::Stream* inputs, float* y, int64_t count)>;
 
@@ -22,8 +28,19 @@ class Broadcaster {
   // `output` may be an input of its shape. Allocates nothing.
   void Run(absl::Span<const void* const> inputs, float* output) const;
 
+  // For elements of any size, and in place of the function. `visit` gets each tile's inputs spelled
+  // out in full, and the index of its first output.
+  void RunDense(
+      const void* const* inputs, absl::Span<const size_t> element_sizes,
+      absl::FunctionRef<void(const void** inputs, int64_t index, int64_t count)> visit) const;
+
  private:
   class InputTiles;
+  class DenseTiles;
+
+  // Calls visit(offset, rows, elements) for each tile, where offset(strides) finds its start.
+  template <typename Visit>
+  void ForEachTile(int64_t begin, int64_t end, const Visit& visit) const;
 
   // A tile is part of a row, or several whole rows if they are short.
   int64_t rows_ = 1;

@@ -1,9 +1,9 @@
 #include <cmath>
 
+#include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/math/groups.h"
 #include "kernels/eigen/math/totals.h"
-#include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
@@ -96,17 +96,23 @@ void SoftmaxAlongMiddle(bool logarithm, const MiddleAxis& shape, const float* x,
 
 template <bool kLogarithm>
 absl::Status RunEigenSoftmax(const KernelCall& call) {
-  const int64_t axis = WrapAxis(call.attrs().Int("axis"), call.input().rank());
-  SoftmaxAlongMiddle(kLogarithm, MiddleAxis::Of(call.input().dims, axis, axis + 1),
+  SoftmaxAlongMiddle(kLogarithm, MiddleAxis::Of(call.input().dims, call.attrs().Int("axis")),
                      call.In<float>(), call.Out<float>());
   return absl::OkStatus();
+}
+
+// An exponential takes several times the usual operation.
+absl::StatusOr<double> EstimateEigenSoftmax(const Problem& problem) {
+  return 3 * UsualSeconds(problem, Backend::kEigen);
 }
 
 }  // namespace
 
 void AddEigenSoftmaxKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Softmax", .run = RunEigenSoftmax<false>});
-  kernels.push_back({.op = "LogSoftmax", .run = RunEigenSoftmax<true>});
+  kernels.push_back(
+      {.op = "Softmax", .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<false>});
+  kernels.push_back(
+      {.op = "LogSoftmax", .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<true>});
 }
 
 }  // namespace strop

@@ -94,11 +94,6 @@ ColumnTotals SumColumns(const float* x, const ColumnBlock& block) {
 
 }  // namespace
 
-MiddleAxis MiddleAxis::Of(DimSpan dims, int64_t first, int64_t end) {
-  return {ElementCount(dims.first(first)), ElementCount(dims.subspan(first, end - first)),
-          ElementCount(dims.subspan(end))};
-}
-
 void ForEachColumnBlock(
     const MiddleAxis& shape, int64_t cost,
     absl::FunctionRef<void(const ColumnBlock&, int64_t outer, int64_t inner)> body) {

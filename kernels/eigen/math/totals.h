@@ -9,22 +9,12 @@
 
 #include "absl/functional/function_ref.h"
 
+#include "kernels/core/middle_axis.h"
 #include "kernels/eigen/math/lanes.h"
-#include "schema/tensor/dims.h"
 
 namespace strop {
 
 enum class Total : uint8_t { kSum, kMax, kMin };
-
-// A tensor seen as [outer, size, inner], to be worked on along the middle axis.
-struct MiddleAxis {
-  int64_t outer = 1;
-  int64_t size = 1;
-  int64_t inner = 1;
-
-  // The middle is the axes from `first` up to, but without, `end`.
-  static MiddleAxis Of(DimSpan dims, int64_t first, int64_t end);
-};
 
 // Neighbouring columns of a row-major matrix.
 struct ColumnBlock {

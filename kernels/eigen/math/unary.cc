@@ -124,6 +124,7 @@ constexpr std::array kUnaryLoops = {
     LoopOf("Sqrt", [](Lanes x) { return Sqrt(x); }),
     LoopOf("Reciprocal", [](Lanes x) { return 1 / x; }),
     LoopOf("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
+    LoopOf("Sign", [](Lanes x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }),
     LoopOf("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
     LoopOf("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
     LoopOf("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),

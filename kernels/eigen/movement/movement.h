@@ -1,10 +1,13 @@
-// Operators that reshape, cut, join, index and resample tensors.
+// Fast forms of the operators that move or resample elements.
 #pragma once
 
 #include "kernels/core/kernel.h"
 
 namespace strop {
 
-void AddEigenMovementKernels(KernelList& kernels);
+void AddEigenGatherKernel(KernelList& kernels);
+void AddEigenGridSampleKernel(KernelList& kernels);
+void AddEigenResizeKernels(KernelList& kernels);
+void AddEigenTopKKernel(KernelList& kernels);
 
 }  // namespace strop

@@ -1,6 +1,5 @@
-// Nearest and linear Resize of float32 and of bytes, seen as [outer, rows, columns, inner], which
-// covers channels-first, channels-last and blocked memory. Each input row is resampled once, and
-// output rows are blends of two such rows.
+// Nearest and linear Resize of float32 and of bytes. Each input row is resampled once, and output
+// rows are blends of two such rows.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -9,48 +8,15 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
 #include "kernels/eigen/movement/movement.h"
-#include "kernels/reference/movement/resize_taps.h"
+#include "kernels/eigen/movement/resize_plane.h"
 
 namespace strop {
 namespace {
 
 // A lone resized axis with this much inside it is worth treating as rows.
 constexpr int64_t kShortestResizeRow = 64;
-
-struct ResizePlane {
-  int64_t outer = 1;
-  ResizedAxis rows;
-  ResizedAxis columns;
-  int64_t inner = 1;
-};
-
-absl::StatusOr<ResizePlane> AsResizePlane(const Problem& problem) {
-  const Attributes& attrs = problem.attrs;
-  if (attrs.String("mode") == "cubic") return Unsupported("it has no cubic form");
-  if (attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
-    return Unsupported("it does not crop");
-  }
-  STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
-  Dims resized;
-  for (int64_t i = 0; i < std::ssize(axes); ++i) {
-    if (!axes[i].is_unchanged()) resized.push_back(i);
-    if (axes[i].scale < 1 && attrs.Flag("antialias") && attrs.String("mode") == "linear") {
-      return Unsupported("it does not antialias");
-    }
-  }
-  if (resized.empty()) return ResizePlane{.inner = problem.input().count()};
-  if (resized.back() - resized.front() > 1) {
-    return Unsupported("it resizes only one axis, or two that are adjacent");
-  }
-  const DimSpan dims = problem.input().dims;
-  ResizePlane plane{.outer = ElementCount(dims.first(resized.front())),
-                    .inner = ElementCount(dims.subspan(resized.back() + 1))};
-  if (resized.size() == 2) plane.rows = axes[resized.front()];
-  const bool as_rows = resized.size() == 1 && plane.inner >= kShortestResizeRow;
-  (as_rows ? plane.rows : plane.columns) = axes[resized.back()];
-  return plane;
-}
 
 // Two places and their weights. With one tap, only `first` counts.
 template <typename Real>
@@ -205,7 +171,9 @@ class PlaneResizer {
   void PickColumns(const T* __restrict source, T* __restrict target) const {
     if (const int64_t inner = plane_.inner; inner > 1) {
       for (const Taps& taps : columns_) {
-        std::memcpy(target, source + taps.first * inner, inner * sizeof(T));
+        CopyBytes(reinterpret_cast<std::byte*>(target),
+                  reinterpret_cast<const std::byte*>(source + taps.first * inner),
+                  inner * sizeof(T));
         target += inner;
       }
     } else if (doubles_) {
@@ -229,14 +197,14 @@ class PlaneResizer {
 };
 
 absl::StatusOr<double> EstimatePlaneResize(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const ResizePlane plane, AsResizePlane(problem));
+  STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
   // Single elements are fetched one by one, and longer runs as vectors.
   return MemorySeconds(problem.BytesMoved()) * (plane.inner == 1 ? 1.5 : 1);
 }
 
 template <typename T>
 absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /*weights*/) {
-  STROP_ASSIGN_OR_RETURN(const ResizePlane plane, AsResizePlane(problem));
+  STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
   PlaneResizer<T> resizer(problem.attrs, plane);
   const size_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
   return Kernel{.run = std::move(resizer), .scratch_bytes = scratch_bytes};
@@ -244,7 +212,34 @@ absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /
 
 }  // namespace
 
-void AddEigenMovementKernels(KernelList& kernels) {
+absl::StatusOr<ResizePlane> ResizePlane::Of(const Problem& problem) {
+  const Attributes& attrs = problem.attrs;
+  if (attrs.String("mode") == "cubic") return Unsupported("it has no cubic form");
+  if (attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
+    return Unsupported("it does not crop");
+  }
+  STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
+  Dims resized;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    if (!axes[i].is_unchanged()) resized.push_back(i);
+    if (axes[i].scale < 1 && attrs.Flag("antialias") && attrs.String("mode") == "linear") {
+      return Unsupported("it does not antialias");
+    }
+  }
+  if (resized.empty()) return ResizePlane{.inner = problem.input().count()};
+  if (resized.back() - resized.front() > 1) {
+    return Unsupported("it resizes only one axis, or two that are adjacent");
+  }
+  const DimSpan dims = problem.input().dims;
+  ResizePlane plane{.outer = ElementCount(dims.first(resized.front())),
+                    .inner = ElementCount(dims.subspan(resized.back() + 1))};
+  if (resized.size() == 2) plane.rows = axes[resized.front()];
+  const bool as_rows = resized.size() == 1 && plane.inner >= kShortestResizeRow;
+  (as_rows ? plane.rows : plane.columns) = axes[resized.back()];
+  return plane;
+}
+
+void AddEigenResizeKernels(KernelList& kernels) {
   const auto add = [&](absl::string_view variant, DataType type,
                        decltype(KernelDef::prepare) prepare) {
     kernels.push_back({.op = "Resize",

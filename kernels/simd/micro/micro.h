@@ -188,6 +188,59 @@ enum class Arithmetic : uint8_t {
   kExp,
 };
 
+// Functions that are too long to be steps of a chain.
+enum class Function : uint8_t { kLog, kErf, kSoftplus, kMish, kPow };
+
+// Runs of `length` floats, each of which is worked on as a whole. They are the rows of a dense
+// matrix, or else neighbouring columns of one whose rows are `row_step` apart.
+struct Fibers {
+  const float* data;
+  int64_t count;
+  int64_t length;
+  // 0 for rows.
+  int64_t row_step;
+};
+
+enum class Fold : uint8_t { kSum, kAbsSum, kSquareSum, kProduct, kMax, kMin, kLogSumExp };
+enum class Rescaling : uint8_t { kSoftmax, kLogSoftmax, kUnitAbsSum, kUnitLength };
+
+// These let NaN through, and count it as the extreme. Results come one per fiber.
+struct FiberLoops {
+  void (*fold)(Fold fold, const Fibers& x, float* results);
+  void (*find_extreme)(bool largest, bool last, const Fibers& x, float* places);
+  // Three lists, `list_step` apart: the first element, the mean less that, and the sum of squared
+  // deviations.
+  void (*moments)(const Fibers& x, float* lists, int64_t list_step);
+  // `y` is laid out like x, and is other memory.
+  void (*rescale)(Rescaling rescaling, const Fibers& x, float* y);
+};
+
+// (x - mean) * factor + bias, with numbers for each row of a matrix, or for each column.
+struct Standardization {
+  const float* means;
+  const float* factors;
+  const float* biases;
+  bool by_row;
+};
+
+// Two places and their weights.
+struct BlendTaps {
+  int32_t first;
+  int32_t second;
+  float first_weight;
+  float second_weight;
+};
+
+// Fourier transforms with one signal in each lane. A point is a vector of real parts and one of
+// imaginary parts. `roots` are the pairs of exp(-2 pi i k / n), for the signal's length n.
+struct FourierLoops {
+  // One pass of Stockham's algorithm, whose earlier radices multiply to `stride`. Radices go to 5.
+  void (*pass)(int radix, int64_t points, int64_t stride, const float* roots, const float* from,
+               float* to);
+  // The first `count` bins of a real signal, from the transform of its `points` pairs of samples.
+  void (*untangle)(int64_t points, int64_t count, const float* roots, const float* from, float* to);
+};
+
 // Elementwise outputs may be the same memory as an input.
 struct VectorUnit {
   const char* name;
@@ -225,6 +278,17 @@ struct VectorUnit {
                         int64_t columns);
   // An operator with one input ignores `b`.
   void (*arithmetic)(Arithmetic op, FloatRun a, FloatRun b, float* y, int64_t count);
+
+  // Only the power reads `b`.
+  void (*function)(Function function, FloatRun a, FloatRun b, float* y, int64_t count);
+  void (*standardize)(const float* x, const Standardization& numbers, float* y, int64_t rows,
+                      int64_t columns);
+  // A pixel of `y` for each of `count` taps, whose places count pixels of `x`.
+  void (*blend_pixels)(const float* x, int64_t channels, const BlendTaps* taps, int64_t count,
+                       float* y);
+
+  FiberLoops fibers;
+  FourierLoops fourier;
 
   // y = softmax(scale * x + mask); `mask` may be null.
   void (*softmax)(const float* x, float scale, const float* mask, float* y, int64_t count);

@@ -13,6 +13,10 @@ void AddEveryLoop(VectorUnit& unit) {
   AddElementwise(unit);
   AddRowFunctions(unit);
   AddByteFunctions(unit);
+  AddLongFunctions(unit);
+  AddFiberLoops(unit);
+  AddFourierLoops(unit);
+  AddPixelFunctions(unit);
   AddLimitProbes(unit);
 }
 

@@ -36,6 +36,10 @@ void AddPooling(VectorUnit& unit);
 void AddElementwise(VectorUnit& unit);
 void AddRowFunctions(VectorUnit& unit);
 void AddByteFunctions(VectorUnit& unit);
+void AddLongFunctions(VectorUnit& unit);
+void AddFiberLoops(VectorUnit& unit);
+void AddFourierLoops(VectorUnit& unit);
+void AddPixelFunctions(VectorUnit& unit);
 void AddLimitProbes(VectorUnit& unit);
 
 void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t row_count,

@@ -1,4 +1,4 @@
-// The Eigen kernels where random samples do not reach: extreme values, long axes, shared memory.
+// The fast kernels where random samples do not reach: extreme values, long axes, shared memory.
 #include <cmath>
 
 #include "kernels/core/parallel.h"
@@ -79,6 +79,23 @@ TEST(EigenMath, ArithmeticAgreesOverTheWholeRange) {
   for (const char* op : {"Add", "Sub", "Mul", "Div", "Min", "Max", "Pow"}) {
     EXPECT_TRUE(EigenAgrees(op, {row, column}));
   }
+}
+
+TEST(SimdMath, LongFunctionsAgreeOverTheWholeRange) {
+  const auto check = [](absl::string_view op, const std::vector<Tensor>& inputs) {
+    const Problem problem = ProblemOnConstants(op, inputs, {});
+    for (const KernelDef& kernel : KernelsFor(op)) {
+      if (kernel.backend != Backend::kSimd) continue;
+      EXPECT_TRUE(Computes(op, {inputs.begin(), inputs.end()},
+                           Must(Evaluate(kernel, problem, inputs)).front()));
+    }
+  };
+  for (const char* op : {"Log", "Erf", "Softplus", "Mish", "Selu"})
+    check(op, {ExtremeFloats(1.02)});
+  const Tensor bases = ExtremeFloats(1.3);
+  const Tensor exponents =
+      FloatList({0, 1, -1, 2, 3, -3, 0.5F, -0.75F, 2.2F, 7.9F, -8, 30, 1e10F, kInf, -kInf, kNaN});
+  check("Pow", {bases, exponents.Reshaped({exponents.count(), 1})});
 }
 
 TEST(EigenMath, ExponentialsVanishExactly) {

@@ -1,0 +1,88 @@
+// TopK of floats. A value and its place make one integer that ranks as they do, and most elements
+// are dropped after one comparison with the worst that is still wanted.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/middle_axis.h"
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/movement/movement.h"
+
+namespace strop {
+namespace {
+
+// Higher is better. NaN is the largest number, both zeros are equal, and earlier places win ties.
+uint64_t TopKRank(float value, bool largest, int64_t place) {
+  constexpr uint32_t kSign = 1U << 31;
+  const auto bits = std::bit_cast<uint32_t>(value);
+  uint32_t order = (bits & kSign) != 0 ? -bits : bits | kSign;
+  if (std::isnan(value)) order = ~0U;
+  return uint64_t{largest ? order : ~order} << 32 | ~static_cast<uint32_t>(place);
+}
+
+int64_t PlaceOfRank(uint64_t rank) { return ~static_cast<uint32_t>(rank); }
+
+// Leaves the best `k` at the start of `ranks`, which has room for twice as many, best first.
+void RankTopK(const float* x, int64_t size, int64_t step, int64_t k, bool largest,
+              uint64_t* ranks) {
+  const float sign = largest ? 1 : -1;
+  // Nothing compares as no better than NaN.
+  float worst = std::numeric_limits<float>::quiet_NaN();
+  int64_t held = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    if (x[i * step] * sign <= worst) continue;
+    ranks[held++] = TopKRank(x[i * step], largest, i);
+    if (held < 2 * k) continue;
+    std::nth_element(ranks, ranks + k - 1, ranks + held, std::greater());
+    held = k;
+    worst = x[PlaceOfRank(ranks[k - 1]) * step] * sign;
+  }
+  std::sort(ranks, ranks + held, std::greater());
+}
+
+absl::StatusOr<double> EstimateTopK(const Problem& problem) {
+  if (MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis")).size >
+      std::numeric_limits<int32_t>::max()) {
+    return Unsupported("the axis is too long");
+  }
+  return UsualSeconds(problem, Backend::kEigen);
+}
+
+absl::StatusOr<Kernel> PrepareFloatTopK(const Problem& problem, WeightCache& /*weights*/) {
+  const MiddleAxis shape = MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis"));
+  const int64_t k = MiddleAxis::Of(problem.output().dims, problem.attrs.Int("axis")).size;
+  const bool largest = problem.attrs.Flag("largest");
+  const auto run = [=](const KernelCall& call) {
+    ParallelFor(shape.outer * shape.inner, 2 * shape.size, [&](Share share) {
+      auto* ranks = reinterpret_cast<uint64_t*>(call.scratch) + share.worker * 2 * k;
+      for (int64_t line = share.begin; line < share.end; ++line) {
+        const auto start = [&](int64_t size) {
+          return line / shape.inner * size * shape.inner + line % shape.inner;
+        };
+        const float* x = call.In<float>() + start(shape.size);
+        RankTopK(x, shape.size, shape.inner, k, largest, ranks);
+        for (int64_t i = 0, at = start(k); i < k; ++i, at += shape.inner) {
+          call.Out<float>()[at] = x[PlaceOfRank(ranks[i]) * shape.inner];
+          if (call.outputs.size() > 1) call.Out<int64_t>(1)[at] = PlaceOfRank(ranks[i]);
+        }
+      }
+    });
+    return absl::OkStatus();
+  };
+  return Kernel{.run = run, .scratch_bytes = 2 * k * ThreadCount() * sizeof(uint64_t)};
+}
+
+}  // namespace
+
+void AddEigenTopKKernel(KernelList& kernels) {
+  kernels.push_back({.op = "TopK",
+                     .backend = Backend::kEigen,
+                     .types = {DataType::kF32},
+                     .estimate = EstimateTopK,
+                     .prepare = PrepareFloatTopK});
+}
+
+}  // namespace strop

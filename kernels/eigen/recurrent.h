@@ -1,0 +1,37 @@
+// RNN, GRU and LSTM in float32, over whatever loops a back end has for products and gates.
+#pragma once
+
+#include <memory>
+
+#include "kernels/core/kernel.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/recurrent.h"
+
+namespace strop {
+
+class RecurrentLoops {
+ public:
+  // sums += x times the transposed weights of some neighbouring gates. They are all the gates,
+  // except for a GRU's R, which is taken as its first two and as its last.
+  struct Product {
+    // kW or kR.
+    Recurrence::Input weights;
+    int64_t direction;
+    int64_t first_gate;
+    int64_t gates;
+    int64_t rows;
+    const float* x;
+    int64_t x_stride;
+    float* sums;
+    int64_t sums_stride;
+  };
+
+  virtual ~RecurrentLoops() = default;
+  virtual void AddProduct(const KernelCall& call, const Product& product) const = 0;
+  virtual void Activate(const Activation& activation, const float* x, float* y,
+                        int64_t count) const = 0;
+};
+
+Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentLoops> loops);
+
+}  // namespace strop

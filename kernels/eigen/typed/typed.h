@@ -1,0 +1,23 @@
+// Operators on other types than float32, as plain loops that the compiler vectorizes. To keep the
+// code small, loops exist only for a few types, and the others are converted a run at a time.
+#pragma once
+
+#include <functional>
+
+#include "kernels/core/kernel.h"
+
+namespace strop {
+
+void AddTypedElementwiseKernels(KernelList& kernels);
+void AddTypedQuantizedKernels(KernelList& kernels);
+void AddByteArgMaxKernels(KernelList& kernels);
+
+// Every input is dense, and `y` may be one of them.
+using TypedLoop = std::function<void(const void* const* inputs, void* y, int64_t count)>;
+
+// An elementwise kernel that broadcasts. The loop sees the inputs that are present, which are at
+// most three, as `input_types`, and writes `output_type`. Any other type must be convertible.
+Kernel TypedKernel(const Problem& problem, std::vector<DataType> input_types, DataType output_type,
+                   TypedLoop loop);
+
+}  // namespace strop

@@ -1,0 +1,187 @@
+// DFT and STFT in float32, with a signal in each lane of a vector.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/core/strided_copy.h"
+#include "kernels/reference/fourier_job.h"
+#include "kernels/simd/simd.h"
+#include "kernels/simd/units.h"
+
+namespace strop::simd {
+namespace {
+
+// Neighbouring samples of a real signal make one complex point, which halves the work.
+bool PairsSamples(const FourierJob& job) {
+  return !job.reads_complex && !job.inverse && job.length % 2 == 0;
+}
+
+int64_t PointsOf(const FourierJob& job) { return PairsSamples(job) ? job.length / 2 : job.length; }
+
+absl::StatusOr<std::vector<int>> RadicesOf(int64_t points) {
+  std::vector<int> radices;
+  for (const int radix : {4, 2, 3, 5}) {
+    for (; points % radix == 0; points /= radix) radices.push_back(radix);
+  }
+  if (points != 1) return Unsupported("the length has a prime factor above 5");
+  return radices;
+}
+
+std::vector<float> RootsOfUnity(int64_t length, int64_t count) {
+  std::vector<float> roots;
+  for (int64_t k = 0; k < count; ++k) {
+    const double angle =
+        -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length);
+    roots.push_back(static_cast<float>(std::cos(angle)));
+    roots.push_back(static_cast<float>(std::sin(angle)));
+  }
+  return roots;
+}
+
+// The lanes run along `inner`, so that should be the long axis.
+FourierJob WithSignalsInside(FourierJob job) {
+  if (job.inner > 1) return job;
+  std::swap(job.outer, job.inner);
+  for (SignalStrides* strides : {&job.input, &job.output}) {
+    std::swap(strides->outer_stride, strides->inner_stride);
+  }
+  return job;
+}
+
+// With real and imaginary parts swapped before and after, the forward transform is the inverse one.
+class VectorFourier {
+ public:
+  VectorFourier(const FourierJob& job, std::vector<int> radices)
+      : job_(WithSignalsInside(job)),
+        unit_(&UnitFor(job_.inner)),
+        lanes_(unit_->lanes),
+        points_(PointsOf(job)),
+        radices_(std::move(radices)),
+        roots_(RootsOfUnity(points_, points_)) {
+    if (PairsSamples(job)) pair_roots_ = RootsOfUnity(job.length, job.results);
+    if (job.writes_real) job_.samples = std::min(job.samples, job.length / 2 + 1);
+    for (int64_t i = 0; job.inverse && i < job_.samples; ++i) {
+      // A bin of a real signal stands for its mirror image too.
+      const bool is_doubled = job.writes_real && i != 0 && 2 * i != job.length;
+      factors_.push_back((is_doubled ? 2.0F : 1.0F) / static_cast<float>(job.length));
+    }
+  }
+
+  size_t bytes_per_thread() const { return AlignUp(2 * buffer_floats() * sizeof(float)); }
+
+  absl::Status operator()(const KernelCall& call) const {
+    constexpr int64_t kInstructionsPerPoint = 80;
+    const int64_t blocks = CeilDivide(job_.inner, lanes_);
+    ParallelFor(job_.outer * blocks, kInstructionsPerPoint * points_, [&](Share share) {
+      auto* data = reinterpret_cast<float*>(call.scratch + share.worker * bytes_per_thread());
+      float* spare = data + buffer_floats();
+      for (int64_t block = share.begin; block < share.end; ++block) {
+        const int64_t first = block % blocks * lanes_;
+        const int64_t count = std::min(lanes_, job_.inner - first);
+        Load(call, job_.input.At(block / blocks, first, 0), count, data);
+        Transform(data, spare);
+        Store(call, job_.output.At(block / blocks, first, 0), count, data);
+      }
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  // The narrowest that has a lane for every signal.
+  static const VectorUnit& UnitFor(int64_t signals) {
+    const VectorUnit* best = &WidestUnit();
+    for (const VectorUnit& unit : VectorUnits()) {
+      if (unit.lanes >= signals) best = &unit;
+    }
+    return *best;
+  }
+
+  int64_t buffer_floats() const { return 2 * std::max(points_, job_.results) * lanes_; }
+  // Where a point's real part lies, and how far on its imaginary part.
+  int64_t real_offset() const { return job_.inverse ? lanes_ : 0; }
+  int64_t part_step() const { return job_.inverse ? -lanes_ : lanes_; }
+
+  void Load(const KernelCall& call, int64_t start, int64_t count, float* data) const {
+    const int64_t parts = job_.reads_complex ? 2 : 1;
+    const int64_t step = PairsSamples(job_) ? lanes_ : 2 * lanes_;
+    if (count < lanes_ || job_.samples * parts < 2 * points_) {
+      std::fill_n(data, 2 * points_ * lanes_, 0.0F);
+    }
+    // The source's stride is the one that may be negative, so swapped parts are read backwards.
+    const bool swaps = job_.inverse && job_.reads_complex;
+    CopyStrided(sizeof(float), {count, job_.samples, parts},
+                call.In<float>() + start * parts + (swaps ? 1 : 0),
+                {job_.input.inner_stride * parts, job_.input.sample_stride * parts, swaps ? -1 : 1},
+                data + (swaps ? 0 : real_offset()), {1, step, lanes_});
+    const float* factors = job_.has_window ? call.In<float>(2) : factors_.data();
+    for (int64_t i = 0; (job_.has_window || job_.inverse) && i < job_.samples; ++i) {
+      const float factor = factors[i];
+      for (int64_t j = i * step; j < (i + 1) * step; ++j) data[j] *= factor;
+    }
+  }
+
+  // Leaves `data` pointing to the result.
+  void Transform(float*& data, float*& spare) const {
+    int64_t stride = 1;
+    for (const int radix : radices_) {
+      unit_->fourier.pass(radix, points_, stride, roots_.data(), data, spare);
+      std::swap(data, spare);
+      stride *= radix;
+    }
+    if (!PairsSamples(job_)) return;
+    unit_->fourier.untangle(points_, job_.results, pair_roots_.data(), data, spare);
+    std::swap(data, spare);
+  }
+
+  void Store(const KernelCall& call, int64_t start, int64_t count, const float* data) const {
+    const int64_t parts = job_.writes_real ? 1 : 2;
+    CopyStrided(sizeof(float), {count, job_.results, parts}, data + real_offset(),
+                {1, 2 * lanes_, part_step()}, call.Out<float>() + start * parts,
+                {job_.output.inner_stride * parts, job_.output.sample_stride * parts, 1});
+  }
+
+  FourierJob job_;
+  const VectorUnit* unit_;
+  int64_t lanes_;
+  int64_t points_;
+  std::vector<int> radices_;
+  std::vector<float> roots_;
+  std::vector<float> pair_roots_;
+  // For the inverse: what each sample is multiplied by.
+  std::vector<float> factors_;
+};
+
+absl::StatusOr<double> EstimateFourier(const Problem& problem) {
+  // Shorter transforms spend their time on transposing.
+  constexpr int64_t kShortest = 32;
+  const FourierJob job = FourierJob::Of(problem);
+  if (job.length < kShortest) return Unsupported("the transform is short");
+  if (job.has_window && problem.input(2).type != DataType::kF32) {
+    return Unsupported("the window is not float32");
+  }
+  STROP_RETURN_IF_ERROR(RadicesOf(PointsOf(job)).status());
+  return UsualSeconds(problem, Backend::kSimd);
+}
+
+absl::StatusOr<Kernel> PrepareVectorFourier(const Problem& problem, WeightCache& /*weights*/) {
+  const FourierJob job = FourierJob::Of(problem);
+  STROP_ASSIGN_OR_RETURN(std::vector<int> radices, RadicesOf(PointsOf(job)));
+  const VectorFourier kernel(job, std::move(radices));
+  return Kernel{.run = kernel, .scratch_bytes = ThreadCount() * kernel.bytes_per_thread()};
+}
+
+}  // namespace
+
+void AddFourierKernels(KernelList& kernels) {
+  for (const char* op : {"DFT", "STFT"}) {
+    kernels.push_back({.op = op,
+                       .types = {DataType::kF32},
+                       .estimate = EstimateFourier,
+                       .prepare = PrepareVectorFourier});
+  }
+}
+
+}  // namespace strop::simd

@@ -1,0 +1,125 @@
+// RNN, GRU and LSTM, with packed weights on the product loop.
+#include "kernels/eigen/recurrent.h"
+
+#include <array>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/weight_cache.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/panels.h"
+#include "kernels/simd/simd.h"
+
+namespace strop::simd {
+namespace {
+
+// Some neighbouring gates of W or R. Each direction is a group.
+class PackedGates {
+ public:
+  PackedGates(const Operand& weights, int64_t first_column, int64_t columns, WeightCache& cache)
+      : packing_(PackingOf(weights.dims, first_column, columns)),
+        packed_(cache.Pack(weights.constant, packing_.Key(), packing_.byte_size(),
+                           [&](const Tensor& source, std::byte* packed) {
+                             packing_.PackFloats(source.data<float>(), packed);
+                           })),
+        clamp_(FloatEpilogueOf({})),
+        group_bytes_(packing_.PanelOffset(1, 0)) {}
+
+  void AddProduct(const RecurrentLoops::Product& product) const {
+    alignas(kAlignment) static constexpr std::array<float, 64> kZeros{};
+    static constexpr int64_t kWholeRow = 0;
+    const Panels& panels = packing_.panels;
+    const int64_t depth = packing_.segment_length;
+    const char* weights =
+        reinterpret_cast<const char*>(packed_.data()) + product.direction * group_bytes_;
+    ProductBlock block{.input = reinterpret_cast<const char*>(product.x),
+                       .input_steps = {4 * product.x_stride},
+                       .output_steps = {4 * product.sums_stride},
+                       .rows = product.rows,
+                       .line_length = product.rows,
+                       .segments = &kWholeRow,
+                       .segment_count = 1,
+                       .segment_words = depth,
+                       .epilogue = {.bias = kZeros.data(), .floats = clamp_}};
+    const auto multiply = WidestUnit().float_product.run;
+    for (int64_t panel = 0; panel < panels.count; ++panel) {
+      block.weights = weights + 4 * depth * panels.First(panel);
+      block.columns = panels.Columns(panel);
+      block.epilogue.output = reinterpret_cast<char*>(product.sums + panels.First(panel));
+      block.epilogue.residual = block.epilogue.output;
+      multiply(block);
+    }
+  }
+
+ private:
+  static WeightPacking PackingOf(const Dims& dims, int64_t first_column, int64_t columns) {
+    const int64_t depth = dims[2];
+    return {.factors = Factors::kFloats,
+            .panels = Panels(WidestUnit(), Factors::kFloats, columns),
+            .groups = dims[0],
+            .steps = {first_column * depth, dims[1] * depth, depth, {0, 0, 0, 1}},
+            .row_sizes = {1, 1, 1, depth},
+            .segment_length = depth};
+  }
+
+  WeightPacking packing_;
+  Bytes packed_;
+  FloatEpilogue clamp_;
+  int64_t group_bytes_;
+};
+
+class VectorRecurrentLoops : public RecurrentLoops {
+ public:
+  VectorRecurrentLoops(const Problem& problem, const Recurrence& layer, WeightCache& cache) {
+    const auto pack = [&](Recurrence::Input input, int64_t first_gate, int64_t gates) {
+      parts_.emplace_back(problem.input(input), first_gate * layer.hidden, gates * layer.hidden,
+                          cache);
+    };
+    const bool is_gru = layer.cell == Recurrence::Cell::kGru;
+    pack(Recurrence::kW, 0, layer.gates);
+    pack(Recurrence::kR, 0, is_gru ? 2 : layer.gates);
+    if (is_gru) pack(Recurrence::kR, 2, 1);
+  }
+
+  void AddProduct(const KernelCall& /*call*/, const Product& product) const override {
+    parts_[product.weights == Recurrence::kW ? 0
+           : product.first_gate == 0         ? 1
+                                             : 2]
+        .AddProduct(product);
+  }
+
+  void Activate(const Activation& activation, const float* x, float* y,
+                int64_t count) const override {
+    WidestUnit().activate(ArgsOf(activation), x, y, count);
+  }
+
+ private:
+  std::vector<PackedGates> parts_;
+};
+
+absl::StatusOr<double> EstimateRecurrence(const Problem& problem) {
+  if (!problem.input(Recurrence::kW).constant || !problem.input(Recurrence::kR).constant) {
+    return Unsupported("the weights are not constant");
+  }
+  return UsualSeconds(problem, Backend::kSimd);
+}
+
+absl::StatusOr<Kernel> PrepareVectorRecurrence(const Problem& problem, WeightCache& cache) {
+  const Recurrence layer = Recurrence::Of(problem);
+  Kernel kernel =
+      RecurrentKernel(layer, std::make_shared<VectorRecurrentLoops>(problem, layer, cache));
+  kernel.packed_inputs = 1U << Recurrence::kW | 1U << Recurrence::kR;
+  return kernel;
+}
+
+}  // namespace
+
+void AddRecurrentKernels(KernelList& kernels) {
+  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+    kernels.push_back({.op = op,
+                       .types = {DataType::kF32},
+                       .estimate = EstimateRecurrence,
+                       .prepare = PrepareVectorRecurrence});
+  }
+}
+
+}  // namespace strop::simd
