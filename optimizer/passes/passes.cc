@@ -33,7 +33,7 @@ const std::vector<Phase>& AllPhases() {
       RecognizingWith({FoldSmallDequantizedPass()}),
       // Attention must find its products bare, and leaves transposes to merge.
       TidyingWith({FuseAttentionPass(), UnflattenProductsPass(), RecognizeBatchNormPass(),
-                   LookUpRowsPass()}),
+                   RecognizeGroupNormPass(), LookUpRowsPass()}),
       // Weights can take a scale only while nothing else is fused behind them.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},

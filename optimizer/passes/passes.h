@@ -36,6 +36,7 @@ Pass MergeReshapesPass();
 Pass MergeMovementPass();
 Pass RecognizeLayerNormPass();
 Pass RecognizeBatchNormPass();
+Pass RecognizeGroupNormPass();
 Pass RecognizeActivationPass();
 Pass RecognizeSoftmaxPass();
 Pass FuseAttentionPass();

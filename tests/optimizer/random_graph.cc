@@ -171,8 +171,21 @@ class RandomGraphBuilder : RandomSpellings {
     return Epilogue(Op("Reshape", {y, shape}));
   }
 
+  // The large epsilon keeps a nearly constant group from magnifying rounding errors.
+  Value* NormalizeGroups(Value* x) {
+    const Dims dims = SizesOf(x);
+    const int64_t groups = random_.Chance() ? 1 : dims[1];
+    Value* y = g_.Op("Reshape", {x, g_.Ints({0, groups, -1})});
+    y = g_.Op("InstanceNormalization", {y, g_.Weights({groups}), g_.Weights({groups})},
+              {{"epsilon", 0.5F}});
+    y = Op("Reshape", {y, g_.Op("Shape", {x})});
+    return EitherOrder("Add", EitherOrder("Mul", y, PerAxis(x, 1, -1.5, 1.5)),
+                       PerAxis(x, 1, -1, 1));
+  }
+
   Value* Normalize(Value* x) {
     if (random_.Chance()) return Keep(g_.BatchNorm(x));
+    if (random_.Chance(0.2)) return NormalizeGroups(x);
     const int64_t axis = random_.Chance(0.8) ? 1 : x->rank() - 1;
     Value* y = Op("Sub", {x, PerAxis(x, axis, -1, 1)});
     y = Op("Div", {y, g_.Op("Sqrt", {g_.Op("Add", {PerAxis(x, axis, 0.5, 2), g_.Scalar(1e-3)})})});

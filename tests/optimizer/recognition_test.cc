@@ -115,6 +115,21 @@ TEST_F(Recognize, NoBatchNormThatDividesByZero) {
   EXPECT_THAT(Declined("recognize-batch-norm"), HasSubstr("infinite"));
 }
 
+TEST_F(Recognize, GroupNormWithItsGainAndShift) {
+  Value* y = Op("Reshape", {Input({2, 6, 4, 5}), Ints({0, 3, -1})});
+  y = Op("Reshape",
+         {Op("InstanceNormalization", {y, Weights({3}), Weights({3})}), Ints({2, 6, 4, 5})});
+  EXPECT_EQ(Optimized(Add(Mul(y, Weights({6, 1, 1})), Weights({6, 1, 1}))), "GroupNormalization");
+}
+
+TEST_F(Recognize, NoGroupNormWhoseGroupsCutChannels) {
+  Value* y = Op("Reshape", {Input({2, 6, 4, 5}), Ints({0, 4, -1})});
+  y = Op("Reshape",
+         {Op("InstanceNormalization", {y, Weights({4}), Weights({4})}), Ints({2, 6, 4, 5})});
+  EXPECT_EQ(Optimized(y), "Reshape InstanceNormalization Reshape");
+  EXPECT_THAT(Declined("recognize-group-norm"), HasSubstr("whole channels"));
+}
+
 TEST_F(Recognize, GeluWithItsFactorsInAnyOrder) {
   Output(ErfGelu(Wide()));
   Value* x = Wide();
