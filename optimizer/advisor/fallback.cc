@@ -62,10 +62,11 @@ bool EmulatesBFloat16(const Step& step) {
          (ActiveIsa() < Isa::kAvx512Bf16 || !IsFastBackend(step.def->backend));
 }
 
-// The reference's kernels that only copy have estimates of their own, and are as fast as any.
+// The reference's kernels that only copy have lower estimates, and are as fast as any.
 bool IsScalarReference(const Step& step) {
-  return step.def->backend == Backend::kReference && step.def->estimate == nullptr &&
-         step.problem.op->name != "Custom";
+  return step.def->backend == Backend::kReference && step.problem.op->name != "Custom" &&
+         step.def->Estimate(step.problem).value_or(0) >=
+             UsualSeconds(step.problem, Backend::kReference);
 }
 
 }  // namespace

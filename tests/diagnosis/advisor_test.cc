@@ -131,7 +131,7 @@ TEST(BatchNormAdvice, IsSilentOnWhatOnlyLooksLikeOne) {
 TEST(LayoutAdvice, NamesTheNodeThatForcesConversions) {
   TestGraph g;
   Value* x = Pointwise(g, Picture(g));
-  x = g.Op("Reshape", {x, g.Ints({1, kChannels, 48, 192})});
+  x = g.Op("Reshape", {x, g.Ints({2, kChannels, 48, 96})});
   OutputPicture(g, Pointwise(g, x));
   AdvisorCase model(g, {.lowering = {.layout = LayoutPreference::kChannelsLast}});
   const Finding finding = model.One("layout");
