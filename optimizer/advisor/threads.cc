@@ -22,10 +22,11 @@ Findings CheckThreads(const Evidence& evidence) {
   const int cpus = evidence.usable_cpus;
   if (used > cpus) {
     const double guess = evidence.NodeSeconds() * (used - cpus) / used;
-    return {{.seconds = std::max(0.0, SavingOf(evidence, OnThreads(evidence, cpus), guess)),
-             .reason = absl::StrCat(used, " threads get in each other's way, since the affinity mask ",
-                                    "and CPU quota let only ", cpus, " run at once."),
-             .action = absl::StrCat("Use --threads ", cpus, ".")}};
+    return {
+        {.seconds = std::max(0.0, SavingOf(evidence, OnThreads(evidence, cpus), guess)),
+         .reason = absl::StrCat(used, " threads get in each other's way, since the affinity mask ",
+                                "and CPU quota let only ", cpus, " run at once."),
+         .action = absl::StrCat("Use --threads ", cpus, ".")}};
   }
   if (!evidence.profile) return {};
 
