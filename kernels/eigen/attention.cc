@@ -38,7 +38,7 @@ void AttendTile(const KernelCall& call, const AttentionShape& shape, int64_t mat
   const Dims batch = IndexAt(matrix, shape.batch);
   const int64_t rows = std::min(kGemmTile, shape.queries - first);
   const int64_t keys = shape.VisibleKeys(first + rows - 1);
-  const float* mask = call.In<float>(kAttentionMaskInput);
+  const auto* mask = call.In<float>(kAttentionMaskInput);
   for (int64_t row = 0; row < rows; ++row) {
     StartScores(mask != nullptr ? mask + shape.mask.RowAt(batch, first + row) : nullptr,
                 shape.mask.column, keys, scores + row * keys);

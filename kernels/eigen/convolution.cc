@@ -90,7 +90,7 @@ void ConvolveByPatches(const KernelCall& call, const ConvolutionShape& shape,
       down < 2 * ThreadCount() && shape.group_out >= kGemmTile ? ThreadCount() : 1;
   const int64_t width = CeilDivide(shape.group_out, across);
   const int64_t tile_cost = std::min(kGemmTile, shape.pixels_out) * depth * width / 4;
-  const float* bias = call.In<float>(kBiasInput);
+  const auto* bias = call.In<float>(kBiasInput);
 
   ParallelFor(shape.images * shape.groups * across * down, tile_cost, [&](Share share) {
     auto* patches =

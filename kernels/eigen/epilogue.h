@@ -18,7 +18,7 @@ struct OutputTile {
 // Sets the tile to the residual, which it may already be, or to zero; then adds `bias`, one number
 // per column, unless that is null. Products accumulate on top of that.
 inline void StartTile(const KernelCall& call, const OutputTile& tile, const float* bias) {
-  const float* residual = call.In<float>(kResidualInput);
+  const auto* residual = call.In<float>(kResidualInput);
   for (int64_t row = 0; row < tile.rows; ++row) {
     const int64_t start = tile.offset + row * tile.row_stride;
     float* out = call.Out<float>() + start;

@@ -109,7 +109,7 @@ class RecurrentPass {
     } else {
       // A GRU that resets last keeps its candidate's two biases apart.
       const int64_t joined = layer_.linear_before_reset ? 2 * hidden_ : width_;
-      lanes::Map(tile, joined, std::plus<Lanes>(), bias_, bias_ + width_);
+      lanes::Map(tile, joined, std::plus<>(), bias_, bias_ + width_);
       std::copy(bias_ + joined, bias_ + width_, tile + joined);
     }
     for (int64_t row = 1; row < rows; ++row) std::copy_n(tile, width_, tile + row * width_);
@@ -178,7 +178,7 @@ class RecurrentPass {
       if (resets_last) {
         CopyOrZero(bias_ != nullptr ? bias_ + width_ + 2 * hidden_ : nullptr, Extra(item));
       } else {
-        lanes::Map(Extra(item), hidden_, std::multiplies<Lanes>(), Gates(item, 1), H(item));
+        lanes::Map(Extra(item), hidden_, std::multiplies<>(), Gates(item, 1), H(item));
       }
     }
     AddFromState(end - first, 2, 1, resets_last ? H(first) : Extra(first),
@@ -217,7 +217,7 @@ class RecurrentPass {
     lanes::Map(cell, hidden_, renew, forget, cell, input, candidate);
     LimitMagnitude(layer_.cell_clip, cell, hidden_);
     ApplyGateFunction(loops_, functions_[2], cell, H(item), hidden_);
-    lanes::Map(H(item), hidden_, std::multiplies<Lanes>(), H(item), open(1));
+    lanes::Map(H(item), hidden_, std::multiplies<>(), H(item), open(1));
   }
 
   void AddFromState(int64_t items, int64_t first_gate, int64_t gates, const float* states,

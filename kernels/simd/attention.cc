@@ -96,7 +96,7 @@ class AttentionKernel {
   void Weigh(const KernelCall& call, const Dims& head, int64_t query, int64_t length,
              float* scores) const {
     const int64_t visible = shape_.VisibleKeys(query);
-    const float* mask = call.In<float>(kAttentionMaskInput);
+    const auto* mask = call.In<float>(kAttentionMaskInput);
     if (mask != nullptr) mask += shape_.mask.RowAt(head, query);
     WidestUnit().softmax(scores, shape_.scale, mask, scores, visible);
     // One NaN spreads over the row through its sum.

@@ -39,7 +39,8 @@ absl::StatusOr<ChainPlan> PlanClip(const Problem& problem) {
   for (size_t i = 0; i < bounds.size(); ++i) {
     if (!problem.has_input(i + 1)) continue;
     const Constant& bound = problem.input(i + 1).constant;
-    if (!bound || std::isnan(bounds[i] = *bound.Load().data<float>())) {
+    if (bound) bounds[i] = *bound.Load().data<float>();
+    if (!bound || std::isnan(bounds[i])) {
       return Unsupported("a bound is not a constant number");
     }
   }

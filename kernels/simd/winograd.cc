@@ -57,7 +57,7 @@ class WinogradConvolution {
   }
 
   double Seconds(const Problem& problem) const {
-    const auto vectors = static_cast<double>(panels_.padded / unit_.lanes);
+    const auto vectors = static_cast<double>(panels_.padded) / unit_.lanes;
     const auto points = static_cast<double>(points_ * tiles_);
     const double rate = VectorsPerSecond(unit_);
     const double products = points * static_cast<double>(channels_ + 4) * vectors / (0.88 * rate);
@@ -136,9 +136,11 @@ class WinogradConvolution {
   }
 
   void Step(Place& place) const {
-    if ((place.x += tile_) < w_.output) return;
+    place.x += tile_;
+    if (place.x < w_.output) return;
     place.x = 0;
-    if ((place.y += tile_) >= h_.output) place = {place.image + 1, 0, 0};
+    place.y += tile_;
+    if (place.y >= h_.output) place = {place.image + 1, 0, 0};
   }
 
   void TransformTile(const KernelCall& call, Place place, float* points) const {

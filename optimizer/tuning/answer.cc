@@ -59,7 +59,7 @@ double ToleranceFor(DataType type) {
 
 absl::StatusOr<KnownAnswer> KnownAnswer::For(const Problem& plain) {
   KnownAnswer answer;
-  std::minstd_rand random;
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): the same inputs every time.
   std::vector<const void*> sources;
   for (const Operand& input : plain.inputs) {
     answer.inputs_.push_back(!input.present   ? Tensor()

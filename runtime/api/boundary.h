@@ -39,7 +39,8 @@ void Deliver(T* target, const Value& value) {
 // Guarded for a function that makes a handle, which is null after any failure.
 template <typename Handle, typename Make>
 strop_status Create(Handle** result, std::initializer_list<Required> pointers, const Make& make) {
-  if (!IsPresent(result, "pointer for the result")) return STROP_ERROR_INVALID;
+  if (!IsPresent(static_cast<const void*>(result), "pointer for the result"))
+    return STROP_ERROR_INVALID;
   *result = nullptr;
   return Guarded(pointers, [&]() -> absl::Status {
     STROP_ASSIGN_OR_RETURN(*result, absl::StatusOr<Handle*>(make()));

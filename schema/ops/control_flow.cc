@@ -4,6 +4,7 @@
 
 #include "schema/ops/families.h"
 #include "schema/ops/inference.h"
+#include "schema/ops/movement/rules.h"
 
 namespace strop {
 namespace {
@@ -25,11 +26,6 @@ absl::Status CheckArguments(const Node& node, size_t first_input, const Graph& g
     }
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckSingle(const Inference& node, int input, absl::string_view what) {
-  if (!node.has_input(input) || !Differ(Product(node.shape(input)), 1)) return absl::OkStatus();
-  return Invalid(what, " has the shape ", ToString(node.shape(input)), ", not one element");
 }
 
 // What is true of both. A subgraph's symbols mean nothing outside it, so only constants remain.

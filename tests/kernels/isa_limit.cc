@@ -18,6 +18,7 @@ class IsaLimit : public testing::Environment {
   }
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): as GoogleTest registers its tests.
 const testing::Environment* const kIsaLimit = testing::AddGlobalTestEnvironment(new IsaLimit);
 
 }  // namespace

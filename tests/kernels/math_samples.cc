@@ -96,7 +96,7 @@ Sample BroadcastSample(Random& random, int64_t input_count) {
 Sample PowSample(Random& random) {
   if (random.Chance()) return BroadcastSample(random, 2);
   Sample sample = UnarySample(random);
-  const DataType type = random.Pick<DataType>({DataType::kF32, DataType::kF32, DataType::kI64});
+  const auto type = random.Pick<DataType>({DataType::kF32, DataType::kF32, DataType::kI64});
   sample.inputs.emplace_back(Tensor::Scalar(type, random.Pick<double>({2, 3, 0.5, -1})));
   sample.constants = {1};
   return sample;

@@ -188,7 +188,7 @@ Sample LookupSample(Random& random, const Sample& floats) {
 }  // namespace
 
 void AddQuantizedSamplers(Samplers& samplers) {
-  const auto derive = [&](const std::string& op, const std::string& float_op, auto make) {
+  const auto derive = [&](const std::string& op, const std::string& float_op, const auto& make) {
     samplers[op] = [floats = samplers.at(float_op), make](Random& random) {
       return make(random, floats(random));
     };

@@ -46,10 +46,10 @@ Sample AttentionSample(Random& random) {
 }
 
 Sample RecurrentSample(Random& random, int64_t gates) {
-  const int64_t steps = random.Pick<int64_t>({1, 2, 5, 23});
-  const int64_t batch = random.Pick<int64_t>({1, 1, 3, 9});
-  const int64_t size = random.Pick<int64_t>({1, 6, 17});
-  const int64_t hidden = random.Pick<int64_t>({1, 5, 16, 22});
+  const auto steps = random.Pick<int64_t>({1, 2, 5, 23});
+  const auto batch = random.Pick<int64_t>({1, 1, 3, 9});
+  const auto size = random.Pick<int64_t>({1, 6, 17});
+  const auto hidden = random.Pick<int64_t>({1, 5, 16, 22});
   const auto direction = random.Pick<std::string>({"forward", "reverse", "bidirectional"});
   const int64_t directions = direction == "bidirectional" ? 2 : 1;
   const bool batch_first = random.Chance();

@@ -11,7 +11,7 @@ struct SampleWindow {
 };
 
 SampleWindow RandomWindow(Random& random, bool transposed) {
-  const int64_t rank = random.Pick<int64_t>({1, 2, 2, 2, 3});
+  const auto rank = random.Pick<int64_t>({1, 2, 2, 2, 3});
   const int64_t longest = rank == 1 ? 250 : rank == 2 ? 14 : 4;
   const bool pointwise = random.Chance(0.2);
   SampleWindow window{.kernel = random.Sizes(rank, 1, pointwise ? 1 : rank == 3 ? 3 : 5)};

@@ -40,7 +40,7 @@ TEST_F(DynamicShapes, OneSessionServesEverySizeAndEmptyOnes) {
 }
 
 // oneDNN keeps 1024 primitives for the whole process, and reads this before it makes the first.
-[[maybe_unused]] const int small_primitive_cache =
+[[maybe_unused]] const int kSmallPrimitiveCache =
     setenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32", 1);
 
 size_t HeapBytes() {

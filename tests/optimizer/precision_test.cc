@@ -46,7 +46,7 @@ class PrecisionTest : public testing::Test, public TestGraph {
 
   // Runs the graph against the reference in the model's own types, and names the kernels.
   std::vector<std::string> KernelsThatAgree(Precision precision, double tolerance,
-                                            LoweringOptions options = {}) {
+                                            const LoweringOptions& options = {}) {
     ModelDefinition definition;
     definition.signatures.push_back({"main", Must(CopyGraph(graph()))});
     const auto model = std::make_shared<CompiledModel>(std::move(definition), options, precision);

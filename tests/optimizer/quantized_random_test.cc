@@ -61,7 +61,7 @@ class RandomQuantizedGraph : public QuantizedGraph {
   }
 
   Value* AnyConvolution(Value* x, int64_t channels) {
-    const int64_t side = random().Pick<int64_t>({1, 3});
+    const auto side = random().Pick<int64_t>({1, 3});
     const bool depthwise = random().Chance(0.4);
     const int64_t outputs =
         depthwise ? channels * (channels < 9 ? random().Int(1, 2) : 1) : AnyChannels();

@@ -276,7 +276,7 @@ class RandomGraphBuilder : RandomSpellings {
     const int64_t axis = random_.Int(0, x->rank() - 1);
     const int64_t size = SizesOf(x)[axis];
     const int64_t start = random_.Int(0, size - 1);
-    const int64_t step = random_.Pick<int64_t>({1, 1, 2, -1});
+    const auto step = random_.Pick<int64_t>({1, 1, 2, -1});
     const int64_t end = step < 0 ? -1000 : random_.Chance() ? 1000 : random_.Int(start + 1, size);
     Value* y = Op("Slice", {x, g_.Ints({random_.Chance() ? start : start - size}), g_.Ints({end}),
                             g_.Ints({axis}), g_.Ints({step})});

@@ -100,7 +100,7 @@ Value* RandomSpellings::SpelledOutSilu(Value* x, Value* same) {
 
 Value* RandomSpellings::SpelledOutHardSwish(Value* x, Value* same) {
   if (random_.Chance(0.2)) {
-    const float alpha = random_.Pick<float>({1.0F / 6, 1.0F / 6, 0.2F});
+    const auto alpha = random_.Pick<float>({1.0F / 6, 1.0F / 6, 0.2F});
     return EitherOrder("Mul", same, Op("HardSigmoid", {x}, {{"alpha", alpha}}));
   }
   Value* gate = EitherOrder("Add", x, About(3));

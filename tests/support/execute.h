@@ -11,7 +11,7 @@
 namespace strop {
 
 inline std::shared_ptr<const CompiledModel> Compile(const Graph& graph,
-                                                    LoweringOptions options = {}) {
+                                                    const LoweringOptions& options = {}) {
   ModelDefinition definition;
   definition.signatures.push_back({"main", Must(CopyGraph(graph))});
   return std::make_shared<CompiledModel>(std::move(definition), options);

@@ -14,10 +14,10 @@
  * exception is strop_session_cancel.
  *
  * Later versions add functions and enumeration values, and change none. */
-#ifndef STROP_STROP_H_
-#define STROP_STROP_H_
+#ifndef STROP_STROP_H
+#define STROP_STROP_H
 
-/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
+/* NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C. */
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -384,6 +384,6 @@ STROP_API bool strop_node_option_text(const strop_node* node, const char* key, s
 }
 #endif
 
-/* NOLINTEND(modernize-*, readability-identifier-naming) */
+/* NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming) */
 
-#endif /* STROP_STROP_H_ */
+#endif /* STROP_STROP_H */

@@ -1,7 +1,7 @@
 // Strop's C++17 API: ownership and exceptions over strop.h, which has the full contract of each
 // call. Every failure throws strop::Error. Owners can be moved but not copied.
-#ifndef STROP_STROP_HPP_
-#define STROP_STROP_HPP_
+#ifndef STROP_STROP_HPP
+#define STROP_STROP_HPP
 
 #include <functional>
 #include <map>
@@ -15,7 +15,7 @@
 
 #include "strop/strop.h"
 
-namespace strop {
+namespace strop {  // NOLINT(modernize-concat-nested-namespaces): that needs C++20.
 inline namespace v1 {
 
 class Error : public std::runtime_error {
@@ -483,4 +483,4 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
 }  // namespace v1
 }  // namespace strop
 
-#endif  // STROP_STROP_HPP_
+#endif  // STROP_STROP_HPP

@@ -143,7 +143,8 @@ absl::Status GraphImporter::AddNodes(const std::vector<NodeProto>& nodes) {
   if (depth_ > kDeepestNesting) {
     return Invalid("functions and subgraphs nest more than ", kDeepestNesting, " deep");
   }
-  if (depth_ > 0 && (model_.nested_nodes += std::ssize(nodes) + 1) > kMostNestedNodes) {
+  if (depth_ > 0) model_.nested_nodes += std::ssize(nodes) + 1;
+  if (model_.nested_nodes > kMostNestedNodes) {
     return Unsupported("functions and subgraphs expand to more than ", kMostNestedNodes, " nodes");
   }
   STROP_ASSIGN_OR_RETURN(const std::vector<const NodeProto*> order, InRunningOrder(nodes));

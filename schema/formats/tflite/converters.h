@@ -14,8 +14,8 @@ namespace strop::tflite {
 // The values that stand for an operator's outputs.
 struct Outputs {
   Outputs(Value* value) : values{value} {}  // NOLINT(google-explicit-constructor)
-  Outputs(std::vector<Value*> all)
-      : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  Outputs(std::vector<Value*> all) : values(std::move(all)) {}
 
   std::vector<Value*> values;
 };

@@ -34,7 +34,7 @@ absl::StatusOr<Dim> IntegerRangeLength(Inference& node) {
   const Dim steps = delta->front() > 0
                         ? CeilDivide(limit->front() - start->front(), delta->front())
                         : CeilDivide(start->front() - limit->front(), Dim(0) - delta->front());
-  const Dim length = Larger(steps, 0);
+  Dim length = Larger(steps, 0);
   if (length.is_unknown() && ToDims(*start) && ToDims(*limit)) {
     return Invalid("the range is too long");
   }

@@ -16,7 +16,7 @@ absl::Status InferExpand(Inference& node) {
 }
 
 absl::StatusOr<Dim> Repeated(const Dim& size, const Dim& times) {
-  const Dim product = size * times;
+  Dim product = size * times;
   if (times.is_constant() && (times.value() < 0 || (size.is_constant() && product.is_unknown()))) {
     return Invalid("a size of ", Printable(size.ToString()), " cannot be repeated ", times.value(),
                    " times");
@@ -49,7 +49,7 @@ absl::StatusOr<int64_t> CheckBlockSize(const Inference& node) {
 }
 
 absl::StatusOr<Dim> DivideIntoBlocks(const Dim& size, int64_t block) {
-  const Dim quotient = FloorDivide(size, block);
+  Dim quotient = FloorDivide(size, block);
   if (Differ(quotient * block, size)) {
     return Invalid("a size of ", Printable(size.ToString()), " is not a multiple of ", block);
   }

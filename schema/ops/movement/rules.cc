@@ -14,9 +14,7 @@ Shape UnknownShape(int64_t rank) {
   return shape;
 }
 
-const Dim& BetterKnown(const Dim& a, const Dim& b) {
-  return b.is_constant() || a.is_unknown() ? b : a;
-}
+Dim BetterKnown(const Dim& a, const Dim& b) { return b.is_constant() || a.is_unknown() ? b : a; }
 
 absl::Status CheckList(const Inference& node, int input, absl::string_view what, int64_t longest) {
   const Dim length = Product(node.shape(input));

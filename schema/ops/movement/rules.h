@@ -20,7 +20,7 @@ Dim Larger(const Dim& a, const Dim& b);
 
 Shape UnknownShape(int64_t rank);
 // Whichever says more, of two sizes that must be equal.
-const Dim& BetterKnown(const Dim& a, const Dim& b);
+Dim BetterKnown(const Dim& a, const Dim& b);
 
 // Refuses an input that is provably not a list of at most `longest` numbers. Call it before asking
 // for contents, which could be of any size. `what` is the input's name, such as "pads".

@@ -182,14 +182,15 @@ TEST(OnnxOperators, TheTableIsSortedAndTheGraphHasWhatItPassesOn) {
 
 TEST(OnnxOperators, ListsAllUnsupportedOnesBeforeOtherFaults) {
   const Proto branch = GraphAttribute("body", NodeOf("Inner", {}, {"i"}, NodeName("deep")));
-  const Proto function = BytesField(25, BytesField(1, "Block") + BytesField(10, "local") + BytesField(7, BytesField(4, "Called")));
+  const Proto function = BytesField(25, BytesField(1, "Block") + BytesField(10, "local") +
+                                            BytesField(7, BytesField(4, "Called")));
   const Proto nodes = NodeOf("Neg", {"undefined"}, {"a"}) + NodeOf("Outer", {}, {"b"}, branch) +
                       NodeOf("Outer", {}, {"c"}) + NodeOf("Relu", {}, {"d"}, NodeDomain("org.x")) +
                       NodeOf("Block", {}, {"y"}, NodeDomain("local"));
   EXPECT_EQ(Read(Between(nodes) + function).status(),
             Unsupported("the model uses 4 unsupported operators:\n"
                         "  Called (node 'Called#0')\n"
-"  Inner (node 'deep')\n"
+                        "  Inner (node 'deep')\n"
                         "  Outer (2 nodes, first 'Outer#1')\n"
                         "  org.x.Relu (node 'Relu#3')"));
 }

@@ -18,7 +18,7 @@ absl::StatusOr<Value*> StepAt(Operator& op, const Direction& direction, Value* t
     op.SetInput(*x, time == nullptr ? op.Add("Squeeze", {sequence, op.Ints({axis})})
                                     : op.Add("Gather", {sequence, time}, {{"axis", axis}}));
   }
-  const absl::StatusOr<Value*> y = step(op);
+  absl::StatusOr<Value*> y = step(op);
   STROP_RETURN_IF_ERROR(op.status());
   return y;
 }
