@@ -60,12 +60,7 @@ absl::StatusOr<ChainPlan> PlanChain(const Problem& problem) {
     const ChainStep step{static_cast<Op>(op), 0, static_cast<int>(plan.input_count) - 1};
     if (step.name() == name && step.b == (step.is_binary() ? 1 : 0)) plan.steps = {step};
   }
-  const auto is_missing = [](const ChainStep& step) {
-    return step.op == Op::kLog || step.op == Op::kErf;
-  };
-  if (plan.steps.empty() || std::ranges::any_of(plan.steps, is_missing)) {
-    return Unsupported("it has no loop for this function");
-  }
+  if (plan.steps.empty()) return Unsupported("it has no loop for this function");
   return plan;
 }
 
@@ -85,7 +80,9 @@ void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* 
     const FloatRun a = values[step.a];
     // Only the last step writes the output, which may be one of the inputs.
     float* result = i + 1 == plan.steps.size() ? y : results[i].data();
-    if (step.op != Op::kActivation) {
+    if (step.op == Op::kLog || step.op == Op::kErf) {
+      unit.function(step.op == Op::kLog ? Function::kLog : Function::kErf, a, {}, result, count);
+    } else if (step.op != Op::kActivation) {
       unit.arithmetic(static_cast<Arithmetic>(step.op), a, values[step.b], result, count);
     } else {
       unit.activate(ArgsOf(step.activation), a.data, result, a.step == 0 ? 1 : count);
