@@ -69,6 +69,9 @@ absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
     STROP_ASSIGN_OR_RETURN(plan.lines, LinesOfReduction(problem));
   } else {
     plan.lines = {problem.input().dims[0], LongestAxisLast(problem), problem.input().dims[1]};
+    if (plan.lines.channels == 1 && IsFloat(problem.input().type)) {
+      return Unsupported("its vectors run along the channels, and there is only one");
+    }
     plan.counts_padding = !plan.takes_maximum && problem.attrs.Flag("count_include_pad");
   }
   plan.lines.element_bytes = static_cast<int64_t>(SizeOf(problem.input().type));

@@ -2,7 +2,7 @@
 #include "strop/strop.h"
 
 /* Runs a model from one float to one float. */
-strop_status run_from_c(const char* path, float x, float* y) {
+strop_status RunFromC(const char* path, float x, float* y) {
   strop_model* model = NULL;
   strop_session* session = NULL;
   strop_status status = strop_model_load_file(path, NULL, &model);

@@ -10,7 +10,7 @@
 #include "tests/support/testing.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" strop_status run_from_c(const char* path, float x, float* y);
+extern "C" strop_status RunFromC(const char* path, float x, float* y);
 float RunFromCpp17(const std::string& path, float x);
 
 namespace strop {
@@ -51,7 +51,7 @@ TEST(ApiModel, SavedFileRunsFromCAndCpp17) {
   const std::string path = folder / "saved.strop";
   Loaded(Doubler({1})).Save(path);
   float y = 0;
-  ASSERT_EQ(run_from_c(path.c_str(), 21, &y), STROP_OK) << strop_last_error();
+  ASSERT_EQ(RunFromC(path.c_str(), 21, &y), STROP_OK) << strop_last_error();
   EXPECT_EQ(y, 42);
   EXPECT_EQ(RunFromCpp17(path, 4), 8);
 }

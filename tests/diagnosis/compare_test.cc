@@ -41,6 +41,7 @@ class FaultyKernelPlanter : public testing::Environment {
   }
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): as GoogleTest registers its tests.
 [[maybe_unused]] const auto* const kPlanter =
     testing::AddGlobalTestEnvironment(new FaultyKernelPlanter);
 

@@ -16,14 +16,14 @@ using enum DataType;
 class GraphTest : public testing::Test {
  protected:
   Value* Input(const Shape& shape, DataType type = kF32) {
-    return Must(graph.AddInput("x", {type, shape}));
+    return Must(graph_.AddInput("x", {type, shape}));
   }
   absl::StatusOr<Node*> Add(absl::string_view op, std::vector<Value*> inputs,
                             Attributes attrs = {}) {
-    return graph.AddNode({op, std::move(inputs), std::move(attrs), 1, "n"});
+    return graph_.AddNode({op, std::move(inputs), std::move(attrs), 1, "n"});
   }
 
-  Graph graph;
+  Graph graph_;
 };
 
 TEST_F(GraphTest, DerivesTypesAndFillsInDefaults) {
@@ -39,11 +39,11 @@ TEST_F(GraphTest, DerivesTypesAndFillsInDefaults) {
 TEST_F(GraphTest, FreeSizesAreIndependentWhateverTheirNames) {
   const Shape shape = *Input({Dim::Symbol("n"), Dim::Symbol("n")})->type.shape;
   EXPECT_FALSE(shape[0] == shape[1]);
-  EXPECT_EQ(ToString(graph.inputs()[0].type), "float32 n x n");
+  EXPECT_EQ(ToString(graph_.inputs()[0].type), "float32 n x n");
 }
 
 TEST_F(GraphTest, AnUnknownRankPassesThrough) {
-  EXPECT_EQ(Must(Add("Transpose", {Must(graph.AddInput("x", {kI8}))}))->output()->rank(), -1);
+  EXPECT_EQ(Must(Add("Transpose", {Must(graph_.AddInput("x", {kI8}))}))->output()->rank(), -1);
 }
 
 TEST_F(GraphTest, RefusesABadNodeByNameAndChangesNothing) {
@@ -54,31 +54,31 @@ TEST_F(GraphTest, RefusesABadNodeByNameAndChangesNothing) {
   EXPECT_TRUE(FailsWith(Add("Transpose", {x}, {{"perm", 1}}), "must be a list of integers"));
   EXPECT_TRUE(FailsWith(Add("Transpose", {x}, {{"order", 1}}), "'order' is not supported"));
   EXPECT_TRUE(FailsWith(Add("Conv", {x, x}, {{"auto_pad", std::string("SOME")}}), "not one of"));
-  EXPECT_TRUE(FailsWith(graph.AddInput("y", {kF32, Shape{-2}}), "input 'y'"));
-  EXPECT_TRUE(graph.nodes().empty());
+  EXPECT_TRUE(FailsWith(graph_.AddInput("y", {kF32, Shape{-2}}), "input 'y'"));
+  EXPECT_TRUE(graph_.nodes().empty());
   EXPECT_FALSE(x->is_used());
-  EXPECT_EQ(graph.value_count(), 1);
+  EXPECT_EQ(graph_.value_count(), 1);
 }
 
 TEST_F(GraphTest, ReplacesAndRemovesANode) {
   Value* x = Input({2, 2});
   Node* old_node = Must(Add("Transpose", {x}));
   Node* square = Must(Add("MatMul", {old_node->output(), old_node->output()}));
-  graph.AddOutput("a", old_node->output());
-  graph.AddOutput("b", square->output());
+  graph_.AddOutput("a", old_node->output());
+  graph_.AddOutput("b", square->output());
 
-  Node* new_node = Must(graph.AddNode({"MatMul", {x, x}}, old_node));
-  graph.ReplaceUses(old_node->output(), new_node->output());
+  Node* new_node = Must(graph_.AddNode({"MatMul", {x, x}}, old_node));
+  graph_.ReplaceUses(old_node->output(), new_node->output());
   EXPECT_FALSE(old_node->output()->is_used());
-  graph.RemoveNode(old_node);
+  graph_.RemoveNode(old_node);
 
-  EXPECT_EQ(&graph.nodes().front(), new_node);
-  EXPECT_EQ(graph.nodes().size(), 2);
+  EXPECT_EQ(&graph_.nodes().front(), new_node);
+  EXPECT_EQ(graph_.nodes().size(), 2);
   EXPECT_EQ(x->readers, (std::vector{new_node, new_node}));
   EXPECT_EQ(new_node->output()->readers, (std::vector{square, square}));
   EXPECT_EQ(new_node->output()->output_uses, 1);
-  EXPECT_EQ(graph.outputs()[0].name, "a");
-  EXPECT_EQ(Must(Interpret(graph, {Floats({2, 2}, {1, 1, 0, 1})})),
+  EXPECT_EQ(graph_.outputs()[0].name, "a");
+  EXPECT_EQ(Must(Interpret(graph_, {Floats({2, 2}, {1, 1, 0, 1})})),
             (std::vector{Floats({2, 2}, {1, 2, 0, 1}), Floats({2, 2}, {1, 4, 0, 1})}));
 }
 
@@ -86,49 +86,49 @@ TEST_F(GraphTest, PointersSurviveGrowthAndMoves) {
   Value* x = Input({2});
   Node* first = Must(Add("Transpose", {x}));
   for (int i = 0; i < 1000; ++i) Must(Add("Transpose", {x}));
-  Graph moved = std::move(graph);
+  Graph moved = std::move(graph_);
   EXPECT_EQ(moved.inputs()[0].value, x);
   moved.RemoveNode(first);
   EXPECT_EQ(x->readers.size(), 1000);
 }
 
 TEST_F(GraphTest, ACopyDerivesShapesAfreshAndDropsUnusedConstants) {
-  graph.AddConstant(Floats({1}, {1}));
-  Value* weights = graph.AddConstant(Tensor::Zeros(kF32, {3, 5}));
-  graph.AddOutput(
+  graph_.AddConstant(Floats({1}, {1}));
+  Value* weights = graph_.AddConstant(Tensor::Zeros(kF32, {3, 5}));
+  graph_.AddOutput(
       "y", Must(Add("MatMul", {Input({Dim::Unknown(), Dim::Unknown()}), weights}))->output());
 
-  const Graph copy = Must(CopyGraph(graph, {{kF32, Shape{7, 3}}}));
+  const Graph copy = Must(CopyGraph(graph_, {{kF32, Shape{7, 3}}}));
   EXPECT_EQ(copy.value_count(), 3);
   EXPECT_EQ(copy.outputs()[0].value->dims(), (Dims{7, 5}));
   EXPECT_EQ(copy.nodes().front().input(1)->constant.identity(), weights->constant.identity());
-  EXPECT_TRUE(FailsWith(CopyGraph(graph, {{kF32, Shape{7, 4}}}), "node 'n' (MatMul)"));
+  EXPECT_TRUE(FailsWith(CopyGraph(graph_, {{kF32, Shape{7, 4}}}), "node 'n' (MatMul)"));
 }
 
 TEST_F(GraphTest, ABuildersFirstErrorSticks) {
   Value* x = Input({2, 3});
-  Builder builder(graph);
+  Builder builder(graph_);
   EXPECT_EQ(builder.Transpose(x, {0, 1}), x);
   builder.SetOrigin("first");
   Value* bad = builder.Add("MatMul", {x, x});
   builder.SetOrigin("second");
   builder.Add("Transpose", {bad});
   EXPECT_TRUE(FailsWith(builder.status(), "'first'"));
-  EXPECT_TRUE(graph.nodes().empty());
+  EXPECT_TRUE(graph_.nodes().empty());
 }
 
 TEST_F(GraphTest, PrintsOneLinePerPart) {
-  graph.AddOutput("y", Must(Add("Transpose", {Input({2, 3})}, {{"perm", Dims{1, 0}}}))->output());
-  EXPECT_EQ(ToString(graph),
+  graph_.AddOutput("y", Must(Add("Transpose", {Input({2, 3})}, {{"perm", Dims{1, 0}}}))->output());
+  EXPECT_EQ(ToString(graph_),
             "%0: float32 2x3 = input 'x'\n"
             "%1: float32 3x2 = Transpose(%0) perm=[1,0]  # n\n"
             "output 'y' = %1\n");
 }
 
 TEST_F(GraphTest, ASignatureHidesItsVariables) {
-  graph.AddOutput("y", Input({1}));
-  graph.AddOutput("state", Input({2}));
-  const Signature signature{"step", std::move(graph), {0}, {0}};
+  graph_.AddOutput("y", Input({1}));
+  graph_.AddOutput("state", Input({2}));
+  const Signature signature{"step", std::move(graph_), {0}, {0}};
   ASSERT_EQ(signature.inputs().size(), 1);
   ASSERT_EQ(signature.outputs().size(), 1);
   EXPECT_EQ(signature.outputs()[0].name, "y");

@@ -55,7 +55,7 @@ struct NpyHeader {
 };
 
 absl::StatusOr<NpyHeader> ParseNpyHeader(absl::string_view text) {
-  const absl::Status damaged = Invalid("the .npy header is damaged");
+  absl::Status damaged = Invalid("the .npy header is damaged");
   NpyHeader header;
 
   absl::string_view code = NpyField(text, "descr");
@@ -103,7 +103,7 @@ bool IsNpy(absl::string_view content) { return absl::StartsWith(content, kNpyMag
 
 absl::StatusOr<NpyArray> ReadNpy(const Bytes& file) {
   const absl::string_view content = file.view();
-  const absl::Status cut_header = Invalid("the .npy file is truncated within its header");
+  absl::Status cut_header = Invalid("the .npy file is truncated within its header");
   if (content.size() < kNpyPrefixBytes) return cut_header;
   const int version = static_cast<uint8_t>(content[kNpyMagic.size()]);
   if (version < 1 || version > kNewestNpyVersion) {

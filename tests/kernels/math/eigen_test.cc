@@ -47,6 +47,7 @@ testing::AssertionResult EigenAgrees(absl::string_view op, const std::vector<Ten
 Tensor ExtremeFloats(double ratio) {
   std::vector<float> values = {0,     0.5,   1,   2.5,     87.3,       88,
                                88.72, 88.73, 104, 8388609, kHugeFloat, kInf};
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): any points along the way will do.
   for (double x = std::numeric_limits<float>::denorm_min(); x < kHugeFloat; x *= ratio) {
     values.push_back(static_cast<float>(x));
   }
