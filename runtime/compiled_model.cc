@@ -3,6 +3,14 @@
 #include "runtime/plan.h"
 
 namespace strop {
+namespace {
+
+const char* NameSuffix(Precision precision) {
+  if (precision == Precision::kAuto) return " in its own precision";
+  return precision == Precision::kF32 ? " in f32" : " in bf16";
+}
+
+}  // namespace
 
 CompiledModel::CompiledModel(ModelDefinition definition, LoweringOptions options,
                              Precision precision)
@@ -15,10 +23,15 @@ CompiledModel::CompiledModel(std::shared_ptr<const ModelDefinition> definition,
       precision_(precision),
       store_(std::make_unique<PlanStore>()) {
   store_->options = std::move(options);
+  if (definition_->plans != nullptr && store_->options.follows_stored_plans)
+    store_->stored = *definition_->plans;
   for (const Signature& signature : definition_->signatures) {
     const std::shared_ptr<const Graph> unowned(std::shared_ptr<void>(), &signature.graph);
-    planners_.push_back(std::make_unique<Planner>(
-        InPrecision(unowned, precision, store_->options.backend), *store_));
+    const std::shared_ptr<const Graph> graph =
+        InPrecision(unowned, precision, store_->options.backend);
+    std::string name = absl::StrCat("signature ", planners_.size(),
+                                    graph == unowned ? "" : NameSuffix(precision), ":");
+    planners_.push_back(std::make_unique<Planner>(graph, *store_, std::move(name)));
   }
 }
 
@@ -27,6 +40,11 @@ CompiledModel::~CompiledModel() = default;
 size_t CompiledModel::packed_weight_bytes() const {
   const std::lock_guard lock(store_->mutex);
   return store_->weights.byte_size();
+}
+
+int CompiledModel::pack_count() const {
+  const std::lock_guard lock(store_->mutex);
+  return store_->weights.pack_count();
 }
 
 void CompiledModel::ObserveStages(std::function<void(PlannedStage)> observer) {

@@ -32,6 +32,8 @@ class CompiledModel {
   const Planner& planner(size_t signature) const { return *planners_[signature]; }
   // Of the packed weights that plans hold now.
   size_t packed_weight_bytes() const;
+  // How many weights have been packed so far. Those from stored plans count in neither.
+  int pack_count() const;
   // Hands over each stage that is planned from now on.
   void ObserveStages(std::function<void(PlannedStage)> observer);
 

@@ -334,7 +334,15 @@ absl::StatusOr<PlanInfo> Executor::DescribePlan() {
                             .type = control.node.output_types.front()});
     }
     info.arena_bytes += plan->memory.arena_bytes;
+    info.least_arena_bytes += plan->memory.least_bytes;
     info.threads = std::max(info.threads, plan->program.threads);
+  }
+  for (size_t i = 0; i < plans.front()->verdicts.size(); ++i) {
+    PlanVerdict verdict{};
+    for (const Plan* plan : plans) verdict = std::max(verdict, plan->verdicts[i]);
+    const StoredPlan& stored = (*model_->definition().plans)[i];
+    info.stored_plans.push_back({stored.cpu, static_cast<int>(stored.threads), stored.stage,
+                                 std::string(ReasonFor(verdict))});
   }
   info.complete = has_run || plans.front()->tail == nullptr;
   return info;

@@ -52,7 +52,13 @@ absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& opt
     STROP_RETURN_IF_ERROR(PinInputDims(model.definition, options.read.input_dims));
   }
   model.record.reading_seconds = loading.Seconds();
-  if (options.optimize && !model.definition.optimized) {
+  const bool optimizes = options.optimize && !model.definition.optimized;
+  if (model.definition.plans != nullptr && (optimizes || !options.read.input_dims.empty())) {
+    model.definition.plans = nullptr;
+    model.definition.why_no_plans =
+        "the file's plans are for its graph as stored, not optimized or with pinned shapes";
+  }
+  if (optimizes) {
     STROP_ASSIGN_OR_RETURN(model.report, Optimize(model.definition, options.optimizer));
     model.record.optimizing_seconds = loading.Seconds() - model.record.reading_seconds;
   }

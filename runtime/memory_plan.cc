@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
 
 #include "schema/ops/op_def.h"
 
@@ -62,21 +63,18 @@ class AliveIndex {
   std::vector<std::vector<size_t>> buckets_;
 };
 
-}  // namespace
+// Bounds on the search for a better packing, which is part of starting up.
+constexpr size_t kMostAttempts = 64;
+constexpr size_t kMostPlacements = 16384;
 
-// Largest first, each into the tightest gap among the blocks that it is alive with.
-Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
-  std::vector<size_t> order(blocks.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return blocks[a].size > blocks[b].size; });
+// Each into the tightest gap among the blocks that it is alive with.
+Packing PackInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
   Packing packing{std::vector<size_t>(blocks.size())};
   int steps = 0;
   for (const Lifetime& block : blocks) steps = std::max(steps, block.last);
   AliveIndex placed(steps);
   for (const size_t block : order) {
     const size_t size = AlignUp(blocks[block].size);
-    if (size == 0) break;
     std::vector<size_t> neighbours = placed.Overlapping(blocks[block], blocks);
     std::ranges::sort(neighbours, {}, [&](size_t other) { return packing.offsets[other]; });
     size_t end = 0;
@@ -93,6 +91,48 @@ Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
     placed.Add(block, blocks[block]);
   }
   return packing;
+}
+
+}  // namespace
+
+size_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
+  // By step, modulo the word.
+  std::vector<size_t> growth;
+  for (const Lifetime& block : blocks) {
+    growth.resize(std::max<size_t>(growth.size(), block.last + 2));
+    growth[block.first] += AlignUp(block.size);
+    growth[block.last + 1] -= AlignUp(block.size);
+  }
+  std::partial_sum(growth.begin(), growth.end(), growth.begin());
+  return growth.empty() ? 0 : std::ranges::max(growth);
+}
+
+// Largest first is usually the best there is. Where it is not, the block that reaches highest goes
+// earlier in the next attempt.
+Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
+  std::vector<size_t> order;
+  for (size_t block = 0; block < blocks.size(); ++block) {
+    if (blocks[block].size > 0) order.push_back(block);
+  }
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return blocks[a].size > blocks[b].size; });
+  const size_t least = MostBytesAlive(blocks);
+  const size_t good_enough = least + least / 20;
+  Packing latest = PackInOrder(blocks, order);
+  Packing best = latest;
+  // The same numbers everywhere. They keep the attempts from going round in circles.
+  std::minstd_rand random;
+  const size_t attempts = std::min(kMostAttempts, kMostPlacements / (order.size() + 1));
+  for (size_t attempt = 0; attempt < attempts && best.total > good_enough; ++attempt) {
+    const auto highest = std::ranges::max_element(
+        order, {}, [&](size_t block) { return latest.offsets[block] + blocks[block].size; });
+    const auto places = static_cast<size_t>(highest - order.begin());
+    std::rotate(order.begin() + (attempt % 2 == 0 || places == 0 ? 0 : random() % places), highest,
+                highest + 1);
+    latest = PackInOrder(blocks, order);
+    if (latest.total < best.total) best = latest;
+  }
+  return best;
 }
 
 MemoryPlan PlanMemory(const Program& program) {
@@ -121,7 +161,7 @@ MemoryPlan PlanMemory(const Program& program) {
   }
 
   const Packing packing = PackLifetimes(blocks);
-  MemoryPlan plan{.arena_bytes = packing.total};
+  MemoryPlan plan{.arena_bytes = packing.total, .least_bytes = MostBytesAlive(blocks)};
   plan.scratch_offsets.assign(packing.offsets.begin(),
                               packing.offsets.begin() + std::ssize(program.steps));
   for (const int block : block_of) {

@@ -19,6 +19,9 @@ struct Packing {
   size_t total = 0;
 };
 
+// At one step, with each block aligned: the lower bound for any packing.
+size_t MostBytesAlive(absl::Span<const Lifetime> blocks);
+
 Packing PackLifetimes(absl::Span<const Lifetime> blocks);
 
 // Where a program's tensors and scratch memory lie in one arena. A step's output takes over the
@@ -31,6 +34,8 @@ struct MemoryPlan {
   // By step.
   std::vector<size_t> scratch_offsets;
   size_t arena_bytes = 0;
+  // As MostBytesAlive.
+  size_t least_bytes = 0;
 };
 
 MemoryPlan PlanMemory(const Program& program);

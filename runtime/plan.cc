@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "absl/strings/escaping.h"
+
 #include "schema/ops/op_def.h"
 #include "schema/os/process.h"
 #include "schema/support/stopwatch.h"
@@ -26,9 +28,10 @@ bool Plan::Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int 
          });
 }
 
-Planner::Planner(std::shared_ptr<const Graph> graph, PlanStore& store,
+Planner::Planner(std::shared_ptr<const Graph> graph, PlanStore& store, std::string name,
                  std::vector<int> deciding_inputs)
     : id_(next_planner_id++),
+      name_(std::move(name)),
       graph_(std::move(graph)),
       store_(store),
       deciding_inputs_(std::move(deciding_inputs)) {}
@@ -46,11 +49,41 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::PlanFor(absl::Span<const Te
   const size_t packed_before = store_.weights.byte_size();
   STROP_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, MakePlan(inputs, threads));
   // Loading and packing leave behind temporaries as large as the weights.
-  if (plans.empty() || store_.weights.byte_size() > packed_before) ReturnFreeMemory();
+  const bool was_stored = std::ranges::count(plan->verdicts, PlanVerdict::kFollowed) > 0;
+  if ((plans.empty() && !was_stored) || store_.weights.byte_size() > packed_before)
+    ReturnFreeMemory();
   plans.push_front(plan);
   if (plans.size() > kMostCachedPlans) plans.pop_back();
   store_.weights.Prune();
   return plan;
+}
+
+std::string Planner::StageName(const Plan& plan) const {
+  constexpr size_t kMostBytesInName = 64;
+  if (name_.empty()) return "";
+  std::string name = name_;
+  for (const Dims& dims : plan.input_dims) absl::StrAppend(&name, " ", ToString(dims));
+  for (const auto& [index, contents] : plan.input_contents) {
+    if (contents.bytes().size() > kMostBytesInName) return "";
+    absl::StrAppend(&name, " ", index, "=", absl::BytesToHexString(contents.bytes().view()));
+  }
+  return name;
+}
+
+absl::Status Planner::LowerInto(Plan& plan, const Graph& graph, const std::string& stage) const {
+  const int threads = plan.requested_threads;
+  if (!store_.stored.empty()) {
+    if (auto program = FollowStoredPlan(store_.stored, stage, graph, store_.options, threads,
+                                        store_.weights, plan.verdicts)) {
+      plan.program = *std::move(program);
+      return absl::OkStatus();
+    }
+    if (!store_.shared_weights)
+      store_.shared_weights = AdoptSharedWeights(store_.stored, store_.weights);
+  }
+  STROP_ASSIGN_OR_RETURN(Schedule schedule, ChooseKernels(graph, store_.options, threads));
+  STROP_ASSIGN_OR_RETURN(plan.program, Lower(graph, std::move(schedule), store_.weights));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const TensorRef> inputs,
@@ -73,22 +106,26 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
 
   STROP_ASSIGN_OR_RETURN(Graph special, Specialize(*graph_, known));
   STROP_ASSIGN_OR_RETURN(Stages stages, CutIntoStages(std::move(special)));
-  STROP_ASSIGN_OR_RETURN(Schedule schedule, ChooseKernels(stages.head, store_.options, threads));
-  STROP_ASSIGN_OR_RETURN(plan->program, Lower(stages.head, std::move(schedule), store_.weights));
-  if (store_.observer) store_.observer({std::move(stages.head)});
+  const std::string name = StageName(*plan);
+  const auto name_of = [&](const auto&... part) {
+    return name.empty() ? name : absl::StrCat(name, ", ", part..., ":");
+  };
+  STROP_RETURN_IF_ERROR(LowerInto(*plan, stages.head, name));
+  if (store_.observer) store_.observer({name, std::move(stages.head)});
   plan->memory = PlanMemory(plan->program);
 
   for (ControlNode& node : stages.controls) {
     ControlStep& control = plan->controls.emplace_back(ControlStep{std::move(node)});
     for (const AttributeDef& def : control.node.op->attributes) {
       if (def.kind != AttributeKind::kGraph) continue;
-      control.subgraphs.push_back(std::make_shared<Planner>(
-          control.node.attrs.Get<std::shared_ptr<const Graph>>(def.name), store_));
+      control.subgraphs.push_back(
+          std::make_shared<Planner>(control.node.attrs.Get<std::shared_ptr<const Graph>>(def.name),
+                                    store_, name_of(def.name, " ", plan->controls.size())));
     }
   }
   if (stages.tail) {
     plan->tail = std::make_shared<Planner>(std::make_shared<Graph>(*std::move(stages.tail)), store_,
-                                           std::move(stages.deciding_inputs));
+                                           name_of("next"), std::move(stages.deciding_inputs));
   }
   plan->planning_seconds = planning.Seconds();
   return plan;

@@ -4,12 +4,15 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "kernels/core/weight_cache.h"
 #include "optimizer/lowering/program.h"
 #include "optimizer/lowering/specialize.h"
 #include "optimizer/lowering/stages.h"
+#include "optimizer/lowering/stored_plans.h"
 #include "runtime/memory_plan.h"
 #include "runtime/tensor_ref.h"
 
@@ -36,6 +39,8 @@ struct Plan {
   // As in Stages. Null unless shapes depend on data.
   std::vector<ControlStep> controls;
   std::shared_ptr<const Planner> tail;
+  // By stored plan.
+  std::vector<PlanVerdict> verdicts;
   // How long it took to make.
   double planning_seconds = 0;
 
@@ -44,16 +49,21 @@ struct Plan {
 
 // The part of a graph that one plan runs, with every size known.
 struct PlannedStage {
+  // As StoredPlan::stage. Empty if it depends on too much data to be worth storing.
+  std::string name;
   Graph graph;
 };
 
 // What all the planners of one model share.
 struct PlanStore {
   LoweringOptions options;
+  absl::Span<const StoredPlan> stored;
 
   // Guards the rest. It is held while planning, so that sessions which start together plan once.
   std::mutex mutex;
   WeightCache weights;
+  // Keeps the stored packed weights on offer, once some stage has had no stored plan.
+  std::optional<std::vector<Bytes>> shared_weights;
   // May be empty.
   std::function<void(PlannedStage)> observer;
   // The most recently used first, and bounded.
@@ -63,8 +73,9 @@ struct PlanStore {
 // Makes and caches the plans of one graph. Thread-safe.
 class Planner {
  public:
-  // Plans are made per set of input sizes, and per contents of the deciding inputs.
-  Planner(std::shared_ptr<const Graph> graph, PlanStore& store,
+  // Plans are made per set of input sizes, and per contents of the deciding inputs. `name`
+  // begins the names of their stages, unless it is empty.
+  Planner(std::shared_ptr<const Graph> graph, PlanStore& store, std::string name,
           std::vector<int> deciding_inputs = {});
 
   // Never reused, unlike an address.
@@ -79,7 +90,11 @@ class Planner {
   absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(absl::Span<const TensorRef> inputs,
                                                        int threads) const;
 
+  std::string StageName(const Plan& plan) const;
+  absl::Status LowerInto(Plan& plan, const Graph& graph, const std::string& stage) const;
+
   uint64_t id_;
+  std::string name_;
   std::shared_ptr<const Graph> graph_;
   PlanStore& store_;
   std::vector<int> deciding_inputs_;

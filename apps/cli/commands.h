@@ -63,6 +63,9 @@ struct DiagnosisArguments {
 
 struct TuningArguments {
   double budget_seconds = 60;
+  // For `convert`.
+  bool tune = false;
+  std::vector<std::string> targets;
 };
 
 struct Arguments {

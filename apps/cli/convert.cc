@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 
@@ -7,17 +8,19 @@
 #include "apps/cli/open_model.h"
 #include "apps/cli/quantize.h"
 #include "apps/cli/rewrites.h"
+#include "apps/cli/tune.h"
 #include "runtime/api/profile.h"
+#include "runtime/tuning/make_plans.h"
 #include "schema/formats/strop/writer.h"
 
 namespace strop::cli {
 namespace {
 
 // Profiles the model as it was written, on made-up inputs. The advisor does better with the source,
-// which is the same model unless it was compressed.
-void ReportOnConversion(const Model& source, bool compressed, const Arguments& arguments) {
+// which is the same model unless it was compressed or has plans.
+void ReportOnConversion(const Model& source, bool differs, const Arguments& arguments) {
   std::optional<Model> written;
-  if (compressed) {
+  if (differs) {
     ModelArguments reopening = arguments.model;
     reopening.path = arguments.output;
     reopening.shapes.clear();
@@ -40,6 +43,44 @@ void ReportOnConversion(const Model& source, bool compressed, const Arguments& a
   WriteDiagnosisFiles(arguments, original, OrThrow(std::move(diagnosis), arguments.model.path));
 }
 
+struct PlansToStore {
+  std::vector<StoredPlan> plans;
+  // What was done, for people and for --json.
+  std::string text;
+  Json tuning;
+};
+
+// `definition` is what will be written: the model's own, or its compressed form.
+PlansToStore MakePlans(const Model& model, const std::shared_ptr<const ModelDefinition>& definition,
+                       const Arguments& arguments) {
+  PlansToStore made;
+  const TuningArguments& wanted = arguments.tuning;
+  if (!wanted.tune && wanted.targets.empty()) return made;
+  if (definition->plans != nullptr) made.plans = *definition->plans;
+  SampleCall call = CallOf(model, arguments);
+  call.model = definition;
+  TuningOutcome outcome;
+  if (wanted.tune) {
+    outcome = Tune(call, arguments, arguments.model.tuning_cache.value_or(""));
+    made.text = TuningToText(outcome);
+    made.tuning = TuningToJson(outcome);
+  }
+  Concerning(arguments.model.path, [&] {
+    if (wanted.tune) {
+      MergePlans(OrThrow(MakeTunedPlans(outcome.stages, outcome.options, call.threads)),
+                 made.plans);
+    } else {
+      outcome.stages = OrThrow(Rehearsal::Of(call)).TakeStages();
+    }
+    for (const CpuClass& target : CpuClasses()) {
+      if (std::ranges::count(wanted.targets, target.name) == 0) continue;
+      MergePlans(OrThrow(MakeTargetPlans(outcome.stages, target)), made.plans);
+    }
+  });
+  absl::StrAppend(&made.text, "stored ", Counted(std::ssize(made.plans), "plan"), "\n");
+  return made;
+}
+
 }  // namespace
 
 void ConvertCommand(const Arguments& arguments) {
@@ -50,16 +91,19 @@ void ConvertCommand(const Arguments& arguments) {
   CheckDiagnosisFiles(arguments);
   const Model model = OpenModelUntuned(arguments.model);
   CompressedModel compressed;
-  if (arguments.compression.quantize.empty() && arguments.compression.weights.empty()) {
-    model.Save(arguments.output);
-  } else {
+  std::shared_ptr<const ModelDefinition> definition = model.get()->compiled->shared_definition();
+  if (!arguments.compression.quantize.empty() || !arguments.compression.weights.empty()) {
     compressed = Compress(model, arguments);
-    OrThrow(WriteStrop(compressed.definition, arguments.output));
+    definition = std::make_shared<const ModelDefinition>(std::move(compressed.definition));
   }
+  const PlansToStore made = MakePlans(model, definition, arguments);
+  OrThrow(WriteStrop(*definition, arguments.output, made.plans));
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(arguments.output));
   if (!arguments.diagnosis.report.empty()) {
     Concerning(absl::StrCat(arguments.output, " is written, but not its report"), [&] {
-      ReportOnConversion(model, !compressed.definition.signatures.empty(), arguments);
+      ReportOnConversion(
+          model, !made.plans.empty() || definition != model.get()->compiled->shared_definition(),
+          arguments);
     });
   }
 
@@ -68,11 +112,13 @@ void ConvertCommand(const Arguments& arguments) {
                                {"bytes", bytes},
                                {"optimizer", RewritesToJson(model)},
                                {"quantizer", compressed.quantizer},
-                               {"shrunk_weights", compressed.shrunk_weights}})
+                               {"shrunk_weights", compressed.shrunk_weights},
+                               {"tuning", made.tuning},
+                               {"plan_count", made.plans.size()}})
                      .ToText());
     return;
   }
-  PrintResults(absl::StrCat(RewritesToText(model), compressed.text, "wrote ",
+  PrintResults(absl::StrCat(RewritesToText(model), compressed.text, made.text, "wrote ",
                             Printable(arguments.output), " (", FormatBytes(bytes), ")\n"));
 }
 

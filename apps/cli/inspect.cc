@@ -5,6 +5,7 @@
 #include "apps/cli/inputs/inputs.h"
 #include "apps/cli/open_model.h"
 #include "apps/cli/rewrites.h"
+#include "kernels/core/cpu_class.h"
 #include "runtime/api/profile.h"
 #include "runtime/diagnosis/profile_json.h"
 
@@ -76,6 +77,40 @@ Json StepsToJson(const PlanInfo& plan) {
   return list;
 }
 
+std::string StoredPlansToText(const CompiledModel& model, const PlanInfo& plan) {
+  if (plan.stored_plans.empty()) {
+    const std::string& reason = model.definition().why_no_plans;
+    return absl::StrCat("stored plans: none", reason.empty() ? "" : "; ", reason, "\n");
+  }
+  Table rows;
+  for (const StoredPlanInfo& stored : plan.stored_plans) {
+    rows.push_back({Printable(stored.cpu),
+                    stored.tuned_threads == 0
+                        ? "cost model"
+                        : "tuned on " + Counted(stored.tuned_threads, "thread"),
+                    stored.why_not.empty() ? "applies" : "does not apply: " + stored.why_not,
+                    Printable(stored.stage)});
+  }
+  return absl::StrCat("stored plans, on this ", ThisCpuClass().name, " CPU, where loading packed ",
+                      Counted(model.pack_count(), "weight tensor"), ":\n", FormatTable(rows));
+}
+
+Json StoredPlansToJson(const CompiledModel& model, const PlanInfo& plan) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json list = Json::Array();
+  for (const StoredPlanInfo& stored : plan.stored_plans) {
+    list.Append(
+        Json::Object({{"cpu", stored.cpu},
+                      {"threads", stored.tuned_threads == 0 ? Json() : Json(stored.tuned_threads)},
+                      {"stage", stored.stage},
+                      {"applies", stored.why_not.empty()},
+                      {"reason", or_null(stored.why_not)}}));
+  }
+  return Json::Object({{"cpu", std::string(ThisCpuClass().name)},
+                       {"ignored", or_null(model.definition().why_no_plans)},
+                       {"plans", list}});
+}
+
 std::vector<std::string> SignatureNames(const Model& model) {
   std::vector<std::string> names(model.signature_count());
   for (size_t i = 0; i < names.size(); ++i) names[i] = model.signature(i).name();
@@ -97,7 +132,7 @@ std::string InspectionToText(const Model& model, const Signature& signature, con
   }
   absl::StrAppend(&text, "inputs:\n", PortsToText(signature.inputs()), "outputs:\n",
                   PortsToText(signature.outputs()), RewritesToText(model),
-                  DeclinedRewritesToText(model));
+                  DeclinedRewritesToText(model), StoredPlansToText(*model.get()->compiled, plan));
   absl::StrAppend(&text, "plan: ", Counted(std::ssize(plan.steps), "node"), " on ",
                   Counted(plan.threads, "thread"), ", in an arena of ",
                   FormatBytes(static_cast<int64_t>(plan.arena_bytes)), "\n", StepsToText(plan));
@@ -114,6 +149,9 @@ Json InspectionToJson(const Model& model, const Signature& signature, const Plan
                        {"optimizer", RewritesToJson(model)},
                        {"threads", plan.threads},
                        {"arena_bytes", plan.arena_bytes},
+                       {"least_arena_bytes", plan.least_arena_bytes},
+                       {"packed_while_loading", model.get()->compiled->pack_count()},
+                       {"stored_plans", StoredPlansToJson(*model.get()->compiled, plan)},
                        {"nodes", StepsToJson(plan)}});
 }
 

@@ -10,6 +10,7 @@
 
 #include "apps/cli/commands.h"
 #include "apps/cli/console.h"
+#include "kernels/core/cpu_class.h"
 #include "optimizer/passes/optimizer.h"
 #include "runtime/api/frame.h"
 #include "runtime/api/options.h"
@@ -198,7 +199,7 @@ void AddCompressionOptions(CLI::App& command, Arguments& arguments) {
   AddChoice(command, "--weights", compression.weights, {"f16", "int8"},
             "Store large float weights in fewer bits, and compute as before")
       ->excludes("--no-optimize");
-  AddPreprocessingOptions(command, arguments);
+  command.option_defaults()->group("Options");
 }
 
 CLI::Option* AddBudget(CLI::App& command, TuningArguments& tuning) {
@@ -211,6 +212,35 @@ CLI::Option* AddBudget(CLI::App& command, TuningArguments& tuning) {
       .add_option("--budget", tuning.budget_seconds, "The most time to spend; the default is 60")
       ->type_name("SECONDS")
       ->check(check);
+}
+
+void AddPlanOptions(CLI::App& command, TuningArguments& tuning) {
+  command.option_defaults()->group("Stored plans");
+  CLI::Option* tune =
+      command.add_flag("--tune", tuning.tune,
+                       "Time the kernels, and store the plan and packed weights for this machine");
+  AddBudget(command, tuning)->needs(tune);
+  std::vector<std::string> classes;
+  for (const CpuClass& cpu : CpuClasses()) classes.emplace_back(cpu.name);
+  CLI::Option* target =
+      command
+          .add_option(
+              "--target", tuning.targets,
+              "Store the cost model's plan and packed weights for a class of CPU (repeatable): " +
+                  absl::StrJoin(classes, ", "))
+          ->type_name("CPU")
+          ->allow_extra_args(false)
+          ->check(Unlisted(CLI::IsMember(classes)));
+  for (CLI::Option* option : {tune, target}) option->excludes("--backend")->excludes("--layout");
+  command.option_defaults()->group("Options");
+}
+
+void CheckConvertInputs(const Arguments& arguments) {
+  const InputArguments& inputs = arguments.inputs;
+  if (arguments.tuning.tune || !arguments.tuning.targets.empty() ||
+      (inputs.files.empty() && inputs.named_files.empty()))
+    return;
+  throw CLI::ValidationError("INPUT", "convert takes inputs only with --tune or --target");
 }
 
 void CheckNormalizationFlags(const InputArguments& inputs) {
@@ -292,6 +322,8 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
       ->type_name("FILE")
       ->required();
   AddReportOption(convert, arguments.diagnosis);
+  AddInputOptions(convert, arguments, files + ", to plan for; missing ones are made up");
+  AddPlanOptions(convert, arguments.tuning);
   AddCompressionOptions(convert, arguments);
 
   CLI::App& inspect =
@@ -355,6 +387,7 @@ int ParseAndExecute(int argc, char** argv) {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
     CheckNormalizationFlags(arguments.inputs);
+    if (app.got_subcommand("convert")) CheckConvertInputs(arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

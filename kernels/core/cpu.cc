@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 
+#include "kernels/core/cpu_class.h"
 #include "kernels/onednn/onednn.h"
 
 namespace strop {
@@ -51,6 +52,7 @@ absl::StatusOr<Isa> ParseIsa(absl::string_view name) {
 }
 
 Isa ActiveIsa() {
+  if (const CpuClass* foreign = CpuScope::Foreign()) return foreign->isa;
   static const Isa kDetected = DetectIsa();
   isa_in_use = true;
   return std::min(kDetected, isa_limit.load());

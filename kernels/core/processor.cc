@@ -1,6 +1,6 @@
 #include "kernels/core/processor.h"
 
-#include "kernels/core/cpu.h"
+#include "kernels/core/cpu_class.h"
 #include "schema/os/processor.h"
 
 namespace strop {
@@ -16,6 +16,7 @@ bool HasBaselineVectors() {
 bool HasArmDotProduct() { return ArmFeatures().dot_product; }
 
 bool SplitsWidestVectors() {
+  if (const AssumedCpu* cpu = CpuScope::Assumed()) return cpu->splits_vectors;
 #if defined(__x86_64__)
   return ActiveIsa() >= Isa::kAvx512 && __builtin_cpu_is("amdfam19h");
 #else

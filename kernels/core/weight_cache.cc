@@ -2,25 +2,70 @@
 
 namespace strop {
 
+WeightCache::Entry& WeightCache::EntryFor(const Constant& source, const std::string& descriptor,
+                                          size_t size) {
+  std::vector<Entry>& forms = entries_[source.identity()];
+  for (Entry& entry : forms) {
+    if (entry.size == size && entry.descriptor == descriptor) return entry;
+  }
+  return forms.emplace_back(Entry{source, descriptor, size});
+}
+
 Bytes WeightCache::Pack(const Constant& source, const std::string& format, size_t size,
                         Packer pack) {
-  Entry& entry = entries_[{source.identity(), absl::StrCat(ToString(source.dims()), " ", format)}];
-  if (std::shared_ptr<const std::byte> packed = entry.packed.lock()) {
-    return {std::move(packed), size};
+  Entry& entry = EntryFor(source, absl::StrCat(ToString(source.dims()), " ", format), size);
+  Bytes bytes(entry.packed.lock(), size);
+  if (bytes.data() == nullptr) {
+    std::shared_ptr<std::byte> packed = AllocateAligned(size);
+    pack(source.Load(), packed.get());
+    ++pack_count_;
+    bytes = {std::move(packed), size};
+  } else if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment != 0) {
+    // A model that is borrowed from memory may start anywhere.
+    bytes = Bytes::CopyOf(bytes.data(), size);
+  } else {
+    return bytes;
   }
-  std::shared_ptr<std::byte> packed = AllocateAligned(size);
-  pack(source.Load(), packed.get());
-  entry = {source, packed, size};
-  return {std::move(packed), size};
+  entry.packed = bytes.shared();
+  entry.is_adopted = false;
+  return bytes;
+}
+
+std::vector<std::pair<std::string, Bytes>> WeightCache::FormsOf(const Constant& source) const {
+  std::vector<std::pair<std::string, Bytes>> forms;
+  const auto found = entries_.find(source.identity());
+  if (found == entries_.end()) return forms;
+  for (const Entry& entry : found->second) {
+    if (auto packed = entry.packed.lock())
+      forms.emplace_back(entry.descriptor, Bytes(packed, entry.size));
+  }
+  return forms;
+}
+
+Bytes WeightCache::Adopt(const Constant& source, const std::string& descriptor, Bytes packed) {
+  Entry& entry = EntryFor(source, descriptor, packed.size());
+  if (auto held = entry.packed.lock()) return {std::move(held), entry.size};
+  // With a count of its own: the file's would never let the entry expire.
+  const auto owner = std::make_shared<const Bytes>(std::move(packed));
+  Bytes bytes({owner, owner->data()}, entry.size);
+  entry.packed = bytes.shared();
+  entry.is_adopted = true;
+  return bytes;
 }
 
 void WeightCache::Prune() {
-  absl::erase_if(entries_, [](const auto& item) { return item.second.packed.expired(); });
+  for (auto& [identity, forms] : entries_) {
+    std::erase_if(forms, [](const Entry& entry) { return entry.packed.expired(); });
+  }
+  absl::erase_if(entries_, [](const auto& item) { return item.second.empty(); });
 }
 
 size_t WeightCache::byte_size() const {
   size_t size = 0;
-  for (const auto& [key, entry] : entries_) size += entry.packed.expired() ? 0 : entry.size;
+  for (const auto& [identity, forms] : entries_) {
+    for (const Entry& entry : forms)
+      size += entry.is_adopted || entry.packed.expired() ? 0 : entry.size;
+  }
   return size;
 }
 

@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
@@ -17,23 +19,38 @@ class WeightCache {
   using Packer = absl::FunctionRef<void(const Tensor& weights, std::byte* packed)>;
 
   // `source` in the form that `format` describes completely, which takes `size` bytes. Calls `pack`
-  // unless some kernel already holds that form.
+  // unless that form is at hand. Files store packed weights under their format, so whoever changes
+  // what a format means must change its text, or raise kStoredPlanVersion.
   Bytes Pack(const Constant& source, const std::string& format, size_t size, Packer pack);
+
+  // The forms of `source` that are held now, by descriptor.
+  std::vector<std::pair<std::string, Bytes>> FormsOf(const Constant& source) const;
+  // Has such a form at hand, for as long as the result or a kernel holds it.
+  [[nodiscard]] Bytes Adopt(const Constant& source, const std::string& descriptor, Bytes packed);
 
   // Forgets what no kernel holds any more.
   void Prune();
 
-  // Of everything that kernels hold now.
+  // Of everything that was packed here, and that kernels hold now.
   size_t byte_size() const;
+  // How often a Packer has been called.
+  int pack_count() const { return pack_count_; }
 
  private:
   struct Entry {
     // Keeps the identity in the key from being reused.
     Constant source;
-    std::weak_ptr<const std::byte> packed;
+    std::string descriptor;
     size_t size = 0;
+    std::weak_ptr<const std::byte> packed;
+    bool is_adopted = false;
   };
-  absl::flat_hash_map<std::pair<const void*, std::string>, Entry> entries_;
+
+  Entry& EntryFor(const Constant& source, const std::string& descriptor, size_t size);
+
+  // By the source's identity.
+  absl::flat_hash_map<const void*, std::vector<Entry>> entries_;
+  int pack_count_ = 0;
 };
 
 }  // namespace strop

@@ -1,9 +1,11 @@
 #include "kernels/simd/units.h"
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "kernels/core/cost.h"
-#include "kernels/core/cpu.h"
+#include "kernels/core/cpu_class.h"
 #include "kernels/core/processor.h"
 
 namespace strop::simd {
@@ -43,11 +45,64 @@ std::vector<VectorUnit> FindVectorUnits([[maybe_unused]] Isa isa) {
   return units;
 }
 
+// The numbers that decide a unit's choices and packing, as micro/ sets them.
+struct UnitNumbers {
+  const char* name;
+  // The next that such a CPU has.
+  absl::string_view narrower;
+  int lanes;
+  int float_vectors;
+  int integer_vectors;
+  float int16_rate;
+  // 0 without a byte product.
+  float byte_rate = 0;
+};
+
+constexpr auto kUnitNumbers = std::to_array<UnitNumbers>({
+    {"sse4", "", 4, 2, 2, 1.5F},
+    {"avx2", "sse4", 8, 3, 2, 1.5F},
+    {"avx512", "avx2", 16, 4, 4, 1.5F},
+    {"avx512_vnni", "avx2", 16, 4, 4, 2, 4},
+    {"neon", "", 4, 4, 4, 1},
+    {"neon_dot", "", 4, 4, 4, 1, 4},
+    {"neon32", "", 4, 2, 2, 1},
+});
+
+// The loops are this CPU's narrowest. They only pack weights, which any width can do for any other.
+std::vector<VectorUnit> DescribeUnits(const CpuClass& cpu) {
+  std::vector<VectorUnit> units;
+  for (absl::string_view name = cpu.unit; !name.empty();) {
+    const UnitNumbers& numbers = *std::ranges::find(kUnitNumbers, name, &UnitNumbers::name);
+    VectorUnit& unit = units.emplace_back(FindVectorUnits(Isa::kBaseline).back());
+    unit.name = numbers.name;
+    unit.lanes = numbers.lanes;
+    unit.float_product.most_vectors = numbers.float_vectors;
+    unit.int16_product = {unit.int16_product.run, numbers.integer_vectors, numbers.int16_rate};
+    unit.byte_product = {};
+    if (numbers.byte_rate > 0) {
+      unit.byte_product = {unit.int16_product.run, numbers.integer_vectors, numbers.byte_rate};
+    }
+    unit.byte_product_is_signed = name == "neon_dot";
+    name = numbers.narrower;
+  }
+  return units;
+}
+
+absl::Span<const VectorUnit> UnitsOf(const CpuClass& cpu) {
+  static const auto& by_class = *[] {
+    auto* lists = new std::vector<std::vector<VectorUnit>>;
+    for (const CpuClass& each : CpuClasses()) lists->push_back(DescribeUnits(each));
+    return lists;
+  }();
+  return by_class[&cpu - CpuClasses().data()];
+}
+
 }  // namespace
 
 bool HasVectorUnit() { return HasBaselineVectors(); }
 
 absl::Span<const VectorUnit> VectorUnits() {
+  if (const CpuClass* foreign = CpuScope::Foreign()) return UnitsOf(*foreign);
   static const auto& units = *new std::vector(FindVectorUnits(ActiveIsa()));
   return units;
 }

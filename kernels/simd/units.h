@@ -10,7 +10,8 @@ namespace strop::simd {
 // Whatever the instruction set's limit.
 bool HasVectorUnit();
 
-// Under the limit, and widest first. Narrower ones suit tensors with few channels.
+// Under the limit, and widest first. Narrower ones suit tensors with few channels. Those of a
+// foreign CPU (see CpuScope) have its numbers, and cannot run its kernels.
 absl::Span<const VectorUnit> VectorUnits();
 inline const VectorUnit& WidestUnit() { return VectorUnits().front(); }
 

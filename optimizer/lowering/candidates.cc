@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "kernels/core/cpu_class.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "schema/ops/op_def.h"
@@ -166,7 +167,9 @@ class CandidateLister {
   // Asking for the reference is asking for nothing else, and asking for Eigen to do without oneDNN.
   bool MayFallBackTo(Backend backend) const {
     if (options_.backend == Backend::kReference) return backend == Backend::kReference;
-    return backend != Backend::kOneDnn || (asks_onednn_ && options_.backend != Backend::kEigen);
+    // oneDNN can plan only for the CPU that it is on.
+    return backend != Backend::kOneDnn ||
+           (CpuScope::Foreign() == nullptr && asks_onednn_ && options_.backend != Backend::kEigen);
   }
 
   // Networks repeat their layers, and oneDNN is slow to answer.

@@ -29,6 +29,7 @@ struct LoweringOptions {
   LayoutPreference layout = LayoutPreference::kAuto;
   // Takes the place of estimates, unless there is a preference.
   std::shared_ptr<const MeasuredChoices> measured;
+  bool follows_stored_plans = true;
 
   bool has_preference() const { return backend || layout != LayoutPreference::kAuto; }
 };

@@ -90,6 +90,12 @@ std::vector<Placement> NativePlacements(const Problem& plain) {
   return placements;
 }
 
+int64_t PlacedRank(const Problem& plain, Placement::Kind kind) {
+  const bool is_of_input = kind == Placement::Kind::kView ||
+                           (kind == Placement::Kind::kRestated && !plain.op->elementwise);
+  return is_of_input && plain.has_input(0) ? plain.input().rank() : plain.output().rank();
+}
+
 Choice InLayout(const Problem& plain, const Placement& placement) {
   Choice choice{.problem = plain, .placement = placement};
   choice.input_layouts.reserve(plain.inputs.size());

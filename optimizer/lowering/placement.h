@@ -15,6 +15,9 @@ std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, cons
 // Plain, then each layout that some kernel of the operator takes as it is.
 std::vector<Placement> NativePlacements(const Problem& plain);
 
+// The rank of the tensor whose layout a placement of this kind gives.
+int64_t PlacedRank(const Problem& plain, Placement::Kind kind);
+
 // A native placement, with no kernel chosen.
 Choice InLayout(const Problem& plain, const Placement& placement);
 

@@ -164,9 +164,13 @@ class ProgramWriter {
 
 }  // namespace
 
+int ThreadsWorthUsing(const Graph& graph, int threads) {
+  return threads > 1 && GainsFromThreads(graph) ? threads : 1;
+}
+
 absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions& options,
                                        int threads) {
-  if (threads > 1 && !GainsFromThreads(graph)) threads = 1;
+  threads = ThreadsWorthUsing(graph, threads);
   const ThreadScope scope(threads);
   STROP_ASSIGN_OR_RETURN(auto candidates, ListCandidates(graph, options));
   return Schedule{SearchLayouts(graph, std::move(candidates)), threads};

@@ -68,9 +68,11 @@ struct Program {
 // How each node of a graph is to run.
 struct Schedule {
   std::vector<Choice> choices;
-  // 1 if the graph is too small to gain from more.
   int threads = 1;
 };
+
+// 1 if the graph is too small to gain from more.
+int ThreadsWorthUsing(const Graph& graph, int threads);
 
 // Chooses kernels and layouts. Every size in the graph must be known.
 absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions& options,

@@ -81,6 +81,7 @@ Json StepToJson(const StepInfo& step) {
                             {"type", std::string(NameOf(step.type))},
                             {"shape", Json::ArrayOf(step.dims)},
                             {"sources", Json::ArrayOf(step.sources)}});
+  json.Set("tuned", step.tuned);
   if (!step.detail.empty()) json.Set("detail", step.detail);
   if (step.op == "ConvertLayout") json.Set("input_layout", step.input_layout);
   return json;

@@ -160,6 +160,7 @@ absl::StatusOr<RunRecord> RunWatched(const Subject& subject, const Experiment& e
   STROP_RETURN_IF_ERROR(lineage.Mark(graph));
   RunRecord record;
   if (settings.optimize && !loaded.definition.optimized) {
+    loaded.definition.plans = nullptr;
     options.optimizer.most_rewrites = experiment.rewrites;
     options.optimizer.rewrite_observer = [&](const Rewrite& rewrite) {
       lineage.Follow(rewrite);

@@ -8,7 +8,8 @@ constexpr size_t kMostRehearsedStages = 64;
 
 }  // namespace
 
-absl::StatusOr<Rehearsal> Rehearsal::Of(const SampleCall& call, const LoweringOptions& options) {
+absl::StatusOr<Rehearsal> Rehearsal::Of(const SampleCall& call, LoweringOptions options) {
+  options.follows_stored_plans = false;
   Rehearsal rehearsal;
   rehearsal.stages_ = std::make_shared<std::vector<PlannedStage>>();
   const auto model = std::make_shared<CompiledModel>(call.model, options, call.precision);

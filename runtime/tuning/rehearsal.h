@@ -18,13 +18,14 @@ struct SampleCall {
   int threads = 1;
 };
 
-// A session of its own that has made the call, and can make it again.
+// A session of its own that has made the call, and can make it again. It follows no stored plan.
 class Rehearsal {
  public:
-  static absl::StatusOr<Rehearsal> Of(const SampleCall& call, const LoweringOptions& options = {});
+  static absl::StatusOr<Rehearsal> Of(const SampleCall& call, LoweringOptions options = {});
 
   // In the order of planning.
   const std::vector<PlannedStage>& stages() const { return *stages_; }
+  std::vector<PlannedStage> TakeStages() && { return std::move(*stages_); }
   Executor& executor() const { return *executor_; }
 
  private:

@@ -59,7 +59,7 @@ LoweringOptions OptionsWith(TuningResults results, TuningResults known, size_t w
 absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequest& request,
                                         TuningClock& clock) {
   const double deadline = clock.Now() + request.budget_seconds;
-  STROP_ASSIGN_OR_RETURN(const Rehearsal untuned, Rehearsal::Of(call));
+  STROP_ASSIGN_OR_RETURN(Rehearsal untuned, Rehearsal::Of(call));
   const size_t traffic = WeightTraffic(*call.model);
   Tuner tuner(traffic, clock);
   for (const PlannedStage& stage : untuned.stages()) {
@@ -91,6 +91,7 @@ absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequ
     STROP_ASSIGN_OR_RETURN(outcome.changed_count,
                            CountChangedNodes(untuned, outcome.options, call.threads));
   }
+  outcome.stages = std::move(untuned).TakeStages();
   return outcome;
 }
 

@@ -19,6 +19,8 @@ struct TuningOutcome {
   TuningResults results;
   // For lowering: those, and what was known before.
   LoweringOptions options;
+  // Those that the call reaches.
+  std::vector<PlannedStage> stages;
   int problem_count = 0;
   int tuned_count = 0;
   // Nodes that now have another kernel or layout.

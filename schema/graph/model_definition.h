@@ -1,12 +1,15 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "schema/graph/graph.h"
 
 namespace strop {
+
+struct StoredPlan;
 
 // State that lives from one run to the next, such as an LSTM's cell.
 struct Variable {
@@ -43,6 +46,10 @@ struct ModelDefinition {
   std::map<std::string, std::string> metadata;
   // The graphs have been through the optimizer, so loading need not repeat it.
   bool optimized = false;
+  // Null if there are none. They hold only for these very graphs and weights.
+  std::shared_ptr<const std::vector<StoredPlan>> plans;
+  // Set if the file has plans, and none can be used.
+  std::string why_no_plans;
 };
 
 }  // namespace strop

@@ -37,6 +37,13 @@ TEST(PackLifetimes, AChainNeedsRoomForTwo) {
   EXPECT_EQ(PackLifetimes(chain).total, 2 * 640);
 }
 
+TEST(PackLifetimes, ReachesTheBoundWhereLargestFirstDoesNot) {
+  // The two large ones would both start at 0, and leave the small ones no room beside each other.
+  const std::vector<Lifetime> chain = {{192, 0, 1}, {128, 1, 2}, {128, 2, 3}, {192, 3, 4}};
+  EXPECT_EQ(MostBytesAlive(chain), 320);
+  EXPECT_EQ(PackLifetimes(chain).total, 320);
+}
+
 class Arena : public testing::Test, public TestGraph {
  protected:
   size_t BytesFor(Value* output) {

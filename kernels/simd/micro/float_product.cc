@@ -52,7 +52,7 @@ struct FloatMath {
 }  // namespace
 
 void AddFloatProduct(VectorUnit& unit) {
-  constexpr int kMostVectors = kRegisters == 32 ? 4 : HWY_NATIVE_FMA ? 3 : 2;
+  constexpr int kMostVectors = kRegisters == 32 ? 4 : HWY_TARGET == HWY_AVX2 ? 3 : 2;
   unit.float_product = {MultiplyBlock<FloatMath, kMostVectors>, kMostVectors, 1};
 }
 

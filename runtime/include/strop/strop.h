@@ -123,7 +123,8 @@ STROP_API strop_status strop_model_load_memory(const void* data, size_t size, st
 STROP_API void strop_model_free(strop_model* model);
 
 /* Writes the model as a .strop file, which loads without being optimized again. Loading and then
- * saving is how a model is converted. After a failure `path` holds what it held before. */
+ * saving is how a model is converted. Stored plans are left out. After a failure `path` holds what
+ * it held before. */
 STROP_API strop_status strop_model_save(const strop_model* model, const char* path);
 
 /* Free text from the file, such as its name, author and licence, sorted by key. Like signatures,

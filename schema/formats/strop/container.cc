@@ -25,11 +25,11 @@ struct StropHeader {
 };
 static_assert(sizeof(StropHeader) == 32 && std::endian::native == std::endian::little);
 
-uint32_t GraphChecksum(absl::string_view graph) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(graph.data()), graph.size());
-}
-
 }  // namespace
+
+uint32_t PartChecksum(absl::string_view part) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(part.data()), part.size());
+}
 
 bool HasStropIdentifier(const Bytes& file) {
   return absl::StartsWith(file.view(), kStropIdentifierStem);
@@ -38,7 +38,7 @@ bool HasStropIdentifier(const Bytes& file) {
 std::string FrameGraph(absl::string_view graph, uint64_t weights_size) {
   const size_t weights_start = AlignUp(sizeof(StropHeader) + graph.size());
   StropHeader header{.version = kStropFormatVersion,
-                     .graph_checksum = GraphChecksum(graph),
+                     .graph_checksum = PartChecksum(graph),
                      .graph_size = graph.size(),
                      .file_size = weights_start + weights_size};
   kStropIdentifier.copy(header.identifier.data(), header.identifier.size());
@@ -77,7 +77,7 @@ absl::StatusOr<StropParts> SplitStropFile(const Bytes& file) {
     return DamagedStropFile("its graph reaches past its end");
   }
   Bytes graph = Bytes::CopyOf(file.data() + sizeof header, header.graph_size);
-  if (GraphChecksum(graph.view()) != header.graph_checksum) {
+  if (PartChecksum(graph.view()) != header.graph_checksum) {
     return DamagedStropFile("its graph does not match its checksum");
   }
   const size_t weights_start = AlignUp(sizeof header + graph.size());

@@ -13,6 +13,12 @@ namespace strop {
 inline constexpr uint32_t kStropFormatVersion = 1;
 // Graphs within graphs. Reading and writing recurse this deep.
 inline constexpr int kDeepestStoredSubgraph = 32;
+// A FlatBuffer's table takes at least its own offset and one that points to it.
+inline constexpr size_t kSmallestStoredTable = 2 * sizeof(uint32_t);
+// Tables may share strings and lists, so a small file could ask for copies without end.
+inline constexpr uint64_t kMostBytesDecodedPerByte = 64;
+
+uint32_t PartChecksum(absl::string_view part);
 
 // True if the file begins as a .strop file does, even if the rest is damaged.
 bool HasStropIdentifier(const Bytes& file);

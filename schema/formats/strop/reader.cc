@@ -5,19 +5,17 @@
 #include <utility>
 
 #include "schema/formats/strop/container.h"
+#include "schema/formats/strop/plans_reader.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/formats/unsupported_operators.h"
 #include "schema/ops/op_def.h"
+#include "schema/support/log.h"
 
 namespace strop {
 namespace {
 
 // A graph, a node and an attribute per level of subgraph, and a few tables above and below.
 constexpr int kDeepestStoredTable = 3 * kDeepestStoredSubgraph + 8;
-// A table takes at least its own offset and one that points to it.
-constexpr size_t kSmallestStoredTable = 2 * sizeof(flatbuffers::uoffset_t);
-// Tables may share strings and lists, so a small file could ask for copies without end.
-constexpr uint64_t kMostBytesDecodedPerByte = 64;
 
 template <typename Table>
 using StoredTables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
@@ -117,7 +115,21 @@ class StropDecoder {
                              DecodeSignature(*signature, model.variables));
     }
     if (model.signatures.empty()) return DamagedStropFile("it has no graph");
+    if (source.plans_size() > 0) DecodePlans(source, model);
     return model;
+  }
+
+  // The model runs without them, so damage here is no error.
+  void DecodePlans(const stored::Model& source, ModelDefinition& model) const {
+    const uint64_t start = std::min<uint64_t>(source.plans_offset(), weights_.size());
+    auto plans = ReadPlans(weights_.Slice(start, weights_.size() - start), source.plans_size(),
+                           source.plans_checksum(), blobs_);
+    if (plans.ok()) {
+      model.plans = std::make_shared<const std::vector<StoredPlan>>(*std::move(plans));
+    } else {
+      model.why_no_plans = absl::StrCat("the file's plans are damaged: ", plans.status().message());
+      Warn(absl::StrCat(model.why_no_plans, "; going on without them"));
+    }
   }
 
   // Past the budget, strings and lists come out empty and Decode() fails.

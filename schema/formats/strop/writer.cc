@@ -1,10 +1,12 @@
 #include "schema/formats/strop/writer.h"
 
+#include <algorithm>
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
 
 #include "schema/formats/strop/container.h"
+#include "schema/formats/strop/plans_writer.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/file.h"
@@ -21,13 +23,27 @@ constexpr size_t kLargestGraphPart = size_t{1} << 30;
 // and so the file's bytes, would depend on the compiler.
 class StropEncoder {
  public:
-  absl::Status Encode(const ModelDefinition& model) {
+  // Gives the blobs that `other` has found their places, the small ones first. A stored plan reads
+  // biases and not weights, and should find them on few pages.
+  void PlaceSmallBlobsFirst(const StropEncoder& other) {
+    constexpr size_t kLargestSmallBlob = 8192;
+    for (const bool small : {true, false}) {
+      for (const PlacedBlob& blob : other.blobs_) {
+        const size_t size = blob.constant.count() * SizeOf(blob.constant.type());
+        if ((size <= kLargestSmallBlob) == small) PlaceBlob(blob.constant);
+      }
+    }
+  }
+
+  absl::Status Encode(const ModelDefinition& model, absl::Span<const StoredPlan> plans = {}) {
     if (model.signatures.empty()) return Invalid("the model has no graph");
     const auto signatures = List(model.signatures, &StropEncoder::EncodeSignature);
     const auto variables = List(model.variables, &StropEncoder::EncodeVariable);
     const auto metadata = List(model.metadata, &StropEncoder::EncodeMetadata);
     const auto blobs = List(blobs_, &StropEncoder::EncodeBlob);
-    out_.Finish(stored::CreateModel(out_, signatures, variables, metadata, model.optimized, blobs));
+    const uint64_t plans_offset = plans.empty() ? 0 : PlacePlans(plans);
+    out_.Finish(stored::CreateModel(out_, signatures, variables, metadata, model.optimized, blobs,
+                                    plans_offset, plans_.part.size(), PartChecksum(plans_.part)));
     return status_;
   }
 
@@ -36,12 +52,17 @@ class StropEncoder {
     STROP_RETURN_IF_ERROR(sink(FrameGraph(
         {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()}, weights_size_)));
     uint64_t written = 0;
-    for (const PlacedBlob& blob : blobs_) {
-      const Tensor tensor = blob.constant.Load();
-      STROP_RETURN_IF_ERROR(sink({kZeros.data(), static_cast<size_t>(blob.offset - written)}));
-      STROP_RETURN_IF_ERROR(sink(tensor.bytes().view()));
-      written = blob.offset + tensor.bytes().size();
-    }
+    const auto write = [&](absl::string_view block) -> absl::Status {
+      STROP_RETURN_IF_ERROR(sink({kZeros.data(), static_cast<size_t>(Aligned(written) - written)}));
+      written = Aligned(written) + block.size();
+      return sink(block);
+    };
+    for (const PlacedBlob& blob : blobs_)
+      STROP_RETURN_IF_ERROR(write(blob.constant.Load().bytes().view()));
+    if (plans_.part.empty()) return absl::OkStatus();
+    STROP_RETURN_IF_ERROR(write(plans_.part));
+    for (const Bytes& packed : plans_.packed) STROP_RETURN_IF_ERROR(write(packed.view()));
+    STROP_RETURN_IF_ERROR(write(""));
     return absl::OkStatus();
   }
 
@@ -92,14 +113,38 @@ class StropEncoder {
                               blob.constant.count());
   }
 
-  Offset<stored::Tensor> EncodeTensor(const Constant& constant) {
+  static uint64_t Aligned(uint64_t offset) {
+    return (offset + kAlignment - 1) / kAlignment * kAlignment;
+  }
+
+  // Returns its offset among the weights.
+  uint64_t PlaceBlock(uint64_t size) {
+    const uint64_t offset = Aligned(weights_size_);
+    weights_size_ = offset + size;
+    return offset;
+  }
+
+  // Returns its number.
+  uint32_t PlaceBlob(const Constant& constant) {
     const auto [place, is_new] = blob_numbers_.try_emplace(constant.identity(), blobs_.size());
-    if (is_new) {
-      const uint64_t offset = (weights_size_ + kAlignment - 1) / kAlignment * kAlignment;
-      blobs_.push_back({constant, offset});
-      weights_size_ = offset + constant.count() * SizeOf(constant.type());
-    }
-    return stored::CreateTensor(out_, place->second, Numbers(constant.dims()));
+    if (is_new)
+      blobs_.push_back({constant, PlaceBlock(constant.count() * SizeOf(constant.type()))});
+    return place->second;
+  }
+
+  uint64_t PlacePlans(absl::Span<const StoredPlan> plans) {
+    plans_ = EncodePlans(plans, [&](const Constant& source) {
+      const auto found = blob_numbers_.find(source.identity());
+      return found != blob_numbers_.end() ? std::optional(found->second) : std::nullopt;
+    });
+    const uint64_t offset = PlaceBlock(plans_.part.size());
+    for (const Bytes& packed : plans_.packed) PlaceBlock(packed.size());
+    weights_size_ = Aligned(weights_size_);
+    return offset;
+  }
+
+  Offset<stored::Tensor> EncodeTensor(const Constant& constant) {
+    return stored::CreateTensor(out_, PlaceBlob(constant), Numbers(constant.dims()));
   }
 
   Offset<stored::Quantization> EncodeQuantization(const TensorType& type) {
@@ -249,6 +294,7 @@ class StropEncoder {
   }
 
   flatbuffers::FlatBufferBuilder out_;
+  EncodedPlans plans_;
   // The first error sticks, and ends the encoding early.
   absl::Status status_;
   // Holding the constants keeps their identities apart.
@@ -261,9 +307,15 @@ class StropEncoder {
 
 }  // namespace
 
-absl::Status WriteStrop(const ModelDefinition& model, const std::string& path) {
+absl::Status WriteStrop(const ModelDefinition& model, const std::string& path,
+                        absl::Span<const StoredPlan> plans) {
   StropEncoder encoder;
-  STROP_RETURN_IF_ERROR(encoder.Encode(model));
+  if (!plans.empty()) {
+    StropEncoder draft;
+    STROP_RETURN_IF_ERROR(draft.Encode(model));
+    encoder.PlaceSmallBlobsFirst(draft);
+  }
+  STROP_RETURN_IF_ERROR(encoder.Encode(model, plans));
   return WriteFileAtomically(path, [&](ByteSink sink) { return encoder.WriteTo(sink); });
 }
 

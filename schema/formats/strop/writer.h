@@ -3,11 +3,13 @@
 #include <string>
 
 #include "schema/graph/model_definition.h"
+#include "schema/graph/stored_plan.h"
 
 namespace strop {
 
 // Writes a .strop file, with one constant in memory at a time. The same model gives the same bytes.
-// After any failure `path` holds what it held before.
-absl::Status WriteStrop(const ModelDefinition& model, const std::string& path);
+// After any failure `path` holds what it held before. The file gets `plans`, not the model's own.
+absl::Status WriteStrop(const ModelDefinition& model, const std::string& path,
+                        absl::Span<const StoredPlan> plans = {});
 
 }  // namespace strop

@@ -1,0 +1,23 @@
+// Making the plans that a .strop file stores.
+#pragma once
+
+#include <vector>
+
+#include "kernels/core/cpu_class.h"
+#include "runtime/tuning/rehearsal.h"
+#include "schema/graph/stored_plan.h"
+
+namespace strop {
+
+// For this CPU and thread count, by the measured times in `options`.
+absl::StatusOr<std::vector<StoredPlan>> MakeTunedPlans(absl::Span<const PlannedStage> stages,
+                                                       const LoweringOptions& options, int threads);
+
+// The cost model's, for any CPU of the class and any thread count. They use no oneDNN.
+absl::StatusOr<std::vector<StoredPlan>> MakeTargetPlans(absl::Span<const PlannedStage> stages,
+                                                        const CpuClass& target);
+
+// Adds the plans, in place of any for the same CPU, thread count and stage.
+void MergePlans(std::vector<StoredPlan> added, std::vector<StoredPlan>& plans);
+
+}  // namespace strop

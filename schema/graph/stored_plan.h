@@ -1,0 +1,56 @@
+// Decisions and packed weights that a .strop file holds for one class of CPU. They are only a
+// cache: whatever does not fit is ignored.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/tensor/constant.h"
+
+namespace strop {
+
+// Raise it when a stored field, or a packed form under an unchanged descriptor, changes its
+// meaning.
+inline constexpr uint32_t kStoredPlanVersion = 1;
+
+struct PackedWeights {
+  // Which of the node's inputs they stand for.
+  uint32_t input = 0;
+  // The source's sizes and the packed form, in full.
+  std::string descriptor;
+  Bytes bytes;
+  // Set if the source is one of the model's own constants, so that any plan can share these.
+  Constant source;
+};
+
+struct StoredStep {
+  // The kernel: numbers and names as in KernelDef.
+  uint8_t backend = 0;
+  std::string variant;
+  // A Placement: its kind, then its layout's block or else its order, which is empty if plain.
+  uint8_t placement = 0;
+  uint8_t block = 0;
+  std::vector<uint8_t> order;
+  bool tuned = false;
+  bool tunable = false;
+  std::vector<PackedWeights> weights;
+};
+
+struct StoredPlan {
+  uint32_t version = kStoredPlanVersion;
+  // The name of a CpuClass, and what SplitsWidestVectors() said.
+  std::string cpu;
+  bool splits_vectors = false;
+  // oneDNN's version, if any step uses it.
+  std::string onednn;
+  // The count that it was tuned for. 0 for the cost model's plan, which suits any.
+  uint32_t threads = 0;
+  // Names the signature, precision and input sizes, and the way from there to one stage.
+  std::string stage;
+  // Of the stage's nodes and sizes.
+  uint64_t fingerprint = 0;
+  // By node.
+  std::vector<StoredStep> steps;
+};
+
+}  // namespace strop
