@@ -46,6 +46,7 @@ def describe(flags):
         "",
         "--convert",
         "--backend eigen",
+        "--backend onednn",
         "--no-optimize",
         "--max-isa avx2",
         "--threads 1",

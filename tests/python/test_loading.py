@@ -137,7 +137,7 @@ def test_a_model_refuses_to_be_pickled(path):
 
 def test_the_stub_declares_what_the_extension_has():
     stub = Path(strop.__file__).with_name("_native.pyi")
-    generator = StubGen(strop._native)
+    generator = StubGen(strop._native, include_private=True)
     generator.put(strop._native)
 
     def declared(text):
