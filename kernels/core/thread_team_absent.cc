@@ -4,6 +4,8 @@ namespace strop {
 
 int ExchangeTeamSize(int threads) { return threads; }
 
+void DismissTeam() {}
+
 void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {
   for (int i = 0; i < tasks; ++i) task(i);
 }

@@ -5,11 +5,13 @@
 
 namespace strop {
 
+void DismissTeam() { omp_pause_resource_all(omp_pause_soft); }
+
 int ExchangeTeamSize(int threads) {
   // libgomp's workers do not survive a fork, and the child would wait for them for ever. Ending
   // them first lets both sides start new ones.
   [[maybe_unused]] static const bool kForkSafe = [] {
-    OnFork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+    OnFork(DismissTeam, nullptr, nullptr);
     return true;
   }();
   const int old_size = omp_get_max_threads();

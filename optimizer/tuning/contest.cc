@@ -128,6 +128,8 @@ void Contest::RunRound(std::vector<Entrant>& entrants, int round) {
 TuningResults Contest::Hold(const TuningTask& task, const std::vector<Choice>& contenders,
                             double deadline) {
   const ThreadScope threads(task.threads);
+  const OneDnnTeamScope team(std::ranges::any_of(
+      contenders, [](const Choice& choice) { return choice.kernel->backend == Backend::kOneDnn; }));
   std::vector<Entrant> entrants = Admit(task.plain, contenders, deadline);
   if (entrants.empty()) return {};
   const FloatModeScope mode(RunningFloatMode());

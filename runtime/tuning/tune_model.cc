@@ -4,6 +4,8 @@
 #include <array>
 #include <limits>
 
+#include "kernels/core/thread_team.h"
+
 namespace strop {
 namespace {
 
@@ -22,6 +24,8 @@ absl::StatusOr<std::array<double, 2>> TimeInTurns(const std::array<Executor*, 2>
   const double enough = clock.Now() + kEnoughSecondsOfWholeRuns;
   for (int round = 1; round <= kMostWholeRounds; ++round) {
     for (size_t i = 0; i < executors.size(); ++i) {
+      // oneDNN's threads, left spinning by one plan, would slow the other's workers.
+      DismissTeam();
       executors[i]->ResetVariables();
       for (int run = 0; run < 2 && (run == 0 || clock.Now() <= deadline); ++run) {
         const double start = clock.Now();
