@@ -7,6 +7,7 @@
 #include "kernels/registry.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/random.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
@@ -23,6 +24,14 @@ Constant FromElements(const Value& value) {
     StoreElement(tensor.type(), tensor.mutable_data(), i, (*value.elements)[i].value());
   }
   return tensor;
+}
+
+// As when the weights of a 1x1 convolution are transposed.
+bool MovesNothing(const Problem& problem) {
+  if (problem.op->name != "Transpose") return problem.op->reshapes;
+  const Operand& input = problem.input();
+  return SameBytes(input.dims, {},
+                   Layout::Ordered(TransposePermutation(problem.attrs, input.rank())));
 }
 
 // Runs the kernel on memory that is already in the problem's layouts.
@@ -85,7 +94,7 @@ absl::StatusOr<std::vector<Constant>> Fold(const Node& node) {
     return results;
   }
   const Problem problem = Problem::Of(node);
-  if (node.op->reshapes)
+  if (MovesNothing(problem))
     return std::vector{problem.input().constant.Reshaped(problem.output().dims)};
 
   const KernelDef* def = ReferenceKernel(node.op->name);

@@ -6,6 +6,7 @@
 #include "kernels/core/parallel.h"
 #include "runtime/control_runner.h"
 #include "schema/ops/op_def.h"
+#include "schema/os/pages.h"
 
 namespace strop {
 namespace {
@@ -163,7 +164,10 @@ absl::StatusOr<absl::Span<const TensorRef>> GraphRunner::Run(
   const Planner* planner = planner_;
   for (size_t stage = 0; planner != nullptr; ++stage) {
     STROP_ASSIGN_OR_RETURN(Frame * frame, FrameFor(stage, *planner, values, context.threads));
-    std::byte* arena = stages_[stage].arena.Reserve(frame->plan().memory.arena_bytes);
+    const size_t arena_bytes = frame->plan().memory.arena_bytes;
+    const bool grows = arena_bytes > stages_[stage].arena.capacity();
+    std::byte* arena = stages_[stage].arena.Reserve(arena_bytes);
+    if (grows) PrepareToWrite(arena, arena_bytes);
     planner = frame->plan().tail.get();
     const auto usable_targets = planner == nullptr ? targets : absl::Span<const OutputTarget>();
     STROP_ASSIGN_OR_RETURN(values, frame->Run(values, context, usable_targets, arena));

@@ -1,5 +1,7 @@
 #include "kernels/core/weight_cache.h"
 
+#include "schema/os/pages.h"
+
 namespace strop {
 
 WeightCache::Entry& WeightCache::EntryFor(const Constant& source, const std::string& descriptor,
@@ -17,6 +19,7 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, size_
   Bytes bytes(entry.packed.lock(), size);
   if (bytes.data() == nullptr) {
     std::shared_ptr<std::byte> packed = AllocateAligned(size);
+    PrepareToWrite(packed.get(), size);
     pack(source.Load(), packed.get());
     ++pack_count_;
     bytes = {std::move(packed), size};
@@ -24,6 +27,7 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, size_
     // A model that is borrowed from memory may start anywhere.
     bytes = Bytes::CopyOf(bytes.data(), size);
   } else {
+    if (entry.is_adopted) PrepareToRead(bytes.data(), size);
     return bytes;
   }
   entry.packed = bytes.shared();

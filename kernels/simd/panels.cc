@@ -11,6 +11,27 @@
 namespace strop::simd {
 namespace {
 
+// A row of weights that lie side by side, as one column of a panel. Returns their sum.
+template <typename Source, typename Packed>
+int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point, int64_t word_step,
+                          Packed* target) {
+  constexpr int64_t kPerWord = 4 / sizeof(Packed);
+  constexpr int64_t kAtOnce = 256;
+  int32_t sum = 0;
+  for (int64_t first = 0; first < count; first += kAtOnce) {
+    const int64_t length = std::min(kAtOnce, count - first);
+    std::array<Packed, kAtOnce + kPerWord> centred;
+    for (int64_t i = 0; i < length; ++i) {
+      centred[i] = static_cast<Packed>(row[first + i] - zero_point);
+      sum += centred[i];
+    }
+    std::fill_n(centred.begin() + length, kPerWord, 0);
+    for (int64_t i = 0; i < length; i += kPerWord, target += word_step)
+      std::memcpy(target, &centred[i], 4);
+  }
+  return sum;
+}
+
 // One panel of one group. `zero_points` has the panel's own.
 template <typename Source, typename Packed>
 void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source* weights,
@@ -23,6 +44,15 @@ void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source*
   const auto& [depth, height, width, channels] = packing.row_sizes;
   const std::array<int64_t, 4>& steps = packing.steps.row;
   std::fill_n(packed, packing.words() * word_step, 0);
+  if (depth * height * width == 1 && steps[3] == 1) {
+    for (int64_t column = 0; column < columns; ++column) {
+      [[maybe_unused]] const int32_t sum =
+          PackIntegerColumn(weights + column * column_step, channels, zero_points[column],
+                            word_step, packed + column * kPerWord);
+      if constexpr (sizeof(Packed) == 1) sums[column] = sum;
+    }
+    return;
+  }
   int64_t segment_start = 0;
   int64_t place = 0;
   for (int64_t tap = 0; tap < depth * height * width; ++tap) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_join.h"
 
@@ -43,14 +44,17 @@ class Driver {
  private:
   // By pass. Only what is still declined in a pass's last sweep is worth reporting.
   using Declined = std::map<std::string, std::vector<DeclinedRewrite>>;
+  // Those that found nothing to do in the graph as it is now.
+  using IdlePasses = std::set<absl::string_view>;
 
   absl::Status OptimizeGraph(Graph& graph, bool observed) {
     Declined declined;
+    IdlePasses idle;
     if (options_.extra_pass != nullptr) {
-      STROP_RETURN_IF_ERROR(RunPhase({*options_.extra_pass}, graph, observed, declined));
+      STROP_RETURN_IF_ERROR(RunPhase({*options_.extra_pass}, graph, observed, declined, idle));
     }
     for (const Phase& phase : AllPhases()) {
-      STROP_RETURN_IF_ERROR(RunPhase(phase, graph, observed, declined));
+      STROP_RETURN_IF_ERROR(RunPhase(phase, graph, observed, declined, idle));
     }
     for (PassReport& pass : report_.passes) {
       std::ranges::move(declined[pass.name], std::back_inserter(pass.declined));
@@ -73,20 +77,24 @@ class Driver {
     return absl::OkStatus();
   }
 
-  absl::Status RunPhase(const Phase& phase, Graph& graph, bool observed, Declined& declined) {
+  absl::Status RunPhase(const Phase& phase, Graph& graph, bool observed, Declined& declined,
+                        IdlePasses& idle) {
     for (int round = 0; round < kMostRounds; ++round) {
       bool changed = false;
       for (const Pass& pass : phase) {
         const std::string name(pass.name);
-        if (options_.disabled_passes.contains(name)) continue;
+        if (options_.disabled_passes.contains(name) || idle.contains(pass.name)) continue;
         const int rewrites = Sweep(pass, graph, declined[name]);
         ReportFor(pass).rewrites += rewrites;
         changed |= rewrites > 0;
+        idle.insert(pass.name);
+        if (rewrites > 0) idle.clear();
         if (rewrites > 0 && observed && options_.observer) options_.observer(pass.name, graph);
       }
       if (!changed) break;
       // Shapes are derived afresh, so that the readers of a rewritten value learn from it.
       STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
+      idle.clear();
     }
     return absl::OkStatus();
   }

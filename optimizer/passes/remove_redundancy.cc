@@ -1,4 +1,6 @@
 // Work whose result is not needed, or is already there.
+#include <algorithm>
+
 #include "absl/container/flat_hash_map.h"
 
 #include "optimizer/passes/passes.h"
@@ -28,7 +30,21 @@ std::string NodeKey(const Node& node) {
   return key;
 }
 
+// Spares most graphs the cost of the keys. A duplicate has the same operator, and reads the same
+// computed values.
+bool MayHaveDuplicate(const Node& node) {
+  const auto computed = std::ranges::find_if(
+      node.inputs, [](const Value* input) { return input != nullptr && !input->constant; });
+  if (computed == node.inputs.end()) return true;
+  // Counting readers for each of them would be quadratic.
+  constexpr size_t kMostReadersCounted = 8;
+  const std::vector<Node*>& readers = (*computed)->readers;
+  return readers.size() > kMostReadersCounted ||
+         std::ranges::count(readers, node.op, &Node::op) > 1;
+}
+
 int MergeDuplicateNodes(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes(), MayHaveDuplicate)) return 0;
   absl::flat_hash_map<std::string, Node*> first_with_key;
   int merged = 0;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {

@@ -151,6 +151,9 @@ class SizeSources {
 };
 
 int ShareSizes(Graph& graph) {
+  // Noting sizes is slow, and most graphs never compute with theirs.
+  const auto gives_sizes = [](const Node& node) { return node.output()->elements.has_value(); };
+  if (std::ranges::none_of(graph.nodes(), gives_sizes)) return 0;
   SizeSources sources;
   for (const Port& port : graph.inputs()) sources.Note(port.value);
   int rewrites = 0;

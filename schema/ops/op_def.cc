@@ -26,6 +26,8 @@ const AttributeDef* OpDef::FindAttribute(absl::string_view attribute) const {
 const OpList& AllOps() {
   static const OpList& ops = *[] {
     auto* list = new OpList;
+    // Growing would touch fresh pages at every start.
+    list->reserve(256);
     DefineAllOps(*list);
     std::sort(list->begin(), list->end(),
               [](const OpDef& a, const OpDef& b) { return a.name < b.name; });

@@ -4,6 +4,8 @@
 #include <bit>
 #include <mutex>
 
+#include "schema/os/pages.h"
+
 namespace strop {
 namespace {
 
@@ -83,6 +85,7 @@ Tensor Constant::Load() const {
   sources.reserve(content.sources.size());
   for (const Constant& source : content.sources) sources.push_back(source.Load());
   Tensor result = Tensor::Allocate(content.type, content.recipe_dims);
+  PrepareToWrite(result.mutable_data(), result.bytes().size());
   if (result.count() > 0) content.recipe(sources, result);
   content.loaded = result.bytes().shared();
   return result.Reshaped(dims_);

@@ -2,6 +2,7 @@
 #include "optimizer/lowering/stored_plans.h"
 
 #include <functional>
+#include <map>
 
 #include "gmock/gmock.h"
 
@@ -9,7 +10,9 @@
 #include "optimizer/tuning/tuner.h"
 #include "runtime/load.h"
 #include "runtime/tuning/make_plans.h"
+#include "schema/formats/strop/container.h"
 #include "schema/formats/strop/writer.h"
+#include "schema/ops/quantized/quantized.h"
 #include "schema/os/file.h"
 #include "schema/support/log.h"
 #include "tests/support/execute.h"
@@ -281,6 +284,40 @@ TEST_F(StoredPlans, EqualPackedWeightsAreStoredOnce) {
   }
   ASSERT_EQ(plans.size(), 2U);
   EXPECT_LT(sizes[1] - sizes[0], 1024U);
+}
+
+// Files in use hold these bytes under these descriptors. If a form has to change, change its
+// descriptor too, or raise kStoredPlanVersion.
+TEST_F(StoredPlans, ADescriptorKeepsItsMeaning) {
+  const auto counting = [&](DataType type, const Dims& dims) {
+    std::vector<double> values(ElementCount(dims));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 127);
+    return Fixed(TensorOf(type, dims, values));
+  };
+  Value* x = Input({1, 24, 16, 16});
+  Output(Op("Conv", {x, counting(DataType::kF32, {22, 24, 2, 2})}));
+  Output(Op("Conv", {x, counting(DataType::kF32, {24, 1, 3, 3})}, {{"group", 24}}));
+  Attributes attrs;
+  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(attrs, /*has_residual=*/false);
+  Output(Op("QuantizedMatMul",
+            {InputWith(Tensor::Zeros(DataType::kI8, {8, 30})), counting(DataType::kI8, {30, 22})},
+            attrs));
+
+  std::map<std::string, uint32_t> checksums;
+  for (const CpuClass& cpu : CpuClasses().first(2)) {
+    const Plans plans = Must(MakeTargetPlans(Stages(), cpu));
+    for (const StoredStep& step : plans.front().steps) {
+      for (const PackedWeights& packed : step.weights)
+        checksums[packed.descriptor] = PartChecksum(packed.bytes.view());
+    }
+  }
+  const std::map<std::string, uint32_t> stored = {
+      {"22x24x2x2 panels 4,22,24,12,1,0,2112,96,48,1 4,2,1,4 1,2,2,24 ", 2747179899},
+      {"24x1x3x3 depthwise 00000000", 130587860},
+      {"30x22 panels 1,22,24,12,1,0,0,1,30,1 0,0,0,22 1,1,1,30 ", 4289704603},
+      {"30x22 panels 2,22,24,12,1,0,0,1,30,1 0,0,0,22 1,1,1,30 ", 399560675},
+  };
+  EXPECT_EQ(checksums, stored);
 }
 
 }  // namespace
