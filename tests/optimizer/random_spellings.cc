@@ -193,7 +193,8 @@ Value* RandomSpellings::Attention(Value* x) {
   } else if (random_.Chance()) {
     scores = Scaled(scores, scale);
   }
-  if (random_.Chance(0.25)) {
+  const bool causal = random_.Chance(0.25);
+  if (causal) {
     scores = CausallyMasked(scores);
   } else if (random_.Chance(0.7)) {
     scores = Masked(scores);
@@ -202,7 +203,8 @@ Value* RandomSpellings::Attention(Value* x) {
     const bool rounds = ScalarOf(first->input(1)) == -1e4 || ScalarOf(first->input(2)) == -1e4;
     if (!rounds && random_.Chance(0.3)) scores = Masked(scores);
   }
-  Value* weights = Op("Softmax", {scores}, {{"axis", random_.Chance(0.9) ? -1 : -2}});
+  // A causal mask can hide a whole column, whose scores have then lost most digits to its -1e4.
+  Value* weights = Op("Softmax", {scores}, {{"axis", random_.Chance(0.9) || causal ? -1 : -2}});
   if (random_.Chance(0.3)) weights = Op("Where", {Op("IsNaN", {weights}), g_.Scalar(0), weights});
   Value* y = Op("MatMul", {weights, values});
   return y->rank() >= 3 && random_.Chance(0.4) ? HeadsAndRowsSwapped(y) : y;
