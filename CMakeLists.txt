@@ -7,14 +7,26 @@ option(STROP_BUILD_EXAMPLES "With the apps, build the C and C++ examples" ON)
 option(STROP_BUILD_PYTHON "With the apps, build the Python package, for Python_EXECUTABLE" OFF)
 option(STROP_BUILD_TESTS "Build the tests" OFF)
 option(STROP_INSTALL "Install the libraries, headers and command line" ${PROJECT_IS_TOP_LEVEL})
+option(STROP_RUN_ONLY "Build only the library that runs .strop files, and strop-run" OFF)
 option(STROP_WERROR "Treat warnings as errors" OFF)
 
 # CMake's own default is no optimization at all.
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-  set_property(CACHE CMAKE_BUILD_TYPE PROPERTY VALUE Release)
+  if(STROP_RUN_ONLY)
+    set_property(CACHE CMAKE_BUILD_TYPE PROPERTY VALUE MinSizeRel)
+  else()
+    set_property(CACHE CMAKE_BUILD_TYPE PROPERTY VALUE Release)
+  endif()
 endif()
 
 include(cmake/layers.cmake)
+
+if(STROP_RUN_ONLY)
+  include(cmake/run_only.cmake)
+  return()
+elseif(STROP_KERNELS)
+  message(FATAL_ERROR "STROP_KERNELS needs STROP_RUN_ONLY, as converting needs every operator")
+endif()
 
 add_subdirectory(schema)
 add_subdirectory(kernels)

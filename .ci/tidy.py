@@ -93,6 +93,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", required=True)
     parser.add_argument("--presets", nargs="+", required=True, help="already configured")
+    parser.add_argument("--rest-from", required=True, help="a preset for the files that they lack")
     parser.add_argument("paths", nargs="+", type=Path)
     options = parser.parse_args()
     builds = [ROOT / "build" / preset for preset in options.presets]
@@ -101,7 +102,9 @@ def main() -> int:
 
     compiled = {source for batch in batches for source in batch.sources}
     named = {file for path in paths for file in (path, *path.rglob("*")) if file.suffix == ".cc"}
-    left_out = sorted(named - compiled)
+    rest = find_batches([ROOT / "build" / options.rest_from], sorted(named - compiled))
+    batches += rest
+    left_out = sorted(named - compiled - {source for batch in rest for source in batch.sources})
     for source in left_out:
         print(f"FAIL no preset compiles {source.relative_to(ROOT)}")
 

@@ -9,6 +9,9 @@ if(NOT DEFINED STROP_GENERATED_DIR)
   set(STROP_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 endif()
 
+# Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
+set(STROP_EIGEN_DEFINITIONS EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+
 function(strop_compile_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES
@@ -18,6 +21,10 @@ function(strop_compile_options target)
     VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(${target} SYSTEM PRIVATE ${STROP_GENERATED_DIR})
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+    # Or else files that are large, or have large inode numbers, cannot even be opened.
+    target_compile_definitions(${target} PRIVATE _FILE_OFFSET_BITS=64)
+  endif()
   target_compile_options(${target} PRIVATE
     # Folded constants must not depend on whether the CPU can fuse a multiply and an add.
     -ffp-contract=off

@@ -33,8 +33,6 @@ endif()
 add_subdirectory(simd/micro)
 
 target_link_libraries(strop_kernels PUBLIC strop_schema PRIVATE Eigen3::Eigen)
-# Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
-target_compile_definitions(strop_kernels PRIVATE
-  EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+target_compile_definitions(strop_kernels PRIVATE ${STROP_EIGEN_DEFINITIONS})
 # At -O2, GCC vectorizes only loops that need no remainder.
 target_compile_options(strop_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/eigen/eigen.h"
-#include "kernels/onednn/onednn.h"
-#include "kernels/reference/reference.h"
-#include "kernels/simd/simd.h"
+#include "kernels/families.h"
 
 namespace strop {
 namespace {
@@ -22,10 +19,9 @@ void AddExtraKernel(const KernelDef& kernel) { ListedKernels().push_back(kernel)
 absl::Span<const KernelDef> AllKernels() {
   static const KernelList& kernels = *[] {
     KernelList* list = &ListedKernels();
-    AddReferenceKernels(*list);
-    AddEigenKernels(*list);
-    AddOneDnnKernels(*list);
-    AddSimdKernels(*list);
+    for (const Family<KernelList>& family : KernelFamilies()) {
+      if (family.add != nullptr) family.add(*list);
+    }
     std::stable_sort(list->begin(), list->end(),
                      [](const KernelDef& a, const KernelDef& b) { return a.op < b.op; });
     return list;

@@ -48,9 +48,9 @@ struct StoredPlanInfo {
 struct PlanInfo {
   std::vector<StepInfo> steps;
   std::vector<StoredPlanInfo> stored_plans;
-  size_t arena_bytes = 0;
+  uint64_t arena_bytes = 0;
   // The most bytes that are alive at one step, which no arena can be smaller than.
-  size_t least_arena_bytes = 0;
+  uint64_t least_arena_bytes = 0;
   // 1 if the model is too small to gain from more.
   int threads = 1;
   // False if later steps depend on the inputs' values, and so are known only after a run.

@@ -65,7 +65,7 @@ class GraphRunner::Frame {
   void PlaceSlots(absl::Span<const TensorRef> inputs, absl::Span<const OutputTarget> targets,
                   std::byte* arena) {
     const Program& program = plan_->program;
-    const std::vector<size_t>& offsets = plan_->memory.slot_offsets;
+    const std::vector<uint64_t>& offsets = plan_->memory.slot_offsets;
     for (size_t i = 0; i < slots_.size(); ++i) {
       if (offsets[i] != MemoryPlan::kOutsideArena) {
         slots_[i] = arena + offsets[i];

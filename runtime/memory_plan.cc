@@ -69,18 +69,18 @@ constexpr size_t kMostPlacements = 16384;
 
 // Each into the tightest gap among the blocks that it is alive with.
 Packing PackInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
-  Packing packing{std::vector<size_t>(blocks.size())};
+  Packing packing{std::vector<uint64_t>(blocks.size())};
   int steps = 0;
   for (const Lifetime& block : blocks) steps = std::max(steps, block.last);
   AliveIndex placed(steps);
   for (const size_t block : order) {
-    const size_t size = AlignUp(blocks[block].size);
+    const uint64_t size = AlignUp(blocks[block].size);
     std::vector<size_t> neighbours = placed.Overlapping(blocks[block], blocks);
     std::ranges::sort(neighbours, {}, [&](size_t other) { return packing.offsets[other]; });
-    size_t end = 0;
-    std::optional<std::pair<size_t, size_t>> tightest;  // Size and start of the gap.
+    uint64_t end = 0;
+    std::optional<std::pair<uint64_t, uint64_t>> tightest;  // Size and start of the gap.
     for (const size_t other : neighbours) {
-      const size_t start = packing.offsets[other];
+      const uint64_t start = packing.offsets[other];
       if (start >= end + size && (!tightest || start - end < tightest->first)) {
         tightest = {start - end, end};
       }
@@ -95,9 +95,9 @@ Packing PackInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> 
 
 }  // namespace
 
-size_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
+uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
   // By step, modulo the word.
-  std::vector<size_t> growth;
+  std::vector<uint64_t> growth;
   for (const Lifetime& block : blocks) {
     growth.resize(std::max<size_t>(growth.size(), block.last + 2));
     growth[block.first] += AlignUp(block.size);
@@ -116,8 +116,8 @@ Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
   }
   std::stable_sort(order.begin(), order.end(),
                    [&](size_t a, size_t b) { return blocks[a].size > blocks[b].size; });
-  const size_t least = MostBytesAlive(blocks);
-  const size_t good_enough = least + least / 20;
+  const uint64_t least = MostBytesAlive(blocks);
+  const uint64_t good_enough = least + least / 20;
   Packing latest = PackInOrder(blocks, order);
   Packing best = latest;
   // The same numbers everywhere. They keep the attempts from going round in circles.

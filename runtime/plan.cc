@@ -113,6 +113,10 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
   STROP_RETURN_IF_ERROR(LowerInto(*plan, stages.head, name));
   if (store_.observer) store_.observer({name, std::move(stages.head)});
   plan->memory = PlanMemory(plan->program);
+  if (sizeof(void*) == 4 && plan->memory.arena_bytes > uint64_t{PTRDIFF_MAX}) {
+    return Unsupported("the model's tensors take ", plan->memory.arena_bytes,
+                       " bytes at once, which is more than a 32-bit CPU can address");
+  }
 
   for (ControlNode& node : stages.controls) {
     ControlStep& control = plan->controls.emplace_back(ControlStep{std::move(node)});

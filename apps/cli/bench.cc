@@ -56,6 +56,7 @@ void BenchCommand(const Arguments& arguments) {
     threads = PlanOf(session).threads;
   });
   const MemoryUse memory = ProcessMemoryUse();
+  const int packed = model.get()->compiled->pack_count();
   const double median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 
   if (arguments.model.json) {
@@ -67,6 +68,7 @@ void BenchCommand(const Arguments& arguments) {
              {"median_ms", median_ms},
              {"min_ms", times.front()},
              {"first_result_ms", first_result_ms},
+             {"packed_while_loading", packed},
              {"peak_rss_mb", static_cast<double>(memory.peak_resident_bytes) / kBytesPerMb},
              {"private_mb", static_cast<double>(memory.private_bytes) / kBytesPerMb}})
             .ToText());
@@ -77,6 +79,7 @@ void BenchCommand(const Arguments& arguments) {
                             FormatTable({{"median", FormatMilliseconds(median_ms)},
                                          {"fastest", FormatMilliseconds(times.front())},
                                          {"first result", FormatMilliseconds(first_result_ms)},
+                                         {"packed while loading", Counted(packed, "weight tensor")},
                                          {"peak memory", FormatBytes(memory.peak_resident_bytes)},
                                          {"private memory", FormatBytes(memory.private_bytes)}})));
 }

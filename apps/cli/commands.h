@@ -77,6 +77,7 @@ struct Arguments {
   // The folder for `run`, the file for `convert`.
   std::string output;
   std::string labels;
+  std::string kernel_list;
   // Both are 0 unless given.
   int top = 0;
   int runs = 0;

@@ -5,6 +5,7 @@
 #include "apps/cli/commands.h"
 #include "apps/cli/diagnosis.h"
 #include "apps/cli/inputs/inputs.h"
+#include "apps/cli/kernel_list.h"
 #include "apps/cli/open_model.h"
 #include "apps/cli/quantize.h"
 #include "apps/cli/rewrites.h"
@@ -89,6 +90,8 @@ void ConvertCommand(const Arguments& arguments) {
     Refuse(Printable(arguments.output), ": the output would replace the model itself");
   }
   CheckDiagnosisFiles(arguments);
+  std::optional<KernelListFile> kernel_list;
+  if (!arguments.kernel_list.empty()) kernel_list.emplace(arguments);
   const Model model = OpenModelUntuned(arguments.model);
   CompressedModel compressed;
   std::shared_ptr<const ModelDefinition> definition = model.get()->compiled->shared_definition();
@@ -99,6 +102,10 @@ void ConvertCommand(const Arguments& arguments) {
   const PlansToStore made = MakePlans(model, definition, arguments);
   OrThrow(WriteStrop(*definition, arguments.output, made.plans));
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(arguments.output));
+  if (kernel_list) {
+    Concerning(absl::StrCat(arguments.output, " is written, but not its kernel list"),
+               [&] { kernel_list->AddWrittenModel(); });
+  }
   if (!arguments.diagnosis.report.empty()) {
     Concerning(absl::StrCat(arguments.output, " is written, but not its report"), [&] {
       ReportOnConversion(

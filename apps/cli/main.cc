@@ -4,12 +4,11 @@
 #include <new>
 
 #include "CLI/CLI.hpp"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 
 #include "apps/cli/commands.h"
 #include "apps/cli/console.h"
+#include "apps/cli/shape_flag.h"
 #include "kernels/core/cpu_class.h"
 #include "optimizer/passes/optimizer.h"
 #include "runtime/api/frame.h"
@@ -63,19 +62,6 @@ CLI::Option* AddCount(CLI::App& command, const std::string& flag, int& target, i
       ->check(Unlisted(CLI::Range(least, most)));
 }
 
-std::pair<std::string, Dims> ParseShapeFlag(const std::string& text) {
-  const size_t equals = text.rfind('=');
-  bool valid = equals != std::string::npos && equals > 0;
-  Dims dims;
-  if (const std::string sizes = text.substr(equals + 1); sizes != "scalar") {
-    for (const absl::string_view size : absl::StrSplit(sizes, absl::ByAnyChar("xX,"))) {
-      valid = valid && absl::SimpleAtoi(size, &dims.emplace_back()) && dims.back() >= 0;
-    }
-  }
-  if (!valid) throw CLI::ValidationError("--shape", text + " is not like NAME=1x3x224x224");
-  return {text.substr(0, equals), dims};
-}
-
 // The flags in which the two runs of `compare` may differ.
 void AddConfigurationOptions(CLI::App& command, ModelArguments& model) {
   command.option_defaults()->group("Optimizer");
@@ -116,8 +102,10 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
           "--shape",
           [&model](const std::vector<std::string>& texts) {
             for (const std::string& text : texts) {
-              const auto [input, dims] = ParseShapeFlag(text);
-              model.shapes[input] = dims;
+              const auto shape = ParseShapeFlag(text);
+              if (!shape.ok())
+                throw CLI::ValidationError("--shape", std::string(shape.status().message()));
+              model.shapes[shape->first] = shape->second;
             }
           },
           "Fix the shape of a dynamic input, as in image=1x3x224x224 (repeatable)")
@@ -321,6 +309,10 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   convert.add_option("-o,--output", arguments.output, "The .strop file to write")
       ->type_name("FILE")
       ->required();
+  convert
+      .add_option("--list-kernels", arguments.kernel_list,
+                  "Add what the model needs to this list, from which a small library is built")
+      ->type_name("FILE");
   AddReportOption(convert, arguments.diagnosis);
   AddInputOptions(convert, arguments, files + ", to plan for; missing ones are made up");
   AddPlanOptions(convert, arguments.tuning);

@@ -58,7 +58,7 @@ struct Kernel {
   // Called from many sessions at once, and never when all outputs are empty. Must not allocate,
   // unless it fails. It fails only for data that the shape rule cannot see, such as a bad index.
   std::function<absl::Status(const KernelCall&)> run;
-  size_t scratch_bytes = 0;
+  uint64_t scratch_bytes = 0;
   // Bit i: the kernel has its own form of constant input i, so the original can be let go.
   uint32_t packed_inputs = 0;
   // An input that output 0 may share its memory with, besides those of OpDef::elementwise.

@@ -13,8 +13,9 @@ WeightCache::Entry& WeightCache::EntryFor(const Constant& source, const std::str
   return forms.emplace_back(Entry{source, descriptor, size});
 }
 
-Bytes WeightCache::Pack(const Constant& source, const std::string& format, size_t size,
+Bytes WeightCache::Pack(const Constant& source, const std::string& format, uint64_t size,
                         Packer pack) {
+  if (size > uint64_t{PTRDIFF_MAX}) throw std::bad_alloc();
   Entry& entry = EntryFor(source, absl::StrCat(ToString(source.dims()), " ", format), size);
   Bytes bytes(entry.packed.lock(), size);
   if (bytes.data() == nullptr) {
@@ -22,7 +23,7 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, size_
     PrepareToWrite(packed.get(), size);
     pack(source.Load(), packed.get());
     ++pack_count_;
-    bytes = {std::move(packed), size};
+    bytes = Bytes(std::move(packed), size);
   } else if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment != 0) {
     // A model that is borrowed from memory may start anywhere.
     bytes = Bytes::CopyOf(bytes.data(), size);

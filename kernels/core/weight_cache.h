@@ -21,7 +21,7 @@ class WeightCache {
   // `source` in the form that `format` describes completely, which takes `size` bytes. Calls `pack`
   // unless that form is at hand. Files store packed weights under their format, so whoever changes
   // what a format means must change its text, or raise kStoredPlanVersion.
-  Bytes Pack(const Constant& source, const std::string& format, size_t size, Packer pack);
+  Bytes Pack(const Constant& source, const std::string& format, uint64_t size, Packer pack);
 
   // The forms of `source` that are held now, by descriptor.
   std::vector<std::pair<std::string, Bytes>> FormsOf(const Constant& source) const;

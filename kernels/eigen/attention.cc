@@ -73,7 +73,7 @@ absl::StatusOr<Kernel> PrepareEigenAttention(const Problem& problem, WeightCache
     return absl::OkStatus();
   };
   return Kernel{.run = run,
-                .scratch_bytes = static_cast<size_t>(ThreadCount() * tile_size) * sizeof(float)};
+                .scratch_bytes = static_cast<uint64_t>(ThreadCount() * tile_size) * sizeof(float)};
 }
 
 }  // namespace

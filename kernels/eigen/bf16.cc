@@ -53,8 +53,8 @@ struct WidenedCall {
   Kernel inner;
   // Weights, widened ahead of time. Other inputs are widened into scratch memory.
   std::array<Bytes, kMostWidenedInputs> constants;
-  std::array<std::optional<size_t>, kMostWidenedInputs> input_offsets;
-  size_t output_offset = 0;
+  std::array<std::optional<uint64_t>, kMostWidenedInputs> input_offsets;
+  uint64_t output_offset = 0;
 
   absl::Status operator()(const KernelCall& call) const {
     const auto count_of = [](const Operand& operand) {
@@ -63,7 +63,7 @@ struct WidenedCall {
     std::array<const void*, kMostWidenedInputs> inputs{};
     for (size_t i = 0; i < wide.inputs.size(); ++i) {
       inputs[i] = constants[i].data();
-      if (const std::optional<size_t> offset = input_offsets[i]) {
+      if (const std::optional<uint64_t> offset = input_offsets[i]) {
         ConvertFloats(DataType::kBF16, call.In(i), DataType::kF32, call.scratch + *offset,
                       count_of(wide.input(i)));
         inputs[i] = call.scratch + *offset;

@@ -74,7 +74,7 @@ void GatherPatch(const ConvolutionShape& shape, const float* image, int64_t pixe
   }
 }
 
-size_t PatchBytesPerThread(const ConvolutionShape& shape) {
+uint64_t PatchBytesPerThread(const ConvolutionShape& shape) {
   if (shape.IsPointwise()) return 0;
   return AlignUp(std::min(kGemmTile, shape.pixels_out) * shape.taps * shape.group_in *
                  sizeof(float));

@@ -19,7 +19,8 @@ using StridedMap = Eigen::Map<Matrix, Eigen::Unaligned, Eigen::OuterStride<>>;
 template <int kOrder>
 StridedMap<const FloatMatrix<kOrder>> MapView(MatrixView view, int64_t rows, int64_t columns) {
   const int64_t outer = kOrder == Eigen::RowMajor ? view.row_stride : view.column_stride;
-  return {view.data, rows, columns, Eigen::OuterStride<>(outer)};
+  return {view.data, static_cast<Eigen::Index>(rows), static_cast<Eigen::Index>(columns),
+          Eigen::OuterStride<>(outer)};
 }
 
 template <int kOrderA, int kOrderB>

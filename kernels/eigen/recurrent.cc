@@ -303,7 +303,7 @@ Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentL
   const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
   return {.run = [layer, loops = std::move(loops)](
                      const KernelCall& call) { return RunRecurrence(call, layer, *loops); },
-          .scratch_bytes = static_cast<size_t>(floats) * sizeof(float)};
+          .scratch_bytes = static_cast<uint64_t>(floats) * sizeof(float)};
 }
 
 void AddEigenRecurrentKernels(KernelList& kernels) {

@@ -68,8 +68,9 @@ absl::StatusOr<Kernel> PrepareReferenceAttention(const Problem& problem, WeightC
     });
     return absl::OkStatus();
   };
-  return Kernel{.run = run,
-                .scratch_bytes = static_cast<size_t>(ThreadCount() * shape.keys) * sizeof(double)};
+  return Kernel{
+      .run = run,
+      .scratch_bytes = static_cast<uint64_t>(ThreadCount() * shape.keys) * sizeof(double)};
 }
 
 }  // namespace

@@ -112,17 +112,17 @@ absl::Status RunPaddedSuppression(const KernelCall& call) {
 absl::StatusOr<Kernel> PreparePaddedSuppression(const Problem& problem, WeightCache& /*weights*/) {
   const int64_t boxes = problem.input(1).count() > 0 ? problem.input(1).dims[2] : 0;
   return Kernel{.run = RunPaddedSuppression,
-                .scratch_bytes = static_cast<size_t>(boxes) * sizeof(Detection)};
+                .scratch_bytes = static_cast<uint64_t>(boxes) * sizeof(Detection)};
 }
 
 // DetectionPostProcess for one item of the batch.
 class Detector {
  public:
   // The candidates, and beside them either the best so far or one box's classes.
-  static size_t ScratchBytes(const Problem& problem) {
+  static uint64_t ScratchBytes(const Problem& problem) {
     const int64_t beside =
         std::max(problem.attrs.Int("max_detections"), problem.attrs.Int("num_classes"));
-    return static_cast<size_t>(problem.input().dims[1] + beside) * sizeof(Detection);
+    return static_cast<uint64_t>(problem.input().dims[1] + beside) * sizeof(Detection);
   }
 
   Detector(const KernelCall& call, int64_t item)

@@ -41,7 +41,7 @@ absl::Status RunDet(const KernelCall& call) {
 }
 
 absl::StatusOr<Kernel> PrepareDet(const Problem& problem, WeightCache& /*weights*/) {
-  const auto n = static_cast<size_t>(problem.input().dims.back());
+  const auto n = static_cast<uint64_t>(problem.input().dims.back());
   return Kernel{.run = RunDet, .scratch_bytes = n * n * sizeof(double)};
 }
 

@@ -54,7 +54,7 @@ absl::StatusOr<Kernel> PrepareFourier(const Problem& problem, WeightCache& /*wei
   };
   return Kernel{
       .run = run,
-      .scratch_bytes = static_cast<size_t>(ThreadCount() * fft->buffer_size()) * sizeof(Complex)};
+      .scratch_bytes = static_cast<uint64_t>(ThreadCount() * fft->buffer_size()) * sizeof(Complex)};
 }
 
 // The shape rule has waited for these inputs, so they are constants by now.

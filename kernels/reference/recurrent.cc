@@ -144,7 +144,7 @@ absl::StatusOr<Kernel> PrepareReferenceRecurrence(const Problem& problem,
     return absl::OkStatus();
   };
   return Kernel{.run = run,
-                .scratch_bytes = static_cast<size_t>(layer.hidden) * SequenceWalk::kScratchRows *
+                .scratch_bytes = static_cast<uint64_t>(layer.hidden) * SequenceWalk::kScratchRows *
                                  sizeof(double)};
 }
 

@@ -3,9 +3,6 @@
 #pragma once
 
 #include "kernels/core/kernel.h"
-#include "kernels/reference/math/math.h"
-#include "kernels/reference/movement/movement.h"
-#include "kernels/reference/quantized/quantized.h"
 
 namespace strop {
 
@@ -21,23 +18,5 @@ void AddReferenceRandomKernels(KernelList& kernels);
 void AddReferenceRecurrentKernels(KernelList& kernels);
 void AddReferenceSelectionKernels(KernelList& kernels);
 void AddReferenceTransposeKernels(KernelList& kernels);
-
-inline void AddReferenceKernels(KernelList& kernels) {
-  AddReferenceAttentionKernel(kernels);
-  AddReferenceConvolutionKernels(kernels);
-  AddReferenceCustomKernel(kernels);
-  AddReferenceDetectionKernels(kernels);
-  AddReferenceDeterminantKernel(kernels);
-  AddReferenceFourierKernels(kernels);
-  AddReferenceMatrixKernels(kernels);
-  AddReferencePoolingKernels(kernels);
-  AddReferenceRandomKernels(kernels);
-  AddReferenceRecurrentKernels(kernels);
-  AddReferenceSelectionKernels(kernels);
-  AddReferenceTransposeKernels(kernels);
-  AddReferenceQuantizedKernels(kernels);
-  AddReferenceMathKernels(kernels);
-  AddReferenceMovementKernels(kernels);
-}
 
 }  // namespace strop

@@ -58,7 +58,7 @@ class AttentionKernel {
         score_step_((CeilDivide(shape_.keys, 16) | 1) * 16),
         blocks_(CeilDivide(shape_.queries, kQueriesAtOnce)) {}
 
-  size_t bytes_per_thread() const {
+  uint64_t bytes_per_thread() const {
     return AlignUp(keys_.byte_size()) + AlignUp(values_.byte_size()) +
            4 * kQueriesAtOnce * score_step_;
   }

@@ -70,8 +70,9 @@ absl::StatusOr<Kernel> PrepareBatchNorm(const Problem& problem, WeightCache& /*w
     StandardizeChannels(call, shape, {call.In<float>(kMean), factors, call.In<float>(kBias)}, 0);
     return absl::OkStatus();
   };
-  return Kernel{
-      .run = run, .scratch_bytes = shape.channels * sizeof(float), .in_place_input = kData};
+  return Kernel{.run = run,
+                .scratch_bytes = static_cast<uint64_t>(shape.channels) * sizeof(float),
+                .in_place_input = kData};
 }
 
 // The moments of short pieces are found in float, and combined in double. Scratch memory holds the
@@ -89,7 +90,7 @@ class GroupNormKernel {
             is_by_group_ ? MiddleAxis{shape_.images * groups_, group_channels_ * shape_.pixels, 1}
                          : MiddleAxis{shape_.images, shape_.pixels, shape_.channels})) {}
 
-  size_t scratch_bytes() const {
+  uint64_t scratch_bytes() const {
     return 3 * (blocks_.fiber_count() + shape_.images * shape_.channels) * sizeof(float);
   }
 
@@ -167,7 +168,7 @@ absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights
   const float bias = problem.attrs.Float("bias");
   const float exponent = -problem.attrs.Float("beta");
   // The weighted squares between zeros, then their sums.
-  const size_t bytes_per_thread = AlignUp((before + 2 * channels + after) * sizeof(float));
+  const uint64_t bytes_per_thread = AlignUp((before + 2 * channels + after) * sizeof(float));
   const auto run = [=](const KernelCall& call) {
     const VectorUnit& unit = WidestUnit();
     const int64_t cost = (60 + 4 * (before + after)) * CeilDivide(channels, unit.lanes);

@@ -119,7 +119,7 @@ class DepthwiseKernel {
         epilogue_(problem, 1, lines_.channels, lines_.channels) {}
 
   const char* unit_name() const { return unit_.name; }
-  size_t ScratchBytes(const Operand& input) const {
+  uint64_t ScratchBytes(const Operand& input) const {
     return bias_bytes() + (repeats_ > 1 ? repeats_ * input.byte_size() : 0);
   }
 
@@ -141,7 +141,7 @@ class DepthwiseKernel {
   }
 
  private:
-  size_t bias_bytes() const { return AlignUp(4 * lines_.channels); }
+  uint64_t bias_bytes() const { return AlignUp(4 * lines_.channels); }
 
   // Bytes are multiplied as they are, so the bias takes in their zero point.
   const void* BiasFor(const KernelCall& call, int32_t zero_point) const {

@@ -145,7 +145,7 @@ void DirectConvolution::Prepare() {
   loop_ =
       is_narrow() ? options_.unit->narrow_product : LoopOf(*options_.unit, options_.factors).run;
   // The last word of a segment may reach past the end, where it meets weights of zero.
-  if (stages_) stage_size_ = AlignUp(static_cast<size_t>(staged_bytes_) + 4);
+  if (stages_) stage_size_ = AlignUp(static_cast<uint64_t>(staged_bytes_) + 4);
   const auto& [d, h, w] = shape_.axes;
   const int64_t pixel = shape_.channels_in() * SizeOf(options_.factors);
   const int64_t line = pixel * (stages_ ? SpanOf(w, block_width_) : w.input);

@@ -41,7 +41,7 @@ class DirectConvolution {
   const WeightPacking& packing() const { return packing_; }
   // As a double, since an absurd window can make it overflow.
   double staged_bytes() const { return staged_bytes_; }
-  size_t scratch_bytes() const { return bias_bytes() + threads_ * stage_size_; }
+  uint64_t scratch_bytes() const { return bias_bytes() + threads_ * stage_size_; }
   // On one core, without the memory traffic of the operands.
   double Seconds() const;
 
@@ -66,7 +66,7 @@ class DirectConvolution {
 
   bool is_narrow() const { return packing_.words_at_once > 1; }
   void ChooseBlocks();
-  size_t bias_bytes() const { return AlignUp(4 * shape_.groups * packing_.panels.padded); }
+  uint64_t bias_bytes() const { return AlignUp(4 * shape_.groups * packing_.panels.padded); }
   const void* PaddedBias(const Operands& operands) const;
   Block BlockAt(int64_t index) const;
   void Stage(const Block& block, const Operands& operands, char* stage) const;
@@ -99,7 +99,7 @@ class DirectConvolution {
   int64_t output_size_;
   int64_t words_;
   int64_t segment_words_;
-  size_t stage_size_ = 0;
+  uint64_t stage_size_ = 0;
   std::vector<int64_t> segments_;
   // Empty if the whole row is one.
   std::vector<Chunk> chunks_;

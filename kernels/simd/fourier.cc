@@ -70,7 +70,7 @@ class VectorFourier {
     }
   }
 
-  size_t bytes_per_thread() const { return AlignUp(2 * buffer_floats() * sizeof(float)); }
+  uint64_t bytes_per_thread() const { return AlignUp(2 * buffer_floats() * sizeof(float)); }
 
   absl::Status operator()(const KernelCall& call) const {
     constexpr int64_t kInstructionsPerPoint = 80;

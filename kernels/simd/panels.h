@@ -65,7 +65,7 @@ struct WeightPacking {
     return (group * panels.padded + panels.First(panel)) * words() * 4;
   }
   int64_t sums_offset() const { return PanelOffset(groups, 0); }
-  size_t byte_size() const {
+  uint64_t byte_size() const {
     return sums_offset() + (factors == Factors::kBytes ? 4 * groups * panels.padded : 0);
   }
   // Everything above, for WeightCache.

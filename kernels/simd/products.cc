@@ -160,7 +160,7 @@ class ProductKernel {
   }
 
   bool has_packed_weights() const { return !packed_.empty(); }
-  size_t scratch_bytes() const {
+  uint64_t scratch_bytes() const {
     return (work_bytes_ + weight_bytes_) * (splits_batch_ ? ThreadCount() : 1);
   }
 
@@ -269,8 +269,8 @@ class ProductKernel {
   std::vector<Bytes> packed_;
   // By part, if they are the same on every run.
   std::vector<std::vector<uint32_t>> biases_;
-  size_t weight_bytes_ = 0;
-  size_t work_bytes_ = 0;
+  uint64_t weight_bytes_ = 0;
+  uint64_t work_bytes_ = 0;
 };
 
 template <Variant kVariant>

@@ -37,7 +37,7 @@ class LinearResizeKernel {
         rounding_(IsFloat(type_) ? Rounding() : RoundingOf(Saturation::Of(type_))) {}
 
   // Two resampled rows, and for bytes a row of floats.
-  size_t bytes_per_thread() const {
+  uint64_t bytes_per_thread() const {
     const int64_t widened = IsFloat(type_) ? 0 : std::max(input_row_, output_row_);
     return AlignUp((2 * output_row_ + widened) * sizeof(float));
   }

@@ -81,7 +81,7 @@ struct ByteSoftmax {
 absl::StatusOr<Kernel> PrepareByteSoftmax(const Problem& problem, WeightCache& /*weights*/) {
   const ByteSoftmax softmax{problem.attrs.Get<Tensor>("table"), problem.attrs.Float("multiplier"),
                             RoundingOf(Saturation::From(problem.attrs)), RowLength(problem)};
-  const size_t row_bytes = AlignUp(4 * softmax.length);
+  const uint64_t row_bytes = AlignUp(4 * softmax.length);
   return Kernel{
       .run =
           [softmax, row_bytes](const KernelCall& call) {

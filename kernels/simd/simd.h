@@ -4,8 +4,7 @@
 
 #include "kernels/core/kernel.h"
 
-namespace strop {
-namespace simd {
+namespace strop::simd {
 
 void AddProductKernels(KernelList& kernels);
 void AddDepthwiseKernels(KernelList& kernels);
@@ -23,9 +22,4 @@ void AddFourierKernels(KernelList& kernels);
 void AddRecurrentKernels(KernelList& kernels);
 void AddWideProductKernels(KernelList& kernels);
 
-}  // namespace simd
-
-// Adds none on a CPU without a vector unit that Strop has loops for.
-void AddSimdKernels(KernelList& kernels);
-
-}  // namespace strop
+}  // namespace strop::simd

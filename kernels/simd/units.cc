@@ -7,6 +7,7 @@
 #include "kernels/core/cost.h"
 #include "kernels/core/cpu_class.h"
 #include "kernels/core/processor.h"
+#include "schema/support/family.h"
 
 namespace strop::simd {
 
@@ -27,18 +28,19 @@ STROP_DECLARE_UNIT(neon_dot)
 namespace {
 
 std::vector<VectorUnit> FindVectorUnits([[maybe_unused]] Isa isa) {
+  [[maybe_unused]] constexpr bool kHasIntegers = IsLinked("simd/quantized_products");
   std::vector<VectorUnit> units;
   [[maybe_unused]] const auto add = [&](const char* name) -> VectorUnit& {
     return units.emplace_back(VectorUnit{.name = name});
   };
 #if defined(__x86_64__)
   if (isa >= Isa::kAvx512) avx512::AddEveryLoop(add(isa > Isa::kAvx512 ? "avx512_vnni" : "avx512"));
-  if (isa >= Isa::kAvx512Vnni) avx512_vnni::AddIntegerProducts(units.back());
+  if (kHasIntegers && isa >= Isa::kAvx512Vnni) avx512_vnni::AddIntegerProducts(units.back());
   if (isa >= Isa::kAvx2) avx2::AddEveryLoop(add("avx2"));
   sse4::AddEveryLoop(add("sse4"));
 #elif defined(__aarch64__)
   neon::AddEveryLoop(add(HasArmDotProduct() ? "neon_dot" : "neon"));
-  if (HasArmDotProduct()) neon_dot::AddIntegerProducts(units.back());
+  if (kHasIntegers && HasArmDotProduct()) neon_dot::AddIntegerProducts(units.back());
 #elif defined(__arm__)
   neon::AddEveryLoop(add("neon"));
 #endif

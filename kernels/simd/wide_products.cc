@@ -80,7 +80,7 @@ class WideProductKernel {
     steps_.multipliers.resize(channels_, float{steps_.multipliers.front()});
   }
 
-  size_t scratch_bytes() const { return sums_offset_ + planes_ * (sums_bytes_ + plane_bytes_); }
+  uint64_t scratch_bytes() const { return sums_offset_ + planes_ * (sums_bytes_ + plane_bytes_); }
 
   absl::Status Run(const KernelCall& call) const {
     std::array<const void*, kWeightZeroPointInput + 1> inputs{};
@@ -164,9 +164,9 @@ class WideProductKernel {
   Requantization steps_;
   int64_t channels_;
   int64_t planes_;
-  size_t sums_offset_;
-  size_t sums_bytes_;
-  size_t plane_bytes_;
+  uint64_t sums_offset_;
+  uint64_t sums_bytes_;
+  uint64_t plane_bytes_;
 };
 
 absl::StatusOr<double> EstimateWideProduct(const Problem& problem) {

@@ -50,8 +50,8 @@ class WinogradConvolution {
   }
 
   const char* unit_name() const { return unit_.name; }
-  size_t weight_bytes() const { return 4 * points_ * channels_ * panels_.padded; }
-  size_t scratch_bytes() const {
+  uint64_t weight_bytes() const { return 4 * points_ * channels_ * panels_.padded; }
+  uint64_t scratch_bytes() const {
     return fixed_bytes() + (splits_tiles_ ? threads_ : 1) * input_bytes() +
            threads_ * output_bytes();
   }
@@ -97,14 +97,14 @@ class WinogradConvolution {
 
  private:
   // Zeros for a pixel of padding, then the bias.
-  size_t fixed_bytes() const { return AlignUp(4 * (channels_ + panels_.padded)); }
+  uint64_t fixed_bytes() const { return AlignUp(4 * (channels_ + panels_.padded)); }
   // From one point's matrix to the next, in floats. An odd number of cache lines keeps the points
   // of a tile from competing for one set of the cache.
   int64_t PointStep(int64_t columns) const {
     return (CeilDivide(block_tiles_ * columns, 16) | 1) * 16;
   }
-  size_t input_bytes() const { return 4 * points_ * PointStep(channels_); }
-  size_t output_bytes() const { return 4 * points_ * PointStep(panels_.width); }
+  uint64_t input_bytes() const { return 4 * points_ * PointStep(channels_); }
+  uint64_t output_bytes() const { return 4 * points_ * PointStep(panels_.width); }
 
   // [panel][point][input channel][column].
   void Pack(const float* weights, float* packed) const {

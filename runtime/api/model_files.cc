@@ -2,9 +2,9 @@
 #include <cstdint>
 
 #include "kernels/registry.h"
-#include "optimizer/tuning/cache_file.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
+#include "runtime/api/optimizer_options.h"
 #include "schema/formats/strop/writer.h"
 #include "schema/support/log.h"
 
@@ -22,10 +22,7 @@ absl::StatusOr<strop_model*> NewModel(
   if (const auto backend = options.lowering.backend; backend && !HasBackend(*backend)) {
     Warn(absl::StrCat("this build has no ", NameOf(*backend), " back end, so others are used"));
   }
-  if (!options.tuning_cache.empty()) {
-    options.lowering.measured = std::make_shared<TunedChoices>(
-        ReadTuningCache(options.tuning_cache), PlaceOfWeights(WeightTraffic(loaded.definition)));
-  }
+  ApplyTuningCache(loaded.definition, options);
   return new strop_model(std::move(loaded), options);
 }
 

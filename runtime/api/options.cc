@@ -14,13 +14,13 @@ namespace {
 constexpr std::array kChoosableBackends = {Backend::kOneDnn, Backend::kEigen, Backend::kSimd,
                                            Backend::kReference};
 
+}  // namespace
+
 absl::Status CheckChoice(absl::string_view what, const char* name,
                          const std::vector<std::string>& choices) {
   if (std::ranges::find(choices, name) != choices.end()) return absl::OkStatus();
   return Invalid("the ", what, " ", Quoted(name), " is not one of ", absl::StrJoin(choices, ", "));
 }
-
-}  // namespace
 
 std::vector<std::string> BackendNames() {
   std::vector<std::string> names = {"auto"};
@@ -72,24 +72,9 @@ strop_status strop_options_set_precision(strop_options* options, const char* nam
   });
 }
 
-strop_status strop_options_set_tuning_cache(strop_options* options, const char* path) {
-  return Guarded({{options, "options handle"}, {path, "path"}}, [&] {
-    options->tuning_cache = path;
-    return absl::OkStatus();
-  });
-}
-
 strop_status strop_options_set_optimize(strop_options* options, bool optimize) {
   return Guarded({{options, "options handle"}}, [&] {
     options->load.optimize = optimize;
-    return absl::OkStatus();
-  });
-}
-
-strop_status strop_options_disable_pass(strop_options* options, const char* name) {
-  return Guarded({{options, "options handle"}, {name, "name"}}, [&] {
-    STROP_RETURN_IF_ERROR(strop::api::CheckChoice("pass", name, strop::PassNames()));
-    options->load.optimizer.disabled_passes.insert(name);
     return absl::OkStatus();
   });
 }

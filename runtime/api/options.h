@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "schema/support/status.h"
+
 namespace strop::api {
 
 // What strop_options_set_backend accepts.
@@ -12,5 +14,9 @@ std::vector<std::string> PrecisionNames();
 
 // More is a mistake, and a thread that cannot be started ends the process under OpenMP.
 inline constexpr int kMaxThreads = 1024;
+
+// `what` is for the message: "back end".
+absl::Status CheckChoice(absl::string_view what, const char* name,
+                         const std::vector<std::string>& choices);
 
 }  // namespace strop::api

@@ -8,7 +8,7 @@ namespace {
 // With the plan's own steps and offsets.
 std::vector<ArenaBlock> BlocksOf(const Plan& plan) {
   const Program& program = plan.program;
-  const std::vector<size_t>& offsets = plan.memory.slot_offsets;
+  const std::vector<uint64_t>& offsets = plan.memory.slot_offsets;
   const auto step_count = static_cast<int>(program.steps.size());
   // By slot. Those that no step writes stay empty.
   std::vector<ArenaBlock> blocks(program.slots.size());

@@ -111,6 +111,14 @@ bool HasSubgraphs(const Node& node) {
   return std::ranges::count(node.op->attributes, AttributeKind::kGraph, &AttributeDef::kind) > 0;
 }
 
+std::vector<const Graph*> SubgraphsOf(const Node& node) {
+  std::vector<const Graph*> graphs;
+  for (const AttributeDef& def : node.op->attributes) {
+    if (def.kind == AttributeKind::kGraph) graphs.push_back(Subgraph(node.attrs, def.name).get());
+  }
+  return graphs;
+}
+
 const Graph* TakenBranch(const Node& node) {
   if (!node.Is("If")) return nullptr;
   const Constant& condition = node.input(0)->constant;

@@ -12,6 +12,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "schema/graph/graph.h"
 
@@ -21,6 +22,7 @@ namespace strop {
 inline constexpr int kLoopControlInputs = 2;
 
 bool HasSubgraphs(const Node& node);
+std::vector<const Graph*> SubgraphsOf(const Node& node);
 
 inline const std::shared_ptr<const Graph>& Subgraph(const Attributes& attrs,
                                                     absl::string_view name) {

@@ -1,9 +1,8 @@
 // The families of operators, one file each.
 #pragma once
 
-#include "schema/ops/math/math.h"
-#include "schema/ops/movement/movement.h"
 #include "schema/ops/op_def.h"
+#include "schema/support/family.h"
 
 namespace strop {
 
@@ -23,23 +22,8 @@ void DefineRecurrentOps(OpList& ops);
 void DefineSelectionOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
 
-inline void DefineAllOps(OpList& ops) {
-  DefineAttentionOp(ops);
-  DefineControlFlowOps(ops);
-  DefineConvolutionOps(ops);
-  DefineCustomOp(ops);
-  DefineDetectionOp(ops);
-  DefineDeterminantOp(ops);
-  DefineFourierOps(ops);
-  DefineMatrixOps(ops);
-  DefinePoolingOps(ops);
-  DefineRandomOps(ops);
-  DefineRecurrentOps(ops);
-  DefineSelectionOps(ops);
-  DefineTransposeOps(ops);
-  DefineMathOps(ops);
-  DefineMovementOps(ops);
-  DefineQuantizedOps(ops);
-}
+absl::Span<const Family<OpList>> OpFamilies();
+// Those of the linked families.
+void DefineAllOps(OpList& ops);
 
 }  // namespace strop

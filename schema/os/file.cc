@@ -61,7 +61,10 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
   if (S_ISDIR(info.st_mode)) return SystemError("open", path, EISDIR);
   if (S_ISFIFO(info.st_mode)) return ReadPipe(file, path);
   if (info.st_size == 0) return Bytes();
-  if (info.st_size > std::numeric_limits<ptrdiff_t>::max()) return SystemError("map", path, EFBIG);
+  if (info.st_size > std::numeric_limits<ptrdiff_t>::max()) {
+    return Unsupported(Printable(path), ": its ", info.st_size,
+                       " bytes are more than a 32-bit CPU can address");
+  }
 
   const auto size = static_cast<size_t>(info.st_size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);

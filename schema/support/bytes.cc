@@ -7,7 +7,8 @@
 
 namespace strop {
 
-std::shared_ptr<std::byte> AllocateAligned(size_t size) {
+std::shared_ptr<std::byte> AllocateAligned(uint64_t size) {
+  if (size > uint64_t{PTRDIFF_MAX}) throw std::bad_alloc();
   const bool is_huge = size >= kHugePageBytes;
   const std::align_val_t alignment{is_huge ? kHugePageBytes : kAlignment};
   auto* memory = static_cast<std::byte*>(::operator new(size, alignment));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -11,12 +12,13 @@ namespace strop {
 // A cache line, and the widest vector. Weights in files and buffers in the arena start on one.
 inline constexpr size_t kAlignment = 64;
 
-constexpr size_t AlignUp(size_t size, size_t alignment = kAlignment) {
+// Sizes that are yet to be allocated have 64 bits, so that they cannot wrap on a 32-bit CPU.
+constexpr uint64_t AlignUp(uint64_t size, uint64_t alignment = kAlignment) {
   return (size + alignment - 1) / alignment * alignment;
 }
 
 // Uninitialised memory at kAlignment. Throws std::bad_alloc, like any other allocation.
-std::shared_ptr<std::byte> AllocateAligned(size_t size);
+std::shared_ptr<std::byte> AllocateAligned(uint64_t size);
 
 // Read-only bytes that keep whatever holds them (a heap block, a file mapping) alive.
 class Bytes {

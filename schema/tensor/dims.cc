@@ -17,7 +17,8 @@ absl::Status CheckDims(DataType type, DimSpan dims) {
     if (size < 0) return Invalid("the shape ", ToString(dims), " has a negative size");
     if (size > 0 && (__builtin_mul_overflow(bytes, size, &bytes) || bytes > kMaxTensorBytes)) {
       return Unsupported("a ", NameOf(type), " tensor of shape ", ToString(dims),
-                         " is past the limit of ", kMaxTensorBytes >> 30, " GiB");
+                         " is past the limit of ", kMaxTensorBytes >> 30, " GiB",
+                         sizeof(void*) == 4 ? " on a 32-bit CPU" : "");
     }
   }
   return absl::OkStatus();

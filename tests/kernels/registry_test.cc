@@ -2,6 +2,7 @@
 #include "kernels/registry.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/str_replace.h"
 
@@ -20,6 +21,14 @@ constexpr int kWantedAccepted = 30;
 constexpr int kMostSamples = 1200;
 // A kernel that declines nearly every sample is not being tested.
 constexpr int kFewestAccepted = 8;
+
+// Under an emulator, the fewest that count as a test.
+bool NeedsMoreSamples(int shown, int accepted) {
+  static const bool kIsBrief =
+      std::getenv("STROP_TEST_BRIEFLY") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  if (kIsBrief) return shown < kMostSamples && accepted < kFewestAccepted;
+  return shown < (accepted < kWantedAccepted ? kMostSamples : kSamplesPerKernel);
+}
 
 const Samplers& AllSamplers() {
   static const Samplers kSamplers = [] {
@@ -96,8 +105,7 @@ TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
   ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op;
 
   int accepted = 0;
-  for (int seed = 0; seed < (accepted < kWantedAccepted ? kMostSamples : kSamplesPerKernel);
-       ++seed) {
+  for (int seed = 0; NeedsMoreSamples(seed, accepted); ++seed) {
     Random random(seed);
     Sample sample = sampler->second(random);
     if (kernel.variant == "bf16") sample = InBFloat16(std::move(sample));

@@ -1,4 +1,4 @@
-// The parts of AddEigenMathKernels.
+// Elementwise arithmetic, reductions and normalizations.
 #pragma once
 
 #include "kernels/core/kernel.h"

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -61,7 +62,6 @@ struct Mask {
 inline Lanes operator+(Lanes a, Lanes b) { return packets::padd(a.packet, b.packet); }
 inline Lanes operator-(Lanes a, Lanes b) { return packets::psub(a.packet, b.packet); }
 inline Lanes operator*(Lanes a, Lanes b) { return packets::pmul(a.packet, b.packet); }
-inline Lanes operator/(Lanes a, Lanes b) { return packets::pdiv(a.packet, b.packet); }
 inline Lanes operator-(Lanes x) { return packets::pnegate(x.packet); }
 inline Mask operator<(Lanes a, Lanes b) { return {packets::pcmp_lt(a.packet, b.packet)}; }
 inline Mask Equal(Lanes a, Lanes b) { return {packets::pcmp_eq(a.packet, b.packet)}; }
@@ -72,7 +72,34 @@ inline Lanes Select(Mask mask, Lanes yes, Lanes no) {
 }
 
 inline Lanes Abs(Lanes x) { return packets::pabs(x.packet); }
-inline Lanes Sqrt(Lanes x) { return packets::psqrt(x.packet); }
+
+// ARMv7's vector division and root are only estimates, which spoils Eigen's functions that divide,
+// and its sine counts on a fused multiply-add that is not there.
+#if defined(__arm__) && defined(EIGEN_VECTORIZE_NEON)
+inline constexpr bool kHasExactVectors = false;
+inline Lanes operator/(Lanes a, Lanes b) { return a.packet / b.packet; }
+#else
+inline constexpr bool kHasExactVectors = true;
+inline Lanes operator/(Lanes a, Lanes b) { return packets::pdiv(a.packet, b.packet); }
+#endif
+
+inline Lanes EachLane(float (*function)(float), Lanes x) {
+  std::array<float, kWidth> values = x.ToArray();
+  for (float& value : values) value = function(value);
+  return Lanes::Load(values.data());
+}
+
+inline Lanes Sqrt(Lanes x) {
+  return kHasExactVectors ? packets::psqrt(x.packet) : EachLane(sqrtf, x);
+}
+inline Lanes Tanh(Lanes x) {
+  return kHasExactVectors ? packets::ptanh(x.packet) : EachLane(tanhf, x);
+}
+inline Lanes Sin(Lanes x) { return kHasExactVectors ? packets::psin(x.packet) : EachLane(sinf, x); }
+inline Lanes Cos(Lanes x) { return kHasExactVectors ? packets::pcos(x.packet) : EachLane(cosf, x); }
+inline Lanes Log1p(Lanes x) {
+  return kHasExactVectors ? packets::generic_plog1p(x.packet) : EachLane(log1pf, x);
+}
 
 // NaN in x passes through. The bounds must be numbers.
 inline Lanes AtLeast(Lanes x, Lanes low) { return packets::pmax(x.packet, low.packet); }
@@ -91,8 +118,6 @@ inline Lanes Exp(Lanes x) {
   const Mask vanishes = x < kLeastExpArgument;
   return Select(vanishes, 0, packets::pexp(Select(vanishes, 0, x).packet));
 }
-
-inline Lanes Tanh(Lanes x) { return packets::ptanh(x.packet); }
 
 // Elements that are read in order, or kWidth copies of one element that are read again and again.
 struct Stream {

@@ -78,7 +78,7 @@ absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem) {
   const int64_t row_rank = std::ssize(dims) - WrapAxis(problem.attrs.Int("axis"), std::ssize(dims));
   for (size_t i = 1; i < problem.inputs.size(); ++i) {
     const DimSpan given = problem.input(i).dims;
-    const DimSpan within_row = given.last(std::min(std::ssize(given), row_rank));
+    const DimSpan within_row = given.last(std::min<int64_t>(std::ssize(given), row_rank));
     if (ElementCount(given) != size || ElementCount(within_row) != size) {
       return Unsupported("the scale or bias is not shaped like the normalized axes");
     }
@@ -168,7 +168,9 @@ absl::StatusOr<Kernel> PrepareBatchNormalization(const Problem& problem, WeightC
                     call.Out<float>());
     return absl::OkStatus();
   };
-  return Kernel{.run = run, .scratch_bytes = channels * sizeof(float), .in_place_input = kX};
+  return Kernel{.run = run,
+                .scratch_bytes = static_cast<uint64_t>(channels) * sizeof(float),
+                .in_place_input = kX};
 }
 
 }  // namespace

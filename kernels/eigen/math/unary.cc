@@ -102,7 +102,7 @@ Lanes FullRangeLog(Lanes x) {
                      packets::plog(x.packet));
 }
 
-Lanes VectorSoftplus(Lanes x) { return AtLeast(x, 0) + packets::plog1p(Exp(-Abs(x)).packet); }
+Lanes VectorSoftplus(Lanes x) { return AtLeast(x, 0) + Log1p(Exp(-Abs(x))); }
 
 struct UnaryLoop {
   absl::string_view op;
@@ -135,9 +135,9 @@ constexpr std::array kUnaryLoops = {
     LoopOf(
         "Erf", [](Lanes x) { return Erf(x); }, kTranscendentalCost),
     LoopOf(
-        "Sin", [](Lanes x) -> Lanes { return packets::psin(x.packet); }, kTranscendentalCost),
+        "Sin", [](Lanes x) { return Sin(x); }, kTranscendentalCost),
     LoopOf(
-        "Cos", [](Lanes x) -> Lanes { return packets::pcos(x.packet); }, kTranscendentalCost),
+        "Cos", [](Lanes x) { return Cos(x); }, kTranscendentalCost),
     LoopOf(
         "Softplus", [](Lanes x) { return VectorSoftplus(x); }, kTranscendentalCost),
     LoopOf(

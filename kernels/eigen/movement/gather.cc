@@ -79,7 +79,7 @@ absl::StatusOr<double> EstimateGather(const Problem& problem) {
 
 absl::StatusOr<Kernel> PrepareGather(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{.run = GatherKernel(problem),
-                .scratch_bytes = problem.input(1).count() * sizeof(int64_t)};
+                .scratch_bytes = static_cast<uint64_t>(problem.input(1).count()) * sizeof(int64_t)};
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ class PlaneResizer {
     for (int64_t x = 0; x < plane.columns.to; ++x) doubles_ &= columns_[x].first == x / 2;
   }
 
-  size_t ScratchBytesPerWorker() const {
+  uint64_t ScratchBytesPerWorker() const {
     if (!blends_rows_ || !blends_columns_) return 0;
     // Whole cache lines, so that workers share none.
     constexpr auto kLine = static_cast<int64_t>(kAlignment);
@@ -206,7 +206,7 @@ template <typename T>
 absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /*weights*/) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
   PlaneResizer<T> resizer(problem.attrs, plane);
-  const size_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
+  const uint64_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
   return Kernel{.run = std::move(resizer), .scratch_bytes = scratch_bytes};
 }
 

@@ -72,7 +72,8 @@ absl::StatusOr<Kernel> PrepareFloatTopK(const Problem& problem, WeightCache& /*w
     });
     return absl::OkStatus();
   };
-  return Kernel{.run = run, .scratch_bytes = 2 * k * ThreadCount() * sizeof(uint64_t)};
+  return Kernel{.run = run,
+                .scratch_bytes = static_cast<uint64_t>(2 * k * ThreadCount()) * sizeof(uint64_t)};
 }
 
 }  // namespace

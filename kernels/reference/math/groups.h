@@ -1,4 +1,4 @@
-// The parts of AddReferenceMathKernels.
+// Elementwise arithmetic, reductions and normalizations.
 #pragma once
 
 #include "kernels/core/kernel.h"

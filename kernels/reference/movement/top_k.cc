@@ -54,7 +54,8 @@ absl::Status RunTopK(const KernelCall& call) {
 absl::StatusOr<Kernel> PrepareTopK(const Problem& problem, WeightCache& /*weights*/) {
   const AroundAxis from(problem.input().dims, problem.attrs.Int("axis"));
   const int64_t entries = problem.output().count() == 0 ? 0 : from.size * ThreadCount();
-  return Kernel{.run = RunTopK, .scratch_bytes = entries * sizeof(TopKEntry<double>)};
+  return Kernel{.run = RunTopK,
+                .scratch_bytes = static_cast<uint64_t>(entries) * sizeof(TopKEntry<double>)};
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/math/fibers.h"
-#include "kernels/reference/quantized/lstm_cell.h"
 #include "schema/ops/math/reductions.h"
 #include "schema/ops/quantized/quantized.h"
 
@@ -122,8 +121,6 @@ absl::Status RunQuantizedSoftmax(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceQuantizedKernels(KernelList& kernels) {
-  AddReferenceIntegerProductKernels(kernels);
-  AddReferenceLstmCellKernel(kernels);
   kernels.push_back({.op = "QuantizeLinear", .run = RunQuantize});
   kernels.push_back({.op = "DequantizeLinear", .run = RunDequantize});
   kernels.push_back({.op = "QuantizedAdd", .run = RunQuantizedPair<&QuantizedPair::Add>});

@@ -10,7 +10,9 @@ function(strop_add_vector_unit name sources)
   target_compile_definitions(strop_simd_${name} PRIVATE
     STROP_SIMD_UNIT=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_CACHE_CONTROL)
   # Optimized in every build: a Highway function left out of line could be shared between units.
-  target_compile_options(strop_simd_${name} PRIVATE -O2 -fno-exceptions -fno-tree-slp-vectorize ${ARGN})
+  # With a section for each loop, a kernel list can leave some out.
+  target_compile_options(strop_simd_${name} PRIVATE
+    -O2 -fno-exceptions -fno-tree-slp-vectorize -ffunction-sections ${ARGN})
   target_sources(strop_kernels PRIVATE $<TARGET_OBJECTS:strop_simd_${name}>)
   # The static library is made of each listed target's own objects.
   set_property(GLOBAL APPEND PROPERTY STROP_LAYERS strop_simd_${name})
@@ -24,8 +26,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   strop_add_vector_unit(avx512 "${loops}" ${avx512})
   strop_add_vector_unit(avx512_vnni integer_product.cc ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  strop_add_vector_unit(neon "${loops}")
-  strop_add_vector_unit(neon_dot integer_product.cc -march=armv8.2-a+dotprod)
+  # Highway's functions are marked as needing the cryptographic extension, and inline only into code
+  # that is too. No loop uses it, so they run on a Raspberry Pi, which lacks it.
+  strop_add_vector_unit(neon "${loops}" -march=armv8-a+crypto)
+  strop_add_vector_unit(neon_dot integer_product.cc -march=armv8.2-a+crypto+dotprod)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
   strop_add_vector_unit(neon "${loops}" -mfpu=neon-vfpv4 -mfp16-format=ieee)
 endif()

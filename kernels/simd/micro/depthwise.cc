@@ -187,8 +187,9 @@ void ConvolveDepthwiseLine(const DepthwiseLine& line) {
 
 }  // namespace
 
-void AddDepthwise(VectorUnit& unit) {
-  unit.depthwise_floats = ConvolveDepthwiseLine<float>;
+void AddFloatDepthwise(VectorUnit& unit) { unit.depthwise_floats = ConvolveDepthwiseLine<float>; }
+
+void AddIntegerDepthwise(VectorUnit& unit) {
   unit.depthwise_unsigned = ConvolveDepthwiseLine<uint8_t>;
   unit.depthwise_signed = ConvolveDepthwiseLine<int8_t>;
 }

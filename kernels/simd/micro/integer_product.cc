@@ -165,7 +165,10 @@ HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors, const int64_t
 
 void AddIntegerProducts(VectorUnit& unit) {
   constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
+  // With Arm's dot product it would be the same code as without.
+#ifndef __ARM_FEATURE_DOTPROD
   unit.int16_product = {MultiplyBlock<Int16Math, kMostVectors>, kMostVectors, Int16Math::kRate};
+#endif
 #if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
   unit.byte_product = {MultiplyBlock<ByteMath, kMostVectors>, kMostVectors, 4};
   unit.byte_product_is_signed = HWY_ARCH_ARM;

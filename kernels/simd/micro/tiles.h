@@ -137,7 +137,15 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
 
 template <typename Math, int kRows, int kVectors>
 HWY_INLINE void MultiplyShortTile(const ProductBlock& block, TileCursor& cursor, int64_t rows) {
-  if (rows == kRows) return MultiplyTiles<Math, kRows, kVectors>(block, cursor, 1);
+  // AArch64's usual panel has four vectors. The rare narrower ones make do with tiles of 4, 2 and 1
+  // rows, which saves two fifths of this code.
+  if constexpr (HWY_ARCH_ARM_A64 && kVectors < 4) {
+    if constexpr ((kRows & (kRows - 1)) == 0) {
+      if ((rows & kRows) != 0) MultiplyTiles<Math, kRows, kVectors>(block, cursor, 1);
+    }
+  } else if (rows == kRows) {
+    return MultiplyTiles<Math, kRows, kVectors>(block, cursor, 1);
+  }
   if constexpr (kRows > 1) MultiplyShortTile<Math, kRows - 1, kVectors>(block, cursor, rows);
 }
 

@@ -1,7 +1,5 @@
 #include "schema/formats/strop/container.h"
 
-#include <zlib.h>
-
 #include <array>
 #include <bit>
 #include <cstring>
@@ -26,10 +24,6 @@ struct StropHeader {
 static_assert(sizeof(StropHeader) == 32 && std::endian::native == std::endian::little);
 
 }  // namespace
-
-uint32_t PartChecksum(absl::string_view part) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(part.data()), part.size());
-}
 
 bool HasStropIdentifier(const Bytes& file) {
   return absl::StartsWith(file.view(), kStropIdentifierStem);

@@ -18,6 +18,7 @@ inline constexpr size_t kSmallestStoredTable = 2 * sizeof(uint32_t);
 // Tables may share strings and lists, so a small file could ask for copies without end.
 inline constexpr uint64_t kMostBytesDecodedPerByte = 64;
 
+// The CRC-32 of zlib and PNG.
 uint32_t PartChecksum(absl::string_view part);
 
 // True if the file begins as a .strop file does, even if the rest is damaged.

@@ -1,4 +1,4 @@
-// The parts of DefineMathOps.
+// Elementwise arithmetic, reductions and normalizations.
 #pragma once
 
 #include "schema/ops/op_def.h"

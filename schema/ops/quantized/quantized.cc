@@ -3,7 +3,6 @@
 #include "absl/strings/strip.h"
 
 #include "schema/ops/families.h"
-#include "schema/ops/quantized/lstm_cell.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -152,11 +151,17 @@ absl::Status InferScaling(Inference& node) {
   return InferSameShape(node);
 }
 
+// Null if a kernel list leaves it out.
+const OpDef* FindFloatForm(const OpList& ops, absl::string_view name) {
+  const auto found =
+      std::ranges::find(ops, absl::StripPrefix(name, kQuantizedPrefix), &OpDef::name);
+  return found == ops.end() ? nullptr : &*found;
+}
+
 // The integer form of an operator that is already in the list.
 OpDef IntegerForm(const OpList& ops, absl::string_view name, absl::string_view signature,
                   std::vector<AttributeDef> attributes) {
-  const absl::string_view float_name = absl::StripPrefix(name, kQuantizedPrefix);
-  const OpDef& base = *std::ranges::find(ops, float_name, &OpDef::name);
+  const OpDef& base = *FindFloatForm(ops, name);
   std::ranges::copy_if(base.attributes, std::back_inserter(attributes),
                        [](const AttributeDef& def) { return def.name.find("activation") != 0; });
   attributes.push_back(Required("output", AttributeKind::kInts));
@@ -202,6 +207,7 @@ void DefineQuantizedOps(OpList& ops) {
        .main_op = [](const Problem& problem) { return problem.attrs.String("function"); }});
 
   for (const char* name : {"QuantizedConv", "QuantizedConvTranspose", "QuantizedMatMul"}) {
+    if (FindFloatForm(ops, name) == nullptr) continue;
     OpDef op = IntegerForm(ops, name, "T U X? X? T? U? -> _",
                            {Required("multipliers", kFloats), Optional("sum_zero_points", kInts),
                             Optional("sum_multipliers", kFloats), Optional("sum_output", kInts),
@@ -211,6 +217,7 @@ void DefineQuantizedOps(OpList& ops) {
     ops.push_back(std::move(op));
   }
   for (const char* name : {"QuantizedAdd", "QuantizedMul"}) {
+    if (FindFloatForm(ops, name) == nullptr) continue;
     OpDef op = IntegerForm(ops, name, "X X -> _",
                            {Required("zero_points", kInts), Required("multipliers", kFloats)});
     op.infer = InferBroadcast;
@@ -218,17 +225,18 @@ void DefineQuantizedOps(OpList& ops) {
     ops.push_back(std::move(op));
   }
   for (const char* name : {"QuantizedAveragePool", "QuantizedReduceMean", "QuantizedReduceSum"}) {
+    if (FindFloatForm(ops, name) == nullptr) continue;
     OpDef op = IntegerForm(ops, name, "",
                            {Required("input_zero_point", kInt), Required("multiplier", kFloat)});
     op.signature = op.axes ? "Z I? -> _" : "Z -> _";
     op.output_type = AverageOutputType;
     ops.push_back(std::move(op));
   }
+  if (FindFloatForm(ops, "QuantizedSoftmax") == nullptr) return;
   OpDef softmax = IntegerForm(ops, "QuantizedSoftmax", "Z -> _",
                               {Required("table", kTensor), Required("multiplier", kFloat)});
   softmax.output_type = SoftmaxOutputType;
   ops.push_back(std::move(softmax));
-  DefineQuantizedLstmCell(ops);
 }
 
 }  // namespace strop

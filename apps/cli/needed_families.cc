@@ -1,0 +1,175 @@
+// Where every size is known, a node needs the simd kernels that take it: all of them, because the
+// board's cost model may prefer another than this machine's. If none does it needs Eigen's and the
+// reference. Where sizes are free, an operator needs all of its kernels.
+#include "apps/cli/needed_families.h"
+
+#include <algorithm>
+
+#include "absl/strings/strip.h"
+
+#include "kernels/core/parallel.h"
+#include "kernels/families.h"
+#include "kernels/registry.h"
+#include "optimizer/lowering/candidates.h"
+#include "optimizer/lowering/specialize.h"
+#include "schema/graph/stored_plan.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/families.h"
+
+namespace strop::cli {
+namespace {
+
+bool HasFixedSizes(const Graph& graph) {
+  const auto is_fixed = [](const Value* value) { return value->dims().has_value(); };
+  return std::ranges::all_of(graph.inputs(), is_fixed, &Port::value) &&
+         std::ranges::all_of(graph.nodes(), [&](const Node& node) {
+           return !HasSubgraphs(node) && std::ranges::all_of(node.outputs, is_fixed);
+         });
+}
+
+class NeedsFinder {
+ public:
+  explicit NeedsFinder(const ModelDefinition& model) : model_(model) {}
+
+  // The reader knows the operators of the graph as it is stored.
+  void AddOperators(const Graph& graph) {
+    for (const Node& node : graph.nodes()) {
+      operators_.insert(node.op->name);
+      // An integer form is defined by its float form.
+      if (const OpDef* base = FindOp(absl::StripPrefix(node.op->name, "Quantized"))) {
+        operators_.insert(base->name);
+      }
+      for (const Graph* inner : SubgraphsOf(node)) AddOperators(*inner);
+    }
+  }
+
+  absl::Status AddKernels(const Graph& graph) {
+    if (!HasFixedSizes(graph)) {
+      AddEveryKernel(graph);
+      return absl::OkStatus();
+    }
+    std::vector<KnownInput> inputs;
+    for (const Port& port : graph.inputs()) inputs.push_back({port.value->dims().value()});
+    STROP_ASSIGN_OR_RETURN(const Graph special, Specialize(graph, inputs));
+    AddFolders(graph, special);
+    AddPlanned(special);
+
+    const ThreadScope threads(1);
+    STROP_ASSIGN_OR_RETURN(const auto simd, ListCandidates(special, {.backend = Backend::kSimd}));
+    STROP_ASSIGN_OR_RETURN(const auto eigen, ListCandidates(special, {.backend = Backend::kEigen}));
+    size_t index = 0;
+    for (const Node& node : special.nodes()) {
+      if (!AddTakers(simd[index], Backend::kSimd)) {
+        AddTakers(eigen[index], Backend::kEigen);
+        AddReference(node);
+      }
+      ++index;
+    }
+    return absl::OkStatus();
+  }
+
+  FamilyNeeds Families() const {
+    FamilyNeeds needs;
+    OpList ops;
+    for (const Family<OpList>& family : OpFamilies()) {
+      const size_t first = ops.size();
+      family.add(ops);
+      for (size_t i = first; i < ops.size(); ++i) {
+        if (operators_.contains(ops[i].name)) needs[family.name].emplace(ops[i].name);
+      }
+    }
+    for (const Family<KernelList>& family : KernelFamilies()) {
+      KernelList kernels;
+      family.add(kernels);
+      for (const KernelDef& kernel : kernels) {
+        if (kernels_.contains(kernel.Name())) needs[family.name].emplace(kernel.op);
+      }
+    }
+    return needs;
+  }
+
+ private:
+  void AddKernel(const KernelDef& kernel) {
+    // Eigen's bf16 kernels only wrap others, and the reference takes bf16 too.
+    if (kernel.backend != Backend::kOneDnn && kernel.variant != "bf16")
+      kernels_.insert(kernel.Name());
+  }
+
+  void AddKernelsOf(absl::string_view op) {
+    for (const KernelDef& kernel : KernelsFor(op)) AddKernel(kernel);
+  }
+
+  void AddReference(const Node& node) {
+    if (const KernelDef* kernel = ReferenceKernel(node.op->name)) AddKernel(*kernel);
+  }
+
+  void AddEveryKernel(const Graph& graph) {
+    for (const Node& node : graph.nodes()) {
+      AddKernelsOf(node.op->name);
+      for (const Graph* inner : SubgraphsOf(node)) AddEveryKernel(*inner);
+    }
+  }
+
+  // The reference computes the nodes that become constants, such as those that widen weights.
+  void AddFolders(const Graph& graph, const Graph& special) {
+    std::map<const OpDef*, int> folded;
+    for (const Node& node : special.nodes()) --folded[node.op];
+    for (const Node& node : graph.nodes()) {
+      if (++folded[node.op] > 0) AddReference(node);
+    }
+  }
+
+  // A stored plan applies only if all its kernels are there.
+  void AddPlanned(const Graph& special) {
+    if (model_.plans == nullptr) return;
+    for (const StoredPlan& plan : *model_.plans) {
+      if (!plan.onednn.empty() || std::ssize(plan.steps) != std::ranges::distance(special.nodes()))
+        continue;
+      auto step = plan.steps.begin();
+      for (const Node& node : special.nodes()) {
+        for (const KernelDef& kernel : KernelsFor(node.op->name)) {
+          if (static_cast<uint8_t>(kernel.backend) == step->backend &&
+              kernel.variant == step->variant)
+            AddKernel(kernel);
+        }
+        ++step;
+      }
+    }
+  }
+
+  // Adds the back end's kernels that take the node in any of these ways. False if there are none.
+  bool AddTakers(const std::vector<Choice>& choices, Backend backend) {
+    bool found = false;
+    for (const Choice& choice : choices) {
+      if (choice.is_view()) continue;
+      for (const KernelDef& kernel : KernelsFor(choice.problem.op->name)) {
+        if (kernel.backend != backend || !kernel.Estimate(choice.problem).ok()) continue;
+        AddKernel(kernel);
+        // It cuts 16-bit numbers into bytes, for the operator's other kernels.
+        if (kernel.variant == "wide") AddKernelsOf(kernel.op);
+        found = true;
+      }
+    }
+    return found;
+  }
+
+  const ModelDefinition& model_;
+  std::set<absl::string_view> operators_;
+  std::set<std::string> kernels_;
+};
+
+}  // namespace
+
+absl::StatusOr<FamilyNeeds> NeededFamilies(const ModelDefinition& model, Precision precision) {
+  NeedsFinder finder(model);
+  for (const Signature& signature : model.signatures) {
+    const std::shared_ptr<const Graph> stored(std::shared_ptr<void>(), &signature.graph);
+    const std::shared_ptr<const Graph> computed = InPrecision(stored, precision, Backend::kEigen);
+    finder.AddOperators(*stored);
+    finder.AddOperators(*computed);
+    STROP_RETURN_IF_ERROR(finder.AddKernels(*computed));
+  }
+  return finder.Families();
+}
+
+}  // namespace strop::cli

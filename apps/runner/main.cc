@@ -1,0 +1,216 @@
+// strop-run's command line. It uses getopt, as CLI11 would double the program's size.
+#include <getopt.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <functional>
+#include <limits>
+#include <new>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+
+#include "apps/cli/commands.h"
+#include "apps/cli/console.h"
+#include "apps/cli/shape_flag.h"
+#include "runtime/api/options.h"
+
+namespace strop::cli {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitWrongCall = 2;
+constexpr int kMostRuns = 10'000'000;
+
+enum class Task : uint8_t { kRun, kBench, kHelp, kVersion };
+
+struct Call {
+  Task task = Task::kRun;
+  Arguments arguments;
+};
+
+using Setter = std::function<absl::Status(const char* value)>;
+
+struct Flag {
+  const char* name;
+  // Empty for a switch.
+  absl::string_view value;
+  const char* help;
+  Setter set;
+};
+
+template <typename Value>
+Setter Assign(Value& target, Value value) {
+  return [&target, value](const char* /*none*/) {
+    target = value;
+    return absl::OkStatus();
+  };
+}
+
+Setter Text(std::string& target) {
+  return [&target](const char* value) {
+    target = value;
+    return absl::OkStatus();
+  };
+}
+
+Setter Choice(std::string& target, std::vector<std::string> choices) {
+  return [&target, choices = std::move(choices)](const char* value) {
+    target = value;
+    return api::CheckChoice("value", value, choices);
+  };
+}
+
+Setter Count(int& target, int least, int most) {
+  return [&target, least, most](const char* value) {
+    if (absl::SimpleAtoi(value, &target) && target >= least && target <= most)
+      return absl::OkStatus();
+    return Invalid(Quoted(value), " is not a number from ", least, " to ", most);
+  };
+}
+
+std::vector<Flag> DefineFlags(Call& call) {
+  Arguments& arguments = call.arguments;
+  ModelArguments& model = arguments.model;
+  const auto add_input = [&arguments](const char* pair) {
+    if (!absl::StrContains(pair, '=')) return Invalid(Printable(pair), " is not like NAME=FILE");
+    arguments.inputs.named_files.emplace_back(pair);
+    return absl::OkStatus();
+  };
+  const auto add_shape = [&model](const char* text) {
+    const auto shape = ParseShapeFlag(text);
+    if (!shape.ok()) return Invalid(Printable(shape.status().message()));
+    model.shapes[shape->first] = shape->second;
+    return absl::OkStatus();
+  };
+  const auto set_layout = [&model](const char* name) {
+    // In the order of LayoutPreference.
+    const std::vector<std::string> names = {"auto", "plain", "channels-last", "blocked"};
+    STROP_RETURN_IF_ERROR(api::CheckChoice("value", name, names));
+    model.layout = static_cast<LayoutPreference>(std::ranges::find(names, name) - names.begin());
+    return absl::OkStatus();
+  };
+  return {
+      {"input", "NAME=FILE", "Give an input by its name (repeatable)", add_input},
+      {"output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here", Text(arguments.output)},
+      {"labels", "FILE", "Class names, one a line, in place of the model's",
+       Text(arguments.labels)},
+      {"top", "N", "How many classes to print",
+       Count(arguments.top, 1, std::numeric_limits<int>::max())},
+      {"bench", "", "Measure speed, start-up and memory; missing inputs are made up",
+       Assign(call.task, Task::kBench)},
+      {"runs", "N", "Runs to time; the default is a second's worth",
+       Count(arguments.runs, 1, kMostRuns)},
+      {"json", "", "Print the results as JSON", Assign(model.json, true)},
+      {"signature", "NAME", "Which of the model's signatures to call", Text(model.signature)},
+      {"shape", "NAME=SIZES", "Fix the shape of a dynamic input (repeatable)", add_shape},
+      {"threads", "N", "Threads to use; the default, 0, is all",
+       Count(model.threads, 0, api::kMaxThreads)},
+      {"backend", "NAME", "Kernels to prefer", Choice(model.backend, api::BackendNames())},
+      {"precision", "NAME", "Type of float products",
+       Choice(model.precision, api::PrecisionNames())},
+      {"layout", "NAME", "Layout to prefer", set_layout},
+      {"max-isa", "NAME", "Highest instruction set, on x86-64", Choice(model.max_isa, IsaNames())},
+      {"no-optimize", "", "Changes nothing: strop-run never optimizes",
+       Assign(model.no_optimize, true)},
+      {"version", "", "Print the version", Assign(call.task, Task::kVersion)},
+      {"help", "", "Print this", Assign(call.task, Task::kHelp)},
+  };
+}
+
+std::string Usage(const std::vector<Flag>& flags) {
+  Table rows;
+  for (const Flag& flag : flags)
+    rows.push_back({absl::StrCat("--", flag.name, " ", flag.value), flag.help});
+  return "usage: strop-run MODEL.strop [INPUT.npy...] [OPTION...]\n\n" + FormatTable(rows);
+}
+
+absl::Status ReadWords(int argc, char** argv, const std::vector<Flag>& flags,
+                       std::vector<std::string>& operands) {
+  // The first of getopt's codes that stands for no letter.
+  constexpr int kFirstFlag = 256;
+  constexpr int kOperand = 1;
+  std::vector<option> table;
+  for (const Flag& flag : flags) {
+    table.push_back({flag.name, flag.value.empty() ? no_argument : required_argument, nullptr,
+                     kFirstFlag + static_cast<int>(table.size())});
+  }
+  table.emplace_back();
+  while (true) {
+    const char* word = argv[optind];
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no threads yet.
+    const int code = getopt_long(argc, argv, "-:h", table.data(), nullptr);
+    if (code == -1) break;
+    if (code == ':') return Invalid(Printable(word), " needs a value");
+    if (code == '?') return Invalid(Printable(word), " is not an option");
+    if (code == kOperand) {
+      operands.emplace_back(optarg);
+      continue;
+    }
+    const Flag& flag = code == 'h' ? flags.back() : flags[code - kFirstFlag];
+    STROP_RETURN_IF_ERROR(WithContext(flag.set(optarg), absl::StrCat("--", flag.name)));
+  }
+  operands.insert(operands.end(), argv + optind, argv + argc);
+  return absl::OkStatus();
+}
+
+absl::Status Parse(int argc, char** argv, const std::vector<Flag>& flags, Call& call) {
+  std::vector<std::string> operands;
+  STROP_RETURN_IF_ERROR(ReadWords(argc, argv, flags, operands));
+  if (call.task == Task::kHelp || call.task == Task::kVersion) return absl::OkStatus();
+  if (operands.empty()) return Invalid("a model is required");
+  Arguments& arguments = call.arguments;
+  arguments.model.path = operands.front();
+  arguments.model.tuning_cache = "";
+  arguments.inputs.files.assign(operands.begin() + 1, operands.end());
+  if (call.task == Task::kRun && arguments.runs > 0) return Invalid("--runs needs --bench");
+  if (call.task == Task::kBench &&
+      (!arguments.output.empty() || !arguments.labels.empty() || arguments.top > 0)) {
+    return Invalid("--bench excludes --output-dir, --labels and --top");
+  }
+  return absl::OkStatus();
+}
+
+int Complain(int exit_status, const char* message) {
+  std::fprintf(stderr, "strop: error: %s\n", message);
+  return exit_status;
+}
+
+int ParseAndExecute(int argc, char** argv) {
+  Call call;
+  const std::vector<Flag> flags = DefineFlags(call);
+  if (const absl::Status parsed = Parse(argc, argv, flags, call); !parsed.ok()) {
+    return Complain(kExitWrongCall,
+                    absl::StrCat(parsed.message(), " (see `strop-run --help`)").c_str());
+  }
+  switch (call.task) {
+    case Task::kRun:
+      RunCommand(call.arguments);
+      break;
+    case Task::kBench:
+      BenchCommand(call.arguments);
+      break;
+    case Task::kHelp:
+      PrintResults(Usage(flags));
+      break;
+    case Task::kVersion:
+      PrintResults(absl::StrCat("strop-run ", strop_version(), "\n"));
+      break;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace strop::cli
+
+int main(int argc, char** argv) {
+  using strop::cli::Complain;
+  using strop::cli::kExitFailure;
+  try {
+    return strop::cli::ParseAndExecute(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return Complain(kExitFailure, "out of memory");
+  } catch (const std::exception& error) {
+    return Complain(kExitFailure, error.what());
+  }
+}

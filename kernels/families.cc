@@ -1,0 +1,132 @@
+#include "kernels/families.h"
+
+#include <array>
+
+#include "absl/strings/match.h"
+
+#include "kernels/eigen/eigen.h"
+#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/movement/movement.h"
+#include "kernels/eigen/typed/typed.h"
+#include "kernels/onednn/onednn.h"
+#include "kernels/reference/math/groups.h"
+#include "kernels/reference/movement/common.h"
+#include "kernels/reference/quantized/lstm_cell.h"
+#include "kernels/reference/quantized/quantized.h"
+#include "kernels/reference/reference.h"
+#include "kernels/simd/simd.h"
+#include "kernels/simd/units.h"
+
+namespace strop {
+namespace {
+
+template <auto kAdd>
+void EigenMath(KernelList& kernels) {
+  const size_t first = kernels.size();
+  kAdd(kernels);
+  for (size_t i = first; i < kernels.size(); ++i) {
+    kernels[i].backend = Backend::kEigen;
+    kernels[i].types = {DataType::kF32};
+  }
+}
+
+// A file whose float and integer kernels have large loops of their own makes two families.
+enum class Operators : uint8_t { kAll, kFloat, kQuantized };
+
+// Adds none on a CPU without a vector unit that Strop has loops for.
+void AddSimd(void (*add)(KernelList&), Operators wanted, KernelList& kernels) {
+  if (!simd::HasVectorUnit()) return;
+  KernelList added;
+  add(added);
+  for (KernelDef& kernel : added) {
+    kernel.backend = Backend::kSimd;
+    const Operators kind =
+        absl::StartsWith(kernel.op, "Quantized") ? Operators::kQuantized : Operators::kFloat;
+    if (wanted == Operators::kAll || wanted == kind) kernels.push_back(kernel);
+  }
+}
+
+template <auto kAdd, Operators kWanted = Operators::kAll>
+void Simd(KernelList& kernels) {
+  AddSimd(kAdd, kWanted, kernels);
+}
+
+}  // namespace
+
+absl::Span<const Family<KernelList>> KernelFamilies() {
+  static constexpr std::array kFamilies = {
+      IfListed("reference/attention", AddReferenceAttentionKernel),
+      IfListed("reference/broadcast", AddReferenceBroadcastKernels),
+      IfListed("reference/chain", AddReferenceChainKernel),
+      IfListed("reference/convolution", AddReferenceConvolutionKernels),
+      IfListed("reference/copies", AddReferenceCopyKernels),
+      IfListed("reference/custom", AddReferenceCustomKernel),
+      IfListed("reference/detection", AddReferenceDetectionKernels),
+      IfListed("reference/determinant", AddReferenceDeterminantKernel),
+      IfListed("reference/folding", AddReferenceFoldingKernels),
+      IfListed("reference/fourier", AddReferenceFourierKernels),
+      IfListed("reference/generating", AddReferenceGeneratingKernels),
+      IfListed("reference/indexing", AddReferenceIndexingKernels),
+      IfListed("reference/matrix", AddReferenceMatrixKernels),
+      IfListed("reference/normalizations", AddReferenceNormalizationKernels),
+      IfListed("reference/pad", AddReferencePadKernel),
+      IfListed("reference/pooling", AddReferencePoolingKernels),
+      IfListed("reference/quantized", AddReferenceQuantizedKernels),
+      IfListed("reference/quantized_lstm", AddReferenceLstmCellKernel),
+      IfListed("reference/quantized_products", AddReferenceIntegerProductKernels),
+      IfListed("reference/random", AddReferenceRandomKernels),
+      IfListed("reference/recurrent", AddReferenceRecurrentKernels),
+      IfListed("reference/reductions", AddReferenceReductionKernels),
+      IfListed("reference/resize", AddReferenceResizeKernel),
+      IfListed("reference/sampling", AddReferenceSamplingKernels),
+      IfListed("reference/selection", AddReferenceSelectionKernels),
+      IfListed("reference/top_k", AddReferenceTopKKernel),
+      IfListed("reference/transpose", AddReferenceTransposeKernels),
+      IfListed("reference/unary", AddReferenceUnaryKernels),
+
+      IfListed("eigen/arithmetic", EigenMath<AddEigenArithmeticKernels>),
+      IfListed("eigen/attention", AddEigenAttentionKernel),
+      IfListed("eigen/bf16", AddEigenBFloat16Kernels),
+      IfListed("eigen/cast", AddEigenCastKernel),
+      IfListed("eigen/chain", EigenMath<AddEigenChainKernel>),
+      IfListed("eigen/convolution", AddEigenConvolutionKernels),
+      IfListed("eigen/gather", AddEigenGatherKernel),
+      IfListed("eigen/grid_sample", AddEigenGridSampleKernel),
+      IfListed("eigen/matrix", AddEigenMatrixKernels),
+      IfListed("eigen/normalizations", EigenMath<AddEigenNormalizationKernels>),
+      IfListed("eigen/pooling", AddEigenPoolingKernels),
+      IfListed("eigen/recurrent", AddEigenRecurrentKernels),
+      IfListed("eigen/reductions", EigenMath<AddEigenReductionKernels>),
+      IfListed("eigen/resize", AddEigenResizeKernels),
+      IfListed("eigen/softmax", EigenMath<AddEigenSoftmaxKernels>),
+      IfListed("eigen/top_k", AddEigenTopKKernel),
+      IfListed("eigen/unary", EigenMath<AddEigenUnaryKernels>),
+      IfListed("eigen/typed_elementwise", AddTypedElementwiseKernels),
+      IfListed("eigen/typed_quantized", AddTypedQuantizedKernels),
+      IfListed("eigen/arg_max", AddByteArgMaxKernels),
+
+      IfListed("onednn/all", AddOneDnnKernels),
+
+      // simd/micro/unit.cc says which inner loops each of these needs.
+      IfListed("simd/products", Simd<simd::AddProductKernels, Operators::kFloat>),
+      IfListed("simd/quantized_products", Simd<simd::AddProductKernels, Operators::kQuantized>),
+      IfListed("simd/depthwise", Simd<simd::AddDepthwiseKernels, Operators::kFloat>),
+      IfListed("simd/quantized_depthwise", Simd<simd::AddDepthwiseKernels, Operators::kQuantized>),
+      IfListed("simd/winograd", Simd<simd::AddWinogradKernels>),
+      IfListed("simd/pooling", Simd<simd::AddPoolingKernels>),
+      IfListed("simd/chain", Simd<simd::AddChainKernels>),
+      IfListed("simd/bytes", Simd<simd::AddByteKernels>),
+      IfListed("simd/rows", Simd<simd::AddRowKernels>),
+      IfListed("simd/attention", Simd<simd::AddAttentionKernel>),
+      IfListed("simd/fibers", Simd<simd::AddFiberKernels>),
+      IfListed("simd/channel_norms", Simd<simd::AddChannelNormKernels>),
+      IfListed("simd/long_functions", Simd<simd::AddLongFunctionKernels>),
+      IfListed("simd/resize", Simd<simd::AddResizeKernels>),
+      IfListed("simd/fourier", Simd<simd::AddFourierKernels>),
+      IfListed("simd/recurrent", Simd<simd::AddRecurrentKernels>),
+      IfListed("simd/wide_products", Simd<simd::AddWideProductKernels>),
+  };
+  return kFamilies;
+}
+
+}  // namespace strop

@@ -1,0 +1,44 @@
+// What stands in for the parts that the run-only library leaves out.
+#include "optimizer/passes/optimizer.h"
+#include "runtime/api/boundary.h"
+#include "runtime/api/optimizer_options.h"
+#include "schema/formats/strop/writer.h"
+
+namespace strop {
+namespace {
+
+absl::Status LeftOut(absl::string_view action) {
+  return Unsupported("the run-only library cannot ", action, "; that takes the full library");
+}
+
+}  // namespace
+
+// Pinned shapes ask for this. The graph runs as it is.
+absl::StatusOr<OptimizerReport> Optimize(ModelDefinition& /*model*/,
+                                         const OptimizerOptions& /*options*/) {
+  return OptimizerReport();
+}
+
+absl::Status WriteStrop(const ModelDefinition& /*model*/, const std::string& /*path*/,
+                        absl::Span<const StoredPlan> /*plans*/) {
+  return LeftOut("save a model");
+}
+
+void api::ApplyTuningCache(const ModelDefinition& /*model*/, strop_options& /*options*/) {}
+
+}  // namespace strop
+
+strop_status strop_options_set_tuning_cache(strop_options* options, const char* path) {
+  return strop::api::Guarded({{options, "options handle"}, {path, "path"}}, [&] {
+    return *path == '\0' ? absl::OkStatus() : strop::LeftOut("read a tuning cache");
+  });
+}
+
+strop_status strop_session_profile(strop_session* /*session*/, int /*runs*/,
+                                   const char** /*json*/) {
+  return strop::api::Guarded({}, [] { return strop::LeftOut("profile a model"); });
+}
+
+strop_status strop_options_disable_pass(strop_options* /*options*/, const char* /*name*/) {
+  return strop::api::Guarded({}, [] { return strop::LeftOut("choose the optimizer's passes"); });
+}

@@ -1,0 +1,51 @@
+// Reads .strop files alone, and refuses at once those that need a kernel which is left out.
+#include "schema/formats/read_model.h"
+
+#include "kernels/registry.h"
+#include "schema/formats/strop/container.h"
+#include "schema/formats/strop/reader.h"
+#include "schema/formats/unsupported_operators.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+void FindMissingKernels(const Graph& graph, UnsupportedOperators& missing) {
+  for (const Node& node : graph.nodes()) {
+    for (const Graph* inner : SubgraphsOf(node)) FindMissingKernels(*inner, missing);
+    if (!HasSubgraphs(node) && !node.op->reads_only_shapes && KernelsFor(node.op->name).empty()) {
+      missing.Add(std::string(node.op->name), node.name);
+    }
+  }
+}
+
+absl::StatusOr<ModelDefinition> ReadRunnable(const Bytes& file, const ReadOptions& options) {
+  STROP_ASSIGN_OR_RETURN(ModelDefinition model, ReadStrop(file, options));
+  UnsupportedOperators missing;
+  for (const Signature& signature : model.signatures) FindMissingKernels(signature.graph, missing);
+  STROP_RETURN_IF_ERROR(missing.status());
+  // Nothing here would change the graph, so its plans hold.
+  model.optimized = true;
+  return model;
+}
+
+}  // namespace
+
+absl::StatusOr<ModelDefinition> ReadModel(const Bytes& file, const ReadOptions& options) {
+  if (file.size() == 0) return Invalid("the file is empty");
+  if (!HasStropIdentifier(file)) {
+    return Unsupported(
+        "it is not a .strop file, and the run-only library reads no other; `strop convert` makes "
+        "one from a .tflite or .onnx model");
+  }
+  absl::StatusOr<ModelDefinition> model = ReadRunnable(file, options);
+#ifdef STROP_LISTED_FAMILIES
+  if (absl::IsUnimplemented(model.status())) {
+    return WithContext(model.status(), "in this library, which is built from a kernel list");
+  }
+#endif
+  return model;
+}
+
+}  // namespace strop

@@ -1,0 +1,58 @@
+#include "schema/ops/families.h"
+
+#include <algorithm>
+#include <array>
+
+#include "schema/ops/math/groups.h"
+#include "schema/ops/movement/rules.h"
+#include "schema/ops/quantized/lstm_cell.h"
+
+namespace strop {
+
+absl::Span<const Family<OpList>> OpFamilies() {
+  static constexpr std::array kFamilies = {
+      IfListed("operators/activations", DefineActivationOps),
+      IfListed("operators/attention", DefineAttentionOp),
+      IfListed("operators/chain", DefineChainOp),
+      IfListed("operators/control_flow", DefineControlFlowOps),
+      IfListed("operators/convolution", DefineConvolutionOps),
+      IfListed("operators/custom", DefineCustomOp),
+      IfListed("operators/detection", DefineDetectionOp),
+      IfListed("operators/determinant", DefineDeterminantOp),
+      IfListed("operators/elementwise", DefineElementwiseOps),
+      IfListed("operators/folding", DefineFoldingOps),
+      IfListed("operators/fourier", DefineFourierOps),
+      IfListed("operators/generating", DefineGeneratingOps),
+      IfListed("operators/indexing", DefineIndexingOps),
+      IfListed("operators/matrix", DefineMatrixOps),
+      IfListed("operators/normalizations", DefineNormalizationOps),
+      IfListed("operators/pooling", DefinePoolingOps),
+      IfListed("operators/random", DefineRandomOps),
+      IfListed("operators/rearranging", DefineRearrangingOps),
+      IfListed("operators/recurrent", DefineRecurrentOps),
+      IfListed("operators/reductions", DefineReductionOps),
+      IfListed("operators/reshaping", DefineReshapingOps),
+      IfListed("operators/resize", DefineResizeOp),
+      IfListed("operators/sampling", DefineSamplingOps),
+      IfListed("operators/selection", DefineSelectionOps),
+      IfListed("operators/slicing", DefineSlicingOps),
+      IfListed("operators/transpose", DefineTransposeOps),
+      IfListed("operators/quantized", DefineQuantizedOps),
+      IfListed("operators/quantized_lstm", DefineQuantizedLstmCell),
+  };
+  return kFamilies;
+}
+
+void DefineAllOps(OpList& ops) {
+  for (const Family<OpList>& family : OpFamilies()) {
+    if (family.add != nullptr) family.add(ops);
+  }
+  constexpr std::array<absl::string_view, 10> kPickers = {
+      "Concat",   "DepthToSpace", "Expand",       "Gather", "GatherElements",
+      "GatherND", "Slice",        "SpaceToDepth", "Split",  "Tile"};
+  for (OpDef& op : ops) {
+    op.picks_elements |= op.reshapes || std::ranges::count(kPickers, op.name) > 0;
+  }
+}
+
+}  // namespace strop

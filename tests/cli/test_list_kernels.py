@@ -1,0 +1,52 @@
+"""`convert --list-kernels`. tests/edge builds libraries from such lists."""
+
+import pytest
+
+from tests.support.network import Network
+
+
+def listed(path):
+    return [line.split()[0] for line in path.read_text().splitlines() if line and line[0] != "#"]
+
+
+@pytest.fixture
+def add(strop, tmp_path):
+    """Adds a model of one node to the list, and returns the list."""
+
+    def add(op, shape, *operands):
+        network = Network()
+        output = network.op(op, network.input("x", shape), *(network.normal(*s) for s in operands))
+        model = network.save(tmp_path / "model.onnx", output)
+        strop.succeeds(
+            "convert", model, "-o", tmp_path / "out", "--list-kernels", tmp_path / "list"
+        )
+        return listed(tmp_path / "list")
+
+    return add
+
+
+def test_a_list_grows_by_what_each_model_adds(add):
+    first = ["operators/convolution", "simd/products"]
+    assert add("Conv", [1, 8, 9, 9], (8, 8, 1, 1)) == first
+    assert add("Conv", [1, 8, 7, 7], (4, 8, 1, 1)) == first
+    assert add("Det", [3, 3]) == [*first, "operators/determinant", "reference/determinant"]
+
+
+def test_free_sizes_take_every_kernel_but_those_of_onednn(add):
+    families = set(add("Conv", [1, 8, "height", "width"], (8, 8, 1, 1)))
+    assert families >= {"reference/convolution", "eigen/convolution", "simd/winograd"}
+    assert not any(family.startswith("onednn") for family in families)
+
+
+@pytest.mark.parametrize(
+    ("target", "complaint"), [("model.onnx", "not a kernel list"), ("out", "different files")]
+)
+def test_no_other_file_is_overwritten(strop, target, complaint, tmp_path):
+    network = Network()
+    model = network.save(tmp_path / "model.onnx", network.op("Relu", network.input("x", [4])))
+    before = model.read_bytes()
+    assert complaint in strop.fails(
+        "convert", model, "-o", tmp_path / "out", "--list-kernels", tmp_path / target
+    )
+    assert model.read_bytes() == before
+    assert not (tmp_path / "out").exists()

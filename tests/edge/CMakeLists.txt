@@ -1,0 +1,10 @@
+# Every kernel against the reference, as a program that an emulator or a board can run.
+find_package(GTest REQUIRED)
+
+set(tests ${PROJECT_SOURCE_DIR}/tests)
+file(GLOB samplers CONFIGURE_DEPENDS ${tests}/kernels/*_samples.cc)
+strop_add_small_program(kernels_test ${samplers} ${tests}/kernels/registry_test.cc
+  ${tests}/runtime/float_mode_test.cc ${tests}/support/test_graph.cc ${tests}/support/testing.cc)
+set_target_properties(kernels_test PROPERTIES EXCLUDE_FROM_ALL ON)
+target_compile_options(kernels_test PRIVATE -O0)
+target_link_libraries(kernels_test PRIVATE GTest::gtest_main)

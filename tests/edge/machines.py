@@ -1,0 +1,103 @@
+"""The CPUs that the run-only builds are tested on, and the cases that they run."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tests.support.program import TIMEOUT_SECONDS
+
+ROOT = Path(__file__).resolve().parents[2]
+# Every case and more samples, which take too long for each change.
+THOROUGH = os.environ.get("STROP_TEST_THOROUGHLY") == "1"
+TRIPLES = {"aarch64": "aarch64-linux-gnu", "armhf": "arm-linux-gnueabihf"}
+
+Arrays = list[NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Machine:
+    # The folder under build/.
+    build: str
+    emulator: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        """Where bin/ and lib/ are."""
+        build = ROOT / "build" / self.build
+        return build / "dist" if (build / "dist").is_dir() else build
+
+    def execute(self, *command: object, **environment: object) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [*self.emulator, *map(str, command)],
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT_SECONDS,
+            check=False,
+        )
+
+    def runner(self, *args: object, status: int = 0) -> str:
+        """Calls strop-run. Returns standard output, or standard error if it is meant to fail."""
+        done = self.execute(self.folder / "bin/strop-run", *args)
+        assert done.returncode == status, f"exit status {done.returncode}: {done.stderr}"
+        return done.stderr if status else done.stdout
+
+    def packed_while_loading(self, model: Path, inputs: Iterable[Path] = ()) -> int:
+        report = json.loads(self.runner(model, *inputs, "--bench", "--runs=1", "--json"))
+        return int(report["packed_while_loading"])
+
+    def run_model(
+        self, model: Path, inputs: Iterable[Path], scratch: Path, *flags: object
+    ) -> Arrays:
+        self.runner(model, *inputs, "--output-dir", scratch, *flags)
+        return [np.load(file) for file in numbered(scratch, "output")]
+
+
+HOST = Machine("run-only")
+ARM = {
+    "cortex-a53": Machine("aarch64", ("qemu-aarch64", "-cpu", "cortex-a53")),
+    # It has the dot product.
+    "cortex-a76": Machine("aarch64", ("qemu-aarch64", "-cpu", "cortex-a76")),
+    "cortex-a7": Machine("armhf", ("qemu-arm", "-cpu", "cortex-a7")),
+}
+MACHINES = {"host": HOST, **ARM}
+
+
+def numbered(folder: Path, stem: str) -> list[Path]:
+    return [folder / f"{stem}_{i}.npy" for i in range(len(list(folder.glob(f"{stem}_*.npy"))))]
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        return next(self.folder.glob("model.*"))
+
+    @property
+    def inputs(self) -> list[Path]:
+        return numbered(self.folder, "input")
+
+    def check(self, outputs: Arrays) -> None:
+        """Applies the case's own tolerances."""
+        rules = json.loads((self.folder / "case.json").read_text())["outputs"]
+        for actual, file, rule in zip(outputs, numbered(self.folder, "output"), rules, strict=True):
+            expected = np.load(file)
+            assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), file
+            error = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
+            wrong = np.count_nonzero(~(error <= rule["atol"]))
+            assert wrong <= rule["outliers"] * expected.size, f"{file}: off by up to {error.max()}"
+
+
+def cases_or_all(spread: list[str]) -> list[str]:
+    shared = Path(os.environ.get("STROP_SHARED", ROOT.parent / "shared"))
+    every = sorted(file.parent.name for file in shared.glob("cases/*/case.json"))
+    return every if THOROUGH and every else spread

@@ -1,0 +1,123 @@
+"""Libraries that are built from what `strop convert --list-kernels` writes."""
+
+import re
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.edge.machines import ARM, ROOT, THOROUGH, Machine, cases_or_all
+from tests.support.build_folder import output_of
+from tests.support.network import Network
+
+pytestmark = pytest.mark.edge
+
+# What has been reached, and a little room. docs/edge.md has the figures.
+MOST_FLOAT_BYTES = 730_000
+MOST_INT8_BYTES = 800_000
+
+
+def build_small(cpu, kernels):
+    output_of(ROOT / "dev", "cross", ARM[cpu].build, "--kernels", kernels)
+    return replace(ARM[cpu], build=f"{ARM[cpu].build}-small")
+
+
+def library_bytes(machine):
+    return (machine.folder / "lib/libstrop_run.so").stat().st_size
+
+
+def inverted_residual_network(path):
+    """The kinds of node that the float MobileNetV2 has, and so its list of kernels."""
+    network = Network()
+
+    def relu6(x):
+        return network.op("Clip", x, np.array(0, np.float32), np.array(6, np.float32))
+
+    image = network.input("image", [1, 3, 32, 32])
+    x = relu6(network.op("Conv", image, network.normal(16, 3, 3, 3), strides=[2, 2]))
+    wide = relu6(network.conv(x, 16, 48, side=1))
+    wide = relu6(network.op("Conv", wide, network.normal(48, 1, 3, 3), group=48, pads=[1] * 4))
+    x = network.op("Add", x, network.conv(wide, 48, 16, side=1))
+    x = network.op("Flatten", network.op("GlobalAveragePool", x))
+    return network.save(path, network.op("Gemm", x, network.normal(10, 16), transB=1))
+
+
+def test_the_library_for_a_float_mobilenet(strop, convert, tmp_path):
+    model, kernels, image = tmp_path / "model.strop", tmp_path / "kernels", tmp_path / "image.npy"
+    source = inverted_residual_network(tmp_path / "model.onnx")
+    strop.succeeds("convert", source, "-o", model, "--target=aarch64", "--list-kernels", kernels)
+    small = build_small("cortex-a53", kernels)
+    assert library_bytes(small) <= MOST_FLOAT_BYTES
+    assert small.packed_while_loading(model) == 0
+
+    np.save(image, np.random.default_rng(0).random((1, 3, 32, 32), np.float32))
+    expected = strop.run_model(source, [image], "--backend", "reference")
+    assert_allclose(small.run_model(model, [image], tmp_path), expected, atol=1e-4)
+
+    symbols = output_of("nm", "--demangle", ROOT / "build" / small.build / "bin/strop-run")
+    assert "InferConvolution" in symbols
+    assert re.findall(r"\w*(?:Winograd|Recurren|InferResize|Eigen::|Int16Math)\w*", symbols) == []
+
+    complaint = small.runner(convert("mnist_lstm_f32_tflite")[1], "--bench", status=1)
+    assert "built from a kernel list" in complaint
+    assert re.search(r"^  LSTM \(node ", complaint, re.MULTILINE)
+    # It is defined together with ReduceMean, but has no kernel here.
+    network = Network()
+    total = network.op("ReduceL2", network.input("x", [4, 4]), name="norm")
+    strop.succeeds("convert", network.save(tmp_path / "norm.onnx", total), "-o", model)
+    assert "ReduceL2 (node 'norm')" in small.runner(model, "--bench", status=1)
+
+
+def test_the_library_for_an_int8_mobilenet(convert, tmp_path):
+    case, model = convert("mobilenet_v2_int8_tflite", "--list-kernels", tmp_path / "kernels")
+    small = build_small("cortex-a76", tmp_path / "kernels")
+    assert library_bytes(small) <= MOST_INT8_BYTES
+    case.check(small.run_model(model, case.inputs, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("simd/products\nsimd/magic\n", "no family 'simd/magic'"), ("# simd/products\n", "nothing")],
+)
+def test_cmake_refuses_a_wrong_list(text, complaint, tmp_path):
+    (tmp_path / "kernels").write_text(text)
+    flags = ["-DSTROP_RUN_ONLY=ON", f"-DSTROP_KERNELS={tmp_path / 'kernels'}"]
+    command = ["cmake", "-S", ROOT, "-B", tmp_path / "build", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode != 0
+    assert complaint in " ".join(done.stderr.split())
+
+
+def build_for_host(kernels, *targets):
+    folder = "build/run-only-small"
+    output_of("cmake", "--preset=run-only", "-B", folder, f"-DSTROP_KERNELS={kernels}", cwd=ROOT)
+    output_of("ninja", "-C", ROOT / folder, *targets)
+    return Machine("run-only-small")
+
+
+def families(file):
+    return re.findall(r'IfListed\("(.+?)"', (ROOT / file).read_text())
+
+
+thorough = pytest.mark.skipif(not THOROUGH, reason="one build each: set STROP_TEST_THOROUGHLY=1")
+
+
+@thorough
+@pytest.mark.parametrize("name", cases_or_all(["every case"]))
+def test_each_case_runs_on_its_own_list(convert, name, tmp_path):
+    case, model = convert(name, "--list-kernels", tmp_path / "kernels")
+    small = build_for_host(tmp_path / "kernels", "strop-run")
+    case.check(small.run_model(model, case.inputs, tmp_path))
+
+
+@thorough
+def test_each_simd_family_brings_its_loops(tmp_path):
+    every = families("schema/ops/families.cc") + families("kernels/families.cc")
+    plain = [family for family in every if family.startswith(("operators/", "reference/"))]
+    for family in (family for family in every if family.startswith("simd/")):
+        (tmp_path / "kernels").write_text("\n".join([*plain, family]))
+        small = build_for_host(tmp_path / "kernels", "kernels_test")
+        done = small.execute(small.folder / "bin/kernels_test", "--gtest_filter=*simd*")
+        assert done.returncode == 0, f"{family}: {done.stdout[-2000:]}"

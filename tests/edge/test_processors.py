@@ -1,0 +1,111 @@
+"""Kernels and converted models on other CPUs than this one, under qemu."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from tests.edge.machines import ARM, MACHINES, ROOT, THOROUGH, Case, Machine, cases_or_all, numbered
+from tests.models.test_quantized_cases import BIG, RECURRENT, SMALL
+from tests.models.test_same_bytes import NearTies, differences
+from tests.support.build_folder import output_of
+
+pytestmark = pytest.mark.edge
+
+SPREAD = [
+    "dtln_1_onnx",
+    "dtln_lstm_int8_tflite",
+    "int8_pair_saturation",
+    "layout_boundaries",
+    "mnist_lstm_f32_tflite",
+    "mobilenet_v1_025_f32_tflite",
+    "mp_face_short_tflite",
+    "okay_nabu_int8_tflite",
+    "silero_vad_onnx",
+    "text_sentiment_f32_tflite",
+    "tiny_kws_hybrid_tflite",
+    "tiny_resnet8_f32_tflite",
+    "tiny_resnet8_int8_tflite",
+    "tiny_vww_int8_tflite",
+]
+INTEGERS_THROUGHOUT = {*SMALL, *BIG, RECURRENT}
+
+
+@pytest.mark.parametrize("cpu", ARM)
+def test_kernels_agree_with_the_reference(cpu):
+    # Only simd kernels use the dot product.
+    wanted = "*simd_Quantized*" if cpu == "cortex-a76" and not THOROUGH else "*"
+    program = ROOT / "build" / ARM[cpu].build / "bin/kernels_test"
+    brevity = {} if THOROUGH else {"STROP_TEST_BRIEFLY": 1}
+    done = ARM[cpu].execute(program, f"--gtest_filter={wanted}", **brevity)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"OK \] \S+/simd_QuantizedConv_direct ", done.stdout)
+
+
+@pytest.mark.parametrize("name", cases_or_all(SPREAD))
+@pytest.mark.parametrize("cpu", MACHINES)
+def test_cases_pass_and_integers_are_the_same_bytes(strop, convert, cpu, name, tmp_path):
+    case, model = convert(name)
+    outputs = MACHINES[cpu].run_model(model, case.inputs, tmp_path)
+    case.check(outputs)
+    if name in INTEGERS_THROUGHOUT:
+        for ours, full in zip(outputs, strop.run_model(model, case.inputs), strict=True):
+            assert_array_equal(ours, full, strict=True)
+
+
+@pytest.mark.parametrize("cpu", ARM)
+def test_results_near_ties_are_the_same_bytes(strop, cpu, tmp_path):
+    network = NearTies()
+    model = tmp_path / "ties.strop"
+    strop.succeeds("convert", network.save(tmp_path / "ties.onnx", *network.outputs), "-o", model)
+    for i, array in enumerate(network.feeds.values()):
+        np.save(tmp_path / f"input_{i}.npy", array)
+    outputs = ARM[cpu].run_model(model, numbered(tmp_path, "input"), tmp_path)
+    specified = {name: rule(np.float32) for name, rule in network.specified.items()}
+    assert differences(dict(zip(network.outputs, outputs, strict=True)), specified) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        ("tiny_resnet8_f32_tflite", "auto"),
+        ("tiny_resnet8_f32_tflite", "onednn"),
+        ("tiny_kws_int8_tflite", "auto"),
+        ("silero_vad_onnx", "auto"),
+    ],
+)
+@pytest.mark.parametrize("cpu", ["qemu64", "Nehalem"])
+def test_the_full_build_needs_no_avx(strop, shared, cpu, name, backend, tmp_path):
+    case = Case(shared / "cases" / name)
+    done = Machine("release", ("qemu-x86_64", "-cpu", cpu)).execute(
+        strop.path, "run", case.model, *case.inputs, "--output-dir", tmp_path, "--backend", backend
+    )
+    assert done.returncode == 0, done.stderr
+    case.check([np.load(file) for file in numbered(tmp_path, "output")])
+
+
+@pytest.mark.parametrize("build", ["release", "aarch64", "armhf"])
+def test_no_code_is_shared_between_instruction_sets(build):
+    """The linker keeps one copy of an inline function, and other CPUs could then be given it."""
+    folders = list((ROOT / "build" / build).glob("kernels/simd/micro/CMakeFiles/strop_simd_*.dir"))
+    assert folders
+    strays = defaultdict(list)
+    for folder in folders:
+        unit = folder.stem.removeprefix("strop_simd_")
+        listing = output_of("nm", "--extern-only", "--defined-only", *folder.glob("*.o"))
+        symbols = re.findall(r"^\w+ \w (\S+)$", listing, re.MULTILINE)
+        assert symbols
+        for symbol in symbols:
+            if f"5strop4simd{len(unit)}{unit}" not in symbol:
+                strays[unit].append(symbol)
+    assert strays == {}
+
+
+def test_no_loop_needs_arms_cryptographic_extension():
+    """The loops are compiled as if it were there, but a Raspberry Pi 3 or 4 lacks it."""
+    library = ROOT / "build/aarch64/lib/libstrop_run.so"
+    code = output_of("aarch64-linux-gnu-objdump", "--disassemble", "--no-show-raw-insn", library)
+    assert "\tsdot\t" in code
+    assert not re.findall(r"\t(?:aes|sha\d|pmull)\w*\t", code)

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Unpacks what a self-contained build needs from Debian's archive. Needs no root, and leaves the
+# host's package lists and architectures alone.
+#
+#   fetch.sh sysroot ARCHITECTURE FOLDER   headers and test libraries for arm64, armhf or amd64
+#   fetch.sh abseil FOLDER                 abseil's source, as Debian's archives of it are not
+#                                          position-independent
+set -euo pipefail
+
+# The C and C++ libraries come with the compiler.
+readonly SYSROOT_PACKAGES=(
+  libeigen3-dev libflatbuffers-dev libhwy-dev nlohmann-json3-dev libgtest-dev libgmock-dev)
+
+# Prints the host's entries for Debian's own archive, as entries of the given type.
+debian_sources() {
+  # shellcheck disable=SC2016 # apt expands these.
+  apt-get indextargets --no-release-info --format "$1"' $(REPO_URI) $(RELEASE) $(COMPONENT)' \
+    'Identifier: Packages' 'Component: main' |
+    grep -E "/debian(-security)?/ $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" | sort -u
+}
+
+private_apt() {
+  apt-get -qq -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" \
+    -o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts=- \
+    -o Dir::State::Lists="$work/lists" -o Dir::State::status="$work/status" \
+    -o Dir::Cache="$work/cache" -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@"
+}
+
+case ${1:-}:$# in
+  sysroot:3) architecture=$2 type=deb ;;
+  abseil:2) architecture=$(dpkg --print-architecture) type=deb-src ;;
+  *) echo "usage: $0 sysroot ARCHITECTURE FOLDER | abseil FOLDER" >&2 && exit 2 ;;
+esac
+folder=$(realpath -m -- "${!#}")
+[[ ! -e $folder ]] || exit 0
+
+# The folder appears only once it is whole.
+mkdir -p "$(dirname "$folder")"
+work=$(mktemp -d "$folder.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+mkdir -p lists/partial cache
+touch status
+debian_sources $type >sources.list || { echo "$0: apt lists no Debian archive" >&2 && exit 1; }
+private_apt update --error-on=any
+if [[ $1 == sysroot ]]; then
+  private_apt download "${SYSROOT_PACKAGES[@]}"
+  for package in ./*.deb; do dpkg -x "$package" unpacked; done
+else
+  private_apt source --download-only abseil
+  dpkg-source -q --no-check -x ./*.dsc unpacked >/dev/null
+fi
+mv unpacked "$folder"
