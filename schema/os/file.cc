@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 #include <limits>
 #include <system_error>
@@ -49,6 +50,31 @@ absl::Status WriteAll(int file, absl::string_view data, const std::string& path)
   return absl::OkStatus();
 }
 
+// A file without a name gets one through this folder.
+constexpr const char* kOpenFiles = "/proc/self/fd/";
+
+// The system deletes such a file if the process is killed. Negative where it has none, as on NFS.
+int OpenUnnamedFile([[maybe_unused]] const std::filesystem::path& folder) {
+#ifdef O_TMPFILE
+  if (access(kOpenFiles, X_OK) == 0) {
+    return open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  }
+#endif
+  return -1;
+}
+
+bool NameFile(int file, const std::filesystem::path& name) {
+  return linkat(AT_FDCWD, absl::StrCat(kOpenFiles, file).c_str(), AT_FDCWD, name.c_str(),
+                AT_SYMLINK_FOLLOW) == 0;
+}
+
+// With the time, since a container gives each process the number of the one before.
+std::string TemporaryName() {
+  static std::atomic<int> serial = 0;
+  return absl::StrCat(".strop-", getpid(), "-", serial++, "-",
+                      std::chrono::system_clock::now().time_since_epoch().count(), ".tmp");
+}
+
 }  // namespace
 
 absl::StatusOr<Bytes> MapFile(const std::string& path) {
@@ -84,18 +110,22 @@ absl::Status WriteFileAtomically(const std::string& path,
     return Invalid(Printable(path), ": cannot write: it is not a regular file");
   }
 
-  static std::atomic<int> serial = 0;
-  const fs::path temporary =
-      target.parent_path() / absl::StrCat(".strop-", getpid(), "-", serial++, ".tmp");
-  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  const fs::path temporary = target.parent_path() / TemporaryName();
+  int file = OpenUnnamedFile(target.parent_path() / ".");
+  const bool is_unnamed = file >= 0;
+  if (!is_unnamed) file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (file < 0) return SystemError("write", path);
   const absl::Cleanup closer = [&] {
     close(file);
     unlink(temporary.c_str());
   };
 
+  // A private file stays private. This fails only where files have no modes, as on FAT.
+  if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(file, old.st_mode & 0777);
+
   STROP_RETURN_IF_ERROR(write([&](absl::string_view data) { return WriteAll(file, data, path); }));
-  if (fsync(file) != 0 || rename(temporary.c_str(), target.c_str()) != 0) {
+  if (fsync(file) != 0 || (is_unnamed && !NameFile(file, temporary)) ||
+      rename(temporary.c_str(), target.c_str()) != 0) {
     return SystemError("write", path);
   }
   return absl::OkStatus();
