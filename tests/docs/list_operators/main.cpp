@@ -1,4 +1,6 @@
-// Prints what the importers and the registry hold, one fact a line, for operator_page.py.
+// Prints what the importers and the registry hold, one fact a line, for operator_page.py and
+// tests/formats/v1/promises.py.
+#include <array>
 #include <iostream>
 #include <string>
 
@@ -6,6 +8,23 @@
 #include "schema/formats/onnx/operators.h"
 #include "schema/formats/tflite/reader.h"
 #include "schema/ops/op_def.h"
+
+namespace {
+
+void PrintAttribute(const strop::OpDef& op, const strop::AttributeDef& attribute) {
+  // In the order of AttributeKind, and as strop.fbs names them.
+  constexpr std::array kKinds = {"Int",   "Float",  "Text",  "Ints",   "Floats",
+                                 "Texts", "Tensor", "Graph", "AppCode"};
+  const std::string name = absl::StrCat(op.name, ".", attribute.name);
+  std::cout << "attribute " << name << ' ' << kKinds.at(static_cast<size_t>(attribute.kind));
+  if (attribute.default_value) std::cout << '=' << strop::AttributeText(*attribute.default_value);
+  std::cout << '\n';
+  if (attribute.required) std::cout << "required " << name << '\n';
+  for (const auto choice : attribute.choices)
+    std::cout << "choice " << name << '=' << choice << '\n';
+}
+
+}  // namespace
 
 int main() {
   const strop::TfliteOperators tflite = strop::SupportedTfliteOperators();
@@ -15,7 +34,10 @@ int main() {
     std::cout << "onnx " << op.name << ' ' << op.oldest_opset << '\n';
   }
   std::cout << "opset " << strop::onnx::kNewestOpset << '\n';
-  for (const strop::OpDef& op : strop::AllOps()) std::cout << "graph " << op.name << '\n';
+  for (const strop::OpDef& op : strop::AllOps()) {
+    std::cout << "graph " << op.name << '\n';
+    for (const strop::AttributeDef& attribute : op.attributes) PrintAttribute(op, attribute);
+  }
   for (const strop::KernelDef& kernel : strop::AllKernels()) {
     std::cout << NameOf(kernel.backend) << ' ' << kernel.op << '\n';
   }
