@@ -5,11 +5,14 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 #include "apps/cli/needed_families.h"
 #include "apps/cli/open_model.h"
 #include "kernels/families.h"
+#include "schema/formats/file_kind.h"
+#include "schema/formats/labels.h"
 #include "schema/ops/families.h"
 #include "schema/os/file.h"
 
@@ -33,10 +36,15 @@ KernelListFile::KernelListFile(const Arguments& arguments) : arguments_(argument
   }
   const absl::StatusOr<Bytes> file = MapFile(path);
   if (absl::IsNotFound(file.status())) return;
-  text_ = std::string(OrThrow(file).view());
+  text_ = absl::StrReplaceAll(WithoutByteOrderMark(OrThrow(file).view()),
+                              {{"\r\n", "\n"}, {"\r", "\n"}});
+  if (!IsText(text_) || !CheckNotFailedDownload(text_).ok()) {
+    Refuse(Printable(path), ": it is not a kernel list, which is UTF-8 text",
+           WhatFileSeemsToBe(text_));
+  }
   for (const absl::string_view line : absl::StrSplit(text_, '\n')) {
-    for (const absl::string_view name : absl::StrSplit(
-             line.substr(0, line.find('#')), absl::ByAnyChar(" \t\r"), absl::SkipEmpty())) {
+    for (const absl::string_view name : absl::StrSplit(line.substr(0, line.find('#')),
+                                                       absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
       constexpr size_t kShownBytes = 40;
       if (!IsFamily(name)) {
         Refuse(Printable(path), ": it is not a kernel list of this release, which has no family ",

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <locale>
 #include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
 #include "apps/cli/console.h"
+#include "schema/formats/file_kind.h"
 #include "schema/formats/labels.h"
 #include "schema/os/file.h"
 
@@ -102,15 +104,30 @@ void RankClasses(const RealValues& scores, const std::vector<std::string>& label
   }
 }
 
+bool IsUtf8(const std::string& text) {
+  const auto& decoder =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* const start = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state{};
+  return decoder.length(state, start, start + text.size(), text.size()) == std::ssize(text);
+}
+
 }  // namespace
 
 LabelFile ReadLabelFile(const std::string& path) {
   const Bytes file = OrThrow(MapFile(path));
   if (file.view().find('\0') != absl::string_view::npos) {
-    Refuse(Printable(path), ": labels must be UTF-8 text, but this is UTF-16 or not text");
+    const std::string kind = WhatFileSeemsToBe(file.view());
+    Refuse(Printable(path), ": labels must be UTF-8 text, and this file is not",
+           kind.empty() ? ": it is UTF-16, or not text" : kind);
   }
+  OrThrow(WithContext(CheckNotFailedDownload(file.view()), Printable(path)));
   std::vector<std::string> labels = ParseLabels(file.view());
   if (labels.empty()) Refuse(Printable(path), ": the file holds no labels");
+  if (const auto other = std::ranges::find_if_not(labels, IsUtf8); other != labels.end()) {
+    Note(absl::StrCat(Printable(path), ": line ", other - labels.begin() + 1,
+                      " is not UTF-8, so some letters will look wrong; save the file as UTF-8"));
+  }
   return {path, std::move(labels)};
 }
 

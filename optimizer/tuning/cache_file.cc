@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -89,7 +90,10 @@ absl::StatusOr<TuningResults> ParseCacheFile(const std::string& path) {
   }
   const absl::string_view body =
       text.substr(0, text.size() - std::min(text.size(), LastLineFor("").size()));
-  if (text.substr(body.size()) != LastLineFor(body)) return damaged("its checksum is wrong");
+  if (text.substr(body.size()) != LastLineFor(body)) {
+    return damaged(absl::EndsWith(text, "\r\n") ? "its line ends were converted to CRLF"
+                                                : "its checksum is wrong, as after any edit");
+  }
   int number = 0;
   for (const absl::string_view line : absl::StrSplit(body, '\n', absl::SkipEmpty())) {
     if (++number > 1 && !ParseCacheLine(line, results)) return damaged("line ", number);

@@ -11,4 +11,7 @@ namespace strop {
 // blank lines stay, because a label's line number is its class.
 std::vector<std::string> ParseLabels(absl::string_view text);
 
+// Windows editors put one before UTF-8 text.
+absl::string_view WithoutByteOrderMark(absl::string_view text);
+
 }  // namespace strop

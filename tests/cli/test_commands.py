@@ -1,5 +1,6 @@
 """What each command prints and writes, and how it refuses."""
 
+import json
 import re
 
 import numpy as np
@@ -115,6 +116,26 @@ def test_an_absent_or_foreign_model(strop, tmp_path, command):
     assert not (tmp_path / "out.strop").exists()
 
 
+@pytest.mark.parametrize("name", ["MODEL.ONNX", "model", "mon modèle.tflite"])
+def test_the_name_of_a_model_does_not_matter(strop, tmp_path, name):
+    folder = tmp_path / "Mes modèles"
+    folder.mkdir()
+    model = mirror(tmp_path, [1]).rename(folder / name)
+    strop.succeeds("convert", model, "-o", folder / "prêt à servir")
+    for path in (model, folder / "prêt à servir"):
+        assert strop.run_model(path, [np.float32([7])]) == [7]
+
+
+@pytest.mark.parametrize("command", ["run", "inspect", "compare"])
+def test_a_model_on_a_pipe(strop, subtraction, command):
+    model, *inputs = subtraction
+    done = strop(command, "/dev/stdin", *inputs, "--json", input=model.read_bytes(), text=False)
+    assert done.returncode == 0, done.stderr
+    piped, plain = json.loads(done.stdout), strop.json(command, model, *inputs)
+    key = "values" if command == "compare" else "outputs"
+    assert piped[key] == plain[key] != []
+
+
 @pytest.mark.parametrize("case", [MOBILENET, "cases/mnist_onnx/model.onnx", "converted"])
 def test_a_truncated_model(strop, shared, tmp_path, case):
     if case == "converted":
@@ -179,7 +200,10 @@ def test_summary(strop, tmp_path):
         (b"none\na\nb\nc\n", ["c", "a", "b"], "'none', is taken for a background class"),
         (b"b\nc\n", ["c", "(background)", "b"], "class 0 is taken for the background"),
         (b"a\nb\nc\nd\ne\n", [], "is not used: it has 5 labels"),
-        (b"a\nb\n\xe9\x1b", ["\ufffd\x1b", "a", "b"], ""),
+        (b"a\nb\n\xe9\x1b", ["\ufffd\x1b", "a", "b"], "line 3 is not UTF-8"),
+        (b"a\nb\ncaf\xe9", ["caf\ufffd", "a", "b"], "line 3 is not UTF-8"),
+        ("a\rb\r水 🍵\r".encode(), ["水 🍵", "a", "b"], ""),
+        (b"<s>\n\n<b>\n", ["<b>", "<s>", ""], ""),
     ],
 )
 def test_label_files(strop, classify, labels, top, note):
@@ -190,7 +214,8 @@ def test_label_files(strop, classify, labels, top, note):
 
 
 @pytest.mark.parametrize(
-    ("labels", "cause"), [("a".encode("utf-16"), "UTF-16"), (b"\n", "no labels")]
+    ("labels", "cause"),
+    [("a".encode("utf-16-le"), "UTF-16"), (b"\n", "no labels"), (b"", "no labels")],
 )
 def test_bad_label_files(strop, classify, labels, cause):
     assert_refused(strop, classify(labels), "labels.txt", cause)

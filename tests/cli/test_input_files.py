@@ -109,6 +109,24 @@ def test_lossless_pictures_arrive_exactly(strop, tmp_path, file_format, mode):
     np.testing.assert_array_equal(y[0], picture.convert("RGB"))
 
 
+@pytest.mark.parametrize("mode", ["LA", "RGBA", "P"])
+def test_transparency_is_ignored(strop, tmp_path, mode):
+    picture = Image.fromarray(np.dstack([PIXELS, PIXELS[..., 0]])).convert(mode)
+    picture.save(tmp_path / "x.png")
+    [y] = strop.run_model(mirror(tmp_path, [6, 8, 3]), [tmp_path / "x.png"], *UNSCALED)
+    np.testing.assert_array_equal(y, np.asarray(picture.convert("RGBA"))[..., :3])
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_kinds_of_jpeg(strop, tmp_path, mode, progressive):
+    path = tmp_path / "Été à Nîmes.JPG"
+    Image.fromarray(PIXELS).convert(mode).save(path, progressive=progressive, subsampling=0)
+    [y] = strop.run_model(mirror(tmp_path, [6, 8, 3]), [path], *UNSCALED)
+    # JPEG decoders may round differently, in each channel and again when they convert colours.
+    np.testing.assert_allclose(y, Image.open(path).convert("RGB"), atol=2)
+
+
 def test_sixteen_bit_grey(strop, tmp_path):
     Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save(tmp_path / "x.png")
     [y] = strop.run_model(mirror(tmp_path, [1, 1, 6, 8]), [tmp_path / "x.png"], *UNSCALED)
@@ -159,6 +177,20 @@ def test_stereo_24_bit_sound_is_mixed(strop, tmp_path):
     assert "at 16000 Hz; 2 channels mixed to mono" in strop.succeeds("run", model, path)
 
 
+@pytest.mark.parametrize(
+    ("code", "samples"),
+    [(1, np.uint8([192, 0])), (3, np.float32([0.5, -1])), (1, np.int32([2**30, -(2**31)]))],
+)
+def test_sound_of_other_widths_and_unknown_length(strop, tmp_path, code, samples):
+    """A recorder that writes to a pipe cannot go back to fill in the lengths."""
+    width, unknown = samples.itemsize, b"\xff" * 4
+    form = struct.pack("<IHHIIHH", 16, code, 1, 8000, 8000 * width, width, 8 * width)
+    content = b"RIFF" + unknown + b"WAVEfmt " + form + b"data" + unknown + samples.tobytes()
+    (tmp_path / "x.WAV").write_bytes(content)
+    [y] = strop.run_model(mirror(tmp_path, ["n"]), [tmp_path / "x.WAV"])
+    np.testing.assert_array_equal(y, [0.5, -1])
+
+
 @pytest.mark.parametrize(("samples", "step"), [([7, -32768], "cut"), ([7, -32768, 9, 0], "padded")])
 def test_sound_takes_a_fixed_length(strop, tmp_path, samples, step):
     path = saved_sound(tmp_path, [7, -32768, 9])
@@ -198,9 +230,3 @@ def test_a_truncated_input_is_refused(strop, tmp_path, name, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     model = mirror(tmp_path, ["n"] if name == "x.wav" else [4, 4, 3])
     assert_refused(strop, ["run", model, path], path, "truncated")
-
-
-@pytest.mark.parametrize(("content", "cause"), [(b"", "empty"), (b"GIF89a\x1b\xff", "GIF89a")])
-def test_a_foreign_input_is_refused(strop, tmp_path, content, cause):
-    (tmp_path / "x.npy").write_bytes(content)
-    assert_refused(strop, ["run", mirror(tmp_path, [1]), tmp_path / "x.npy"], "x.npy", cause)

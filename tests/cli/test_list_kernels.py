@@ -6,7 +6,11 @@ from tests.support.network import Network
 
 
 def listed(path):
-    return [line.split()[0] for line in path.read_text().splitlines() if line and line[0] != "#"]
+    return [
+        line.split()[0]
+        for line in path.read_text("utf-8-sig").splitlines()
+        if line and line[0] != "#"
+    ]
 
 
 @pytest.fixture
@@ -28,6 +32,15 @@ def add(strop, tmp_path):
 def test_a_list_grows_by_what_each_model_adds(add):
     first = ["operators/convolution", "simd/products"]
     assert add("Conv", [1, 8, 9, 9], (8, 8, 1, 1)) == first
+    assert add("Conv", [1, 8, 7, 7], (4, 8, 1, 1)) == first
+    assert add("Det", [3, 3]) == [*first, "operators/determinant", "reference/determinant"]
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_list_from_another_editor_still_grows(add, tmp_path, line_end):
+    first = add("Conv", [1, 8, 9, 9], (8, 8, 1, 1))
+    path = tmp_path / "list"
+    path.write_text(path.read_text().rstrip(), "utf-8-sig", newline=line_end)
     assert add("Conv", [1, 8, 7, 7], (4, 8, 1, 1)) == first
     assert add("Det", [3, 3]) == [*first, "operators/determinant", "reference/determinant"]
 

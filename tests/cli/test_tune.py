@@ -70,6 +70,15 @@ def test_the_default_cache(strop, model, picture, tmp_path, variable, file):
     assert "tuning cache is damaged" in done.stderr
 
 
+def test_a_cache_with_converted_line_ends_is_named(strop, model, picture, tmp_path):
+    cache = tmp_path / "cache"
+    strop.succeeds("tune", model, picture, "--budget", 1e-9, "--tuning-cache", cache)
+    cache.write_text(cache.read_text(), newline="\r\n")
+    done = strop("run", model, picture, "--tuning-cache", cache)
+    assert done.returncode == 0
+    assert "line ends were converted" in done.stderr
+
+
 def test_a_spent_budget_tunes_nothing(strop, model, picture, tmp_path):
     result = strop.json("tune", model, picture, "--budget", 1e-9, "--tuning-cache", tmp_path / "c")
     assert (result["tuning"]["layers"], result["tuning"]["tuned_layers"]) == (2, 0)

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 
 #include "kernels/core/strided_copy.h"
+#include "schema/formats/file_kind.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {
@@ -62,6 +63,9 @@ absl::StatusOr<NpyHeader> ParseNpyHeader(absl::string_view text) {
   if (code.empty()) return damaged;
   if (code[0] == '[') return Invalid("the .npy file holds records, not plain numbers");
   code = code.substr(1, code.find(code[0], 1) - 1);
+  if (code == "|O") {
+    return Invalid("the .npy file holds pickled Python objects; save one array of numbers");
+  }
   header.big_endian = absl::StartsWith(code, ">");
   const std::optional<DataType> type =
       TypeOfNpyCode(code.substr(std::min(code.find_first_not_of("<>|="), code.size())));
@@ -103,6 +107,7 @@ bool IsNpy(absl::string_view content) { return absl::StartsWith(content, kNpyMag
 
 absl::StatusOr<NpyArray> ReadNpy(const Bytes& file) {
   const absl::string_view content = file.view();
+  if (!IsNpy(content)) return Invalid("it is not a .npy file", WhatFileSeemsToBe(content));
   absl::Status cut_header = Invalid("the .npy file is truncated within its header");
   if (content.size() < kNpyPrefixBytes) return cut_header;
   const int version = static_cast<uint8_t>(content[kNpyMagic.size()]);

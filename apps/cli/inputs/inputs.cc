@@ -10,6 +10,7 @@
 #include "apps/cli/files/picture.h"
 #include "apps/cli/files/sound.h"
 #include "apps/cli/open_model.h"
+#include "schema/formats/file_kind.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {
@@ -59,12 +60,12 @@ Feed FeedFromFile(const std::string& path, const Port& port, const InputArgument
       feed = PictureFeed(file, port, arguments);
     } else if (IsSound(file.view())) {
       feed = SoundFeed(file, path, port, arguments);
-    } else if (file.size() == 0) {
-      Refuse("the file is empty");
     } else {
       constexpr size_t kShownBytes = 24;
-      Refuse("this is not a .npy, PNG, JPEG, BMP or WAV file; it begins ", "'",
-             absl::CHexEscape(file.view().substr(0, kShownBytes)), "'");
+      const std::string kind = WhatFileSeemsToBe(file.view());
+      const std::string start = absl::CHexEscape(file.view().substr(0, kShownBytes));
+      Refuse("it is not a .npy, PNG, JPEG, BMP or WAV file",
+             kind.empty() ? absl::StrCat(": it begins '", start, "'") : kind);
     }
   });
   feed.path = path;

@@ -10,6 +10,7 @@
 #include "apps/cli/files/sound.h"
 #include "apps/cli/inputs/inputs.h"
 #include "apps/cli/open_model.h"
+#include "schema/formats/file_kind.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {
@@ -19,7 +20,8 @@ namespace fs = std::filesystem;
 
 std::vector<fs::path> ListInputFiles(const std::string& folder) {
   std::vector<fs::path> files;
-  int64_t skipped = 0;
+  // With what each seems to be.
+  std::map<fs::path, std::string> skipped;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -30,15 +32,22 @@ std::vector<fs::path> ListInputFiles(const std::string& folder) {
       if (IsNpy(file.view()) || IsPicture(file.view()) || IsSound(file.view())) {
         files.push_back(entry->path());
       } else {
-        ++skipped;
+        skipped[entry->path()] = WhatFileSeemsToBe(file.view());
       }
     }
   }
   if (error) Refuse(Printable(folder), ": cannot read the folder: ", error.message());
-  if (files.empty()) Refuse(Printable(folder), ": it holds no .npy, PNG, JPEG, BMP or WAV file");
-  if (skipped > 0) {
-    Note(absl::StrCat(Printable(folder), ": skipped ", Counted(skipped, "file"),
-                      " other than arrays, pictures and sound"));
+  std::string others;
+  if (!skipped.empty()) {
+    const auto& [path, kind] = *skipped.begin();
+    others = absl::StrCat("skipped ", Counted(std::ssize(skipped), "file"),
+                          " other than arrays, pictures and sound, such as ",
+                          Quoted(path.lexically_relative(folder).string()), kind);
+    Note(absl::StrCat(Printable(folder), ": ", others));
+  }
+  if (files.empty()) {
+    Refuse(Printable(folder), ": it holds no .npy, PNG, JPEG, BMP or WAV file",
+           others.empty() ? "" : "; ", others);
   }
   std::ranges::sort(files);
   return files;

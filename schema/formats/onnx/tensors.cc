@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 
+#include "schema/formats/file_kind.h"
 #include "schema/os/file.h"
 #include "schema/os/side_file.h"
 
@@ -196,6 +197,7 @@ absl::StatusOr<Bytes> TensorReader::SideFile(absl::string_view location) {
   if (const auto mapped = side_files_.find(path); mapped != side_files_.end())
     return mapped->second;
   STROP_ASSIGN_OR_RETURN(Bytes file, MapFile(path));
+  STROP_RETURN_IF_ERROR(WithContext(CheckNotFailedDownload(file.view()), Quoted(location)));
   return side_files_[path] = std::move(file);
 }
 
