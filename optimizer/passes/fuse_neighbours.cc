@@ -1,6 +1,4 @@
 // Light nodes next to a heavy one, whose work its kernel can do in passing.
-#include <algorithm>
-
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/op_def.h"
@@ -46,41 +44,6 @@ void FuseResidual(Node& node, Patch& patch) {
       product->attrs));
 }
 
-// window(Pad(x, zeros)) = window(x, more padding)
-void FusePadding(Node& node, Patch& patch) {
-  const Node* pad = ProducedBy(node.input(0), "Pad");
-  if (pad == nullptr || node.op->FindAttribute("auto_pad") == nullptr) return;
-  std::optional<Attributes> attrs;
-  if (node.op->absorbing_zeros != nullptr) attrs = node.op->absorbing_zeros(node);
-  if (!attrs) return patch.Decline("its own padding does not count as zeros");
-  if (pad->attrs.String("mode") != "constant" || (pad->input(2) && ScalarOf(pad->input(2)) != 0)) {
-    return patch.Decline("the Pad before it does not add zeros");
-  }
-  const std::optional<Dims> amounts = PadAmounts(*pad);
-  if (!amounts) return patch.Decline("the amounts of the Pad before it are not constants");
-  const int64_t rank = pad->input(0)->rank();
-  const Dims& all = *amounts;
-  if (std::ranges::min(all) < 0 || all[0] + all[1] + all[rank] + all[rank + 1] != 0) {
-    return patch.Decline("the Pad before it crops, or pads the batch or the channels");
-  }
-  const std::string& auto_pad = node.attrs.String("auto_pad");
-  if (auto_pad.starts_with("SAME"))
-    return patch.Decline("its own padding depends on the input's size");
-
-  Dims pads = auto_pad == "NOTSET" ? node.attrs.Ints("pads") : Dims();
-  const int64_t spatial = rank - 2;
-  pads.resize(2 * spatial, 0);
-  for (int64_t i = 0; i < spatial; ++i) {
-    pads[i] += all[2 + i];
-    pads[spatial + i] += all[rank + 2 + i];
-  }
-  attrs->Set("auto_pad", "NOTSET");
-  attrs->Set("pads", pads);
-  std::vector<Value*> inputs = node.inputs;
-  inputs[0] = pad->input(0);
-  patch.Replace(patch.Rebuild(node, std::move(inputs), *std::move(attrs)));
-}
-
 }  // namespace
 
 Pass FuseActivationPass() { return {"fuse-activation", "activations fused", {FuseActivation}}; }
@@ -88,7 +51,5 @@ Pass FuseActivationPass() { return {"fuse-activation", "activations fused", {Fus
 Pass FuseResidualPass() {
   return {"fuse-residual", "residual sums fused", {FuseResidual<0>, FuseResidual<1>}};
 }
-
-Pass FusePaddingPass() { return {"fuse-padding", "zero paddings fused", {FusePadding}}; }
 
 }  // namespace strop

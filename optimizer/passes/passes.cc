@@ -2,6 +2,36 @@
 
 namespace strop {
 
+// Each is defined beside its rules, and used only here.
+Pass FoldConstantsPass();
+Pass RemoveDeadNodesPass();
+Pass MergeDuplicatesPass();
+Pass RemoveNoOpsPass();
+Pass SimplifyShapesPass();
+Pass InlineBranchesPass();
+Pass MergeReshapesPass();
+Pass MergeMovementPass();
+Pass RecognizeLayerNormPass();
+Pass RecognizeBatchNormPass();
+Pass RecognizeGroupNormPass();
+Pass RecognizeActivationPass();
+Pass RecognizeSoftmaxPass();
+Pass FuseAttentionPass();
+Pass InterleaveHeadsPass();
+Pass UnflattenProductsPass();
+Pass SinkReshapesPass();
+Pass LookUpRowsPass();
+Pass SinkTransposesPass();
+Pass KeepQuantizedPass();
+Pass FuseQuantizedPass();
+Pass FoldSmallDequantizedPass();
+Pass FoldBatchNormPass();
+Pass FoldScaleAndBiasPass();
+Pass FusePaddingPass();
+Pass FuseResidualPass();
+Pass FuseActivationPass();
+Pass FuseElementwisePass();
+
 namespace {
 
 // Any rewrite can leave work for these.

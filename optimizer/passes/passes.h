@@ -26,33 +26,4 @@ const std::vector<Phase>& AllPhases();
 // A rule of two passes: sinking a transpose pays only if it merges within the same sweep.
 void MergeTransposePair(Node& node, Patch& patch);
 
-Pass FoldConstantsPass();
-Pass RemoveDeadNodesPass();
-Pass MergeDuplicatesPass();
-Pass RemoveNoOpsPass();
-Pass SimplifyShapesPass();
-Pass InlineBranchesPass();
-Pass MergeReshapesPass();
-Pass MergeMovementPass();
-Pass RecognizeLayerNormPass();
-Pass RecognizeBatchNormPass();
-Pass RecognizeGroupNormPass();
-Pass RecognizeActivationPass();
-Pass RecognizeSoftmaxPass();
-Pass FuseAttentionPass();
-Pass InterleaveHeadsPass();
-Pass UnflattenProductsPass();
-Pass SinkReshapesPass();
-Pass LookUpRowsPass();
-Pass SinkTransposesPass();
-Pass KeepQuantizedPass();
-Pass FuseQuantizedPass();
-Pass FoldSmallDequantizedPass();
-Pass FoldBatchNormPass();
-Pass FoldScaleAndBiasPass();
-Pass FusePaddingPass();
-Pass FuseResidualPass();
-Pass FuseActivationPass();
-Pass FuseElementwisePass();
-
 }  // namespace strop

@@ -1,6 +1,5 @@
 #include "schema/ops/families.h"
 
-#include <algorithm>
 #include <array>
 
 #include "schema/ops/math/groups.h"
@@ -47,12 +46,7 @@ void DefineAllOps(OpList& ops) {
   for (const Family<OpList>& family : OpFamilies()) {
     if (family.add != nullptr) family.add(ops);
   }
-  constexpr std::array<absl::string_view, 10> kPickers = {
-      "Concat",   "DepthToSpace", "Expand",       "Gather", "GatherElements",
-      "GatherND", "Slice",        "SpaceToDepth", "Split",  "Tile"};
-  for (OpDef& op : ops) {
-    op.picks_elements |= op.reshapes || std::ranges::count(kPickers, op.name) > 0;
-  }
+  for (OpDef& op : ops) op.picks_elements |= op.reshapes;
 }
 
 }  // namespace strop

@@ -4,7 +4,6 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "optimizer/passes/quantized/match.h"
-#include "optimizer/passes/quantized/rules.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
@@ -63,8 +62,6 @@ std::optional<Dims> AfterReshaping(const Dims& numbers, DimSpan from, DimSpan to
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 void MoveStoredNumbers(Node& node, Patch& patch) {
   if (!PicksInEveryOutput(node)) return;
@@ -196,6 +193,8 @@ void QuantizeBeforeMoving(Node& node, Patch& patch) {
   }
   patch.Replace(patch.Rebuild(*mover, std::move(inputs), mover->attrs));
 }
+
+}  // namespace
 
 Pass KeepQuantizedPass() {
   return {"keep-quantized",

@@ -1,6 +1,7 @@
 // Integer nodes next to a heavy one, whose work its kernel can do in passing.
 #include <algorithm>
 
+#include "optimizer/passes/fuse_padding.h"
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
@@ -56,25 +57,7 @@ void FuseIntegerPadding(Node& node, Patch& patch) {
   }
   std::optional<Attributes> attrs =
       FindOp(convolves ? "Conv" : "AveragePool")->absorbing_zeros(node);
-  const std::optional<Dims> amounts = PadAmounts(*pad);
-  const std::string& auto_pad = node.attrs.String("auto_pad");
-  if (!attrs || !amounts || auto_pad.starts_with("SAME")) return;
-  const int64_t rank = pad->input(0)->rank();
-  const Dims& all = *amounts;
-  if (std::ranges::min(all) < 0 || all[0] + all[1] + all[rank] + all[rank + 1] != 0) return;
-
-  Dims pads = auto_pad == "NOTSET" ? node.attrs.Ints("pads") : Dims();
-  const int64_t spatial = rank - 2;
-  pads.resize(2 * spatial, 0);
-  for (int64_t i = 0; i < spatial; ++i) {
-    pads[i] += all[2 + i];
-    pads[spatial + i] += all[rank + 2 + i];
-  }
-  attrs->Set("auto_pad", "NOTSET");
-  attrs->Set("pads", pads);
-  std::vector<Value*> inputs = node.inputs;
-  inputs[0] = pad->input(0);
-  patch.Replace(patch.Rebuild(node, std::move(inputs), *std::move(attrs)));
+  if (attrs) AbsorbPad(node, *std::move(attrs), patch);
 }
 
 }  // namespace strop

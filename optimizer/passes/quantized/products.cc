@@ -286,8 +286,6 @@ class IntegerProductWriter {
   int64_t channels_ = 1;
 };
 
-}  // namespace
-
 // Quantize(clamp(product(Dequantize(x), Dequantize(w)) + bias + Dequantize(residual)))
 void FuseIntegerProduct(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
@@ -305,6 +303,8 @@ void FuseIntegerAccumulators(Node& node, Patch& patch) {
   if (!IsProduct(&node) || !Dequantized::Of(node.input(0)) || WillBeRequantized(node)) return;
   if (auto writer = IntegerProductWriter::For({&node}, patch)) writer->WriteDequantized();
 }
+
+}  // namespace
 
 Pass FuseQuantizedPass() {
   return {"fuse-quantized",

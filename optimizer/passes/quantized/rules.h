@@ -5,19 +5,6 @@
 
 namespace strop {
 
-// movement.cc
-void MoveStoredNumbers(Node& node, Patch& patch);
-void PadStoredNumbers(Node& node, Patch& patch);
-void ResizeStoredNumbers(Node& node, Patch& patch);
-void TransposeStoredWeights(Node& node, Patch& patch);
-void ReshapeStoredWeights(Node& node, Patch& patch);
-void GatherStoredWeights(Node& node, Patch& patch);
-void QuantizeBeforeMoving(Node& node, Patch& patch);
-
-// products.cc
-void FuseIntegerProduct(Node& node, Patch& patch);
-void FuseIntegerAccumulators(Node& node, Patch& patch);
-
 // neighbours.cc
 void FuseIntegerResidual(Node& node, Patch& patch);
 void FuseIntegerPadding(Node& node, Patch& patch);

@@ -119,9 +119,10 @@ absl::Status InferTopK(Inference& node) {
 }  // namespace
 
 void DefineIndexingOps(OpList& ops) {
-  ops.push_back({"Gather", "T I -> T", {Defaulted("axis", 0)}, InferGather});
-  ops.push_back({"GatherElements", "T I -> T", {Defaulted("axis", 0)}, InferGatherElements});
-  ops.push_back({"GatherND", "T I -> T", {Defaulted("batch_dims", 0)}, InferGatherND});
+  const auto add_gather = [&](OpDef op) { ops.emplace_back(std::move(op)).picks_elements = true; };
+  add_gather({"Gather", "T I -> T", {Defaulted("axis", 0)}, InferGather});
+  add_gather({"GatherElements", "T I -> T", {Defaulted("axis", 0)}, InferGatherElements});
+  add_gather({"GatherND", "T I -> T", {Defaulted("batch_dims", 0)}, InferGatherND});
 
   // Updates are applied in order, so without a reduction the last one for a place stays.
   const AttributeDef reduction = OneOf("reduction", {"none", "add", "mul", "max", "min"});

@@ -76,7 +76,11 @@ absl::Status InferSpaceToDepth(Inference& node) {
 }  // namespace
 
 void DefineRearrangingOps(OpList& ops) {
-  const auto add = [&](OpDef op) { ops.emplace_back(std::move(op)).infallible = true; };
+  const auto add = [&](OpDef op) {
+    op.infallible = true;
+    op.picks_elements = true;
+    ops.push_back(std::move(op));
+  };
   const AttributeDef block_size = Required("blocksize", AttributeKind::kInt);
   add({"Expand", "T I -> T", {}, InferExpand});
   add({"Tile", "T I -> T", {}, InferTile});

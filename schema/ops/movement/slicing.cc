@@ -227,12 +227,14 @@ void DefineSlicingOps(OpList& ops) {
                  .signature = "T I I I? I? -> T",
                  .infer = InferSlice,
                  .infallible = true,
+                 .picks_elements = true,
                  .axes = {.input = 3, .count_input = 1}});
   ops.push_back({.name = "Concat",
                  .signature = "T* -> T",
                  .attributes = {Required("axis", AttributeKind::kInt)},
                  .infer = InferConcat,
                  .infallible = true,
+                 .picks_elements = true,
                  .data_inputs = kEveryInput,
                  .axes = {.attribute = "axis"}});
   ops.push_back({.name = "Split",
@@ -240,6 +242,7 @@ void DefineSlicingOps(OpList& ops) {
                  .attributes = {Defaulted("axis", 0), Optional("num_outputs", AttributeKind::kInt)},
                  .infer = InferSplit,
                  .infallible = true,
+                 .picks_elements = true,
                  .axes = {.attribute = "axis"}});
   // Negative pads crop first, and only what is left is repeated. "symmetric" is TFLite's: like
   // "reflect", but the edge is mirrored too.
