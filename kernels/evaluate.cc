@@ -57,24 +57,14 @@ absl::Status RunOnce(const KernelDef& def, const Problem& problem, absl::Span<co
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const KernelDef& def, const Problem& problem,
                                              absl::Span<const Tensor> inputs) {
-  std::vector<Tensor> sources(inputs.begin(), inputs.end());
-  for (size_t i = 0; i < sources.size(); ++i) {
-    const Operand& operand = problem.input(i);
-    if (operand.layout.is_plain()) continue;
-    sources[i] = Physical(operand);
-    ConvertLayout(operand.type, operand.dims, inputs[i].data(), {}, sources[i].mutable_data(),
-                  operand.layout);
-  }
+  std::vector<Tensor> sources;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    sources.push_back(LaidOut(inputs[i], problem.input(i).layout));
   std::vector<Tensor> results;
   for (const Operand& output : problem.outputs) results.push_back(Physical(output));
   STROP_RETURN_IF_ERROR(RunOnce(def, problem, sources, absl::MakeSpan(results)));
   for (size_t i = 0; i < results.size(); ++i) {
-    const Operand& operand = problem.output(i);
-    if (operand.layout.is_plain()) continue;
-    Tensor plain = Tensor::Allocate(operand.type, operand.dims);
-    ConvertLayout(operand.type, operand.dims, results[i].data(), operand.layout,
-                  plain.mutable_data(), {});
-    results[i] = std::move(plain);
+    results[i] = MadePlain(results[i], problem.output(i).dims, problem.output(i).layout);
   }
   return results;
 }

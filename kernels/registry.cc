@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/families.h"
+#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -41,6 +42,19 @@ const KernelDef* ReferenceKernel(absl::string_view op) {
   const absl::Span<const KernelDef> kernels = KernelsFor(op);
   const auto* found = std::ranges::find(kernels, Backend::kReference, &KernelDef::backend);
   return found == kernels.end() ? nullptr : found;
+}
+
+absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend) {
+  EstimatedKernel best;
+  for (const KernelDef& kernel : KernelsFor(problem.op->name)) {
+    if (kernel.backend != backend) continue;
+    const absl::StatusOr<double> seconds = kernel.Estimate(problem);
+    if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds))
+      best = {&kernel, *seconds};
+  }
+  if (best.def == nullptr)
+    return Unsupported("no ", NameOf(backend), " kernel can do the work for it");
+  return best;
 }
 
 bool HasBackend(Backend backend) {

@@ -11,6 +11,13 @@ absl::Span<const KernelDef> KernelsFor(absl::string_view op);
 // Null if the operator has none.
 const KernelDef* ReferenceKernel(absl::string_view op);
 
+struct EstimatedKernel {
+  const KernelDef* def = nullptr;
+  double seconds = 0;
+};
+// For a kernel that hands its work to another. Unsupported if none of the back end's takes it.
+absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend);
+
 // For tests, which plant faulty kernels. It must come before the first look-up.
 void AddExtraKernel(const KernelDef& kernel);
 

@@ -73,6 +73,20 @@ void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout
   LayoutCopies(type, dims, from, to).Run({source}, {target});
 }
 
+Tensor LaidOut(const Tensor& plain, const Layout& layout) {
+  if (layout.is_plain()) return plain;
+  Tensor result = Tensor::Allocate(plain.type(), layout.PhysicalDims(plain.dims()));
+  ConvertLayout(plain.type(), plain.dims(), plain.data(), {}, result.mutable_data(), layout);
+  return result;
+}
+
+Tensor MadePlain(const Tensor& laid_out, DimSpan dims, const Layout& layout) {
+  if (layout.is_plain()) return laid_out;
+  Tensor result = Tensor::Allocate(laid_out.type(), dims);
+  ConvertLayout(result.type(), dims, laid_out.data(), layout, result.mutable_data(), {});
+  return result;
+}
+
 void ZeroSpareChannels(DataType type, DimSpan dims, const Layout& layout, void* data) {
   if (layout.block() == 0 || dims[1] % layout.block() == 0) return;
   const SpareChannels spare(dims, layout);

@@ -2,6 +2,7 @@
 
 #include "kernels/core/copy_list.h"
 #include "schema/tensor/layout.h"
+#include "schema/tensor/tensor.h"
 
 namespace strop {
 
@@ -11,6 +12,10 @@ CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Lay
 // Runs those copies once.
 void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
                    void* target, const Layout& to);
+
+// The same between tensors. One in a layout has its physical sizes, and a plain one is not copied.
+Tensor LaidOut(const Tensor& plain, const Layout& layout);
+Tensor MadePlain(const Tensor& laid_out, DimSpan dims, const Layout& layout);
 
 // Zeroes the channels that fill up the last block of a blocked layout.
 void ZeroSpareChannels(DataType type, DimSpan dims, const Layout& layout, void* data);

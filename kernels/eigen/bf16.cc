@@ -24,26 +24,10 @@ Problem InFloat32(Problem problem) {
   return problem;
 }
 
-struct Float32Kernel {
-  const KernelDef* def = nullptr;
-  double seconds = 0;
-};
-
-absl::StatusOr<Float32Kernel> BestFloat32Kernel(const Problem& wide) {
-  absl::StatusOr<Float32Kernel> best = Unsupported("no float32 kernel takes it");
-  for (const KernelDef& def : KernelsFor(wide.op->name)) {
-    if (def.backend != Backend::kEigen) continue;
-    const absl::StatusOr<double> seconds = def.Estimate(wide);
-    if (seconds.ok() && (!best.ok() || *seconds < best->seconds)) {
-      best = Float32Kernel{&def, *seconds};
-    }
-  }
-  return best;
-}
-
 absl::StatusOr<double> EstimateWidened(const Problem& problem) {
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
-  STROP_ASSIGN_OR_RETURN(const Float32Kernel kernel, BestFloat32Kernel(InFloat32(problem)));
+  STROP_ASSIGN_OR_RETURN(const EstimatedKernel kernel,
+                         QuickestKernel(InFloat32(problem), Backend::kEigen));
   // Each element is also moved once as bf16 and once as float32.
   return kernel.seconds + MemorySeconds(3 * problem.BytesMoved());
 }
@@ -79,7 +63,7 @@ struct WidenedCall {
 
 absl::StatusOr<Kernel> PrepareWidened(const Problem& problem, WeightCache& weights) {
   WidenedCall widened{InFloat32(problem)};
-  STROP_ASSIGN_OR_RETURN(const Float32Kernel best, BestFloat32Kernel(widened.wide));
+  STROP_ASSIGN_OR_RETURN(const EstimatedKernel best, QuickestKernel(widened.wide, Backend::kEigen));
   STROP_ASSIGN_OR_RETURN(widened.inner, best.def->Prepare(widened.wide, weights));
   Kernel kernel{.scratch_bytes = AlignUp(widened.inner.scratch_bytes),
                 .packed_inputs = widened.inner.packed_inputs,

@@ -6,7 +6,7 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/simd/epilogue.h"
+#include "kernels/simd/dense_block.h"
 #include "kernels/simd/panels.h"
 #include "kernels/simd/simd.h"
 
@@ -28,18 +28,8 @@ WeightPacking MatrixPacking(int64_t rows, int64_t columns, int64_t row_step, int
 void MultiplyPacked(const float* a, int64_t a_step, int64_t rows, const WeightPacking& packing,
                     const std::byte* packed, int64_t depth, int64_t columns, float* y,
                     int64_t y_step) {
-  alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
-  static constexpr int64_t kOneSegment = 0;
   const Panels& panels = packing.panels;
-  ProductBlock product{.input = reinterpret_cast<const char*>(a),
-                       .input_steps = {4 * a_step},
-                       .output_steps = {4 * y_step},
-                       .rows = rows,
-                       .line_length = rows,
-                       .segments = &kOneSegment,
-                       .segment_count = 1,
-                       .segment_words = depth,
-                       .epilogue = {.bias = kNoBias.data(), .floats = FloatEpilogueOf({})}};
+  ProductBlock product = DenseBlock(a, a_step, rows, depth, y_step);
   for (int64_t panel = 0; panels.First(panel) < columns; ++panel) {
     product.weights = reinterpret_cast<const char*>(packed) + packing.PanelOffset(0, panel);
     product.columns = panels.Columns(panel);

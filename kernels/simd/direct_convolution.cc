@@ -6,6 +6,7 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
+#include "kernels/simd/dense_block.h"
 #include "kernels/simd/epilogue.h"
 
 namespace strop::simd {
@@ -285,7 +286,6 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
 // One panel, a chunk at a time. Leaves the weights at the next panel's.
 inline void DirectConvolution::Multiply(ProductBlock& product, int64_t word_bytes,
                                         const char* weights_end) const {
-  alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
   const auto run = [&](int64_t words) {
     const int64_t bytes = words * word_bytes;
     product.next_weights = product.weights + bytes;

@@ -3,11 +3,11 @@
 #include <array>
 #include <utility>
 
+#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/simd/fiber_blocks.h"
 #include "kernels/simd/simd.h"
 #include "kernels/simd/units.h"
-#include "schema/ops/math/reductions.h"
 #include "schema/ops/op_def.h"
 
 namespace strop::simd {
@@ -43,9 +43,7 @@ constexpr std::array<Reduction, 10> kReductions = {{
 // Each stage reduces the last one's results: one run of neighbouring axes, or pieces of it.
 std::vector<FiberBlocks> ReductionStages(const Problem& problem) {
   Dims dims = problem.input().dims;
-  const std::vector<int64_t> given =
-      problem.has_input(1) ? problem.input(1).constant.Load().ToInts() : std::vector<int64_t>();
-  const Dims axes = ReducedAxes(given, std::ssize(dims), problem.attrs);
+  const Dims axes = ConstantReducedAxes(problem).value();
   const auto joins = [&](int64_t a) { return dims[a] == 1 || std::ranges::count(axes, a) > 0; };
   std::vector<FiberBlocks> stages;
   for (int64_t first = 0, end = 0; first < std::ssize(dims); first = ++end) {
@@ -74,9 +72,7 @@ void EndReduction(Reduction::Ending ending, float terms, float* y, int64_t count
 }
 
 absl::StatusOr<double> EstimateFold(const Problem& problem) {
-  if (problem.has_input(1) && !problem.input(1).constant) {
-    return Unsupported("the axes are not a constant");
-  }
+  STROP_RETURN_IF_ERROR(ConstantReducedAxes(problem).status());
   return UsualSeconds(problem, Backend::kSimd);
 }
 

@@ -3,13 +3,13 @@
 
 #include "absl/strings/match.h"
 
+#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/simd/epilogue.h"
 #include "kernels/simd/simd.h"
 #include "kernels/simd/units.h"
 #include "kernels/simd/window_lines.h"
-#include "schema/ops/math/reductions.h"
 
 namespace strop::simd {
 namespace {
@@ -42,12 +42,8 @@ struct PoolPlan {
 };
 
 absl::StatusOr<WindowLines> LinesOfReduction(const Problem& problem) {
-  if (problem.has_input(1) && !problem.input(1).constant)
-    return Unsupported("the axes are not a constant");
   const Dims& dims = problem.input().dims;
-  const std::vector<int64_t> given =
-      problem.has_input(1) ? problem.input(1).constant.Load().ToInts() : std::vector<int64_t>();
-  const Dims axes = ReducedAxes(given, std::ssize(dims), problem.attrs);
+  STROP_ASSIGN_OR_RETURN(const Dims axes, ConstantReducedAxes(problem));
   if (axes.empty() || axes.back() - axes.front() + 1 != std::ssize(axes)) {
     return Unsupported("the axes are not neighbours");
   }

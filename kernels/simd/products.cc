@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 
+#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
@@ -33,15 +34,6 @@ bool IsVariable(const Problem& problem, size_t input) {
 
 bool HasFixedWeights(const Problem& problem) {
   return !IsVariable(problem, kWeightsInput) && !IsVariable(problem, kWeightZeroPointInput);
-}
-
-// Whether the weights still fit in a signed byte without their zero points.
-bool HasCentredWeights(const Problem& problem) {
-  const int64_t middle = problem.input(kWeightsInput).type == DataType::kI8 ? 0 : 128;
-  if (!problem.has_input(kWeightZeroPointInput)) return middle == 0;
-  const Constant& zero_points = problem.input(kWeightZeroPointInput).constant;
-  return zero_points &&
-         std::ranges::count(zero_points.Load().ToInts(), middle) == zero_points.count();
 }
 
 absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {

@@ -1,10 +1,10 @@
 // RNN, GRU and LSTM, with packed weights on the product loop.
-#include "kernels/eigen/recurrent.h"
-
 #include <array>
 
 #include "kernels/core/cost.h"
 #include "kernels/core/weight_cache.h"
+#include "kernels/eigen/recurrent_steps.h"
+#include "kernels/simd/dense_block.h"
 #include "kernels/simd/epilogue.h"
 #include "kernels/simd/panels.h"
 #include "kernels/simd/simd.h"
@@ -21,25 +21,15 @@ class PackedGates {
                            [&](const Tensor& source, std::byte* packed) {
                              packing_.PackFloats(source.data<float>(), packed);
                            })),
-        clamp_(FloatEpilogueOf({})),
         group_bytes_(packing_.PanelOffset(1, 0)) {}
 
   void AddProduct(const RecurrentLoops::Product& product) const {
-    alignas(kAlignment) static constexpr std::array<float, 64> kZeros{};
-    static constexpr int64_t kWholeRow = 0;
     const Panels& panels = packing_.panels;
     const int64_t depth = packing_.segment_length;
     const char* weights =
         reinterpret_cast<const char*>(packed_.data()) + product.direction * group_bytes_;
-    ProductBlock block{.input = reinterpret_cast<const char*>(product.x),
-                       .input_steps = {4 * product.x_stride},
-                       .output_steps = {4 * product.sums_stride},
-                       .rows = product.rows,
-                       .line_length = product.rows,
-                       .segments = &kWholeRow,
-                       .segment_count = 1,
-                       .segment_words = depth,
-                       .epilogue = {.bias = kZeros.data(), .floats = clamp_}};
+    ProductBlock block =
+        DenseBlock(product.x, product.x_stride, product.rows, depth, product.sums_stride);
     const auto multiply = WidestUnit().float_product.run;
     for (int64_t panel = 0; panel < panels.count; ++panel) {
       block.weights = weights + 4 * depth * panels.First(panel);
@@ -63,7 +53,6 @@ class PackedGates {
 
   WeightPacking packing_;
   Bytes packed_;
-  FloatEpilogue clamp_;
   int64_t group_bytes_;
 };
 

@@ -18,8 +18,6 @@
 namespace strop::simd {
 namespace {
 
-constexpr absl::string_view kWideVariant = "wide";
-
 bool HasWideInput(const Problem& problem) { return SizeOf(problem.input().type) == 2; }
 
 int64_t OutputChannels(const Problem& problem) {
@@ -43,16 +41,6 @@ Problem SumsOfBytes(const Problem& problem) {
     bytes.inputs[kBiasInput] = {};
   }
   return bytes;
-}
-
-absl::StatusOr<std::pair<double, const KernelDef*>> QuickestOnBytes(const Problem& bytes) {
-  absl::StatusOr<std::pair<double, const KernelDef*>> best = Unsupported("no kernel takes it");
-  for (const KernelDef& kernel : KernelsFor(bytes.op->name)) {
-    if (kernel.backend != Backend::kSimd || kernel.variant == kWideVariant) continue;
-    const absl::StatusOr<double> seconds = kernel.Estimate(bytes);
-    if (seconds.ok() && (!best.ok() || *seconds < best->first)) best = std::pair(*seconds, &kernel);
-  }
-  return best;
 }
 
 // Signed numbers are moved up by 32768, which changes no difference.
@@ -186,20 +174,21 @@ absl::StatusOr<double> EstimateWideProduct(const Problem& problem) {
   if (problem.has_input(kBiasInput) && problem.input(kBiasInput).count() != channels) {
     return Unsupported("the bias is not one number per channel");
   }
-  STROP_ASSIGN_OR_RETURN(const auto best, QuickestOnBytes(SumsOfBytes(problem)));
-  return (HasWideInput(problem) ? 2 : 1) * best.first +
+  STROP_ASSIGN_OR_RETURN(const EstimatedKernel best,
+                         QuickestKernel(SumsOfBytes(problem), Backend::kSimd));
+  return (HasWideInput(problem) ? 2 : 1) * best.seconds +
          MemorySeconds(16 * static_cast<double>(problem.output().count()));
 }
 
 absl::StatusOr<Kernel> PrepareWideProduct(const Problem& problem, WeightCache& cache) {
   Problem bytes = SumsOfBytes(problem);
-  STROP_ASSIGN_OR_RETURN(const auto best, QuickestOnBytes(bytes));
-  STROP_ASSIGN_OR_RETURN(const Kernel inner, best.second->Prepare(bytes, cache));
+  STROP_ASSIGN_OR_RETURN(const EstimatedKernel best, QuickestKernel(bytes, Backend::kSimd));
+  STROP_ASSIGN_OR_RETURN(const Kernel inner, best.def->Prepare(bytes, cache));
   const auto kernel = std::make_shared<const WideProductKernel>(problem, std::move(bytes), inner);
   return Kernel{.run = [kernel](const KernelCall& call) { return kernel->Run(call); },
                 .scratch_bytes = kernel->scratch_bytes(),
                 .packed_inputs = inner.packed_inputs & (1U << kWeightsInput),
-                .detail = best.second->Name()};
+                .detail = best.def->Name()};
 }
 
 }  // namespace
@@ -209,7 +198,7 @@ void AddWideProductKernels(KernelList& kernels) {
        {"QuantizedConv", "QuantizedConvTranspose", "QuantizedMatMul"}) {
     const bool has_window = op != "QuantizedMatMul";
     kernels.push_back({.op = op,
-                       .variant = kWideVariant,
+                       .variant = "wide",
                        .types = kQuantizedTypes,
                        .layouts = {.plain = !has_window, .channels_last = has_window},
                        .estimate = EstimateWideProduct,

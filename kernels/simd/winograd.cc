@@ -8,6 +8,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
+#include "kernels/simd/dense_block.h"
 #include "kernels/simd/epilogue.h"
 #include "kernels/simd/panels.h"
 #include "kernels/simd/simd.h"
@@ -158,25 +159,14 @@ class WinogradConvolution {
   }
 
   void MultiplyPoints(const float* inputs, int64_t tiles, int64_t panel, float* outputs) const {
-    alignas(kAlignment) static constexpr std::array<float, 64> kNoBias{};
-    static constexpr int64_t kOneSegment = 0;
     const int64_t width = panels_.PaddedColumns(panel);
     const int64_t point_bytes = 4 * channels_ * width;
     const auto* packed = reinterpret_cast<const char*>(weights_.data());
-    ProductBlock product{.input = reinterpret_cast<const char*>(inputs),
-                         .input_steps = {4 * channels_},
-                         .output_steps = {4 * width},
-                         .rows = tiles,
-                         .line_length = tiles,
-                         .segments = &kOneSegment,
-                         .segment_count = 1,
-                         .segment_words = channels_,
-                         .weights = packed + 4 * panels_.First(panel) * points_ * channels_,
-                         .columns = width,
-                         .next_bytes = point_bytes,
-                         .epilogue = {.bias = kNoBias.data(),
-                                      .output = reinterpret_cast<char*>(outputs),
-                                      .floats = FloatEpilogueOf({})}};
+    ProductBlock product = DenseBlock(inputs, channels_, tiles, channels_, width);
+    product.weights = packed + 4 * panels_.First(panel) * points_ * channels_;
+    product.columns = width;
+    product.next_bytes = point_bytes;
+    product.epilogue.output = reinterpret_cast<char*>(outputs);
     for (int64_t point = 0; point < points_; ++point) {
       const char* next = product.weights + point_bytes;
       product.next_weights = next == packed + weight_bytes() ? packed : next;

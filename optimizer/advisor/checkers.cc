@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_join.h"
 
+#include "schema/ops/control_flow.h"
+
 namespace strop {
 namespace {
 
@@ -23,10 +25,7 @@ int CountNodes(const Graph& graph, absl::FunctionRef<bool(const Node&)> test) {
   int count = 0;
   for (const Node& node : graph.nodes()) {
     count += test(node) ? 1 : 0;
-    for (const auto& [name, value] : node.attrs) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (subgraph != nullptr) count += CountNodes(**subgraph, test);
-    }
+    for (const Graph* inner : SubgraphsOf(node)) count += CountNodes(*inner, test);
   }
   return count;
 }

@@ -6,10 +6,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 
+#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cpu.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/processor.h"
 #include "kernels/onednn/onednn.h"
+#include "schema/ops/control_flow.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/quantized/quantized.h"
 #include "schema/os/processor.h"
@@ -20,11 +22,7 @@ namespace {
 size_t GraphWeightTraffic(const Graph& graph) {
   size_t bytes = 0;
   for (const Node& node : graph.nodes()) {
-    for (const auto& [name, value] : node.attrs) {
-      if (const auto* inner = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-        bytes += GraphWeightTraffic(**inner);
-      }
-    }
+    for (const Graph* inner : SubgraphsOf(node)) bytes += GraphWeightTraffic(*inner);
     // Others, such as a look-up in an embedding, read little of their constants. Weights that are
     // stored in fewer bits come from a node, and are widened before the first run.
     if (node.op->operations == nullptr) continue;
@@ -55,14 +53,6 @@ bool ChangesTheWork(const Attributes::Entry& attribute) {
   return name != "output" && name != "sum_output";
 }
 
-// Only such weights can be multiplied as bytes.
-bool HasCentredByteWeights(const Problem& problem) {
-  const int64_t middle = problem.input(kWeightsInput).type == DataType::kI8 ? 0 : 128;
-  if (!problem.has_input(kWeightZeroPointInput)) return middle == 0;
-  const Constant& zeros = problem.input(kWeightZeroPointInput).constant;
-  return zeros && std::ranges::count(zeros.Load().ToInts(), middle) == zeros.count();
-}
-
 std::string ProblemText(const Problem& problem) {
   std::string text = absl::StrCat(problem.op->name, "(", OperandsText(problem.inputs), ") -> ",
                                   OperandsText(problem.outputs));
@@ -70,7 +60,7 @@ std::string ProblemText(const Problem& problem) {
     if (!ChangesTheWork(attribute)) continue;
     absl::StrAppend(&text, " ", attribute.first, "=", AttributeText(attribute.second));
   }
-  if (kByteTypes.Contains(problem.input(kWeightsInput).type) && HasCentredByteWeights(problem)) {
+  if (kByteTypes.Contains(problem.input(kWeightsInput).type) && HasCentredWeights(problem)) {
     text += " centred";
   }
   return text;

@@ -13,11 +13,7 @@ TrialMemory::TrialMemory(const Problem& problem, const std::vector<Tensor>& plai
       output(Tensor::Zeros(problem.output().type,
                            problem.output().layout.PhysicalDims(problem.output().dims))) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Operand& input = problem.input(i);
-    if (input.layout.is_plain()) continue;
-    inputs[i] = Tensor::Allocate(input.type, input.layout.PhysicalDims(input.dims));
-    ConvertLayout(input.type, input.dims, plain_inputs[i].data(), {}, inputs[i].mutable_data(),
-                  input.layout);
+    inputs[i] = LaidOut(inputs[i], problem.input(i).layout);
   }
 }
 
@@ -57,9 +53,7 @@ absl::StatusOr<Tensor> Trial::Compute(std::byte* scratch) const {
   ZeroSpareChannels(result.type, result.dims, result.layout, output.mutable_data());
   STROP_RETURN_IF_ERROR(
       kernel_.run({choice_.problem, inputs_, {output.mutable_data()}, scratch, state_.get()}));
-  Tensor plain = Tensor::Allocate(result.type, result.dims);
-  ConvertLayout(result.type, result.dims, output.data(), result.layout, plain.mutable_data(), {});
-  return plain;
+  return MadePlain(output, result.dims, result.layout);
 }
 
 void Trial::Run(std::byte* scratch) const {

@@ -23,7 +23,7 @@ class Trial {
   const Choice& choice() const { return choice_; }
   size_t scratch_bytes() const { return kernel_.scratch_bytes; }
 
-  // Runs the kernel, and gives its output in the plain layout.
+  // Runs the kernel, and gives its output in the plain layout. The next run may overwrite it.
   absl::StatusOr<Tensor> Compute(std::byte* scratch) const;
   // As in a model, where a residual lies in the output's memory if the kernel allows it.
   void Run(std::byte* scratch) const;

@@ -1,5 +1,4 @@
-#include "schema/ops/math/reductions.h"
-
+#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/math/groups.h"
@@ -9,13 +8,8 @@ namespace strop {
 namespace {
 
 absl::StatusOr<MiddleAxis> ReducedMiddle(const Problem& problem) {
-  std::vector<int64_t> given;
-  if (problem.has_input(1)) {
-    if (!problem.input(1).constant) return Unsupported("the axes are not constant");
-    given = problem.input(1).constant.Load().ToInts();
-  }
   const Dims& dims = problem.input().dims;
-  Dims axes = ReducedAxes(given, problem.input().rank(), problem.attrs);
+  STROP_ASSIGN_OR_RETURN(Dims axes, ConstantReducedAxes(problem));
   axes.erase(std::remove_if(axes.begin(), axes.end(), [&](int64_t a) { return dims[a] == 1; }),
              axes.end());
   if (axes.empty()) return MiddleAxis::Of(dims, 0, 0);
