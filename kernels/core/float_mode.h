@@ -8,6 +8,9 @@ namespace strop {
 using FloatMode = uint32_t;
 
 FloatMode CurrentFloatMode();
+// What a process starts with.
+FloatMode DefaultFloatMode();
+
 // Rounds to nearest, traps nothing, and takes subnormal numbers for zero: many processors spend a
 // hundred cycles on each.
 FloatMode RunningFloatMode();

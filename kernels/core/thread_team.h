@@ -11,7 +11,16 @@ int ExchangeTeamSize(int threads);
 // Ends the idle workers, which would otherwise spin for some milliseconds. The next team is new.
 void DismissTeam();
 
-// Calls `task` once with each of 0..tasks, at once where threads allow, and waits for all.
+// The most that the app's OpenMP settings allow.
+int LargestTeamSize();
+
+// Calls `task` once with each of 0..tasks, at once where threads allow, and waits for all. A task
+// that computes must set its own floating-point mode.
 void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task);
+
+// For a library that starts teams of `size` within `work`. Each team gets all its members, since
+// oneDNN leaves the parts of missing ones undone, and they compute in the caller's floating-point
+// mode. `size` is the current team size, and at most LargestTeamSize().
+void WithWholeTeams(int size, absl::FunctionRef<void()> work);
 
 }  // namespace strop

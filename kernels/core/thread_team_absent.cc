@@ -6,8 +6,12 @@ int ExchangeTeamSize(int threads) { return threads; }
 
 void DismissTeam() {}
 
+int LargestTeamSize() { return 1; }
+
 void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {
   for (int i = 0; i < tasks; ++i) task(i);
 }
+
+void WithWholeTeams(int /*size*/, absl::FunctionRef<void()> work) { work(); }
 
 }  // namespace strop

@@ -1,5 +1,11 @@
 #include <omp.h>
 
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+#include "kernels/core/float_mode.h"
 #include "kernels/core/thread_team.h"
 #include "schema/os/process.h"
 
@@ -19,10 +25,33 @@ int ExchangeTeamSize(int threads) {
   return old_size;
 }
 
+int LargestTeamSize() { return omp_get_max_active_levels() > 0 ? omp_get_thread_limit() : 1; }
+
 void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {
+  // A new worker inherits this mode, and may serve the app next.
+  const FloatModeScope for_new_workers(DefaultFloatMode());
   // The whole team, even for fewer tasks: libgomp ends the threads that a smaller team leaves out.
 #pragma omp parallel for schedule(static, 1)
   for (int i = 0; i < tasks; ++i) task(i);
+}
+
+void WithWholeTeams(int size, absl::FunctionRef<void()> work) {
+  // Empty on a worker that was started meanwhile, in place of one that a smaller team ended.
+  static thread_local std::optional<FloatMode> own_mode;
+  const int was_dynamic = omp_get_dynamic();
+  const int levels = omp_get_max_active_levels();
+  omp_set_dynamic(0);
+  if (levels == 0) omp_set_max_active_levels(1);
+  const FloatMode mode = CurrentFloatMode();
+  RunOnTeam(size, [&](int) { own_mode = ExchangeFloatMode(mode); });
+  const absl::Cleanup restore = [&] {
+    RunOnTeam(size, [](int) {
+      ExchangeFloatMode(std::exchange(own_mode, std::nullopt).value_or(DefaultFloatMode()));
+    });
+    if (levels == 0) omp_set_max_active_levels(0);
+    omp_set_dynamic(was_dynamic);
+  };
+  work();
 }
 
 }  // namespace strop

@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 
 #include "kernels/core/cost.h"
-#include "kernels/core/float_mode.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/thread_team.h"
@@ -23,7 +22,8 @@ constexpr double kLeastSecondsForTeam = 4e-6;
 
 // A primitive must run with the thread count that it was described under.
 int ThreadsFor(const Problem& problem) {
-  return UsualSeconds(problem, Backend::kOneDnn) < kLeastSecondsForTeam ? 1 : ThreadCount();
+  if (UsualSeconds(problem, Backend::kOneDnn) < kLeastSecondsForTeam) return 1;
+  return std::min(ThreadCount(), LargestTeamSize());
 }
 
 // oneDNN's kernels address a tensor with 32-bit offsets.
@@ -91,7 +91,7 @@ Bytes PackWeights(const Constant& weights, const memory::desc& plain, const memo
     memory from(plain, Engine(), const_cast<void*>(tensor.data()));
     memory to(wanted, Engine(), out);
     dnnl::stream stream(Engine());
-    dnnl::reorder(from, to).execute(stream, from, to);
+    WithWholeTeams(ThreadCount(), [&] { dnnl::reorder(from, to).execute(stream, from, to); });
     stream.wait();
   });
 }
@@ -115,12 +115,8 @@ Kernel BuildKernel(const Description& description, const Problem& problem, Weigh
                 threads = ThreadCount()](const KernelCall& call) {
     const ThreadScope scope(threads);
     if (threads == 1) return Execute(primitive, packed, call);
-    // The workers may also be the app's, so they get their own modes back.
-    static thread_local FloatMode own_mode = 0;
-    const FloatMode mode = CurrentFloatMode();
-    RunOnTeam(threads, [&](int) { own_mode = ExchangeFloatMode(mode); });
-    absl::Status status = Execute(primitive, packed, call);
-    RunOnTeam(threads, [](int) { ExchangeFloatMode(own_mode); });
+    absl::Status status;
+    WithWholeTeams(threads, [&] { status = Execute(primitive, packed, call); });
     return status;
   };
   return kernel;
@@ -247,6 +243,8 @@ absl::StatusOr<dnnl::primitive_attr> AttributesFor(const Problem& problem) {
   dnnl::primitive_attr attr;
   // Otherwise a primitive may run only on the thread that made it.
   attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // Otherwise ONEDNN_DEFAULT_FPMATH_MODE could make float32 products round their operands.
+  attr.set_fpmath_mode(dnnl::fpmath_mode::strict);
   if (problem.op->has_epilogue()) {
     dnnl::post_ops ops;
     if (problem.has_input(kResidualInput)) ops.append_sum();
