@@ -22,7 +22,7 @@ std::atomic<bool> isa_in_use = false;
 Isa DetectIsa() {
 #if defined(__x86_64__)
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi2")) {
+      !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
     return Isa::kBaseline;
   }
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||

@@ -81,6 +81,10 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
       StridedDesc(weights.type, dims, strides)};
   if (!description.primitive) return description;
   const absl::string_view implementation = description.primitive.impl_info_str();
+  // These crash on a residual that is not aligned, as most pixels of five channels are not.
+  if (absl::StrContains(implementation, "sse41")) {
+    return Unsupported("oneDNN's SSE4.1 convolutions need aligned pixels");
+  }
   description.efficiency = ConvolutionEfficiency(problem, implementation);
   // Apart from the brgemm one, a deconvolution is oneDNN's reference wrapper under the name of the
   // backward convolution inside it. It adds the bias in a second pass, and post-ops one by one.

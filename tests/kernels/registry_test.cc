@@ -1,4 +1,5 @@
-// Every kernel in the registry against the reference, in every layout that it takes.
+// Every kernel in the registry against the reference, in every layout that it takes and in fenced
+// memory.
 #include "kernels/registry.h"
 
 #include <algorithm>
@@ -6,10 +7,13 @@
 
 #include "absl/strings/str_replace.h"
 
+#include "kernels/core/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/evaluate.h"
 #include "schema/graph/print.h"
 #include "schema/ops/op_def.h"
+#include "tests/kernels/fenced_run.h"
+#include "tests/kernels/math/checks.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -96,11 +100,7 @@ std::vector<const KernelDef*> KernelsToCompare() {
   return kernels;
 }
 
-class KernelAgainstReference : public testing::TestWithParam<const KernelDef*> {};
-
-TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
-  const KernelDef& kernel = *GetParam();
-  if (kernel.isa > ActiveIsa()) GTEST_SKIP() << "needs " << NameOf(kernel.isa);
+void CompareOnRandomProblems(const KernelDef& kernel) {
   const auto sampler = AllSamplers().find(std::string(kernel.op));
   ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op;
 
@@ -124,9 +124,11 @@ TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
         expected = Must(Evaluate(*ReferenceKernel(kernel.op), plain, inputs));
         ++accepted;
       }
-      const std::vector<Tensor> actual = Must(Evaluate(kernel, problem, inputs));
+      const std::vector<Tensor> actual = Must(RunFenced(
+          kernel, problem, inputs, {.at_start = seed % 5 == 4, .in_place = seed % 3 == 2}));
       for (size_t i = 0; i < expected.size(); ++i) {
-        ASSERT_TRUE(Near(actual[i], expected[i], sample.tolerance))
+        ASSERT_TRUE(
+            Near(actual[i], LaidOut(expected[i], problem.output(i).layout), sample.tolerance))
             << "seed " << seed << ", output " << i << ", layouts "
             << problem.input().layout.Name(problem.input().rank()) << " to "
             << problem.output().layout.Name(problem.output().rank()) << "\n"
@@ -137,10 +139,68 @@ TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
   EXPECT_GE(accepted, kFewestAccepted);
 }
 
+class KernelAgainstReference : public testing::TestWithParam<const KernelDef*> {};
+
+TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
+  const KernelDef& kernel = *GetParam();
+  if (kernel.isa > ActiveIsa()) GTEST_SKIP() << "needs " << NameOf(kernel.isa);
+  CompareOnRandomProblems(kernel);
+}
+
 INSTANTIATE_TEST_SUITE_P(Registry, KernelAgainstReference, testing::ValuesIn(KernelsToCompare()),
                          [](const auto& test) {
                            return absl::StrReplaceAll(test.param->Name(), {{".", "_"}});
                          });
+
+TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {
+  if (!HasBackend(Backend::kOneDnn)) GTEST_SKIP() << "this build has no oneDNN";
+  const auto compare = [] {
+    EXPECT_TRUE(Succeeds(LimitIsa(Isa::kBaseline)));
+    const absl::Span<const KernelDef> kernels = KernelsFor("Conv");
+    CompareOnRandomProblems(*std::ranges::find(kernels, "onednn.Conv", &KernelDef::Name));
+    std::_Exit(HasFailure() ? 1 : 0);
+  };
+  // The limit needs a process of its own.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(compare(), testing::ExitedWithCode(0), "");
+}
+
+// On every kernel that takes the sample, but oneDNN's only if asked.
+void ExpectSameAsReference(absl::string_view op, const Sample& sample, bool on_onednn) {
+  Graph graph;
+  const Problem plain = Problem::Of(AddSampleNode(graph, op, sample));
+  std::vector<Tensor> inputs;
+  for (const std::optional<Tensor>& input : sample.inputs) inputs.push_back(*input);
+  const Tensor expected = Must(Evaluate(*ReferenceKernel(op), plain, inputs)).front();
+  for (const KernelDef& kernel : KernelsFor(op)) {
+    if (kernel.backend == Backend::kOneDnn && !on_onednn) continue;
+    for (const Problem& problem : InEveryLayout(kernel, plain)) {
+      if (!kernel.Estimate(problem).ok()) continue;
+      EXPECT_TRUE(Near(Must(Evaluate(kernel, problem, inputs)).front(), expected, sample.tolerance))
+          << kernel.Name() << "\n"
+          << ToString(graph);
+    }
+  }
+}
+
+TEST(SimdAndOthers, FusedActivationsAndPoolsTakeExtremeNumbers) {
+  const std::vector<float> large = {-1e20F, -1e10F, -200, -89, -20, 20, 89, 200, 1e10F, 1e20F};
+  // oneDNN turns NaN into a number, and promises nothing at the ends of the range.
+  const std::vector<float> beyond = {-kInf, -3e38F, 3e38F, kInf, kNaN};
+  for (const std::vector<float>* values : {&large, &beyond}) {
+    const Tensor pixels = Floats({1, 1, 1, std::ssize(*values)}, *values);
+    for (int kind = 1; kind <= static_cast<int>(Activation::Kind::kGeluTanh); ++kind) {
+      Sample sample{.inputs = {pixels, Floats({16, 1, 1, 1}, std::vector(16, 1.0F))},
+                    .constants = {kWeightsInput}};
+      Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F}.StoreIn(sample.attrs);
+      ExpectSameAsReference("Conv", sample, values == &large);
+    }
+    const Tensor channels = Must(RunOp("Expand", {pixels, Tensor::OfInts({1, 16, 2, 1})}));
+    ExpectSameAsReference("MaxPool",
+                          {.inputs = {channels}, .attrs = {{"kernel_shape", Dims{2, 1}}}},
+                          values == &large);
+  }
+}
 
 TEST(Registry, EveryOperatorHasAReferenceKernel) {
   for (const OpDef& op : AllOps()) {
