@@ -11,6 +11,7 @@ from tests.conformance.tflite_cases.programs import PROGRAMS
 from tests.conformance.tflite_models import (
     BUILTINS,
     Model,
+    Scale,
     as_pairs,
     assert_same,
     filled,
@@ -104,6 +105,21 @@ def test_an_ellipsis_may_stand_for_no_axis(strop, tmp_path):
         "STRIDED_SLICE", [model.input(x), *bounds], options("StridedSlice", ellipsisMask=2)
     )
     assert_same(strop.run_model(model.save(tmp_path / "model.tflite", y), [x]), [x[1:3, ..., 2:5]])
+
+
+def test_a_buffer_may_be_longer_than_its_tensor(strop, tmp_path):
+    model, x = Model(), floats(3)
+    addend = model.constant(floats(4))
+    model.graph.tensors[addend].shape = [3]
+    path = model.save(tmp_path / "model.tflite", model.add("ADD", [model.input(x), addend]))
+    assert_same(strop.run_model(path, [x]), run_litert(path, [x]))
+
+
+def test_a_hybrid_operator_does_not_ignore_a_zero_point(strop, tmp_path):
+    model = Model()
+    factors = model.constant(np.ones((3, 4), np.int8), Scale(0.1, zero=5))
+    y = model.add("FULLY_CONNECTED", [model.input(floats(2, 4)), factors])
+    assert "zero point" in strop.fails("inspect", model.save(tmp_path / "model.tflite", y))
 
 
 def test_fused_tanh(strop, tmp_path):

@@ -117,6 +117,11 @@ absl::StatusOr<Constant> ReadConstant(const ModelFile& file, const wire::Tensor&
   if (bytes.size() == 0) {
     return ElementCount(dims) == 0 ? Constant(Tensor::Zeros(type.element, dims)) : Constant();
   }
+  // A buffer may be longer than its tensor.
+  const int64_t count = ElementCount(dims);
+  const uint64_t needed =
+      bits != 0 ? CeilDivide(count * bits, int64_t{CHAR_BIT}) : count * SizeOf(type.element);
+  if (bytes.size() > needed) bytes = bytes.Slice(0, needed);
   return bits != 0 ? Unpacked(bits, type.element, dims, std::move(bytes))
                    : Constant::FromFile(type.element, dims, std::move(bytes));
 }

@@ -21,6 +21,12 @@ bool StandsForItself(const Dim& size, const Shape& input) {
   return size.IsNonNegative() || std::ranges::find(input, size) != input.end();
 }
 
+// Unknown if a symbolic size might be another 0.
+Dim ProductWithoutZeros(Shape shape) {
+  std::erase(shape, Dim(0));
+  return ToDims(shape) ? Product(shape) : Dim::Unknown();
+}
+
 absl::Status InferReshape(Inference& node) {
   STROP_ASSIGN_OR_RETURN(const SizeList asked, ReadSizes(node, 1, "shape"));
   if (!asked) return absl::OkStatus();
@@ -46,8 +52,14 @@ absl::Status InferReshape(Inference& node) {
   }
   const Dim count = Product(node.shape());
   if (inferred != nullptr) {
-    if (Product(shape) == 0) return refusal("beside a size of 0, -1 could be anything");
-    *inferred = FloorDivide(count, Product(shape));
+    if (Product(shape) != 0) {
+      *inferred = FloorDivide(count, Product(shape));
+    } else if (node.attrs().Flag("allowzero")) {
+      // As in LiteRT and ONNX Runtime, the other sizes settle it.
+      *inferred = FloorDivide(ProductWithoutZeros(node.shape()), ProductWithoutZeros(shape));
+    } else {
+      return refusal("beside a size of 0, -1 could be anything");
+    }
   }
   if (Differ(Product(shape), count)) return refusal("the element counts differ");
   return SetReshaped(node, std::move(shape));

@@ -49,6 +49,9 @@ def unary() -> Iterator[Case]:
         (bools(9), np.float32),
         (ints(9, high=999), np.uint8),
         (floats(9), np.float32),
+        (np.array([-np.inf, -1.5, 127.9, 255.9, 256, 300], np.float32), np.uint8),
+        (np.array([-4e4, -32768.5, 32767.5, 4e4], np.float32), np.int16),
+        (np.array([-np.inf, -3e9, 2e9], np.float32), np.int32),
     ):
         yield Case("CAST", [value], types=[to])
     yield Case("DEQUANTIZE", [floats(9).astype(np.float16)], types=[np.float32])
@@ -208,6 +211,7 @@ def shapes() -> Iterator[Case]:
     yield Case("RESHAPE", [x, fixed([[4, 6]])], options("Reshape", newShape=[3, 8]))
     yield Case("RESHAPE", [floats(1, 1)], options("Reshape", newShape=[0]))
     yield Case("RESHAPE", [floats(2, 0), listed([0, 5])])
+    yield Case("RESHAPE", [floats(2, 0, 4), listed([0, -1, 2])])
     for axes in ([], [2], [-2, 0, 2]):
         yield Case("SQUEEZE", [floats(1, 3, 1, 2)], options("Squeeze", squeezeDims=axes))
     for axis in (0, [-1], 2):
@@ -222,6 +226,7 @@ def shapes() -> Iterator[Case]:
     yield Case("ZEROS_LIKE", [np.array([[1, np.inf, np.nan]], np.float32)])
     for limits, dtype in (((2, 11, 3), np.int32), ((5, -2, -2), np.int32), ((0, 1, 0.3), "f4")):
         yield Case("RANGE", [listed(limit, dtype) for limit in limits], types=[dtype])
+    yield Case("RANGE", [listed(limit, "f4") for limit in (0, 0.3, 0.1)], types=["f4"])
     yield Case("DILATE", [x, fixed([1, 2, 3]), floats()], reference=False)
 
 

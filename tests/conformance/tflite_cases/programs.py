@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike, DTypeLike
 
 from tests.conformance.tflite_cases.case import floats
@@ -167,7 +168,28 @@ def signatures_with_one_variable(path: Path) -> Runs:
     return [[floats(3)]]
 
 
+def composite_called_twice(path: Path) -> Runs:
+    model = Model()
+    inner = Model(beside=model)
+    a, b = inner.input(ROW), inner.input(ROW)
+    inner.graph.outputs = [apply(inner, "SUB", a, b), apply(inner, "EXP", a)]
+    rows = [model.input(ROW), model.constant(floats(3))]
+    for _ in range(2):
+        rows = model.add("STABLEHLO_COMPOSITE", rows, types=[np.float32] * 2)
+        call = model.graph.operators[-1]
+        call.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+        call.builtinOptions2 = filled(
+            "StableHLOCompositeOptions",
+            name="test.pair",
+            decompositionSubgraphIndex=inner.number,
+            compositeAttributes=[],
+        )
+    model.save(path, rows)
+    return [[floats(3, low=-1, high=1)]]
+
+
 PROGRAMS = (
+    composite_called_twice,
     *(branches_of_two_shapes, loop_that_swaps, loop_that_grows, nested_loops),
     *(variables_in_file_order, variables_in_subgraphs, signatures_with_one_variable),
 )

@@ -102,6 +102,13 @@ Converted ChooseBranch(Operator& op) {
   return outputs;
 }
 
+// A named operator, such as attention or a group norm, that brings its own definition.
+Converted Composite(Operator& op) {
+  const int64_t subgraph = CalledSubgraphs(wire::Builtin::STABLEHLO_COMPOSITE, op.stored())[0];
+  STROP_ASSIGN_OR_RETURN(Values outputs, SpellSubgraph(op.scope(), subgraph, op.inputs()));
+  return outputs;
+}
+
 // Nearly always the subgraph only assigns constants, and those become the variables' first values.
 // Otherwise one more variable says whether it has run.
 Converted CallOnce(Operator& op) {
@@ -212,6 +219,10 @@ Dims CalledSubgraphs(wire::Builtin code, const wire::Operator& op) {
     const auto& options = OptionsOf<wire::IfOptions>(op);
     return {options.then_subgraph(), options.else_subgraph()};
   }
+  if (code == wire::Builtin::STABLEHLO_COMPOSITE) {
+    const auto* options = op.later_options_as<wire::CompositeOptions>();
+    return {options != nullptr ? options->subgraph() : 0};
+  }
   if (code != wire::Builtin::WHILE) return {};
   const auto& options = OptionsOf<wire::WhileOptions>(op);
   return {options.condition_subgraph(), options.body_subgraph()};
@@ -225,6 +236,7 @@ Converters ControlConverters() {
       {CALL_ONCE, 0, CallOnce, kAnything},
       {IF, InputCount::Many(), ChooseBranch, kAnything},
       {READ_VARIABLE, 1, ReadVariable, kAnything},
+      {STABLEHLO_COMPOSITE, InputCount::Many(), Composite, kAnything},
       {VAR_HANDLE, 0, VariableHandle, kAnything},
       {WHILE, {0, InputCount::kUnlimited}, RepeatWhile, kAnything},
   };

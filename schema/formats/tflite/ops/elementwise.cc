@@ -54,10 +54,21 @@ Converted Gelu(Operator& op) {
   return op.Add("Gelu", op.inputs(), {{"approximate", approximate ? "tanh" : "none"}});
 }
 
+// Floats outside an integer type's range stop at its ends, where Cast would wrap them round.
+Value* WithinRange(Operator& op, Value* x, DataType type) {
+  if (!IsFloat(x->type.element) || !IsInteger(type) || type == DataType::kI64) return x;
+  const bool is_signed = kSignedTypes.Contains(type);
+  const float end =
+      std::ldexp(1.0F, static_cast<int>(SizeOf(type)) * CHAR_BIT - (is_signed ? 1 : 0));
+  const double low = is_signed ? -end : 0;
+  if (x->type.element == DataType::kF64) return op.Clip(x, low, std::nextafter(double{end}, 0.0));
+  return op.Clip(op.Cast(x, DataType::kF32), low, std::nextafter(end, 0.0F));
+}
+
 Converted CastToOutputType(Operator& op) {
   const bool to_complex = IsComplex(op.StoredOutput(0).type());
   Value* x = op.IsComplexInput() && !to_complex ? op.ComplexPart(op.input(), 0) : op.input();
-  x = op.Cast(x, op.output_type());
+  x = op.Cast(WithinRange(op, x, op.output_type()), op.output_type());
   if (!to_complex || op.IsComplexInput()) return x;
   return op.Complex(x, op.Add("Expand", {op.Scalar(op.output_type(), 0), op.Sizes(x)}));
 }

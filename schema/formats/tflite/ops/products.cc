@@ -1,5 +1,7 @@
 #include "schema/formats/tflite/ops/products.h"
 
+#include <algorithm>
+
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop::tflite {
@@ -30,6 +32,9 @@ absl::StatusOr<HybridWeights> HybridWeights::Of(Operator& op, size_t input, int6
   if (!scaling) return Invalid("its weights are ", NameOf(op.type(input)), " with no scale");
   if (!scaling->dims.empty() && std::ssize(scaling->dims) != -channel_axis) {
     return Unsupported("the scales of its weights do not run along the output channels");
+  }
+  if (std::ranges::any_of(scaling->zero_points, [](int64_t point) { return point != 0; })) {
+    return Unsupported("weights with a zero point are not supported beside float data");
   }
   return HybridWeights{op.Cast(op.input(input), DataType::kI8), scaling->scales};
 }

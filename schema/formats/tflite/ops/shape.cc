@@ -57,8 +57,15 @@ Converted ZerosLike(Operator& op) {
 }
 
 Converted RangeOfNumbers(Operator& op) {
-  return op.Add("Range",
-                {op.AsScalar(op.input(0)), op.AsScalar(op.input(1)), op.AsScalar(op.input(2))});
+  Value* start = op.AsScalar(op.input(0));
+  Value* limit = op.AsScalar(op.input(1));
+  Value* delta = op.AsScalar(op.input(2));
+  if (op.type() != DataType::kF32) return op.Add("Range", {start, limit, delta});
+  // TFLite divides in float32, so 0 to 0.3 by 0.1 has three elements. Range would give four.
+  Value* count = op.Add("Div", {op.Add("Sub", {limit, start}), delta});
+  Value* steps =
+      op.Add("Range", {op.Scalar(DataType::kF32, 0), count, op.Scalar(DataType::kF32, 1)});
+  return op.Add("Add", {start, op.Add("Mul", {steps, delta})});
 }
 
 Converted BroadcastShapes(Operator& op) {
