@@ -56,6 +56,10 @@ def softmaxes():
 
 
 def resizes():
+    # In float32 some of the ties at these sizes come out just beside a half.
+    for rounding in ("round_prefer_floor", "round_prefer_ceil"):
+        image, sizes = Fed(floats(1, 1, 20, 14)), i64(1, 1, 6, 19)
+        yield OneNode("Resize", 13, image, None, None, sizes, nearest_mode=rounding)
     for mode in ["nearest", "linear"]:
         yield OneNode("Upsample", 7, X, scales=[1.0, 1.0, 2.0, 1.5], mode=mode)
         yield OneNode("Upsample", 9, X, f32(1, 1, 1.75, 3), mode=mode)
@@ -213,8 +217,8 @@ REFUSED = [
     (OneNode("Constant", 13, value_string="text"), "the element type string"),
     (OneNode("GlobalMaxPool", 13, Fed(floats(2, 3))), "no spatial axis"),
     (
-        OneNode("com.microsoft.FusedConv", 13, X, floats(1, 4, 1, 1), activation="Elu"),
-        "the activation 'Elu'",
+        OneNode("com.microsoft.FusedConv", 13, X, floats(1, 4, 1, 1), activation="Mish"),
+        "the activation 'Mish'",
     ),
     (
         OneNode("com.microsoft.FusedConv", 13, X, floats(1, 4, 1, 1), activation="Clip"),

@@ -40,7 +40,31 @@ def test_einsum_matches_numpy(strop, tmp_path, equation):
         assert_same(case.run(strop, tmp_path, known), [np.asarray(np.einsum(equation, *operands))])
 
 
+@pytest.mark.parametrize("shapes", [[(2, 1), (3, 4)], [(2, 3), (1, 4)]], ids=str)
+def test_einsum_broadcasts_a_summed_axis(strop, tmp_path, shapes):
+    case = OneNode("Einsum", 12, *(Fed(floats(*shape)) for shape in shapes), equation="ij,jk->ik")
+    assert_same(case.run(strop, tmp_path), case.oracle())
+
+
+def masked_attentions():
+    qkv = Fed(floats(2, 2, 3, 4)), Fed(floats(2, 2, 5, 4)), Fed(floats(2, 2, 5, 3))
+    yield OneNode("Attention", 23, *qkv, softcap=2.0, is_causal=1)
+    yield OneNode("Attention", 23, *qkv, Fed(floats(3, 5)), softcap=0.5)
+    # The first query sees no key.
+    visible = np.tri(3, 5, -1, dtype=bool)
+    yield OneNode("Attention", 23, *qkv, Fed(visible))
+    yield OneNode("Attention", 23, *qkv, np.where(visible, floats(3, 5), -np.inf))
+    no_past = *qkv, None, None, None
+    yield OneNode("Attention", 24, *no_past, Fed(i64(4, 2)), is_causal=1)
+    yield OneNode("Attention", 25, *no_past, Fed(i64(5, 3)), is_causal=1, left_window_size=1)
+    past = None, Fed(floats(2, 2, 2, 4)), Fed(floats(2, 2, 2, 3))
+    yield OneNode("Attention", 25, *qkv, *past, outputs=3, left_window_size=1, right_window_size=2)
+    lone = Fed(floats(2, 1, 12)), TOKENS, TOKENS
+    yield OneNode(MS + "MultiHeadAttention", 13, *lone, num_heads=3, unidirectional=1)
+
+
 def attentions():
+    yield from masked_attentions()
     weights = floats(12, 36), floats(36)
     yield OneNode(MS + "Attention", 13, TOKENS, *weights, num_heads=3)
     yield OneNode(MS + "Attention", 13, TOKENS, *weights, PADDING, num_heads=3, scale=0.3)
@@ -82,6 +106,14 @@ def other_fusions():
     yield OneNode(MS + "FusedMatMul", 13, Fed(floats(4, 2, 3)), floats(4, 2, 5), **both)
     leaky = {"activation": "LeakyRelu", "activation_alpha": 0.3}
     yield OneNode(MS + "FusedGemm", 13, Fed(floats(3, 4)), floats(4, 12), row, **leaky)
+    for name, parameters in {
+        "Elu": {"activation_alpha": 0.7},
+        "Selu": {"activation_alpha": 1.5, "activation_gamma": 1.1},
+        "Softplus": {},
+    }.items():
+        product = Fed(floats(3, 4)), floats(4, 12)
+        yield OneNode(MS + "FusedGemm", 13, *product, activation=name, **parameters)
+    yield OneNode("LayerNormalization", 13, Fed(TOKENS.array.astype(np.float16)), gamma, row)
     yield OneNode("SimplifiedLayerNormalization", 13, TOKENS, gamma, epsilon=1e-3)
     skip, with_sum = Fed(floats(1, 5, 12)), {"outputs": 4, "omitted": [1, 2], "epsilon": 1e-3}
     yield OneNode(MS + "SkipLayerNormalization", 13, TOKENS, skip, gamma, row, row / 3, **with_sum)
@@ -94,6 +126,11 @@ def other_fusions():
 
 def others():
     yield OneNode("AffineGrid", 20, Fed(floats(2, 2, 3)), i64(2, 1, 3, 4))
+    yield OneNode(
+        MS + "GridSample", 13, Fed(floats(1, 2, 4, 5)), floats(1, 3, 3, 2), mode="bicubic"
+    )
+    yield OneNode(MS + "Trilu", 13, TOKENS, upper=0)
+    yield OneNode("Relu", 13, TOKENS, __note=1)
     yield OneNode("CenterCropPad", 18, TOKENS, i64(8, 7), axes=[1, -1])
     yield OneNode("DFT", 17, Fed(floats(2, 6, 3, 1)), onesided=1)
     targets = Fed(np.array([3, 1], np.int32))
@@ -123,9 +160,10 @@ def test_a_fractional_size_with_aligned_corners_runs_only_where_its_meaning_is_k
     onnx.save(model, path)
     np.save(tmp_path / "x.npy", case.feeds["in0"])
     assert "runtimes disagree" in strop.fails("run", path, tmp_path / "x.npy")
-    model.producer_name = "pytorch"
-    onnx.save(model, path)
-    assert_same(strop.run_model(path, case.feeds.values()), case.oracle())
+    for producer in ("pytorch", "onnx.quantize", "onnxruntime.transformers"):
+        model.producer_name = producer
+        onnx.save(model, path)
+        assert_same(strop.run_model(path, case.feeds.values()), case.oracle())
 
 
 def test_unpooling_restores_an_odd_size(strop, tmp_path):
@@ -143,7 +181,12 @@ def test_unpooling_restores_an_odd_size(strop, tmp_path):
 
 
 SQUARE = Fed(floats(3, 3))
+HEADS = [Fed(floats(1, 2, 3, 4))] * 3
+UNEVEN = Fed(floats(2, 3, 12)), TOKENS, TOKENS
 REFUSED = [
+    (OneNode(MS + "MultiHeadAttention", 13, *UNEVEN, num_heads=3, unidirectional=1), "as many"),
+    (OneNode("Attention", 25, *HEADS, left_window_size=-2), "below -1"),
+    (OneNode("Attention", 23, *HEADS, SQUARE, outputs=4, qk_matmul_output_mode=1), "disagree"),
     (OneNode("Einsum", 12, SQUARE, equation="ij,jk"), "2 terms for 1 inputs"),
     (OneNode("Einsum", 12, SQUARE, equation="ijk"), "does not suit"),
     (OneNode("Einsum", 12, SQUARE, equation="i.j"), "the term 'i.j'"),

@@ -31,7 +31,9 @@ Real SourceCoordinate(const std::string& mode, const ResizedAxis& axis, int64_t 
 double NearestPlace(const std::string& mode, double x) {
   if (mode == "floor") return std::floor(x);
   if (mode == "ceil") return std::ceil(x);
-  return mode == "round_prefer_ceil" ? std::floor(x + 0.5) : std::ceil(x - 0.5);
+  // As in ONNX Runtime, this near a half is a tie that float32 has missed.
+  constexpr double kHalf = 0.5 + 1e-6;
+  return mode == "round_prefer_ceil" ? std::floor(x + kHalf) : std::ceil(x - kHalf);
 }
 
 // Appends the taps around `x`. The filter is widened by 1 / `shrink`.

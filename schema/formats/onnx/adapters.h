@@ -15,6 +15,7 @@ absl::Status ImportEyeLike(NodeImport& node);
 absl::Status ImportGemm(NodeImport& node);
 absl::Status ImportGridSample(NodeImport& node);
 absl::Status ImportGroupNormalization(NodeImport& node);
+absl::Status ImportLayerNormalization(NodeImport& node);
 absl::Status ImportOneHot(NodeImport& node);
 absl::Status ImportPad(NodeImport& node);
 absl::Status ImportRange(NodeImport& node);

@@ -1,6 +1,7 @@
 // ONNX's operators for transformers. The optimizer fuses the attention that they are spelled into.
 #include "schema/formats/onnx/attention.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -31,8 +32,23 @@ Value* ForEachQueryHead(Speller& builder, Value* x, Value* q) {
                      {{"axis", kHeadAxis}});
 }
 
+// How many keys a query sees before and after its own place. A negative number sets no limit.
+struct Reach {
+  int64_t before;
+  int64_t after;
+};
+
+// The place of the first query among the keys. With counts of keys, the queries are the last ones.
+Value* FirstQueryPlace(NodeImport& node, Value* queries) {
+  Speller& builder = node.builder;
+  if (Value* past = node.input(kPastKey)) return builder.SizeOfAxis(past, kSequenceAxis);
+  Value* counts = node.input(kKeyCounts);
+  if (counts == nullptr) return builder.Ints({0});
+  return builder.Add("Sub", {builder.Unsqueeze(counts, {1, 2}), queries});
+}
+
 // All that is added to the scores. Null if nothing is.
-Value* AttentionBias(NodeImport& node, Value* q, Value* k, bool causal) {
+Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
   Speller& builder = node.builder;
   const auto hiding = [&](Value* visible) {
     return builder.Add("Where", {visible, builder.Like(q, 0), builder.Like(q, kHidden)});
@@ -51,11 +67,16 @@ Value* AttentionBias(NodeImport& node, Value* q, Value* k, bool causal) {
                                  builder.Like(q, kHidden), builder.Ints({-1})});
     }
   }
-  if (causal) {
-    Value* past = node.input(kPastKey) ? builder.SizeOfAxis(node.input(kPastKey), kSequenceAxis)
-                                       : builder.Ints({0});
+  const auto up_to = [&](int64_t distance) {
     Value* queries = builder.SizeOfAxis(q, kSequenceAxis);
-    bias = builder.Plus(hiding(CausalMask(builder, queries, keys, past)), bias);
+    Value* last = builder.Add("Add", {FirstQueryPlace(node, queries), builder.Ints({distance})});
+    return CausalMask(builder, queries, keys, last);
+  };
+  // A reach past every tensor's end sets no limit either, and could overflow.
+  const auto limits = [](int64_t distance) { return distance >= 0 && distance < kMaxTensorBytes; };
+  if (limits(reach.after)) bias = builder.Plus(hiding(up_to(reach.after)), bias);
+  if (limits(reach.before)) {
+    bias = builder.Plus(hiding(builder.Add("Not", {up_to(-reach.before - 1)})), bias);
   }
   if (Value* counts = node.input(kKeyCounts)) {
     Value* real = builder.Add("Less", {builder.Iota(keys), builder.Unsqueeze(counts, {1, 2, 3})});
@@ -104,7 +125,7 @@ Value* JoinHeads(Speller& builder, Value* x) {
 }
 
 Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past) {
-  Value* last = builder.Unsqueeze(builder.Add("Add", {builder.Iota(queries), past}), {1});
+  Value* last = builder.Unsqueeze(builder.Add("Add", {builder.Iota(queries), past}), {-1});
   return builder.Add("LessOrEqual", {builder.Iota(keys), last});
 }
 
@@ -126,6 +147,9 @@ absl::Status ImportAttention(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t shown, node.TakeOr<int64_t>("qk_matmul_output_mode", 0));
   STROP_ASSIGN_OR_RETURN(const float scale, node.TakeOr<float>("scale", 0));
   STROP_ASSIGN_OR_RETURN(const float cap, node.TakeOr<float>("softcap", 0));
+  STROP_ASSIGN_OR_RETURN(const int64_t before, node.TakeOr<int64_t>("left_window_size", -1));
+  STROP_ASSIGN_OR_RETURN(const int64_t after, node.TakeOr<int64_t>("right_window_size", -1));
+  if (std::min(before, after) < -1) return Invalid("a window size is below -1");
   if (shown < 0 || shown > 3) return Invalid("qk_matmul_output_mode is ", shown, ", not 0 to 3");
   if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr)) {
     return Invalid("past_key and past_value must be given together");
@@ -149,13 +173,26 @@ absl::Status ImportAttention(NodeImport& node) {
   };
   // The steps that qk_matmul_output_mode chooses from.
   std::array<Value*, 4> steps{AttentionScores(builder, q, widened(k), scale)};
-  steps[1] = steps[2] = builder.Plus(steps[0], AttentionBias(node, q, k, causal != 0));
+  steps[1] = steps[0];
   if (cap > 0) {
     Value* limit = builder.Like(q, cap);
-    steps[2] =
-        builder.Add("Mul", {builder.Add("Tanh", {builder.Add("Div", {steps[1], limit})}), limit});
+    steps[1] =
+        builder.Add("Mul", {builder.Add("Tanh", {builder.Add("Div", {steps[0], limit})}), limit});
+  }
+  Value* bias = AttentionBias(node, q, k, {before, causal != 0 ? 0 : after});
+  steps[2] = builder.Plus(steps[1], bias);
+  // Up to release 1.21 ONNX added the bias first, and no opset tells which order a file means.
+  const bool order_shows = shown == 1 ? cap > 0 || bias : shown == 2 && cap > 0 && bias;
+  if (order_shows && node.output_count() > 3) {
+    return Unsupported("qk_matmul_output_mode ", shown,
+                       " is not supported here, as releases of ONNX disagree on it");
   }
   steps[3] = builder.Add("Softmax", {steps[2]}, {{"axis", -1}});
+  if (node.input(kMask) || node.input(kKeyCounts) || before >= 0) {
+    // A query that sees no key gives zeros.
+    steps[3] =
+        builder.Add("Where", {builder.Add("IsNaN", {steps[3]}), builder.Like(q, 0), steps[3]});
+  }
   Value* y = builder.Cast(builder.Add("MatMul", {steps[3], widened(v)}), stored);
   if (node.input(kQuery)->rank() == 3) y = JoinHeads(builder, y);
   node.outputs = {y, k, v};

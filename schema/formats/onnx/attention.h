@@ -9,7 +9,7 @@ namespace strop::onnx {
 Value* SplitHeads(Speller& builder, Value* x, int64_t heads);
 Value* JoinHeads(Speller& builder, Value* x);
 
-// bool [queries, keys]: whether the key is at most `past` places after the query.
+// bool [..., queries, keys]: whether the key is at most `past` places after the query.
 Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past);
 
 // q times the transpose of k, both split into heads. A scale of 0 stands for 1 / sqrt(size).

@@ -144,9 +144,19 @@ Value* AsMatrices(Speller& builder, const Term& term, const Labels& batch, const
   return builder.ReshapeTo(arranged, sizes);
 }
 
+Labels LabelsOfOnes(const Term& term) {
+  Labels ones;
+  for (int64_t axis = 0; axis < std::min<int64_t>(term.value->rank(), std::ssize(term.labels));
+       ++axis) {
+    if ((*term.value->type.shape)[axis] == 1) ones.push_back(term.labels[axis]);
+  }
+  return ones;
+}
+
 // Sums over the labels that are not `kept`.
 Term Contract(Speller& builder, Term a, Term b, const Labels& kept) {
-  a = SummedTo(builder, a, kept + b.labels);
+  // An axis of size 1 broadcasts, so each side can be summed over that label on its own.
+  a = SummedTo(builder, a, kept + Without(b.labels, LabelsOfOnes(a) + LabelsOfOnes(b)));
   b = SummedTo(builder, b, kept + a.labels);
   const Labels batch = Shared(Shared(a.labels, b.labels), kept);
   const Labels inner = Without(a.labels, kept);

@@ -189,8 +189,8 @@ absl::Status GraphImporter::AddBuiltIn(const Operator& op, const NamedAttributes
   }
   for (int i = 0; i < op.required_inputs; ++i) STROP_RETURN_IF_ERROR(node.Require({i}));
   for (const auto& [name, attribute] : attributes) {
-    // A hint about memory, up to opset 5.
-    if (name == "consumed_inputs") continue;
+    // A hint about memory, up to opset 5, and the names that ONNX leaves to tools for their notes.
+    if (name == "consumed_inputs" || absl::StartsWith(name, "__")) continue;
     if (!op.HasAttribute(name)) return RefuseAttribute(name, "is not one of this operator's");
     STROP_RETURN_IF_ERROR(ReadAttribute(name, *attribute, node));
   }

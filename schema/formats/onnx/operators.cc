@@ -30,7 +30,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Atan", 1, 1, 1, ""},
     {"Atanh", 1, 1, 1, ""},
     {"Attention", 1, 3, 7,
-     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+     "right_window_size scale softcap softmax_precision",
      ImportAttention},
     {"AveragePool", 1, 1, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
@@ -107,7 +108,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"LRN", 1, 1, 1, "alpha beta bias size"},
     {"LSTM", 7, 3, 8,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
-    {"LayerNormalization", 1, 2, 3, "axis epsilon stash_type"},
+    {"LayerNormalization", 1, 2, 3, "axis epsilon stash_type", ImportLayerNormalization},
     {"LeakyRelu", 1, 1, 1, "alpha"},
     {"Less", 7, 2, 2, ""},
     {"LessOrEqual", 1, 2, 2, ""},
@@ -232,10 +233,12 @@ constexpr auto kOperators = std::to_array<Operator>({
      "activation activation_params auto_pad dilations group kernel_shape pads strides",
      ImportFusedConv},
     {"com.microsoft.FusedGemm", 1, 2, 3,
-     "activation activation_alpha activation_beta alpha beta transA transB", ImportFusedGemm},
+     "activation activation_alpha activation_beta activation_gamma alpha beta transA transB",
+     ImportFusedGemm},
     {"com.microsoft.FusedMatMul", 1, 2, 2, "alpha transA transB transBatchA transBatchB",
      ImportFusedMatMul},
     {"com.microsoft.Gelu", 1, 1, 1, "", ImportFusedGelu},
+    {"com.microsoft.GridSample", 1, 2, 2, "align_corners mode padding_mode", ImportGridSample},
     {"com.microsoft.MatMulIntegerToFloat", 1, 4, 7, "", ImportMatMulIntegerToFloat},
     {"com.microsoft.MatMulNBits", 1, 3, 6, "K N accuracy_level bits block_size", ImportMatMulNBits},
     {"com.microsoft.MultiHeadAttention", 1, 3, 8,
@@ -259,6 +262,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.SkipLayerNormalization", 1, 3, 5, "epsilon", ImportSkipLayerNormalization},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 1, 3, 4, "epsilon",
      ImportSkipLayerNormalization},
+    {"com.microsoft.Trilu", 1, 1, 2, "upper"},
 });
 
 }  // namespace

@@ -88,7 +88,13 @@ absl::Status ImportFirstResize(NodeImport& node) {
 }
 
 // Under align_corners the graph's operator refuses scales that give a fraction of a pixel, as
-// runtimes disagree on them. PyTorch is known to mean the size rounded down.
+// runtimes disagree on them. PyTorch is known to mean the size rounded down, and so are ONNX
+// Runtime's quantizer and optimizer, which put their own names in its place.
+bool RoundsSizesDown(absl::string_view producer) {
+  return producer == "pytorch" || producer == "onnx.quantize" ||
+         producer == "onnxruntime.transformers";
+}
+
 void ResolveFractionalSizes(NodeImport& node) {
   Value* scales = node.input(kResizeScales);
   if (scales == nullptr || node.input(kResizeSizes) != nullptr || node.attrs.Has("axes")) return;
@@ -217,6 +223,18 @@ absl::Status ImportGroupNormalization(NodeImport& node) {
   return node.Emit();
 }
 
+// Before ONNX had it, ONNX Runtime's form gave the result the type of the scale.
+absl::Status ImportLayerNormalization(NodeImport& node) {
+  const DataType type = node.input(1)->type.element;
+  const DataType given = node.input(0)->type.element;
+  if (type == given || !IsFloat(type) || !IsFloat(given)) return node.Emit();
+  const DataType wide = SizeOf(type) > SizeOf(given) ? type : given;
+  for (Value*& input : node.inputs) input = node.builder.Cast(input, wide);
+  STROP_RETURN_IF_ERROR(node.Emit());
+  node.outputs.front() = node.builder.Cast(node.outputs.front(), type);
+  return absl::OkStatus();
+}
+
 absl::Status ImportOneHot(NodeImport& node) {
   if (node.opset >= kNegativeOneHotOpset) return node.Emit();
   // A negative index selected nothing, as an index equal to the depth still does.
@@ -249,7 +267,7 @@ absl::Status ImportResize(NodeImport& node) {
   }
   constexpr absl::string_view kCoordinates = "coordinate_transformation_mode";
   if (!node.Says(kCoordinates, "tf_crop_and_resize")) node.SetInput(1, nullptr);
-  if (node.Says(kCoordinates, "align_corners") && node.scope->model().producer == "pytorch") {
+  if (node.Says(kCoordinates, "align_corners") && RoundsSizesDown(node.scope->model().producer)) {
     ResolveFractionalSizes(node);
   }
   return node.Emit();

@@ -1,3 +1,8 @@
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_split.h"
+
 #include "schema/formats/onnx/adapters.h"
 
 namespace strop::onnx {
@@ -26,26 +31,47 @@ absl::Status ImportGlobalPool(NodeImport& node, absl::string_view reduction) {
   return node.Yield(pooled);
 }
 
+struct FusableActivation {
+  absl::string_view name;
+  // Of the attributes, or for Clip the inputs, in the order in which the node lists their values.
+  absl::string_view parameters;
+};
+
+constexpr auto kFusableActivations = std::to_array<FusableActivation>({
+    {"Clip", "min max"},
+    {"Elu", "alpha"},
+    {"HardSigmoid", "alpha beta"},
+    {"HardSwish", ""},
+    {"LeakyRelu", "alpha"},
+    {"Relu", ""},
+    {"Selu", "alpha gamma"},
+    {"Sigmoid", ""},
+    {"Softplus", ""},
+    {"Softsign", ""},
+    {"Tanh", ""},
+    {"ThresholdedRelu", "alpha"},
+});
+
 absl::StatusOr<Value*> FusedActivation(Speller& builder, Value* x, const std::string& name,
                                        const std::vector<float>& params) {
   if (name.empty()) return x;
-  if (name == "Relu" || name == "Sigmoid" || name == "Tanh" || name == "HardSwish") {
-    return builder.Add(name, {x});
-  }
-  if (name != "LeakyRelu" && name != "HardSigmoid" && name != "Clip") {
+  const auto* known =
+      std::ranges::find(kFusableActivations, absl::string_view(name), &FusableActivation::name);
+  if (known == kFusableActivations.end()) {
     return Unsupported("the activation ", Quoted(name), " is not supported");
   }
-  const size_t needed = name == "LeakyRelu" ? 1 : 2;
-  if (params.size() != needed) {
+  const std::vector<absl::string_view> names =
+      absl::StrSplit(known->parameters, ' ', absl::SkipEmpty());
+  if (!names.empty() && params.size() != names.size()) {
     return Invalid("activation_params has ", params.size(), " numbers, and ", name, " takes ",
-                   needed);
+                   names.size());
   }
   if (name == "Clip") {
     const DataType type = x->type.element;
     return builder.Add(name, {x, builder.Scalar(type, params[0]), builder.Scalar(type, params[1])});
   }
-  Attributes attrs = {{"alpha", params[0]}};
-  if (name == "HardSigmoid") attrs.Set("beta", params[1]);
+  Attributes attrs;
+  for (size_t i = 0; i < names.size(); ++i) attrs.Set(names[i], params[i]);
   return builder.Add(name, {x}, std::move(attrs));
 }
 
@@ -111,7 +137,7 @@ absl::Status ImportFusedConv(NodeImport& node) {
 absl::Status ImportFusedGemm(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const auto activation, node.TakeOr<std::string>("activation", ""));
   std::vector<float> params;
-  for (const char* name : {"activation_alpha", "activation_beta"}) {
+  for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
     STROP_ASSIGN_OR_RETURN(const std::optional<float> param, node.Take<float>(name));
     if (param) params.push_back(*param);
   }

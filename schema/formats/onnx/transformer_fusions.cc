@@ -111,6 +111,14 @@ absl::Status ImportMultiHeadAttention(NodeImport& node) {
     }
     qkv[i] = SplitHeads(builder, qkv[i], heads);
   }
+  const auto* causal = std::get_if<int64_t>(node.attrs.Find("unidirectional"));
+  if (causal != nullptr && *causal != 0 && qkv[0]->rank() == 4 && qkv[1]->rank() == 4) {
+    // Nothing says where other numbers of queries stand among the keys.
+    const Dim& queries = (*qkv[0]->type.shape)[2];
+    if (Differ(queries, 1) && Differ(queries, (*qkv[1]->type.shape)[2])) {
+      return Unsupported("unidirectional needs one query, or as many as there are new keys");
+    }
+  }
   for (const int i : {1, 2}) {
     Value* past = node.input(kPastKey + i - 1);
     qkv[i] = past ? builder.Concat({past, qkv[i]}, 2) : builder.Add("Identity", {qkv[i]});

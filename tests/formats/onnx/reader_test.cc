@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "gmock/gmock.h"
 
 #include "schema/formats/onnx/operators.h"
@@ -172,7 +173,7 @@ TEST(OnnxOperators, TheTableIsSortedAndTheGraphHasWhatItPassesOn) {
   EXPECT_TRUE(std::ranges::is_sorted(SupportedOnnxOperators()));
   for (const onnx::Operator& op : onnx::AllOperators()) {
     if (op.adapter != nullptr) continue;
-    const OpDef* def = FindOp(op.name);
+    const OpDef* def = FindOp(absl::StripPrefix(op.name, "com.microsoft."));
     ASSERT_NE(def, nullptr) << op.name;
     for (const absl::string_view name : absl::StrSplit(op.attributes, ' ', absl::SkipEmpty())) {
       EXPECT_NE(def->FindAttribute(name), nullptr) << op.name << " " << name;
