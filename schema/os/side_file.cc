@@ -20,6 +20,15 @@ bool IsBlobOfSnapshot(const fs::path& file, const fs::path& folder) {
   return blobs.filename() == "blobs" && IsWithin(folder, blobs.parent_path() / "snapshots");
 }
 
+// The blobs of a repository CACHE/NAME may in turn be links to CACHE/blobs/PREFIX/HASH.
+bool IsSharedBlobOfSnapshot(const fs::path& file, const fs::path& folder) {
+  const fs::path store = file.parent_path().parent_path();
+  const fs::path cache = store.parent_path();
+  if (store.filename() != "blobs" || !IsWithin(folder, cache)) return false;
+  const fs::path repository = cache / *folder.lexically_relative(cache).begin();
+  return IsWithin(folder, repository / "snapshots");
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> FindSideFile(const std::string& folder, absl::string_view name) {
@@ -35,7 +44,10 @@ absl::StatusOr<std::string> FindSideFile(const std::string& folder, absl::string
     const fs::path base = fs::canonical(folder.empty() ? "." : folder);
     if (!IsWithin(fs::canonical(base / relative.parent_path()), base)) return outside();
     const fs::path file = fs::canonical(base / relative);
-    if (!IsWithin(file, base) && !IsBlobOfSnapshot(file, base)) return outside();
+    if (!IsWithin(file, base) && !IsBlobOfSnapshot(file, base) &&
+        !IsSharedBlobOfSnapshot(file, base)) {
+      return outside();
+    }
     // Opening a pipe would wait for ever.
     if (!fs::is_regular_file(file)) return Invalid(Quoted(name), " is not a regular file");
     return file.string();

@@ -166,6 +166,19 @@ TEST_F(OnnxExternalData, LoadsFromAHuggingFaceCache) {
   EXPECT_TRUE(FailsWith(ValueOf(TwoFloatsAt("foreign"), In("cache/snapshots/main")), "outside"));
 }
 
+TEST_F(OnnxExternalData, LoadsFromBlobsThatRepositoriesShare) {
+  WriteWeights("hub/blobs/9c/9c41");
+  Link("hub/model/blobs/1f2e", "../../blobs/9c/9c41");
+  Link("hub/model/snapshots/main/data", "../../blobs/1f2e");
+  EXPECT_EQ(Must(ValueOf(TwoFloatsAt("data"), In("hub/model/snapshots/main"))),
+            Floats({2}, {1, 2}));
+  Link("hub/plain/data", "../blobs/9c/9c41");
+  Link("other/model/snapshots/main/data", "../../../../hub/blobs/9c/9c41");
+  for (const char* folder : {"hub/plain", "other/model/snapshots/main"}) {
+    EXPECT_TRUE(FailsWith(ValueOf(TwoFloatsAt("data"), In(folder)), "outside")) << folder;
+  }
+}
+
 TEST_F(OnnxExternalData, NamesWhatIsWrong) {
   WriteWeights("model/sub/data");
   EXPECT_TRUE(FailsWith(Load("absent"), "absent': No such file"));
