@@ -3,11 +3,18 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(media REQUIRED IMPORTED_TARGET libexif samplerate sndfile stb)
 
 strop_sources(sources cli)
+# Apart, for its fuzzer.
+set(npy ${CMAKE_CURRENT_SOURCE_DIR}/cli/files/npy.cc)
+add_library(strop_npy STATIC ${npy})
+strop_compile_options(strop_npy)
+target_link_libraries(strop_npy PUBLIC strop_runtime strop_formats)
+
+list(REMOVE_ITEM sources ${npy})
 add_executable(strop_cli ${sources})
 strop_compile_options(strop_cli)
 set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)
 target_link_libraries(strop_cli PRIVATE
-  strop_api strop_model_tuning strop_quantizer CLI11::CLI11 PkgConfig::media)
+  strop_api strop_model_tuning strop_npy strop_quantizer CLI11::CLI11 PkgConfig::media)
 # It holds a header-only library, which takes long to optimize and does little work.
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,5 +1,4 @@
-# How the run-only build compiles for size. That is what the build type MinSizeRel does; under any
-# other, objects are those of a full build, and come from the same compiler cache.
+# How the run-only build compiles for size. That is what the build type MinSizeRel does.
 string(COMPARE EQUAL "${CMAKE_BUILD_TYPE}" MinSizeRel for_size)
 
 set(small_code -Os -ffunction-sections -fdata-sections -fno-rtti -fomit-frame-pointer

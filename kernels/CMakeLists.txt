@@ -26,6 +26,7 @@ if(STROP_ONEDNN)
   target_link_libraries(strop_kernels INTERFACE $<LINK_ONLY:DNNL::dnnl> ${OpenMP_CXX_LIBRARIES})
 else()
   list(TRANSFORM without_onednn PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  set_source_files_properties(${without_onednn} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   strop_add_layer(kernels SOURCES ${sources} ${top_level} ${without_onednn}
                   MAY_INCLUDE schema kernels)
 endif()

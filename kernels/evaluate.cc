@@ -34,6 +34,24 @@ bool MovesNothing(const Problem& problem) {
                    Layout::Ordered(TransposePermutation(problem.attrs, input.rank())));
 }
 
+// A few bytes of file can ask for any size or work, and folding is slow and cannot be cancelled.
+// What grows out of all proportion to its inputs runs with the model instead.
+bool IsTooMuchToFold(const Problem& problem) {
+  constexpr double kLargestGrownConstant = 64 << 20;
+  constexpr double kMostGrowthOfBytes = 8;
+  constexpr double kMostOperations = 1 << 30;
+  constexpr double kMostOperationsPerByte = 16;
+  double read = 0;
+  for (const Operand& input : problem.inputs) {
+    if (input.present) read += static_cast<double>(input.byte_size());
+  }
+  double written = 0;
+  for (const Operand& output : problem.outputs) written += static_cast<double>(output.byte_size());
+  return written > std::max(kLargestGrownConstant, kMostGrowthOfBytes * read) ||
+         problem.Operations() >
+             std::max(kMostOperations, kMostOperationsPerByte * (read + written));
+}
+
 // Runs the kernel on memory that is already in the problem's layouts.
 absl::Status RunOnce(const KernelDef& def, const Problem& problem, absl::Span<const Tensor> inputs,
                      absl::Span<Tensor> outputs) {
@@ -74,7 +92,7 @@ bool CanFold(const Node& node) {
   if (DrawsRandomNumbers(*node.op)) return false;
   return std::ranges::all_of(node.inputs, [](const Value* v) { return !v || v->constant; }) &&
          std::ranges::all_of(node.outputs, [](const Value* v) { return v->dims().has_value(); }) &&
-         ReferenceKernel(node.op->name) != nullptr;
+         ReferenceKernel(node.op->name) != nullptr && !IsTooMuchToFold(Problem::Of(node));
 }
 
 absl::StatusOr<std::vector<Constant>> Fold(const Node& node) {

@@ -12,7 +12,7 @@ namespace strop {
 absl::StatusOr<std::vector<Tensor>> Evaluate(const KernelDef& def, const Problem& problem,
                                              absl::Span<const Tensor> inputs);
 
-// Whether a node's outputs are known without running the model.
+// Whether a node's outputs are known without running the model, at a bounded cost.
 bool CanFold(const Node& node);
 
 // Those outputs, from the reference kernel, so the same on every CPU. Requires CanFold.

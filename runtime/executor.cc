@@ -148,6 +148,7 @@ struct Executor::Call {
 Executor::Executor(std::shared_ptr<const CompiledModel> model, int threads)
     : model_(std::move(model)),
       threads_(threads > 0 ? threads : UsableCpuCount()),
+      seconds_per_run_(model_->definition().allowance.seconds_per_run),
       variables_(model_->definition().variables.size()) {
   for (const Signature& signature : model_->definition().signatures) {
     calls_.push_back(std::make_unique<Call>(signature, model_->planner(calls_.size())));
@@ -181,6 +182,7 @@ const std::optional<Dims>& Executor::input_dims(size_t input) const {
 }
 
 absl::StatusOr<void*> Executor::InputBuffer(size_t input) {
+  const BudgetScope budget = OnBudget();
   Call& c = call();
   STROP_RETURN_IF_ERROR(c.CheckHasDims(input));
   TensorRef& argument = c.arguments[input];
@@ -238,6 +240,7 @@ absl::Status Executor::GatherArguments() {
 }
 
 absl::Status Executor::Prepare() {
+  const BudgetScope budget = OnBudget();
   Call& c = call();
   STROP_RETURN_IF_ERROR(GatherArguments());
   STROP_ASSIGN_OR_RETURN(const Plan* plan, c.runner->Prepare(c.arguments, threads_));
@@ -255,12 +258,15 @@ absl::Status Executor::Prepare() {
 }
 
 absl::Status Executor::Run() {
+  const BudgetScope budget = OnBudget();
   cancelled_ = false;
+  RunContext context{threads_, &cancelled_, observer_, seconds_per_run_};
+  if (seconds_per_run_ > 0) context.clock.emplace();
   Call& c = call();
   STROP_RETURN_IF_ERROR(GatherArguments());
   STROP_RETURN_IF_ERROR(c.CheckReadyToRun());
   STROP_ASSIGN_OR_RETURN(const absl::Span<const TensorRef> results,
-                         c.runner->Run(c.arguments, {threads_, &cancelled_, observer_}, c.targets));
+                         c.runner->Run(c.arguments, context, c.targets));
   STROP_RETURN_IF_ERROR(c.Deliver(results));
 
   const std::vector<int>& written = c.signature.variables_written;
@@ -292,13 +298,20 @@ absl::StatusOr<TensorRef> Executor::output(size_t index) const {
 }
 
 void Executor::ResetVariables() {
+  const BudgetScope budget = OnBudget();
   for (size_t i = 0; i < variables_.size(); ++i) {
     const Tensor initial = model_->definition().variables[i].initial.Load();
-    variables_[i].value = variables_[i].current.Keep(TensorRef::To(initial));
+    // Through `next`, so that the value stays whole if memory runs out.
+    VariableState& variable = variables_[i];
+    variable.value = variable.next.Keep(TensorRef::To(initial));
+    std::swap(variable.current, variable.next);
+    // So that no run has to.
+    variable.next.Reserve(initial.bytes().size());
   }
 }
 
 void Executor::ReleaseMemory() {
+  const BudgetScope budget = OnBudget();
   for (const std::unique_ptr<Call>& c : calls_) {
     c->outputs.clear();
     c->runner.emplace(c->planner);

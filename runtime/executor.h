@@ -101,6 +101,8 @@ class Executor {
   // From any thread: makes the run in progress, if any, fail with kCancelled after its current
   // node.
   void Cancel() { cancelled_ = true; }
+  // In place of the model's limit.
+  void LimitTime(double seconds_per_run) { seconds_per_run_ = seconds_per_run; }
   // Later runs go through the observer; null ends that.
   void Observe(StepObserver* observer) { observer_ = observer; }
   void ResetVariables();
@@ -116,10 +118,12 @@ class Executor {
   struct VariableState;
 
   absl::Status GatherArguments();
+  BudgetScope OnBudget() const { return BudgetScope(model_->definition().allowance.memory); }
   Call& call() const { return *calls_[signature_]; }
 
   std::shared_ptr<const CompiledModel> model_;
   int threads_;
+  double seconds_per_run_;
   size_t signature_ = 0;
   std::vector<std::unique_ptr<Call>> calls_;
   std::vector<VariableState> variables_;

@@ -97,6 +97,10 @@ class GraphRunner::Frame {
       if (context.cancelled->load(std::memory_order_relaxed)) {
         return absl::CancelledError("the run was cancelled");
       }
+      if (context.clock && context.clock->Seconds() > context.most_seconds) {
+        return absl::DeadlineExceededError(
+            absl::StrCat("the run passed its time limit of ", context.most_seconds, " s"));
+      }
       if (i == program.steps.size()) return absl::OkStatus();
       const Step& step = program.steps[i];
       if (!kObserved && !step.kernel.run) continue;

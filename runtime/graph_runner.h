@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/plan.h"
+#include "schema/support/stopwatch.h"
 
 namespace strop {
 
@@ -23,6 +25,9 @@ struct RunContext {
   int threads = 1;
   const std::atomic<bool>* cancelled = nullptr;
   StepObserver* observer = nullptr;
+  double most_seconds = 0;
+  // Runs only if there is a limit.
+  std::optional<Stopwatch> clock;
 };
 
 // Memory in which the caller would like an output.

@@ -40,9 +40,7 @@ absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Di
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options) {
+absl::StatusOr<LoadedModel> ReadAndOptimize(const Bytes& bytes, const LoadOptions& options) {
   const Stopwatch loading;
   LoadedModel model{.record = {bytes, options}};
   model.record.options.optimizer.observer = nullptr;
@@ -65,8 +63,23 @@ absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& opt
   return model;
 }
 
+}  // namespace
+
+absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options) {
+  const auto memory = std::make_shared<MemoryBudget>(options.memory_limit);
+  const BudgetScope scope(memory);
+  try {
+    STROP_ASSIGN_OR_RETURN(LoadedModel model, ReadAndOptimize(bytes, options));
+    model.definition.allowance = {memory, options.seconds_per_run};
+    return model;
+  } catch (const PastMemoryLimit& error) {
+    return absl::ResourceExhaustedError(error.what());
+  }
+}
+
 absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions options) {
-  STROP_ASSIGN_OR_RETURN(const Bytes bytes, MapFile(path));
+  STROP_ASSIGN_OR_RETURN(const Bytes bytes,
+                         options.read.copies_files ? ReadWholeFile(path) : MapFile(path));
   const std::filesystem::path folder = std::filesystem::path(path).parent_path();
   options.read.folder = folder.empty() ? "." : folder.string();
   absl::StatusOr<LoadedModel> model = LoadBytes(bytes, options);

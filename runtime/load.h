@@ -14,6 +14,9 @@ struct LoadOptions {
   OptimizerOptions optimizer;
   // LoadFile sets the folder.
   ReadOptions read;
+  // As in Allowance and MemoryBudget.
+  uint64_t memory_limit = 0;
+  double seconds_per_run = 0;
 };
 
 // What it takes to load a model again, and how long the first time took.

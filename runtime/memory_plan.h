@@ -3,26 +3,9 @@
 #include <vector>
 
 #include "optimizer/lowering/program.h"
+#include "runtime/packing.h"
 
 namespace strop {
-
-// Memory that is in use from step `first` to step `last`, both included.
-struct Lifetime {
-  uint64_t size = 0;
-  int first = 0;
-  int last = 0;
-};
-
-struct Packing {
-  // Multiples of kAlignment. Blocks that are alive together do not overlap.
-  std::vector<uint64_t> offsets;
-  uint64_t total = 0;
-};
-
-// At one step, with each block aligned: the lower bound for any packing.
-uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks);
-
-Packing PackLifetimes(absl::Span<const Lifetime> blocks);
 
 // Where a program's tensors and scratch memory lie in one arena. A step's output takes over the
 // memory of an input that dies there, if the kernel allows it.

@@ -5,8 +5,10 @@
 
 #include "absl/strings/escaping.h"
 
+#include "optimizer/lowering/segments.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/process.h"
+#include "schema/support/memory_budget.h"
 #include "schema/support/stopwatch.h"
 
 namespace strop {
@@ -16,7 +18,39 @@ namespace {
 // they use, so a model with more stages than this still plans only once.
 constexpr size_t kMostCachedPlans = 32;
 
+// Each stage holds a copy of all that comes after it. So that a long row of stages does not cost
+// the square of its length, what is left after this many is split into segments.
+constexpr int kMostWholeTails = 8;
+
 std::atomic<uint64_t> next_planner_id = 1;
+
+// Before any kernel is prepared for such a size, and while the node can still be named.
+absl::Status CheckEachTensorFits(const Graph& graph) {
+  const MemoryBudget& budget = *BudgetScope::Current();
+  for (const Node& node : graph.nodes()) {
+    for (const Value* output : node.outputs) {
+      const Dims dims = output->dims().value();
+      const uint64_t bytes = ElementCount(dims) * SizeOf(output->type.element);
+      if (budget.Allows(bytes)) continue;
+      return absl::ResourceExhaustedError(
+          absl::StrCat(node.Describe(), ": its output of shape ", ToString(dims), " takes ",
+                       DescribeBytes(bytes), ", which is past ", budget.DescribeLimit()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckArenaFits(uint64_t bytes) {
+  if (sizeof(void*) == 4 && bytes > uint64_t{PTRDIFF_MAX}) {
+    return Unsupported("the model's tensors take ", bytes,
+                       " bytes at once, which is more than a 32-bit CPU can address");
+  }
+  const MemoryBudget& budget = *BudgetScope::Current();
+  if (budget.Allows(bytes)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the model's tensors take ",
+                                                   DescribeBytes(bytes), " at once, which is past ",
+                                                   budget.DescribeLimit()));
+}
 
 }  // namespace
 
@@ -86,6 +120,30 @@ absl::Status Planner::LowerInto(Plan& plan, const Graph& graph, const std::strin
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::shared_ptr<const Planner>> Planner::TailPlanner(Stages& stages,
+                                                                    std::string name) const {
+  if (!stages.tail) return std::shared_ptr<const Planner>(std::shared_ptr<void>(), sequel_);
+  if (depth_ < kMostWholeTails || is_in_segment_) {
+    auto tail = std::make_shared<Planner>(std::make_shared<Graph>(*std::move(stages.tail)), store_,
+                                          std::move(name), std::move(stages.deciding_inputs));
+    tail->depth_ = depth_ + 1;
+    tail->sequel_ = sequel_;
+    tail->is_in_segment_ = is_in_segment_;
+    return tail;
+  }
+  STROP_ASSIGN_OR_RETURN(std::vector<Graph> segments, SplitIntoSegments(*stages.tail));
+  const auto planners = std::make_shared<std::deque<Planner>>();
+  for (Graph& segment : segments) {
+    Planner* before = planners->empty() ? nullptr : &planners->back();
+    Planner& planner =
+        planners->emplace_back(std::make_shared<Graph>(std::move(segment)), store_, "");
+    planner.is_in_segment_ = true;
+    if (before != nullptr) before->sequel_ = &planner;
+  }
+  planners->front().deciding_inputs_ = std::move(stages.deciding_inputs);
+  return std::shared_ptr<const Planner>(planners, &planners->front());
+}
+
 absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const TensorRef> inputs,
                                                               int threads) const {
   const Stopwatch planning;
@@ -106,6 +164,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
 
   STROP_ASSIGN_OR_RETURN(Graph special, Specialize(*graph_, known));
   STROP_ASSIGN_OR_RETURN(Stages stages, CutIntoStages(std::move(special)));
+  STROP_RETURN_IF_ERROR(CheckEachTensorFits(stages.head));
   const std::string name = StageName(*plan);
   const auto name_of = [&](const auto&... part) {
     return name.empty() ? name : absl::StrCat(name, ", ", part..., ":");
@@ -113,10 +172,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
   STROP_RETURN_IF_ERROR(LowerInto(*plan, stages.head, name));
   if (store_.observer) store_.observer({name, std::move(stages.head)});
   plan->memory = PlanMemory(plan->program);
-  if (sizeof(void*) == 4 && plan->memory.arena_bytes > uint64_t{PTRDIFF_MAX}) {
-    return Unsupported("the model's tensors take ", plan->memory.arena_bytes,
-                       " bytes at once, which is more than a 32-bit CPU can address");
-  }
+  STROP_RETURN_IF_ERROR(CheckArenaFits(plan->memory.arena_bytes));
 
   for (ControlNode& node : stages.controls) {
     ControlStep& control = plan->controls.emplace_back(ControlStep{std::move(node)});
@@ -127,10 +183,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
                                     store_, name_of(def.name, " ", plan->controls.size())));
     }
   }
-  if (stages.tail) {
-    plan->tail = std::make_shared<Planner>(std::make_shared<Graph>(*std::move(stages.tail)), store_,
-                                           name_of("next"), std::move(stages.deciding_inputs));
-  }
+  STROP_ASSIGN_OR_RETURN(plan->tail, TailPlanner(stages, name_of("next")));
   plan->planning_seconds = planning.Seconds();
   return plan;
 }

@@ -90,6 +90,8 @@ class Planner {
   absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(absl::Span<const TensorRef> inputs,
                                                        int threads) const;
 
+  absl::StatusOr<std::shared_ptr<const Planner>> TailPlanner(Stages& stages,
+                                                             std::string name) const;
   std::string StageName(const Plan& plan) const;
   absl::Status LowerInto(Plan& plan, const Graph& graph, const std::string& stage) const;
 
@@ -98,6 +100,11 @@ class Planner {
   std::shared_ptr<const Graph> graph_;
   PlanStore& store_;
   std::vector<int> deciding_inputs_;
+  // How many stages come before this one.
+  int depth_ = 0;
+  // Of the next segment, if the graph is one. The plan that leads to the first segment owns all.
+  const Planner* sequel_ = nullptr;
+  bool is_in_segment_ = false;
 };
 
 }  // namespace strop

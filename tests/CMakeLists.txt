@@ -11,9 +11,17 @@ add_library(strop_test_support STATIC ${sources})
 strop_compile_options(strop_test_support)
 target_link_libraries(strop_test_support PUBLIC strop_kernels GTest::gmock)
 
+# Random nodes and graphs, which also seed the fuzzers.
+file(GLOB generators CONFIGURE_DEPENDS kernels/*_samples.cc optimizer/random_graph.cc
+     optimizer/random_spellings.cc)
+add_library(strop_test_generators STATIC ${generators})
+strop_test_options(strop_test_generators)
+target_link_libraries(strop_test_generators PUBLIC strop_test_support)
+
 # strop_add_tests(FOLDER library...) makes one program from the tests in a folder.
 function(strop_add_tests folder)
   strop_sources(sources ${folder})
+  list(REMOVE_ITEM sources ${generators})
   add_executable(${folder}_test ${sources})
   strop_test_options(${folder}_test)
   target_link_libraries(${folder}_test PRIVATE ${ARGN} strop_test_support GTest::gtest_main)
@@ -22,13 +30,13 @@ endfunction()
 
 strop_add_tests(schema)
 strop_add_tests(formats strop_formats)
-strop_add_tests(kernels)
+strop_add_tests(kernels strop_test_generators)
 # The instruction set can be limited only once in a process.
 foreach(isa baseline avx2 avx512)
-  add_test(NAME kernels_${isa} COMMAND kernels_test --gtest_filter=*simd*:Simd*)
+  add_test(NAME kernels_${isa} COMMAND kernels_test --gtest_filter=*simd*:Simd*:*onednn*)
   set_tests_properties(kernels_${isa} PROPERTIES ENVIRONMENT STROP_TEST_MAX_ISA=${isa})
 endforeach()
-strop_add_tests(optimizer strop_passes strop_runtime)
+strop_add_tests(optimizer strop_passes strop_runtime strop_test_generators)
 strop_add_tests(runtime strop_runtime strop_loader)
 strop_add_tests(diagnosis strop_diagnosis)
 strop_add_tests(tuning strop_model_tuning strop_loader)
@@ -56,3 +64,5 @@ target_link_libraries(list_operators PRIVATE strop_formats strop_kernels)
 add_executable(profile_sum EXCLUDE_FROM_ALL benchmarks/profile_sum.cc)
 strop_test_options(profile_sum)
 target_link_libraries(profile_sum PRIVATE strop_diagnosis)
+
+add_subdirectory(fuzz)

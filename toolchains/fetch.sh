@@ -41,7 +41,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 mkdir -p lists/partial cache
 touch status
-debian_sources $type >sources.list || { echo "$0: apt lists no Debian archive" >&2 && exit 1; }
+debian_sources "$type" >sources.list || { echo "$0: apt lists no Debian archive" >&2 && exit 1; }
 private_apt update --error-on=any
 if [[ $1 == sysroot ]]; then
   private_apt download "${SYSROOT_PACKAGES[@]}"

@@ -24,6 +24,9 @@ struct ModelArguments {
   std::string max_isa;
   std::string signature;
   std::string dump_folder;
+  // 0 for the library's defaults.
+  int memory_limit_mb = 0;
+  double time_limit_seconds = 0;
   // Nothing for the default, empty for none.
   std::optional<std::string> tuning_cache;
 };

@@ -62,6 +62,16 @@ CLI::Option* AddCount(CLI::App& command, const std::string& flag, int& target, i
       ->check(Unlisted(CLI::Range(least, most)));
 }
 
+CLI::Option* AddSeconds(CLI::App& command, const std::string& flag, double& target,
+                        const std::string& help) {
+  const auto check = [](const std::string& text) {
+    double seconds = 0;
+    const bool valid = absl::SimpleAtod(text, &seconds) && seconds > 0 && std::isfinite(seconds);
+    return valid ? "" : text + " is not a positive number of seconds";
+  };
+  return command.add_option(flag, target, help)->type_name("SECONDS")->check(check);
+}
+
 // The flags in which the two runs of `compare` may differ.
 void AddConfigurationOptions(CLI::App& command, ModelArguments& model) {
   command.option_defaults()->group("Optimizer");
@@ -123,6 +133,9 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
           "--tuning-cache", [&model](const std::string& path) { model.tuning_cache = path; },
           "Measured times that pick the kernels; the default is ~/.cache/strop/tuning.txt")
       ->type_name("FILE");
+  AddCount(command, "--memory-limit", model.memory_limit_mb, 1, std::numeric_limits<int>::max(),
+           "The most MiB for tensors; the default is all that the process may use");
+  AddSeconds(command, "--time-limit", model.time_limit_seconds, "Stop a run that takes longer");
   command.option_defaults()->group("Options");
   return command;
 }
@@ -191,15 +204,8 @@ void AddCompressionOptions(CLI::App& command, Arguments& arguments) {
 }
 
 CLI::Option* AddBudget(CLI::App& command, TuningArguments& tuning) {
-  const auto check = [](const std::string& text) {
-    double seconds = 0;
-    const bool valid = absl::SimpleAtod(text, &seconds) && seconds > 0 && std::isfinite(seconds);
-    return valid ? "" : text + " is not a positive number of seconds";
-  };
-  return command
-      .add_option("--budget", tuning.budget_seconds, "The most time to spend; the default is 60")
-      ->type_name("SECONDS")
-      ->check(check);
+  return AddSeconds(command, "--budget", tuning.budget_seconds,
+                    "The most time to spend; the default is 60");
 }
 
 void AddPlanOptions(CLI::App& command, TuningArguments& tuning) {

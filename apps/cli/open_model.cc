@@ -59,6 +59,8 @@ Options OptionsOf(const ModelArguments& arguments) {
   options.SetThreads(arguments.threads)
       .SetBackend(arguments.backend)
       .SetPrecision(arguments.precision)
+      .SetMemoryLimit(static_cast<uint64_t>(arguments.memory_limit_mb) << 20)
+      .SetTimeLimit(arguments.time_limit_seconds)
       .SetOptimize(!arguments.no_optimize);
   const std::string cache = arguments.tuning_cache.value_or(DefaultTuningCache());
   if (std::error_code absent; arguments.tuning_cache || std::filesystem::exists(cache, absent)) {

@@ -69,6 +69,13 @@ Setter Count(int& target, int least, int most) {
   };
 }
 
+Setter Seconds(double& target) {
+  return [&target](const char* value) {
+    if (absl::SimpleAtod(value, &target) && target > 0) return absl::OkStatus();
+    return Invalid(Quoted(value), " is not a positive number of seconds");
+  };
+}
+
 std::vector<Flag> DefineFlags(Call& call) {
   Arguments& arguments = call.arguments;
   ModelArguments& model = arguments.model;
@@ -111,6 +118,9 @@ std::vector<Flag> DefineFlags(Call& call) {
        Choice(model.precision, api::PrecisionNames())},
       {"layout", "NAME", "Layout to prefer", set_layout},
       {"max-isa", "NAME", "Highest instruction set, on x86-64", Choice(model.max_isa, IsaNames())},
+      {"memory-limit", "N", "The most MiB for tensors",
+       Count(model.memory_limit_mb, 1, std::numeric_limits<int>::max())},
+      {"time-limit", "SECONDS", "Stop a run that takes longer", Seconds(model.time_limit_seconds)},
       {"no-optimize", "", "Changes nothing: strop-run never optimizes",
        Assign(model.no_optimize, true)},
       {"version", "", "Print the version", Assign(call.task, Task::kVersion)},

@@ -1,7 +1,7 @@
 #include "kernels/core/crew.h"
 
 #include <chrono>
-#include <system_error>
+#include <exception>
 
 namespace strop {
 namespace {
@@ -44,7 +44,7 @@ Crew::Crew(int size) : parts_(size) {
   for (int member = 1; member < size; ++member) {
     try {
       workers_.emplace_back([this, member] { Serve(member); });
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       break;  // The others will take the missing members' parts.
     }
   }

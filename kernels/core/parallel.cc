@@ -1,6 +1,8 @@
 #include "kernels/core/parallel.h"
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -65,14 +67,21 @@ void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)
   const int most = uses_team ? threads : kMostPiecesPerThread * threads;
   auto shares =
       static_cast<int>(std::min({worth, static_cast<double>(count), static_cast<double>(most)}));
+  shares = std::max(shares, 1);
   if (shares > threads && shares < count) shares -= shares % threads;
+  std::atomic_flag has_failed;
+  std::exception_ptr failure;
   const auto run = [&](int64_t share, int worker) {
-    body({count * share / shares, count * (share + 1) / shares, worker});
+    try {
+      body({count * share / shares, count * (share + 1) / shares, worker});
+    } catch (...) {
+      if (!has_failed.test_and_set()) failure = std::current_exception();
+    }
   };
   Crew* crew = shares > 1 && !uses_team ? &CrewOf(threads) : nullptr;
   thread_count = 1;
-  if (shares <= 1) {
-    body({0, count, 0});
+  if (shares == 1) {
+    run(0, 0);
   } else if (crew != nullptr) {
     crew->Share(shares, run);
   } else {
@@ -83,6 +92,7 @@ void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)
     });
   }
   thread_count = threads;
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace strop

@@ -46,7 +46,7 @@ struct Share {
 
 // Splits 0..count into contiguous shares, and returns once `body` has done all of them. Work too
 // small to repay waking a thread stays on the caller's; `item_cost` is in elements touched or
-// scalar operations. Allocates nothing. `body` must not throw.
+// scalar operations. Allocates nothing. What `body` throws, on any thread, reaches the caller.
 void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)> body);
 
 }  // namespace strop

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "schema/support/memory_budget.h"
+
 namespace strop::api {
 namespace {
 
@@ -42,6 +44,8 @@ strop_status CodeOf(const absl::Status& status) {
       return STROP_ERROR_OUT_OF_MEMORY;
     case absl::StatusCode::kCancelled:
       return STROP_ERROR_CANCELLED;
+    case absl::StatusCode::kDeadlineExceeded:
+      return STROP_ERROR_TIME_LIMIT;
     case absl::StatusCode::kInternal:
       return STROP_ERROR_INTERNAL;
     default:
@@ -61,6 +65,8 @@ strop_status Guarded(std::initializer_list<Required> pointers,
     return status.ok() ? STROP_OK : Fail(CodeOf(status), status.message());
   } catch (const std::bad_alloc&) {
     return FailForMemory();
+  } catch (const PastMemoryLimit& error) {
+    return Fail(STROP_ERROR_OUT_OF_MEMORY, error.what());
   } catch (const std::length_error&) {
     return FailForMemory();
   } catch (const std::exception& error) {

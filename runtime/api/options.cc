@@ -72,6 +72,28 @@ strop_status strop_options_set_precision(strop_options* options, const char* nam
   });
 }
 
+strop_status strop_options_set_memory_limit(strop_options* options, uint64_t bytes) {
+  return Guarded({{options, "options handle"}}, [&] {
+    options->load.memory_limit = bytes;
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_options_set_time_limit(strop_options* options, double seconds) {
+  return Guarded({{options, "options handle"}}, [&] {
+    if (!(seconds >= 0)) return strop::Invalid("the time limit ", seconds, " is not 0 or more");
+    options->load.seconds_per_run = seconds;
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_options_set_copy_file(strop_options* options, bool copy) {
+  return Guarded({{options, "options handle"}}, [&] {
+    options->load.read.copies_files = copy;
+    return absl::OkStatus();
+  });
+}
+
 strop_status strop_options_set_optimize(strop_options* options, bool optimize) {
   return Guarded({{options, "options handle"}}, [&] {
     options->load.optimize = optimize;

@@ -53,7 +53,11 @@ void strop_session::RecordOutputDims() {
 strop_status strop_session_create(const strop_model* model, const strop_options* options,
                                   strop_session** session) {
   return strop::api::Create(session, {{model, "model"}}, [&] {
-    return new strop_session(*model, options != nullptr ? options->threads : model->threads);
+    if (options == nullptr) return new strop_session(*model, model->threads);
+    auto* created = new strop_session(*model, options->threads);
+    if (options->load.seconds_per_run > 0)
+      created->executor.LimitTime(options->load.seconds_per_run);
+    return created;
   });
 }
 

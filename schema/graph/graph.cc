@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schema/graph/limits.h"
 #include "schema/ops/inference.h"
 #include "schema/ops/op_def.h"
 
@@ -70,6 +71,7 @@ Value* Graph::AddConstant(Constant constant, std::string name) {
 }
 
 absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec, Node* before) {
+  STROP_RETURN_IF_ERROR(CheckNodeCount(nodes_.size() + 1));
   Node node;
   node.op = FindOp(spec.op);
   if (node.op == nullptr) {

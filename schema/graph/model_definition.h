@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/graph/graph.h"
+#include "schema/support/memory_budget.h"
 
 namespace strop {
 
@@ -37,6 +38,13 @@ struct Signature {
   }
 };
 
+// What whoever loaded a model lets it use. No file holds these.
+struct Allowance {
+  std::shared_ptr<MemoryBudget> memory = std::make_shared<MemoryBudget>();
+  // 0 for no limit.
+  double seconds_per_run = 0;
+};
+
 // What a model file holds, whatever its format.
 struct ModelDefinition {
   // At least one. The first is the default.
@@ -50,6 +58,7 @@ struct ModelDefinition {
   std::shared_ptr<const std::vector<StoredPlan>> plans;
   // Set if the file has plans, and none can be used.
   std::string why_no_plans;
+  Allowance allowance;
 };
 
 }  // namespace strop

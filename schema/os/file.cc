@@ -99,6 +99,27 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
                size);
 }
 
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path) {
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return MapFile(path);
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return SystemError("open", path);
+  const absl::Cleanup closer = [file] { close(file); };
+  struct stat info {};
+  if (fstat(file, &info) != 0) return SystemError("open", path);
+
+  // Not from a mapping, which would raise a signal if the file shrank meanwhile.
+  std::shared_ptr<std::byte> content = AllocateAligned(info.st_size);
+  const auto size = static_cast<size_t>(info.st_size);
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t count = read(file, content.get() + filled, size - filled);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return SystemError("read", path);
+    if (count > 0) filled += count;
+  }
+  return Bytes(std::move(content), filled);
+}
+
 absl::Status WriteFileAtomically(const std::string& path,
                                  absl::FunctionRef<absl::Status(ByteSink)> write) {
   namespace fs = std::filesystem;

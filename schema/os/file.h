@@ -13,6 +13,9 @@ namespace strop {
 // Maps a file read-only; a pipe is read instead. Errors name the path.
 absl::StatusOr<Bytes> MapFile(const std::string& path);
 
+// The same in memory of its own, which no later change to the file reaches.
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path);
+
 // Appends bytes to the file being written.
 using ByteSink = absl::FunctionRef<absl::Status(absl::string_view)>;
 

@@ -12,6 +12,12 @@ int UsableCpuCount();
 // cgroup file system at `root`, version 1 or 2. 0 if there is none.
 int CgroupCpuQuota(const std::string& root, const std::string& group);
 
+// The machine's memory, or the cgroup's limit if that is less.
+uint64_t UsableMemoryBytes();
+
+// As CgroupCpuQuota, in bytes.
+int64_t CgroupMemoryLimit(const std::string& root, const std::string& group);
+
 struct MemoryUse {
   int64_t peak_resident_bytes = 0;
   // Resident now and not backed by a file, so neither shared nor reclaimable.

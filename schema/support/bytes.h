@@ -17,7 +17,7 @@ constexpr uint64_t AlignUp(uint64_t size, uint64_t alignment = kAlignment) {
   return (size + alignment - 1) / alignment * alignment;
 }
 
-// Uninitialised memory at kAlignment. Throws std::bad_alloc, like any other allocation.
+// Uninitialised memory at kAlignment, on the current budget. Throws PastMemoryLimit or bad_alloc.
 std::shared_ptr<std::byte> AllocateAligned(uint64_t size);
 
 // Read-only bytes that keep whatever holds them (a heap block, a file mapping) alive.

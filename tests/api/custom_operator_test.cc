@@ -5,6 +5,7 @@
 
 #include "runtime/api/flex_map.h"
 #include "schema/ops/custom.h"
+#include "tests/api/allocation_watch.h"
 #include "tests/api/models.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/testing.h"

@@ -1,5 +1,6 @@
 #include "gmock/gmock.h"
 
+#include "tests/api/allocation_watch.h"
 #include "tests/api/models.h"
 
 namespace strop {

@@ -129,19 +129,6 @@ TEST(ApiErrors, HaveCodes) {
   EXPECT_EQ(model, nullptr);
 }
 
-TEST(ApiErrors, RunningOutOfMemoryIsACodeAndTheSessionGoesOn) {
-  Session session(Loaded(Doubler({1})));
-  session.InputBuffer<float>(0)[0] = 1;
-  strop_status status = STROP_OK;
-  {
-    const AllocationWatch watch(/*fail=*/true);
-    status = strop_session_run(session.get());
-  }
-  EXPECT_EQ(status, STROP_ERROR_OUT_OF_MEMORY);
-  EXPECT_STREQ(strop_last_error(), "out of memory");
-  EXPECT_THAT(RunOn(session, {2}), ElementsAre(4));
-}
-
 TEST(ApiErrors, NullHandlesAreRefused) {
   strop_model* model = nullptr;
   strop_session* session = nullptr;
@@ -153,6 +140,9 @@ TEST(ApiErrors, NullHandlesAreRefused) {
            strop_options_set_backend(nullptr, "auto"),
            strop_options_set_precision(nullptr, "auto"),
            strop_options_set_tuning_cache(nullptr, ""),
+           strop_options_set_memory_limit(nullptr, 1),
+           strop_options_set_time_limit(nullptr, 1),
+           strop_options_set_copy_file(nullptr, true),
            strop_options_set_optimize(nullptr, true),
            strop_options_disable_pass(nullptr, ""),
            strop_options_pin_shape(nullptr, "x", nullptr, 0),
@@ -296,20 +286,6 @@ TEST(ApiSession, SwitchesSignatures) {
   EXPECT_THAT(RunOn(session, {7}), ElementsAre(7));
   session.SelectSignature(0);
   EXPECT_THAT(Copied(session.output_shape(0)), ElementsAre(2));
-}
-
-TEST(ApiSession, ManyThreadsShareOneModel) {
-  const Model model = Loaded(DynamicDoubler());
-  std::vector<std::jthread> threads;
-  for (int rows = 1; rows <= 4; ++rows) {
-    threads.emplace_back([&model, rows] {
-      Session session(model, Options().SetThreads(1));
-      session.SetInputShape(0, {rows, 2});
-      for (int run = 0; run < 50; ++run) {
-        EXPECT_THAT(RunOn(session, std::vector<float>(2 * rows, run)), testing::Each(2 * run));
-      }
-    });
-  }
 }
 
 TEST(ApiSession, CancelStopsARunFromAnotherThread) {

@@ -1,19 +1,11 @@
 #include "tests/api/models.h"
 
-#include <cstdlib>
-#include <new>
-
 #include "schema/formats/strop/writer.h"
 #include "schema/os/file.h"
 #include "tests/support/scratch_folder.h"
-#include "tests/support/testing.h"
+#include "tests/support/test_graph.h"
 
 namespace strop {
-namespace {
-
-thread_local AllocationWatch* current_watch = nullptr;
-
-}  // namespace
 
 std::string Serialized(const ModelDefinition& definition) {
   const ScratchFolder folder;
@@ -41,23 +33,21 @@ ModelDefinition Mirror(TensorType type, PortMetadata metadata) {
   return model;
 }
 
-AllocationWatch::AllocationWatch(bool fail) : fail_(fail) { current_watch = this; }
-AllocationWatch::~AllocationWatch() { current_watch = nullptr; }
+ModelDefinition PictureModel() {
+  TestGraph test;
+  Value* features = test.Op("Relu", {test.Conv(test.FreeInput({1, 16, -1, -1}), 16)});
+  test.Output(test.Op("Softmax", {features}, {{"axis", 1}}));
+  ModelDefinition model;
+  model.signatures.push_back({"main", std::move(test.graph())});
+  return model;
+}
 
-bool AllocationWatch::Allows() {
-  if (current_watch == nullptr) return true;
-  ++current_watch->count_;
-  return !current_watch->fail_;
+std::vector<float> RunOnPicture(Session& session, int64_t height, int64_t width) {
+  session.SetInputShape(0, {1, 16, height, width});
+  int count = 0;
+  for (float& value : session.InputBuffer<float>(0)) value = static_cast<float>(count++ % 7) / 4;
+  session.Run();
+  return Copied(session.output<float>(0));
 }
 
 }  // namespace strop
-
-void* operator new(size_t size, const std::nothrow_t&) noexcept {
-  return strop::AllocationWatch::Allows() ? std::malloc(std::max<size_t>(size, 1)) : nullptr;
-}
-void* operator new(size_t size) {
-  if (void* memory = operator new(size, std::nothrow)) return memory;
-  throw std::bad_alloc();
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }

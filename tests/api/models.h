@@ -22,18 +22,9 @@ auto Copied(View<T> view) {
   return std::vector<std::remove_const_t<T>>(view.begin(), view.end());
 }
 
-// While one lives, this thread's calls to operator new are counted, or made to fail.
-class AllocationWatch {
- public:
-  explicit AllocationWatch(bool fail = false);
-  ~AllocationWatch();
-  int count() const { return count_; }
-  // False if the allocation must fail.
-  static bool Allows();
-
- private:
-  bool fail_;
-  int count_ = 0;
-};
+// A convolution, then a softmax, on a picture of 16 channels and any size.
+ModelDefinition PictureModel();
+// Runs it on a picture of the given size, which has the same numbers each time.
+std::vector<float> RunOnPicture(Session& session, int64_t height, int64_t width);
 
 }  // namespace strop

@@ -79,7 +79,10 @@ def test_the_library_for_an_int8_mobilenet(convert, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [("simd/products\nsimd/magic\n", "no family 'simd/magic'"), ("# simd/products\n", "nothing")],
+    [
+        ("\ufeffsimd/products\r\nsimd/magic\r\n", "no family 'simd/magic'"),
+        ("# simd/products\n", "nothing"),
+    ],
 )
 def test_cmake_refuses_a_wrong_list(text, complaint, tmp_path):
     (tmp_path / "kernels").write_text(text)

@@ -23,7 +23,9 @@ def test_a_file_tuned_here_runs_there(strop, convert, cpu, name, tmp_path):
     assert ARM[cpu].packed_while_loading(model) > 0
 
 
-@pytest.mark.parametrize("name", cases_or_all([FLOAT, INTEGER, "dtln_1_onnx", "tiny_ad_f32_tflite"]))
+@pytest.mark.parametrize(
+    "name", cases_or_all([FLOAT, INTEGER, "dtln_1_onnx", "tiny_ad_f32_tflite"])
+)
 @pytest.mark.parametrize("cpu", ARM)
 def test_a_file_for_the_target_packs_nothing(shared, convert, cpu, name, tmp_path):
     inputs = Case(shared / "cases" / name).inputs

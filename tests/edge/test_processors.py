@@ -94,7 +94,7 @@ def test_no_code_is_shared_between_instruction_sets(build):
     strays = defaultdict(list)
     for folder in folders:
         unit = folder.stem.removeprefix("strop_simd_")
-        listing = output_of("nm", "--extern-only", "--defined-only", *folder.glob("*.o"))
+        listing = output_of("nm", "--extern-only", "--defined-only", *folder.rglob("*.o"))
         symbols = re.findall(r"^\w+ \w (\S+)$", listing, re.MULTILINE)
         assert symbols
         for symbol in symbols:

@@ -47,6 +47,20 @@ TEST(ParallelFor, OthersTakeOverFromAWorkerThatIsHeldUp) {
   EXPECT_EQ(done, kItems);
 }
 
+TEST(ParallelFor, WhatAWorkerThrowsReachesTheCaller) {
+  const ThreadScope scope(2);
+  const auto until_a_worker_throws = [] {
+    while (true) {
+      ParallelFor(2, kCostlyItem, [](Share share) {
+        if (share.worker == 1) throw std::bad_alloc();
+        std::this_thread::yield();
+      });
+    }
+  };
+  EXPECT_THROW(until_a_worker_throws(), std::bad_alloc);
+  EXPECT_EQ(ThreadCount(), 2);
+}
+
 TEST(ParallelFor, WorkersWakeAfterAPause) {
   const ThreadScope scope(2);
   for (int round = 0; round < 3; ++round) {

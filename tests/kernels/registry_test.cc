@@ -34,21 +34,6 @@ bool NeedsMoreSamples(int shown, int accepted) {
   return shown < (accepted < kWantedAccepted ? kMostSamples : kSamplesPerKernel);
 }
 
-const Samplers& AllSamplers() {
-  static const Samplers kSamplers = [] {
-    Samplers samplers;
-    AddMathSamplers(samplers);
-    AddMovementSamplers(samplers);
-    AddWindowSamplers(samplers);
-    AddMatrixSamplers(samplers);
-    AddSequenceSamplers(samplers);
-    AddQuantizedSamplers(samplers);
-    AddTypedSamplers(samplers);
-    return samplers;
-  }();
-  return kSamplers;
-}
-
 // The same for a kernel that takes only bf16. Results may differ by one step of its rounding.
 Sample InBFloat16(Sample sample) {
   for (std::optional<Tensor>& input : sample.inputs) {
@@ -56,21 +41,6 @@ Sample InBFloat16(Sample sample) {
   }
   sample.tolerance = 0x1p-7;
   return sample;
-}
-
-const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& sample) {
-  NodeSpec spec{.op = op, .attrs = sample.attrs, .output_count = sample.output_count};
-  for (int i = 0; i < std::ssize(sample.inputs); ++i) {
-    const std::optional<Tensor>& input = sample.inputs[i];
-    if (!input) {
-      spec.inputs.push_back(nullptr);
-    } else if (std::ranges::count(sample.constants, i) > 0) {
-      spec.inputs.push_back(graph.AddConstant(*input));
-    } else {
-      spec.inputs.push_back(Must(graph.AddInput("x", {input->type(), ToShape(input->dims())})));
-    }
-  }
-  return *Must(graph.AddNode(std::move(spec)));
 }
 
 std::vector<Problem> InEveryLayout(const KernelDef& kernel, const Problem& plain) {

@@ -25,6 +25,11 @@ struct Sample {
 // By operator name.
 using Samplers = std::map<std::string, std::function<Sample(Random&)>>;
 
+const Samplers& AllSamplers();
+
+// The inputs that are not constants become the graph's.
+const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& sample);
+
 // Perhaps a residual and an activation, for a sample whose last input is the bias or its place.
 void AddRandomEpilogue(absl::string_view op, Random& random, Sample& sample);
 

@@ -139,3 +139,37 @@ print([(each.category.__name__, "f32 will be faster" in str(each.message)) for e
 print(results[0].dtype, np.count_nonzero(results[0].view(np.uint32) & 0xFFFF))
 """
     assert run_code(PRELUDE + code) == "[('StropWarning', True)]\nfloat32 0\n"
+
+
+@pytest.mark.parametrize("backend", ["auto", "onednn"])
+def test_the_workers_of_an_idle_model_fall_asleep(backend):
+    run_code(f"""{PRELUDE}
+import pathlib, time, strop
+
+def activity():
+    others = [task for task in pathlib.Path("/proc/self/task").iterdir() if task.name not in old]
+    return [(task / "schedstat").read_text() + (task / "stat").read_text() for task in others]
+
+old = {{task.name for task in pathlib.Path("/proc/self/task").iterdir()}}
+model = strop.load(models.convolutions(), threads=2, backend="{backend}")
+model(x)
+assert activity()
+for _ in range({FORK_TIMEOUT_SECONDS}):
+    before = activity()
+    time.sleep(0.3)
+    if activity() == before:
+        break
+else:
+    raise SystemExit("the workers keep running")
+""")
+
+
+def test_one_allowed_core_means_no_workers():
+    run_code(f"""{PRELUDE}
+import os, strop
+
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+threads = len(os.listdir("/proc/self/task"))
+strop.load(models.convolutions())(x)
+assert len(os.listdir("/proc/self/task")) == threads
+""")

@@ -80,6 +80,27 @@ TEST_F(ControlFlow, ALoopStopsAtItsCountOrItsCondition) {
   EXPECT_TRUE(AllNear(run(0, 100), {Floats({}, {1}), Floats({}, {1}), Floats({0}, {})}));
 }
 
+TEST_F(ControlFlow, ALongRowOfStagesCarriesEarlyValuesToItsEnd) {
+  Value* limit = Input({});
+  Value* x = FreeInput({-1});
+  Value* early = Op("Neg", {x});
+  for (int i = 0; i < 30; ++i) {
+    Value* is_long = Op("Greater", {Op("ReduceSum", {x}, {{"keepdims", 0}}), limit});
+    x = Op("If", {is_long, x}, BranchesOfDifferentShapes());
+    x = Op("Compress", {x, Op("Greater", {x, Scalar(0)})});
+    if (i == 12) Output(x);
+  }
+  Output(Op("Concat", {early, x}, {{"axis", 0}}));
+  Executor executor(Compile(graph()));
+  for (const auto& [most, count] : {std::pair(2.5F, 4), {0.5F, 1}, {2.5F, 4}, {5.0F, 8}}) {
+    std::vector<float> ones(count, 1);
+    const Tensor middle = Floats({count}, ones);
+    ones.insert(ones.begin(), -1);
+    EXPECT_TRUE(AllNear(Must(Execute(executor, {Floats({}, {most}), Floats({1}, {1})})),
+                        {middle, Floats({count + 1}, ones)}));
+  }
+}
+
 TEST_F(ControlFlow, AnEndlessLoopStopsWhenCancelled) {
   Output(Op("Loop", {nullptr, nullptr, Scalar(0), Scalar(0), Input({})}, FibonacciBody()));
   Executor executor(Compile(graph()));

@@ -9,13 +9,17 @@ namespace {
 TEST(PackLifetimes, NeverOverlapsBlocksThatAreAliveTogether) {
   for (int seed = 0; seed < 50; ++seed) {
     Random random(seed);
-    std::vector<Lifetime> blocks(random.Int(1, 80));
+    // The first has so many alive at once that it is packed step by step.
+    const bool is_crowded = seed == 0;
+    std::vector<Lifetime> blocks(is_crowded ? 1200 : random.Int(1, 80));
     for (Lifetime& block : blocks) {
       block.size = random.Int(0, 2000);
       block.first = static_cast<int>(random.Int(0, 200));
-      block.last = block.first + static_cast<int>(random.Int(0, random.Chance(0.1) ? 200 : 10));
+      block.last = block.first +
+                   static_cast<int>(random.Int(0, is_crowded || random.Chance(0.1) ? 200 : 10));
     }
     const Packing packing = PackLifetimes(blocks);
+    EXPECT_LT(packing.total, 1.3 * MostBytesAlive(blocks));
     for (size_t i = 0; i < blocks.size(); ++i) {
       ASSERT_EQ(packing.offsets[i] % kAlignment, 0);
       ASSERT_LE(packing.offsets[i] + blocks[i].size, packing.total);

@@ -88,6 +88,17 @@ TEST(CgroupCpuQuota, TakesTheTightestAncestorAndRoundsUp) {
   EXPECT_EQ(CgroupCpuQuota(root.path(), "/pod/absent"), 2);
 }
 
+TEST(CgroupMemoryLimit, TakesTheTightestAncestorInEitherVersion) {
+  const ScratchFolder root;
+  root.Write("memory.max", "max\n");
+  root.Write("new/memory.max", "4096\n");
+  root.Write("new/loose/memory.max", "8192\n");
+  root.Write("old/memory.limit_in_bytes", "2048\n");
+  EXPECT_EQ(CgroupMemoryLimit(root.path(), "/"), 0);
+  EXPECT_EQ(CgroupMemoryLimit(root.path(), "/new/loose"), 4096);
+  EXPECT_EQ(CgroupMemoryLimit(root.path(), "/old"), 2048);
+}
+
 TEST(CgroupCpuQuota, ReadsVersion1) {
   const ScratchFolder root;
   root.Write("cpu.cfs_quota_us", "-1\n");

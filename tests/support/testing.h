@@ -28,6 +28,9 @@ testing::AssertionResult FailsWith(const absl::StatusOr<T>& result, absl::string
 }
 
 Tensor Floats(DimSpan dims, const std::vector<float>& values);
+inline Tensor FloatList(const std::vector<float>& values) {
+  return Floats({std::ssize(values)}, values);
+}
 Tensor Int64s(DimSpan dims, const std::vector<int64_t>& values);
 Tensor TensorOf(DataType type, DimSpan dims, const std::vector<double>& values);
 void PrintTo(const Tensor& tensor, std::ostream* out);

@@ -18,8 +18,10 @@ std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_cont
                                            const std::string& backend, const std::string& precision,
                                            bool optimize,
                                            const std::map<std::string, Sizes>& shapes,
-                                           const nb::bytes& tuning_cache) {
+                                           const nb::bytes& tuning_cache, uint64_t memory_limit,
+                                           double time_limit, bool copy_file) {
   Options options;
+  options.SetMemoryLimit(memory_limit).SetTimeLimit(time_limit).SetCopyFile(copy_file);
   options.SetTuningCache({tuning_cache.c_str(), tuning_cache.size()});
   options.SetThreads(threads).SetBackend(backend).SetPrecision(precision).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);

@@ -83,6 +83,8 @@ const char* ExceptionName(strop_status code) {
       return "FileError";
     case STROP_ERROR_OUT_OF_MEMORY:
       return "OutOfMemoryError";
+    case STROP_ERROR_TIME_LIMIT:
+      return "TimeLimitError";
     default:
       return "Error";
   }

@@ -12,6 +12,7 @@ from strop._errors import (
     NotFoundError,
     OutOfMemoryError,
     StropWarning,
+    TimeLimitError,
     UnsupportedError,
 )
 from strop._model import Model, Signature, convert, load
@@ -29,6 +30,7 @@ __all__ = [
     "Quantization",
     "Signature",
     "StropWarning",
+    "TimeLimitError",
     "UnsupportedError",
     "compat",
     "convert",

@@ -37,6 +37,12 @@ class OutOfMemoryError(Error, MemoryError):
     __module__ = "strop"
 
 
+class TimeLimitError(Error, TimeoutError):
+    """A run took longer than the model's time limit."""
+
+    __module__ = "strop"
+
+
 class StropWarning(UserWarning):
     """Strop carries on, but not quite as it was asked to."""
 

@@ -115,6 +115,9 @@ def open_session(
     shapes: Shapes | None = None,
     precision: str = "auto",
     tuning_cache: FileName | None = None,
+    memory_limit: int = 0,
+    time_limit: float = 0,
+    copy_file: bool = False,
 ) -> _native.Session:
     if isinstance(source, bytes | bytearray | memoryview):
         # Python's bytes cannot change, so the model reads them in place.
@@ -130,8 +133,11 @@ def open_session(
     threads, backend = c_integer(threads, 32, "threads"), c_text(backend, "the back end")
     precision = c_text(precision, "the precision")
     cache = b"" if tuning_cache is None else encode_path(tuning_cache)
+    if c_integer(memory_limit, 64, "memory_limit") < 0:
+        raise InvalidError(f"memory_limit is {memory_limit}, which is negative")
+    safeguards = index(memory_limit), float(time_limit), bool(copy_file)
     return _native.load(
-        data, is_content, threads, backend, precision, bool(optimize), pinned, cache
+        data, is_content, threads, backend, precision, bool(optimize), pinned, cache, *safeguards
     )
 
 
@@ -144,6 +150,9 @@ def load(
     optimize: bool = True,
     shapes: Shapes | None = None,
     tuning_cache: FileName | None = None,
+    memory_limit: int = 0,
+    time_limit: float = 0,
+    copy_file: bool = False,
 ) -> Model:
     """Loads a .tflite, .onnx or .strop model from a path, or from the file's bytes.
 
@@ -155,8 +164,13 @@ def load(
         optimize: Whether to run the graph optimizer.
         shapes: Fixes the shapes of inputs, by name, so that more can be optimized.
         tuning_cache: A file that `strop tune` has filled, whose times then pick the kernels.
+        memory_limit: The most bytes for the tensors of the model and its clones. 0 is all that the
+            process may use.
+        time_limit: The most seconds for one call. 0 is no limit.
+        copy_file: Reads the file into memory, so that it may be overwritten. Else it is mapped.
     """
-    return Model(open_session(source, threads, backend, optimize, shapes, precision, tuning_cache))
+    settings = threads, backend, optimize, shapes, precision, tuning_cache
+    return Model(open_session(source, *settings, memory_limit, time_limit, copy_file))
 
 
 def convert(

@@ -54,5 +54,8 @@ def load(
     optimize: bool,
     shapes: Mapping[str, Sequence[int]],
     tuning_cache: bytes,
+    memory_limit: int,
+    time_limit: float,
+    copy_file: bool,
     /,
 ) -> Session: ...

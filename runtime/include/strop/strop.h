@@ -57,7 +57,8 @@ enum {
   STROP_ERROR_OUT_OF_MEMORY = 5,
   STROP_ERROR_CANCELLED = 6,
   /* A fault in Strop. */
-  STROP_ERROR_INTERNAL = 7
+  STROP_ERROR_INTERNAL = 7,
+  STROP_ERROR_TIME_LIMIT = 8
 };
 
 /* The message of this thread's latest failure, valid until its next one. Never NULL. */
@@ -92,6 +93,16 @@ STROP_API strop_status strop_options_set_precision(strop_options* options, const
  * a model is loaded and never written; a missing or damaged one gives a warning. The default, "",
  * is none. */
 STROP_API strop_status strop_options_set_tuning_cache(strop_options* options, const char* path);
+/* The most bytes that the tensors of a model and all its sessions may take, besides the model's
+ * file. A call that needs more fails with STROP_ERROR_OUT_OF_MEMORY. The default, 0, is the
+ * machine's memory, or the cgroup's limit if that is less. */
+STROP_API strop_status strop_options_set_memory_limit(strop_options* options, uint64_t bytes);
+/* A run that has taken longer fails with STROP_ERROR_TIME_LIMIT after its current node. The
+ * default, 0, is no limit. */
+STROP_API strop_status strop_options_set_time_limit(strop_options* options, double seconds);
+/* Reads the model's file and its external data into memory, so that the app may overwrite them.
+ * Off by default: they are mapped. */
+STROP_API strop_status strop_options_set_copy_file(strop_options* options, bool copy);
 /* On by default. */
 STROP_API strop_status strop_options_set_optimize(strop_options* options, bool optimize);
 /* Turns off one pass of the optimizer. The error for an unknown name lists them all. */
@@ -103,9 +114,9 @@ STROP_API strop_status strop_options_pin_shape(strop_options* options, const cha
 
 /* ---- Models: immutable, and shared by their sessions --------------------------------------- */
 
-/* Loads and optimizes a model, whose format is told from its content. The file is mapped: while
- * the model or a session of it lives, the file may be replaced by renaming, but not rewritten.
- * After a failure *model is NULL. */
+/* Loads and optimizes a model, whose format is told from its content. Unless the options say
+ * to copy it, the file is mapped: while the model or a session of it lives, the file may be
+ * replaced by renaming, but not rewritten. After a failure *model is NULL. */
 STROP_API strop_status strop_model_load_file(const char* path, const strop_options* options,
                                              strop_model** model);
 
@@ -197,8 +208,8 @@ STROP_API const char* strop_port_label(const strop_port* port, size_t index);
  * as in the session's signature. After the first run with given shapes, Strop's own code allocates
  * nothing in a run. oneDNN does, in the nodes that it runs. */
 
-/* Only the thread count is read from `options`; NULL keeps the one that the model was loaded with.
- * After a failure *session is NULL. */
+/* Only the thread count and, if it has one, the time limit are read from `options`; NULL keeps
+ * those that the model was loaded with. After a failure *session is NULL. */
 STROP_API strop_status strop_session_create(const strop_model* model, const strop_options* options,
                                             strop_session** session);
 STROP_API void strop_session_free(strop_session* session);

@@ -235,6 +235,13 @@ class Options : public wrapping::Owner<strop_options, strop_options_free> {
   Options& SetTuningCache(const std::string& path) {
     return Chain(strop_options_set_tuning_cache(get(), path.c_str()));
   }
+  Options& SetMemoryLimit(uint64_t bytes) {
+    return Chain(strop_options_set_memory_limit(get(), bytes));
+  }
+  Options& SetTimeLimit(double seconds) {
+    return Chain(strop_options_set_time_limit(get(), seconds));
+  }
+  Options& SetCopyFile(bool copy) { return Chain(strop_options_set_copy_file(get(), copy)); }
   Options& SetOptimize(bool optimize) { return Chain(strop_options_set_optimize(get(), optimize)); }
   Options& DisablePass(const std::string& name) {
     return Chain(strop_options_disable_pass(get(), name.c_str()));

@@ -6,6 +6,7 @@
 
 #include "schema/formats/onnx/custom_options.h"
 #include "schema/formats/onnx/node_order.h"
+#include "schema/graph/limits.h"
 #include "schema/ops/custom.h"
 
 namespace strop::onnx {
@@ -143,6 +144,7 @@ absl::Status GraphImporter::AddNodes(const std::vector<NodeProto>& nodes) {
   if (depth_ > kDeepestNesting) {
     return Invalid("functions and subgraphs nest more than ", kDeepestNesting, " deep");
   }
+  STROP_RETURN_IF_ERROR(CheckNodeCount(nodes.size()));
   if (depth_ > 0) model_.nested_nodes += std::ssize(nodes) + 1;
   if (model_.nested_nodes > kMostNestedNodes) {
     return Unsupported("functions and subgraphs expand to more than ", kMostNestedNodes, " nodes");

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "schema/formats/onnx/messages.h"
+#include "schema/formats/read_options.h"
 #include "schema/tensor/constant.h"
 
 namespace strop::onnx {
@@ -25,9 +26,8 @@ Constant Unpacked(const Constant& packed, DataType type, int bits, int64_t rows,
 // Turns the tensors of one model into constants. Those stored as plain bytes are not copied.
 class TensorReader {
  public:
-  // `folder` is where external data is looked for.
-  TensorReader(Bytes file, std::optional<std::string> folder)
-      : file_(std::move(file)), folder_(std::move(folder)) {}
+  TensorReader(Bytes file, const ReadOptions& options)
+      : file_(std::move(file)), folder_(options.folder), copies_files_(options.copies_files) {}
 
   absl::StatusOr<Constant> Read(const TensorProto& tensor);
   absl::StatusOr<Constant> Read(const SparseTensorProto& tensor);
@@ -41,6 +41,7 @@ class TensorReader {
 
   Bytes file_;
   std::optional<std::string> folder_;
+  bool copies_files_;
   // By real path, so that each is mapped once.
   std::map<std::string, Bytes> side_files_;
 };

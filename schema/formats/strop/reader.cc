@@ -8,6 +8,7 @@
 #include "schema/formats/strop/plans_reader.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/formats/unsupported_operators.h"
+#include "schema/graph/limits.h"
 #include "schema/ops/op_def.h"
 #include "schema/support/log.h"
 
@@ -361,6 +362,7 @@ class StropDecoder {
       values.push_back(graph.AddConstant(std::move(tensor), String(constant->name())));
       STROP_RETURN_IF_ERROR(DecodeQuantization(constant->quantization(), values.back()->type));
     }
+    STROP_RETURN_IF_ERROR(CheckNodeCount(source.nodes() != nullptr ? source.nodes()->size() : 0));
     for (const stored::Node* node : TablesOf(source.nodes())) {
       STROP_RETURN_IF_ERROR(DecodeNode(*node, depth, graph, values));
     }

@@ -4,6 +4,7 @@
 
 #include "schema/formats/tflite/conversion.h"
 #include "schema/formats/tflite/tensors.h"
+#include "schema/graph/limits.h"
 
 namespace strop::tflite {
 namespace {
@@ -45,6 +46,7 @@ class SubgraphReader {
         values_(Count(subgraph_.tensors())) {}
 
   absl::StatusOr<std::vector<Value*>> Read(const std::vector<Value*>& arguments) {
+    STROP_RETURN_IF_ERROR(CheckNodeCount(Count(subgraph_.operators())));
     import_.work_left -= 1 + std::ssize(values_) + Count(subgraph_.operators());
     if (import_.work_left < 0) return Unsupported("the model calls its subgraphs too often");
     const Dims inputs = Items(subgraph_.inputs());

@@ -10,10 +10,6 @@ namespace strop {
 inline constexpr float kInf = std::numeric_limits<float>::infinity();
 inline constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
-inline Tensor FloatList(const std::vector<float>& values) {
-  return Floats({std::ssize(values)}, values);
-}
-
 inline Tensor ListOf(DataType type, const std::vector<double>& values) {
   return TensorOf(type, {std::ssize(values)}, values);
 }

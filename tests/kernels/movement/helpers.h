@@ -19,9 +19,6 @@ inline Tensor Counting(DimSpan dims, DataType type = DataType::kF32) {
 }
 
 inline Tensor IntList(DimSpan values) { return Tensor::OfInts(values); }
-inline Tensor FloatList(const std::vector<float>& values) {
-  return Floats({std::ssize(values)}, values);
-}
 
 inline testing::AssertionResult Gives(const absl::StatusOr<Tensor>& result,
                                       const Tensor& expected) {

@@ -1,0 +1,204 @@
+#include "runtime/packing.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <optional>
+#include <random>
+#include <set>
+
+#include "schema/support/bytes.h"
+
+namespace strop {
+namespace {
+
+// Finds the blocks that are alive at some point of a range of steps without looking at all of them.
+class AliveIndex {
+ public:
+  explicit AliveIndex(int steps) : buckets_(steps / kStepsPerBucket + 1) {}
+
+  void Add(size_t block, const Lifetime& life) {
+    for (int b = life.first / kStepsPerBucket; b <= life.last / kStepsPerBucket; ++b) {
+      buckets_[b].push_back(block);
+    }
+  }
+
+  std::vector<size_t> Overlapping(const Lifetime& life, absl::Span<const Lifetime> blocks) const {
+    std::vector<size_t> found;
+    for (int b = life.first / kStepsPerBucket; b <= life.last / kStepsPerBucket; ++b) {
+      for (const size_t other : buckets_[b]) {
+        // Each block counts only in the bucket where the overlap begins.
+        const int start = std::max(life.first, blocks[other].first);
+        if (start <= std::min(life.last, blocks[other].last) && start / kStepsPerBucket == b) {
+          found.push_back(other);
+        }
+      }
+    }
+    return found;
+  }
+
+ private:
+  static constexpr int kStepsPerBucket = 64;
+  std::vector<std::vector<size_t>> buckets_;
+};
+
+// Bounds on the search for a better packing, which is part of starting up.
+constexpr size_t kMostAttempts = 64;
+constexpr size_t kMostPlacements = 16384;
+
+// Each into the tightest gap among the blocks that it is alive with.
+Packing PackInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
+  Packing packing{std::vector<uint64_t>(blocks.size())};
+  int steps = 0;
+  for (const Lifetime& block : blocks) steps = std::max(steps, block.last);
+  AliveIndex placed(steps);
+  for (const size_t block : order) {
+    const uint64_t size = AlignUp(blocks[block].size);
+    std::vector<size_t> neighbours = placed.Overlapping(blocks[block], blocks);
+    std::ranges::sort(neighbours, {}, [&](size_t other) { return packing.offsets[other]; });
+    uint64_t end = 0;
+    std::optional<std::pair<uint64_t, uint64_t>> tightest;  // Size and start of the gap.
+    for (const size_t other : neighbours) {
+      const uint64_t start = packing.offsets[other];
+      if (start >= end + size && (!tightest || start - end < tightest->first)) {
+        tightest = {start - end, end};
+      }
+      end = std::max(end, start + AlignUp(blocks[other].size));
+    }
+    packing.offsets[block] = tightest ? tightest->second : end;
+    packing.total = std::max(packing.total, packing.offsets[block] + size);
+    placed.Add(block, blocks[block]);
+  }
+  return packing;
+}
+
+// The unused ranges of an arena that has no upper end.
+class Gaps {
+ public:
+  Gaps() { Add(0, UINT64_MAX); }
+
+  // From the tightest one.
+  uint64_t Take(uint64_t size) {
+    const auto [room, start] = *by_size_.lower_bound({size, 0});
+    Remove(start, room);
+    if (room > size) Add(start + size, room - size);
+    return start;
+  }
+
+  void Give(uint64_t start, uint64_t size) {
+    const auto after = by_start_.lower_bound(start);
+    const auto [next_start, next_size] = *after;
+    if (after != by_start_.begin()) {
+      if (const auto [last_start, last_size] = *std::prev(after); last_start + last_size == start) {
+        Remove(last_start, last_size);
+        start = last_start;
+        size += last_size;
+      }
+    }
+    if (start + size == next_start) {
+      Remove(next_start, next_size);
+      size += next_size;
+    }
+    Add(start, size);
+  }
+
+ private:
+  void Add(uint64_t start, uint64_t size) {
+    by_start_.emplace(start, size);
+    by_size_.emplace(size, start);
+  }
+  void Remove(uint64_t start, uint64_t size) {
+    by_start_.erase(start);
+    by_size_.erase({size, start});
+  }
+
+  std::map<uint64_t, uint64_t> by_start_;
+  std::set<std::pair<uint64_t, uint64_t>> by_size_;
+};
+
+// As an allocator would during a run. Looser, but its time does not grow with what is alive.
+Packing PackStepByStep(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
+  // A block's start, and its end, which comes after all starts at its last step.
+  std::set<std::pair<uint64_t, uint64_t>> events;
+  for (size_t place = 0; place < order.size(); ++place) {
+    events.emplace(2 * blocks[order[place]].first, place);
+    events.emplace(2 * blocks[order[place]].last + 1, place);
+  }
+  Packing packing{std::vector<uint64_t>(blocks.size())};
+  Gaps gaps;
+  for (const auto& [time, place] : events) {
+    const uint64_t size = AlignUp(blocks[order[place]].size);
+    uint64_t& offset = packing.offsets[order[place]];
+    if (time % 2 == 0) {
+      offset = gaps.Take(size);
+      packing.total = std::max(packing.total, offset + size);
+    } else {
+      gaps.Give(offset, size);
+    }
+  }
+  return packing;
+}
+
+// The sum of `weight` over the blocks that are alive, by step.
+std::vector<uint64_t> AliveByStep(absl::Span<const Lifetime> blocks,
+                                  uint64_t (*weight)(const Lifetime&)) {
+  // Modulo the word.
+  std::vector<uint64_t> growth;
+  for (const Lifetime& block : blocks) {
+    growth.resize(std::max<size_t>(growth.size(), block.last + 2));
+    growth[block.first] += weight(block);
+    growth[block.last + 1] -= weight(block);
+  }
+  std::partial_sum(growth.begin(), growth.end(), growth.begin());
+  return growth;
+}
+
+// PackInOrder looks at every pair of blocks that are alive together.
+bool IsCrowded(absl::Span<const Lifetime> blocks) {
+  constexpr uint64_t kCheapPairs = 1 << 17;
+  constexpr uint64_t kUsualPairsPerBlock = 16;
+  const std::vector<uint64_t> alive =
+      AliveByStep(blocks, [](const Lifetime& block) -> uint64_t { return block.size > 0 ? 1 : 0; });
+  uint64_t pairs = 0;
+  for (const Lifetime& block : blocks) pairs += block.size > 0 ? alive[block.first] : 0;
+  return pairs > kCheapPairs + kUsualPairsPerBlock * blocks.size();
+}
+
+}  // namespace
+
+uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
+  const std::vector<uint64_t> bytes =
+      AliveByStep(blocks, [](const Lifetime& block) { return AlignUp(block.size); });
+  return bytes.empty() ? 0 : std::ranges::max(bytes);
+}
+
+// Largest first is usually the best there is. Where it is not, the block that reaches highest goes
+// earlier in the next attempt.
+Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
+  std::vector<size_t> order;
+  for (size_t block = 0; block < blocks.size(); ++block) {
+    if (blocks[block].size > 0) order.push_back(block);
+  }
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return blocks[a].size > blocks[b].size; });
+  if (IsCrowded(blocks)) return PackStepByStep(blocks, order);
+  const uint64_t least = MostBytesAlive(blocks);
+  const uint64_t good_enough = least + least / 20;
+  Packing latest = PackInOrder(blocks, order);
+  Packing best = latest;
+  // The same numbers everywhere. They keep the attempts from going round in circles.
+  std::minstd_rand random;
+  const size_t attempts = std::min(kMostAttempts, kMostPlacements / (order.size() + 1));
+  for (size_t attempt = 0; attempt < attempts && best.total > good_enough; ++attempt) {
+    const auto highest = std::ranges::max_element(
+        order, {}, [&](size_t block) { return latest.offsets[block] + blocks[block].size; });
+    const auto places = static_cast<size_t>(highest - order.begin());
+    std::rotate(order.begin() + (attempt % 2 == 0 || places == 0 ? 0 : random() % places), highest,
+                highest + 1);
+    latest = PackInOrder(blocks, order);
+    if (latest.total < best.total) best = latest;
+  }
+  return best;
+}
+
+}  // namespace strop

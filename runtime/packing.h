@@ -1,0 +1,29 @@
+// Giving blocks of memory offsets in one arena, by their lifetimes.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace strop {
+
+// Memory that is in use from step `first` to step `last`, both included.
+struct Lifetime {
+  uint64_t size = 0;
+  int first = 0;
+  int last = 0;
+};
+
+struct Packing {
+  // Multiples of kAlignment. Blocks that are alive together do not overlap.
+  std::vector<uint64_t> offsets;
+  uint64_t total = 0;
+};
+
+// At one step, with each block aligned: the lower bound for any packing.
+uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks);
+
+Packing PackLifetimes(absl::Span<const Lifetime> blocks);
+
+}  // namespace strop

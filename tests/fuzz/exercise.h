@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "optimizer/lowering/options.h"
+#include "runtime/load.h"
+
+namespace strop::fuzz {
+
+// Loads a model, and plans and runs each signature once on inputs made from `seed`, which also
+// picks the options. Returns the first error. It keeps to a few megabytes and milliseconds.
+absl::Status Exercise(const Bytes& file, uint32_t seed);
+
+// The second half of that.
+absl::Status RunEachSignature(ModelDefinition model, const LoweringOptions& options, uint32_t seed);
+
+}  // namespace strop::fuzz

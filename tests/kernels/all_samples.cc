@@ -1,0 +1,37 @@
+#include <algorithm>
+
+#include "tests/kernels/samples.h"
+
+namespace strop {
+
+const Samplers& AllSamplers() {
+  static const Samplers kSamplers = [] {
+    Samplers samplers;
+    AddMathSamplers(samplers);
+    AddMovementSamplers(samplers);
+    AddWindowSamplers(samplers);
+    AddMatrixSamplers(samplers);
+    AddSequenceSamplers(samplers);
+    AddQuantizedSamplers(samplers);
+    AddTypedSamplers(samplers);
+    return samplers;
+  }();
+  return kSamplers;
+}
+
+const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& sample) {
+  NodeSpec spec{.op = op, .attrs = sample.attrs, .output_count = sample.output_count};
+  for (int i = 0; i < std::ssize(sample.inputs); ++i) {
+    const std::optional<Tensor>& input = sample.inputs[i];
+    if (!input) {
+      spec.inputs.push_back(nullptr);
+    } else if (std::ranges::count(sample.constants, i) > 0) {
+      spec.inputs.push_back(graph.AddConstant(*input));
+    } else {
+      spec.inputs.push_back(Must(graph.AddInput("x", {input->type(), ToShape(input->dims())})));
+    }
+  }
+  return *Must(graph.AddNode(std::move(spec)));
+}
+
+}  // namespace strop
