@@ -8,6 +8,7 @@ option(STROP_BUILD_PYTHON "With the apps, build the Python package, for Python_E
 option(STROP_BUILD_TESTS "Build the tests" OFF)
 option(STROP_INSTALL "Install the libraries, headers and command line" ${PROJECT_IS_TOP_LEVEL})
 option(STROP_RUN_ONLY "Build only the library that runs .strop files, and strop-run" OFF)
+option(STROP_UNITY "Compile each folder as one unit, which makes a clean build far quicker" ON)
 option(STROP_WERROR "Treat warnings as errors" OFF)
 
 # CMake's own default is no optimization at all.

@@ -92,17 +92,17 @@ def lint(program: str, batch: Batch, unity: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", required=True)
-    parser.add_argument("--presets", nargs="+", required=True, help="already configured")
+    parser.add_argument("--presets", nargs="+", required=True, help="set up in build/lint-PRESET")
     parser.add_argument("--rest-from", required=True, help="a preset for the files that they lack")
     parser.add_argument("paths", nargs="+", type=Path)
     options = parser.parse_args()
-    builds = [ROOT / "build" / preset for preset in options.presets]
+    builds = [ROOT / f"build/lint-{preset}" for preset in options.presets]
     paths = [path.resolve() for path in options.paths]
     batches = find_batches(builds, paths)
 
     compiled = {source for batch in batches for source in batch.sources}
     named = {file for path in paths for file in (path, *path.rglob("*")) if file.suffix == ".cc"}
-    rest = find_batches([ROOT / "build" / options.rest_from], sorted(named - compiled))
+    rest = find_batches([ROOT / f"build/lint-{options.rest_from}"], sorted(named - compiled))
     batches += rest
     left_out = sorted(named - compiled - {source for batch in rest for source in batch.sources})
     for source in left_out:

@@ -12,6 +12,8 @@ endif()
 # Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
 set(STROP_EIGEN_DEFINITIONS EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
 
+include(${CMAKE_CURRENT_LIST_DIR}/unity.cmake)
+
 function(strop_compile_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)
   set_target_properties(${target} PROPERTIES
@@ -32,6 +34,11 @@ function(strop_compile_options target)
     # GCC 12 reports these inside std::optional and absl::InlinedVector, falsely.
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow>"
     $<$<BOOL:${STROP_WERROR}>:-Werror>)
+  if(STROP_UNITY)
+    # Last, when every source file has its properties.
+    cmake_language(EVAL CODE
+      "cmake_language(DEFER DIRECTORY [[${PROJECT_SOURCE_DIR}]] CALL strop_join_sources ${target})")
+  endif()
 endfunction()
 
 # Every source file under the given folders.

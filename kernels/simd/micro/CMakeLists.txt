@@ -3,6 +3,9 @@
 find_path(STROP_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 file(GLOB loops CONFIGURE_DEPENDS *.cc)
 
+# A kernel list changes only this one.
+set_source_files_properties(unit.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 function(strop_add_vector_unit name sources)
   add_library(strop_simd_${name} OBJECT ${sources})
   strop_compile_options(strop_simd_${name})
