@@ -68,6 +68,7 @@ endfunction()
 # Generates "PATH_generated.h" for the schema PATH.fbs, where PATH starts at the project's root.
 function(strop_add_flatbuffers target)
   find_program(STROP_FLATC flatc REQUIRED)
+  set(headers "")
   foreach(schema ${ARGN})
     file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${schema})
     string(REGEX REPLACE "\\.fbs$" "_generated.h" header ${STROP_GENERATED_DIR}/${path})
@@ -76,6 +77,9 @@ function(strop_add_flatbuffers target)
       COMMAND ${STROP_FLATC} --cpp --scoped-enums -o ${folder} ${schema}
       DEPENDS ${schema}
       VERBATIM)
-    target_sources(${target} PRIVATE ${header})
+    list(APPEND headers ${header})
   endforeach()
+  # A target of their own, or else they would wait for every library that this one links.
+  add_custom_target(${target}_headers DEPENDS ${headers})
+  add_dependencies(${target} ${target}_headers)
 endfunction()

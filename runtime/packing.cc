@@ -187,7 +187,7 @@ Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
   Packing latest = PackInOrder(blocks, order);
   Packing best = latest;
   // The same numbers everywhere. They keep the attempts from going round in circles.
-  std::minstd_rand random;
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   const size_t attempts = std::min(kMostAttempts, kMostPlacements / (order.size() + 1));
   for (size_t attempt = 0; attempt < attempts && best.total > good_enough; ++attempt) {
     const auto highest = std::ranges::max_element(

@@ -32,6 +32,21 @@ void Concerning(const std::string& path, absl::FunctionRef<void()> body) {
   }
 }
 
+int Complain(int exit_status, const char* message) {
+  std::fprintf(stderr, "strop: error: %s\n", message);
+  return exit_status;
+}
+
+int ExitStatusOf(absl::FunctionRef<int()> program) {
+  try {
+    return program();
+  } catch (const std::bad_alloc&) {
+    return Complain(kExitFailure, "out of memory");
+  } catch (const std::exception& error) {
+    return Complain(kExitFailure, error.what());
+  }
+}
+
 void Note(std::string message) { PendingNotes().push_back(std::move(message)); }
 
 MutedNotes::MutedNotes() : earlier_notes_(PendingNotes().size()) {}

@@ -39,6 +39,14 @@ T OrThrow(absl::StatusOr<T> result, const std::string& path) {
 // Puts the path before the message of any strop::Error from `body`.
 void Concerning(const std::string& path, absl::FunctionRef<void()> body);
 
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitWrongCall = 2;
+
+// Prints the error, and returns `exit_status`.
+int Complain(int exit_status, const char* message);
+// What `program` returns, or a complaint about what it throws.
+int ExitStatusOf(absl::FunctionRef<int()> program);
+
 // Notes wait for PrintResults, so that a command that fails prints its error alone.
 void Note(std::string message);
 void PrintResults(const std::string& text);

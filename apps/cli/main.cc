@@ -1,7 +1,5 @@
 // Reads the command line, and turns the outcome into an exit status.
 #include <cmath>
-#include <cstdio>
-#include <new>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
@@ -18,8 +16,6 @@
 namespace strop::cli {
 namespace {
 
-constexpr int kExitFailure = 1;
-constexpr int kExitWrongCall = 2;
 constexpr int kLowestSampleRate = 1000;
 constexpr int kHighestSampleRate = 768000;
 constexpr int kMostRuns = 10'000'000;
@@ -367,11 +363,6 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
           {tune.get_name(), TuneCommand}};
 }
 
-int Complain(int exit_status, const char* message) {
-  std::fprintf(stderr, "strop: error: %s\n", message);
-  return exit_status;
-}
-
 int ParseAndExecute(int argc, char** argv) {
   CLI::App app("Strop runs and optimizes .tflite and .onnx models.", "strop");
   app.set_version_flag("--version", absl::StrCat("strop ", strop_version()));
@@ -403,13 +394,5 @@ int ParseAndExecute(int argc, char** argv) {
 }  // namespace strop::cli
 
 int main(int argc, char** argv) {
-  using strop::cli::Complain;
-  using strop::cli::kExitFailure;
-  try {
-    return strop::cli::ParseAndExecute(argc, argv);
-  } catch (const std::bad_alloc&) {
-    return Complain(kExitFailure, "out of memory");
-  } catch (const std::exception& error) {
-    return Complain(kExitFailure, error.what());
-  }
+  return strop::cli::ExitStatusOf([&] { return strop::cli::ParseAndExecute(argc, argv); });
 }

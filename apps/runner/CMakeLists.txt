@@ -7,6 +7,7 @@ list(TRANSFORM borrowed REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/apps/cli/\\1.cc")
 strop_sources(sources .)
 strop_add_small_program(strop-run ${sources} ${borrowed}
                         ${PROJECT_SOURCE_DIR}/runtime/diagnosis/json.cc
+                        ${PROJECT_SOURCE_DIR}/schema/formats/file_kind.cc
                         ${PROJECT_SOURCE_DIR}/schema/formats/labels.cc)
 if(for_size)
   # One unit for all, as they are few.

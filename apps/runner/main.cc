@@ -2,10 +2,8 @@
 #include <getopt.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <functional>
 #include <limits>
-#include <new>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -18,8 +16,6 @@
 namespace strop::cli {
 namespace {
 
-constexpr int kExitFailure = 1;
-constexpr int kExitWrongCall = 2;
 constexpr int kMostRuns = 10'000'000;
 
 enum class Task : uint8_t { kRun, kBench, kHelp, kVersion };
@@ -181,11 +177,6 @@ absl::Status Parse(int argc, char** argv, const std::vector<Flag>& flags, Call& 
   return absl::OkStatus();
 }
 
-int Complain(int exit_status, const char* message) {
-  std::fprintf(stderr, "strop: error: %s\n", message);
-  return exit_status;
-}
-
 int ParseAndExecute(int argc, char** argv) {
   Call call;
   const std::vector<Flag> flags = DefineFlags(call);
@@ -214,13 +205,5 @@ int ParseAndExecute(int argc, char** argv) {
 }  // namespace strop::cli
 
 int main(int argc, char** argv) {
-  using strop::cli::Complain;
-  using strop::cli::kExitFailure;
-  try {
-    return strop::cli::ParseAndExecute(argc, argv);
-  } catch (const std::bad_alloc&) {
-    return Complain(kExitFailure, "out of memory");
-  } catch (const std::exception& error) {
-    return Complain(kExitFailure, error.what());
-  }
+  return strop::cli::ExitStatusOf([&] { return strop::cli::ParseAndExecute(argc, argv); });
 }

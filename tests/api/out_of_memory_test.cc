@@ -14,7 +14,9 @@ namespace {
 // Loads a file and runs it on zeros, in calls that allocate nothing themselves.
 class Attempt {
  public:
-  explicit Attempt(const Bytes& file) : file_(file) { options_.SetThreads(2).SetBackend("simd"); }
+  explicit Attempt(Bytes file) : file_(std::move(file)) {
+    options_.SetThreads(2).SetBackend("simd");
+  }
   ~Attempt() {
     strop_session_free(session_);
     strop_model_free(model_);

@@ -259,7 +259,7 @@ class ReferenceIsFastest final : public MeasuredChoices {
 
 TEST(UntunedAdvice, NeedsUntunedNodesAndATrialThatGains) {
   TestGraph g = WellBuilt();
-  const Settings tuned{.lowering = {.measured = std::make_shared<ReferenceIsFastest>()}};
+  Settings tuned{.lowering = {.measured = std::make_shared<ReferenceIsFastest>()}};
   const auto with_trial = [&](AdvisorCase& model, double share) -> AdvisorCase& {
     model.WithProfile([=](const Settings& other) { return other.lowering.measured ? share : 0; });
     model.evidence().profile->tune_briefly = [&] { return tuned; };

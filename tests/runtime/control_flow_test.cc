@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "schema/ops/selection.h"
 #include "tests/support/execute.h"
 #include "tests/support/test_graph.h"
 
@@ -84,10 +85,11 @@ TEST_F(ControlFlow, ALongRowOfStagesCarriesEarlyValuesToItsEnd) {
   Value* limit = Input({});
   Value* x = FreeInput({-1});
   Value* early = Op("Neg", {x});
+  Builder builder(graph());
   for (int i = 0; i < 30; ++i) {
     Value* is_long = Op("Greater", {Op("ReduceSum", {x}, {{"keepdims", 0}}), limit});
     x = Op("If", {is_long, x}, BranchesOfDifferentShapes());
-    x = Op("Compress", {x, Op("Greater", {x, Scalar(0)})});
+    x = AddCompress(builder, x, Op("Greater", {x, Scalar(0)}));
     if (i == 12) Output(x);
   }
   Output(Op("Concat", {early, x}, {{"axis", 0}}));
