@@ -66,7 +66,7 @@ target_link_options(strop_run PRIVATE
   # Worker threads outlive a dlclose, so their code must too.
   LINKER:-z,nodelete)
 if(both_forms)
-  target_link_options(strop_run PRIVATE -flto -flto-partition=one)
+  target_link_options(strop_run PRIVATE -flto -flto-partition=one -Wno-psabi)
 endif()
 install(DIRECTORY runtime/include/strop TYPE INCLUDE)
 install(TARGETS strop_run)

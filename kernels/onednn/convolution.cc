@@ -44,6 +44,13 @@ void PutLongAxisLast(Window& window, std::initializer_list<Operand*> operands) {
   }
 }
 
+// Whether a transposed convolution may have outputs that no input reaches.
+bool MayLeaveGaps(const WindowAxis& axis) {
+  if (axis.pad_begin < 0) return true;
+  return axis.dilation == 1 ? axis.kernel < axis.stride
+                            : axis.stride > 1 || axis.input < axis.dilation;
+}
+
 template <bool kTransposed>
 absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
   Operand input = problem.input();
@@ -84,6 +91,10 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
   // These crash on a residual that is not aligned, as most pixels of five channels are not.
   if (absl::StrContains(implementation, "sse41")) {
     return Unsupported("oneDNN's SSE4.1 convolutions need aligned pixels");
+  }
+  if (kTransposed && absl::StrContains(implementation, "brg") &&
+      std::ranges::any_of(window.axes, MayLeaveGaps)) {
+    return Unsupported("oneDNN may leave out the bias of outputs that no input reaches");
   }
   description.efficiency = ConvolutionEfficiency(problem, implementation);
   // Apart from the brgemm one, a deconvolution is oneDNN's reference wrapper under the name of the

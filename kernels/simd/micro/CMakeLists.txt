@@ -15,7 +15,8 @@ function(strop_add_vector_unit name sources)
   # Optimized in every build: a Highway function left out of line could be shared between units.
   # With a section for each loop, a kernel list can leave some out.
   target_compile_options(strop_simd_${name} PRIVATE
-    -O2 -fno-exceptions -fno-tree-slp-vectorize -ffunction-sections ${ARGN})
+    -O2 -fno-exceptions -fno-tree-slp-vectorize -ffunction-sections ${ARGN}
+    "$<$<CONFIG:MinSizeRel>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
   target_sources(strop_kernels PRIVATE $<TARGET_OBJECTS:strop_simd_${name}>)
   # The static library is made of each listed target's own objects.
   set_property(GLOBAL APPEND PROPERTY STROP_LAYERS strop_simd_${name})

@@ -62,8 +62,8 @@ void InterleaveFloats(const float* x, int64_t planes, int64_t plane_step, float*
 
 }  // namespace
 
-HWY_FLATTEN void ActivateRows(const ActivationArgs& activation, char* const* rows,
-                              int64_t row_count, int64_t columns) {
+HWY_NOINLINE HWY_FLATTEN void ActivateRows(const ActivationArgs& activation, char* const* rows,
+                                           int64_t row_count, int64_t columns) {
   WithActivation(activation, [&](const auto& function) {
     for (int64_t r = 0; r < row_count; ++r) {
       auto* row = reinterpret_cast<float*>(rows[r]);

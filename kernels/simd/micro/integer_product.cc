@@ -147,9 +147,9 @@ struct ByteMath : IntegerMath {
 
 }  // namespace
 
-HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors, const int64_t* offsets,
-                                int64_t rows, int64_t channel, int64_t columns,
-                                const Epilogue& epilogue) {
+HWY_NOINLINE HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors,
+                                             const int64_t* offsets, int64_t rows, int64_t channel,
+                                             int64_t columns, const Epilogue& epilogue) {
   using enum IntegerEpilogue::Kind;
   switch (epilogue.integers->kind) {
     case kAccumulator:
