@@ -40,8 +40,10 @@ def inverted_residual_network(path):
     wide = relu6(network.conv(x, 16, 48, side=1))
     wide = relu6(network.op("Conv", wide, network.normal(48, 1, 3, 3), group=48, pads=[1] * 4))
     x = network.op("Add", x, network.conv(wide, 48, 16, side=1))
+    # Wide enough that the last product goes to the vector kernels, as the real one does.
+    x = relu6(network.conv(x, 16, 256, side=1))
     x = network.op("Flatten", network.op("GlobalAveragePool", x))
-    return network.save(path, network.op("Gemm", x, network.normal(10, 16), transB=1))
+    return network.save(path, network.op("Gemm", x, network.normal(100, 256), transB=1))
 
 
 def test_the_library_for_a_float_mobilenet(strop, convert, tmp_path):
@@ -56,7 +58,7 @@ def test_the_library_for_a_float_mobilenet(strop, convert, tmp_path):
     expected = strop.run_model(source, [image], "--backend", "reference")
     assert_allclose(small.run_model(model, [image], tmp_path), expected, atol=1e-4)
 
-    symbols = output_of("nm", "--demangle", ROOT / "build" / small.build / "bin/strop-run")
+    symbols = output_of("nm", "--demangle", ROOT / "build" / small.build / "lib/libstrop_run.so")
     assert "InferConvolution" in symbols
     assert re.findall(r"\w*(?:Winograd|Recurren|InferResize|Eigen::|Int16Math)\w*", symbols) == []
 
