@@ -67,9 +67,9 @@ def test_the_library_for_a_float_mobilenet(strop, convert, tmp_path):
     assert re.search(r"^  LSTM \(node ", complaint, re.MULTILINE)
     # It is defined together with ReduceMean, but has no kernel here.
     network = Network()
-    total = network.op("ReduceL2", network.input("x", [4, 4]), name="norm")
-    strop.succeeds("convert", network.save(tmp_path / "norm.onnx", total), "-o", model)
-    assert "ReduceL2 (node 'norm')" in small.runner(model, "--bench", status=1)
+    total = network.op("CumSum", network.input("x", [4, 4]), np.array(0), name="sums")
+    strop.succeeds("convert", network.save(tmp_path / "sums.onnx", total), "-o", model)
+    assert "CumSum (node 'sums')" in small.runner(model, "--bench", status=1)
 
 
 def test_the_library_for_an_int8_mobilenet(convert, tmp_path):
