@@ -15,7 +15,7 @@
 namespace strop {
 namespace {
 
-// A woken worker spins for milliseconds after a run. A model quicker than this gains too little
+// A woken worker spins for a while after a run. A model quicker than this gains too little
 // for that, and is often run in real time, frame after frame.
 constexpr double kLeastSecondsForThreads = 150e-6;
 
