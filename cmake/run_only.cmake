@@ -10,7 +10,7 @@ strop_sources(sources schema/graph schema/ops schema/os schema/support schema/te
   schema/formats/strop kernels/core kernels/eigen kernels/reference optimizer/lowering
   runtime/api runtime/run_only)
 file(GLOB more CONFIGURE_DEPENDS kernels/*.cc kernels/simd/*.cc kernels/onednn/absent.cc
-  runtime/*.cc schema/formats/unsupported_operators.cc)
+  runtime/*.cc schema/formats/flex_map.cc schema/formats/unsupported_operators.cc)
 list(APPEND sources ${more})
 # runtime/run_only and kernels/core/thread_team_absent.cc stand in for these.
 list(FILTER sources EXCLUDE REGEX

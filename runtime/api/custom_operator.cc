@@ -1,10 +1,9 @@
 // An app's pair of C functions as a CustomOperator, and the node that they see.
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/api/boundary.h"
-#include "runtime/api/flex_map.h"
 #include "runtime/api/handles.h"
+#include "schema/formats/flex_map.h"
 #include "schema/ops/custom.h"
 #include "schema/ops/problem.h"
 
@@ -212,23 +211,17 @@ const void* strop_node_options(const strop_node* node, size_t* size) {
 
 size_t strop_node_option_count(const strop_node* node, const char* key) {
   if (!IsPresent(node, "node") || !IsPresent(key, "key")) return 0;
-  return strop::api::FlexCount(node->options, key);
+  return strop::FlexCount(node->options, key);
 }
 
 bool strop_node_option_int(const strop_node* node, const char* key, size_t index, int64_t* value) {
-  constexpr double kPastInt64 = 0x1p63;
-  strop::api::FlexValue option = strop::api::OptionAt(node, key, index);
-  if (const double* real = std::get_if<double>(&option);
-      real != nullptr && std::trunc(*real) == *real && std::abs(*real) < kPastInt64) {
-    option = static_cast<int64_t>(*real);
-  }
-  return strop::api::DeliverOption(option, value);
+  return strop::api::DeliverOption(strop::PreferInteger(strop::api::OptionAt(node, key, index)),
+                                   value);
 }
 
 bool strop_node_option_float(const strop_node* node, const char* key, size_t index, double* value) {
-  strop::api::FlexValue option = strop::api::OptionAt(node, key, index);
-  if (const int64_t* whole = std::get_if<int64_t>(&option)) option = static_cast<double>(*whole);
-  return strop::api::DeliverOption(option, value);
+  return strop::api::DeliverOption(strop::PreferReal(strop::api::OptionAt(node, key, index)),
+                                   value);
 }
 
 bool strop_node_option_text(const strop_node* node, const char* key, size_t index,

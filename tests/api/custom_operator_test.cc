@@ -3,7 +3,7 @@
 #include "flatbuffers/flexbuffers.h"
 #include "gmock/gmock.h"
 
-#include "runtime/api/flex_map.h"
+#include "schema/formats/flex_map.h"
 #include "schema/ops/custom.h"
 #include "tests/api/allocation_watch.h"
 #include "tests/api/models.h"
@@ -185,8 +185,8 @@ TEST(ApiOperator, DamagedOptionsAreReadWithinTheirBounds) {
       damaged[at] = byte;
       const absl::string_view map(damaged.data(), damaged.size());
       for (const char* key : {"blob", "far", "mixed", "mode", "sizes", "triple"}) {
-        ASSERT_LE(api::FlexCount(map, key), map.size());
-        const api::FlexValue value = api::FlexElement(map, key, 0);
+        ASSERT_LE(FlexCount(map, key), map.size());
+        const FlexValue value = FlexElement(map, key, 0);
         if (const auto* text = std::get_if<const char*>(&value)) {
           ASSERT_NE(map.find('\0', *text - map.data()), absl::string_view::npos);
         }

@@ -44,8 +44,9 @@ flatbuffers::Offset<wire::Subgraph> ModelWriter::Write(const SubgraphSpec& subgr
   }
   std::vector<flatbuffers::Offset<wire::Operator>> operators;
   for (const OperatorSpec& spec : subgraph.operators) {
-    operators.push_back(
-        wire::CreateOperatorDirect(builder_, kinds_.size(), &spec.inputs, &spec.outputs));
+    operators.push_back(wire::CreateOperatorDirect(builder_, kinds_.size(), &spec.inputs,
+                                                   &spec.outputs, wire::Options::NONE, 0,
+                                                   &spec.custom_options));
     kinds_.push_back(
         wire::CreateOperatorKindDirect(builder_, 0, spec.custom_name.c_str(), 1, spec.code));
   }

@@ -28,6 +28,7 @@ class ModelWriter {
     std::vector<int32_t> inputs;
     std::vector<int32_t> outputs;
     std::string custom_name;
+    std::vector<uint8_t> custom_options;
   };
 
   struct SubgraphSpec {

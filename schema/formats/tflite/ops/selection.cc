@@ -4,8 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "flatbuffers/flexbuffers.h"
-
+#include "schema/formats/flex_map.h"
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/inner_graph.h"
 #include "schema/ops/op_def.h"
@@ -148,22 +147,19 @@ Converted SuppressOverlaps(Operator& op) {
 // The options are a FlexBuffers map, whose keys are the names of the node's attributes.
 Converted DetectionPostProcess(Operator& op) {
   constexpr absl::string_view kNode = "DetectionPostProcess";
-  STROP_ASSIGN_OR_RETURN(const Bytes stored, op.CustomOptions());
-  const Bytes options = AlignedForFlatBuffers(stored);
-  const auto* data = reinterpret_cast<const uint8_t*>(options.data());
-  std::vector<uint8_t> visited;
-  if (!flexbuffers::VerifyBuffer(data, options.size(), &visited)) {
-    return Invalid("its options are damaged");
-  }
-  const flexbuffers::Map map = flexbuffers::GetRoot(data, options.size()).AsMap();
+  STROP_ASSIGN_OR_RETURN(const Bytes options, op.CustomOptions());
   Attributes attrs;
   for (const AttributeDef& def : FindOp(kNode)->attributes) {
-    const flexbuffers::Reference entry = map[std::string(def.name)];
-    if (!entry.IsNumeric() && !entry.IsBool()) continue;
-    if (def.kind == AttributeKind::kFloat) {
-      attrs.Set(def.name, entry.AsFloat());
+    if (FlexCount(options.view(), def.name) == 0) continue;
+    const FlexValue stored = FlexElement(options.view(), def.name, 0);
+    const bool is_real = def.kind == AttributeKind::kFloat;
+    const FlexValue value = is_real ? PreferReal(stored) : PreferInteger(stored);
+    if (const int64_t* whole = std::get_if<int64_t>(&value)) {
+      attrs.Set(def.name, *whole);
+    } else if (is_real && std::holds_alternative<double>(value)) {
+      attrs.Set(def.name, static_cast<float>(std::get<double>(value)));
     } else {
-      attrs.Set(def.name, entry.AsInt64());
+      return Invalid("its option ", def.name, " is not a ", is_real ? "number" : "whole number");
     }
   }
   return op.AddWithOutputs(4, kNode, op.inputs(), std::move(attrs));

@@ -7,7 +7,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace strop::api {
+namespace strop {
 
 // Text is NUL-terminated, and points into the map.
 using FlexValue = std::variant<std::monostate, int64_t, double, const char*>;
@@ -17,4 +17,9 @@ size_t FlexCount(absl::string_view map, absl::string_view key);
 // Nothing for a value that is absent, nested, damaged, or an integer past int64_t.
 FlexValue FlexElement(absl::string_view map, absl::string_view key, size_t index);
 
-}  // namespace strop::api
+// A real that is whole becomes an integer. Anything else stays as it is.
+FlexValue PreferInteger(FlexValue value);
+// An integer becomes a real. Anything else stays as it is.
+FlexValue PreferReal(FlexValue value);
+
+}  // namespace strop

@@ -1,12 +1,13 @@
-#include "runtime/api/flex_map.h"
+#include "schema/formats/flex_map.h"
 
 #include <bit>
+#include <cmath>
 #include <optional>
 #include <utility>
 
 #include "flatbuffers/flexbuffers.h"
 
-namespace strop::api {
+namespace strop {
 namespace {
 
 using enum flexbuffers::Type;
@@ -150,4 +151,17 @@ FlexValue FlexElement(absl::string_view map, absl::string_view key, size_t index
   return index < list.count ? reader.Read(reader.At(list, index)) : FlexValue();
 }
 
-}  // namespace strop::api
+FlexValue PreferInteger(FlexValue value) {
+  constexpr double kPastInt64 = 0x1p63;
+  const double* real = std::get_if<double>(&value);
+  const bool is_whole =
+      real != nullptr && std::trunc(*real) == *real && std::abs(*real) < kPastInt64;
+  return is_whole ? FlexValue(static_cast<int64_t>(*real)) : value;
+}
+
+FlexValue PreferReal(FlexValue value) {
+  const int64_t* whole = std::get_if<int64_t>(&value);
+  return whole != nullptr ? FlexValue(static_cast<double>(*whole)) : value;
+}
+
+}  // namespace strop
