@@ -74,7 +74,11 @@ absl::Status FuzzNpy(absl::string_view file) {
   STROP_ASSIGN_OR_RETURN(const cli::NpyArray array,
                          cli::ReadNpy(Bytes::CopyOf(file.data(), file.size())));
   TestGraph test;
-  test.Output(test.Op("Cast", {test.InputWith(array.tensor)}, {{"to", int64_t{1}}}));
+  // A shape within the size limit as bytes may be refused as floats.
+  STROP_ASSIGN_OR_RETURN(
+      const Node* cast,
+      test.graph().AddNode({"Cast", {test.InputWith(array.tensor)}, {{"to", int64_t{1}}}}));
+  test.Output(cast->output());
   return Interpret(test.graph(), test.samples()).status();
 }
 
