@@ -191,7 +191,9 @@ class StropEncoder {
 
   template <typename Table>
   static EncodedValue Member(Offset<Table> table) {
-    return {stored::AttributeValueTraits<Table>::enum_value, table.Union()};
+    // Copied, since the generated constant has no definition for a reference to bind to.
+    constexpr auto kKind = stored::AttributeValueTraits<Table>::enum_value;
+    return {kKind, table.Union()};
   }
   EncodedValue EncodeValue(int64_t value) { return Member(stored::CreateInt(out_, value)); }
   EncodedValue EncodeValue(float value) { return Member(stored::CreateFloat(out_, value)); }
