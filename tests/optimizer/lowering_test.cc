@@ -29,6 +29,8 @@ class Lowering : public testing::Test, public TestGraph {
     return ops;
   }
 
+  bool StartsBlocked() const { return absl::StartsWith(steps_.front().layout, "nChw"); }
+
   std::vector<StepInfo> steps_;
 };
 
@@ -46,7 +48,7 @@ TEST_F(Lowering, ConvertsOnlyAtTheBordersAndSharesConversions) {
   EXPECT_EQ(steps_.front().layout, "nhwc");
   if (!HasBlockedKernels()) return;
   EXPECT_EQ(Lowered(kBlocked), expected);
-  EXPECT_TRUE(absl::StartsWith(steps_.front().layout, "nChw")) << steps_.front().layout;
+  EXPECT_TRUE(StartsBlocked());
 }
 
 TEST_F(Lowering, ATransposeThatTheLayoutsAbsorbMovesNothing) {
@@ -62,7 +64,8 @@ TEST_F(Lowering, APlainTransposeIsOneStep) {
 }
 
 TEST_F(Lowering, LightOperatorsKeepTheLayoutOfTheirNeighbours) {
-  Value* y = Conv(Input({2, 6, 8, 8}), 10);
+  // With AVX2, oneDNN takes a blocked input only if it fills a block.
+  Value* y = Conv(Input({2, 12, 8, 8}), 10);
   y = Op("Mul", {y, Op("Sigmoid", {Op("ReduceMean", {y, Ints({2, 3})})})});
   y = Op("PRelu", {y, Weights({10, 1, 1})});
   y = Op("Add", {y, Input({8})});
@@ -73,17 +76,18 @@ TEST_F(Lowering, LightOperatorsKeepTheLayoutOfTheirNeighbours) {
   const std::string expected =
       "ConvertLayout Conv ReduceMean Sigmoid Mul PRelu Add Pad Resize Conv ConvertLayout";
   EXPECT_EQ(Lowered(kChannelsLast), expected);
-  if (HasBlockedKernels()) {
-    EXPECT_EQ(Lowered(kBlocked), expected);
-  }
+  if (!HasBlockedKernels()) return;
+  EXPECT_EQ(Lowered(kBlocked), expected);
+  EXPECT_TRUE(StartsBlocked());
 }
 
 TEST_F(Lowering, SpareChannelsStayZeroWhateverAnOperatorMakesOfThem) {
   if (!HasBlockedKernels()) GTEST_SKIP() << "needs oneDNN and AVX2";
-  Value* y = Op("Exp", {Conv(Input({1, 6, 6, 6}), 5)});
+  Value* y = Op("Exp", {Conv(Input({1, 12, 6, 6}), 10)});
   // 0 / 0 in the spare channels, which would reach every output of the next convolution.
-  Output(Conv(Op("Div", {y, Weights({5, 1, 1}, 1, 2)}), 5));
+  Output(Conv(Op("Div", {y, Weights({10, 1, 1}, 1, 2)}), 5));
   EXPECT_EQ(Lowered(kBlocked), "ConvertLayout Conv Exp Div Conv ConvertLayout");
+  EXPECT_TRUE(StartsBlocked());
 }
 
 TEST_F(Lowering, AddingAndRemovingAxesOfSizeOneKeepsALayout) {
