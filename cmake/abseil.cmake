@@ -22,4 +22,4 @@ endif()
 
 add_library(strop_abseil INTERFACE)
 target_link_libraries(strop_abseil INTERFACE
-  absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format absl::strings)
+  absl::hash absl::statusor absl::str_format absl::strings)

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # What the installed static library needs: pkg-config modules, and libraries that have none.
 set(static_modules
-  absl_flat_hash_map absl_flat_hash_set absl_statusor absl_str_format flatbuffers libzip zlib)
+  absl_hash absl_statusor absl_str_format flatbuffers libzip zlib)
 set(static_libraries ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(REMOVE_ITEM static_libraries ${CMAKE_C_IMPLICIT_LINK_LIBRARIES})
 list(APPEND static_libraries pthread)

@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 strop_sources(sources graph ops os support tensor)
 strop_add_layer(schema SOURCES ${sources} MAY_INCLUDE schema)
 target_link_libraries(strop_schema PUBLIC
-  absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref absl::inlined_vector
+  absl::cleanup absl::hash absl::function_ref absl::inlined_vector
   absl::span absl::status absl::statusor absl::str_format absl::strings Threads::Threads)
 
 # Apart from the graph, so that a runtime can be linked without the importers.

@@ -62,7 +62,7 @@ void WeightCache::Prune() {
   for (auto& [identity, forms] : entries_) {
     std::erase_if(forms, [](const Entry& entry) { return entry.packed.expired(); });
   }
-  absl::erase_if(entries_, [](const auto& item) { return item.second.empty(); });
+  std::erase_if(entries_, [](const auto& item) { return item.second.empty(); });
 }
 
 size_t WeightCache::byte_size() const {

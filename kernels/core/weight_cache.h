@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 
+#include "schema/support/hash_table.h"
 #include "schema/tensor/constant.h"
 
 namespace strop {
@@ -49,7 +49,7 @@ class WeightCache {
   Entry& EntryFor(const Constant& source, const std::string& descriptor, size_t size);
 
   // By the source's identity.
-  absl::flat_hash_map<const void*, std::vector<Entry>> entries_;
+  HashMap<const void*, std::vector<Entry>> entries_;
   int pack_count_ = 0;
 };
 

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "kernels/core/cpu_class.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/transpose.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -203,7 +202,7 @@ class CandidateLister {
   const LoweringOptions& options_;
   // By value: the layouts in which some choice for its producer gives it.
   std::vector<Layouts> offered_;
-  absl::flat_hash_map<std::pair<const KernelDef*, std::string>, absl::StatusOr<double>> estimates_;
+  HashMap<std::pair<const KernelDef*, std::string>, absl::StatusOr<double>> estimates_;
   // For the current node.
   std::vector<Choice> choices_;
   absl::Status declined_;

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <mutex>
 
-#include "absl/container/flat_hash_set.h"
-
 #include "kernels/eigen/cast.h"
 #include "kernels/registry.h"
 #include "schema/graph/builder.h"
 #include "schema/graph/copier.h"
 #include "schema/ops/control_flow.h"
 #include "schema/ops/op_def.h"
+#include "schema/support/hash_table.h"
 #include "schema/support/log.h"
 
 namespace strop {
@@ -185,7 +184,7 @@ class PrecisionRewriter {
   Graph target_;
   Builder builder_{target_};
   GraphCopier constants_;
-  absl::flat_hash_set<const Node*> fixed_nodes_;
+  HashSet<const Node*> fixed_nodes_;
   // By value: its copies in each type that is needed. The producer's comes first.
   std::vector<std::vector<Value*>> forms_;
 };

@@ -1,11 +1,10 @@
 // Work whose result is not needed, or is already there.
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "optimizer/passes/passes.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/random.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -45,7 +44,7 @@ bool MayHaveDuplicate(const Node& node) {
 
 int MergeDuplicateNodes(Graph& graph) {
   if (std::ranges::none_of(graph.nodes(), MayHaveDuplicate)) return 0;
-  absl::flat_hash_map<std::string, Node*> first_with_key;
+  HashMap<std::string, Node*> first_with_key;
   int merged = 0;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;

@@ -1,11 +1,10 @@
 // Arithmetic on sizes that are not known yet. What is left of it is computed when a plan is made.
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/inference.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -103,7 +102,7 @@ class SizeSources {
   }
 
  private:
-  using Table = absl::flat_hash_map<std::string, Value*>;
+  using Table = HashMap<std::string, Value*>;
 
   // A value that has lost its readers since it was noted has been removed.
   static Value* Find(const Table& table, const std::string& key) {

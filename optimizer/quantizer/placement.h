@@ -3,10 +3,8 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
-
 #include "schema/graph/graph.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 
@@ -29,9 +27,9 @@ struct ByteGrid {
   friend bool operator==(const ByteGrid&, const ByteGrid&) = default;
 };
 
-using NodeSet = absl::flat_hash_set<const Node*>;
-using ValueSet = absl::flat_hash_set<const Value*>;
-using Ranges = absl::flat_hash_map<const Value*, Range>;
+using NodeSet = HashSet<const Node*>;
+using ValueSet = HashSet<const Value*>;
+using Ranges = HashMap<const Value*, Range>;
 
 // A convolution or matrix product with constant float32 weights and bias.
 bool IsQuantizableProduct(const Node& node);
@@ -44,7 +42,7 @@ std::vector<const Value*> ValuesToMeasure(const Graph& graph);
 struct Placement {
   NodeSet integer_nodes;
   // The values that integer nodes read as bytes, products' weights apart.
-  absl::flat_hash_map<const Value*, ByteGrid> grids;
+  HashMap<const Value*, ByteGrid> grids;
   // In the graph's order, the values that lose digits: weights, and those of `grids` that are not
   // just moved from another.
   std::vector<const Value*> roundings;

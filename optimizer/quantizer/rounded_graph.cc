@@ -7,6 +7,7 @@
 #include "optimizer/quantizer/unfuse.h"
 #include "optimizer/quantizer/weights.h"
 #include "schema/graph/copier.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -111,7 +112,7 @@ class RoundedGraphWriter {
   Graph target_;
   Builder builder_{target_};
   GraphCopier copier_;
-  absl::flat_hash_map<const Value*, Value*> on_grid_;
+  HashMap<const Value*, Value*> on_grid_;
 };
 
 }  // namespace

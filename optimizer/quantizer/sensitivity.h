@@ -6,6 +6,7 @@
 
 #include "optimizer/quantizer/placement.h"
 #include "optimizer/quantizer/quantizer.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 
@@ -38,7 +39,7 @@ class SensitivitySearch {
   std::vector<std::string> probe_names_;
   std::vector<std::vector<Tensor>> samples_;
   std::vector<std::vector<Tensor>> expected_;
-  absl::flat_hash_map<const Value*, ByteGrid> cleared_;
+  HashMap<const Value*, ByteGrid> cleared_;
 };
 
 }  // namespace strop

@@ -3,9 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "optimizer/passes/optimizer.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 
@@ -37,7 +36,7 @@ class Lineage {
   void Tag(Value& value, Origin origin);
 
   std::vector<Source> sources_;
-  absl::flat_hash_map<std::string, Origin> origins_;
+  HashMap<std::string, Origin> origins_;
 };
 
 }  // namespace strop

@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "runtime/executor.h"
 #include "runtime/graph_runner.h"
+#include "schema/support/hash_table.h"
 #include "schema/support/stopwatch.h"
 
 namespace strop {
@@ -53,9 +52,9 @@ class Recorder final : public StepObserver {
   };
 
   PlanList plans_;
-  absl::flat_hash_map<const Plan*, Seen> seen_;
+  HashMap<const Plan*, Seen> seen_;
   // A plan that was dropped from the cache and made again has the same nodes.
-  absl::flat_hash_map<std::string, int> first_node_by_content_;
+  HashMap<std::string, int> first_node_by_content_;
   std::vector<int64_t> call_counts_;
 
   // Of the run in progress.

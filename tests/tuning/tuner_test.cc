@@ -3,7 +3,6 @@
 
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
 #include "gmock/gmock.h"
 
 #include "kernels/core/parallel.h"
@@ -12,6 +11,7 @@
 #include "optimizer/lowering/program.h"
 #include "runtime/tuning/tune_model.h"
 #include "schema/ops/activation.h"
+#include "schema/support/hash_table.h"
 #include "schema/support/log.h"
 #include "tests/support/execute.h"
 #include "tests/support/test_graph.h"
@@ -105,7 +105,7 @@ TEST_F(Tuning, KeysDifferInEverythingThatCanChangeTheWinner) {
   for (const TuningKey& key : keys) texts.insert(key.ToString());
   EXPECT_EQ(texts.size(), keys.size());
   EXPECT_EQ(std::set(keys.begin(), keys.end()).size(), keys.size());
-  const absl::flat_hash_set<TuningKey> hashed(keys.begin(), keys.end());
+  const HashSet<TuningKey> hashed(keys.begin(), keys.end());
   EXPECT_EQ(hashed.size(), keys.size());
 
   // Other weights of the same shape pose the same problem.

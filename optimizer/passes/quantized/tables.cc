@@ -1,7 +1,6 @@
 // An elementwise function of one quantized tensor has few possible results, so it becomes a table.
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 
 #include "kernels/evaluate.h"
@@ -10,6 +9,7 @@
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
 #include "schema/ops/math/chain.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -107,7 +107,7 @@ class Tabulator {
   Value* source_ = nullptr;
   std::vector<Node*> steps_;
   size_t visited_ = 0;
-  absl::flat_hash_map<const Value*, Tensor> known_;
+  HashMap<const Value*, Tensor> known_;
 };
 
 }  // namespace

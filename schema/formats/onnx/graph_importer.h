@@ -6,6 +6,7 @@
 #include "schema/formats/onnx/model_import.h"
 #include "schema/formats/onnx/node_import.h"
 #include "schema/formats/onnx/operators.h"
+#include "schema/support/hash_table.h"
 
 namespace strop::onnx {
 
@@ -72,8 +73,8 @@ class GraphImporter {
   const NamedAttributes* call_ = nullptr;
   std::string prefix_;
   int depth_ = 0;
-  absl::flat_hash_map<absl::string_view, Binding> values_;
-  absl::flat_hash_map<absl::string_view, Binding> outer_;
+  HashMap<absl::string_view, Binding> values_;
+  HashMap<absl::string_view, Binding> outer_;
 };
 
 }  // namespace strop::onnx

@@ -3,16 +3,15 @@
 #include <map>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "schema/formats/onnx/messages.h"
 #include "schema/formats/onnx/tensors.h"
 #include "schema/formats/read_options.h"
+#include "schema/support/hash_table.h"
 
 namespace strop::onnx {
 
 // The imported version of each domain.
-using Opsets = absl::flat_hash_map<absl::string_view, int64_t>;
+using Opsets = HashMap<absl::string_view, int64_t>;
 
 struct Function {
   const FunctionProto* proto = nullptr;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "absl/container/flat_hash_map.h"
+#include "schema/support/hash_table.h"
 
 namespace strop::onnx {
 namespace {
@@ -34,7 +34,7 @@ Names OuterNames(const NodeProto& node) {
 }
 
 absl::StatusOr<std::vector<const NodeProto*>> InRunningOrder(const std::vector<NodeProto>& nodes) {
-  absl::flat_hash_map<absl::string_view, size_t> producers;
+  HashMap<absl::string_view, size_t> producers;
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const absl::string_view output : nodes[i].outputs) {
       if (!output.empty() && !producers.emplace(output, i).second) {

@@ -1,8 +1,7 @@
 #include "schema/formats/strop/plans_writer.h"
 
-#include "absl/container/flat_hash_map.h"
-
 #include "schema/formats/strop/plans_generated.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 
@@ -10,7 +9,7 @@ EncodedPlans EncodePlans(absl::Span<const StoredPlan> plans,
                          absl::FunctionRef<std::optional<uint32_t>(const Constant&)> blob_of) {
   EncodedPlans encoded;
   flatbuffers::FlatBufferBuilder out;
-  absl::flat_hash_map<absl::string_view, uint64_t> offsets;
+  HashMap<absl::string_view, uint64_t> offsets;
   uint64_t end = 0;
   const auto encode_form = [&](const PackedWeights& weights) {
     const auto [place, is_new] = offsets.try_emplace(weights.bytes.view(), end);

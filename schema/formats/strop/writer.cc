@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/container/flat_hash_map.h"
-
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/plans_writer.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/file.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -301,7 +300,7 @@ class StropEncoder {
   absl::Status status_;
   // Holding the constants keeps their identities apart.
   std::vector<PlacedBlob> blobs_;
-  absl::flat_hash_map<const void*, uint32_t> blob_numbers_;
+  HashMap<const void*, uint32_t> blob_numbers_;
   uint64_t weights_size_ = 0;
   // By Value::id, for each graph being encoded, the innermost last.
   std::vector<std::vector<int32_t>> value_numbers_;
