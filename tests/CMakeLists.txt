@@ -28,15 +28,23 @@ function(strop_add_tests folder)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# strop_repeat_on_lesser_cpus(FOLDER FILTER isa...) runs the matching tests again for each
+# instruction set, which can be limited only once in a process.
+function(strop_repeat_on_lesser_cpus folder filter)
+  target_sources(${folder}_test PRIVATE isa_limit.cc)
+  foreach(isa IN LISTS ARGN)
+    add_test(NAME ${folder}_${isa} COMMAND ${folder}_test --gtest_filter=${filter})
+    set_tests_properties(${folder}_${isa} PROPERTIES ENVIRONMENT STROP_TEST_MAX_ISA=${isa})
+  endforeach()
+endfunction()
+
 strop_add_tests(schema)
 strop_add_tests(formats strop_formats)
 strop_add_tests(kernels strop_test_generators)
-# The instruction set can be limited only once in a process.
-foreach(isa baseline avx2 avx512)
-  add_test(NAME kernels_${isa} COMMAND kernels_test --gtest_filter=*simd*:Simd*:*onednn*)
-  set_tests_properties(kernels_${isa} PROPERTIES ENVIRONMENT STROP_TEST_MAX_ISA=${isa})
-endforeach()
+strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx512)
 strop_add_tests(optimizer strop_passes strop_runtime strop_test_generators)
+# The size of a block of channels follows the instruction set.
+strop_repeat_on_lesser_cpus(optimizer Lowering.* baseline avx2)
 strop_add_tests(runtime strop_runtime strop_loader)
 strop_add_tests(diagnosis strop_diagnosis)
 strop_add_tests(tuning strop_model_tuning strop_loader)

@@ -64,10 +64,10 @@ TEST_F(Lowering, APlainTransposeIsOneStep) {
 }
 
 TEST_F(Lowering, LightOperatorsKeepTheLayoutOfTheirNeighbours) {
-  // With AVX2, oneDNN takes a blocked input only if it fills a block.
-  Value* y = Conv(Input({2, 12, 8, 8}), 10);
+  // oneDNN takes a blocked input only if it fills a block, of 8 or 16 channels.
+  Value* y = Conv(Input({2, 20, 8, 8}), 18);
   y = Op("Mul", {y, Op("Sigmoid", {Op("ReduceMean", {y, Ints({2, 3})})})});
-  y = Op("PRelu", {y, Weights({10, 1, 1})});
+  y = Op("PRelu", {y, Weights({18, 1, 1})});
   y = Op("Add", {y, Input({8})});
   y = Op("Pad", {y, Ints({1, 0, 0, 2}), nullptr, Ints({2, 3})}, {{"mode", "edge"}});
   y = Op("Resize", {y, nullptr, Fixed(Floats({2}, {2, 2}))},
@@ -83,9 +83,9 @@ TEST_F(Lowering, LightOperatorsKeepTheLayoutOfTheirNeighbours) {
 
 TEST_F(Lowering, SpareChannelsStayZeroWhateverAnOperatorMakesOfThem) {
   if (!HasBlockedKernels()) GTEST_SKIP() << "needs oneDNN and AVX2";
-  Value* y = Op("Exp", {Conv(Input({1, 12, 6, 6}), 10)});
+  Value* y = Op("Exp", {Conv(Input({1, 20, 6, 6}), 18)});
   // 0 / 0 in the spare channels, which would reach every output of the next convolution.
-  Output(Conv(Op("Div", {y, Weights({10, 1, 1}, 1, 2)}), 5));
+  Output(Conv(Op("Div", {y, Weights({18, 1, 1}, 1, 2)}), 5));
   EXPECT_EQ(Lowered(kBlocked), "ConvertLayout Conv Exp Div Conv ConvertLayout");
   EXPECT_TRUE(StartsBlocked());
 }

@@ -1,4 +1,4 @@
-// Runs the tests of this folder as a lesser CPU would, if STROP_TEST_MAX_ISA names one.
+// Runs a test program as a lesser CPU would, if STROP_TEST_MAX_ISA names one.
 #include <cstdlib>
 
 #include "kernels/core/cpu.h"
