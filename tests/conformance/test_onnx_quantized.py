@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from tests.conformance.onnx_models import Fed, OneNode, assert_same, floats, oracle
 
@@ -108,12 +108,33 @@ def requantizing():
 
 
 MODES = [("shapes",), ("shapes", "--no-optimize"), ("ranks",)]
+# Which operands are the weights and their zero point.
+WEIGHTS = {"MatMulInteger": (1, 3), "QGemm": (3, 5), "QLinearConv": (3, 5), "QLinearMatMul": (3, 5)}
+
+
+def exact_oracle(case):
+    """ONNX Runtime's outputs for the same weights, stored as unsigned bytes.
+
+    On x86 without VNNI its sums of u8 x s8 products saturate. Its option against that,
+    session.x64quantprecision, is a graph rewrite, and the oracle runs without those.
+    """
+    model = case.model()
+    (node,) = model.graph.node
+    positions = WEIGHTS.get(node.op_type, ())
+    if positions and case.constants[node.input[positions[0]]].dtype == np.int8:
+        node.input.extend([""] * (positions[1] + 1 - len(node.input)))
+        for position in positions:
+            signed = case.constants.get(node.input[position], np.int8(0))
+            node.input[position] = f"unsigned{position}"
+            unsigned = np.asarray(signed.astype(int) + 128, np.uint8)
+            model.graph.initializer.append(numpy_helper.from_array(unsigned, node.input[position]))
+    return oracle(model, case.feeds)
 
 
 @pytest.mark.parametrize("case", [*scaling(), *integer_products()], ids=str)
 def test_matches_onnxruntime(strop, tmp_path, case):
     for mode in MODES:
-        assert_same(case.run(strop, tmp_path, *mode), case.oracle())
+        assert_same(case.run(strop, tmp_path, *mode), exact_oracle(case))
 
 
 def test_an_axis_needs_no_rank_before_the_run(strop, tmp_path):
@@ -124,7 +145,7 @@ def test_an_axis_needs_no_rank_before_the_run(strop, tmp_path):
 
 @pytest.mark.parametrize("case", list(requantizing()), ids=str)
 def test_requantizes_as_onnxruntime_but_for_rare_ties(strop, tmp_path, case):
-    (expected,) = case.oracle()
+    (expected,) = exact_oracle(case)
     for mode in MODES:
         (actual,) = case.run(strop, tmp_path, *mode)
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
