@@ -18,16 +18,19 @@ def rules(result):
     return [finding["rule"] for finding in result["advice"]]
 
 
-def without_tuning_advice(result):
-    # Whether a trial of the tuner finds a faster convolution depends on the machine and its load.
-    return [finding for finding in result["advice"] if finding["rule"] != "untuned"]
+def repeatable_advice(strop, command, *arguments):
+    advice = strop.json(command, *arguments)["advice"]
+    if command != "profile":
+        return advice
+    # Whether its trial of the tuner finds a faster convolution depends on the machine and its load.
+    return [finding for finding in advice if finding["rule"] != "untuned"]
 
 
 def test_batch_norm_is_reported_only_while_it_is_separate(strop, shared):
     model = shared / "cases/fold_batch_norm/model.onnx"
     for command in (["profile", model, *QUICK], ["inspect", model, "--advise"]):
-        assert without_tuning_advice(strop.json(*command)) == []
-        (finding,) = without_tuning_advice(strop.json(*command, "--no-optimize"))
+        assert repeatable_advice(strop, *command) == []
+        (finding,) = repeatable_advice(strop, *command, "--no-optimize")
         assert finding["rule"] == "unfused-batch-norm"
         assert finding["nodes"] == ["batch_normalization_1"]
         assert "--no-optimize" in finding["message"]
