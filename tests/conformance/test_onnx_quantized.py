@@ -133,8 +133,9 @@ def exact_oracle(case):
 
 @pytest.mark.parametrize("case", [*scaling(), *integer_products()], ids=str)
 def test_matches_onnxruntime(strop, tmp_path, case):
+    expected = exact_oracle(case)
     for mode in MODES:
-        assert_same(case.run(strop, tmp_path, *mode), exact_oracle(case))
+        assert_same(case.run(strop, tmp_path, *mode), expected)
 
 
 def test_an_axis_needs_no_rank_before_the_run(strop, tmp_path):
