@@ -2,7 +2,9 @@
 #include "kernels/eigen/typed/conversion.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "schema/tensor/elements.h"
 
@@ -22,6 +24,25 @@ void TestEach(const void* from, void* to, int64_t count) {
   const auto* __restrict x = static_cast<const From*>(from);
   auto* __restrict y = static_cast<To*>(to);
   for (int64_t i = 0; i < count; ++i) y[i] = x[i] != 0 ? 1 : 0;
+}
+
+template <typename To>
+void ClampEach(const float* x, void* to, int64_t count) {
+  using Limits = std::numeric_limits<To>;
+  constexpr auto kLow = static_cast<float>(Limits::min());
+  const float high = std::nextafter(std::ldexp(1.0F, Limits::digits), 0.0F);
+  // Two loops, since the compiler vectorizes no conversion that a branch leads to.
+  std::array<float, kLongestConversion> inside;
+  for (int64_t i = 0; i < count; ++i) {
+    const float below = x[i] < high ? x[i] : high;
+    inside[i] = below > kLow ? below : kLow;
+  }
+  auto* y = static_cast<To*>(to);
+  for (int64_t i = 0; i < count; ++i) {
+    // No float is the largest int32 or int64, so `high` lacks its low bits.
+    const To past = x[i] <= high ? 0 : Limits::max();
+    y[i] = static_cast<To>(static_cast<To>(inside[i]) | past);
+  }
 }
 
 void ToWorkingType(DataType from, const void* x, void* y, int64_t count) {
@@ -106,6 +127,29 @@ void ConvertRun(DataType from, const void* x, DataType to, void* y, int64_t coun
     x = next;
   }
   if (x != y) std::memcpy(y, x, count * SizeOf(to));
+}
+
+void ClampRun(DataType from, const void* x, DataType to, void* y, int64_t count) {
+  ConversionBuffer widened;
+  if (from != DataType::kF32) {
+    ToWorkingType(from, x, widened.data(), count);
+    x = widened.data();
+  }
+  const auto* floats = static_cast<const float*>(x);
+  switch (to) {
+    case DataType::kU8:
+      return ClampEach<uint8_t>(floats, y, count);
+    case DataType::kI8:
+      return ClampEach<int8_t>(floats, y, count);
+    case DataType::kU16:
+      return ClampEach<uint16_t>(floats, y, count);
+    case DataType::kI16:
+      return ClampEach<int16_t>(floats, y, count);
+    case DataType::kI32:
+      return ClampEach<int32_t>(floats, y, count);
+    default:
+      return ClampEach<int64_t>(floats, y, count);
+  }
 }
 
 }  // namespace strop

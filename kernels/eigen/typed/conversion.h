@@ -28,5 +28,7 @@ class ConversionBuffer {
 // Converts up to kLongestConversion elements exactly as Cast does, on the calling thread. `y` may
 // be `x` only if the types are equal.
 void ConvertRun(DataType from, const void* x, DataType to, void* y, int64_t count);
+// The same for a Cast that clamps, from floats to integers.
+void ClampRun(DataType from, const void* x, DataType to, void* y, int64_t count);
 
 }  // namespace strop

@@ -8,6 +8,7 @@
 #include "kernels/eigen/math/broadcaster.h"
 #include "kernels/eigen/typed/conversion.h"
 #include "kernels/eigen/typed/typed.h"
+#include "schema/ops/math/cast.h"
 
 namespace strop {
 namespace {
@@ -36,16 +37,20 @@ absl::StatusOr<double> EstimateTypedCast(const Problem& problem) {
   if (IsFloat(problem.input().type) && IsFloat(problem.output().type)) {
     return Unsupported("floats have a kernel of their own");
   }
+  if (CastClamps(problem.attrs) && !IsFloat(problem.input().type)) {
+    return Unsupported("it clamps only floats");
+  }
   return UsualSeconds(problem, Backend::kEigen);
 }
 
 absl::Status RunTypedCast(const KernelCall& call) {
   const DataType from = call.input().type;
   const DataType to = call.output().type;
+  const auto convert = CastClamps(call.attrs()) ? ClampRun : ConvertRun;
   ParallelFor(call.output().count(), 1, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; i += kLongestConversion) {
-      ConvertRun(from, call.In() + i * SizeOf(from), to, call.Out() + i * SizeOf(to),
-                 std::min(kLongestConversion, share.end - i));
+      convert(from, call.In() + i * SizeOf(from), to, call.Out() + i * SizeOf(to),
+              std::min(kLongestConversion, share.end - i));
     }
   });
   return absl::OkStatus();

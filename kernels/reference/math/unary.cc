@@ -1,12 +1,14 @@
 // Elementwise operators with one input.
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cmath>
 
 #include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
 #include "kernels/reference/math/groups.h"
 #include "schema/ops/math/activations.h"
+#include "schema/ops/math/cast.h"
 #include "schema/ops/op_def.h"
 
 namespace strop {
@@ -106,7 +108,32 @@ void WidenHalves(const uint16_t* halves, float* floats, int64_t count) {
   }
 }
 
+template <typename Wide>
+absl::Status RunClampingCast(const KernelCall& call) {
+  const DataType to = call.output().type;
+  const bool is_signed = kSignedTypes.Contains(to);
+  const uint64_t largest = ~uint64_t{0} >> (64 - CHAR_BIT * SizeOf(to) + (is_signed ? 1 : 0));
+  const int64_t lowest = is_signed ? -static_cast<int64_t>(largest) - 1 : 0;
+  const ElementReader<Wide> x = call.Read<Wide>();
+  for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
+    const Wide value = x[i];
+    // The conversion to uint64_t keeps the low bits of a negative number.
+    uint64_t bits = largest;
+    if (wide::IsNegative(value)) {
+      bits = value > static_cast<Wide>(lowest) ? static_cast<int64_t>(value) : lowest;
+    } else if (static_cast<double>(value) < 0x1p64 || std::is_integral_v<Wide>) {
+      bits = std::min(static_cast<uint64_t>(value), largest);
+    }
+    StoreElement(to, call.Out(), i, bits);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunCast(const KernelCall& call) {
+  if (CastClamps(call.attrs())) {
+    return WithWideType(call.input().type,
+                        [&]<typename Wide>(Wide) { return RunClampingCast<Wide>(call); });
+  }
   if (call.input().type == DataType::kF16 && call.output().type == DataType::kF32) {
     ParallelFor(call.output().count(), 1, [&](Share share) {
       WidenHalves(call.In<uint16_t>() + share.begin, call.Out<float>() + share.begin,

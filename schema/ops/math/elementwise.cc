@@ -1,4 +1,5 @@
 // Arithmetic, logic and conversion, element by element.
+#include "schema/ops/math/cast.h"
 #include "schema/ops/math/groups.h"
 #include "schema/ops/shape_rules.h"
 
@@ -70,6 +71,7 @@ absl::Status InferNeg(Inference& node) {
 }
 
 absl::Status InferCast(Inference& node) {
+  if (CastClamps(node.attrs())) return InferSameShape(node);
   if (std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
     node.SetElements(*std::move(elements));
   }
@@ -78,8 +80,12 @@ absl::Status InferCast(Inference& node) {
 
 absl::StatusOr<DataType> CastOutputType(const Node& node, int /*output*/) {
   const int64_t number = node.attrs.Int("to");
-  if (const std::optional<DataType> type = DataTypeFromNumber(number)) return *type;
-  return Unsupported("a cast to element type ", number, " is not supported");
+  const std::optional<DataType> type = DataTypeFromNumber(number);
+  if (!type) return Unsupported("a cast to element type ", number, " is not supported");
+  if (CastClamps(node.attrs) && !IsInteger(*type)) {
+    return Invalid("a cast to ", NameOf(*type), " cannot clamp");
+  }
+  return *type;
 }
 
 }  // namespace
@@ -140,7 +146,10 @@ void DefineElementwiseOps(OpList& ops) {
         .required = true,
         .choices = {"LEFT", "RIGHT"}}});
 
-  OpDef& cast = add("Cast", "T -> _", {Required("to", AttributeKind::kInt)});
+  // With "clamp", which is only for casts to integers, a number outside the type's range stops at
+  // the nearer end and NaN gives the upper one, as in TFLite. Otherwise numbers wrap round.
+  OpDef& cast = add("Cast", "T -> _",
+                    {Required("to", AttributeKind::kInt), Optional("clamp", AttributeKind::kInt)});
   cast.infer = InferCast;
   cast.output_type = CastOutputType;
   cast.infallible = true;
