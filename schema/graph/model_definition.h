@@ -2,10 +2,12 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "schema/graph/graph.h"
+#include "schema/graph/source_subgraph.h"
 #include "schema/support/memory_budget.h"
 
 namespace strop {
@@ -16,6 +18,8 @@ struct StoredPlan;
 struct Variable {
   std::string name;
   Constant initial;
+  // For a variable tensor of a .tflite file, the subgraph that it belongs to.
+  std::optional<uint32_t> subgraph;
 };
 
 // One way to call a model. Most models have one; TFLite's may have several.
@@ -29,6 +33,8 @@ struct Signature {
   // What a TFLite signature calls each port. A port has no alias if its entry is empty or missing.
   std::vector<std::string> input_aliases;
   std::vector<std::string> output_aliases;
+  // Only for a model that came from a .tflite file.
+  std::optional<SourceSubgraph> source;
 
   absl::Span<const Port> inputs() const {
     return {graph.inputs().data(), graph.inputs().size() - variables_read.size()};

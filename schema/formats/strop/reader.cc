@@ -71,7 +71,7 @@ absl::Status CheckVariablePorts(const std::vector<int>& indices, absl::Span<cons
     if (indices[i] < 0 || indices[i] >= std::ssize(variables)) {
       return DamagedStropFile("there is no variable ", indices[i]);
     }
-    const auto& [name, initial] = variables[indices[i]];
+    const auto& [name, initial, subgraph] = variables[indices[i]];
     if (!MayBeSameType(ports[i].type, {initial.type(), ToShape(initial.dims())})) {
       return DamagedStropFile("the variable ", Quoted(name), " does not fit its port");
     }
@@ -109,7 +109,8 @@ class StropDecoder {
     }
     for (const stored::Variable* variable : TablesOf(source.variables())) {
       STROP_ASSIGN_OR_RETURN(Constant initial, DecodeTensor(*variable->initial()));
-      model.variables.push_back({String(variable->name()), std::move(initial)});
+      model.variables.push_back(
+          {String(variable->name()), std::move(initial), variable->subgraph()});
     }
     for (const stored::Signature* signature : TablesOf(source.signatures())) {
       STROP_ASSIGN_OR_RETURN(model.signatures.emplace_back(),
@@ -222,11 +223,14 @@ class StropDecoder {
     return blob.Reshaped(dims);
   }
 
+  Quantization UncheckedQuantization(const stored::Quantization& source) {
+    return {Numbers<std::vector<float>>(source.scales()),
+            Numbers<std::vector<int64_t>>(source.zero_points()), source.axis()};
+  }
+
   absl::Status DecodeQuantization(const stored::Quantization* source, TensorType& type) {
     if (source == nullptr) return absl::OkStatus();
-    Quantization quantization{Numbers<std::vector<float>>(source->scales()),
-                              Numbers<std::vector<int64_t>>(source->zero_points()), source->axis()};
-
+    Quantization quantization = UncheckedQuantization(*source);
     STROP_RETURN_IF_ERROR(CheckStoredQuantization(quantization, type));
     type.quantization = std::make_shared<const Quantization>(std::move(quantization));
     return absl::OkStatus();
@@ -372,6 +376,45 @@ class StropDecoder {
     return graph;
   }
 
+  absl::StatusOr<std::vector<SourceTensor>> DecodeSourceTensors(
+      const StoredTables<stored::SourceTensor>* list, absl::Span<const Port> ports) {
+    const std::vector<const stored::SourceTensor*> tables = TablesOf(list);
+    if (tables.size() != ports.size()) {
+      return DamagedStropFile("it describes ", tables.size(), " tensors for ", ports.size(),
+                              " ports");
+    }
+    std::vector<SourceTensor> tensors;
+    for (const stored::SourceTensor* table : tables) {
+      const stored::Quantization* quantization = table->quantization();
+      tensors.push_back(
+          {table->index(), String(table->name()), Numbers<Dims>(table->shape()),
+           Numbers<Dims>(table->shape_signature()),
+           quantization != nullptr ? UncheckedQuantization(*quantization) : Quantization(),
+           table->is_complex(), table->is_variable()});
+    }
+    return tensors;
+  }
+
+  std::vector<SourceAlias> DecodeSourceAliases(const StoredTables<stored::SourceAlias>* list) {
+    std::vector<SourceAlias> aliases;
+    for (const stored::SourceAlias* alias : TablesOf(list)) {
+      aliases.push_back({String(alias->name()), alias->tensor()});
+    }
+    return aliases;
+  }
+
+  absl::StatusOr<SourceSubgraph> DecodeSource(const stored::SourceSubgraph& table,
+                                              const Signature& signature) {
+    SourceSubgraph source{.index = table.index(),
+                          .position = table.position(),
+                          .input_aliases = DecodeSourceAliases(table.input_aliases()),
+                          .output_aliases = DecodeSourceAliases(table.output_aliases())};
+    STROP_ASSIGN_OR_RETURN(source.inputs, DecodeSourceTensors(table.inputs(), signature.inputs()));
+    STROP_ASSIGN_OR_RETURN(source.outputs,
+                           DecodeSourceTensors(table.outputs(), signature.outputs()));
+    return source;
+  }
+
   absl::StatusOr<Signature> DecodeSignature(const stored::Signature& source,
                                             const std::vector<Variable>& variables) {
     STROP_ASSIGN_OR_RETURN(Graph graph, DecodeGraph(*source.graph(), 0));
@@ -379,12 +422,16 @@ class StropDecoder {
     auto written = Numbers<std::vector<int>>(source.variables_written());
     STROP_RETURN_IF_ERROR(CheckVariablePorts(read, graph.inputs(), variables));
     STROP_RETURN_IF_ERROR(CheckVariablePorts(written, graph.outputs(), variables));
-    return Signature{.name = String(source.name()),
-                     .graph = std::move(graph),
-                     .variables_read = std::move(read),
-                     .variables_written = std::move(written),
-                     .input_aliases = Strings(source.input_aliases()),
-                     .output_aliases = Strings(source.output_aliases())};
+    Signature signature{.name = String(source.name()),
+                        .graph = std::move(graph),
+                        .variables_read = std::move(read),
+                        .variables_written = std::move(written),
+                        .input_aliases = Strings(source.input_aliases()),
+                        .output_aliases = Strings(source.output_aliases())};
+    if (source.source() != nullptr) {
+      STROP_ASSIGN_OR_RETURN(signature.source, DecodeSource(*source.source(), signature));
+    }
+    return signature;
   }
 
   const ReadOptions& options_;

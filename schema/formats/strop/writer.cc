@@ -146,11 +146,11 @@ class StropEncoder {
     return stored::CreateTensor(out_, PlaceBlob(constant), Numbers(constant.dims()));
   }
 
-  Offset<stored::Quantization> EncodeQuantization(const TensorType& type) {
-    if (type.quantization == nullptr) return {};
-    const auto scales = Numbers(type.quantization->scales);
-    const auto zero_points = Numbers(type.quantization->zero_points);
-    return stored::CreateQuantization(out_, scales, zero_points, type.quantization->axis);
+  Offset<stored::Quantization> EncodeQuantization(const Quantization* quantization) {
+    if (quantization == nullptr) return {};
+    const auto scales = Numbers(quantization->scales);
+    const auto zero_points = Numbers(quantization->zero_points);
+    return stored::CreateQuantization(out_, scales, zero_points, quantization->axis);
   }
 
   Offset<stored::Size> EncodeSize(const Dim& size) {
@@ -162,7 +162,7 @@ class StropEncoder {
   Offset<stored::Type> EncodeType(const TensorType& type) {
     const auto shape = type.shape ? List(*type.shape, &StropEncoder::EncodeSize) : 0;
     return stored::CreateType(out_, static_cast<uint8_t>(type.element), shape,
-                              EncodeQuantization(type));
+                              EncodeQuantization(type.quantization.get()));
   }
 
   Offset<stored::Port> EncodePort(const Port& port) {
@@ -180,12 +180,13 @@ class StropEncoder {
   Offset<stored::Constant> EncodeConstant(const Value* value) {
     const auto name = String(value->name);
     const auto tensor = EncodeTensor(value->constant);
-    return stored::CreateConstant(out_, name, tensor, EncodeQuantization(value->type));
+    return stored::CreateConstant(out_, name, tensor,
+                                  EncodeQuantization(value->type.quantization.get()));
   }
 
   Offset<stored::NodeOutput> EncodeNodeOutput(const Value* value) {
     const auto name = String(value->name);
-    return stored::CreateNodeOutput(out_, name, EncodeQuantization(value->type));
+    return stored::CreateNodeOutput(out_, name, EncodeQuantization(value->type.quantization.get()));
   }
 
   template <typename Table>
@@ -273,6 +274,29 @@ class StropEncoder {
     return stored::CreateGraph(out_, inputs, constants, nodes, outputs);
   }
 
+  Offset<stored::SourceTensor> EncodeSourceTensor(const SourceTensor& tensor) {
+    const auto name = String(tensor.name);
+    const auto shape = Numbers(tensor.shape);
+    const auto shape_signature = Numbers(tensor.shape_signature);
+    const auto quantization =
+        EncodeQuantization(tensor.quantization.scales.empty() ? nullptr : &tensor.quantization);
+    return stored::CreateSourceTensor(out_, tensor.index, name, shape, shape_signature,
+                                      quantization, tensor.is_complex, tensor.is_variable);
+  }
+
+  Offset<stored::SourceAlias> EncodeSourceAlias(const SourceAlias& alias) {
+    return stored::CreateSourceAlias(out_, String(alias.name), alias.tensor);
+  }
+
+  Offset<stored::SourceSubgraph> EncodeSource(const SourceSubgraph& source) {
+    const auto inputs = List(source.inputs, &StropEncoder::EncodeSourceTensor);
+    const auto outputs = List(source.outputs, &StropEncoder::EncodeSourceTensor);
+    const auto input_aliases = List(source.input_aliases, &StropEncoder::EncodeSourceAlias);
+    const auto output_aliases = List(source.output_aliases, &StropEncoder::EncodeSourceAlias);
+    return stored::CreateSourceSubgraph(out_, source.index, inputs, outputs, source.position,
+                                        input_aliases, output_aliases);
+  }
+
   Offset<stored::Signature> EncodeSignature(const Signature& signature) {
     const auto name = String(signature.name);
     const auto graph = EncodeGraph(signature.graph);
@@ -280,12 +304,14 @@ class StropEncoder {
     const auto written = Numbers(signature.variables_written);
     const auto input_aliases = List(signature.input_aliases, &StropEncoder::EncodeText);
     const auto output_aliases = List(signature.output_aliases, &StropEncoder::EncodeText);
-    return stored::CreateSignature(out_, name, graph, read, written, input_aliases, output_aliases);
+    const auto source = signature.source ? EncodeSource(*signature.source) : 0;
+    return stored::CreateSignature(out_, name, graph, read, written, input_aliases, output_aliases,
+                                   source);
   }
 
   Offset<stored::Variable> EncodeVariable(const Variable& variable) {
     const auto name = String(variable.name);
-    return stored::CreateVariable(out_, name, EncodeTensor(variable.initial));
+    return stored::CreateVariable(out_, name, EncodeTensor(variable.initial), variable.subgraph);
   }
 
   Offset<stored::MetadataEntry> EncodeMetadata(

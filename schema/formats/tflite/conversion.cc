@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schema/formats/tflite/newer_fields.h"
 #include "schema/formats/tflite/tensors.h"
 
 namespace strop::tflite {
@@ -71,9 +72,11 @@ Converted ConvertByParts(const Converter& converter, Operator& op) {
 }  // namespace
 
 Converted RunConverter(const Converter& converter, Operator& op) {
+  STROP_RETURN_IF_ERROR(RefuseNewerFields(op.scope().import().file, op.stored()));
   STROP_RETURN_IF_ERROR(CheckOperands(converter, op));
-  for (size_t i = 0; converter.takes == Takes::kReals && i < op.inputs().size(); ++i) {
-    op.SetInput(i, op.RealInput(i));
+  for (size_t i = 0; i < op.inputs().size(); ++i) {
+    if (converter.takes == Takes::kReals) op.SetInput(i, op.RealInput(i));
+    if (converter.takes == Takes::kOutputScale) op.SetInput(i, op.InputAtOutputScale(i));
   }
   STROP_ASSIGN_OR_RETURN(Outputs outputs, converter.takes == Takes::kAnyNumbers
                                               ? ConvertByParts(converter, op)

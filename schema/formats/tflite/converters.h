@@ -40,6 +40,9 @@ struct InputCount {
 enum class Takes : uint8_t {
   // Quantized inputs are dequantized.
   kReals,
+  // The same, but by the output's scale and zero point. The format wants all to be equal, and
+  // LiteRT's kernel works on the stored numbers without looking at those of the inputs.
+  kOutputScale,
   // Quantized inputs are as they are stored.
   kStored,
   // The same, for an operator that only moves numbers. It runs on each part of complex ones.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -37,7 +38,19 @@ inline std::vector<float> Items(const flatbuffers::Vector<float>* list) {
   return list == nullptr ? std::vector<float>() : std::vector<float>(list->begin(), list->end());
 }
 
+// Writers align these to four bytes only.
+inline std::vector<int64_t> Items(const flatbuffers::Vector<int64_t>* list) {
+  std::vector<int64_t> items(Count(list));
+  if (!items.empty()) std::memcpy(items.data(), list->Data(), items.size() * sizeof(int64_t));
+  return items;
+}
+
 inline std::string Text(const flatbuffers::String* text) { return flatbuffers::GetString(text); }
+
+inline absl::string_view BytesOf(const flatbuffers::Vector<uint8_t>* list) {
+  if (list == nullptr) return {};
+  return {reinterpret_cast<const char*>(list->data()), list->size()};
+}
 
 // FlatBuffers loads its numbers in place, so a buffer must start where the widest one may.
 inline Bytes AlignedForFlatBuffers(const Bytes& bytes) {
@@ -45,12 +58,16 @@ inline Bytes AlignedForFlatBuffers(const Bytes& bytes) {
   return aligned ? bytes : Bytes::CopyOf(bytes.data(), bytes.size());
 }
 
+inline flatbuffers::Verifier VerifierOf(const Bytes& bytes) {
+  // Weights may follow the FlatBuffer, and take the file past the verifier's limit.
+  return {reinterpret_cast<const uint8_t*>(bytes.data()),
+          std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1)};
+}
+
 // The root table of aligned bytes, or null unless everything that it leads to lies inside them.
 template <typename Root>
 const Root* VerifiedRoot(const Bytes& bytes, const char* identifier) {
-  // Weights may follow the FlatBuffer, and take the file past the verifier's limit.
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                 std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  flatbuffers::Verifier verifier = VerifierOf(bytes);
   return verifier.VerifyBuffer<Root>(identifier) ? flatbuffers::GetRoot<Root>(bytes.data())
                                                  : nullptr;
 }

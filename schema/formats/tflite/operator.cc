@@ -82,6 +82,25 @@ Value* Operator::RealInput(size_t index) {
   return quantized ? quantized->Dequantize(*this, input(index)) : input(index);
 }
 
+Value* Operator::InputAtOutputScale(size_t index) {
+  const std::optional<Scaling> output = output_scaling();
+  const bool alike = input(index) != nullptr && type(index) == output_type() &&
+                     kQuantizedTypes.Contains(type(index));
+  return alike && output && output->dims.empty() ? output->Dequantize(*this, input(index))
+                                                 : RealInput(index);
+}
+
+absl::StatusOr<Value*> Operator::AsIndexOutput(Value* indices, wire::ElementType in_options,
+                                               size_t index) {
+  const wire::ElementType declared = StoredOutput(index).type();
+  // FLOAT32 is what an option that was never set reads as.
+  if (in_options != declared && in_options != wire::ElementType::FLOAT32) {
+    return Invalid("output ", index, " is declared as ", ElementTypeName(declared),
+                   ", but its options make it ", ElementTypeName(in_options));
+  }
+  return Cast(indices, output_type(index));
+}
+
 bool Operator::IsComplexInput(size_t index) const {
   return input(index) != nullptr && IsComplex(StoredInput(index).type());
 }

@@ -62,6 +62,12 @@ class Operator : public Builder {
   }
   // The input, dequantized if it is quantized to 8 or 16 bits.
   Value* RealInput(size_t index = 0);
+  // The same, but as if it were quantized as the first output is.
+  Value* InputAtOutputScale(size_t index);
+
+  // For an output whose type the options repeat. LiteRT goes by them, so they must not disagree.
+  absl::StatusOr<Value*> AsIndexOutput(Value* indices, wire::ElementType in_options,
+                                       size_t index = 0);
 
   bool IsComplexInput(size_t index = 0) const;
   // 0 is the real part, and 1 the imaginary one.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "schema/formats/tflite/subgraph.h"
+#include "schema/formats/tflite/tensors.h"
 
 namespace strop {
 namespace tflite {
@@ -14,6 +15,7 @@ struct EntryPoint {
   uint32_t subgraph = 0;
   std::vector<const wire::Alias*> inputs;
   std::vector<const wire::Alias*> outputs;
+  std::optional<uint32_t> position;
 };
 
 // One for each of `tensors`. A tensor that is listed twice takes its aliases in order.
@@ -31,12 +33,36 @@ std::vector<std::string> MatchAliases(const std::vector<const wire::Alias*>& ali
   return names;
 }
 
+SourceSubgraph DescribeEntryPoint(const EntryPoint& entry, const wire::Subgraph& subgraph) {
+  const auto tensors = [&](const flatbuffers::Vector<int32_t>* indices) {
+    std::vector<SourceTensor> described;
+    for (const int64_t index : Items(indices)) {
+      described.push_back(DescribeTensor(subgraph, static_cast<int32_t>(index)));
+    }
+    return described;
+  };
+  const auto aliases = [](const std::vector<const wire::Alias*>& stored) {
+    std::vector<SourceAlias> described;
+    described.reserve(stored.size());
+    for (const wire::Alias* alias : stored) {
+      described.push_back({Text(alias->name()), static_cast<int32_t>(alias->tensor())});
+    }
+    return described;
+  };
+  return {.index = entry.subgraph,
+          .inputs = tensors(subgraph.inputs()),
+          .outputs = tensors(subgraph.outputs()),
+          .position = entry.position,
+          .input_aliases = aliases(entry.inputs),
+          .output_aliases = aliases(entry.outputs)};
+}
+
 // The first is on subgraph 0, which is what TFLite runs when no signature is named.
 std::vector<EntryPoint> FindEntryPoints(const wire::Model& model) {
   std::vector<EntryPoint> entries;
   for (const wire::Signature* signature : Items(model.signatures())) {
     entries.push_back({Text(signature->name()), signature->subgraph(), Items(signature->inputs()),
-                       Items(signature->outputs())});
+                       Items(signature->outputs()), entries.size()});
   }
   auto first = std::ranges::find(entries, 0U, &EntryPoint::subgraph);
   if (first == entries.end()) first = entries.emplace(entries.end());
@@ -86,6 +112,7 @@ absl::StatusOr<ModelDefinition> ReadDefinition(const ModelFile& file, const Read
       signature.name = entry.name;
       signature.input_aliases = MatchAliases(entry.inputs, Items(subgraph.inputs()));
       signature.output_aliases = MatchAliases(entry.outputs, Items(subgraph.outputs()));
+      signature.source = DescribeEntryPoint(entry, subgraph);
       definition.signatures.push_back(std::move(signature));
     }
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "schema/formats/tflite/flat.h"
+#include "schema/formats/tflite/newer_fields.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop::tflite {
@@ -20,17 +21,14 @@ Value* ZeroPoints(Builder& builder, const Scaling& scaling, DataType type) {
 absl::StatusOr<Scaling> ReadPairs(const wire::Quantization& stored, DimSpan dims, DataType type) {
   Scaling scaling{.scales = Items(stored.scales())};
   const int64_t count = std::ssize(scaling.scales);
-  const int64_t points = Count(stored.zero_points());
+  const std::vector<int64_t> zero_points = Items(stored.zero_points());
+  const int64_t points = std::ssize(zero_points);
   if (points > 1 && points != count) {
     return Invalid("it has ", count, " scales and ", points, " zero points");
   }
   const Saturation range = Saturation::Of(SizeOf(type) > sizeof(int32_t) ? DataType::kI32 : type);
   for (int64_t i = 0; i < count; ++i) {
-    int64_t point = 0;
-    // Writers align these to four bytes only.
-    if (points > 0) {
-      std::memcpy(&point, stored.zero_points()->Data() + i % points * sizeof point, sizeof point);
-    }
+    const int64_t point = points > 0 ? zero_points[i % points] : 0;
     if (point < range.min || point > range.max) {
       return Invalid("its zero point is ", point, ", which is outside ", NameOf(type));
     }
@@ -69,8 +67,11 @@ absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, D
   const wire::Quantization* stored = tensor.quantization();
   if (stored == nullptr || !IsInteger(type)) return std::nullopt;
   if (stored->scheme_type() != wire::QuantizationScheme::NONE) {
-    return Unsupported("only one scale per tensor, or per index of one axis, is supported");
+    const absl::string_view name = wire::EnumNameQuantizationScheme(stored->scheme_type());
+    return Unsupported("its quantization is ", name.empty() ? "of an unknown kind" : name,
+                       ", and only one scale per tensor, or per index of one axis, is supported");
   }
+  STROP_RETURN_IF_ERROR(RefuseNewerFields(*stored));
   // Most files give every tensor a quantization table, and some fill it with a scale of 0.
   if (Count(stored->scales()) == 0) return std::nullopt;
   if (Count(stored->scales()) == 1 && stored->scales()->Get(0) == 0) return std::nullopt;

@@ -18,10 +18,11 @@ bool Widen(std::optional<Shape>& shape, const std::optional<Shape>& other) {
   return widened;
 }
 
-int Variables::Find(const std::string& key, absl::string_view name) {
+int Variables::Find(const std::string& key, absl::string_view name,
+                    std::optional<uint32_t> subgraph) {
   const auto [found, is_new] = numbers_.emplace(key, count());
   if (is_new) {
-    all_.push_back({std::string(name)});
+    all_.push_back({.name = std::string(name), .subgraph = subgraph});
     types_.emplace_back();
   }
   return found->second;

@@ -19,9 +19,11 @@ bool Widen(std::optional<Shape>& shape, const std::optional<Shape>& other);
 class Variables {
  public:
   // The number of the variable with this key, which is added if it is new.
-  int Find(const std::string& key, absl::string_view name);
+  int Find(const std::string& key, absl::string_view name,
+           std::optional<uint32_t> subgraph = std::nullopt);
   int count() const { return static_cast<int>(all_.size()); }
   const std::string& name(int variable) const { return all_[variable].name; }
+  const Constant& initial(int variable) const { return all_[variable].initial; }
   // It fits every value that was admitted so far. Requires one.
   const TensorType& type(int variable) const { return types_[variable]; }
   bool has_type(int variable) const { return bool{all_[variable].initial}; }

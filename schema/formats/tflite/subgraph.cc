@@ -88,8 +88,8 @@ class SubgraphReader {
 
   absl::StatusOr<int> StateVariable(int64_t index) {
     Variables& variables = import_.variables;
-    const int variable =
-        variables.Find(absl::StrCat("tensor ", index_, " ", index), TensorName(subgraph_, index));
+    const int variable = variables.Find(absl::StrCat("tensor ", index_, " ", index),
+                                        TensorName(subgraph_, index), index_);
     if (variables.has_type(variable)) return variable;
     const absl::StatusOr<Constant> initial =
         ReadInitialState(import_.file, *subgraph_.tensors()->Get(index));
@@ -123,6 +123,20 @@ class SubgraphReader {
     return absl::OkStatus();
   }
 
+  // LiteRT frees a called subgraph's memory after each call, so its variable tensors start afresh.
+  // They last only from one iteration of a WHILE to the next.
+  absl::Status ResetVariableTensors() {
+    const Dims inputs = Items(subgraph_.inputs());
+    for (int64_t index = 0; index < std::ssize(values_); ++index) {
+      if (!IsState(index) || std::ranges::count(inputs, index) > 0) continue;
+      STROP_ASSIGN_OR_RETURN(const int variable, StateVariable(index));
+      Value* initial = scope_.graph().AddConstant(import_.variables.initial(variable),
+                                                  TensorName(subgraph_, index));
+      STROP_RETURN_IF_ERROR(scope_.Write(variable, initial));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status AddOperator(const wire::Operator& stored) {
     const Dims input_tensors = Items(stored.inputs());
     std::vector<Value*> inputs;
@@ -137,9 +151,13 @@ class SubgraphReader {
     }
 
     const wire::OperatorKind& kind = *import_.file.model().operator_kinds()->Get(stored.kind());
+    const Converter& converter = *FindConverter(kind, import_.options);
+    for (const int64_t called : CalledSubgraphs(converter.code, stored)) {
+      STROP_RETURN_IF_ERROR(SubgraphReader(scope_, called).ResetVariableTensors());
+    }
     Operator op(scope_, subgraph_, stored, NodeName(subgraph_, stored), std::move(inputs));
     const int first_new_value = scope_.graph().value_count();
-    const Converted converted = RunConverter(*FindConverter(kind, import_.options), op);
+    const Converted converted = RunConverter(converter, op);
     // The builder's errors name the node themselves.
     STROP_RETURN_IF_ERROR(WithContext(op.status(), OperatorName(kind)));
     STROP_RETURN_IF_ERROR(

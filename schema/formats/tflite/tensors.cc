@@ -100,6 +100,22 @@ absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor) {
   return type;
 }
 
+SourceTensor DescribeTensor(const wire::Subgraph& subgraph, int32_t index) {
+  const wire::Tensor& tensor = *subgraph.tensors()->Get(index);
+  SourceTensor described{.index = index,
+                         .name = Text(tensor.name()),
+                         .shape = Items(tensor.shape()),
+                         .shape_signature = Items(tensor.free_shape()),
+                         .is_complex = IsComplex(tensor.type()),
+                         .is_variable = tensor.is_variable()};
+  if (const wire::Quantization* stored = tensor.quantization();
+      stored && Count(stored->scales()) > 0) {
+    described.quantization = {Items(stored->scales()), Items(stored->zero_points()),
+                              stored->axis()};
+  }
+  return described;
+}
+
 absl::StatusOr<Constant> ReadConstant(const ModelFile& file, const wire::Tensor& tensor) {
   STROP_ASSIGN_OR_RETURN(const TensorType type, ReadTensorType(tensor));
   if (tensor.type() == wire::ElementType::RESOURCE) return Constant();

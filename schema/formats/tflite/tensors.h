@@ -4,6 +4,7 @@
 #include <string>
 
 #include "schema/formats/tflite/model_file.h"
+#include "schema/graph/source_subgraph.h"
 #include "schema/tensor/constant.h"
 #include "schema/tensor/tensor_type.h"
 
@@ -32,6 +33,9 @@ Dims SuggestedDims(const wire::Tensor& tensor);
 
 // The element type, the shape with its free sizes unknown, and the quantization.
 absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor);
+
+// The tensor must exist.
+SourceTensor DescribeTensor(const wire::Subgraph& subgraph, int32_t index);
 
 // The contents, or no constant if the file has none.
 absl::StatusOr<Constant> ReadConstant(const ModelFile& file, const wire::Tensor& tensor);

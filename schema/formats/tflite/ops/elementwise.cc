@@ -54,23 +54,16 @@ Converted Gelu(Operator& op) {
   return op.Add("Gelu", op.inputs(), {{"approximate", approximate ? "tanh" : "none"}});
 }
 
-// Floats outside an integer type's range stop at its ends, where Cast would wrap them round.
-Value* WithinRange(Operator& op, Value* x, DataType type) {
-  if (!IsFloat(x->type.element) || !IsInteger(type) || type == DataType::kI64) return x;
-  const bool is_signed = kSignedTypes.Contains(type);
-  const float end =
-      std::ldexp(1.0F, static_cast<int>(SizeOf(type)) * CHAR_BIT - (is_signed ? 1 : 0));
-  const double low = is_signed ? -end : 0;
-  if (x->type.element == DataType::kF64) return op.Clip(x, low, std::nextafter(double{end}, 0.0));
-  return op.Clip(op.Cast(x, DataType::kF32), low, std::nextafter(end, 0.0F));
-}
-
 Converted CastToOutputType(Operator& op) {
   const bool to_complex = IsComplex(op.StoredOutput(0).type());
   Value* x = op.IsComplexInput() && !to_complex ? op.ComplexPart(op.input(), 0) : op.input();
-  x = op.Cast(WithinRange(op, x, op.output_type()), op.output_type());
+  const DataType to = op.output_type();
+  // Integers wrap round, and floats do not.
+  x = IsFloat(x->type.element) && IsInteger(to)
+          ? op.Add("Cast", {x}, {{"clamp", 1}, {"to", static_cast<int64_t>(to)}})
+          : op.Cast(x, to);
   if (!to_complex || op.IsComplexInput()) return x;
-  return op.Complex(x, op.Add("Expand", {op.Scalar(op.output_type(), 0), op.Sizes(x)}));
+  return op.Complex(x, op.Add("Expand", {op.Scalar(to, 0), op.Sizes(x)}));
 }
 
 // Quantizing is what happens to any float result. Only here may an input be quantized to 32 bits.
@@ -154,8 +147,8 @@ Converters ElementwiseConverters() {
       {LOGICAL_NOT, 1, As("Not")},
       {LOGICAL_OR, 2, As("Or")},
       {LOGISTIC, 1, As("Sigmoid")},
-      {MAXIMUM, 2, As("Max")},
-      {MINIMUM, 2, As("Min")},
+      {MAXIMUM, 2, As("Max"), kOutputScale},
+      {MINIMUM, 2, As("Min"), kOutputScale},
       {MUL, 2, Activated<wire::MulOptions>("Mul")},
       {NEG, 1, As("Neg")},
       {NOT_EQUAL, 2, Composed("Not", "Equal")},
@@ -177,8 +170,8 @@ Converters ElementwiseConverters() {
       {SQUARE, 1, Square},
       {SQUARED_DIFFERENCE, 2, SquaredDifference},
       {STABLEHLO_ADD, 2, As("Add")},
-      {STABLEHLO_MAXIMUM, 2, As("Max")},
-      {STABLEHLO_MINIMUM, 2, As("Min")},
+      {STABLEHLO_MAXIMUM, 2, As("Max"), kOutputScale},
+      {STABLEHLO_MINIMUM, 2, As("Min"), kOutputScale},
       {STABLEHLO_MULTIPLY, 2, As("Mul")},
       {SUB, 2, Activated<wire::SubOptions>("Sub")},
       {TANH, 1, As("Tanh")},

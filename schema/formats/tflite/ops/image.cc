@@ -199,15 +199,15 @@ Converters ImageConverters() {
   using enum wire::Builtin;
   using enum Takes;
   return {
-      {AVERAGE_POOL_2D, 1, Pool2d("AveragePool")},
+      {AVERAGE_POOL_2D, 1, Pool2d("AveragePool"), kOutputScale},
       {BATCH_TO_SPACE_ND, 3, BatchToSpace, kAnyNumbers},
       {DEPTH_TO_SPACE, 1, MoveBlocks<wire::DepthToSpaceOptions>("DepthToSpace"), kAnyNumbers},
       {L2_POOL_2D, 1, L2Pool2d},
       {LOCAL_RESPONSE_NORMALIZATION, 1, LocalResponseNormalization},
-      {MAX_POOL_2D, 1, Pool2d("MaxPool")},
-      {RESIZE_BILINEAR, 2, ResizeBilinear},
+      {MAX_POOL_2D, 1, Pool2d("MaxPool"), kOutputScale},
+      {RESIZE_BILINEAR, 2, ResizeBilinear, kOutputScale},
       {RESIZE_NEAREST_NEIGHBOR, 2, ResizeNearest, kAnyNumbers},
-      {SPACE_TO_BATCH_ND, 3, SpaceToBatch},
+      {SPACE_TO_BATCH_ND, 3, SpaceToBatch, kOutputScale},
       {SPACE_TO_DEPTH, 1, MoveBlocks<wire::SpaceToDepthOptions>("SpaceToDepth"), kAnyNumbers},
   };
 }

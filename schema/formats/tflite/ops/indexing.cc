@@ -120,7 +120,7 @@ Converters IndexingConverters() {
       {EMBEDDING_LOOKUP, 2, EmbeddingLookup, kStored},
       {GATHER, 2, GatherAlongAxis, kAnyNumbers},
       {GATHER_ND, 2, GatherAtPoints, kAnyNumbers},
-      {ONE_HOT, 4, OneHotOfIndices},
+      {ONE_HOT, 4, OneHotOfIndices, kOutputScale},
       {SCATTER_ND, 3, ScatterIntoZeros, kStored},
       {SEGMENT_SUM, 2, SegmentSum},
       {SPARSE_TO_DENSE, 4, SparseToDense, kStored},

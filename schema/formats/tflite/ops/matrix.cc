@@ -1,6 +1,7 @@
 // Matrix products and diagonals.
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/quant_spec.h"
 
 namespace strop::tflite {
 namespace {
@@ -17,7 +18,10 @@ Converted FullyConnected(Operator& op) {
     op.SetInput(0, op.Reshape(x, op.Join({op.Ints({-1}), op.Size(weights, 1)})));
   }
   Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
-  STROP_ASSIGN_OR_RETURN(Value * y, Dense(op, op.RealInput(), 1, bias, options.asymmetric()));
+  const absl::string_view spec = BytesOf(options.quant_spec());
+  STROP_ASSIGN_OR_RETURN(Value * y, spec.empty()
+                                        ? Dense(op, op.RealInput(), 1, bias, options.asymmetric())
+                                        : DenseBySpec(op, spec, bias));
   return op.Activate(y, options.activation());
 }
 

@@ -84,12 +84,13 @@ Attributes WithPlainSums(Attributes attrs) {
   return attrs;
 }
 
+Value* RealDense(Operator& op, Value* x, Value* weights, Value* bias) {
+  if (x->rank() == 2) return op.Add("Gemm", {x, weights, bias}, {{"transB", 1}});
+  return op.Add("MatMul", {x, op.Transpose(weights, {1, 0}), bias});
+}
+
 absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias, bool asymmetric) {
-  if (!IsHybrid(op, 0, weights)) {
-    Value* real = op.RealInput(weights);
-    if (x->rank() == 2) return op.Add("Gemm", {x, real, bias}, {{"transB", 1}});
-    return op.Add("MatMul", {x, op.Transpose(real, {1, 0}), bias});
-  }
+  if (!IsHybrid(op, 0, weights)) return RealDense(op, x, op.RealInput(weights), bias);
   STROP_ASSIGN_OR_RETURN(HybridWeights matrix, HybridWeights::Of(op, weights, -2));
   matrix.stored = op.Transpose(matrix.stored, {1, 0});
   const bool is_vector = x->rank() == 1;

@@ -46,6 +46,9 @@ struct HybridInput {
 // The attributes of an integer product that gives its int32 sums as they are.
 Attributes WithPlainSums(Attributes attrs = {});
 
+// x times the transposed `weights`, plus a bias if there is one. All are real.
+Value* RealDense(Operator& op, Value* x, Value* weights, Value* bias);
+
 // x times the transposed matrix that is input `weights`, plus a bias if there is one. `x` and the
 // bias are real already. The product is hybrid if input 0 is a float, and then `asymmetric` counts.
 absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias, bool asymmetric);

@@ -30,11 +30,12 @@ Convert Reduction(absl::string_view op_name) {
   };
 }
 
+template <typename Table>
 Convert PlaceOfExtreme(absl::string_view op_name) {
   return [op_name](Operator& op) -> Converted {
     STROP_ASSIGN_OR_RETURN(const int64_t axis, op.FixedAxis(1));
-    return op.Cast(op.Add(op_name, {op.input()}, {{"axis", axis}, {"keepdims", 0}}),
-                   op.output_type());
+    return op.AsIndexOutput(op.Add(op_name, {op.input()}, {{"axis", axis}, {"keepdims", 0}}),
+                            op.Options<Table>().output_type());
   };
 }
 
@@ -83,8 +84,8 @@ Converters ReductionConverters() {
   using enum wire::Builtin;
   using enum Takes;
   return {
-      {ARG_MAX, 2, PlaceOfExtreme("ArgMax"), kStored},
-      {ARG_MIN, 2, PlaceOfExtreme("ArgMin"), kStored},
+      {ARG_MAX, 2, PlaceOfExtreme<wire::ArgMaxOptions>("ArgMax"), kStored},
+      {ARG_MIN, 2, PlaceOfExtreme<wire::ArgMinOptions>("ArgMin"), kStored},
       {BUCKETIZE, 1, Bucketize},
       {CUMSUM, 2, CumulativeSum},
       {L2_NORMALIZATION, 1, L2Normalization},
@@ -92,8 +93,8 @@ Converters ReductionConverters() {
       {MEAN, 2, Reduction("ReduceMean")},
       {REDUCE_ALL, 2, Reduction("ReduceMin")},
       {REDUCE_ANY, 2, Reduction("ReduceMax")},
-      {REDUCE_MAX, 2, Reduction("ReduceMax")},
-      {REDUCE_MIN, 2, Reduction("ReduceMin")},
+      {REDUCE_MAX, 2, Reduction("ReduceMax"), kOutputScale},
+      {REDUCE_MIN, 2, Reduction("ReduceMin"), kOutputScale},
       {REDUCE_PROD, 2, Reduction("ReduceProd")},
       {SOFTMAX, 1, ScaledSoftmax},
       {SUM, 2, Reduction("ReduceSum")},

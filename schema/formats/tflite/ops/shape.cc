@@ -8,7 +8,8 @@ namespace strop::tflite {
 namespace {
 
 Converted ShapeOfInput(Operator& op) {
-  return op.Cast(op.Add("Shape", op.inputs()), op.output_type());
+  return op.AsIndexOutput(op.Add("Shape", op.inputs()),
+                          op.Options<wire::ShapeOptions>().output_type());
 }
 
 Converted RankOfInput(Operator& op) {
@@ -81,7 +82,13 @@ Converted BroadcastShapes(Operator& op) {
 
 Converted Concatenation(Operator& op) {
   const auto& options = op.Options<wire::ConcatOptions>();
-  return op.Activate(op.Add("Concat", op.inputs(), {{"axis", options.axis()}}),
+  std::vector<Value*> parts;
+  for (size_t i = 0; i < op.inputs().size(); ++i) {
+    // LiteRT converts between the scales of uint8 parts, and copies int16 ones as they are.
+    Value* part = op.type(i) == DataType::kI16 ? op.InputAtOutputScale(i) : op.RealInput(i);
+    parts.push_back(part->rank() == 0 ? op.AsVector(part) : part);
+  }
+  return op.Activate(op.Add("Concat", std::move(parts), {{"axis", options.axis()}}),
                      options.activation());
 }
 
@@ -176,14 +183,14 @@ Converters ShapeConverters() {
   return {
       {BROADCAST_ARGS, 2, BroadcastShapes},
       {BROADCAST_TO, 2, WithList("Expand"), kAnyNumbers},
-      {CONCATENATION, InputCount::Many(), Concatenation},
+      {CONCATENATION, InputCount::Many(), Concatenation, kStored},
       {DILATE, 3, Dilate, kAnyNumbers},
       {EXPAND_DIMS, 2, WithList("Unsqueeze"), kAnyNumbers},
       {FILL, 2, Fill, kAnyNumbers},
       {MIRROR_PAD, 2, MirrorPad, kAnyNumbers},
       {PACK, InputCount::Many(), Pack, kAnyNumbers},
-      {PAD, {2, 3}, ConstantPad},
-      {PADV2, {2, 3}, ConstantPad},
+      {PAD, {2, 3}, ConstantPad, kOutputScale},
+      {PADV2, {2, 3}, ConstantPad, kOutputScale},
       {RANGE, 3, RangeOfNumbers},
       {RANK, 1, RankOfInput, kAnyNumbers},
       {RESHAPE, {1, 2}, ReshapeInput, kAnyNumbers},

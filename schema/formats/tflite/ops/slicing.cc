@@ -39,6 +39,9 @@ Converted ReverseSequences(Operator& op) {
 }
 
 // Inputs: x, begins, sizes. A size of -1 reaches the end of its axis.
+//
+// A box that does not fit is an error, where Slice would clamp it. Unless that can be ruled out
+// now, a Reshape to the sizes that were asked for fails in the run.
 Converted SliceBySizes(Operator& op) {
   Value* x = op.input();
   Value* begins = op.AsList(op.input(1));
@@ -46,11 +49,15 @@ Converted SliceBySizes(Operator& op) {
   const std::optional<Dims> first = FixedContents(*begins);
   const std::optional<Dims> count = FixedContents(*sizes);
   if (!first || !count || first->size() != count->size()) {
-    Value* is_open = op.Add("Less", {sizes, op.Ints({0})});
+    Value* is_open = op.Add("Equal", {sizes, op.Ints({-1})});
     Value* ends = op.Add("Where", {is_open, op.Sizes(x), op.Add("Add", {begins, sizes})});
-    return op.Add("Slice", {x, begins, ends});
+    // Slice would count negative places from the end.
+    const auto inside = [&](Value* places) { return op.Add("Max", {places, op.Ints({0})}); };
+    Value* box = op.Add("Slice", {x, inside(begins), inside(ends)});
+    return op.Reshape(box, op.Add("Sub", {ends, begins}));
   }
   Dims ends;
+  bool surely_fits = true;
   for (int64_t axis = 0; axis < std::ssize(*first); ++axis) {
     const int64_t begin = (*first)[axis];
     const int64_t size = (*count)[axis];
@@ -60,8 +67,17 @@ Converted SliceBySizes(Operator& op) {
                      ToString(x->type));
     }
     ends.push_back(size == -1 ? kPastTheEnd : begin + size);
+    surely_fits &= size <= 0 || FixedSize(*x, axis).has_value();
   }
-  return op.Add("Slice", {x, begins, op.Ints(ends)});
+  Value* box = op.Add("Slice", {x, begins, op.Ints(ends)});
+  if (surely_fits) return box;
+  std::vector<Value*> wanted;
+  for (int64_t axis = 0; axis < std::ssize(*count); ++axis) {
+    const int64_t size = (*count)[axis];
+    wanted.push_back(size == -1 ? op.Size(box, axis) : op.Ints({size}));
+  }
+  wanted.push_back(op.Sizes(box, std::ssize(*count)));
+  return op.Reshape(box, op.Join(std::move(wanted)));
 }
 
 // STRIDED_SLICE is Python's subscript. Entry i of its three lists and bit i of its masks make up
