@@ -23,13 +23,8 @@ def compare(script, atol=0):
     assert_alike(script(strop.compat), script(litert), atol)
 
 
-def unnumbered(details):
-    """Strop numbers tensors in its own way."""
-    return {key: value for key, value in details.items() if key != "index"}
-
-
 def ports(interpreter):
-    return [*map(unnumbered, interpreter.get_input_details() + interpreter.get_output_details())]
+    return interpreter.get_input_details() + interpreter.get_output_details()
 
 
 def invoke(interpreter, *arrays):
@@ -133,9 +128,9 @@ def test_signature_runners(path):
         subtract, negate = map(interpreter.get_signature_runner, ["subtract", "negate"])
         return [
             interpreter.get_signature_list(),
-            {name: unnumbered(port) for name, port in subtract.get_input_details().items()},
+            subtract.get_input_details(),
             subtract(left=X, right=X**2),
-            {name: unnumbered(port) for name, port in subtract.get_output_details().items()},
+            subtract.get_output_details(),
             negate(x=X[:1]),
             negate(x=X),
             subtract(right=X[:2], left=X[2:]),

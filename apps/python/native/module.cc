@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "apps/python/native/caller.h"
+#include "apps/python/native/source_view.h"
 
 namespace strop::python {
 namespace {
@@ -117,12 +118,15 @@ void DefineModule(nb::module_& module) {
   ImportNumpy();
   module.def("version", Version);
   module.def("load", LoadSession);
+  module.def("load_stateless", LoadStateless);
   nb::class_<SharedSession>(module, "Session")
       .def("clone", &SharedSession::Clone)
       .def("save", SaveModel)
       .def("signatures", DescribeSignatures)
       .def("metadata", DescribeMetadata)
       .def("suggested_shapes", SuggestedShapes)
+      .def("variables", DescribeVariables)
+      .def("source", DescribeSource)
       .def("prepare", &SharedSession::Prepare)
       .def("reset_state", &SharedSession::ResetState)
       .def("release_memory", &SharedSession::ReleaseMemory);

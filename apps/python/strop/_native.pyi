@@ -18,12 +18,49 @@ class PortFields(TypedDict):
     deviation: list[float]
     labels: list[str]
 
+@type_check_only
+class VariableFields(TypedDict):
+    name: str
+    type: str
+    shape: list[int]
+    initial: bytes
+    subgraph: int | None
+
+@type_check_only
+class TensorFields(TypedDict):
+    index: int
+    name: str
+    shape: list[int]
+    shape_signature: list[int]
+    scales: list[float]
+    zero_points: list[int]
+    axis: int
+    is_complex: bool
+    is_variable: bool
+
+@type_check_only
+class SubgraphFields(TypedDict):
+    index: int
+    inputs: list[TensorFields]
+    outputs: list[TensorFields]
+    position: int | None
+    input_aliases: dict[str, int]
+    output_aliases: dict[str, int]
+
+@type_check_only
+class SourceFields(TypedDict):
+    variables_read: list[int]
+    variables_written: list[int]
+    subgraph: SubgraphFields | None
+
 class Session:
     def clone(self) -> Session: ...
     def save(self, path: bytes, /) -> None: ...
     def signatures(self) -> list[tuple[str, list[PortFields], list[PortFields]]]: ...
     def metadata(self) -> dict[str, str]: ...
     def suggested_shapes(self, signature: int, /) -> list[list[int] | None]: ...
+    def variables(self) -> list[VariableFields]: ...
+    def source(self, signature: int, /) -> SourceFields: ...
     def prepare(
         self, signature: int, shapes: Sequence[Sequence[int]], /
     ) -> list[list[int] | None]: ...
@@ -45,6 +82,9 @@ class Caller:
     def _profile(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> str: ...
 
 def version() -> str: ...
+def load_stateless(
+    content: bytes, threads: int, backend: str, optimize: bool, shapes: Mapping[str, Sequence[int]], /
+) -> Session: ...
 def load(
     source: bytes,
     is_content: bool,

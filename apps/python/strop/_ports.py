@@ -9,7 +9,7 @@ import numpy as np
 from strop._errors import UnsupportedError
 
 if TYPE_CHECKING:
-    from strop._native import PortFields
+    from strop._native import PortFields, VariableFields
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Port:
     labels: tuple[str, ...] = field(repr=False)
 
 
-def dtype_of(fields: "PortFields") -> np.dtype[Any]:
+def dtype_of(fields: "PortFields | VariableFields") -> np.dtype[Any]:
     if fields["type"] == "bfloat16":
         try:
             importlib.import_module("ml_dtypes")

@@ -3,30 +3,17 @@
 import warnings
 from collections.abc import Callable, Sequence
 from enum import Enum
-from functools import partial
-from operator import index as to_index
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from strop._arguments import conform, listed
-from strop._errors import Error, InvalidError, StropWarning, UnsupportedError
-from strop._model import FileName, Model, Signature, Source, open_session
-from strop._ports import Port, Quantization
-
-Shape = tuple[int, ...]
-Details = dict[str, Any]
-
-# Inputs are numbered from 0, as they are in most files. Outputs start beyond any file's own
-# numbers, so that one which a script has hard-coded is refused, not taken for another output.
-FIRST_OUTPUT_INDEX = 1 << 30
-FREE = -1
-
-
-class InterpreterError(InvalidError, RuntimeError):
-    """LiteRT raises a ValueError for some failures and a RuntimeError for others. This is both."""
+from strop._arguments import listed
+from strop._errors import StropWarning, UnsupportedError
+from strop._model import FileName, c_integer
+from strop.compat._litert_model import InterpreterError, ResizableModel, as_interpreter_errors
+from strop.compat._litert_tensors import FREE, Details, Subgraph, Tensor, made_up_source
 
 
 class OpResolverType(Enum):
@@ -36,144 +23,64 @@ class OpResolverType(Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-def fits(port: Port, shape: Shape) -> bool:
-    if port.shape is None:
-        return True
-    return len(shape) == len(port.shape) and all(
-        declared == size or not isinstance(declared, int)
-        for declared, size in zip(port.shape, shape, strict=True)
-    )
+def handed_out(array: NDArray[Any]) -> NDArray[Any]:
+    """LiteRT gives a tensor with no axes as one of NumPy's scalars."""
+    result: NDArray[Any] = array[()] if array.ndim == 0 else array
+    return result
 
 
-def with_free_sizes(port: Port, free: int) -> Shape:
-    return tuple(size if isinstance(size, int) else free for size in port.shape or ())
+class SomeTensorDetails(list[Details]):
+    """LiteRT lists every tensor, so scripts take a place in its list for an index."""
 
-
-def describe(port: Port, index: int, shape: Shape) -> Details:
-    quantization = port.quantization or Quantization((), (), None)
-    pairs = list(zip(quantization.scales, quantization.zero_points, strict=True))
-    declared = with_free_sizes(port, FREE)
-    return {
-        "name": port.name,
-        "index": index,
-        "shape": np.array(shape, np.int32),
-        "shape_signature": np.array(declared if FREE in declared else shape, np.int32),
-        "dtype": port.dtype.type,
-        "quantization": pairs[0] if len(pairs) == 1 else (0.0, 0),
-        "quantization_parameters": {
-            "scales": np.array(quantization.scales, np.float32),
-            "zero_points": np.array(quantization.zero_points, np.int32),
-            "quantized_dimension": quantization.axis or 0,
-            "block_size": 0,
-        },
-        "sparsity_parameters": {},
-    }
-
-
-class ResizableModel:
-    """A model that is loaded again when an input takes sizes that the file rules out."""
-
-    def __init__(self, source: Source, threads: int, backend: str) -> None:
-        self._open = partial(open_session, source, threads, backend)
-        self._replaced: dict[str, Shape] = {}
-        try:
-            self.current = Model(self._open())
-        except Error as error:
-            raise InterpreterError(*error.args) from error
-        # Only the descriptions, which hold no weights.
-        self.declared = {
-            name: (each.inputs, each.outputs) for name, each in self.current.signatures.items()
-        }
-
-    def signature_for(self, key: str, shapes: Sequence[Shape]) -> Signature:
-        if not all(map(fits, self.current.signatures[key].inputs, shapes)):
-            replaced = dict(self._replaced)
-            for port, shape in zip(self.declared[key][0], shapes, strict=True):
-                replaced.pop(port.name, None)
-                if not fits(port, shape):
-                    replaced[port.name] = shape
-            self.current = Model(self._open(shapes=replaced))
-            self._replaced = replaced
-        return self.current.signatures[key]
-
-
-class Tensors:
-    """The shapes of one signature's inputs and outputs, as LiteRT would report them."""
-
-    def __init__(self, model: ResizableModel, key: str) -> None:
-        self.model = model
-        self.key = key
-        self.inputs, self.outputs = model.declared[key]
-        signature = model.current.signatures[key]
-        suggested = signature._session.suggested_shapes(signature._number)
-        self.input_shapes = [
-            with_free_sizes(port, 1) if shape is None else tuple(shape)
-            for port, shape in zip(self.inputs, suggested, strict=True)
-        ]
-        self.output_shapes = [with_free_sizes(port, 1) for port in self.outputs]
-
-    def prepare(self) -> None:
-        try:
-            signature = self.model.signature_for(self.key, self.input_shapes)
-            shapes = signature._session.prepare(signature._number, self.input_shapes)
-        except Error as error:
-            raise InterpreterError(*error.args) from error
-        for i, shape in enumerate(shapes):
-            if shape is not None:
-                self.output_shapes[i] = tuple(shape)
-
-    def run(self, arrays: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], ...]:
-        shapes = [array.shape for array in arrays]
-        try:
-            results = self.model.signature_for(self.key, shapes)(*arrays)
-        except Error as error:
-            raise InterpreterError(*error.args) from error
-        self.input_shapes = shapes
-        self.output_shapes = [result.shape for result in results]
-        return results
-
-    def input_details(self) -> list[Details]:
-        return [describe(port, i, self.input_shapes[i]) for i, port in enumerate(self.inputs)]
-
-    def output_details(self) -> list[Details]:
-        return [
-            describe(port, FIRST_OUTPUT_INDEX + i, self.output_shapes[i])
-            for i, port in enumerate(self.outputs)
-        ]
-
-
-def by_alias(ports: Sequence[Port]) -> dict[str, int]:
-    """In LiteRT's order, which is alphabetical."""
-    return dict(sorted((port.alias, i) for i, port in enumerate(ports) if port.alias))
+    def __getitem__(self, place: SupportsIndex | slice) -> Any:  # noqa: ANN401
+        if isinstance(place, slice) or place.__index__() < 0:
+            return super().__getitem__(place)
+        for details in self:
+            if details["index"] == place:
+                return details
+        raise InterpreterError(
+            f"no input or output has the index {place}, and only those are listed"
+        )
 
 
 class SignatureRunner:
     """Calls one signature with arrays by its own names, resizing its inputs to fit them."""
 
-    def __init__(self, tensors: Tensors) -> None:
-        self._tensors = tensors
-        self._inputs = by_alias(tensors.inputs)
-        self._outputs = by_alias(tensors.outputs)
+    def __init__(
+        self, key: str, subgraph: Subgraph, inputs: dict[str, int], outputs: dict[str, int]
+    ) -> None:
+        self._key = key
+        self._subgraph = subgraph
+        # LiteRT's order is alphabetical.
+        self._inputs = dict(sorted(inputs.items()))
+        self._outputs = dict(sorted(outputs.items()))
 
     def __call__(self, /, **kwargs: ArrayLike) -> dict[str, NDArray[Any]]:
-        ports = self._tensors.inputs
         if kwargs.keys() != self._inputs.keys():
             raise InterpreterError(
-                f"signature {self._tensors.key!r} takes {listed(self._inputs)}, "
+                f"signature {self._key!r} takes {listed(self._inputs)}, "
                 f"but is given {listed(kwargs)}"
             )
-        if unnamed := [port.name for port in ports if not port.alias]:
-            raise InterpreterError(f"signature {self._tensors.key!r} leaves out {listed(unnamed)}")
-        results = self._tensors.run([conform(kwargs[port.alias or ""], port) for port in ports])
-        return {name: results[i] for name, i in self._outputs.items()}
+        subgraph = self._subgraph
+        inputs = {name: subgraph.input(self._inputs[name]) for name in kwargs}
+        given = [(tensor, tensor.conform(kwargs[name])) for name, tensor in inputs.items()]
+        for tensor, array in given:
+            subgraph.resize(tensor, array.shape)
+        subgraph.allocate()
+        for tensor, array in given:
+            tensor.write(array)
+        subgraph.invoke()
+        outputs = self._tensors(self._outputs)
+        return {name: handed_out(tensor.value().copy()) for name, tensor in outputs.items()}
 
     def get_input_details(self) -> dict[str, Details]:
-        details = self._tensors.input_details()
-        return {name: details[i] for name, i in self._inputs.items()}
+        return {name: tensor.details() for name, tensor in self._tensors(self._inputs).items()}
 
     def get_output_details(self) -> dict[str, Details]:
-        details = self._tensors.output_details()
-        return {name: details[i] for name, i in self._outputs.items()}
+        return {name: tensor.details() for name, tensor in self._tensors(self._outputs).items()}
+
+    def _tensors(self, indices: dict[str, int]) -> dict[str, Tensor]:
+        return {name: self._subgraph.tensor(index) for name, index in indices.items()}
 
 
 class Interpreter:
@@ -193,13 +100,7 @@ class Interpreter:
         experimental_disable_delegate_node_fusion: bool = False,
         experimental_force_delegate_node_profiling: bool = False,
     ) -> None:
-        source: Source
-        if model_path and not model_content:
-            # A resize may load it again, after the working folder has changed.
-            source = Path(model_path).absolute()
-        elif model_content and not model_path:
-            source = bytes(model_content)
-        else:
+        if bool(model_path) == bool(model_content):
             raise InterpreterError("give either model_path or model_content")
         if num_threads is not None and num_threads < 1:
             raise InterpreterError(f"num_threads is {num_threads}, but must be at least 1")
@@ -208,99 +109,99 @@ class Interpreter:
         if experimental_delegates:
             warnings.warn("Strop runs on the CPU, without delegates", StropWarning, stacklevel=2)
         reference = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
-        self._model = ResizableModel(source, num_threads or 1, "reference" if reference else "auto")
-        self._signatures = {key: Tensors(self._model, key) for key in self._model.declared}
-        self._main = self._signatures[self._model.current.name]
-        # By index. Empty until allocate_tensors().
-        self._values: dict[int, NDArray[Any]] = {}
+        with as_interpreter_errors(f"{model_path}: " if model_path else ""):
+            # A resize may load the model again, when its file has changed or gone.
+            content = Path(model_path).read_bytes() if model_path else bytes(model_content or b"")
+            threads = c_integer(num_threads or 1, 32, "num_threads")
+            model = ResizableModel(content, threads, "reference" if reference else "auto")
+        self._model = model
+        self._subgraphs: dict[int, Subgraph] = {}
+        runners = {}
+        for number, key in enumerate(model.names):
+            source = model.sources[number]["subgraph"] or made_up_source(model, number)
+            if source["index"] not in self._subgraphs:
+                self._subgraphs[source["index"]] = Subgraph(model, number, source)
+            if source["position"] is not None:
+                aliases = source["input_aliases"], source["output_aliases"]
+                subgraph = self._subgraphs[source["index"]]
+                runners[source["position"]] = key, SignatureRunner(key, subgraph, *aliases)
+        self._runners = dict(runners[position] for position in sorted(runners))
+        self._main = self._subgraph(0)
 
     def get_input_details(self) -> list[Details]:
-        return self._main.input_details()
+        return [tensor.details() for tensor in self._main.inputs]
 
     def get_output_details(self) -> list[Details]:
-        return self._main.output_details()
+        return [self._main.tensor(each.index).details() for each in self._main.outputs]
 
-    def get_tensor_details(self) -> list[Details]:
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
         """Of the inputs and outputs. The optimizer has merged or removed the other tensors."""
-        return self.get_input_details() + self.get_output_details()
+        subgraph = self._subgraph(subgraph_index)
+        indices = sorted(subgraph.tensors)
+        details = [subgraph.tensor(index).details() for index in indices]
+        return details if indices == list(range(len(indices))) else SomeTensorDetails(details)
 
     def resize_tensor_input(
         self, input_index: int, tensor_size: Sequence[int], strict: bool = False
     ) -> None:
         """With `strict`, only sizes that the file leaves free may change."""
-        port = self._input(input_index)
+        tensor = self._main.input(input_index)
         shape = tuple(np.array(tensor_size, np.int64, ndmin=1).tolist())
-        if any(size < 0 for size in shape) or (strict and not fits(port, shape)):
-            raise InterpreterError(
-                f"input {port.name!r} of shape {with_free_sizes(port, FREE)} cannot take {shape}"
-            )
-        if shape != self._main.input_shapes[input_index]:
-            self._main.input_shapes[input_index] = shape
-            self._values = {}
+        declared = tensor.shape_signature or tensor.shape
+        keeps_fixed_sizes = len(shape) == len(declared) == len(tensor.shape) and all(
+            old in (FREE, new) for old, new in zip(declared, shape, strict=True)
+        )
+        if any(size < 0 for size in shape) or (strict and not keeps_fixed_sizes):
+            raise InterpreterError(f"input {tensor.name!r} of shape {declared} cannot take {shape}")
+        self._main.resize(tensor, shape)
 
     def allocate_tensors(self) -> None:
-        main = self._main
-        main.prepare()
-        inputs = enumerate(zip(main.inputs, main.input_shapes, strict=True))
-        outputs = enumerate(zip(main.outputs, main.output_shapes, strict=True), FIRST_OUTPUT_INDEX)
-        values = {i: np.zeros(shape, port.dtype) for i, (port, shape) in (*inputs, *outputs)}
-        # Allocating again keeps what has been set.
-        self._values = values | {
-            i: old for i, old in self._values.items() if old.shape == values[i].shape
-        }
+        """After a resize, this resets the variable tensors."""
+        self._main.allocate()
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        port = self._input(tensor_index)
-        target = self._value(tensor_index)
-        array = conform(value, port)
-        if array.shape != target.shape:
-            raise InterpreterError(
-                f"input {port.name!r} has the shape {target.shape}, but is given {array.shape}; "
-                "resize_tensor_input() changes it"
-            )
-        target[...] = array
+        self._main.input(tensor_index).write(value)
 
-    def get_tensor(self, tensor_index: int) -> NDArray[Any]:
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
         """Returns a copy."""
-        return self._value(tensor_index).copy()
+        return handed_out(self._subgraph(subgraph_index).tensor(tensor_index).value().copy())
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
         """Returns a function that gives the tensor's memory as it is then, without a copy."""
-        return lambda: self._value(tensor_index).view()
+
+        def view() -> NDArray[Any]:
+            tensor = self._main.tensor(tensor_index)
+            array = tensor.view()
+            # In LiteRT, writing to such an output would change the state.
+            array.flags.writeable = not tensor.is_variable or tensor in self._main.inputs
+            return handed_out(array)
+
+        return view
 
     def invoke(self) -> None:
-        results = self._main.run([self._value(i) for i in range(len(self._main.inputs))])
-        self._values.update(enumerate(results, FIRST_OUTPUT_INDEX))
+        self._main.invoke()
 
     def reset_all_variables(self) -> None:
-        self._model.current.reset()
+        """Resets the variable tensors, and no resource variables."""
+        self._model.reset_all_variable_tensors()
+        for subgraph in self._subgraphs.values():
+            subgraph.reset_variable_tensors()
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
-            key: {"inputs": list(by_alias(each.inputs)), "outputs": list(by_alias(each.outputs))}
-            for key, each in self._signatures.items()
-            if key
+            key: {"inputs": list(runner._inputs), "outputs": list(runner._outputs)}
+            for key, runner in self._runners.items()
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """The key may be left out if there is exactly one."""
-        keys = list(self.get_signature_list())
+        keys = list(self._runners)
         key = keys[0] if signature_key is None and len(keys) == 1 else signature_key
-        if key is None or key not in keys:
+        if not key or key not in keys:
             raise InterpreterError(f"there is no signature {key!r}; the model's are {listed(keys)}")
-        return SignatureRunner(self._signatures[key])
+        return self._runners[key]
 
-    def _input(self, index: int) -> Port:
-        if to_index(index) not in range(len(self._main.inputs)):
-            raise InterpreterError(f"no input has the index {index}; see get_input_details()")
-        return self._main.inputs[index]
-
-    def _value(self, index: int) -> NDArray[Any]:
-        if not self._values:
-            raise InterpreterError("call allocate_tensors() first, and again after a resize")
-        if to_index(index) not in self._values:
-            raise InterpreterError(
-                f"no input or output has the index {index}. Strop numbers them in its own way: "
-                "take 'index' from get_input_details() or get_output_details()"
-            )
-        return self._values[to_index(index)]
+    def _subgraph(self, index: int) -> Subgraph:
+        if index not in self._subgraphs:
+            raise InterpreterError(f"no signature runs subgraph {index}, so it cannot be reached")
+        return self._subgraphs[index]

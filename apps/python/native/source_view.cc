@@ -1,0 +1,98 @@
+#include "apps/python/native/source_view.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "runtime/api/handles.h"
+
+namespace strop::python {
+namespace {
+
+// The caller of Interpreter(), which reaches the extension through three more functions.
+constexpr int kInterpreterStackLevel = 4;
+
+Sizes ToSizes(DimSpan dims) { return {dims.begin(), dims.end()}; }
+
+nb::list DescribeTensors(const std::vector<SourceTensor>& tensors) {
+  nb::list described;
+  for (const SourceTensor& tensor : tensors) {
+    nb::dict fields;
+    fields["index"] = tensor.index;
+    fields["name"] = ToText(tensor.name);
+    fields["shape"] = ToSizes(tensor.shape);
+    fields["shape_signature"] = ToSizes(tensor.shape_signature);
+    fields["scales"] = tensor.quantization.scales;
+    fields["zero_points"] = tensor.quantization.zero_points;
+    fields["axis"] = tensor.quantization.axis.value_or(0);
+    fields["is_complex"] = tensor.is_complex;
+    fields["is_variable"] = tensor.is_variable;
+    described.append(fields);
+  }
+  return described;
+}
+
+nb::dict DescribeAliases(const std::vector<SourceAlias>& aliases) {
+  nb::dict described;
+  for (const SourceAlias& alias : aliases) described[ToText(alias.name)] = alias.tensor;
+  return described;
+}
+
+}  // namespace
+
+std::unique_ptr<SharedSession> LoadStateless(const nb::bytes& content, int threads,
+                                             const std::string& backend, bool optimize,
+                                             const std::map<std::string, Sizes>& shapes) {
+  Options options;
+  options.SetThreads(threads).SetBackend(backend).SetOptimize(optimize);
+  for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
+  options.get()->variables_as_ports = true;
+  const std::string_view bytes(content.c_str(), content.size());
+  std::shared_ptr<const Model> model;
+  try {
+    const WithoutGil released;
+    model = std::make_shared<Model>(bytes.data(), bytes.size(), STROP_MEMORY_BORROW, options);
+  } catch (const Error&) {
+    // Or they would seem to be about the next model.
+    IssueWarnings(kInterpreterStackLevel);
+    throw;
+  }
+  IssueWarnings(kInterpreterStackLevel);
+  return std::make_unique<SharedSession>(std::move(model), content);
+}
+
+nb::list DescribeVariables(const SharedSession& session) {
+  nb::list described;
+  for (const Variable& variable : session.model().get()->description->exposed.variables) {
+    const Tensor initial = variable.initial.Load();
+    const absl::string_view bytes = initial.bytes().view();
+    nb::dict fields;
+    fields["type"] = strop_type_name(static_cast<strop_type>(initial.type()));
+    fields["name"] = ToText(variable.name);
+    fields["shape"] = ToSizes(initial.dims());
+    fields["initial"] = nb::bytes(bytes.data(), bytes.size());
+    fields["subgraph"] = variable.subgraph;
+    described.append(fields);
+  }
+  return described;
+}
+
+nb::dict DescribeSource(const SharedSession& session, size_t signature) {
+  const strop_model::Description& model = *session.model().get()->description;
+  nb::dict fields;
+  fields["variables_read"] = model.exposed.read.at(signature);
+  fields["variables_written"] = model.exposed.written.at(signature);
+  fields["subgraph"] = nb::none();
+  if (const std::optional<SourceSubgraph>& source = model.signatures[signature].signature->source) {
+    nb::dict subgraph;
+    subgraph["index"] = source->index;
+    subgraph["inputs"] = DescribeTensors(source->inputs);
+    subgraph["outputs"] = DescribeTensors(source->outputs);
+    subgraph["position"] = source->position;
+    subgraph["input_aliases"] = DescribeAliases(source->input_aliases);
+    subgraph["output_aliases"] = DescribeAliases(source->output_aliases);
+    fields["subgraph"] = subgraph;
+  }
+  return fields;
+}
+
+}  // namespace strop::python
