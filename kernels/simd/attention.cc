@@ -2,10 +2,11 @@
 #include "schema/ops/attention.h"
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
+#include "kernels/eigen/attention_head.h"
 #include "kernels/simd/dense_block.h"
 #include "kernels/simd/panels.h"
 #include "kernels/simd/simd.h"
@@ -50,7 +51,7 @@ class AttentionKernel {
 
   uint64_t bytes_per_thread() const {
     return AlignUp(keys_.byte_size()) + AlignUp(values_.byte_size()) +
-           4 * kQueriesAtOnce * score_step_;
+           AlignUp(4 * kQueriesAtOnce * (score_step_ + shape_.depth));
   }
 
   void Run(const KernelCall& call) const {
@@ -60,40 +61,34 @@ class AttentionKernel {
       std::byte* keys = call.scratch + share.worker * bytes_per_thread();
       std::byte* values = keys + AlignUp(keys_.byte_size());
       auto* scores = reinterpret_cast<float*>(values + AlignUp(values_.byte_size()));
+      float* queries = scores + kQueriesAtOnce * score_step_;
       const float* packed_k = nullptr;
       const float* packed_v = nullptr;
+      std::optional<AttentionHead> head;
       for (int64_t task = share.begin; task < share.end; ++task) {
-        const Dims head = IndexAt(task / blocks_, shape_.batch);
-        const float* k = call.In<float>(1) + shape_.k.RowAt(head, 0);
-        const float* v = call.In<float>(2) + shape_.v.RowAt(head, 0);
-        if (std::exchange(packed_k, k) != k) keys_.PackFloats(k, keys);
-        if (std::exchange(packed_v, v) != v) values_.PackFloats(v, values);
+        if (!head || head->matrix() != task / blocks_) {
+          head.emplace(call, shape_, task / blocks_);
+          if (std::exchange(packed_k, head->k()) != head->k()) keys_.PackFloats(packed_k, keys);
+          if (std::exchange(packed_v, head->v()) != head->v()) values_.PackFloats(packed_v, values);
+        }
         const int64_t first = task % blocks_ * kQueriesAtOnce;
         const int64_t rows = std::min(kQueriesAtOnce, shape_.queries - first);
-        const int64_t visible = shape_.VisibleKeys(first + rows - 1);
-        MultiplyPacked(call.In<float>() + shape_.q.RowAt(head, first), shape_.q.row, rows, keys_,
-                       keys, shape_.depth, visible, scores, score_step_);
+        const QueryBlock block = head->Block(first, rows, queries);
+        MultiplyPacked(block.q.data, block.q.row_stride, rows, keys_, keys, shape_.depth,
+                       block.keys, scores, score_step_);
         for (int64_t row = 0; row < rows; ++row) {
-          Weigh(call, head, first + row, visible, scores + row * score_step_);
+          float* weights = scores + row * score_step_;
+          head->Weigh(block, row, weights, [&](PendingScaling pending, int64_t count) {
+            WidestUnit().softmax(weights, pending.scale, pending.mask, weights, count);
+          });
         }
-        MultiplyPacked(scores, score_step_, rows, values_, values, visible, shape_.value_depth,
-                       call.Out<float>() + shape_.y.RowAt(head, first), shape_.y.row);
+        MultiplyPacked(scores, score_step_, rows, values_, values, block.keys, shape_.value_depth,
+                       head->y(first), shape_.y.row);
       }
     });
   }
 
  private:
-  void Weigh(const KernelCall& call, const Dims& head, int64_t query, int64_t length,
-             float* scores) const {
-    const int64_t visible = shape_.VisibleKeys(query);
-    const auto* mask = call.In<float>(kAttentionMaskInput);
-    if (mask != nullptr) mask += shape_.mask.RowAt(head, query);
-    WidestUnit().softmax(scores, shape_.scale, mask, scores, visible);
-    // One NaN spreads over the row through its sum.
-    const bool cleared = shape_.clears_nan && visible > 0 && std::isnan(*scores);
-    std::fill(scores + (cleared ? 0 : visible), scores + length, 0.0F);
-  }
-
   AttentionShape shape_;
   WeightPacking keys_;
   WeightPacking values_;
@@ -102,10 +97,7 @@ class AttentionKernel {
 };
 
 absl::StatusOr<double> EstimateAttention(const Problem& problem) {
-  const AttentionShape shape = AttentionShape::Of(problem);
-  if (problem.has_input(kAttentionMaskInput) && shape.mask.column == 0 && shape.keys > 1) {
-    return Unsupported("the mask is the same for every key");
-  }
+  STROP_RETURN_IF_ERROR(CheckKeysAreMatrix(AttentionShape::Of(problem)));
   return UsualSeconds(problem, Backend::kSimd);
 }
 

@@ -1,6 +1,7 @@
 #include "optimizer/passes/attention_masks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "optimizer/passes/match.h"
 #include "schema/ops/op_def.h"
@@ -8,10 +9,6 @@
 namespace strop {
 namespace {
 
-// A score this low gets a weight of 0 beside any ordinary one. It is the mildest that models use.
-constexpr double kHidingScore = -1e4;
-// Adding a score to this changes nothing, so adding it equals putting it in the score's place.
-constexpr double kAbsorbingScore = -1e30;
 // PyTorch's Where(Equal(Trilu(Expand(1)), 0), -inf, 0), and a cast or two.
 constexpr int kMostTriangleSteps = 6;
 
@@ -72,40 +69,50 @@ std::optional<Triangle> TriangleOf(const Value* value, int steps_left) {
 
 }  // namespace
 
-bool IsCausal(const ScoreMask& mask, const Shape& scores) {
+std::optional<float> CausalScore(const ScoreMask& mask, const Shape& scores) {
   const Value* pattern = mask.condition != nullptr ? mask.condition : mask.operand;
   const Dim& size = scores.back();
   if (pattern->rank() < 2 || scores[scores.size() - 2] != size ||
       std::max(pattern->rank(), mask.operand->rank()) > std::ssize(scores)) {
-    return false;
+    return std::nullopt;
   }
   Shape square(pattern->rank() - 2, 1);
   square.insert(square.end(), {size, size});
-  if (pattern->type.shape != square) return false;
+  if (pattern->type.shape != square) return std::nullopt;
   const std::optional<Triangle> triangle = TriangleOf(pattern, kMostTriangleSteps);
-  if (!triangle) return false;
-  if (mask.condition == nullptr) return triangle->lower == 0 && triangle->upper <= kHidingScore;
-  return (triangle->lower != 0) == mask.keeps_where_true &&
-         (triangle->upper != 0) != mask.keeps_where_true && *ScalarOf(mask.operand) <= kHidingScore;
+  if (!triangle) return std::nullopt;
+  if (mask.condition == nullptr) {
+    return triangle->lower == 0 ? std::optional<float>(triangle->upper) : std::nullopt;
+  }
+  const bool keeps_lower = (triangle->lower != 0) == mask.keeps_where_true &&
+                           (triangle->upper != 0) != mask.keeps_where_true;
+  return keeps_lower ? std::optional<float>(ScalarOf(mask.operand)) : std::nullopt;
 }
 
-Value* JoinMasks(const std::vector<ScoreMask>& masks, Patch& patch) {
-  Value* joined = nullptr;
-  for (const auto& [operand, condition, keeps_where_true] : masks) {
-    if (condition == nullptr) {
-      joined = joined != nullptr ? patch.Add("Add", {joined, operand}) : operand;
+// Where(c, s, fill) = Where(c, s, 0) + Where(c, 0, fill), whatever s is. Two masks are not summed
+// beforehand, since a huge one would round the other differently.
+std::optional<JoinedMasks> JoinMasks(const std::vector<ScoreMask>& masks, Patch& patch) {
+  JoinedMasks joined;
+  // Whether joined.mask is 0 wherever the score is kept, so that adding to it is exact.
+  bool only_fills = false;
+  for (const ScoreMask& step : masks) {
+    if (step.condition == nullptr) {
+      if (joined.second_mask != nullptr) return std::nullopt;
+      if (std::exchange(only_fills, false)) {
+        joined.mask = patch.Add("Add", {joined.mask, step.operand});
+      } else {
+        (joined.mask == nullptr ? joined.mask : joined.second_mask) = step.operand;
+      }
       continue;
     }
-    // Alone, a milder filling acts like an absorbing one: hidden keys get no weight, and a row with
-    // all of them hidden gets equal weights. Beside another mask it could compete with that one's.
-    const double filling = *ScalarOf(operand);
-    if (!(filling <= (masks.size() == 1 ? kHidingScore : kAbsorbingScore))) return nullptr;
-    Value* hidden =
-        patch.AddConstant(Tensor::Scalar(DataType::kF32, std::min(filling, kAbsorbingScore))
-                              .Reshaped(operand->constant.dims()));
-    Value* kept = joined != nullptr ? joined : patch.Scalar(DataType::kF32, 0);
-    joined = patch.Add(
-        "Where", {condition, keeps_where_true ? kept : hidden, keeps_where_true ? hidden : kept});
+    Value* keeps = step.keeps_where_true ? step.condition : patch.Add("Not", {step.condition});
+    Value* zero = patch.Scalar(DataType::kF32, 0);
+    if (joined.mask == nullptr) only_fills = true;
+    joined.keeps = joined.keeps != nullptr ? patch.Add("And", {joined.keeps, keeps}) : keeps;
+    joined.mask = patch.Add("Where", {keeps, joined.mask ? joined.mask : zero, step.operand});
+    if (joined.second_mask != nullptr) {
+      joined.second_mask = patch.Add("Where", {keeps, joined.second_mask, zero});
+    }
   }
   return joined;
 }

@@ -1,6 +1,7 @@
 // The ways in which models hide keys from attention.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "optimizer/passes/patch.h"
@@ -15,10 +16,19 @@ struct ScoreMask {
   bool keeps_where_true;
 };
 
-// Whether the mask hides exactly the keys after each query, from square scores of this shape.
-bool IsCausal(const ScoreMask& mask, const Shape& scores);
+// If the mask treats all keys after each query alike and leaves the others alone, in square scores
+// of this shape: the number that it adds to their scores, or with a condition puts in their place.
+std::optional<float> CausalScore(const ScoreMask& mask, const Shape& scores);
 
-// One additive mask with the effect of all, in their order. Null if there is none.
-Value* JoinMasks(const std::vector<ScoreMask>& masks, Patch& patch);
+// The inputs of Attention that have these names. Each may be null.
+struct JoinedMasks {
+  Value* mask = nullptr;
+  Value* second_mask = nullptr;
+  Value* keeps = nullptr;
+};
+
+// Gives every score exactly what the masks give it, in their order. Nothing if that takes more
+// than two additions.
+std::optional<JoinedMasks> JoinMasks(const std::vector<ScoreMask>& masks, Patch& patch);
 
 }  // namespace strop

@@ -1,6 +1,6 @@
 // MatMul(Softmax(masked(scaled(MatMul(q, kT)))), v) = Attention(q, k, v, mask)
 //
-// Scores are taken to be finite, and far smaller than any number that hides a key.
+// Nothing is assumed of the numbers: NaN, infinities and huge scores come out as they would have.
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +10,6 @@
 #include "schema/ops/activation.h"
 #include "schema/ops/attention.h"
 #include "schema/ops/shape_rules.h"
-#include "schema/tensor/broadcast_size.h"
 
 namespace strop {
 namespace {
@@ -42,6 +41,8 @@ std::optional<Scores> ScaledScores(Node& node, int steps_left) {
     std::optional<Scores> scores = ScoresBehind(earlier, steps_left);
     if (!scores || !scores->masks.empty() || factor->rank() > earlier->rank()) continue;
     if (const std::optional<double> scalar = ScalarOf(factor)) {
+      // An overflow that the next factor would undo is still an overflow.
+      if (std::abs(scores->scale) > 1) continue;
       scores->scale *= node.Is("Div") ? 1 / *scalar : *scalar;
     } else if (std::exchange(scores->late_scaling, &node) != nullptr) {
       continue;
@@ -81,25 +82,18 @@ std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
   return scores;
 }
 
-// The value without a positive constant factor, which goes into `scale`.
+// The value without a constant factor, which goes into `scale`. One above 1 stays, since it could
+// overflow on the other operand.
 Value* Unscaled(Value* value, double& scale, Patch& patch) {
   const std::optional<Dims> order = PermutationBehind(value);
   const Value* scaled = order ? value->producer->input(0) : value;
   const bool divides = ProducedBy(scaled, "Div") != nullptr;
   const std::optional<WithScalar> scaling = WithScalarOperand(scaled, divides ? "Div" : "Mul");
-  if (!scaling || !(scaling->scalar > 0)) return value;
-  scale *= divides ? 1 / scaling->scalar : scaling->scalar;
+  if (!scaling) return value;
+  const double factor = divides ? 1 / scaling->scalar : scaling->scalar;
+  if (std::abs(factor) > 1 || !std::isnormal(static_cast<float>(scale * factor))) return value;
+  scale *= factor;
   return order ? patch.Transpose(scaling->operand, *order) : scaling->operand;
-}
-
-// Attention's mask cannot add queries, as the Add before a Softmax can. Where it might, the query
-// is repeated to match. A plan drops an Expand that turns out to change nothing.
-Value* CoveringMask(Value* q, Value* mask, Patch& patch) {
-  if (mask->rank() < 2) return q;
-  const Dim& queries = (*q->type.shape)[q->rank() - 2];
-  if (BroadcastSize(queries, (*mask->type.shape)[mask->rank() - 2]) == queries) return q;
-  Value* rows = patch.Add("Shape", {mask}, {{"start", -2}, {"end", -1}});
-  return patch.Add("Expand", {q, patch.Add("Concat", {rows, patch.Ints({1})}, {{"axis", 0}})});
 }
 
 // The p of Where(IsNaN(p), 0, p), with which PyTorch clears the rows that attend to nothing.
@@ -111,46 +105,79 @@ Value* Unguarded(Value* value) {
   return guards ? where->input(2) : value;
 }
 
+// The place of p in Where(one flag per query, p, 0), or the other way round. 0 if it is no such
+// node.
+int GatedInput(const Node* where) {
+  if (where == nullptr || where->input(0)->rank() < 0) return 0;
+  const Shape& flags = *where->input(0)->type.shape;
+  if (!flags.empty() && flags.back() != 1) return 0;
+  for (const int side : {1, 2}) {
+    const Value* zero = where->input(3 - side);
+    if (ScalarOf(zero) == 0 && zero->rank() <= where->input(side)->rank()) return side;
+  }
+  return 0;
+}
+
+// A causal mask goes into the attributes, and others become inputs.
+std::optional<JoinedMasks> TakeMasks(const Scores& scores, Attributes& attrs, Patch& patch) {
+  if (scores.masks.size() == 1) {
+    const ScoreMask& mask = scores.masks.front();
+    if (const auto score = CausalScore(mask, *scores.nodes.front()->output()->type.shape)) {
+      attrs.Set("causal", 1);
+      attrs.Set(mask.condition != nullptr ? "causal_fill" : "causal_bias", *score);
+      return JoinedMasks();
+    }
+  }
+  return JoinMasks(scores.masks, patch);
+}
+
 void FuseAttention(Node& node, Patch& patch) {
   if (!IsBareMatMul(&node) || !MakesFloat32(node)) return;
   Value* weights = Unguarded(node.input(0));
   const bool guarded = weights != node.input(0);
+  Node* gate = guarded ? nullptr : ProducedBy(weights, "Where");
+  const int gated = GatedInput(gate);
+  if (gated != 0) weights = gate->input(gated);
   Node* softmax = ProducedBy(weights, "Softmax");
   if (softmax == nullptr) return;
-  std::optional<Scores> scores = ScoresBehind(softmax->input(0), kMostScoreSteps);
-  if (!scores) return;
+  const std::optional<Scores> scores = ScoresBehind(softmax->input(0), kMostScoreSteps);
+  if (!scores || weights->rank() < 0) return;
   if (WrapAxis(softmax->attrs.Int("axis"), weights->rank()) != weights->rank() - 1) {
     return patch.Decline("its softmax does not run along the keys");
   }
-  const Node& product = *scores->nodes.front();
-  const Shape& shape = *product.output()->type.shape;
-  const bool causal = scores->masks.size() == 1 && IsCausal(scores->masks.front(), shape);
-  Value* mask = nullptr;
-  if (!causal && !scores->masks.empty()) {
-    mask = JoinMasks(scores->masks, patch);
-    if (mask == nullptr) return patch.Decline("a Where fills in a score that may still count");
-  }
-
-  Value* q = Unscaled(product.input(0), scores->scale, patch);
-  Value* k = Unscaled(product.input(1), scores->scale, patch);
-  k = patch.Transpose(k, LastTwoSwapped(product.input(1)->rank()));
   const auto scale = static_cast<float>(scores->scale);
   if (!std::isnormal(scale) || scale < 0)
     return patch.Decline("its scale is not a positive number");
+  Attributes attrs = {{"scale", scale}, {"clears_nan", guarded ? 1 : 0}};
+  const std::optional<JoinedMasks> masks = TakeMasks(*scores, attrs, patch);
+  if (!masks) return patch.Decline("it adds more than two masks");
+
+  const Node& product = *scores->nodes.front();
+  double query_scale = 1;
+  Value* q = Unscaled(product.input(0), query_scale, patch);
+  Value* k = Unscaled(product.input(1), query_scale, patch);
+  k = patch.Transpose(k, LastTwoSwapped(product.input(1)->rank()));
+  if (query_scale != 1) attrs.Set("query_scale", static_cast<float>(query_scale));
   if (const Node* late = scores->late_scaling) {
+    // An infinite factor on the queries can give NaN where the score was -inf. The row is NaN
+    // either way, unless a Where fills other scores in.
+    if (std::ranges::any_of(scores->masks, &ScoreMask::condition)) {
+      return patch.Decline("it has a Where, and a scale that is known only at run time");
+    }
     const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
     q = patch.Add(late->op->name, {q, late->input(scores_first ? 1 : 0)});
   }
-  if (!patch.status().ok()) return patch.Decline(patch.status().message());
-  if (mask != nullptr) q = CoveringMask(q, mask, patch);
+  Value* attends = gated != 0 ? gate->input(0) : nullptr;
+  if (gated == 2) attends = patch.Add("Not", {attends});
 
   for (Node* step : scores->nodes) patch.Consume(step);
   patch.Consume(softmax);
+  if (gated != 0) patch.Consume(gate);
   if (guarded)
     patch.Consume({node.input(0)->producer, node.input(0)->producer->input(0)->producer});
-  patch.Replace(
-      patch.Add("Attention", {q, k, node.input(1), mask},
-                {{"scale", scale}, {"causal", causal ? 1 : 0}, {"clears_nan", guarded ? 1 : 0}}));
+  patch.Replace(patch.Add(
+      "Attention", {q, k, node.input(1), masks->mask, masks->second_mask, masks->keeps, attends},
+      std::move(attrs)));
 }
 
 }  // namespace

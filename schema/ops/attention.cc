@@ -31,17 +31,24 @@ absl::Status InferAttention(Inference& node) {
     rows[i] = shape[shape.size() - 2];
     STROP_ASSIGN_OR_RETURN(output, Broadcast(output, Shape(shape.begin(), shape.end() - 2)));
   }
-  if (Differ(node.shape(0).back(), node.shape(1).back()) || Differ(rows[1], rows[2])) {
+  output.insert(output.end(), {rows[0], rows[1]});
+  for (int i = kAttentionMaskInput; i <= kAttentionAttendsInput; ++i) {
+    if (!node.has_input(i)) continue;
+    if (i == kAttentionAttendsInput && node.rank(i) > 0 && Differ(node.shape(i).back(), 1)) {
+      return Invalid("the flags ", ToString(node.shape(i)), " are not one for each query");
+    }
+    absl::StatusOr<Shape> masked = Broadcast(output, node.shape(i));
+    if (!masked.ok()) return WithContext(masked.status(), "the mask");
+    output = *std::move(masked);
+  }
+  if (Differ(node.shape(0).back(), node.shape(1).back()) || Differ(output.back(), rows[2])) {
     return Invalid("the queries ", ToString(node.shape(0)), ", keys ", ToString(node.shape(1)),
                    " and values ", ToString(node.shape(2)), " do not fit together");
   }
-  const Shape mask =
-      node.has_input(kAttentionMaskInput) ? node.shape(kAttentionMaskInput) : Shape();
-  if (mask.size() > 2) {
-    STROP_ASSIGN_OR_RETURN(output, Broadcast(output, Shape(mask.begin(), mask.end() - 2)));
+  const int causal_scores = node.attrs().Has("causal_fill") + node.attrs().Has("causal_bias");
+  if (causal_scores > (node.attrs().Flag("causal") ? 1 : 0)) {
+    return Invalid("causal_fill and causal_bias need causal, and exclude each other");
   }
-  output.insert(output.end(), {rows[0], rows[1]});
-  STROP_RETURN_IF_ERROR(CheckBroadcastsTo(mask, output, "the mask"));
   output.back() = node.shape(2).back();
   const bool interleaved = IsInterleaved(node.attrs(), kInterleavedOutputBit);
   if (interleaved && output.size() < 3) return Invalid("its output has no heads to interleave");
@@ -49,15 +56,28 @@ absl::Status InferAttention(Inference& node) {
   return absl::OkStatus();
 }
 
-// `stored` are the operand's own sizes, and `rank` is the number of batch axes.
-AttentionShape::Strides AttentionStrides(const Dims& stored, bool interleaved, size_t rank) {
+// `stored` are the operand's own sizes. It is broadcast to `rank` batch axes and `rows` rows.
+AttentionShape::Strides AttentionStrides(const Dims& stored, bool interleaved, size_t rank,
+                                         int64_t rows) {
   Dims strides = WithHeadsMoved(DenseStrides(stored), interleaved);
   const Dims dims = WithHeadsMoved(stored, interleaved);
   for (size_t axis = 0; axis + 2 < dims.size(); ++axis) {
     if (dims[axis] == 1) strides[axis] = 0;
   }
   strides.insert(strides.begin(), rank + 2 - strides.size(), 0);
-  return {Dims(strides.begin(), strides.end() - 2), strides[rank], strides.back()};
+  return {Dims(strides.begin(), strides.end() - 2),
+          dims[dims.size() - 2] == rows ? strides[rank] : 0, strides.back()};
+}
+
+LaterKeys LaterKeysOf(const Attributes& attrs) {
+  if (attrs.Has("causal_fill")) return LaterKeys::kFilled;
+  if (attrs.Has("causal_bias")) return LaterKeys::kBiased;
+  return attrs.Flag("causal") ? LaterKeys::kLeftOut : LaterKeys::kSeen;
+}
+
+float LaterScoreOf(const Attributes& attrs) {
+  const char* name = attrs.Has("causal_fill") ? "causal_fill" : "causal_bias";
+  return attrs.Has(name) ? attrs.Float(name) : 0;
 }
 
 double AttentionOperations(const Problem& problem) {
@@ -72,38 +92,50 @@ AttentionShape AttentionShape::Of(const Problem& problem) {
   const Attributes& attrs = problem.attrs;
   const bool interleaved = IsInterleaved(attrs, kInterleavedOutputBit);
   const Dims output = WithHeadsMoved(problem.output().dims, interleaved);
-  const Dims k = WithHeadsMoved(problem.input(1).dims, IsInterleaved(attrs, 1));
+  const Dims v = WithHeadsMoved(problem.input(2).dims, IsInterleaved(attrs, 2));
   const size_t rank = output.size() - 2;
-  const auto input_strides = [&](int i) {
-    return AttentionStrides(problem.input(i).dims, IsInterleaved(attrs, i), rank);
+  const int64_t queries = output[rank];
+  const int64_t keys = v[v.size() - 2];
+  const auto input_strides = [&](int i, int64_t rows) {
+    return AttentionStrides(problem.input(i).dims, IsInterleaved(attrs, i), rank, rows);
   };
   Dims scores = output;
-  scores.back() = k[k.size() - 2];
-  const bool masked = problem.has_input(kAttentionMaskInput);
-  const Dims mask =
-      BroadcastStrides(masked ? problem.input(kAttentionMaskInput).dims : Dims(), scores);
+  scores.back() = keys;
+  const auto mask_strides = [&](int i) -> Strides {
+    const Dims all =
+        BroadcastStrides(problem.has_input(i) ? problem.input(i).dims : Dims(), scores);
+    return {Dims(all.begin(), all.end() - 2), all[rank], all.back()};
+  };
   return {.batch = Dims(output.begin(), output.end() - 2),
-          .queries = output[rank],
-          .keys = scores.back(),
-          .depth = k.back(),
+          .queries = queries,
+          .keys = keys,
+          .depth = problem.input(1).dims.back(),
           .value_depth = output.back(),
-          .q = input_strides(0),
-          .k = input_strides(1),
-          .v = input_strides(2),
-          .mask = {Dims(mask.begin(), mask.end() - 2), mask[rank], mask.back()},
-          .y = AttentionStrides(problem.output().dims, interleaved, rank),
+          .q = input_strides(0, queries),
+          .k = input_strides(1, keys),
+          .v = input_strides(2, keys),
+          .mask = mask_strides(kAttentionMaskInput),
+          .second_mask = mask_strides(kAttentionSecondMaskInput),
+          .keeps = mask_strides(kAttentionKeepsInput),
+          .attends = mask_strides(kAttentionAttendsInput),
+          .y = AttentionStrides(problem.output().dims, interleaved, rank, queries),
+          .query_scale = attrs.Has("query_scale") ? attrs.Float("query_scale") : 1,
           .scale = attrs.Float("scale"),
-          .causal = attrs.Flag("causal"),
+          .later_keys = LaterKeysOf(attrs),
+          .later_score = LaterScoreOf(attrs),
           .clears_nan = attrs.Flag("clears_nan")};
 }
 
 void DefineAttentionOp(OpList& ops) {
-  ops.push_back({.name = "Attention",
-                 .signature = "F F F F? -> F",
-                 .attributes = {Defaulted("scale", 1.0F), Defaulted("causal", 0),
-                                Defaulted("clears_nan", 0), Defaulted("interleaved", 0)},
-                 .infer = InferAttention,
-                 .operations = AttentionOperations});
+  ops.push_back(
+      {.name = "Attention",
+       .signature = "F F F F? F? b? b? -> F",
+       .attributes = {Defaulted("scale", 1.0F), Defaulted("causal", 0), Defaulted("clears_nan", 0),
+                      Defaulted("interleaved", 0), Optional("query_scale", AttributeKind::kFloat),
+                      Optional("causal_fill", AttributeKind::kFloat),
+                      Optional("causal_bias", AttributeKind::kFloat)},
+       .infer = InferAttention,
+       .operations = AttentionOperations});
 }
 
 }  // namespace strop

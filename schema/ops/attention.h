@@ -1,12 +1,18 @@
-// Attention(q, k, v, mask?) = softmax(scale * q·kᵀ + mask) · v, over the last two axes:
+// The optimizer's fused node, not ONNX's operator of that name. Over the last two axes:
 //
-//   q [..., L, D]   k [..., S, D]   v [..., S, Dv]   mask, broadcast to [..., L, S]
+//   Attention(q, k, v, mask?, second_mask?, keeps?, attends?) = Where(attends, softmax(s), 0) · v
+//   s = scale * Where(keeps, (query_scale * q)·kᵀ, 0) + mask + second_mask
 //
-// The leading axes of all four broadcast as in MatMul. With `causal`, query i sees keys 0 to i,
-// whatever L and S are. A row that is masked with -inf throughout gives NaN, as Softmax does; with
-// `clears_nan`, weights that are NaN become 0. Bits 0 to 3 of `interleaved` say that q, k, v or the
-// output has its heads after its rows, [..., L, heads, D], which is how projections give them.
-// This is the optimizer's fused node, not ONNX's operator of that name.
+//   q [..., L, D]   k [..., S, D]   v [..., S, Dv]   masks, keeps [..., L, S]   attends [..., L, 1]
+//
+// Each step broadcasts, rounds and treats NaN and infinity as the separate operator would. So a row
+// that is -inf throughout gives NaN; with `clears_nan`, weights that are NaN become 0.
+//
+// With `causal`, query i sees keys 0 to i, whatever L and S are. The later keys' scores become
+// `causal_fill`, or have `causal_bias` added; with neither, those keys are left out.
+//
+// Bits 0 to 3 of `interleaved` say that q, k, v or the output has its heads after its rows,
+// [..., L, heads, D], which is how projections give them.
 #pragma once
 
 #include "schema/ops/problem.h"
@@ -14,14 +20,20 @@
 namespace strop {
 
 inline constexpr int kAttentionMaskInput = 3;
+inline constexpr int kAttentionSecondMaskInput = 4;
+inline constexpr int kAttentionKeepsInput = 5;
+inline constexpr int kAttentionAttendsInput = 6;
 inline constexpr int kInterleavedOutputBit = 3;
+
+// What becomes of the keys after a query's own place.
+enum class LaterKeys : uint8_t { kSeen, kLeftOut, kFilled, kBiased };
 
 // Strides are in elements, and 0 where an operand is broadcast.
 struct AttentionShape {
   struct Strides {
     Dims batch;
     int64_t row = 0;
-    // 1, except in the mask.
+    // 1, except in the masks.
     int64_t column = 0;
 
     int64_t RowAt(DimSpan index, int64_t place) const {
@@ -38,15 +50,23 @@ struct AttentionShape {
   Strides k;
   Strides v;
   Strides mask;
+  Strides second_mask;
+  Strides keeps;
+  Strides attends;
   Strides y;
+  float query_scale = 1;
   float scale = 1;
-  bool causal = false;
+  LaterKeys later_keys = LaterKeys::kSeen;
+  // The fill or the bias.
+  float later_score = 0;
   bool clears_nan = false;
 
   static AttentionShape Of(const Problem& problem);
 
   // How many of the first keys a query sees.
-  int64_t VisibleKeys(int64_t query) const { return causal && query < keys ? query + 1 : keys; }
+  int64_t VisibleKeys(int64_t query) const {
+    return later_keys != LaterKeys::kSeen && query < keys ? query + 1 : keys;
+  }
 };
 
 }  // namespace strop

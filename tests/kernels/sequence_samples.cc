@@ -32,6 +32,20 @@ Sample AttentionSample(Random& random) {
     }
     sample.inputs.emplace_back(mask);
   }
+  const auto sometimes = [&](int input, int64_t columns, DataType type) {
+    if (!random.Chance(0.25)) return;
+    sample.inputs.resize(input);
+    sample.inputs.emplace_back(
+        random.Uniform(batched(random.Chance() ? queries : 1, columns, true), 0, 1, type));
+  };
+  sometimes(kAttentionSecondMaskInput, keys, DataType::kF32);
+  sometimes(kAttentionKeepsInput, random.Chance(0.8) ? keys : 1, DataType::kBool);
+  sometimes(kAttentionAttendsInput, 1, DataType::kBool);
+  if (random.Chance(0.3)) sample.attrs.Set("query_scale", 0.5F);
+  if (sample.attrs.Flag("causal") && random.Chance(0.7)) {
+    sample.attrs.Set(random.Chance() ? "causal_fill" : "causal_bias",
+                     random.Pick<float>({-1, -1e9}));
+  }
   int64_t interleaved = !batch.empty() && random.Chance() ? 1 << kInterleavedOutputBit : 0;
   for (int i = 0; i < kAttentionMaskInput; ++i) {
     Dims dims = sample.inputs[i]->dims();

@@ -30,6 +30,19 @@ TEST(Attention, CausalQueriesSeeKeysUpToTheirOwnPlace) {
   EXPECT_TRUE(Gives(run(4), Floats({4, 1}, {1, 1.5, 2, 2})));
 }
 
+TEST(Attention, LaterKeysAreLeftOutFilledOrBiased) {
+  // The first query's scores are 0 and 20,000.
+  const auto run = [](const char* attribute) {
+    Attributes attrs = {{"causal", 1}};
+    if (attribute != nullptr) attrs.Set(attribute, -1e4F);
+    return RunOp("Attention", {Counting({1, 1}), Floats({2, 1}, {0, 2e4}), Counting({2, 1})},
+                 attrs);
+  };
+  EXPECT_TRUE(Gives(run(nullptr), Floats({1, 1}, {1})));
+  EXPECT_TRUE(Gives(run("causal_fill"), Floats({1, 1}, {1})));
+  EXPECT_TRUE(Gives(run("causal_bias"), Floats({1, 1}, {2})));
+}
+
 TEST(Attention, AHugeMaskSwallowsTheScoresAsInFloat32) {
   const Tensor column = Counting({2, 1});
   EXPECT_TRUE(Gives(RunOp("Attention", {Counting({1, 1}), column, column, FloatList({-1e9})}),

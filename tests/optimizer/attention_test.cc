@@ -38,7 +38,7 @@ TEST_F(FuseAttention, WithTheScaleOnQueriesAndKeys) {
   Value* q = Op("Mul", {Input({2, 3, 4, 5}), Scalar(0.5)});
   Value* k = Op("Mul", {Swapped(Input({2, 3, 4, 5})), Scalar(0.25)});
   EXPECT_EQ(Optimized(Attend(Op("MatMul", {q, k}))), "Attention");
-  EXPECT_EQ(LastAttrs().Float("scale"), 0.125);
+  EXPECT_EQ(LastAttrs().Float("query_scale"), 0.125);
 }
 
 TEST_F(FuseAttention, WithAScaleKnownOnlyAtRunTime) {
@@ -106,8 +106,19 @@ TEST_F(FuseAttention, WithAMaskThatAddsBatches) {
 
 TEST_F(FuseAttention, WithAMaskThatAddsQueries) {
   Value* scores = Op("MatMul", {FreeInput({2, 3, -1, 5}), Swapped(Input({2, 3, 4, 5}))});
-  EXPECT_THAT(Optimized(Attend(Op("Add", {scores, FreeInput({-4, 4})}))),
-              testing::EndsWith("Expand Attention"));
+  EXPECT_EQ(Optimized(Attend(Op("Add", {scores, FreeInput({-4, 4})}))), "Attention");
+}
+
+TEST_F(FuseAttention, WithAMaskThatAddsKeys) {
+  Value* scores = Op("MatMul", {Input({2, 3, 4, 5}), Swapped(FreeInput({2, 3, -1, 5}))});
+  EXPECT_EQ(Optimized(Attend(Op("Add", {scores, Input({4, 4})}))), "Attention");
+}
+
+TEST_F(FuseAttention, WithAFactorThatKeepsTheProductFinite) {
+  Value* huge = InputWith(Floats({2, 1}, {2e19, -2e19}));
+  Value* q = Op("Mul", {huge, Scalar(0.25)});
+  Value* p = Op("Softmax", {Op("MatMul", {q, Transpose(huge, {1, 0})})});
+  EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3})})), "Attention");
 }
 
 TEST_F(FuseAttention, TakesTheTransposesThatSplitAndJoinHeads) {
@@ -126,10 +137,22 @@ TEST_F(FuseAttention, LeavesOtherTransposesAndOneWhoseInputIsAnOutput) {
   EXPECT_THAT(Declined("interleave-heads"), HasSubstr("also an output"));
 }
 
-TEST_F(FuseAttention, NotWithAFillingThatCounts) {
-  EXPECT_THAT(Optimized(Attend(Op("Where", {Keeps(), Scores(), Scalar(-2)}))),
+TEST_F(FuseAttention, WithAFillingThatCounts) {
+  EXPECT_EQ(Optimized(Attend(Op("Where", {Keeps(), Scores(), Scalar(-2)}))), "Where Attention");
+}
+
+TEST_F(FuseAttention, NotWithThreeAddedMasks) {
+  Value* scores = Scores();
+  for (int i = 0; i < 3; ++i) scores = Op("Add", {scores, Input({4, 4})});
+  EXPECT_THAT(Optimized(Attend(scores)), Not(HasSubstr("Attention")));
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("more than two masks"));
+}
+
+TEST_F(FuseAttention, NotWithAWhereAfterAScaleKnownOnlyAtRunTime) {
+  Value* scaled = Op("Div", {Scores(), InputWith(Floats({}, {0}))});
+  EXPECT_THAT(Optimized(Attend(Op("Where", {Keeps(), scaled, Scalar(-1e9)}))),
               Not(HasSubstr("Attention")));
-  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("may still count"));
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("only at run time"));
 }
 
 TEST_F(FuseAttention, NotWithANegativeScale) {
