@@ -182,9 +182,11 @@ def test_unpooling_restores_an_odd_size(strop, tmp_path):
 
 SQUARE = Fed(floats(3, 3))
 HEADS = [Fed(floats(1, 2, 3, 4))] * 3
-UNEVEN = Fed(floats(2, 3, 12)), TOKENS, TOKENS
+PACKED = SQUARE, np.zeros((1, 1, 8), np.uint8), f32(1)
+CACHED = TOKENS, TOKENS, TOKENS, None, None, None, *[floats(2, 3, 9, 4)] * 2, np.int32([2])
 REFUSED = [
-    (OneNode(MS + "MultiHeadAttention", 13, *UNEVEN, num_heads=3, unidirectional=1), "as many"),
+    (OneNode(MS + "MultiHeadAttention", 13, *CACHED, num_heads=3), "past_sequence_length"),
+    (OneNode(MS + "MatMulNBits", 13, *PACKED, weight_prepacked=1), "weight_prepacked"),
     (OneNode("Attention", 25, *HEADS, left_window_size=-2), "below -1"),
     (OneNode("Attention", 23, *HEADS, SQUARE, outputs=4, qk_matmul_output_mode=1), "disagree"),
     (OneNode("Einsum", 12, SQUARE, equation="ij,jk"), "2 terms for 1 inputs"),
@@ -194,7 +196,6 @@ REFUSED = [
     (OneNode("Einsum", 12, Fed(floats(2, 3)), equation="ii"), "differ in size"),
     (OneNode("Attention", 23, TOKENS, TOKENS, TOKENS), "q_num_heads is missing"),
     (OneNode(MS + "Attention", 13, TOKENS, floats(12, 36), num_heads=3, do_rotary=1), "do_rotary"),
-    (OneNode(MS + "SkipLayerNormalization", 13, TOKENS, TOKENS, floats(12), outputs=2), "output 1"),
 ]
 
 

@@ -18,8 +18,6 @@ constexpr int64_t kSequenceAxis = 2;
 
 enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
 
-bool IsHalf(DataType type) { return type == DataType::kF16 || type == DataType::kBF16; }
-
 // Repeats each head of keys or values for the group of query heads that shares it.
 Value* ForEachQueryHead(Speller& builder, Value* x, Value* q) {
   if (x->rank() == 4 && q->rank() == 4 &&
@@ -47,17 +45,30 @@ Value* FirstQueryPlace(NodeImport& node, Value* queries) {
   return builder.Add("Sub", {builder.Unsqueeze(counts, {1, 2}), queries});
 }
 
-// All that is added to the scores. Null if nothing is.
+// bool [batch, 1, 1, keys]: whether a slot of the cache holds a key. Null if all do.
+Value* WrittenKeys(NodeImport& node, Value* k) {
+  Value* counts = node.input(kKeyCounts);
+  if (counts == nullptr) return nullptr;
+  Speller& builder = node.builder;
+  return builder.Add("Less", {builder.Iota(builder.SizeOfAxis(k, kSequenceAxis)),
+                              builder.Unsqueeze(counts, {1, 2, 3})});
+}
+
+// The mask and the limits of the reach, as an addend of the scores. Null if there are none.
 Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
   Speller& builder = node.builder;
-  const auto hiding = [&](Value* visible) {
-    return builder.Add("Where", {visible, builder.Like(q, 0), builder.Like(q, kHidden)});
+  Value* bias = nullptr;
+  const auto hide = [&](Value* visible) {
+    bias =
+        builder.Add("Where", {visible, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
   };
   Value* keys = builder.SizeOfAxis(k, kSequenceAxis);
-  Value* bias = nullptr;
   if (Value* mask = node.input(kMask)) {
-    bias =
-        mask->type.element == DataType::kBool ? hiding(mask) : builder.Cast(mask, q->type.element);
+    if (mask->type.element == DataType::kBool) {
+      hide(mask);
+    } else {
+      bias = builder.Cast(mask, q->type.element);
+    }
     // From this opset a mask may end early, and hides the keys after its end.
     constexpr int64_t kShortMaskOpset = 24;
     if (node.opset >= kShortMaskOpset && mask->rank() != 0) {
@@ -74,15 +85,18 @@ Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
   };
   // A reach past every tensor's end sets no limit either, and could overflow.
   const auto limits = [](int64_t distance) { return distance >= 0 && distance < kMaxTensorBytes; };
-  if (limits(reach.after)) bias = builder.Plus(hiding(up_to(reach.after)), bias);
-  if (limits(reach.before)) {
-    bias = builder.Plus(hiding(builder.Add("Not", {up_to(-reach.before - 1)})), bias);
-  }
-  if (Value* counts = node.input(kKeyCounts)) {
-    Value* real = builder.Add("Less", {builder.Iota(keys), builder.Unsqueeze(counts, {1, 2, 3})});
-    bias = builder.Plus(hiding(real), bias);
-  }
+  if (limits(reach.after)) hide(up_to(reach.after));
+  if (limits(reach.before)) hide(builder.Add("Not", {up_to(-reach.before - 1)}));
   return bias;
+}
+
+// Zeros in place of the weights of each query whose bias is -inf for every key. The scores do not
+// decide this, so that a NaN among them stays one.
+Value* ZeroWithoutKeys(Speller& builder, Value* weights, Value* bias) {
+  if (bias->rank() < 1) bias = builder.Add("Expand", {bias, builder.Ints({1})});
+  Value* largest = builder.Add("ReduceMax", {bias, builder.Ints({-1})});
+  Value* sees_none = builder.Add("Equal", {largest, builder.Like(bias, kHidden)});
+  return builder.Add("Where", {sees_none, builder.Like(weights, 0), weights});
 }
 
 // An input as [batch, heads, sequence, size].
@@ -129,9 +143,15 @@ Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past) {
   return builder.Add("LessOrEqual", {builder.Iota(keys), last});
 }
 
-Value* AttentionScores(Speller& builder, Value* q, Value* k, float scale) {
-  Value* factor = builder.Like(q, scale);
-  if (scale == 0) {
+Value* Widened(Speller& builder, Value* x) {
+  const bool is_half =
+      x != nullptr && (x->type.element == DataType::kF16 || x->type.element == DataType::kBF16);
+  return is_half ? builder.Cast(x, DataType::kF32) : x;
+}
+
+Value* AttentionScores(Speller& builder, Value* q, Value* k, std::optional<float> scale) {
+  Value* factor = builder.Like(q, scale.value_or(1));
+  if (!scale) {
     const Dim size = q->rank() > 0 ? q->type.shape->back() : Dim::Unknown();
     Value* root = builder.Add("Sqrt", {builder.Cast(builder.SizeOfAxis(q, -1), q->type.element)});
     factor = size.is_constant() ? builder.Like(q, 1 / std::sqrt(static_cast<double>(size.value())))
@@ -145,12 +165,11 @@ absl::Status ImportAttention(NodeImport& node) {
   Speller& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t causal, node.TakeOr<int64_t>("is_causal", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t shown, node.TakeOr<int64_t>("qk_matmul_output_mode", 0));
-  STROP_ASSIGN_OR_RETURN(const float scale, node.TakeOr<float>("scale", 0));
+  STROP_ASSIGN_OR_RETURN(const std::optional<float> scale, node.Take<float>("scale"));
   STROP_ASSIGN_OR_RETURN(const float cap, node.TakeOr<float>("softcap", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t before, node.TakeOr<int64_t>("left_window_size", -1));
   STROP_ASSIGN_OR_RETURN(const int64_t after, node.TakeOr<int64_t>("right_window_size", -1));
   if (std::min(before, after) < -1) return Invalid("a window size is below -1");
-  if (shown < 0 || shown > 3) return Invalid("qk_matmul_output_mode is ", shown, ", not 0 to 3");
   if ((node.input(kPastKey) == nullptr) != (node.input(kPastValue) == nullptr)) {
     return Invalid("past_key and past_value must be given together");
   }
@@ -164,12 +183,10 @@ absl::Status ImportAttention(NodeImport& node) {
   k = present(kPastKey, k);
   v = present(kPastValue, v);
 
-  // Products of unscaled queries and keys can overflow 16 bits.
   const DataType stored = q->type.element;
-  const DataType wide = IsHalf(stored) ? DataType::kF32 : stored;
-  q = builder.Cast(q, wide);
+  q = Widened(builder, q);
   const auto widened = [&](Value* x) {
-    return ForEachQueryHead(builder, builder.Cast(x, wide), q);
+    return ForEachQueryHead(builder, builder.Cast(x, q->type.element), q);
   };
   // The steps that qk_matmul_output_mode chooses from.
   std::array<Value*, 4> steps{AttentionScores(builder, q, widened(k), scale)};
@@ -182,21 +199,30 @@ absl::Status ImportAttention(NodeImport& node) {
   Value* bias = AttentionBias(node, q, k, {before, causal != 0 ? 0 : after});
   steps[2] = builder.Plus(steps[1], bias);
   // Up to release 1.21 ONNX added the bias first, and no opset tells which order a file means.
-  const bool order_shows = shown == 1 ? cap > 0 || bias : shown == 2 && cap > 0 && bias;
-  if (order_shows && node.output_count() > 3) {
-    return Unsupported("qk_matmul_output_mode ", shown,
-                       " is not supported here, as releases of ONNX disagree on it");
+  const bool masked = bias != nullptr || node.input(kKeyCounts) != nullptr;
+  const bool order_shows = shown == 1 ? cap > 0 || masked : shown == 2 && cap > 0 && masked;
+  if (Value* written = WrittenKeys(node, k)) {
+    // The other slots may hold anything, so their scores are replaced.
+    steps[2] = builder.Add("Where", {written, steps[2], builder.Like(q, kHidden)});
+    bias =
+        builder.Add("Where", {written, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
   }
   steps[3] = builder.Add("Softmax", {steps[2]}, {{"axis", -1}});
-  if (node.input(kMask) || node.input(kKeyCounts) || before >= 0) {
-    // A query that sees no key gives zeros.
-    steps[3] =
-        builder.Add("Where", {builder.Add("IsNaN", {steps[3]}), builder.Like(q, 0), steps[3]});
+  // Otherwise every query sees the first key.
+  if (bias != nullptr && (node.input(kMask) || node.input(kKeyCounts) || before >= 0)) {
+    steps[3] = ZeroWithoutKeys(builder, steps[3], bias);
   }
   Value* y = builder.Cast(builder.Add("MatMul", {steps[3], widened(v)}), stored);
   if (node.input(kQuery)->rank() == 3) y = JoinHeads(builder, y);
-  node.outputs = {y, k, v};
-  if (node.output_count() > 3) node.outputs.push_back(builder.Cast(steps[shown], stored));
+  node.outputs = {y, k, v, nullptr};
+  if (shown < 0 || shown >= std::ssize(steps)) {
+    node.output_refusal = Invalid("qk_matmul_output_mode is ", shown, ", not 0 to 3");
+  } else if (order_shows) {
+    node.output_refusal = Unsupported("qk_matmul_output_mode ", shown,
+                                      " is not supported here, as releases of ONNX disagree on it");
+  } else if (node.NamesOutput(3)) {
+    node.outputs.back() = builder.Cast(steps[shown], stored);
+  }
   return absl::OkStatus();
 }
 

@@ -1,6 +1,8 @@
 // What ONNX's and com.microsoft's attention operators share.
 #pragma once
 
+#include <optional>
+
 #include "schema/formats/onnx/speller.h"
 
 namespace strop::onnx {
@@ -12,7 +14,10 @@ Value* JoinHeads(Speller& builder, Value* x);
 // bool [..., queries, keys]: whether the key is at most `past` places after the query.
 Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past);
 
-// q times the transpose of k, both split into heads. A scale of 0 stands for 1 / sqrt(size).
-Value* AttentionScores(Speller& builder, Value* q, Value* k, float scale);
+// float32 in place of a type of 16 bits, which cannot hold every scale, mask value or epsilon.
+Value* Widened(Speller& builder, Value* x);
+
+// q times the transpose of k, both split into heads. The scale is 1 / sqrt(size) unless given.
+Value* AttentionScores(Speller& builder, Value* q, Value* k, std::optional<float> scale);
 
 }  // namespace strop::onnx

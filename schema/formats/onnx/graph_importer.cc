@@ -19,6 +19,18 @@ absl::Status RefuseAttribute(absl::string_view name, absl::string_view reason) {
   return Invalid("the attribute ", Quoted(name), " ", reason);
 }
 
+// Some exporters write a default as an empty string or list.
+bool StandsForDefault(const NodeProto& node, absl::string_view name, const Attribute& value) {
+  const auto is_empty = [](const auto& held) {
+    if constexpr (requires { held.empty(); }) return held.empty();
+    return false;
+  };
+  if (!std::visit(is_empty, value)) return false;
+  // Elsewhere an empty list is a value of its own: a scalar's shape, no axes, or no elements.
+  if (name == "axes") return node.op_type == "Resize";
+  return name != "shape" && !absl::StartsWith(name, "value_");
+}
+
 }  // namespace
 
 absl::Status GraphImporter::Import(const GraphProto& proto) {
@@ -73,7 +85,9 @@ absl::Status GraphImporter::DefineOutputs(const NodeProto& proto,
       return Invalid("it has ", proto.outputs.size(), " outputs, and gives at most ",
                      outputs.size());
     }
-    if (outputs[i].value == nullptr) return Unsupported("output ", i, " is not supported");
+    if (outputs[i].value == nullptr && outputs[i].refusal.ok()) {
+      return Unsupported("output ", i, " is not supported");
+    }
     STROP_RETURN_IF_ERROR(Define(proto.outputs[i], outputs[i]));
   }
   return absl::OkStatus();
@@ -81,7 +95,10 @@ absl::Status GraphImporter::DefineOutputs(const NodeProto& proto,
 
 absl::StatusOr<Binding> GraphImporter::Resolve(absl::string_view name) const {
   for (const auto* names : {&values_, &outer_}) {
-    if (const auto found = names->find(name); found != names->end()) return found->second;
+    const auto found = names->find(name);
+    if (found == names->end()) continue;
+    STROP_RETURN_IF_ERROR(found->second.refusal);
+    return found->second;
   }
   return Invalid("nothing defines the value ", Quoted(name));
 }
@@ -178,7 +195,12 @@ absl::Status GraphImporter::AddNode(const NodeProto& proto, Speller& builder) {
   }
   std::vector<Binding> outputs;
   outputs.reserve(node.outputs.size());
-  for (Value* output : node.outputs) outputs.push_back({output, node.narrow_output_bits});
+  for (Value* output : node.outputs) {
+    outputs.push_back({output, node.narrow_output_bits});
+    if (output == nullptr && !node.output_refusal.ok()) {
+      outputs.back().refusal = WithContext(node.output_refusal, Describe(proto));
+    }
+  }
   return DefineOutputs(proto, outputs);
 }
 
@@ -193,6 +215,10 @@ absl::Status GraphImporter::AddBuiltIn(const Operator& op, const NamedAttributes
   for (const auto& [name, attribute] : attributes) {
     // A hint about memory, up to opset 5, and the names that ONNX leaves to tools for their notes.
     if (name == "consumed_inputs" || absl::StartsWith(name, "__")) continue;
+    if (op.TakesOnlyZero(name)) {
+      if (attribute->plain && *attribute->plain == Attribute(int64_t{0})) continue;
+      return Unsupported("the attribute ", Quoted(name), " is not supported, unless it is 0");
+    }
     if (!op.HasAttribute(name)) return RefuseAttribute(name, "is not one of this operator's");
     STROP_RETURN_IF_ERROR(ReadAttribute(name, *attribute, node));
   }
@@ -265,9 +291,8 @@ absl::Status GraphImporter::ReadInputs(bool takes_narrow, NodeImport& node) cons
 absl::Status GraphImporter::ReadAttribute(absl::string_view name, const AttributeProto& attribute,
                                           NodeImport& node) {
   if (attribute.plain) {
-    node.attrs.Set(name, *attribute.plain);
-    // Some exporters write the default of auto_pad or a mode as an empty string.
-    if (node.Says(name, "")) node.attrs.Erase(name);
+    if (!StandsForDefault(node.proto, name, *attribute.plain))
+      node.attrs.Set(name, *attribute.plain);
     return absl::OkStatus();
   }
   if (attribute.graphs.size() == 1 && (name == "body" || absl::EndsWith(name, "_branch"))) {

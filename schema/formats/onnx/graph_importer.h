@@ -16,6 +16,8 @@ struct Binding {
   Value* value = nullptr;
   // Set if the file's integers are narrower than the value's bytes.
   int narrow_bits = 0;
+  // Set for an output that cannot be computed. Any use of its name fails with this.
+  absl::Status refusal;
 };
 
 // One scope of ONNX names, and the graph that its nodes go into. The scope is apart from the graph,

@@ -30,6 +30,8 @@ struct NodeImport {
   std::map<absl::string_view, const GraphProto*> subgraphs;
   // New values, at least output_count() of them. Null for one that is not supported.
   std::vector<Value*> outputs;
+  // Why an output is null. The file is refused with it only if something reads that output.
+  absl::Status output_refusal;
   // Set if an input, or the output, holds integers of so few bits in a byte each.
   int narrow_input_bits = 0;
   int narrow_output_bits = 0;
@@ -40,6 +42,9 @@ struct NodeImport {
   absl::Status Require(std::initializer_list<int> indices) const;
   // Not counting omitted ones at the end.
   int output_count() const;
+  bool NamesOutput(size_t index) const {
+    return index < proto.outputs.size() && !proto.outputs[index].empty();
+  }
 
   // Removes an attribute and returns it. Nothing if it is absent.
   template <typename T>

@@ -219,9 +219,9 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Upsample", 7, 1, 2, "mode scales", ImportUpsample},
     {"Where", 1, 3, 3, ""},
     {"Xor", 7, 2, 2, ""},
-    {"com.microsoft.Attention", 1, 2, 6,
-     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes scale "
-     "unidirectional",
+    {"com.microsoft.Attention", 1, 2, 7,
+     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
+     "rotary_embedding_dim scale unidirectional",
      ImportFusedAttention},
     {"com.microsoft.BiasGelu", 1, 2, 2, "", ImportFusedGelu},
     {"com.microsoft.DequantizeLinear", 1, 2, 3, "axis", ImportDequantizeLinear, kNarrow},
@@ -240,8 +240,9 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.Gelu", 1, 1, 1, "", ImportFusedGelu},
     {"com.microsoft.GridSample", 1, 2, 2, "align_corners mode padding_mode", ImportGridSample},
     {"com.microsoft.MatMulIntegerToFloat", 1, 4, 7, "", ImportMatMulIntegerToFloat},
-    {"com.microsoft.MatMulNBits", 1, 3, 6, "K N accuracy_level bits block_size", ImportMatMulNBits},
-    {"com.microsoft.MultiHeadAttention", 1, 3, 8,
+    {"com.microsoft.MatMulNBits", 1, 3, 6, "K N accuracy_level bits block_size weight_prepacked=0",
+     ImportMatMulNBits},
+    {"com.microsoft.MultiHeadAttention", 1, 1, 10,
      "mask_filter_value num_heads scale unidirectional", ImportMultiHeadAttention},
     {"com.microsoft.QGemm", 1, 6, 9, "alpha transA transB", ImportQGemm},
     {"com.microsoft.QLinearAdd", 1, 2, 8, "", ImportQLinearBinary},
@@ -269,6 +270,10 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 bool Operator::HasAttribute(absl::string_view attribute) const {
   return absl::c_linear_search(absl::StrSplit(attributes, ' '), attribute);
+}
+
+bool Operator::TakesOnlyZero(absl::string_view attribute) const {
+  return HasAttribute(absl::StrCat(attribute, "=0"));
 }
 
 absl::Span<const Operator> AllOperators() { return kOperators; }

@@ -20,7 +20,7 @@ struct Operator {
   // The first so many inputs cannot be omitted.
   int required_inputs;
   int most_inputs;
-  // Separated by spaces.
+  // Separated by spaces. "name=0" switches on a feature that Strop lacks, unless it is 0.
   absl::string_view attributes;
   // Null if the node is the graph's operator of the same name, as it stands.
   Adapter adapter = nullptr;
@@ -28,6 +28,7 @@ struct Operator {
   bool takes_narrow = false;
 
   bool HasAttribute(absl::string_view attribute) const;
+  bool TakesOnlyZero(absl::string_view attribute) const;
 };
 
 // Sorted by name.

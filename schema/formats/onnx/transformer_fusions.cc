@@ -1,11 +1,13 @@
 // The com.microsoft operators that ONNX Runtime's transformer optimizer saves, taken apart again.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "absl/strings/match.h"
 
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/attention.h"
+#include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
 namespace {
@@ -14,18 +16,50 @@ namespace {
 constexpr float kFusedNormEpsilon = 1e-12F;
 constexpr float kMaskFilterValue = -10000;
 constexpr float kQuickGeluAlpha = 1.702F;
+constexpr float kSimplifiedNormEpsilon = 1e-5F;
+// What ONNX Runtime adds to the scores of later keys, whatever mask_filter_value is.
+constexpr float kUnidirectionalPenalty = std::numeric_limits<float>::lowest();
 
-// bool [batch, 1, 1 or queries, keys], from a count of keys per item or from a mask of ones.
+// bool [batch, 1, 1, keys], from a list that starts with where each item's keys end. One of twice
+// the batch's length goes on with where they begin; one of 3 * batch + 2 with offsets for a GPU.
+absl::StatusOr<Value*> KeysInRange(Speller& builder, Value* list, Value* q, Value* keys) {
+  if (q->rank() > 0) {
+    const Dim& length = list->type.shape->front();
+    const Dim& items = q->type.shape->front();
+    if (Differ(length, items) && Differ(length, items * 2) && Differ(length, items * 3 + 2)) {
+      return Invalid("the mask is ", ToString(list->type),
+                     ", and needs a length of batch, 2 * batch or 3 * batch + 2");
+    }
+  }
+  Value* batch = builder.SizeOfAxis(q, 0);
+  Value* length = builder.SizeOfAxis(list, 0);
+  Value* twice = builder.Add("Add", {batch, batch});
+  Value* longest = builder.Add("Add", {builder.Add("Add", {twice, batch}), builder.Ints({2})});
+  // A list of any other length is read whole, and so fails to reshape.
+  const auto is_length = [&](Value* size) { return builder.Add("Equal", {length, size}); };
+  Value* is_longer = builder.Add("Or", {is_length(twice), is_length(longest)});
+  const auto per_item = [&](Value* start, Value* end) {
+    return builder.ReshapeTo(builder.Slice(list, 0, start, end), {batch, builder.Ints({1, 1, 1})});
+  };
+  Value* ends = per_item(builder.Ints({0}), builder.Add("Where", {is_longer, batch, length}));
+  Value* starts = builder.Add(
+      "Where",
+      {is_length(twice), per_item(builder.Add("Sub", {length, batch}), length), builder.Ints({0})});
+  Value* places = builder.Iota(keys);
+  return builder.Add("And", {builder.Add("GreaterOrEqual", {places, starts}),
+                             builder.Add("Less", {places, ends})});
+}
+
+// bool [batch, 1, 1 or queries, keys], from a list of places or from a mask of ones.
 absl::StatusOr<Value*> VisibleKeys(Speller& builder, Value* mask, Value* q, Value* keys) {
   STROP_RETURN_IF_ERROR(CheckRank(mask, "the mask", 1, 3));
   mask = builder.Cast(mask, DataType::kI64);
-  if (mask->rank() == 1) {
-    // This refuses the longer forms, which also hold first positions.
-    Value* counts = builder.ReshapeTo(mask, {builder.SizeOfAxis(q, 0), builder.Ints({1, 1, 1})});
-    return builder.Add("Less", {builder.Iota(keys), counts});
-  }
+  if (mask->rank() == 1) return KeysInRange(builder, mask, q, keys);
   Value* visible = builder.Add("Greater", {mask, builder.Like(mask, 0)});
-  return builder.Unsqueeze(visible, mask->rank() == 2 ? Dims{1, 2} : Dims{1});
+  if (mask->rank() == 3) return builder.Unsqueeze(visible, {1});
+  // ONNX Runtime ignores a single column that stands for several keys.
+  Value* is_broadcast = builder.Add("Less", {builder.SizeOfAxis(mask, 1), keys});
+  return builder.Unsqueeze(builder.Add("Or", {visible, is_broadcast}), {1, 2});
 }
 
 struct FusedAttentionInputs {
@@ -34,38 +68,82 @@ struct FusedAttentionInputs {
   Value* k;
   Value* v;
   // Each may be null.
+  Value* past_keys;
   Value* mask;
   Value* bias;
 };
 
-absl::StatusOr<Value*> Attend(NodeImport& node, const FusedAttentionInputs& in) {
+// bool [queries, keys]. As in ONNX Runtime, the queries follow the past, and the last one sees
+// every key even where there are more new keys than queries.
+Value* UnidirectionalMask(Speller& builder, const FusedAttentionInputs& in) {
+  Value* queries = builder.SizeOfAxis(in.q, 2);
+  Value* past = in.past_keys ? builder.SizeOfAxis(in.past_keys, 2) : builder.Ints({0});
+  Value* last_query = builder.Add("Sub", {queries, builder.Ints({1})});
+  Value* is_last = builder.Add("Equal", {builder.Iota(queries), last_query});
+  return builder.Add("Or", {CausalMask(builder, queries, builder.SizeOfAxis(in.k, 2), past),
+                            builder.Unsqueeze(is_last, {1})});
+}
+
+struct Attended {
+  Value* y;
+  // Before the softmax, and widened.
+  Value* scores;
+};
+
+absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in) {
   Speller& builder = node.builder;
-  STROP_ASSIGN_OR_RETURN(const float scale, node.TakeOr<float>("scale", 0));
+  STROP_ASSIGN_OR_RETURN(std::optional<float> scale, node.Take<float>("scale"));
+  if (scale == 0.0F) scale.reset();
   STROP_ASSIGN_OR_RETURN(const float hidden,
                          node.TakeOr<float>("mask_filter_value", kMaskFilterValue));
   STROP_ASSIGN_OR_RETURN(const int64_t causal, node.TakeOr<int64_t>("unidirectional", 0));
-  for (const char* name : {"do_rotary", "past_present_share_buffer"}) {
-    STROP_ASSIGN_OR_RETURN(const int64_t flag, node.TakeOr<int64_t>(name, 0));
-    if (flag != 0) return Unsupported(name, " is not supported");
-  }
-  Value* keys = builder.SizeOfAxis(in.k, 2);
-  Value* bias = in.bias;
-  const auto hide = [&](Value* visible, double penalty) {
-    bias = builder.Plus(
-        builder.Add("Where", {visible, builder.Like(in.q, 0), builder.Like(in.q, penalty)}), bias);
+  Value* q = Widened(builder, in.q);
+  Value* penalty = nullptr;
+  const auto hide = [&](Value* visible, double score) {
+    penalty = builder.Add(
+        "Where", {visible, penalty ? penalty : builder.Like(q, 0), builder.Like(q, score)});
   };
   if (in.mask != nullptr) {
-    STROP_ASSIGN_OR_RETURN(Value * visible, VisibleKeys(builder, in.mask, in.q, keys));
+    STROP_ASSIGN_OR_RETURN(Value * visible,
+                           VisibleKeys(builder, in.mask, q, builder.SizeOfAxis(in.k, 2)));
     hide(visible, hidden);
   }
-  if (causal != 0) {
-    Value* queries = builder.SizeOfAxis(in.q, 2);
-    hide(CausalMask(builder, queries, keys, builder.Add("Sub", {keys, queries})),
-         -std::numeric_limits<double>::infinity());
-  }
-  Value* scores = builder.Plus(AttentionScores(builder, in.q, in.k, scale), bias);
+  if (causal == 1) hide(UnidirectionalMask(builder, in), kUnidirectionalPenalty);
+  Value* bias = Widened(builder, in.bias);
+  if (penalty != nullptr) bias = builder.Plus(penalty, bias);
+  Value* scores = builder.Plus(AttentionScores(builder, q, Widened(builder, in.k), scale), bias);
   Value* weights = builder.Add("Softmax", {scores}, {{"axis", -1}});
-  return JoinHeads(builder, builder.Add("MatMul", {weights, in.v}));
+  Value* y = builder.Add("MatMul", {weights, Widened(builder, in.v)});
+  return Attended{builder.Cast(JoinHeads(builder, y), in.q->type.element), scores};
+}
+
+// MultiHeadAttention's queries, keys and values, where one input [batch, sequence, heads, 2 or 3,
+// size] may hold the last two or all three.
+absl::StatusOr<std::vector<Value*>> SeparateOperands(NodeImport& node) {
+  constexpr int kPackedRank = 5;
+  constexpr int kPackedAxis = 3;
+  std::vector<Value*> qkv = {node.input(0), node.input(1), node.input(2)};
+  if (qkv[1] != nullptr && qkv[2] != nullptr) return qkv;
+  const int first = qkv[1] != nullptr ? 1 : 0;
+  Value* packed = qkv[first];
+  if (qkv[2] != nullptr || packed->rank() != kPackedRank) {
+    return Invalid("input ", first + 1, " is missing");
+  }
+  Speller& builder = node.builder;
+  const std::vector<Value*> parts = builder.AddWithOutputs(
+      3 - first, "Split", {packed, builder.Ints(Dims(3 - first, 1))}, {{"axis", kPackedAxis}});
+  for (int i = first; i < 3; ++i) {
+    Value* part = builder.Squeeze(parts[i - first], {kPackedAxis});
+    qkv[i] = JoinHeads(builder, builder.Transpose(part, {0, 2, 1, 3}));
+  }
+  return qkv;
+}
+
+// 1 / sqrt(mean(x * x) + epsilon) along the axes, in float32.
+Value* InverseRootMeanSquare(Speller& builder, Value* x, DimSpan axes, float epsilon) {
+  Value* mean = builder.Add("ReduceMean", {builder.Add("Mul", {x, x}), builder.Ints(axes)});
+  Value* root = builder.Add("Sqrt", {builder.Add("Add", {mean, builder.Like(x, epsilon)})});
+  return builder.Cast(builder.Add("Reciprocal", {root}), DataType::kF32);
 }
 
 }  // namespace
@@ -75,6 +153,11 @@ absl::Status ImportFusedAttention(NodeImport& node) {
   Speller& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t heads, node.CountOf("num_heads"));
   STROP_ASSIGN_OR_RETURN(const Dims widths, node.TakeOr<Dims>("qkv_hidden_sizes", {}));
+  STROP_ASSIGN_OR_RETURN(const int64_t shares,
+                         node.TakeOr<int64_t>("past_present_share_buffer", 0));
+  if (shares != 0 && node.input(kPast) != nullptr) {
+    return Unsupported("past_present_share_buffer is not supported");
+  }
   Value* all = builder.Plus(builder.Add("MatMul", {node.input(kInput), node.input(kWeights)}),
                             node.input(kBias));
   std::vector<Value*> qkv =
@@ -82,12 +165,16 @@ absl::Status ImportFusedAttention(NodeImport& node) {
           ? builder.AddWithOutputs(3, "Split", {all}, {{"axis", -1}, {"num_outputs", 3}})
           : builder.AddWithOutputs(3, "Split", {all, builder.Ints(widths)}, {{"axis", -1}});
   for (Value*& part : qkv) part = SplitHeads(builder, part, heads);
+  Value* past_keys = nullptr;
   if (Value* past = node.input(kPast)) {
-    for (const int i : {1, 2}) qkv[i] = builder.Concat({builder.Pick(past, 0, i - 1), qkv[i]}, 2);
+    past_keys = builder.Pick(past, 0, 0);
+    qkv[1] = builder.Concat({past_keys, qkv[1]}, 2);
+    qkv[2] = builder.Concat({builder.Pick(past, 0, 1), qkv[2]}, 2);
   }
-  STROP_ASSIGN_OR_RETURN(Value * y, Attend(node, {qkv[0], qkv[1], qkv[2], node.input(kMask),
-                                                  node.input(kAttentionBias)}));
-  node.outputs = {y};
+  STROP_ASSIGN_OR_RETURN(const Attended attended,
+                         Attend(node, {qkv[0], qkv[1], qkv[2], past_keys, node.input(kMask),
+                                       node.input(kAttentionBias)}));
+  node.outputs = {attended.y};
   if (node.output_count() > 1) {
     node.outputs.push_back(
         builder.Concat({builder.Unsqueeze(qkv[1], {0}), builder.Unsqueeze(qkv[2], {0})}));
@@ -96,10 +183,16 @@ absl::Status ImportFusedAttention(NodeImport& node) {
 }
 
 absl::Status ImportMultiHeadAttention(NodeImport& node) {
-  enum : uint8_t { kBias = 3, kMask, kAttentionBias, kPastKey };
+  enum : uint8_t { kBias = 3, kMask, kAttentionBias, kPastKey, kPastValue, kPastLength, kBeams };
   Speller& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t heads, node.CountOf("num_heads"));
-  std::vector<Value*> qkv(node.inputs.begin(), node.inputs.begin() + 3);
+  if (node.input(kBeams) != nullptr) {
+    return Unsupported("the input cache_indirection is not supported");
+  }
+  if (node.input(kPastKey) != nullptr && node.input(kPastLength) != nullptr) {
+    return Unsupported("the input past_sequence_length is not supported");
+  }
+  STROP_ASSIGN_OR_RETURN(std::vector<Value*> qkv, SeparateOperands(node));
   Value* start = builder.Ints({0});
   for (int i = 0; i < 3; ++i) {
     STROP_RETURN_IF_ERROR(CheckRank(qkv[i], absl::StrCat("input ", i), 3, i == 0 ? 3 : 4));
@@ -111,21 +204,17 @@ absl::Status ImportMultiHeadAttention(NodeImport& node) {
     }
     qkv[i] = SplitHeads(builder, qkv[i], heads);
   }
-  const auto* causal = std::get_if<int64_t>(node.attrs.Find("unidirectional"));
-  if (causal != nullptr && *causal != 0 && qkv[0]->rank() == 4 && qkv[1]->rank() == 4) {
-    // Nothing says where other numbers of queries stand among the keys.
-    const Dim& queries = (*qkv[0]->type.shape)[2];
-    if (Differ(queries, 1) && Differ(queries, (*qkv[1]->type.shape)[2])) {
-      return Unsupported("unidirectional needs one query, or as many as there are new keys");
-    }
-  }
   for (const int i : {1, 2}) {
     Value* past = node.input(kPastKey + i - 1);
     qkv[i] = past ? builder.Concat({past, qkv[i]}, 2) : builder.Add("Identity", {qkv[i]});
   }
-  STROP_ASSIGN_OR_RETURN(Value * y, Attend(node, {qkv[0], qkv[1], qkv[2], node.input(kMask),
-                                                  node.input(kAttentionBias)}));
-  node.outputs = {y, qkv[1], qkv[2]};
+  STROP_ASSIGN_OR_RETURN(const Attended attended,
+                         Attend(node, {qkv[0], qkv[1], qkv[2], node.input(kPastKey),
+                                       node.input(kMask), node.input(kAttentionBias)}));
+  node.outputs = {attended.y, qkv[1], qkv[2]};
+  if (node.NamesOutput(3)) {
+    node.outputs.push_back(builder.Cast(attended.scores, attended.y->type.element));
+  }
   return absl::OkStatus();
 }
 
@@ -164,21 +253,46 @@ absl::Status ImportFusedMatMul(NodeImport& node) {
 }
 
 absl::Status ImportSimplifiedLayerNormalization(NodeImport& node) {
-  return node.Yield(node.builder.Add("RMSNormalization", node.inputs, node.attrs));
+  Speller& builder = node.builder;
+  node.outputs = {builder.Add("RMSNormalization", node.inputs, node.attrs), nullptr};
+  if (!node.NamesOutput(1)) return absl::OkStatus();
+  STROP_ASSIGN_OR_RETURN(const float epsilon,
+                         node.TakeOr<float>("epsilon", kSimplifiedNormEpsilon));
+  STROP_ASSIGN_OR_RETURN(int64_t axis, node.TakeOr<int64_t>("axis", -1));
+  Value* x = Widened(builder, node.input(0));
+  // Counted from the end, the axes need no rank.
+  if (axis >= 0 && x->rank() < 0) {
+    node.output_refusal = CheckRank(x, "the input", 1, kMaxRank);
+    return absl::OkStatus();
+  }
+  STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, x->rank() < 0 ? kMaxRank : x->rank()));
+  Dims axes((x->rank() < 0 ? kMaxRank : x->rank()) - axis);
+  std::iota(axes.begin(), axes.end(), -std::ssize(axes));
+  node.outputs.back() = InverseRootMeanSquare(builder, x, axes, epsilon);
+  return absl::OkStatus();
 }
 
 // Also its simplified form, which is an RMS norm and has no beta.
 absl::Status ImportSkipLayerNormalization(NodeImport& node) {
+  enum : uint8_t { kMean = 1, kInverseDeviation };
   Speller& builder = node.builder;
-  if (!node.attrs.Has("epsilon")) node.attrs.Set("epsilon", kFusedNormEpsilon);
+  STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", kFusedNormEpsilon));
   const bool simplified = absl::StrContains(node.proto.op_type, "Simplified");
   Value* biased = builder.Plus(node.input(0), node.input(simplified ? 3 : 4));
   Value* sum = builder.Add("Add", {biased, node.input(1)});
-  Value* y = simplified ? builder.Add("RMSNormalization", {sum, node.input(2)}, node.attrs)
-                        : builder.Add("LayerNormalization", {sum, node.input(2), node.input(3)},
-                                      node.attrs);
-  // The two between are statistics for training.
+  const Attributes attrs = {{"epsilon", epsilon}};
+  Value* y = simplified
+                 ? builder.Add("RMSNormalization", {sum, node.input(2)}, attrs)
+                 : builder.Add("LayerNormalization", {sum, node.input(2), node.input(3)}, attrs);
   node.outputs = {y, nullptr, nullptr, sum};
+  if (!node.NamesOutput(kMean) && !node.NamesOutput(kInverseDeviation)) return absl::OkStatus();
+  sum = Widened(builder, sum);
+  Value* mean = builder.Add("ReduceMean", {sum, builder.Ints({-1})});
+  if (simplified)
+    mean = builder.Add("Expand", {builder.Like(sum, 0), builder.Add("Shape", {mean})});
+  node.outputs[kMean] = builder.Cast(mean, DataType::kF32);
+  node.outputs[kInverseDeviation] =
+      InverseRootMeanSquare(builder, builder.Add("Sub", {sum, mean}), {-1}, epsilon);
   return absl::OkStatus();
 }
 
@@ -207,10 +321,11 @@ absl::Status ImportEmbedLayerNormalization(NodeImport& node) {
   }
   Value* y = builder.Add("LayerNormalization", {sum, node.input(kGamma), node.input(kBeta)},
                          {{"epsilon", epsilon}});
-  // How many tokens of each item are real, or zeros without a mask.
+  // How many tokens of each item are marked with a 1, or zeros without a mask.
   Value* mask = node.input(kMask) ? node.input(kMask) : builder.Add("Sub", {ids, ids});
-  Value* counts = builder.Add("ReduceSum", {mask, builder.Ints({1})}, {{"keepdims", 0}});
-  node.outputs = {y, builder.Cast(counts, DataType::kI32), sum};
+  Value* real = builder.Cast(builder.Add("Equal", {mask, builder.Like(mask, 1)}), DataType::kI32);
+  Value* counts = builder.Add("ReduceSum", {real, builder.Ints({1})}, {{"keepdims", 0}});
+  node.outputs = {y, counts, sum};
   return absl::OkStatus();
 }
 
