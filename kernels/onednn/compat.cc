@@ -1,5 +1,8 @@
 #include "kernels/onednn/compat.h"
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
@@ -9,16 +12,55 @@ namespace {
 
 constexpr dnnl::prop_kind kInference = dnnl::prop_kind::forward_inference;
 
+// bf16 instructions sum pairs of inputs, or rows of 32 on AMX. Some kernels fill those up with the
+// next pixel's inputs and zero weights, through which a NaN or an infinity would spread.
+struct UnsafeKernels {
+  bool brgemm = false;
+  bool amx = false;
+
+  static UnsafeKernels For(const ProductTensors& tensors, bool has_several_taps) {
+#if DNNL_VERSION_MAJOR >= 3
+    const memory::data_type type = tensors.source.get_data_type();
+#else
+    const memory::data_type type = tensors.source.data_type();
+#endif
+    if (type != memory::data_type::bf16) return {};
+    constexpr int64_t kAmxRow = 32;
+    const bool is_odd = tensors.depth % 2 != 0;
+    return {.brgemm = is_odd, .amx = is_odd || (has_several_taps && tensors.depth % kAmxRow != 0)};
+  }
+
+  bool Include(absl::string_view implementation) const {
+    return (brgemm && absl::StrContains(implementation, "brg")) ||
+           (amx && absl::StrContains(implementation, "amx"));
+  }
+};
+
+bool HasSeveralTaps(const WindowDims& window) {
+  return std::ranges::any_of(window.kernel, [](memory::dim size) { return size > 1; });
+}
+
+dnnl::primitive_desc FirstSafe(dnnl::primitive_desc primitive, const UnsafeKernels& unsafe) {
+  while (primitive && unsafe.Include(primitive.impl_info_str())) {
+    if (!primitive.next_impl()) return {};
+  }
+  return primitive;
+}
+
 // 3.x takes as arguments what 2.6 wants gathered in an operation descriptor.
 template <typename Primitive, typename... Arguments>
-dnnl::primitive_desc Describe(const dnnl::primitive_attr& attr, const Arguments&... arguments) {
+dnnl::primitive_desc Describe(const dnnl::primitive_attr& attr, const UnsafeKernels& unsafe,
+                              const Arguments&... arguments) {
   constexpr bool kAllowEmpty = true;
 #if DNNL_VERSION_MAJOR >= 3
-  return typename Primitive::primitive_desc(Engine(), arguments..., attr, kAllowEmpty);
+  return FirstSafe(typename Primitive::primitive_desc(Engine(), arguments..., attr, kAllowEmpty),
+                   unsafe);
 #else
   try {
-    return typename Primitive::primitive_desc(typename Primitive::desc(arguments...), attr,
-                                              Engine(), kAllowEmpty);
+    // The search through the implementations points to it.
+    const typename Primitive::desc operation(arguments...);
+    return FirstSafe(typename Primitive::primitive_desc(operation, attr, Engine(), kAllowEmpty),
+                     unsafe);
   } catch (const dnnl::error&) {
     return {};  // The descriptor has no allow_empty of its own.
   }
@@ -34,24 +76,24 @@ const dnnl::engine& Engine() {
 
 dnnl::primitive_desc DescribeConvolution(const ProductTensors& tensors, const WindowDims& window,
                                          const dnnl::primitive_attr& attr) {
-  return Describe<dnnl::convolution_forward>(attr, kInference, dnnl::algorithm::convolution_direct,
-                                             tensors.source, tensors.weights, tensors.bias,
-                                             tensors.result, window.strides, window.dilations,
-                                             window.pads_begin, window.pads_end);
+  return Describe<dnnl::convolution_forward>(
+      attr, UnsafeKernels::For(tensors, HasSeveralTaps(window)), kInference,
+      dnnl::algorithm::convolution_direct, tensors.source, tensors.weights, tensors.bias,
+      tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
 }
 
 dnnl::primitive_desc DescribeDeconvolution(const ProductTensors& tensors, const WindowDims& window,
                                            const dnnl::primitive_attr& attr) {
   return Describe<dnnl::deconvolution_forward>(
-      attr, kInference, dnnl::algorithm::deconvolution_direct, tensors.source, tensors.weights,
-      tensors.bias, tensors.result, window.strides, window.dilations, window.pads_begin,
-      window.pads_end);
+      attr, UnsafeKernels::For(tensors, HasSeveralTaps(window)), kInference,
+      dnnl::algorithm::deconvolution_direct, tensors.source, tensors.weights, tensors.bias,
+      tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
 }
 
 dnnl::primitive_desc DescribeMatMul(const ProductTensors& tensors,
                                     const dnnl::primitive_attr& attr) {
-  return Describe<dnnl::matmul>(attr, tensors.source, tensors.weights, tensors.bias,
-                                tensors.result);
+  return Describe<dnnl::matmul>(attr, UnsafeKernels::For(tensors, false), tensors.source,
+                                tensors.weights, tensors.bias, tensors.result);
 }
 
 dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::desc& source,
@@ -62,16 +104,8 @@ dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::de
 #else
   using Pooling = dnnl::pooling_v2_forward;
 #endif
-  return Describe<Pooling>(attr, kInference, algorithm, source, result, window.strides,
+  return Describe<Pooling>(attr, {}, kInference, algorithm, source, result, window.strides,
                            window.kernel, window.dilations, window.pads_begin, window.pads_end);
-}
-
-void AppendEltwise(dnnl::post_ops& ops, dnnl::algorithm algorithm, float alpha, float beta) {
-#if DNNL_VERSION_MAJOR >= 3
-  ops.append_eltwise(algorithm, alpha, beta);
-#else
-  ops.append_eltwise(1, algorithm, alpha, beta);
-#endif
 }
 
 std::string FormatKey(const memory::desc& desc) {

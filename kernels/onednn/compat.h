@@ -20,6 +20,8 @@ struct WindowDims {
 // An empty `bias` means none.
 struct ProductTensors {
   memory::desc source, weights, bias, result;
+  // The length of the run of inputs that each tap sums: a group's channels, or a row.
+  int64_t depth = 0;
 };
 
 dnnl::primitive_desc DescribeConvolution(const ProductTensors& tensors, const WindowDims& window,
@@ -31,8 +33,6 @@ dnnl::primitive_desc DescribeMatMul(const ProductTensors& tensors,
 dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::desc& source,
                                      const memory::desc& result, const WindowDims& window,
                                      const dnnl::primitive_attr& attr);
-
-void AppendEltwise(dnnl::post_ops& ops, dnnl::algorithm algorithm, float alpha = 0, float beta = 0);
 
 // Equal for two descriptions only if the bytes that they describe are laid out alike.
 std::string FormatKey(const memory::desc& desc);

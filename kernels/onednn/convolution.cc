@@ -55,7 +55,7 @@ template <bool kTransposed>
 absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
   Operand input = problem.input();
   Operand weights = problem.input(kWeightsInput);
-  Operand output = problem.output();
+  Operand output = SumsOf(problem);
   if (!weights.constant) return Unsupported("the weights are not a constant");
   if (input.layout != output.layout && input.dims[1] > kMostPlainInputChannels) {
     return Unsupported("a plain input may have at most ", kMostPlainInputChannels, " channels");
@@ -80,9 +80,10 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
     std::swap(strides[first], strides[first + 1]);
   }
 
-  ProductTensors tensors{DescOf(input), AnyDesc(weights.type, dims), {}, DescOf(output)};
+  ProductTensors tensors{
+      DescOf(input), AnyDesc(weights.type, dims), {}, DescOf(output), input.dims[1] / groups};
   if (problem.has_input(kBiasInput)) tensors.bias = DescOf(problem.input(kBiasInput));
-  STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
+  const dnnl::primitive_attr attr = AttributesFor(problem);
   Description description{
       (kTransposed ? DescribeDeconvolution : DescribeConvolution)(tensors, DimsOf(window), attr),
       StridedDesc(weights.type, dims, strides)};
@@ -98,10 +99,10 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
   }
   description.efficiency = ConvolutionEfficiency(problem, implementation);
   // Apart from the brgemm one, a deconvolution is oneDNN's reference wrapper under the name of the
-  // backward convolution inside it. It adds the bias in a second pass, and post-ops one by one.
+  // backward convolution inside it. It adds the bias in a second pass, and the residual in a third.
   if (kTransposed && !absl::StrContains(implementation, "brg")) {
     if (attr.get_post_ops().len() > 0) {
-      return Unsupported("oneDNN would run the fused operators on its reference implementation");
+      return Unsupported("oneDNN would add the residual on its reference implementation");
     }
     description.efficiency /= 2;
   }

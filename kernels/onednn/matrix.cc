@@ -30,7 +30,8 @@ absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
   ProductTensors tensors{MatrixDesc(type, product, product.a, product.m, product.k),
                          weights,
                          {},
-                         StridedDesc(type, result, DenseStrides(result))};
+                         StridedDesc(SumsOf(problem).type, result, DenseStrides(result)),
+                         product.k};
   if (problem.input(kWeightsInput).constant && product.batch.empty()) {
     tensors.weights = AnyDesc(type, {product.k, product.n});
   }
@@ -43,8 +44,7 @@ absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
     bias.back() = product.n;
     tensors.bias = StridedDesc(type, bias, DenseStrides(bias));
   }
-  STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
-  return Description{DescribeMatMul(tensors, attr), weights};
+  return Description{DescribeMatMul(tensors, AttributesFor(problem)), weights};
 }
 
 }  // namespace

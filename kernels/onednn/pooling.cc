@@ -1,3 +1,5 @@
+#include "kernels/core/cost.h"
+#include "kernels/onednn/exact/max_pool.h"
 #include "kernels/onednn/primitive.h"
 #include "schema/ops/op_def.h"
 
@@ -24,11 +26,29 @@ absl::StatusOr<Description> DescribePool(const Problem& problem) {
   const dnnl::algorithm algorithm = problem.op->name == "MaxPool" ? dnnl::algorithm::pooling_max
                                     : counts_padding ? dnnl::algorithm::pooling_avg_include_padding
                                                      : dnnl::algorithm::pooling_avg_exclude_padding;
-  STROP_ASSIGN_OR_RETURN(const dnnl::primitive_attr attr, AttributesFor(problem));
+  const dnnl::primitive_attr attr = AttributesFor(problem);
   // One load per operation. On a plain tensor oneDNN reorders each slice there and back.
   return Description{.primitive = DescribePooling(algorithm, DescOf(problem.input()),
                                                   DescOf(problem.output()), DimsOf(window), attr),
                      .efficiency = problem.input().layout.is_plain() ? 0.02 : 0.2};
+}
+
+absl::StatusOr<double> EstimateMaxPool(const Problem& problem) {
+  STROP_ASSIGN_OR_RETURN(const double seconds, EstimateWith(DescribePool, problem));
+  STROP_RETURN_IF_ERROR(ExactMaxPool::For(problem).status());
+  // The input is read once more, for the numbers that oneDNN would get wrong.
+  return seconds + MemorySeconds(static_cast<double>(problem.input().byte_size()));
+}
+
+absl::StatusOr<Kernel> PrepareMaxPool(const Problem& problem, WeightCache& cache) {
+  STROP_ASSIGN_OR_RETURN(const ExactMaxPool exact, ExactMaxPool::For(problem));
+  STROP_ASSIGN_OR_RETURN(Kernel kernel, PrepareWith(DescribePool, problem, cache));
+  kernel.run = [exact, primitive = std::move(kernel.run)](const KernelCall& call) {
+    if (!ExactMaxPool::IsNeeded(call)) return primitive(call);
+    exact.Run(call);
+    return absl::OkStatus();
+  };
+  return kernel;
 }
 
 }  // namespace
@@ -36,7 +56,10 @@ absl::StatusOr<Description> DescribePool(const Problem& problem) {
 void AddPoolingKernels(KernelList& kernels) {
   constexpr LayoutKinds kLayouts = {.channels_last = true, .blocked = true};
   kernels.push_back(DefineKernel<DescribePool>("AveragePool", kLayouts));
-  AddInBothPrecisions(DefineKernel<DescribePool>("MaxPool", kLayouts), kernels);
+  KernelDef max_pool = DefineKernel<DescribePool>("MaxPool", kLayouts);
+  max_pool.estimate = EstimateMaxPool;
+  max_pool.prepare = PrepareMaxPool;
+  AddInBothPrecisions(max_pool, kernels);
 }
 
 }  // namespace strop::onednn

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <optional>
 
 #include "absl/strings/match.h"
 
@@ -11,6 +12,8 @@
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/thread_team.h"
 #include "kernels/core/weight_cache.h"
+#include "kernels/eigen/cast.h"
+#include "kernels/onednn/exact/activation.h"
 #include "schema/ops/op_def.h"
 
 namespace strop::onednn {
@@ -41,6 +44,10 @@ double RelativeRate(DataType type) {
   return ActiveIsa() >= Isa::kAvx512Bf16 ? 2 : 0.5;
 }
 
+Activation ActivationOf(const Problem& problem) {
+  return problem.op->has_epilogue() ? Activation::From(problem.attrs) : Activation();
+}
+
 enum Argument : uint8_t { kSource, kWeights, kBias, kResult, kScratch, kArgumentCount };
 constexpr std::array<int, kArgumentCount> kArgumentIds = {
     DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_BIAS, DNNL_ARG_DST, DNNL_ARG_SCRATCHPAD};
@@ -60,18 +67,25 @@ struct PrimitiveState final : KernelState {
   std::vector<dnnl_exec_arg_t> arguments;
 };
 
-absl::Status Execute(const dnnl::primitive& primitive, const Bytes& packed,
-                     const KernelCall& call) {
-  // The sum post-op adds to what the result already holds.
-  if (const std::byte* residual = call.In(kResidualInput); residual && residual != call.Out()) {
-    const size_t size = SizeOf(call.output().type);
-    const auto count = static_cast<int64_t>(call.output().byte_size() / size);
-    CopyStrided(size, {count}, residual, {1}, call.Out(), {1});
+// The sum post-op adds to what `sums` already holds.
+void StartFromResidual(const KernelCall& call, std::byte* sums) {
+  const std::byte* residual = call.In(kResidualInput);
+  if (residual == nullptr || residual == sums) return;
+  const DataType type = call.output().type;
+  const auto count = static_cast<int64_t>(call.output().byte_size() / SizeOf(type));
+  if (sums == call.Out()) {
+    CopyStrided(SizeOf(type), {count}, residual, {1}, sums, {1});
+  } else {
+    ConvertFloats(type, residual, DataType::kF32, sums, count);
   }
+}
+
+absl::Status Execute(const dnnl::primitive& primitive, const Bytes& packed, const KernelCall& call,
+                     std::byte* sums) {
   auto& state = static_cast<PrimitiveState&>(*call.state);
   const std::array<const void*, kArgumentCount> pointers = {
       call.In(), packed.data() != nullptr ? packed.data() : call.In(kWeightsInput),
-      call.In(kBiasInput), call.Out(), call.scratch};
+      call.In(kBiasInput), sums, call.scratch};
   for (int i = 0; i < kArgumentCount; ++i) {
     if (state.memories[i])
       dnnl_memory_set_data_handle(state.memories[i].get(), const_cast<void*>(pointers[i]));
@@ -111,66 +125,35 @@ Kernel BuildKernel(const Description& description, const Problem& problem, Weigh
                          descs[kWeights], cache);
     kernel.packed_inputs = 1 << kWeightsInput;
   }
-  kernel.run = [primitive = dnnl::primitive(pd), packed,
+  // Sums that are wider than the result lie after oneDNN's own scratch memory.
+  std::optional<uint64_t> sums_offset;
+  if (SumsOf(problem).type != problem.output().type) {
+    sums_offset = AlignUp(kernel.scratch_bytes);
+    kernel.scratch_bytes = *sums_offset + descs[kResult].get_size();
+  }
+  kernel.run = [primitive = dnnl::primitive(pd), packed, sums_offset,
+                activation = ActivationOf(problem),
                 threads = ThreadCount()](const KernelCall& call) {
     const ThreadScope scope(threads);
-    if (threads == 1) return Execute(primitive, packed, call);
+    std::byte* sums = sums_offset ? call.scratch + *sums_offset : call.Out();
+    StartFromResidual(call, sums);
     absl::Status status;
-    WithWholeTeams(threads, [&] { status = Execute(primitive, packed, call); });
+    const auto execute = [&] { status = Execute(primitive, packed, call, sums); };
+    if (threads == 1) {
+      execute();
+    } else {
+      WithWholeTeams(threads, execute);
+    }
+    if (status.ok()) ActivateSums(activation, call.output(), sums, call.Out());
     return status;
   };
   return kernel;
 }
 
-absl::Status AppendActivation(dnnl::post_ops& ops, const Activation& activation) {
-  using Kind = Activation::Kind;
-  using dnnl::algorithm;
-  switch (activation.kind) {
-    case Kind::kNone:
-      break;
-    case Kind::kRelu:
-      AppendEltwise(ops, algorithm::eltwise_relu);
-      break;
-    case Kind::kLeakyRelu:
-      AppendEltwise(ops, algorithm::eltwise_relu, activation.alpha);
-      break;
-    case Kind::kClip:
-      if (!(activation.alpha <= activation.beta)) return Unsupported("the clip's bounds cross");
-      AppendEltwise(ops, algorithm::eltwise_clip, activation.alpha, activation.beta);
-      break;
-    case Kind::kElu:
-      AppendEltwise(ops, algorithm::eltwise_elu, activation.alpha);
-      break;
-    case Kind::kHardSigmoid:  // 2.6 has none.
-      AppendEltwise(ops, algorithm::eltwise_linear, activation.alpha, activation.beta);
-      AppendEltwise(ops, algorithm::eltwise_clip, 0, 1);
-      break;
-    case Kind::kHardSwish:  // 3.x needs these, and 2.6 ignores them.
-      AppendEltwise(ops, algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
-      break;
-    case Kind::kSigmoid:
-      AppendEltwise(ops, algorithm::eltwise_logistic);
-      break;
-    case Kind::kTanh:
-      AppendEltwise(ops, algorithm::eltwise_tanh);
-      break;
-    case Kind::kSilu:
-      AppendEltwise(ops, algorithm::eltwise_swish, 1);
-      break;
-    case Kind::kGelu:
-      AppendEltwise(ops, algorithm::eltwise_gelu_erf);
-      break;
-    case Kind::kGeluTanh:
-      AppendEltwise(ops, algorithm::eltwise_gelu_tanh);
-      break;
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem) try {
-  if (std::ranges::any_of(problem.inputs, IsTooLarge) || IsTooLarge(problem.output())) {
+  if (std::ranges::any_of(problem.inputs, IsTooLarge) || IsTooLarge(SumsOf(problem))) {
     return Unsupported("a tensor is larger than 2 GiB");
   }
   const ThreadScope scope(ThreadsFor(problem));
@@ -181,7 +164,9 @@ absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem) 
     return Unsupported("oneDNN has only a reference implementation, ", implementation);
   }
   const double peak = PeakOperationsPerSecond() * RelativeRate(problem.input().type);
-  return kLaunchSeconds + Seconds(problem, description.efficiency * peak);
+  const double activating =
+      ActivationOf(problem) ? MemorySeconds(static_cast<double>(SumsOf(problem).byte_size())) : 0;
+  return kLaunchSeconds + Seconds(problem, description.efficiency * peak) + activating;
 } catch (const dnnl::error& error) {
   return Unsupported("oneDNN ", error.what());
 }
@@ -239,16 +224,21 @@ WindowDims DimsOf(const Window& window) {
   return dims;
 }
 
-absl::StatusOr<dnnl::primitive_attr> AttributesFor(const Problem& problem) {
+Operand SumsOf(const Problem& problem) {
+  Operand sums = problem.output();
+  sums.type = TypeOfSums(ActivationOf(problem), sums.type);
+  return sums;
+}
+
+dnnl::primitive_attr AttributesFor(const Problem& problem) {
   dnnl::primitive_attr attr;
   // Otherwise a primitive may run only on the thread that made it.
   attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   // Otherwise ONEDNN_DEFAULT_FPMATH_MODE could make float32 products round their operands.
   attr.set_fpmath_mode(dnnl::fpmath_mode::strict);
-  if (problem.op->has_epilogue()) {
+  if (problem.has_input(kResidualInput)) {
     dnnl::post_ops ops;
-    if (problem.has_input(kResidualInput)) ops.append_sum();
-    STROP_RETURN_IF_ERROR(AppendActivation(ops, Activation::From(problem.attrs)));
+    ops.append_sum();
     attr.set_post_ops(ops);
   }
   return attr;

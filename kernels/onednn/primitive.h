@@ -43,8 +43,10 @@ memory::desc AnyDesc(DataType type, DimSpan dims);
 memory::desc DescOf(const Operand& operand);
 WindowDims DimsOf(const Window& window);
 
-// With the problem's residual and activation, if its operator has an epilogue.
-absl::StatusOr<dnnl::primitive_attr> AttributesFor(const Problem& problem);
+// What the primitive writes: the result before any activation, which may be in a wider type.
+Operand SumsOf(const Problem& problem);
+// With the problem's residual, if it has one.
+dnnl::primitive_attr AttributesFor(const Problem& problem);
 
 void AddConvolutionKernels(KernelList& kernels);
 void AddMatrixKernels(KernelList& kernels);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 
 #include "absl/strings/str_replace.h"
 
@@ -70,7 +71,20 @@ std::vector<const KernelDef*> KernelsToCompare() {
   return kernels;
 }
 
-void CompareOnRandomProblems(const KernelDef& kernel) {
+// A few of each, so that some windows and sums have none. Weights stay finite.
+void AddNanAndInfinities(const OpDef& op, Random& random, Sample& sample) {
+  for (size_t i = 0; i < sample.inputs.size(); ++i) {
+    std::optional<Tensor>& input = sample.inputs[i];
+    if (!input || !IsFloat(input->type()) || !(i == 0 || op.IsDataInput(i))) continue;
+    for (int64_t left = random.Int(1, 3); left > 0; --left) {
+      const int64_t place = random.Int(0, input->count() - 1);
+      ElementWriter<double>(input->type(), input->mutable_data())
+          .Set(place, random.Pick<double>({kNaN, kInf, -kInf}));
+    }
+  }
+}
+
+void CompareOnRandomProblems(const KernelDef& kernel, bool with_nan = false) {
   const auto sampler = AllSamplers().find(std::string(kernel.op));
   ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op;
 
@@ -78,6 +92,7 @@ void CompareOnRandomProblems(const KernelDef& kernel) {
   for (int seed = 0; NeedsMoreSamples(seed, accepted); ++seed) {
     Random random(seed);
     Sample sample = sampler->second(random);
+    if (with_nan) AddNanAndInfinities(*FindOp(kernel.op), random, sample);
     if (kernel.variant == "bf16") sample = InBFloat16(std::move(sample));
     Graph graph;
     const Problem plain = Problem::Of(AddSampleNode(graph, kernel.op, sample));
@@ -117,10 +132,20 @@ TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
   CompareOnRandomProblems(kernel);
 }
 
+std::string NameOfTest(const testing::TestParamInfo<const KernelDef*>& test) {
+  return absl::StrReplaceAll(test.param->Name(), {{".", "_"}});
+}
+
 INSTANTIATE_TEST_SUITE_P(Registry, KernelAgainstReference, testing::ValuesIn(KernelsToCompare()),
-                         [](const auto& test) {
-                           return absl::StrReplaceAll(test.param->Name(), {{".", "_"}});
-                         });
+                         NameOfTest);
+
+TEST(Registry, EveryKernelOf_onednn_AgreesOnNanAndInfinities) {
+  for (const KernelDef& kernel : AllKernels()) {
+    if (kernel.backend != Backend::kOneDnn || kernel.isa > ActiveIsa()) continue;
+    SCOPED_TRACE(kernel.Name());
+    CompareOnRandomProblems(kernel, true);
+  }
+}
 
 TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {
   if (!HasBackend(Backend::kOneDnn)) GTEST_SKIP() << "this build has no oneDNN";
@@ -135,40 +160,64 @@ TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {
   EXPECT_EXIT(compare(), testing::ExitedWithCode(0), "");
 }
 
-// On every kernel that takes the sample, but oneDNN's only if asked.
-void ExpectSameAsReference(absl::string_view op, const Sample& sample, bool on_onednn) {
-  Graph graph;
-  const Problem plain = Problem::Of(AddSampleNode(graph, op, sample));
-  std::vector<Tensor> inputs;
-  for (const std::optional<Tensor>& input : sample.inputs) inputs.push_back(*input);
-  const Tensor expected = Must(Evaluate(*ReferenceKernel(op), plain, inputs)).front();
-  for (const KernelDef& kernel : KernelsFor(op)) {
-    if (kernel.backend == Backend::kOneDnn && !on_onednn) continue;
-    for (const Problem& problem : InEveryLayout(kernel, plain)) {
-      if (!kernel.Estimate(problem).ok()) continue;
-      EXPECT_TRUE(Near(Must(Evaluate(kernel, problem, inputs)).front(), expected, sample.tolerance))
-          << kernel.Name() << "\n"
-          << ToString(graph);
+// On every kernel that takes the sample, in float32 and in bf16.
+void ExpectSameAsReference(absl::string_view op, const Sample& in_float32) {
+  for (const Sample& sample : {in_float32, InBFloat16(in_float32)}) {
+    Graph graph;
+    const Problem plain = Problem::Of(AddSampleNode(graph, op, sample));
+    std::vector<Tensor> inputs;
+    for (const std::optional<Tensor>& input : sample.inputs) inputs.push_back(*input);
+    const Tensor expected = Must(Evaluate(*ReferenceKernel(op), plain, inputs)).front();
+    for (const KernelDef& kernel : KernelsFor(op)) {
+      for (const Problem& problem : InEveryLayout(kernel, plain)) {
+        if (!kernel.Estimate(problem).ok()) continue;
+        EXPECT_TRUE(Near(Must(RunFenced(kernel, problem, inputs, {})).front(),
+                         LaidOut(expected, problem.output().layout), sample.tolerance))
+            << kernel.Name() << "\n"
+            << ToString(graph);
+      }
     }
   }
 }
 
-TEST(SimdAndOthers, FusedActivationsAndPoolsTakeExtremeNumbers) {
-  const std::vector<float> large = {-1e20F, -1e10F, -200, -89, -20, 20, 89, 200, 1e10F, 1e20F};
-  // oneDNN turns NaN into a number, and promises nothing at the ends of the range.
-  const std::vector<float> beyond = {-kInf, -3e38F, 3e38F, kInf, kNaN};
-  for (const std::vector<float>* values : {&large, &beyond}) {
-    const Tensor pixels = Floats({1, 1, 1, std::ssize(*values)}, *values);
-    for (int kind = 1; kind <= static_cast<int>(Activation::Kind::kGeluTanh); ++kind) {
-      Sample sample{.inputs = {pixels, Floats({16, 1, 1, 1}, std::vector(16, 1.0F))},
+const std::vector<float>& ExtremeNumbers() {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  static const std::vector<float> kNumbers = {-kInf, -kLargest, -3e38F, -1e20F,   -1e10F, -200,
+                                              -89,   -20,       0,      20,       89,     200,
+                                              1e10F, 1e20F,     3e38F,  kLargest, kInf,   kNaN};
+  return kNumbers;
+}
+
+TEST(SimdAndOthers, FusedActivationsTakeExtremeNumbers) {
+  const int64_t count = std::ssize(ExtremeNumbers());
+  for (int kind = 1; kind <= static_cast<int>(Activation::Kind::kGeluTanh); ++kind) {
+    const auto expect = [&](absl::string_view op, const Dims& input, const Dims& weights) {
+      Sample sample{.inputs = {Floats(input, ExtremeNumbers()),
+                               Floats(weights, std::vector(ElementCount(weights), 1.0F))},
                     .constants = {kWeightsInput}};
       Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F}.StoreIn(sample.attrs);
-      ExpectSameAsReference("Conv", sample, values == &large);
+      ExpectSameAsReference(op, sample);
+    };
+    // The second leaves spare channels in a block.
+    for (const int64_t channels : {16, 19}) {
+      expect("Conv", {1, 1, 1, count}, {channels, 1, 1, 1});
+      expect("ConvTranspose", {1, 1, 1, count}, {1, channels, 1, 1});
+      expect("Gemm", {count, 1}, {1, channels});
+      expect("MatMul", {count, 1}, {1, channels});
     }
-    const Tensor channels = Must(RunOp("Expand", {pixels, Tensor::OfInts({1, 16, 2, 1})}));
-    ExpectSameAsReference("MaxPool",
-                          {.inputs = {channels}, .attrs = {{"kernel_shape", Dims{2, 1}}}},
-                          values == &large);
+  }
+}
+
+TEST(SimdAndOthers, MaxPoolTakesEveryPairOfExtremeNumbers) {
+  // One pair at a time, since a kernel may choose its way by all that the input holds.
+  for (const float first : ExtremeNumbers()) {
+    for (const float second : {-kInf, -1.0F, kInf, kNaN, first}) {
+      const Tensor pixels = Floats({1, 1, 1, 3}, {first, second, first});
+      ExpectSameAsReference(
+          "MaxPool", {.inputs = {Must(RunOp("Expand", {pixels, Tensor::OfInts({1, 19, 2, 1})}))},
+                      .attrs = {{"kernel_shape", Dims{2, 2}}},
+                      .tolerance = 0});
+    }
   }
 }
 

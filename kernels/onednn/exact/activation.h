@@ -1,0 +1,19 @@
+// A product's activation, as a pass of its own over the sums. oneDNN's post-ops promise nothing for
+// NaN or infinities: its Relu and Clip make a number of NaN, and its Gelu a NaN of infinity.
+//
+// This folder calls no oneDNN function, so every build on every CPU can test it.
+#pragma once
+
+#include "schema/ops/activation.h"
+#include "schema/ops/problem.h"
+
+namespace strop::onednn {
+
+// The type to sum in, so that a result of f32 or bf16 is as if rounded once, after the activation.
+DataType TypeOfSums(const Activation& activation, DataType result);
+
+// Writes activation(sums) to `output`, with zeros in any spare channels, on all threads. `sums` has
+// the result's layout and TypeOfSums, and is overwritten. It is `output` if the types are the same.
+void ActivateSums(const Activation& activation, const Operand& result, void* sums, void* output);
+
+}  // namespace strop::onednn

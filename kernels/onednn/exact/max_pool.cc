@@ -1,0 +1,123 @@
+#include "kernels/onednn/exact/max_pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <limits>
+
+#include "kernels/core/parallel.h"
+#include "kernels/onednn/exact/bfloat16.h"
+#include "kernels/simd/units.h"
+
+namespace strop::onednn {
+namespace {
+
+// Conditions are joined without branches, so that the compiler vectorizes the loops over them.
+struct FloatMaximum {
+  using Element = float;
+  // As wide as an element.
+  using Flag = int32_t;
+  static constexpr float kLeast = -std::numeric_limits<float>::infinity();
+
+  static Flag IsSpecial(float x) { return x > kLeast ? 0 : -1; }
+  static float Of(float held, float next) {
+    const float larger = next > held ? next : held;
+    return std::isnan(next) ? next : larger;
+  }
+};
+
+struct BFloat16Maximum {
+  using Element = uint16_t;
+  using Flag = int16_t;
+  static constexpr uint16_t kLeast = kBFloat16Sign | kBFloat16Infinity;
+
+  static Flag IsSpecial(uint16_t x) {
+    const auto all = [](bool condition) { return static_cast<Flag>(condition ? -1 : 0); };
+    return static_cast<Flag>(all(IsNan(x)) | all(x == kLeast) |
+                             (all(Magnitude(x) > 0) & all(Magnitude(x) < kBFloat16LeastNormal)));
+  }
+  static uint16_t Of(uint16_t held, uint16_t next) {
+    const uint16_t larger = SortKey(next) > SortKey(held) ? next : held;
+    const uint16_t kept = IsNan(held) ? held : larger;
+    return IsNan(next) ? next : kept;
+  }
+};
+
+template <typename Maximum>
+bool HasSpecialNumber(const KernelCall& call) {
+  using Element = typename Maximum::Element;
+  const auto* input = call.In<Element>();
+  std::atomic<bool> found = false;
+  const auto count = static_cast<int64_t>(call.input().byte_size() / sizeof(Element));
+  ParallelFor(count, 1, [&](Share share) {
+    typename Maximum::Flag any = 0;
+#pragma GCC unroll 4
+    for (int64_t i = share.begin; i < share.end; ++i) any |= Maximum::IsSpecial(input[i]);
+    if (any != 0) found = true;
+  });
+  return found;
+}
+
+template <typename Maximum>
+void MaxOfLine(const simd::WindowLine& line, char* output) {
+  using Element = typename Maximum::Element;
+  const int64_t channels = line.channels;
+  for (int64_t x = line.begin; x < line.end; ++x) {
+    Element* __restrict best = reinterpret_cast<Element*>(output) + x * channels;
+    std::fill_n(best, channels, Maximum::kLeast);
+    for (int64_t row = 0; row < line.row_count; ++row) {
+      for (int64_t tap = 0; tap < line.kernel; ++tap) {
+        const int64_t column = x * line.stride - line.pad + tap * line.dilation;
+        if (column < 0 || column >= line.input_width) continue;
+        const Element* next = reinterpret_cast<const Element*>(line.rows[row]) + column * channels;
+        for (int64_t c = 0; c < channels; ++c) best[c] = Maximum::Of(best[c], next[c]);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
+  const Operand& input = problem.input();
+  // Each plane or block of channels is an image of its own, with its channels last.
+  const int64_t channels = input.layout.is_plain()     ? 1
+                           : input.layout.block() != 0 ? input.layout.block()
+                                                       : input.dims[1];
+  ExactMaxPool pool;
+  pool.lines_ = {.batch = input.dims[0] * CeilDivide(input.dims[1], channels),
+                 .axes = simd::LongestAxisLast(problem),
+                 .channels = channels,
+                 .element_bytes = static_cast<int64_t>(SizeOf(input.type))};
+  if (pool.lines_.axes[0].kernel * pool.lines_.axes[1].kernel > simd::kMostWindowRows) {
+    return Unsupported("the window is too large");
+  }
+  if (input.type == DataType::kBF16) {
+    pool.pool_line_ = MaxOfLine<BFloat16Maximum>;
+    return pool;
+  }
+  pool.pool_line_ = MaxOfLine<FloatMaximum>;
+  if (!simd::HasVectorUnit()) return pool;
+  // Models that pad with minus infinity come here in every run. A kernel list may lack the loop.
+  for (const simd::VectorUnit& unit : simd::VectorUnits()) {
+    if (unit.lanes > channels || unit.max_floats == nullptr) continue;
+    pool.pool_line_ = unit.max_floats;
+    break;
+  }
+  return pool;
+}
+
+bool ExactMaxPool::IsNeeded(const KernelCall& call) {
+  return call.input().type == DataType::kBF16 ? HasSpecialNumber<BFloat16Maximum>(call)
+                                              : HasSpecialNumber<FloatMaximum>(call);
+}
+
+void ExactMaxPool::Run(const KernelCall& call) const {
+  const auto& [d, h, w] = lines_.axes;
+  const int64_t pixel_cost = d.kernel * h.kernel * w.kernel * lines_.channels;
+  lines_.ForEach(call.In<char>(), pixel_cost, [&](const simd::WindowLines::Line& line) {
+    pool_line_(line.window, call.Out<char>() + line.output_index * lines_.element_bytes);
+  });
+}
+
+}  // namespace strop::onednn

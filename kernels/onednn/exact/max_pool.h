@@ -1,0 +1,28 @@
+// MaxPool for the inputs that oneDNN's gets wrong: it skips NaN, gives the lowest finite number for
+// minus infinity, and may round a subnormal bf16 to zero. Looking for those first and leaving all
+// other inputs to oneDNN is quicker than watching for NaN at every tap.
+#pragma once
+
+#include "kernels/core/kernel.h"
+#include "kernels/simd/window_lines.h"
+
+namespace strop::onednn {
+
+// For f32 and bf16, in the plain, channels-last and blocked layouts. Every window must reach the
+// input.
+class ExactMaxPool {
+ public:
+  static absl::StatusOr<ExactMaxPool> For(const Problem& problem);
+
+  // Whether the input has any such number.
+  static bool IsNeeded(const KernelCall& call);
+  void Run(const KernelCall& call) const;
+
+ private:
+  ExactMaxPool() = default;
+
+  simd::WindowLines lines_;
+  void (*pool_line_)(const simd::WindowLine& line, char* output) = nullptr;
+};
+
+}  // namespace strop::onednn
