@@ -7,7 +7,10 @@ namespace strop {
 
 bool HasBaselineVectors() {
 #if defined(__x86_64__)
-  return __builtin_cpu_supports("sse4.2");
+  // All that -msse4.2 lets the compiler use.
+  return __builtin_cpu_supports("sse3") && __builtin_cpu_supports("ssse3") &&
+         __builtin_cpu_supports("sse4.1") && __builtin_cpu_supports("sse4.2") &&
+         __builtin_cpu_supports("popcnt");
 #else
   return ArmFeatures().neon;
 #endif

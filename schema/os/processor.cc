@@ -48,7 +48,8 @@ const CacheSizes& ProcessorCaches() {
 
 ArmFeatureSet ArmFeatures() {
 #if defined(__aarch64__)
-  return {.neon = true, .dot_product = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0};
+  constexpr auto kWanted = HWCAP_ASIMDDP | HWCAP_ASIMDRDM | HWCAP_ATOMICS | HWCAP_CRC32;
+  return {.neon = true, .dot_product = (getauxval(AT_HWCAP) & kWanted) == kWanted};
 #elif defined(__arm__)
   constexpr auto kWanted = HWCAP_ARM_NEON | HWCAP_ARM_VFPv4;
   return {.neon = (getauxval(AT_HWCAP) & kWanted) == kWanted};

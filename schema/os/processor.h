@@ -22,6 +22,7 @@ const CacheSizes& ProcessorCaches();
 struct ArmFeatureSet {
   // With fused multiply-add.
   bool neon = false;
+  // With the rest of Armv8.2, which compilers ask for along with it.
   bool dot_product = false;
 };
 

@@ -1,16 +1,18 @@
 """Kernels and converted models on other CPUs than this one, under qemu."""
 
+import json
 import re
 from collections import defaultdict
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.edge.machines import ARM, MACHINES, ROOT, THOROUGH, Case, Machine, cases_or_all, numbered
 from tests.models.test_quantized_cases import BIG, RECURRENT, SMALL
 from tests.models.test_same_bytes import NearTies, differences
 from tests.support.build_folder import output_of
+from tests.support.network import Network
 
 pytestmark = pytest.mark.edge
 
@@ -84,6 +86,38 @@ def test_the_full_build_needs_no_avx(strop, shared, cpu, name, backend, tmp_path
     )
     assert done.returncode == 0, done.stderr
     case.check([np.load(file) for file in numbered(tmp_path, "output")])
+
+
+@pytest.mark.parametrize(
+    ("cpu", "cpu_class"),
+    [
+        ("Haswell", "x86-64-avx2"),
+        *((f"Haswell,-{name}", "x86-64") for name in ("f16c", "fma", "bmi2", "avx2", "avx")),
+        ("Haswell,-popcnt", "scalar"),
+        ("Nehalem", "x86-64"),
+        ("Nehalem,-sse4.2", "scalar"),
+    ],
+)
+def test_a_unit_is_chosen_only_with_all_of_its_features(strop, cpu, cpu_class, tmp_path):
+    net = Network()
+    y = net.op("Sigmoid", net.conv(net.input("x", [1, 16, 6, 6]), 16, 16))
+    source = net.save(tmp_path / "m.onnx", net.op("MaxPool", y, kernel_shape=[2, 2]))
+    model, x = tmp_path / "m.strop", tmp_path / "x.npy"
+    strop.succeeds("convert", source, "-o", model, "--target", "x86-64-avx2")
+    np.save(x, net.normal(1, 16, 6, 6))
+    (expected,) = strop.run_model(source, [x], "--backend", "reference")
+
+    def emulated(*args):
+        done = Machine("release", ("qemu-x86_64", "-cpu", cpu)).execute(strop.path, *args)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    stored = json.loads(emulated("inspect", model, "--json"))["stored_plans"]
+    assert stored["cpu"] == cpu_class
+    assert {plan["applies"] for plan in stored["plans"]} == {cpu_class == "x86-64-avx2"}
+    for flags in ([], ["--backend", "onednn"], ["--backend", "onednn", "--max-isa", "avx2"]):
+        emulated("run", model, x, "--output-dir", tmp_path, *flags)
+        assert_allclose(np.load(tmp_path / "output_0.npy"), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("build", ["release", "aarch64", "armhf"])
