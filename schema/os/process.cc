@@ -1,5 +1,6 @@
 #include "schema/os/process.h"
 
+#include <dirent.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -18,6 +19,9 @@
 
 namespace strop {
 namespace {
+
+constexpr const char* kCgroupRoot = "/sys/fs/cgroup";
+constexpr const char* kOwnCgroups = "/proc/self/cgroup";
 
 // Empty if there is no such file. Streams would swallow a failed allocation, and give half of it.
 std::string SystemFile(const std::string& path) {
@@ -44,12 +48,26 @@ int64_t QuotaOfFolder(const std::string& folder) {
   return period > 0 ? (PositiveNumber(words.first) + period - 1) / period : 0;
 }
 
-int64_t MemoryOfFolder(const std::string& folder) {
-  return std::max(PositiveNumber(SystemFile(folder + "/memory.max")),
-                  PositiveNumber(SystemFile(folder + "/memory.limit_in_bytes")));
+int64_t Tighter(int64_t a, int64_t b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
+
+// The number after `key`, in a file of keys and numbers.
+int64_t NumberAfter(absl::string_view key, const std::string& text) {
+  bool follows_key = false;
+  for (const absl::string_view word :
+       absl::StrSplit(text, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
+    if (follows_key) return PositiveNumber(word);
+    follows_key = word == key;
+  }
+  return 0;
 }
 
-int64_t Tighter(int64_t a, int64_t b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
+int64_t MemoryOfFolder(const std::string& folder) {
+  const int64_t version1 = PositiveNumber(SystemFile(folder + "/memory.limit_in_bytes"));
+  if (version1 == 0) return PositiveNumber(SystemFile(folder + "/memory.max"));
+  // This also counts the parents that a container cannot see.
+  return Tighter(version1,
+                 NumberAfter("hierarchical_memory_limit", SystemFile(folder + "/memory.stat")));
+}
 
 using FolderLimit = int64_t (*)(const std::string& folder);
 
@@ -62,15 +80,38 @@ int64_t TightestOnPath(std::string folder, const std::string& group, FolderLimit
   return limit;
 }
 
-int64_t OwnCgroupLimit(absl::string_view controller, FolderLimit limit_of) {
+bool ListsController(absl::string_view list, absl::string_view controller) {
+  return absl::StrContains(absl::StrCat(",", list, ","), absl::StrCat(",", controller, ","));
+}
+
+// Version 1 has a folder for each set of controllers, which need not be spelled as the kernel lists
+// them: "cpu,cpuacct" may be mounted as that, as "cpuacct,cpu" or as "cpu".
+std::vector<std::string> FoldersOfController(const std::string& root,
+                                             absl::string_view controller) {
+  std::vector<std::string> folders;
+  if (DIR* listing = opendir(root.c_str())) {
+    const absl::Cleanup closer = [listing] { closedir(listing); };
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this listing.
+    while (const dirent* entry = readdir(listing)) {
+      if (ListsController(entry->d_name, controller)) folders.push_back(root + "/" + entry->d_name);
+    }
+  }
+  return folders;
+}
+
+int64_t CgroupLimit(const std::string& root, const std::string& groups,
+                    absl::string_view controller, FolderLimit limit_of) {
   int64_t limit = 0;
-  for (const absl::string_view line : absl::StrSplit(SystemFile("/proc/self/cgroup"), '\n')) {
+  for (const absl::string_view line : absl::StrSplit(groups, '\n')) {
     // A number, the controllers (none in version 2), and the group.
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
-    if (fields[1].empty() ||
-        absl::StrContains("," + fields[1] + ",", absl::StrCat(",", controller, ","))) {
-      limit = Tighter(limit, TightestOnPath("/sys/fs/cgroup/" + fields[1], fields[2], limit_of));
+    std::vector<std::string> folders;
+    // Beside version 1, version 2 has a folder of its own.
+    if (fields[1].empty()) folders = {root, root + "/unified"};
+    if (ListsController(fields[1], controller)) folders = FoldersOfController(root, controller);
+    for (const std::string& folder : folders) {
+      limit = Tighter(limit, TightestOnPath(folder, fields[2], limit_of));
     }
   }
   return limit;
@@ -78,16 +119,16 @@ int64_t OwnCgroupLimit(absl::string_view controller, FolderLimit limit_of) {
 
 }  // namespace
 
-int CgroupCpuQuota(const std::string& root, const std::string& group) {
-  return static_cast<int>(TightestOnPath(root, group, QuotaOfFolder));
+int CgroupCpuQuota(const std::string& root, const std::string& groups) {
+  return static_cast<int>(CgroupLimit(root, groups, "cpu", QuotaOfFolder));
 }
 
-int64_t CgroupMemoryLimit(const std::string& root, const std::string& group) {
-  return TightestOnPath(root, group, MemoryOfFolder);
+int64_t CgroupMemoryLimit(const std::string& root, const std::string& groups) {
+  return CgroupLimit(root, groups, "memory", MemoryOfFolder);
 }
 
 int UsableCpuCount() {
-  static const int64_t kQuota = OwnCgroupLimit("cpu", QuotaOfFolder);
+  static const int kQuota = CgroupCpuQuota(kCgroupRoot, SystemFile(kOwnCgroups));
   cpu_set_t allowed;
   const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                        ? CPU_COUNT(&allowed)
@@ -97,19 +138,14 @@ int UsableCpuCount() {
 
 uint64_t UsableMemoryBytes() {
   static const int64_t kBytes = Tighter(int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
-                                        OwnCgroupLimit("memory", MemoryOfFolder));
+                                        CgroupMemoryLimit(kCgroupRoot, SystemFile(kOwnCgroups)));
   return kBytes;
 }
 
 MemoryUse ProcessMemoryUse() {
-  const std::vector<std::string> words =
-      absl::StrSplit(SystemFile("/proc/self/status"), absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
-  MemoryUse use;
-  for (size_t i = 1; i < words.size(); ++i) {
-    if (words[i - 1] == "VmHWM:") use.peak_resident_bytes = PositiveNumber(words[i]) * 1024;
-    if (words[i - 1] == "RssAnon:") use.private_bytes = PositiveNumber(words[i]) * 1024;
-  }
-  return use;
+  const std::string status = SystemFile("/proc/self/status");
+  return {.peak_resident_bytes = NumberAfter("VmHWM:", status) * 1024,
+          .private_bytes = NumberAfter("RssAnon:", status) * 1024};
 }
 
 void ReturnFreeMemory() {

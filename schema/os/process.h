@@ -8,15 +8,15 @@ namespace strop {
 // How many threads can run at once, given the affinity mask and cgroup quotas. At least 1.
 int UsableCpuCount();
 
-// The tightest CPU quota, rounded up, on `group` (as in /proc/self/cgroup) and its parents in the
-// cgroup file system at `root`, version 1 or 2. 0 if there is none.
-int CgroupCpuQuota(const std::string& root, const std::string& group);
+// The tightest CPU quota, rounded up, on a process's groups and their parents. `groups` is the text
+// of /proc/self/cgroup, and `root` is /sys/fs/cgroup, of version 1, 2 or both. 0 if there is none.
+int CgroupCpuQuota(const std::string& root, const std::string& groups);
 
 // The machine's memory, or the cgroup's limit if that is less.
 uint64_t UsableMemoryBytes();
 
 // As CgroupCpuQuota, in bytes.
-int64_t CgroupMemoryLimit(const std::string& root, const std::string& group);
+int64_t CgroupMemoryLimit(const std::string& root, const std::string& groups);
 
 struct MemoryUse {
   int64_t peak_resident_bytes = 0;

@@ -82,31 +82,61 @@ TEST(CgroupCpuQuota, TakesTheTightestAncestorAndRoundsUp) {
   root.Write("pod/cpu.max", "150000 100000\n");
   root.Write("pod/loose/cpu.max", "400000 100000\n");
   root.Write("pod/tight/cpu.max", "10000 100000\n");
-  EXPECT_EQ(CgroupCpuQuota(root.path(), "/"), 0);
-  EXPECT_EQ(CgroupCpuQuota(root.path(), "/pod/loose"), 2);
-  EXPECT_EQ(CgroupCpuQuota(root.path(), "/pod/tight"), 1);
-  EXPECT_EQ(CgroupCpuQuota(root.path(), "/pod/absent"), 2);
+  EXPECT_EQ(CgroupCpuQuota(root.path(), "0::/"), 0);
+  EXPECT_EQ(CgroupCpuQuota(root.path(), "0::/pod/loose"), 2);
+  EXPECT_EQ(CgroupCpuQuota(root.path(), "0::/pod/tight"), 1);
+  EXPECT_EQ(CgroupCpuQuota(root.path(), "0::/pod/absent"), 2);
 }
 
-TEST(CgroupMemoryLimit, TakesTheTightestAncestorInEitherVersion) {
-  const ScratchFolder root;
-  root.Write("memory.max", "max\n");
-  root.Write("new/memory.max", "4096\n");
-  root.Write("new/loose/memory.max", "8192\n");
-  root.Write("old/memory.limit_in_bytes", "2048\n");
-  EXPECT_EQ(CgroupMemoryLimit(root.path(), "/"), 0);
-  EXPECT_EQ(CgroupMemoryLimit(root.path(), "/new/loose"), 4096);
-  EXPECT_EQ(CgroupMemoryLimit(root.path(), "/old"), 2048);
+TEST(CgroupCpuQuota, ReadsVersion1HoweverItsControllersAreSpelled) {
+  for (const std::string folder : {"cpu", "cpu,cpuacct", "cpuacct,cpu", "cpuset,cpu,cpuacct"}) {
+    const ScratchFolder root;
+    root.Write(folder + "/cpu.cfs_quota_us", "-1\n");
+    root.Write(folder + "/cpu.cfs_period_us", "100000\n");
+    root.Write(folder + "/job/cpu.cfs_quota_us", "300000\n");
+    root.Write(folder + "/job/cpu.cfs_period_us", "100000\n");
+    for (const std::string listed : {"cpu", "cpu,cpuacct", "cpuacct,cpu"}) {
+      SCOPED_TRACE(listed + " in " + folder);
+      EXPECT_EQ(CgroupCpuQuota(root.path(), "3:cpuset:/\n2:" + listed + ":/job\n0::/\n"), 3);
+      EXPECT_EQ(CgroupCpuQuota(root.path(), "4:cpuacct:/job\n3:cpuset:/job\n2:" + listed + ":/"),
+                0);
+    }
+  }
 }
 
-TEST(CgroupCpuQuota, ReadsVersion1) {
+TEST(CgroupCpuQuota, ReadsAContainersOwnGroupAtTheRoot) {
   const ScratchFolder root;
-  root.Write("cpu.cfs_quota_us", "-1\n");
-  root.Write("cpu.cfs_period_us", "100000\n");
-  root.Write("job/cpu.cfs_quota_us", "300000\n");
-  root.Write("job/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(CgroupCpuQuota(root.path(), "/"), 0);
-  EXPECT_EQ(CgroupCpuQuota(root.path(), "/job"), 3);
+  root.Write("cpu,cpuacct/cpu.cfs_quota_us", "200000\n");
+  root.Write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(CgroupCpuQuota(root.path(), "2:cpuacct,cpu:/docker/1f\n"), 2);
+}
+
+TEST(CgroupMemoryLimit, TakesTheTightestAncestorInVersion2) {
+  for (const std::string folder : {"", "unified/"}) {
+    const ScratchFolder root;
+    root.Write(folder + "memory.max", "max\n");
+    root.Write(folder + "pod/memory.max", "4096\n");
+    root.Write(folder + "pod/loose/memory.max", "8192\n");
+    EXPECT_EQ(CgroupMemoryLimit(root.path(), "0::/\n"), 0);
+    EXPECT_EQ(CgroupMemoryLimit(root.path(), "0::/pod/loose\n"), 4096);
+  }
+}
+
+TEST(CgroupMemoryLimit, ReadsVersion1HoweverItsControllersAreSpelled) {
+  for (const std::string folder : {"memory", "memory,hugetlb", "hugetlb,memory"}) {
+    const ScratchFolder root;
+    root.Write(folder + "/job/memory.limit_in_bytes", "2048\n");
+    for (const std::string listed : {"memory", "memory,hugetlb"}) {
+      EXPECT_EQ(CgroupMemoryLimit(root.path(), "4:" + listed + ":/job\n"), 2048) << folder;
+    }
+  }
+}
+
+TEST(CgroupMemoryLimit, CountsParentsOutsideTheContainerInVersion1) {
+  const ScratchFolder root;
+  root.Write("memory/memory.limit_in_bytes", "9223372036854771712\n");
+  root.Write("memory/memory.stat", "rss 512\nhierarchical_memory_limit 4096\ntotal_rss 512\n");
+  EXPECT_EQ(CgroupMemoryLimit(root.path(), "4:memory:/task/1f\n"), 4096);
 }
 
 TEST(Printable, EscapesOnlyWhatATerminalWouldObey) {
