@@ -91,7 +91,8 @@ void ConvertCommand(const Arguments& arguments);
 void InspectCommand(const Arguments& arguments);
 void BenchCommand(const Arguments& arguments);
 void ProfileCommand(const Arguments& arguments);
-void CompareCommand(const Arguments& arguments);
+// Returns the exit status.
+int CompareCommand(const Arguments& arguments);
 void TuneCommand(const Arguments& arguments);
 
 }  // namespace strop::cli

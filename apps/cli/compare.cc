@@ -18,8 +18,7 @@ namespace strop::cli {
 namespace {
 
 // In the order of Culprit::Kind.
-constexpr std::array kCulpritKinds = {"rewrite",   "kernel",   "plan",
-                                      "precision", "baseline", "rounding"};
+constexpr std::array kCulpritKinds = {"rewrite", "kernel", "plan", "precision", "baseline"};
 
 // By path within the folder, without ".npy": a value's name may hold slashes.
 std::map<std::string, Tensor> ReadExpectedTensors(const std::string& folder) {
@@ -62,7 +61,8 @@ std::string DescribeStepForPeople(const StepInfo& step) {
   return absl::StrCat(DescribeNode(step.name, step.op), " on ", step.kernel);
 }
 
-std::string DescribeDifference(const ComparedValue& value, double tolerance) {
+// `error` is the value's own or its whole one.
+std::string DescribeDifference(const ComparedValue& value, double error, double tolerance) {
   const std::string place =
       value.step ? absl::StrCat(Quoted(value.name), ", from ", DescribeStepForPeople(*value.step))
                  : absl::StrCat("output ", Quoted(value.name));
@@ -70,13 +70,16 @@ std::string DescribeDifference(const ComparedValue& value, double tolerance) {
     return absl::StrCat(place, ", is ", ToString(value.dims), ", not ",
                         ToString(value.expected_dims));
   }
-  const double error = value.own_error > tolerance ? value.own_error : value.error;
   if (std::isinf(error)) return place + ", has a NaN or an infinity on one side only";
+  if (error <= tolerance) {
+    return absl::StrFormat("%s, is off by up to %g, and must be equal", place,
+                           value.largest_difference);
+  }
   return absl::StrFormat("%s, has an error of %.3g, past the tolerance of %g", place, error,
                          tolerance);
 }
 
-std::string DescribeCulprit(const Culprit& culprit) {
+std::string DescribeCause(const Culprit& culprit) {
   switch (culprit.kind) {
     case Culprit::Kind::kRewrite:
       return absl::StrCat("The pass ", culprit.name, " makes the difference",
@@ -90,13 +93,45 @@ std::string DescribeCulprit(const Culprit& culprit) {
              "every node of this plan. Another --layout may avoid it.";
     case Culprit::Kind::kPrecision:
       return "Computing in bf16 makes the difference. --precision f32 avoids it.";
-    case Culprit::Kind::kRounding:
-      return "No one node makes the difference: small errors add up, and the model amplifies them.";
     default:
       return "No rewrite or kernel makes the difference: the graph as it is in the file gives it "
              "too, on the reference. Look at the inputs, the other side, and how each side reads "
              "that operator.";
   }
+}
+
+std::string DescribeCulprit(const Culprit& culprit) {
+  return absl::StrCat(
+      culprit.is_in_other_run ? "It lies in the run that --against configures. " : "",
+      DescribeCause(culprit),
+      culprit.is_amplified ? " It starts as a small error, which later nodes amplify or add to."
+                           : "");
+}
+
+std::string DescribeDisagreement(const Comparison& comparison) {
+  const ComparedValue& first = comparison.values[*comparison.first_difference];
+  std::string text =
+      absl::StrCat("first difference: ",
+                   first.own_error > comparison.tolerance
+                       ? DescribeDifference(first, first.own_error, comparison.tolerance)
+                       : DescribeDifference(first, first.error, comparison.output_tolerance),
+                   "\n");
+  if (comparison.worst_output && comparison.worst_output != comparison.first_difference) {
+    const ComparedValue& worst = comparison.values[*comparison.worst_output];
+    absl::StrAppend(&text, "worst output: ",
+                    DescribeDifference(worst, worst.error, comparison.output_tolerance), "\n");
+  }
+  return absl::StrCat(text, "cause: ", DescribeCulprit(*comparison.culprit), "\n");
+}
+
+std::string DescribeAgreement(const Comparison& comparison, double output_error) {
+  const bool reorders = output_error > comparison.output_tolerance;
+  return absl::StrFormat(
+      "agree: no node adds an error past %g, and %s within %g%s %.2g\n", comparison.tolerance,
+      reorders ? "the boxes and scores before suppression are" : "the outputs are",
+      comparison.output_tolerance,
+      reorders ? "; detections that nearly tie trade places, so the outputs' error is" : ", at",
+      output_error);
 }
 
 std::string ComparisonToText(const Comparison& comparison) {
@@ -115,14 +150,8 @@ std::string ComparisonToText(const Comparison& comparison) {
   if (comparison.first_nan) {
     absl::StrAppend(&text, "first NaN: ", DescribeStepForPeople(*comparison.first_nan), "\n");
   }
-  if (!comparison.first_difference) {
-    return absl::StrFormat("%sagree: no node adds an error past %g; the outputs' error is %.2g\n",
-                           text, comparison.tolerance, output_error);
-  }
-  return absl::StrCat(
-      text, "first difference: ",
-      DescribeDifference(comparison.values[*comparison.first_difference], comparison.tolerance),
-      "\ncause: ", DescribeCulprit(*comparison.culprit), "\n");
+  return text + (comparison.first_difference ? DescribeDisagreement(comparison)
+                                             : DescribeAgreement(comparison, output_error));
 }
 
 Json PlaceToJson(const std::optional<StepInfo>& step) {
@@ -152,11 +181,14 @@ Json ComparisonToJson(const Comparison& comparison, const Inputs& inputs) {
     cause = Json::Object({{"kind", kCulpritKinds[static_cast<size_t>(culprit->kind)]},
                           {"name", unless_empty(culprit->name)},
                           {"node", unless_empty(culprit->node)},
+                          {"amplified", culprit->is_amplified},
+                          {"in_other_run", culprit->is_in_other_run},
                           {"message", DescribeCulprit(*culprit)}});
   }
   return Json::Object(
       {{"inputs", inputs.ToJson()},
        {"tolerance", comparison.tolerance},
+       {"output_tolerance", comparison.output_tolerance},
        {"values", values},
        {"agree", !comparison.first_difference},
        {"first_difference", first},
@@ -166,7 +198,7 @@ Json ComparisonToJson(const Comparison& comparison, const Inputs& inputs) {
 
 }  // namespace
 
-void CompareCommand(const Arguments& arguments) {
+int CompareCommand(const Arguments& arguments) {
   const Model model = OpenModel(arguments.model);
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
@@ -187,6 +219,7 @@ void CompareCommand(const Arguments& arguments) {
   }
   PrintResults(arguments.model.json ? ComparisonToJson(comparison, inputs).ToText()
                                     : inputs.ToText() + ComparisonToText(comparison));
+  return comparison.first_difference ? kExitDisagreement : 0;
 }
 
 }  // namespace strop::cli

@@ -41,6 +41,8 @@ void Concerning(const std::string& path, absl::FunctionRef<void()> body);
 
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitWrongCall = 2;
+// Of `compare`, which still prints its results.
+inline constexpr int kExitDisagreement = 3;
 
 // Prints the error, and returns `exit_status`.
 int Complain(int exit_status, const char* message);

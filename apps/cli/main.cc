@@ -291,7 +291,14 @@ void AddComparisonOptions(CLI::App& command, DiagnosisArguments& diagnosis) {
       ->type_name("X");
 }
 
-using Command = void (*)(const Arguments&);
+// Returns the exit status.
+using Command = int (*)(const Arguments&);
+
+template <void (*kCommand)(const Arguments&)>
+int SucceedUnlessThrown(const Arguments& arguments) {
+  kCommand(arguments);
+  return 0;
+}
 
 std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& arguments) {
   const std::string files = ".npy, PNG, JPEG, BMP or WAV files, in the model's order";
@@ -357,10 +364,13 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   AddInputOptions(compare, arguments, files + "; missing ones are made up");
   AddComparisonOptions(compare, arguments.diagnosis);
 
-  return {{run.get_name(), RunCommand},         {convert.get_name(), ConvertCommand},
-          {inspect.get_name(), InspectCommand}, {bench.get_name(), BenchCommand},
-          {profile.get_name(), ProfileCommand}, {compare.get_name(), CompareCommand},
-          {tune.get_name(), TuneCommand}};
+  return {{run.get_name(), SucceedUnlessThrown<RunCommand>},
+          {convert.get_name(), SucceedUnlessThrown<ConvertCommand>},
+          {inspect.get_name(), SucceedUnlessThrown<InspectCommand>},
+          {bench.get_name(), SucceedUnlessThrown<BenchCommand>},
+          {profile.get_name(), SucceedUnlessThrown<ProfileCommand>},
+          {compare.get_name(), CompareCommand},
+          {tune.get_name(), SucceedUnlessThrown<TuneCommand>}};
 }
 
 int ParseAndExecute(int argc, char** argv) {
@@ -386,8 +396,7 @@ int ParseAndExecute(int argc, char** argv) {
         kExitWrongCall,
         absl::StrCat(Printable(error.what()), " (see `strop ", command, "--help`)").c_str());
   }
-  commands.at(app.get_subcommands()[0]->get_name())(arguments);
-  return 0;
+  return commands.at(app.get_subcommands()[0]->get_name())(arguments);
 }
 
 }  // namespace

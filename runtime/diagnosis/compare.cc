@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 
+#include "runtime/diagnosis/bisector.h"
 #include "runtime/diagnosis/watched_run.h"
 
 namespace strop {
@@ -23,7 +24,7 @@ struct Tolerances {
   }
 };
 constexpr Tolerances kOneNodeTolerances = {1e-3, 0.04, 0.02};
-// Another runtime may give nothing but the outputs.
+// For outputs, and for another runtime, which may give nothing else.
 constexpr Tolerances kWholeModelTolerances = {1e-2, 0.1, 0.25};
 // A tensor that should hold nearly nothing has a large relative error from rounding alone.
 constexpr double kSmallestRange = 1e-2;
@@ -32,6 +33,7 @@ constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
 ComparedValue MeasureDifference(const Sighting& sighting, const Tensor& expected) {
   ComparedValue value{sighting.name, std::nullopt, sighting.tensor.dims(), expected.dims()};
+  value.is_exact = sighting.is_exact;
   if (sighting.step != nullptr) value.step = DescribeStep(*sighting.step);
   if (value.dims != value.expected_dims) {
     value.error = value.largest_difference = kInfinite;
@@ -39,12 +41,18 @@ ComparedValue MeasureDifference(const Sighting& sighting, const Tensor& expected
   }
   const bool is_byte = IsInteger(expected.type()) && SizeOf(expected.type()) == 1;
   double range = is_byte ? kByteRange : kSmallestRange;
+  const bool are_integers = IsInteger(expected.type()) && IsInteger(sighting.tensor.type());
   const ElementReader<double> actuals = sighting.tensor.Read<double>();
   const ElementReader<double> wanteds = expected.Read<double>();
   for (int64_t i = 0, count = expected.count(); i < count; ++i) {
     const double actual = actuals[i];
     const double wanted = wanteds[i];
     if (std::isfinite(wanted)) range = std::max(range, std::abs(wanted));
+    // Large integers can differ and still be the same double.
+    if (are_integers && actual == wanted &&
+        sighting.tensor.Read<int64_t>()[i] != expected.Read<int64_t>()[i]) {
+      value.largest_difference = std::max(value.largest_difference, 1.0);
+    }
     if (actual == wanted || (std::isnan(actual) && std::isnan(wanted))) continue;
     const double difference = std::abs(actual - wanted);
     value.largest_difference =
@@ -54,118 +62,137 @@ ComparedValue MeasureDifference(const Sighting& sighting, const Tensor& expected
   return value;
 }
 
-// Turns rewrites and kernels on, a part at a time, until the difference appears.
-class Bisector {
+// Compares the subject's run with expected values, and finds what is to blame.
+class Comparer {
  public:
-  Bisector(const Subject& subject, const Expectations& expected, double tolerance)
-      : subject_(subject), expected_(expected), tolerance_(tolerance) {}
+  Comparer(const Subject& subject, const Expectations& expected)
+      : subject_(subject), expected_(expected) {}
 
-  // `whole` is the run with everything on, which differs.
-  Culprit FindCulprit(const RunRecord& whole) {
-    Experiment on_reference{subject_.settings};
-    on_reference.settings.lowering = {.backend = Backend::kReference};
-    return Differs(on_reference) ? BlameGraph(on_reference, whole) : BlameKernels(whole);
+  // Fills in the values and the first NaN.
+  absl::Status MeasureErrors() {
+    const auto measure = [&](const Sighting& sighting) {
+      const auto wanted = expected_.find(sighting.key);
+      if (wanted == expected_.end()) return true;
+      places_[sighting.key] = keys_.size();
+      keys_.push_back(sighting.key);
+      comparison_.values.push_back(MeasureDifference(sighting, wanted->second));
+      return true;
+    };
+    STROP_ASSIGN_OR_RETURN(run_, RunWatched(subject_, {subject_.settings}, measure));
+    comparison_.first_nan = run_.first_nan;
+    const std::vector<double> own_errors = ErrorsAfter(expected_);
+    for (size_t i = 0; i < keys_.size(); ++i) comparison_.values[i].own_error = own_errors[i];
+    return absl::OkStatus();
+  }
+
+  const RunRecord& run() const { return run_; }
+  bool HasMet(const ValueKey& key) const { return places_.contains(key); }
+
+  // The defaults are for a value's own error and for an output's whole error.
+  Comparison Judge(std::optional<double> given, double own_default, double output_default) {
+    comparison_.tolerance = given.value_or(own_default);
+    comparison_.output_tolerance = given.value_or(output_default);
+    is_tolerance_given_ = given.has_value();
+    const Expectations candidates = DetectionCandidates();
+    const std::vector<double> errors = ErrorsAfter(candidates);
+
+    std::optional<size_t> first_own;
+    std::optional<size_t> first_whole;
+    std::optional<size_t> first_judged;
+    std::optional<size_t>& worst = comparison_.worst_output;
+    for (size_t i = 0; i < errors.size(); ++i) {
+      const ComparedValue& value = comparison_.values[i];
+      if (!first_own && value.own_error > comparison_.tolerance) first_own = i;
+      if (errors[i] <= WholeTolerance(i)) continue;
+      if (!first_whole) first_whole = i;
+      if (!first_judged && (given || candidates.contains(keys_[i]))) first_judged = i;
+      if (!value.step && (!worst || errors[i] > errors[*worst])) worst = i;
+    }
+    if (first_own) {
+      comparison_.first_difference = first_own;
+      comparison_.culprit = Blame(expected_, std::nullopt, comparison_.tolerance);
+    } else if (const std::optional<size_t> target = worst ? worst : first_judged) {
+      comparison_.first_difference = first_whole;
+      // Going by most of the error passes over kernels that merely tip it past the tolerance.
+      const double most = std::min(errors[*target] / 2, std::numeric_limits<double>::max());
+      comparison_.culprit =
+          Blame(candidates, keys_[*target], std::max(WholeTolerance(*target), most));
+      comparison_.culprit->is_amplified =
+          comparison_.values[*target].own_error <= WholeTolerance(*target);
+    }
+    return comparison_;
   }
 
  private:
-  Culprit BlameGraph(Experiment experiment, const RunRecord& whole) {
-    const auto differs_with = [&](int64_t rewrites) {
-      experiment.rewrites = static_cast<int>(rewrites);
-      return Differs(experiment);
+  // By value, in a run where each of `corrections` is replaced once it has been measured.
+  std::vector<double> ErrorsAfter(const Expectations& corrections) const {
+    std::vector<double> errors;
+    errors.reserve(keys_.size());
+    for (const ComparedValue& value : comparison_.values) errors.push_back(value.error);
+    if (corrections.empty()) return errors;
+    const auto measure = [&](const Sighting& sighting) {
+      if (const auto place = places_.find(sighting.key); place != places_.end()) {
+        errors[place->second] = MeasureDifference(sighting, expected_.at(sighting.key)).error;
+      }
+      return true;
     };
-    if (whole.rewrites.empty() || differs_with(0)) {
-      if (!whole.has_short_floats) return {Culprit::Kind::kBaseline};
-      experiment.settings.precision = Precision::kF32;
-      return {differs_with(0) ? Culprit::Kind::kBaseline : Culprit::Kind::kPrecision};
+    // Wrong expectations, such as indices out of range, may end it early.
+    RunWatched(subject_, {.settings = subject_.settings, .corrections = &corrections}, measure)
+        .IgnoreError();
+    return errors;
+  }
+
+  double WholeTolerance(size_t place) const {
+    const bool must_be_equal = comparison_.values[place].is_exact && !is_tolerance_given_;
+    return must_be_equal ? 0 : comparison_.output_tolerance;
+  }
+
+  // Coarse scores are full of ties, so one step of rounding reorders the detections of two correct
+  // runs. Those runs are judged on the candidates, and on what becomes of the same candidates.
+  Expectations DetectionCandidates() const {
+    Expectations candidates;
+    if (is_tolerance_given_ || !(run_.is_quantized || run_.has_short_floats)) return candidates;
+    for (const ValueKey& key : run_.detection_candidates) {
+      if (HasMet(key)) candidates[key] = expected_.at(key);
     }
-    const RewriteRecord& rewrite =
-        whole.rewrites[FewestThatDiffer(std::ssize(whole.rewrites), differs_with) - 1];
-    return {Culprit::Kind::kRewrite, rewrite.pass, rewrite.node};
+    return candidates;
   }
 
-  Culprit BlameKernels(const RunRecord& whole) {
-    const auto differs_with = [&](int64_t calls) {
-      return Differs({.settings = subject_.settings, .kernel_calls = calls});
-    };
-    if (whole.kernel_calls == 0 || differs_with(0)) return {Culprit::Kind::kPlan};
-    differs_with(FewestThatDiffer(whole.kernel_calls, differs_with));
-    if (!last_own_kernel_) return {Culprit::Kind::kPlan};
-    return {Culprit::Kind::kKernel, last_own_kernel_->kernel, last_own_kernel_->name};
-  }
-
-  // None does not differ, and `all` does.
-  static int64_t FewestThatDiffer(int64_t all, absl::FunctionRef<bool(int64_t)> differs_with) {
-    int64_t good = 0;
-    int64_t bad = all;
-    while (bad - good > 1) {
-      const int64_t middle = good + (bad - good) / 2;
-      (differs_with(middle) ? bad : good) = middle;
-    }
-    return bad;
-  }
-
-  // A run that fails differs too.
-  bool Differs(Experiment experiment) {
-    experiment.corrections = &expected_;
-    bool differs = false;
-    const auto run = RunWatched(subject_, experiment, [&](const Sighting& sighting) {
-      const auto wanted = expected_.find(sighting.key);
-      differs = wanted != expected_.end() &&
-                MeasureDifference(sighting, wanted->second).error > tolerance_;
-      return !differs;
+  // What first puts the error of `target`, or of any value, past the limit.
+  Culprit Blame(const Expectations& corrections, std::optional<ValueKey> target,
+                double limit) const {
+    return FindCulprit(subject_, run_, corrections, [&](const Sighting& sighting) {
+      const auto wanted = expected_.find(target.value_or(sighting.key));
+      return wanted != expected_.end() && wanted->first == sighting.key &&
+             MeasureDifference(sighting, wanted->second).error > limit;
     });
-    last_own_kernel_ = run.ok() ? run->last_own_kernel : std::nullopt;
-    return differs || !run.ok();
   }
 
   const Subject& subject_;
   const Expectations& expected_;
-  double tolerance_;
-  std::optional<StepInfo> last_own_kernel_;
+  RunRecord run_;
+  Comparison comparison_;
+  // Of comparison_.values, and the reverse.
+  std::vector<ValueKey> keys_;
+  std::map<ValueKey, size_t> places_;
+  bool is_tolerance_given_ = false;
 };
 
-// Fills in the values and the first NaN. `met` receives the expectations that have a value.
-absl::StatusOr<RunRecord> MeasureErrors(const Subject& subject, const Expectations& expected,
-                                        Comparison& comparison, std::map<ValueKey, size_t>& met) {
-  const auto measure_whole = [&](const Sighting& sighting) {
-    const auto wanted = expected.find(sighting.key);
-    if (wanted == expected.end()) return true;
-    met[sighting.key] = comparison.values.size();
-    ComparedValue& value =
-        comparison.values.emplace_back(MeasureDifference(sighting, wanted->second));
-    value.own_error = value.error;
+// Looks for the culprit in the subject's run alone.
+absl::StatusOr<Comparison> CompareOneWay(const Subject& subject, const Settings& baseline,
+                                         std::optional<double> tolerance) {
+  Expectations expected;
+  const auto keep = [&](const Sighting& sighting) {
+    expected[sighting.key] = sighting.tensor;
     return true;
   };
-  STROP_ASSIGN_OR_RETURN(const RunRecord free_run,
-                         RunWatched(subject, {subject.settings}, measure_whole));
-  comparison.first_nan = free_run.first_nan;
-
-  const auto measure_own = [&](const Sighting& sighting) {
-    if (const auto place = met.find(sighting.key); place != met.end()) {
-      comparison.values[place->second].own_error =
-          MeasureDifference(sighting, expected.at(sighting.key)).error;
-    }
-    return true;
+  STROP_ASSIGN_OR_RETURN(const RunRecord other, RunWatched(subject, {baseline}, keep));
+  Comparer comparer(subject, expected);
+  STROP_RETURN_IF_ERROR(comparer.MeasureErrors());
+  const auto looser = [&](const Tolerances& tolerances) {
+    return std::max(tolerances.For(comparer.run()), tolerances.For(other));
   };
-  // Wrong expectations, such as indices out of range, may end it early.
-  return RunWatched(subject, {.settings = subject.settings, .corrections = &expected}, measure_own)
-      .value_or(free_run);
-}
-
-// The tolerance is set already.
-void Judge(const Subject& subject, const Expectations& expected, const RunRecord& run,
-           bool counts_whole_errors, Comparison& comparison) {
-  const auto find_first = [&](double ComparedValue::*error) {
-    for (size_t i = 0; i < comparison.values.size() && !comparison.first_difference; ++i) {
-      if (comparison.values[i].*error > comparison.tolerance) comparison.first_difference = i;
-    }
-    return comparison.first_difference.has_value();
-  };
-  if (find_first(&ComparedValue::own_error)) {
-    comparison.culprit = Bisector(subject, expected, comparison.tolerance).FindCulprit(run);
-  } else if (counts_whole_errors && find_first(&ComparedValue::error)) {
-    comparison.culprit = {Culprit::Kind::kRounding};
-  }
+  return comparer.Judge(tolerance, looser(kOneNodeTolerances), looser(kWholeModelTolerances));
 }
 
 std::string LooseName(std::string name) {
@@ -201,18 +228,17 @@ std::optional<ValueKey> FindValue(const Signature& signature, const Lineage& lin
 
 absl::StatusOr<Comparison> CompareWithSettings(const Subject& subject, const Settings& baseline,
                                                std::optional<double> tolerance) {
-  Expectations expected;
-  const auto keep = [&](const Sighting& sighting) {
-    expected[sighting.key] = sighting.tensor;
-    return true;
-  };
-  STROP_ASSIGN_OR_RETURN(const RunRecord other, RunWatched(subject, {baseline}, keep));
-  Comparison comparison;
-  std::map<ValueKey, size_t> met;
-  STROP_ASSIGN_OR_RETURN(const RunRecord run, MeasureErrors(subject, expected, comparison, met));
-  comparison.tolerance =
-      tolerance.value_or(std::max(kOneNodeTolerances.For(run), kOneNodeTolerances.For(other)));
-  Judge(subject, expected, run, tolerance.has_value(), comparison);
+  STROP_ASSIGN_OR_RETURN(Comparison comparison, CompareOneWay(subject, baseline, tolerance));
+  if (!comparison.culprit || comparison.culprit->kind != Culprit::Kind::kBaseline)
+    return comparison;
+  // The other run differs from the plain model on the reference, so it holds the culprit.
+  Subject other = subject;
+  other.settings = baseline;
+  const absl::StatusOr<Comparison> reverse = CompareOneWay(other, subject.settings, tolerance);
+  if (reverse.ok() && reverse->culprit && reverse->culprit->kind != Culprit::Kind::kBaseline) {
+    comparison.culprit = reverse->culprit;
+    comparison.culprit->is_in_other_run = true;
+  }
   return comparison;
 }
 
@@ -232,14 +258,12 @@ absl::StatusOr<Comparison> CompareWithTensors(const Subject& subject,
     const auto& key = keys[name] = FindValue(signature, lineage, name, tensor);
     if (key) expectations[*key] = tensor;
   }
-  Comparison comparison;
-  std::map<ValueKey, size_t> met;
-  STROP_ASSIGN_OR_RETURN(const RunRecord run,
-                         MeasureErrors(subject, expectations, comparison, met));
-  comparison.tolerance = tolerance.value_or(kWholeModelTolerances.For(run));
-  Judge(subject, expectations, run, tolerance.has_value(), comparison);
+  Comparer comparer(subject, expectations);
+  STROP_RETURN_IF_ERROR(comparer.MeasureErrors());
+  const double usual = kWholeModelTolerances.For(comparer.run());
+  Comparison comparison = comparer.Judge(tolerance, usual, usual);
   for (const auto& [name, key] : keys) {
-    if (!key || !met.contains(*key)) comparison.unmatched.push_back(name);
+    if (!key || !comparer.HasMet(*key)) comparison.unmatched.push_back(name);
   }
   return comparison;
 }

@@ -23,6 +23,8 @@ struct ComparedValue {
   double error = 0;
   // The error that is left when every earlier value is as expected: what its own node adds.
   double own_error = 0;
+  // An output of indices, labels or booleans, for which no difference is a small one.
+  bool is_exact = false;
 };
 
 struct Culprit {
@@ -33,32 +35,39 @@ struct Culprit {
     kPlan,
     kPrecision,
     // Even the model as it is in the file, on the reference, differs from what was expected.
-    kBaseline,
-    // No node's own error is too large, but together they are.
-    kRounding
+    kBaseline
   };
 
   Kind kind = Kind::kBaseline;
   // The pass or kernel, and the node that it worked on. Empty where there is none.
   std::string name;
   std::string node;
+  // No node's own error is past the tolerance: later nodes amplify this one's, or add to it.
+  bool is_amplified = false;
+  // It is part of the run that the subject was compared with.
+  bool is_in_other_run = false;
 };
 
 struct Comparison {
+  // For each value's own error, and for each output's whole error.
   double tolerance = 0;
+  double output_tolerance = 0;
   // In running order, and then the outputs.
   std::vector<ComparedValue> values;
-  // Both are set if any value is past the tolerance.
+  // Both are set if the runs disagree.
   std::optional<size_t> first_difference;
   std::optional<Culprit> culprit;
+  // Of the outputs that are past their tolerance, the one with the largest error.
+  std::optional<size_t> worst_output;
   // The first node of the subject's run that gives a NaN, expected or not.
   std::optional<StepInfo> first_nan;
   // Expected tensors for which that run had no value.
   std::vector<std::string> unmatched;
 };
 
-// Without a tolerance, one is chosen to suit the types that the model computes in, and only own
-// errors count: a deep model makes much of the smallest differences in rounding.
+// Runs disagree if a value's own error or an output's whole error is past its tolerance. The
+// defaults suit the types that the model computes in, and exact outputs must be equal. A tolerance
+// that is given holds for the whole error of every value.
 absl::StatusOr<Comparison> CompareWithSettings(const Subject& subject, const Settings& baseline,
                                                std::optional<double> tolerance);
 

@@ -73,6 +73,14 @@ absl::Status RunOnReference(const Step& step, const KernelCall& call) {
   return absl::OkStatus();
 }
 
+bool IsExact(const Port& output, DataType type, const RunRecord& run) {
+  if (IsFloat(type) || output.type.quantization != nullptr) return false;
+  // An ONNX file does not say which of its narrow integers are quantized.
+  const Node* producer = output.value->producer;
+  return !run.is_quantized || !IsInteger(type) || SizeOf(type) > 2 ||
+         (producer != nullptr && producer->Is("Cast"));
+}
+
 class ValueWatcher final : public StepObserver {
  public:
   ValueWatcher(const Lineage& lineage, const Experiment& experiment,
@@ -89,6 +97,7 @@ class ValueWatcher final : public StepObserver {
   void EnterPlan(const std::shared_ptr<const Plan>& plan, absl::Span<void* const> slots) override {
     plan_ = plan.get();
     slots_ = slots;
+    keys_.clear();
   }
 
   absl::Status RunStep(size_t index, const KernelCall& call) override {
@@ -97,6 +106,11 @@ class ValueWatcher final : public StepObserver {
     const absl::string_view op = step.problem.op->name;
     record_.is_quantized |=
         op == "QuantizeLinear" || (IsProduct(step) && !IsFloat(step.argument.type));
+    if (op == "DetectionPostProcess" || op == "PaddedNonMaxSuppression") {
+      for (const int id : step.reads) {
+        if (keys_.contains(id)) record_.detection_candidates.insert(keys_[id]);
+      }
+    }
     for (const StepValue& value : step.makes) {
       record_.has_short_floats |= IsFloat(value.operand.type) && SizeOf(value.operand.type) == 2;
       Show(step, value);
@@ -122,6 +136,7 @@ class ValueWatcher final : public StepObserver {
     if (origin == nullptr || seen_[origin->source]) return;
     seen_[origin->source] = true;
     const ValueKey key(false, origin->source);
+    keys_[value.id] = key;
     stopped_ = !watch_({key, lineage_.sources()[origin->source].name,
                         Transposed(tensor, origin->permutation), &step});
     // A view may be of the caller's memory.
@@ -142,6 +157,8 @@ class ValueWatcher final : public StepObserver {
   RunRecord& record_;
   // By source value. A loop shows only its first iteration.
   std::vector<bool> seen_;
+  // By the id of a value in the current plan.
+  std::map<int, ValueKey> keys_;
   bool stopped_ = false;
   const Plan* plan_ = nullptr;
   absl::Span<void* const> slots_;
@@ -181,7 +198,8 @@ absl::StatusOr<RunRecord> RunWatched(const Subject& subject, const Experiment& e
   for (int i = 0; i < std::ssize(ports); ++i) {
     STROP_ASSIGN_OR_RETURN(const TensorRef output, executor->output(i));
     const Tensor tensor(output.type, output.dims, Bytes::CopyOf(output.data, output.byte_size()));
-    if (!watch({{true, i}, ports[i].name, tensor})) break;
+    if (!watch({{true, i}, ports[i].name, tensor, nullptr, IsExact(ports[i], output.type, record)}))
+      break;
   }
   return record;
 }

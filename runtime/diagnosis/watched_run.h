@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct Sighting {
   Tensor tensor;
   // Null for an output.
   const Step* step = nullptr;
+  // An output of booleans, or of integers that do not stand for real numbers.
+  bool is_exact = false;
 };
 
 struct RewriteRecord {
@@ -52,6 +55,8 @@ struct RunRecord {
   // Some step gave 8- or 16-bit integers that stand for real numbers; some gave 16-bit floats.
   bool is_quantized = false;
   bool has_short_floats = false;
+  // The boxes and scores that non-maximum suppression chooses among.
+  std::set<ValueKey> detection_candidates;
 };
 
 // `watch` sees each value once, in running order, and then the outputs. It returns false to stop.

@@ -10,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from tests.cli.helpers import AWKWARD_NAME, assert_refused, mirror, normalized_layer, save_model
+from tests.support.network import Network
 
 QUICK = ["--runs", 3, "--threads", 1]
 
@@ -46,6 +47,11 @@ def diagnose_case(strop, folder):
     for flags in ([], ["--expected", folder]):
         result = strop.json("compare", *files, "--threads", 1, *flags)
         assert result["agree"], (folder, result["first_difference"])
+
+
+def test_a_quantized_detector_is_judged_before_its_suppression(strop, shared):
+    folder = shared / "cases/ssd_mobilenet_v1_uint8_tflite"
+    assert strop.json("compare", folder / "model.tflite", folder / "input_0.npy")["agree"]
 
 
 # With branches, with state, on integers, and with custom operators.
@@ -190,21 +196,68 @@ def test_expected_tensors_are_matched_by_name(strop, two_steps):
     assert "'stray.npy', went unused" in strop(*args).stderr
 
 
+def disagreement(strop, *args):
+    """The text and the JSON of a comparison, both of which must exit with status 3."""
+    text, as_json = strop(*args), strop(*args, "--json")
+    assert (text.returncode, as_json.returncode) == (3, 3), text.stdout + text.stderr
+    assert "agree" not in text.stdout
+    result = json.loads(as_json.stdout)
+    assert result["agree"] is False
+    return text.stdout, result
+
+
 def test_a_wrong_expectation_is_laid_at_no_kernels_door(strop, two_steps):
     args, folder = two_steps
     np.save(folder / "_layer_s_0.npy", np.sin(np.float32([0.5, 1, 2])) + np.float32([0, 0.25, 0]))
-    result = strop.json(*args)
+    _, result = disagreement(strop, *args)
     assert result["first_difference"]["node"] == "sine"
     assert result["first_difference"]["difference"] == pytest.approx(0.25, abs=1e-6)
     assert result["cause"]["kind"] == "baseline"
     assert strop.json(*args, "--tolerance", 0.5)["agree"]
     np.save(folder / "_layer_s_0.npy", np.zeros((2, 2), np.float32))
-    assert "is 3, not 2x2" in strop.succeeds(*args)
+    assert "is 3, not 2x2" in disagreement(strop, *args)[0]
+
+
+@pytest.mark.parametrize(
+    ("element", "actual", "expected", "words"),
+    [
+        (TensorProto.FLOAT, np.float32([1, 2]), np.float32([1, 2.5]), "past the tolerance"),
+        (TensorProto.FLOAT, np.float32([1, 2]), np.float32([1, np.nan]), "on one side only"),
+        (TensorProto.FLOAT, np.float32([1, np.nan]), np.float32([1, 2]), "on one side only"),
+        (TensorProto.FLOAT, np.float32([1, 2]), np.float32([[1, 2]]), "is 2, not 1x2"),
+        (TensorProto.INT64, np.int64([50000, 7]), np.int64([50000, 8]), "must be equal"),
+        (TensorProto.UINT8, np.uint8([0, 1]), np.uint8([0, 0]), "must be equal"),
+        (TensorProto.BOOL, np.array([True, False]), np.array([True, True]), "has an error of 1"),
+    ],
+)
+def test_an_output_of_any_type_can_disagree(strop, tmp_path, element, actual, expected, words):
+    np.save(tmp_path / "input_0.npy", actual)
+    args = ["compare", mirror(tmp_path, [2], element), tmp_path / "input_0.npy"]
+    args += ["--expected", tmp_path]
+    np.save(tmp_path / "output_0.npy", actual)
+    assert strop.json(*args)["agree"]
+    np.save(tmp_path / "output_0.npy", expected)
+    assert words in disagreement(strop, *args)[0]
+
+
+def test_a_small_error_that_changes_an_output_is_a_disagreement(strop, tmp_path):
+    """bf16 rounds the product to 1, which is well within what one node may add."""
+    net = Network()
+    product = net.op("MatMul", net.input("x", [1, 2]), np.ones((2, 2), np.float32))
+    y = net.op("Greater", product, np.array(1, np.float32), name="y")
+    model = net.save(tmp_path / "m.onnx", y)
+    np.save(tmp_path / "x.npy", np.float32([[1, 2**-12]]))
+    args = ["compare", model, tmp_path / "x.npy"]
+    assert strop.json(*args)["agree"]
+    text, result = disagreement(strop, *args, "--precision", "bf16")
+    assert "worst output: output 'y', has an error of 1," in text
+    assert all(value["own_error"] <= result["tolerance"] for value in result["values"])
+    assert (result["cause"]["kind"], result["cause"]["amplified"]) == ("precision", True)
 
 
 def test_the_other_configuration_can_be_chosen(strop, tmp_path):
     args = ["compare", normalized_layer(tmp_path), "--precision", "bf16", "--tolerance", 1e-4]
-    assert strop.json(*args)["cause"]["kind"] == "precision"
+    assert disagreement(strop, *args)[1]["cause"]["kind"] == "precision"
     assert strop.json(*args, "--against", "--precision bf16")["agree"]
 
 

@@ -1,6 +1,7 @@
 #include "runtime/diagnosis/compare.h"
 
 #include <cmath>
+#include <functional>
 
 #include "kernels/registry.h"
 #include "optimizer/passes/passes.h"
@@ -17,17 +18,21 @@ const Settings& Baseline() {
 // The planted kernel takes only tensors of these many elements, and spoils the last.
 constexpr int64_t kSpoiledCount = 7 * 11 * 13;
 constexpr int64_t kNanCount = 7 * 11 * 17;
+// With this many it is off by less than any default tolerance.
+constexpr int64_t kNudgedCount = 7 * 11 * 19;
+constexpr float kNudge = 1e-4F;
 
 absl::Status RunFaultyCosine(const KernelCall& call) {
   const int64_t count = call.output().count();
   for (int64_t i = 0; i < count; ++i) call.Out<float>()[i] = std::cos(call.In<float>()[i]);
-  call.Out<float>()[count - 1] += count == kNanCount ? NAN : 0.5F;
+  call.Out<float>()[count - 1] += count == kNanCount ? NAN : count == kNudgedCount ? kNudge : 0.5F;
   return absl::OkStatus();
 }
 
 absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem) {
   const int64_t count = problem.output().count();
-  if (count != kSpoiledCount && count != kNanCount) return Unsupported("it is a test's");
+  if (count != kSpoiledCount && count != kNanCount && count != kNudgedCount)
+    return Unsupported("it is a test's");
   return 0;
 }
 
@@ -48,6 +53,13 @@ class FaultyKernelPlanter : public testing::Environment {
 // Right for the first Abs of the model below, whose input is never negative, and wrong for others.
 void DropAbs(Node& node, Patch& patch) {
   if (node.Is("Abs")) patch.Replace(node.input(0));
+}
+
+// Off by less than any default tolerance.
+void NudgeSine(Node& node, Patch& patch) {
+  if (!node.Is("Sin")) return;
+  const auto scalar = [&](double value) { return patch.Scalar(DataType::kF32, value); };
+  patch.Replace(patch.Add("Cos", {patch.Add("Sub", {node.input(0), scalar(1.5707)})}));
 }
 
 // Layers with rewrites and fast kernels of their own, before and after `middle`.
@@ -150,18 +162,84 @@ TEST(Compare, BlamesBFloat16) {
             Culprit::Kind::kPrecision);
 }
 
-TEST(Compare, TellsAmplifiedRoundingFromAFault) {
+// The planted kernel's cosines of zero, which should be ones, amid kernels that are right.
+Value* NudgedOnes(TestGraph& g) {
+  g.Output(g.Conv(g.Input({1, 16, 6, 6}), 16));
+  return g.Op("Cos", {g.Op("Tanh", {g.InputWith(Tensor::Zeros(DataType::kF32, {kNudgedCount}))})});
+}
+
+void ExpectAmplifiedKernel(const Comparison& comparison) {
+  const Culprit& culprit = comparison.culprit.value();
+  EXPECT_EQ(culprit.kind, Culprit::Kind::kKernel);
+  EXPECT_EQ(culprit.name, "simd.Cos.faulty");
+  EXPECT_TRUE(culprit.is_amplified);
+  EXPECT_TRUE(comparison.worst_output);
+}
+
+TEST(Compare, ASmallErrorThatStaysSmallIsNoDifference) {
   TestGraph g;
-  // Each sine multiplies a difference by up to 20.
-  Value* x = g.Conv(g.Input({1, 16, 6, 6}), 16);
-  for (int i = 0; i < 6; ++i) x = g.Op("Sin", {g.Op("Mul", {x, g.Scalar(20)})});
+  g.Output(g.Op("Exp", {NudgedOnes(g)}));
+  EXPECT_FALSE(Must(CompareWithSettings(SubjectFor(g), Baseline(), {})).culprit);
+}
+
+TEST(Compare, NamesTheKernelWhoseSmallErrorReachesAnOutputOfAnyKind) {
+  const auto cast = [](TestGraph& g, Value* x, DataType type) {
+    return g.Op("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
+  };
+  // Adding 1 to this does not change it as a double.
+  static constexpr int64_t kHuge = int64_t{1} << 60;
+  // Each takes a mask that is true only where the kernel errs.
+  const std::vector<std::function<Value*(TestGraph&, Value*)>> endings = {
+      [](TestGraph&, Value* mask) { return mask; },
+      [&](TestGraph& g, Value* mask) { return cast(g, mask, DataType::kF32); },
+      [&](TestGraph& g, Value* mask) { return cast(g, mask, DataType::kU8); },
+      [&](TestGraph& g, Value* mask) {
+        return g.Op("Add", {cast(g, mask, DataType::kI64), g.Ints({kHuge})});
+      },
+      [](TestGraph& g, Value* mask) {
+        return g.Op("Where", {mask, g.Scalar(NAN), g.Scalar(1)});
+      },
+  };
+  for (size_t i = 0; i < endings.size(); ++i) {
+    SCOPED_TRACE(i);
+    TestGraph g;
+    g.Output(endings[i](g, g.Op("Greater", {NudgedOnes(g), g.Scalar(1)})));
+    const Subject subject = SubjectFor(g);
+    ExpectAmplifiedKernel(Must(CompareWithSettings(subject, Baseline(), {})));
+    const Tensor expected = Must(Interpret(g.graph(), g.samples()))[1];
+    const Comparison with_file = Must(CompareWithTensors(subject, {{"output_1", expected}}, {}));
+    EXPECT_EQ(with_file.culprit.value().name, "simd.Cos.faulty");
+  }
+}
+
+TEST(Compare, NamesTheKernelWhoseErrorBuildsUp) {
+  TestGraph g;
+  // Each sine multiplies a difference near zero by 4.
+  Value* x = g.Op("Sub", {NudgedOnes(g), g.Scalar(1)});
+  for (int i = 0; i < 6; ++i) x = g.Op("Sin", {g.Op("Mul", {x, g.Scalar(4)})});
   g.Output(x);
-  const Subject subject = SubjectFor(g, {.optimize = false});
-  const Comparison lenient = Must(CompareWithSettings(subject, Baseline(), {}));
-  EXPECT_GT(lenient.values.back().error, lenient.tolerance);
-  EXPECT_FALSE(lenient.first_difference);
-  EXPECT_EQ(Must(CompareWithSettings(subject, Baseline(), 1e-3)).culprit.value().kind,
-            Culprit::Kind::kRounding);
+  ExpectAmplifiedKernel(Must(CompareWithSettings(SubjectFor(g), Baseline(), {})));
+}
+
+TEST(Compare, NamesTheRewriteWhoseSmallErrorIsAmplified) {
+  const Pass faulty{"nudge-sine", "", {NudgeSine}};
+  TestGraph g;
+  Value* x = g.InputWith(FloatList({0, 1}));
+  g.Output(g.Op("Greater", {g.Op("Sin", {x}), g.Scalar(1e-5)}));
+  const Comparison comparison =
+      Must(CompareWithSettings(SubjectFor(g, {}, &faulty), Baseline(), {}));
+  const Culprit& culprit = comparison.culprit.value();
+  EXPECT_EQ(culprit.kind, Culprit::Kind::kRewrite);
+  EXPECT_EQ(culprit.name, "nudge-sine");
+  EXPECT_TRUE(culprit.is_amplified);
+}
+
+TEST(Compare, NamesACulpritInTheOtherRun) {
+  TestGraph g = LayersAround("Cos", 13);
+  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g, Baseline()), {}, {}));
+  const Culprit& culprit = comparison.culprit.value();
+  EXPECT_EQ(culprit.name, "simd.Cos.faulty");
+  EXPECT_TRUE(culprit.is_in_other_run);
 }
 
 }  // namespace
