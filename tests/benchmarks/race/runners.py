@@ -1,7 +1,6 @@
 """Each runtime behind one interface, through its own Python API and at float32 precision."""
 
 import importlib
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -91,8 +90,6 @@ class Runner:
     open: Callable[[ModuleType, Path, Arrays, int], Run]
 
     def load_module(self) -> ModuleType:
-        # OpenVINO then falls back to a stand-in that reports nothing.
-        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
         return importlib.import_module(self.module)
 
 
