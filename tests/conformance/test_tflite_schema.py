@@ -116,7 +116,7 @@ class RawTable:
     def __init__(self, slots):
         self.slots = slots
 
-    def Pack(self, builder: flatbuffers.Builder):  # noqa: N802
+    def Pack(self, builder: flatbuffers.Builder):
         empty = builder.CreateString("")
         builder.StartObject(max(self.slots) + 1)
         for slot in self.slots:

@@ -126,9 +126,10 @@ class SubgraphReader {
   // LiteRT frees a called subgraph's memory after each call, so its variable tensors start afresh.
   // They last only from one iteration of a WHILE to the next.
   absl::Status ResetVariableTensors() {
-    const Dims inputs = Items(subgraph_.inputs());
+    Dims inputs = Items(subgraph_.inputs());
+    std::ranges::sort(inputs);
     for (int64_t index = 0; index < std::ssize(values_); ++index) {
-      if (!IsState(index) || std::ranges::count(inputs, index) > 0) continue;
+      if (!IsState(index) || std::ranges::binary_search(inputs, index)) continue;
       STROP_ASSIGN_OR_RETURN(const int variable, StateVariable(index));
       Value* initial = scope_.graph().AddConstant(import_.variables.initial(variable),
                                                   TensorName(subgraph_, index));
