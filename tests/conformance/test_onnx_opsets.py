@@ -69,6 +69,12 @@ def resizes():
         yield OneNode("Resize", 11, X, f32(), f32(1, 1, 2, 1.5), mode=mode)
         yield OneNode("Resize", 11, X, f32(), f32(), i64(2, 4, 8, 4), mode=mode)
         yield OneNode("Resize", 13, X, None, None, i64(2, 4, 8, 4), mode=mode)
+    # These scales give fractions of a pixel.
+    corners = {"coordinate_transformation_mode": "align_corners"}
+    for mode in ["nearest", "linear", "cubic"]:
+        yield OneNode("Resize", 13, X, None, f32(1, 1, 0.5, 1.75), mode=mode, **corners)
+        yield OneNode("Resize", 13, X, None, Fed(f32(1, 1, 1.1, 0.6)), mode=mode, **corners)
+        yield OneNode("Resize", 18, X, None, f32(0.7, 0.3), axes=[3, 2], mode=mode, **corners)
     for rounding in ["floor", "round_prefer_floor"]:
         modes = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": rounding}
         yield OneNode("Resize", 11, X, f32(), f32(1, 1, 2, 0.5), **modes)

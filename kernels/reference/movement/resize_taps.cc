@@ -17,6 +17,7 @@ Real SourceCoordinate(const std::string& mode, const ResizedAxis& axis, int64_t 
   const auto to = static_cast<Real>(axis.to);
   const auto scale = static_cast<Real>(axis.scale);
   if (mode == "asymmetric") return x / scale;
+  // The last corner is the last pixel that there is, also where the scale asks for a fraction more.
   if (mode == "align_corners") return axis.to == 1 ? 0 : x * (from - 1) / (to - 1);
   if (mode == "tf_half_pixel_for_nn") return (x + kHalf) / scale;
   if (mode == "pytorch_half_pixel" && axis.to == 1) return 0;

@@ -2,8 +2,6 @@
 // becomes further inputs.
 #include "schema/ops/control_flow.h"
 
-#include <algorithm>
-
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/graph_importer.h"
 #include "schema/ops/shape_rules.h"
@@ -177,11 +175,9 @@ absl::Status ArrangeScanOutputs(NodeImport& node, size_t states, size_t stacks) 
     Value*& stack = node.outputs[states + i];
     if (backwards[i] != 0) stack = node.builder.Reversed(stack, 0);
     if (axes[i] == 0) continue;
-    STROP_RETURN_IF_ERROR(CheckRank(stack, "a scan output", 1, kMaxRank));
-    STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(axes[i], stack->rank()));
-    Dims order = AllAxes(stack->rank());
-    std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
-    stack = node.builder.Transpose(stack, order);
+    const int64_t rank = stack->rank() < 0 ? kMaxRank : stack->rank();
+    STROP_RETURN_IF_ERROR(CheckAxis(axes[i], rank).status());
+    stack = node.builder.RotateAxes(stack, 0, 1, axes[i] == -1 ? kMaxRank : axes[i] + 1);
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 // Einsum as transposes, sums and batched matrix products, taking the operands from left to right.
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -46,17 +47,60 @@ absl::StatusOr<Labels> ParseLabels(absl::string_view text, int64_t ellipsis_rank
   return labels + sides.second;
 }
 
-absl::StatusOr<Term> ParseTerm(absl::string_view text, Value* value) {
-  if (absl::StrContains(text, kEllipsis)) {
-    STROP_RETURN_IF_ERROR(CheckRank(value, "an operand with an ellipsis", 0, kMaxRank));
-  }
-  STROP_ASSIGN_OR_RETURN(
-      Labels labels, ParseLabels(text, value->rank() + std::ssize(kEllipsis) - std::ssize(text)));
+// How many axes the term's ellipsis stands for. Nothing if the rank is not known before the run.
+std::optional<int64_t> EllipsisRank(absl::string_view text, const Value* value) {
+  if (!absl::StrContains(text, kEllipsis)) return 0;
+  if (value->rank() < 0) return std::nullopt;
+  return value->rank() + std::ssize(kEllipsis) - std::ssize(text);
+}
+
+absl::StatusOr<Term> ParseTerm(absl::string_view text, Value* value, int64_t ellipsis_rank) {
+  STROP_ASSIGN_OR_RETURN(Labels labels, ParseLabels(text, ellipsis_rank));
   if (std::ssize(labels) > kMaxRank ||
       (value->rank() >= 0 && std::ssize(labels) != value->rank())) {
     return Invalid("the term ", Quoted(text), " does not suit ", ToString(value->type));
   }
   return Term{value, std::move(labels)};
+}
+
+// An operand's sizes before, in and after its ellipsis.
+struct EllipsisSizes {
+  Value* before;
+  Value* inside;
+  Value* after;
+
+  static EllipsisSizes Of(Speller& builder, absl::string_view text, Value* value) {
+    const auto start = static_cast<int64_t>(text.find(kEllipsis));
+    const int64_t following = std::ssize(text) - std::ssize(kEllipsis) - start;
+    const int64_t end = following > 0 ? -following : kMaxRank;
+    return {builder.SizesOfAxes(value, 0, start), builder.SizesOfAxes(value, start, end),
+            builder.SizesOfAxes(value, end)};
+  }
+};
+
+// Where a rank is unknown, the ellipses are broadcast against each other and flattened to one axis.
+// Changes the operands that have one, and returns the sizes that the axis stands for.
+Value* FlattenEllipses(Speller& builder, absl::Span<const absl::string_view> texts,
+                       std::vector<Value*>& operands) {
+  std::map<size_t, EllipsisSizes> sizes;
+  // Only its shape is read, so it is never computed.
+  Value* broadcast = builder.Scalar(DataType::kBool, 0);
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (EllipsisRank(texts[i], operands[i]).value_or(1) <= 0) continue;
+    sizes[i] = EllipsisSizes::Of(builder, texts[i], operands[i]);
+    broadcast = builder.Add("Expand", {broadcast, sizes[i].inside});
+  }
+  Value* common = builder.Add("Shape", {broadcast});
+  for (const auto& [i, own] : sizes) {
+    Value* missing =
+        builder.Add("Sub", {builder.SizeOfAxis(common, 0), builder.SizeOfAxis(own.inside, 0)});
+    Value* ones = builder.Add("Expand", {builder.Ints({1}), missing});
+    Value* aligned = builder.ReshapeTo(operands[i], {own.before, ones, own.inside, own.after});
+    Value* whole =
+        builder.Add("Expand", {aligned, builder.Concat({own.before, common, own.after})});
+    operands[i] = builder.ReshapeTo(whole, {own.before, builder.Count(common), own.after});
+  }
+  return common;
 }
 
 // Without an arrow, the result has the ellipsis and then the letters that occur once, sorted.
@@ -153,6 +197,32 @@ Labels LabelsOfOnes(const Term& term) {
   return ones;
 }
 
+// Unknown if the rank is.
+Dim SizeOfLabel(const Term& term, char label) {
+  const auto axis = static_cast<int64_t>(term.labels.find(label));
+  return axis < term.value->rank() ? (*term.value->type.shape)[axis] : Dim::Unknown();
+}
+
+// A matrix product does not broadcast the axes that it sums over, and a dynamic size may turn out
+// to be 1. An Expand that changes nothing is left out of the plan.
+Term BroadcastTo(Speller& builder, const Term& term, const Term& other, const Labels& inner) {
+  const auto may_grow = [&](char label) {
+    if (!absl::StrContains(inner, label)) return false;
+    const Dim own = SizeOfLabel(term, label);
+    const Dim theirs = SizeOfLabel(other, label);
+    // For constants that differ, the Expand is what refuses them.
+    return own != theirs && (!own.is_constant() || theirs.is_constant());
+  };
+  if (std::ranges::none_of(term.labels, may_grow)) return term;
+  std::vector<Value*> sizes;
+  for (const char label : term.labels) {
+    sizes.push_back(may_grow(label) ? SizesOf(builder, other, {label}) : builder.Ints({1}));
+  }
+  // The Transpose refuses a wrong rank, which Expand would make up for.
+  Value* checked = Arranged(builder, term, term.labels);
+  return {builder.Add("Expand", {checked, builder.Concat(sizes)}), term.labels};
+}
+
 // Sums over the labels that are not `kept`.
 Term Contract(Speller& builder, Term a, Term b, const Labels& kept) {
   // An axis of size 1 broadcasts, so each side can be summed over that label on its own.
@@ -162,6 +232,7 @@ Term Contract(Speller& builder, Term a, Term b, const Labels& kept) {
   const Labels inner = Without(a.labels, kept);
   const Labels rows = Without(a.labels, b.labels);
   const Labels columns = Without(b.labels, a.labels);
+  std::tie(a, b) = std::pair(BroadcastTo(builder, a, b, inner), BroadcastTo(builder, b, a, inner));
   Value* product = builder.Add("MatMul", {AsMatrices(builder, a, batch, rows, inner),
                                           AsMatrices(builder, b, batch, inner, columns)});
   if (rows.size() != 1 || columns.size() != 1) {
@@ -191,11 +262,21 @@ absl::Status ImportEinsum(NodeImport& node) {
   if (texts.size() != node.inputs.size()) {
     return Invalid("the equation has ", texts.size(), " terms for ", node.inputs.size(), " inputs");
   }
+  std::vector<std::optional<int64_t>> ellipsis_ranks;
+  for (int i = 0; i < std::ssize(texts); ++i) {
+    STROP_RETURN_IF_ERROR(node.Require({i}));
+    ellipsis_ranks.push_back(EllipsisRank(texts[i], node.input(i)));
+  }
+  Speller& builder = node.builder;
+  const bool flattens = std::ranges::any_of(ellipsis_ranks, [](const auto& rank) { return !rank; });
+  Value* ellipsis_sizes = flattens ? FlattenEllipses(builder, texts, node.inputs) : nullptr;
+
   std::vector<Term> terms;
   std::map<char, int> uses;
   for (int i = 0; i < std::ssize(texts); ++i) {
-    STROP_RETURN_IF_ERROR(node.Require({i}));
-    STROP_ASSIGN_OR_RETURN(Term term, ParseTerm(texts[i], node.input(i)));
+    const int64_t rank = ellipsis_ranks[i].value_or(1);
+    STROP_ASSIGN_OR_RETURN(Term term, ParseTerm(texts[i], node.input(i),
+                                                flattens ? std::min<int64_t>(rank, 1) : rank));
     STROP_RETURN_IF_ERROR(CheckDiagonals(term));
     for (const char label : term.labels) ++uses[label];
     terms.push_back(std::move(term));
@@ -204,7 +285,6 @@ absl::Status ImportEinsum(NodeImport& node) {
       const Labels result,
       ResultLabels(sides.size() > 1 ? std::optional(sides[1]) : std::nullopt, uses));
 
-  Speller& builder = node.builder;
   std::optional<Term> total;
   for (const Term& term : terms) {
     for (const char label : term.labels) --uses[label];
@@ -215,7 +295,11 @@ absl::Status ImportEinsum(NodeImport& node) {
     Term next = WithoutRepeats(builder, term);
     total = total ? Contract(builder, *total, next, kept) : SummedTo(builder, next, kept);
   }
-  return node.Yield(builder.Add("Identity", {Arranged(builder, *total, result)}));
+  Value* y = Arranged(builder, *total, result);
+  if (!flattens || !absl::StrContains(result, '0')) return node.Yield(builder.Add("Identity", {y}));
+  const auto axis = static_cast<int64_t>(result.find('0'));
+  return node.Yield(builder.ReshapeTo(
+      y, {builder.SizesOfAxes(y, 0, axis), ellipsis_sizes, builder.SizesOfAxes(y, axis + 1)}));
 }
 
 }  // namespace strop::onnx

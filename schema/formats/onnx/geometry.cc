@@ -27,32 +27,37 @@ absl::Status ImportAffineGrid(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t aligns_corners, node.TakeOr<int64_t>("align_corners", 0));
   Value* theta = node.input(0);
   Value* size = node.input(1);
-  STROP_RETURN_IF_ERROR(CheckRank(theta, "theta", 3, 3));
-  Dim axes = (*theta->type.shape)[1];
-  if (!axes.is_constant() && size->rank() == 1) axes = size->type.shape->front() - 2;
-  if (axes != 2 && axes != 3)
-    return Invalid("theta is ", ToString(theta->type), ", not for 2 or 3 axes");
+  if (theta->rank() >= 0) {
+    STROP_RETURN_IF_ERROR(CheckRank(theta, "theta", 3, 3));
+    const Dim& rows = (*theta->type.shape)[1];
+    if (Differ(rows, 2) && Differ(rows, 3)) {
+      return Invalid("theta is ", ToString(theta->type), ", not for 2 or 3 axes");
+    }
+  }
 
   Speller& builder = node.builder;
-  const int64_t rank = axes.value();
-  const auto sizes = [&](int64_t start, int64_t end) {
-    return builder.Slice(size, 0, builder.Ints({start}), builder.Ints({end}));
+  const auto part = [&](Value* sizes, int64_t start, int64_t end) {
+    return builder.Slice(sizes, 0, builder.Ints({start}), builder.Ints({end}));
   };
-  Value* image = sizes(2, 2 + rank);
-  Value* column = builder.Concat({image, builder.Ints({1})});
+  Value* image = part(size, 2, kMaxRank);
+  Value* axes = builder.SizeOfAxis(image, 0);
+  // The number of axes may be unknown, so a flat image counts as a volume one pixel deep.
+  Value* volume = part(builder.Concat({builder.Ints({1}), image}), -3, kMaxRank);
+  Value* column = builder.Concat({volume, builder.Ints({1})});
   // Homogeneous coordinates, x first.
   std::vector<Value*> coordinates;
-  for (int64_t axis = rank; axis-- > 0;) {
-    Dims along(rank + 1 - axis, 1);
+  for (int64_t axis = 3; axis-- > 0;) {
+    Dims along(4 - axis, 1);
     along.front() = -1;
-    Value* line =
-        builder.Reshape(GridLine(builder, sizes(2 + axis, 3 + axis), aligns_corners != 0), along);
+    Value* line = builder.Reshape(
+        GridLine(builder, part(volume, axis, axis + 1), aligns_corners != 0), along);
     coordinates.push_back(builder.Add("Expand", {builder.Cast(line, theta->type.element), column}));
   }
-  coordinates.push_back(builder.Add("Expand", {builder.Like(theta, 1), column}));
-  Value* points = builder.Add("Flatten", {builder.Concat(coordinates, -1)}, {{"axis", -1}});
+  Value* places = builder.Slice(builder.Concat(coordinates, -1), -1, builder.Ints({0}), axes);
+  Value* ones = builder.Add("Expand", {builder.Like(theta, 1), column});
+  Value* points = builder.Add("Flatten", {builder.Concat({places, ones}, -1)}, {{"axis", -1}});
   Value* moved = builder.Add("MatMul", {points, builder.Transpose(theta, {0, 2, 1})});
-  return node.Yield(builder.ReshapeTo(moved, {sizes(0, 1), image, builder.Ints({rank})}));
+  return node.Yield(builder.ReshapeTo(moved, {part(size, 0, 1), image, axes}));
 }
 
 // A Pad, whose negative amounts crop. An odd difference falls more on the end.

@@ -23,7 +23,6 @@ struct Function {
 struct ModelImport {
   const ReadOptions& options;
   TensorReader tensors;
-  absl::string_view producer;
   Opsets opsets;
   // By domain, name and overload.
   std::map<std::tuple<absl::string_view, absl::string_view, absl::string_view>, Function> functions;

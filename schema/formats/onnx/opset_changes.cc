@@ -1,11 +1,8 @@
 #include <algorithm>
 #include <climits>
-#include <cmath>
 
 #include "schema/formats/onnx/adapters.h"
-#include "schema/formats/onnx/graph_importer.h"
 #include "schema/formats/onnx/tensors.h"
-#include "schema/ops/movement/resize.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -87,26 +84,6 @@ absl::Status ImportFirstResize(NodeImport& node) {
   return node.Yield(AsymmetricResize(node, shrunk, builder.Add("Max", {scales, one}), "floor"));
 }
 
-// Under align_corners the graph's operator refuses scales that give a fraction of a pixel, as
-// runtimes disagree on them. PyTorch is known to mean the size rounded down, and so are ONNX
-// Runtime's quantizer and optimizer, which put their own names in its place.
-bool RoundsSizesDown(absl::string_view producer) {
-  return producer == "pytorch" || producer == "onnx.quantize" ||
-         producer == "onnxruntime.transformers";
-}
-
-void ResolveFractionalSizes(NodeImport& node) {
-  Value* scales = node.input(kResizeScales);
-  if (scales == nullptr || node.input(kResizeSizes) != nullptr || node.attrs.Has("axes")) return;
-  const auto is_whole = [](double scale) { return scale == std::floor(scale); };
-  if (scales->constant && std::ranges::all_of(scales->constant.Load().ToDoubles(), is_whole))
-    return;
-  Speller& builder = node.builder;
-  Value* from = builder.Cast(builder.Add("Shape", {node.input(0)}), DataType::kF32);
-  node.SetInput(kResizeSizes, builder.Cast(builder.Add("Mul", {from, scales}), DataType::kI64));
-  node.SetInput(kResizeScales, nullptr);
-}
-
 }  // namespace
 
 absl::Status ImportBatchNormalization(NodeImport& node) {
@@ -178,12 +155,7 @@ absl::Status ImportGemm(NodeImport& node) {
   Speller& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t a_transposed, node.TakeOr<int64_t>("transA", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t b_transposed, node.TakeOr<int64_t>("transB", 0));
-  if (a_transposed != 0 && a->rank() < 0) return Unsupported("transA needs an A of known rank");
-  if (a_transposed != 0 && a->rank() > 1) {
-    Dims order = AllAxes(a->rank());
-    std::swap(order.back(), order[order.size() - 2]);
-    a = builder.Transpose(a, order);
-  }
+  if (a_transposed != 0) a = builder.RotateAxes(a, -2, -1);
   const int column_axis = b_transposed != 0 ? 0 : 1;
   Value* shape = builder.Add(
       "Concat",
@@ -265,11 +237,7 @@ absl::Status ImportResize(NodeImport& node) {
   for (size_t i = 1; i < node.inputs.size(); ++i) {
     if (node.input(i) != nullptr && node.input(i)->dims() == Dims{0}) node.SetInput(i, nullptr);
   }
-  constexpr absl::string_view kCoordinates = "coordinate_transformation_mode";
-  if (!node.Says(kCoordinates, "tf_crop_and_resize")) node.SetInput(1, nullptr);
-  if (node.Says(kCoordinates, "align_corners") && RoundsSizesDown(node.scope->model().producer)) {
-    ResolveFractionalSizes(node);
-  }
+  if (!node.Says("coordinate_transformation_mode", "tf_crop_and_resize")) node.SetInput(1, nullptr);
   return node.Emit();
 }
 

@@ -1,7 +1,5 @@
 // Operators that take each tensor with its scale and zero point. They become the float operator
 // between DequantizeLinear and QuantizeLinear, which the optimizer makes an integer operator.
-#include <algorithm>
-
 #include "absl/strings/strip.h"
 
 #include "schema/formats/onnx/adapters.h"
@@ -22,7 +20,10 @@ absl::StatusOr<Value*> RealInput(NodeImport& node, int first, std::optional<int6
     if (numbers == nullptr) continue;
     if (!axis || IsSingle(numbers)) {
       numbers = node.builder.AsScalar(numbers);
-    } else if (numbers->rank() == 1) {
+    } else if (*axis < 0 && numbers->rank() < 0) {
+      // MatMul's may have any rank.
+      if (*axis == -2) numbers = node.builder.AsColumn(numbers);
+    } else if (numbers->rank() <= 1) {
       STROP_ASSIGN_OR_RETURN(numbers, AlongAxis(node.builder, numbers, inputs[0], *axis));
     }
   }
@@ -51,19 +52,24 @@ Value* RealBias(NodeImport& node, int input) {
   return builder.Add("DequantizeLinear", {node.input(input), step});
 }
 
-// The order that puts the channels of x second. Empty if they are there already.
-absl::StatusOr<Dims> TakeChannelOrder(NodeImport& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t last, node.TakeOr<int64_t>("channels_last", 0));
-  if (last == 0) return Dims();
-  STROP_RETURN_IF_ERROR(CheckRank(node.input(0), "the input", 3, kMaxRank));
-  Dims order = AllAxes(node.input(0)->rank());
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return order;
-}
+// Where a node has the channels of its input and output. The graph's operators have them second.
+struct ChannelOrder {
+  bool is_last;
 
-Value* InOrder(Speller& builder, Value* value, DimSpan order) {
-  return order.empty() ? value : builder.Transpose(value, order);
-}
+  static absl::StatusOr<ChannelOrder> Take(NodeImport& node) {
+    STROP_ASSIGN_OR_RETURN(const int64_t last, node.TakeOr<int64_t>("channels_last", 0));
+    if (last != 0 && node.input(0)->rank() >= 0) {
+      STROP_RETURN_IF_ERROR(CheckRank(node.input(0), "the input", 3, kMaxRank));
+    }
+    return ChannelOrder{last != 0};
+  }
+  Value* ToGraph(Speller& builder, Value* x) const {
+    return is_last ? builder.RotateAxes(x, 1, -1) : x;
+  }
+  Value* FromGraph(Speller& builder, Value* y) const {
+    return is_last ? builder.RotateAxes(y, 1, 2) : y;
+  }
+};
 
 absl::string_view FloatOperator(const NodeImport& node) {
   return absl::StripPrefix(node.proto.op_type, "QLinear");
@@ -73,16 +79,16 @@ absl::string_view FloatOperator(const NodeImport& node) {
 
 absl::Status ImportQLinearUnary(NodeImport& node) {
   Speller& builder = node.builder;
-  STROP_ASSIGN_OR_RETURN(const Dims order, TakeChannelOrder(node));
+  STROP_ASSIGN_OR_RETURN(const ChannelOrder order, ChannelOrder::Take(node));
   STROP_ASSIGN_OR_RETURN(Value * x, RealInput(node, 0));
   // Softmax names the opset whose meaning it has.
   STROP_ASSIGN_OR_RETURN(const int64_t opset, node.TakeOr<int64_t>("opset", kNewestOpset));
   if (FloatOperator(node) == "Softmax" && !node.attrs.Has("axis")) node.attrs.Set("axis", -1);
   const NodeProto proto = {.op_type = FloatOperator(node), .outputs = {"y"}};
-  NodeImport real{proto, opset, builder, node.scope, {InOrder(builder, x, order)}, node.attrs};
+  NodeImport real{proto, opset, builder, node.scope, {order.ToGraph(builder, x)}, node.attrs};
   const Adapter adapter = FindOperator(proto)->adapter;
   STROP_RETURN_IF_ERROR(adapter != nullptr ? adapter(real) : real.Emit());
-  return YieldQuantized(node, InOrder(builder, real.outputs.front(), Inverse(order)), 3);
+  return YieldQuantized(node, order.FromGraph(builder, real.outputs.front()), 3);
 }
 
 absl::Status ImportQLinearBinary(NodeImport& node) {
@@ -107,13 +113,12 @@ absl::Status ImportQLinearConcat(NodeImport& node) {
 
 absl::Status ImportQLinearConv(NodeImport& node) {
   Speller& builder = node.builder;
-  STROP_ASSIGN_OR_RETURN(const Dims order, TakeChannelOrder(node));
+  STROP_ASSIGN_OR_RETURN(const ChannelOrder order, ChannelOrder::Take(node));
   STROP_ASSIGN_OR_RETURN(Value * x, RealInput(node, 0));
   STROP_ASSIGN_OR_RETURN(Value * weights, RealInput(node, kSecondOperand, 0));
-  Value* y =
-      builder.Add("Conv", {InOrder(builder, x, order), weights, RealBias(node, kAfterOperands + 2)},
-                  node.attrs);
-  return YieldQuantized(node, InOrder(builder, y, Inverse(order)), kAfterOperands);
+  Value* y = builder.Add(
+      "Conv", {order.ToGraph(builder, x), weights, RealBias(node, kAfterOperands + 2)}, node.attrs);
+  return YieldQuantized(node, order.FromGraph(builder, y), kAfterOperands);
 }
 
 absl::Status ImportQLinearMatMul(NodeImport& node) {

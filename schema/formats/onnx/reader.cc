@@ -100,7 +100,7 @@ std::map<std::string, std::string> ReadMetadata(const ModelProto& model) {
 
 absl::StatusOr<ModelDefinition> ReadOnnx(const Bytes& file, const ReadOptions& options) {
   STROP_ASSIGN_OR_RETURN(const onnx::ModelProto proto, onnx::ParseModel(file.view()));
-  onnx::ModelImport shared{options, onnx::TensorReader(file, options), proto.producer_name};
+  onnx::ModelImport shared{options, onnx::TensorReader(file, options)};
   STROP_ASSIGN_OR_RETURN(shared.opsets, onnx::ReadOpsets(proto.opsets));
   STROP_RETURN_IF_ERROR(onnx::ReadFunctions(proto, shared));
   STROP_RETURN_IF_ERROR(onnx::CheckOperators(proto.graph, shared));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "schema/ops/shape_rules.h"
+
 namespace strop::onnx {
 
 Value* Speller::Cast(Value* value, DataType type) {
@@ -14,6 +16,10 @@ Value* Speller::SizeOfAxis(Value* value, int64_t axis) {
   Attributes range = {{"start", axis}};
   if (axis != -1 && axis < kMaxRank) range.Set("end", axis + 1);
   return Add("Shape", {value}, std::move(range));
+}
+
+Value* Speller::SizesOfAxes(Value* value, int64_t start, int64_t end) {
+  return Add("Shape", {value}, {{"start", start}, {"end", end}});
 }
 
 Value* Speller::Concat(std::vector<Value*> parts, int64_t axis) {
@@ -37,8 +43,35 @@ Value* Speller::ReshapeLike(Value* value, Value* model) {
   return ReshapeTo(value, {dims ? Ints(*dims) : Add("Shape", {model})});
 }
 
+Value* Speller::AsColumn(Value* value) {
+  if (value->rank() >= 0) return value->rank() == 1 ? Unsqueeze(value, {1}) : value;
+  Value* sizes = Add("Shape", {value});
+  Value* is_vector = Cast(Add("Equal", {Add("Shape", {sizes}), Ints({1})}), DataType::kI64);
+  return ReshapeTo(value, {sizes, Slice(Ints({1}), 0, Ints({0}), is_vector)});
+}
+
 Value* Speller::Slice(Value* value, int64_t axis, Value* start, Value* end) {
   return Add("Slice", {value, start, end, Ints({axis})});
+}
+
+Value* Speller::RotateAxes(Value* value, int64_t start, int64_t middle, int64_t end) {
+  if (const int64_t rank = value->rank(); rank >= 0) {
+    Dims order = AllAxes(rank);
+    const auto place = [&](int64_t bound) {
+      return order.begin() + std::clamp<int64_t>(WrapAxis(bound, rank), 0, rank);
+    };
+    if (place(start) < place(middle) && place(middle) < place(end)) {
+      std::rotate(place(start), place(middle), place(end));
+    }
+    return Transpose(value, order);
+  }
+  // Each run of axes becomes one axis for the Transpose.
+  Value* before = SizesOfAxes(value, 0, start);
+  Value* first = SizesOfAxes(value, start, middle);
+  Value* second = SizesOfAxes(value, middle, end);
+  Value* after = SizesOfAxes(value, end);
+  Value* runs = ReshapeTo(value, {Count(before), Count(first), Count(second), Count(after)});
+  return ReshapeTo(Transpose(runs, {0, 2, 1, 3}), {before, second, first, after});
 }
 
 Value* Speller::Reversed(Value* value, int64_t axis) {

@@ -20,6 +20,11 @@ class Speller : public Builder {
   Value* Plus(Value* value, Value* addend) { return addend ? Add("Add", {value, addend}) : value; }
 
   Value* SizeOfAxis(Value* value, int64_t axis);
+  // The sizes of the axes from `start` up to `end`. As in a slice, a negative bound counts from the
+  // end, and one outside the rank is clamped.
+  Value* SizesOfAxes(Value* value, int64_t start, int64_t end = kMaxRank);
+  // The product of a vector of sizes.
+  Value* Count(Value* sizes) { return Add("ReduceProd", {sizes}); }
   Value* Concat(std::vector<Value*> parts, int64_t axis = 0);
   // A 0 copies the input's size. A constant stays one if no size is 0 or -1.
   Value* Reshape(Value* value, DimSpan dims);
@@ -27,9 +32,14 @@ class Speller : public Builder {
   Value* ReshapeTo(Value* value, std::vector<Value*> sizes);
   Value* ReshapeLike(Value* value, Value* model);
   Value* AsScalar(Value* value) { return Reshape(value, {}); }
+  // A vector becomes a matrix of one column. Any other rank stays.
+  Value* AsColumn(Value* value);
   Value* Unsqueeze(Value* value, DimSpan axes) { return Add("Unsqueeze", {value, Ints(axes)}); }
   Value* Squeeze(Value* value, DimSpan axes) { return Add("Squeeze", {value, Ints(axes)}); }
   Value* Slice(Value* value, int64_t axis, Value* start, Value* end);
+  // Moves the axes from `middle` up to `end` before those from `start` up to `middle`, with bounds
+  // as in SizesOfAxes. Unlike a Transpose, it needs no rank.
+  Value* RotateAxes(Value* value, int64_t start, int64_t middle, int64_t end = kMaxRank);
   Value* Reversed(Value* value, int64_t axis);
   // Entry `index` of an axis, without that axis.
   Value* Pick(Value* value, int64_t axis, int64_t index);

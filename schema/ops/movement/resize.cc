@@ -38,26 +38,12 @@ absl::StatusOr<Dim> ScaledSize(const Dim& size, float scale) {
   return Dim(static_cast<int64_t>(scaled));
 }
 
-// ONNX's tests put the last corner at the fractional size, and ONNX Runtime at the rounded one.
-absl::Status CheckCornersAreWhole(const Dim& from, float scale) {
-  if (!from.is_constant()) return absl::OkStatus();
-  const float scaled = static_cast<float>(from.value()) * scale;
-  // Covers the rounding of a scale that stands for a ratio of sizes.
-  constexpr float kRounding = 1e-6F;
-  if (scaled - std::floor(scaled) <= kRounding * scaled) return absl::OkStatus();
-  return Unsupported("align_corners with a scale that turns ", from.value(), " pixels into ",
-                     scaled, " is not supported, as runtimes disagree on it; give sizes instead");
-}
-
 absl::StatusOr<Shape> SizesFromScales(Inference& node, const Shape& from) {
   Shape sizes = UnknownShape(std::ssize(from));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(kResizeScales), {std::ssize(from)}, "scales"));
   const std::optional<Tensor> scales = node.Data(kResizeScales);
   for (size_t i = 0; scales && i < sizes.size(); ++i) {
     STROP_ASSIGN_OR_RETURN(sizes[i], ScaledSize(from[i], scales->data<float>()[i]));
-    if (node.attrs().String("coordinate_transformation_mode") == "align_corners") {
-      STROP_RETURN_IF_ERROR(CheckCornersAreWhole(from[i], scales->data<float>()[i]));
-    }
   }
   return sizes;
 }
