@@ -7,6 +7,7 @@
 #include "kernels/registry.h"
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/quantized/match.h"
+#include "optimizer/passes/quantized/portable_functions.h"
 #include "optimizer/passes/quantized/rules.h"
 #include "schema/ops/math/chain.h"
 #include "schema/support/hash_table.h"
@@ -84,6 +85,10 @@ class Tabulator {
       if (!values) return std::nullopt;
       inputs.push_back(*values);
       spec.inputs.push_back(input || chain ? scratch.AddConstant(*values) : nullptr);
+    }
+    if (auto values = chain ? std::nullopt : EvaluatePortably(*node, inputs)) {
+      steps_.push_back(node);
+      return values;
     }
     const absl::StatusOr<Node*> step = scratch.AddNode(std::move(spec));
     if (!step.ok() || kernel == nullptr) return std::nullopt;
