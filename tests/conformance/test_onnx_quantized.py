@@ -59,7 +59,37 @@ def scaling():
         yield OneNode("DynamicQuantizeLinear", 11, Fed(values), outputs=3)
 
 
+def precisions():
+    """Where a scale, or a quotient, would not survive float16."""
+    half = {"output_dtype": TensorProto.FLOAT16}
+    sums = Fed(i8(2, 4).astype(np.int32) * 10**6)
+    yield OneNode("DequantizeLinear", 23, sums, np.array(1e-8, np.float32), **half)
+    yield OneNode("DequantizeLinear", 23, sums, scales(4) / 10**6, **half)
+    yield OneNode("DequantizeLinear", 23, sums, scales(2, 2) / 10**6, block_size=2, **half)
+    yield OneNode("DequantizeLinear", 23, Fed(np.zeros(3, np.int8)), pair(1e6, 0)[0], **half)
+    x, zero = floats(200) * 3000, np.array(0, np.int16)
+    for opset in [21, 23]:
+        halves = Fed(x.astype(np.float16)), np.array(0.1, np.float16)
+        yield OneNode("QuantizeLinear", opset, *halves, zero)
+    yield OneNode("QuantizeLinear", 23, *halves, zero, precision=TensorProto.FLOAT)
+    yield OneNode(
+        "QuantizeLinear", 23, Fed(x), *pair(0.1, 0, np.int16), precision=TensorProto.FLOAT16
+    )
+
+
+def scales_in_either_order():
+    """The matrices are square, so that a scale along the wrong axis would still fit."""
+    one, zero = pair(0.0213, 117)
+    columns, rows = scales(4), scales(4, 1)
+    pairs = [(one, columns), (one, rows), (one[None], scales(1, 4)), (rows, columns)]
+    for a, b in [*pairs, (columns, columns[::-1].copy())]:
+        for first, second in [(a, b), (b, a)]:
+            operands = Fed(u8(2, 4, 4)), u8(4, 4), Fed(first), Fed(second), zero, u8(4)
+            yield OneNode(MS + "MatMulIntegerToFloat", 13, *operands)
+
+
 def integer_products():
+    yield from scales_in_either_order()
     zero = np.array(117, np.uint8)
     yield OneNode("MatMulInteger", 10, Fed(u8(2, 3, 20)), i8(20, 5))
     yield OneNode("MatMulInteger", 10, Fed(u8(3, 20)), u8(20, 5), Fed(zero), u8(5))
@@ -131,10 +161,10 @@ def exact_oracle(case):
     return oracle(model, case.feeds)
 
 
-@pytest.mark.parametrize("case", [*scaling(), *integer_products()], ids=str)
+@pytest.mark.parametrize("case", [*scaling(), *precisions(), *integer_products()], ids=str)
 def test_matches_onnxruntime(strop, tmp_path, case):
     expected = exact_oracle(case)
-    for mode in MODES:
+    for mode in [*MODES, ("nothing",)]:
         assert_same(case.run(strop, tmp_path, *mode), expected)
 
 
@@ -144,15 +174,49 @@ def test_an_axis_needs_no_rank_before_the_run(strop, tmp_path):
         assert_same(case.run(strop, tmp_path, "nothing"), case.oracle())
 
 
+@pytest.mark.parametrize("known", ["shapes", "ranks", "nothing"])
+def test_a_vector_for_the_left_matrix_has_one_number_per_row(strop, tmp_path, known):
+    """ONNX Runtime refuses these, so the values are the specification's."""
+    a, b, a_zero, b_zero = u8(4, 4), i8(4, 4), u8(4), i8(4)[::-1].copy()
+    sums = (a.astype(np.int32) - a_zero[:, None]) @ (b.astype(np.int32) - b_zero)
+    case = OneNode("MatMulInteger", 10, Fed(a), b, Fed(a_zero), Fed(b_zero))
+    assert_same(case.run(strop, tmp_path, known), [sums])
+
+    # Powers of two keep the float arithmetic exact.
+    steps = np.exp2(np.arange(-4, 0, dtype=np.float32))
+    operands = Fed(a), Fed(steps), Fed(a_zero), b, Fed(steps / 8), Fed(b_zero)
+    case = OneNode("QLinearMatMul", 10, *operands, *pair(1, 0, np.int8))
+    expected = np.rint(sums * np.outer(steps, steps / 8)).clip(-128, 127).astype(np.int8)
+    assert_same(case.run(strop, tmp_path, known), [expected])
+
+
+def test_a_parameter_is_not_rounded_to_the_float16_of_the_data(strop, tmp_path):
+    x = np.array([[[300, -400, 60000]]], np.float16)
+    real = x.astype(float)
+    (norm,) = OneNode("GlobalLpPool", 22, Fed(x), p=3).run(strop, tmp_path)
+    assert norm == np.cbrt(np.sum(np.abs(real) ** 3)).astype(np.float16)
+    (gated,) = OneNode(MS + "QuickGelu", 13, Fed(x), alpha=2e-8).run(strop, tmp_path)
+    assert_same([gated], [(real / (1 + np.exp(-2e-8 * real))).astype(np.float16)])
+
+
 @pytest.mark.parametrize("case", list(requantizing()), ids=str)
 def test_requantizes_as_onnxruntime_but_for_rare_ties(strop, tmp_path, case):
     (expected,) = exact_oracle(case)
-    for mode in MODES:
+    for mode in [*MODES, ("nothing",)]:
         (actual,) = case.run(strop, tmp_path, *mode)
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         steps = np.abs(actual.astype(int) - expected)
         assert steps.max() <= 1
         assert steps.mean() < 0.01
+
+
+def test_a_quantized_pool_counts_padding_as_the_float_one_does(strop, tmp_path):
+    """ONNX Runtime's quantized form also counts the places that ceil_mode adds."""
+    window = {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}
+    x, grid = u8(1, 2, 5, 5) // 4 * 4, pair(1, 0)
+    (real,) = OneNode("AveragePool", 19, Fed(x.astype(np.float32)), **window).oracle()
+    case = OneNode(MS + "QLinearAveragePool", 13, Fed(x), *grid, *grid, **window)
+    assert_same(case.run(strop, tmp_path), [real.astype(np.uint8)])
 
 
 @pytest.mark.parametrize("narrow", [INT4, UINT4])

@@ -1,4 +1,6 @@
 // Each rule of keep-quantized and fuse-quantized: what it leaves, its bytes, and a near miss.
+#include <numeric>
+
 #include "gmock/gmock.h"
 
 #include "optimizer/passes/optimizer.h"
@@ -101,6 +103,32 @@ TEST_F(QuantizedRules, BiasAtTheEndOfItsTypeNeverWrapsTheSum) {
   const Grid fine{0x1p-15, 0, DataType::kI16};
   EXPECT_THAT(Optimized(Quantize(product(), fine), 1), Not(HasSubstr("QuantizedMatMul")));
   EXPECT_EQ(Optimized(product(), 1e-7), "QuantizedMatMul DequantizeLinear Add");
+}
+
+TEST_F(QuantizedRules, LongSumIsOneIntegerProductOnlyIfItsWeightsCannotOverflow) {
+  constexpr int64_t kDepth = 70000;
+  const auto filled = [&](const Dims& dims, double number, DataType type) {
+    return random().Uniform(dims, number, number, type);
+  };
+  const auto input = [&](const Dims& dims) {
+    return Dequantize(InputWith(filled(dims, 255, DataType::kU8)), {0x1p-8, 0, DataType::kU8});
+  };
+  const auto weights = [&](const Dims& dims, double number) {
+    return Dequantize(Fixed(filled(dims, number, DataType::kI8)), {0x1p-23});
+  };
+  const auto product = [&](double weight) {
+    return Quantize(Op("MatMul", {input({1, kDepth}), weights({kDepth, 2}, weight)}), {});
+  };
+  EXPECT_EQ(Optimized(product(120)), "QuantizedMatMul");
+  EXPECT_THAT(Optimized(product(-121)), HasSubstr("QuantizedMatMul DequantizeLinear ReduceSum"));
+
+  const auto convolved = [&](double weight) {
+    return Quantize(Op("Conv", {input({1, kDepth / 4, 4}), weights({2, kDepth / 4, 4}, weight)}),
+                    {});
+  };
+  EXPECT_EQ(Optimized(convolved(-120)), "QuantizedConv");
+  EXPECT_THAT(Optimized(convolved(121)), Not(HasSubstr("QuantizedConv")));
+  EXPECT_THAT(declined_, HasSubstr("might not fit in 32 bits"));
 }
 
 TEST_F(QuantizedRules, GemmInEveryOrientation) {
@@ -229,6 +257,27 @@ TEST_F(QuantizedRules, FunctionsOfOneTensorBecomeTables) {
   EXPECT_THAT(Optimized(Quantize(per_channel, {})), Not(HasSubstr("Lookup")));
   Value* more_axes = Op("Add", {RealInput({3}), Weights({1, 1})});
   EXPECT_THAT(Optimized(Quantize(more_axes, {})), Not(HasSubstr("Lookup")));
+}
+
+TEST_F(QuantizedRules, TablesOfRareFunctionsAgreeWithTheCLibrary) {
+  const auto all_bytes = [&](double scale) {
+    std::vector<double> numbers(TableSize(DataType::kI8));
+    std::iota(numbers.begin(), numbers.end(), -128);
+    return Dequantize(InputWith(TensorOf(DataType::kI8, {std::ssize(numbers)}, numbers)), {scale});
+  };
+  const Grid fine{0.00037, 0, DataType::kI16};
+  for (const double scale : {1.0 / 64, 0.37, 1.3e4, 1.7e36}) {
+    for (const char* op : {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Celu", "Cos", "Cosh",
+                           "Mish", "Selu", "Sin", "Sinh", "Softplus", "Swish", "Tan"}) {
+      SCOPED_TRACE(absl::StrCat(op, " in steps of ", scale));
+      EXPECT_EQ(Optimized(Quantize(Op(op, {all_bytes(scale)}), fine)), "Lookup");
+    }
+    for (const double number : {-3.0, -0.5, 0.0, 1.7, 4.0}) {
+      SCOPED_TRACE(absl::StrCat("Pow with ", number, " in steps of ", scale));
+      EXPECT_EQ(Optimized(Quantize(Op("Pow", {all_bytes(scale), Scalar(number)}), fine)), "Lookup");
+      EXPECT_EQ(Optimized(Quantize(Op("Pow", {Scalar(number), all_bytes(scale)}), fine)), "Lookup");
+    }
+  }
 }
 
 TEST_F(QuantizedRules, TablesComposeAndKeepTheirRoundings) {

@@ -8,6 +8,8 @@
 #include "optimizer/passes/passes.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
+#include "optimizer/passes/quantized/sum_bound.h"
+#include "schema/ops/quantized/split_product.h"
 
 namespace strop {
 namespace {
@@ -80,6 +82,22 @@ bool WillBeRequantized(Node& product) {
   return false;
 }
 
+bool CanSplit(const Node& product) {
+  return !product.attrs.Has("group") &&
+         CanSplitProduct(*product.input(0), *product.input(kWeightsInput));
+}
+
+// A matrix product of bytes that is summed in parts, and so cannot take over the nodes after it.
+bool WillBeSplit(const Node& product) {
+  if (!CanSplit(product)) return false;
+  const std::optional<Dequantized> x = Dequantized::Of(product.input(0));
+  const std::optional<DequantizedChannels> weights =
+      DequantizedChannels::Of(product.input(kWeightsInput), ChannelAxes::Of(product).weights);
+  return x && weights && kByteTypes.Contains(x->stored->type.element) &&
+         kByteTypes.Contains(weights->stored->type.element) &&
+         LargestSum(product, *x, *weights) > std::numeric_limits<int32_t>::max();
+}
+
 class IntegerProductWriter {
  public:
   // Declines the patch if the product has no integer form.
@@ -101,6 +119,7 @@ class IntegerProductWriter {
   }
 
   void WriteRequantized(const Quantizing& y) {
+    if (RoomForBias() < 0) return patch_.Decline("its sums might not fit in 32 bits");
     Requantization requantization{.output = y.saturation};
     for (const float scale : AccumulatorScales()) {
       requantization.multipliers.push_back(scale / y.scale);
@@ -120,16 +139,21 @@ class IntegerProductWriter {
   }
 
   void WriteDequantized() {
-    if (WideInput()) return patch_.Decline("its sums would not fit in 32 bits");
-    const std::optional<std::vector<double>> bias = BiasInSteps(/*largest_error=*/0);
-    Value* sums = AddProduct({.output = Saturation::Of(DataType::kI32)},
-                             bias.value_or(std::vector<double>()));
+    const bool splits = RoomForBias() < 0;
+    if (WideInput() || (splits && !CanSplit(product_))) {
+      return patch_.Decline("its sums might not fit in 32 bits");
+    }
     const std::vector<float> scales = AccumulatorScales();
     Dims dims(output_axis_ < 0 ? 0 : product_.output()->rank() - output_axis_, 1);
     if (scales.size() > 1) dims.front() = channels_;
-    Value* real =
-        patch_.Add("DequantizeLinear", {sums, patch_.AddConstant(Tensor::Of(dims, scales))});
-    if (bias) return patch_.Replace(real);
+    Value* steps = patch_.AddConstant(Tensor::Of(dims, scales));
+    const auto bias = splits ? std::nullopt : BiasInSteps(/*largest_error=*/0);
+    const Requantization bare{.output = Saturation::Of(DataType::kI32)};
+    Value* real = splits
+                      ? AddSplitProduct(patch_, StoredOperands(), steps)
+                      : patch_.Add("DequantizeLinear",
+                                   {AddProduct(bare, bias.value_or(std::vector<double>())), steps});
+    if (bias || product_.input(kBiasInput) == nullptr) return patch_.Replace(real);
 
     Value* shift = product_.input(kBiasInput);
     if (!product_.Is("Gemm")) {
@@ -149,7 +173,8 @@ class IntegerProductWriter {
         x_(x),
         weights_(std::move(weights)),
         patch_(patch),
-        output_axis_(ChannelAxes::Of(product_).output) {
+        output_axis_(ChannelAxes::Of(product_).output),
+        largest_sum_(WideInput() ? 0 : LargestSum(product_, x_, weights_)) {
     const Dim channels = output_axis_ < 0 ? 1 : (*product_.output()->type.shape)[output_axis_];
     channels_are_fixed_ = channels.is_constant();
     channels_ = channels_are_fixed_ ? channels.value() : std::ssize(weights_.scales);
@@ -200,16 +225,9 @@ class IntegerProductWriter {
     return bias;
   }
 
-  // What the largest sum of products leaves of the accumulator, or half of it if that is more.
+  // What the largest sum of products leaves of the accumulator. Negative if that may overflow.
   double RoomForBias() const {
-    if (WideInput()) return 0x1p53;
-    constexpr double kHalf = 0x1p30;
-    constexpr double kLargestTerm = 255 * 255;
-    const std::optional<Dims> dims = weights_.stored->dims();
-    if (!dims || channels_ == 0) return kHalf;
-    const int64_t terms = ElementCount(*dims) / channels_;
-    return std::max(
-        kHalf, std::numeric_limits<int32_t>::max() - kLargestTerm * static_cast<double>(terms));
+    return WideInput() ? 0x1p53 : std::numeric_limits<int32_t>::max() - largest_sum_;
   }
 
   // `value`, broadcast to `rank` axes, must lie along `axis`.
@@ -252,18 +270,22 @@ class IntegerProductWriter {
       if (is_window && !absl::StartsWith(name, "activation")) attrs.Set(name, value);
     }
     requantization.StoreIn(attrs, pattern_.residual.has_value());
+    const ProductOperands operands = StoredOperands();
+    return patch_.Add(
+        absl::StrCat("Quantized", is_window ? product_.op->name : "MatMul"),
+        {operands.a, operands.b, Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
+         pattern_.residual ? pattern_.residual->stored : nullptr, operands.a_zero, operands.b_zero},
+        std::move(attrs));
+  }
+
+  ProductOperands StoredOperands() {
     const auto flipped = [&](const char* flag, Value* matrix) {
       return product_.Is("Gemm") && product_.attrs.Flag(flag) ? patch_.Transpose(matrix, {1, 0})
                                                               : matrix;
     };
-    return patch_.Add(
-        absl::StrCat("Quantized", is_window ? product_.op->name : "MatMul"),
-        {flipped("transA", x_.stored), flipped("transB", weights_.stored),
-         Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
-         pattern_.residual ? pattern_.residual->stored : nullptr,
-         Integers(x_.stored->type.element, {static_cast<double>(x_.zero_point)}),
-         Integers(weights_.stored->type.element, PerOutputChannel(weights_.zero_points))},
-        std::move(attrs));
+    return {flipped("transA", x_.stored), flipped("transB", weights_.stored),
+            Integers(x_.stored->type.element, {static_cast<double>(x_.zero_point)}),
+            Integers(weights_.stored->type.element, PerOutputChannel(weights_.zero_points))};
   }
 
   // Null for all zeros.
@@ -282,6 +304,7 @@ class IntegerProductWriter {
   DequantizedChannels weights_;
   Patch& patch_;
   int64_t output_axis_;
+  double largest_sum_;
   bool channels_are_fixed_ = false;
   int64_t channels_ = 1;
 };
@@ -300,7 +323,8 @@ void FuseIntegerProduct(Node& node, Patch& patch) {
 
 // product(Dequantize(x), Dequantize(w)) = Dequantize(integer product), where the result stays float
 void FuseIntegerAccumulators(Node& node, Patch& patch) {
-  if (!IsProduct(&node) || !Dequantized::Of(node.input(0)) || WillBeRequantized(node)) return;
+  if (!IsProduct(&node) || !Dequantized::Of(node.input(0))) return;
+  if (WillBeRequantized(node) && !WillBeSplit(node)) return;
   if (auto writer = IntegerProductWriter::For({&node}, patch)) writer->WriteDequantized();
 }
 

@@ -4,6 +4,7 @@
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
 #include "schema/ops/quantized/quantized.h"
+#include "schema/ops/quantized/split_product.h"
 
 namespace strop::onnx {
 namespace {
@@ -14,28 +15,48 @@ Value* Accumulate(Speller& builder, absl::string_view op, Value* x, Value* weigh
   return builder.Add(op, {x, weights, nullptr, nullptr, x_zero, weight_zero}, std::move(attrs));
 }
 
-// A vector of numbers for the left matrix has one per row.
-Value* PerRow(Speller& builder, Value* numbers) {
-  if (numbers == nullptr) return nullptr;
-  if (IsSingle(numbers)) return builder.AsScalar(numbers);
-  return numbers->rank() == 1 ? builder.Unsqueeze(numbers, {1}) : numbers;
+// Whether the integer operator takes these zero points: one for A, and at most one per column of B.
+bool HasUsualZeroPoints(const ProductOperands& m) {
+  return (m.a_zero == nullptr || IsSingle(m.a_zero)) &&
+         (m.b_zero == nullptr || m.b_zero->rank() == 0 || m.b_zero->rank() == 1);
 }
 
-Value* IntegerMatMul(Speller& builder, Value* a, Value* b, Value* a_zero, Value* b_zero) {
-  if ((a_zero == nullptr || IsSingle(a_zero)) && (b_zero == nullptr || b_zero->rank() <= 1)) {
-    return Accumulate(builder, "QuantizedMatMul", a, b, a_zero, b_zero, {});
-  }
-  const auto centred = [&](Value* matrix, Value* zero) {
-    Value* wide = builder.Cast(matrix, DataType::kI32);
-    return zero ? builder.Add("Sub", {wide, builder.Cast(zero, DataType::kI32)}) : wide;
+// The sums as `type`. A vector of zero points for A has one per row.
+Value* CentredProduct(Speller& builder, const ProductOperands& m, DataType type) {
+  const auto centred = [&](Value* matrix, Value* zero, bool by_row) {
+    Value* wide = builder.Cast(matrix, type);
+    if (zero == nullptr) return wide;
+    if (IsSingle(zero)) zero = builder.AsScalar(zero);
+    return builder.Add("Sub", {wide, builder.Cast(by_row ? builder.AsColumn(zero) : zero, type)});
   };
-  return builder.Add("MatMul", {centred(a, PerRow(builder, a_zero)), centred(b, b_zero)});
+  return builder.Add("MatMul", {centred(m.a, m.a_zero, true), centred(m.b, m.b_zero, false)});
 }
 
-Value* ScaledProduct(Speller& builder, Value* sums, Value* a_scale, Value* b_scale, Value* bias) {
+Value* IntegerMatMul(Speller& builder, const ProductOperands& m) {
+  if (!HasUsualZeroPoints(m)) return CentredProduct(builder, m, DataType::kI32);
+  return Accumulate(builder, "QuantizedMatMul", m.a, m.b, m.a_zero, m.b_zero, {});
+}
+
+// The same as float32, for operators that promise no int32 sum and so must not wrap.
+Value* RealSums(Speller& builder, const ProductOperands& m) {
+  const std::optional<int64_t> depth = DepthOfProduct(*m.a, *m.b);
+  if (depth && *depth <= kMostTermsInInt32) {
+    return builder.Cast(IntegerMatMul(builder, m), DataType::kF32);
+  }
+  if (HasUsualZeroPoints(m) && CanSplitProduct(*m.a, *m.b)) {
+    return AddSplitProduct(builder, m, builder.Scalar(DataType::kF32, 1));
+  }
+  return builder.Cast(CentredProduct(builder, m, DataType::kF64), DataType::kF32);
+}
+
+// Both scales broadcast against the sums, so a vector in either place has one per column. ONNX
+// Runtime's optimizer takes them from a Mul, in whichever order that has them.
+Value* ScaledProduct(Speller& builder, const ProductOperands& m, Value* a_scale, Value* b_scale,
+                     Value* bias) {
   const auto wide = [&](Value* value) { return builder.Cast(value, DataType::kF32); };
-  Value* scale = builder.Add("Mul", {wide(PerRow(builder, a_scale)), wide(b_scale)});
-  return builder.Cast(builder.Plus(builder.Add("Mul", {wide(sums), scale}), wide(bias)),
+  const auto factor = [&](Value* x) { return wide(IsSingle(x) ? builder.AsScalar(x) : x); };
+  Value* scale = builder.Add("Mul", {factor(a_scale), factor(b_scale)});
+  return builder.Cast(builder.Plus(builder.Add("Mul", {RealSums(builder, m), scale}), wide(bias)),
                       b_scale->type.element);
 }
 
@@ -62,23 +83,22 @@ absl::Status ImportConvInteger(NodeImport& node) {
 
 absl::Status ImportMatMulInteger(NodeImport& node) {
   return node.Yield(
-      IntegerMatMul(node.builder, node.input(0), node.input(1), node.input(2), node.input(3)));
+      IntegerMatMul(node.builder, {node.input(0), node.input(1), node.input(2), node.input(3)}));
 }
 
 absl::Status ImportMatMulIntegerToFloat(NodeImport& node) {
   enum : uint8_t { kA, kB, kScaleA, kScaleB, kZeroA, kZeroB, kBias };
-  Value* sums = IntegerMatMul(node.builder, node.input(kA), node.input(kB), node.input(kZeroA),
-                              node.input(kZeroB));
-  return node.Yield(ScaledProduct(node.builder, sums, node.input(kScaleA), node.input(kScaleB),
-                                  node.input(kBias)));
+  const ProductOperands m = {node.input(kA), node.input(kB), node.input(kZeroA),
+                             node.input(kZeroB)};
+  return node.Yield(
+      ScaledProduct(node.builder, m, node.input(kScaleA), node.input(kScaleB), node.input(kBias)));
 }
 
 absl::Status ImportDynamicQuantizeMatMul(NodeImport& node) {
   enum : uint8_t { kA, kB, kScaleB, kZeroB, kBias };
   const std::vector<Value*> a = QuantizeByRange(node.builder, node.input(kA));
-  Value* sums = IntegerMatMul(node.builder, a[0], node.input(kB), a[2], node.input(kZeroB));
-  return node.Yield(
-      ScaledProduct(node.builder, sums, a[1], node.input(kScaleB), node.input(kBias)));
+  const ProductOperands m = {a[0], node.input(kB), a[2], node.input(kZeroB)};
+  return node.Yield(ScaledProduct(node.builder, m, a[1], node.input(kScaleB), node.input(kBias)));
 }
 
 // Each of the N columns of the weights is stored as blocks along K, with a scale for each.

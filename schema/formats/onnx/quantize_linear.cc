@@ -7,14 +7,44 @@
 namespace strop::onnx {
 namespace {
 
+// From here on QuantizeLinear names the type of its division.
+constexpr int64_t kPrecisionOpset = 23;
+
+// Gives QuantizeLinear's scale the type that its division has.
+absl::Status CastToPrecision(NodeImport& node) {
+  const DataType scale = node.input(1)->type.element;
+  const bool follows_scale = node.opset >= kPrecisionOpset && IsFloat(scale);
+  STROP_ASSIGN_OR_RETURN(const DataType type,
+                         node.TakeType("precision", follows_scale ? scale : DataType::kF32));
+  if (!IsFloat(type)) return Invalid("precision is ", NameOf(type), ", not a float type");
+  node.SetInput(1, node.builder.Cast(node.input(1), type));
+  return absl::OkStatus();
+}
+
+// The graph's operator, for a scale and a zero point that broadcast against the data.
+Value* AddScaling(NodeImport& node, std::vector<Value*> inputs) {
+  Speller& builder = node.builder;
+  const DataType type = inputs[1]->type.element;
+  if (node.proto.op_type == "QuantizeLinear" && type != DataType::kF32) {
+    // The graph's operator divides in float32, and only a Cast is sure to round to 16 bits.
+    const DataType wide = type == DataType::kF64 ? type : DataType::kF32;
+    Value* x = builder.Cast(builder.Cast(inputs[0], type), wide);
+    Value* steps = builder.Add("Div", {x, builder.Cast(inputs[1], wide)});
+    inputs[0] = type == wide ? builder.Add("Round", {steps}) : builder.Cast(steps, type);
+    inputs[1] = builder.Scalar(DataType::kF32, 1);
+  }
+  return builder.Add(node.proto.op_type, std::move(inputs));
+}
+
 // A node with the data, the scale and perhaps a zero point, which have one number per block.
-absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t given_axis, int64_t block) {
+absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t block) {
   Speller& builder = node.builder;
   Value* x = node.input(0);
-  STROP_RETURN_IF_ERROR(CheckRank(x, "the data", 1, kMaxRank));
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(given_axis, x->rank()));
-  Shape blocks = *x->type.shape;
-  blocks[axis] = CeilDivide(blocks[axis], block);
+  std::optional<Shape> blocks = x->type.shape;
+  if (blocks) {
+    STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, x->rank()));
+    (*blocks)[axis] = CeilDivide((*blocks)[axis], block);
+  }
   const std::optional<Dims> dims = x->dims();
   // Whole blocks get an axis of their own, so that no scale is repeated.
   const bool whole = dims && (*dims)[axis] % block == 0 && ElementCount(*dims) > 0;
@@ -24,9 +54,9 @@ absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t given_axis, int64
       inputs[i] = builder.AsScalar(inputs[i]);
       continue;
     }
-    if (inputs[i]->type.shape) {
+    if (blocks && inputs[i]->type.shape) {
       STROP_RETURN_IF_ERROR(
-          CheckShape(*inputs[i]->type.shape, blocks, i == 1 ? "the scale" : "the zero point"));
+          CheckShape(*inputs[i]->type.shape, *blocks, i == 1 ? "the scale" : "the zero point"));
     }
     if (whole) {
       inputs[i] = builder.Unsqueeze(inputs[i], {axis + 1});
@@ -36,12 +66,12 @@ absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t given_axis, int64
       inputs[i] = builder.Add("Gather", {inputs[i], indices}, {{"axis", axis}});
     }
   }
-  if (!whole) return builder.Add(node.proto.op_type, inputs);
+  if (!whole) return AddScaling(node, inputs);
   Dims split = *dims;
   split[axis] /= block;
   split.insert(split.begin() + axis + 1, block);
   inputs[0] = builder.Reshape(x, split);
-  return builder.Reshape(builder.Add(node.proto.op_type, inputs), *dims);
+  return builder.Reshape(AddScaling(node, inputs), *dims);
 }
 
 absl::StatusOr<Value*> ScaleAsNodeSays(NodeImport& node) {
@@ -53,15 +83,7 @@ absl::StatusOr<Value*> ScaleAsNodeSays(NodeImport& node) {
   for (size_t i = 1; i < inputs.size(); ++i) {
     STROP_ASSIGN_OR_RETURN(inputs[i], AlongAxis(node.builder, inputs[i], inputs[0], axis));
   }
-  return node.builder.Add(node.proto.op_type, inputs);
-}
-
-// Casts the scale to the type that an attribute names, if it does.
-absl::Status CastScale(NodeImport& node, absl::string_view attribute) {
-  STROP_ASSIGN_OR_RETURN(const DataType type,
-                         node.TakeType(attribute, node.input(1)->type.element));
-  node.SetInput(1, node.builder.Cast(node.input(1), type));
-  return absl::OkStatus();
+  return AddScaling(node, inputs);
 }
 
 }  // namespace
@@ -86,14 +108,18 @@ absl::StatusOr<Value*> AlongAxis(Speller& builder, Value* numbers, Value* data, 
 }
 
 absl::Status ImportDequantizeLinear(NodeImport& node) {
-  STROP_RETURN_IF_ERROR(CastScale(node, "output_dtype"));
+  const DataType scale_type = node.input(1)->type.element;
+  STROP_ASSIGN_OR_RETURN(const DataType type, node.TakeType("output_dtype", scale_type));
+  if (!IsFloat(type)) return Invalid("output_dtype is ", NameOf(type), ", not a float type");
+  // Only the product is rounded to the output's type, which may be too narrow for the scale.
+  if (type != scale_type) node.SetInput(1, node.builder.Cast(node.input(1), DataType::kF32));
   STROP_ASSIGN_OR_RETURN(Value * real, ScaleAsNodeSays(node));
-  return node.Yield(real);
+  return node.Yield(node.builder.Cast(real, type));
 }
 
 absl::Status ImportQuantizeLinear(NodeImport& node) {
   Speller& builder = node.builder;
-  STROP_RETURN_IF_ERROR(CastScale(node, "precision"));
+  STROP_RETURN_IF_ERROR(CastToPrecision(node));
   STROP_ASSIGN_OR_RETURN(const int64_t asked, node.TakeOr<int64_t>("output_dtype", 0));
   int bits = node.narrow_input_bits;
   DataType type = node.input(2) != nullptr ? node.input(2)->type.element : DataType::kU8;

@@ -31,6 +31,12 @@ absl::Status ImportGlobalPool(NodeImport& node, absl::string_view reduction) {
   return node.Yield(pooled);
 }
 
+// For arithmetic whose parameters or intermediate results would not survive 16 bits.
+Value* AtLeastFloat32(Speller& builder, Value* x) {
+  const DataType type = x->type.element;
+  return type == DataType::kF16 || type == DataType::kBF16 ? builder.Cast(x, DataType::kF32) : x;
+}
+
 struct FusableActivation {
   absl::string_view name;
   // Of the attributes, or for Clip the inputs, in the order in which the node lists their values.
@@ -156,11 +162,12 @@ absl::Status ImportGlobalLpPool(NodeImport& node) {
   if (p < 1) return Invalid("p is ", p, ", below 1");
   if (p <= 2) return ImportGlobalPool(node, p == 1 ? "ReduceL1" : "ReduceL2");
   Speller& builder = node.builder;
-  const DataType type = node.input(0)->type.element;
+  Value* x = AtLeastFloat32(builder, node.input(0));
   const auto exponent = static_cast<double>(p);
-  Value* powers = builder.Add("Pow", {node.input(0), builder.Scalar(type, exponent)});
+  Value* powers = builder.Add("Pow", {x, builder.Like(x, exponent)});
   STROP_ASSIGN_OR_RETURN(Value * sum, ReduceSpatially(builder, "ReduceL1", powers));
-  return node.Yield(builder.Add("Pow", {sum, builder.Scalar(type, 1 / exponent)}));
+  Value* root = builder.Add("Pow", {sum, builder.Like(x, 1 / exponent)});
+  return node.Yield(builder.Cast(root, node.input(0)->type.element));
 }
 
 absl::Status ImportGlobalMaxPool(NodeImport& node) { return ImportGlobalPool(node, "ReduceMax"); }
@@ -170,17 +177,13 @@ absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", 1e-9F));
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {0, 2, 3}));
   Speller& builder = node.builder;
-  // 16 bits would lose epsilon.
-  const DataType stored = node.input(0)->type.element;
-  const DataType wide =
-      stored == DataType::kF16 || stored == DataType::kBF16 ? DataType::kF32 : stored;
-  Value* x = builder.Cast(node.input(0), wide);
+  Value* x = AtLeastFloat32(builder, node.input(0));
   Value* axes = builder.Ints(axis_list);
   Value* centred = builder.Add("Sub", {x, builder.Add("ReduceMean", {x, axes})});
   Value* variance = builder.Add("ReduceMean", {builder.Add("Mul", {centred, centred}), axes});
-  Value* divisor =
-      builder.Add("Add", {builder.Add("Sqrt", {variance}), builder.Scalar(wide, epsilon)});
-  return node.Yield(builder.Cast(builder.Add("Div", {centred, divisor}), stored));
+  Value* divisor = builder.Add("Add", {builder.Add("Sqrt", {variance}), builder.Like(x, epsilon)});
+  return node.Yield(
+      builder.Cast(builder.Add("Div", {centred, divisor}), node.input(0)->type.element));
 }
 
 // RandomNormal and RandomUniform.
@@ -197,9 +200,10 @@ absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements
 absl::Status ImportSwish(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
   Speller& builder = node.builder;
-  Value* x = node.input(0);
-  Value* scaled = alpha == 1 ? x : builder.Add("Mul", {x, builder.Scalar(x->type.element, alpha)});
-  return node.Yield(builder.Add("Mul", {x, builder.Add("Sigmoid", {scaled})}));
+  Value* x = alpha == 1 ? node.input(0) : AtLeastFloat32(builder, node.input(0));
+  Value* scaled = alpha == 1 ? x : builder.Add("Mul", {x, builder.Like(x, alpha)});
+  Value* y = builder.Add("Mul", {x, builder.Add("Sigmoid", {scaled})});
+  return node.Yield(builder.Cast(y, node.input(0)->type.element));
 }
 
 }  // namespace strop::onnx
