@@ -241,18 +241,20 @@ def test_an_output_of_any_type_can_disagree(strop, tmp_path, element, actual, ex
 
 
 def test_a_small_error_that_changes_an_output_is_a_disagreement(strop, tmp_path):
-    """bf16 rounds the product to 1, which is well within what one node may add."""
+    """Folding a factor into the weights moves the product's last bit, which Equal then sees."""
     net = Network()
-    product = net.op("MatMul", net.input("x", [1, 2]), np.ones((2, 2), np.float32))
-    y = net.op("Greater", product, np.array(1, np.float32), name="y")
-    model = net.save(tmp_path / "m.onnx", y)
-    np.save(tmp_path / "x.npy", np.float32([[1, 2**-12]]))
+    x, weights, factor = net.normal(1, 1), net.normal(1, 64), np.array(0.3, np.float32)
+    assert (x * weights * factor != x * (weights * factor)).any()
+    product = net.op("Mul", net.op("MatMul", net.input("x", [1, 1]), weights), factor)
+    model = net.save(tmp_path / "m.onnx", net.op("Equal", product, x * weights * factor, name="y"))
+    np.save(tmp_path / "x.npy", x)
     args = ["compare", model, tmp_path / "x.npy"]
-    assert strop.json(*args)["agree"]
-    text, result = disagreement(strop, *args, "--precision", "bf16")
+    text, result = disagreement(strop, *args)
     assert "worst output: output 'y', has an error of 1," in text
     assert all(value["own_error"] <= result["tolerance"] for value in result["values"])
-    assert (result["cause"]["kind"], result["cause"]["amplified"]) == ("precision", True)
+    cause = result["cause"]
+    assert (cause["kind"], cause["amplified"]) == ("rewrite", True)
+    assert strop.json(*args, "--disable-pass", cause["name"])["agree"]
 
 
 def test_the_other_configuration_can_be_chosen(strop, tmp_path):
