@@ -28,13 +28,14 @@ struct FloatMaximum {
 
 struct BFloat16Maximum {
   using Element = uint16_t;
-  using Flag = int16_t;
+  using Flag = uint16_t;
   static constexpr uint16_t kLeast = kBFloat16Sign | kBFloat16Infinity;
 
   static Flag IsSpecial(uint16_t x) {
-    const auto all = [](bool condition) { return static_cast<Flag>(condition ? -1 : 0); };
-    return static_cast<Flag>(all(IsNan(x)) | all(x == kLeast) |
-                             (all(Magnitude(x) > 0) & all(Magnitude(x) < kBFloat16LeastNormal)));
+    const bool is_subnormal = static_cast<uint16_t>(Magnitude(x) - 1) < kBFloat16LeastNormal - 1;
+    // The sign takes minus infinity past plus infinity, to where NaN lies.
+    const bool is_beyond = static_cast<uint16_t>(Magnitude(x) + (x >> 15)) > kBFloat16Infinity;
+    return static_cast<Flag>(static_cast<Flag>(is_subnormal) | static_cast<Flag>(is_beyond));
   }
   static uint16_t Of(uint16_t held, uint16_t next) {
     const uint16_t larger = SortKey(next) > SortKey(held) ? next : held;
