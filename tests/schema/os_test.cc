@@ -96,7 +96,7 @@ TEST(CgroupCpuQuota, ReadsVersion1HoweverItsControllersAreSpelled) {
     root.Write(folder + "/job/cpu.cfs_quota_us", "300000\n");
     root.Write(folder + "/job/cpu.cfs_period_us", "100000\n");
     for (const std::string listed : {"cpu", "cpu,cpuacct", "cpuacct,cpu"}) {
-      SCOPED_TRACE(listed + " in " + folder);
+      SCOPED_TRACE(testing::Message() << listed << " in " << folder);
       EXPECT_EQ(CgroupCpuQuota(root.path(), "3:cpuset:/\n2:" + listed + ":/job\n0::/\n"), 3);
       EXPECT_EQ(CgroupCpuQuota(root.path(), "4:cpuacct:/job\n3:cpuset:/job\n2:" + listed + ":/"),
                 0);
