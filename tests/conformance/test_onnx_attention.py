@@ -158,3 +158,16 @@ def test_a_mask_of_another_length_fails(strop: Any, tmp_path: Path) -> None:
     for known, cause in [("shapes", r"2 \* batch"), ("ranks", "Attention")]:
         with pytest.raises(AssertionError, match=f"exit status 1.*{cause}"):
             case.run(strop, tmp_path, known)
+
+
+@pytest.mark.parametrize(("batch", "queries", "keys"), [(0, 2, 3), (2, 0, 3), (2, 2, 0)])
+def test_empty_inputs(strop: Any, tmp_path: Path, batch: int, queries: int, keys: int) -> None:
+    q, kv = Fed(floats(batch, queries, 4)), Fed(floats(batch, keys, 4))
+    mask, counts = Fed(np.ones((queries, keys), bool)), Fed(np.full(batch, keys, np.int32))
+    fused = {"num_heads": 2, "unidirectional": 1}
+    for case in [
+        OneNode("Attention", 23, q, kv, kv, mask, q_num_heads=2, kv_num_heads=2),
+        OneNode(MS + "MultiHeadAttention", 13, q, kv, kv, None, counts, **fused),
+    ]:
+        for known in ["shapes", "ranks"]:
+            assert_same(case.run(strop, tmp_path, known), [np.zeros_like(q.array)])

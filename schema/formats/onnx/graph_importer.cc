@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<Value*>> GraphImporter::ImportBody(const GraphProto& 
   return ResolveOutputs(proto);
 }
 
-absl::Status GraphImporter::Define(absl::string_view name, Binding binding) {
+absl::Status GraphImporter::Define(absl::string_view name, const Binding& binding) {
   if (!values_.emplace(name, binding).second) {
     return Invalid("the value ", Quoted(name), " is defined twice");
   }

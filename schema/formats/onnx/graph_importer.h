@@ -37,7 +37,7 @@ class GraphImporter {
   // An empty scope for a subgraph of one of this scope's nodes.
   GraphImporter Nested(Graph& graph) const;
   // Makes an outer value visible.
-  void Capture(absl::string_view name, Binding binding) { outer_[name] = binding; }
+  void Capture(absl::string_view name, const Binding& binding) { outer_[name] = binding; }
   // Adds a subgraph's nodes, with `arguments` for its inputs, and returns its outputs.
   absl::StatusOr<std::vector<Value*>> ImportBody(const GraphProto& proto,
                                                  absl::Span<Value* const> arguments);
@@ -49,7 +49,7 @@ class GraphImporter {
  private:
   using NamedAttributes = std::map<absl::string_view, const AttributeProto*>;
 
-  absl::Status Define(absl::string_view name, Binding binding);
+  absl::Status Define(absl::string_view name, const Binding& binding);
   absl::Status DefineOutputs(const NodeProto& proto, absl::Span<const Binding> outputs);
   // For uses that would show that narrow integers were widened.
   absl::StatusOr<Value*> ResolvePlain(absl::string_view name) const;
