@@ -118,6 +118,17 @@ int GatedInput(const Node* where) {
   return 0;
 }
 
+// Whether the value is a power of a tensor's size, as the root of the head size is.
+bool IsPowerOfSize(const Value* value) {
+  const Node* node = value->producer;
+  const auto passes_size_on = [&] {
+    return node->op->reshapes || node->op->picks_elements || node->Is("Cast") || node->Is("Sqrt") ||
+           node->Is("Reciprocal") || (node->Is("Pow") && ScalarOf(node->input(1)));
+  };
+  while (node != nullptr && passes_size_on()) node = node->input(0)->producer;
+  return node != nullptr && node->Is("Shape");
+}
+
 // A causal mask goes into the attributes, and others become inputs.
 std::optional<JoinedMasks> TakeMasks(const Scores& scores, Attributes& attrs, Patch& patch) {
   if (scores.masks.size() == 1) {
@@ -159,13 +170,14 @@ void FuseAttention(Node& node, Patch& patch) {
   k = patch.Transpose(k, LastTwoSwapped(product.input(1)->rank()));
   if (query_scale != 1) attrs.Set("query_scale", static_cast<float>(query_scale));
   if (const Node* late = scores->late_scaling) {
+    const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
+    Value* factor = late->input(scores_first ? 1 : 0);
     // An infinite factor on the queries can give NaN where the score was -inf. The row is NaN
     // either way, unless a Where fills other scores in.
-    if (std::ranges::any_of(scores->masks, &ScoreMask::condition)) {
+    if (std::ranges::any_of(scores->masks, &ScoreMask::condition) && !IsPowerOfSize(factor)) {
       return patch.Decline("it has a Where, and a scale that is known only at run time");
     }
-    const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
-    q = patch.Add(late->op->name, {q, late->input(scores_first ? 1 : 0)});
+    q = patch.Add(late->op->name, {q, factor});
   }
   Value* attends = gated != 0 ? gate->input(0) : nullptr;
   if (gated == 2) attends = patch.Add("Not", {attends});

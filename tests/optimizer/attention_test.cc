@@ -46,6 +46,15 @@ TEST_F(FuseAttention, WithAScaleKnownOnlyAtRunTime) {
   EXPECT_EQ(Optimized(Attend(Op("Div", {Scores(), scale}))), "Div Attention");
 }
 
+TEST_F(FuseAttention, WithAWhereAfterTheRootOfADynamicHeadSize) {
+  Value* q = FreeInput({2, 3, 4, -5});
+  Value* size = Op("Gather", {Op("Shape", {q}), Fixed(Int64s({}, {-1}))});
+  size = Op("Cast", {size}, {{"to", static_cast<int64_t>(DataType::kF32)}});
+  Value* scaled = Op("Div", {Op("MatMul", {q, Swapped(q)}), Op("Pow", {size, Scalar(0.5)})});
+  EXPECT_THAT(Optimized(Attend(Op("Where", {Keeps(), scaled, Scalar(-1e9)}))),
+              testing::EndsWith("Attention"));
+}
+
 TEST_F(FuseAttention, WithAWhereThatHidesAWholeRow) {
   EXPECT_EQ(Optimized(Attend(Op("Where", {Keeps(), Scores(), Scalar(-1e4)}))), "Where Attention");
 }
