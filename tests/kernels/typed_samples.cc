@@ -89,9 +89,12 @@ void AddTypedSamplers(Samplers& samplers) {
 
   samplers["Cast"] = [](Random& random) {
     const Dims dims = {random.Int(1, random.Pick<int64_t>({99, 2500}))};
-    return Sample{.inputs = {AnyValues(random, dims, AnyElementType(random))},
-                  .attrs = {{"to", static_cast<int64_t>(AnyElementType(random))}},
+    const DataType to = AnyElementType(random);
+    Sample sample{.inputs = {AnyValues(random, dims, AnyElementType(random))},
+                  .attrs = {{"to", static_cast<int64_t>(to)}},
                   .tolerance = 0};
+    if (IsInteger(to) && random.Chance()) sample.attrs.Set("clamp", 1);
+    return sample;
   };
   samplers["Where"] = [shapes = floats.at("Sum")](Random& random) {
     Sample sample;
