@@ -21,7 +21,8 @@ ModelDefinition CopyOfDefinition(const ModelDefinition& source) {
   for (const Signature& signature : source.signatures) {
     copy.signatures.push_back({signature.name, OrThrow(CopyGraph(signature.graph)),
                                signature.variables_read, signature.variables_written,
-                               signature.input_aliases, signature.output_aliases});
+                               signature.input_aliases, signature.output_aliases,
+                               signature.source});
   }
   return copy;
 }
