@@ -1,5 +1,6 @@
 """Strop against LiteRT, where TFLite's operators mean something else than ONNX's."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -112,15 +113,58 @@ def test_operators_that_do_not_convert_between_scales(strop, tmp_path, case):
     assert_same(strop.run_model(path, feeds), run_litert(path, feeds), case.slack)
 
 
-@pytest.mark.parametrize("lists", [fixed, listed])
-@pytest.mark.parametrize(("begin", "size"), [(3, 2), (0, 5), (5, 1), (1, -2), (-1, 1), (-4, 1)])
-def test_a_slice_that_does_not_fit_is_an_error(strop, tmp_path, lists, begin, size):
-    path = tmp_path / "model.tflite"
-    case = Case("SLICE", [floats(4, 3), lists([begin, 0]), lists([size, -1])])
-    feeds = case.write(path, dynamic=True)
-    for i, value in enumerate(feeds):
+@pytest.mark.parametrize("flattened", [False, True])
+@pytest.mark.parametrize("fed", [False, True])
+@pytest.mark.parametrize(
+    ("begin", "size"), [(3, 2), (0, 5), (5, 1), (5, 0), (5, -1), (1, -2), (-1, 0), (-4, 1)]
+)
+def test_a_slice_that_does_not_fit_is_an_error(strop, tmp_path, flattened, fed, begin, size):
+    model, x, lists = Model(), floats(4, 3), np.array([[begin, 0], [size, -1]], np.int32)
+    inputs = [model.input(x, free=True), *map(model.input if fed else model.constant, lists)]
+    outputs = model.add("SLICE", inputs)
+    if flattened:
+        outputs = model.add("RESHAPE", [*outputs, model.constant(np.array([-1], np.int32))])
+    path = model.save(tmp_path / "model.tflite", outputs)
+    for i, value in enumerate([x, *lists] if fed else [x]):
         np.save(tmp_path / f"{i}.npy", value)
-    assert "node 't3'" in strop.fails("run", path, *sorted(tmp_path.glob("*.npy")))
+    message = strop.fails("run", path, *sorted(tmp_path.glob("*.npy")))
+    assert re.search(r"node 't3.*SLICE.* fit ", message)
+
+
+@pytest.mark.parametrize("lists", [fixed, listed])
+@pytest.mark.parametrize(("begin", "size"), [(0, 4), (3, 1), (1, -1), (4, 0), (4, -1)])
+def test_a_slice_may_reach_the_end_of_a_free_axis(strop, tmp_path, lists, begin, size):
+    path = tmp_path / "model.tflite"
+    case = Case("SLICE", [floats(4, 3), lists([begin, 1]), lists([size, -1])])
+    feeds = case.write(path, dynamic=True)
+    assert_same(strop.run_model(path, feeds), run_litert(path, feeds))
+
+
+@pytest.mark.parametrize("slope_type", [np.int8, np.int16])
+@pytest.mark.parametrize("step", [1.3e-4, 1e-3, 2e-5])
+def test_prelu_on_int16(strop, tmp_path, slope_type, step):
+    """Against the definition, since LiteRT reads the bytes of int16 slopes as int8 numbers."""
+    path, slope_step = tmp_path / "model.tflite", 1.3 / np.iinfo(slope_type).max
+    x = fed_integers(16, 8, dtype=np.int16, scale=Scale(1e-4))
+    slopes = fed_integers(8, dtype=slope_type, scale=Scale(slope_step))
+    feeds = Case("PRELU", [x, Fixed(slopes.value, slopes.scale)], scales=[Scale(step)]).write(path)
+    real = x.value * 1e-4 * np.where(x.value < 0, slopes.value * slope_step, 1)
+    expected = np.rint(real / step).clip(-(2**15), 2**15 - 1).astype(np.int16)
+    assert_same(strop.run_model(path, feeds), [expected], slack=1)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 8, 16])
+@pytest.mark.parametrize("low", [0, -0.125, -0.375, -0.5, 2, -1e5])
+def test_fake_quant_near_ties(strop, tmp_path, bits, low):
+    """A step of 1/4 keeps the products exact. Most of these ranges move to make 0 a level."""
+    path, steps = tmp_path / "model.tflite", 2**bits - 1
+    ties = np.array([*range(-8, 8), steps - 1, steps, -steps], np.float32) / 4 + 0.125
+    x = np.concatenate([ties, np.nextafter(ties, -np.inf), np.nextafter(ties, np.inf)])
+    settings = options("FakeQuant", min=low, max=low + steps / 4, numBits=bits)
+    feeds = Case("FAKE_QUANT", [x], settings).write(path)
+    for backend in BACKENDS:
+        actual = strop.run_model(path, feeds, "--backend", backend)
+        np.testing.assert_array_equal(actual, run_litert(path, feeds))
 
 
 CENTRED = {"spec": "cint2_fp32_int4_e8m0_drq", "act_dilation": 0.0}

@@ -107,7 +107,9 @@ Converted FakeQuant(Operator& op) {
     return op.Add(op_name, {x, op.Scalar(op.type(), number)});
   };
   Value* above_low = apply("Sub", op.Clip(op.input(), low, (steps - zero) * step), low);
-  Value* level = op.Add("Floor", {apply("Add", apply("Mul", above_low, 1 / step), 0.5F)});
+  // Ties go up. Adding a whole half would carry the float just below 0.5 up too.
+  const float half = std::nextafter(0.5F, 0.0F);
+  Value* level = op.Add("Floor", {apply("Add", apply("Mul", above_low, 1 / step), half)});
   return apply("Add", apply("Mul", level, step), low);
 }
 

@@ -38,23 +38,33 @@ Converted ReverseSequences(Operator& op) {
   return op.Transpose(reversed, Inverse(order));
 }
 
+// A box that does not fit is an error, where Slice would clamp it. No operator only checks, so a
+// Gather looks past the end of a table, and its name gives the cause. The Slice reads its result,
+// or the optimizer would drop it.
+Value* CheckedSlice(Operator& op, Value* x, Value* begins, Value* ends) {
+  Value* zero = op.Ints({0});
+  Value* misfits = op.Add("Or", {op.Add("Less", {begins, zero}), op.Add("Less", {ends, begins})});
+  misfits = op.Add("Or", {misfits, op.Add("Less", {op.Sizes(x), ends})});
+  Value* places = op.Cast(misfits, DataType::kI64);
+  op.SetOrigin(absl::StrCat(op.name(), ": SLICE must fit in its input"), {op.name()});
+  Value* zeros = op.Add("Gather", {zero, places});
+  op.SetOrigin(op.name());
+  Value* box = op.Add("Slice", {x, op.Add("Add", {begins, zeros}), ends});
+  // Tells shape inference the sizes, which the check hides.
+  return op.Reshape(box, op.Calculate("Sub", {ends, begins}));
+}
+
 // Inputs: x, begins, sizes. A size of -1 reaches the end of its axis.
-//
-// A box that does not fit is an error, where Slice would clamp it. Unless that can be ruled out
-// now, a Reshape to the sizes that were asked for fails in the run.
 Converted SliceBySizes(Operator& op) {
   Value* x = op.input();
   Value* begins = op.AsList(op.input(1));
   Value* sizes = op.AsList(op.input(2));
-  const std::optional<Dims> first = FixedContents(*begins);
+  std::optional<Dims> first = FixedContents(*begins);
   const std::optional<Dims> count = FixedContents(*sizes);
   if (!first || !count || first->size() != count->size()) {
     Value* is_open = op.Add("Equal", {sizes, op.Ints({-1})});
     Value* ends = op.Add("Where", {is_open, op.Sizes(x), op.Add("Add", {begins, sizes})});
-    // Slice would count negative places from the end.
-    const auto inside = [&](Value* places) { return op.Add("Max", {places, op.Ints({0})}); };
-    Value* box = op.Add("Slice", {x, inside(begins), inside(ends)});
-    return op.Reshape(box, op.Add("Sub", {ends, begins}));
+    return CheckedSlice(op, x, begins, ends);
   }
   Dims ends;
   bool surely_fits = true;
@@ -67,17 +77,19 @@ Converted SliceBySizes(Operator& op) {
                      ToString(x->type));
     }
     ends.push_back(size == -1 ? kPastTheEnd : begin + size);
-    surely_fits &= size <= 0 || FixedSize(*x, axis).has_value();
+    surely_fits &= (begin == 0 && size <= 0) || FixedSize(*x, axis).has_value();
   }
-  Value* box = op.Add("Slice", {x, begins, op.Ints(ends)});
-  if (surely_fits) return box;
-  std::vector<Value*> wanted;
-  for (int64_t axis = 0; axis < std::ssize(*count); ++axis) {
-    const int64_t size = (*count)[axis];
-    wanted.push_back(size == -1 ? op.Size(box, axis) : op.Ints({size}));
+  if (surely_fits) return op.Add("Slice", {x, begins, op.Ints(ends)});
+  // Axes that the lists leave out stay whole.
+  while (std::ssize(ends) < x->rank()) {
+    first->push_back(0);
+    ends.push_back(kPastTheEnd);
   }
-  wanted.push_back(op.Sizes(box, std::ssize(*count)));
-  return op.Reshape(box, op.Join(std::move(wanted)));
+  std::vector<Value*> exact_ends;
+  for (int64_t axis = 0; axis < std::ssize(ends); ++axis) {
+    exact_ends.push_back(ends[axis] == kPastTheEnd ? op.Size(x, axis) : op.Ints({ends[axis]}));
+  }
+  return CheckedSlice(op, x, op.Ints(*first), op.Join(std::move(exact_ends)));
 }
 
 // STRIDED_SLICE is Python's subscript. Entry i of its three lists and bit i of its masks make up
