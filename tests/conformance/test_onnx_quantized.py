@@ -195,6 +195,8 @@ def test_a_parameter_is_not_rounded_to_the_float16_of_the_data(strop, tmp_path):
     real = x.astype(float)
     (norm,) = OneNode("GlobalLpPool", 22, Fed(x), p=3).run(strop, tmp_path)
     assert norm == np.cbrt(np.sum(np.abs(real) ** 3)).astype(np.float16)
+    (scaled,) = OneNode(MS + "FusedMatMul", 13, Fed(x), x[0].T, alpha=1e-8).run(strop, tmp_path)
+    assert_same([scaled], [(real @ real[0].T * 1e-8).astype(np.float16)])
     (gated,) = OneNode(MS + "QuickGelu", 13, Fed(x), alpha=2e-8).run(strop, tmp_path)
     assert_same([gated], [(real / (1 + np.exp(-2e-8 * real))).astype(np.float16)])
 

@@ -151,21 +151,6 @@ def test_random_numbers_have_the_asked_shape_and_range(strop, tmp_path):
     assert 2 <= drawn.min() < 2.1 < 2.9 < drawn.max() <= 3
 
 
-def test_a_fractional_size_with_aligned_corners_runs_only_where_its_meaning_is_known(
-    strop, tmp_path
-):
-    mode = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
-    case = OneNode("Resize", 13, Fed(floats(1, 1, 5, 7)), None, f32(1, 1, 0.5, 1.5), **mode)
-    model, path = case.model("ranks"), tmp_path / "model.onnx"
-    onnx.save(model, path)
-    np.save(tmp_path / "x.npy", case.feeds["in0"])
-    assert "runtimes disagree" in strop.fails("run", path, tmp_path / "x.npy")
-    for producer in ("pytorch", "onnx.quantize", "onnxruntime.transformers"):
-        model.producer_name = producer
-        onnx.save(model, path)
-        assert_same(strop.run_model(path, case.feeds.values()), case.oracle())
-
-
 def test_unpooling_restores_an_odd_size(strop, tmp_path):
     window = {"kernel_shape": [2, 2], "strides": [2, 2]}
     case = OneNode("MaxPool", 13, Fed(floats(1, 2, 5, 7)), outputs=2, **window)

@@ -97,7 +97,12 @@ def running_sum(axis: int) -> OneNode:
     )
 
 
+FUSED = "com.microsoft.FusedMatMul"
 OTHERS = [
+    OneNode(
+        FUSED, 13, Fed(floats(4, 2, 3)), Fed(floats(2, 5, 4)), transA=1, transBatchA=1, transB=1
+    ),
+    OneNode(FUSED, 13, Fed(floats(4)), Fed(floats(5, 4)), transA=1, transB=1),
     *map(running_sum, [1, 2, -1, -2, -3]),
     OneNode("AffineGrid", 20, Fed(floats(2, 2, 3)), Fed(i64(2, 1, 3, 4))),
     OneNode("AffineGrid", 20, Fed(floats(2, 3, 4)), Fed(i64(2, 1, 2, 3, 4)), align_corners=1),

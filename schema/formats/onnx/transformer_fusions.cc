@@ -238,18 +238,17 @@ absl::Status ImportFusedMatMul(NodeImport& node) {
                            node.TakeOr<int64_t>(absl::StrCat("trans", side), 0));
     STROP_ASSIGN_OR_RETURN(const int64_t rotates,
                            node.TakeOr<int64_t>(absl::StrCat("transBatch", side), 0));
-    if ((swaps == 0 && rotates == 0) || node.input(i)->rank() == 1) continue;
-    STROP_RETURN_IF_ERROR(CheckRank(node.input(i), side, 2, kMaxRank));
-    Dims order = AllAxes(node.input(i)->rank());
     // The rows are stored first, before the batch.
-    if (rotates != 0) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
-    if (swaps != 0) std::swap(order.back(), order[order.size() - 2]);
-    node.SetInput(i, builder.Transpose(node.input(i), order));
+    if (rotates != 0) node.SetInput(i, builder.RotateAxes(node.input(i), 0, 1, -1));
+    if (swaps != 0) node.SetInput(i, builder.RotateAxes(node.input(i), -2, -1));
   }
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
   Value* product = builder.Add("MatMul", node.inputs);
-  return node.Yield(alpha == 1 ? product
-                               : builder.Add("Mul", {product, builder.Like(product, alpha)}));
+  if (alpha == 1) return node.Yield(product);
+  // alpha is a float32, and may not survive 16 bits.
+  const DataType type = product->type.element;
+  Value* wide = SizeOf(type) == 2 ? builder.Cast(product, DataType::kF32) : product;
+  return node.Yield(builder.Cast(builder.Add("Mul", {wide, builder.Like(wide, alpha)}), type));
 }
 
 absl::Status ImportSimplifiedLayerNormalization(NodeImport& node) {

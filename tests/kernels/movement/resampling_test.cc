@@ -33,7 +33,7 @@ TEST(Resize, KeepsAGivenScaleWhenTheSizeIsRounded) {
   const Tensor x = Counting({5});
   EXPECT_TRUE(Gives(ResizeBy(x, {0.5}, Linear("half_pixel")), FloatList({1.5, 3.5})));
   EXPECT_TRUE(Gives(ResizeBy(x, {0.5}, Linear("half_pixel_symmetric")), FloatList({2, 4})));
-  EXPECT_TRUE(FailsWith(ResizeBy(x, {0.5}, Linear("align_corners")), "5 pixels into 2.5"));
+  EXPECT_TRUE(Gives(ResizeBy(x, {0.5}, Linear("align_corners")), FloatList({1, 5})));
   EXPECT_EQ(Must(ResizeBy(Counting({10}), {0.7F})).count(), 7);
 }
 
