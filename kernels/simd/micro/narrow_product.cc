@@ -25,12 +25,14 @@ HWY_INLINE hn::Vec<QuadTag> AddUpLanes(const Floats* sums) {
   return AddUpQuads(fold(fold(sums[0], sums[2]), fold(sums[1], sums[3])));
 }
 
+// The first `repeated` lanes are left out: their weights are zeros, but an infinity would give NaN.
 template <int kRows, int kColumns>
-HWY_INLINE void AddVectorOfWords(const char* const* inputs, int64_t at, const char* weights,
-                                 Floats (&sums)[kRows * kColumns]) {
+HWY_INLINE void AddVectorOfWords(const char* const* inputs, int64_t at, int64_t repeated,
+                                 const char* weights, Floats (&sums)[kRows * kColumns]) {
   STROP_UNROLLED
   for (int r = 0; r < kRows; ++r) {
-    const Floats words = Load(inputs[r] + at);
+    Floats words = Load(inputs[r] + at);
+    if (repeated > 0) words = hn::IfThenZeroElse(hn::FirstN(kFloats, repeated), words);
     STROP_UNROLLED
     for (int c = 0; c < kColumns; ++c) {
       Floats& sum = sums[r * kColumns + c];
@@ -44,6 +46,7 @@ HWY_FLATTEN void MultiplyNarrowTiles(const ProductBlock block) {
   static_assert(kRows * kColumns % 4 == 0);
   const Epilogue& epilogue = block.epilogue;
   const int64_t last_vector = 4 * block.segment_words - kVectorBytes;
+  const int64_t repeated = (kLanes - block.segment_words % kLanes) % kLanes;
   TileCursor cursor;
   for (int64_t left = block.rows; left > 0; left -= kRows) {
     const char* inputs[kRows];
@@ -64,11 +67,13 @@ HWY_FLATTEN void MultiplyNarrowTiles(const ProductBlock block) {
     for (Floats& sum : sums) sum = Splat(0);
     const char* weights = block.weights;
     for (int64_t segment = 0; segment < block.segment_count; ++segment) {
-      for (int64_t at = 0; at < last_vector + kVectorBytes; at += kVectorBytes) {
-        AddVectorOfWords<kRows, kColumns>(inputs, block.segments[segment] + Least(at, last_vector),
-                                          weights, sums);
+      const int64_t start = block.segments[segment];
+      for (int64_t at = 0; at < last_vector; at += kVectorBytes) {
+        AddVectorOfWords<kRows, kColumns>(inputs, start + at, 0, weights, sums);
         weights += kColumns * kVectorBytes;
       }
+      AddVectorOfWords<kRows, kColumns>(inputs, start + last_vector, repeated, weights, sums);
+      weights += kColumns * kVectorBytes;
     }
 
     float totals[kRows * kColumns];
