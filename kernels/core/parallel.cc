@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <memory>
 #include <utility>
-#include <vector>
 
-#include "kernels/core/crew.h"
+#include "absl/cleanup/cleanup.h"
+
 #include "kernels/core/float_mode.h"
 #include "kernels/core/thread_team.h"
-#include "schema/os/process.h"
 
 namespace strop {
 namespace {
@@ -18,39 +16,28 @@ namespace {
 // Some microseconds of work, which is what starting a team costs.
 constexpr double kLeastCostOnTeam = 16384;
 // About one. More pieces even out the load better, but each has its own set-up.
-constexpr double kLeastCostOnCrew = 4096;
+constexpr double kLeastCostOnPool = 4096;
 constexpr int kMostPiecesPerThread = 8;
 
 thread_local int thread_count = 1;
 thread_local bool uses_team = false;
-// By size. Each calling thread has its own, so that sessions never queue behind each other.
-thread_local std::vector<std::unique_ptr<Crew>> crews;
-
-Crew& CrewOf(int size) {
-  for (const std::unique_ptr<Crew>& crew : crews) {
-    if (crew->size() == size) return *crew;
-  }
-  // The workers do not exist in a forked child, so their crew can be neither used nor joined.
-  [[maybe_unused]] static const bool kForkSafe = [] {
-    OnFork(nullptr, nullptr, [] {
-      for (std::unique_ptr<Crew>& crew : crews)
-        [[maybe_unused]] const Crew* abandoned = crew.release();
-      crews.clear();
-    });
-    return true;
-  }();
-  return *crews.emplace_back(std::make_unique<Crew>(size));
-}
+thread_local ThreadScope* innermost_scope = nullptr;
 
 }  // namespace
 
 ThreadScope::ThreadScope(int threads)
-    : outer_(std::exchange(thread_count, threads)), outer_openmp_(ExchangeTeamSize(threads)) {}
+    : threads_(threads),
+      outer_threads_(std::exchange(thread_count, threads)),
+      outer_(std::exchange(innermost_scope, this)),
+      outer_openmp_(ExchangeTeamSize(threads)) {}
 
 ThreadScope::~ThreadScope() {
-  thread_count = outer_;
+  thread_count = outer_threads_;
+  innermost_scope = outer_;
   ExchangeTeamSize(outer_openmp_);
 }
+
+const ThreadPoolLease& ThreadScope::lease() { return lease_ ? *lease_ : lease_.emplace(threads_); }
 
 OneDnnTeamScope::OneDnnTeamScope(bool wanted) : outer_(std::exchange(uses_team, wanted)) {}
 
@@ -63,7 +50,7 @@ void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)
   const int threads = thread_count;
   if (threads == 1) return body({0, count, 0});
   const double worth = static_cast<double>(count) * static_cast<double>(item_cost) /
-                       (uses_team ? kLeastCostOnTeam : kLeastCostOnCrew);
+                       (uses_team ? kLeastCostOnTeam : kLeastCostOnPool);
   const int most = uses_team ? threads : kMostPiecesPerThread * threads;
   auto shares =
       static_cast<int>(std::min({worth, static_cast<double>(count), static_cast<double>(most)}));
@@ -78,12 +65,12 @@ void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)
       if (!has_failed.test_and_set()) failure = std::current_exception();
     }
   };
-  Crew* crew = shares > 1 && !uses_team ? &CrewOf(threads) : nullptr;
   thread_count = 1;
+  const absl::Cleanup restore = [threads] { thread_count = threads; };
   if (shares == 1) {
     run(0, 0);
-  } else if (crew != nullptr) {
-    crew->Share(shares, run);
+  } else if (!uses_team) {
+    innermost_scope->lease().Run(shares, run);
   } else {
     const FloatMode mode = CurrentFloatMode();
     RunOnTeam(shares, [&](int share) {
@@ -91,7 +78,6 @@ void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)
       run(share, share);
     });
   }
-  thread_count = threads;
   if (failure) std::rethrow_exception(failure);
 }
 

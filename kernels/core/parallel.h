@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
+
+#include "kernels/core/thread_pool.h"
 
 namespace strop {
 
@@ -15,12 +18,18 @@ class ThreadScope {
   ThreadScope(const ThreadScope&) = delete;
   ThreadScope& operator=(const ThreadScope&) = delete;
 
+  // Taken when it is first needed, since most scopes start no work.
+  const ThreadPoolLease& lease();
+
  private:
-  int outer_;
+  int threads_;
+  int outer_threads_;
+  ThreadScope* outer_;
   int outer_openmp_ = 0;
+  std::optional<ThreadPoolLease> lease_;
 };
 
-// Makes ParallelFor use oneDNN's team in place of Strop's own workers. Those are quicker to start,
+// Makes ParallelFor use oneDNN's team in place of the pool's workers. Those are quicker to start,
 // but between oneDNN's steps they would fight its spinning threads for the cores.
 class OneDnnTeamScope {
  public:

@@ -6,6 +6,10 @@ int ExchangeTeamSize(int threads) { return threads; }
 
 void DismissTeam() {}
 
+void DismissOwnTeam() {}
+
+void LimitIdleTeams() {}
+
 int LargestTeamSize() { return 1; }
 
 void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {

@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -10,8 +11,39 @@
 #include "schema/os/process.h"
 
 namespace strop {
+namespace {
 
-void DismissTeam() { omp_pause_resource_all(omp_pause_soft); }
+// For a thread that warms a model up, and one that then runs it.
+constexpr int kMostIdleTeams = 2;
+std::atomic<int> idle_teams = 0;
+
+// A calling thread's share of `idle_teams`. Its team ends with the thread.
+struct IdleTeamCount {
+  bool is_counted = false;
+
+  void Uncount() {
+    if (std::exchange(is_counted, false)) --idle_teams;
+  }
+  ~IdleTeamCount() { Uncount(); }
+};
+thread_local IdleTeamCount own_team;
+thread_local bool has_own_team = false;
+
+}  // namespace
+
+void DismissTeam() {
+  omp_pause_resource_all(omp_pause_soft);
+  if (std::exchange(has_own_team, false)) own_team.Uncount();
+}
+
+void DismissOwnTeam() {
+  if (has_own_team) DismissTeam();
+}
+
+void LimitIdleTeams() {
+  if (!has_own_team || std::exchange(own_team.is_counted, true)) return;
+  if (++idle_teams > kMostIdleTeams) DismissTeam();
+}
 
 int ExchangeTeamSize(int threads) {
   // libgomp's workers do not survive a fork, and the child would wait for them for ever. Ending
@@ -28,6 +60,7 @@ int ExchangeTeamSize(int threads) {
 int LargestTeamSize() { return omp_get_max_active_levels() > 0 ? omp_get_thread_limit() : 1; }
 
 void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {
+  has_own_team |= omp_get_max_threads() > 1 && omp_in_parallel() == 0;
   // A new worker inherits this mode, and may serve the app next.
   const FloatModeScope for_new_workers(DefaultFloatMode());
   // The whole team, even for fewer tasks: libgomp ends the threads that a smaller team leaves out.

@@ -35,6 +35,19 @@ TEST(ParallelFor, VisitsEachItemOnceWithScratchOfItsOwn) {
   }
 }
 
+TEST(ParallelFor, CallersOfDifferentWidthsShareTheWorkers) {
+  std::vector<std::jthread> callers;
+  callers.reserve(6);
+  for (int caller = 0; caller < 6; ++caller) {
+    callers.emplace_back([threads = 2 + caller % 3] {
+      for (int life = 0; life < 3; ++life) {
+        const ThreadScope scope(threads);
+        CheckManyJobs(threads);
+      }
+    });
+  }
+}
+
 TEST(ParallelFor, OthersTakeOverFromAWorkerThatIsHeldUp) {
   constexpr int kItems = 8;
   const ThreadScope scope(2);
