@@ -7,7 +7,7 @@ set_target_properties(strop_shared PROPERTIES
   EXPORT_NAME strop
   LINK_DEPENDS ${exports}
   VERSION ${PROJECT_VERSION}
-  # Releases only add to the API, so this stays as it is.
+  # It rises only with a release that programs must be compiled again for.
   SOVERSION 0)
 # Worker threads outlive a dlclose, so their code must too.
 target_link_options(strop_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

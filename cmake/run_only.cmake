@@ -5,6 +5,7 @@ include(cmake/abseil.cmake)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
 find_path(STROP_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_path(STROP_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 strop_sources(sources schema/graph schema/ops schema/os schema/support schema/tensor
   schema/formats/strop kernels/core kernels/eigen kernels/reference optimizer/lowering
@@ -36,7 +37,8 @@ foreach(target strop_core strop_loops)
     target_compile_options(${target} PRIVATE ${both_forms})
   endif()
   target_include_directories(${target} PUBLIC runtime/include)
-  target_include_directories(${target} SYSTEM PRIVATE ${STROP_FLATBUFFERS_INCLUDE_DIR})
+  target_include_directories(${target} SYSTEM PRIVATE
+    ${STROP_FLATBUFFERS_INCLUDE_DIR} ${STROP_XXHASH_INCLUDE_DIR})
   target_link_libraries(${target} PUBLIC strop_abseil Threads::Threads PRIVATE Eigen3::Eigen)
   target_compile_definitions(${target} PRIVATE ${STROP_EIGEN_DEFINITIONS})
 endforeach()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/core/float_mode.h"
 #include "kernels/core/layout_conversion.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
@@ -34,6 +35,14 @@ bool MovesNothing(const Problem& problem) {
                    Layout::Ordered(TransposePermutation(problem.attrs, input.rank())));
 }
 
+// As in Constant::Derived, for the operators that weights pass through.
+std::optional<double> SampleFactor(const Problem& problem) {
+  const absl::string_view op = problem.op->name;
+  if (op == "Transpose" || (op == "Cast" && problem.output().type == DataType::kF32)) return 1;
+  if (op != "DequantizeLinear" || problem.input(1).count() == 0) return std::nullopt;
+  return problem.input(1).constant.Sample().front();
+}
+
 // A few bytes of file can ask for any size or work, and folding is slow and cannot be cancelled.
 // What grows out of all proportion to its inputs runs with the model instead.
 bool IsTooMuchToFold(const Problem& problem) {
@@ -58,6 +67,7 @@ absl::Status RunOnce(const KernelDef& def, const Problem& problem, absl::Span<co
   if (std::ranges::all_of(outputs, [](const Tensor& t) { return t.count() == 0; })) {
     return absl::OkStatus();
   }
+  const FloatModeScope mode(DefaultFloatMode());
   WeightCache weights;
   STROP_ASSIGN_OR_RETURN(const Kernel kernel, def.Prepare(problem, weights));
   std::vector<const void*> sources;
@@ -114,8 +124,8 @@ absl::StatusOr<std::vector<Constant>> Fold(const Node& node) {
     const auto recipe = [def, problem](absl::Span<const Tensor> inputs, Tensor& result) {
       RunOnce(*def, problem, inputs, {&result, 1}).IgnoreError();
     };
-    return std::vector{
-        Constant::Derived(problem.output().type, problem.output().dims, sources, recipe)};
+    return std::vector{Constant::Derived(problem.output().type, problem.output().dims, sources,
+                                         recipe, SampleFactor(problem))};
   }
   std::vector<Tensor> inputs;
   inputs.reserve(sources.size());

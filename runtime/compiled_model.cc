@@ -1,5 +1,7 @@
 #include "runtime/compiled_model.h"
 
+#include "kernels/core/float_mode.h"
+#include "optimizer/lowering/strictness.h"
 #include "runtime/plan.h"
 
 namespace strop {
@@ -21,7 +23,10 @@ CompiledModel::CompiledModel(std::shared_ptr<const ModelDefinition> definition,
                              LoweringOptions options, Precision precision)
     : definition_(std::move(definition)),
       precision_(precision),
-      store_(std::make_unique<PlanStore>()) {
+      store_(std::make_unique<PlanStore>(definition_->allowance.frees_weights)) {
+  const FloatModeScope mode(DefaultFloatMode());
+  MarkSensitiveProducts(*definition_);
+  if (kVectorsAlwaysFlush) MarkReadersOfSubnormals(*definition_);
   store_->options = std::move(options);
   if (definition_->plans != nullptr && store_->options.follows_stored_plans)
     store_->stored = *definition_->plans;
@@ -46,6 +51,8 @@ int CompiledModel::pack_count() const {
   const std::lock_guard lock(store_->mutex);
   return store_->weights.pack_count();
 }
+
+void CompiledModel::ReleasePlans() const { store_->Clear(); }
 
 void CompiledModel::ObserveStages(std::function<void(PlannedStage)> observer) {
   const std::lock_guard lock(store_->mutex);

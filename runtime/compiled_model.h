@@ -34,6 +34,8 @@ class CompiledModel {
   size_t packed_weight_bytes() const;
   // How many weights have been packed so far. Those from stored plans count in neither.
   int pack_count() const;
+  // Frees the cached plans, and what only they hold. Later runs make again what they need.
+  void ReleasePlans() const;
   // Hands over each stage that is planned from now on.
   void ObserveStages(std::function<void(PlannedStage)> observer);
 

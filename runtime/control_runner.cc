@@ -136,6 +136,12 @@ absl::Status ControlRunner::Run(absl::Span<const TensorRef> values, const RunCon
   return status.ok() ? status : WithContext(status, DescribeNode(node_.name, node_.op->name));
 }
 
+uint64_t ControlRunner::held_bytes() const {
+  uint64_t bytes = 0;
+  for (const GraphRunner& runner : runners_) bytes += runner.held_bytes();
+  return bytes;
+}
+
 absl::StatusOr<absl::Span<const TensorRef>> ControlRunner::Enter(size_t subgraph,
                                                                  const RunContext& context) {
   entered_ = &runners_[subgraph];

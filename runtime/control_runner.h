@@ -17,6 +17,9 @@ class ControlRunner {
   absl::Status Run(absl::Span<const TensorRef> values, const RunContext& context,
                    absl::Span<TensorRef> outputs);
 
+  // As GraphRunner::held_bytes, for the subgraphs.
+  uint64_t held_bytes() const;
+
   // The subgraph that the latest run went through, if any.
   const GraphRunner* entered() const { return entered_; }
 

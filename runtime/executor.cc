@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "absl/cleanup/cleanup.h"
+
+#include "kernels/core/thread_team.h"
 #include "runtime/graph_runner.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/process.h"
@@ -181,15 +184,35 @@ const std::optional<Dims>& Executor::input_dims(size_t input) const {
   return input < call().inputs.size() ? call().inputs[input].dims : none;
 }
 
-absl::StatusOr<void*> Executor::InputBuffer(size_t input) {
+absl::Status Executor::EvictingIfNeeded(bool frees_runner,
+                                        absl::FunctionRef<absl::Status()> attempt) {
   const BudgetScope budget = OnBudget();
+  const absl::Cleanup teams = [] { LimitIdleTeams(); };
+  try {
+    return attempt();
+  } catch (const PastMemoryLimit&) {
+    // An observer would see the steps twice.
+    if (observer_ != nullptr) throw;
+  }
+  if (frees_runner) {
+    call().outputs.clear();
+    call().runner.emplace(call().planner);
+  }
+  model_->ReleasePlans();
+  return attempt();
+}
+
+absl::StatusOr<void*> Executor::InputBuffer(size_t input) {
   Call& c = call();
   STROP_RETURN_IF_ERROR(c.CheckHasDims(input));
   TensorRef& argument = c.arguments[input];
   Buffer& buffer = c.inputs[input].buffer;
   if (argument.data == nullptr || argument.data != buffer.data()) {
     argument.data = nullptr;  // In case the allocation fails.
-    argument.data = std::memset(buffer.Reserve(argument.byte_size()), 0, argument.byte_size());
+    STROP_RETURN_IF_ERROR(EvictingIfNeeded(/*frees_runner=*/false, [&] {
+      argument.data = std::memset(buffer.Reserve(argument.byte_size()), 0, argument.byte_size());
+      return absl::OkStatus();
+    }));
   }
   return buffer.data();
 }
@@ -240,7 +263,10 @@ absl::Status Executor::GatherArguments() {
 }
 
 absl::Status Executor::Prepare() {
-  const BudgetScope budget = OnBudget();
+  return EvictingIfNeeded(/*frees_runner=*/true, [this] { return PrepareOnce(); });
+}
+
+absl::Status Executor::PrepareOnce() {
   Call& c = call();
   STROP_RETURN_IF_ERROR(GatherArguments());
   STROP_ASSIGN_OR_RETURN(const Plan* plan, c.runner->Prepare(c.arguments, threads_));
@@ -258,10 +284,13 @@ absl::Status Executor::Prepare() {
 }
 
 absl::Status Executor::Run() {
-  const BudgetScope budget = OnBudget();
   cancelled_ = false;
   RunContext context{threads_, &cancelled_, observer_, seconds_per_run_};
   if (seconds_per_run_ > 0) context.clock.emplace();
+  return EvictingIfNeeded(/*frees_runner=*/true, [&] { return RunOnce(context); });
+}
+
+absl::Status Executor::RunOnce(const RunContext& context) {
   Call& c = call();
   STROP_RETURN_IF_ERROR(GatherArguments());
   STROP_RETURN_IF_ERROR(c.CheckReadyToRun());
@@ -298,20 +327,24 @@ absl::StatusOr<TensorRef> Executor::output(size_t index) const {
 }
 
 void Executor::ResetVariables() {
-  const BudgetScope budget = OnBudget();
-  for (size_t i = 0; i < variables_.size(); ++i) {
-    const Tensor initial = model_->definition().variables[i].initial.Load();
-    // Through `next`, so that the value stays whole if memory runs out.
-    VariableState& variable = variables_[i];
-    variable.value = variable.next.Keep(TensorRef::To(initial));
-    std::swap(variable.current, variable.next);
-    // So that no run has to.
-    variable.next.Reserve(initial.bytes().size());
-  }
+  const auto reset = [this] {
+    for (size_t i = 0; i < variables_.size(); ++i) {
+      const Tensor initial = model_->definition().variables[i].initial.Load();
+      // Through `next`, so that the value stays whole if memory runs out.
+      VariableState& variable = variables_[i];
+      variable.value = variable.next.Keep(TensorRef::To(initial));
+      std::swap(variable.current, variable.next);
+      // So that no run has to.
+      variable.next.Reserve(initial.bytes().size());
+    }
+    return absl::OkStatus();
+  };
+  EvictingIfNeeded(/*frees_runner=*/false, reset).IgnoreError();
 }
 
 void Executor::ReleaseMemory() {
   const BudgetScope budget = OnBudget();
+  model_->ReleasePlans();
   for (const std::unique_ptr<Call>& c : calls_) {
     c->outputs.clear();
     c->runner.emplace(c->planner);

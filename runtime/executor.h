@@ -12,6 +12,7 @@
 namespace strop {
 
 class StepObserver;
+struct RunContext;
 struct Step;
 
 // One node as it will run.
@@ -106,8 +107,8 @@ class Executor {
   // Later runs go through the observer; null ends that.
   void Observe(StepObserver* observer) { observer_ = observer; }
   void ResetVariables();
-  // Frees the arena, and the outputs with it. The next run allocates what it needs. Pointers from
-  // InputBuffer() end too, though the inputs keep their data.
+  // Frees the arena, the outputs and the model's cached plans. The next run makes what it needs.
+  // Pointers from InputBuffer() end too, though the inputs keep their data.
   void ReleaseMemory();
 
   // The steps of the latest run or, if there is none, those that Prepare() finds.
@@ -118,6 +119,11 @@ class Executor {
   struct VariableState;
 
   absl::Status GatherArguments();
+  absl::Status PrepareOnce();
+  absl::Status RunOnce(const RunContext& context);
+  // Calls `attempt`, which may be repeated, again after freeing the caches if it passes the memory
+  // limit. With `frees_runner` the session's own arenas and plans go too.
+  absl::Status EvictingIfNeeded(bool frees_runner, absl::FunctionRef<absl::Status()> attempt);
   BudgetScope OnBudget() const { return BudgetScope(model_->definition().allowance.memory); }
   Call& call() const { return *calls_[signature_]; }
 

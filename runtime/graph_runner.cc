@@ -13,6 +13,13 @@ namespace {
 
 // A session that goes round this many input sizes needs no lock and no allocation.
 constexpr size_t kMostFramesPerStage = 8;
+// A frame that holds more goes when the session moves on, so that the model's cache can evict its
+// plan.
+constexpr uint64_t kMostBytesOfIdleFrame = 1 << 20;
+
+bool FlushesSubnormals(const Problem& problem) {
+  return problem.op->flushes_subnormals && !problem.strictness.keeps_subnormals;
+}
 
 }  // namespace
 
@@ -39,6 +46,12 @@ class GraphRunner::Frame {
 
   const Plan& plan() const { return *plan_; }
   const std::vector<std::unique_ptr<ControlRunner>>& controls() const { return controls_; }
+
+  uint64_t held_bytes() const {
+    uint64_t bytes = plan_->own_memory->held();
+    for (const auto& control : controls_) bytes += control->held_bytes();
+    return bytes;
+  }
 
   // Gives the program's outputs, then those of the control steps.
   absl::StatusOr<absl::Span<const TensorRef>> Run(absl::Span<const TensorRef> inputs,
@@ -90,7 +103,8 @@ class GraphRunner::Frame {
     const Program& program = plan_->program;
     const ThreadScope threads(program.threads);
     const OneDnnTeamScope team(uses_onednn_);
-    const FloatModeScope mode(RunningFloatMode());
+    const FloatModeScope mode(DefaultFloatMode());
+    bool flushes = false;
     if constexpr (kObserved) context.observer->EnterPlan(plan_, slots_);
     for (size_t i = 0;; ++i) {
       // Also without steps, so that an empty loop body can be cancelled.
@@ -113,6 +127,10 @@ class GraphRunner::Frame {
                             {step_outputs_.data(), step.outputs.size()},
                             arena + plan_->memory.scratch_offsets[i],
                             states_[i].get()};
+      if (flushes != FlushesSubnormals(step.problem)) {
+        flushes = !flushes;
+        ExchangeFloatMode(flushes ? FlushingFloatMode() : DefaultFloatMode());
+      }
       const absl::Status status =
           kObserved ? context.observer->RunStep(i, call) : step.kernel.run(call);
       if (!status.ok()) return WithContext(status, DescribeNode(step.name, step.problem.op->name));
@@ -144,8 +162,16 @@ absl::StatusOr<GraphRunner::Frame*> GraphRunner::FrameFor(size_t stage, const Pl
                                                           int threads) {
   if (stage == stages_.size()) stages_.emplace_back();
   auto& frames = stages_[stage].frames;
-  auto frame = std::ranges::find_if(
-      frames, [&](const auto& known) { return known->plan().Fits(planner, inputs, threads); });
+  const auto fits = [&](const auto& known) { return known->plan().Fits(planner, inputs, threads); };
+  if (!frames.empty() && fits(frames.front())) {
+    stages_used_ = stage + 1;
+    return frames.front().get();
+  }
+  stages_used_ = stage;
+  if (!frames.empty() && frames.front()->held_bytes() > kMostBytesOfIdleFrame) {
+    frames.erase(frames.begin());
+  }
+  auto frame = std::ranges::find_if(frames, fits);
   if (frame == frames.end()) {
     STROP_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, planner.PlanFor(inputs, threads));
     if (frames.size() == kMostFramesPerStage) frames.pop_back();
@@ -177,6 +203,15 @@ absl::StatusOr<absl::Span<const TensorRef>> GraphRunner::Run(
     STROP_ASSIGN_OR_RETURN(values, frame->Run(values, context, usable_targets, arena));
   }
   return values;
+}
+
+uint64_t GraphRunner::held_bytes() const {
+  uint64_t bytes = 0;
+  for (const Stage& stage : stages_) {
+    bytes += stage.arena.capacity();
+    for (const auto& frame : stage.frames) bytes += frame->held_bytes();
+  }
+  return bytes;
 }
 
 void GraphRunner::ListPlans(std::vector<const Plan*>& plans) const {

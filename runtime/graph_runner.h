@@ -53,6 +53,9 @@ class GraphRunner {
                                                   const RunContext& context,
                                                   absl::Span<const OutputTarget> targets = {});
 
+  // Of its arenas, and of what its plans hold alone.
+  uint64_t held_bytes() const;
+
   // The plans of the latest run, in order, and with those of the subgraphs that it entered.
   void ListPlans(std::vector<const Plan*>& plans) const;
 

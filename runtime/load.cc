@@ -42,7 +42,7 @@ absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Di
 
 absl::StatusOr<LoadedModel> ReadAndOptimize(const Bytes& bytes, const LoadOptions& options) {
   const Stopwatch loading;
-  LoadedModel model{.record = {bytes, options}};
+  LoadedModel model{.record = {options.keeps_file ? bytes : Bytes(), options}};
   model.record.options.optimizer.observer = nullptr;
   model.record.options.optimizer.rewrite_observer = nullptr;
   STROP_ASSIGN_OR_RETURN(model.definition, ReadModel(bytes, options.read));
@@ -65,12 +65,13 @@ absl::StatusOr<LoadedModel> ReadAndOptimize(const Bytes& bytes, const LoadOption
 
 }  // namespace
 
-absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options) {
+absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, LoadOptions options) {
+  options.read.verifies_weights = options.verifies_weights.value_or(true);
   const auto memory = std::make_shared<MemoryBudget>(options.memory_limit);
   const BudgetScope scope(memory);
   try {
     STROP_ASSIGN_OR_RETURN(LoadedModel model, ReadAndOptimize(bytes, options));
-    model.definition.allowance = {memory, options.seconds_per_run};
+    model.definition.allowance = {memory, options.seconds_per_run, !options.keeps_file};
     return model;
   } catch (const PastMemoryLimit& error) {
     return absl::ResourceExhaustedError(error.what());
@@ -78,12 +79,19 @@ absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& opt
 }
 
 absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions options) {
+  const Stopwatch opening;
+  const bool copies = ShouldCopy(path, options.read.copies_files);
   STROP_ASSIGN_OR_RETURN(const Bytes bytes,
-                         options.read.copies_files ? ReadWholeFile(path) : MapFile(path));
+                         copies ? ReadWholeFile(path, CheckModelStart) : MapFile(path));
+  const double opening_seconds = opening.Seconds();
+  // A mapping takes no memory of the process's own, so there is nothing to free.
+  options.keeps_file |= !copies;
+  options.verifies_weights = options.verifies_weights.value_or(copies);
   const std::filesystem::path folder = std::filesystem::path(path).parent_path();
   options.read.folder = folder.empty() ? "." : folder.string();
   absl::StatusOr<LoadedModel> model = LoadBytes(bytes, options);
   if (!model.ok()) return WithContext(model.status(), Printable(path));
+  model->record.reading_seconds += opening_seconds;
   return model;
 }
 

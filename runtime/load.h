@@ -1,6 +1,7 @@
 // From a file of any format to an optimized model.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "optimizer/passes/optimizer.h"
@@ -12,8 +13,13 @@ namespace strop {
 struct LoadOptions {
   bool optimize = true;
   OptimizerOptions optimizer;
-  // LoadFile sets the folder.
+  // LoadFile sets the folder, and the loaders `verifies_weights`.
   ReadOptions read;
+  // If unset, a .strop file's weights are verified unless it is mapped.
+  std::optional<bool> verifies_weights;
+  // Keeps the file's bytes for the model's life, so that tools can load it again, or copy its plans
+  // for other CPUs. Otherwise each piece goes when nothing needs it, as when it has been packed.
+  bool keeps_file = true;
   // As in Allowance and MemoryBudget.
   uint64_t memory_limit = 0;
   double seconds_per_run = 0;
@@ -21,7 +27,7 @@ struct LoadOptions {
 
 // What it takes to load a model again, and how long the first time took.
 struct LoadRecord {
-  // The weights keep these alive in any case.
+  // Empty unless the options keep the file.
   Bytes bytes;
   // Without the observers, which need not outlive the call.
   LoadOptions options;
@@ -38,7 +44,7 @@ struct LoadedModel {
 
 // The format is told from the content, not the name. Errors begin with the path.
 absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions options = {});
-// The model keeps `bytes` for as long as it lives.
-absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, const LoadOptions& options = {});
+// The model keeps `bytes`, or slices of them, for as long as it lives.
+absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, LoadOptions options = {});
 
 }  // namespace strop

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 
+#include "kernels/core/float_mode.h"
 #include "optimizer/lowering/segments.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/process.h"
@@ -17,6 +18,9 @@ namespace {
 // Enough for a few input sizes of a model with several stages. Sessions hold on to the plans that
 // they use, so a model with more stages than this still plans only once.
 constexpr size_t kMostCachedPlans = 32;
+// For what the plans other than the latest have folded. That is a dozen masks for a thousand
+// tokens.
+constexpr uint64_t kMostCachedBytes = 48 << 20;
 
 // Each stage holds a copy of all that comes after it. So that a long row of stages does not cost
 // the square of its length, what is left after this many is split into segments.
@@ -52,7 +56,30 @@ absl::Status CheckArenaFits(uint64_t bytes) {
                                                    budget.DescribeLimit()));
 }
 
+// Drops the least recently used plans. Returns whether their bytes called for that.
+bool Evict(std::deque<std::shared_ptr<const Plan>>& plans) {
+  if (plans.size() > kMostCachedPlans) plans.pop_back();
+  const MemoryBudget& budget = *BudgetScope::Current();
+  const size_t count = plans.size();
+  uint64_t bytes = 0;
+  for (auto plan = plans.begin() + 1; plan != plans.end();) {
+    const uint64_t more = bytes + (*plan)->own_memory->held();
+    // Most of a memory limit is left for running.
+    const bool fits = more <= kMostCachedBytes && budget.Allows(4 * more);
+    if (fits) bytes = more;
+    plan = fits ? plan + 1 : plans.erase(plan);
+  }
+  return plans.size() < count;
+}
+
 }  // namespace
+
+void PlanStore::Clear() {
+  const std::lock_guard lock(mutex);
+  plans.clear();
+  folds.Clear();
+  weights.Prune();
+}
 
 bool Plan::Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int threads) const {
   return planner.id() == planner_id && threads == requested_threads &&
@@ -81,13 +108,18 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::PlanFor(absl::Span<const Te
     return plans.front();
   }
   const size_t packed_before = store_.weights.byte_size();
+  // Taken first, so that the workers that pack the weights stay to run the plan.
+  auto workers = threads > (store_.workers ? store_.workers->threads() : 1)
+                     ? std::make_unique<ThreadPoolLease>(threads)
+                     : nullptr;
   STROP_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, MakePlan(inputs, threads));
+  if (workers != nullptr && plan->program.threads > 1) store_.workers = std::move(workers);
   // Loading and packing leave behind temporaries as large as the weights.
   const bool was_stored = std::ranges::count(plan->verdicts, PlanVerdict::kFollowed) > 0;
-  if ((plans.empty() && !was_stored) || store_.weights.byte_size() > packed_before)
-    ReturnFreeMemory();
+  const bool has_packed =
+      (plans.empty() && !was_stored) || store_.weights.byte_size() > packed_before;
   plans.push_front(plan);
-  if (plans.size() > kMostCachedPlans) plans.pop_back();
+  if (Evict(plans) || has_packed) ReturnFreeMemory();
   store_.weights.Prune();
   return plan;
 }
@@ -148,6 +180,9 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
                                                               int threads) const {
   const Stopwatch planning;
   auto plan = std::make_shared<Plan>();
+  plan->own_memory = std::make_shared<MemoryBudget>(MemoryBudget::WholeOf(BudgetScope::Current()));
+  const BudgetScope budget(plan->own_memory);
+  const FloatModeScope mode(DefaultFloatMode());
   plan->planner_id = id_;
   plan->requested_threads = threads;
   std::vector<KnownInput> known;
@@ -162,7 +197,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
     known[index].contents = contents;
   }
 
-  STROP_ASSIGN_OR_RETURN(Graph special, Specialize(*graph_, known));
+  STROP_ASSIGN_OR_RETURN(Graph special, Specialize(*graph_, known, &store_.folds));
   STROP_ASSIGN_OR_RETURN(Stages stages, CutIntoStages(std::move(special)));
   STROP_RETURN_IF_ERROR(CheckEachTensorFits(stages.head));
   const std::string name = StageName(*plan);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/core/thread_pool.h"
 #include "kernels/core/weight_cache.h"
 #include "optimizer/lowering/program.h"
 #include "optimizer/lowering/specialize.h"
@@ -15,6 +16,7 @@
 #include "optimizer/lowering/stored_plans.h"
 #include "runtime/memory_plan.h"
 #include "runtime/tensor_ref.h"
+#include "schema/support/memory_budget.h"
 
 namespace strop {
 
@@ -43,6 +45,8 @@ struct Plan {
   std::vector<PlanVerdict> verdicts;
   // How long it took to make.
   double planning_seconds = 0;
+  // Holds what was folded for this plan alone, such as masks and position tables.
+  std::shared_ptr<MemoryBudget> own_memory;
 
   bool Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int threads) const;
 };
@@ -56,17 +60,26 @@ struct PlannedStage {
 
 // What all the planners of one model share.
 struct PlanStore {
+  explicit PlanStore(bool frees_weights) : weights(frees_weights) {}
+
+  // Lets go of every plan, and of the folded and packed weights that can be made again. Sessions
+  // keep the plans that they hold. Takes the mutex.
+  void Clear();
+
   LoweringOptions options;
   absl::Span<const StoredPlan> stored;
 
   // Guards the rest. It is held while planning, so that sessions which start together plan once.
   std::mutex mutex;
   WeightCache weights;
+  SharedFolds folds;
+  // For the most threads that any plan has used.
+  std::unique_ptr<ThreadPoolLease> workers;
   // Keeps the stored packed weights on offer, once some stage has had no stored plan.
   std::optional<std::vector<Bytes>> shared_weights;
   // May be empty.
   std::function<void(PlannedStage)> observer;
-  // The most recently used first, and bounded.
+  // The most recently used first, and bounded in number and in bytes.
   std::deque<std::shared_ptr<const Plan>> plans;
 };
 

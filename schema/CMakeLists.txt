@@ -13,12 +13,14 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(flatbuffers REQUIRED IMPORTED_TARGET flatbuffers)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(STROP_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 strop_sources(sources formats)
 strop_add_layer(formats SOURCES ${sources} MAY_INCLUDE schema)
 file(GLOB_RECURSE schemas CONFIGURE_DEPENDS formats/*.fbs)
 strop_add_flatbuffers(strop_formats ${schemas})
-target_include_directories(strop_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_include_directories(strop_formats SYSTEM PRIVATE
+  ${PROTOZERO_INCLUDE_DIR} ${STROP_XXHASH_INCLUDE_DIR})
 target_link_libraries(strop_formats
   PUBLIC strop_schema
   PRIVATE PkgConfig::flatbuffers PkgConfig::libzip PkgConfig::zlib)

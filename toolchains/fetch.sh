@@ -9,7 +9,8 @@ set -euo pipefail
 
 # The C and C++ libraries come with the compiler.
 readonly SYSROOT_PACKAGES=(
-  libeigen3-dev libflatbuffers-dev libhwy-dev nlohmann-json3-dev libgtest-dev libgmock-dev)
+  libeigen3-dev libflatbuffers-dev libhwy-dev libxxhash-dev nlohmann-json3-dev libgtest-dev
+  libgmock-dev)
 
 # Prints the host's entries for Debian's own archive, as entries of the given type.
 debian_sources() {
@@ -32,7 +33,12 @@ case ${1:-}:$# in
   *) echo "usage: $0 sysroot ARCHITECTURE FOLDER | abseil FOLDER" >&2 && exit 2 ;;
 esac
 folder=$(realpath -m -- "${!#}")
-[[ ! -e $folder ]] || exit 0
+if [[ $1 == sysroot ]]; then
+  # One from an earlier list of packages gets the missing ones.
+  ! grep -qsxF "${SYSROOT_PACKAGES[*]}" "$folder/packages.txt" || exit 0
+else
+  [[ ! -e $folder ]] || exit 0
+fi
 
 # The folder appears only once it is whole.
 mkdir -p "$(dirname "$folder")"
@@ -46,8 +52,10 @@ private_apt update --error-on=any
 if [[ $1 == sysroot ]]; then
   private_apt download "${SYSROOT_PACKAGES[@]}"
   for package in ./*.deb; do dpkg -x "$package" unpacked; done
+  [[ ! -e $folder ]] || cp -a unpacked/. "$folder"
+  echo "${SYSROOT_PACKAGES[*]}" >unpacked/packages.txt
 else
   private_apt source --download-only abseil
   dpkg-source -q --no-check -x ./*.dsc unpacked >/dev/null
 fi
-mv unpacked "$folder"
+if [[ -e $folder ]]; then mv unpacked/packages.txt "$folder"; else mv unpacked "$folder"; fi

@@ -39,7 +39,7 @@ std::vector<double> TimeRuns(Session& session, size_t runs) {
 
 void BenchCommand(const Arguments& arguments) {
   const Stopwatch loading;
-  const Model model = OpenModel(arguments.model);
+  const Model model = OpenModel(arguments.model, Purpose::kRun);
   Session session = OpenSession(model, arguments.model);
   double first_result_ms = loading.Milliseconds();
 

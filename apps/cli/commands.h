@@ -27,6 +27,8 @@ struct ModelArguments {
   // 0 for the library's defaults.
   int memory_limit_mb = 0;
   double time_limit_seconds = 0;
+  bool map_file = false;
+  bool verify_weights = false;
   // Nothing for the default, empty for none.
   std::optional<std::string> tuning_cache;
 };

@@ -174,7 +174,9 @@ PlanInfo WholePlanOf(Session& session) {
 
 void InspectCommand(const Arguments& arguments) {
   CheckDiagnosisFiles(arguments);
-  const Model model = OpenModel(arguments.model);
+  ModelArguments verified = arguments.model;
+  verified.verify_weights = true;
+  const Model model = OpenModel(verified);
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);

@@ -12,6 +12,7 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/candidates.h"
 #include "optimizer/lowering/specialize.h"
+#include "optimizer/lowering/strictness.h"
 #include "schema/graph/stored_plan.h"
 #include "schema/ops/control_flow.h"
 #include "schema/ops/families.h"
@@ -35,6 +36,8 @@ class NeedsFinder {
   void AddOperators(const Graph& graph) {
     for (const Node& node : graph.nodes()) {
       operators_.insert(node.op->name);
+      // On ARMv7 no other kernel takes it.
+      if (node.strictness.meets_subnormals) AddReference(node);
       // An integer form is defined by its float form.
       if (const OpDef* base = FindOp(absl::StripPrefix(node.op->name, "Quantized"))) {
         operators_.insert(base->name);
@@ -161,6 +164,8 @@ class NeedsFinder {
 }  // namespace
 
 absl::StatusOr<FamilyNeeds> NeededFamilies(const ModelDefinition& model, Precision precision) {
+  MarkSensitiveProducts(model);
+  MarkReadersOfSubnormals(model);
   NeedsFinder finder(model);
   for (const Signature& signature : model.signatures) {
     const std::shared_ptr<const Graph> stored(std::shared_ptr<void>(), &signature.graph);

@@ -62,6 +62,8 @@ Options OptionsOf(const ModelArguments& arguments) {
       .SetMemoryLimit(static_cast<uint64_t>(arguments.memory_limit_mb) << 20)
       .SetTimeLimit(arguments.time_limit_seconds)
       .SetOptimize(!arguments.no_optimize);
+  if (arguments.map_file) options.SetCopyFile(false);
+  if (arguments.verify_weights) options.SetVerifyWeights(true);
   const std::string cache = arguments.tuning_cache.value_or(DefaultTuningCache());
   if (std::error_code absent; arguments.tuning_cache || std::filesystem::exists(cache, absent)) {
     options.SetTuningCache(cache);
@@ -74,9 +76,10 @@ Options OptionsOf(const ModelArguments& arguments) {
   return options;
 }
 
-Model OpenModel(const ModelArguments& arguments) {
+Model OpenModel(const ModelArguments& arguments, Purpose purpose) {
   if (!arguments.max_isa.empty()) LimitInstructionSet(arguments.max_isa);
   Options options = OptionsOf(arguments);
+  options.get()->load.keeps_file = purpose == Purpose::kStudy;
   if (arguments.dump_folder.empty()) return Model(arguments.path, options);
 
   CreateFolder(arguments.dump_folder);

@@ -11,7 +11,7 @@ void RunCommand(const Arguments& arguments) {
   if (!arguments.labels.empty()) labels = ReadLabelFile(arguments.labels);
 
   const Stopwatch loading;
-  const Model model = OpenModel(arguments.model);
+  const Model model = OpenModel(arguments.model, Purpose::kRun);
   Session session = OpenSession(model, arguments.model);
   double load_ms = loading.Milliseconds();
 

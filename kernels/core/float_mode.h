@@ -8,12 +8,17 @@ namespace strop {
 using FloatMode = uint32_t;
 
 FloatMode CurrentFloatMode();
-// What a process starts with.
+// What a process starts with: IEEE arithmetic that rounds to nearest and traps nothing.
 FloatMode DefaultFloatMode();
+// The same, but subnormal numbers count as zero.
+FloatMode FlushingFloatMode();
 
-// Rounds to nearest, traps nothing, and takes subnormal numbers for zero: many processors spend a
-// hundred cycles on each.
-FloatMode RunningFloatMode();
+// ARMv7's vector instructions take subnormal numbers for zero in any mode.
+#if defined(__arm__) && defined(__ARM_NEON)
+inline constexpr bool kVectorsAlwaysFlush = true;
+#else
+inline constexpr bool kVectorsAlwaysFlush = false;
+#endif
 
 // Sets the mode, then restores the caller's.
 class FloatModeScope {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kernels/core/cost.h"
+#include "kernels/core/float_mode.h"
 
 namespace strop {
 namespace {
@@ -38,6 +39,10 @@ absl::StatusOr<double> KernelDef::Estimate(const Problem& problem) const {
     return Unsupported("it has no ", NameOf(problem.input().type), " form");
   }
   if (isa != Isa::kBaseline && isa > ActiveIsa()) return Unsupported("it needs ", NameOf(isa));
+  if (kVectorsAlwaysFlush && problem.strictness.meets_subnormals &&
+      backend != Backend::kReference) {
+    return Unsupported("this CPU's vectors lose subnormal numbers");
+  }
   const Operand& output = problem.output();
   if (!TakesLayout(layouts, output)) {
     return Unsupported("it does not take the layout ", output.layout.Name(output.rank()));

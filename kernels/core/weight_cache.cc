@@ -1,6 +1,7 @@
 #include "kernels/core/weight_cache.h"
 
 #include "schema/os/pages.h"
+#include "schema/support/memory_budget.h"
 
 namespace strop {
 
@@ -10,7 +11,7 @@ WeightCache::Entry& WeightCache::EntryFor(const Constant& source, const std::str
   for (Entry& entry : forms) {
     if (entry.size == size && entry.descriptor == descriptor) return entry;
   }
-  return forms.emplace_back(Entry{source, descriptor, size});
+  return forms.emplace_back(Entry{source.ReserveIdentity(), descriptor, size});
 }
 
 Bytes WeightCache::Pack(const Constant& source, const std::string& format, uint64_t size,
@@ -18,6 +19,7 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, uint6
   if (size > uint64_t{PTRDIFF_MAX}) throw std::bad_alloc();
   Entry& entry = EntryFor(source, absl::StrCat(ToString(source.dims()), " ", format), size);
   Bytes bytes(entry.packed.lock(), size);
+  const BudgetScope budget(source.budget());
   if (bytes.data() == nullptr) {
     std::shared_ptr<std::byte> packed = AllocateAligned(size);
     PrepareToWrite(packed.get(), size);
@@ -34,6 +36,11 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, uint6
   entry.packed = bytes.shared();
   entry.is_adopted = false;
   return bytes;
+}
+
+Tensor WeightCache::Unpacked(const Constant& constant) const {
+  if (frees_sources_) constant.Materialize();
+  return constant.Load();
 }
 
 std::vector<std::pair<std::string, Bytes>> WeightCache::FormsOf(const Constant& source) const {

@@ -35,7 +35,11 @@ void ApplyActivation(const Activation& activation, const float* input, float* ou
     case Activation::Kind::kHardSwish:
       return map([](Lanes x) { return x * Clamp(x * (1.0 / 6) + 0.5, 0, 1); });
     case Activation::Kind::kSigmoid:
-      return map([](Lanes x) { return 1 / (1 + Exp(-x)); });
+      // In a form that does not overflow where the result is subnormal.
+      return map([](Lanes x) {
+        const Lanes power = Exp(-Abs(x));
+        return Select(0 < x, 1, power) / (1 + power);
+      });
     case Activation::Kind::kTanh:
       return map([](Lanes x) { return Tanh(x); });
     case Activation::Kind::kSilu:

@@ -99,7 +99,7 @@ Constant ConvertedFloats(const Constant& constant, DataType to) {
     ConvertFloats(sources[0].type(), sources[0].data(), result.type(), result.mutable_data(),
                   result.count());
   };
-  return Constant::Derived(to, constant.dims(), {constant}, recipe);
+  return Constant::Derived(to, constant.dims(), {constant}, recipe, /*sample_factor=*/1);
 }
 
 void AddEigenCastKernel(KernelList& kernels) {

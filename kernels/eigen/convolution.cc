@@ -41,13 +41,22 @@ struct ConvolutionShape {
 };
 
 // All three kernels take their weights as [tap, input channel of the group, output channel].
+Dims TapMajorDims(const ConvolutionShape& shape) {
+  return {shape.taps, shape.group_in, shape.groups, shape.group_out};
+}
+
+// Of the operator's own weights, along those axes.
+Dims TapMajorStrides(const ConvolutionShape& shape, bool transposed) {
+  const int64_t per_group = shape.group_in * shape.group_out * shape.taps;
+  return transposed ? Dims{1, shape.group_out * shape.taps, per_group, shape.taps}
+                    : Dims{1, shape.taps, per_group, shape.group_in * shape.taps};
+}
+
 void PackTapMajor(const ConvolutionShape& shape, bool transposed, const void* weights,
                   void* packed) {
-  const Dims dims = {shape.taps, shape.group_in, shape.groups, shape.group_out};
-  const int64_t per_group = shape.group_in * shape.group_out * shape.taps;
-  const Dims strides = transposed ? Dims{1, shape.group_out * shape.taps, per_group, shape.taps}
-                                  : Dims{1, shape.taps, per_group, shape.group_in * shape.taps};
-  CopyStrided(sizeof(float), dims, weights, strides, packed, DenseStrides(dims));
+  const Dims dims = TapMajorDims(shape);
+  CopyStrided(sizeof(float), dims, weights, TapMajorStrides(shape, transposed), packed,
+              DenseStrides(dims));
 }
 
 // Gathers what one output pixel's window covers in one group's channels, with zeros for padding.
@@ -226,6 +235,11 @@ absl::StatusOr<Kernel> PrepareEigenConvolution(const Problem& problem, WeightCac
                    weights.byte_size(), [&](const Tensor& plain, std::byte* out) {
                      PackTapMajor(shape, transposed, plain.data(), out);
                    });
+    cache.OfferUnpacker(weights.constant, [=](absl::Span<const Tensor> /*none*/, Tensor& plain) {
+      const Dims dims = TapMajorDims(shape);
+      CopyStrided(sizeof(float), dims, packed.data(), DenseStrides(dims), plain.mutable_data(),
+                  TapMajorStrides(shape, transposed));
+    });
     kernel.packed_inputs = 1 << kWeightsInput;
     kernel.run = [=](const KernelCall& call) {
       kConvolve(call, shape, reinterpret_cast<const float*>(packed.data()));

@@ -98,16 +98,26 @@ absl::Status Execute(const dnnl::primitive& primitive, const Bytes& packed, cons
   return absl::InternalError(absl::StrCat("oneDNN failed with status ", static_cast<int>(status)));
 }
 
+void Reorder(const memory::desc& from_format, const void* source, const memory::desc& to_format,
+             void* target) {
+  memory from(from_format, Engine(), const_cast<void*>(source));
+  memory to(to_format, Engine(), target);
+  dnnl::stream stream(Engine());
+  WithWholeTeams(ThreadCount(), [&] { dnnl::reorder(from, to).execute(stream, from, to); });
+  stream.wait();
+}
+
 Bytes PackWeights(const Constant& weights, const memory::desc& plain, const memory::desc& wanted,
                   WeightCache& cache) {
   const std::string format = absl::StrCat(FormatKey(plain), " to ", FormatKey(wanted));
-  return cache.Pack(weights, format, wanted.get_size(), [&](const Tensor& tensor, std::byte* out) {
-    memory from(plain, Engine(), const_cast<void*>(tensor.data()));
-    memory to(wanted, Engine(), out);
-    dnnl::stream stream(Engine());
-    WithWholeTeams(ThreadCount(), [&] { dnnl::reorder(from, to).execute(stream, from, to); });
-    stream.wait();
+  Bytes packed = cache.Pack(
+      weights, format, wanted.get_size(),
+      [&](const Tensor& tensor, std::byte* out) { Reorder(plain, tensor.data(), wanted, out); });
+  cache.OfferUnpacker(weights, [=](absl::Span<const Tensor> /*none*/, Tensor& result) {
+    const ThreadScope alone(1);
+    Reorder(wanted, packed.data(), plain, result.mutable_data());
   });
+  return packed;
 }
 
 Kernel BuildKernel(const Description& description, const Problem& problem, WeightCache& cache) {

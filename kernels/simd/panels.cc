@@ -97,6 +97,23 @@ void PackNarrowFloats(const WeightPacking& packing, const float* weights, float*
   }
 }
 
+// Where one element of a row lies in its panel: for the first column, and from column to column.
+// Both count packed elements.
+std::pair<int64_t, int64_t> PlaceInPanel(const WeightPacking& packing, int64_t panel,
+                                         int64_t element) {
+  const int64_t segment = element / packing.segment_length;
+  const int64_t place = element % packing.segment_length;
+  const int64_t columns = packing.panels.PaddedColumns(panel);
+  if (const int64_t lanes = packing.words_at_once; lanes > 1) {
+    const int64_t first = std::min(place / lanes * lanes, packing.segment_length - lanes);
+    const int64_t vector = segment * CeilDivide(packing.segment_length, lanes) + place / lanes;
+    return {vector * columns * lanes + place - first, lanes};
+  }
+  const int64_t per_word = 4 / SizeOf(packing.factors);
+  const int64_t word = segment * packing.segment_words() + place / per_word;
+  return {word * columns * per_word + place % per_word, per_word};
+}
+
 }  // namespace
 
 const ProductLoop& LoopOf(const VectorUnit& unit, Factors factors) {
@@ -175,6 +192,53 @@ void WeightPacking::PackIntegers(DataType type, const void* weights, const void*
       }
     }
   });
+}
+
+void WeightPacking::Unpack(const std::byte* packed, const Tensor& zero_points,
+                           Tensor& weights) const {
+  const std::vector<int64_t> zeros = zero_points.ToInts();
+  const auto zero_of = [&](int64_t channel) {
+    return zeros.empty() ? 0 : zeros[zeros.size() > 1 ? channel : 0];
+  };
+  for (int64_t i = 0; i < groups * panels.count; ++i) {
+    const int64_t group = i / panels.count;
+    const int64_t panel = i % panels.count;
+    const void* source = packed + PanelOffset(group, panel);
+    const int64_t first_channel = group * panels.columns + panels.First(panel);
+    const int64_t start = steps.start + group * steps.group + panels.First(panel) * steps.column;
+    for (int64_t element = 0; element < ElementCount(row_sizes); ++element) {
+      auto [from, from_step] = PlaceInPanel(*this, panel, element);
+      int64_t to = start + OffsetOf(IndexAt(element, row_sizes), steps.row);
+      for (int64_t column = 0; column < panels.Columns(panel);
+           ++column, from += from_step, to += steps.column) {
+        if (factors == Factors::kFloats) {
+          weights.mutable_data<uint32_t>()[to] = static_cast<const uint32_t*>(source)[from];
+          continue;
+        }
+        const int centred = factors == Factors::kInt16s ? static_cast<const int16_t*>(source)[from]
+                                                        : static_cast<const int8_t*>(source)[from];
+        weights.mutable_data<uint8_t>()[to] =
+            static_cast<uint8_t>(centred + zero_of(first_channel + column));
+      }
+    }
+  }
+}
+
+void PackedParts::Add(const WeightPacking& packing, Bytes packed) {
+  parts_.emplace_back(packing, std::move(packed));
+}
+
+void PackedParts::OfferFor(const Constant& weights, const Tensor& zero_points,
+                           const WeightCache& cache) const {
+  int64_t count = 0;
+  for (const auto& [packing, packed] : parts_) count += packing.count();
+  // A transposed convolution with few outputs leaves some taps out.
+  if (count != weights.count()) return;
+  cache.OfferUnpacker(
+      weights, [parts = parts_, zero_points](absl::Span<const Tensor> /*none*/, Tensor& result) {
+        for (const auto& [packing, packed] : parts)
+          packing.Unpack(packed.data(), zero_points, result);
+      });
 }
 
 }  // namespace strop::simd

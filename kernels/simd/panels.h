@@ -4,9 +4,12 @@
 
 #include <array>
 #include <string>
+#include <utility>
+#include <vector>
 
+#include "kernels/core/weight_cache.h"
 #include "kernels/simd/units.h"
-#include "schema/tensor/dims.h"
+#include "schema/tensor/tensor.h"
 
 namespace strop::simd {
 
@@ -75,6 +78,22 @@ struct WeightPacking {
   // Takes off the zero points, which are one, one per column of every group, or null.
   void PackIntegers(DataType type, const void* weights, const void* zero_points,
                     int64_t zero_point_count, std::byte* packed) const;
+
+  // How many of the weights it holds.
+  int64_t count() const { return groups * panels.columns * ElementCount(row_sizes); }
+  // The reverse of both: writes those weights to their places. `zero_points` may be empty.
+  void Unpack(const std::byte* packed, const Tensor& zero_points, Tensor& weights) const;
+};
+
+// The packed forms that share out one tensor's weights, such as a transposed convolution's phases.
+class PackedParts {
+ public:
+  void Add(const WeightPacking& packing, Bytes packed);
+  // Offers them in place of `weights`, if they hold all of it.
+  void OfferFor(const Constant& weights, const Tensor& zero_points, const WeightCache& cache) const;
+
+ private:
+  std::vector<std::pair<WeightPacking, Bytes>> parts_;
 };
 
 }  // namespace strop::simd

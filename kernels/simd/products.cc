@@ -139,16 +139,23 @@ class ProductKernel {
         matrices_(IsMatrixProduct(problem) ? MatrixProduct::Of(problem) : MatrixProduct()),
         batch_(ElementCount(matrices_.batch)),
         splits_batch_(SplitsBatch(batch_)) {
+    const bool packs_once = batch_ == 1 && HasFixedWeights(problem);
+    const Tensor zeros = packs_once && problem.has_input(kWeightZeroPointInput)
+                             ? problem.input(kWeightZeroPointInput).constant.Load()
+                             : Tensor();
+    PackedParts all;
     for (DirectConvolution& part : parts_) {
       part.Prepare();
       work_bytes_ = std::max(work_bytes_, part.scratch_bytes());
-      if (batch_ == 1 && HasFixedWeights(problem)) {
-        packed_.push_back(PackOnce(problem, part.packing(), cache));
+      if (packs_once) {
+        packed_.push_back(PackOnce(problem, part.packing(), zeros, cache));
+        all.Add(part.packing(), packed_.back());
         FixBias(problem, part);
       } else {
         weight_bytes_ = std::max(weight_bytes_, AlignUp(part.packing().byte_size()));
       }
     }
+    if (packs_once) all.OfferFor(problem.input(kWeightsInput).constant, zeros, cache);
   }
 
   bool has_packed_weights() const { return !packed_.empty(); }
@@ -195,15 +202,13 @@ class ProductKernel {
                          packed);
   }
 
-  static Bytes PackOnce(const Problem& problem, const WeightPacking& packing, WeightCache& cache) {
-    const bool has_zeros = problem.has_input(kWeightZeroPointInput);
-    const Tensor zeros =
-        has_zeros ? problem.input(kWeightZeroPointInput).constant.Load() : Tensor();
+  static Bytes PackOnce(const Problem& problem, const WeightPacking& packing, const Tensor& zeros,
+                        WeightCache& cache) {
     return cache.Pack(
         problem.input(kWeightsInput).constant,
         absl::StrCat(packing.Key(), " ", absl::BytesToHexString(zeros.bytes().view())),
         packing.byte_size(), [&](const Tensor& weights, std::byte* packed) {
-          Pack(problem, packing, weights.data(), has_zeros ? zeros.data() : nullptr, packed);
+          Pack(problem, packing, weights.data(), zeros.data(), packed);
         });
   }
 

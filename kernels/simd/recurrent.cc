@@ -23,6 +23,8 @@ class PackedGates {
                            })),
         group_bytes_(packing_.PanelOffset(1, 0)) {}
 
+  void AddTo(PackedParts& parts) const { parts.Add(packing_, packed_); }
+
   void AddProduct(const RecurrentLoops::Product& product) const {
     const Panels& panels = packing_.panels;
     const int64_t depth = packing_.segment_length;
@@ -59,14 +61,20 @@ class PackedGates {
 class VectorRecurrentLoops : public RecurrentLoops {
  public:
   VectorRecurrentLoops(const Problem& problem, const Recurrence& layer, WeightCache& cache) {
+    PackedParts w;
+    PackedParts r;
     const auto pack = [&](Recurrence::Input input, int64_t first_gate, int64_t gates) {
-      parts_.emplace_back(problem.input(input), first_gate * layer.hidden, gates * layer.hidden,
-                          cache);
+      parts_
+          .emplace_back(problem.input(input), first_gate * layer.hidden, gates * layer.hidden,
+                        cache)
+          .AddTo(input == Recurrence::kW ? w : r);
     };
     const bool is_gru = layer.cell == Recurrence::Cell::kGru;
     pack(Recurrence::kW, 0, layer.gates);
     pack(Recurrence::kR, 0, is_gru ? 2 : layer.gates);
     if (is_gru) pack(Recurrence::kR, 2, 1);
+    w.OfferFor(problem.input(Recurrence::kW).constant, {}, cache);
+    r.OfferFor(problem.input(Recurrence::kR).constant, {}, cache);
   }
 
   void AddProduct(const KernelCall& /*call*/, const Product& product) const override {

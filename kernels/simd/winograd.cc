@@ -1,9 +1,13 @@
 // 3x3 convolution with 2.25 or 4 times fewer multiplications, for weights 1.8 or 4 times as large.
 // A block of tiles is transformed, multiplied point by point, and transformed back, a panel of
 // output channels at a time.
+//
+// The transforms mix all the pixels of a tile. So layers whose sums must be exact are declined, and
+// a tile with a NaN, an infinity or a huge number is summed directly, from the original weights.
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
@@ -88,17 +92,23 @@ class WinogradConvolution {
     }
     const int64_t cost = block_tiles_ * points_ * channels_ * panels_.padded / unit_.lanes;
     if (splits_tiles_) {
-      return ParallelFor(block_count_, cost, [&](Share share) {
+      ParallelFor(block_count_, cost, [&](Share share) {
         for (int64_t block = share.begin; block < share.end; ++block)
           RunBlock(call, block, share.worker);
       });
+    } else {
+      for (int64_t block = 0; block < block_count_; ++block) RunBlock(call, block, 0);
     }
-    for (int64_t block = 0; block < block_count_; ++block) RunBlock(call, block, 0);
+    if (std::memchr(SpoiledTiles(call), 1, tiles_) != nullptr) SumSpoiledTiles(call);
   }
 
  private:
-  // Zeros for a pixel of padding, then the bias.
-  uint64_t fixed_bytes() const { return AlignUp(4 * (channels_ + panels_.padded)); }
+  // Zeros for a pixel of padding, then the bias, then SpoiledTiles.
+  uint64_t fixed_bytes() const { return AlignUp(4 * (channels_ + panels_.padded) + tiles_); }
+  // By tile: 1 if the transforms cannot take its numbers.
+  uint8_t* SpoiledTiles(const KernelCall& call) const {
+    return reinterpret_cast<uint8_t*>(call.scratch) + 4 * (channels_ + panels_.padded);
+  }
   // From one point's matrix to the next, in floats. An odd number of cache lines keeps the points
   // of a tile from competing for one set of the cache.
   int64_t PointStep(int64_t columns) const {
@@ -144,7 +154,16 @@ class WinogradConvolution {
     if (place.y >= h_.output) place = {place.image + 1, 0, 0};
   }
 
-  void TransformTile(const KernelCall& call, Place place, float* points) const {
+  Epilogue EpilogueAt(const KernelCall& call, Place place, int64_t column) const {
+    const int64_t pixel = (place.image * h_.output + place.y) * w_.output + place.x;
+    return Shifted({.bias = call.scratch + 4 * channels_,
+                    .residual = call.In<char>(kResidualInput),
+                    .output = call.Out<char>(),
+                    .floats = epilogue_},
+                   4 * (pixel * panels_.columns + column), column);
+  }
+
+  bool TransformTile(const KernelCall& call, Place place, float* points) const {
     std::array<const float*, 36> pixels;
     const float** next = pixels.data();
     const auto* zeros = reinterpret_cast<const float*>(call.scratch);
@@ -155,7 +174,7 @@ class WinogradConvolution {
         *next++ = x >= 0 && x < width ? call.In<float>() + (line + x) * channels_ : zeros;
       }
     }
-    loops_.input(pixels.data(), channels_, points, PointStep(channels_));
+    return loops_.input(pixels.data(), channels_, points, PointStep(channels_));
   }
 
   void MultiplyPoints(const float* inputs, int64_t tiles, int64_t panel, float* outputs) const {
@@ -184,17 +203,14 @@ class WinogradConvolution {
     std::byte* scratch = call.scratch + fixed_bytes();
     auto* inputs =
         reinterpret_cast<float*>(scratch + threads_ * output_bytes() + worker * input_bytes());
+    uint8_t* spoiled = SpoiledTiles(call) + first;
     ParallelFor(tiles, 8 * points_ * channels_ / unit_.lanes, [&](Share share) {
       Place place = PlaceOf(first + share.begin);
       for (int64_t i = share.begin; i < share.end; ++i, Step(place)) {
-        TransformTile(call, place, inputs + i * channels_);
+        if (!TransformTile(call, place, inputs + i * channels_)) spoiled[i] = 1;
       }
     });
 
-    const Epilogue epilogue{.bias = call.scratch + 4 * channels_,
-                            .residual = call.In<char>(kResidualInput),
-                            .output = call.Out<char>(),
-                            .floats = epilogue_};
     const RowSteps steps{4 * panels_.columns, 4 * panels_.columns * w_.output};
     ParallelFor(
         panels_.count, tiles * points_ * channels_ * panels_.width / unit_.lanes, [&](Share share) {
@@ -204,15 +220,47 @@ class WinogradConvolution {
             MultiplyPoints(inputs, tiles, panel, outputs);
             Place place = PlaceOf(first);
             for (int64_t i = 0; i < tiles; ++i, Step(place)) {
-              const int64_t offset = (place.image * h_.output + place.y) * steps.line_step +
-                                     place.x * steps.step + 4 * panels_.First(panel);
+              if (spoiled[i] != 0) continue;
               loops_.output(outputs + i * panels_.PaddedColumns(panel), PointStep(panels_.width),
                             panels_.Columns(panel), std::min(tile_, h_.output - place.y),
                             std::min(tile_, w_.output - place.x), steps,
-                            Shifted(epilogue, offset, panels_.First(panel)));
+                            EpilogueAt(call, place, panels_.First(panel)));
             }
           }
         });
+  }
+
+  // In the order of a filter: [channel][tap].
+  void GatherWindow(const KernelCall& call, Place place, float* window) const {
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      const int64_t y = h_.Tap(place.y, tap / 3);
+      const int64_t x = w_.Tap(place.x, tap % 3);
+      const bool is_inside = y >= 0 && y < h_.input && x >= 0 && x < w_.input;
+      const float* pixel =
+          is_inside ? call.In<float>() + ((place.image * h_.input + y) * w_.input + x) * channels_
+                    : reinterpret_cast<const float*>(call.scratch);
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        window[9 * channel + tap] = pixel[channel];
+      }
+    }
+  }
+
+  // Rare enough that the weights are not kept ready, so this may allocate.
+  void SumSpoiledTiles(const KernelCall& call) const {
+    const Tensor filters = call.input(kWeightsInput).constant.Load();
+    auto* window =
+        reinterpret_cast<float*>(call.scratch + fixed_bytes() + threads_ * output_bytes());
+    for (int64_t tile = 0; tile < tiles_; ++tile) {
+      if (SpoiledTiles(call)[tile] == 0) continue;
+      const Place corner = PlaceOf(tile);
+      for (int64_t y = corner.y; y < std::min(corner.y + tile_, h_.output); ++y) {
+        for (int64_t x = corner.x; x < std::min(corner.x + tile_, w_.output); ++x) {
+          GatherWindow(call, {corner.image, y, x}, window);
+          loops_.direct(window, filters.data<float>(), 9 * channels_, panels_.columns,
+                        EpilogueAt(call, {corner.image, y, x}, 0));
+        }
+      }
+    }
   }
 
   const VectorUnit& unit_;
@@ -256,6 +304,12 @@ absl::StatusOr<const VectorUnit*> WinogradUnit(const Problem& problem, int64_t t
 template <int64_t kTile>
 absl::StatusOr<double> EstimateWinograd(const Problem& problem) {
   STROP_ASSIGN_OR_RETURN(const VectorUnit* unit, WinogradUnit(problem, kTile));
+  if (problem.strictness.direct_sums) {
+    return Unsupported("its rounding could change a later comparison, cast or divisor");
+  }
+  if (AreDesignedFilters(problem.input(kWeightsInput).constant)) {
+    return Unsupported("it would round sums that these weights make exact");
+  }
   return WinogradConvolution(problem, kTile, *unit, 1).Seconds(problem);
 }
 

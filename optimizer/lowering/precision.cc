@@ -107,6 +107,7 @@ class PrecisionRewriter {
         static_cast<int>(node.outputs.size()), node.op->name, std::move(inputs), std::move(attrs));
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i]->name = node.outputs[i]->name;
+      if (outputs[i]->producer != nullptr) outputs[i]->producer->strictness = node.strictness;
       forms_[node.outputs[i]->id] = {outputs[i]};
     }
   }

@@ -5,6 +5,7 @@
 #include "kernels/core/cost.h"
 #include "kernels/core/layout_conversion.h"
 #include "kernels/core/parallel.h"
+#include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/candidates.h"
 #include "optimizer/lowering/layout_search.h"
@@ -132,7 +133,7 @@ class ProgramWriter {
   }
 
   int ConstantSlot(const Constant& constant, const Layout& layout) {
-    Tensor tensor = InMemoryOrder(constant, layout).Load();
+    Tensor tensor = weights_.Unpacked(InMemoryOrder(constant, layout));
     return NewSlot({tensor.bytes().size(), std::move(tensor)});
   }
 

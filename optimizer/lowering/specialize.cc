@@ -3,35 +3,40 @@
 #include "kernels/evaluate.h"
 #include "schema/graph/copier.h"
 #include "schema/ops/control_flow.h"
+#include "schema/ops/op_def.h"
+#include "schema/support/memory_budget.h"
 
 namespace strop {
 namespace {
 
-absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target);
+absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target,
+                         SharedFolds* folds);
 
 absl::StatusOr<std::vector<Value*>> InlineBranch(const Node& node, const Graph& branch,
-                                                 Graph& target) {
+                                                 Graph& target, SharedFolds* folds) {
   GraphCopier copier(branch, target);
   for (size_t i = 0; i < branch.inputs().size(); ++i) {
     copier.Map(branch.inputs()[i].value, node.inputs[1 + i]);
   }
-  STROP_RETURN_IF_ERROR(CopyFolding(branch, copier, target));
+  STROP_RETURN_IF_ERROR(CopyFolding(branch, copier, target, folds));
   std::vector<Value*> outputs;
   for (const Port& port : branch.outputs()) outputs.push_back(copier.CopyOf(port.value));
   return outputs;
 }
 
-absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target) {
+absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target,
+                         SharedFolds* folds) {
   for (const Node& node : source.nodes()) {
     STROP_ASSIGN_OR_RETURN(const Node* copy, copier.CopyNode(node));
     std::vector<Value*> outputs = copy->outputs;
     if (const Graph* branch = TakenBranch(*copy)) {
-      STROP_ASSIGN_OR_RETURN(outputs, InlineBranch(*copy, *branch, target));
+      STROP_ASSIGN_OR_RETURN(outputs, InlineBranch(*copy, *branch, target, folds));
     } else if (copy->Is("Expand") && copy->output()->dims() &&
                copy->output()->dims() == copy->input(0)->dims()) {
       outputs = {copy->input(0)};
     } else if (CanFold(*copy)) {
-      STROP_ASSIGN_OR_RETURN(const std::vector<Constant> constants, Fold(*copy));
+      STROP_ASSIGN_OR_RETURN(const std::vector<Constant> constants,
+                             folds != nullptr ? folds->Fold(*copy) : Fold(*copy));
       for (size_t i = 0; i < outputs.size(); ++i) {
         outputs[i] = target.AddConstant(constants[i], outputs[i]->name);
       }
@@ -43,7 +48,26 @@ absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target
 
 }  // namespace
 
-absl::StatusOr<Graph> Specialize(const Graph& graph, absl::Span<const KnownInput> inputs) {
+absl::StatusOr<std::vector<Constant>> SharedFolds::Fold(const Node& node) {
+  std::string key = absl::StrCat(node.op->name, " ", node.outputs.size());
+  Entry entry;
+  for (const Value* input : node.inputs) {
+    key += '|';
+    if (input == nullptr) continue;
+    if (!input->constant || input->constant.belongs_to_plan()) return strop::Fold(node);
+    absl::StrAppend(&key, reinterpret_cast<uintptr_t>(input->constant.identity()),
+                    ToString(input->constant.dims()));
+    entry.inputs.push_back(input->constant);
+  }
+  key += node.attrs.Key();
+  if (const auto known = entries_.find(key); known != entries_.end()) return known->second.outputs;
+  const BudgetScope for_every_plan(MemoryBudget::WholeOf(BudgetScope::Current()));
+  STROP_ASSIGN_OR_RETURN(entry.outputs, strop::Fold(node));
+  return entries_.emplace(std::move(key), std::move(entry)).first->second.outputs;
+}
+
+absl::StatusOr<Graph> Specialize(const Graph& graph, absl::Span<const KnownInput> inputs,
+                                 SharedFolds* folds) {
   Graph special;
   GraphCopier copier(graph, special);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -54,7 +78,7 @@ absl::StatusOr<Graph> Specialize(const Graph& graph, absl::Span<const KnownInput
     STROP_ASSIGN_OR_RETURN(Value * value, special.AddInput(port.name, std::move(type)));
     copier.Map(port.value, inputs[i].contents ? special.AddConstant(inputs[i].contents) : value);
   }
-  STROP_RETURN_IF_ERROR(CopyFolding(graph, copier, special));
+  STROP_RETURN_IF_ERROR(CopyFolding(graph, copier, special, folds));
   for (const Port& port : graph.outputs()) special.AddOutput(port.name, copier.CopyOf(port.value));
   special.RemoveDeadNodes();
   return special;

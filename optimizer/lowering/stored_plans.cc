@@ -109,6 +109,8 @@ absl::string_view ReasonFor(PlanVerdict verdict) {
   return kReasons[static_cast<int>(verdict)];
 }
 
+bool SuitsThisMachine(const StoredPlan& plan) { return !MachineMismatch(plan); }
+
 // FNV-1a, on words where it has them.
 uint64_t FingerprintOf(const Graph& graph) {
   uint64_t hash = 0xcbf29ce484222325;

@@ -25,6 +25,9 @@ enum class PlanVerdict : uint8_t {
 // Why the plan is not followed; empty if it is.
 absl::string_view ReasonFor(PlanVerdict verdict);
 
+// False if the plan is for another release, class of CPU or oneDNN.
+bool SuitsThisMachine(const StoredPlan& plan);
+
 uint64_t FingerprintOf(const Graph& graph);
 
 // The program of the best stored plan for this stage that passes every check, if there is one.

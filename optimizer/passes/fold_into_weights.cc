@@ -48,7 +48,7 @@ Constant ScaledWeights(const Constant& weights, const WeightChannels& channels,
       }
     }
   };
-  return Constant::Derived(DataType::kF32, weights.dims(), {weights}, recipe);
+  return Constant::Derived(DataType::kF32, weights.dims(), {weights}, recipe, /*sample_factor=*/1);
 }
 
 void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {

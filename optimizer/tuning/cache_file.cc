@@ -71,7 +71,7 @@ bool ParseCacheLine(absl::string_view line, TuningResults& results) {
 
 // Invalid if damaged, Unsupported if of a later format.
 absl::StatusOr<TuningResults> ParseCacheFile(const std::string& path) {
-  STROP_ASSIGN_OR_RETURN(const Bytes file, MapFile(path));
+  STROP_ASSIGN_OR_RETURN(const Bytes file, ReadWholeFile(path));
   absl::string_view text = file.view();
   TuningResults results;
   if (text.empty()) return results;

@@ -132,7 +132,7 @@ TuningResults Contest::Hold(const TuningTask& task, const std::vector<Choice>& c
       contenders, [](const Choice& choice) { return choice.kernel->backend == Backend::kOneDnn; }));
   std::vector<Entrant> entrants = Admit(task.plain, contenders, deadline);
   if (entrants.empty()) return {};
-  const FloatModeScope mode(RunningFloatMode());
+  const FloatModeScope mode(FlushingFloatMode());
   for (int round = 1; round <= kMostRounds; ++round) {
     if (clock_.Now() > deadline) {
       if (round <= kFewestRounds) return {};

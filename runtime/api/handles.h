@@ -15,7 +15,7 @@
 
 struct strop_options {
   int threads = 0;
-  strop::LoadOptions load;
+  strop::LoadOptions load = {.keeps_file = false};
   strop::LoweringOptions lowering;
   strop::Precision precision = strop::Precision::kAuto;
   // Empty for none.

@@ -1,7 +1,10 @@
 // Loading and saving: the calls that need the importers, the optimizer and the writer.
+#include <algorithm>
 #include <cstdint>
 
+#include "kernels/core/float_mode.h"
 #include "kernels/registry.h"
+#include "optimizer/lowering/stored_plans.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/api/optimizer_options.h"
@@ -14,14 +17,29 @@ namespace {
 // FlatBuffers are read in place, and their fields are aligned from the start of the file.
 constexpr uintptr_t kBorrowAlignment = 16;
 
+// Frees the weights that are packed for other machines. Their plans stay, to say why they do not
+// apply.
+void DropForeignWeights(ModelDefinition& model) {
+  if (model.plans == nullptr || std::ranges::all_of(*model.plans, SuitsThisMachine)) return;
+  std::vector<StoredPlan> plans = *model.plans;
+  for (StoredPlan& plan : plans) {
+    if (!SuitsThisMachine(plan)) plan.steps.clear();
+  }
+  model.plans = std::make_shared<const std::vector<StoredPlan>>(std::move(plans));
+}
+
 absl::StatusOr<strop_model*> NewModel(
-    const strop_options* given,
-    absl::FunctionRef<absl::StatusOr<LoadedModel>(const LoadOptions&)> load) {
+    const strop_options* given, absl::FunctionRef<absl::StatusOr<LoadedModel>(LoadOptions)> load) {
   strop_options options = given != nullptr ? *given : strop_options();
+  // The app's own mode would reach the constants that are worked out here.
+  const FloatModeScope mode(DefaultFloatMode());
+  // The advisor tries such a pass out, which takes the original graph.
+  options.load.keeps_file |= !options.load.optimizer.disabled_passes.empty();
   STROP_ASSIGN_OR_RETURN(LoadedModel loaded, load(options.load));
   if (const auto backend = options.lowering.backend; backend && !HasBackend(*backend)) {
     Warn(absl::StrCat("this build has no ", NameOf(*backend), " back end, so others are used"));
   }
+  if (loaded.definition.allowance.frees_weights) DropForeignWeights(loaded.definition);
   ApplyTuningCache(loaded.definition, options);
   return new strop_model(std::move(loaded), options);
 }
@@ -33,7 +51,7 @@ strop_status strop_model_load_file(const char* path, const strop_options* option
                                    strop_model** model) {
   return strop::api::Create(model, {{path, "path"}}, [&] {
     return strop::api::NewModel(
-        options, [&](const strop::LoadOptions& load) { return strop::LoadFile(path, load); });
+        options, [&](strop::LoadOptions load) { return strop::LoadFile(path, std::move(load)); });
   });
 }
 
@@ -45,14 +63,18 @@ strop_status strop_model_load_memory(const void* data, size_t size, strop_memory
     }
     const bool borrow = use == STROP_MEMORY_BORROW &&
                         reinterpret_cast<uintptr_t>(data) % strop::api::kBorrowAlignment == 0;
-    const auto bytes = borrow ? strop::Bytes::Borrow(data, size) : strop::Bytes::CopyOf(data, size);
-    return strop::api::NewModel(
-        options, [&](const strop::LoadOptions& load) { return strop::LoadBytes(bytes, load); });
+    const auto bytes =
+        borrow ? strop::Bytes::Borrow(data, size) : strop::Bytes::PagedCopyOf(data, size);
+    return strop::api::NewModel(options, [&](strop::LoadOptions load) {
+      load.keeps_file |= borrow;
+      return strop::LoadBytes(bytes, std::move(load));
+    });
   });
 }
 
 strop_status strop_model_save(const strop_model* model, const char* path) {
   return strop::api::Guarded({{model, "model"}, {path, "path"}}, [&] {
+    const strop::FloatModeScope mode(strop::DefaultFloatMode());
     return strop::WriteStrop(model->compiled->definition(), path);
   });
 }

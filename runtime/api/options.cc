@@ -94,6 +94,13 @@ strop_status strop_options_set_copy_file(strop_options* options, bool copy) {
   });
 }
 
+strop_status strop_options_set_verify_weights(strop_options* options, bool verify) {
+  return Guarded({{options, "options handle"}}, [&] {
+    options->load.verifies_weights = verify;
+    return absl::OkStatus();
+  });
+}
+
 strop_status strop_options_set_optimize(strop_options* options, bool optimize) {
   return Guarded({{options, "options handle"}}, [&] {
     options->load.optimize = optimize;

@@ -4,6 +4,7 @@
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/diagnosis/profile_json.h"
+#include "schema/formats/strop/writer.h"
 #include "schema/os/process.h"
 
 namespace strop::api {
@@ -22,7 +23,13 @@ absl::StatusOr<Subject> SubjectOf(const strop_session& session) {
   const strop_model::Description& description = *session.model.description;
   const strop_options options{session.executor.threads(), description.record.options,
                               description.lowering, description.precision};
-  return Subject{session.model.compiled, description.record, SettingsOf(options),
+  LoadRecord record = description.record;
+  if (!record.options.keeps_file) {
+    // The file may have changed, so the model itself stands in for it.
+    STROP_ASSIGN_OR_RETURN(record.bytes, StropFileInMemory(session.model.compiled->definition()));
+    record.options.keeps_file = true;
+  }
+  return Subject{session.model.compiled, std::move(record), SettingsOf(options),
                  session.signature_index, std::move(inputs)};
 }
 

@@ -32,13 +32,16 @@ absl::StatusOr<ModelDefinition> ReadRunnable(const Bytes& file, const ReadOption
 
 }  // namespace
 
+absl::Status CheckModelStart(absl::string_view start) {
+  if (start.empty()) return Invalid("the file is empty");
+  if (HasStropIdentifier(start)) return absl::OkStatus();
+  return Unsupported(
+      "it is not a .strop file, and the run-only library reads no other; `strop convert` makes "
+      "one from a .tflite or .onnx model");
+}
+
 absl::StatusOr<ModelDefinition> ReadModel(const Bytes& file, const ReadOptions& options) {
-  if (file.size() == 0) return Invalid("the file is empty");
-  if (!HasStropIdentifier(file)) {
-    return Unsupported(
-        "it is not a .strop file, and the run-only library reads no other; `strop convert` makes "
-        "one from a .tflite or .onnx model");
-  }
+  STROP_RETURN_IF_ERROR(CheckModelStart(file.view()));
   absl::StatusOr<ModelDefinition> model = ReadRunnable(file, options);
 #ifdef STROP_LISTED_FAMILIES
   if (absl::IsUnimplemented(model.status())) {

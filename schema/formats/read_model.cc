@@ -18,13 +18,18 @@ bool HasTfliteIdentifier(absl::string_view file) {
 
 }  // namespace
 
+absl::Status CheckModelStart(absl::string_view start) {
+  if (start.empty()) return Invalid("the file is empty");
+  if (HasStropIdentifier(start) || HasTfliteIdentifier(start) || BeginsLikeOnnx(start)) {
+    return absl::OkStatus();
+  }
+  return Invalid("it is not a .tflite, .onnx or .strop model", WhatFileSeemsToBe(start));
+}
+
 absl::StatusOr<ModelDefinition> ReadModel(const Bytes& file, const ReadOptions& options) {
-  const absl::string_view content = file.view();
-  if (content.empty()) return Invalid("the file is empty");
-  if (HasStropIdentifier(file)) return ReadStrop(file, options);
-  if (HasTfliteIdentifier(content)) return ReadTflite(file, options);
-  if (BeginsLikeOnnx(content)) return ReadOnnx(file, options);
-  return Invalid("it is not a .tflite, .onnx or .strop model", WhatFileSeemsToBe(content));
+  STROP_RETURN_IF_ERROR(CheckModelStart(file.view()));
+  if (HasStropIdentifier(file.view())) return ReadStrop(file, options);
+  return HasTfliteIdentifier(file.view()) ? ReadTflite(file, options) : ReadOnnx(file, options);
 }
 
 }  // namespace strop

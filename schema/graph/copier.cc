@@ -22,6 +22,7 @@ absl::StatusOr<Node*> GraphCopier::CopyNode(const Node& node, Node* before) {
                 .sources = node.sources};
   for (const Value* input : node.inputs) spec.inputs.push_back(CopyOf(input));
   STROP_ASSIGN_OR_RETURN(Node * copy, target_.AddNode(std::move(spec), before));
+  copy->strictness = node.strictness;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     copy->outputs[i]->name = node.outputs[i]->name;
     Map(node.outputs[i], copy->outputs[i]);

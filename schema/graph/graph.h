@@ -39,6 +39,17 @@ struct Value {
   std::optional<Dims> dims() const { return type.shape ? ToDims(*type.shape) : std::nullopt; }
 };
 
+// Which of the fast kernels' liberties a node may not take, because of what the graph does with
+// its result. No file holds these.
+struct Strictness {
+  // Each output is the sum of its own terms, as opposed to Winograd's mixture of a tile's.
+  bool direct_sums = false;
+  // Not even a convolution or matrix product takes subnormal numbers for zero.
+  bool keeps_subnormals = false;
+  // It gets a subnormal constant, or a value that is computed from one.
+  bool meets_subnormals = false;
+};
+
 struct Node {
   const OpDef* op = nullptr;
   std::string name;
@@ -50,6 +61,8 @@ struct Node {
   Attributes attrs;
   // Inputs whose contents the shape rule asked for, and which are known only at run time.
   std::vector<int> awaited_inputs;
+  // Worked out once the graph is final, before it is shared. Copies of the node inherit it.
+  mutable Strictness strictness;
 
   // Null if omitted.
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }

@@ -49,6 +49,8 @@ struct Allowance {
   std::shared_ptr<MemoryBudget> memory = std::make_shared<MemoryBudget>();
   // 0 for no limit.
   double seconds_per_run = 0;
+  // The weights lie in the model's own memory, which packing is to free.
+  bool frees_weights = false;
 };
 
 // What a model file holds, whatever its format.

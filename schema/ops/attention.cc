@@ -135,7 +135,8 @@ void DefineAttentionOp(OpList& ops) {
                       Optional("causal_fill", AttributeKind::kFloat),
                       Optional("causal_bias", AttributeKind::kFloat)},
        .infer = InferAttention,
-       .operations = AttentionOperations});
+       .operations = AttentionOperations,
+       .flushes_subnormals = true});
 }
 
 }  // namespace strop

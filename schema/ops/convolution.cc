@@ -65,6 +65,7 @@ OpDef Convolution(absl::string_view name) {
            .attributes = WindowAttributes(),
            .infer = InferConvolution<kTransposed>,
            .operations = ConvolutionOperations<kTransposed>,
+           .flushes_subnormals = true,
            .data_inputs = 1 | 1 << kResidualInput,
            .weight_channels = ConvolutionChannels<kTransposed>};
   op.attributes.push_back(Defaulted("group", 1));

@@ -135,6 +135,7 @@ void DefineMatrixOps(OpList& ops) {
                 .attributes = Activation::AttributeDefs(),
                 .infer = InferMatMul,
                 .operations = ProductOperations,
+                .flushes_subnormals = true,
                 .weight_channels = MatMulChannels};
   ops.push_back(product);
 

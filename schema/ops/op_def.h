@@ -54,6 +54,12 @@ struct WeightChannels {
 
 inline constexpr uint32_t kEveryInput = ~0U;
 
+// A mask of inputs that is the same for every node.
+template <uint32_t kMask>
+uint32_t TheseInputs(const Node& /*node*/) {
+  return kMask;
+}
+
 struct OpDef {
   absl::string_view name;
 
@@ -84,11 +90,19 @@ struct OpDef {
   // Each output element is a copy of some element of a data input, or the larger or smaller of
   // several. So the operator commutes with any function that keeps order, such as quantizing.
   bool picks_elements = false;
+  // It compares numbers for equality, so values that are computed alike must come out alike.
+  bool tests_equality = false;
+  // Its work is sums of products, in which subnormal numbers count as zero: many processors spend a
+  // hundred cycles on each.
+  bool flushes_subnormals = false;
   // Bit i: input i is laid out like the output. The others (weights, axes) are plain. Inputs past
   // 31 count as 31, and an elementwise operator has kEveryInput without saying so.
   uint32_t data_inputs = 1;
   AxisNaming axes;
 
+  // Bit i: where float input i should be exactly zero or whole, the least error can change the
+  // result by a step or without bound, as in a comparison, a cast to an integer or a divisor.
+  uint32_t (*amplified_inputs)(const Node& node) = nullptr;
   // Set if the node's own zero padding equals a Pad before it, once `pads` has grown by as much.
   // Returns the attributes to use then, or nothing if this node's options rule it out.
   std::optional<Attributes> (*absorbing_zeros)(const Node& node) = nullptr;

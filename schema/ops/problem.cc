@@ -19,7 +19,7 @@ Operand OperandOf(const Value* value) {
 }  // namespace
 
 Problem Problem::Of(const Node& node) {
-  Problem problem{node.op, node.attrs};
+  Problem problem{.op = node.op, .attrs = node.attrs, .strictness = node.strictness};
   for (const Value* input : node.inputs) problem.inputs.push_back(OperandOf(input));
   for (const Value* output : node.outputs) problem.outputs.push_back(OperandOf(output));
   return problem;

@@ -31,6 +31,7 @@ struct Problem {
   Attributes attrs;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
+  Strictness strictness;
 
   // With plain layouts. Every size of the node must be known.
   static Problem Of(const Node& node);

@@ -143,7 +143,8 @@ OpDef RecurrentOp(absl::string_view name, absl::string_view signature,
           .signature = signature,
           .attributes = std::move(attributes),
           .infer = InferRecurrence,
-          .operations = RecurrenceOperations};
+          .operations = RecurrenceOperations,
+          .flushes_subnormals = true};
 }
 
 }  // namespace

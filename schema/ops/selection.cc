@@ -86,12 +86,14 @@ void DefineSelectionOps(OpList& ops) {
   ops.push_back({.name = "PaddedNonZero",
                  .signature = "T -> l l",
                  .infer = InferPaddedNonZero,
+                 .amplified_inputs = TheseInputs<1>,
                  .main_op = NameWithoutPadded});
   // Gives indices, inverse_indices (which needs no cutting) and counts.
   ops.push_back({.name = "PaddedUnique",
                  .signature = "T -> l l l l",
                  .attributes = {Required("axis", AttributeKind::kInt), Defaulted("sorted", 1)},
                  .infer = InferPaddedUnique,
+                 .tests_equality = true,
                  .main_op = NameWithoutPadded});
   ops.push_back({.name = "PaddedNonMaxSuppression",
                  .signature = "F F I? G? G? -> l l",

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,8 +13,13 @@
 #include <filesystem>
 #include <limits>
 #include <system_error>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+
+#include "schema/os/process.h"
 
 namespace strop {
 namespace {
@@ -36,6 +42,46 @@ absl::StatusOr<Bytes> ReadPipe(int file, const std::string& path) {
       return SystemError("read", path);
     }
   }
+}
+
+// Returns how many bytes there were, or -1.
+int64_t ReadStart(int file, void* target, size_t size) {
+  size_t filled = 0;
+  while (filled < size) {
+    const ssize_t count =
+        pread(file, static_cast<char*>(target) + filled, size - filled, static_cast<off_t>(filled));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return -1;
+    if (count > 0) filled += count;
+  }
+  return static_cast<int64_t>(filled);
+}
+
+absl::Status CheckAddressable(const std::string& path, int64_t size) {
+  if (size <= std::numeric_limits<ptrdiff_t>::max()) return absl::OkStatus();
+  return Unsupported(Printable(path), ": its ", size,
+                     " bytes are more than a 32-bit CPU can address");
+}
+
+// A read-only view of a writable file system, such as a container's volume, does not count. Nor
+// does a network's, which has no device and which its server can write.
+bool IsReadOnlyFileSystem(dev_t device) {
+  const std::string list = "/proc/self/mountinfo";
+  const int file = open(list.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const absl::Cleanup closer = [file] { close(file); };
+  const absl::StatusOr<Bytes> mounts = ReadPipe(file, list);
+  if (!mounts.ok()) return false;
+  const std::string number = absl::StrCat(major(device), ":", minor(device));
+  for (const absl::string_view line : absl::StrSplit(mounts->view(), '\n')) {
+    // The device is the third field. The last three are the type, the source and its own options.
+    const std::vector<absl::string_view> fields = absl::StrSplit(line, ' ');
+    if (fields.size() < 6 || fields[2] != number) continue;
+    const absl::string_view type = fields[fields.size() - 3];
+    return (fields.back() == "ro" || absl::StartsWith(fields.back(), "ro,")) &&
+           (major(device) != 0 || type == "ubifs" || type == "tmpfs");
+  }
+  return false;
 }
 
 absl::Status WriteAll(int file, absl::string_view data, const std::string& path) {
@@ -87,10 +133,7 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
   if (S_ISDIR(info.st_mode)) return SystemError("open", path, EISDIR);
   if (S_ISFIFO(info.st_mode)) return ReadPipe(file, path);
   if (info.st_size == 0) return Bytes();
-  if (info.st_size > std::numeric_limits<ptrdiff_t>::max()) {
-    return Unsupported(Printable(path), ": its ", info.st_size,
-                       " bytes are more than a 32-bit CPU can address");
-  }
+  STROP_RETURN_IF_ERROR(CheckAddressable(path, info.st_size));
 
   const auto size = static_cast<size_t>(info.st_size);
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
@@ -99,25 +142,55 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
                size);
 }
 
-absl::StatusOr<Bytes> ReadWholeFile(const std::string& path) {
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check) {
+  constexpr int64_t kLargeFileBytes = 16 << 20;
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return MapFile(path);
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return SystemError("open", path);
   const absl::Cleanup closer = [file] { close(file); };
-  struct stat info {};
-  if (fstat(file, &info) != 0) return SystemError("open", path);
+  struct stat before {};
+  if (fstat(file, &before) != 0) return SystemError("open", path);
+  STROP_RETURN_IF_ERROR(CheckAddressable(path, before.st_size));
+  if (before.st_size >= kLargeFileBytes) {
+    std::array<char, 16384> start{};
+    if (ReadStart(file, start.data(), start.size()) < 0) return SystemError("read", path);
+    if (check != nullptr) {
+      STROP_RETURN_IF_ERROR(WithContext(check({start.data(), start.size()}), Printable(path)));
+    }
+    if (static_cast<uint64_t>(before.st_size) > UsableMemoryBytes()) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(Printable(path), ": its ", before.st_size,
+                       " bytes are more than this process's memory; it can only be mapped"));
+    }
+  }
 
   // Not from a mapping, which would raise a signal if the file shrank meanwhile.
-  std::shared_ptr<std::byte> content = AllocateAligned(info.st_size);
-  const auto size = static_cast<size_t>(info.st_size);
-  size_t filled = 0;
-  while (filled < size) {
-    const ssize_t count = read(file, content.get() + filled, size - filled);
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return SystemError("read", path);
-    if (count > 0) filled += count;
+  const auto size = static_cast<size_t>(before.st_size);
+  int64_t filled = 0;
+  int error = 0;
+  Bytes content = Bytes::Paged(size, [&](std::byte* target) {
+    filled = ReadStart(file, target, size);
+    error = errno;
+  });
+  if (filled < 0) return SystemError("read", path, error);
+  struct stat after {};
+  if (fstat(file, &after) != 0) return SystemError("read", path);
+  if (filled != before.st_size || after.st_size != before.st_size ||
+      after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
+      after.st_mtim.tv_nsec != before.st_mtim.tv_nsec) {
+    return absl::UnavailableError(
+        absl::StrCat(Printable(path), ": cannot read: it was being written meanwhile"));
   }
-  return Bytes(std::move(content), filled);
+  return content;
+}
+
+bool IsReadOnlyFile(const std::string& path) {
+  if (faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0) return false;
+  const int reason = errno;
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) return false;
+  if (reason == EROFS) return IsReadOnlyFileSystem(info.st_dev);
+  return (info.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;
 }
 
 absl::Status WriteFileAtomically(const std::string& path,

@@ -13,8 +13,16 @@ namespace strop {
 // Maps a file read-only; a pipe is read instead. Errors name the path.
 absl::StatusOr<Bytes> MapFile(const std::string& path);
 
-// The same in memory of its own, which no later change to the file reaches.
-absl::StatusOr<Bytes> ReadWholeFile(const std::string& path);
+// Sees the first few thousand bytes of a large file, and may refuse it before the rest is read.
+using StartCheck = absl::Status (*)(absl::string_view start);
+
+// The same as Bytes::Paged, which no later change to the file reaches. A file that is written
+// meanwhile is an error.
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check = nullptr);
+
+// Whether nobody can rewrite the file in the ordinary way: its file system is read-only, or it has
+// no write permission for anyone, this process included.
+bool IsReadOnlyFile(const std::string& path);
 
 // Appends bytes to the file being written.
 using ByteSink = absl::FunctionRef<absl::Status(absl::string_view)>;

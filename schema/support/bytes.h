@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 
 namespace strop {
@@ -20,6 +21,8 @@ constexpr uint64_t AlignUp(uint64_t size, uint64_t alignment = kAlignment) {
 // Uninitialised memory at kAlignment, on the current budget. Throws PastMemoryLimit or bad_alloc.
 std::shared_ptr<std::byte> AllocateAligned(uint64_t size);
 
+class PagedBlock;
+
 // Read-only bytes that keep whatever holds them (a heap block, a file mapping) alive.
 class Bytes {
  public:
@@ -29,6 +32,10 @@ class Bytes {
   static Bytes CopyOf(const void* data, size_t size);
   // The caller keeps `data` alive and unchanged for as long as anything refers to it.
   static Bytes Borrow(const void* data, size_t size);
+  // Bytes that `fill` writes, on no budget. A slice of them keeps only its own pages alive, so a
+  // model's file goes back to the system piece by piece, as its weights are packed.
+  static Bytes Paged(size_t size, absl::FunctionRef<void(std::byte*)> fill);
+  static Bytes PagedCopyOf(const void* data, size_t size);
 
   const std::byte* data() const { return data_.get(); }
   size_t size() const { return size_; }
@@ -39,15 +46,17 @@ class Bytes {
     return offset <= size_ && size <= size_ - offset;
   }
   // Requires Contains(offset, size).
-  Bytes Slice(size_t offset, size_t size) const { return {{data_, data() + offset}, size}; }
+  Bytes Slice(size_t offset, size_t size) const { return SliceAt(data() + offset, size); }
   // The same for a range that a parser found inside these bytes.
-  Bytes SliceAt(const void* start, size_t size) const {
-    return {{data_, static_cast<const std::byte*>(start)}, size};
-  }
+  Bytes SliceAt(const void* start, size_t size) const;
 
  private:
+  friend class PagedBlock;
+
   std::shared_ptr<const std::byte> data_;
   size_t size_ = 0;
+  // Null unless the bytes are Paged. `data_` keeps it alive.
+  PagedBlock* block_ = nullptr;
 };
 
 }  // namespace strop

@@ -28,6 +28,11 @@ std::string MemoryBudget::DescribeLimit() const {
 }
 
 void MemoryBudget::Charge(uint64_t bytes) {
+  if (is_part()) {
+    whole_->Charge(bytes);
+    held_ += bytes;
+    return;
+  }
   uint64_t held = held_;
   do {
     if (!Allows(bytes) || !Allows(held + bytes)) {
@@ -36,6 +41,11 @@ void MemoryBudget::Charge(uint64_t bytes) {
                                          DescribeLimit()));
     }
   } while (!held_.compare_exchange_weak(held, held + bytes));
+}
+
+void MemoryBudget::Refund(uint64_t bytes) {
+  held_ -= bytes;
+  if (is_part()) whole_->Refund(bytes);
 }
 
 BudgetScope::BudgetScope(const std::shared_ptr<MemoryBudget>& budget)

@@ -7,6 +7,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace strop {
 
@@ -20,6 +21,16 @@ class MemoryBudget {
  public:
   // 0 stands for all the memory that the process may use.
   explicit MemoryBudget(uint64_t limit = 0) : limit_(limit) {}
+  // A part of `whole`, which has the limit. It tells how much one owner, such as a plan, holds.
+  explicit MemoryBudget(std::shared_ptr<MemoryBudget> whole)
+      : limit_(whole->limit_), whole_(std::move(whole)) {}
+
+  // The budget that `budget` is a part of, or else `budget` itself.
+  static const std::shared_ptr<MemoryBudget>& WholeOf(const std::shared_ptr<MemoryBudget>& budget) {
+    return budget->is_part() ? budget->whole_ : budget;
+  }
+  bool is_part() const { return whole_ != nullptr; }
+  uint64_t held() const { return held_; }
 
   bool Allows(uint64_t bytes) const;
   // "the memory limit of 512.0 MiB".
@@ -27,12 +38,13 @@ class MemoryBudget {
 
   // Throws PastMemoryLimit.
   void Charge(uint64_t bytes);
-  void Refund(uint64_t bytes) { held_ -= bytes; }
+  void Refund(uint64_t bytes);
 
  private:
   uint64_t limit() const;
 
   uint64_t limit_;
+  std::shared_ptr<MemoryBudget> whole_;
   std::atomic<uint64_t> held_ = 0;
 };
 

@@ -76,8 +76,8 @@ TEST_F(FlatMemory, OverAThousandLoadsAndFrees) {
   const ScratchFolder folder;
   const std::string path = folder.Write("model", Serialized(PictureModel()));
   ExpectNoGrowth(1000, [&] {
-    Session mapped{Model(path)};
-    RunOnPicture(mapped, 64, 64);
+    Session stored{Model(path)};
+    RunOnPicture(stored, 64, 64);
     Session imported{Model("apps/examples/demo/model.onnx")};
     imported.SetInputShape(0, {1, 1, 28, 28});
     imported.InputBuffer<float>(0);
@@ -85,11 +85,11 @@ TEST_F(FlatMemory, OverAThousandLoadsAndFrees) {
   });
 }
 
-TEST(LongLife, ACopiedFileMayBeOverwrittenInPlace) {
+TEST(LongLife, AModelsFileMayBeOverwrittenInPlace) {
   const ScratchFolder folder;
   const std::string content = Serialized(PictureModel());
   Session before(Loaded(PictureModel()));
-  Session session(Model(folder.Write("model", content), Options().SetCopyFile(true)));
+  Session session(Model(folder.Write("model", content)));
   folder.Write("model", "");
   EXPECT_EQ(RunOnPicture(session, 4, 4), RunOnPicture(before, 4, 4));
 }

@@ -143,6 +143,7 @@ TEST(ApiErrors, NullHandlesAreRefused) {
            strop_options_set_memory_limit(nullptr, 1),
            strop_options_set_time_limit(nullptr, 1),
            strop_options_set_copy_file(nullptr, true),
+           strop_options_set_verify_weights(nullptr, true),
            strop_options_set_optimize(nullptr, true),
            strop_options_disable_pass(nullptr, ""),
            strop_options_pin_shape(nullptr, "x", nullptr, 0),

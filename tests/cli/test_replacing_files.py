@@ -101,7 +101,7 @@ def test_converting_over_a_model_spares_the_process_that_has_it_open(strop, tmp_
     zeros, array = np.zeros(COUNT, np.float32), io.BytesIO()
     np.save(array, zeros)
     os.mkfifo(pipe)
-    command = [strop.path, "run", model, pipe, "--output-dir", tmp_path]
+    command = [strop.path, "run", model, pipe, "--map-file", "--output-dir", tmp_path]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         # The process opens its input once it has the model, and then waits for the data.
         with pipe.open("wb") as feed:

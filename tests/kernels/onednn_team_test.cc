@@ -42,7 +42,7 @@ class OneDnnTeam : public testing::Test, public TestGraph {
 
   void ExpectRightResults() {
     const ThreadScope threads(kTeamSize);
-    const FloatModeScope mode(RunningFloatMode());
+    const FloatModeScope mode(FlushingFloatMode());
     auto sample = samples().begin();
     auto expected = expected_.begin();
     for (const auto& [problem, kernel] : steps_) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <set>
 
 #include "absl/strings/str_replace.h"
 
@@ -139,13 +140,27 @@ std::string NameOfTest(const testing::TestParamInfo<const KernelDef*>& test) {
 INSTANTIATE_TEST_SUITE_P(Registry, KernelAgainstReference, testing::ValuesIn(KernelsToCompare()),
                          NameOfTest);
 
-TEST(Registry, EveryKernelOf_onednn_AgreesOnNanAndInfinities) {
-  for (const KernelDef& kernel : AllKernels()) {
-    if (kernel.backend != Backend::kOneDnn || kernel.isa > ActiveIsa()) continue;
-    SCOPED_TRACE(kernel.Name());
-    CompareOnRandomProblems(kernel, true);
-  }
+// The samples of the math operators have NaN and infinities anyway.
+std::vector<const KernelDef*> ProductAndPoolKernels() {
+  std::vector<const KernelDef*> kernels = KernelsToCompare();
+  std::erase_if(kernels, [](const KernelDef* kernel) {
+    const std::set<absl::string_view> ops = {"Conv",    "ConvTranspose",     "Gemm",       "MatMul",
+                                             "MaxPool", "MaxPoolWithPlaces", "AveragePool"};
+    return !ops.contains(kernel->op);
+  });
+  return kernels;
 }
+
+class ProductOrPool : public KernelAgainstReference {};
+
+TEST_P(ProductOrPool, AgreesOnNanAndInfinities) {
+  const KernelDef& kernel = *GetParam();
+  if (kernel.isa > ActiveIsa()) GTEST_SKIP() << "needs " << NameOf(kernel.isa);
+  CompareOnRandomProblems(kernel, true);
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, ProductOrPool, testing::ValuesIn(ProductAndPoolKernels()),
+                         NameOfTest);
 
 TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {
   if (!HasBackend(Backend::kOneDnn)) GTEST_SKIP() << "this build has no oneDNN";

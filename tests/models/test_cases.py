@@ -13,9 +13,9 @@ LAYOUTS = [f"--layout {layout}" for layout in ("plain", "channels-last", "blocke
 ONEDNN_REFERENCE = re.compile(r"(?<![a-z])ref(?![a-z])")
 
 
-def check_cases(strop, shared, group, flags, *options):
+def check_cases(strop, shared, group, flags, *options, folder="cases"):
     words = ["--convert"] if flags == "--convert" else ["--", *flags.split()]
-    command = [sys.executable, shared / "tools/check_cases.py", strop.path, shared / "cases"]
+    command = [sys.executable, shared / "tools/check_cases.py", strop.path, shared / folder]
     done = subprocess.run(
         [*command, "--group", group, *options, *words], capture_output=True, text=True, check=False
     )
@@ -57,6 +57,15 @@ def describe(flags):
 @pytest.mark.parametrize("group", ["float", "dynamic", "graph"])
 def test_cases_give_the_expected_outputs(strop, shared, group, flags):
     check_cases(strop, shared, group, flags)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--convert", "--max-isa avx2", "--backend onednn", "--backend eigen", "--no-optimize"],
+    ids=describe,
+)
+def test_graphs_that_tempt_a_wrong_answer_give_the_right_one(strop, shared, flags):
+    check_cases(strop, shared, "graph", flags, folder="faults")
 
 
 @pytest.mark.parametrize("flags", ["", "--convert"], ids=describe)

@@ -144,4 +144,6 @@ def test_the_stub_declares_what_the_extension_has():
         lines = (line.split("(")[0].split(":")[0].strip() for line in text.splitlines())
         return {line for line in lines if line.startswith(("def ", "class "))}
 
-    assert declared(stub.read_text()) - {"class PortFields"} == declared(generator.get())
+    # These describe plain dictionaries.
+    in_stub = {line for line in declared(stub.read_text()) if not line.endswith("Fields")}
+    assert in_stub == declared(generator.get())

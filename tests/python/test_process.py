@@ -9,7 +9,7 @@ import pytest
 
 import strop
 from tests.python import models
-from tests.python.interpreter import run_code
+from tests.python.interpreter import run_code, run_python
 
 PRELUDE = """
 import multiprocessing, threading
@@ -173,3 +173,59 @@ threads = len(os.listdir("/proc/self/task"))
 strop.load(models.convolutions())(x)
 assert len(os.listdir("/proc/self/task")) == threads
 """)
+
+
+COUNTING_THREADS = f"""
+import os, time, strop
+
+def await_threads(count):
+    # The system lists a thread for a moment after it has been joined.
+    for _ in range(100 * {FORK_TIMEOUT_SECONDS}):
+        if len(os.listdir("/proc/self/task")) - old <= count:
+            return
+        time.sleep(0.01)
+    raise SystemExit(f"more than {{count}} threads are left")
+
+old = len(os.listdir("/proc/self/task"))
+"""
+
+
+@pytest.mark.parametrize(("backend", "teams"), [("auto", 1), ("onednn", 3)])
+def test_many_callers_share_the_workers(backend, teams):
+    run_code(f"""{PRELUDE}{COUNTING_THREADS}
+model = strop.load(models.convolutions(), threads=4, backend="{backend}")
+(expected,) = model(x)
+have_run, may_end, results = threading.Barrier(13), threading.Event(), []
+
+def call():
+    results.append(np.array_equal(model.clone()(x)[0], expected))
+    have_run.wait()
+    may_end.wait()
+
+for _ in range(12):
+    threading.Thread(target=call, daemon=True).start()
+have_run.wait()
+assert results == [True] * 12
+await_threads(12 + 3 * {teams})
+""")
+
+
+@pytest.mark.parametrize("backend", ["auto", "onednn"])
+def test_workers_end_with_the_last_model_that_needs_them(backend):
+    run_code(f"""{PRELUDE}{COUNTING_THREADS}
+wide, narrow = (strop.load(models.convolutions(), threads=n, backend="{backend}") for n in (6, 2))
+tiny = strop.load(models.mirror(), threads=8)
+wide(x), tiny(np.ones(3, np.float32))
+assert len(os.listdir("/proc/self/task")) >= old + 5
+narrow(x)
+del wide
+await_threads(1)
+narrow(x)
+del narrow
+await_threads(0)
+""")
+
+
+def test_the_shared_checks_of_a_long_lived_app(shared):
+    done = run_python(shared / "tools/lifetime.py")
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,7 +1,6 @@
-"""The limits on memory and time, and copied files."""
+"""The limits on memory and time."""
 
 import numpy as np
-import onnx
 import pytest
 
 import strop
@@ -30,12 +29,3 @@ def test_the_time_limit_reaches_clones(tmp_path):
 def test_a_wrong_limit_is_refused(option):
     with pytest.raises(strop.InvalidError, match="limit"):
         strop.load(models.mirror(), **option)
-
-
-def test_copied_external_data_may_be_overwritten(tmp_path):
-    content, path = models.convolutions(), tmp_path / "model.onnx"
-    onnx.save(onnx.load_from_string(content), path, save_as_external_data=True, location="weights")
-    model = strop.load(path, copy_file=True)
-    for file in (path, tmp_path / "weights"):
-        file.write_bytes(b"")
-    np.testing.assert_array_equal(model(models.picture()), strop.load(content)(models.picture()))

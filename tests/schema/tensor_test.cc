@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "schema/tensor/constant.h"
 #include "schema/tensor/layout.h"
@@ -194,6 +195,40 @@ TEST(Constant, ALongChainOfRecipesLoadsInBoundedWork) {
   runs = 0;
   EXPECT_EQ(chain.Load().ToDoubles(), std::vector<double>(kDeferredCount, kLength));
   EXPECT_LE(runs, 16);
+}
+
+TEST(Constant, AReplacedOneLetsGoOfItsBytesOnceNothingReadsThem) {
+  std::optional<Tensor> read = FloatList({1, 2});
+  const std::weak_ptr<const std::byte> original = read->bytes().shared();
+  const Constant constant = *read;
+  constant.ReplaceBy([](absl::Span<const Tensor>, Tensor& result) {
+    std::iota(result.mutable_data<float>(), result.mutable_data<float>() + 2, 1.0F);
+  });
+  EXPECT_EQ(constant.Load().data(), read->data());
+  read.reset();
+  EXPECT_TRUE(original.expired());
+  EXPECT_EQ(constant.Load(), FloatList({1, 2}));
+}
+
+TEST(PagedBytes, SlicesKeepTheirContentsWhileOthersGo) {
+  Random random(1);
+  std::string content(1 << 20, 0);
+  for (char& byte : content) byte = static_cast<char>(random.Int(1, 127));
+  std::vector<std::pair<size_t, Bytes>> slices = {
+      {0, Bytes::PagedCopyOf(content.data(), content.size())}};
+  for (int i = 0; i < 100; ++i) {
+    const auto [start, outer] = slices[random.Chance() ? 0 : random.Int(0, std::ssize(slices) - 1)];
+    const auto size = static_cast<int64_t>(outer.size());
+    const int64_t offset = random.Int(0, size);
+    slices.emplace_back(
+        start + offset,
+        outer.Slice(offset, random.Int(0, std::min<int64_t>(size - offset, 20000))));
+  }
+  for (; !slices.empty(); slices.erase(slices.begin())) {
+    for (const auto& [start, bytes] : slices) {
+      ASSERT_TRUE(bytes.view() == absl::string_view(content).substr(start, bytes.size()));
+    }
+  }
 }
 
 TEST(Constant, FromFileCopiesOnlyWhatIsMisaligned) {

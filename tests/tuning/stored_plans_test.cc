@@ -119,9 +119,13 @@ TEST_F(StoredPlans, TheOriginalWeightsAreNotRead) {
   BuildNetwork();
   std::string file = FileWith(ForThisClass());
   const Tensor weights = large_weights_->constant.Load();
-  file.replace(file.find(std::string(weights.bytes().view())), weights.bytes().size(),
-               weights.bytes().size(), '\xFF');
-  RunFile(file);
+  // The first few tell that the layer is a learned one.
+  constexpr size_t kSampled = 128;
+  const size_t rest = weights.bytes().size() - kSampled;
+  file.replace(file.find(std::string(weights.bytes().view())) + kSampled, rest, rest, '\xFF');
+  const Outcome outcome = RunBytes(Bytes::CopyOf(file.data(), file.size()), samples(), 1, {},
+                                   {.optimize = false, .verifies_weights = false});
+  EXPECT_EQ(outcome.outputs, RunFile(FileWith(ForThisClass())).outputs);
 }
 
 TEST_F(StoredPlans, ATunedPlanKeepsItsKernelsAndOutranksATargets) {

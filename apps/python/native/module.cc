@@ -20,9 +20,12 @@ std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_cont
                                            bool optimize,
                                            const std::map<std::string, Sizes>& shapes,
                                            const nb::bytes& tuning_cache, uint64_t memory_limit,
-                                           double time_limit, bool copy_file) {
+                                           double time_limit, std::optional<bool> copy_file,
+                                           std::optional<bool> verify_weights) {
   Options options;
-  options.SetMemoryLimit(memory_limit).SetTimeLimit(time_limit).SetCopyFile(copy_file);
+  options.SetMemoryLimit(memory_limit).SetTimeLimit(time_limit);
+  if (copy_file) options.SetCopyFile(*copy_file);
+  if (verify_weights) options.SetVerifyWeights(*verify_weights);
   options.SetTuningCache({tuning_cache.c_str(), tuning_cache.size()});
   options.SetThreads(threads).SetBackend(backend).SetPrecision(precision).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
@@ -117,7 +120,10 @@ void DefineModule(nb::module_& module) {
   JoinProcess();
   ImportNumpy();
   module.def("version", Version);
-  module.def("load", LoadSession);
+  module.def("load", LoadSession, nb::arg("source"), nb::arg("is_content"), nb::arg("threads"),
+             nb::arg("backend"), nb::arg("precision"), nb::arg("optimize"), nb::arg("shapes"),
+             nb::arg("tuning_cache"), nb::arg("memory_limit"), nb::arg("time_limit"),
+             nb::arg("copy_file").none(), nb::arg("verify_weights").none());
   module.def("load_stateless", LoadStateless);
   nb::class_<SharedSession>(module, "Session")
       .def("clone", &SharedSession::Clone)

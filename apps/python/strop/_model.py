@@ -87,7 +87,7 @@ class Model(Signature):
         self._session.reset_state()
 
     def release_memory(self) -> None:
-        """Gives working memory back, as after one large input. State is kept."""
+        """Gives back working memory and cached plans, as after one large input. State is kept."""
         self._session.release_memory()
 
 
@@ -117,7 +117,8 @@ def open_session(
     tuning_cache: FileName | None = None,
     memory_limit: int = 0,
     time_limit: float = 0,
-    copy_file: bool = False,
+    copy_file: bool | None = None,
+    verify_weights: bool | None = None,
 ) -> _native.Session:
     if isinstance(source, bytes | bytearray | memoryview):
         # Python's bytes cannot change, so the model reads them in place.
@@ -135,7 +136,8 @@ def open_session(
     cache = b"" if tuning_cache is None else encode_path(tuning_cache)
     if c_integer(memory_limit, 64, "memory_limit") < 0:
         raise InvalidError(f"memory_limit is {memory_limit}, which is negative")
-    safeguards = index(memory_limit), float(time_limit), bool(copy_file)
+    switches = (None if each is None else bool(each) for each in (copy_file, verify_weights))
+    safeguards = index(memory_limit), float(time_limit), *switches
     return _native.load(
         data, is_content, threads, backend, precision, bool(optimize), pinned, cache, *safeguards
     )
@@ -152,7 +154,8 @@ def load(
     tuning_cache: FileName | None = None,
     memory_limit: int = 0,
     time_limit: float = 0,
-    copy_file: bool = False,
+    copy_file: bool | None = None,
+    verify_weights: bool | None = None,
 ) -> Model:
     """Loads a .tflite, .onnx or .strop model from a path, or from the file's bytes.
 
@@ -167,10 +170,14 @@ def load(
         memory_limit: The most bytes for the tensors of the model and its clones. 0 is all that the
             process may use.
         time_limit: The most seconds for one call. 0 is no limit.
-        copy_file: Reads the file into memory, so that it may be overwritten. Else it is mapped.
+        copy_file: True reads the file into memory. False maps it, and it must then be replaced
+            only by renaming. None maps it only if it cannot be written.
+        verify_weights: Whether to check a .strop file's weights against their checksums. None
+            does unless the file is mapped.
     """
     settings = threads, backend, optimize, shapes, precision, tuning_cache
-    return Model(open_session(source, *settings, memory_limit, time_limit, copy_file))
+    safeguards = memory_limit, time_limit, copy_file, verify_weights
+    return Model(open_session(source, *settings, *safeguards))
 
 
 def convert(

@@ -96,6 +96,7 @@ def load(
     tuning_cache: bytes,
     memory_limit: int,
     time_limit: float,
-    copy_file: bool,
+    copy_file: bool | None,
+    verify_weights: bool | None,
     /,
 ) -> Session: ...

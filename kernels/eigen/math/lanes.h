@@ -110,13 +110,12 @@ inline Lanes Clamp(Lanes x, Lanes low, Lanes high) { return AtMost(AtLeast(x, lo
 inline Lanes Max(Lanes a, Lanes b) { return Select(Equal(b, b), AtLeast(a, b), b); }
 inline Lanes Min(Lanes a, Lanes b) { return Select(Equal(b, b), AtMost(a, b), b); }
 
-// Just above the logarithm of the smallest normal float.
-inline constexpr float kLeastExpArgument = -87.3F;
-
-// Zero below kLeastExpArgument. Eigen's own result stops at 3e-39, where arithmetic is slow too.
+// Eigen's own result stops at 3e-39, so a subnormal one is the square of e^(x / 2).
 inline Lanes Exp(Lanes x) {
-  const Mask vanishes = x < kLeastExpArgument;
-  return Select(vanishes, 0, packets::pexp(Select(vanishes, 0, x).packet));
+  const Mask vanishes = x < -104;
+  const Mask is_tiny = x < -87;
+  const Lanes power = packets::pexp(Select(is_tiny, Select(vanishes, 0, x * 0.5), x).packet);
+  return power * Select(is_tiny, Select(vanishes, 0, power), 1);
 }
 
 // Elements that are read in order, or kWidth copies of one element that are read again and again.

@@ -91,12 +91,7 @@ Lanes ExceptWhere(lanes::Mask rare, float (*exact)(float), Lanes x, Lanes usual)
   return Select(rare, Lanes::Load(values.data()), usual);
 }
 
-// The next two mind subnormal numbers, since a later Log or Div can make them matter.
-Lanes FullRangeExp(Lanes x) {
-  constexpr float kRoundsToZero = -104;
-  return ExceptWhere((kRoundsToZero < x) & (x < lanes::kLeastExpArgument), expf, x, Exp(x));
-}
-
+// Eigen takes a subnormal number for the least normal one.
 Lanes FullRangeLog(Lanes x) {
   return ExceptWhere((0 < x) & (x < std::numeric_limits<float>::min()), logf, x,
                      packets::plog(x.packet));
@@ -129,7 +124,7 @@ constexpr std::array kUnaryLoops = {
     LoopOf("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
     LoopOf("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
     LoopOf(
-        "Exp", [](Lanes x) { return FullRangeExp(x); }, kTranscendentalCost),
+        "Exp", [](Lanes x) { return Exp(x); }, kTranscendentalCost),
     LoopOf(
         "Log", [](Lanes x) { return FullRangeLog(x); }, kTranscendentalCost),
     LoopOf(

@@ -24,37 +24,38 @@ HWY_INLINE Floats PowerOfTwo(Floats shifted) {
   return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kInts, shifted)));
 }
 
-// e^x = 2^n * (1 + excess), where `shifted` is n + kExponentShift.
+// e^x = 2^n * (1 + excess), where `shifted` is n + `shift`.
 struct SplitExp {
   Floats shifted;
   Floats excess;
 };
 
-HWY_INLINE SplitExp SplitExponential(Floats x) {
+HWY_INLINE SplitExp SplitExponential(Floats x, float shift = kExponentShift) {
   constexpr float kLog2E = 1.44269504F;
   // The first part of ln 2 has few bits, so that its product with n is exact.
   constexpr float kLn2High = 355.0F / 512;
   constexpr auto kLn2Low = static_cast<float>(0.6931471805599453 - 355.0 / 512);
-  const Floats shifted = hn::MulAdd(x, Splat(kLog2E), Splat(kExponentShift));
-  const Floats n = shifted - Splat(kExponentShift);
+  const Floats shifted = hn::MulAdd(x, Splat(kLog2E), Splat(shift));
+  const Floats n = shifted - Splat(shift);
   const Floats r = hn::NegMulAdd(n, Splat(kLn2Low), hn::NegMulAdd(n, Splat(kLn2High), x));
   const Floats tail =
       Polynomial(r, 0.5F, 0.166665432F, 0.0416662826F, 0.00836656487F, 0.00139464153F);
   return {shifted, hn::MulAdd(r * r, tail, r)};
 }
 
-// Here n is -127, whose power of two comes out as 0.
-inline constexpr float kVanishingExponent = -88;
-
-// For x <= 0. Results too small for a normal float may be 0.
+// For x <= 0. The result is worked out 2^25 times too large, so that it can then become subnormal.
 HWY_INLINE Floats ExpOfNegative(Floats x) {
-  const SplitExp split = SplitExponential(AtLeast(x, Splat(kVanishingExponent)));
+  // Here n + 25 is -127, whose power of two comes out as 0 without the slow path of an underflow.
+  constexpr float kVanishing = -105.3F;
+  const SplitExp split = SplitExponential(AtLeast(x, Splat(kVanishing)), kExponentShift + 25);
   const Floats power = PowerOfTwo(split.shifted);
-  return hn::MulAdd(split.excess, power, power);
+  return hn::MulAdd(split.excess, power, power) * Splat(0x1p-25F);
 }
 
 HWY_INLINE Floats Expm1OfNegative(Floats x) {
-  const SplitExp split = SplitExponential(AtLeast(x, Splat(kVanishingExponent)));
+  // Here n is -127, whose power of two comes out as 0.
+  constexpr float kVanishing = -88;
+  const SplitExp split = SplitExponential(AtLeast(x, Splat(kVanishing)));
   const Floats power = PowerOfTwo(split.shifted);
   return hn::MulAdd(split.excess, power, power - Splat(1));
 }

@@ -116,19 +116,27 @@ HWY_FLATTEN void TransformWeights(const float* taps, int64_t count, float* point
   }
 }
 
+// Each pixel is a term of one of the four corner points, so their squares show any that is not
+// finite, or is past about 1e19. The point (1, 1) shows a whole tile of one huge number.
 template <typename Form>
-HWY_FLATTEN void TransformInput(const float* const* pixels, int64_t channels, float* points,
+HWY_FLATTEN bool TransformInput(const float* const* pixels, int64_t channels, float* points,
                                 int64_t point_step) {
+  Floats squares = Splat(0);
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = Least(next, channels - kLanes);
     const float* point = points + channel;
     TransformSquare<Form::kPoints, Form::kPoints, Form::Input>(
         [&](int i, int j) { return Load(pixels[i * Form::kPoints + j] + channel); },
-        [&](int, int, Floats value) {
+        [&](int i, int j, Floats value) {
+          constexpr int kLast = Form::kPoints - 1;
+          if ((i % kLast == 0 && j % kLast == 0) || (i == 1 && j == 1)) {
+            squares = hn::MulAdd(value, value, squares);
+          }
           Store(value, const_cast<float*>(point));
           Advance(point, point_step);
         });
   }
+  return hn::AllTrue(kFloats, squares < Splat(kInfinity));
 }
 
 // This reads the points' square transposed, and so writes the transpose of its result.
@@ -167,9 +175,35 @@ HWY_FLATTEN void TransformOutput(const float* points, int64_t point_step, int64_
   ActivateRows(epilogue.floats.then, rows, height * width, columns);
 }
 
+HWY_NOINLINE Floats DotProduct(const float* a, const float* b, int64_t count) {
+  Floats sums = Splat(0);
+  ForEachVector(count, [&](int64_t i, int64_t lanes) {
+    sums = hn::MulAdd(LoadFirst(kFloats, a + i, lanes), LoadFirst(kFloats, b + i, lanes), sums);
+  });
+  return hn::SumOfLanes(kFloats, sums);
+}
+
+void SumDirectly(const float* window, const float* filters, int64_t count, int64_t columns,
+                 const Epilogue& epilogue) {
+  // One NaN spreads through a network, and spares the work for every window that holds it.
+  const bool has_nan = !hn::AllFalse(kFloats, hn::IsNaN(DotProduct(window, window, count)));
+  auto* output = reinterpret_cast<float*>(epilogue.output);
+  const auto* residual = reinterpret_cast<const float*>(epilogue.residual);
+  for (int64_t column = 0; column < columns; ++column) {
+    Floats value =
+        has_nan ? Splat(__builtin_nanf("")) : DotProduct(window, filters + column * count, count);
+    value = value + Splat(static_cast<const float*>(epilogue.bias)[column]);
+    if (residual != nullptr) value = value + Splat(residual[column]);
+    output[column] =
+        hn::GetLane(Clamp(value, Splat(epilogue.floats.low), Splat(epilogue.floats.high)));
+  }
+  if (epilogue.floats.then.curve == Curve::kNone) return;
+  ActivateRows(epilogue.floats.then, &epilogue.output, 1, columns);
+}
+
 template <typename Form>
 constexpr WinogradLoops kWinogradLoops = {TransformWeights<Form>, TransformInput<Form>,
-                                          TransformOutput<Form>};
+                                          TransformOutput<Form>, SumDirectly};
 
 }  // namespace
 

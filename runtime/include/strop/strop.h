@@ -13,7 +13,8 @@
  * serves sessions on many threads. Otherwise a handle belongs to one thread at a time; the
  * exception is strop_session_cancel.
  *
- * Later versions add functions and enumeration values, and change none. */
+ * Releases. A program that follows one release's documentation keeps working with the next. Where
+ * users gain from a break, CHANGELOG.md gives the upgrade step. */
 #ifndef STROP_STROP_H
 #define STROP_STROP_H
 
@@ -81,7 +82,8 @@ STROP_API strop_status strop_limit_instruction_set(const char* name);
 STROP_API strop_status strop_options_create(strop_options** options);
 STROP_API void strop_options_free(strop_options* options);
 
-/* Threads per session. The default, 0, is as many as the process may use. */
+/* Threads per session, the caller's included. The default, 0, is as many as the process may use.
+ * All sessions share one pool of workers, sized for the largest count. */
 STROP_API strop_status strop_options_set_threads(strop_options* options, int threads);
 /* "auto" (the default), "onednn", "eigen", "simd" or "reference". It is a preference: operators
  * that the back end lacks run on another. */
@@ -94,15 +96,21 @@ STROP_API strop_status strop_options_set_precision(strop_options* options, const
  * is none. */
 STROP_API strop_status strop_options_set_tuning_cache(strop_options* options, const char* path);
 /* The most bytes that the tensors of a model and all its sessions may take, besides the model's
- * file. A call that needs more fails with STROP_ERROR_OUT_OF_MEMORY. The default, 0, is the
- * machine's memory, or the cgroup's limit if that is less. */
+ * file. A call that needs more, even with the cached plans gone, fails with
+ * STROP_ERROR_OUT_OF_MEMORY. The default, 0, is the machine's memory, or the cgroup's limit if that
+ * is less. */
 STROP_API strop_status strop_options_set_memory_limit(strop_options* options, uint64_t bytes);
 /* A run that has taken longer fails with STROP_ERROR_TIME_LIMIT after its current node. The
  * default, 0, is no limit. */
 STROP_API strop_status strop_options_set_time_limit(strop_options* options, double seconds);
-/* Reads the model's file and its external data into memory, so that the app may overwrite them.
- * Off by default: they are mapped. */
+/* True reads the model's file and its external data into memory, so that they may be overwritten.
+ * False maps them: that starts sooner and shares pages among processes, but the app must see to it
+ * that they are replaced only by renaming while the model or a session of it lives. By default a
+ * file is mapped only if it cannot be written. */
 STROP_API strop_status strop_options_set_copy_file(strop_options* options, bool copy);
+/* Checks a .strop file's weights against their checksums, which touches every page. By default that
+ * is done unless the file is mapped. */
+STROP_API strop_status strop_options_set_verify_weights(strop_options* options, bool verify);
 /* On by default. */
 STROP_API strop_status strop_options_set_optimize(strop_options* options, bool optimize);
 /* Turns off one pass of the optimizer. The error for an unknown name lists them all. */
@@ -114,9 +122,8 @@ STROP_API strop_status strop_options_pin_shape(strop_options* options, const cha
 
 /* ---- Models: immutable, and shared by their sessions --------------------------------------- */
 
-/* Loads and optimizes a model, whose format is told from its content. Unless the options say
- * to copy it, the file is mapped: while the model or a session of it lives, the file may be
- * replaced by renaming, but not rewritten. After a failure *model is NULL. */
+/* Loads and optimizes a model, whose format is told from its content. By default the model does not
+ * depend on the file afterwards. After a failure *model is NULL. */
 STROP_API strop_status strop_model_load_file(const char* path, const strop_options* options,
                                              strop_model** model);
 
@@ -205,8 +212,9 @@ STROP_API const char* strop_port_label(const strop_port* port, size_t index);
 
 /* ---- Sessions: inputs, outputs, working memory and recurrent state -------------------------
  * Tensors are dense and row-major, in the model's own axis order. Inputs and outputs are numbered
- * as in the session's signature. After the first run with given shapes, Strop's own code allocates
- * nothing in a run. oneDNN does, in the nodes that it runs. */
+ * as in the session's signature. When a run has the shapes of the one before, Strop's own code
+ * allocates nothing, unless a NaN or an infinity reaches a 3x3 convolution. oneDNN does allocate,
+ * in the nodes that it runs. */
 
 /* Only the thread count and, if it has one, the time limit are read from `options`; NULL keeps
  * those that the model was loaded with. After a failure *session is NULL. */
@@ -258,8 +266,8 @@ STROP_API strop_status strop_session_output_shape(const strop_session* session, 
 STROP_API strop_status strop_session_cancel(strop_session* session);
 /* Puts recurrent state back to what it was in the new session. */
 STROP_API strop_status strop_session_reset_state(strop_session* session);
-/* Gives working memory back, as after one large input, and the outputs with it. Inputs keep
- * their data, but their buffers may move. */
+/* Gives back working memory, the outputs and the model's cached plans, as after one large input.
+ * The next run plans again. Inputs keep their data, but their buffers may move. */
 STROP_API strop_status strop_session_release_memory(strop_session* session);
 
 /* Times each node on the session's current inputs, over `runs` runs (at most 10000) or for 0 a

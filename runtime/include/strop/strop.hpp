@@ -242,6 +242,9 @@ class Options : public wrapping::Owner<strop_options, strop_options_free> {
     return Chain(strop_options_set_time_limit(get(), seconds));
   }
   Options& SetCopyFile(bool copy) { return Chain(strop_options_set_copy_file(get(), copy)); }
+  Options& SetVerifyWeights(bool verify) {
+    return Chain(strop_options_set_verify_weights(get(), verify));
+  }
   Options& SetOptimize(bool optimize) { return Chain(strop_options_set_optimize(get(), optimize)); }
   Options& DisablePass(const std::string& name) {
     return Chain(strop_options_disable_pass(get(), name.c_str()));

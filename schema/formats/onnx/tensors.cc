@@ -196,7 +196,8 @@ absl::StatusOr<Bytes> TensorReader::SideFile(absl::string_view location) {
   STROP_ASSIGN_OR_RETURN(const std::string path, FindSideFile(*folder_, location));
   if (const auto mapped = side_files_.find(path); mapped != side_files_.end())
     return mapped->second;
-  STROP_ASSIGN_OR_RETURN(Bytes file, copies_files_ ? ReadWholeFile(path) : MapFile(path));
+  STROP_ASSIGN_OR_RETURN(Bytes file,
+                         ShouldCopy(path, copies_files_) ? ReadWholeFile(path) : MapFile(path));
   STROP_RETURN_IF_ERROR(WithContext(CheckNotFailedDownload(file.view()), Quoted(location)));
   return side_files_[path] = std::move(file);
 }

@@ -41,8 +41,8 @@ class TensorReader {
 
   Bytes file_;
   std::optional<std::string> folder_;
-  bool copies_files_;
-  // By real path, so that each is mapped once.
+  std::optional<bool> copies_files_;
+  // By real path, so that each is opened once.
   std::map<std::string, Bytes> side_files_;
 };
 

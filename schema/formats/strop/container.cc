@@ -1,5 +1,10 @@
 #include "schema/formats/strop/container.h"
 
+// As a header alone, so that the run-only library needs no other.
+#define XXH_INLINE_ALL
+#define XXH_NO_XXH3
+#include <xxhash.h>
+
 #include <array>
 #include <bit>
 #include <cstring>
@@ -25,8 +30,12 @@ static_assert(sizeof(StropHeader) == 32 && std::endian::native == std::endian::l
 
 }  // namespace
 
-bool HasStropIdentifier(const Bytes& file) {
-  return absl::StartsWith(file.view(), kStropIdentifierStem);
+uint64_t WeightsChecksum(absl::string_view weights) {
+  return XXH64(weights.data(), weights.size(), 0);
+}
+
+bool HasStropIdentifier(absl::string_view file) {
+  return absl::StartsWith(file, kStropIdentifierStem);
 }
 
 std::string FrameGraph(absl::string_view graph, uint64_t weights_size) {
@@ -43,7 +52,7 @@ std::string FrameGraph(absl::string_view graph, uint64_t weights_size) {
 }
 
 absl::StatusOr<StropParts> SplitStropFile(const Bytes& file) {
-  if (!HasStropIdentifier(file)) return Invalid("it is not a .strop file");
+  if (!HasStropIdentifier(file.view())) return Invalid("it is not a .strop file");
   StropHeader header{};
   if (file.size() < sizeof header) {
     return Invalid("the .strop file is truncated: it ends inside its header");

@@ -20,9 +20,11 @@ inline constexpr uint64_t kMostBytesDecodedPerByte = 64;
 
 // The CRC-32 of zlib and PNG.
 uint32_t PartChecksum(absl::string_view part);
+// XXH64 with a seed of 0, which keeps up with reading a file.
+uint64_t WeightsChecksum(absl::string_view weights);
 
 // True if the file begins as a .strop file does, even if the rest is damaged.
-bool HasStropIdentifier(const Bytes& file);
+bool HasStropIdentifier(absl::string_view file);
 
 // Everything that comes before the weights: the header, `graph`, and padding.
 std::string FrameGraph(absl::string_view graph, uint64_t weights_size);

@@ -1,5 +1,7 @@
 #include "schema/formats/strop/plans_reader.h"
 
+#include <map>
+
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/plans_generated.h"
 
@@ -8,8 +10,12 @@ namespace {
 
 class PlansDecoder {
  public:
-  PlansDecoder(size_t part_size, Bytes packed, absl::Span<const Constant> blobs)
-      : budget_(part_size * kMostBytesDecodedPerByte), packed_(std::move(packed)), blobs_(blobs) {}
+  PlansDecoder(size_t part_size, Bytes packed, absl::Span<const Constant> blobs,
+               bool verifies_weights)
+      : budget_(part_size * kMostBytesDecodedPerByte),
+        packed_(std::move(packed)),
+        blobs_(blobs),
+        verifies_weights_(verifies_weights) {}
 
   absl::StatusOr<std::vector<StoredPlan>> Decode(const stored::Plans& source) {
     std::vector<StoredPlan> plans;
@@ -22,6 +28,7 @@ class PlansDecoder {
       for (const stored::PlanStep* step : *plan->steps()) steps.push_back(DecodeStep(*step));
     }
     if (!is_sound_) return Invalid("a size or an offset is out of range");
+    if (!has_whole_weights_) return Invalid("their packed weights do not match their checksums");
     return plans;
   }
 
@@ -32,6 +39,16 @@ class PlansDecoder {
     if (text == nullptr || !Require(text->size() <= budget_)) return "";
     budget_ -= text->size();
     return text->str();
+  }
+
+  // Forms with equal bytes share them, and are read once. No others overlap.
+  void Verify(const stored::PackedForm& form) {
+    if (!verifies_weights_ || !form.checksum()) return;
+    const auto [known, is_new] = checksums_.try_emplace({form.offset(), form.size()});
+    if (is_new && Require((verified_bytes_ += form.size()) <= packed_.size())) {
+      known->second = WeightsChecksum(packed_.view().substr(form.offset(), form.size()));
+    }
+    has_whole_weights_ &= known->second == *form.checksum();
   }
 
   StoredStep DecodeStep(const stored::PlanStep& source) {
@@ -49,6 +66,7 @@ class PlansDecoder {
                    (!form->source() || *form->source() < blobs_.size()))) {
         break;
       }
+      Verify(*form);
       step.weights.push_back({form->input(), Text(form->descriptor()),
                               packed_.Slice(form->offset(), form->size()),
                               form->source() ? blobs_[*form->source()] : Constant()});
@@ -59,14 +77,20 @@ class PlansDecoder {
   uint64_t budget_;
   Bytes packed_;
   absl::Span<const Constant> blobs_;
+  bool verifies_weights_;
+  // By offset and size.
+  std::map<std::pair<uint64_t, uint64_t>, uint64_t> checksums_;
+  uint64_t verified_bytes_ = 0;
   bool is_sound_ = true;
+  bool has_whole_weights_ = true;
 };
 
 }  // namespace
 
 absl::StatusOr<std::vector<StoredPlan>> ReadPlans(const Bytes& rest, uint64_t size,
                                                   uint32_t checksum,
-                                                  absl::Span<const Constant> blobs) {
+                                                  absl::Span<const Constant> blobs,
+                                                  bool verifies_weights) {
   if (size >= FLATBUFFERS_MAX_BUFFER_SIZE || !rest.Contains(0, AlignUp(size))) {
     return Invalid("they reach past its end");
   }
@@ -77,7 +101,8 @@ absl::StatusOr<std::vector<StoredPlan>> ReadPlans(const Bytes& rest, uint64_t si
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(part.data()), size, kDeepestTable,
                                  size / kSmallestStoredTable);
   if (!stored::VerifyPlansBuffer(verifier)) return Invalid("they are malformed");
-  return PlansDecoder(size, rest.Slice(AlignUp(size), rest.size() - AlignUp(size)), blobs)
+  return PlansDecoder(size, rest.Slice(AlignUp(size), rest.size() - AlignUp(size)), blobs,
+                      verifies_weights)
       .Decode(*stored::GetPlans(part.data()));
 }
 

@@ -1,5 +1,6 @@
 #include "schema/formats/strop/plans_writer.h"
 
+#include "schema/formats/strop/container.h"
 #include "schema/formats/strop/plans_generated.h"
 #include "schema/support/hash_table.h"
 
@@ -18,7 +19,8 @@ EncodedPlans EncodePlans(absl::Span<const StoredPlan> plans,
       end += AlignUp(weights.bytes.size());
     }
     return stored::CreatePackedForm(out, weights.input, out.CreateSharedString(weights.descriptor),
-                                    place->second, weights.bytes.size(), blob_of(weights.source));
+                                    place->second, weights.bytes.size(), blob_of(weights.source),
+                                    WeightsChecksum(weights.bytes.view()));
   };
   // The parts of a table are made in statements of their own, so that their order is fixed.
   const auto encode_step = [&](const StoredStep& step) {

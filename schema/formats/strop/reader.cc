@@ -125,7 +125,7 @@ class StropDecoder {
   void DecodePlans(const stored::Model& source, ModelDefinition& model) const {
     const uint64_t start = std::min<uint64_t>(source.plans_offset(), weights_.size());
     auto plans = ReadPlans(weights_.Slice(start, weights_.size() - start), source.plans_size(),
-                           source.plans_checksum(), blobs_);
+                           source.plans_checksum(), blobs_, options_.verifies_weights);
     if (plans.ok()) {
       model.plans = std::make_shared<const std::vector<StoredPlan>>(*std::move(plans));
     } else {
@@ -197,7 +197,12 @@ class StropDecoder {
       }
       const Bytes bytes = weights_.Slice(blob->offset(), blob->count() * SizeOf(type));
       end = blob->offset() + bytes.size();
-      // The only weights that are read here: no other type has invalid bit patterns.
+      if (options_.verifies_weights && blob->checksum() &&
+          WeightsChecksum(bytes.view()) != *blob->checksum()) {
+        return DamagedStropFile("block ", blobs_.size(),
+                                " of its weights does not match its checksum");
+      }
+      // No other type has invalid bit patterns.
       if (type == DataType::kBool &&
           std::ranges::any_of(bytes.view(), [](char byte) { return byte != 0 && byte != 1; })) {
         return DamagedStropFile("a bool among its weights is neither 0 nor 1");

@@ -5,7 +5,8 @@
 
 namespace strop {
 
-// Checks everything but the weights' values. Constants refer to `file`, and keep it alive.
+// Checks everything, and the weights' checksums if the options say so. Constants refer to `file`,
+// and keep it alive.
 absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file, const ReadOptions& options = {});
 
 }  // namespace strop

@@ -94,6 +94,11 @@ class StropEncoder {
     return out_.CreateString(text.data(), HasRoom(text.size()) ? text.size() : 0);
   }
 
+  // For the few names that every node repeats.
+  Offset<flatbuffers::String> SharedString(absl::string_view text) {
+    return out_.CreateSharedString(text.data(), HasRoom(text.size()) ? text.size() : 0);
+  }
+
   // False after any error.
   bool HasRoom(size_t size) {
     if (out_.GetSize() + size > kLargestGraphPart) {
@@ -109,7 +114,8 @@ class StropEncoder {
 
   Offset<stored::Blob> EncodeBlob(const PlacedBlob& blob) {
     return stored::CreateBlob(out_, static_cast<uint8_t>(blob.constant.type()), blob.offset,
-                              blob.constant.count());
+                              blob.constant.count(),
+                              WeightsChecksum(blob.constant.Load().bytes().view()));
   }
 
   static uint64_t Aligned(uint64_t offset) {
@@ -221,7 +227,7 @@ class StropEncoder {
   }
 
   Offset<stored::Attribute> EncodeAttribute(const Attributes::Entry& entry) {
-    const auto name = String(entry.first);
+    const auto name = SharedString(entry.first);
     const auto [kind, value] =
         std::visit([this](const auto& held) { return this->EncodeValue(held); }, entry.second);
     return stored::CreateAttribute(out_, name, kind, value);
@@ -231,7 +237,7 @@ class StropEncoder {
     std::vector<int32_t> input_numbers;
     input_numbers.reserve(node.inputs.size());
     for (const Value* input : node.inputs) input_numbers.push_back(NumberOf(input));
-    const auto op = String(node.op->name);
+    const auto op = SharedString(node.op->name);
     const auto name = String(node.name);
     const auto sources = List(node.sources, &StropEncoder::EncodeText);
     const auto inputs = Numbers(input_numbers);
@@ -344,6 +350,17 @@ absl::Status WriteStrop(const ModelDefinition& model, const std::string& path,
   }
   STROP_RETURN_IF_ERROR(encoder.Encode(model, plans));
   return WriteFileAtomically(path, [&](ByteSink sink) { return encoder.WriteTo(sink); });
+}
+
+absl::StatusOr<Bytes> StropFileInMemory(const ModelDefinition& model) {
+  StropEncoder encoder;
+  STROP_RETURN_IF_ERROR(encoder.Encode(model));
+  std::string file;
+  STROP_RETURN_IF_ERROR(encoder.WriteTo([&](absl::string_view block) {
+    absl::StrAppend(&file, block);
+    return absl::OkStatus();
+  }));
+  return Bytes::PagedCopyOf(file.data(), file.size());
 }
 
 }  // namespace strop

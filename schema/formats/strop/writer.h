@@ -12,4 +12,7 @@ namespace strop {
 absl::Status WriteStrop(const ModelDefinition& model, const std::string& path,
                         absl::Span<const StoredPlan> plans = {});
 
+// The same without plans, as the file's bytes.
+absl::StatusOr<Bytes> StropFileInMemory(const ModelDefinition& model);
+
 }  // namespace strop

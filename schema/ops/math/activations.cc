@@ -100,11 +100,12 @@ void DefineActivationOps(OpList& ops) {
 
   define("Selu", "F -> F", {Defaulted("alpha", 1.67326319F), Defaulted("gamma", 1.05070102F)});
   define("Celu", "F -> F", {Defaulted("alpha", 1.0F)}).infer = InferCelu;
-  define("ThresholdedRelu", "F -> F", {Defaulted("alpha", 1.0F)});
+  define("ThresholdedRelu", "F -> F", {Defaulted("alpha", 1.0F)}).amplified_inputs = TheseInputs<1>;
   define("Softplus", "F -> F");
   define("Softsign", "F -> F");
   define("Mish", "F -> F");
-  define("Shrink", "N -> N", {Defaulted("bias", 0.0F), Defaulted("lambd", 0.5F)});
+  define("Shrink", "N -> N", {Defaulted("bias", 0.0F), Defaulted("lambd", 0.5F)}).amplified_inputs =
+      TheseInputs<1>;
 
   OpDef& clip = define("Clip", "N N? N? -> N");
   clip.infer = InferClip;

@@ -111,12 +111,34 @@ Attributes Chain::ToAttributes() const {
   return {{"steps", names}, {"operands", operands}, {"parameters", parameters}};
 }
 
+namespace {
+
+// The inputs that reach a divisor, a root or a logarithm.
+uint32_t AmplifiedByChain(const Node& node) {
+  using enum ChainStep::Op;
+  const std::vector<ChainStep> steps = Chain::From(node.attrs).steps;
+  // By operand: the inputs, then the steps.
+  uint32_t amplified = 0;
+  for (size_t i = steps.size(); i-- > 0;) {
+    const ChainStep& step = steps[i];
+    if (((amplified >> (node.inputs.size() + i)) & 1) != 0)
+      amplified |= 1U << step.a | 1U << step.b;
+    if (step.op == kDiv || step.op == kSqrt || step.op == kReciprocal || step.op == kLog) {
+      amplified |= 1U << step.b;
+    }
+  }
+  return amplified;
+}
+
+}  // namespace
+
 void DefineChainOp(OpList& ops) {
   OpDef& op = ops.emplace_back(ElementwiseOp(
       "ElementwiseChain", "f* -> f",
       {Required("steps", AttributeKind::kStrings), Required("operands", AttributeKind::kInts),
        Required("parameters", AttributeKind::kFloats)}));
   op.infer = InferChain;
+  op.amplified_inputs = AmplifiedByChain;
   op.main_op = [](const Problem& problem) {
     return problem.attrs.Get<std::vector<std::string>>("steps").front();
   };

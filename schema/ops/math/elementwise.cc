@@ -1,4 +1,6 @@
 // Arithmetic, logic and conversion, element by element.
+#include <cmath>
+
 #include "schema/ops/math/cast.h"
 #include "schema/ops/math/groups.h"
 #include "schema/ops/shape_rules.h"
@@ -88,6 +90,16 @@ absl::StatusOr<DataType> CastOutputType(const Node& node, int /*output*/) {
   return *type;
 }
 
+uint32_t AmplifiedByCast(const Node& node) { return IsFloat(node.output()->type.element) ? 0 : 1; }
+
+// A fractional power is a root, and a negative one a divisor.
+uint32_t AmplifiedByPow(const Node& node) {
+  const Constant& exponent = node.input(1)->constant;
+  if (!exponent || exponent.count() != 1) return 1;
+  const double value = exponent.Load().ToDoubles().front();
+  return value >= 0 && value == std::floor(value) ? 0 : 1;
+}
+
 }  // namespace
 
 OpDef ElementwiseOp(absl::string_view name, absl::string_view signature,
@@ -104,12 +116,16 @@ void DefineElementwiseOps(OpList& ops) {
                        std::vector<AttributeDef> attributes = {}) -> OpDef& {
     return ops.emplace_back(ElementwiseOp(name, signature, std::move(attributes)));
   };
-  for (const char* name :
-       {"Ceil", "Floor", "Round", "Sqrt", "Reciprocal", "Exp", "Log", "Sin", "Cos", "Tan", "Asin",
-        "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"}) {
+  for (const char* name : {"Exp", "Sin", "Cos", "Tan", "Atan", "Sinh", "Cosh", "Asinh"}) {
     add(name, "F -> F");
   }
-  for (const char* name : {"Abs", "Sign", "Erf"}) add(name, "N -> N");
+  // These jump, or have a pole or the end of their domain, at a whole number.
+  for (const char* name :
+       {"Ceil", "Floor", "Round", "Sqrt", "Reciprocal", "Log", "Asin", "Acos", "Acosh", "Atanh"}) {
+    add(name, "F -> F").amplified_inputs = TheseInputs<1>;
+  }
+  add("Sign", "N -> N").amplified_inputs = TheseInputs<1>;
+  for (const char* name : {"Abs", "Erf"}) add(name, "N -> N");
   add("Neg", "N -> N").infer = InferNeg;
   add("IsNaN", "F -> b");
   add("IsInf", "F -> b", {Defaulted("detect_negative", 1), Defaulted("detect_positive", 1)});
@@ -117,21 +133,25 @@ void DefineElementwiseOps(OpList& ops) {
   add("Add", "N N -> N").infer = InferTracking<TrackedSum>;
   add("Sub", "N N -> N").infer = InferTracking<TrackedDifference>;
   add("Mul", "N N -> N").infer = InferTracking<TrackedProduct>;
-  add("Div", "N N -> N").infer = InferTracking<TrackedQuotient>;
+  OpDef& divide = add("Div", "N N -> N");
+  divide.infer = InferTracking<TrackedQuotient>;
+  divide.amplified_inputs = TheseInputs<2>;
   // Without `fmod` the result has the divisor's sign. Unlike in ONNX, floats may ask for that too.
-  add("Mod", "N N -> N", {Defaulted("fmod", 0)});
-  add("Pow", "N M -> N");
+  add("Mod", "N N -> N", {Defaulted("fmod", 0)}).amplified_inputs = TheseInputs<kEveryInput>;
+  add("Pow", "N M -> N").amplified_inputs = AmplifiedByPow;
   add("Min", "N* -> N").infer = InferTracking<TrackedMinimum>;
   add("Max", "N* -> N").infer = InferTracking<TrackedMaximum>;
   add("Sum", "N* -> N").infer = InferTracking<TrackedSum>;
   add("Mean", "F* -> F");
   // Strop's own: the quotient rounded down, and the angle of the point (y, x).
-  add("FloorDiv", "N N -> N").infer = InferTracking<TrackedQuotient>;
-  add("Atan2", "F F -> F");
+  OpDef& floor_divide = add("FloorDiv", "N N -> N");
+  floor_divide.infer = InferTracking<TrackedQuotient>;
+  floor_divide.amplified_inputs = TheseInputs<kEveryInput>;
+  add("Atan2", "F F -> F").amplified_inputs = TheseInputs<kEveryInput>;
 
-  add("Equal", "T T -> b");
+  add("Equal", "T T -> b").tests_equality = true;
   for (const char* name : {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) {
-    add(name, "N N -> b");
+    add(name, "N N -> b").amplified_inputs = TheseInputs<kEveryInput>;
   }
   add("Not", "b -> b");
   for (const char* name : {"And", "Or", "Xor"}) add(name, "b b -> b");
@@ -153,6 +173,7 @@ void DefineElementwiseOps(OpList& ops) {
   cast.infer = InferCast;
   cast.output_type = CastOutputType;
   cast.infallible = true;
+  cast.amplified_inputs = AmplifiedByCast;
 }
 
 }  // namespace strop

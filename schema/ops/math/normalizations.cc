@@ -109,7 +109,8 @@ void DefineNormalizationOps(OpList& ops) {
           .signature = "F -> F",
           .attributes = {last_axis, Defaulted("p", 2)},
           .infer = InferLpNormalization,
-          .axes = {.attribute = "axis"}});
+          .axes = {.attribute = "axis"},
+          .amplified_inputs = TheseInputs<1>});
   // The inference form: x, scale, bias, mean, variance.
   ops.push_back({.name = "BatchNormalization",
                  .signature = "F G G N N -> F",

@@ -114,8 +114,9 @@ Dims ReducedAxes(DimSpan given, int64_t rank, const Attributes& attrs) {
 void DefineReductionOps(OpList& ops) {
   ops.emplace_back(ReduceOp("ReduceSum")).infer = InferReduceSum;
   ops.emplace_back(ReduceOp("ReduceProd")).infer = InferReduceProd;
-  for (const char* name : {"ReduceMean", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
-                           "ReduceSumSquare"}) {
+  ops.emplace_back(ReduceOp("ReduceLogSum")).amplified_inputs = TheseInputs<1>;
+  for (const char* name :
+       {"ReduceMean", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"}) {
     ops.push_back(ReduceOp(name));
   }
   for (const char* name : {"ReduceMax", "ReduceMin"}) {

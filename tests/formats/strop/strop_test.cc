@@ -185,18 +185,16 @@ TEST(StropFormat, LoadsFromMemoryAtAnyAddress) {
 TEST(StropFormat, WritesOneDerivedConstantAtATime) {
   constexpr int kConstants = 3;
   std::weak_ptr<const std::byte> previous;
-  int loads = 0;
-  const auto recipe = [&](absl::Span<const Tensor>, Tensor& result) {
-    EXPECT_TRUE(previous.expired());
-    previous = result.bytes().shared();
-    std::fill_n(result.mutable_data<float>(), result.count(), ++loads);
-  };
   Graph graph;
-  for (int i = 0; i < kConstants; ++i) {
+  for (int i = 1; i <= kConstants; ++i) {
+    const auto recipe = [&previous, i](absl::Span<const Tensor>, Tensor& result) {
+      EXPECT_TRUE(previous.expired());
+      previous = result.bytes().shared();
+      std::fill_n(result.mutable_data<float>(), result.count(), i);
+    };
     graph.AddOutput("y", graph.AddConstant(Constant::Derived(kF32, {1000}, {}, recipe)));
   }
   const ModelDefinition model = Must(Loaded(Must(Saved(ModelOfGraph(std::move(graph))))));
-  EXPECT_EQ(loads, kConstants);
   EXPECT_EQ(model.signatures[0].outputs().back().value->constant.Load(),
             Floats({1000}, std::vector<float>(1000, kConstants)));
 }

@@ -1,0 +1,149 @@
+#include "optimizer/lowering/strictness.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/core/constant_inputs.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/op_def.h"
+
+namespace strop {
+namespace {
+
+// What the readers of a value rely on, as bits.
+using Demands = uint8_t;
+// A zero or a whole number comes out exactly. No such number gets past a learned bias.
+constexpr Demands kExactValues = 1;
+// Equal windows give equal results, as a search for peaks needs on a flat background.
+constexpr Demands kExactTies = 2;
+
+// A graph that is in use may be marked again, for another compiled model, and must not be written.
+void Raise(bool& flag) {
+  if (!flag) flag = true;
+}
+
+bool HoldsFloats(const Value* value) { return value != nullptr && IsFloat(value->type.element); }
+
+Demands OwnDemands(const Node& node, size_t input) {
+  if (!HoldsFloats(node.input(input)) || node.input(input)->constant) return 0;
+  if (node.op->tests_equality) return kExactValues | kExactTies;
+  const uint32_t amplified = node.op->amplified_inputs ? node.op->amplified_inputs(node) : 0;
+  return ((amplified >> std::min<size_t>(input, 31)) & 1) != 0 ? kExactValues : 0;
+}
+
+// Of all the graph's nodes together.
+Demands DemandsWithin(const Graph& graph) {
+  Demands demands = 0;
+  for (const Node& node : graph.nodes()) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) demands |= OwnDemands(node, i);
+    for (const Graph* inner : SubgraphsOf(node)) demands |= DemandsWithin(*inner);
+  }
+  return demands;
+}
+
+bool AddsLearnedBias(const Node& node) {
+  const Value* bias = node.input(kBiasInput);
+  return bias != nullptr && bias->constant && LooksLearned(bias->constant);
+}
+
+// Follows demands from readers back to producers. The outputs from `first_output` on have
+// `on_outputs`. Returns those on the inputs, all together.
+Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_output = 0) {
+  std::vector<Demands> demands(graph.value_count());
+  for (size_t i = first_output; i < graph.outputs().size(); ++i) {
+    demands[graph.outputs()[i].value->id] = on_outputs;
+  }
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    Demands on_results = 0;
+    for (const Value* output : node->outputs) {
+      if (HoldsFloats(output)) on_results |= demands[output->id];
+    }
+    Demands passed = on_results;
+    for (const Graph* inner : SubgraphsOf(*node)) {
+      // A loop's body reads its own results.
+      passed |=
+          PassDemandsBack(*inner, on_results | (node->Is("Loop") ? DemandsWithin(*inner) : 0));
+    }
+    if (on_results != 0 && node->op->has_epilogue()) {
+      Raise(node->strictness.direct_sums);
+      // An epsilon may have become its bias, or a bound of its activation.
+      if ((on_results & kExactValues) != 0) Raise(node->strictness.keeps_subnormals);
+      if (AddsLearnedBias(*node)) passed &= ~kExactValues;
+    }
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (HoldsFloats(node->inputs[i]))
+        demands[node->inputs[i]->id] |= passed | OwnDemands(*node, i);
+    }
+  }
+  Demands on_inputs = 0;
+  for (const Port& port : graph.inputs()) on_inputs |= demands[port.value->id];
+  return on_inputs;
+}
+
+bool IsSubnormalFloat(double number) { return number != 0 && std::abs(number) < 0x1p-126; }
+
+bool HoldsSubnormal(const Constant& constant) {
+  // A larger one is a table, or one number repeated.
+  constexpr int64_t kMostElementsRead = 1 << 16;
+  if (!constant || !IsFloat(constant.type())) return false;
+  return std::ranges::any_of(
+      constant.count() <= kMostElementsRead ? constant.Load().ToDoubles() : constant.Sample(),
+      IsSubnormalFloat);
+}
+
+bool HasSubnormalAttribute(const Node& node) {
+  return std::ranges::any_of(node.attrs, [](const Attributes::Entry& entry) {
+    if (const auto* number = std::get_if<float>(&entry.second)) return IsSubnormalFloat(*number);
+    if (const auto* tensor = std::get_if<Tensor>(&entry.second)) return HoldsSubnormal(*tensor);
+    const auto* numbers = std::get_if<std::vector<float>>(&entry.second);
+    return numbers != nullptr && std::ranges::any_of(*numbers, IsSubnormalFloat);
+  });
+}
+
+// Follows subnormal constants forward, up to the products that flush them on any CPU. Returns
+// whether any node meets one.
+bool PassSubnormalsOn(const Graph& graph, bool in_inputs) {
+  std::vector<bool> may_hold(graph.value_count());
+  for (const Port& port : graph.inputs()) may_hold[port.value->id] = in_inputs;
+  bool is_met = false;
+  for (const Node& node : graph.nodes()) {
+    const bool is_product = node.op->flushes_subnormals;
+    if (is_product && !node.strictness.keeps_subnormals) continue;
+    bool meets = node.strictness.meets_subnormals || HasSubnormalAttribute(node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* input = node.inputs[i];
+      // Trained weights hold such numbers by chance.
+      if (!HoldsFloats(input) || (is_product && i == kWeightsInput)) continue;
+      meets = meets || may_hold[input->id] || HoldsSubnormal(input->constant);
+    }
+    for (const Graph* inner : SubgraphsOf(node)) {
+      // Again for a loop's body, which reads its own results.
+      if (PassSubnormalsOn(*inner, meets) && !meets) meets = PassSubnormalsOn(*inner, true);
+    }
+    if (meets) Raise(node.strictness.meets_subnormals);
+    for (const Value* output : node.outputs) may_hold[output->id] = meets;
+    is_met |= meets;
+  }
+  return is_met || std::ranges::any_of(graph.outputs(), [](const Port& port) {
+           return HoldsSubnormal(port.value->constant);
+         });
+}
+
+}  // namespace
+
+void MarkSensitiveProducts(const ModelDefinition& model) {
+  // Any signature may read what another has written to a variable.
+  Demands on_variables = 0;
+  for (const Signature& signature : model.signatures) {
+    if (!signature.variables_read.empty()) on_variables |= DemandsWithin(signature.graph);
+  }
+  for (const Signature& signature : model.signatures) {
+    PassDemandsBack(signature.graph, on_variables, signature.outputs().size());
+  }
+}
+
+void MarkReadersOfSubnormals(const ModelDefinition& model) {
+  for (const Signature& signature : model.signatures) PassSubnormalsOn(signature.graph, false);
+}
+
+}  // namespace strop

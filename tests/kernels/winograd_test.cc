@@ -1,0 +1,108 @@
+// Where Winograd's transforms would give another answer than the direct sum.
+#include <algorithm>
+#include <limits>
+
+#include "kernels/core/layout_conversion.h"
+#include "kernels/core/parallel.h"
+#include "kernels/evaluate.h"
+#include "kernels/registry.h"
+#include "tests/kernels/fenced_run.h"
+#include "tests/kernels/samples.h"
+
+namespace strop {
+namespace {
+
+class SimdWinograd : public testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs a vector unit";
+  }
+
+  static const KernelDef& kernel() {
+    const absl::Span<const KernelDef> kernels = KernelsFor("Conv");
+    return *std::ranges::find(kernels, absl::string_view(GetParam()), &KernelDef::variant);
+  }
+
+  static Problem WithChannelsLast(Problem problem) {
+    for (const int input : {0, kResidualInput}) {
+      if (problem.has_input(input)) problem.inputs[input].layout = Layout::ChannelsLast(4);
+    }
+    problem.outputs[0].layout = Layout::ChannelsLast(4);
+    return problem;
+  }
+
+  static bool TakesWeights(const Constant& weights) {
+    Graph graph;
+    Value* x = Must(graph.AddInput("x", {DataType::kF32, ToShape({1, 16, 8, 8})}));
+    const Node* node = Must(graph.AddNode({"Conv", {x, graph.AddConstant(weights)}}));
+    return kernel().Estimate(WithChannelsLast(Problem::Of(*node))).ok();
+  }
+};
+
+TEST_P(SimdWinograd, AnExtremeNumberReachesOnlyTheWindowsThatHoldIt) {
+  constexpr float kInfinite = std::numeric_limits<float>::infinity();
+  for (int seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    const int64_t channels = random.Int(16, 21);
+    const int64_t filters = random.Int(1, 40);
+    const Dims dims = {random.Int(1, 2), channels, random.Int(3, 13), random.Int(3, 13)};
+    Tensor x = random.Uniform(dims);
+    const auto extreme = random.Pick<float>(
+        {std::numeric_limits<float>::quiet_NaN(), kInfinite, -kInfinite, -3e38F, 1e30F});
+    // Two huge numbers could cancel, in any order of summing.
+    for (int64_t i = std::isfinite(extreme) ? 1 : random.Int(1, 4); i > 0; --i) {
+      x.mutable_data<float>()[random.Int(0, x.count() - 1)] = extreme;
+    }
+    const int64_t pad = random.Int(0, 1);
+    Sample sample{.inputs = {x, random.Uniform({filters, channels, 3, 3}, -0.2, 0.2),
+                             random.Uniform({filters})},
+                  .attrs = {{"pads", Dims(4, pad)}},
+                  .constants = {kWeightsInput}};
+    AddRandomEpilogue("Conv", random, sample);
+    Graph graph;
+    const Problem plain = Problem::Of(AddSampleNode(graph, "Conv", sample));
+    std::vector<Tensor> inputs;
+    for (size_t i = 0; i < plain.inputs.size(); ++i) inputs.push_back(*sample.inputs[i]);
+    const Tensor expected = Must(Evaluate(*ReferenceKernel("Conv"), plain, inputs)).front();
+
+    const ThreadScope threads(1 + seed % 3);
+    const Problem problem = WithChannelsLast(plain);
+    ASSERT_TRUE(Succeeds(kernel().Estimate(problem).status()));
+    const Tensor actual =
+        Must(RunFenced(kernel(), problem, inputs, {.in_place = seed % 2 == 0})).front();
+    EXPECT_TRUE(Near(actual, LaidOut(expected, problem.output().layout), 1e-4))
+        << "seed " << seed << ", with " << extreme;
+  }
+}
+
+TEST_P(SimdWinograd, DeclinesFiltersWhoseSumsAreExact) {
+  const Dims dims = {8, 16, 3, 3};
+  const auto weights = [&](absl::FunctionRef<double(int64_t)> at) {
+    std::vector<double> values(ElementCount(dims));
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = at(i);
+    return Constant(TensorOf(DataType::kF32, dims, values));
+  };
+  Random random(1);
+  const Constant learned = random.Uniform(dims);
+  EXPECT_TRUE(TakesWeights(learned));
+  EXPECT_TRUE(TakesWeights(weights([&](int64_t i) { return i < 200 ? 0 : random.Real(-1, 1); })));
+
+  EXPECT_FALSE(TakesWeights(weights([](int64_t) { return 1; })));
+  EXPECT_FALSE(TakesWeights(weights([](int64_t) { return 1.0 / 9; })));
+  EXPECT_FALSE(TakesWeights(weights([&](int64_t) { return random.Int(-90, 90); })));
+  EXPECT_FALSE(TakesWeights(weights([&](int64_t) { return random.Int(0, 4) * 0.0625; })));
+  // A box filter on each channel alone, with a scale for each.
+  EXPECT_FALSE(TakesWeights(
+      weights([](int64_t i) { return i / 9 % 16 == i / 144 ? 0.1 * (1 + i / 144 % 8) : 0; })));
+  // Learned weights that the graph rounds.
+  EXPECT_FALSE(TakesWeights(Constant::Derived(
+      DataType::kF32, dims, {learned}, [](absl::Span<const Tensor> sources, Tensor& result) {
+        std::transform(sources[0].data<float>(), sources[0].data<float>() + result.count(),
+                       result.mutable_data<float>(), [](float w) { return std::round(3 * w); });
+      })));
+}
+
+INSTANTIATE_TEST_SUITE_P(, SimdWinograd, testing::Values("winograd2", "winograd4"));
+
+}  // namespace
+}  // namespace strop
