@@ -39,5 +39,7 @@ def test_speed_is_the_fastest_peers_median_over_ours():
     text = to_markdown(Results("", "", [won, lost, alone]))
     assert "| speed, geometric mean | 2.00 | - |" in text
     assert "| the same, quantized models | 0.50 | - |" in text
+    assert "| the same, models over 1 ms | 2.00 | - |" in text
+    assert "| private memory, geometric mean | 1.00 |" in text
     assert "| speed, worst model | 0.50 (lost) | - |" in text
     assert "| lost | 4 / 4 | 2 / 2 | wrong | 0.50 | - |" in text

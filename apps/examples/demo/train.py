@@ -5,11 +5,11 @@ The data is Fashion-MNIST, by Zalando Research (MIT licence), from Debian's data
 
 import argparse
 import gzip
+import os
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -91,6 +91,10 @@ def export(network: nn.Module, path: Path) -> None:
 
 def accuracy(path: Path, pictures: Tensor, classes: Tensor) -> float:
     """Measures the exported file, not the network that it came from."""
+    # It reads this when it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)

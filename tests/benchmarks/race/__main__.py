@@ -13,7 +13,7 @@ from tests.benchmarks.race.field import Entry, large_models, published_cases
 from tests.benchmarks.race.heat import Heat
 from tests.benchmarks.race.report import latency, ratio, save_chart, to_markdown
 from tests.benchmarks.race.results import Figures, Results, Row
-from tests.benchmarks.race.runners import PEERS, RUNNERS, STROP, TUNED
+from tests.benchmarks.race.runners import PEERS, RUNNERS, STROP, TUNED, TUNED_MAPPED
 from tests.support.program import TIMEOUT_SECONDS, Strop
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -83,7 +83,7 @@ def run_heat(runtime: str, model: Path, entry: Entry, threads: int, seconds: flo
 
 def race(entry: Entry, threads: int, options: argparse.Namespace) -> Row:
     files = [*entry.files]
-    if TUNED in options.runtimes:
+    if TUNED in options.runtimes or TUNED_MAPPED in options.runtimes:
         files.append(tuned_file(entry, threads, options))
     lanes = [
         (runtime, file)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tests.benchmarks.race.results import Figures, Measure, Results, Row
-from tests.benchmarks.race.runners import RUNNERS, STROP, TUNED
+from tests.benchmarks.race.runners import PEERS, RUNNERS, STROP, TUNED
 
 # Timers and page counts are no finer than this, and a ratio needs a divisor above zero.
 LEAST_MS = 0.01
@@ -46,26 +46,30 @@ def leads(rows: Iterable[Row], runtime: str, measure: Measure) -> dict[str, floa
     return {row.model: lead for row in rows if (lead := row.lead(runtime, measure)) is not None}
 
 
+def mean_lead(rows: Iterable[Row], runtime: str, measure: Measure) -> str:
+    values = leads(rows, runtime, measure).values()
+    return ratio(statistics.geometric_mean(values) if values else None)
+
+
+def takes_over_a_millisecond(row: Row) -> bool:
+    return STROP in row.figures and row.figures[STROP].median_ms > 1
+
+
 def summary(results: Results) -> str:
     def cells(rows: list[Row], runtime: str) -> list[str]:
-        def mean(measure: Measure, among: Iterable[Row] = rows) -> str:
-            values = leads(among, runtime, measure).values()
-            return ratio(statistics.geometric_mean(values) if values else None)
-
         speeds = leads(rows, runtime, latency)
         worst = min(speeds, key=speeds.__getitem__, default=None)
         return [
-            mean(latency),
-            mean(latency, (row for row in rows if row.quantized)),
+            mean_lead(rows, runtime, latency),
+            mean_lead(filter(takes_over_a_millisecond, rows), runtime, latency),
+            mean_lead((row for row in rows if row.quantized), runtime, latency),
             f"{ratio(speeds[worst])} ({worst})" if worst else "-",
             ratio(speeds.get("resnet18")),
             ratio(speeds.get("resnet50")),
-            *map(mean, (start_up, private, resident)),
         ]
 
-    titles = ["speed, geometric mean", "the same, quantized models", "speed, worst model"]
-    titles += ["speed, ResNet-18", "speed, ResNet-50", "start-up overhead, geometric mean"]
-    titles += ["private memory, geometric mean", "resident memory, geometric mean"]
+    titles = ["speed, geometric mean", "the same, models over 1 ms", "the same, quantized models"]
+    titles += ["speed, worst model", "speed, ResNet-18", "speed, ResNet-50"]
     columns = {
         f"{runtime}, {threads} thread{'s' * (threads > 1)}": cells(
             [row for row in results.rows if row.threads == threads], runtime
@@ -75,6 +79,21 @@ def summary(results: Results) -> str:
     }
     lines = (list(line) for line in zip(titles, *columns.values(), strict=True))
     return table(["best peer's figure over Strop's", *columns], lines)
+
+
+def footprint(rows: list[Row]) -> str:
+    """Start-up and memory, for each way of running Strop that raced."""
+    ours = [name for name in RUNNERS if name not in PEERS and any(name in r.figures for r in rows)]
+    measures = {
+        "start-up overhead": start_up,
+        "private memory": private,
+        "resident memory": resident,
+    }
+    lines = (
+        [f"{title}, geometric mean", *(mean_lead(rows, runtime, measure) for runtime in ours)]
+        for title, measure in measures.items()
+    )
+    return table(["best peer's figure over Strop's", *ours], lines)
 
 
 def per_runtime(rows: list[Row], first: Measure, second: Measure, with_speed: bool = False) -> str:
@@ -102,6 +121,8 @@ def to_markdown(results: Results) -> str:
         ]
     rows = [row for row in results.rows if row.threads == results.rows[0].threads]
     parts += [
+        f"### Start-up and memory (threads: {rows[0].threads})\n",
+        footprint(rows),
         f"### First result / import, ms (threads: {rows[0].threads})\n",
         per_runtime(rows, lambda each: each.first_result_ms, lambda each: each.import_ms),
         f"### Memory: resident / private, MB (threads: {rows[0].threads})\n",

@@ -16,9 +16,9 @@ Run = Callable[[], Arrays]
 
 
 def open_strop(
-    strop: ModuleType, path: Path, inputs: Arrays, threads: int, backend: str = "auto"
+    strop: ModuleType, path: Path, inputs: Arrays, threads: int, **options: object
 ) -> Run:
-    model = strop.load(path, threads=threads, backend=backend)
+    model = strop.load(path, threads=threads, **options)
     return lambda: model(*inputs)
 
 
@@ -94,6 +94,7 @@ class Runner:
 
 
 STROP, TUNED, ON_ONEDNN = "Strop", "Strop, tuned", "Strop, oneDNN"
+MAPPED, TUNED_MAPPED = "Strop, mapped", "Strop, tuned, mapped"
 PEERS = {
     "LiteRT": Runner("ai-edge-litert", "ai_edge_litert.interpreter", (".tflite",), open_litert),
     "ONNX Runtime": Runner("onnxruntime", "onnxruntime", (".onnx",), open_onnxruntime),
@@ -103,6 +104,8 @@ PEERS = {
 RUNNERS = {
     STROP: Runner("strop", "strop", (".tflite", ".onnx"), open_strop),
     TUNED: Runner("strop", "strop", (".strop",), open_strop),
+    MAPPED: Runner("strop", "strop", (".tflite", ".onnx"), partial(open_strop, copy_file=False)),
+    TUNED_MAPPED: Runner("strop", "strop", (".strop",), partial(open_strop, copy_file=False)),
     ON_ONEDNN: Runner(
         "strop", "strop", (".tflite", ".onnx"), partial(open_strop, backend="onednn")
     ),
