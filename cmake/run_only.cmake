@@ -42,6 +42,11 @@ foreach(target strop_core strop_loops)
   target_link_libraries(${target} PUBLIC strop_abseil Threads::Threads PRIVATE Eigen3::Eigen)
   target_compile_definitions(${target} PRIVATE ${STROP_EIGEN_DEFINITIONS})
 endforeach()
+if(for_size AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # These split functions and their prologues, which costs code and unwind tables.
+  target_compile_options(strop_core PRIVATE -fno-partial-inlining -fno-shrink-wrap
+    --param=early-inlining-insns=0)
+endif()
 target_compile_options(strop_loops PRIVATE $<$<CONFIG:MinSizeRel>:-O2>
   $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 set_source_files_properties(runtime/api/process.cc PROPERTIES

@@ -10,9 +10,22 @@ HWY_INLINE void MapFloats(const float* x, float* y, int64_t count, const Functio
   });
 }
 
-HWY_FLATTEN void ActivateRun(const ActivationArgs& activation, const float* x, float* y,
-                             int64_t count) {
-  WithActivation(activation, [&](const auto& function) { MapFloats(x, y, count, function); });
+// The one copy of every activation's loop.
+HWY_NOINLINE HWY_FLATTEN void ActivateInto(const ActivationArgs& activation,
+                                           const char* const* inputs, char* const* outputs,
+                                           int64_t row_count, int64_t columns) {
+  WithActivation(activation, [&](const auto& function) {
+    for (int64_t r = 0; r < row_count; ++r) {
+      MapFloats(reinterpret_cast<const float*>(inputs[r]), reinterpret_cast<float*>(outputs[r]),
+                columns, function);
+    }
+  });
+}
+
+void ActivateRun(const ActivationArgs& activation, const float* x, float* y, int64_t count) {
+  const auto* input = reinterpret_cast<const char*>(x);
+  auto* output = reinterpret_cast<char*>(y);
+  ActivateInto(activation, &input, &output, 1, count);
 }
 
 HWY_FLATTEN void ComputeRun(Arithmetic op, FloatRun a, FloatRun b, float* y, int64_t count) {
@@ -62,14 +75,9 @@ void InterleaveFloats(const float* x, int64_t planes, int64_t plane_step, float*
 
 }  // namespace
 
-HWY_NOINLINE HWY_FLATTEN void ActivateRows(const ActivationArgs& activation, char* const* rows,
-                                           int64_t row_count, int64_t columns) {
-  WithActivation(activation, [&](const auto& function) {
-    for (int64_t r = 0; r < row_count; ++r) {
-      auto* row = reinterpret_cast<float*>(rows[r]);
-      MapFloats(row, row, columns, function);
-    }
-  });
+void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t row_count,
+                  int64_t columns) {
+  ActivateInto(activation, rows, rows, row_count, columns);
 }
 
 void AddElementwise(VectorUnit& unit) {
