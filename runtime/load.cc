@@ -63,6 +63,17 @@ absl::StatusOr<LoadedModel> ReadAndOptimize(const Bytes& bytes, const LoadOption
   return model;
 }
 
+// A packed form that has replaced its original cannot be evicted. So where new sizes may want other
+// forms under a limit, the originals stay, and what fits does not depend on the calls before.
+bool FreesWeights(const ModelDefinition& model, const LoadOptions& options) {
+  const auto has_fixed_sizes = [](const Signature& signature) {
+    return std::ranges::all_of(signature.inputs(),
+                               [](const Port& port) { return port.value->dims().has_value(); });
+  };
+  return !options.keeps_file &&
+         (options.memory_limit == 0 || std::ranges::all_of(model.signatures, has_fixed_sizes));
+}
+
 }  // namespace
 
 absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, LoadOptions options) {
@@ -71,7 +82,8 @@ absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, LoadOptions options) {
   const BudgetScope scope(memory);
   try {
     STROP_ASSIGN_OR_RETURN(LoadedModel model, ReadAndOptimize(bytes, options));
-    model.definition.allowance = {memory, options.seconds_per_run, !options.keeps_file};
+    model.definition.allowance = {memory, options.seconds_per_run,
+                                  FreesWeights(model.definition, options)};
     return model;
   } catch (const PastMemoryLimit& error) {
     return absl::ResourceExhaustedError(error.what());

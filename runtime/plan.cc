@@ -180,7 +180,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
                                                               int threads) const {
   const Stopwatch planning;
   auto plan = std::make_shared<Plan>();
-  plan->own_memory = std::make_shared<MemoryBudget>(MemoryBudget::WholeOf(BudgetScope::Current()));
+  plan->own_memory = std::make_shared<MemoryBudget>(BudgetScope::Whole());
   const BudgetScope budget(plan->own_memory);
   const FloatModeScope mode(DefaultFloatMode());
   plan->planner_id = id_;

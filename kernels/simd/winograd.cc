@@ -3,8 +3,9 @@
 // output channels at a time.
 //
 // The transforms mix all the pixels of a tile. So layers whose sums must be exact are declined, and
-// a tile with a NaN, an infinity or a huge number is summed directly, from the original weights.
+// a tile with a NaN, an infinity or an outlier is summed directly, from the original weights.
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "kernels/core/constant_inputs.h"
@@ -174,7 +175,36 @@ class WinogradConvolution {
         *next++ = x >= 0 && x < width ? call.In<float>() + (line + x) * channels_ : zeros;
       }
     }
-    return loops_.input(pixels.data(), channels_, points, PointStep(channels_));
+    return loops_.input(pixels.data(), channels_, points, PointStep(channels_)) ||
+           !HasOutlier(pixels.data(), place);
+  }
+
+  // Whether some number is not finite, or dwarfs all those in one of the tile's windows, whose sum
+  // would then drown in its rounding error. Magnitudes are compared by their bits, as integers.
+  bool HasOutlier(const float* const* pixels, Place place) const {
+    constexpr int32_t kFactorOf1024 = 10 << 23;
+    // The transforms could overflow from here on.
+    constexpr auto kTooLarge = std::bit_cast<int32_t>(0x1p64F);
+    const int64_t side = tile_ + 2;
+    std::array<int32_t, 36> sizes{};
+    for (int64_t i = 0; i < points_; ++i) {
+      int32_t size = 0;
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        size = std::max(size, std::bit_cast<int32_t>(pixels[i][channel]) & INT32_MAX);
+      }
+      sizes[i] = size;
+    }
+    const int32_t largest = std::ranges::max(sizes);
+    for (int64_t y = 0; y < std::min(tile_, h_.output - place.y); ++y) {
+      for (int64_t x = 0; x < std::min(tile_, w_.output - place.x); ++x) {
+        int32_t own = 0;
+        for (int64_t tap = 0; tap < 9; ++tap) {
+          own = std::max(own, sizes[(y + tap / 3) * side + x + tap % 3]);
+        }
+        if (largest - own > kFactorOf1024) return true;
+      }
+    }
+    return largest >= kTooLarge;
   }
 
   void MultiplyPoints(const float* inputs, int64_t tiles, int64_t panel, float* outputs) const {

@@ -61,7 +61,7 @@ absl::StatusOr<std::vector<Constant>> SharedFolds::Fold(const Node& node) {
   }
   key += node.attrs.Key();
   if (const auto known = entries_.find(key); known != entries_.end()) return known->second.outputs;
-  const BudgetScope for_every_plan(MemoryBudget::WholeOf(BudgetScope::Current()));
+  const BudgetScope for_every_plan(BudgetScope::Whole());
   STROP_ASSIGN_OR_RETURN(entry.outputs, strop::Fold(node));
   return entries_.emplace(std::move(key), std::move(entry)).first->second.outputs;
 }

@@ -16,6 +16,8 @@ using Demands = uint8_t;
 constexpr Demands kExactValues = 1;
 // Equal windows give equal results, as a search for peaks needs on a flat background.
 constexpr Demands kExactTies = 2;
+// An epsilon survives, though it may have become a product's bias or a bound of its activation.
+constexpr Demands kSubnormals = 4;
 
 // A graph that is in use may be marked again, for another compiled model, and must not be written.
 void Raise(bool& flag) {
@@ -26,9 +28,11 @@ bool HoldsFloats(const Value* value) { return value != nullptr && IsFloat(value-
 
 Demands OwnDemands(const Node& node, size_t input) {
   if (!HoldsFloats(node.input(input)) || node.input(input)->constant) return 0;
-  if (node.op->tests_equality) return kExactValues | kExactTies;
+  // The other operators, such as normalizations, have an epsilon of their own or need none.
+  const Demands exact = kExactValues | (node.op->elementwise ? kSubnormals : 0);
+  if (node.op->tests_equality) return exact | kExactTies;
   const uint32_t amplified = node.op->amplified_inputs ? node.op->amplified_inputs(node) : 0;
-  return ((amplified >> std::min<size_t>(input, 31)) & 1) != 0 ? kExactValues : 0;
+  return ((amplified >> std::min<size_t>(input, 31)) & 1) != 0 ? exact : 0;
 }
 
 // Of all the graph's nodes together.
@@ -41,9 +45,20 @@ Demands DemandsWithin(const Graph& graph) {
   return demands;
 }
 
+bool IsSubnormalFloat(double number) { return number != 0 && std::abs(number) < 0x1p-126; }
+
+// In every channel: a mask may travel in one whose bias is 0.
 bool AddsLearnedBias(const Node& node) {
   const Value* bias = node.input(kBiasInput);
-  return bias != nullptr && bias->constant && LooksLearned(bias->constant);
+  return bias != nullptr && bias->constant && LooksLearned(bias->constant) &&
+         std::ranges::none_of(bias->constant.Load().ToDoubles(),
+                              [](double number) { return number == std::floor(number); });
+}
+
+bool AddsSubnormalEpsilon(const Node& node) {
+  const Value* bias = node.input(kBiasInput);
+  return HoldsFloats(bias) && bias->constant &&
+         std::ranges::all_of(bias->constant.Sample(), IsSubnormalFloat);
 }
 
 // Follows demands from readers back to producers. The outputs from `first_output` on have
@@ -64,11 +79,12 @@ Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_out
       passed |=
           PassDemandsBack(*inner, on_results | (node->Is("Loop") ? DemandsWithin(*inner) : 0));
     }
-    if (on_results != 0 && node->op->has_epilogue()) {
-      Raise(node->strictness.direct_sums);
-      // An epsilon may have become its bias, or a bound of its activation.
-      if ((on_results & kExactValues) != 0) Raise(node->strictness.keeps_subnormals);
-      if (AddsLearnedBias(*node)) passed &= ~kExactValues;
+    if (node->op->has_epilogue()) {
+      if (on_results != 0) Raise(node->strictness.direct_sums);
+      if ((on_results & kSubnormals) != 0 || AddsSubnormalEpsilon(*node)) {
+        Raise(node->strictness.keeps_subnormals);
+      }
+      if ((passed & kExactValues) != 0 && AddsLearnedBias(*node)) passed &= kExactTies;
     }
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       if (HoldsFloats(node->inputs[i]))
@@ -79,8 +95,6 @@ Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_out
   for (const Port& port : graph.inputs()) on_inputs |= demands[port.value->id];
   return on_inputs;
 }
-
-bool IsSubnormalFloat(double number) { return number != 0 && std::abs(number) < 0x1p-126; }
 
 bool HoldsSubnormal(const Constant& constant) {
   // A larger one is a table, or one number repeated.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/core/constant_inputs.h"
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/op_def.h"
@@ -64,6 +65,13 @@ void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
   if (type != DataType::kF32 && (scales || bias != nullptr)) {
     return patch.Decline("only float32 weights are rewritten, and these are ", NameOf(type));
   }
+  const auto rounds = [](double scale) {
+    int exponent = 0;
+    return scale != 0 && std::abs(std::frexp(scale, &exponent)) != 0.5;
+  };
+  if (std::ranges::any_of(affine.scale, rounds) && AreDesignedFilters(weights->constant)) {
+    return patch.Decline("the scale would round sums that these weights make exact");
+  }
 
   Tensor new_bias = Tensor::Allocate(type, {product.count()});
   const Tensor old_bias = bias ? bias->constant.Load() : Tensor::Zeros(type, new_bias.dims());
@@ -71,6 +79,10 @@ void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
     const double value = old_bias.Read<double>()[i] * affine.scale[i] + affine.shift[i];
     if (scales && !std::isfinite(static_cast<float>(affine.scale[i]) + static_cast<float>(value))) {
       return patch.Decline("channel ", i, " would get an infinite or undefined scale");
+    }
+    constexpr double kLargestScale = 0x1p64;
+    if (std::abs(affine.scale[i]) > kLargestScale) {
+      return patch.Decline("the scale of channel ", i, " could make its sums overflow");
     }
     StoreElement(type, new_bias.mutable_data(), i, value);
   }

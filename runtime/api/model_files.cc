@@ -39,7 +39,7 @@ absl::StatusOr<strop_model*> NewModel(
   if (const auto backend = options.lowering.backend; backend && !HasBackend(*backend)) {
     Warn(absl::StrCat("this build has no ", NameOf(*backend), " back end, so others are used"));
   }
-  if (loaded.definition.allowance.frees_weights) DropForeignWeights(loaded.definition);
+  if (!loaded.record.options.keeps_file) DropForeignWeights(loaded.definition);
   ApplyTuningCache(loaded.definition, options);
   return new strop_model(std::move(loaded), options);
 }

@@ -58,6 +58,10 @@ const std::shared_ptr<MemoryBudget>& BudgetScope::Current() {
   return current_budget != nullptr ? *current_budget : shared;
 }
 
+const std::shared_ptr<MemoryBudget>& BudgetScope::Whole() {
+  return Current()->is_part() ? Current()->whole() : Current();
+}
+
 std::string DescribeBytes(uint64_t bytes) {
   for (const auto& [shift, unit] : {std::pair(30, " GiB"), {20, " MiB"}, {10, " KiB"}}) {
     const uint64_t whole = bytes >> shift;

@@ -25,10 +25,8 @@ class MemoryBudget {
   explicit MemoryBudget(std::shared_ptr<MemoryBudget> whole)
       : limit_(whole->limit_), whole_(std::move(whole)) {}
 
-  // The budget that `budget` is a part of, or else `budget` itself.
-  static const std::shared_ptr<MemoryBudget>& WholeOf(const std::shared_ptr<MemoryBudget>& budget) {
-    return budget->is_part() ? budget->whole_ : budget;
-  }
+  // Null unless it is a part.
+  const std::shared_ptr<MemoryBudget>& whole() const { return whole_; }
   bool is_part() const { return whole_ != nullptr; }
   uint64_t held() const { return held_; }
 
@@ -58,6 +56,8 @@ class BudgetScope {
 
   // Outside any scope, one that the whole process shares.
   static const std::shared_ptr<MemoryBudget>& Current();
+  // The budget that Current() is a part of, or else Current() itself.
+  static const std::shared_ptr<MemoryBudget>& Whole();
 
  private:
   const std::shared_ptr<MemoryBudget>* outer_;

@@ -163,7 +163,7 @@ void Constant::Materialize() const {
 bool Constant::belongs_to_plan() const { return content_->plan_budget != nullptr; }
 
 const std::shared_ptr<MemoryBudget>& Constant::budget() const {
-  return belongs_to_plan() ? content_->plan_budget : MemoryBudget::WholeOf(BudgetScope::Current());
+  return belongs_to_plan() ? content_->plan_budget : BudgetScope::Whole();
 }
 
 Constant Constant::Reshaped(DimSpan dims) const {

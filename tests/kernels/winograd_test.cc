@@ -41,14 +41,14 @@ class SimdWinograd : public testing::TestWithParam<const char*> {
 
 TEST_P(SimdWinograd, AnExtremeNumberReachesOnlyTheWindowsThatHoldIt) {
   constexpr float kInfinite = std::numeric_limits<float>::infinity();
-  for (int seed = 0; seed < 40; ++seed) {
+  for (int seed = 0; seed < 60; ++seed) {
     Random random(seed);
     const int64_t channels = random.Int(16, 21);
     const int64_t filters = random.Int(1, 40);
     const Dims dims = {random.Int(1, 2), channels, random.Int(3, 13), random.Int(3, 13)};
     Tensor x = random.Uniform(dims);
-    const auto extreme = random.Pick<float>(
-        {std::numeric_limits<float>::quiet_NaN(), kInfinite, -kInfinite, -3e38F, 1e30F});
+    const auto extreme = random.Pick<float>({std::numeric_limits<float>::quiet_NaN(), kInfinite,
+                                             -kInfinite, -3e38F, 1e30F, -1e9F, -1e6F});
     // Two huge numbers could cancel, in any order of summing.
     for (int64_t i = std::isfinite(extreme) ? 1 : random.Int(1, 4); i > 0; --i) {
       x.mutable_data<float>()[random.Int(0, x.count() - 1)] = extreme;

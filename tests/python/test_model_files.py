@@ -168,3 +168,24 @@ def test_a_huge_file_of_another_kind_is_refused_unread(tmp_path):
         file.truncate(1 << 40)
     with pytest.raises(package.InvalidError, match="a GGUF file"):
         package.load(tmp_path / "weights.gguf")
+
+
+def test_what_fits_a_memory_limit_does_not_depend_on_earlier_calls(tmp_path):
+    weights = np.random.default_rng(0).standard_normal((256, 256, 3, 3), np.float32)
+    shape = [1, 256, "height", "width"]
+    node = helper.make_node("Conv", ["x", "w"], ["y"], pads=[1] * 4)
+    path = tmp_path / "model.onnx"
+    constants = [numpy_helper.from_array(weights, "w")]
+    path.write_bytes(models.onnx_model([node], {"x": shape}, {"y": shape}, constants))
+
+    def fits(limit, *sides):
+        model = package.load(path, memory_limit=limit << 19, threads=1)
+        try:
+            for side in sides:
+                model(np.zeros((1, 256, side, side), np.float32))
+        except package.OutOfMemoryError:
+            return False
+        return True
+
+    least = next(limit for limit in range(1, 99) if fits(limit, 28))
+    assert fits(least, 1, 28)

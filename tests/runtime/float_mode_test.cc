@@ -47,6 +47,7 @@ TEST_P(FloatModes, ASubnormalEpsilonDoesItsWork) {
   // Also where it has become part of a convolution.
   Value* epsilons = Fixed(Floats({4}, std::vector(4, 1e-40F)));
   Output(Op("Log", {Op("Conv", {zeros, Weights({4, 16, 1, 1}), epsilons})}));
+  Output(Op("Conv", {zeros, Weights({4, 16, 1, 1}), epsilons}));
   ExpectIeeeResults();
 }
 

@@ -19,11 +19,11 @@ class DirectSums : public testing::Test, public TestGraph {
 
   // Ones, with a hole in each channel that is no multiple of any tile.
   Value* Mask() {
-    std::vector<float> values(ElementCount(kDims), 1);
+    std::vector<float> values(ElementCount(Picture()), 1);
     for (size_t i = 0; i < values.size(); ++i) {
       if (i % 32 >= 5 && i % 32 < 22 && i / 32 % 32 >= 7 && i / 32 % 32 < 25) values[i] = 0;
     }
-    return InputWith(Floats(kDims, values));
+    return InputWith(Floats(Picture(), values));
   }
 
   // Positive weights that are not simple fractions.
@@ -49,7 +49,7 @@ class DirectSums : public testing::Test, public TestGraph {
     return forms;
   }
 
-  inline static const Dims kDims = {1, 64, 32, 32};
+  static Dims Picture() { return {1, 64, 32, 32}; }
 };
 
 TEST_F(DirectSums, AnOrdinaryLayerKeepsWinograd) {
@@ -69,17 +69,34 @@ TEST_F(DirectSums, HolesAreCastToFalse) {
             "D");
 }
 
+TEST_F(DirectSums, HolesStayZeroThroughALayerNorm) {
+  EXPECT_EQ(Forms(Op("RMSNormalization", {Blur(Mask()), Weights({32})}, {{"epsilon", 1e-12F}})),
+            "D");
+}
+
+TEST_F(DirectSums, HolesTieForTheLargestChannel) {
+  Value* scores = Op("Mul", {Blur(Mask()), Op("Relu", {Input({1, 64, 1, 1})})});
+  EXPECT_EQ(Forms(Op("ArgMax", {scores}, {{"axis", 1}})), "D");
+}
+
+TEST_F(DirectSums, ABiasWithAZeroShieldsNothing) {
+  Tensor bias = random().Uniform({64});
+  bias.mutable_data<float>()[63] = 0;
+  Value* x = Op("Conv", {Blur(Mask()), Weights({64, 64, 3, 3}, 0.001, 0.003), Fixed(bias)});
+  EXPECT_EQ(Forms(Op("Greater", {x, Scalar(0)}), /*compares_results=*/false), "DD");
+}
+
 TEST_F(DirectSums, OnlyTheDivisorOfAChainIsStrict) {
   Value* mask = Mask();
   using enum ChainStep::Op;
   const Chain chain{{{kAdd, 1, 2}, {kDiv, 0, 3}}};
-  Value* dividend = Conv(Input(kDims), 64);
+  Value* dividend = Conv(Input(Picture()), 64);
   Value* quotient = Op("ElementwiseChain", {dividend, Blur(mask), Scalar(1)}, chain.ToAttributes());
   EXPECT_EQ(Forms(quotient), "WD");
 }
 
 TEST_F(DirectSums, ALearnedBiasShieldsTheLayersBeforeIt) {
-  Value* features = Conv(Conv(Input(kDims), 64), 64);
+  Value* features = Conv(Conv(Input(Picture()), 64), 64);
   EXPECT_EQ(Forms(Op("LpNormalization", {features}, {{"axis", 1}})), "WD");
 }
 
@@ -93,7 +110,7 @@ TEST_F(DirectSums, DemandsCrossIntoAndOutOfBranches) {
   Attributes branches;
   for (const char* name : {"then_branch", "else_branch"}) {
     TestGraph branch;
-    branch.Output(Blur(branch, branch.Input(kDims)));
+    branch.Output(Blur(branch, branch.Input(Picture())));
     branches.Set(name, std::make_shared<const Graph>(std::move(branch.graph())));
   }
   Value* condition = InputWith(Tensor::Scalar(DataType::kBool, 1));
@@ -104,7 +121,7 @@ TEST_F(DirectSums, ALoopComparesWhatItsLastTurnMade) {
   TestGraph body;
   body.InputWith(Int64s({}, {0}));
   body.Output(body.InputWith(Tensor::Scalar(DataType::kBool, 1)));
-  body.Output(Blur(body, body.Op("Sign", {body.Input(kDims)})));
+  body.Output(Blur(body, body.Op("Sign", {body.Input(Picture())})));
   Value* loop =
       Op("Loop", {Fixed(Int64s({}, {2})), nullptr, Mask()},
          {{"body", std::make_shared<const Graph>(std::move(body.graph()))}, {"carried", 1}});

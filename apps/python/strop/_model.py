@@ -136,8 +136,8 @@ def open_session(
     cache = b"" if tuning_cache is None else encode_path(tuning_cache)
     if c_integer(memory_limit, 64, "memory_limit") < 0:
         raise InvalidError(f"memory_limit is {memory_limit}, which is negative")
-    switches = (None if each is None else bool(each) for each in (copy_file, verify_weights))
-    safeguards = index(memory_limit), float(time_limit), *switches
+    copies, verifies = (None if on is None else bool(on) for on in (copy_file, verify_weights))
+    safeguards = index(memory_limit), float(time_limit), copies, verifies
     return _native.load(
         data, is_content, threads, backend, precision, bool(optimize), pinned, cache, *safeguards
     )

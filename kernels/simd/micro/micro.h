@@ -155,11 +155,11 @@ struct WinogradLoops {
   // `taps` is [9][count]. `count` is a whole number of vectors.
   void (*weights)(const float* taps, int64_t count, float* points, int64_t point_step);
   // `pixels` lists the tile's, in row-major order. Needs at least a vector of channels. False if
-  // the tile has a NaN, an infinity or a huge number, which would spoil all of its outputs.
+  // the tile may have a NaN, an infinity or a large number, which could spoil all of its outputs.
   bool (*input)(const float* const* pixels, int64_t channels, float* points, int64_t point_step);
   void (*output)(const float* points, int64_t point_step, int64_t columns, int64_t height,
                  int64_t width, RowSteps output_steps, const Epilogue& epilogue);
-  // For such a tile: one pixel's outputs, summed directly. `filters` is [columns][count].
+  // For a spoiled tile: one pixel's outputs, summed directly. `filters` is [columns][count].
   void (*direct)(const float* window, const float* filters, int64_t count, int64_t columns,
                  const Epilogue& epilogue);
 };

@@ -117,7 +117,7 @@ HWY_FLATTEN void TransformWeights(const float* taps, int64_t count, float* point
 }
 
 // Each pixel is a term of one of the four corner points, so their squares show any that is not
-// finite, or is past about 1e19. The point (1, 1) shows a whole tile of one huge number.
+// finite, or is past a few thousand. The point (1, 1) shows a whole tile of one large number.
 template <typename Form>
 HWY_FLATTEN bool TransformInput(const float* const* pixels, int64_t channels, float* points,
                                 int64_t point_step) {
@@ -136,7 +136,7 @@ HWY_FLATTEN bool TransformInput(const float* const* pixels, int64_t channels, fl
           Advance(point, point_step);
         });
   }
-  return hn::AllTrue(kFloats, squares < Splat(kInfinity));
+  return hn::AllTrue(kFloats, squares < Splat(0x1p24F));
 }
 
 // This reads the points' square transposed, and so writes the transpose of its result.

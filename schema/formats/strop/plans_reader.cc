@@ -45,7 +45,8 @@ class PlansDecoder {
   void Verify(const stored::PackedForm& form) {
     if (!verifies_weights_ || !form.checksum()) return;
     const auto [known, is_new] = checksums_.try_emplace({form.offset(), form.size()});
-    if (is_new && Require((verified_bytes_ += form.size()) <= packed_.size())) {
+    verified_bytes_ += is_new ? form.size() : 0;
+    if (is_new && Require(verified_bytes_ <= packed_.size())) {
       known->second = WeightsChecksum(packed_.view().substr(form.offset(), form.size()));
     }
     has_whole_weights_ &= known->second == *form.checksum();

@@ -104,6 +104,7 @@ void DefineNormalizationOps(OpList& ops) {
             .attributes = {last_axis},
             .infer = InferAlongAxis,
             .axes = {.attribute = "axis"}});
+    if (ops.back().name == "Hardmax") ops.back().amplified_inputs = TheseInputs<1>;
   }
   define({.name = "LpNormalization",
           .signature = "F -> F",
@@ -128,11 +129,13 @@ void DefineNormalizationOps(OpList& ops) {
           .signature = "F F F? -> F _? _?",
           .attributes = {last_axis, epsilon, stash_type},
           .infer = InferLayerNormalization,
-          .output_type = StashType});
+          .output_type = StashType,
+          .amplified_inputs = TheseInputs<1>});
   define({.name = "RMSNormalization",
           .signature = "F G -> G",
           .attributes = {last_axis, epsilon, stash_type},
-          .infer = InferLayerNormalization});
+          .infer = InferLayerNormalization,
+          .amplified_inputs = TheseInputs<1>});
   define({.name = "LRN",
           .signature = "F -> F",
           .attributes = {Defaulted("alpha", 1e-4F), Defaulted("beta", 0.75F),

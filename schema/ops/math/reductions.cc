@@ -130,7 +130,8 @@ void DefineReductionOps(OpList& ops) {
                                   Defaulted("select_last_index", 0)},
                    .infer = InferArgExtreme,
                    .operations = OnePerInputElement,
-                   .axes = {.attribute = "axis"}});
+                   .axes = {.attribute = "axis"},
+                   .amplified_inputs = TheseInputs<1>});
   }
   ops.push_back({.name = "CumSum",
                  .signature = "N I -> N",

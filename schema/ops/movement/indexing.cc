@@ -142,7 +142,8 @@ void DefineIndexingOps(OpList& ops) {
        .attributes = {Defaulted("axis", -1), Defaulted("largest", 1), Defaulted("sorted", 1)},
        .infer = InferTopK,
        .infallible = true,
-       .axes = {.attribute = "axis"}});
+       .axes = {.attribute = "axis"},
+       .amplified_inputs = TheseInputs<1>});
 }
 
 }  // namespace strop
