@@ -14,6 +14,7 @@ namespace {
 struct ChannelAffine {
   std::vector<double> scale;
   std::vector<double> shift;
+  bool is_batch_norm = false;
 };
 
 // A convolution or matrix product, and how its weights feed its channels.
@@ -52,6 +53,19 @@ Constant ScaledWeights(const Constant& weights, const WeightChannels& channels,
   return Constant::Derived(DataType::kF32, weights.dims(), {weights}, recipe, /*sample_factor=*/1);
 }
 
+// Whether a scale would cost weights that count or average their exact sums. A batch norm rounds in
+// any case, so there it is enough that kernels can still tell such weights.
+bool SpoilsExactSums(const Constant& weights, const WeightChannels& channels,
+                     const ChannelAffine& affine) {
+  const auto rounds = [](double scale) {
+    int exponent = 0;
+    return scale != 0 && std::abs(std::frexp(scale, &exponent)) != 0.5;
+  };
+  return std::ranges::any_of(affine.scale, rounds) && AreDesignedFilters(weights) &&
+         !(affine.is_batch_norm &&
+           AreDesignedFilters(ScaledWeights(weights, channels, affine.scale)));
+}
+
 void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
   Node& node = *product.node;
   Value* weights = node.input(kWeightsInput);
@@ -65,11 +79,7 @@ void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
   if (type != DataType::kF32 && (scales || bias != nullptr)) {
     return patch.Decline("only float32 weights are rewritten, and these are ", NameOf(type));
   }
-  const auto rounds = [](double scale) {
-    int exponent = 0;
-    return scale != 0 && std::abs(std::frexp(scale, &exponent)) != 0.5;
-  };
-  if (std::ranges::any_of(affine.scale, rounds) && AreDesignedFilters(weights->constant)) {
+  if (scales && SpoilsExactSums(weights->constant, product.channels, affine)) {
     return patch.Decline("the scale would round sums that these weights make exact");
   }
 
@@ -108,7 +118,7 @@ void FoldBatchNorm(Node& node, Patch& patch) {
     if (!values) return patch.Decline("its parameters are not constants");
     parameters.push_back(*std::move(values));
   }
-  ChannelAffine affine{parameters[0], parameters[1]};
+  ChannelAffine affine{parameters[0], parameters[1], /*is_batch_norm=*/true};
   for (int64_t i = 0; i < product->count(); ++i) {
     affine.scale[i] /= std::sqrt(parameters[3][i] + node.attrs.Float("epsilon"));
     affine.shift[i] -= parameters[2][i] * affine.scale[i];
