@@ -143,12 +143,6 @@ Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past) {
   return builder.Add("LessOrEqual", {builder.Iota(keys), last});
 }
 
-Value* Widened(Speller& builder, Value* x) {
-  const bool is_half =
-      x != nullptr && (x->type.element == DataType::kF16 || x->type.element == DataType::kBF16);
-  return is_half ? builder.Cast(x, DataType::kF32) : x;
-}
-
 Value* AttentionScores(Speller& builder, Value* q, Value* k, std::optional<float> scale) {
   Value* factor = builder.Like(q, scale.value_or(1));
   if (!scale) {
@@ -184,7 +178,7 @@ absl::Status ImportAttention(NodeImport& node) {
   v = present(kPastValue, v);
 
   const DataType stored = q->type.element;
-  q = Widened(builder, q);
+  q = builder.Widened(q);
   const auto widened = [&](Value* x) {
     return ForEachQueryHead(builder, builder.Cast(x, q->type.element), q);
   };

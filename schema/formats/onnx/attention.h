@@ -14,9 +14,6 @@ Value* JoinHeads(Speller& builder, Value* x);
 // bool [..., queries, keys]: whether the key is at most `past` places after the query.
 Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past);
 
-// float32 in place of a type of 16 bits, which cannot hold every scale, mask value or epsilon.
-Value* Widened(Speller& builder, Value* x);
-
 // q times the transpose of k, both split into heads. The scale is 1 / sqrt(size) unless given.
 Value* AttentionScores(Speller& builder, Value* q, Value* k, std::optional<float> scale);
 

@@ -31,12 +31,6 @@ absl::Status ImportGlobalPool(NodeImport& node, absl::string_view reduction) {
   return node.Yield(pooled);
 }
 
-// For arithmetic whose parameters or intermediate results would not survive 16 bits.
-Value* AtLeastFloat32(Speller& builder, Value* x) {
-  const DataType type = x->type.element;
-  return type == DataType::kF16 || type == DataType::kBF16 ? builder.Cast(x, DataType::kF32) : x;
-}
-
 struct FusableActivation {
   absl::string_view name;
   // Of the attributes, or for Clip the inputs, in the order in which the node lists their values.
@@ -162,7 +156,7 @@ absl::Status ImportGlobalLpPool(NodeImport& node) {
   if (p < 1) return Invalid("p is ", p, ", below 1");
   if (p <= 2) return ImportGlobalPool(node, p == 1 ? "ReduceL1" : "ReduceL2");
   Speller& builder = node.builder;
-  Value* x = AtLeastFloat32(builder, node.input(0));
+  Value* x = builder.Widened(node.input(0));
   const auto exponent = static_cast<double>(p);
   Value* powers = builder.Add("Pow", {x, builder.Like(x, exponent)});
   STROP_ASSIGN_OR_RETURN(Value * sum, ReduceSpatially(builder, "ReduceL1", powers));
@@ -177,7 +171,7 @@ absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", 1e-9F));
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {0, 2, 3}));
   Speller& builder = node.builder;
-  Value* x = AtLeastFloat32(builder, node.input(0));
+  Value* x = builder.Widened(node.input(0));
   Value* axes = builder.Ints(axis_list);
   Value* centred = builder.Add("Sub", {x, builder.Add("ReduceMean", {x, axes})});
   Value* variance = builder.Add("ReduceMean", {builder.Add("Mul", {centred, centred}), axes});
@@ -200,7 +194,7 @@ absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements
 absl::Status ImportSwish(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
   Speller& builder = node.builder;
-  Value* x = alpha == 1 ? node.input(0) : AtLeastFloat32(builder, node.input(0));
+  Value* x = alpha == 1 ? node.input(0) : builder.Widened(node.input(0));
   Value* scaled = alpha == 1 ? x : builder.Add("Mul", {x, builder.Like(x, alpha)});
   Value* y = builder.Add("Mul", {x, builder.Add("Sigmoid", {scaled})});
   return node.Yield(builder.Cast(y, node.input(0)->type.element));

@@ -12,6 +12,12 @@ Value* Speller::Cast(Value* value, DataType type) {
   return Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
 }
 
+Value* Speller::Widened(Value* value) {
+  if (value == nullptr) return nullptr;
+  const DataType type = value->type.element;
+  return type == DataType::kF16 || type == DataType::kBF16 ? Cast(value, DataType::kF32) : value;
+}
+
 Value* Speller::SizeOfAxis(Value* value, int64_t axis) {
   Attributes range = {{"start", axis}};
   if (axis != -1 && axis < kMaxRank) range.Set("end", axis + 1);

@@ -14,6 +14,9 @@ class Speller : public Builder {
 
   // Adds nothing if the value has the type already. Null stays null.
   Value* Cast(Value* value, DataType type);
+  // float32 in place of a type of 16 bits, which cannot hold every scale, epsilon or intermediate
+  // result. Null stays null.
+  Value* Widened(Value* value);
   // A scalar of the type of `model`.
   Value* Like(const Value* model, double number) { return Scalar(model->type.element, number); }
   // `addend` may be null.

@@ -97,7 +97,7 @@ absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in
   STROP_ASSIGN_OR_RETURN(const float hidden,
                          node.TakeOr<float>("mask_filter_value", kMaskFilterValue));
   STROP_ASSIGN_OR_RETURN(const int64_t causal, node.TakeOr<int64_t>("unidirectional", 0));
-  Value* q = Widened(builder, in.q);
+  Value* q = builder.Widened(in.q);
   Value* penalty = nullptr;
   const auto hide = [&](Value* visible, double score) {
     penalty = builder.Add(
@@ -109,11 +109,11 @@ absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in
     hide(visible, hidden);
   }
   if (causal == 1) hide(UnidirectionalMask(builder, in), kUnidirectionalPenalty);
-  Value* bias = Widened(builder, in.bias);
+  Value* bias = builder.Widened(in.bias);
   if (penalty != nullptr) bias = builder.Plus(penalty, bias);
-  Value* scores = builder.Plus(AttentionScores(builder, q, Widened(builder, in.k), scale), bias);
+  Value* scores = builder.Plus(AttentionScores(builder, q, builder.Widened(in.k), scale), bias);
   Value* weights = builder.Add("Softmax", {scores}, {{"axis", -1}});
-  Value* y = builder.Add("MatMul", {weights, Widened(builder, in.v)});
+  Value* y = builder.Add("MatMul", {weights, builder.Widened(in.v)});
   return Attended{builder.Cast(JoinHeads(builder, y), in.q->type.element), scores};
 }
 
@@ -258,7 +258,7 @@ absl::Status ImportSimplifiedLayerNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float epsilon,
                          node.TakeOr<float>("epsilon", kSimplifiedNormEpsilon));
   STROP_ASSIGN_OR_RETURN(int64_t axis, node.TakeOr<int64_t>("axis", -1));
-  Value* x = Widened(builder, node.input(0));
+  Value* x = builder.Widened(node.input(0));
   // Counted from the end, the axes need no rank.
   if (axis >= 0 && x->rank() < 0) {
     node.output_refusal = CheckRank(x, "the input", 1, kMaxRank);
@@ -285,7 +285,7 @@ absl::Status ImportSkipLayerNormalization(NodeImport& node) {
                  : builder.Add("LayerNormalization", {sum, node.input(2), node.input(3)}, attrs);
   node.outputs = {y, nullptr, nullptr, sum};
   if (!node.NamesOutput(kMean) && !node.NamesOutput(kInverseDeviation)) return absl::OkStatus();
-  sum = Widened(builder, sum);
+  sum = builder.Widened(sum);
   Value* mean = builder.Add("ReduceMean", {sum, builder.Ints({-1})});
   if (simplified)
     mean = builder.Add("Expand", {builder.Like(sum, 0), builder.Add("Shape", {mean})});
