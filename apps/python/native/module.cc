@@ -14,7 +14,6 @@ namespace {
 // The caller of strop.load or strop.convert, which reach the extension through one more function.
 constexpr int kLoaderStackLevel = 3;
 
-// `source` is a file's name or, if `is_content`, what is in the file.
 std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_content, int threads,
                                            const std::string& backend, const std::string& precision,
                                            bool optimize,
@@ -29,20 +28,7 @@ std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_cont
   options.SetTuningCache({tuning_cache.c_str(), tuning_cache.size()});
   options.SetThreads(threads).SetBackend(backend).SetPrecision(precision).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
-  const std::string_view bytes(source.c_str(), source.size());
-  std::shared_ptr<const Model> model;
-  try {
-    const WithoutGil released;
-    model = is_content
-                ? std::make_shared<Model>(bytes.data(), bytes.size(), STROP_MEMORY_BORROW, options)
-                : std::make_shared<Model>(std::string(bytes), options);
-  } catch (const Error&) {
-    // Or they would seem to be about the next model.
-    IssueWarnings(kLoaderStackLevel);
-    throw;
-  }
-  IssueWarnings(kLoaderStackLevel);
-  return std::make_unique<SharedSession>(std::move(model), source);
+  return OpenSession(source, is_content, options, kLoaderStackLevel);
 }
 
 void SaveModel(const SharedSession& session, const nb::bytes& path) {

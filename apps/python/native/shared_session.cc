@@ -115,4 +115,22 @@ void SharedSession::ReleaseMemory() {
   session_.ReleaseMemory();
 }
 
+std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_content,
+                                           const Options& options, int stack_level) {
+  const std::string_view bytes(source.c_str(), source.size());
+  std::shared_ptr<const Model> model;
+  try {
+    const WithoutGil released;
+    model = is_content
+                ? std::make_shared<Model>(bytes.data(), bytes.size(), STROP_MEMORY_BORROW, options)
+                : std::make_shared<Model>(std::string(bytes), options);
+  } catch (const Error&) {
+    // Or they would seem to be about the next model.
+    IssueWarnings(stack_level);
+    throw;
+  }
+  IssueWarnings(stack_level);
+  return std::make_unique<SharedSession>(std::move(model), source);
+}
+
 }  // namespace strop::python

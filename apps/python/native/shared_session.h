@@ -44,4 +44,9 @@ class SharedSession {
   Session session_;
 };
 
+// Loads a model without the GIL, and issues its warnings at `stack_level`. `source` is a file's
+// name or, if `is_content`, what is in the file.
+std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_content,
+                                           const Options& options, int stack_level);
+
 }  // namespace strop::python

@@ -46,18 +46,7 @@ std::unique_ptr<SharedSession> LoadStateless(const nb::bytes& content, int threa
   options.SetThreads(threads).SetBackend(backend).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
   options.get()->variables_as_ports = true;
-  const std::string_view bytes(content.c_str(), content.size());
-  std::shared_ptr<const Model> model;
-  try {
-    const WithoutGil released;
-    model = std::make_shared<Model>(bytes.data(), bytes.size(), STROP_MEMORY_BORROW, options);
-  } catch (const Error&) {
-    // Or they would seem to be about the next model.
-    IssueWarnings(kInterpreterStackLevel);
-    throw;
-  }
-  IssueWarnings(kInterpreterStackLevel);
-  return std::make_unique<SharedSession>(std::move(model), content);
+  return OpenSession(content, /*is_content=*/true, options, kInterpreterStackLevel);
 }
 
 nb::list DescribeVariables(const SharedSession& session) {
