@@ -22,12 +22,16 @@ constexpr size_t kLargestGraphPart = size_t{1} << 30;
 // and so the file's bytes, would depend on the compiler.
 class StropEncoder {
  public:
-  // Gives the blobs that `other` has found their places, the small ones first. A stored plan reads
-  // biases and not weights, and should find them on few pages.
-  void PlaceSmallBlobsFirst(const StropEncoder& other) {
+  // Gives the model's blobs their places, the small ones first. A stored plan reads biases and not
+  // weights, and should find them on few pages.
+  void PlaceSmallBlobsFirst(const ModelDefinition& model) {
     constexpr size_t kLargestSmallBlob = 8192;
+    // The draft only finds the blobs. Encode meets any error again.
+    StropEncoder draft;
+    draft.List(model.signatures, &StropEncoder::EncodeSignature);
+    draft.List(model.variables, &StropEncoder::EncodeVariable);
     for (const bool small : {true, false}) {
-      for (const PlacedBlob& blob : other.blobs_) {
+      for (const PlacedBlob& blob : draft.blobs_) {
         const size_t size = blob.constant.count() * SizeOf(blob.constant.type());
         if ((size <= kLargestSmallBlob) == small) PlaceBlob(blob.constant);
       }
@@ -46,10 +50,11 @@ class StropEncoder {
     return status_;
   }
 
+  size_t FileSize() const { return Front().size() + static_cast<size_t>(weights_size_); }
+
   absl::Status WriteTo(ByteSink sink) const {
     static constexpr std::array<char, kAlignment> kZeros{};
-    STROP_RETURN_IF_ERROR(sink(FrameGraph(
-        {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()}, weights_size_)));
+    STROP_RETURN_IF_ERROR(sink(Front()));
     uint64_t written = 0;
     const auto write = [&](absl::string_view block) -> absl::Status {
       STROP_RETURN_IF_ERROR(sink({kZeros.data(), static_cast<size_t>(Aligned(written) - written)}));
@@ -74,6 +79,12 @@ class StropEncoder {
 
   template <typename Table>
   using TableList = Offset<flatbuffers::Vector<Offset<Table>>>;
+
+  // Everything that comes before the weights.
+  std::string Front() const {
+    return FrameGraph({reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()},
+                      weights_size_);
+  }
 
   template <typename Items, typename Table, typename Item>
   TableList<Table> List(const Items& items, Offset<Table> (StropEncoder::*encode)(Item)) {
@@ -343,11 +354,7 @@ class StropEncoder {
 absl::Status WriteStrop(const ModelDefinition& model, const std::string& path,
                         absl::Span<const StoredPlan> plans) {
   StropEncoder encoder;
-  if (!plans.empty()) {
-    StropEncoder draft;
-    STROP_RETURN_IF_ERROR(draft.Encode(model));
-    encoder.PlaceSmallBlobsFirst(draft);
-  }
+  if (!plans.empty()) encoder.PlaceSmallBlobsFirst(model);
   STROP_RETURN_IF_ERROR(encoder.Encode(model, plans));
   return WriteFileAtomically(path, [&](ByteSink sink) { return encoder.WriteTo(sink); });
 }
@@ -355,12 +362,15 @@ absl::Status WriteStrop(const ModelDefinition& model, const std::string& path,
 absl::StatusOr<Bytes> StropFileInMemory(const ModelDefinition& model) {
   StropEncoder encoder;
   STROP_RETURN_IF_ERROR(encoder.Encode(model));
-  std::string file;
-  STROP_RETURN_IF_ERROR(encoder.WriteTo([&](absl::string_view block) {
-    absl::StrAppend(&file, block);
-    return absl::OkStatus();
-  }));
-  return Bytes::PagedCopyOf(file.data(), file.size());
+  absl::Status written;
+  Bytes file = Bytes::Paged(encoder.FileSize(), [&](std::byte* target) {
+    written = encoder.WriteTo([&](absl::string_view block) {
+      target += block.copy(reinterpret_cast<char*>(target), block.size());
+      return absl::OkStatus();
+    });
+  });
+  STROP_RETURN_IF_ERROR(written);
+  return file;
 }
 
 }  // namespace strop
