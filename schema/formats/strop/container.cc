@@ -38,8 +38,10 @@ bool HasStropIdentifier(absl::string_view file) {
   return absl::StartsWith(file, kStropIdentifierStem);
 }
 
+uint64_t WeightsStart(uint64_t graph_size) { return AlignUp(sizeof(StropHeader) + graph_size); }
+
 std::string FrameGraph(absl::string_view graph, uint64_t weights_size) {
-  const size_t weights_start = AlignUp(sizeof(StropHeader) + graph.size());
+  const size_t weights_start = WeightsStart(graph.size());
   StropHeader header{.version = kStropFormatVersion,
                      .graph_checksum = PartChecksum(graph),
                      .graph_size = graph.size(),
@@ -76,14 +78,14 @@ absl::StatusOr<StropParts> SplitStropFile(const Bytes& file) {
                             header.file_size);
   }
   if (!file.Contains(sizeof header, header.graph_size) ||
-      AlignUp(sizeof header + header.graph_size) > file.size()) {
+      WeightsStart(header.graph_size) > file.size()) {
     return DamagedStropFile("its graph reaches past its end");
   }
   Bytes graph = Bytes::CopyOf(file.data() + sizeof header, header.graph_size);
   if (PartChecksum(graph.view()) != header.graph_checksum) {
     return DamagedStropFile("its graph does not match its checksum");
   }
-  const size_t weights_start = AlignUp(sizeof header + graph.size());
+  const size_t weights_start = WeightsStart(graph.size());
   return StropParts{std::move(graph), file.Slice(weights_start, file.size() - weights_start)};
 }
 

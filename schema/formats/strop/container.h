@@ -29,6 +29,9 @@ bool HasStropIdentifier(absl::string_view file);
 // Everything that comes before the weights: the header, `graph`, and padding.
 std::string FrameGraph(absl::string_view graph, uint64_t weights_size);
 
+// The length of what FrameGraph returns.
+uint64_t WeightsStart(uint64_t graph_size);
+
 struct StropParts {
   // An aligned copy, which no later change to the file can reach.
   Bytes graph;

@@ -50,11 +50,14 @@ class StropEncoder {
     return status_;
   }
 
-  size_t FileSize() const { return Front().size() + static_cast<size_t>(weights_size_); }
+  size_t FileSize() const {
+    return static_cast<size_t>(WeightsStart(out_.GetSize()) + weights_size_);
+  }
 
   absl::Status WriteTo(ByteSink sink) const {
     static constexpr std::array<char, kAlignment> kZeros{};
-    STROP_RETURN_IF_ERROR(sink(Front()));
+    STROP_RETURN_IF_ERROR(sink(FrameGraph(
+        {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()}, weights_size_)));
     uint64_t written = 0;
     const auto write = [&](absl::string_view block) -> absl::Status {
       STROP_RETURN_IF_ERROR(sink({kZeros.data(), static_cast<size_t>(Aligned(written) - written)}));
@@ -79,12 +82,6 @@ class StropEncoder {
 
   template <typename Table>
   using TableList = Offset<flatbuffers::Vector<Offset<Table>>>;
-
-  // Everything that comes before the weights.
-  std::string Front() const {
-    return FrameGraph({reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()},
-                      weights_size_);
-  }
 
   template <typename Items, typename Table, typename Item>
   TableList<Table> List(const Items& items, Offset<Table> (StropEncoder::*encode)(Item)) {
