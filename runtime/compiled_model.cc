@@ -25,7 +25,7 @@ CompiledModel::CompiledModel(std::shared_ptr<const ModelDefinition> definition,
       precision_(precision),
       store_(std::make_unique<PlanStore>(definition_->allowance.frees_weights)) {
   const FloatModeScope mode(DefaultFloatMode());
-  MarkSensitiveProducts(*definition_);
+  MarkSensitiveGemms(*definition_);
   if (kVectorsAlwaysFlush) MarkReadersOfSubnormals(*definition_);
   store_->options = std::move(options);
   if (definition_->plans != nullptr && store_->options.follows_stored_plans)

@@ -58,12 +58,12 @@ MemoryPlan PlanMemory(const Program& program) {
     }
   }
 
-  const Packing packing = PackLifetimes(blocks);
-  MemoryPlan plan{.arena_bytes = packing.total, .least_bytes = MostBytesAlive(blocks)};
-  plan.scratch_offsets.assign(packing.offsets.begin(),
-                              packing.offsets.begin() + std::ssize(program.steps));
+  const ArenaOffsets arena = AssignArenaOffsets(blocks);
+  MemoryPlan plan{.arena_bytes = arena.total, .least_bytes = MostBytesAlive(blocks)};
+  plan.scratch_offsets.assign(arena.offsets.begin(),
+                              arena.offsets.begin() + std::ssize(program.steps));
   for (const int block : block_of) {
-    plan.slot_offsets.push_back(block < 0 ? MemoryPlan::kOutsideArena : packing.offsets[block]);
+    plan.slot_offsets.push_back(block < 0 ? MemoryPlan::kOutsideArena : arena.offsets[block]);
   }
   return plan;
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "optimizer/lowering/program.h"
-#include "runtime/packing.h"
+#include "runtime/arena_offsets.h"
 
 namespace strop {
 

@@ -154,12 +154,12 @@ absl::Status Planner::LowerInto(Plan& plan, const Graph& graph, const std::strin
 
 absl::StatusOr<std::shared_ptr<const Planner>> Planner::TailPlanner(Stages& stages,
                                                                     std::string name) const {
-  if (!stages.tail) return std::shared_ptr<const Planner>(std::shared_ptr<void>(), sequel_);
+  if (!stages.tail) return std::shared_ptr<const Planner>(std::shared_ptr<void>(), next_segment_);
   if (depth_ < kMostWholeTails || is_in_segment_) {
     auto tail = std::make_shared<Planner>(std::make_shared<Graph>(*std::move(stages.tail)), store_,
                                           std::move(name), std::move(stages.deciding_inputs));
     tail->depth_ = depth_ + 1;
-    tail->sequel_ = sequel_;
+    tail->next_segment_ = next_segment_;
     tail->is_in_segment_ = is_in_segment_;
     return tail;
   }
@@ -170,7 +170,7 @@ absl::StatusOr<std::shared_ptr<const Planner>> Planner::TailPlanner(Stages& stag
     Planner& planner =
         planners->emplace_back(std::make_shared<Graph>(std::move(segment)), store_, "");
     planner.is_in_segment_ = true;
-    if (before != nullptr) before->sequel_ = &planner;
+    if (before != nullptr) before->next_segment_ = &planner;
   }
   planners->front().deciding_inputs_ = std::move(stages.deciding_inputs);
   return std::shared_ptr<const Planner>(planners, &planners->front());

@@ -116,7 +116,7 @@ class Planner {
   // How many stages come before this one.
   int depth_ = 0;
   // Of the next segment, if the graph is one. The plan that leads to the first segment owns all.
-  const Planner* sequel_ = nullptr;
+  const Planner* next_segment_ = nullptr;
   bool is_in_segment_ = false;
 };
 

@@ -13,7 +13,7 @@ target_link_libraries(strop_test_support PUBLIC strop_kernels GTest::gmock)
 
 # Random nodes and graphs, which also seed the fuzzers.
 file(GLOB generators CONFIGURE_DEPENDS kernels/*_samples.cc optimizer/random_graph.cc
-     optimizer/random_spellings.cc)
+     optimizer/random_decompositions.cc)
 add_library(strop_test_generators STATIC ${generators})
 strop_test_options(strop_test_generators)
 target_link_libraries(strop_test_generators PUBLIC strop_test_support)

@@ -164,7 +164,7 @@ class NeedsFinder {
 }  // namespace
 
 absl::StatusOr<FamilyNeeds> NeededFamilies(const ModelDefinition& model, Precision precision) {
-  MarkSensitiveProducts(model);
+  MarkSensitiveGemms(model);
   MarkReadersOfSubnormals(model);
   NeedsFinder finder(model);
   for (const Signature& signature : model.signatures) {

@@ -83,7 +83,7 @@ class ArithmeticTrail {
 };
 
 // The nodes of "x * scale + shift", if that is where the trail starts, with any more of the kind.
-std::set<int> SpelledOutBatchNorm(ArithmeticTrail trail) {
+std::set<int> DecomposedBatchNorm(ArithmeticTrail trail) {
   if (!trail.current()->Shifts()) return {};
   std::set<int> nodes;
   bool scales = false;
@@ -107,20 +107,20 @@ std::set<int> FindBatchNorms(const Evidence& evidence) {
   for (int node = 0; node < evidence.node_count(); ++node) {
     if (evidence.step(node).problem.op->name == "BatchNormalization") found.insert(node);
     for (auto parts = ArithmeticOf(evidence, node); !parts.empty(); parts.pop_back()) {
-      found.merge(SpelledOutBatchNorm({evidence, parts}));
+      found.merge(DecomposedBatchNorm({evidence, parts}));
     }
   }
   return found;
 }
 
-std::string WhyNotFolded(const Evidence& evidence, const SecondOpinion& opinion, int node) {
+std::string WhyNotFolded(const Evidence& evidence, const Reoptimization& reoptimized, int node) {
   const Step& step = evidence.step(node);
-  if (auto reason = opinion.WhyDeclined(step, {"fold-batch-norm", "fold-scale-and-bias"})) {
+  if (auto reason = reoptimized.WhyDeclined(step, {"fold-batch-norm", "fold-scale-and-bias"})) {
     return *std::move(reason);
   }
   if (!IsFloat(step.result.type)) return "it was quantized apart from the layer before it";
   const int producer = ComputingProducer(evidence, node);
-  return producer >= 0 && IsProduct(evidence.step(producer))
+  return producer >= 0 && IsConvOrGemm(evidence.step(producer))
              ? "the fold declined when the file was converted, and the source model shows why"
              : "it does not directly follow a convolution or matrix product";
 }
@@ -130,12 +130,12 @@ std::string WhyNotFolded(const Evidence& evidence, const SecondOpinion& opinion,
 Findings CheckBatchNorms(const Evidence& evidence) {
   const std::set<int> nodes = FindBatchNorms(evidence);
   if (nodes.empty()) return {};
-  const SecondOpinion opinion(evidence);
-  Suspects foldable(evidence);
-  Suspects declined(evidence);
+  const Reoptimization reoptimized(evidence);
+  FlaggedNodes foldable(evidence);
+  FlaggedNodes declined(evidence);
   for (const int node : nodes) {
     const std::vector<std::string>& sources = evidence.step(node).sources;
-    const int absorbers = opinion.Count([&](const Node& other) {
+    const int absorbers = reoptimized.Count([&](const Node& other) {
       return other.op->has_epilogue() && std::ranges::count(other.sources, sources.front()) > 0;
     });
     const double seconds = evidence.nodes[node].seconds;
@@ -144,7 +144,7 @@ Findings CheckBatchNorms(const Evidence& evidence) {
     } else if (nodes.contains(ComputingProducer(evidence, node))) {
       declined.Add(node, seconds);
     } else {
-      declined.Add(node, seconds, WhyNotFolded(evidence, opinion, node));
+      declined.Add(node, seconds, WhyNotFolded(evidence, reoptimized, node));
     }
   }
 
@@ -152,8 +152,8 @@ Findings CheckBatchNorms(const Evidence& evidence) {
   // However little it costs, since the cure is free.
   if (!foldable.empty()) {
     findings.push_back(foldable.ToFinding(
-        absl::StrCat("Batch norm could be folded into weights, but ", opinion.WhyMissed(), "."),
-        opinion.Cure()));
+        absl::StrCat("Batch norm could be folded into weights, but ", reoptimized.WhyMissed(), "."),
+        reoptimized.Cure()));
   }
   if (IsWorthSaying(evidence, declined.seconds())) {
     findings.push_back(declined.ToFinding(

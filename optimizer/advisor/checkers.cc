@@ -41,7 +41,7 @@ double SavingOf(const Evidence& evidence, const Settings& settings, double guess
   return evidence.profile ? evidence.profile->try_settings(settings).value_or(0) : guess;
 }
 
-void Suspects::Add(int node, double seconds, const std::string& reason) {
+void FlaggedNodes::Add(int node, double seconds, const std::string& reason) {
   nodes_.push_back(node);
   seconds_ += seconds;
   if (reason.empty()) return;
@@ -51,7 +51,7 @@ void Suspects::Add(int node, double seconds, const std::string& reason) {
   group->seconds += seconds;
 }
 
-std::string Suspects::Reasons() const {
+std::string FlaggedNodes::Reasons() const {
   std::vector<Group> groups = groups_;
   std::ranges::stable_sort(groups, std::greater(), &Group::seconds);
   groups.resize(std::min(groups.size(), kMostReasons));
@@ -62,14 +62,14 @@ std::string Suspects::Reasons() const {
   });
 }
 
-Finding Suspects::ToFinding(std::string reason, std::string action) const {
+Finding FlaggedNodes::ToFinding(std::string reason, std::string action) const {
   return {.nodes = nodes_,
           .seconds = seconds_,
           .reason = std::move(reason),
           .action = std::move(action)};
 }
 
-SecondOpinion::SecondOpinion(const Evidence& evidence)
+Reoptimization::Reoptimization(const Evidence& evidence)
     : evidence_(evidence), settings_(evidence.settings) {
   settings_.optimize = true;
   settings_.disabled_passes.clear();
@@ -77,11 +77,11 @@ SecondOpinion::SecondOpinion(const Evidence& evidence)
   if (auto result = evidence.reoptimize(settings_); result.ok()) result_ = *std::move(result);
 }
 
-int SecondOpinion::Count(absl::FunctionRef<bool(const Node&)> test) const {
+int Reoptimization::Count(absl::FunctionRef<bool(const Node&)> test) const {
   return CountNodes(result_.graph, test);
 }
 
-std::optional<std::string> SecondOpinion::WhyDeclined(
+std::optional<std::string> Reoptimization::WhyDeclined(
     const Step& step, absl::Span<const absl::string_view> passes) const {
   for (const PassReport& pass : result_.report.passes) {
     if (std::ranges::count(passes, absl::string_view(pass.name)) == 0) continue;
@@ -92,14 +92,14 @@ std::optional<std::string> SecondOpinion::WhyDeclined(
   return std::nullopt;
 }
 
-std::string SecondOpinion::WhyMissed() const {
+std::string Reoptimization::WhyMissed() const {
   const Settings& used = evidence_.settings;
   if (!used.optimize) return "the optimizer is off";
   if (used.disabled_passes.empty()) return "the file was converted without some passes";
   return absl::StrCat("the optimizer runs without ", absl::StrJoin(used.disabled_passes, ", "));
 }
 
-std::string SecondOpinion::Cure() const {
+std::string Reoptimization::Cure() const {
   const Settings& used = evidence_.settings;
   if (!used.optimize) return "Drop --no-optimize.";
   return used.disabled_passes.empty() ? "Convert the model again." : "Drop --disable-pass.";

@@ -28,9 +28,9 @@ bool IsWorthSaying(const Evidence& evidence, double seconds);
 double SavingOf(const Evidence& evidence, const Settings& settings, double guess);
 
 // Nodes, each with the time at stake in it and a reason.
-class Suspects {
+class FlaggedNodes {
  public:
-  explicit Suspects(const Evidence& evidence) : evidence_(evidence) {}
+  explicit FlaggedNodes(const Evidence& evidence) : evidence_(evidence) {}
 
   // Without a reason the node only goes along with the others.
   void Add(int node, double seconds, const std::string& reason = "");
@@ -56,9 +56,9 @@ class Suspects {
 };
 
 // What the optimizer makes of the model with every pass on, and why it declines what it does.
-class SecondOpinion {
+class Reoptimization {
  public:
-  explicit SecondOpinion(const Evidence& evidence);
+  explicit Reoptimization(const Evidence& evidence);
 
   const Settings& settings() const { return settings_; }
   // The nodes that it leaves, subgraphs included, for which `test` holds.

@@ -24,12 +24,13 @@ absl::StatusOr<std::multiset<std::string>> WorkingNodes(const Graph& graph,
   return names;
 }
 
-absl::StatusOr<Suspects> NodesThatPinningRemoves(const Evidence& evidence, const Settings& pinned) {
+absl::StatusOr<FlaggedNodes> NodesThatPinningRemoves(const Evidence& evidence,
+                                                     const Settings& pinned) {
   STROP_ASSIGN_OR_RETURN(const OptimizedGraph optimized, evidence.reoptimize(pinned));
   STROP_ASSIGN_OR_RETURN(const auto now,
                          WorkingNodes(evidence.signature->graph, evidence.input_dims));
   STROP_ASSIGN_OR_RETURN(const auto then, WorkingNodes(optimized.graph, evidence.input_dims));
-  Suspects removed(evidence);
+  FlaggedNodes removed(evidence);
   if (then.size() >= now.size()) return removed;
   for (int node = 0; node < evidence.node_count(); ++node) {
     const Step& step = evidence.step(node);
@@ -40,7 +41,7 @@ absl::StatusOr<Suspects> NodesThatPinningRemoves(const Evidence& evidence, const
   return removed;
 }
 
-void CheckFreeInputs(const Evidence& evidence, Findings& findings) {
+void CheckDynamicInputs(const Evidence& evidence, Findings& findings) {
   if (!evidence.settings.optimize) return;
   Settings pinned = evidence.settings;
   std::vector<std::string> flags;
@@ -52,7 +53,7 @@ void CheckFreeInputs(const Evidence& evidence, Findings& findings) {
         "--shape ", Quoted(absl::StrCat(port.name, "=", ToString(evidence.input_dims[i])))));
   }
   if (flags.empty()) return;
-  const absl::StatusOr<Suspects> removed = NodesThatPinningRemoves(evidence, pinned);
+  const absl::StatusOr<FlaggedNodes> removed = NodesThatPinningRemoves(evidence, pinned);
   if (!removed.ok() || removed->empty()) return;
   Finding finding = removed->ToFinding(
       "With its inputs' sizes known, the optimizer could fuse or remove these nodes.",
@@ -65,7 +66,7 @@ void CheckFreeInputs(const Evidence& evidence, Findings& findings) {
 
 Findings CheckDynamicShapes(const Evidence& evidence) {
   Findings findings;
-  CheckFreeInputs(evidence, findings);
+  CheckDynamicInputs(evidence, findings);
   if (evidence.profile && IsWorthSaying(evidence, evidence.profile->replanning_seconds)) {
     findings.push_back(
         {.seconds = evidence.profile->replanning_seconds,

@@ -16,7 +16,7 @@ std::string MainOp(const Step& step) {
   return op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name);
 }
 
-bool IsProduct(const Step& step) { return IsProduct(step.problem); }
+bool IsConvOrGemm(const Step& step) { return IsConvOrGemm(step.problem); }
 
 bool ConvertsLayout(const Step& step) { return step.problem.op->name == "ConvertLayout"; }
 

@@ -82,7 +82,7 @@ struct Evidence {
 // The ONNX name that people know the step by.
 std::string MainOp(const Step& step);
 // A convolution or matrix product, on floats or integers.
-bool IsProduct(const Step& step);
+bool IsConvOrGemm(const Step& step);
 bool ConvertsLayout(const Step& step);
 // A layout conversion, or a Transpose that the layouts did not absorb.
 bool Reorders(const Step& step);

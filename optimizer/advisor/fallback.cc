@@ -58,7 +58,7 @@ double SecondsOverFastKernel(const Evidence& evidence, const PlannedNode& node) 
 }
 
 bool EmulatesBFloat16(const Step& step) {
-  return IsProduct(step) && step.problem.input().type == DataType::kBF16 &&
+  return IsConvOrGemm(step) && step.problem.input().type == DataType::kBF16 &&
          (ActiveIsa() < Isa::kAvx512Bf16 || !IsFastBackend(step.def->backend));
 }
 
@@ -74,10 +74,10 @@ bool IsScalarReference(const Step& step) {
 Findings CheckFallbacks(const Evidence& evidence) {
   const ThreadScope threads(evidence.threads_used);
   const std::optional<Backend> preferred = evidence.settings.lowering.backend;
-  Suspects emulated(evidence);
-  Suspects passed_over(evidence);
-  Suspects declined(evidence);
-  Suspects unmatched(evidence);
+  FlaggedNodes emulated(evidence);
+  FlaggedNodes passed_over(evidence);
+  FlaggedNodes declined(evidence);
+  FlaggedNodes unmatched(evidence);
   for (int node = 0; node < evidence.node_count(); ++node) {
     const Step& step = evidence.step(node);
     if (!step.kernel.run) continue;
@@ -91,7 +91,7 @@ Findings CheckFallbacks(const Evidence& evidence) {
     if (faster.one_accepts) {
       // Without a preference, the cost model found this kernel the better one.
       if (preferred && !IsFastBackend(*preferred)) passed_over.Add(node, excess);
-    } else if (!faster.refusals.empty() && (IsScalarReference(step) || IsProduct(step))) {
+    } else if (!faster.refusals.empty() && (IsScalarReference(step) || IsConvOrGemm(step))) {
       declined.Add(
           node, excess,
           absl::StrJoin(faster.refusals, ", and ",

@@ -24,7 +24,8 @@ bool HasOnlyPlainKernels(const Step& step) {
 }
 
 // The nearest node that cares about layout, or kNone if the model's edge comes first.
-int NearestOpinion(const Evidence& evidence, int node, std::vector<int> PlannedNode::*neighbours) {
+int NearestLayoutSensitiveNode(const Evidence& evidence, int node,
+                               std::vector<int> PlannedNode::*neighbours) {
   for (;;) {
     const std::vector<int>& next = evidence.nodes[node].*neighbours;
     const auto found = std::ranges::find_if(next, [](int other) { return other >= 0; });
@@ -44,8 +45,8 @@ struct ReorderBlame {
 
 ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
   if (!ConvertsLayout(evidence.step(node))) return {ReorderCause::kTranspose};
-  const int after = NearestOpinion(evidence, node, &PlannedNode::readers);
-  const int before = NearestOpinion(evidence, node, &PlannedNode::producers);
+  const int after = NearestLayoutSensitiveNode(evidence, node, &PlannedNode::readers);
+  const int before = NearestLayoutSensitiveNode(evidence, node, &PlannedNode::producers);
   for (const int other : {after, before}) {
     if (other >= 0 && HasOnlyPlainKernels(evidence.step(other))) {
       return {ReorderCause::kPlainOperator, other};
@@ -59,13 +60,13 @@ ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
 
 // The reorders that have one cause, and one operator to force them.
 struct ReorderGroup {
-  Suspects reorders;
+  FlaggedNodes reorders;
   std::set<int> forcing;
   std::set<std::string> edges;
 };
 
 Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const ReorderGroup& group) {
-  const Suspects& reorders = group.reorders;
+  const FlaggedNodes& reorders = group.reorders;
   const std::set<int>& forcing = group.forcing;
   std::string nodes;
   if (!forcing.empty()) {
@@ -106,7 +107,7 @@ void CheckReorders(const Evidence& evidence, Findings& findings) {
     const ReorderBlame blame = BlameForReorder(evidence, node);
     const std::string op = blame.node >= 0 ? MainOp(evidence.step(blame.node)) : "";
     ReorderGroup& group =
-        groups.try_emplace({blame.cause, op}, ReorderGroup{Suspects(evidence)}).first->second;
+        groups.try_emplace({blame.cause, op}, ReorderGroup{FlaggedNodes(evidence)}).first->second;
     // Fetching an input from far memory takes as long again, whichever node is first to read it.
     const PlannedNode& reorder = evidence.nodes[node];
     group.reorders.Add(node, reorder.model_inputs.empty() ? reorder.seconds : reorder.seconds / 2);

@@ -28,18 +28,18 @@ std::vector<int> FindIslandNodes(const Evidence& evidence) {
     const bool feeds_island =
         IsFloat(step.result.type) &&
         std::ranges::any_of(evidence.nodes[node].readers, [&](int other) { return inside[other]; });
-    inside[node] = dequantized[node] && (Quantizes(step) || IsProduct(step) || feeds_island);
+    inside[node] = dequantized[node] && (Quantizes(step) || IsConvOrGemm(step) || feeds_island);
     if (inside[node] && step.kernel.run) nodes.push_back(node);
   }
   std::ranges::reverse(nodes);
   return nodes;
 }
 
-std::string WhyFloat(const SecondOpinion& opinion, const Step& step) {
-  if (auto reason = opinion.WhyDeclined(step, {"fuse-quantized", "keep-quantized"})) {
+std::string WhyFloat(const Reoptimization& reoptimized, const Step& step) {
+  if (auto reason = reoptimized.WhyDeclined(step, {"fuse-quantized", "keep-quantized"})) {
     return *std::move(reason);
   }
-  if (IsProduct(step)) return "the model does not quantize its input, weights and output";
+  if (IsConvOrGemm(step)) return "the model does not quantize its input, weights and output";
   return absl::StrCat("no integer form of ", MainOp(step), " fits it");
 }
 
@@ -50,9 +50,9 @@ double SecondsOverIntegers(const PlannedNode& node) {
   if (Quantizes(step) || Dequantizes(step)) return node.seconds;
   // Integer kernels come less near to their limit, and must also rescale their sums.
   constexpr double kRealizedSpeedup = 0.7;
-  constexpr double kLightSpeedup = 2;
+  constexpr double kOtherOpSpeedup = 2;
   const double speedup =
-      IsProduct(step) ? kRealizedSpeedup * ProductSpeedup(DataType::kI8) : kLightSpeedup;
+      IsConvOrGemm(step) ? kRealizedSpeedup * GemmSpeedup(DataType::kI8) : kOtherOpSpeedup;
   return node.seconds * (1 - 1 / speedup);
 }
 
@@ -64,23 +64,25 @@ Findings CheckFloatIslands(const Evidence& evidence) {
   for (const int node : nodes) seconds += SecondsOverIntegers(evidence.nodes[node]);
   if (!IsWorthSaying(evidence, seconds)) return {};
 
-  const SecondOpinion opinion(evidence);
-  Suspects islands(evidence);
+  const Reoptimization reoptimized(evidence);
+  FlaggedNodes islands(evidence);
   for (const int node : nodes) {
     const Step& step = evidence.step(node);
     const bool computes = !Quantizes(step) && !Dequantizes(step) && !Reorders(step);
     islands.Add(node, SecondsOverIntegers(evidence.nodes[node]),
-                computes ? WhyFloat(opinion, step) : "");
+                computes ? WhyFloat(reoptimized, step) : "");
   }
-  const auto shores =
+  const auto quantize_steps =
       std::ranges::count_if(nodes, [&](int n) { return Quantizes(evidence.step(n)); });
   const Settings& settings = evidence.settings;
   if ((!settings.optimize || !settings.disabled_passes.empty()) &&
-      opinion.Count([](const Node& node) { return node.Is("QuantizeLinear"); }) < shores) {
-    Finding finding = islands.ToFinding(
-        absl::StrCat("Quantized operators compute in float, because ", opinion.WhyMissed(), "."),
-        opinion.Cure());
-    finding.seconds = SavingOf(evidence, opinion.settings(), seconds);
+      reoptimized.Count([](const Node& node) { return node.Is("QuantizeLinear"); }) <
+          quantize_steps) {
+    Finding finding =
+        islands.ToFinding(absl::StrCat("Quantized operators compute in float, because ",
+                                       reoptimized.WhyMissed(), "."),
+                          reoptimized.Cure());
+    finding.seconds = SavingOf(evidence, reoptimized.settings(), seconds);
     return IsWorthSaying(evidence, finding.seconds) ? Findings{finding} : Findings();
   }
   const std::string reasons = islands.Reasons();

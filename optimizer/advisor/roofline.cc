@@ -7,7 +7,7 @@
 
 namespace strop {
 
-double ProductSpeedup(DataType type) {
+double GemmSpeedup(DataType type) {
   if (SizeOf(type) == 1) return ActiveIsa() >= Isa::kAvx512Vnni ? 4 : 2;
   return type == DataType::kBF16 && ActiveIsa() >= Isa::kAvx512Bf16 ? 2 : 1;
 }
@@ -17,7 +17,7 @@ Work WorkOf(const Step& step) {
   const Problem& problem = step.problem;
   const OpDef& op = *problem.op;
   Work work{problem.Operations(), problem.BytesMoved()};
-  if (IsProduct(step)) work.type_speedup = ProductSpeedup(problem.input().type);
+  if (IsConvOrGemm(step)) work.type_speedup = GemmSpeedup(problem.input().type);
   if (Reorders(step) || (op.picks_elements && !op.elementwise && op.operations == nullptr)) {
     // A Gather reads a few rows of its table, not all.
     double written = 0;

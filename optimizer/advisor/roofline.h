@@ -39,7 +39,7 @@ struct Work {
 Work WorkOf(const Step& step);
 
 // How many multiply-adds on numbers of this type take the time of one in float32.
-double ProductSpeedup(DataType type);
+double GemmSpeedup(DataType type);
 
 struct Bound {
   double seconds = 0;

@@ -6,7 +6,7 @@ namespace strop {
 // The cost model is often right, and only a trial can tell when it is not.
 Findings CheckTuning(const Evidence& evidence) {
   if (!evidence.profile || evidence.settings.lowering.has_preference()) return {};
-  Suspects untuned(evidence);
+  FlaggedNodes untuned(evidence);
   for (int node = 0; node < evidence.node_count(); ++node) {
     const Step& step = evidence.step(node);
     if (step.tunable && !step.tuned) untuned.Add(node, evidence.nodes[node].seconds);

@@ -48,7 +48,7 @@ class CandidateLister {
   absl::StatusOr<std::vector<Choice>> List(const Node& node) {
     const Problem plain = Problem::Of(node);
     choices_.clear();
-    if (options_.measured != nullptr && !options_.has_preference() && IsProduct(plain)) {
+    if (options_.measured != nullptr && !options_.has_preference() && IsConvOrGemm(plain)) {
       choices_ = options_.measured->For(plain);
     }
     if (choices_.empty()) STROP_RETURN_IF_ERROR(ListByEstimates(node, plain));
@@ -82,7 +82,7 @@ class CandidateLister {
     }
     if (has_native_layouts && options_.layout != LayoutPreference::kAuto)
       KeepIfAny([&](const Choice& c) { return HasPreferredLayout(c); });
-    const bool tunable = fast_kernels_ > 1 && IsProduct(plain);
+    const bool tunable = fast_kernels_ > 1 && IsConvOrGemm(plain);
     for (Choice& choice : choices_) choice.tunable = tunable;
     return absl::OkStatus();
   }
@@ -98,8 +98,8 @@ class CandidateLister {
     AddViews(node, plain, arriving);
     for (const Layout& layout : arriving) {
       if (layout.is_plain()) continue;
-      if (auto restated = Place(node, plain, {Placement::Kind::kRestated, layout})) {
-        AddWithBestKernel(*std::move(restated));
+      if (auto reordered = Place(node, plain, {Placement::Kind::kMemoryOrder, layout})) {
+        AddWithBestKernel(*std::move(reordered));
       }
     }
     const std::vector<Placement> native = NativePlacements(plain);

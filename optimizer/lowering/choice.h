@@ -15,7 +15,7 @@ struct Placement {
     // The same, but input 0 stays plain.
     kFromPlain,
     // Its data has the layout, and the kernel is given a plain problem in the order of memory.
-    kRestated,
+    kMemoryOrder,
     // Input 0 has the layout. The output is its memory, read another way, and nothing runs.
     kView,
   };

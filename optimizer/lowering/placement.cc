@@ -4,14 +4,14 @@
 #include <functional>
 
 #include "kernels/registry.h"
-#include "optimizer/lowering/restate.h"
+#include "optimizer/lowering/memory_order.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
 
-Dims LongAxes(const Dims& dims) {
+Dims NonUnitAxes(const Dims& dims) {
   Dims axes;
   for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
     if (dims[axis] != 1) axes.push_back(axis);
@@ -42,8 +42,8 @@ std::optional<Choice> AsView(const Problem& plain, const Layout& layout) {
 std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, const Layout& layout) {
   if (layout.is_plain()) return layout;
   if (layout.block() != 0 || ElementCount(input) == 0) return std::nullopt;
-  const Dims from = LongAxes(input);
-  const Dims to = LongAxes(output);
+  const Dims from = NonUnitAxes(input);
+  const Dims to = NonUnitAxes(output);
   const Dims input_strides = layout.Strides(input);
   // Each of the fewest runs of axes with equal volumes is one strided array on both sides.
   Dims strides(output.size());
@@ -92,7 +92,7 @@ std::vector<Placement> NativePlacements(const Problem& plain) {
 
 int64_t PlacedRank(const Problem& plain, Placement::Kind kind) {
   const bool is_of_input = kind == Placement::Kind::kView ||
-                           (kind == Placement::Kind::kRestated && !plain.op->elementwise);
+                           (kind == Placement::Kind::kMemoryOrder && !plain.op->elementwise);
   return is_of_input && plain.has_input(0) ? plain.input().rank() : plain.output().rank();
 }
 
@@ -115,8 +115,8 @@ std::optional<Choice> Place(const Node& node, const Problem& plain, const Placem
   std::optional<Choice> choice;
   if (placement.kind == Placement::Kind::kView) {
     choice = AsView(plain, placement.layout);
-  } else if (placement.kind == Placement::Kind::kRestated) {
-    choice = RestateInMemoryOrder(node, plain, placement.layout);
+  } else if (placement.kind == Placement::Kind::kMemoryOrder) {
+    choice = ProblemInMemoryOrder(node, plain, placement.layout);
   } else if (!node.op->reshapes && std::ranges::count(NativePlacements(plain), placement) > 0) {
     choice = InLayout(plain, placement);
   }
@@ -129,7 +129,7 @@ bool ReadsInputLayout(const KernelDef& kernel, const Problem& problem) {
          kernel.layouts.reads_plain;
 }
 
-bool IsProduct(const Problem& problem) {
+bool IsConvOrGemm(const Problem& problem) {
   const OpDef& op = *problem.op;
   if (op.has_epilogue() || op.main_op == nullptr || op.elementwise) return op.has_epilogue();
   const OpDef* main = FindOp(op.main_op(problem));

@@ -28,6 +28,6 @@ std::optional<Choice> Place(const Node& node, const Problem& plain, const Placem
 bool ReadsInputLayout(const KernelDef& kernel, const Problem& problem);
 
 // Convolutions and matrix products, float or quantized: what the tuner times.
-bool IsProduct(const Problem& problem);
+bool IsConvOrGemm(const Problem& problem);
 
 }  // namespace strop

@@ -8,8 +8,8 @@
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/candidates.h"
-#include "optimizer/lowering/layout_search.h"
-#include "optimizer/lowering/restate.h"
+#include "optimizer/lowering/layout_assignment.h"
+#include "optimizer/lowering/memory_order.h"
 #include "schema/ops/op_def.h"
 #include "schema/support/stopwatch.h"
 
@@ -174,7 +174,7 @@ absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions
   threads = ThreadsWorthUsing(graph, threads);
   const ThreadScope scope(threads);
   STROP_ASSIGN_OR_RETURN(auto candidates, ListCandidates(graph, options));
-  return Schedule{SearchLayouts(graph, std::move(candidates)), threads};
+  return Schedule{AssignLayouts(graph, std::move(candidates)), threads};
 }
 
 absl::StatusOr<Program> Lower(const Graph& graph, Schedule schedule, WeightCache& weights) {

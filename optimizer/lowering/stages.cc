@@ -8,7 +8,7 @@
 namespace strop {
 namespace {
 
-bool IsSettled(const Node& node) {
+bool IsStatic(const Node& node) {
   return node.awaited_inputs.empty() && !HasSubgraphs(node) &&
          std::ranges::all_of(node.outputs, [](const Value* v) { return v->dims().has_value(); });
 }
@@ -37,7 +37,7 @@ class StageCutter {
   absl::Status Place(const Node& node) {
     const bool ready = std::ranges::none_of(
         node.inputs, [&](const Value* input) { return input != nullptr && late_[input->id]; });
-    if (ready && IsSettled(node)) return to_head_.CopyNode(node).status();
+    if (ready && IsStatic(node)) return to_head_.CopyNode(node).status();
 
     for (const Value* output : node.outputs) late_[output->id] = true;
     if (ready && HasSubgraphs(node)) {
@@ -114,7 +114,7 @@ class StageCutter {
 }  // namespace
 
 absl::StatusOr<Stages> CutIntoStages(Graph graph) {
-  if (std::ranges::all_of(graph.nodes(), IsSettled)) return Stages{.head = std::move(graph)};
+  if (std::ranges::all_of(graph.nodes(), IsStatic)) return Stages{.head = std::move(graph)};
   return StageCutter(graph).Cut();
 }
 

@@ -89,7 +89,7 @@ bool HasMeasuredNode(const Graph& graph, const LoweringOptions& options, int thr
   const ThreadScope scope(threads);
   return options.measured != nullptr && std::ranges::any_of(graph.nodes(), [&](const Node& node) {
            const Problem plain = Problem::Of(node);
-           return IsProduct(plain) && !options.measured->For(plain).empty();
+           return IsConvOrGemm(plain) && !options.measured->For(plain).empty();
          });
 }
 

@@ -121,13 +121,13 @@ bool PassSubnormalsOn(const Graph& graph, bool in_inputs) {
   for (const Port& port : graph.inputs()) may_hold[port.value->id] = in_inputs;
   bool is_met = false;
   for (const Node& node : graph.nodes()) {
-    const bool is_product = node.op->flushes_subnormals;
-    if (is_product && !node.strictness.keeps_subnormals) continue;
+    const bool is_gemm = node.op->flushes_subnormals;
+    if (is_gemm && !node.strictness.keeps_subnormals) continue;
     bool meets = node.strictness.meets_subnormals || HasSubnormalAttribute(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value* input = node.inputs[i];
       // Trained weights hold such numbers by chance.
-      if (!HoldsFloats(input) || (is_product && i == kWeightsInput)) continue;
+      if (!HoldsFloats(input) || (is_gemm && i == kWeightsInput)) continue;
       meets = meets || may_hold[input->id] || HoldsSubnormal(input->constant);
     }
     for (const Graph* inner : SubgraphsOf(node)) {
@@ -145,7 +145,7 @@ bool PassSubnormalsOn(const Graph& graph, bool in_inputs) {
 
 }  // namespace
 
-void MarkSensitiveProducts(const ModelDefinition& model) {
+void MarkSensitiveGemms(const ModelDefinition& model) {
   // Any signature may read what another has written to a variable.
   Demands on_variables = 0;
   for (const Signature& signature : model.signatures) {

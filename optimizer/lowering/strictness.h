@@ -8,7 +8,7 @@ namespace strop {
 
 // Marks the convolutions and products whose result reaches an operator that amplifies the least
 // error: a comparison, a cast to an integer, a divisor, a logarithm and the like.
-void MarkSensitiveProducts(const ModelDefinition& model);
+void MarkSensitiveGemms(const ModelDefinition& model);
 
 // Marks the nodes that would lose a subnormal constant on a CPU whose vectors always flush.
 void MarkReadersOfSubnormals(const ModelDefinition& model);

@@ -66,8 +66,8 @@ bool SpoilsExactSums(const Constant& weights, const WeightChannels& channels,
            AreDesignedFilters(ScaledWeights(weights, channels, affine.scale)));
 }
 
-void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
-  Node& node = *product.node;
+void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
+  Node& node = *layer.node;
   Value* weights = node.input(kWeightsInput);
   const Value* bias = node.input(kBiasInput);
   const bool scales = std::ranges::any_of(affine.scale, [](double s) { return s != 1; });
@@ -79,13 +79,13 @@ void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
   if (type != DataType::kF32 && (scales || bias != nullptr)) {
     return patch.Decline("only float32 weights are rewritten, and these are ", NameOf(type));
   }
-  if (scales && SpoilsExactSums(weights->constant, product.channels, affine)) {
+  if (scales && SpoilsExactSums(weights->constant, layer.channels, affine)) {
     return patch.Decline("the scale would round sums that these weights make exact");
   }
 
-  Tensor new_bias = Tensor::Allocate(type, {product.count()});
+  Tensor new_bias = Tensor::Allocate(type, {layer.count()});
   const Tensor old_bias = bias ? bias->constant.Load() : Tensor::Zeros(type, new_bias.dims());
-  for (int64_t i = 0; i < product.count(); ++i) {
+  for (int64_t i = 0; i < layer.count(); ++i) {
     const double value = old_bias.Read<double>()[i] * affine.scale[i] + affine.shift[i];
     if (scales && !std::isfinite(static_cast<float>(affine.scale[i]) + static_cast<float>(value))) {
       return patch.Decline("channel ", i, " would get an infinite or undefined scale");
@@ -97,7 +97,7 @@ void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
     StoreElement(type, new_bias.mutable_data(), i, value);
   }
   if (scales) {
-    weights = patch.AddConstant(ScaledWeights(weights->constant, product.channels, affine.scale));
+    weights = patch.AddConstant(ScaledWeights(weights->constant, layer.channels, affine.scale));
   }
   patch.Consume(&node);
   patch.Replace(patch.Rebuild(
@@ -108,22 +108,22 @@ void FoldAffine(const Weighted& product, ChannelAffine affine, Patch& patch) {
 // BatchNormalization(y) = (y - mean) * gamma / sqrt(variance + epsilon) + beta
 void FoldBatchNorm(Node& node, Patch& patch) {
   if (!node.Is("BatchNormalization")) return;
-  const std::optional<Weighted> product = WeightedProducer(node.input(0));
-  if (!product || product->channels.output_axis != 1) {
+  const std::optional<Weighted> layer = WeightedProducer(node.input(0));
+  if (!layer || layer->channels.output_axis != 1) {
     return patch.Decline("it does not directly follow a convolution or matrix product");
   }
   std::vector<std::vector<double>> parameters;
   for (int i = 1; i <= 4; ++i) {
-    std::optional<std::vector<double>> values = PerChannel(node.input(i), 1, 0, product->count());
+    std::optional<std::vector<double>> values = PerChannel(node.input(i), 1, 0, layer->count());
     if (!values) return patch.Decline("its parameters are not constants");
     parameters.push_back(*std::move(values));
   }
   ChannelAffine affine{parameters[0], parameters[1], /*is_batch_norm=*/true};
-  for (int64_t i = 0; i < product->count(); ++i) {
+  for (int64_t i = 0; i < layer->count(); ++i) {
     affine.scale[i] /= std::sqrt(parameters[3][i] + node.attrs.Float("epsilon"));
     affine.shift[i] -= parameters[2][i] * affine.scale[i];
   }
-  FoldAffine(*product, std::move(affine), patch);
+  FoldAffine(*layer, std::move(affine), patch);
 }
 
 // y + c, y - c, y * c and y / c for a constant per channel, and the first three reversed
@@ -133,13 +133,12 @@ void FoldChannelArithmetic(Node& node, Patch& patch) {
   const bool adds = subtracts || node.Is("Add");
   if (!adds && !divides && !node.Is("Mul")) return;
   const int side = node.input(0)->constant && !divides ? 1 : 0;
-  const std::optional<Weighted> product = WeightedProducer(node.input(side));
-  if (!product) return;
-  const std::optional<std::vector<double>> constant =
-      PerChannel(node.input(1 - side), node.input(side)->rank(), product->channels.output_axis,
-                 product->count());
+  const std::optional<Weighted> layer = WeightedProducer(node.input(side));
+  if (!layer) return;
+  const std::optional<std::vector<double>> constant = PerChannel(
+      node.input(1 - side), node.input(side)->rank(), layer->channels.output_axis, layer->count());
   // Scaling the weights of attention's products, say, was never on offer.
-  if (!constant || (!adds && !product->node->input(kWeightsInput)->constant)) return;
+  if (!constant || (!adds && !layer->node->input(kWeightsInput)->constant)) return;
 
   ChannelAffine affine;
   for (const double c : *constant) {
@@ -147,16 +146,16 @@ void FoldChannelArithmetic(Node& node, Patch& patch) {
     affine.scale.push_back(adds ? sign : divides ? 1 / c : c);
     affine.shift.push_back(!adds ? 0 : subtracts && side == 0 ? -c : c);
   }
-  FoldAffine(*product, std::move(affine), patch);
+  FoldAffine(*layer, std::move(affine), patch);
 }
 
 // -y = y * -1
 void FoldNegation(Node& node, Patch& patch) {
-  const std::optional<Weighted> product =
+  const std::optional<Weighted> layer =
       node.Is("Neg") ? WeightedProducer(node.input(0)) : std::nullopt;
-  if (!product) return;
-  FoldAffine(*product,
-             {std::vector<double>(product->count(), -1), std::vector<double>(product->count(), 0)},
+  if (!layer) return;
+  FoldAffine(*layer,
+             {std::vector<double>(layer->count(), -1), std::vector<double>(layer->count(), 0)},
              patch);
 }
 

@@ -163,11 +163,11 @@ void FuseAttention(Node& node, Patch& patch) {
   const std::optional<JoinedMasks> masks = TakeMasks(*scores, attrs, patch);
   if (!masks) return patch.Decline("it adds more than two masks");
 
-  const Node& product = *scores->nodes.front();
+  const Node& gemm = *scores->nodes.front();
   double query_scale = 1;
-  Value* q = Unscaled(product.input(0), query_scale, patch);
-  Value* k = Unscaled(product.input(1), query_scale, patch);
-  k = patch.Transpose(k, LastTwoSwapped(product.input(1)->rank()));
+  Value* q = Unscaled(gemm.input(0), query_scale, patch);
+  Value* k = Unscaled(gemm.input(1), query_scale, patch);
+  k = patch.Transpose(k, LastTwoSwapped(gemm.input(1)->rank()));
   if (query_scale != 1) attrs.Set("query_scale", static_cast<float>(query_scale));
   if (const Node* late = scores->late_scaling) {
     const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;

@@ -121,7 +121,7 @@ Dims LastTwoSwapped(int64_t rank) {
   return axes;
 }
 
-std::optional<Dims> SpellShape(const Value& input, const Shape& target) {
+std::optional<Dims> ReshapeTarget(const Value& input, const Shape& target) {
   constexpr int64_t kCopy = 0;
   constexpr int64_t kRest = -1;
   Dims copying;

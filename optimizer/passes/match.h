@@ -72,6 +72,6 @@ std::optional<Dims> PermutationBehind(const Value* value);
 Dims LastTwoSwapped(int64_t rank);
 
 // The constant second input of a Reshape from `input` to `target`, if there is one.
-std::optional<Dims> SpellShape(const Value& input, const Shape& target);
+std::optional<Dims> ReshapeTarget(const Value& input, const Shape& target);
 
 }  // namespace strop

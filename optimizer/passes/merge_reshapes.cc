@@ -27,7 +27,7 @@ void MergeReshapeChain(Node& node, Patch& patch) {
   // A shape that only the run can tell may also turn out invalid, which must still be an error.
   if (computed && !node.input(1)->elements) return;
   if (ProvablySameShape(input, node.output())) return patch.Replace(input);
-  if (const std::optional<Dims> shape = SpellShape(*input, *node.output()->type.shape)) {
+  if (const std::optional<Dims> shape = ReshapeTarget(*input, *node.output()->type.shape)) {
     patch.Replace(patch.Add("Reshape", {input, patch.Ints(*shape)}));
   } else if (chained && CopiesNoSize(node)) {
     patch.Replace(patch.Add("Reshape", {input, node.input(1)}, {{"allowzero", 1}}));
@@ -49,7 +49,7 @@ void SwapBeforeReshaping(Node& node, Patch& patch) {
 
   patch.Consume(reshape);
   Value* swapped = patch.Transpose(inner, LastTwoSwapped(inner->rank()));
-  if (const std::optional<Dims> shape = SpellShape(*swapped, *node.output()->type.shape)) {
+  if (const std::optional<Dims> shape = ReshapeTarget(*swapped, *node.output()->type.shape)) {
     patch.Replace(patch.Add("Reshape", {swapped, patch.Ints(*shape)}));
   } else if (CopiesNoSize(*reshape)) {
     Value* sizes = patch.Add("Gather", {reshape->input(1), patch.Ints(*order)});

@@ -18,7 +18,7 @@ Pass RecognizeActivationPass();
 Pass RecognizeSoftmaxPass();
 Pass FuseAttentionPass();
 Pass InterleaveHeadsPass();
-Pass UnflattenProductsPass();
+Pass UnflattenGemmPass();
 Pass SinkReshapesPass();
 Pass LookUpRowsPass();
 Pass SinkTransposesPass();
@@ -35,7 +35,7 @@ Pass FuseElementwisePass();
 namespace {
 
 // Any rewrite can leave work for these.
-Phase TidyingWith(const Phase& others) {
+Phase WithCleanup(const Phase& others) {
   Phase phase = {RemoveDeadNodesPass(), FoldConstantsPass(),  InlineBranchesPass(),
                  RemoveNoOpsPass(),     MergeReshapesPass(),  SimplifyShapesPass(),
                  MergeMovementPass(),   MergeDuplicatesPass()};
@@ -43,10 +43,10 @@ Phase TidyingWith(const Phase& others) {
   return phase;
 }
 
-Phase RecognizingWith(const Phase& others) {
+Phase WithRecognition(const Phase& others) {
   Phase phase = {RecognizeLayerNormPass(), RecognizeActivationPass(), RecognizeSoftmaxPass()};
   phase.insert(phase.end(), others.begin(), others.end());
-  return TidyingWith(phase);
+  return WithCleanup(phase);
 }
 
 }  // namespace
@@ -54,15 +54,15 @@ Phase RecognizingWith(const Phase& others) {
 const std::vector<Phase>& AllPhases() {
   static const auto& phases = *new std::vector<Phase>{
       // Patterns show only once constants are folded and shapes are understood.
-      TidyingWith({}),
+      WithCleanup({}),
       // Before a sinking transpose can rename the axes inside a pattern.
-      RecognizingWith({}),
-      TidyingWith({SinkTransposesPass(), SinkReshapesPass()}),
+      WithRecognition({}),
+      WithCleanup({SinkTransposesPass(), SinkReshapesPass()}),
       // Before any float fusion can get between a DequantizeLinear and its QuantizeLinear.
       {FoldConstantsPass(), KeepQuantizedPass(), FuseQuantizedPass()},
-      RecognizingWith({FoldSmallDequantizedPass()}),
+      WithRecognition({FoldSmallDequantizedPass()}),
       // Attention must find its products bare, and leaves transposes to merge.
-      TidyingWith({FuseAttentionPass(), UnflattenProductsPass(), RecognizeBatchNormPass(),
+      WithCleanup({FuseAttentionPass(), UnflattenGemmPass(), RecognizeBatchNormPass(),
                    RecognizeGroupNormPass(), LookUpRowsPass()}),
       // Weights can take a scale only while nothing else is fused behind them.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},

@@ -13,7 +13,7 @@ namespace strop {
 namespace {
 
 // Models write constants such as 1/6 and sqrt(2) to six digits.
-constexpr double kSpellingTolerance = 5e-6;
+constexpr double kCoefficientTolerance = 5e-6;
 // The longest usual spelling, x * (1 + 0.044715 * x * x) * 0.79788, has five operators.
 constexpr size_t kMostOperators = 8;
 
@@ -64,7 +64,7 @@ std::optional<Polynomial> MultiplyOut(const Value* value, const Value* x, const 
 }
 
 // The value and those that arithmetic makes it from, nearest first.
-std::vector<Value*> Ingredients(Value* value) {
+std::vector<Value*> ArithmeticAncestors(Value* value) {
   std::vector<Value*> found = {value};
   for (size_t i = 0; i < found.size() && i < 2 * kMostOperators; ++i) {
     if (!IsPolynomialStep(found[i]->producer)) continue;
@@ -76,7 +76,7 @@ std::vector<Value*> Ingredients(Value* value) {
 }
 
 bool IsAbout(double value, double wanted) {
-  return std::abs(value - wanted) <= kSpellingTolerance * std::abs(wanted);
+  return std::abs(value - wanted) <= kCoefficientTolerance * std::abs(wanted);
 }
 
 bool HasSameTerms(const Polynomial& a, const Polynomial& b) {
@@ -95,18 +95,18 @@ struct Gated {
   Polynomial outer;
 };
 
-struct Spelling {
+struct Decomposition {
   Gated form;
   absl::string_view op;
   Attributes attrs;
 };
 
-const std::vector<Spelling>& Spellings() {
+const std::vector<Decomposition>& Decompositions() {
   const Polynomial x = {{{1, 0}, 1}};
   const Polynomial times_x = {{{1, 1}, 1}};
   const Polynomial half_sum = {{{1, 0}, 0.5}, {{1, 1}, 0.5}};
   constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  static const auto& spellings = *new std::vector<Spelling>{
+  static const auto& decompositions = *new std::vector<Decomposition>{
       {{"Erf", {{{1, 0}, 1 / std::numbers::sqrt2}}, half_sum}, "Gelu"},
       {{"Tanh", {{{1, 0}, kTanhSlope}, {{3, 0}, 0.044715 * kTanhSlope}}, half_sum},
        "Gelu",
@@ -114,7 +114,7 @@ const std::vector<Spelling>& Spellings() {
       {{"Sigmoid", x, times_x}, "Swish"},
       {{"Clip", {{{0, 0}, 0.5}, {{1, 0}, 1.0 / 6}}, times_x}, "HardSwish"},
   };
-  return spellings;
+  return decompositions;
 }
 
 bool IsGate(const Node* node) {
@@ -166,15 +166,15 @@ Value* AsHardSigmoid(const Gated& form, Value* x, Patch& patch) {
 void RecognizeGated(Node& node, Patch& patch) {
   if (!MakesFloat32(node) || !(IsPolynomialStep(&node) || node.Is("Clip"))) return;
   absl::string_view resembled;
-  for (const Value* gated : Ingredients(node.output())) {
+  for (const Value* gated : ArithmeticAncestors(node.output())) {
     Node* gate = gated->producer;
     if (!IsGate(gate)) continue;
-    for (Value* x : Ingredients(gate->input(0))) {
+    for (Value* x : ArithmeticAncestors(gate->input(0))) {
       std::vector<Node*> path;
       const std::optional<Gated> form = GatedForm(node, *gate, x, path);
       if (!form || x->type.element != DataType::kF32) continue;
       Value* y = gate->Is("Clip") ? AsHardSigmoid(*form, x, patch) : nullptr;
-      for (const auto& [wanted, op, attrs] : Spellings()) {
+      for (const auto& [wanted, op, attrs] : Decompositions()) {
         if (form->gate != wanted.gate || !HasSameTerms(form->inner, wanted.inner) ||
             !HasSameTerms(form->outer, wanted.outer)) {
           continue;

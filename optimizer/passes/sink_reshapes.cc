@@ -10,10 +10,10 @@ namespace strop {
 namespace {
 
 // A transpose, and a spelled-out batch norm with a bias before it.
-constexpr int kMostStepsFromProduct = 6;
+constexpr int kMostStepsFromGemm = 6;
 
-bool FollowsProduct(const Value* value) {
-  for (int step = 0; step <= kMostStepsFromProduct && value != nullptr; ++step) {
+bool FollowsConvOrGemm(const Value* value) {
+  for (int step = 0; step <= kMostStepsFromGemm && value != nullptr; ++step) {
     const Node* node = value->producer;
     if (node == nullptr) return false;
     if (node->op->has_epilogue()) return true;
@@ -47,7 +47,7 @@ void SinkReshapeThrough(Node& node, Patch& patch) {
   Node* reshape = operand != nullptr ? operand->producer : nullptr;
   if (reshape == nullptr || !reshape->op->reshapes) return;
   Value* x = reshape->input(0);
-  if (x->rank() < 0 || !FollowsProduct(x)) return;
+  if (x->rank() < 0 || !FollowsConvOrGemm(x)) return;
 
   std::vector<Value*> inputs = node.inputs;
   for (Value*& input : inputs) {

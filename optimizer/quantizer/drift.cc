@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "optimizer/quantizer/player.h"
+#include "optimizer/quantizer/calibration_runner.h"
 #include "schema/graph/copier.h"
 
 namespace strop {
@@ -91,15 +91,15 @@ absl::StatusOr<std::vector<OutputDrift>> MeasureDrift(const ModelDefinition& mod
   const absl::Span<const Port> ports = model.signatures[signature].outputs();
   STROP_ASSIGN_OR_RETURN(Graph original_graph, CopyGraph(model.signatures[signature].graph));
   STROP_ASSIGN_OR_RETURN(Graph changed_graph, CopyGraph(graph));
-  Player original(model, signature, std::move(original_graph), calibration);
-  Player changed(model, signature, std::move(changed_graph), calibration);
+  CalibrationRunner original(model, signature, std::move(original_graph), calibration);
+  CalibrationRunner changed(model, signature, std::move(changed_graph), calibration);
   std::vector<DriftMeter> meters(ports.size());
   const std::vector<size_t> samples = SpreadSamples(calibration, kMostComparedSamples);
   for (size_t done = 0; done < samples.size(); ++done) {
     STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
                            calibration.load_sample(samples[done]));
-    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> before, original.Play(inputs));
-    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> after, changed.Play(inputs));
+    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> before, original.Run(inputs));
+    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> after, changed.Run(inputs));
     for (size_t i = 0; i < ports.size(); ++i) meters[i].Add(before[i], after[i]);
     ReportProgress(calibration, "comparing outputs", done + 1, samples.size());
   }

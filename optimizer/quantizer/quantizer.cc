@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "optimizer/quantizer/placement.h"
-#include "optimizer/quantizer/player.h"
-#include "optimizer/quantizer/rounded_graph.h"
+#include "optimizer/quantizer/calibration_runner.h"
+#include "optimizer/quantizer/qdq_graph.h"
+#include "optimizer/quantizer/quantization_plan.h"
 #include "optimizer/quantizer/sensitivity.h"
 #include "optimizer/quantizer/unfuse.h"
 
@@ -30,12 +30,12 @@ absl::StatusOr<NodeSet> NamedNodes(const Graph& graph, const std::set<std::strin
 absl::StatusOr<Ranges> MeasureRanges(const ModelDefinition& model, size_t signature,
                                      const Graph& graph, const Calibration& calibration) {
   const std::vector<const Value*> values = ValuesToMeasure(graph);
-  STROP_ASSIGN_OR_RETURN(Graph probed, RoundedGraph(graph, {}, {}, values));
-  Player player(model, signature, std::move(probed), calibration);
+  STROP_ASSIGN_OR_RETURN(Graph probed, InsertQdq(graph, {}, {}, values));
+  CalibrationRunner runner(model, signature, std::move(probed), calibration);
   Ranges ranges;
   for (size_t sample = 0; sample < calibration.sample_count; ++sample) {
     STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, calibration.load_sample(sample));
-    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, player.Play(inputs));
+    STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, runner.Run(inputs));
     for (size_t i = 0; i < values.size(); ++i) ranges[values[i]].Include(tensors[i]);
     ReportProgress(calibration, "measuring ranges", sample + 1, calibration.sample_count);
   }
@@ -49,7 +49,7 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
   if (calibration.sample_count == 0) return Invalid("quantizing needs at least one sample");
   STROP_ASSIGN_OR_RETURN(const Graph graph, Unfuse(model.signatures[options.signature].graph));
   QuantizerReport report;
-  report.products = static_cast<int>(std::ranges::count_if(graph.nodes(), IsQuantizableProduct));
+  report.products = static_cast<int>(std::ranges::count_if(graph.nodes(), IsQuantizableConvOrGemm));
   if (report.products == 0) {
     return Unsupported(
         "there is nothing to quantize: no convolution or matrix product has constant float32 "
@@ -62,28 +62,28 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
   // A node that goes back to float moves the border, and what is rounded there needs trying too.
   // Each round takes a node away, so this ends.
   SensitivitySearch search(model, options.signature, graph, calibration);
-  Placement placement;
-  std::vector<RuinousRounding> ruinous;
+  QuantizationPlan plan;
+  std::vector<SensitiveTensor> sensitive;
   std::set<std::string> reported;
   do {
-    placement = Place(graph, ranges, float_nodes);
-    STROP_ASSIGN_OR_RETURN(ruinous, search.Find(placement));
-    for (const auto& [value, drift] : ruinous) {
+    plan = PlanQuantization(graph, ranges, float_nodes);
+    STROP_ASSIGN_OR_RETURN(sensitive, search.Find(plan));
+    for (const auto& [value, drift] : sensitive) {
       for (const Node* reader : value->readers) {
-        if (!placement.integer_nodes.contains(reader)) continue;
+        if (!plan.integer_nodes.contains(reader)) continue;
         float_nodes.insert(reader);
         if (!reported.insert(reader->name).second) continue;
         report.sensitive_nodes.push_back({reader->name, drift.name, drift.worst_part_error});
       }
     }
-  } while (!ruinous.empty());
+  } while (!sensitive.empty());
 
-  ValueSet rounded(placement.roundings.begin(), placement.roundings.end());
-  for (const auto& [value, grid] : placement.grids) rounded.insert(value);
-  STROP_ASSIGN_OR_RETURN(Graph quantized, RoundedGraph(graph, placement, rounded));
+  ValueSet rounded(plan.roundings.begin(), plan.roundings.end());
+  for (const auto& [value, entry] : plan.params) rounded.insert(value);
+  STROP_ASSIGN_OR_RETURN(Graph quantized, InsertQdq(graph, plan, rounded));
   STROP_RETURN_IF_ERROR(Optimize(quantized, options.optimizer).status());
   report.quantized_products = static_cast<int>(std::ranges::count_if(
-      placement.integer_nodes, [](const Node* node) { return IsQuantizableProduct(*node); }));
+      plan.integer_nodes, [](const Node* node) { return IsQuantizableConvOrGemm(*node); }));
   model.signatures[options.signature].graph = std::move(quantized);
   return report;
 }

@@ -4,24 +4,24 @@
 
 #include "absl/strings/match.h"
 
+#include "optimizer/quantizer/calibration_runner.h"
 #include "optimizer/quantizer/drift.h"
-#include "optimizer/quantizer/player.h"
-#include "optimizer/quantizer/rounded_graph.h"
+#include "optimizer/quantizer/qdq_graph.h"
 #include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
 
 // One rounding to 8 bits moves a healthy network's outputs by a few hundredths at most.
-constexpr double kRuinousError = 0.15;
-constexpr size_t kMostTrialSamples = 8;
+constexpr double kLargestToleratedError = 0.15;
+constexpr size_t kMostProbedSamples = 8;
 
 bool IsComputedFloat(const Value* value) {
   return value != nullptr && !value->constant && IsFloat(value->type.element);
 }
 
 // Picks or ranks by float values, so that the least change can move its results any distance.
-bool Chooses(const Node& node) {
+bool MakesDiscreteChoice(const Node& node) {
   if (node.op->reads_only_shapes || std::ranges::none_of(node.inputs, IsComputedFloat))
     return false;
   if (absl::StrContains(node.op->name, "DetectionPostProcess") || node.Is("Hardmax")) return true;
@@ -56,7 +56,7 @@ SensitivitySearch::SensitivitySearch(const ModelDefinition& model, size_t signat
     probe_names_.push_back(name);
   };
   for (const Node& node : graph.nodes()) {
-    if (!Chooses(node) && std::ranges::none_of(node.inputs, is_chosen)) continue;
+    if (!MakesDiscreteChoice(node) && std::ranges::none_of(node.inputs, is_chosen)) continue;
     for (const Value* input : node.inputs) add_probe(input, input != nullptr ? input->name : "");
     chosen.insert(node.outputs.begin(), node.outputs.end());
   }
@@ -65,21 +65,21 @@ SensitivitySearch::SensitivitySearch(const ModelDefinition& model, size_t signat
   }
 }
 
-absl::StatusOr<std::vector<std::vector<Tensor>>> SensitivitySearch::Try(
-    const Placement& placement, const ValueSet& rounded) const {
-  STROP_ASSIGN_OR_RETURN(Graph trial, RoundedGraph(graph_, placement, rounded, probes_));
-  Player player(model_, signature_, std::move(trial), calibration_);
+absl::StatusOr<std::vector<std::vector<Tensor>>> SensitivitySearch::RunWithQdq(
+    const QuantizationPlan& plan, const ValueSet& rounded) const {
+  STROP_ASSIGN_OR_RETURN(Graph qdq, InsertQdq(graph_, plan, rounded, probes_));
+  CalibrationRunner runner(model_, signature_, std::move(qdq), calibration_);
   std::vector<std::vector<Tensor>> results;
   for (const std::vector<Tensor>& sample : samples_) {
-    STROP_ASSIGN_OR_RETURN(results.emplace_back(), player.Play(sample));
+    STROP_ASSIGN_OR_RETURN(results.emplace_back(), runner.Run(sample));
     results.back().resize(probes_.size());
   }
   return results;
 }
 
-absl::StatusOr<OutputDrift> SensitivitySearch::WorstDrift(const Placement& placement,
+absl::StatusOr<OutputDrift> SensitivitySearch::WorstDrift(const QuantizationPlan& plan,
                                                           const ValueSet& rounded) const {
-  STROP_ASSIGN_OR_RETURN(const auto results, Try(placement, rounded));
+  STROP_ASSIGN_OR_RETURN(const auto results, RunWithQdq(plan, rounded));
   OutputDrift worst;
   for (size_t probe = 0; probe < probes_.size(); ++probe) {
     DriftMeter meter;
@@ -90,23 +90,23 @@ absl::StatusOr<OutputDrift> SensitivitySearch::WorstDrift(const Placement& place
   return worst;
 }
 
-absl::StatusOr<std::vector<RuinousRounding>> SensitivitySearch::Find(const Placement& placement) {
+absl::StatusOr<std::vector<SensitiveTensor>> SensitivitySearch::Find(const QuantizationPlan& plan) {
   if (samples_.empty()) {
-    for (const size_t sample : SpreadSamples(calibration_, kMostTrialSamples)) {
+    for (const size_t sample : SpreadSamples(calibration_, kMostProbedSamples)) {
       STROP_ASSIGN_OR_RETURN(samples_.emplace_back(), calibration_.load_sample(sample));
     }
-    STROP_ASSIGN_OR_RETURN(expected_, Try({}, {}));
+    STROP_ASSIGN_OR_RETURN(expected_, RunWithQdq({}, {}));
   }
-  const auto grid_of = [&](const Value* value) {
-    return placement.grids.contains(value) ? placement.grids.at(value) : ByteGrid();
+  const auto params_of = [&](const Value* value) {
+    return plan.params.contains(value) ? plan.params.at(value) : Uint8Params();
   };
-  std::vector<const Value*> suspects = placement.roundings;
+  std::vector<const Value*> suspects = plan.roundings;
   std::erase_if(suspects, [&](const Value* value) {
-    return cleared_.contains(value) && cleared_.at(value) == grid_of(value);
+    return cleared_.contains(value) && cleared_.at(value) == params_of(value);
   });
 
   // A group that does no harm together is cleared in one trial; any other is halved.
-  std::vector<RuinousRounding> ruinous;
+  std::vector<SensitiveTensor> sensitive;
   std::vector<absl::Span<const Value* const>> groups;
   if (!suspects.empty()) groups.emplace_back(suspects);
   size_t settled = 0;
@@ -114,11 +114,11 @@ absl::StatusOr<std::vector<RuinousRounding>> SensitivitySearch::Find(const Place
     const absl::Span<const Value* const> group = groups.back();
     groups.pop_back();
     STROP_ASSIGN_OR_RETURN(OutputDrift drift,
-                           WorstDrift(placement, ValueSet(group.begin(), group.end())));
-    if (drift.worst_part_error <= kRuinousError) {
-      for (const Value* value : group) cleared_[value] = grid_of(value);
+                           WorstDrift(plan, ValueSet(group.begin(), group.end())));
+    if (drift.worst_part_error <= kLargestToleratedError) {
+      for (const Value* value : group) cleared_[value] = params_of(value);
     } else if (group.size() == 1) {
-      ruinous.push_back({group.front(), std::move(drift)});
+      sensitive.push_back({group.front(), std::move(drift)});
     } else {
       groups.push_back(group.subspan(group.size() / 2));
       groups.push_back(group.first(group.size() / 2));
@@ -127,7 +127,7 @@ absl::StatusOr<std::vector<RuinousRounding>> SensitivitySearch::Find(const Place
     settled += group.size();
     ReportProgress(calibration_, "checking tensors", settled, suspects.size());
   }
-  return ruinous;
+  return sensitive;
 }
 
 }  // namespace strop

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "optimizer/quantizer/placement.h"
+#include "optimizer/quantizer/quantization_plan.h"
 #include "optimizer/quantizer/quantizer.h"
 #include "schema/support/hash_table.h"
 
 namespace strop {
 
-struct RuinousRounding {
+struct SensitiveTensor {
   const Value* value;
   // Of the output that it harms most.
   OutputDrift drift;
@@ -23,13 +23,14 @@ class SensitivitySearch {
                     const Calibration& calibration);
 
   // Roundings that an earlier call has cleared are not tried again.
-  absl::StatusOr<std::vector<RuinousRounding>> Find(const Placement& placement);
+  absl::StatusOr<std::vector<SensitiveTensor>> Find(const QuantizationPlan& plan);
 
  private:
   // The probes of each sample.
-  absl::StatusOr<std::vector<std::vector<Tensor>>> Try(const Placement& placement,
-                                                       const ValueSet& rounded) const;
-  absl::StatusOr<OutputDrift> WorstDrift(const Placement& placement, const ValueSet& rounded) const;
+  absl::StatusOr<std::vector<std::vector<Tensor>>> RunWithQdq(const QuantizationPlan& plan,
+                                                              const ValueSet& rounded) const;
+  absl::StatusOr<OutputDrift> WorstDrift(const QuantizationPlan& plan,
+                                         const ValueSet& rounded) const;
 
   const ModelDefinition& model_;
   size_t signature_;
@@ -39,7 +40,7 @@ class SensitivitySearch {
   std::vector<std::string> probe_names_;
   std::vector<std::vector<Tensor>> samples_;
   std::vector<std::vector<Tensor>> expected_;
-  HashMap<const Value*, ByteGrid> cleared_;
+  HashMap<const Value*, Uint8Params> cleared_;
 };
 
 }  // namespace strop

@@ -50,7 +50,8 @@ TuningResults Tuner::Run(double deadline, const TuningResults& known,
   tuned_count_ = 0;
   for (int i = 0; i < problem_count() && clock_.Now() <= deadline; ++i) {
     const DistinctProblem& problem = order[i]->second;
-    TuningResults found = contest_.Hold(problem.task, ListContenders(problem.task), deadline);
+    TuningResults found =
+        benchmark_.Measure(problem.task, ListTuningCandidates(problem.task), deadline);
     if (found.empty()) continue;
     ++tuned_count_;
     TuningProgress progress{i + 1, problem_count(), problem.node};

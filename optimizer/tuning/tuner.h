@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "optimizer/tuning/contest.h"
+#include "optimizer/tuning/benchmark.h"
 
 namespace strop {
 
@@ -24,7 +24,9 @@ class Tuner {
  public:
   // `weight_traffic` is the model's.
   Tuner(size_t weight_traffic, TuningClock& clock)
-      : weights_(PlaceOfWeights(weight_traffic)), clock_(clock), contest_(weight_traffic, clock) {}
+      : weights_(PlaceOfWeights(weight_traffic)),
+        clock_(clock),
+        benchmark_(weight_traffic, clock) {}
 
   // Every size in the graph must be known.
   absl::Status AddGraph(const Graph& graph, int threads);
@@ -45,7 +47,7 @@ class Tuner {
 
   WeightPlace weights_;
   TuningClock& clock_;
-  Contest contest_;
+  KernelBenchmark benchmark_;
   std::map<TuningKey, DistinctProblem> problems_;
   int tuned_count_ = 0;
 };

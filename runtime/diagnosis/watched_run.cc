@@ -105,7 +105,7 @@ class ValueWatcher final : public StepObserver {
     if (step.kernel.run) STROP_RETURN_IF_ERROR(Compute(step, call));
     const absl::string_view op = step.problem.op->name;
     record_.is_quantized |=
-        op == "QuantizeLinear" || (IsProduct(step) && !IsFloat(step.argument.type));
+        op == "QuantizeLinear" || (IsConvOrGemm(step) && !IsFloat(step.argument.type));
     if (op == "DetectionPostProcess" || op == "PaddedNonMaxSuppression") {
       for (const int id : step.reads) {
         if (keys_.contains(id)) record_.detection_candidates.insert(keys_[id]);

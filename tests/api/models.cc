@@ -35,7 +35,7 @@ ModelDefinition Mirror(TensorType type, PortMetadata metadata) {
 
 ModelDefinition PictureModel() {
   TestGraph test;
-  Value* features = test.Op("Relu", {test.Conv(test.FreeInput({1, 16, -1, -1}), 16)});
+  Value* features = test.Op("Relu", {test.Conv(test.DynamicInput({1, 16, -1, -1}), 16)});
   test.Output(test.Op("Softmax", {features}, {{"axis", 1}}));
   ModelDefinition model;
   model.signatures.push_back({"main", std::move(test.graph())});

@@ -229,8 +229,9 @@ TEST(QuantizationAdvice, IsSilentOnFloatsAtTheEdges) {
 // The sum can go into the convolution only if neither side may be broadcast.
 TestGraph SumOfFreeInputs(bool same_input) {
   TestGraph g;
-  Value* x = g.FreeInput({1, kChannels, -96, -96});
-  g.Output(g.Op("Add", {Pointwise(g, x), same_input ? x : g.FreeInput({1, kChannels, -96, -96})}));
+  Value* x = g.DynamicInput({1, kChannels, -96, -96});
+  g.Output(
+      g.Op("Add", {Pointwise(g, x), same_input ? x : g.DynamicInput({1, kChannels, -96, -96})}));
   return g;
 }
 

@@ -47,7 +47,7 @@ TEST_F(FuseAttention, WithAScaleKnownOnlyAtRunTime) {
 }
 
 TEST_F(FuseAttention, WithAWhereAfterTheRootOfADynamicHeadSize) {
-  Value* q = FreeInput({2, 3, 4, -5});
+  Value* q = DynamicInput({2, 3, 4, -5});
   Value* size = Op("Gather", {Op("Shape", {q}), Fixed(Int64s({}, {-1}))});
   size = Op("Cast", {size}, {{"to", static_cast<int64_t>(DataType::kF32)}});
   Value* scaled = Op("Div", {Op("MatMul", {q, Swapped(q)}), Op("Pow", {size, Scalar(0.5)})});
@@ -83,7 +83,7 @@ TEST_F(FuseAttention, NotCausalOneDiagonalFurther) {
 }
 
 TEST_F(FuseAttention, CausalAtAnyLengthFromPyTorchsNewerExporter) {
-  Value* x = FreeInput({-2, 3, -4, 5});
+  Value* x = DynamicInput({-2, 3, -4, 5});
   Value* length = Op("Shape", {x}, {{"start", 2}, {"end", 3}});
   const auto join = [&](std::vector<Value*> parts) {
     return Op("Concat", std::move(parts), {{"axis", 0}});
@@ -99,7 +99,7 @@ TEST_F(FuseAttention, CausalAtAnyLengthFromPyTorchsNewerExporter) {
 
 TEST_F(FuseAttention, WithACacheOfKeysAndValuesSharedByAllHeads) {
   const auto cached = [&] {
-    Value* all = Op("Concat", {FreeInput({2, 1, -6, 5}), Input({2, 1, 1, 5})}, {{"axis", 2}});
+    Value* all = Op("Concat", {DynamicInput({2, 1, -6, 5}), Input({2, 1, 1, 5})}, {{"axis", 2}});
     Output(all);
     return all;
   };
@@ -108,22 +108,22 @@ TEST_F(FuseAttention, WithACacheOfKeysAndValuesSharedByAllHeads) {
 }
 
 TEST_F(FuseAttention, WithAMaskThatAddsBatches) {
-  Value* x = FreeInput({-1, 1, 4, 5});
-  Value* scores = Op("Add", {Op("MatMul", {x, Swapped(x)}), FreeInput({-3, 1, 1, 4})});
+  Value* x = DynamicInput({-1, 1, 4, 5});
+  Value* scores = Op("Add", {Op("MatMul", {x, Swapped(x)}), DynamicInput({-3, 1, 1, 4})});
   EXPECT_EQ(Optimized(Op("MatMul", {Op("Softmax", {scores}), x})), "Attention");
 }
 
 TEST_F(FuseAttention, WithAMaskThatAddsQueries) {
-  Value* scores = Op("MatMul", {FreeInput({2, 3, -1, 5}), Swapped(Input({2, 3, 4, 5}))});
-  EXPECT_EQ(Optimized(Attend(Op("Add", {scores, FreeInput({-4, 4})}))), "Attention");
+  Value* scores = Op("MatMul", {DynamicInput({2, 3, -1, 5}), Swapped(Input({2, 3, 4, 5}))});
+  EXPECT_EQ(Optimized(Attend(Op("Add", {scores, DynamicInput({-4, 4})}))), "Attention");
 }
 
 TEST_F(FuseAttention, WithAMaskThatAddsKeys) {
-  Value* scores = Op("MatMul", {Input({2, 3, 4, 5}), Swapped(FreeInput({2, 3, -1, 5}))});
+  Value* scores = Op("MatMul", {Input({2, 3, 4, 5}), Swapped(DynamicInput({2, 3, -1, 5}))});
   EXPECT_EQ(Optimized(Attend(Op("Add", {scores, Input({4, 4})}))), "Attention");
 }
 
-TEST_F(FuseAttention, WithAFactorThatKeepsTheProductFinite) {
+TEST_F(FuseAttention, WithAFactorThatKeepsTheGemmFinite) {
   Value* huge = InputWith(Floats({2, 1}, {2e19, -2e19}));
   Value* q = Op("Mul", {huge, Scalar(0.25)});
   Value* p = Op("Softmax", {Op("MatMul", {q, Transpose(huge, {1, 0})})});
@@ -131,9 +131,9 @@ TEST_F(FuseAttention, WithAFactorThatKeepsTheProductFinite) {
 }
 
 TEST_F(FuseAttention, TakesTheTransposesThatSplitAndJoinHeads) {
-  Value* q = Transpose(FreeInput({-2, -4, 3, 5}), {0, 2, 1, 3});
-  Value* k = Transpose(FreeInput({-2, -7, 3, 5}), {0, 2, 3, 1});
-  Value* v = Transpose(FreeInput({-2, -7, 1, 6}), {0, 2, 1, 3});
+  Value* q = Transpose(DynamicInput({-2, -4, 3, 5}), {0, 2, 1, 3});
+  Value* k = Transpose(DynamicInput({-2, -7, 3, 5}), {0, 2, 3, 1});
+  Value* v = Transpose(DynamicInput({-2, -7, 1, 6}), {0, 2, 1, 3});
   Value* y = Op("MatMul", {Op("Softmax", {Op("MatMul", {q, k})}), v});
   EXPECT_EQ(Optimized(Transpose(y, {0, 2, 1, 3})), "Attention");
 }

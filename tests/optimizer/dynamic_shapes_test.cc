@@ -16,7 +16,7 @@ constexpr int64_t kWidth = 16;
 class DynamicShapes : public testing::Test, public TestGraph {
  protected:
   DynamicShapes() {
-    Value* x = Transpose(Op("Relu", {Conv(FreeInput({-1, kWidth, -1}), kWidth)}), {0, 2, 1});
+    Value* x = Transpose(Op("Relu", {Conv(DynamicInput({-1, kWidth, -1}), kWidth)}), {0, 2, 1});
     Value* q = Op("Add", {Op("MatMul", {x, Weights({kWidth, kWidth})}), Weights({kWidth})});
     Value* p = Op("Softmax", {Op("MatMul", {q, Transpose(x, {0, 2, 1})})});
     Value* y = Op("Add", {Op("MatMul", {p, x}), x});

@@ -57,7 +57,7 @@ TEST_F(FoldBatchNorm, NotAcrossAnActivation) {
   EXPECT_THAT(Declined("fold-batch-norm"), HasSubstr("does not directly follow"));
 }
 
-TEST_F(FoldBatchNorm, NotAlongTheRowsOfAMatrixProduct) {
+TEST_F(FoldBatchNorm, NotAlongTheRowsOfAGemm) {
   EXPECT_EQ(Optimized(BatchNorm(Op("MatMul", {Input({2, 4, 4}), Weights({4, 4})}))),
             "MatMul BatchNormalization");
 }
@@ -82,7 +82,7 @@ TEST_F(FoldScaleAndBias, TakesANegationButNotAfterAnActivation) {
   EXPECT_EQ(Optimized(Op("Neg", {Op("Relu", {Conv(Input({1, 2, 4}), 3)})})), "Conv Conv Neg");
 }
 
-TEST_F(FoldScaleAndBias, GivesAMatrixProductItsBias) {
+TEST_F(FoldScaleAndBias, GivesAGemmItsBias) {
   EXPECT_EQ(Optimized(Op("Add", {Op("MatMul", {Input({2, 3, 4}), Weights({4, 5})}), Weights({5})})),
             "MatMul");
 }

@@ -18,7 +18,7 @@ class LookUpRows : public PassTest {
   Value* Rows() { return Op("Gather", {Weights({3, 4}), InputWith(Int64s({4}, {2, 0, -1, 1}))}); }
 };
 
-TEST_F(LookUpRows, InPlaceOfAOneHotProductWithItsBiasAndActivation) {
+TEST_F(LookUpRows, InPlaceOfAOneHotGemmWithItsBiasAndActivation) {
   Value* y = Op("Add", {Op("MatMul", {OneHot(Ids()), Weights({3, 4})}), Weights({1, 4})});
   EXPECT_EQ(Optimized(Op("Gelu", {y})), "Squeeze GreaterOrEqual Less And Where Gather");
 }

@@ -79,12 +79,12 @@ TEST_F(PrecisionTest, PadsInTheTypeThatArrives) {
             "Cast:bfloat16 Conv:bfloat16 Pad:bfloat16 Conv:bfloat16 Cast:float32");
 }
 
-TEST_F(PrecisionTest, KeepsProductsOfComputedTensorsInFloat32) {
+TEST_F(PrecisionTest, KeepsGemmsOfComputedTensorsInFloat32) {
   Output(Op("MatMul", {Input({4, 4}), Input({4, 4})}));
   EXPECT_EQ(Listed(*Rewritten(Precision::kBF16)), "MatMul:float32");
 }
 
-TEST_F(PrecisionTest, ConvertsProductsWhoseWeightsAreStoredSmaller) {
+TEST_F(PrecisionTest, ConvertsGemmsWhoseWeightsAreStoredSmaller) {
   Value* weights = Op("DequantizeLinear", {Fixed(Tensor::Zeros(kI8, {4, 4})), Scalar(0.5)});
   Output(Op("MatMul",
             {Op("MatMul", {Input({4, 4}), weights}), CastTo(kF32, WeightsOf(kF16, {4, 4}))}));
@@ -102,7 +102,7 @@ TEST_F(PrecisionTest, ComputesHalvesInFloat32OnFastKernels) {
               testing::Each(testing::Not(testing::StartsWith("reference"))));
 }
 
-TEST_F(PrecisionTest, KeepsAModelsBFloat16ProductsUnlessAsked) {
+TEST_F(PrecisionTest, KeepsAModelsBFloat16GemmsUnlessAsked) {
   SmallNetwork(kBF16);
   EXPECT_EQ(Listed(*Rewritten(Precision::kAuto)),
             "Conv:bfloat16 MaxPool:bfloat16 Flatten:bfloat16 MatMul:bfloat16 Cast:float32 "

@@ -75,7 +75,7 @@ TEST_F(QuantizedRules, DepthwiseGroupedTransposedAndWideConvolutions) {
   EXPECT_EQ(Optimized(Quantize(Convolved(Picture(wide)), wide), 1), "QuantizedConv");
 }
 
-TEST_F(QuantizedRules, ScalesAlongTheInputChannelsAreNoIntegerProduct) {
+TEST_F(QuantizedRules, ScalesAlongTheInputChannelsAreNoIntegerGemm) {
   Value* y = Op("Conv", {Picture(), ChannelWeights({4, 4, 3, 3}, 1)});
   EXPECT_EQ(Optimized(Quantize(y, {})), "DequantizeLinear Conv QuantizeLinear");
   EXPECT_THAT(declined_, HasSubstr("one per output channel"));
@@ -105,7 +105,7 @@ TEST_F(QuantizedRules, BiasAtTheEndOfItsTypeNeverWrapsTheSum) {
   EXPECT_EQ(Optimized(product(), 1e-7), "QuantizedMatMul DequantizeLinear Add");
 }
 
-TEST_F(QuantizedRules, LongSumIsOneIntegerProductOnlyIfItsWeightsCannotOverflow) {
+TEST_F(QuantizedRules, LongSumIsOneIntegerGemmOnlyIfItsWeightsCannotOverflow) {
   constexpr int64_t kDepth = 70000;
   const auto filled = [&](const Dims& dims, double number, DataType type) {
     return random().Uniform(dims, number, number, type);
@@ -153,17 +153,17 @@ TEST_F(QuantizedRules, MatMulTakesAnAddedBiasOnlyAlongItsColumns) {
             "QuantizedMatMul DequantizeLinear Add QuantizeLinear");
 }
 
-TEST_F(QuantizedRules, MatMulOfTwoActivationsMayHaveFreeSizes) {
+TEST_F(QuantizedRules, MatMulOfTwoActivationsMayHaveDynamicDims) {
   Value* keys = Dequantize(InputWith(AnyStored({2, 4, 5}, DataType::kU8)), kUnsignedGrid);
   Output(Quantize(Op("MatMul", {RealInput({2, 3, 4}), keys}), kShiftedGrid));
-  Graph free = Must(CopyGraph(graph(), {{DataType::kU8, Shape{2, 4, Dim::Unknown()}},
-                                        {DataType::kI8, Shape{2, Dim::Unknown(), 4}}}));
-  Must(Optimize(free));
-  EXPECT_EQ(OpsOf(free), "QuantizedMatMul");
-  EXPECT_EQ(Must(Interpret(free, samples())), Must(Interpret(graph(), samples())));
+  Graph dynamic = Must(CopyGraph(graph(), {{DataType::kU8, Shape{2, 4, Dim::Unknown()}},
+                                           {DataType::kI8, Shape{2, Dim::Unknown(), 4}}}));
+  Must(Optimize(dynamic));
+  EXPECT_EQ(OpsOf(dynamic), "QuantizedMatMul");
+  EXPECT_EQ(Must(Interpret(dynamic, samples())), Must(Interpret(graph(), samples())));
 }
 
-TEST_F(QuantizedRules, ProductThatStaysFloatIsSummedInIntegers) {
+TEST_F(QuantizedRules, GemmThatStaysFloatIsSummedInIntegers) {
   EXPECT_EQ(Optimized(Op("Mul", {Convolved(Picture()), Input({1, 4, 5, 6})})),
             "QuantizedConv DequantizeLinear Mul");
   EXPECT_EQ(Optimized(Convolved(Picture(), Weights({4})), 1e-6),
@@ -175,7 +175,7 @@ TEST_F(QuantizedRules, ProductThatStaysFloatIsSummedInIntegers) {
   EXPECT_EQ(Optimized(Convolved(Input({1, 4, 5, 6}))), "Conv");
 }
 
-TEST_F(QuantizedRules, ProductThatIsReadTwiceKeepsItsDigits) {
+TEST_F(QuantizedRules, GemmThatIsReadTwiceKeepsItsDigits) {
   Value* y = Convolved(Picture());
   Output(y);
   EXPECT_EQ(Optimized(Quantize(y, {})), "QuantizedConv DequantizeLinear QuantizeLinear");
@@ -192,7 +192,7 @@ TEST_F(QuantizedRules, ResidualIsFusedWithOrWithoutARoundingBeforeIt) {
   }
 }
 
-TEST_F(QuantizedRules, ResidualThatBroadcastsOrWhoseProductIsReadElsewhereIsNot) {
+TEST_F(QuantizedRules, ResidualThatBroadcastsOrWhoseGemmIsReadElsewhereIsNot) {
   Value* y = Round(Convolved(Picture()), {});
   EXPECT_EQ(Optimized(Quantize(Op("Add", {y, RealInput({1, 4, 1, 1})}), {})),
             "QuantizedConv QuantizedAdd");
@@ -320,7 +320,7 @@ TEST_F(QuantizedRules, ConcatRequantizesOnlyTheInputsOnOtherGrids) {
   EXPECT_EQ(Optimized(joined()), "DequantizeLinear DequantizeLinear Concat");
 }
 
-TEST_F(QuantizedRules, QuantizingMovesUpToItsProductButNotPastAThinningSlice) {
+TEST_F(QuantizedRules, QuantizingMovesUpToItsGemmButNotPastAThinningSlice) {
   Value* y = Op("Relu", {Pooled("MaxPool", Convolved(Picture()))});
   EXPECT_EQ(Optimized(Quantize(Op("Flatten", {y}), {})), "QuantizedConv MaxPool Flatten");
   EXPECT_EQ(Optimized(Quantize(Op("Slice", {Input({9}), Ints({0}), Ints({2})}), {})),
@@ -356,7 +356,7 @@ TEST_F(QuantizedRules, EmbeddingsAreGatheredAsBytes) {
   EXPECT_EQ(Optimized(gathered(1)), "Gather DequantizeLinear");
 }
 
-TEST_F(QuantizedRules, LargeWeightsOfAFloatProductStayBytes) {
+TEST_F(QuantizedRules, LargeWeightsOfAFloatGemmStayBytes) {
   EXPECT_EQ(
       Optimized(Op("MatMul", {Input({2, 50}), Transpose(ChannelWeights({40, 50}, 0), {1, 0})})),
       "DequantizeLinear MatMul");

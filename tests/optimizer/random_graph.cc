@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tests/optimizer/random_spellings.h"
+#include "tests/optimizer/random_decompositions.h"
 
 namespace strop {
 namespace {
 
-class RandomGraphBuilder : RandomSpellings {
+class RandomGraphBuilder : RandomDecompositions {
  public:
-  explicit RandomGraphBuilder(TestGraph& graph) : RandomSpellings(graph) {}
+  explicit RandomGraphBuilder(TestGraph& graph) : RandomDecompositions(graph) {}
 
   void Build() {
     using Self = RandomGraphBuilder;
@@ -21,7 +21,7 @@ class RandomGraphBuilder : RandomSpellings {
                                                             &Self::Pool,
                                                             &Self::Dense,
                                                             &Self::Normalize,
-                                                            &Self::SpelledOutNorm,
+                                                            &Self::DecomposedNorm,
                                                             &Self::Activate,
                                                             &Self::Arithmetic,
                                                             &Self::Arithmetic,
@@ -201,11 +201,11 @@ class RandomGraphBuilder : RandomSpellings {
       case 1:
         return Op("PRelu", {x, random_.Chance(0.7) ? PerAxis(x, 1, -1, 1) : g_.Scalar(0.3)});
       case 2:
-        return SpelledOutSilu(x, same);
+        return DecomposedSilu(x, same);
       case 3:
-        return SpelledOutGelu(x, same);
+        return DecomposedGelu(x, same);
       case 4:
-        return SpelledOutHardSwish(x, same);
+        return DecomposedHardSwish(x, same);
       default:
         return Op(random_.Pick<std::string>({"Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Elu",
                                              "HardSwish", "HardSigmoid", "Gelu", "Neg", "Abs",

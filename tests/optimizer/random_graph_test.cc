@@ -22,7 +22,7 @@ uint64_t NumberFromEnvironment(const char* name, uint64_t usual) {
 }
 
 // Rules must prove their conditions on symbols too.
-Graph WithSomeSizesFree(TestGraph& built) {
+Graph WithSomeDynamicDims(TestGraph& built) {
   std::vector<TensorType> types;
   for (const Port& port : built.graph().inputs()) types.push_back(port.type);
   if (built.random().Chance(0.4)) {
@@ -37,7 +37,7 @@ testing::AssertionResult SurvivesOptimizing(uint64_t seed, std::set<std::string>
   TestGraph built(seed);
   BuildRandomGraph(built);
   const std::vector<Tensor> expected = Must(Interpret(built.graph(), built.samples()));
-  Graph graph = WithSomeSizesFree(built);
+  Graph graph = WithSomeDynamicDims(built);
   for (const PassReport& pass : Must(Optimize(graph)).passes) {
     if (pass.rewrites > 0) passes_fired.insert(pass.name);
   }

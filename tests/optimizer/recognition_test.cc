@@ -32,7 +32,7 @@ class Recognize : public PassTest {
 };
 
 TEST_F(Recognize, PyTorchsLayerNorm) {
-  Value* y = Standardized(FreeInput({-2, -3, 7}));
+  Value* y = Standardized(DynamicInput({-2, -3, 7}));
   EXPECT_EQ(Optimized(Add(Mul(y, Weights({7})), Weights({1, 1, 7}))), "LayerNormalization");
 }
 
@@ -85,7 +85,7 @@ TEST_F(Recognize, NoScaleThatVariesAcrossRows) {
 }
 
 TEST_F(Recognize, HuggingFacesRmsNorm) {
-  Value* x = FreeInput({-2, 7});
+  Value* x = DynamicInput({-2, 7});
   EXPECT_EQ(Optimized(Mul(Weights({7}), Mul(x, Div(Scalar(1), Deviation(x))))), "RMSNormalization");
 }
 
@@ -139,7 +139,7 @@ TEST_F(Recognize, GeluWithItsFactorsInAnyOrder) {
   EXPECT_EQ(Optimized(Mul(x, gate)), "Gelu Gelu Mul Gelu");
 }
 
-TEST_F(Recognize, TanhGeluInBothSpellings) {
+TEST_F(Recognize, TanhGeluInBothDecompositions) {
   const auto gated = [&](Value* x, Value* inner) {
     return Mul(Mul(x, Scalar(0.5)), Add(Op("Tanh", {inner}), Scalar(1)));
   };
@@ -157,7 +157,7 @@ TEST_F(Recognize, NoGeluWithAnotherConstant) {
 }
 
 TEST_F(Recognize, ATransformersFeedForwardBlock) {
-  Value* x = FreeInput({-2, -3, 4});
+  Value* x = DynamicInput({-2, -3, 4});
   Value* y = ErfGelu(Add(Weights({8}), Op("MatMul", {x, Weights({4, 8})})));
   y = Add(Add(Weights({4}), Op("MatMul", {y, Weights({8, 4})})), x);
   EXPECT_EQ(Optimized(Standardized(y)), "MatMul MatMul LayerNormalization");
@@ -211,7 +211,7 @@ TEST_F(Recognize, NoClipWithCrossedBounds) {
 }
 
 TEST_F(Recognize, Softmax) {
-  Value* x = FreeInput({-2, -3, 4});
+  Value* x = DynamicInput({-2, -3, 4});
   Value* powers = Op("Exp", {Sub(x, Op("ReduceMax", {x, Ints({1})}))});
   Value* sum = Op("ReduceSum", {powers, Ints({-2})}, {{"keepdims", 0}});
   EXPECT_EQ(Optimized(Div(powers, Op("Unsqueeze", {sum, Ints({1})}))), "Softmax");

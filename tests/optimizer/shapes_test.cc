@@ -20,17 +20,17 @@ class Shapes : public PassTest {
 };
 
 TEST_F(Shapes, TheProductOfAShapeIsTheSize) {
-  Value* shape = Op("Shape", {Op("Relu", {FreeInput({-2, 3, -4})})});
+  Value* shape = Op("Shape", {Op("Relu", {DynamicInput({-2, 3, -4})})});
   EXPECT_EQ(Optimized(Op("ReduceProd", {shape}, {{"keepdims", 0}})), "Size");
 }
 
 TEST_F(Shapes, TheProductOfPartOfAShapeIsNot) {
-  Value* shape = Op("Shape", {FreeInput({-2, 3, -4})}, {{"start", 1}});
+  Value* shape = Op("Shape", {DynamicInput({-2, 3, -4})}, {{"start", 1}});
   EXPECT_EQ(Optimized(Op("ReduceProd", {shape}, {{"keepdims", 0}})), "Shape ReduceProd");
 }
 
 TEST_F(Shapes, RatiosThatCancelAreConstants) {
-  Value* x = FreeInput({-2, 6, -5});
+  Value* x = DynamicInput({-2, 6, -5});
   Value* whole = Op("Size", {x});
   Output(Op("Div", {whole, Op("Size", {Slice(x, 1, 0, 2)})}));
   Value* part = Op("Size", {Slice(x, 1, 0, 4)});
@@ -38,7 +38,7 @@ TEST_F(Shapes, RatiosThatCancelAreConstants) {
 }
 
 TEST_F(Shapes, ARatioThatDoesNotCancelStays) {
-  Value* x = FreeInput({-3, -3});
+  Value* x = DynamicInput({-3, -3});
   Value* ratio =
       Op("Div", {Cast(SizeAlong(x, 0), DataType::kF32), Cast(SizeAlong(x, 1), DataType::kF32)});
   EXPECT_THAT(Optimized(ratio), HasSubstr("Div"));
@@ -46,20 +46,20 @@ TEST_F(Shapes, ARatioThatDoesNotCancelStays) {
 }
 
 TEST_F(Shapes, AskingForASizeDoesNotStopAFusion) {
-  Value* product = Op("MatMul", {FreeInput({-2, 4}), Weights({4, 5})});
+  Value* product = Op("MatMul", {DynamicInput({-2, 4}), Weights({4, 5})});
   Output(Op("Relu", {product}));
   EXPECT_EQ(Optimized(Op("Shape", {product})), "MatMul Shape Concat");
 }
 
 TEST_F(Shapes, AnExpandToTheSameShapeVanishesWithItsArithmetic) {
-  Value* x = FreeInput({-2, -3});
+  Value* x = DynamicInput({-2, -3});
   Value* asked = Join({SizeAlong(x, 0), Ints({-1})});
   Value* sizes = Op("Where", {Op("Equal", {asked, Ints({-1, -1})}), Ints({1, 1}), asked});
   EXPECT_EQ(Optimized(Op("Expand", {x, sizes})), "");
 }
 
 TEST_F(Shapes, ComparisonsThatDependOnASizeStay) {
-  Value* size = SizeAlong(FreeInput({-2}), 0);
+  Value* size = SizeAlong(DynamicInput({-2}), 0);
   Output(Op("GreaterOrEqual", {size, Ints({0})}));
   Output(Op("Less", {size, Ints({0})}));
   Output(Op("Equal", {size, Ints({0})}));
@@ -67,33 +67,33 @@ TEST_F(Shapes, ComparisonsThatDependOnASizeStay) {
 }
 
 TEST_F(Shapes, ASizeStaysTheSameHoweverOftenItIsBroadcast) {
-  Value* other = FreeInput({-1, 4});
-  Value* once = Op("Add", {FreeInput({-3, 4}), other});
+  Value* other = DynamicInput({-1, 4});
+  Value* once = Op("Add", {DynamicInput({-3, 4}), other});
   Value* product = Op("MatMul", {Op("Mul", {other, once}), Weights({4, 4})});
   EXPECT_EQ(Optimized(Op("Add", {product, once})), "Add Mul MatMul");
 }
 
-TEST_F(Shapes, ReshapesThatUndoEachOtherVanishWithTwoFreeSizes) {
-  Value* x = FreeInput({-2, -3, 4});
+TEST_F(Shapes, ReshapesThatUndoEachOtherVanishWithTwoDynamicDims) {
+  Value* x = DynamicInput({-2, -3, 4});
   EXPECT_EQ(Optimized(Op("Reshape", {Op("Reshape", {x, Ints({-1, 4})}), Op("Shape", {x})})), "");
 }
 
-TEST_F(Shapes, AFlattenedProductTakesItsActivationAndResidual) {
-  Value* x = FreeInput({-2, -3, 4});
+TEST_F(Shapes, AFlattenedGemmTakesItsActivationAndResidual) {
+  Value* x = DynamicInput({-2, -3, 4});
   Value* rows = Op("Gemm", {Op("Reshape", {x, Ints({-1, 4})}), Weights({4, 4}), Weights({4})},
                    {{"transB", 1}});
   EXPECT_EQ(Optimized(Op("Relu", {Op("Add", {Op("Reshape", {rows, Op("Shape", {x})}), x})})),
             "MatMul");
 }
 
-TEST_F(Shapes, AProductWhoseColumnsAreRegroupedStaysFlat) {
+TEST_F(Shapes, AGemmWhoseColumnsAreRegroupedStaysFlat) {
   Value* rows = Op("Gemm", {Input({6, 4}), Weights({4, 4})});
   EXPECT_EQ(Optimized(Op("Add", {Op("Reshape", {rows, Ints({4, 3, 2})}), Input({4, 3, 2})})),
             "Gemm Reshape Add");
 }
 
 TEST_F(Shapes, AOneDimensionalConvolutionTakesItsBiasAndActivationAcrossASqueeze) {
-  Value* y = Transpose(Conv(FreeInput({-2, 3, 1, -6}), 5, /*bias=*/false), {0, 2, 3, 1});
+  Value* y = Transpose(Conv(DynamicInput({-2, 3, 1, -6}), 5, /*bias=*/false), {0, 2, 3, 1});
   y = Op("Add", {Op("Squeeze", {y, Ints({1})}), Weights({5})});
   EXPECT_EQ(Optimized(Op("Clip", {y, Scalar(0), Scalar(0.5)})), "Conv Transpose Squeeze");
 }
@@ -105,7 +105,7 @@ TEST_F(Shapes, AReshapeStaysBeforeAConstantAlongAnAxisThatItMakes) {
 }
 
 TEST_F(Shapes, ConcatsMergeAlongOneAxis) {
-  Value* inner = Op("Concat", {FreeInput({-2, 3}), Input({1, 3})}, {{"axis", -2}});
+  Value* inner = Op("Concat", {DynamicInput({-2, 3}), Input({1, 3})}, {{"axis", -2}});
   EXPECT_EQ(Optimized(Join({Input({1, 3}), Join({inner, Input({2, 3})})})), "Concat");
 }
 
@@ -118,8 +118,8 @@ TEST_F(Shapes, ConcatsAlongAnotherAxisOrWithAnotherReaderStay) {
 }
 
 TEST_F(Shapes, ASliceToABillionVanishesOnlyIfNoTensorCouldBeLonger) {
-  Output(Slice(FreeInput({-2, 2000}), 0, 0, 1'000'000'000));
-  EXPECT_EQ(Optimized(Slice(FreeInput({-2, 3}), 0, 0, 1'000'000'000)), "Slice");
+  Output(Slice(DynamicInput({-2, 2000}), 0, 0, 1'000'000'000));
+  EXPECT_EQ(Optimized(Slice(DynamicInput({-2, 3}), 0, 0, 1'000'000'000)), "Slice");
 }
 
 TEST_F(Shapes, CastsMergeAcrossAWiderType) {
@@ -139,12 +139,12 @@ TEST_F(Shapes, CastsThatLoseSomethingStay) {
 }
 
 TEST_F(Shapes, SlicesMerge) {
-  Value* y = Slice(Slice(FreeInput({-20, 9}), 0, 1, 18, 2), 0, 2, 1000, 3);
+  Value* y = Slice(Slice(DynamicInput({-20, 9}), 0, 1, 18, 2), 0, 2, 1000, 3);
   EXPECT_EQ(Optimized(Slice(Slice(y, 1, -7, -1), 1, 1, -2)), "Slice");
 }
 
-TEST_F(Shapes, SlicesFromAFreeEndStay) {
-  EXPECT_EQ(Optimized(Slice(Slice(FreeInput({-9}), 0, 0, -2), 0, 1, 8)), "Slice Slice");
+TEST_F(Shapes, SlicesFromADynamicEndStay) {
+  EXPECT_EQ(Optimized(Slice(Slice(DynamicInput({-9}), 0, 0, -2), 0, 1, 8)), "Slice Slice");
   EXPECT_THAT(Declined("merge-movement"), HasSubstr("an end that is not known"));
 }
 
@@ -163,10 +163,10 @@ TEST_F(Shapes, APadAfterACropStays) {
 // Relu(x * w) if true, else x + x.
 Attributes DenseOrDoubled() {
   TestGraph dense;
-  Value* x = dense.FreeInput({-1, 3});
+  Value* x = dense.DynamicInput({-1, 3});
   dense.Output(dense.Op("Relu", {dense.Op("MatMul", {x, dense.Op("Neg", {dense.Input({3, 3})})})}));
   TestGraph doubled;
-  x = doubled.FreeInput({-1, 3});
+  x = doubled.DynamicInput({-1, 3});
   doubled.Input({3, 3});
   doubled.Output(doubled.Op("Add", {x, x}));
   return {{"then_branch", std::make_shared<const Graph>(std::move(dense.graph()))},
@@ -174,7 +174,7 @@ Attributes DenseOrDoubled() {
 }
 
 TEST_F(Shapes, AnIfOnAKnownSizeIsInlined) {
-  Value* x = FreeInput({-2, 3});
+  Value* x = DynamicInput({-2, 3});
   const auto choose = [&](int64_t columns) {
     return Op("If", {Op("Equal", {SizeAlong(x, 1), Ints({columns})}), x, Weights({3, 3})},
               DenseOrDoubled());
@@ -183,8 +183,8 @@ TEST_F(Shapes, AnIfOnAKnownSizeIsInlined) {
   EXPECT_EQ(Optimized(choose(4)), "MatMul Add");
 }
 
-TEST_F(Shapes, AnIfOnAFreeSizeStaysAndItsBranchesAreOptimized) {
-  Value* x = FreeInput({-2, 3});
+TEST_F(Shapes, AnIfOnADynamicDimStaysAndItsBranchesAreOptimized) {
+  Value* x = DynamicInput({-2, 3});
   Value* condition = Op("Equal", {SizeAlong(x, 0), Ints({2})});
   EXPECT_THAT(Optimized(Op("If", {condition, x, Weights({3, 3})}, DenseOrDoubled())),
               testing::EndsWith("Equal If"));

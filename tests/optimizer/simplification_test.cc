@@ -47,7 +47,7 @@ TEST_F(Simplify, KeepsNodesThatDifferInOneBit) {
 }
 
 TEST_F(Simplify, RemovesNodesThatChangeNothing) {
-  Value* y = Op("Identity", {FreeInput({-2, 3})});
+  Value* y = Op("Identity", {DynamicInput({-2, 3})});
   y = Op("Cast", {y}, {{"to", static_cast<int>(DataType::kF32)}});
   y = Op("Pad", {Op("Concat", {y}, {{"axis", 0}}), Ints({0, 0, 0, 0})});
   y = Op("Slice", {y, Ints({0}), Ints({100}), Ints({1})});
@@ -69,7 +69,7 @@ TEST_F(Simplify, MergesReshapesWithoutMisreadingAZero) {
 }
 
 TEST_F(Simplify, ReplacesAnExportersShapeChain) {
-  Value* x = FreeInput({-3, 4, 2});
+  Value* x = DynamicInput({-3, 4, 2});
   Value* batch = Op("Gather", {Op("Shape", {x}), Fixed(Int64s({}, {0}))});
   Value* shape = Op("Concat", {Op("Unsqueeze", {batch, Ints({0})}), Ints({-1})}, {{"axis", 0}});
   EXPECT_EQ(Optimized(Op("Reshape", {x, shape})), "Reshape");

@@ -17,9 +17,9 @@ std::shared_ptr<const Graph> Share(TestGraph& graph) {
 // x if true, else x joined to itself.
 Attributes BranchesOfDifferentShapes() {
   TestGraph same;
-  same.Output(same.FreeInput({-1}));
+  same.Output(same.DynamicInput({-1}));
   TestGraph doubled;
-  Value* x = doubled.FreeInput({-1});
+  Value* x = doubled.DynamicInput({-1});
   doubled.Output(doubled.Op("Concat", {x, x}, {{"axis", 0}}));
   return {{"then_branch", Share(same)}, {"else_branch", Share(doubled)}};
 }
@@ -55,7 +55,7 @@ TEST_F(ControlFlow, AnIfFollowsItsConditionFromRunToRun) {
 }
 
 TEST_F(ControlFlow, AnIfOnASizeIsGoneFromThePlan) {
-  Value* x = FreeInput({-2});
+  Value* x = DynamicInput({-2});
   Output(Op("If", {Op("Greater", {Op("Size", {x}), Fixed(Count(2))}), x},
             BranchesOfDifferentShapes()));
   Executor executor(Compile(graph()));
@@ -83,7 +83,7 @@ TEST_F(ControlFlow, ALoopStopsAtItsCountOrItsCondition) {
 
 TEST_F(ControlFlow, ALongRowOfStagesCarriesEarlyValuesToItsEnd) {
   Value* limit = Input({});
-  Value* x = FreeInput({-1});
+  Value* x = DynamicInput({-1});
   Value* early = Op("Neg", {x});
   Builder builder(graph());
   for (int i = 0; i < 30; ++i) {

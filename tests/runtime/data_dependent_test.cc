@@ -24,7 +24,7 @@ class DataDependentSize : public testing::Test, public TestGraph {
 };
 
 TEST_F(DataDependentSize, NonZeroFeedsLaterNodes) {
-  Value* x = FreeInput({-2, 2});
+  Value* x = DynamicInput({-2, 2});
   Value* places = AddNonZero(builder_, x);
   Finish({places, Op("Neg", {Op("GatherND", {x, Transpose(places, {1, 0})})})});
   EXPECT_TRUE(Maps({Floats({2, 2}, {0, 5, 6, -0.0F})},
@@ -47,7 +47,7 @@ TEST_F(DataDependentSize, CompressTakesAShortCondition) {
 }
 
 TEST_F(DataDependentSize, UniqueKeepsTheOrderOfFirstOccurrence) {
-  Finish(AddUnique(builder_, FreeInput({-2, 3}), {{"sorted", 0}}));
+  Finish(AddUnique(builder_, DynamicInput({-2, 3}), {{"sorted", 0}}));
   EXPECT_TRUE(Maps({Floats({2, 3}, {2, kNotANumber, 1, 1, kNotANumber, 1})},
                    {FloatList({2, kNotANumber, 1}), IntList({0, 1, 2}), IntList({0, 1, 2, 2, 1, 2}),
                     IntList({1, 2, 3})}));
@@ -79,7 +79,7 @@ TEST_F(DataDependentSize, NonMaxSuppressionWorksPerClass) {
 
 TEST_F(DataDependentSize, NonMaxSuppressionReadsCentersAndSizes) {
   Finish({AddNonMaxSuppression(
-      builder_, {FreeInput({1, -3, 4}), FreeInput({1, 1, -3}), Ints({9}), Scalar(0.3)},
+      builder_, {DynamicInput({1, -3, 4}), DynamicInput({1, 1, -3}), Ints({9}), Scalar(0.3)},
       {{"center_point_box", 1}})});
   EXPECT_TRUE(Maps({Floats({1, 3, 4}, {0, 0, 8, 1, 2, 0, 8, 1, 0, 2, 8, 1}), Counting({1, 1, 3})},
                    {Int64s({2, 3}, {0, 0, 2, 0, 0, 1})}));

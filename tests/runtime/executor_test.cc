@@ -21,7 +21,7 @@ class ExecutorTest : public testing::Test, public TestGraph {
 };
 
 TEST_F(ExecutorTest, TakesShapesFromTheInputsGiven) {
-  Output(Op("Flatten", {Conv(FreeInput({-1, 3, -4, -4}), 4)}));
+  Output(Op("Flatten", {Conv(DynamicInput({-1, 3, -4, -4}), 4)}));
   Executor executor(Compile(graph()));
   EXPECT_TRUE(FailsWith(executor.Run(), "needs its sizes set"));
   for (const Dims& dims :
@@ -31,7 +31,7 @@ TEST_F(ExecutorTest, TakesShapesFromTheInputsGiven) {
 }
 
 TEST_F(ExecutorTest, NamesWhatIsWrongWithAnInput) {
-  Output(Op("Add", {FreeInput({-2, 3}), FreeInput({-2, 3})}));
+  Output(Op("Add", {DynamicInput({-2, 3}), DynamicInput({-2, 3})}));
   Executor executor(Compile(graph()));
   EXPECT_TRUE(FailsWith(executor.SetInputDims(0, {2, 4}), "'x0' has the shape 2x4"));
   EXPECT_TRUE(FailsWith(executor.SetInputDims(0, {-1, 3}), "negative"));
@@ -129,7 +129,7 @@ TEST_F(ExecutorTest, SessionsOnManyThreadsShareOneSetOfPackedWeights) {
 }
 
 TEST_F(ExecutorTest, ASmallModelWakesNoThreads) {
-  Output(Conv(FreeInput({1, 32, -4, -4}), 32));
+  Output(Conv(DynamicInput({1, 32, -4, -4}), 32));
   Executor executor(Compile(graph()), 2);
   ASSERT_TRUE(Succeeds(executor.SetInputDims(0, {1, 32, 4, 4})));
   EXPECT_EQ(Must(executor.DescribePlan()).threads, 1);

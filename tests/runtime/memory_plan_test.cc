@@ -6,7 +6,7 @@
 namespace strop {
 namespace {
 
-TEST(PackLifetimes, NeverOverlapsBlocksThatAreAliveTogether) {
+TEST(AssignArenaOffsets, NeverOverlapsBlocksThatAreAliveTogether) {
   for (int seed = 0; seed < 50; ++seed) {
     Random random(seed);
     // The first has so many alive at once that it is packed step by step.
@@ -18,34 +18,34 @@ TEST(PackLifetimes, NeverOverlapsBlocksThatAreAliveTogether) {
       block.last = block.first +
                    static_cast<int>(random.Int(0, is_crowded || random.Chance(0.1) ? 200 : 10));
     }
-    const Packing packing = PackLifetimes(blocks);
-    EXPECT_LT(packing.total, 1.3 * MostBytesAlive(blocks));
+    const ArenaOffsets arena = AssignArenaOffsets(blocks);
+    EXPECT_LT(arena.total, 1.3 * MostBytesAlive(blocks));
     for (size_t i = 0; i < blocks.size(); ++i) {
-      ASSERT_EQ(packing.offsets[i] % kAlignment, 0);
-      ASSERT_LE(packing.offsets[i] + blocks[i].size, packing.total);
+      ASSERT_EQ(arena.offsets[i] % kAlignment, 0);
+      ASSERT_LE(arena.offsets[i] + blocks[i].size, arena.total);
       for (size_t j = 0; j < i; ++j) {
         const bool together =
             blocks[i].first <= blocks[j].last && blocks[j].first <= blocks[i].last;
-        const bool apart = packing.offsets[i] + blocks[i].size <= packing.offsets[j] ||
-                           packing.offsets[j] + blocks[j].size <= packing.offsets[i];
+        const bool apart = arena.offsets[i] + blocks[i].size <= arena.offsets[j] ||
+                           arena.offsets[j] + blocks[j].size <= arena.offsets[i];
         ASSERT_TRUE(!together || apart || blocks[i].size * blocks[j].size == 0) << "seed " << seed;
       }
     }
   }
 }
 
-TEST(PackLifetimes, AChainNeedsRoomForTwo) {
+TEST(AssignArenaOffsets, AChainNeedsRoomForTwo) {
   std::vector<Lifetime> chain;
   chain.reserve(300);
   for (int step = 0; step < 300; ++step) chain.push_back({640, step, step + 1});
-  EXPECT_EQ(PackLifetimes(chain).total, 2 * 640);
+  EXPECT_EQ(AssignArenaOffsets(chain).total, 2 * 640);
 }
 
-TEST(PackLifetimes, ReachesTheBoundWhereLargestFirstDoesNot) {
+TEST(AssignArenaOffsets, ReachesTheBoundWhereLargestFirstDoesNot) {
   // The two large ones would both start at 0, and leave the small ones no room beside each other.
   const std::vector<Lifetime> chain = {{192, 0, 1}, {128, 1, 2}, {128, 2, 3}, {192, 3, 4}};
   EXPECT_EQ(MostBytesAlive(chain), 320);
-  EXPECT_EQ(PackLifetimes(chain).total, 320);
+  EXPECT_EQ(AssignArenaOffsets(chain).total, 320);
 }
 
 class Arena : public testing::Test, public TestGraph {
@@ -69,7 +69,7 @@ TEST_F(Arena, AValueThatIsStillReadIsNotOverwritten) {
   EXPECT_EQ(BytesFor(Op("Sub", {Op("Sqrt", {y}), view})), 2048);
 }
 
-TEST_F(Arena, AProductAccumulatesIntoItsResidual) {
+TEST_F(Arena, AGemmAccumulatesIntoItsResidual) {
   Value* x = Input({16, 16});
   EXPECT_EQ(BytesFor(Op("MatMul", {x, Weights({16, 16}), nullptr, Op("Exp", {x})})), 1024);
 }

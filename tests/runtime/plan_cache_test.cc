@@ -18,7 +18,7 @@ class PlanCache : public testing::Test, public TestGraph {
 
   // y = x + 1, where the ones are a table of x's shape that each plan folds.
   void BuildTable() {
-    Value* x = FreeInput({-1, 1024});
+    Value* x = DynamicInput({-1, 1024});
     Output(Op("Add", {x, Op("Expand", {Scalar(1), Op("Shape", {x})})}));
   }
 
@@ -60,7 +60,7 @@ TEST_F(PlanCache, MakesRoomForACallThatNeedsMostOfTheLimit) {
 TEST_F(PlanCache, WeightsThatPlansWidenAreWidenedAndPackedOnce) {
   Value* bytes = Fixed(random().Uniform({512, 512}, -100, 100, DataType::kI8));
   Value* weights = Op("Transpose", {Op("DequantizeLinear", {bytes, Scalar(0.001)})});
-  Output(Op("MatMul", {FreeInput({-1, 512}), weights}));
+  Output(Op("MatMul", {DynamicInput({-1, 512}), weights}));
   const auto model = CompileWithin(0);
   Executor executor(model, 1);
   for (int64_t rows = 1; rows < 40; ++rows) {

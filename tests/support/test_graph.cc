@@ -18,7 +18,7 @@ Value* TestGraph::Input(const Dims& dims, DataType type) {
   return InputWith(random_.Uniform(dims, -1, 1, type));
 }
 
-Value* TestGraph::FreeInput(const Dims& dims) {
+Value* TestGraph::DynamicInput(const Dims& dims) {
   Shape shape;
   Dims sample;
   for (const int64_t size : dims) {

@@ -15,7 +15,7 @@ class TestGraph {
 
   Value* Input(const Dims& dims, DataType type = DataType::kF32);
   // An input whose sizes are free where `dims` is negative; the sample has their absolute values.
-  Value* FreeInput(const Dims& dims);
+  Value* DynamicInput(const Dims& dims);
   Value* InputWith(const Tensor& sample);
   Value* Weights(const Dims& dims, double low = -0.5, double high = 0.5);
   Value* Fixed(const Tensor& tensor) { return graph_.AddConstant(tensor); }

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "optimizer/tuning/contest.h"
+#include "optimizer/tuning/benchmark.h"
 
 namespace strop {
 

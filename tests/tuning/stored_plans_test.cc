@@ -42,7 +42,7 @@ class StoredPlans : public testing::Test, public TestGraph {
 
   // With a view, restated nodes and three kinds of packing. It is large enough for threads.
   void BuildNetwork() {
-    Value* x = Transpose(FreeInput({1, -24, -24, 32}), {0, 3, 1, 2});
+    Value* x = Transpose(DynamicInput({1, -24, -24, 32}), {0, 3, 1, 2});
     large_weights_ = Weights({48, 32, 3, 3}, -0.1, 0.1);
     x = Op("Sigmoid", {Op("Conv", {x, large_weights_, Weights({48})})});
     x = Op("Conv", {x, Weights({48, 1, 3, 3})}, {{"group", 48}});
@@ -159,7 +159,7 @@ TEST_F(StoredPlans, PreferencesAndTheCacheOutrankATargetsPlan) {
 }
 
 TEST_F(StoredPlans, OtherSizesAreServedAndShareThePackedWeights) {
-  Value* x = FreeInput({-16, 64});
+  Value* x = DynamicInput({-16, 64});
   Output(Op("MatMul", {x, Weights({64, 64})}));
   const std::string file = FileWith(Must(MakeTunedPlans(Stages(), {}, 1)));
   const std::vector<Tensor> longer = {random().Uniform({20, 64})};

@@ -177,21 +177,21 @@ TEST_F(Tuning, ALayoutMustPayForItsConversions) {
 
 TEST_F(Tuning, OneDnnContendsInItsLayoutsAndTheHopelessDoNot) {
   Output(Conv(Input({1, 32, 14, 14}), 32));
-  std::set<std::string> contenders;
-  for (const Choice& choice : ListContenders(FirstTask())) {
-    contenders.insert(choice.kernel->Name() + (choice.placement.layout.block() ? " blocked" : ""));
+  std::set<std::string> choices;
+  for (const Choice& choice : ListTuningCandidates(FirstTask())) {
+    choices.insert(choice.kernel->Name() + (choice.placement.layout.block() ? " blocked" : ""));
   }
-  EXPECT_THAT(contenders, testing::IsSupersetOf(
-                              {"simd.Conv.direct", "simd.Conv.winograd2", "simd.Conv.winograd4"}));
-  EXPECT_FALSE(contenders.contains("reference.Conv"));
+  EXPECT_THAT(choices, testing::IsSupersetOf(
+                           {"simd.Conv.direct", "simd.Conv.winograd2", "simd.Conv.winograd4"}));
+  EXPECT_FALSE(choices.contains("reference.Conv"));
   if (!HasBackend(Backend::kOneDnn) || ActiveIsa() < Isa::kAvx2) return;
-  EXPECT_THAT(contenders, testing::IsSupersetOf({"onednn.Conv", "onednn.Conv blocked"}));
-  EXPECT_FALSE(contenders.contains("eigen.Conv"));
+  EXPECT_THAT(choices, testing::IsSupersetOf({"onednn.Conv", "onednn.Conv blocked"}));
+  EXPECT_FALSE(choices.contains("eigen.Conv"));
 }
 
-TEST_F(Tuning, ContendersTakeTurnsAndTheirBestTimeCounts) {
+TEST_F(Tuning, CandidatesTakeTurnsAndTheirBestTimeCounts) {
   Output(Pointwise(Input({1, 32, 12, 12}), 64));
-  const size_t count = ListContenders(FirstTask()).size();
+  const size_t count = ListTuningCandidates(FirstTask()).size();
   size_t calls = 0;
   // One quiet round in a disturbed spell.
   ScriptedClock clock([&](const Choice&) { return calls++ / count == 4 ? 1.0 : 1.3; });
@@ -219,15 +219,15 @@ TEST_F(Tuning, AWrongKernelIsLeftOutEvenWhereTheReferenceIsOnlySampled) {
   const TuningTask task = FirstTask();
   const KernelDef wrong_first{.op = "Conv", .variant = "faulty", .prepare = PrepareFaulty<0>};
   const KernelDef wrong_inside{.op = "Conv", .variant = "faulty", .prepare = PrepareFaulty<5000>};
-  std::vector<Choice> contenders(2, ListContenders(task).front());
+  std::vector<Choice> choices(2, ListTuningCandidates(task).front());
   ScriptedClock clock([](const Choice&) { return 1.0; });
-  Contest contest(0, clock);
+  KernelBenchmark benchmark(0, clock);
 
-  contenders[1].kernel = &wrong_inside;
-  EXPECT_FALSE(contest.Hold(task, contenders, kNoDeadline).empty());
+  choices[1].kernel = &wrong_inside;
+  EXPECT_FALSE(benchmark.Measure(task, choices, kNoDeadline).empty());
   EXPECT_THAT(clock.timed, testing::Each(task.default_kernel->Name()));
-  contenders[0].kernel = &wrong_first;
-  EXPECT_TRUE(contest.Hold(task, contenders, kNoDeadline).empty());
+  choices[0].kernel = &wrong_first;
+  EXPECT_TRUE(benchmark.Measure(task, choices, kNoDeadline).empty());
   EXPECT_THAT(warnings_,
               ElementsAre(HasSubstr("Conv.faulty"), HasSubstr("differs from the reference")));
 }

@@ -46,12 +46,12 @@ std::optional<DequantizedChannels> DequantizedChannels::Of(const Value* value, i
   return DequantizedChannels{node->input(0), *std::move(scales), *std::move(zero_points)};
 }
 
-ChannelAxes ChannelAxes::Of(const Node& product) {
-  if (product.Is("Conv")) return {0, 1};
-  if (product.Is("ConvTranspose")) return {1, 1};
-  if (product.Is("Gemm")) return {product.attrs.Flag("transB") ? 0 : 1, 1};
-  const int64_t rank = product.input(kWeightsInput)->rank();
-  return {rank > 1 ? rank - 1 : -1, rank > 1 ? product.output()->rank() - 1 : -1};
+ChannelAxes ChannelAxes::Of(const Node& layer) {
+  if (layer.Is("Conv")) return {0, 1};
+  if (layer.Is("ConvTranspose")) return {1, 1};
+  if (layer.Is("Gemm")) return {layer.attrs.Flag("transB") ? 0 : 1, 1};
+  const int64_t rank = layer.input(kWeightsInput)->rank();
+  return {rank > 1 ? rank - 1 : -1, rank > 1 ? layer.output()->rank() - 1 : -1};
 }
 
 std::optional<Activation> AsClamp(const Node& node) {

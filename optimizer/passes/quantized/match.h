@@ -34,7 +34,7 @@ struct ChannelAxes {
   int64_t weights;
   int64_t output;
 
-  static ChannelAxes Of(const Node& product);
+  static ChannelAxes Of(const Node& layer);
 };
 
 // A Relu or a Clip.

@@ -9,7 +9,7 @@
 namespace strop {
 namespace {
 
-bool IsIntegerProduct(const Node* node) {
+bool IsIntegerConvOrGemm(const Node* node) {
   return node != nullptr && node->op->FindAttribute("sum_output") != nullptr;
 }
 
@@ -21,24 +21,24 @@ void FuseIntegerResidual(Node& node, Patch& patch) {
       !ProvablySameShape(node.input(0), node.input(1)))
     return;
   for (const int side : {0, 1}) {
-    Node* product = node.input(side)->producer;
-    if (!IsIntegerProduct(product) || product->input(kResidualInput) != nullptr ||
-        !OnlyReader(product->output()) || node.input(1 - side)->constant) {
+    Node* layer = node.input(side)->producer;
+    if (!IsIntegerConvOrGemm(layer) || layer->input(kResidualInput) != nullptr ||
+        !OnlyReader(layer->output()) || node.input(1 - side)->constant) {
       continue;
     }
-    Requantization requantization = Requantization::From(product->attrs);
+    Requantization requantization = Requantization::From(layer->attrs);
     requantization.sum = QuantizedPair::From(node.attrs);
     if (side == 1) {
       std::ranges::reverse(requantization.sum.zero_points);
       std::ranges::reverse(requantization.sum.multipliers);
     }
-    Attributes attrs = product->attrs;
+    Attributes attrs = layer->attrs;
     requantization.StoreIn(attrs, /*has_residual=*/true);
-    std::vector<Value*> inputs = product->inputs;
+    std::vector<Value*> inputs = layer->inputs;
     inputs.resize(std::max<size_t>(inputs.size(), kResidualInput + 1));
     inputs[kResidualInput] = node.input(1 - side);
-    patch.Consume(product);
-    return patch.Replace(patch.Rebuild(*product, std::move(inputs), std::move(attrs)));
+    patch.Consume(layer);
+    return patch.Replace(patch.Rebuild(*layer, std::move(inputs), std::move(attrs)));
   }
 }
 

@@ -15,18 +15,18 @@ bool HasFusableReader(const Value& value) {
 
 // Reshape(Gemm(x as rows, w, b), [..., n]) = MatMul(x as [..., k], w, b), which can then take the
 // activation or the residual sum that follows
-void UnflattenProduct(Node& node, Patch& patch) {
+void UnflattenGemm(Node& node, Patch& patch) {
   if (!node.Is("Reshape") || node.output()->rank() < 3) return;
-  Node* product = node.input(0)->producer;
-  if (product == nullptr || !(product->Is("Gemm") || product->Is("MatMul"))) return;
-  if (product->input(0)->rank() != 2 || product->input(kWeightsInput)->rank() != 2) return;
-  if (!product->op->weight_channels(*product) || product->input(kResidualInput)) return;
+  Node* gemm = node.input(0)->producer;
+  if (gemm == nullptr || !(gemm->Is("Gemm") || gemm->Is("MatMul"))) return;
+  if (gemm->input(0)->rank() != 2 || gemm->input(kWeightsInput)->rank() != 2) return;
+  if (!gemm->op->weight_channels(*gemm) || gemm->input(kResidualInput)) return;
   if (node.input(1)->constant ? !HasFusableReader(*node.output()) : !node.input(1)->elements)
     return;
 
-  Value* weights = product->input(kWeightsInput);
-  if (product->Is("Gemm")) {
-    const Attributes& attrs = product->attrs;
+  Value* weights = gemm->input(kWeightsInput);
+  if (gemm->Is("Gemm")) {
+    const Attributes& attrs = gemm->attrs;
     if (attrs.Flag("transA") || attrs.Float("alpha") != 1) return;
     if (attrs.Flag("transB") && !weights->constant) return;
     if (attrs.Flag("transB")) weights = patch.Transpose(weights, {1, 0});
@@ -34,23 +34,23 @@ void UnflattenProduct(Node& node, Patch& patch) {
   Shape target = *node.output()->type.shape;
   if (target.back() != weights->type.shape->back()) return;
   target.back() = weights->type.shape->front();
-  Value* x = product->input(0);
+  Value* x = gemm->input(0);
   if (x->producer != nullptr && x->producer->op->reshapes) x = x->producer->input(0);
   if (x->type.shape != target) {
-    const std::optional<Dims> shape = SpellShape(*x, target);
+    const std::optional<Dims> shape = ReshapeTarget(*x, target);
     if (!shape) return;
     x = patch.Add("Reshape", {x, patch.Ints(*shape)});
   }
   Attributes attrs;
-  Activation::From(product->attrs).StoreIn(attrs);
-  patch.Consume(product);
-  patch.Replace(patch.Add("MatMul", {x, weights, product->input(kBiasInput)}, std::move(attrs)));
+  Activation::From(gemm->attrs).StoreIn(attrs);
+  patch.Consume(gemm);
+  patch.Replace(patch.Add("MatMul", {x, weights, gemm->input(kBiasInput)}, std::move(attrs)));
 }
 
 }  // namespace
 
-Pass UnflattenProductsPass() {
-  return {"unflatten-products", "reshapes around matrix products removed", {UnflattenProduct}};
+Pass UnflattenGemmPass() {
+  return {"unflatten-products", "reshapes around matrix products removed", {UnflattenGemm}};
 }
 
 }  // namespace strop

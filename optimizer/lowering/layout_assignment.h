@@ -9,6 +9,6 @@ namespace strop {
 // Picks one candidate per node, so that the kernels and the layout conversions between them take
 // the least time. A conversion is paid for once, however many nodes read it. The graph's inputs
 // and outputs are plain.
-std::vector<Choice> SearchLayouts(const Graph& graph, std::vector<std::vector<Choice>> candidates);
+std::vector<Choice> AssignLayouts(const Graph& graph, std::vector<std::vector<Choice>> candidates);
 
 }  // namespace strop

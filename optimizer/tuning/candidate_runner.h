@@ -8,17 +8,18 @@
 namespace strop {
 
 // A node's operands in one placement's layouts, which the trials in that placement share.
-struct TrialMemory {
-  TrialMemory(const Problem& problem, const std::vector<Tensor>& plain_inputs);
+struct OperandBuffers {
+  OperandBuffers(const Problem& problem, const std::vector<Tensor>& plain_inputs);
 
   std::vector<Tensor> inputs;
   Tensor output;
 };
 
 // One kernel made ready for one problem, with weights of its own. Use it under one ThreadScope.
-class Trial {
+class CandidateRunner {
  public:
-  static absl::StatusOr<Trial> Prepare(Choice choice, std::shared_ptr<TrialMemory> memory);
+  static absl::StatusOr<CandidateRunner> Prepare(Choice choice,
+                                                 std::shared_ptr<OperandBuffers> memory);
 
   const Choice& choice() const { return choice_; }
   size_t scratch_bytes() const { return kernel_.scratch_bytes; }
@@ -34,7 +35,7 @@ class Trial {
   Choice choice_;
   Kernel kernel_;
   std::unique_ptr<KernelState> state_;
-  std::shared_ptr<TrialMemory> memory_;
+  std::shared_ptr<OperandBuffers> memory_;
   std::vector<Bytes> constants_;
   std::vector<const void*> inputs_;
   std::vector<const void*> inputs_in_place_;

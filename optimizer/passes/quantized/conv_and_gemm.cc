@@ -6,17 +6,17 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
+#include "optimizer/passes/quantized/accumulator_bound.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
-#include "optimizer/passes/quantized/sum_bound.h"
 #include "schema/ops/quantized/split_product.h"
 
 namespace strop {
 namespace {
 
 // A float product, and the sums that follow it.
-struct ProductPattern {
-  Node* product = nullptr;
+struct QdqGemmPattern {
+  Node* layer = nullptr;
   std::vector<Node*> sums;
   const Value* added_bias = nullptr;
   std::optional<Dequantized> residual;
@@ -38,34 +38,34 @@ struct ProductPattern {
   }
 
   bool LiesAlongChannels(const Dims& dims) const {
-    const int64_t missing_axes = product->output()->rank() - std::ssize(dims);
-    const int64_t axis = ChannelAxes::Of(*product).output - missing_axes;
+    const int64_t missing_axes = layer->output()->rank() - std::ssize(dims);
+    const int64_t axis = ChannelAxes::Of(*layer).output - missing_axes;
     return missing_axes >= 0 && ElementCount(dims) == (axis < 0 ? 1 : dims[axis]);
   }
 };
 
-bool IsProduct(const Node* node) {
+bool IsRankedConvOrGemm(const Node* node) {
   return node != nullptr && node->op->has_epilogue() && node->output()->rank() >= 0;
 }
 
 // The pattern that ends in `value`, with at most `most_sums` sums.
-std::optional<ProductPattern> PatternEndingIn(const Value* value, int most_sums = 2) {
-  if (IsProduct(value->producer)) return ProductPattern{value->producer};
+std::optional<QdqGemmPattern> PatternEndingIn(const Value* value, int most_sums = 2) {
+  if (IsRankedConvOrGemm(value->producer)) return QdqGemmPattern{value->producer};
   Node* sum = ProducedBy(value, "Add");
   if (sum == nullptr || most_sums == 0) return std::nullopt;
   for (const Value* side : sum->inputs) {
-    std::optional<ProductPattern> pattern = PatternEndingIn(side, most_sums - 1);
+    std::optional<QdqGemmPattern> pattern = PatternEndingIn(side, most_sums - 1);
     if (pattern && pattern->Extend(sum, side)) return pattern;
   }
   return std::nullopt;
 }
 
 // Whether a QuantizeLinear follows that is, or will move to, where it can be fused.
-bool WillBeRequantized(Node& product) {
+bool WillBeRequantized(Node& layer) {
   constexpr int kFarthestQuantize = 8;
-  ProductPattern pattern{&product};
+  QdqGemmPattern pattern{&layer};
   bool only_sums = true;
-  const Value* value = product.output();
+  const Value* value = layer.output();
   for (int distance = 0; distance < kFarthestQuantize; ++distance) {
     Node* reader = OnlyReader(value);
     if (reader == nullptr) return false;
@@ -82,38 +82,37 @@ bool WillBeRequantized(Node& product) {
   return false;
 }
 
-bool CanSplit(const Node& product) {
-  return !product.attrs.Has("group") &&
-         CanSplitProduct(*product.input(0), *product.input(kWeightsInput));
+bool CanSplit(const Node& layer) {
+  return !layer.attrs.Has("group") && CanSplitProduct(*layer.input(0), *layer.input(kWeightsInput));
 }
 
 // A matrix product of bytes that is summed in parts, and so cannot take over the nodes after it.
-bool WillBeSplit(const Node& product) {
-  if (!CanSplit(product)) return false;
-  const std::optional<Dequantized> x = Dequantized::Of(product.input(0));
+bool WillBeSplit(const Node& layer) {
+  if (!CanSplit(layer)) return false;
+  const std::optional<Dequantized> x = Dequantized::Of(layer.input(0));
   const std::optional<DequantizedChannels> weights =
-      DequantizedChannels::Of(product.input(kWeightsInput), ChannelAxes::Of(product).weights);
+      DequantizedChannels::Of(layer.input(kWeightsInput), ChannelAxes::Of(layer).weights);
   return x && weights && kByteTypes.Contains(x->stored->type.element) &&
          kByteTypes.Contains(weights->stored->type.element) &&
-         LargestSum(product, *x, *weights) > std::numeric_limits<int32_t>::max();
+         LargestSum(layer, *x, *weights) > std::numeric_limits<int32_t>::max();
 }
 
-class IntegerProductWriter {
+class IntegerGemmWriter {
  public:
   // Declines the patch if the product has no integer form.
-  static std::optional<IntegerProductWriter> For(ProductPattern pattern, Patch& patch) {
-    const Node& product = *pattern.product;
-    const std::optional<Dequantized> x = Dequantized::Of(product.input(0));
+  static std::optional<IntegerGemmWriter> For(QdqGemmPattern pattern, Patch& patch) {
+    const Node& layer = *pattern.layer;
+    const std::optional<Dequantized> x = Dequantized::Of(layer.input(0));
     const std::optional<DequantizedChannels> weights =
-        DequantizedChannels::Of(product.input(kWeightsInput), ChannelAxes::Of(product).weights);
+        DequantizedChannels::Of(layer.input(kWeightsInput), ChannelAxes::Of(layer).weights);
     if (!x) {
       patch.Decline("its input is not quantized with one scale");
     } else if (!weights || !kByteTypes.Contains(weights->stored->type.element)) {
       patch.Decline("its weights are not bytes with one scale, or one per output channel");
-    } else if (Activation::From(product.attrs) || product.input(kResidualInput) != nullptr) {
+    } else if (Activation::From(layer.attrs) || layer.input(kResidualInput) != nullptr) {
       patch.Decline("float operators are already fused into it");
     } else {
-      return IntegerProductWriter(std::move(pattern), *x, *weights, patch);
+      return IntegerGemmWriter(std::move(pattern), *x, *weights, patch);
     }
     return std::nullopt;
   }
@@ -135,47 +134,47 @@ class IntegerProductWriter {
     if (!bias) {
       return patch_.Decline("its bias is not a constant per channel that fits its accumulator");
     }
-    patch_.Replace(AddProduct(requantization, *bias));
+    patch_.Replace(AddIntegerGemm(requantization, *bias));
   }
 
   void WriteDequantized() {
     const bool splits = RoomForBias() < 0;
-    if (WideInput() || (splits && !CanSplit(product_))) {
+    if (WideInput() || (splits && !CanSplit(layer_))) {
       return patch_.Decline("its sums might not fit in 32 bits");
     }
     const std::vector<float> scales = AccumulatorScales();
-    Dims dims(output_axis_ < 0 ? 0 : product_.output()->rank() - output_axis_, 1);
+    Dims dims(output_axis_ < 0 ? 0 : layer_.output()->rank() - output_axis_, 1);
     if (scales.size() > 1) dims.front() = channels_;
     Value* steps = patch_.AddConstant(Tensor::Of(dims, scales));
     const auto bias = splits ? std::nullopt : BiasInSteps(/*largest_error=*/0);
     const Requantization bare{.output = Saturation::Of(DataType::kI32)};
-    Value* real = splits
-                      ? AddSplitProduct(patch_, StoredOperands(), steps)
-                      : patch_.Add("DequantizeLinear",
-                                   {AddProduct(bare, bias.value_or(std::vector<double>())), steps});
-    if (bias || product_.input(kBiasInput) == nullptr) return patch_.Replace(real);
+    Value* real =
+        splits ? AddSplitProduct(patch_, StoredOperands(), steps)
+               : patch_.Add("DequantizeLinear",
+                            {AddIntegerGemm(bare, bias.value_or(std::vector<double>())), steps});
+    if (bias || layer_.input(kBiasInput) == nullptr) return patch_.Replace(real);
 
-    Value* shift = product_.input(kBiasInput);
-    if (!product_.Is("Gemm")) {
+    Value* shift = layer_.input(kBiasInput);
+    if (!layer_.Is("Gemm")) {
       if (!dims.empty()) dims.front() = -1;
       shift = patch_.Add("Reshape", {shift, patch_.Ints(dims)});
-    } else if (const float beta = product_.attrs.Float("beta"); beta != 1) {
+    } else if (const float beta = layer_.attrs.Float("beta"); beta != 1) {
       shift = patch_.Add("Mul", {shift, patch_.Scalar(DataType::kF32, beta)});
     }
     patch_.Replace(patch_.Add("Add", {real, shift}));
   }
 
  private:
-  IntegerProductWriter(ProductPattern pattern, const Dequantized& x, DequantizedChannels weights,
-                       Patch& patch)
+  IntegerGemmWriter(QdqGemmPattern pattern, const Dequantized& x, DequantizedChannels weights,
+                    Patch& patch)
       : pattern_(std::move(pattern)),
-        product_(*pattern_.product),
+        layer_(*pattern_.layer),
         x_(x),
         weights_(std::move(weights)),
         patch_(patch),
-        output_axis_(ChannelAxes::Of(product_).output),
-        largest_sum_(WideInput() ? 0 : LargestSum(product_, x_, weights_)) {
-    const Dim channels = output_axis_ < 0 ? 1 : (*product_.output()->type.shape)[output_axis_];
+        output_axis_(ChannelAxes::Of(layer_).output),
+        largest_sum_(WideInput() ? 0 : LargestSum(layer_, x_, weights_)) {
+    const Dim channels = output_axis_ < 0 ? 1 : (*layer_.output()->type.shape)[output_axis_];
     channels_are_fixed_ = channels.is_constant();
     channels_ = channels_are_fixed_ ? channels.value() : std::ssize(weights_.scales);
   }
@@ -193,7 +192,7 @@ class IntegerProductWriter {
 
   // What one step of the accumulator stands for.
   std::vector<float> AccumulatorScales() const {
-    const float alpha = product_.Is("Gemm") ? product_.attrs.Float("alpha") : 1;
+    const float alpha = layer_.Is("Gemm") ? layer_.attrs.Float("alpha") : 1;
     std::vector<float> scales;
     for (const double scale : PerOutputChannel(weights_.scales)) {
       scales.push_back(x_.scale * static_cast<float>(scale) * alpha);
@@ -204,12 +203,11 @@ class IntegerProductWriter {
   // Both biases together, in steps of the accumulator.
   std::optional<std::vector<double>> BiasInSteps(double largest_error) {
     std::vector<double> bias(channels_);
-    const int64_t own_rank = product_.Is("Gemm") ? 2 : 1;
-    const double beta = product_.Is("Gemm") ? product_.attrs.Float("beta") : 1;
+    const int64_t own_rank = layer_.Is("Gemm") ? 2 : 1;
+    const double beta = layer_.Is("Gemm") ? layer_.attrs.Float("beta") : 1;
     const bool fits =
-        AddBias(product_.input(kBiasInput), own_rank, own_rank - 1, beta, largest_error, bias) &&
-        AddBias(pattern_.added_bias, product_.output()->rank(), output_axis_, 1, largest_error,
-                bias);
+        AddBias(layer_.input(kBiasInput), own_rank, own_rank - 1, beta, largest_error, bias) &&
+        AddBias(pattern_.added_bias, layer_.output()->rank(), output_axis_, 1, largest_error, bias);
     if (!fits) return std::nullopt;
     // Exporters saturate the bias of a channel whose weights are nearly 0. Its steps are so fine
     // that making room for the sum changes nothing that shows.
@@ -263,16 +261,16 @@ class IntegerProductWriter {
     return true;
   }
 
-  Value* AddProduct(const Requantization& requantization, const std::vector<double>& bias) {
+  Value* AddIntegerGemm(const Requantization& requantization, const std::vector<double>& bias) {
     Attributes attrs;
-    const bool is_window = product_.attrs.Has("group");
-    for (const auto& [name, value] : product_.attrs) {
+    const bool is_window = layer_.attrs.Has("group");
+    for (const auto& [name, value] : layer_.attrs) {
       if (is_window && !absl::StartsWith(name, "activation")) attrs.Set(name, value);
     }
     requantization.StoreIn(attrs, pattern_.residual.has_value());
     const ProductOperands operands = StoredOperands();
     return patch_.Add(
-        absl::StrCat("Quantized", is_window ? product_.op->name : "MatMul"),
+        absl::StrCat("Quantized", is_window ? layer_.op->name : "MatMul"),
         {operands.a, operands.b, Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
          pattern_.residual ? pattern_.residual->stored : nullptr, operands.a_zero, operands.b_zero},
         std::move(attrs));
@@ -280,8 +278,8 @@ class IntegerProductWriter {
 
   ProductOperands StoredOperands() {
     const auto flipped = [&](const char* flag, Value* matrix) {
-      return product_.Is("Gemm") && product_.attrs.Flag(flag) ? patch_.Transpose(matrix, {1, 0})
-                                                              : matrix;
+      return layer_.Is("Gemm") && layer_.attrs.Flag(flag) ? patch_.Transpose(matrix, {1, 0})
+                                                          : matrix;
     };
     return {flipped("transA", x_.stored), flipped("transB", weights_.stored),
             Integers(x_.stored->type.element, {static_cast<double>(x_.zero_point)}),
@@ -298,8 +296,8 @@ class IntegerProductWriter {
     return patch_.AddConstant(tensor);
   }
 
-  ProductPattern pattern_;
-  const Node& product_;
+  QdqGemmPattern pattern_;
+  const Node& layer_;
   Dequantized x_;
   DequantizedChannels weights_;
   Patch& patch_;
@@ -310,12 +308,12 @@ class IntegerProductWriter {
 };
 
 // Quantize(clamp(product(Dequantize(x), Dequantize(w)) + bias + Dequantize(residual)))
-void FuseIntegerProduct(Node& node, Patch& patch) {
+void FuseIntegerConvOrGemm(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
-  const std::optional<ProductPattern> pattern = y ? PatternEndingIn(y->source) : std::nullopt;
-  auto writer = pattern ? IntegerProductWriter::For(*pattern, patch) : std::nullopt;
+  const std::optional<QdqGemmPattern> pattern = y ? PatternEndingIn(y->source) : std::nullopt;
+  auto writer = pattern ? IntegerGemmWriter::For(*pattern, patch) : std::nullopt;
   if (!writer) return;
-  patch.Consume(pattern->product);
+  patch.Consume(pattern->layer);
   for (Node* sum : pattern->sums) patch.Consume(sum);
   for (Node* clamp : y->clamps) patch.Consume(clamp);
   writer->WriteRequantized(*y);
@@ -323,9 +321,9 @@ void FuseIntegerProduct(Node& node, Patch& patch) {
 
 // product(Dequantize(x), Dequantize(w)) = Dequantize(integer product), where the result stays float
 void FuseIntegerAccumulators(Node& node, Patch& patch) {
-  if (!IsProduct(&node) || !Dequantized::Of(node.input(0))) return;
+  if (!IsRankedConvOrGemm(&node) || !Dequantized::Of(node.input(0))) return;
   if (WillBeRequantized(node) && !WillBeSplit(node)) return;
-  if (auto writer = IntegerProductWriter::For({&node}, patch)) writer->WriteDequantized();
+  if (auto writer = IntegerGemmWriter::For({&node}, patch)) writer->WriteDequantized();
 }
 
 }  // namespace
@@ -333,7 +331,7 @@ void FuseIntegerAccumulators(Node& node, Patch& patch) {
 Pass FuseQuantizedPass() {
   return {"fuse-quantized",
           "patterns turned into integer operators",
-          {FuseIntegerProduct, FuseIntegerAccumulators, FuseLookup, FuseIntegerArithmetic,
+          {FuseIntegerConvOrGemm, FuseIntegerAccumulators, FuseLookup, FuseIntegerArithmetic,
            FuseIntegerAverage, FuseIntegerSoftmax, ComposeLookups, FuseClampingLookup,
            FuseIntegerResidual, FuseIntegerPadding}};
 }

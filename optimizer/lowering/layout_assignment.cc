@@ -2,7 +2,7 @@
 // the values that are still alive, so partial solutions that agree on those merge into the cheaper
 // one. Networks keep few values alive at once, and for them the result is the optimum; where there
 // are too many partial solutions, only the cheapest go on.
-#include "optimizer/lowering/layout_search.h"
+#include "optimizer/lowering/layout_assignment.h"
 
 #include <algorithm>
 
@@ -137,7 +137,7 @@ class LayoutSearch {
 
 }  // namespace
 
-std::vector<Choice> SearchLayouts(const Graph& graph, std::vector<std::vector<Choice>> candidates) {
+std::vector<Choice> AssignLayouts(const Graph& graph, std::vector<std::vector<Choice>> candidates) {
   LayoutSearch search(graph);
   auto next = candidates.begin();
   for (const Node& node : graph.nodes()) search.Extend(node, *next++);

@@ -15,7 +15,7 @@ struct Lifetime {
   int last = 0;
 };
 
-struct Packing {
+struct ArenaOffsets {
   // Multiples of kAlignment. Blocks that are alive together do not overlap.
   std::vector<uint64_t> offsets;
   uint64_t total = 0;
@@ -24,6 +24,6 @@ struct Packing {
 // At one step, with each block aligned: the lower bound for any packing.
 uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks);
 
-Packing PackLifetimes(absl::Span<const Lifetime> blocks);
+ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks);
 
 }  // namespace strop

@@ -10,7 +10,7 @@ namespace strop {
 
 // The node as a plain problem over memory in which its data has `layout`, with no kernel chosen.
 // Nothing if the operator, or this layout, does not allow that.
-std::optional<Choice> RestateInMemoryOrder(const Node& node, const Problem& plain,
+std::optional<Choice> ProblemInMemoryOrder(const Node& node, const Problem& plain,
                                            const Layout& layout);
 
 // The constant as it lies in memory under `layout`.

@@ -1,4 +1,4 @@
-#include "optimizer/tuning/trial.h"
+#include "optimizer/tuning/candidate_runner.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 
 namespace strop {
 
-TrialMemory::TrialMemory(const Problem& problem, const std::vector<Tensor>& plain_inputs)
+OperandBuffers::OperandBuffers(const Problem& problem, const std::vector<Tensor>& plain_inputs)
     : inputs(plain_inputs),
       output(Tensor::Zeros(problem.output().type,
                            problem.output().layout.PhysicalDims(problem.output().dims))) {
@@ -17,35 +17,36 @@ TrialMemory::TrialMemory(const Problem& problem, const std::vector<Tensor>& plai
   }
 }
 
-absl::StatusOr<Trial> Trial::Prepare(Choice choice, std::shared_ptr<TrialMemory> memory) {
-  Trial trial;
+absl::StatusOr<CandidateRunner> CandidateRunner::Prepare(Choice choice,
+                                                         std::shared_ptr<OperandBuffers> memory) {
+  CandidateRunner runner;
   // Weights that two trials shared would be warm for the second.
   WeightCache weights;
-  STROP_ASSIGN_OR_RETURN(trial.kernel_, choice.kernel->Prepare(choice.problem, weights));
-  if (trial.kernel_.new_state) trial.state_ = trial.kernel_.new_state();
+  STROP_ASSIGN_OR_RETURN(runner.kernel_, choice.kernel->Prepare(choice.problem, weights));
+  if (runner.kernel_.new_state) runner.state_ = runner.kernel_.new_state();
   for (size_t i = 0; i < memory->inputs.size(); ++i) {
     const Bytes& bytes = memory->inputs[i].bytes();
-    if (!choice.problem.has_input(i) || trial.kernel_.Packs(i)) {
-      trial.inputs_.push_back(nullptr);
+    if (!choice.problem.has_input(i) || runner.kernel_.Packs(i)) {
+      runner.inputs_.push_back(nullptr);
     } else if (choice.problem.input(i).constant) {
-      trial.constants_.push_back(Bytes::CopyOf(bytes.data(), bytes.size()));
-      trial.inputs_.push_back(trial.constants_.back().data());
+      runner.constants_.push_back(Bytes::CopyOf(bytes.data(), bytes.size()));
+      runner.inputs_.push_back(runner.constants_.back().data());
     } else {
-      trial.inputs_.push_back(bytes.data());
+      runner.inputs_.push_back(bytes.data());
     }
   }
-  trial.inputs_in_place_ = trial.inputs_;
-  if (const int input = trial.kernel_.in_place_input;
+  runner.inputs_in_place_ = runner.inputs_;
+  if (const int input = runner.kernel_.in_place_input;
       input >= 0 && choice.problem.has_input(input) &&
       choice.problem.input(input).byte_size() == choice.problem.output().byte_size()) {
-    trial.inputs_in_place_[input] = memory->output.data();
+    runner.inputs_in_place_[input] = memory->output.data();
   }
-  trial.choice_ = std::move(choice);
-  trial.memory_ = std::move(memory);
-  return trial;
+  runner.choice_ = std::move(choice);
+  runner.memory_ = std::move(memory);
+  return runner;
 }
 
-absl::StatusOr<Tensor> Trial::Compute(std::byte* scratch) const {
+absl::StatusOr<Tensor> CandidateRunner::Compute(std::byte* scratch) const {
   const Operand& result = choice_.problem.output();
   Tensor& output = memory_->output;
   // What another trial left must not pass for this one's work. As floats these bytes are NaN.
@@ -56,14 +57,14 @@ absl::StatusOr<Tensor> Trial::Compute(std::byte* scratch) const {
   return MadePlain(output, result.dims, result.layout);
 }
 
-void Trial::Run(std::byte* scratch) const {
+void CandidateRunner::Run(std::byte* scratch) const {
   void* output = memory_->output.mutable_data();
   // Compute() has shown that it succeeds.
   kernel_.run({choice_.problem, inputs_in_place_, {&output, 1}, scratch, state_.get()})
       .IgnoreError();
 }
 
-void Trial::WarmActivations(std::byte* scratch) const {
+void CandidateRunner::WarmActivations(std::byte* scratch) const {
   ReadThrough(scratch, kernel_.scratch_bytes);
   ReadThrough(memory_->output.data(), memory_->output.bytes().size());
   for (size_t i = inputs_.size(); i-- > 0;) {

@@ -1,4 +1,4 @@
-#include "optimizer/quantizer/rounded_graph.h"
+#include "optimizer/quantizer/qdq_graph.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,10 +12,10 @@
 namespace strop {
 namespace {
 
-class RoundedGraphWriter {
+class QdqGraphWriter {
  public:
-  RoundedGraphWriter(const Graph& source, const Placement& placement, const ValueSet& rounded)
-      : source_(source), placement_(placement), rounded_(rounded), copier_(source, target_) {}
+  QdqGraphWriter(const Graph& source, const QuantizationPlan& plan, const ValueSet& rounded)
+      : source_(source), plan_(plan), rounded_(rounded), copier_(source, target_) {}
 
   absl::StatusOr<Graph> Write(absl::Span<const Value* const> probes) && {
     for (const Port& port : source_.inputs()) {
@@ -23,9 +23,9 @@ class RoundedGraphWriter {
       copier_.Map(port.value, input);
     }
     for (const Node& node : source_.nodes()) WriteNode(node);
-    for (const Value* probe : probes) target_.AddOutput(probe->name, AsFloatsSeeIt(probe));
+    for (const Value* probe : probes) target_.AddOutput(probe->name, ForFloatReader(probe));
     for (const Port& port : source_.outputs()) {
-      target_.AddOutput(port.name, AsFloatsSeeIt(port.value), port.metadata,
+      target_.AddOutput(port.name, ForFloatReader(port.value), port.metadata,
                         port.type.quantization);
     }
     STROP_RETURN_IF_ERROR(builder_.status());
@@ -34,7 +34,7 @@ class RoundedGraphWriter {
 
  private:
   void WriteNode(const Node& node) {
-    const bool is_integer = placement_.integer_nodes.contains(&node);
+    const bool is_integer = plan_.integer_nodes.contains(&node);
     const bool is_table = IsFunctionOfOneTensor(node);
     builder_.SetOrigin(node.name, node.sources);
     std::vector<Value*> inputs;
@@ -42,7 +42,7 @@ class RoundedGraphWriter {
       const Value* input = node.inputs[i];
       const bool as_bytes = is_integer && node.op->IsDataInput(i) && input != nullptr &&
                             !(is_table && input->constant);
-      inputs.push_back(as_bytes ? OnItsGrid(input) : AsFloatsSeeIt(input));
+      inputs.push_back(as_bytes ? FakeQuantized(input) : ForFloatReader(input));
     }
     if (is_integer && node.op->has_epilogue() && rounded_.contains(node.input(kWeightsInput))) {
       RoundWeightsAndBias(node, inputs);
@@ -52,17 +52,17 @@ class RoundedGraphWriter {
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i]->name = node.outputs[i]->name;
       copier_.Map(node.outputs[i], outputs[i]);
-      if (is_integer) OnItsGrid(node.outputs[i]);
+      if (is_integer) FakeQuantized(node.outputs[i]);
     }
   }
 
-  Value* OnItsGrid(const Value* value) {
-    const auto grid = placement_.grids.find(value);
-    if (grid == placement_.grids.end() || !rounded_.contains(value)) return copier_.CopyOf(value);
-    Value*& result = on_grid_[value];
+  Value* FakeQuantized(const Value* value) {
+    const auto entry = plan_.params.find(value);
+    if (entry == plan_.params.end() || !rounded_.contains(value)) return copier_.CopyOf(value);
+    Value*& result = fake_quantized_[value];
     if (result == nullptr) {
-      Value* scale = builder_.Scalar(DataType::kF32, grid->second.scale);
-      Value* zero_point = builder_.Scalar(DataType::kU8, grid->second.zero_point);
+      Value* scale = builder_.Scalar(DataType::kF32, entry->second.scale);
+      Value* zero_point = builder_.Scalar(DataType::kU8, entry->second.zero_point);
       Value* bytes = builder_.Add("QuantizeLinear", {copier_.CopyOf(value), scale, zero_point});
       result = builder_.Add("DequantizeLinear", {bytes, scale, zero_point});
     }
@@ -70,19 +70,18 @@ class RoundedGraphWriter {
   }
 
   // An integer node's result exists only as bytes; any other value keeps its digits.
-  Value* AsFloatsSeeIt(const Value* value) {
-    const bool from_integers =
-        value != nullptr && placement_.integer_nodes.contains(value->producer);
-    return from_integers ? OnItsGrid(value) : copier_.CopyOf(value);
+  Value* ForFloatReader(const Value* value) {
+    const bool from_integers = value != nullptr && plan_.integer_nodes.contains(value->producer);
+    return from_integers ? FakeQuantized(value) : copier_.CopyOf(value);
   }
 
-  void RoundWeightsAndBias(const Node& product, std::vector<Value*>& inputs) {
-    const Constant& weights = product.input(kWeightsInput)->constant;
-    const int64_t axis = ChannelAxes::Of(product).weights;
+  void RoundWeightsAndBias(const Node& layer, std::vector<Value*>& inputs) {
+    const Constant& weights = layer.input(kWeightsInput)->constant;
+    const int64_t axis = ChannelAxes::Of(layer).weights;
     std::vector<float> scales = ChannelScales(weights, axis);
-    if (const Value* given = product.input(kBiasInput)) {
+    if (const Value* given = layer.input(kBiasInput)) {
       const std::vector<double> bias = given->constant.Load().ToDoubles();
-      const float input_scale = placement_.grids.at(product.input(0)).scale;
+      const float input_scale = plan_.params.at(layer.input(0)).scale;
       // Half of the accumulator is left for the products. Weights that are tiny beside their bias
       // get a coarser scale, and lose nothing that shows.
       constexpr double kLargestBias = 0x1p30;
@@ -107,19 +106,19 @@ class RoundedGraphWriter {
   }
 
   const Graph& source_;
-  const Placement& placement_;
+  const QuantizationPlan& plan_;
   const ValueSet& rounded_;
   Graph target_;
   Builder builder_{target_};
   GraphCopier copier_;
-  HashMap<const Value*, Value*> on_grid_;
+  HashMap<const Value*, Value*> fake_quantized_;
 };
 
 }  // namespace
 
-absl::StatusOr<Graph> RoundedGraph(const Graph& graph, const Placement& placement,
-                                   const ValueSet& rounded, absl::Span<const Value* const> probes) {
-  return RoundedGraphWriter(graph, placement, rounded).Write(probes);
+absl::StatusOr<Graph> InsertQdq(const Graph& graph, const QuantizationPlan& plan,
+                                const ValueSet& rounded, absl::Span<const Value* const> probes) {
+  return QdqGraphWriter(graph, plan, rounded).Write(probes);
 }
 
 }  // namespace strop

@@ -1,4 +1,4 @@
-#include "optimizer/lowering/restate.h"
+#include "optimizer/lowering/memory_order.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 namespace strop {
 namespace {
 
-void RestateOperand(Operand& operand, const Layout& layout) {
+void ToMemoryOrder(Operand& operand, const Layout& layout) {
   if (operand.constant) {
     operand.constant = InMemoryOrder(operand.constant.Reshaped(operand.dims), layout);
   }
@@ -17,39 +17,39 @@ void RestateOperand(Operand& operand, const Layout& layout) {
 }
 
 // Returns the layout that the input must have, or nothing if none will do.
-std::optional<Layout> RestateBroadcastInput(Operand& input, const Operand& output,
-                                            const Layout& layout) {
+std::optional<Layout> BroadcastInputToMemoryOrder(Operand& input, const Operand& output,
+                                                  const Layout& layout) {
   const int64_t missing = output.rank() - input.rank();
   input.dims.insert(input.dims.begin(), missing, 1);
   if (layout.block() == 0) {
-    RestateOperand(input, layout);
+    ToMemoryOrder(input, layout);
     return Layout::Ordered(WithoutAxes(layout.Order(output.rank()), AllAxes(missing)));
   }
   if (input.dims[1] == 1) {
     input.dims.push_back(1);
-    RestateOperand(input, {});
+    ToMemoryOrder(input, {});
     return Layout();
   }
   if (missing > 0 && !input.constant) return std::nullopt;
-  RestateOperand(input, layout);
+  ToMemoryOrder(input, layout);
   return layout;
 }
 
-bool RestateElementwise(Choice& choice, const Layout& layout) {
+bool ElementwiseToMemoryOrder(Choice& choice, const Layout& layout) {
   Operand& output = choice.problem.outputs.front();
   if (layout.block() != 0 && output.dims[1] == 1) return false;
   for (size_t i = 0; i < choice.problem.inputs.size(); ++i) {
     if (!choice.problem.has_input(i)) continue;
-    const auto needed = RestateBroadcastInput(choice.problem.inputs[i], output, layout);
+    const auto needed = BroadcastInputToMemoryOrder(choice.problem.inputs[i], output, layout);
     if (!needed) return false;
     choice.input_layouts[i] = *needed;
   }
-  RestateOperand(output, layout);
+  ToMemoryOrder(output, layout);
   choice.output_layouts = {layout};
   return true;
 }
 
-bool RestateAlongAxes(const Node& node, Choice& choice, const Layout& layout) {
+bool AxisOpToMemoryOrder(const Node& node, Choice& choice, const Layout& layout) {
   const std::optional<Dims> named = NamedAxes(node);
   if (!named) return false;
   Problem& problem = choice.problem;
@@ -59,12 +59,12 @@ bool RestateAlongAxes(const Node& node, Choice& choice, const Layout& layout) {
 
   for (size_t i = 0; i < problem.inputs.size(); ++i) {
     if (!problem.has_input(i) || !node.op->IsDataInput(i)) continue;
-    RestateOperand(problem.inputs[i], layout);
+    ToMemoryOrder(problem.inputs[i], layout);
     choice.input_layouts[i] = layout;
   }
   const Dims order = layout.Order(rank);
   const Layout output_layout = drops_axes ? Layout::Ordered(WithoutAxes(order, *named)) : layout;
-  for (Operand& output : problem.outputs) RestateOperand(output, output_layout);
+  for (Operand& output : problem.outputs) ToMemoryOrder(output, output_layout);
   choice.output_layouts.assign(problem.outputs.size(), output_layout);
 
   RenamedAxes renamed = RenameAxes(node, *named, Inverse(order));
@@ -79,7 +79,7 @@ bool RestateAlongAxes(const Node& node, Choice& choice, const Layout& layout) {
 
 }  // namespace
 
-std::optional<Choice> RestateInMemoryOrder(const Node& node, const Problem& plain,
+std::optional<Choice> ProblemInMemoryOrder(const Node& node, const Problem& plain,
                                            const Layout& layout) {
   if (!node.op->elementwise && !node.op->axes) return std::nullopt;
   // Integer arithmetic could divide by the zeros in spare channels.
@@ -88,8 +88,8 @@ std::optional<Choice> RestateInMemoryOrder(const Node& node, const Problem& plai
     return std::nullopt;
   }
   Choice choice{.problem = plain, .input_layouts = std::vector<Layout>(plain.inputs.size())};
-  if (node.op->elementwise ? !RestateElementwise(choice, layout)
-                           : !RestateAlongAxes(node, choice, layout)) {
+  if (node.op->elementwise ? !ElementwiseToMemoryOrder(choice, layout)
+                           : !AxisOpToMemoryOrder(node, choice, layout)) {
     return std::nullopt;
   }
   choice.dirties_spare_channels =

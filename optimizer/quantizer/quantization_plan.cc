@@ -1,4 +1,4 @@
-#include "optimizer/quantizer/placement.h"
+#include "optimizer/quantizer/quantization_plan.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@ namespace {
 bool HoldsFloat32(const Value* value) { return value->type.element == DataType::kF32; }
 
 // Its outputs can keep the grid of its input.
-bool MovesNumbers(const Node& node) {
+bool OnlyMovesData(const Node& node) {
   if (node.Is("Pad")) return node.input(2) == nullptr || ScalarOf(node.input(2)) == 0;
   if (node.Is("Resize")) {
     return node.attrs.String("mode") != "cubic" &&
@@ -23,15 +23,15 @@ bool MovesNumbers(const Node& node) {
 }
 
 // The passes have an integer form of it.
-bool IsQuantizableLightNode(const Node& node) {
+bool IsOtherQuantizableNode(const Node& node) {
   if (!std::ranges::all_of(node.outputs, HoldsFloat32) || node.inputs.empty()) return false;
-  if (MovesNumbers(node)) return !node.input(0)->constant || node.op->IsDataInput(1);
+  if (OnlyMovesData(node)) return !node.input(0)->constant || node.op->IsDataInput(1);
   return IsFunctionOfOneTensor(node) || node.Is("Add") || node.Is("Sub") || node.Is("Mul") ||
          node.Is("AveragePool") || node.Is("ReduceMean") || node.Is("ReduceSum") ||
          node.Is("Softmax");
 }
 
-// The inputs that an integer form of the node reads on a ByteGrid.
+// The inputs that an integer form of the node reads on a Uint8Params.
 std::vector<const Value*> ByteInputs(const Node& node) {
   const bool is_table = IsFunctionOfOneTensor(node);
   std::vector<const Value*> inputs;
@@ -44,14 +44,14 @@ std::vector<const Value*> ByteInputs(const Node& node) {
   return inputs;
 }
 
-class Placer {
+class QuantizationPlanner {
  public:
-  Placer(const Graph& graph, const Ranges& ranges) : graph_(graph), ranges_(ranges) {}
+  QuantizationPlanner(const Graph& graph, const Ranges& ranges) : graph_(graph), ranges_(ranges) {}
 
-  Placement Run(const NodeSet& float_nodes) && {
-    KeepThoseLeadingToProducts(Candidates(float_nodes));
+  QuantizationPlan Run(const NodeSet& float_nodes) && {
+    KeepThoseLeadingToGemms(Candidates(float_nodes));
     FindByteValues();
-    ChooseGrids();
+    ChooseParams();
     return std::move(result_);
   }
 
@@ -72,22 +72,22 @@ class Placer {
              std::ranges::all_of(ByteInputs(node), [&](auto* v) { return RangeOf(v).finite; });
     };
     NodeSet candidates;
-    ValueSet read_by_products;
+    ValueSet read_by_gemms;
     for (const Node& node : graph_.nodes()) {
-      if (!IsQuantizableProduct(node) || !is_allowed(node)) continue;
+      if (!IsQuantizableConvOrGemm(node) || !is_allowed(node)) continue;
       if (!RangeOf(node.input(kWeightsInput)).finite ||
           (node.input(kBiasInput) != nullptr && !RangeOf(node.input(kBiasInput)).finite)) {
         continue;
       }
       candidates.insert(&node);
-      read_by_products.insert(node.input(0));
+      read_by_gemms.insert(node.input(0));
     }
     const auto is_bytes = [&](const Value* value) {
-      return value->constant || read_by_products.contains(value) ||
+      return value->constant || read_by_gemms.contains(value) ||
              candidates.contains(value->producer);
     };
     for (const Node& node : graph_.nodes()) {
-      if (IsQuantizableLightNode(node) && std::ranges::all_of(ByteInputs(node), is_bytes) &&
+      if (IsOtherQuantizableNode(node) && std::ranges::all_of(ByteInputs(node), is_bytes) &&
           is_allowed(node)) {
         candidates.insert(&node);
       }
@@ -95,7 +95,7 @@ class Placer {
     return candidates;
   }
 
-  void KeepThoseLeadingToProducts(const NodeSet& candidates) {
+  void KeepThoseLeadingToGemms(const NodeSet& candidates) {
     ValueSet wanted;
     const auto is_wanted = [&](const Value* value) { return wanted.contains(value); };
     for (auto node = graph_.nodes().rbegin(); node != graph_.nodes().rend(); ++node) {
@@ -109,22 +109,22 @@ class Placer {
   // Whether the value's producer and reader become one integer operator.
   bool IsFusedAway(const Value* value, const Node& reader) const {
     const Node* producer = value->producer;
-    if (!IsInteger(producer) || !OnlyReader(value) || MovesNumbers(*producer)) return false;
+    if (!IsInteger(producer) || !OnlyReader(value) || OnlyMovesData(*producer)) return false;
     if (AsClamp(reader)) return true;
-    const auto is_bare_product = [&](const Value* side) {
+    const auto is_bare_gemm = [&](const Value* side) {
       return IsInteger(side->producer) && side->producer->op->has_epilogue() && OnlyReader(side);
     };
-    if (!reader.Is("Add") || !is_bare_product(value)) return false;
+    if (!reader.Is("Add") || !is_bare_gemm(value)) return false;
     const Value* other = reader.input(reader.input(0) == value ? 1 : 0);
     return !other->constant && ProvablySameShape(value, other) &&
-           (reader.input(0) == value || !is_bare_product(other));
+           (reader.input(0) == value || !is_bare_gemm(other));
   }
 
   void FindByteValues() {
     for (const Node& node : graph_.nodes()) {
       if (!IsInteger(&node)) continue;
       for (const Value* input : ByteInputs(node)) {
-        if (!IsFusedAway(input, node) && result_.grids.try_emplace(input).second) {
+        if (!IsFusedAway(input, node) && result_.params.try_emplace(input).second) {
           byte_values_.push_back(input);
         }
       }
@@ -136,24 +136,24 @@ class Placer {
   const Value* MovedFrom(const Value* value) const {
     const Node* producer = value->producer;
     const bool moved =
-        IsInteger(producer) && MovesNumbers(*producer) && ByteInputs(*producer).size() == 1;
+        IsInteger(producer) && OnlyMovesData(*producer) && ByteInputs(*producer).size() == 1;
     return moved ? producer->input(0) : nullptr;
   }
 
-  void ChooseGrids() {
+  void ChooseParams() {
     // What only a Concat reads is made on the Concat's grid, and so needs no second rounding.
     for (auto value = byte_values_.rbegin(); value != byte_values_.rend(); ++value) {
-      const auto grid = result_.grids.find(*value);
-      if (grid == result_.grids.end()) continue;
+      const auto entry = result_.params.find(*value);
+      if (entry == result_.params.end()) continue;
       const Node* reader = OnlyReader(*value);
       const bool is_joined = reader != nullptr && reader->Is("Concat");
-      grid->second =
-          is_joined ? result_.grids.at(reader->output()) : ByteGrid::Over(RangeOf(*value));
+      entry->second =
+          is_joined ? result_.params.at(reader->output()) : Uint8Params::Over(RangeOf(*value));
     }
     ValueSet listed;
     for (const Value* value : byte_values_) {
       if (const Value* origin = MovedFrom(value)) {
-        result_.grids.at(value) = result_.grids.at(origin);
+        result_.params.at(value) = result_.params.at(origin);
       } else if (listed.insert(value).second) {
         result_.roundings.push_back(value);
       }
@@ -164,7 +164,7 @@ class Placer {
   const Ranges& ranges_;
   // In the order of their first readers.
   std::vector<const Value*> byte_values_;
-  Placement result_;
+  QuantizationPlan result_;
 };
 
 }  // namespace
@@ -177,7 +177,7 @@ void Range::Include(const Tensor& floats) {
   }
 }
 
-ByteGrid ByteGrid::Over(const Range& range) {
+Uint8Params Uint8Params::Over(const Range& range) {
   // Measured ranges differ in their last bits from one CPU to another; grids seldom should.
   const auto coarse = [](float bound) {
     constexpr int kKeptBits = 10;
@@ -192,7 +192,7 @@ ByteGrid ByteGrid::Over(const Range& range) {
   return {static_cast<float>(scale), static_cast<int32_t>(std::rint(-min / scale))};
 }
 
-bool IsQuantizableProduct(const Node& node) {
+bool IsQuantizableConvOrGemm(const Node& node) {
   if (!node.op->has_epilogue() || !HoldsFloat32(node.output()) || node.input(0)->constant) {
     return false;
   }
@@ -206,7 +206,7 @@ std::vector<const Value*> ValuesToMeasure(const Graph& graph) {
   std::vector<const Value*> values;
   ValueSet listed;
   for (const Node& node : graph.nodes()) {
-    if (!IsQuantizableProduct(node) && !IsQuantizableLightNode(node)) continue;
+    if (!IsQuantizableConvOrGemm(node) && !IsOtherQuantizableNode(node)) continue;
     for (const Value* input : ByteInputs(node)) {
       if (!input->constant && listed.insert(input).second) values.push_back(input);
     }
@@ -214,8 +214,9 @@ std::vector<const Value*> ValuesToMeasure(const Graph& graph) {
   return values;
 }
 
-Placement Place(const Graph& graph, const Ranges& ranges, const NodeSet& float_nodes) {
-  return Placer(graph, ranges).Run(float_nodes);
+QuantizationPlan PlanQuantization(const Graph& graph, const Ranges& ranges,
+                                  const NodeSet& float_nodes) {
+  return QuantizationPlanner(graph, ranges).Run(float_nodes);
 }
 
 }  // namespace strop

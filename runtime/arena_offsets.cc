@@ -1,4 +1,4 @@
-#include "runtime/packing.h"
+#include "runtime/arena_offsets.h"
 
 #include <algorithm>
 #include <map>
@@ -47,35 +47,35 @@ constexpr size_t kMostAttempts = 64;
 constexpr size_t kMostPlacements = 16384;
 
 // Each into the tightest gap among the blocks that it is alive with.
-Packing PackInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
-  Packing packing{std::vector<uint64_t>(blocks.size())};
+ArenaOffsets PlaceInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
+  ArenaOffsets arena{std::vector<uint64_t>(blocks.size())};
   int steps = 0;
   for (const Lifetime& block : blocks) steps = std::max(steps, block.last);
   AliveIndex placed(steps);
   for (const size_t block : order) {
     const uint64_t size = AlignUp(blocks[block].size);
     std::vector<size_t> neighbours = placed.Overlapping(blocks[block], blocks);
-    std::ranges::sort(neighbours, {}, [&](size_t other) { return packing.offsets[other]; });
+    std::ranges::sort(neighbours, {}, [&](size_t other) { return arena.offsets[other]; });
     uint64_t end = 0;
     std::optional<std::pair<uint64_t, uint64_t>> tightest;  // Size and start of the gap.
     for (const size_t other : neighbours) {
-      const uint64_t start = packing.offsets[other];
+      const uint64_t start = arena.offsets[other];
       if (start >= end + size && (!tightest || start - end < tightest->first)) {
         tightest = {start - end, end};
       }
       end = std::max(end, start + AlignUp(blocks[other].size));
     }
-    packing.offsets[block] = tightest ? tightest->second : end;
-    packing.total = std::max(packing.total, packing.offsets[block] + size);
+    arena.offsets[block] = tightest ? tightest->second : end;
+    arena.total = std::max(arena.total, arena.offsets[block] + size);
     placed.Add(block, blocks[block]);
   }
-  return packing;
+  return arena;
 }
 
 // The unused ranges of an arena that has no upper end.
-class Gaps {
+class FreeList {
  public:
-  Gaps() { Add(0, UINT64_MAX); }
+  FreeList() { Add(0, UINT64_MAX); }
 
   // From the tightest one.
   uint64_t Take(uint64_t size) {
@@ -117,26 +117,26 @@ class Gaps {
 };
 
 // As an allocator would during a run. Looser, but its time does not grow with what is alive.
-Packing PackStepByStep(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
+ArenaOffsets PlaceStepByStep(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
   // A block's start, and its end, which comes after all starts at its last step.
   std::set<std::pair<uint64_t, uint64_t>> events;
   for (size_t place = 0; place < order.size(); ++place) {
     events.emplace(2 * blocks[order[place]].first, place);
     events.emplace(2 * blocks[order[place]].last + 1, place);
   }
-  Packing packing{std::vector<uint64_t>(blocks.size())};
-  Gaps gaps;
+  ArenaOffsets arena{std::vector<uint64_t>(blocks.size())};
+  FreeList free_list;
   for (const auto& [time, place] : events) {
     const uint64_t size = AlignUp(blocks[order[place]].size);
-    uint64_t& offset = packing.offsets[order[place]];
+    uint64_t& offset = arena.offsets[order[place]];
     if (time % 2 == 0) {
-      offset = gaps.Take(size);
-      packing.total = std::max(packing.total, offset + size);
+      offset = free_list.Take(size);
+      arena.total = std::max(arena.total, offset + size);
     } else {
-      gaps.Give(offset, size);
+      free_list.Give(offset, size);
     }
   }
-  return packing;
+  return arena;
 }
 
 // The sum of `weight` over the blocks that are alive, by step.
@@ -153,7 +153,7 @@ std::vector<uint64_t> AliveByStep(absl::Span<const Lifetime> blocks,
   return growth;
 }
 
-// PackInOrder looks at every pair of blocks that are alive together.
+// PlaceInOrder looks at every pair of blocks that are alive together.
 bool IsCrowded(absl::Span<const Lifetime> blocks) {
   constexpr uint64_t kCheapPairs = 1 << 17;
   constexpr uint64_t kUsualPairsPerBlock = 16;
@@ -174,18 +174,18 @@ uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
 
 // Largest first is usually the best there is. Where it is not, the block that reaches highest goes
 // earlier in the next attempt.
-Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
+ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks) {
   std::vector<size_t> order;
   for (size_t block = 0; block < blocks.size(); ++block) {
     if (blocks[block].size > 0) order.push_back(block);
   }
   std::stable_sort(order.begin(), order.end(),
                    [&](size_t a, size_t b) { return blocks[a].size > blocks[b].size; });
-  if (IsCrowded(blocks)) return PackStepByStep(blocks, order);
+  if (IsCrowded(blocks)) return PlaceStepByStep(blocks, order);
   const uint64_t least = MostBytesAlive(blocks);
   const uint64_t good_enough = least + least / 20;
-  Packing latest = PackInOrder(blocks, order);
-  Packing best = latest;
+  ArenaOffsets latest = PlaceInOrder(blocks, order);
+  ArenaOffsets best = latest;
   // The same numbers everywhere. They keep the attempts from going round in circles.
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   const size_t attempts = std::min(kMostAttempts, kMostPlacements / (order.size() + 1));
@@ -195,7 +195,7 @@ Packing PackLifetimes(absl::Span<const Lifetime> blocks) {
     const auto places = static_cast<size_t>(highest - order.begin());
     std::rotate(order.begin() + (attempt % 2 == 0 || places == 0 ? 0 : random() % places), highest,
                 highest + 1);
-    latest = PackInOrder(blocks, order);
+    latest = PlaceInOrder(blocks, order);
     if (latest.total < best.total) best = latest;
   }
   return best;

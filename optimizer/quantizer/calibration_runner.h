@@ -8,13 +8,13 @@ namespace strop {
 
 // Runs samples through a graph that stands for one of a model's signatures: it has the same inputs,
 // and the same last outputs. State goes from each sample to the next.
-class Player {
+class CalibrationRunner {
  public:
-  Player(const ModelDefinition& model, size_t signature, Graph graph,
-         const Calibration& calibration);
+  CalibrationRunner(const ModelDefinition& model, size_t signature, Graph graph,
+                    const Calibration& calibration);
 
   // All of the graph's outputs.
-  absl::StatusOr<std::vector<Tensor>> Play(std::vector<Tensor> sample);
+  absl::StatusOr<std::vector<Tensor>> Run(std::vector<Tensor> sample);
 
  private:
   const Signature& signature_;

@@ -17,31 +17,31 @@ Node* OpenEpilogue(const Value* value) {
 // activation(product(...)) = product(..., activation)
 void FuseActivation(Node& node, Patch& patch) {
   if (node.op->as_activation == nullptr) return;
-  Node* product = OpenEpilogue(node.input(0));
-  if (product == nullptr) return;
+  Node* layer = OpenEpilogue(node.input(0));
+  if (layer == nullptr) return;
   const std::optional<Activation> activation = node.op->as_activation(node);
   if (!activation) return patch.Decline("its parameters are not ones that a kernel can fuse");
-  Attributes attrs = product->attrs;
+  Attributes attrs = layer->attrs;
   activation->StoreIn(attrs);
-  patch.Consume(product);
-  patch.Replace(patch.Rebuild(*product, product->inputs, std::move(attrs)));
+  patch.Consume(layer);
+  patch.Replace(patch.Rebuild(*layer, layer->inputs, std::move(attrs)));
 }
 
 // product(...) + r = product(..., residual r). Either side may be the product.
 template <int kSide>
 void FuseResidual(Node& node, Patch& patch) {
   if (!(node.Is("Add") || node.Is("Sum")) || node.inputs.size() != 2) return;
-  Node* product = OpenEpilogue(node.input(kSide));
+  Node* layer = OpenEpilogue(node.input(kSide));
   Value* residual = node.input(1 - kSide);
-  if (product == nullptr || product->input(kResidualInput) != nullptr) return;
-  if (residual == product->output() || residual->constant) return;
-  if (!ProvablySameShape(residual, product->output())) {
+  if (layer == nullptr || layer->input(kResidualInput) != nullptr) return;
+  if (residual == layer->output() || residual->constant) return;
+  if (!ProvablySameShape(residual, layer->output())) {
     return patch.Decline("the two sides may differ in shape");
   }
-  patch.Consume(product);
-  patch.Replace(patch.Rebuild(
-      *product, {product->input(0), product->input(1), product->input(kBiasInput), residual},
-      product->attrs));
+  patch.Consume(layer);
+  patch.Replace(
+      patch.Rebuild(*layer, {layer->input(0), layer->input(1), layer->input(kBiasInput), residual},
+                    layer->attrs));
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 namespace strop {
 
 // Patterns that exporters spell out, each in a random one of its spellings and now and then wrong.
-class RandomSpellings : protected RandomWiring {
+class RandomDecompositions : protected RandomWiring {
  public:
   // Layer norm, or RMS norm.
-  Value* SpelledOutNorm(Value* x);
+  Value* DecomposedNorm(Value* x);
   Value* Softmax(Value* x);
   Value* Attention(Value* x);
   Value* CastAround(Value* x);
@@ -23,9 +23,9 @@ class RandomSpellings : protected RandomWiring {
   using RandomWiring::RandomWiring;
 
   // `same` stands where x appears for the second time.
-  Value* SpelledOutGelu(Value* x, Value* same);
-  Value* SpelledOutSilu(Value* x, Value* same);
-  Value* SpelledOutHardSwish(Value* x, Value* same);
+  Value* DecomposedGelu(Value* x, Value* same);
+  Value* DecomposedSilu(Value* x, Value* same);
+  Value* DecomposedHardSwish(Value* x, Value* same);
   Value* Cast(Value* x, DataType type);
 
  private:

@@ -1,4 +1,4 @@
-#include "tests/optimizer/random_spellings.h"
+#include "tests/optimizer/random_decompositions.h"
 
 #include <limits>
 
@@ -12,32 +12,32 @@ constexpr double kNoScore = -std::numeric_limits<double>::infinity();
 
 }  // namespace
 
-Value* RandomSpellings::Cast(Value* x, DataType type) {
+Value* RandomDecompositions::Cast(Value* x, DataType type) {
   return Op("Cast", {x}, {{"to", static_cast<int>(type)}});
 }
 
-Value* RandomSpellings::Square(Value* x) {
+Value* RandomDecompositions::Square(Value* x) {
   return random_.Chance() ? Op("Pow", {x, g_.Scalar(2)}) : Op("Mul", {x, x});
 }
 
-Value* RandomSpellings::InverseRoot(Value* x) {
+Value* RandomDecompositions::InverseRoot(Value* x) {
   if (random_.Chance(0.3)) return Op("Pow", {x, About(-0.5)});
   Value* root = Op("Sqrt", {x});
   return random_.Chance() ? Op("Reciprocal", {root}) : Op("Div", {About(1), root});
 }
 
-Value* RandomSpellings::KeptReduction(absl::string_view op, Value* x, const Dims& axes) {
+Value* RandomDecompositions::KeptReduction(absl::string_view op, Value* x, const Dims& axes) {
   if (random_.Chance(0.85)) return Op(op, {x, g_.Ints(axes)});
   return Op("Unsqueeze", {Op(op, {x, g_.Ints(axes)}, {{"keepdims", 0}}), g_.Ints(axes)});
 }
 
-Value* RandomSpellings::Scaled(Value* x, double scale) {
+Value* RandomDecompositions::Scaled(Value* x, double scale) {
   return random_.Chance() ? Op("Div", {x, g_.Scalar(1 / scale)})
                           : EitherOrder("Mul", x, g_.Scalar(scale));
 }
 
 // The large epsilon keeps a nearly constant row from magnifying noise.
-Value* RandomSpellings::SpelledOutNorm(Value* x) {
+Value* RandomDecompositions::DecomposedNorm(Value* x) {
   const int64_t last = x->rank() - 1;
   const Dims axes = random_.Pick<Dims>({{-1}, {last}, {-1}, {-2, -1}, {1}, {0, 1}});
   const auto mean = [&](Value* v) {
@@ -75,7 +75,7 @@ Value* RandomSpellings::SpelledOutNorm(Value* x) {
   return random_.Chance(0.6) ? EitherOrder("Add", y, parameter()) : y;
 }
 
-Value* RandomSpellings::SpelledOutGelu(Value* x, Value* same) {
+Value* RandomDecompositions::DecomposedGelu(Value* x, Value* same) {
   Value* gate = nullptr;
   if (random_.Chance()) {
     gate = Op("Erf", {random_.Chance() ? Op("Div", {x, About(M_SQRT2)})
@@ -91,14 +91,14 @@ Value* RandomSpellings::SpelledOutGelu(Value* x, Value* same) {
   return EitherOrder("Mul", Op("Mul", {factors[0], factors[1]}), factors[2]);
 }
 
-Value* RandomSpellings::SpelledOutSilu(Value* x, Value* same) {
+Value* RandomDecompositions::DecomposedSilu(Value* x, Value* same) {
   if (random_.Chance(0.7)) return EitherOrder("Mul", same, Op("Sigmoid", {x}));
   Value* sum = EitherOrder("Add", Op("Exp", {Op("Neg", {x})}), About(1));
   return random_.Chance() ? Op("Div", {same, sum})
                           : EitherOrder("Mul", same, Op("Reciprocal", {sum}));
 }
 
-Value* RandomSpellings::SpelledOutHardSwish(Value* x, Value* same) {
+Value* RandomDecompositions::DecomposedHardSwish(Value* x, Value* same) {
   if (random_.Chance(0.2)) {
     const auto alpha = random_.Pick<float>({1.0F / 6, 1.0F / 6, 0.2F});
     return EitherOrder("Mul", same, Op("HardSigmoid", {x}, {{"alpha", alpha}}));
@@ -111,7 +111,7 @@ Value* RandomSpellings::SpelledOutHardSwish(Value* x, Value* same) {
   return random_.Chance(0.7) ? EitherOrder("Mul", same, gate) : gate;
 }
 
-Value* RandomSpellings::Softmax(Value* x) {
+Value* RandomDecompositions::Softmax(Value* x) {
   const int64_t axis = Axis(x);
   const bool shifts = random_.Chance(0.7);
   // Without the shift any axis is safe for the sum, as no divisor comes near 0.
@@ -125,7 +125,7 @@ Value* RandomSpellings::Softmax(Value* x) {
                           : EitherOrder("Mul", powers, Op("Reciprocal", {sum}));
 }
 
-Value* RandomSpellings::TransposedKeys(Value* keys) {
+Value* RandomDecompositions::TransposedKeys(Value* keys) {
   const Dims swap = LastTwoSwapped(keys->rank());
   if (random_.Chance(0.7)) return Op("Transpose", {keys}, {{"perm", swap}});
   Value* matrix = g_.Op("Shape", {keys}, {{"start", -2}});
@@ -134,14 +134,14 @@ Value* RandomSpellings::TransposedKeys(Value* keys) {
                         g_.Op("Gather", {g_.Op("Shape", {keys}), g_.Ints(swap)})});
 }
 
-Value* RandomSpellings::HeadsAndRowsSwapped(Value* x) {
+Value* RandomDecompositions::HeadsAndRowsSwapped(Value* x) {
   Dims order = AllAxes(x->rank());
   std::swap(order[x->rank() - 3], order[x->rank() - 2]);
   return Op("Transpose", {x}, {{"perm", order}});
 }
 
 // Masks with huge numbers are not kept for other patterns to build on.
-Value* RandomSpellings::Masked(Value* scores) {
+Value* RandomDecompositions::Masked(Value* scores) {
   Dims dims = SizesOf(scores);
   for (int64_t& size : dims) size = random_.Chance(0.4) ? 1 : size;
   // It may even have more batches than the scores.
@@ -157,7 +157,7 @@ Value* RandomSpellings::Masked(Value* scores) {
                           : g_.Op("Where", {keeps, fill, scores});
 }
 
-Value* RandomSpellings::CausallyMasked(Value* scores) {
+Value* RandomDecompositions::CausallyMasked(Value* scores) {
   Value* ones = g_.Op("Expand", {g_.Scalar(1), g_.Op("Shape", {scores}, {{"start", -2}})});
   Value* diagonal = g_.Fixed(Int64s({}, {random_.Chance(0.2) ? 1 : 0}));
   Value* hidden = g_.Op("Equal", {g_.Op("Trilu", {ones, diagonal}, {{"upper", 0}}), g_.Scalar(0)});
@@ -166,7 +166,7 @@ Value* RandomSpellings::CausallyMasked(Value* scores) {
                           : g_.Op("Add", {scores, g_.Op("Where", {hidden, fill, g_.Scalar(0)})});
 }
 
-Value* RandomSpellings::Attention(Value* x) {
+Value* RandomDecompositions::Attention(Value* x) {
   Value* query = Op("Tanh", {x});
   Value* keys = Op("Tanh", {Partner(x)});
   Value* values = Partner(x);
@@ -210,7 +210,7 @@ Value* RandomSpellings::Attention(Value* x) {
   return y->rank() >= 3 && random_.Chance(0.4) ? HeadsAndRowsSwapped(y) : y;
 }
 
-Value* RandomSpellings::Embedding(Value* x) {
+Value* RandomDecompositions::Embedding(Value* x) {
   Dims dims = SizesOf(x);
   const int64_t classes = random_.Int(1, 5);
   Value* table = SharedWeights({classes, dims.back()}, 1);
@@ -227,16 +227,16 @@ Value* RandomSpellings::Embedding(Value* x) {
             {Cast(EitherOrder("Equal", ids(classes), g_.Ints(labels)), DataType::kF32), table});
 }
 
-Value* RandomSpellings::CastAround(Value* x) {
+Value* RandomDecompositions::CastAround(Value* x) {
   return Cast(Cast(x, random_.Pick<DataType>({DataType::kF64, DataType::kF32})), DataType::kF32);
 }
 
-Value* RandomSpellings::Branch(Value* x) {
+Value* RandomDecompositions::Branch(Value* x) {
   const auto branch = [&](absl::string_view op) {
     TestGraph inner;
-    Dims free = SizesOf(x);
-    for (int64_t& size : free) size = -size;
-    Value* data = inner.FreeInput(free);
+    Dims dynamic = SizesOf(x);
+    for (int64_t& size : dynamic) size = -size;
+    Value* data = inner.DynamicInput(dynamic);
     Value* y = inner.Op(op, {data, inner.Input({SizesOf(x).back()})});
     inner.Output(inner.Op("Mul", {y, inner.Op("Sigmoid", {y})}));
     return std::make_shared<const Graph>(std::move(inner.graph()));
@@ -257,7 +257,7 @@ Value* RandomSpellings::Branch(Value* x) {
   return Op("Reshape", {y, g_.Ints(SizesOf(x))});
 }
 
-Value* RandomSpellings::Broadcast(Value* x) {
+Value* RandomDecompositions::Broadcast(Value* x) {
   const int64_t axis = random_.Int(0, x->rank() - 1);
   Value* mean = Op("ReduceMean", {x, g_.Ints({axis})});
   std::vector<Value*> sizes;

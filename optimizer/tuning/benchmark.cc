@@ -1,4 +1,4 @@
-#include "optimizer/tuning/contest.h"
+#include "optimizer/tuning/benchmark.h"
 
 #include <algorithm>
 #include <chrono>
@@ -8,7 +8,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
-#include "optimizer/tuning/answer.h"
+#include "optimizer/tuning/expected_output.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/processor.h"
 #include "schema/support/log.h"
@@ -17,7 +17,7 @@ namespace strop {
 namespace {
 
 // The cost model is not wrong by this much.
-constexpr double kHopelessEstimate = 3;
+constexpr double kMostEstimateRatio = 3;
 constexpr int kFewestRounds = 3;
 // The best of this many is seldom a disturbed one.
 constexpr int kMostRounds = 16;
@@ -37,9 +37,9 @@ double TuningClock::Time(const Choice& /*choice*/, absl::FunctionRef<void()> run
   return Now() - start;
 }
 
-std::vector<Choice> ListContenders(const TuningTask& task) {
+std::vector<Choice> ListTuningCandidates(const TuningTask& task) {
   const ThreadScope threads(task.threads);
-  std::vector<Choice> contenders;
+  std::vector<Choice> choices;
   for (const Placement& placement : NativePlacements(task.plain)) {
     Choice choice = InLayout(task.plain, placement);
     for (const KernelDef& kernel : KernelsFor(task.plain.op->name)) {
@@ -50,113 +50,113 @@ std::vector<Choice> ListContenders(const TuningTask& task) {
       choice.kernel = &kernel;
       choice.seconds = *seconds;
       const bool is_default = &kernel == task.default_kernel && placement == task.default_placement;
-      contenders.insert(is_default ? contenders.begin() : contenders.end(), choice);
+      choices.insert(is_default ? choices.begin() : choices.end(), choice);
     }
   }
-  if (contenders.empty()) return contenders;
-  const double limit = kHopelessEstimate * contenders.front().seconds;
-  std::erase_if(contenders, [&](const Choice& choice) { return choice.seconds > limit; });
-  return contenders;
+  if (choices.empty()) return choices;
+  const double limit = kMostEstimateRatio * choices.front().seconds;
+  std::erase_if(choices, [&](const Choice& choice) { return choice.seconds > limit; });
+  return choices;
 }
 
-Contest::Contest(size_t weight_traffic, TuningClock& clock)
+KernelBenchmark::KernelBenchmark(size_t weight_traffic, TuningClock& clock)
     : weight_traffic_(weight_traffic), weights_(PlaceOfWeights(weight_traffic)), clock_(clock) {}
 
-void Contest::ReserveScratch(size_t size) {
+void KernelBenchmark::ReserveScratch(size_t size) {
   if (scratch_ != nullptr && size <= scratch_bytes_) return;
   scratch_ = AllocateAligned(size);
   scratch_bytes_ = size;
   std::fill_n(scratch_.get(), size, std::byte{});
 }
 
-void Contest::Evict(size_t size) {
+void KernelBenchmark::Evict(size_t size) {
   // Not zeros: untouched pages would all be the same one.
-  if (ballast_.size() < size) ballast_.resize(size, 1);
-  ReadThrough(ballast_.data(), size);
+  if (eviction_buffer_.size() < size) eviction_buffer_.resize(size, 1);
+  ReadThrough(eviction_buffer_.data(), size);
 }
 
-std::vector<Contest::Entrant> Contest::Admit(const Problem& plain,
-                                             const std::vector<Choice>& contenders,
-                                             double deadline) {
-  absl::StatusOr<KnownAnswer> answer = KnownAnswer::For(plain);
-  if (!answer.ok()) return {};
-  std::vector<std::pair<Placement, std::shared_ptr<TrialMemory>>> memories;
-  std::vector<Entrant> entrants;
-  for (const Choice& choice : contenders) {
+std::vector<KernelBenchmark::TimedCandidate> KernelBenchmark::PrepareAndVerify(
+    const Problem& plain, const std::vector<Choice>& choices, double deadline) {
+  absl::StatusOr<ExpectedOutput> expectation = ExpectedOutput::For(plain);
+  if (!expectation.ok()) return {};
+  std::vector<std::pair<Placement, std::shared_ptr<OperandBuffers>>> memories;
+  std::vector<TimedCandidate> candidates;
+  for (const Choice& choice : choices) {
     if (clock_.Now() > deadline) return {};
     auto memory = std::ranges::find_if(
         memories, [&](const auto& known) { return known.first == choice.placement; });
     if (memory == memories.end()) {
-      memory = memories.emplace(memory, choice.placement,
-                                std::make_shared<TrialMemory>(choice.problem, answer->inputs()));
+      memory =
+          memories.emplace(memory, choice.placement,
+                           std::make_shared<OperandBuffers>(choice.problem, expectation->inputs()));
     }
-    absl::StatusOr<Trial> trial = Trial::Prepare(choice, memory->second);
-    if (trial.ok()) ReserveScratch(trial->scratch_bytes());
+    absl::StatusOr<CandidateRunner> runner = CandidateRunner::Prepare(choice, memory->second);
+    if (runner.ok()) ReserveScratch(runner->scratch_bytes());
     const absl::StatusOr<Tensor> output =
-        trial.ok() ? trial->Compute(scratch_.get()) : trial.status();
-    if (output.ok() && answer->Accepts(*output)) {
-      entrants.push_back({*std::move(trial), std::numeric_limits<double>::infinity()});
+        runner.ok() ? runner->Compute(scratch_.get()) : runner.status();
+    if (output.ok() && expectation->Accepts(*output)) {
+      candidates.push_back({*std::move(runner), std::numeric_limits<double>::infinity()});
       continue;
     }
     Warn(absl::StrCat("the tuner leaves out ", choice.kernel->Name(), " for ",
                       TuningKey::Of(choice.problem, weights_).problem, ": ",
                       output.ok() ? "it differs from the reference" : output.status().message()));
-    if (entrants.empty()) break;
+    if (candidates.empty()) break;
   }
-  return entrants;
+  return candidates;
 }
 
-void Contest::RunRound(std::vector<Entrant>& entrants, int round) {
+void KernelBenchmark::RunRound(std::vector<TimedCandidate>& candidates, int round) {
   const CacheSizes& caches = ProcessorCaches();
   if (weights_ == WeightPlace::kMemory) Evict(std::min(weight_traffic_, 2 * caches.shared_bytes));
-  for (size_t turn = 0; turn < entrants.size(); ++turn) {
+  for (size_t turn = 0; turn < candidates.size(); ++turn) {
     // No place in the order is always the same entrant's.
-    Entrant& entrant = entrants[(turn + round) % entrants.size()];
-    if (!entrant.is_racing) continue;
-    const Trial& trial = entrant.trial;
-    const auto run = [&] { trial.Run(scratch_.get()); };
+    TimedCandidate& candidate = candidates[(turn + round) % candidates.size()];
+    if (!candidate.is_active) continue;
+    const CandidateRunner& runner = candidate.runner;
+    const auto run = [&] { runner.Run(scratch_.get()); };
     // The other entrants may have pushed the weights further out than the model would.
     if (weights_ != WeightPlace::kMemory) run();
     if (weights_ == WeightPlace::kSharedCache) {
       Evict(std::min(weight_traffic_, 2 * caches.core_bytes * ThreadCount()));
     }
-    if (weights_ != WeightPlace::kCoreCache) trial.WarmActivations(scratch_.get());
-    entrant.best_seconds = std::min(entrant.best_seconds, clock_.Time(trial.choice(), run));
+    if (weights_ != WeightPlace::kCoreCache) runner.WarmActivations(scratch_.get());
+    candidate.best_seconds = std::min(candidate.best_seconds, clock_.Time(runner.choice(), run));
   }
 }
 
-TuningResults Contest::Hold(const TuningTask& task, const std::vector<Choice>& contenders,
-                            double deadline) {
+TuningResults KernelBenchmark::Measure(const TuningTask& task, const std::vector<Choice>& choices,
+                                       double deadline) {
   const ThreadScope threads(task.threads);
   const OneDnnTeamScope team(std::ranges::any_of(
-      contenders, [](const Choice& choice) { return choice.kernel->backend == Backend::kOneDnn; }));
-  std::vector<Entrant> entrants = Admit(task.plain, contenders, deadline);
-  if (entrants.empty()) return {};
+      choices, [](const Choice& choice) { return choice.kernel->backend == Backend::kOneDnn; }));
+  std::vector<TimedCandidate> candidates = PrepareAndVerify(task.plain, choices, deadline);
+  if (candidates.empty()) return {};
   const FloatModeScope mode(FlushingFloatMode());
   for (int round = 1; round <= kMostRounds; ++round) {
     if (clock_.Now() > deadline) {
       if (round <= kFewestRounds) return {};
       break;
     }
-    RunRound(entrants, round);
+    RunRound(candidates, round);
     if (round < kFewestRounds) continue;
-    const double leader =
-        std::ranges::min_element(entrants, {}, &Entrant::best_seconds)->best_seconds;
+    const double fastest =
+        std::ranges::min_element(candidates, {}, &TimedCandidate::best_seconds)->best_seconds;
     // The cost model's pick stays, so that one disturbed spell cannot displace it.
-    for (Entrant& entrant : absl::MakeSpan(entrants).subspan(1)) {
-      entrant.is_racing &= entrant.best_seconds <= leader * CutOffAfter(round);
+    for (TimedCandidate& candidate : absl::MakeSpan(candidates).subspan(1)) {
+      candidate.is_active &= candidate.best_seconds <= fastest * CutOffAfter(round);
     }
-    if (std::ranges::count(entrants, true, &Entrant::is_racing) == 1) break;
+    if (std::ranges::count(candidates, true, &TimedCandidate::is_active) == 1) break;
   }
 
   TuningResults results;
   for (const Placement& placement : NativePlacements(task.plain)) {
     auto& times = results[TuningKey::Of(InLayout(task.plain, placement).problem, weights_)];
-    for (const Entrant& entrant : entrants) {
-      const Choice& choice = entrant.trial.choice();
+    for (const TimedCandidate& candidate : candidates) {
+      const Choice& choice = candidate.runner.choice();
       if (choice.placement != placement) continue;
       times.push_back(
-          {choice.kernel->Name(), entrant.best_seconds, choice.kernel == task.default_kernel});
+          {choice.kernel->Name(), candidate.best_seconds, choice.kernel == task.default_kernel});
     }
   }
   return results;

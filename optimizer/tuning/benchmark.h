@@ -6,8 +6,8 @@
 
 #include "absl/functional/function_ref.h"
 
+#include "optimizer/tuning/candidate_runner.h"
 #include "optimizer/tuning/results.h"
-#include "optimizer/tuning/trial.h"
 
 namespace strop {
 
@@ -31,29 +31,29 @@ struct TuningTask {
 };
 
 // The kernels with a chance to win, in each native placement. The cost model's pick comes first.
-std::vector<Choice> ListContenders(const TuningTask& task);
+std::vector<Choice> ListTuningCandidates(const TuningTask& task);
 
 // Holds contests among the kernels of one model.
-class Contest {
+class KernelBenchmark {
  public:
   // `weight_traffic` is the model's.
-  Contest(size_t weight_traffic, TuningClock& clock);
+  KernelBenchmark(size_t weight_traffic, TuningClock& clock);
 
   // Checks each contender against the reference, and times the right ones in turns. Gives nothing
   // if the deadline leaves no time for that, or the first contender is wrong.
-  TuningResults Hold(const TuningTask& task, const std::vector<Choice>& contenders,
-                     double deadline);
+  TuningResults Measure(const TuningTask& task, const std::vector<Choice>& choices,
+                        double deadline);
 
  private:
-  struct Entrant {
-    Trial trial;
+  struct TimedCandidate {
+    CandidateRunner runner;
     double best_seconds;
-    bool is_racing = true;
+    bool is_active = true;
   };
 
-  std::vector<Entrant> Admit(const Problem& plain, const std::vector<Choice>& contenders,
-                             double deadline);
-  void RunRound(std::vector<Entrant>& entrants, int round);
+  std::vector<TimedCandidate> PrepareAndVerify(const Problem& plain,
+                                               const std::vector<Choice>& choices, double deadline);
+  void RunRound(std::vector<TimedCandidate>& candidates, int round);
   void ReserveScratch(size_t size);
   void Evict(size_t size);
 
@@ -63,7 +63,7 @@ class Contest {
   std::shared_ptr<std::byte> scratch_;
   size_t scratch_bytes_ = 0;
   // Reading it pushes weights out of the caches, as the other layers would.
-  std::vector<char> ballast_;
+  std::vector<char> eviction_buffer_;
 };
 
 }  // namespace strop

@@ -8,10 +8,10 @@
 namespace strop {
 
 // Seeded inputs for a convolution or product, and what every kernel must make of them.
-class KnownAnswer {
+class ExpectedOutput {
  public:
   // The reference computes all of a small output, and a sample of a large one.
-  static absl::StatusOr<KnownAnswer> For(const Problem& plain);
+  static absl::StatusOr<ExpectedOutput> For(const Problem& plain);
 
   // Plain, and by the problem's operands.
   const std::vector<Tensor>& inputs() const { return inputs_; }

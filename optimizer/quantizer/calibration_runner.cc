@@ -1,16 +1,16 @@
-#include "optimizer/quantizer/player.h"
+#include "optimizer/quantizer/calibration_runner.h"
 
 #include <algorithm>
 
 namespace strop {
 
-Player::Player(const ModelDefinition& model, size_t signature, Graph graph,
-               const Calibration& calibration)
+CalibrationRunner::CalibrationRunner(const ModelDefinition& model, size_t signature, Graph graph,
+                                     const Calibration& calibration)
     : signature_(model.signatures[signature]), run_(calibration.compile(std::move(graph))) {
   for (const Variable& variable : model.variables) variables_.push_back(variable.initial.Load());
 }
 
-absl::StatusOr<std::vector<Tensor>> Player::Play(std::vector<Tensor> sample) {
+absl::StatusOr<std::vector<Tensor>> CalibrationRunner::Run(std::vector<Tensor> sample) {
   for (const int variable : signature_.variables_read) sample.push_back(variables_[variable]);
   STROP_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, run_(sample));
   size_t output = outputs.size() - signature_.variables_written.size();

@@ -1,4 +1,4 @@
-#include "optimizer/passes/quantized/sum_bound.h"
+#include "optimizer/passes/quantized/accumulator_bound.h"
 
 #include <algorithm>
 #include <limits>
@@ -20,15 +20,15 @@ struct CentredRange {
   double largest() const { return std::max(below, above); }
 };
 
-double TermsPerSum(const Node& product) {
+double TermsPerSum(const Node& layer) {
   constexpr double kAnyNumber = std::numeric_limits<double>::infinity();
-  const Value& weights = *product.input(kWeightsInput);
-  if (product.Is("MatMul")) {
-    const std::optional<int64_t> depth = DepthOfProduct(*product.input(0), weights);
+  const Value& weights = *layer.input(kWeightsInput);
+  if (layer.Is("MatMul")) {
+    const std::optional<int64_t> depth = DepthOfProduct(*layer.input(0), weights);
     return depth ? static_cast<double>(*depth) : kAnyNumber;
   }
   Shape summed = *weights.type.shape;
-  summed.erase(summed.begin() + ChannelAxes::Of(product).weights);
+  summed.erase(summed.begin() + ChannelAxes::Of(layer).weights);
   const Dim terms = Product(summed);
   return terms.is_constant() ? static_cast<double>(terms.value()) : kAnyNumber;
 }
@@ -63,18 +63,17 @@ double LargestSumOfConstants(const CentredRange& x, const DequantizedChannels& w
 
 }  // namespace
 
-double LargestSum(const Node& product, const Dequantized& x, const DequantizedChannels& weights) {
+double LargestSum(const Node& layer, const Dequantized& x, const DequantizedChannels& weights) {
   const CentredRange input = CentredRange::Of(*x.stored, x.zero_point);
   double largest_weight = 0;
   for (const double zero_point : weights.zero_points) {
     largest_weight =
         std::max(largest_weight, CentredRange::Of(*weights.stored, zero_point).largest());
   }
-  const double by_types = TermsPerSum(product) * input.largest() * largest_weight;
+  const double by_types = TermsPerSum(layer) * input.largest() * largest_weight;
   // Reading the weights takes time, and is of no use while half of an int32 is left for the bias.
   if (by_types <= 0x1p30 || !weights.stored->constant) return by_types;
-  return std::min(by_types,
-                  LargestSumOfConstants(input, weights, ChannelAxes::Of(product).weights));
+  return std::min(by_types, LargestSumOfConstants(input, weights, ChannelAxes::Of(layer).weights));
 }
 
 }  // namespace strop

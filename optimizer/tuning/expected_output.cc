@@ -1,4 +1,4 @@
-#include "optimizer/tuning/answer.h"
+#include "optimizer/tuning/expected_output.h"
 
 #include <algorithm>
 #include <cmath>
@@ -57,18 +57,18 @@ double ToleranceFor(DataType type) {
 
 }  // namespace
 
-absl::StatusOr<KnownAnswer> KnownAnswer::For(const Problem& plain) {
-  KnownAnswer answer;
+absl::StatusOr<ExpectedOutput> ExpectedOutput::For(const Problem& plain) {
+  ExpectedOutput expectation;
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): the same inputs every time.
   std::vector<const void*> sources;
   for (const Operand& input : plain.inputs) {
-    answer.inputs_.push_back(!input.present   ? Tensor()
-                             : input.constant ? input.constant.Load()
-                                              : NoiseFor(input, random));
-    sources.push_back(input.present ? answer.inputs_.back().data() : nullptr);
+    expectation.inputs_.push_back(!input.present   ? Tensor()
+                                  : input.constant ? input.constant.Load()
+                                                   : NoiseFor(input, random));
+    sources.push_back(input.present ? expectation.inputs_.back().data() : nullptr);
   }
   OutputSample sample;
-  sample.indices = answer.indices_ = SampleOf(plain, random);
+  sample.indices = expectation.indices_ = SampleOf(plain, random);
 
   WeightCache weights;
   STROP_ASSIGN_OR_RETURN(const Kernel reference,
@@ -79,20 +79,20 @@ absl::StatusOr<KnownAnswer> KnownAnswer::For(const Problem& plain) {
       reference.run({plain, sources, {output.mutable_data()}, scratch.get(), &sample}));
 
   double largest = 1;
-  for (const int64_t index : answer.indices_) {
-    const double value = answer.expected_.emplace_back(output.Read<double>()[index]);
+  for (const int64_t index : expectation.indices_) {
+    const double value = expectation.expected_.emplace_back(output.Read<double>()[index]);
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
-  answer.tolerance_ = largest * ToleranceFor(output.type());
-  return answer;
+  expectation.tolerance_ = largest * ToleranceFor(output.type());
+  return expectation;
 }
 
 // Kernels differ in what their activations make of NaN.
-bool KnownAnswer::IsClose(double actual, double expected) const {
+bool ExpectedOutput::IsClose(double actual, double expected) const {
   return std::abs(actual - expected) <= tolerance_ || !std::isfinite(expected);
 }
 
-bool KnownAnswer::IsCloseThroughout(const Tensor& actual, const Tensor& expected) const {
+bool ExpectedOutput::IsCloseThroughout(const Tensor& actual, const Tensor& expected) const {
   if (actual == expected) return true;
   const auto is_close = [this](double a, double b) { return IsClose(a, b); };
   if (actual.type() != DataType::kF32) {
@@ -102,7 +102,7 @@ bool KnownAnswer::IsCloseThroughout(const Tensor& actual, const Tensor& expected
   return std::equal(floats, floats + actual.count(), expected.data<float>(), is_close);
 }
 
-bool KnownAnswer::Accepts(const Tensor& output) {
+bool ExpectedOutput::Accepts(const Tensor& output) {
   const ElementReader<double> actual = output.Read<double>();
   for (size_t i = 0; i < indices_.size(); ++i) {
     if (!IsClose(actual[indices_[i]], expected_[i])) return false;
