@@ -37,10 +37,10 @@ std::map<std::string, Tensor> ReadExpectedTensors(const std::string& folder) {
   return tensors;
 }
 
-Comparison CompareWithFolder(const Subject& subject, const Arguments& arguments) {
+Comparison CompareWithFolder(const ProfiledModel& profiled, const Arguments& arguments) {
   const std::string& folder = arguments.diagnosis.expected_folder;
   Comparison comparison = OrThrow(
-      CompareWithTensors(subject, ReadExpectedTensors(folder), arguments.diagnosis.tolerance),
+      CompareWithTensors(profiled, ReadExpectedTensors(folder), arguments.diagnosis.tolerance),
       arguments.model.path);
   if (comparison.values.empty()) {
     Refuse(Printable(folder), ": no file is named output_N.npy, or after a value that this run ",
@@ -203,7 +203,7 @@ int CompareCommand(const Arguments& arguments) {
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);
-  const Subject subject = OrThrow(api::SubjectOf(*session.get()));
+  const ProfiledModel profiled = OrThrow(api::ProfiledModelOf(*session.get()));
 
   const DiagnosisArguments& asked = arguments.diagnosis;
   Comparison comparison;
@@ -213,9 +213,9 @@ int CompareCommand(const Arguments& arguments) {
     if (other.threads == 0) other.threads = arguments.model.threads;
     const Settings baseline = api::SettingsOf(*OptionsOf(other).get());
     comparison =
-        OrThrow(CompareWithSettings(subject, baseline, asked.tolerance), arguments.model.path);
+        OrThrow(CompareWithSettings(profiled, baseline, asked.tolerance), arguments.model.path);
   } else {
-    comparison = CompareWithFolder(subject, arguments);
+    comparison = CompareWithFolder(profiled, arguments);
   }
   PrintResults(arguments.model.json ? ComparisonToJson(comparison, inputs).ToText()
                                     : inputs.ToText() + ComparisonToText(comparison));

@@ -31,14 +31,14 @@ void ReportOnConversion(const Model& source, bool differs, const Arguments& argu
   Session session = OpenSession(written ? *written : source, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);
-  const Subject subject = OrThrow(api::SubjectOf(*session.get()));
-  absl::StatusOr<Diagnosis> diagnosis = Profile(subject, /*runs=*/0);
+  const ProfiledModel profiled = OrThrow(api::ProfiledModelOf(*session.get()));
+  absl::StatusOr<Diagnosis> diagnosis = Profile(profiled, /*runs=*/0);
   if (!diagnosis.ok()) {
     Note(absl::StrCat("the report has no times, since a run with made-up inputs failed: ",
                       diagnosis.status().message()));
-    diagnosis = Examine(subject);
+    diagnosis = Examine(profiled);
   }
-  Subject original = subject;
+  ProfiledModel original = profiled;
   original.record = source.get()->description->record;
   original.settings.shapes = arguments.model.shapes;
   WriteDiagnosisFiles(arguments, original, OrThrow(std::move(diagnosis), arguments.model.path));
@@ -71,7 +71,7 @@ PlansToStore MakePlans(const Model& model, const std::shared_ptr<const ModelDefi
       MergePlans(OrThrow(MakeTunedPlans(outcome.stages, outcome.options, call.threads)),
                  made.plans);
     } else {
-      outcome.stages = OrThrow(Rehearsal::Of(call)).TakeStages();
+      outcome.stages = OrThrow(DryRun::Of(call)).TakeStages();
     }
     for (const CpuClass& target : CpuClasses()) {
       if (std::ranges::count(wanted.targets, target.name) == 0) continue;

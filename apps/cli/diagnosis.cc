@@ -78,7 +78,7 @@ void CheckDiagnosisFiles(const Arguments& arguments) {
   }
 }
 
-void WriteDiagnosisFiles(const Arguments& arguments, const Subject& source,
+void WriteDiagnosisFiles(const Arguments& arguments, const ProfiledModel& source,
                          const Diagnosis& diagnosis) {
   const DiagnosisArguments& files = arguments.diagnosis;
   if (!files.trace.empty()) WriteText(files.trace, TraceToJson(diagnosis).ToCompactText());

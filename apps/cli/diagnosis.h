@@ -15,7 +15,7 @@ std::string FormatShare(double share);
 // Refuses files that would replace the model, an input or each other.
 void CheckDiagnosisFiles(const Arguments& arguments);
 // The report takes the graph before optimizing from `source`.
-void WriteDiagnosisFiles(const Arguments& arguments, const Subject& source,
+void WriteDiagnosisFiles(const Arguments& arguments, const ProfiledModel& source,
                          const Diagnosis& diagnosis);
 
 }  // namespace strop::cli

@@ -186,9 +186,9 @@ void InspectCommand(const Arguments& arguments) {
   Json json = InspectionToJson(model, signature, plan);
   std::string text = InspectionToText(model, signature, plan);
   if (arguments.diagnosis.advise || !arguments.diagnosis.dot.empty()) {
-    const Subject subject = OrThrow(api::SubjectOf(*session.get()));
-    const Diagnosis diagnosis = OrThrow(Examine(subject), arguments.model.path);
-    WriteDiagnosisFiles(arguments, subject, diagnosis);
+    const ProfiledModel profiled = OrThrow(api::ProfiledModelOf(*session.get()));
+    const Diagnosis diagnosis = OrThrow(Examine(profiled), arguments.model.path);
+    WriteDiagnosisFiles(arguments, profiled, diagnosis);
     if (arguments.diagnosis.advise) {
       json.Set("advice", AdviceToJson(diagnosis));
       text += AdviceToText(diagnosis);

@@ -128,9 +128,9 @@ void ProfileCommand(const Arguments& arguments) {
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);
-  const Subject subject = OrThrow(api::SubjectOf(*session.get()));
-  const Diagnosis diagnosis = OrThrow(Profile(subject, arguments.runs), arguments.model.path);
-  WriteDiagnosisFiles(arguments, subject, diagnosis);
+  const ProfiledModel profiled = OrThrow(api::ProfiledModelOf(*session.get()));
+  const Diagnosis diagnosis = OrThrow(Profile(profiled, arguments.runs), arguments.model.path);
+  WriteDiagnosisFiles(arguments, profiled, diagnosis);
 
   if (arguments.model.json) {
     Json json = ProfileToJson(diagnosis);

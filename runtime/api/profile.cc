@@ -18,7 +18,7 @@ Settings SettingsOf(const strop_options& options) {
           options.threads > 0 ? options.threads : UsableCpuCount()};
 }
 
-absl::StatusOr<Subject> SubjectOf(const strop_session& session) {
+absl::StatusOr<ProfiledModel> ProfiledModelOf(const strop_session& session) {
   STROP_ASSIGN_OR_RETURN(std::vector<TensorRef> inputs, session.executor.inputs());
   const strop_model::Description& description = *session.model.description;
   const strop_options options{session.executor.threads(), description.record.options,
@@ -29,16 +29,17 @@ absl::StatusOr<Subject> SubjectOf(const strop_session& session) {
     STROP_ASSIGN_OR_RETURN(record.bytes, StropFileInMemory(session.model.compiled->definition()));
     record.options.keeps_file = true;
   }
-  return Subject{session.model.compiled, std::move(record), SettingsOf(options),
-                 session.signature_index, std::move(inputs)};
+  return ProfiledModel{session.model.compiled, std::move(record), SettingsOf(options),
+                       session.signature_index, std::move(inputs)};
 }
 
 }  // namespace strop::api
 
 strop_status strop_session_profile(strop_session* session, int runs, const char** json) {
   return strop::api::Guarded({{session, "session"}}, [&]() -> absl::Status {
-    STROP_ASSIGN_OR_RETURN(const strop::Subject subject, strop::api::SubjectOf(*session));
-    STROP_ASSIGN_OR_RETURN(const strop::Diagnosis diagnosis, strop::Profile(subject, runs));
+    STROP_ASSIGN_OR_RETURN(const strop::ProfiledModel profiled,
+                           strop::api::ProfiledModelOf(*session));
+    STROP_ASSIGN_OR_RETURN(const strop::Diagnosis diagnosis, strop::Profile(profiled, runs));
     session->profile = ProfileToJson(diagnosis).ToText();
     strop::api::Deliver(json, session->profile.c_str());
     return absl::OkStatus();

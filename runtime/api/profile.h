@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/diagnosis/subject.h"
+#include "runtime/diagnosis/profiled_model.h"
 #include "strop/strop.h"
 
 namespace strop::api {
@@ -9,6 +9,6 @@ namespace strop::api {
 Settings SettingsOf(const strop_options& options);
 
 // The call that the session would make next. Fails if an input has no data.
-absl::StatusOr<Subject> SubjectOf(const strop_session& session);
+absl::StatusOr<ProfiledModel> ProfiledModelOf(const strop_session& session);
 
 }  // namespace strop::api

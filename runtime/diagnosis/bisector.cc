@@ -5,12 +5,12 @@ namespace {
 
 class Bisector {
  public:
-  Bisector(const Subject& subject, const Expectations& corrections,
-           absl::FunctionRef<bool(const Sighting&)> is_wrong)
-      : subject_(subject), corrections_(corrections), is_wrong_(is_wrong) {}
+  Bisector(const ProfiledModel& profiled, const Expectations& corrections,
+           absl::FunctionRef<bool(const ObservedValue&)> is_wrong)
+      : profiled_(profiled), corrections_(corrections), is_wrong_(is_wrong) {}
 
   Culprit Blame(const RunRecord& whole) {
-    Experiment on_reference{subject_.settings};
+    Experiment on_reference{profiled_.settings};
     on_reference.settings.lowering = {.backend = Backend::kReference};
     return Differs(on_reference) ? BlameGraph(on_reference, whole) : BlameKernels(whole);
   }
@@ -33,7 +33,7 @@ class Bisector {
 
   Culprit BlameKernels(const RunRecord& whole) {
     const auto differs_with = [&](int64_t calls) {
-      return Differs({.settings = subject_.settings, .kernel_calls = calls});
+      return Differs({.settings = profiled_.settings, .kernel_calls = calls});
     };
     if (whole.kernel_calls == 0 || differs_with(0)) return {Culprit::Kind::kPlan};
     differs_with(FewestThatDiffer(whole.kernel_calls, differs_with));
@@ -56,25 +56,26 @@ class Bisector {
   bool Differs(Experiment experiment) {
     experiment.corrections = &corrections_;
     bool differs = false;
-    const auto run = RunWatched(subject_, experiment, [&](const Sighting& sighting) {
-      differs = is_wrong_(sighting);
+    const auto run = RunInstrumented(profiled_, experiment, [&](const ObservedValue& observed) {
+      differs = is_wrong_(observed);
       return !differs;
     });
     last_own_kernel_ = run.ok() ? run->last_own_kernel : std::nullopt;
     return differs || !run.ok();
   }
 
-  const Subject& subject_;
+  const ProfiledModel& profiled_;
   const Expectations& corrections_;
-  absl::FunctionRef<bool(const Sighting&)> is_wrong_;
+  absl::FunctionRef<bool(const ObservedValue&)> is_wrong_;
   std::optional<StepInfo> last_own_kernel_;
 };
 
 }  // namespace
 
-Culprit FindCulprit(const Subject& subject, const RunRecord& whole, const Expectations& corrections,
-                    absl::FunctionRef<bool(const Sighting&)> is_wrong) {
-  return Bisector(subject, corrections, is_wrong).Blame(whole);
+Culprit FindCulprit(const ProfiledModel& profiled, const RunRecord& whole,
+                    const Expectations& corrections,
+                    absl::FunctionRef<bool(const ObservedValue&)> is_wrong) {
+  return Bisector(profiled, corrections, is_wrong).Blame(whole);
 }
 
 }  // namespace strop

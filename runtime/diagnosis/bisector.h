@@ -4,13 +4,14 @@
 #include "absl/functional/function_ref.h"
 
 #include "runtime/diagnosis/compare.h"
-#include "runtime/diagnosis/watched_run.h"
+#include "runtime/diagnosis/instrumented_run.h"
 
 namespace strop {
 
 // `whole` is the run with everything on, in which `is_wrong` holds for some value. Every run is
 // made with the corrections.
-Culprit FindCulprit(const Subject& subject, const RunRecord& whole, const Expectations& corrections,
-                    absl::FunctionRef<bool(const Sighting&)> is_wrong);
+Culprit FindCulprit(const ProfiledModel& profiled, const RunRecord& whole,
+                    const Expectations& corrections,
+                    absl::FunctionRef<bool(const ObservedValue&)> is_wrong);
 
 }  // namespace strop

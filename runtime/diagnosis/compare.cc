@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 
 #include "runtime/diagnosis/bisector.h"
-#include "runtime/diagnosis/watched_run.h"
+#include "runtime/diagnosis/instrumented_run.h"
 
 namespace strop {
 namespace {
@@ -31,18 +31,18 @@ constexpr double kSmallestRange = 1e-2;
 constexpr double kByteRange = 255;
 constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
-ComparedValue MeasureDifference(const Sighting& sighting, const Tensor& expected) {
-  ComparedValue value{sighting.name, std::nullopt, sighting.tensor.dims(), expected.dims()};
-  value.is_exact = sighting.is_exact;
-  if (sighting.step != nullptr) value.step = DescribeStep(*sighting.step);
+ComparedValue MeasureDifference(const ObservedValue& observed, const Tensor& expected) {
+  ComparedValue value{observed.name, std::nullopt, observed.tensor.dims(), expected.dims()};
+  value.is_exact = observed.is_exact;
+  if (observed.step != nullptr) value.step = DescribeStep(*observed.step);
   if (value.dims != value.expected_dims) {
     value.error = value.largest_difference = kInfinite;
     return value;
   }
   const bool is_byte = IsInteger(expected.type()) && SizeOf(expected.type()) == 1;
   double range = is_byte ? kByteRange : kSmallestRange;
-  const bool are_integers = IsInteger(expected.type()) && IsInteger(sighting.tensor.type());
-  const ElementReader<double> actuals = sighting.tensor.Read<double>();
+  const bool are_integers = IsInteger(expected.type()) && IsInteger(observed.tensor.type());
+  const ElementReader<double> actuals = observed.tensor.Read<double>();
   const ElementReader<double> wanteds = expected.Read<double>();
   for (int64_t i = 0, count = expected.count(); i < count; ++i) {
     const double actual = actuals[i];
@@ -50,7 +50,7 @@ ComparedValue MeasureDifference(const Sighting& sighting, const Tensor& expected
     if (std::isfinite(wanted)) range = std::max(range, std::abs(wanted));
     // Large integers can differ and still be the same double.
     if (are_integers && actual == wanted &&
-        sighting.tensor.Read<int64_t>()[i] != expected.Read<int64_t>()[i]) {
+        observed.tensor.Read<int64_t>()[i] != expected.Read<int64_t>()[i]) {
       value.largest_difference = std::max(value.largest_difference, 1.0);
     }
     if (actual == wanted || (std::isnan(actual) && std::isnan(wanted))) continue;
@@ -62,23 +62,23 @@ ComparedValue MeasureDifference(const Sighting& sighting, const Tensor& expected
   return value;
 }
 
-// Compares the subject's run with expected values, and finds what is to blame.
+// Compares the profiled model's run with expected values, and finds what is to blame.
 class Comparer {
  public:
-  Comparer(const Subject& subject, const Expectations& expected)
-      : subject_(subject), expected_(expected) {}
+  Comparer(const ProfiledModel& profiled, const Expectations& expected)
+      : profiled_(profiled), expected_(expected) {}
 
   // Fills in the values and the first NaN.
   absl::Status MeasureErrors() {
-    const auto measure = [&](const Sighting& sighting) {
-      const auto wanted = expected_.find(sighting.key);
+    const auto measure = [&](const ObservedValue& observed) {
+      const auto wanted = expected_.find(observed.key);
       if (wanted == expected_.end()) return true;
-      places_[sighting.key] = keys_.size();
-      keys_.push_back(sighting.key);
-      comparison_.values.push_back(MeasureDifference(sighting, wanted->second));
+      places_[observed.key] = keys_.size();
+      keys_.push_back(observed.key);
+      comparison_.values.push_back(MeasureDifference(observed, wanted->second));
       return true;
     };
-    STROP_ASSIGN_OR_RETURN(run_, RunWatched(subject_, {subject_.settings}, measure));
+    STROP_ASSIGN_OR_RETURN(run_, RunInstrumented(profiled_, {profiled_.settings}, measure));
     comparison_.first_nan = run_.first_nan;
     const std::vector<double> own_errors = ErrorsAfter(expected_);
     for (size_t i = 0; i < keys_.size(); ++i) comparison_.values[i].own_error = own_errors[i];
@@ -130,14 +130,15 @@ class Comparer {
     errors.reserve(keys_.size());
     for (const ComparedValue& value : comparison_.values) errors.push_back(value.error);
     if (corrections.empty()) return errors;
-    const auto measure = [&](const Sighting& sighting) {
-      if (const auto place = places_.find(sighting.key); place != places_.end()) {
-        errors[place->second] = MeasureDifference(sighting, expected_.at(sighting.key)).error;
+    const auto measure = [&](const ObservedValue& observed) {
+      if (const auto place = places_.find(observed.key); place != places_.end()) {
+        errors[place->second] = MeasureDifference(observed, expected_.at(observed.key)).error;
       }
       return true;
     };
     // Wrong expectations, such as indices out of range, may end it early.
-    RunWatched(subject_, {.settings = subject_.settings, .corrections = &corrections}, measure)
+    RunInstrumented(profiled_, {.settings = profiled_.settings, .corrections = &corrections},
+                    measure)
         .IgnoreError();
     return errors;
   }
@@ -161,14 +162,14 @@ class Comparer {
   // What first puts the error of `target`, or of any value, past the limit.
   Culprit Blame(const Expectations& corrections, std::optional<ValueKey> target,
                 double limit) const {
-    return FindCulprit(subject_, run_, corrections, [&](const Sighting& sighting) {
-      const auto wanted = expected_.find(target.value_or(sighting.key));
-      return wanted != expected_.end() && wanted->first == sighting.key &&
-             MeasureDifference(sighting, wanted->second).error > limit;
+    return FindCulprit(profiled_, run_, corrections, [&](const ObservedValue& observed) {
+      const auto wanted = expected_.find(target.value_or(observed.key));
+      return wanted != expected_.end() && wanted->first == observed.key &&
+             MeasureDifference(observed, wanted->second).error > limit;
     });
   }
 
-  const Subject& subject_;
+  const ProfiledModel& profiled_;
   const Expectations& expected_;
   RunRecord run_;
   Comparison comparison_;
@@ -178,16 +179,16 @@ class Comparer {
   bool is_tolerance_given_ = false;
 };
 
-// Looks for the culprit in the subject's run alone.
-absl::StatusOr<Comparison> CompareOneWay(const Subject& subject, const Settings& baseline,
+// Looks for the culprit in the profiled model's run alone.
+absl::StatusOr<Comparison> CompareOneWay(const ProfiledModel& profiled, const Settings& baseline,
                                          std::optional<double> tolerance) {
   Expectations expected;
-  const auto keep = [&](const Sighting& sighting) {
-    expected[sighting.key] = sighting.tensor;
+  const auto keep = [&](const ObservedValue& observed) {
+    expected[observed.key] = observed.tensor;
     return true;
   };
-  STROP_ASSIGN_OR_RETURN(const RunRecord other, RunWatched(subject, {baseline}, keep));
-  Comparer comparer(subject, expected);
+  STROP_ASSIGN_OR_RETURN(const RunRecord other, RunInstrumented(profiled, {baseline}, keep));
+  Comparer comparer(profiled, expected);
   STROP_RETURN_IF_ERROR(comparer.MeasureErrors());
   const auto looser = [&](const Tolerances& tolerances) {
     return std::max(tolerances.For(comparer.run()), tolerances.For(other));
@@ -226,15 +227,16 @@ std::optional<ValueKey> FindValue(const Signature& signature, const Lineage& lin
 
 }  // namespace
 
-absl::StatusOr<Comparison> CompareWithSettings(const Subject& subject, const Settings& baseline,
+absl::StatusOr<Comparison> CompareWithSettings(const ProfiledModel& profiled,
+                                               const Settings& baseline,
                                                std::optional<double> tolerance) {
-  STROP_ASSIGN_OR_RETURN(Comparison comparison, CompareOneWay(subject, baseline, tolerance));
+  STROP_ASSIGN_OR_RETURN(Comparison comparison, CompareOneWay(profiled, baseline, tolerance));
   if (!comparison.culprit || comparison.culprit->kind != Culprit::Kind::kBaseline)
     return comparison;
   // The other run differs from the plain model on the reference, so it holds the culprit.
-  Subject other = subject;
+  ProfiledModel other = profiled;
   other.settings = baseline;
-  const absl::StatusOr<Comparison> reverse = CompareOneWay(other, subject.settings, tolerance);
+  const absl::StatusOr<Comparison> reverse = CompareOneWay(other, profiled.settings, tolerance);
   if (reverse.ok() && reverse->culprit && reverse->culprit->kind != Culprit::Kind::kBaseline) {
     comparison.culprit = reverse->culprit;
     comparison.culprit->is_in_other_run = true;
@@ -242,13 +244,13 @@ absl::StatusOr<Comparison> CompareWithSettings(const Subject& subject, const Set
   return comparison;
 }
 
-absl::StatusOr<Comparison> CompareWithTensors(const Subject& subject,
+absl::StatusOr<Comparison> CompareWithTensors(const ProfiledModel& profiled,
                                               const std::map<std::string, Tensor>& expected,
                                               std::optional<double> tolerance) {
-  LoadOptions options = subject.LoadOptionsFor(subject.settings);
+  LoadOptions options = profiled.LoadOptionsFor(profiled.settings);
   options.optimize = false;
-  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadBytes(subject.record.bytes, options));
-  Signature& signature = loaded.definition.signatures[subject.signature];
+  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadBytes(profiled.record.bytes, options));
+  Signature& signature = loaded.definition.signatures[profiled.signature];
   Lineage lineage;
   STROP_RETURN_IF_ERROR(lineage.Mark(signature.graph));
 
@@ -258,7 +260,7 @@ absl::StatusOr<Comparison> CompareWithTensors(const Subject& subject,
     const auto& key = keys[name] = FindValue(signature, lineage, name, tensor);
     if (key) expectations[*key] = tensor;
   }
-  Comparer comparer(subject, expectations);
+  Comparer comparer(profiled, expectations);
   STROP_RETURN_IF_ERROR(comparer.MeasureErrors());
   const double usual = kWholeModelTolerances.For(comparer.run());
   Comparison comparison = comparer.Judge(tolerance, usual, usual);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/diagnosis/subject.h"
+#include "runtime/diagnosis/profiled_model.h"
 
 namespace strop {
 
@@ -44,7 +44,7 @@ struct Culprit {
   std::string node;
   // No node's own error is past the tolerance: later nodes amplify this one's, or add to it.
   bool is_amplified = false;
-  // It is part of the run that the subject was compared with.
+  // It is part of the run that the profiled model was compared with.
   bool is_in_other_run = false;
 };
 
@@ -59,7 +59,7 @@ struct Comparison {
   std::optional<Culprit> culprit;
   // Of the outputs that are past their tolerance, the one with the largest error.
   std::optional<size_t> worst_output;
-  // The first node of the subject's run that gives a NaN, expected or not.
+  // The first node of the profiled model's run that gives a NaN, expected or not.
   std::optional<StepInfo> first_nan;
   // Expected tensors for which that run had no value.
   std::vector<std::string> unmatched;
@@ -68,12 +68,13 @@ struct Comparison {
 // Runs disagree if a value's own error or an output's whole error is past its tolerance. The
 // defaults suit the types that the model computes in, and exact outputs must be equal. A tolerance
 // that is given holds for the whole error of every value.
-absl::StatusOr<Comparison> CompareWithSettings(const Subject& subject, const Settings& baseline,
+absl::StatusOr<Comparison> CompareWithSettings(const ProfiledModel& profiled,
+                                               const Settings& baseline,
                                                std::optional<double> tolerance);
 
 // Each tensor is named "output_N", or as a value is. Characters other than letters and digits all
 // count as one, since file names cannot hold some of them.
-absl::StatusOr<Comparison> CompareWithTensors(const Subject& subject,
+absl::StatusOr<Comparison> CompareWithTensors(const ProfiledModel& profiled,
                                               const std::map<std::string, Tensor>& expected,
                                               std::optional<double> tolerance);
 

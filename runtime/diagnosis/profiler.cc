@@ -6,8 +6,8 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "runtime/diagnosis/trials.h"
-#include "runtime/diagnosis/wiring.h"
+#include "runtime/diagnosis/benchmarks.h"
+#include "runtime/diagnosis/plan_graph.h"
 #include "schema/os/process.h"
 
 namespace strop {
@@ -19,34 +19,35 @@ constexpr double kMeasureSeconds = 1;
 constexpr int kFewestRuns = 3;
 
 // The inputs, then the variables as a new session has them.
-std::vector<TensorRef> ArgumentsOf(const Subject& subject) {
-  std::vector<TensorRef> arguments = subject.inputs;
-  const ModelDefinition& model = subject.model->definition();
-  for (const int variable : model.signatures[subject.signature].variables_read) {
+std::vector<TensorRef> ArgumentsOf(const ProfiledModel& profiled) {
+  std::vector<TensorRef> arguments = profiled.inputs;
+  const ModelDefinition& model = profiled.model->definition();
+  for (const int variable : model.signatures[profiled.signature].variables_read) {
     const Constant& initial = model.variables[variable].initial;
     arguments.push_back({initial.type(), initial.dims()});
   }
   return arguments;
 }
 
-absl::StatusOr<OptimizedGraph> Reoptimize(const Subject& subject, const Settings& settings) {
-  LoadOptions options = subject.LoadOptionsFor(settings);
+absl::StatusOr<OptimizedGraph> Reoptimize(const ProfiledModel& profiled, const Settings& settings) {
+  LoadOptions options = profiled.LoadOptionsFor(settings);
   // A file that is optimized already would be skipped, and so give no reasons.
   options.optimize = false;
-  STROP_ASSIGN_OR_RETURN(LoadedModel model, LoadBytes(subject.record.bytes, options));
-  OptimizedGraph result{std::move(model.definition.signatures[subject.signature].graph)};
+  STROP_ASSIGN_OR_RETURN(LoadedModel model, LoadBytes(profiled.record.bytes, options));
+  OptimizedGraph result{std::move(model.definition.signatures[profiled.signature].graph)};
   STROP_ASSIGN_OR_RETURN(result.report, Optimize(result.graph, options.optimizer));
   return result;
 }
 
-Diagnosis Survey(const Subject& subject, const PlanList& plans) {
-  Evidence evidence{
-      .settings = subject.settings,
-      .signature = &subject.model->definition().signatures[subject.signature],
-      .input_dims = plans.front()->input_dims,
-      .nodes = WireNodes(plans),
-      .usable_cpus = UsableCpuCount(),
-      .reoptimize = [&subject](const Settings& settings) { return Reoptimize(subject, settings); }};
+Diagnosis Survey(const ProfiledModel& profiled, const PlanList& plans) {
+  Evidence evidence{.settings = profiled.settings,
+                    .signature = &profiled.model->definition().signatures[profiled.signature],
+                    .input_dims = plans.front()->input_dims,
+                    .nodes = WireNodes(plans),
+                    .usable_cpus = UsableCpuCount(),
+                    .reoptimize = [&profiled](const Settings& settings) {
+                      return Reoptimize(profiled, settings);
+                    }};
   for (const auto& plan : plans) {
     evidence.threads_used = std::max(evidence.threads_used, plan->program.threads);
   }
@@ -75,7 +76,7 @@ double MedianOver(const std::vector<TimedRun>& runs,
   return Median(std::move(figures));
 }
 
-std::vector<LoadPhase> LoadPhasesOf(const Subject& subject, const PlanList& plans,
+std::vector<LoadPhase> LoadPhasesOf(const ProfiledModel& profiled, const PlanList& plans,
                                     const TimedRun& first_run) {
   double planning = 0;
   double preparing = 0;
@@ -83,8 +84,8 @@ std::vector<LoadPhase> LoadPhasesOf(const Subject& subject, const PlanList& plan
     planning += plan->planning_seconds - plan->program.preparing_seconds;
     preparing += plan->program.preparing_seconds;
   }
-  return {{"read_ms", "read the file", subject.record.reading_seconds},
-          {"optimize_ms", "optimize", subject.record.optimizing_seconds},
+  return {{"read_ms", "read the file", profiled.record.reading_seconds},
+          {"optimize_ms", "optimize", profiled.record.optimizing_seconds},
           {"plan_ms", "choose kernels and layouts", planning},
           {"prepare_ms", "prepare kernels and pack weights", preparing},
           // The run's own time would count again the plans that it made.
@@ -106,30 +107,31 @@ std::vector<OperatorTotal> Diagnosis::TotalsByOperator() const {
   return totals;
 }
 
-absl::StatusOr<Diagnosis> Examine(const Subject& subject) {
-  const int threads = subject.settings.threads;
+absl::StatusOr<Diagnosis> Examine(const ProfiledModel& profiled) {
+  const int threads = profiled.settings.threads;
   STROP_ASSIGN_OR_RETURN(
-      auto first, subject.model->planner(subject.signature).PlanFor(ArgumentsOf(subject), threads));
+      auto first,
+      profiled.model->planner(profiled.signature).PlanFor(ArgumentsOf(profiled), threads));
   PlanList plans = {first};
   if (first->tail != nullptr) {
-    STROP_ASSIGN_OR_RETURN(const auto executor, subject.Start(subject.model, threads));
+    STROP_ASSIGN_OR_RETURN(const auto executor, profiled.Start(profiled.model, threads));
     Recorder recorder;
     // A run that fails has still shown some of the nodes.
     recorder.Time(*executor).IgnoreError();
     if (!recorder.plans().empty()) plans = recorder.plans();
   }
-  Diagnosis diagnosis = Survey(subject, plans);
+  Diagnosis diagnosis = Survey(profiled, plans);
   const ThreadScope scope(diagnosis.evidence.threads_used);
   for (PlannedNode& node : diagnosis.evidence.nodes) node.seconds = EstimatedSeconds(*node.step);
   return Concluded(std::move(diagnosis));
 }
 
-absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs) {
+absl::StatusOr<Diagnosis> Profile(const ProfiledModel& profiled, int runs) {
   if (runs < 0 || runs > kMostProfiledRuns) {
     return Invalid("the number of runs, ", runs, ", is not between 0 and ", kMostProfiledRuns);
   }
   STROP_ASSIGN_OR_RETURN(const std::shared_ptr<Executor> executor,
-                         subject.Start(subject.model, subject.settings.threads));
+                         profiled.Start(profiled.model, profiled.settings.threads));
   Recorder recorder;
   const Stopwatch warming;
   STROP_ASSIGN_OR_RETURN(const TimedRun first_run, recorder.Time(*executor));
@@ -152,9 +154,9 @@ absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs) {
     timed.push_back(std::move(run));
   }
 
-  Diagnosis diagnosis = Survey(subject, recorder.plans());
+  Diagnosis diagnosis = Survey(profiled, recorder.plans());
   diagnosis.runs = static_cast<int>(timed.size());
-  diagnosis.load = LoadPhasesOf(subject, diagnosis.plans, first_run);
+  diagnosis.load = LoadPhasesOf(profiled, diagnosis.plans, first_run);
   diagnosis.fastest_calls = std::move(fastest_calls);
   diagnosis.fastest_run_seconds = fastest;
   Evidence& evidence = diagnosis.evidence;
@@ -177,11 +179,11 @@ absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs) {
   evidence.profile = {
       run_seconds, MedianOver(timed, [](const TimedRun& run) { return run.replanning_seconds; }),
       MeasureMachine(std::min(evidence.threads_used, evidence.usable_cpus), most_bytes),
-      [&subject, executor, run_seconds](const Settings& settings) -> std::optional<double> {
-        const absl::StatusOr<double> ratio = RelativeTime(subject, *executor, settings);
+      [&profiled, executor, run_seconds](const Settings& settings) -> std::optional<double> {
+        const absl::StatusOr<double> ratio = RelativeTime(profiled, *executor, settings);
         return ratio.ok() ? std::optional(run_seconds * (1 - *ratio)) : std::nullopt;
       },
-      [&subject] { return TuneBriefly(subject); }};
+      [&profiled] { return TuneBriefly(profiled); }};
   return Concluded(std::move(diagnosis));
 }
 

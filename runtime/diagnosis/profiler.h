@@ -6,7 +6,7 @@
 
 #include "optimizer/advisor/advisor.h"
 #include "runtime/diagnosis/arena_use.h"
-#include "runtime/diagnosis/subject.h"
+#include "runtime/diagnosis/profiled_model.h"
 
 namespace strop {
 
@@ -26,7 +26,7 @@ struct OperatorTotal {
   double seconds = 0;
 };
 
-// It refers to its subject, which must outlive it.
+// It refers to its profiled model, which must outlive it.
 struct Diagnosis {
   PlanList plans;
   Evidence evidence;
@@ -48,10 +48,10 @@ struct Diagnosis {
 };
 
 // Without timing anything. The model runs once only if later nodes depend on the inputs' values.
-absl::StatusOr<Diagnosis> Examine(const Subject& subject);
+absl::StatusOr<Diagnosis> Examine(const ProfiledModel& profiled);
 
 // Times that many runs or, for 0, a second's worth. A node's time is its median, scaled so that all
 // add up to the median of their sums.
-absl::StatusOr<Diagnosis> Profile(const Subject& subject, int runs);
+absl::StatusOr<Diagnosis> Profile(const ProfiledModel& profiled, int runs);
 
 }  // namespace strop

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/core/cpu_class.h"
-#include "runtime/tuning/rehearsal.h"
+#include "runtime/tuning/dry_run.h"
 #include "schema/graph/stored_plan.h"
 
 namespace strop {

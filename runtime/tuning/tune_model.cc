@@ -38,7 +38,7 @@ absl::StatusOr<std::array<double, 2>> TimeInTurns(const std::array<Executor*, 2>
   return best;
 }
 
-absl::StatusOr<int> CountChangedNodes(const Rehearsal& untuned, const LoweringOptions& options,
+absl::StatusOr<int> CountChangedNodes(const DryRun& untuned, const LoweringOptions& options,
                                       int threads) {
   int changed = 0;
   for (const PlannedStage& stage : untuned.stages()) {
@@ -63,7 +63,7 @@ LoweringOptions OptionsWith(TuningResults results, TuningResults known, size_t w
 absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequest& request,
                                         TuningClock& clock) {
   const double deadline = clock.Now() + request.budget_seconds;
-  STROP_ASSIGN_OR_RETURN(Rehearsal untuned, Rehearsal::Of(call));
+  STROP_ASSIGN_OR_RETURN(DryRun untuned, DryRun::Of(call));
   const size_t traffic = WeightTraffic(*call.model);
   Tuner tuner(traffic, clock);
   for (const PlannedStage& stage : untuned.stages()) {
@@ -78,9 +78,9 @@ absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequ
   STROP_ASSIGN_OR_RETURN(outcome.changed_count,
                          CountChangedNodes(untuned, outcome.options, call.threads));
 
-  std::optional<Rehearsal> tuned;
+  std::optional<DryRun> tuned;
   if (outcome.changed_count > 0) {
-    STROP_ASSIGN_OR_RETURN(tuned, Rehearsal::Of(call, outcome.options));
+    STROP_ASSIGN_OR_RETURN(tuned, DryRun::Of(call, outcome.options));
   }
   STROP_ASSIGN_OR_RETURN(
       const auto seconds,

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "optimizer/tuning/tuner.h"
-#include "runtime/tuning/rehearsal.h"
+#include "runtime/tuning/dry_run.h"
 
 namespace strop {
 

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <vector>
 
+#include "runtime/diagnosis/benchmarks.h"
 #include "runtime/diagnosis/recorder.h"
-#include "runtime/diagnosis/trials.h"
 
 namespace strop {
 namespace {

@@ -5,7 +5,7 @@
 #include "optimizer/lowering/placement.h"
 #include "runtime/diagnosis/profiler.h"
 #include "schema/ops/op_def.h"
-#include "tests/diagnosis/subjects.h"
+#include "tests/diagnosis/profiled_models.h"
 
 namespace strop {
 namespace {
@@ -20,7 +20,7 @@ using TrialResult = std::function<double(const Settings&)>;
 class AdvisorCase {
  public:
   explicit AdvisorCase(TestGraph& graph, const Settings& settings = {})
-      : subject_(SubjectFor(graph, settings)), diagnosis_(Must(Examine(subject_))) {}
+      : profiled_(ProfiledModelFor(graph, settings)), diagnosis_(Must(Examine(profiled_))) {}
 
   Evidence& evidence() { return diagnosis_.evidence; }
 
@@ -54,7 +54,7 @@ class AdvisorCase {
   }
 
  private:
-  Subject subject_;
+  ProfiledModel profiled_;
   Diagnosis diagnosis_;
 };
 

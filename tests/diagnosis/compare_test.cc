@@ -5,7 +5,7 @@
 
 #include "kernels/registry.h"
 #include "optimizer/passes/passes.h"
-#include "tests/diagnosis/subjects.h"
+#include "tests/diagnosis/profiled_models.h"
 
 namespace strop {
 namespace {
@@ -80,7 +80,7 @@ const ComparedValue& FirstDifference(const Comparison& comparison) {
 
 TEST(Compare, CorrectRunsAgreeOnEveryValueThatSurvives) {
   TestGraph g = LayersAround("Cos");
-  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), {}));
+  const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {}));
   EXPECT_FALSE(comparison.first_difference || comparison.culprit || comparison.first_nan);
   EXPECT_GE(comparison.values.size(), 8);
   for (const ComparedValue& value : comparison.values) EXPECT_LT(value.error, 1e-4) << value.name;
@@ -90,7 +90,7 @@ TEST(Compare, NamesAPlantedRule) {
   const Pass faulty{"drop-abs", "", {DropAbs}};
   TestGraph g = LayersAround("Abs");
   const Comparison comparison =
-      Must(CompareWithSettings(SubjectFor(g, {}, &faulty), Baseline(), {}));
+      Must(CompareWithSettings(ProfiledModelFor(g, {}, &faulty), Baseline(), {}));
   const Culprit& culprit = comparison.culprit.value();
   EXPECT_EQ(culprit.kind, Culprit::Kind::kRewrite);
   EXPECT_EQ(culprit.name, "drop-abs");
@@ -100,8 +100,8 @@ TEST(Compare, NamesAPlantedRule) {
 TEST(Compare, NamesAPlantedKernelInEveryLayout) {
   for (const auto layout : {LayoutPreference::kPlain, LayoutPreference::kChannelsLast}) {
     TestGraph g = LayersAround("Cos", 13);
-    const Comparison comparison =
-        Must(CompareWithSettings(SubjectFor(g, {.lowering = {.layout = layout}}), Baseline(), {}));
+    const Comparison comparison = Must(
+        CompareWithSettings(ProfiledModelFor(g, {.lowering = {.layout = layout}}), Baseline(), {}));
     const Culprit& culprit = comparison.culprit.value();
     EXPECT_EQ(culprit.kind, Culprit::Kind::kKernel);
     EXPECT_EQ(culprit.name, "simd.Cos.faulty");
@@ -118,14 +118,14 @@ TEST(Compare, FindsAPlantedKernelFromTheOutputsAlone) {
   TestGraph g = LayersAround("Cos", 13);
   const Tensor expected = Must(Interpret(g.graph(), g.samples()))[0];
   const Comparison comparison =
-      Must(CompareWithTensors(SubjectFor(g), {{"output_0", expected}}, 1e-3));
+      Must(CompareWithTensors(ProfiledModelFor(g), {{"output_0", expected}}, 1e-3));
   ASSERT_EQ(comparison.values.size(), 1);
   EXPECT_EQ(comparison.culprit.value().name, "simd.Cos.faulty");
 }
 
 TEST(Compare, NamesTheKernelThatMakesANan) {
   TestGraph g = LayersAround("Cos", 17);
-  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), {}));
+  const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {}));
   EXPECT_EQ(comparison.first_nan.value().name, "Cos8");
   EXPECT_TRUE(std::isinf(FirstDifference(comparison).error));
   EXPECT_EQ(comparison.culprit.value().name, "simd.Cos.faulty");
@@ -134,7 +134,7 @@ TEST(Compare, NamesTheKernelThatMakesANan) {
 TEST(Compare, AModelsOwnNanIsReportedButIsNoDifference) {
   TestGraph g;
   g.Output(g.Op("Neg", {g.Op("Sin", {g.Op("Sqrt", {g.InputWith(Floats({2}, {4, -1}))})})}));
-  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), {}));
+  const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {}));
   EXPECT_EQ(comparison.first_nan.value().name, "Sqrt0");
   EXPECT_FALSE(comparison.first_difference);
 }
@@ -146,7 +146,7 @@ TEST(Compare, FollowsValuesThroughSunkTransposes) {
     x = g.Op("Relu", {g.Transpose(g.Conv(g.Transpose(x, {0, 3, 1, 2}), 6), {0, 2, 3, 1})});
   }
   g.Output(x);
-  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g), Baseline(), 1e-5));
+  const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), 1e-5));
   EXPECT_FALSE(comparison.first_difference);
   EXPECT_EQ(std::ranges::count_if(
                 comparison.values,
@@ -156,9 +156,9 @@ TEST(Compare, FollowsValuesThroughSunkTransposes) {
 
 TEST(Compare, BlamesBFloat16) {
   TestGraph g = LayersAround("Cos");
-  const Subject subject = SubjectFor(g, {.precision = Precision::kBF16});
-  EXPECT_FALSE(Must(CompareWithSettings(subject, Baseline(), {})).culprit);
-  EXPECT_EQ(Must(CompareWithSettings(subject, Baseline(), 1e-4)).culprit.value().kind,
+  const ProfiledModel profiled = ProfiledModelFor(g, {.precision = Precision::kBF16});
+  EXPECT_FALSE(Must(CompareWithSettings(profiled, Baseline(), {})).culprit);
+  EXPECT_EQ(Must(CompareWithSettings(profiled, Baseline(), 1e-4)).culprit.value().kind,
             Culprit::Kind::kPrecision);
 }
 
@@ -179,7 +179,7 @@ void ExpectAmplifiedKernel(const Comparison& comparison) {
 TEST(Compare, ASmallErrorThatStaysSmallIsNoDifference) {
   TestGraph g;
   g.Output(g.Op("Exp", {NudgedOnes(g)}));
-  EXPECT_FALSE(Must(CompareWithSettings(SubjectFor(g), Baseline(), {})).culprit);
+  EXPECT_FALSE(Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {})).culprit);
 }
 
 TEST(Compare, NamesTheKernelWhoseSmallErrorReachesAnOutputOfAnyKind) {
@@ -204,10 +204,10 @@ TEST(Compare, NamesTheKernelWhoseSmallErrorReachesAnOutputOfAnyKind) {
     SCOPED_TRACE(i);
     TestGraph g;
     g.Output(endings[i](g, g.Op("Greater", {NudgedOnes(g), g.Scalar(1)})));
-    const Subject subject = SubjectFor(g);
-    ExpectAmplifiedKernel(Must(CompareWithSettings(subject, Baseline(), {})));
+    const ProfiledModel profiled = ProfiledModelFor(g);
+    ExpectAmplifiedKernel(Must(CompareWithSettings(profiled, Baseline(), {})));
     const Tensor expected = Must(Interpret(g.graph(), g.samples()))[1];
-    const Comparison with_file = Must(CompareWithTensors(subject, {{"output_1", expected}}, {}));
+    const Comparison with_file = Must(CompareWithTensors(profiled, {{"output_1", expected}}, {}));
     EXPECT_EQ(with_file.culprit.value().name, "simd.Cos.faulty");
   }
 }
@@ -218,7 +218,7 @@ TEST(Compare, NamesTheKernelWhoseErrorBuildsUp) {
   Value* x = g.Op("Sub", {NudgedOnes(g), g.Scalar(1)});
   for (int i = 0; i < 6; ++i) x = g.Op("Sin", {g.Op("Mul", {x, g.Scalar(4)})});
   g.Output(x);
-  ExpectAmplifiedKernel(Must(CompareWithSettings(SubjectFor(g), Baseline(), {})));
+  ExpectAmplifiedKernel(Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {})));
 }
 
 TEST(Compare, NamesTheRewriteWhoseSmallErrorIsAmplified) {
@@ -227,7 +227,7 @@ TEST(Compare, NamesTheRewriteWhoseSmallErrorIsAmplified) {
   Value* x = g.InputWith(FloatList({0, 1}));
   g.Output(g.Op("Greater", {g.Op("Sin", {x}), g.Scalar(1e-5)}));
   const Comparison comparison =
-      Must(CompareWithSettings(SubjectFor(g, {}, &faulty), Baseline(), {}));
+      Must(CompareWithSettings(ProfiledModelFor(g, {}, &faulty), Baseline(), {}));
   const Culprit& culprit = comparison.culprit.value();
   EXPECT_EQ(culprit.kind, Culprit::Kind::kRewrite);
   EXPECT_EQ(culprit.name, "nudge-sine");
@@ -236,7 +236,7 @@ TEST(Compare, NamesTheRewriteWhoseSmallErrorIsAmplified) {
 
 TEST(Compare, NamesACulpritInTheOtherRun) {
   TestGraph g = LayersAround("Cos", 13);
-  const Comparison comparison = Must(CompareWithSettings(SubjectFor(g, Baseline()), {}, {}));
+  const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g, Baseline()), {}, {}));
   const Culprit& culprit = comparison.culprit.value();
   EXPECT_EQ(culprit.name, "simd.Cos.faulty");
   EXPECT_TRUE(culprit.is_in_other_run);

@@ -51,7 +51,7 @@ class StoredPlans : public testing::Test, public TestGraph {
 
   std::vector<PlannedStage> Stages(int threads = 1) {
     if (model_ == nullptr) model_ = Compile(graph())->shared_definition();
-    return Must(Rehearsal::Of({.model = model_, .inputs = samples(), .threads = threads}))
+    return Must(DryRun::Of({.model = model_, .inputs = samples(), .threads = threads}))
         .TakeStages();
   }
 

@@ -36,7 +36,7 @@ Json DrawingToJson(const Drawing& drawing, std::string& problem) {
   return Json::Object({{"problem", problem}});
 }
 
-Json GraphsToJson(const Subject& source, const Diagnosis& diagnosis) {
+Json GraphsToJson(const ProfiledModel& source, const Diagnosis& diagnosis) {
   Settings as_in_file = source.settings;
   as_in_file.optimize = false;
   const LoadedModel loaded =
@@ -76,7 +76,7 @@ Json BlocksToJson(const ArenaUse& arena) {
 
 }  // namespace
 
-std::string ReportPage(const std::string& title, const Subject& source,
+std::string ReportPage(const std::string& title, const ProfiledModel& source,
                        const Diagnosis& diagnosis) {
   Json load = Json::Array();
   for (const LoadPhase& phase : diagnosis.load) {

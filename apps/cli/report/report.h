@@ -7,6 +7,7 @@
 namespace strop::cli {
 
 // One web page that needs nothing else. If a graph cannot be laid out, the page and a note say so.
-std::string ReportPage(const std::string& title, const Subject& source, const Diagnosis& diagnosis);
+std::string ReportPage(const std::string& title, const ProfiledModel& source,
+                       const Diagnosis& diagnosis);
 
 }  // namespace strop::cli

@@ -29,8 +29,8 @@ void WriteSeed(Graph graph, const std::vector<Tensor>& inputs, bool planned,
   model->optimized = planned;
   std::vector<StoredPlan> plans;
   if (planned) {
-    const Rehearsal rehearsal = Must(Rehearsal::Of({.model = model, .inputs = inputs}));
-    plans = Must(MakeTargetPlans(rehearsal.stages(), ThisCpuClass()));
+    const DryRun dry_run = Must(DryRun::Of({.model = model, .inputs = inputs}));
+    plans = Must(MakeTargetPlans(dry_run.stages(), ThisCpuClass()));
   }
   Check(WriteStrop(*model, path, plans));
 }

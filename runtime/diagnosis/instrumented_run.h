@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "runtime/diagnosis/lineage.h"
-#include "runtime/diagnosis/subject.h"
+#include "runtime/diagnosis/profiled_model.h"
 
 namespace strop {
 
@@ -28,7 +28,7 @@ struct Experiment {
 };
 
 // A value of the source model as one run computed it, or an output of the model.
-struct Sighting {
+struct ObservedValue {
   ValueKey key;
   std::string name;
   // Dense, and in the source model's order of axes.
@@ -60,7 +60,8 @@ struct RunRecord {
 };
 
 // `watch` sees each value once, in running order, and then the outputs. It returns false to stop.
-absl::StatusOr<RunRecord> RunWatched(const Subject& subject, const Experiment& experiment,
-                                     const std::function<bool(const Sighting&)>& watch);
+absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
+                                          const Experiment& experiment,
+                                          const std::function<bool(const ObservedValue&)>& watch);
 
 }  // namespace strop

@@ -19,9 +19,9 @@ struct SampleCall {
 };
 
 // A session of its own that has made the call, and can make it again. It follows no stored plan.
-class Rehearsal {
+class DryRun {
  public:
-  static absl::StatusOr<Rehearsal> Of(const SampleCall& call, LoweringOptions options = {});
+  static absl::StatusOr<DryRun> Of(const SampleCall& call, LoweringOptions options = {});
 
   // In the order of planning.
   const std::vector<PlannedStage>& stages() const { return *stages_; }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/diagnosis/subject.h"
+#include "runtime/diagnosis/profiled_model.h"
 
 namespace strop {
 
@@ -15,10 +15,10 @@ double Median(std::vector<double> figures);
 MachineLimits MeasureMachine(int threads, double most_bytes);
 
 // As Measurements::tune_briefly.
-std::optional<Settings> TuneBriefly(const Subject& subject);
+std::optional<Settings> TuneBriefly(const ProfiledModel& profiled);
 
 // The time of a run under `settings`, over that of a run of `current`.
-absl::StatusOr<double> RelativeTime(const Subject& subject, Executor& current,
+absl::StatusOr<double> RelativeTime(const ProfiledModel& profiled, Executor& current,
                                     const Settings& settings);
 
 }  // namespace strop

@@ -10,7 +10,7 @@
 namespace strop {
 
 // One call of a model, to be diagnosed. Every run is made in a new session, from fresh state.
-struct Subject {
+struct ProfiledModel {
   std::shared_ptr<const CompiledModel> model;
   LoadRecord record;
   // Those that `model` was made with.

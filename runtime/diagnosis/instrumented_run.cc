@@ -1,4 +1,4 @@
-#include "runtime/diagnosis/watched_run.h"
+#include "runtime/diagnosis/instrumented_run.h"
 
 #include <cmath>
 
@@ -84,7 +84,7 @@ bool IsExact(const Port& output, DataType type, const RunRecord& run) {
 class ValueWatcher final : public StepObserver {
  public:
   ValueWatcher(const Lineage& lineage, const Experiment& experiment,
-               const std::function<bool(const Sighting&)>& watch, RunRecord& record)
+               const std::function<bool(const ObservedValue&)>& watch, RunRecord& record)
       : lineage_(lineage),
         experiment_(experiment),
         watch_(watch),
@@ -153,7 +153,7 @@ class ValueWatcher final : public StepObserver {
 
   const Lineage& lineage_;
   const Experiment& experiment_;
-  const std::function<bool(const Sighting&)>& watch_;
+  const std::function<bool(const ObservedValue&)>& watch_;
   RunRecord& record_;
   // By source value. A loop shows only its first iteration.
   std::vector<bool> seen_;
@@ -166,13 +166,14 @@ class ValueWatcher final : public StepObserver {
 
 }  // namespace
 
-absl::StatusOr<RunRecord> RunWatched(const Subject& subject, const Experiment& experiment,
-                                     const std::function<bool(const Sighting&)>& watch) {
+absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
+                                          const Experiment& experiment,
+                                          const std::function<bool(const ObservedValue&)>& watch) {
   const Settings& settings = experiment.settings;
-  LoadOptions options = subject.LoadOptionsFor(settings);
+  LoadOptions options = profiled.LoadOptionsFor(settings);
   options.optimize = false;
-  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadBytes(subject.record.bytes, options));
-  Graph& graph = loaded.definition.signatures[subject.signature].graph;
+  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadBytes(profiled.record.bytes, options));
+  Graph& graph = loaded.definition.signatures[profiled.signature].graph;
   Lineage lineage;
   STROP_RETURN_IF_ERROR(lineage.Mark(graph));
   RunRecord record;
@@ -188,7 +189,7 @@ absl::StatusOr<RunRecord> RunWatched(const Subject& subject, const Experiment& e
 
   auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
                                                      settings.lowering, settings.precision);
-  STROP_ASSIGN_OR_RETURN(const auto executor, subject.Start(std::move(model), settings.threads));
+  STROP_ASSIGN_OR_RETURN(const auto executor, profiled.Start(std::move(model), settings.threads));
   ValueWatcher watcher(lineage, experiment, watch, record);
   executor->Observe(&watcher);
   const absl::Status status = executor->Run();

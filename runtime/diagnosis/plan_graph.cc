@@ -1,4 +1,4 @@
-#include "runtime/diagnosis/wiring.h"
+#include "runtime/diagnosis/plan_graph.h"
 
 #include <algorithm>
 #include <map>

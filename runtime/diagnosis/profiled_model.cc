@@ -1,8 +1,8 @@
-#include "runtime/diagnosis/subject.h"
+#include "runtime/diagnosis/profiled_model.h"
 
 namespace strop {
 
-LoadOptions Subject::LoadOptionsFor(const Settings& other) const {
+LoadOptions ProfiledModel::LoadOptionsFor(const Settings& other) const {
   LoadOptions options = record.options;
   options.optimize = other.optimize;
   options.optimizer.disabled_passes = other.disabled_passes;
@@ -10,7 +10,7 @@ LoadOptions Subject::LoadOptionsFor(const Settings& other) const {
   return options;
 }
 
-absl::StatusOr<std::unique_ptr<Executor>> Subject::Start(
+absl::StatusOr<std::unique_ptr<Executor>> ProfiledModel::Start(
     std::shared_ptr<const CompiledModel> compiled, int threads) const {
   auto executor = std::make_unique<Executor>(std::move(compiled), threads);
   STROP_RETURN_IF_ERROR(executor->SelectSignature(signature));

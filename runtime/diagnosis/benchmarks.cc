@@ -1,4 +1,4 @@
-#include "runtime/diagnosis/trials.h"
+#include "runtime/diagnosis/benchmarks.h"
 
 #include <algorithm>
 #include <array>
@@ -73,13 +73,13 @@ MachineLimits MeasureMachine(int threads, double most_bytes) {
   return machine;
 }
 
-std::optional<Settings> TuneBriefly(const Subject& subject) {
-  Settings settings = subject.settings;
-  SampleCall call{.model = subject.model->shared_definition(),
+std::optional<Settings> TuneBriefly(const ProfiledModel& profiled) {
+  Settings settings = profiled.settings;
+  SampleCall call{.model = profiled.model->shared_definition(),
                   .precision = settings.precision,
-                  .signature = subject.signature,
+                  .signature = profiled.signature,
                   .threads = settings.threads};
-  for (const TensorRef& input : subject.inputs) {
+  for (const TensorRef& input : profiled.inputs) {
     call.inputs.emplace_back(input.type, input.dims, Bytes::Borrow(input.data, input.byte_size()));
   }
   TuningClock clock;
@@ -94,13 +94,13 @@ std::optional<Settings> TuneBriefly(const Subject& subject) {
   return settings;
 }
 
-absl::StatusOr<double> RelativeTime(const Subject& subject, Executor& current,
+absl::StatusOr<double> RelativeTime(const ProfiledModel& profiled, Executor& current,
                                     const Settings& settings) {
   STROP_ASSIGN_OR_RETURN(LoadedModel loaded,
-                         LoadBytes(subject.record.bytes, subject.LoadOptionsFor(settings)));
+                         LoadBytes(profiled.record.bytes, profiled.LoadOptionsFor(settings)));
   auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
                                                      settings.lowering, settings.precision);
-  STROP_ASSIGN_OR_RETURN(const auto other, subject.Start(std::move(model), settings.threads));
+  STROP_ASSIGN_OR_RETURN(const auto other, profiled.Start(std::move(model), settings.threads));
   STROP_RETURN_IF_ERROR(other->Run());
   std::vector<double> ratios;
   const Stopwatch trying;
