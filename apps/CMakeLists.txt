@@ -2,9 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(media REQUIRED IMPORTED_TARGET libexif samplerate sndfile stb)
 
-strop_sources(sources cli)
+strop_sources(sources cli common)
 # Apart, for its fuzzer.
-set(npy ${CMAKE_CURRENT_SOURCE_DIR}/cli/files/npy.cc)
+set(npy ${CMAKE_CURRENT_SOURCE_DIR}/common/files/npy.cc)
 add_library(strop_npy STATIC ${npy})
 strop_compile_options(strop_npy)
 target_link_libraries(strop_npy PUBLIC strop_runtime strop_formats)

@@ -9,13 +9,13 @@ find_path(STROP_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 strop_sources(sources schema/graph schema/ops schema/os schema/support schema/tensor
   schema/formats/strop kernels/core kernels/eigen kernels/reference optimizer/lowering
-  runtime/api runtime/run_only)
+  runtime/api runtime/loader runtime/run_only)
 file(GLOB more CONFIGURE_DEPENDS kernels/*.cc kernels/simd/*.cc kernels/onednn/absent.cc
-  runtime/*.cc schema/formats/flex_map.cc schema/formats/unsupported_operators.cc)
+  runtime/*.cc schema/formats/common/flex_map.cc schema/formats/common/unsupported_operators.cc)
 list(APPEND sources ${more})
 # runtime/run_only and kernels/core/thread_team_absent.cc stand in for these.
 list(FILTER sources EXCLUDE REGEX
-  "/(strop/(checksum|plans_writer|writer)|os/(file_lock|subprocess)|thread_team_openmp|api/(optimizer_options|profile))\\.cc$")
+  "/(strop/(zlib|writer)/.*|os/(file_lock|subprocess)|thread_team_openmp|api/full/.*)\\.cc$")
 list(FILTER sources INCLUDE REGEX "\\.cc$")
 
 # Where a run spends its time, apart from kernels/simd/micro, which is always optimized for speed.

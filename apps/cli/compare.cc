@@ -8,10 +8,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 
-#include "apps/cli/files/npy.h"
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
-#include "runtime/api/profile.h"
+#include "apps/common/files/npy.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
+#include "runtime/api/full/profile.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {

@@ -2,17 +2,17 @@
 #include <filesystem>
 #include <optional>
 
-#include "apps/cli/commands.h"
 #include "apps/cli/diagnosis.h"
-#include "apps/cli/inputs/inputs.h"
 #include "apps/cli/kernel_list.h"
-#include "apps/cli/open_model.h"
 #include "apps/cli/quantize.h"
 #include "apps/cli/rewrites.h"
 #include "apps/cli/tune.h"
-#include "runtime/api/profile.h"
+#include "apps/common/commands.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
+#include "runtime/api/full/profile.h"
 #include "runtime/tuning/make_plans.h"
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 
 namespace strop::cli {
 namespace {

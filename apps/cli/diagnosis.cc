@@ -6,9 +6,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/console.h"
 #include "apps/cli/report/dot.h"
 #include "apps/cli/report/report.h"
+#include "apps/common/console.h"
 #include "runtime/diagnosis/profile_json.h"
 #include "schema/os/file.h"
 

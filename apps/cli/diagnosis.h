@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "apps/cli/commands.h"
+#include "apps/common/commands.h"
 #include "runtime/diagnosis/profiler.h"
 
 namespace strop::cli {

@@ -1,12 +1,12 @@
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/commands.h"
 #include "apps/cli/diagnosis.h"
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
 #include "apps/cli/rewrites.h"
+#include "apps/common/commands.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
 #include "kernels/core/cpu_class.h"
-#include "runtime/api/profile.h"
+#include "runtime/api/full/profile.h"
 #include "runtime/diagnosis/profile_json.h"
 
 namespace strop::cli {

@@ -9,10 +9,10 @@
 #include "absl/strings/str_split.h"
 
 #include "apps/cli/needed_families.h"
-#include "apps/cli/open_model.h"
+#include "apps/common/open_model.h"
 #include "kernels/families.h"
-#include "schema/formats/file_kind.h"
-#include "schema/formats/labels.h"
+#include "schema/formats/common/file_kind.h"
+#include "schema/formats/common/labels.h"
 #include "schema/ops/families.h"
 #include "schema/os/file.h"
 

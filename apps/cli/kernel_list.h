@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "apps/cli/commands.h"
+#include "apps/common/commands.h"
 
 namespace strop::cli {
 

@@ -4,9 +4,9 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/commands.h"
-#include "apps/cli/console.h"
-#include "apps/cli/shape_flag.h"
+#include "apps/common/commands.h"
+#include "apps/common/console.h"
+#include "apps/common/shape_flag.h"
 #include "kernels/core/cpu_class.h"
 #include "optimizer/passes/optimizer.h"
 #include "runtime/api/frame.h"

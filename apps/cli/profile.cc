@@ -1,10 +1,10 @@
-#include "runtime/api/profile.h"
+#include "runtime/api/full/profile.h"
 
 #include "absl/strings/str_format.h"
 
 #include "apps/cli/diagnosis.h"
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
 #include "runtime/diagnosis/profile_json.h"
 
 namespace strop::cli {

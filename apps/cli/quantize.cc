@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 
 #include "apps/cli/inputs/samples.h"
-#include "apps/cli/open_model.h"
+#include "apps/common/open_model.h"
 #include "optimizer/quantizer/quantizer.h"
 #include "optimizer/quantizer/weights.h"
 #include "schema/graph/copier.h"

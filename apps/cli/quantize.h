@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "apps/cli/commands.h"
-#include "runtime/diagnosis/json.h"
+#include "apps/common/commands.h"
+#include "runtime/json/json.h"
 #include "schema/graph/model_definition.h"
 #include "strop/strop.hpp"
 

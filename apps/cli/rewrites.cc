@@ -1,6 +1,6 @@
 #include "apps/cli/rewrites.h"
 
-#include "apps/cli/open_model.h"
+#include "apps/common/open_model.h"
 
 namespace strop::cli {
 namespace {

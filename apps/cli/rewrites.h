@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/diagnosis/json.h"
+#include "runtime/json/json.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {

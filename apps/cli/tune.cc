@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_format.h"
 
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
 #include "optimizer/tuning/cache_file.h"
 
 namespace strop::cli {

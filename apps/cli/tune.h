@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "apps/cli/commands.h"
-#include "runtime/diagnosis/json.h"
+#include "apps/common/commands.h"
+#include "runtime/json/json.h"
 #include "runtime/tuning/tune_model.h"
 #include "strop/strop.hpp"
 

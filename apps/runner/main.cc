@@ -8,9 +8,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 
-#include "apps/cli/commands.h"
-#include "apps/cli/console.h"
-#include "apps/cli/shape_flag.h"
+#include "apps/common/commands.h"
+#include "apps/common/console.h"
+#include "apps/common/shape_flag.h"
 #include "runtime/api/options.h"
 
 namespace strop::cli {

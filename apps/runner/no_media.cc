@@ -1,8 +1,8 @@
 // strop-run has no decoders, so it takes every file that is not .npy for a picture and refuses it.
-#include "apps/cli/console.h"
 #include "apps/cli/files/picture.h"
 #include "apps/cli/files/sound.h"
-#include "apps/cli/inputs/feed.h"
+#include "apps/common/console.h"
+#include "apps/common/inputs/feed.h"
 
 namespace strop::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
-#include "schema/formats/flex_map.h"
+#include "schema/formats/common/flex_map.h"
 #include "schema/ops/custom.h"
 #include "schema/ops/problem.h"
 

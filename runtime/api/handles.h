@@ -8,7 +8,7 @@
 
 #include "runtime/api/frame.h"
 #include "runtime/executor.h"
-#include "runtime/load.h"
+#include "runtime/loader/load.h"
 #include "strop/strop.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the names are the C API's.

@@ -6,9 +6,9 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/stored_plans.h"
 #include "runtime/api/boundary.h"
+#include "runtime/api/full/optimizer_options.h"
 #include "runtime/api/handles.h"
-#include "runtime/api/optimizer_options.h"
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "schema/support/log.h"
 
 namespace strop::api {

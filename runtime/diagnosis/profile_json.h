@@ -1,8 +1,8 @@
 // A diagnosis for programs to read. The keys are public: docs/diagnosing.md lists them.
 #pragma once
 
-#include "runtime/diagnosis/json.h"
 #include "runtime/diagnosis/profiler.h"
+#include "runtime/json/json.h"
 
 namespace strop {
 

@@ -5,7 +5,7 @@
 
 #include "optimizer/advisor/evidence.h"
 #include "runtime/executor.h"
-#include "runtime/load.h"
+#include "runtime/loader/load.h"
 
 namespace strop {
 

@@ -1,8 +1,8 @@
 // What stands in for the parts that the run-only library leaves out.
 #include "optimizer/passes/optimizer.h"
 #include "runtime/api/boundary.h"
-#include "runtime/api/optimizer_options.h"
-#include "schema/formats/strop/writer.h"
+#include "runtime/api/full/optimizer_options.h"
+#include "schema/formats/strop/writer/writer.h"
 
 namespace strop {
 namespace {

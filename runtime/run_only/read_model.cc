@@ -2,9 +2,9 @@
 #include "schema/formats/read_model.h"
 
 #include "kernels/registry.h"
+#include "schema/formats/common/unsupported_operators.h"
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/reader.h"
-#include "schema/formats/unsupported_operators.h"
 #include "schema/ops/control_flow.h"
 #include "schema/ops/op_def.h"
 

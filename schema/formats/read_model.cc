@@ -2,7 +2,7 @@
 
 #include "absl/strings/match.h"
 
-#include "schema/formats/file_kind.h"
+#include "schema/formats/common/file_kind.h"
 #include "schema/formats/onnx/reader.h"
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/reader.h"

@@ -3,7 +3,7 @@
 #include "flatbuffers/flexbuffers.h"
 #include "gmock/gmock.h"
 
-#include "schema/formats/flex_map.h"
+#include "schema/formats/common/flex_map.h"
 #include "schema/ops/custom.h"
 #include "tests/api/allocation_watch.h"
 #include "tests/api/models.h"

@@ -1,6 +1,6 @@
 #include "tests/api/models.h"
 
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "schema/os/file.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_graph.h"

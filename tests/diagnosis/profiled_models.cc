@@ -1,6 +1,6 @@
 #include "tests/diagnosis/profiled_models.h"
 
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "schema/graph/copier.h"
 #include "schema/os/file.h"
 #include "tests/support/scratch_folder.h"

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "optimizer/lowering/options.h"
-#include "runtime/load.h"
+#include "runtime/loader/load.h"
 
 namespace strop::fuzz {
 

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 
-#include "apps/cli/files/npy.h"
+#include "apps/common/files/npy.h"
 #include "optimizer/tuning/cache_file.h"
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/strop_generated.h"

@@ -8,10 +8,10 @@
 
 #include "kernels/registry.h"
 #include "optimizer/tuning/tuner.h"
-#include "runtime/load.h"
+#include "runtime/loader/load.h"
 #include "runtime/tuning/make_plans.h"
 #include "schema/formats/strop/container.h"
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "schema/ops/quantized/quantized.h"
 #include "schema/os/file.h"
 #include "schema/support/log.h"

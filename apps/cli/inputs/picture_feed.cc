@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/console.h"
 #include "apps/cli/files/picture.h"
-#include "apps/cli/inputs/feed.h"
+#include "apps/common/console.h"
+#include "apps/common/inputs/feed.h"
 #include "runtime/api/handles.h"
 
 namespace strop::cli {

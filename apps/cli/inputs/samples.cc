@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <map>
 
-#include "apps/cli/files/npy.h"
 #include "apps/cli/files/picture.h"
 #include "apps/cli/files/sound.h"
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
-#include "schema/formats/file_kind.h"
+#include "apps/common/files/npy.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
+#include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {

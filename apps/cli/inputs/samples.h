@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/cli/commands.h"
+#include "apps/common/commands.h"
 #include "schema/tensor/tensor.h"
 #include "strop/strop.hpp"
 

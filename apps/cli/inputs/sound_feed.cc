@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
-#include "apps/cli/console.h"
 #include "apps/cli/files/sound.h"
-#include "apps/cli/inputs/feed.h"
+#include "apps/common/console.h"
+#include "apps/common/inputs/feed.h"
 #include "runtime/api/frame.h"
 
 namespace strop::cli {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_replace.h"
 
-#include "apps/cli/console.h"
 #include "apps/cli/report/dot.h"
+#include "apps/common/console.h"
 #include "runtime/diagnosis/profile_json.h"
 
 namespace strop::cli {

@@ -3,9 +3,9 @@
 #include <map>
 #include <tuple>
 
+#include "schema/formats/common/read_options.h"
 #include "schema/formats/onnx/messages.h"
 #include "schema/formats/onnx/tensors.h"
-#include "schema/formats/read_options.h"
 #include "schema/support/hash_table.h"
 
 namespace strop::onnx {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/ascii.h"
 
+#include "schema/formats/common/unsupported_operators.h"
 #include "schema/formats/onnx/graph_importer.h"
 #include "schema/formats/onnx/node_order.h"
-#include "schema/formats/unsupported_operators.h"
 
 namespace strop {
 namespace onnx {

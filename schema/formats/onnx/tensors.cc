@@ -7,7 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 
-#include "schema/formats/file_kind.h"
+#include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
 #include "schema/os/side_file.h"
 

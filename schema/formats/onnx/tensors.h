@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "schema/formats/common/read_options.h"
 #include "schema/formats/onnx/messages.h"
-#include "schema/formats/read_options.h"
 #include "schema/tensor/constant.h"
 
 namespace strop::onnx {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <utility>
 
+#include "schema/formats/common/unsupported_operators.h"
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/plans_reader.h"
 #include "schema/formats/strop/strop_generated.h"
-#include "schema/formats/unsupported_operators.h"
 #include "schema/graph/limits.h"
 #include "schema/ops/op_def.h"
 #include "schema/support/log.h"

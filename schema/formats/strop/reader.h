@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schema/formats/read_options.h"
+#include "schema/formats/common/read_options.h"
 #include "schema/graph/model_definition.h"
 
 namespace strop {

@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 
-#include "schema/formats/labels.h"
+#include "schema/formats/common/labels.h"
 #include "schema/formats/tflite/archive.h"
 #include "schema/formats/tflite/metadata_generated.h"
 #include "schema/support/log.h"

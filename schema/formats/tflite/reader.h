@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/formats/read_options.h"
+#include "schema/formats/common/read_options.h"
 #include "schema/graph/model_definition.h"
 
 namespace strop {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/formats/read_options.h"
+#include "schema/formats/common/read_options.h"
 #include "schema/formats/tflite/model_file.h"
 #include "schema/graph/model_definition.h"
 

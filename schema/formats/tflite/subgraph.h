@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "schema/formats/common/unsupported_operators.h"
 #include "schema/formats/tflite/metadata.h"
 #include "schema/formats/tflite/scope.h"
-#include "schema/formats/unsupported_operators.h"
 
 namespace strop::tflite {
 

@@ -4,7 +4,7 @@
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/reader.h"
 #include "schema/formats/strop/strop_generated.h"
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "schema/graph/builder.h"
 #include "schema/graph/copier.h"
 #include "schema/graph/print.h"

@@ -4,7 +4,7 @@
 
 #include "gmock/gmock.h"
 
-#include "schema/formats/labels.h"
+#include "schema/formats/common/labels.h"
 #include "schema/formats/tflite/metadata_generated.h"
 #include "schema/support/log.h"
 #include "tests/formats/tflite/model_writer.h"

@@ -6,7 +6,7 @@
 #include "optimizer/tuning/cache_file.h"
 #include "optimizer/tuning/tuner.h"
 #include "runtime/tuning/make_plans.h"
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "tests/fuzz/targets.h"
 #include "tests/kernels/samples.h"
 #include "tests/optimizer/random_graph.h"

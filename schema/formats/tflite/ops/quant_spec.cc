@@ -4,7 +4,7 @@
 #include <limits>
 #include <numbers>
 
-#include "schema/formats/flex_map.h"
+#include "schema/formats/common/flex_map.h"
 #include "schema/formats/tflite/ops/products.h"
 
 namespace strop::tflite {

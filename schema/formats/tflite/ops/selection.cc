@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "schema/formats/flex_map.h"
+#include "schema/formats/common/flex_map.h"
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/inner_graph.h"
 #include "schema/ops/op_def.h"

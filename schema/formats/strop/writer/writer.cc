@@ -1,11 +1,11 @@
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 
 #include <algorithm>
 #include <array>
 
 #include "schema/formats/strop/container.h"
-#include "schema/formats/strop/plans_writer.h"
 #include "schema/formats/strop/strop_generated.h"
+#include "schema/formats/strop/writer/plans_writer.h"
 #include "schema/ops/op_def.h"
 #include "schema/os/file.h"
 #include "schema/support/hash_table.h"

@@ -1,4 +1,4 @@
-#include "apps/cli/inputs/inputs.h"
+#include "apps/common/inputs/inputs.h"
 
 #include <algorithm>
 
@@ -6,11 +6,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/files/npy.h"
 #include "apps/cli/files/picture.h"
 #include "apps/cli/files/sound.h"
-#include "apps/cli/open_model.h"
-#include "schema/formats/file_kind.h"
+#include "apps/common/files/npy.h"
+#include "apps/common/open_model.h"
+#include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {

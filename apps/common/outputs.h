@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/diagnosis/json.h"
 #include "runtime/executor.h"
+#include "runtime/json/json.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "apps/cli/inputs/feed.h"
-#include "runtime/diagnosis/json.h"
+#include "apps/common/inputs/feed.h"
+#include "runtime/json/json.h"
 
 namespace strop::cli {
 

@@ -1,4 +1,4 @@
-#include "runtime/diagnosis/json.h"
+#include "runtime/json/json.h"
 
 #include "nlohmann/json.hpp"
 

@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/console.h"
-#include "apps/cli/files/npy.h"
-#include "apps/cli/inputs/feed.h"
+#include "apps/common/console.h"
+#include "apps/common/files/npy.h"
+#include "apps/common/inputs/feed.h"
 
 namespace strop::cli {
 namespace {

@@ -1,8 +1,8 @@
-#include "apps/cli/commands.h"
-#include "apps/cli/files/npy.h"
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
-#include "apps/cli/outputs.h"
+#include "apps/common/commands.h"
+#include "apps/common/files/npy.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
+#include "apps/common/outputs.h"
 
 namespace strop::cli {
 

@@ -1,4 +1,4 @@
-#include "apps/cli/shape_flag.h"
+#include "apps/common/shape_flag.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"

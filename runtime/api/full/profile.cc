@@ -1,10 +1,10 @@
 // Profiling: the one call that needs the advisor.
-#include "runtime/api/profile.h"
+#include "runtime/api/full/profile.h"
 
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/diagnosis/profile_json.h"
-#include "schema/formats/strop/writer.h"
+#include "schema/formats/strop/writer/writer.h"
 #include "schema/os/process.h"
 
 namespace strop::api {

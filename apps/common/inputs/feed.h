@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/cli/commands.h"
+#include "apps/common/commands.h"
 #include "schema/graph/graph.h"
 #include "strop/strop.hpp"
 

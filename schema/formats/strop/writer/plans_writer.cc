@@ -1,4 +1,4 @@
-#include "schema/formats/strop/plans_writer.h"
+#include "schema/formats/strop/writer/plans_writer.h"
 
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/plans_generated.h"

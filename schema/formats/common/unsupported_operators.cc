@@ -1,4 +1,4 @@
-#include "schema/formats/unsupported_operators.h"
+#include "schema/formats/common/unsupported_operators.h"
 
 namespace strop {
 

@@ -1,4 +1,4 @@
-#include "schema/formats/flex_map.h"
+#include "schema/formats/common/flex_map.h"
 
 #include <bit>
 #include <cmath>

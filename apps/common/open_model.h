@@ -1,8 +1,8 @@
 // The flags that every command shares, applied.
 #pragma once
 
-#include "apps/cli/commands.h"
-#include "apps/cli/console.h"
+#include "apps/common/commands.h"
+#include "apps/common/console.h"
 #include "runtime/api/handles.h"
 #include "strop/strop.hpp"
 

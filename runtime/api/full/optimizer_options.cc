@@ -1,5 +1,5 @@
 // The options that need the passes or the tuner, which the run-only library lacks.
-#include "runtime/api/optimizer_options.h"
+#include "runtime/api/full/optimizer_options.h"
 
 #include "optimizer/tuning/cache_file.h"
 #include "runtime/api/boundary.h"

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "apps/cli/commands.h"
-#include "apps/cli/inputs/inputs.h"
-#include "apps/cli/open_model.h"
+#include "apps/common/commands.h"
+#include "apps/common/inputs/inputs.h"
+#include "apps/common/open_model.h"
 #include "schema/os/process.h"
 
 namespace strop::cli {

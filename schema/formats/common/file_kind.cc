@@ -1,4 +1,4 @@
-#include "schema/formats/file_kind.h"
+#include "schema/formats/common/file_kind.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 
-#include "schema/formats/labels.h"
+#include "schema/formats/common/labels.h"
 
 namespace strop {
 namespace {

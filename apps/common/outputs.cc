@@ -1,4 +1,4 @@
-#include "apps/cli/outputs.h"
+#include "apps/common/outputs.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,9 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-#include "apps/cli/console.h"
-#include "schema/formats/file_kind.h"
-#include "schema/formats/labels.h"
+#include "apps/common/console.h"
+#include "schema/formats/common/file_kind.h"
+#include "schema/formats/common/labels.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {

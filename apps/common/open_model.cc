@@ -1,4 +1,4 @@
-#include "apps/cli/open_model.h"
+#include "apps/common/open_model.h"
 
 #include <cstdlib>
 #include <filesystem>

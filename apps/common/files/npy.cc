@@ -1,4 +1,4 @@
-#include "apps/cli/files/npy.h"
+#include "apps/common/files/npy.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 
 #include "kernels/core/strided_copy.h"
-#include "schema/formats/file_kind.h"
+#include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {

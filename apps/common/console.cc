@@ -1,4 +1,4 @@
-#include "apps/cli/console.h"
+#include "apps/common/console.h"
 
 #include <algorithm>
 #include <cstdio>

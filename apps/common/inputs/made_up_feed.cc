@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 
-#include "apps/cli/inputs/feed.h"
+#include "apps/common/inputs/feed.h"
 #include "runtime/api/frame.h"
 
 namespace strop::cli {

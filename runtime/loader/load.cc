@@ -1,4 +1,4 @@
-#include "runtime/load.h"
+#include "runtime/loader/load.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "optimizer/passes/optimizer.h"
-#include "schema/formats/read_options.h"
+#include "schema/formats/common/read_options.h"
 #include "schema/support/bytes.h"
 
 namespace strop {

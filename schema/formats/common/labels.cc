@@ -1,4 +1,4 @@
-#include "schema/formats/labels.h"
+#include "schema/formats/common/labels.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
