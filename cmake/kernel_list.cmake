@@ -2,7 +2,7 @@
 # files that decide what is linked. All other objects are the same with any list.
 set(STROP_KERNELS "" CACHE FILEPATH "The families of operators and kernels to link; empty for all")
 
-set(choosers schema/ops/families.cc kernels/families.cc kernels/simd/units.cc
+set(choosers schema/ops/families.cc kernels/families.cc kernels/microkernels/dispatch.cc
              runtime/run_only/read_model.cc)
 set_source_files_properties(${choosers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT STROP_KERNELS)
@@ -37,5 +37,5 @@ list(APPEND listed operators/transpose reference/transpose)
 list(REMOVE_DUPLICATES listed)
 list(SORT listed)
 list(JOIN listed "," listed)
-set_property(SOURCE ${choosers} kernels/simd/micro/unit.cc DIRECTORY . kernels/simd/micro
+set_property(SOURCE ${choosers} kernels/microkernels/per_isa/table.cc DIRECTORY . kernels/microkernels/per_isa
              APPEND PROPERTY COMPILE_DEFINITIONS STROP_LISTED_FAMILIES=",${listed},")

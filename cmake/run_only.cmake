@@ -8,9 +8,10 @@ find_path(STROP_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(STROP_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 strop_sources(sources schema/graph schema/ops schema/os schema/support schema/tensor
-  schema/formats/strop kernels/core kernels/eigen kernels/reference optimizer/lowering
-  runtime/api runtime/loader runtime/run_only)
-file(GLOB more CONFIGURE_DEPENDS kernels/*.cc kernels/simd/*.cc kernels/onednn/absent.cc
+  schema/formats/strop kernels/common kernels/core kernels/eigen kernels/reference
+  optimizer/lowering runtime/api runtime/loader runtime/run_only)
+file(GLOB more CONFIGURE_DEPENDS kernels/*.cc kernels/microkernels/*.cc kernels/simd/*.cc
+  kernels/onednn/absent.cc
   runtime/*.cc schema/formats/common/flex_map.cc schema/formats/common/unsupported_operators.cc)
 list(APPEND sources ${more})
 # runtime/run_only and kernels/core/thread_team_absent.cc stand in for these.
@@ -18,9 +19,9 @@ list(FILTER sources EXCLUDE REGEX
   "/(strop/(zlib|writer)/.*|os/(file_lock|subprocess)|thread_team_openmp|api/full/.*)\\.cc$")
 list(FILTER sources INCLUDE REGEX "\\.cc$")
 
-# Where a run spends its time, apart from kernels/simd/micro, which is always optimized for speed.
+# Where a run spends its time, apart from kernels/microkernels/per_isa, which is always optimized for speed.
 if(for_size)
-  set(inner_loops "/kernels/eigen/|/(copy_list|layout_conversion|resampler|strided_copy|tile_loops)\\.cc$")
+  set(inner_loops "/kernels/eigen/|/(attention_head|float_conversion|recurrent_steps|requantize|type_conversion|copy_list|layout_conversion|resampler|strided_copy|tile_loops)\\.cc$")
 else()
   set(inner_loops "/kernels/|/resampler\\.cc$")
 endif()
@@ -59,7 +60,7 @@ add_library(strop_kernels STATIC $<TARGET_OBJECTS:strop_core> $<TARGET_OBJECTS:s
 set_target_properties(strop_kernels PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(strop_kernels PUBLIC strop_abseil Threads::Threads)
 target_include_directories(strop_kernels PUBLIC runtime/include)
-add_subdirectory(kernels/simd/micro)
+add_subdirectory(kernels/microkernels/per_isa)
 include(cmake/kernel_list.cmake)
 
 add_library(strop_run SHARED $<TARGET_OBJECTS:strop_core> $<TARGET_OBJECTS:strop_loops>)

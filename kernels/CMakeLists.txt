@@ -2,8 +2,9 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 # Only a handful of files differ with oneDNN, and only they get its flags. Builds with and without
 # it then share the compiler cache.
-strop_sources(sources core eigen onednn reference)
-file(GLOB top_level CONFIGURE_DEPENDS *.cc *.h simd/*.cc simd/*.h)
+strop_sources(sources common core eigen onednn reference)
+file(GLOB top_level CONFIGURE_DEPENDS *.cc *.h microkernels/*.cc microkernels/*.h simd/*.cc
+  simd/*.h)
 set(with_onednn ${sources})
 set(without_onednn core/thread_team_absent.cc onednn/absent.cc)
 set(differs "/(onednn/[a-z_]*|thread_team_[a-z]*)\\.cc$")
@@ -31,7 +32,7 @@ else()
                   MAY_INCLUDE schema kernels)
 endif()
 
-add_subdirectory(simd/micro)
+add_subdirectory(microkernels/per_isa)
 
 target_link_libraries(strop_kernels PUBLIC strop_schema PRIVATE Eigen3::Eigen)
 target_compile_definitions(strop_kernels PRIVATE ${STROP_EIGEN_DEFINITIONS})

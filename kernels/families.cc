@@ -5,17 +5,17 @@
 #include "absl/strings/match.h"
 
 #include "kernels/eigen/eigen.h"
-#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/int_f16/converting_kernel.h"
+#include "kernels/eigen/math/families.h"
 #include "kernels/eigen/movement/movement.h"
-#include "kernels/eigen/typed/typed.h"
+#include "kernels/microkernels/dispatch.h"
 #include "kernels/onednn/onednn.h"
-#include "kernels/reference/math/groups.h"
+#include "kernels/reference/math/families.h"
 #include "kernels/reference/movement/common.h"
 #include "kernels/reference/quantized/lstm_cell.h"
 #include "kernels/reference/quantized/quantized.h"
 #include "kernels/reference/reference.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
 
 namespace strop {
 namespace {
@@ -107,7 +107,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
 
       IfListed("onednn/all", AddOneDnnKernels),
 
-      // simd/micro/unit.cc says which inner loops each of these needs.
+      // microkernels/per_isa/table.cc says which inner loops each of these needs.
       IfListed("simd/products", Simd<simd::AddProductKernels, Operators::kFloat>),
       IfListed("simd/quantized_products", Simd<simd::AddProductKernels, Operators::kQuantized>),
       IfListed("simd/depthwise", Simd<simd::AddDepthwiseKernels, Operators::kFloat>),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/families.h"
+#include "kernels/onednn/onednn.h"
 #include "schema/ops/op_def.h"
 
 namespace strop {
@@ -60,5 +61,11 @@ absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend b
 bool HasBackend(Backend backend) {
   return std::ranges::count(AllKernels(), backend, &KernelDef::backend) > 0;
 }
+
+std::string LibraryVersion(Backend backend) {
+  return backend == Backend::kOneDnn ? OneDnnVersion() : "";
+}
+
+absl::Status LimitIsa(Isa most) { return SetIsaLimit(most, LimitOneDnnIsa); }
 
 }  // namespace strop

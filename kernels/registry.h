@@ -1,6 +1,8 @@
 // Every kernel, listed once. Dispatch, constant folding and the kernel tests all read this list.
 #pragma once
 
+#include <string>
+
 #include "kernels/core/kernel.h"
 
 namespace strop {
@@ -23,5 +25,13 @@ void AddExtraKernel(const KernelDef& kernel);
 
 // Whether this build has any kernel of the back end.
 bool HasBackend(Backend backend);
+
+// The version of the shared library behind a back end, such as "2.6.3" for oneDNN. Empty if the
+// back end has no such library, or this build lacks it.
+std::string LibraryVersion(Backend backend);
+
+// Caps the instruction set of every back end, for the whole process. oneDNN allows that only before
+// its first use, so a different limit after the first model is refused.
+absl::Status LimitIsa(Isa most);
 
 }  // namespace strop

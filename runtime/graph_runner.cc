@@ -102,7 +102,7 @@ class GraphRunner::Frame {
   absl::Status RunSteps(const RunContext& context, std::byte* arena) {
     const Program& program = plan_->program;
     const ThreadScope threads(program.threads);
-    const OneDnnTeamScope team(uses_onednn_);
+    const OpenMpTeamScope team(uses_onednn_);
     const FloatModeScope mode(DefaultFloatMode());
     bool flushes = false;
     if constexpr (kObserved) context.observer->EnterPlan(plan_, slots_);

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "kernels/core/cpu.h"
+#include "kernels/registry.h"
 #include "tests/support/testing.h"
 
 namespace strop {

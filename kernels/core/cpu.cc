@@ -8,7 +8,6 @@
 
 #include "kernels/core/cpu_class.h"
 #include "kernels/core/processor.h"
-#include "kernels/onednn/onednn.h"
 
 namespace strop {
 namespace {
@@ -20,8 +19,8 @@ constexpr std::array<absl::string_view, 6> kIsaNames = {"baseline",    "avx2",  
 std::atomic<Isa> isa_limit = Isa::kAll;
 std::atomic<bool> isa_in_use = false;
 
-// Each level needs every feature that simd/micro/CMakeLists.txt compiles its unit with. An emulator
-// or a hypervisor may hide any one of them.
+// Each level needs every feature that microkernels/per_isa/CMakeLists.txt compiles its unit with.
+// An emulator or a hypervisor may hide any one of them.
 Isa DetectIsa() {
 #if defined(__x86_64__)
   if (!HasBaselineVectors() || !__builtin_cpu_supports("avx") || !__builtin_cpu_supports("avx2") ||
@@ -37,15 +36,6 @@ Isa DetectIsa() {
   return __builtin_cpu_supports("avx512bf16") ? Isa::kAvx512Bf16 : Isa::kAvx512Vnni;
 #else
   return Isa::kBaseline;
-#endif
-}
-
-// oneDNN asks only for AVX2 before it uses the features that usually come with that.
-bool MisleadsOneDnn() {
-#if defined(__x86_64__)
-  return __builtin_cpu_supports("avx2") && DetectIsa() == Isa::kBaseline;
-#else
-  return false;
 #endif
 }
 
@@ -66,17 +56,22 @@ absl::StatusOr<Isa> ParseIsa(absl::string_view name) {
 
 Isa ActiveIsa() {
   if (const CpuClass* foreign = CpuScope::Foreign()) return foreign->isa;
-  static const Isa kDetected = [] {
-    if (MisleadsOneDnn()) LimitOneDnnIsa(Isa::kBaseline);
-    return DetectIsa();
-  }();
+  static const Isa kDetected = DetectIsa();
   isa_in_use = true;
   return std::min(kDetected, isa_limit.load());
 }
 
-absl::Status LimitIsa(Isa most) {
+bool HasIncompleteAvx2() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx2") && DetectIsa() == Isa::kBaseline;
+#else
+  return false;
+#endif
+}
+
+absl::Status SetIsaLimit(Isa most, bool (*limit_libraries)(Isa most)) {
   if (most == isa_limit) return absl::OkStatus();
-  if (isa_in_use || !LimitOneDnnIsa(MisleadsOneDnn() ? Isa::kBaseline : most)) {
+  if (isa_in_use || !limit_libraries(most)) {
     return absl::FailedPreconditionError(
         "the instruction set can be limited only once in a process, before its first model");
   }

@@ -18,8 +18,11 @@ std::vector<std::string> IsaNames();
 // What this CPU has, under the limit.
 Isa ActiveIsa();
 
-// Caps oneDNN and Strop's own kernels for the whole process. oneDNN allows that only before its
-// first use, so a different limit after the first model is refused.
-absl::Status LimitIsa(Isa most);
+// Whether the CPU reports AVX2 but lacks a feature that usually comes with it, such as FMA.
+bool HasIncompleteAvx2();
+
+// The part of LimitIsa (kernels/registry.h) that knows no back end. `limit_libraries` caps the
+// libraries that detect the CPU for themselves, and returns false if it is too late for that.
+absl::Status SetIsaLimit(Isa most, bool (*limit_libraries)(Isa most));
 
 }  // namespace strop

@@ -39,9 +39,9 @@ ThreadScope::~ThreadScope() {
 
 const ThreadPoolLease& ThreadScope::lease() { return lease_ ? *lease_ : lease_.emplace(threads_); }
 
-OneDnnTeamScope::OneDnnTeamScope(bool wanted) : outer_(std::exchange(uses_team, wanted)) {}
+OpenMpTeamScope::OpenMpTeamScope(bool wanted) : outer_(std::exchange(uses_team, wanted)) {}
 
-OneDnnTeamScope::~OneDnnTeamScope() { uses_team = outer_; }
+OpenMpTeamScope::~OpenMpTeamScope() { uses_team = outer_; }
 
 int ThreadCount() { return thread_count; }
 

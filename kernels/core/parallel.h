@@ -31,12 +31,12 @@ class ThreadScope {
 
 // Makes ParallelFor use oneDNN's team in place of the pool's workers. Those are quicker to start,
 // but between oneDNN's steps they would fight its spinning threads for the cores.
-class OneDnnTeamScope {
+class OpenMpTeamScope {
  public:
-  explicit OneDnnTeamScope(bool wanted = true);
-  ~OneDnnTeamScope();
-  OneDnnTeamScope(const OneDnnTeamScope&) = delete;
-  OneDnnTeamScope& operator=(const OneDnnTeamScope&) = delete;
+  explicit OpenMpTeamScope(bool wanted = true);
+  ~OpenMpTeamScope();
+  OpenMpTeamScope(const OpenMpTeamScope&) = delete;
+  OpenMpTeamScope& operator=(const OpenMpTeamScope&) = delete;
 
  private:
   bool outer_;

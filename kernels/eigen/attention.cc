@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/common/attention_head.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/eigen/attention_head.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/gemm.h"
-#include "kernels/eigen/math/totals.h"
+#include "kernels/eigen/math/sum_min_max.h"
 
 namespace strop {
 namespace {

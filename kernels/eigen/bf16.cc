@@ -2,9 +2,9 @@
 // runs, and its result is rounded.
 #include <array>
 
+#include "kernels/common/float_conversion.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/eigen/cast.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/registry.h"
 #include "schema/ops/op_def.h"

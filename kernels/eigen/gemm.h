@@ -2,18 +2,9 @@
 
 #include <cstdint>
 
+#include "kernels/common/matrix_view.h"
+
 namespace strop {
-
-// One of the strides, in elements, is 1.
-struct MatrixView {
-  const float* data = nullptr;
-  int64_t row_stride = 0;
-  int64_t column_stride = 1;
-
-  MatrixView From(int64_t row, int64_t column) const {
-    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
-  }
-};
 
 // Rows and columns that one product handles at a time; callers split work in multiples of it.
 inline constexpr int64_t kGemmTile = 96;

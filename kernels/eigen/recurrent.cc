@@ -1,8 +1,8 @@
 // RNN, GRU and LSTM, on Eigen's products and activations.
+#include "kernels/common/recurrent_steps.h"
 #include "kernels/eigen/activation.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/gemm.h"
-#include "kernels/eigen/recurrent_steps.h"
 
 namespace strop {
 namespace {

@@ -5,6 +5,7 @@
 namespace strop {
 
 void AddOneDnnKernels(KernelList& kernels) {
+  if (HasIncompleteAvx2()) LimitOneDnnIsa(Isa::kBaseline);
   onednn::AddConvolutionKernels(kernels);
   onednn::AddMatrixKernels(kernels);
   onednn::AddPoolingKernels(kernels);
@@ -12,6 +13,12 @@ void AddOneDnnKernels(KernelList& kernels) {
 
 bool LimitOneDnnIsa([[maybe_unused]] Isa most) {
 #if defined(__x86_64__)
+  // oneDNN checks only for AVX2 before it uses the features that usually come with it.
+  if (HasIncompleteAvx2()) {
+    static const bool kIsLimited =
+        dnnl::set_max_cpu_isa(dnnl::cpu_isa::sse41) == dnnl::status::success;
+    return kIsLimited;
+  }
   // In the order of Isa. oneDNN's least is SSE4.1, and 0 lifts the limit in every version.
   constexpr std::array kLimits = {dnnl::cpu_isa::sse41,
                                   dnnl::cpu_isa::avx2,

@@ -7,12 +7,12 @@
 
 #include "absl/strings/match.h"
 
+#include "kernels/common/float_conversion.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/thread_team.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/eigen/cast.h"
 #include "kernels/onednn/exact/activation.h"
 #include "schema/ops/op_def.h"
 

@@ -1,5 +1,5 @@
+#include "kernels/core/output_sample.h"
 #include "kernels/reference/convolution_terms.h"
-#include "kernels/reference/output_sample.h"
 #include "kernels/reference/reference.h"
 
 namespace strop {

@@ -1,12 +1,9 @@
 #include <algorithm>
 
+#include "kernels/common/fourier_job.h"
 #include "kernels/core/parallel.h"
 #include "kernels/reference/fft.h"
-#include "kernels/reference/fourier_job.h"
-#include "kernels/reference/movement/common.h"
 #include "kernels/reference/reference.h"
-#include "schema/ops/op_def.h"
-#include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
@@ -57,54 +54,7 @@ absl::StatusOr<Kernel> PrepareFourier(const Problem& problem, WeightCache& /*wei
       .scratch_bytes = static_cast<uint64_t>(ThreadCount() * fft->buffer_size()) * sizeof(Complex)};
 }
 
-// The shape rule has waited for these inputs, so they are constants by now.
-int64_t ConstantIntOr(const Problem& problem, size_t input, int64_t fallback) {
-  if (!problem.has_input(input)) return fallback;
-  return problem.input(input).constant.Load().ToInts().front();
-}
-
-FourierJob DftJob(const Problem& problem) {
-  const Operand& input = problem.input();
-  const int64_t axis = WrapAxis(ConstantIntOr(problem, 2, -2), input.rank());
-  const AroundAxis from(DimSpan(input.dims).first(input.rank() - 1), axis);
-  const int64_t results = problem.output().dims[axis];
-  const bool inverse = problem.attrs.Flag("inverse");
-  const bool writes_real = inverse && problem.attrs.Flag("onesided");
-  const int64_t length = ConstantIntOr(problem, 1, writes_real ? results : from.size);
-  return {.outer = from.outer,
-          .inner = from.inner,
-          .length = length,
-          .samples = std::min(from.size, length),
-          .results = results,
-          .input = {from.size * from.inner, 1, from.inner},
-          .output = {results * from.inner, 1, from.inner},
-          .reads_complex = input.dims.back() == 2,
-          .inverse = inverse,
-          .writes_real = writes_real};
-}
-
-FourierJob StftJob(const Problem& problem) {
-  const Dims& signal = problem.input().dims;
-  const Dims& output = problem.output().dims;
-  const bool has_window = problem.has_input(2);
-  const int64_t length =
-      ConstantIntOr(problem, 3, has_window ? problem.input(2).count() : signal[1]);
-  return {.outer = output[0],
-          .inner = output[1],
-          .length = length,
-          .samples = length,
-          .results = output[2],
-          .input = {signal[1], ConstantIntOr(problem, 1, 1), 1},
-          .output = {output[1] * output[2], output[2], 1},
-          .reads_complex = signal.size() == 3 && signal[2] == 2,
-          .has_window = has_window};
-}
-
 }  // namespace
-
-FourierJob FourierJob::Of(const Problem& problem) {
-  return problem.op->name == "DFT" ? DftJob(problem) : StftJob(problem);
-}
 
 void AddReferenceFourierKernels(KernelList& kernels) {
   kernels.push_back({.op = "DFT", .prepare = PrepareFourier});

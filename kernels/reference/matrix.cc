@@ -1,6 +1,6 @@
 #include "schema/ops/matrix.h"
 
-#include "kernels/reference/output_sample.h"
+#include "kernels/core/output_sample.h"
 #include "kernels/reference/reference.h"
 #include "schema/ops/activation.h"
 

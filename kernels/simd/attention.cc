@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/common/attention_head.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/eigen/attention_head.h"
-#include "kernels/simd/dense_block.h"
-#include "kernels/simd/panels.h"
+#include "kernels/simd/dense_gemm.h"
+#include "kernels/simd/packed_weights.h"
 #include "kernels/simd/simd.h"
 
 namespace strop::simd {

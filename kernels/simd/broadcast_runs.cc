@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "kernels/core/parallel.h"
-#include "kernels/simd/units.h"
+#include "kernels/microkernels/dispatch.h"
 
 namespace strop::simd {
 namespace {

@@ -5,10 +5,10 @@
 #include <limits>
 
 #include "kernels/core/cost.h"
+#include "kernels/microkernels/dispatch.h"
+#include "kernels/microkernels/microparams.h"
 #include "kernels/simd/broadcast_runs.h"
-#include "kernels/simd/epilogue.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
 #include "schema/ops/math/activations.h"
 
 namespace strop::simd {

@@ -5,9 +5,9 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/simd/fiber_blocks.h"
+#include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
+#include "kernels/simd/slice_blocks.h"
 #include "schema/ops/op_def.h"
 
 namespace strop::simd {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/simd/panels.h"
+#include "kernels/simd/packed_weights.h"
 #include "schema/ops/matrix.h"
 #include "schema/ops/window.h"
 

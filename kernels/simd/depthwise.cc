@@ -8,10 +8,10 @@
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/simd/epilogue.h"
+#include "kernels/microkernels/dispatch.h"
+#include "kernels/microkernels/indirection.h"
+#include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
-#include "kernels/simd/window_lines.h"
 
 namespace strop::simd {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/simd/dense_block.h"
-#include "kernels/simd/epilogue.h"
+#include "kernels/microkernels/microparams.h"
+#include "kernels/simd/dense_gemm.h"
 
 namespace strop::simd {
 namespace {

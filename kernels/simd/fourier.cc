@@ -4,12 +4,12 @@
 #include <numbers>
 #include <utility>
 
+#include "kernels/common/fourier_job.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
-#include "kernels/reference/fourier_job.h"
+#include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
 
 namespace strop::simd {
 namespace {

@@ -6,10 +6,10 @@
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/window_taps.h"
-#include "kernels/simd/epilogue.h"
+#include "kernels/microkernels/dispatch.h"
+#include "kernels/microkernels/indirection.h"
+#include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
-#include "kernels/simd/window_lines.h"
 
 namespace strop::simd {
 namespace {

@@ -1,12 +1,12 @@
 // RNN, GRU and LSTM, with packed weights on the product loop.
 #include <array>
 
+#include "kernels/common/recurrent_steps.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/eigen/recurrent_steps.h"
-#include "kernels/simd/dense_block.h"
-#include "kernels/simd/epilogue.h"
-#include "kernels/simd/panels.h"
+#include "kernels/microkernels/microparams.h"
+#include "kernels/simd/dense_gemm.h"
+#include "kernels/simd/packed_weights.h"
 #include "kernels/simd/simd.h"
 
 namespace strop::simd {

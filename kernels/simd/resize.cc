@@ -5,12 +5,12 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/common/resize_plane.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/eigen/movement/resize_plane.h"
-#include "kernels/simd/epilogue.h"
+#include "kernels/microkernels/dispatch.h"
+#include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
-#include "kernels/simd/units.h"
 
 namespace strop::simd {
 namespace {

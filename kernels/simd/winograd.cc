@@ -13,9 +13,9 @@
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/simd/dense_block.h"
-#include "kernels/simd/epilogue.h"
-#include "kernels/simd/panels.h"
+#include "kernels/microkernels/microparams.h"
+#include "kernels/simd/dense_gemm.h"
+#include "kernels/simd/packed_weights.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/window.h"
 

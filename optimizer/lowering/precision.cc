@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "kernels/eigen/cast.h"
+#include "kernels/common/float_conversion.h"
 #include "kernels/registry.h"
 #include "schema/graph/builder.h"
 #include "schema/graph/copier.h"

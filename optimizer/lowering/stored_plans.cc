@@ -6,7 +6,6 @@
 #include "kernels/core/cpu_class.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/onednn/onednn.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "schema/ops/op_def.h"
@@ -21,7 +20,8 @@ std::optional<PlanVerdict> MachineMismatch(const StoredPlan& plan) {
   if (plan.cpu != cpu.name && (plan.threads != 0 || cpu.lesser.empty() || plan.cpu != cpu.lesser)) {
     return PlanVerdict::kOtherCpu;
   }
-  if (!plan.onednn.empty() && plan.onednn != OneDnnVersion()) return PlanVerdict::kOtherOneDnn;
+  if (!plan.onednn.empty() && plan.onednn != LibraryVersion(Backend::kOneDnn))
+    return PlanVerdict::kOtherOneDnn;
   return std::nullopt;
 }
 

@@ -128,7 +128,7 @@ void KernelBenchmark::RunRound(std::vector<TimedCandidate>& candidates, int roun
 TuningResults KernelBenchmark::Measure(const TuningTask& task, const std::vector<Choice>& choices,
                                        double deadline) {
   const ThreadScope threads(task.threads);
-  const OneDnnTeamScope team(std::ranges::any_of(
+  const OpenMpTeamScope team(std::ranges::any_of(
       choices, [](const Choice& choice) { return choice.kernel->backend == Backend::kOneDnn; }));
   std::vector<TimedCandidate> candidates = PrepareAndVerify(task.plain, choices, deadline);
   if (candidates.empty()) return {};

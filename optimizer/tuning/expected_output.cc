@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
+#include "kernels/core/output_sample.h"
 #include "kernels/core/weight_cache.h"
-#include "kernels/reference/output_sample.h"
 #include "kernels/registry.h"
 #include "schema/ops/op_def.h"
 

@@ -10,7 +10,7 @@
 #include "kernels/core/cpu.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/processor.h"
-#include "kernels/onednn/onednn.h"
+#include "kernels/registry.h"
 #include "schema/ops/control_flow.h"
 #include "schema/ops/op_def.h"
 #include "schema/ops/quantized/quantized.h"
@@ -93,7 +93,8 @@ const std::string& DeviceIdentifier() {
       Printable(ProcessorName()), ", ", NameOf(ActiveIsa()), HasArmDotProduct() ? " with dot" : "",
       ", caches ", ProcessorCaches().core_bytes >> 10, "K and ",
       ProcessorCaches().shared_bytes >> 10, "K, ",
-      OneDnnVersion().empty() ? "no oneDNN" : "oneDNN ", OneDnnVersion()));
+      LibraryVersion(Backend::kOneDnn).empty() ? "no oneDNN" : "oneDNN ",
+      LibraryVersion(Backend::kOneDnn)));
   return identifier;
 }
 

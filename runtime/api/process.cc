@@ -1,5 +1,6 @@
 // The calls that concern the whole process.
 #include "kernels/core/cpu.h"
+#include "kernels/registry.h"
 #include "runtime/api/boundary.h"
 #include "schema/support/log.h"
 

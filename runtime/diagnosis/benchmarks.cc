@@ -4,7 +4,7 @@
 #include <array>
 
 #include "kernels/core/parallel.h"
-#include "kernels/simd/limits.h"
+#include "kernels/machine_peaks.h"
 #include "runtime/tuning/tune_model.h"
 #include "schema/os/processor.h"
 #include "schema/support/stopwatch.h"

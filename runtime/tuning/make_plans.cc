@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernels/core/processor.h"
-#include "kernels/onednn/onednn.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "optimizer/lowering/stored_plans.h"
@@ -46,7 +45,7 @@ absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const Schedule
                   .fingerprint = FingerprintOf(stage.graph)};
   for (const Node& node : stage.graph.nodes()) {
     const Choice& choice = schedule.choices[plan.steps.size()];
-    if (choice.kernel->backend == Backend::kOneDnn) plan.onednn = OneDnnVersion();
+    if (choice.kernel->backend == Backend::kOneDnn) plan.onednn = LibraryVersion(Backend::kOneDnn);
     plan.steps.push_back(StepToStore(choice, node, weights));
   }
   return plan;

@@ -123,7 +123,8 @@ def test_a_unit_is_chosen_only_with_all_of_its_features(strop, cpu, cpu_class, t
 @pytest.mark.parametrize("build", ["release", "aarch64", "armhf"])
 def test_no_code_is_shared_between_instruction_sets(build):
     """The linker keeps one copy of an inline function, and other CPUs could then be given it."""
-    folders = list((ROOT / "build" / build).glob("kernels/simd/micro/CMakeFiles/strop_simd_*.dir"))
+    targets = ROOT / "build" / build / "kernels/microkernels/per_isa/CMakeFiles"
+    folders = list(targets.glob("strop_simd_*.dir"))
     assert folders
     strays = defaultdict(list)
     for folder in folders:

@@ -1,8 +1,7 @@
-#include "kernels/eigen/cast.h"
-
 #include <bit>
 #include <numeric>
 
+#include "kernels/common/float_conversion.h"
 #include "tests/support/testing.h"
 
 namespace strop {

@@ -3,7 +3,7 @@
 #include "gtest/gtest.h"
 
 #include "kernels/core/processor.h"
-#include "kernels/simd/units.h"
+#include "kernels/microkernels/dispatch.h"
 
 namespace strop {
 namespace {

@@ -29,7 +29,7 @@ TEST(ParallelFor, VisitsEachItemOnceWithScratchOfItsOwn) {
   for (const int threads : {1, 2, 5}) {
     const ThreadScope scope(threads);
     for (const bool on_team : {false, true}) {
-      const OneDnnTeamScope team(on_team);
+      const OpenMpTeamScope team(on_team);
       CheckManyJobs(threads);
     }
   }

@@ -5,7 +5,7 @@
 
 #include "kernels/core/cost.h"
 #include "kernels/eigen/math/broadcaster.h"
-#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/stream_functions.h"
 #include "schema/ops/op_def.h"
 

@@ -2,7 +2,7 @@
 
 #include "kernels/eigen/activation.h"
 #include "kernels/eigen/math/broadcaster.h"
-#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/stream_functions.h"
 
 namespace strop {

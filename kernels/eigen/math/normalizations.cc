@@ -3,8 +3,8 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/math/broadcaster.h"
-#include "kernels/eigen/math/groups.h"
-#include "kernels/eigen/math/totals.h"
+#include "kernels/eigen/math/families.h"
+#include "kernels/eigen/math/sum_min_max.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {

@@ -1,8 +1,8 @@
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/eigen/math/groups.h"
-#include "kernels/eigen/math/totals.h"
+#include "kernels/eigen/math/families.h"
+#include "kernels/eigen/math/sum_min_max.h"
 
 namespace strop {
 namespace {

@@ -5,7 +5,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/activation.h"
 #include "kernels/eigen/math/erf.h"
-#include "kernels/eigen/math/groups.h"
+#include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/lanes.h"
 #include "kernels/eigen/math/stream_functions.h"
 #include "schema/ops/math/activations.h"

@@ -6,11 +6,11 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/common/resize_plane.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/strided_copy.h"
 #include "kernels/eigen/movement/movement.h"
-#include "kernels/eigen/movement/resize_plane.h"
 
 namespace strop {
 namespace {

@@ -4,13 +4,12 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/common/float_conversion.h"
 #include "kernels/core/layout_conversion.h"
 #include "kernels/core/parallel.h"
-#include "kernels/eigen/activation.h"
-#include "kernels/eigen/cast.h"
+#include "kernels/microkernels/dispatch.h"
+#include "kernels/microkernels/microparams.h"
 #include "kernels/onednn/exact/bfloat16.h"
-#include "kernels/simd/epilogue.h"
-#include "kernels/simd/units.h"
 #include "schema/tensor/elements.h"
 
 namespace strop::onednn {
@@ -25,8 +24,10 @@ bool IsClamp(const Activation& activation) {
 }
 
 void ActivateFloats(const Activation& activation, float* values, int64_t count) {
-  if (!simd::HasVectorUnit()) return ApplyActivation(activation, values, values, count);
-  simd::WidestUnit().activate(simd::ArgsOf(activation), values, values, count);
+  if (simd::HasVectorUnit()) {
+    return simd::WidestUnit().activate(simd::ArgsOf(activation), values, values, count);
+  }
+  for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(activation.Apply(values[i]));
 }
 
 void ClampBFloat16(const Activation& clamp, uint16_t* values, int64_t count) {

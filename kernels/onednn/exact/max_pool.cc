@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "kernels/core/parallel.h"
+#include "kernels/microkernels/dispatch.h"
 #include "kernels/onednn/exact/bfloat16.h"
-#include "kernels/simd/units.h"
 
 namespace strop::onednn {
 namespace {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/core/kernel.h"
-#include "kernels/simd/window_lines.h"
+#include "kernels/microkernels/indirection.h"
 
 namespace strop::onednn {
 

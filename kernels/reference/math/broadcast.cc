@@ -8,7 +8,7 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
-#include "kernels/reference/math/groups.h"
+#include "kernels/reference/math/families.h"
 
 namespace strop {
 namespace {

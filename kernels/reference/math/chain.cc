@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/reference/math/arithmetic.h"
-#include "kernels/reference/math/groups.h"
+#include "kernels/reference/math/families.h"
 #include "schema/support/portable_math.h"
 
 namespace strop {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/reference/math/fibers.h"
-#include "kernels/reference/math/groups.h"
+#include "kernels/reference/math/axis_slices.h"
+#include "kernels/reference/math/families.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "kernels/reference/math/arithmetic.h"
-#include "kernels/reference/math/fibers.h"
-#include "kernels/reference/math/groups.h"
+#include "kernels/reference/math/axis_slices.h"
+#include "kernels/reference/math/families.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {

@@ -6,7 +6,7 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
-#include "kernels/reference/math/groups.h"
+#include "kernels/reference/math/families.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/cast.h"
 #include "schema/ops/op_def.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/resize_taps.h"
 #include "kernels/core/parallel.h"
 #include "kernels/reference/movement/common.h"
-#include "kernels/reference/movement/resize_taps.h"
 
 namespace strop {
 namespace {

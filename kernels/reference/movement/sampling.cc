@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/common/resize_taps.h"
 #include "kernels/core/parallel.h"
 #include "kernels/reference/movement/common.h"
-#include "kernels/reference/movement/resize_taps.h"
 
 namespace strop {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
-#include "kernels/reference/math/fibers.h"
+#include "kernels/reference/math/axis_slices.h"
 #include "schema/ops/math/reductions.h"
 #include "schema/ops/quantized/quantized.h"
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace strop {
+
+// One of the strides, in elements, is 1.
+struct MatrixView {
+  const float* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+
+  MatrixView From(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+};
+
+}  // namespace strop

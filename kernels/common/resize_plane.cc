@@ -1,0 +1,38 @@
+#include "kernels/common/resize_plane.h"
+
+namespace strop {
+namespace {
+
+// A lone resized axis with this much inside it is worth treating as rows.
+constexpr int64_t kShortestResizeRow = 64;
+
+}  // namespace
+
+absl::StatusOr<ResizePlane> ResizePlane::Of(const Problem& problem) {
+  const Attributes& attrs = problem.attrs;
+  if (attrs.String("mode") == "cubic") return Unsupported("it has no cubic form");
+  if (attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
+    return Unsupported("it does not crop");
+  }
+  STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
+  Dims resized;
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    if (!axes[i].is_unchanged()) resized.push_back(i);
+    if (axes[i].scale < 1 && attrs.Flag("antialias") && attrs.String("mode") == "linear") {
+      return Unsupported("it does not antialias");
+    }
+  }
+  if (resized.empty()) return ResizePlane{.inner = problem.input().count()};
+  if (resized.back() - resized.front() > 1) {
+    return Unsupported("it resizes only one axis, or two that are adjacent");
+  }
+  const DimSpan dims = problem.input().dims;
+  ResizePlane plane{.outer = ElementCount(dims.first(resized.front())),
+                    .inner = ElementCount(dims.subspan(resized.back() + 1))};
+  if (resized.size() == 2) plane.rows = axes[resized.front()];
+  const bool as_rows = resized.size() == 1 && plane.inner >= kShortestResizeRow;
+  (as_rows ? plane.rows : plane.columns) = axes[resized.back()];
+  return plane;
+}
+
+}  // namespace strop

@@ -1,0 +1,87 @@
+// ArgMax and ArgMin of bytes, as at the end of a quantized segmentation model. A byte and its place
+// make one number, so that the answer is a plain maximum.
+#include <algorithm>
+#include <array>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/eigen/int_f16/converting_kernel.h"
+#include "kernels/eigen/math/sum_min_max.h"
+#include "schema/ops/op_def.h"
+#include "schema/ops/quantized/quantized.h"
+
+namespace strop {
+namespace {
+
+constexpr int kPlaceBits = 23;
+constexpr int32_t kPlaceMask = (1 << kPlaceBits) - 1;
+
+struct ByteRanking {
+  // The bits to invert, so that the winner is the largest.
+  int32_t value_flip;
+  int32_t place_flip;
+
+  int32_t Rank(uint8_t value, int32_t place) const {
+    return (value ^ value_flip) << kPlaceBits | (place ^ place_flip);
+  }
+  int64_t PlaceOf(int32_t rank) const { return (rank & kPlaceMask) ^ place_flip; }
+};
+
+void RankRows(const MiddleAxis& shape, ByteRanking ranking, const uint8_t* x, int64_t* y) {
+  const auto size = static_cast<int32_t>(shape.size);
+  ParallelFor(shape.outer, size, [&](Share share) {
+    for (int64_t row = share.begin; row < share.end; ++row) {
+      const uint8_t* values = x + row * size;
+      int32_t best = 0;
+      for (int32_t i = 0; i < size; ++i) best = std::max(best, ranking.Rank(values[i], i));
+      y[row] = ranking.PlaceOf(best);
+    }
+  });
+}
+
+void RankColumns(const MiddleAxis& shape, ByteRanking ranking, const uint8_t* x, int64_t* y) {
+  ForEachColumnBlock(shape, 1, [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
+    std::array<int32_t, ColumnBlock::kMostColumns> best{};
+    const int64_t columns = block.columns;
+    for (int32_t row = 0; row < shape.size; ++row) {
+      const uint8_t* values = x + (outer * shape.size + row) * shape.inner + inner;
+      for (int64_t i = 0; i < columns; ++i)
+        best[i] = std::max(best[i], ranking.Rank(values[i], row));
+    }
+    int64_t* places = y + outer * shape.inner + inner;
+    for (int64_t i = 0; i < columns; ++i) places[i] = ranking.PlaceOf(best[i]);
+  });
+}
+
+absl::StatusOr<double> EstimateByteArgMax(const Problem& problem) {
+  if (MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis")).size > kPlaceMask) {
+    return Unsupported("the axis is too long");
+  }
+  return UsualSeconds(problem, Backend::kEigen);
+}
+
+absl::StatusOr<Kernel> PrepareByteArgMax(const Problem& problem, WeightCache& /*weights*/) {
+  const MiddleAxis shape = MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis"));
+  const ByteRanking ranking{(problem.input().type == DataType::kI8 ? 0x80 : 0) ^
+                                (problem.op->name == "ArgMin" ? 0xFF : 0),
+                            problem.attrs.Flag("select_last_index") ? 0 : kPlaceMask};
+  return Kernel{.run = [=](const KernelCall& call) {
+    (shape.inner == 1 ? RankRows : RankColumns)(shape, ranking, call.In<uint8_t>(),
+                                                call.Out<int64_t>());
+    return absl::OkStatus();
+  }};
+}
+
+}  // namespace
+
+void AddByteArgMaxKernels(KernelList& kernels) {
+  for (const char* op : {"ArgMax", "ArgMin"}) {
+    kernels.push_back({.op = op,
+                       .backend = Backend::kEigen,
+                       .types = kByteTypes,
+                       .estimate = EstimateByteArgMax,
+                       .prepare = PrepareByteArgMax});
+  }
+}
+
+}  // namespace strop

@@ -1,0 +1,88 @@
+#include "kernels/microkernels/microparams.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace strop::simd {
+
+static_assert(static_cast<int>(Curve::kGeluTanh) == static_cast<int>(Activation::Kind::kGeluTanh));
+
+ActivationArgs ArgsOf(const Activation& activation) {
+  return {static_cast<Curve>(activation.kind), activation.alpha, activation.beta};
+}
+
+FloatEpilogue FloatEpilogueOf(const Activation& activation) {
+  constexpr float kNoBound = std::numeric_limits<float>::infinity();
+  if (activation.kind == Activation::Kind::kRelu) return {0, kNoBound, {}};
+  if (activation.kind == Activation::Kind::kClip) return {activation.alpha, activation.beta, {}};
+  return {-kNoBound, kNoBound, ArgsOf(activation)};
+}
+
+double CostOf(const Activation& activation) {
+  using enum Activation::Kind;
+  const Activation::Kind kind = activation.kind;
+  if (kind == kNone || kind == kRelu || kind == kClip) return 2;
+  return kind == kLeakyRelu || kind == kHardSigmoid || kind == kHardSwish ? 4 : 18;
+}
+
+Rounding RoundingOf(const Saturation& saturation) {
+  return {static_cast<float>(saturation.min - saturation.zero_point),
+          static_cast<float>(saturation.max - saturation.zero_point), saturation.zero_point};
+}
+
+ByteFormat FormatOf(DataType type, int32_t zero_point) {
+  const int32_t flip = type == DataType::kI8 ? 128 : 0;
+  return {flip, zero_point + flip};
+}
+
+int32_t ZeroPointAt(DataType type, const void* data, int64_t index) {
+  if (data == nullptr) return 0;
+  return type == DataType::kI8 ? static_cast<const int8_t*>(data)[index]
+                               : static_cast<const uint8_t*>(data)[index];
+}
+
+absl::Status CheckByteProduct(const Problem& problem) {
+  if (SizeOf(problem.output().type) == 2 ||
+      (problem.has_input(kResidualInput) && SizeOf(problem.input(kResidualInput).type) != 1)) {
+    return Unsupported("it has no 16-bit form");
+  }
+  if (problem.has_input(kResidualInput) &&
+      SizeOf(Requantization::From(problem.attrs).output.type) != 1) {
+    return Unsupported("it has no 16-bit form");
+  }
+  return absl::OkStatus();
+}
+
+PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64_t group_size,
+                                   int64_t group_step) {
+  if (IsFloat(problem.input().type)) {
+    floats_ = FloatEpilogueOf(Activation::From(problem.attrs));
+    return;
+  }
+  using Kind = IntegerEpilogue::Kind;
+  const Requantization steps = Requantization::From(problem.attrs);
+  if (steps.multipliers.empty()) return;
+  integers_ = {.kind = Kind::kScaled, .output = RoundingOf(steps.output)};
+  if (problem.has_input(kResidualInput)) {
+    integers_.kind = steps.rounds_before_sum ? Kind::kRoundedSum : Kind::kScaledSum;
+    integers_.output.zero_point -= steps.sum.zero_points[0];
+    std::ranges::copy(steps.sum.multipliers, integers_.sum_multipliers);
+    integers_.residual = FormatOf(problem.input(kResidualInput).type, steps.sum.zero_points[1]);
+    integers_.sum_output = RoundingOf(steps.sum.output);
+  }
+  multipliers_.resize(groups * group_step);
+  for (int64_t channel = 0; channel < groups * group_size; ++channel) {
+    multipliers_[channel / group_size * group_step + channel % group_size] =
+        steps.Scale(1, channel);
+  }
+}
+
+Epilogue PreparedEpilogue::For(const KernelCall& call) const {
+  return {.multipliers = multipliers_.empty() ? nullptr : multipliers_.data(),
+          .residual = call.In<char>(kResidualInput),
+          .output = call.Out<char>(),
+          .floats = floats_,
+          .integers = &integers_};
+}
+
+}  // namespace strop::simd

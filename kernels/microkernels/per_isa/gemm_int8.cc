@@ -1,0 +1,178 @@
+// Exact integer products. Highway has no instruction for these, and x86's one for pairs of bytes
+// saturates, so without a four-way dot product both sides are widened to 16 bits.
+#include "kernels/microkernels/per_isa/gemm_tile.h"
+#include "kernels/microkernels/per_isa/requantize.h"
+
+namespace strop::simd::STROP_SIMD_UNIT {
+namespace {
+
+template <IntegerEpilogue::Kind kKind>
+HWY_INLINE void RequantizeAs(const Ints* sums, int64_t vectors, const int64_t* offsets,
+                             int64_t rows, int64_t channel, int64_t columns,
+                             const Epilogue& epilogue) {
+  using Kind = IntegerEpilogue::Kind;
+  const IntegerEpilogue integers = *epilogue.integers;
+  const Rounder round(integers.output);
+  const Rounder round_sum(integers.sum_output);
+  char* const output = epilogue.output;
+  const char* const residual = epilogue.residual;
+  ForEachVector(columns, [&](int64_t column, int64_t lanes) {
+    const Ints* sum = sums + column / kLanes;
+    const Floats multiplier =
+        kKind == Kind::kAccumulator ? Splat(0) : Load(epilogue.multipliers + channel + column);
+    for (int64_t r = 0; r < rows; ++r, sum += vectors) {
+      const Floats scaled = ToFloats(*sum) * multiplier;
+      if constexpr (kKind == Kind::kAccumulator) {
+        StoreFirst(*sum, output + offsets[r] + 4 * column, lanes);
+      } else if constexpr (kKind == Kind::kScaled) {
+        StoreLowBytes(round(scaled), output + offsets[r] + column, lanes);
+      } else {
+        const Floats a = kKind == Kind::kRoundedSum ? ToFloats(round(scaled)) : scaled;
+        const Floats b =
+            ToFloats(LoadCentred(residual + offsets[r] + column, lanes, integers.residual));
+        const Floats total =
+            a * Splat(integers.sum_multipliers[0]) + b * Splat(integers.sum_multipliers[1]);
+        StoreLowBytes(round_sum(total), output + offsets[r] + column, lanes);
+      }
+    }
+  });
+}
+
+struct IntegerMath {
+  using Sum = Ints;
+  using Weights = Ints;
+  using Word = Ints;
+
+  static HWY_INLINE Ints LoadWeights(const char* panel) { return LoadAs(kInts, panel); }
+  static HWY_INLINE Ints Broadcast(const char* word) {
+    int32_t bits = 0;
+    __builtin_memcpy(&bits, word, sizeof(bits));
+    return SplatInt(bits);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Finish(const ProductBlock& block, Ints (&sums)[kRows][kVectors],
+                                const int64_t* offsets) {
+    const Epilogue& epilogue = block.epilogue;
+    if (epilogue.integers->kind == IntegerEpilogue::Kind::kScaled &&
+        block.columns == kVectors * kLanes) {
+      const Rounder round(epilogue.integers->output);
+      char* const output = epilogue.output;
+      STROP_UNROLLED
+      for (int v = 0; v < kVectors; ++v) {
+        const Floats multiplier = Load(epilogue.multipliers + v * kLanes);
+        STROP_UNROLLED
+        for (int r = 0; r < kRows; ++r) {
+          StoreLowBytes(round(ToFloats(sums[r][v]) * multiplier), output + offsets[r] + v * kLanes,
+                        kLanes);
+        }
+      }
+      return;
+    }
+    // Copies, since taking the address of the sums would keep them out of registers.
+    Ints tile[kRows * kVectors];
+    int64_t places[kRows];
+    STROP_UNROLLED
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      tile[i] = sums[i / kVectors][i % kVectors];
+      places[i / kVectors] = offsets[i / kVectors];
+    }
+    RequantizeTile(tile, kVectors, places, kRows, 0, block.columns, epilogue);
+  }
+};
+
+// The x86 instructions are spelled out because GCC copies the sums round their intrinsics.
+#if HWY_ARCH_ARM
+struct Int16Math : IntegerMath {
+  using Weights = int16x4x2_t;
+  using Word = int16x4_t;
+  static constexpr int kSpareRegisters = HWY_ARCH_ARM_A64 ? 4 : 0;
+  static constexpr float kRate = 1;
+
+  static HWY_INLINE Weights LoadWeights(const char* panel) {
+    return vld2_s16(reinterpret_cast<const int16_t*>(panel));
+  }
+  static HWY_INLINE Word Broadcast(const char* word) {
+    return vreinterpret_s16_s32(vget_low_s32(IntegerMath::Broadcast(word).raw));
+  }
+  static HWY_INLINE Ints MultiplyAdd(Word word, Weights weights, Ints sum) {
+    return Ints(
+        vmlal_lane_s16(vmlal_lane_s16(sum.raw, weights.val[0], word, 0), weights.val[1], word, 1));
+  }
+};
+#elif defined(__AVX512VNNI__)
+struct Int16Math : IntegerMath {
+  static constexpr int kSpareRegisters = 0;
+  static constexpr float kRate = 2;
+
+  static HWY_INLINE Ints MultiplyAdd(Ints word, Ints weights, Ints sum) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(word.raw), "v"(weights.raw));
+    return sum;
+  }
+};
+#else
+struct Int16Math : IntegerMath {
+  static constexpr int kSpareRegisters = 1;
+  static constexpr float kRate = 1.5F;
+
+  static HWY_INLINE Ints MultiplyAdd(Ints word, Ints weights, Ints sum) {
+#if HWY_TARGET == HWY_SSE4
+    return sum + Ints{_mm_madd_epi16(word.raw, weights.raw)};
+#else
+    Ints products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(products.raw)
+        : "v"(word.raw), "v"(weights.raw));
+    return sum;
+#endif
+  }
+};
+#endif
+
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+struct ByteMath : IntegerMath {
+  static constexpr int kSpareRegisters = 0;
+
+  static HWY_INLINE Ints MultiplyAdd(Ints word, Ints weights, Ints sum) {
+#if HWY_ARCH_ARM
+    return Ints(
+        vdotq_s32(sum.raw, vreinterpretq_s8_s32(word.raw), vreinterpretq_s8_s32(weights.raw)));
+#else
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(word.raw), "v"(weights.raw));
+    return sum;
+#endif
+  }
+};
+#endif
+
+}  // namespace
+
+HWY_NOINLINE HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors,
+                                             const int64_t* offsets, int64_t rows, int64_t channel,
+                                             int64_t columns, const Epilogue& epilogue) {
+  using enum IntegerEpilogue::Kind;
+  switch (epilogue.integers->kind) {
+    case kAccumulator:
+      return RequantizeAs<kAccumulator>(sums, vectors, offsets, rows, channel, columns, epilogue);
+    case kScaled:
+      return RequantizeAs<kScaled>(sums, vectors, offsets, rows, channel, columns, epilogue);
+    case kRoundedSum:
+      return RequantizeAs<kRoundedSum>(sums, vectors, offsets, rows, channel, columns, epilogue);
+    case kScaledSum:
+      return RequantizeAs<kScaledSum>(sums, vectors, offsets, rows, channel, columns, epilogue);
+  }
+}
+
+void AddIntegerProducts(VectorUnit& unit) {
+  constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
+  // With Arm's dot product it would be the same code as without.
+#ifndef __ARM_FEATURE_DOTPROD
+  unit.int16_product = {MultiplyBlock<Int16Math, kMostVectors>, kMostVectors, Int16Math::kRate};
+#endif
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+  unit.byte_product = {MultiplyBlock<ByteMath, kMostVectors>, kMostVectors, 4};
+  unit.byte_product_is_signed = HWY_ARCH_ARM;
+#endif
+}
+
+}  // namespace strop::simd::STROP_SIMD_UNIT

@@ -1,0 +1,257 @@
+// Each function here is written once, over a walk: along one row, or down a vector of columns.
+#include "kernels/microkernels/per_isa/logarithm.h"
+
+namespace strop::simd::STROP_SIMD_UNIT {
+namespace {
+
+// Partial vectors take a lot of code without masks, so there is one copy of it.
+HWY_NOINLINE Floats LoadPartial(const float* x, int64_t lanes) {
+  return LoadFirst(kFloats, x, lanes);
+}
+HWY_NOINLINE void StorePartial(Floats values, float* y, int64_t lanes) {
+  StoreFirst(values, y, lanes);
+}
+
+// One step of a walk.
+struct Spot {
+  int64_t offset;
+  int64_t lanes;
+  // Of its first element, along the fiber.
+  int64_t place;
+
+  HWY_INLINE Floats Read(const float* x) const {
+    if (kHasMasks || HWY_LIKELY(lanes >= kLanes)) return LoadFirst(kFloats, x + offset, lanes);
+    return LoadPartial(x + offset, lanes);
+  }
+  HWY_INLINE void Write(Floats values, float* y) const {
+    if (kHasMasks || HWY_LIKELY(lanes >= kLanes)) return StoreFirst(values, y + offset, lanes);
+    StorePartial(values, y + offset, lanes);
+  }
+};
+
+struct RowWalk {
+  static constexpr int64_t kStep = kLanes;
+  int64_t start;
+  int64_t length;
+
+  HWY_INLINE bool IsWhole() const { return true; }
+  HWY_INLINE Spot Whole(int64_t place) const { return {start + place, kLanes, place}; }
+  HWY_INLINE Spot At(int64_t place) const { return {start + place, length - place, place}; }
+  HWY_INLINE Floats First(const float* x) const { return Splat(x[start]); }
+  HWY_INLINE static Floats Places(Spot spot) {
+    return hn::Iota(kFloats, 0) + Splat(static_cast<float>(spot.place));
+  }
+  HWY_INLINE static Floats Padded(Floats values, Spot spot, float filler) {
+    return hn::IfThenElse(hn::FirstN(kFloats, Least(spot.lanes, kLanes)), values, Splat(filler));
+  }
+  // Gives the result in every lane.
+  template <typename Combine>
+  HWY_INLINE static Floats Across(Floats values, Combine combine) {
+    STROP_UNROLLED
+    for (int32_t distance = kLanes / 2; distance > 0; distance /= 2) {
+      const Ints partners = hn::Xor(hn::Iota(kInts, 0), SplatInt(distance));
+      values = combine(values, hn::TableLookupLanes(values, hn::IndicesFromVec(kFloats, partners)));
+    }
+    return values;
+  }
+};
+
+struct ColumnWalk {
+  static constexpr int64_t kStep = 1;
+  int64_t start;
+  int64_t length;
+  int64_t row_step;
+  int64_t lanes;
+
+  HWY_INLINE bool IsWhole() const { return lanes >= kLanes; }
+  HWY_INLINE Spot Whole(int64_t place) const { return {start + place * row_step, kLanes, place}; }
+  HWY_INLINE Spot At(int64_t place) const { return {start + place * row_step, lanes, place}; }
+  HWY_INLINE Floats First(const float* x) const { return At(0).Read(x); }
+  HWY_INLINE static Floats Places(Spot spot) { return Splat(static_cast<float>(spot.place)); }
+  HWY_INLINE static Floats Padded(Floats values, Spot /*spot*/, float /*filler*/) { return values; }
+  template <typename Combine>
+  HWY_INLINE static Floats Across(Floats values, Combine /*combine*/) {
+    return values;
+  }
+};
+
+// Calls body(walk, the spot of its results).
+template <typename Body>
+HWY_INLINE void ForEachWalk(const Fibers fibers, const Body& body) {
+  if (fibers.row_step == 0) {
+    for (int64_t i = 0; i < fibers.count; ++i) {
+      body(RowWalk{i * fibers.length, fibers.length}, Spot{i, 1, 0});
+    }
+    return;
+  }
+  for (int64_t i = 0; i < fibers.count; i += kLanes) {
+    const int64_t lanes = fibers.count - i;
+    body(ColumnWalk{i, fibers.length, fibers.row_step, lanes}, Spot{i, lanes, 0});
+  }
+}
+
+struct Adding {
+  static constexpr float kNeutral = 0;
+  HWY_INLINE Floats operator()(Floats a, Floats b) const { return a + b; }
+};
+struct Multiplying {
+  static constexpr float kNeutral = 1;
+  HWY_INLINE Floats operator()(Floats a, Floats b) const { return a * b; }
+};
+struct Maximizing {
+  static constexpr float kNeutral = -kInfinity;
+  HWY_INLINE Floats operator()(Floats a, Floats b) const {
+    return hn::IfThenElse(hn::IsNaN(b), b, AtLeast(a, b));
+  }
+};
+
+// Combines term(spot) over the walk. Several running totals hide the latency of a cheap term.
+template <typename Combine, int kTotals = 4, typename Walk, typename Term>
+HWY_INLINE Floats Total(const Walk& walk, const Term& term) {
+  constexpr Combine kCombine;
+  Floats total = Splat(Combine::kNeutral);
+  int64_t place = 0;
+  if (kTotals > 1 && walk.IsWhole() && walk.length >= kTotals * Walk::kStep) {
+    Floats totals[kTotals];
+    STROP_UNROLLED
+    for (Floats& part : totals) part = total;
+    while (place + kTotals * Walk::kStep <= walk.length) {
+      STROP_UNROLLED
+      for (Floats& part : totals) {
+        part = kCombine(part, term(walk.Whole(place)));
+        place += Walk::kStep;
+      }
+    }
+    STROP_UNROLLED
+    for (const Floats& part : totals) total = kCombine(total, part);
+  }
+  for (; place < walk.length; place += Walk::kStep) {
+    const Spot spot = walk.At(place);
+    total = kCombine(total, Walk::Padded(term(spot), spot, Combine::kNeutral));
+  }
+  return Walk::Across(total, kCombine);
+}
+
+template <typename Walk, typename Function>
+HWY_INLINE void MapWalk(const Walk& walk, const float* x, float* y, const Function& function) {
+  for (int64_t place = 0; place < walk.length; place += Walk::kStep) {
+    walk.At(place).Write(function(walk.At(place).Read(x)), y);
+  }
+}
+
+// The largest of the elements times `sign`, which serves for the smallest too.
+template <typename Walk>
+HWY_NOINLINE HWY_FLATTEN Floats LargestOf(const Walk& walk, const float* x, float sign = 1) {
+  return Total<Maximizing>(walk, [&](Spot spot) { return spot.Read(x) * Splat(sign); });
+}
+
+template <typename Walk>
+HWY_NOINLINE HWY_FLATTEN Floats SumOf(const Walk& walk, const float* x, bool absolute) {
+  const Floats dropped = absolute ? hn::SignBit(kFloats) : Splat(0);
+  return Total<Adding>(walk, [&](Spot spot) { return hn::AndNot(dropped, spot.Read(x)); });
+}
+
+// Of the elements less `origin`, less `offset`.
+template <typename Walk>
+HWY_NOINLINE HWY_FLATTEN Floats SumOfSquares(const Walk& walk, const float* x, Floats origin,
+                                             Floats offset) {
+  return Total<Adding>(walk, [&](Spot spot) {
+    const Floats deviation = spot.Read(x) - origin - offset;
+    return deviation * deviation;
+  });
+}
+
+// Keeps them in `y`, unless that is null.
+template <typename Walk>
+HWY_NOINLINE HWY_FLATTEN Floats SumOfExponentials(const Walk& walk, const float* x, Floats largest,
+                                                  float* y) {
+  return Total<Adding, 1>(walk, [&](Spot spot) {
+    const Floats weight = ExpOfNegative(spot.Read(x) - largest);
+    if (y != nullptr) spot.Write(weight, y);
+    return weight;
+  });
+}
+
+HWY_NOINLINE Floats LogOfSum(Floats sum) { return Logarithm(sum); }
+
+template <typename Walk>
+HWY_INLINE Floats FoldWalk(Fold fold, const Walk& walk, const float* x) {
+  switch (fold) {
+    case Fold::kSum:
+    case Fold::kAbsSum:
+      return SumOf(walk, x, fold == Fold::kAbsSum);
+    case Fold::kSquareSum:
+      return SumOfSquares(walk, x, Splat(0), Splat(0));
+    case Fold::kProduct:
+      return Total<Multiplying, 1>(walk, [&](Spot spot) { return spot.Read(x); });
+    case Fold::kMax:
+      return LargestOf(walk, x);
+    case Fold::kMin:
+      return hn::Neg(LargestOf(walk, x, -1));
+    case Fold::kLogSumExp:
+      break;
+  }
+  const Floats largest = LargestOf(walk, x);
+  return largest + hn::IfThenElseZero(hn::IsFinite(largest),
+                                      LogOfSum(SumOfExponentials(walk, x, largest, nullptr)));
+}
+
+HWY_FLATTEN void FoldFibers(Fold fold, const Fibers& x, float* results) {
+  ForEachWalk(x, [&](const auto& walk, Spot result) {
+    result.Write(FoldWalk(fold, walk, x.data), results);
+  });
+}
+
+HWY_FLATTEN void FindExtremes(bool largest, bool last, const Fibers& x, float* places) {
+  const float sign = largest ? 1 : -1;
+  const Floats order = Splat(last ? 1 : -1);
+  ForEachWalk(x, [&]<typename Walk>(const Walk& walk, Spot result) {
+    const Floats extreme = LargestOf(walk, x.data, sign) * Splat(sign);
+    const Floats best = Total<Maximizing, 1>(walk, [&](Spot spot) {
+      const Floats value = spot.Read(x.data);
+      return hn::IfThenElse(hn::Or(value == extreme, hn::IsNaN(value)), Walk::Places(spot) * order,
+                            Splat(-kInfinity));
+    });
+    result.Write(hn::Abs(best), places);
+  });
+}
+
+HWY_FLATTEN void FindMoments(const Fibers& x, float* lists, int64_t list_step) {
+  ForEachWalk(x, [&](const auto& walk, Spot result) {
+    const Floats origin = walk.First(x.data);
+    const Floats sum = Total<Adding>(walk, [&](Spot spot) { return spot.Read(x.data) - origin; });
+    const Floats offset = Divide(sum, Splat(static_cast<float>(x.length)));
+    result.Write(origin, lists);
+    result.Write(offset, lists + list_step);
+    result.Write(SumOfSquares(walk, x.data, origin, offset), lists + 2 * list_step);
+  });
+}
+
+HWY_FLATTEN void RescaleFibers(Rescaling rescaling, const Fibers& fibers, float* y) {
+  const float* x = fibers.data;
+  ForEachWalk(fibers, [&](const auto& walk, Spot /*result*/) {
+    if (rescaling == Rescaling::kSoftmax) {
+      const Floats factor = Divide(Splat(1), SumOfExponentials(walk, x, LargestOf(walk, x), y));
+      MapWalk(walk, y, y, [&](Floats weight) { return weight * factor; });
+    } else if (rescaling == Rescaling::kLogSoftmax) {
+      const Floats largest = LargestOf(walk, x);
+      const Floats rest = LogOfSum(SumOfExponentials(walk, x, largest, nullptr));
+      MapWalk(walk, x, y, [&](Floats value) { return value - largest - rest; });
+    } else {
+      const Floats norm = rescaling == Rescaling::kUnitAbsSum
+                              ? SumOf(walk, x, /*absolute=*/true)
+                              : SquareRoot(SumOfSquares(walk, x, Splat(0), Splat(0)));
+      MapWalk(walk, x, y, [&](Floats value) {
+        return hn::IfThenZeroElse(norm == Splat(0), Divide(value, norm));
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void AddFiberLoops(VectorUnit& unit) {
+  unit.fibers = {FoldFibers, FindExtremes, FindMoments, RescaleFibers};
+}
+
+}  // namespace strop::simd::STROP_SIMD_UNIT

@@ -1,0 +1,53 @@
+// The steps of schema/ops/quantized/quantized.h, a vector at a time.
+#pragma once
+
+#include "kernels/microkernels/per_isa/vector.h"
+
+namespace strop::simd::STROP_SIMD_UNIT {
+
+// As many bytes as a vector has floats.
+inline constexpr hn::Rebind<uint8_t, IntTag> kNarrowBytes;
+
+HWY_INLINE Ints LoadCentred(const void* data, int64_t lanes, ByteFormat format) {
+  const Ints bytes = hn::PromoteTo(kInts, LoadFirst(kNarrowBytes, data, lanes));
+  return hn::Xor(bytes, SplatInt(format.flip)) - SplatInt(format.zero);
+}
+
+HWY_INLINE void StoreLowBytes(Ints values, void* data, int64_t lanes) {
+  StoreFirst(hn::TruncateTo(kNarrowBytes, hn::BitCast(hn::ScalableTag<uint32_t>(), values)), data,
+             lanes);
+}
+
+// Highway's conversions spend four more instructions on numbers that do not fit.
+HWY_INLINE Ints WholeToInts(Floats whole) {
+  using Lanes = int32_t __attribute__((vector_size(kVectorBytes)));
+  return Ints{reinterpret_cast<decltype(Ints::raw)>(__builtin_convertvector(whole.raw, Lanes))};
+}
+
+// Adding this rounds a number below 2^22 to a whole one, ties to even, and leaves it in the low
+// bits.
+inline constexpr float kRoundingShift = 12582912;
+inline constexpr int32_t kRoundingShiftBits = 0x4B400000;
+
+struct Rounder {
+  explicit Rounder(const Rounding& rounding)
+      : low(Splat(rounding.low)),
+        high(Splat(rounding.high)),
+        offset(SplatInt(rounding.zero_point - kRoundingShiftBits)) {}
+
+  // The bounds are whole numbers, so clamping first changes nothing. `scaled` is not NaN.
+  HWY_INLINE Ints operator()(Floats scaled) const {
+    return hn::BitCast(kInts, hn::Min(hn::Max(scaled, low), high) + Splat(kRoundingShift)) + offset;
+  }
+
+  Floats low;
+  Floats high;
+  Ints offset;
+};
+
+// Finishes a tile of accumulators, whose rows are `vectors` apart. Row i goes to `offsets[i]` in
+// the output, and its first column is channel `channel` of the epilogue's multipliers.
+void RequantizeTile(const Ints* sums, int64_t vectors, const int64_t* offsets, int64_t rows,
+                    int64_t channel, int64_t columns, const Epilogue& epilogue);
+
+}  // namespace strop::simd::STROP_SIMD_UNIT

@@ -1,0 +1,101 @@
+#include "kernels/microkernels/per_isa/logarithm.h"
+
+namespace strop::simd::STROP_SIMD_UNIT {
+namespace {
+
+// An odd polynomial up to 1, and from there one less the exponential of another. Minimax fits.
+HWY_INLINE Floats ErrorFunction(Floats x) {
+  constexpr float kSaturated = 4;
+  const Floats t = AtMost(hn::Abs(x), Splat(kSaturated));
+  const Floats near =
+      t * Polynomial(t * t, 1.12837917F, -0.376126271F, 0.112836002F, -0.0268544447F,
+                     0.00518953548F, -0.000802084192F, 7.88912008e-05F);
+  const Floats tail =
+      ExpOfNegative(Polynomial(t, -0.000353699292F, -1.12704012F, -0.638225542F, -0.103037486F,
+                               0.0218053742F, -0.00293962128F, 0.000185575435F));
+  return hn::CopySign(hn::IfThenElse(t < Splat(1), near, Splat(1) - tail), x);
+}
+
+HWY_INLINE Floats Softplus(Floats x) {
+  return AtLeast(x, Splat(0)) + LogOfOnePlus(ExpOfNegative(MinusAbs(x)));
+}
+
+// tanh(log(1 + e)) = n / (n + 2), where n = e * (e + 2).
+HWY_INLINE Floats Mish(Floats x) {
+  constexpr float kSaturated = 20;
+  const Floats e = Exponential(AtMost(x, Splat(kSaturated)));
+  const Floats n = e * (e + Splat(2));
+  return x * Divide(n, n + Splat(2));
+}
+
+HWY_NOINLINE Floats LibraryPower(Floats base, Floats exponent) {
+  float bases[kLanes];
+  float exponents[kLanes];
+  Store(base, bases);
+  Store(exponent, exponents);
+  for (int64_t i = 0; i < kLanes; ++i) bases[i] = __builtin_powf(bases[i], exponents[i]);
+  return Load(bases);
+}
+
+HWY_INLINE Floats Power(Floats base, Floats exponent) {
+  // The error grows with the exponent, and the power of two must be a normal number.
+  constexpr float kLargestExponent = 8;
+  constexpr float kMostDoublings = 120;
+  const Floats magnitude = hn::Abs(base);
+  const SplitLog split = SplitLogarithm(magnitude);
+  // With only 12 bits, this has an exact product with the base's own exponent.
+  const Floats high = hn::And(exponent, hn::BitCast(kFloats, SplatInt(-4096)));
+  const Floats doublings = high * split.exponent;
+  const Floats shifted = doublings + Splat(kExponentShift);
+  const Floats fraction =
+      hn::MulAdd(exponent - high, split.exponent, doublings - (shifted - Splat(kExponentShift)));
+  const SplitExp rest = SplitExponential(hn::MulAdd(exponent, split.rest, fraction * Splat(kLn2)));
+  const Floats size = (rest.excess + Splat(1)) * PowerOfTwo(rest.shifted) * PowerOfTwo(shifted);
+
+  const Ints whole = hn::NearestInt(exponent);
+  const Floats sign = hn::And(base, hn::BitCast(kFloats, hn::ShiftLeft<31>(whole)));
+  const auto is_whole = ToFloats(whole) == exponent;
+  const auto vanishes = hn::And(base == Splat(0), exponent > Splat(0));
+  const auto in_range =
+      hn::And(hn::And(magnitude >= Splat(kLeastNormal), magnitude < Splat(kInfinity)),
+              hn::Abs(doublings) < Splat(kMostDoublings));
+  const auto is_usual =
+      hn::And(hn::Or(vanishes, hn::And(in_range, hn::Or(base > Splat(0), is_whole))),
+              hn::Abs(exponent) <= Splat(kLargestExponent));
+  const Floats usual =
+      hn::Or(hn::IfThenZeroElse(vanishes, size), hn::IfThenElseZero(is_whole, sign));
+  if (HWY_LIKELY(hn::AllTrue(kFloats, is_usual))) return usual;
+  return hn::IfThenElse(is_usual, usual, LibraryPower(base, exponent));
+}
+
+HWY_FLATTEN void ComputeLongFunction(Function function, FloatRun a, FloatRun b, float* y,
+                                     int64_t count) {
+  const auto map = [&](const auto& compute) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      StoreFirst(compute(Read(a, i, count - i), i), y + i, count - i);
+    }
+  };
+  switch (function) {
+    case Function::kLog:
+      return map([](Floats x, int64_t) { return Logarithm(x); });
+    case Function::kErf:
+      return map([](Floats x, int64_t) { return ErrorFunction(x); });
+    case Function::kSoftplus:
+      return map([](Floats x, int64_t) { return Softplus(x); });
+    case Function::kMish:
+      return map([](Floats x, int64_t) { return Mish(x); });
+    case Function::kPow:
+      return map([&](Floats x, int64_t i) {
+        // Spare lanes must not call for the library.
+        const Floats base =
+            hn::IfThenElse(hn::FirstN(kFloats, Least(count - i, kLanes)), x, Splat(1));
+        return Power(base, Read(b, i, count - i));
+      });
+  }
+}
+
+}  // namespace
+
+void AddLongFunctions(VectorUnit& unit) { unit.function = ComputeLongFunction; }
+
+}  // namespace strop::simd::STROP_SIMD_UNIT

@@ -1,0 +1,166 @@
+// What the inner loops share, on top of Highway. STROP_SIMD_UNIT names this compilation's
+// namespace.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include "kernels/microkernels/table.h"
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define STROP_UNROLLED _Pragma("GCC unroll 32")
+
+namespace strop::simd::STROP_SIMD_UNIT {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::ScalableTag<float>;
+using IntTag = hn::ScalableTag<int32_t>;
+using Floats = hn::Vec<FloatTag>;
+using Ints = hn::Vec<IntTag>;
+inline constexpr FloatTag kFloats;
+inline constexpr IntTag kInts;
+
+inline constexpr int64_t kLanes = HWY_LANES(float);
+inline constexpr int64_t kVectorBytes = kLanes * 4;
+inline constexpr bool kHasMasks = HWY_TARGET == HWY_AVX3;
+inline constexpr int kRegisters = kHasMasks || HWY_ARCH_ARM_A64 ? 32 : 16;
+inline constexpr float kInfinity = __builtin_inff();
+
+// Each fills its part of the table.
+void AddFloatProduct(VectorUnit& unit);
+void AddNarrowProduct(VectorUnit& unit);
+void AddIntegerProducts(VectorUnit& unit);
+void AddFloatDepthwise(VectorUnit& unit);
+void AddIntegerDepthwise(VectorUnit& unit);
+void AddWinograd(VectorUnit& unit);
+void AddPooling(VectorUnit& unit);
+void AddElementwise(VectorUnit& unit);
+void AddRowFunctions(VectorUnit& unit);
+void AddByteFunctions(VectorUnit& unit);
+void AddLongFunctions(VectorUnit& unit);
+void AddFiberLoops(VectorUnit& unit);
+void AddFourierLoops(VectorUnit& unit);
+void AddPixelFunctions(VectorUnit& unit);
+void AddLimitProbes(VectorUnit& unit);
+
+void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t row_count,
+                  int64_t columns);
+
+HWY_INLINE int64_t Least(int64_t a, int64_t b) { return a < b ? a : b; }
+HWY_INLINE int64_t Most(int64_t a, int64_t b) { return a > b ? a : b; }
+
+// Stops the compiler from precomputing a register's worth of address for every load of a loop.
+template <typename T>
+HWY_INLINE void Advance(const T*& pointer, int64_t step) {
+  pointer += step;
+  asm("" : "+r"(pointer));
+}
+
+HWY_INLINE Floats Splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Ints SplatInt(int32_t value) { return hn::Set(kInts, value); }
+HWY_INLINE Floats ToFloats(Ints values) { return hn::ConvertTo(kFloats, values); }
+
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> LoadAs(Tag tag, const void* data) {
+  return hn::LoadU(tag, static_cast<const hn::TFromD<Tag>*>(data));
+}
+HWY_INLINE Floats Load(const void* data) { return LoadAs(kFloats, data); }
+
+template <typename Vector>
+HWY_INLINE void Store(Vector values, void* data) {
+  hn::StoreU(values, hn::DFromV<Vector>(), static_cast<hn::TFromV<Vector>*>(data));
+}
+
+// Copies fewer than kLimit bytes in a few fixed-size moves.
+template <int64_t kLimit>
+HWY_INLINE void CopyFew(const void* from, void* to, int64_t bytes) {
+  int64_t at = 0;
+  STROP_UNROLLED
+  for (int64_t piece = kLimit / 2; piece > 0; piece /= 2) {
+    if ((bytes & piece) == 0) continue;
+    __builtin_memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, piece);
+    at += piece;
+  }
+}
+
+// These touch no memory past `count` lanes, which may be more than a vector has.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> LoadFirst(Tag tag, const void* data, int64_t count) {
+  using Lane = hn::TFromD<Tag>;
+  constexpr int64_t kCount = hn::MaxLanes(Tag());
+  if (HWY_LIKELY(count >= kCount)) return LoadAs(tag, data);
+  if constexpr (kHasMasks) {
+    return hn::MaskedLoad(hn::FirstN(tag, count), tag, static_cast<const Lane*>(data));
+  } else {
+    Lane lanes[kCount] = {};
+    CopyFew<sizeof(lanes)>(data, lanes, count * sizeof(Lane));
+    return LoadAs(tag, lanes);
+  }
+}
+
+template <typename Vector>
+HWY_INLINE void StoreFirst(Vector values, void* data, int64_t count) {
+  using Lane = hn::TFromV<Vector>;
+  const hn::DFromV<Vector> tag;
+  constexpr int64_t kCount = hn::MaxLanes(hn::DFromV<Vector>());
+  if (HWY_LIKELY(count >= kCount)) return Store(values, data);
+  if constexpr (kHasMasks) {
+    hn::BlendedStore(values, hn::FirstN(tag, count), tag, static_cast<Lane*>(data));
+  } else {
+    Lane lanes[kCount];
+    Store(values, lanes);
+    CopyFew<sizeof(lanes)>(lanes, data, count * sizeof(Lane));
+  }
+}
+
+// Calls body(start, lanes) for each vector of `count` elements. `lanes` is a constant but for a
+// last, partial one.
+template <int64_t kStep = kLanes, typename Body>
+HWY_INLINE HWY_FLATTEN void ForEachVector(int64_t count, const Body& body) {
+  int64_t start = 0;
+  for (; start + kStep <= count; start += kStep) body(start, kStep);
+  if (start < count) body(start, count - start);
+}
+
+HWY_INLINE Floats Read(FloatRun run, int64_t start, int64_t lanes) {
+  return run.step == 0 ? Splat(*run.data) : LoadFirst(kFloats, run.data + start, lanes);
+}
+
+// A NaN in `x` stays.
+HWY_INLINE Floats AtLeast(Floats x, Floats low) {
+#if HWY_ARCH_ARM
+  return Floats(vmaxq_f32(x.raw, low.raw));
+#else
+  return hn::Max(low, x);
+#endif
+}
+
+HWY_INLINE Floats AtMost(Floats x, Floats high) {
+#if HWY_ARCH_ARM
+  return Floats(vminq_f32(x.raw, high.raw));
+#else
+  return hn::Min(high, x);
+#endif
+}
+
+HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) { return AtMost(AtLeast(x, low), high); }
+
+// ARMv7's vector division and root are only estimates.
+HWY_INLINE Floats Divide(Floats a, Floats b) {
+#if HWY_ARCH_ARM_V7
+  return Floats(a.raw / b.raw);
+#else
+  return a / b;
+#endif
+}
+
+HWY_INLINE Floats SquareRoot(Floats x) {
+#if HWY_ARCH_ARM_V7
+  for (int i = 0; i < kLanes; ++i) x.raw[i] = __builtin_sqrtf(x.raw[i]);
+  return x;
+#else
+  return hn::Sqrt(x);
+#endif
+}
+
+}  // namespace strop::simd::STROP_SIMD_UNIT

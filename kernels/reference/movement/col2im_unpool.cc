@@ -1,0 +1,62 @@
+// Operators that put the contents of sliding windows back into an image.
+#include "kernels/core/parallel.h"
+#include "kernels/core/window_taps.h"
+#include "kernels/reference/movement/common.h"
+#include "schema/ops/movement/folding.h"
+
+namespace strop {
+namespace {
+
+absl::Status RunMaxUnpool(const KernelCall& call) {
+  FillOutput(call, nullptr);
+  const size_t size = SizeOf(call.input().type);
+  const int64_t places = call.output().count();
+  const ElementReader<int64_t> indices = call.Read<int64_t>(1);
+  for (int64_t i = 0, count = call.input().count(); i < count; ++i) {
+    const int64_t place = indices[i];
+    if (place < 0 || place >= places) {
+      return Invalid("the index ", place, " is outside an output of ", places, " elements");
+    }
+    CopyBytes(call.Out() + place * size, call.In() + i * size, size);
+  }
+  return absl::OkStatus();
+}
+
+// Like a transposed convolution in which each tap has an input plane of its own.
+absl::Status RunCol2Im(const KernelCall& call) {
+  if (call.input().count() == 0) {
+    FillOutput(call, nullptr);
+    return absl::OkStatus();
+  }
+  STROP_ASSIGN_OR_RETURN(const FoldedAxes axes, FoldedWindow(call.attrs(), call.Ints(2)));
+  Window window{.rank = static_cast<int>(axes.size())};
+  for (int i = 0; i < window.rank; ++i) {
+    WindowAxis& axis = window.axes[Window::kAxes - window.rank + i];
+    axis = axes[i];
+    axis.output = call.output().dims[2 + i];
+    axis.input = WindowPlaces(axis, axis.output).value();
+  }
+  const int64_t taps = window.Volume(&WindowAxis::kernel);
+  const int64_t places = window.Volume(&WindowAxis::input);
+  const int64_t pixels = window.Volume(&WindowAxis::output);
+  const ElementReader<double> input = call.Read<double>();
+  ParallelFor(call.output().count(), taps, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      double sum = 0;
+      ForEachTransposedTap(window, i % pixels, [&](int64_t tap, int64_t place) {
+        sum += input[(i / pixels * taps + tap) * places + place];
+      });
+      call.Write<double>().Set(i, sum);
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddReferenceFoldingKernels(KernelList& kernels) {
+  kernels.push_back({.op = "MaxUnpool", .estimate = EstimateCopy, .run = RunMaxUnpool});
+  kernels.push_back({.op = "Col2Im", .run = RunCol2Im});
+}
+
+}  // namespace strop

@@ -1,0 +1,100 @@
+// Integer convolutions and matrix products.
+#include "kernels/core/output_sample.h"
+#include "kernels/reference/convolution_terms.h"
+#include "kernels/reference/quantized/quantized.h"
+#include "schema/ops/matrix.h"
+#include "schema/ops/quantized/quantized.h"
+
+namespace strop {
+namespace {
+
+// The operands of one run, and what happens to a finished sum.
+class IntegerProduct {
+ public:
+  IntegerProduct(const KernelCall& call, const Requantization& requantization)
+      : call_(call),
+        requantization_(requantization),
+        x_(call.Read<int64_t>(0)),
+        w_(call.Read<int64_t>(kWeightsInput)),
+        x_zero_(Element(kInputZeroPointInput, 0)) {}
+
+  int64_t X(int64_t index) const { return x_[index] - x_zero_; }
+  int64_t W(int64_t index) const { return w_[index]; }
+  int64_t WeightZeroPoint(int64_t channel) const { return Element(kWeightZeroPointInput, channel); }
+
+  void Finish(int64_t sum, int64_t channel, int64_t index) const {
+    auto accumulator =
+        static_cast<int64_t>(static_cast<uint64_t>(sum) + Element(kBiasInput, channel));
+    if (SizeOf(call_.input().type) == 1) accumulator = static_cast<int32_t>(accumulator);
+    call_.Write<int64_t>().Set(
+        index, call_.has_input(kResidualInput)
+                   ? requantization_.Apply(accumulator, channel,
+                                           static_cast<int32_t>(Element(kResidualInput, index)))
+                   : requantization_.Apply(accumulator, channel));
+  }
+
+ private:
+  // 0 if the input is omitted; an input of one element serves every index.
+  int64_t Element(int input, int64_t index) const {
+    if (!call_.has_input(input)) return 0;
+    return call_.Read<int64_t>(input)[call_.input(input).count() == 1 ? 0 : index];
+  }
+
+  const KernelCall& call_;
+  const Requantization& requantization_;
+  ElementReader<int64_t> x_;
+  ElementReader<int64_t> w_;
+  int64_t x_zero_;
+};
+
+template <bool kTransposed>
+void ConvolveIntegers(const KernelCall& call, const IntegerProduct& product) {
+  const ConvolutionTerms terms(call.problem);
+  ForEachOutput(call, terms.per_output(), [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t zero_point = product.WeightZeroPoint(terms.Channel(i));
+      int64_t sum = 0;
+      terms.ForEach<kTransposed>(
+          i, [&](int64_t x, int64_t w) { sum += product.X(x) * (product.W(w) - zero_point); });
+      product.Finish(sum, terms.Channel(i), i);
+    }
+  });
+}
+
+void MultiplyIntegers(const KernelCall& call, const IntegerProduct& product) {
+  const MatrixProduct shape = MatrixProduct::Of(call.problem);
+  ForEachOutput(call, shape.k, [&](Share share) {
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      const int64_t column = i % shape.n;
+      const Dims batch = IndexAt(i / shape.n / shape.m, shape.batch);
+      const int64_t a = OffsetOf(batch, shape.a.batch) + i / shape.n % shape.m * shape.a.row;
+      const int64_t b = OffsetOf(batch, shape.b.batch) + column;
+      const int64_t zero_point = product.WeightZeroPoint(column);
+      int64_t sum = 0;
+      for (int64_t k = 0; k < shape.k; ++k)
+        sum += product.X(a + k) * (product.W(b + k * shape.b.row) - zero_point);
+      product.Finish(sum, column, i);
+    }
+  });
+}
+
+template <auto kCompute>
+absl::StatusOr<Kernel> PrepareIntegerProduct(const Problem& problem, WeightCache& /*weights*/) {
+  return Kernel{
+      .run = [requantization = Requantization::From(problem.attrs)](const KernelCall& call) {
+        kCompute(call, IntegerProduct(call, requantization));
+        return absl::OkStatus();
+      }};
+}
+
+}  // namespace
+
+void AddReferenceIntegerProductKernels(KernelList& kernels) {
+  kernels.push_back(
+      {.op = "QuantizedConv", .prepare = PrepareIntegerProduct<ConvolveIntegers<false>>});
+  kernels.push_back(
+      {.op = "QuantizedConvTranspose", .prepare = PrepareIntegerProduct<ConvolveIntegers<true>>});
+  kernels.push_back({.op = "QuantizedMatMul", .prepare = PrepareIntegerProduct<MultiplyIntegers>});
+}
+
+}  // namespace strop

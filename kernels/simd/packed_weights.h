@@ -1,0 +1,99 @@
+// Weights as the product loops read them: the columns are cut into panels a few vectors wide, and
+// each panel lies in the order in which it is used.
+#pragma once
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kernels/core/weight_cache.h"
+#include "kernels/microkernels/dispatch.h"
+#include "schema/tensor/tensor.h"
+
+namespace strop::simd {
+
+// What a product multiplies.
+enum class Factors : uint8_t { kFloats, kInt16s, kBytes };
+
+const ProductLoop& LoopOf(const VectorUnit& unit, Factors factors);
+constexpr int64_t SizeOf(Factors factors) { return 4 >> static_cast<int>(factors); }
+using strop::SizeOf;
+
+struct Panels {
+  // As equal as can be, and no wider than `most_vectors` (0 for the loop's best).
+  Panels(const VectorUnit& unit, Factors factors, int64_t columns, int most_vectors = 0);
+
+  // One panel without padding, for VectorUnit::narrow_product.
+  explicit Panels(int64_t columns) : columns(columns), padded(columns), width(columns), count(1) {}
+
+  int64_t First(int64_t panel) const { return panel * width; }
+  int64_t Columns(int64_t panel) const { return std::min(width, columns - First(panel)); }
+  int64_t PaddedColumns(int64_t panel) const { return std::min(width, padded - First(panel)); }
+
+  int64_t columns;
+  // To whole vectors.
+  int64_t padded;
+  int64_t width;
+  int64_t count;
+};
+
+// Where the weights of one group lie in their tensor, in elements. Steps may be negative.
+struct WeightSteps {
+  int64_t start = 0;
+  int64_t group = 0;
+  int64_t column = 0;
+  // Along depth, height, width and input channel, which is the order of a row.
+  std::array<int64_t, 4> row{};
+};
+
+// The weights of every group, one after the other. A row's elements are cut into segments, each
+// padded with zeros to whole words. Bytes are followed by each column's sum, as int32.
+struct WeightPacking {
+  Factors factors;
+  Panels panels;
+  int64_t groups;
+  WeightSteps steps;
+  std::array<int64_t, 4> row_sizes;
+  int64_t segment_length;
+  // 1, or for VectorUnit::narrow_product the lanes of a vector.
+  int64_t words_at_once = 1;
+
+  int64_t segment_count() const { return ElementCount(row_sizes) / segment_length; }
+  int64_t segment_words() const { return CeilDivide(segment_length * SizeOf(factors), 4); }
+  int64_t words() const {
+    return segment_count() * CeilDivide(segment_words(), words_at_once) * words_at_once;
+  }
+  int64_t PanelOffset(int64_t group, int64_t panel) const {
+    return (group * panels.padded + panels.First(panel)) * words() * 4;
+  }
+  int64_t sums_offset() const { return PanelOffset(groups, 0); }
+  uint64_t byte_size() const {
+    return sums_offset() + (factors == Factors::kBytes ? 4 * groups * panels.padded : 0);
+  }
+  // Everything above, for WeightCache.
+  std::string Key() const;
+
+  void PackFloats(const float* weights, std::byte* packed) const;
+  // Takes off the zero points, which are one, one per column of every group, or null.
+  void PackIntegers(DataType type, const void* weights, const void* zero_points,
+                    int64_t zero_point_count, std::byte* packed) const;
+
+  // How many of the weights it holds.
+  int64_t count() const { return groups * panels.columns * ElementCount(row_sizes); }
+  // The reverse of both: writes those weights to their places. `zero_points` may be empty.
+  void Unpack(const std::byte* packed, const Tensor& zero_points, Tensor& weights) const;
+};
+
+// The packed forms that share out one tensor's weights, such as a transposed convolution's phases.
+class PackedParts {
+ public:
+  void Add(const WeightPacking& packing, Bytes packed);
+  // Offers them in place of `weights`, if they hold all of it.
+  void OfferFor(const Constant& weights, const Tensor& zero_points, const WeightCache& cache) const;
+
+ private:
+  std::vector<std::pair<WeightPacking, Bytes>> parts_;
+};
+
+}  // namespace strop::simd

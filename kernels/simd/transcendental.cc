@@ -1,0 +1,101 @@
+// Float functions that are not steps of a chain.
+#include <algorithm>
+
+#include "kernels/core/cost.h"
+#include "kernels/core/parallel.h"
+#include "kernels/microkernels/dispatch.h"
+#include "kernels/simd/broadcast_runs.h"
+#include "kernels/simd/simd.h"
+
+namespace strop::simd {
+namespace {
+
+// Per vector.
+constexpr int64_t kLongFunctionCost = 24;
+constexpr int64_t kPowerCost = 48;
+
+template <Function kFunction>
+absl::Status RunLongFunction(const KernelCall& call) {
+  ParallelFor(call.output().count(), CeilDivide(kLongFunctionCost, WidestUnit().lanes),
+              [&](Share share) {
+                WidestUnit().function(kFunction, {call.In<float>() + share.begin, 1}, {},
+                                      call.Out<float>() + share.begin, share.end - share.begin);
+              });
+  return absl::OkStatus();
+}
+
+// Dearer than Eigen's kernel for simple exponents, and cheaper than its general one.
+absl::StatusOr<double> EstimatePower(const Problem& problem) {
+  if (problem.input(1).type != DataType::kF32) return Unsupported("the exponent is not float32");
+  return 1.5 * UsualSeconds(problem, Backend::kEigen);
+}
+
+absl::StatusOr<Kernel> PreparePower(const Problem& problem, WeightCache& /*weights*/) {
+  return Kernel{.run = [runs = BroadcastRuns(problem, 2)](const KernelCall& call) {
+    runs.ForEach(call, kPowerCost, [&](const BroadcastRuns::Input* x, int64_t at, int64_t count) {
+      WidestUnit().function(Function::kPow, {x[0].As<float>(), x[0].step},
+                            {x[1].As<float>(), x[1].step}, call.Out<float>() + at, count);
+    });
+    return absl::OkStatus();
+  }};
+}
+
+// outer * activation(inner * x)
+Kernel ScaledActivationKernel(float inner, ActivationArgs activation, float outer) {
+  return {.run = [=](const KernelCall& call) {
+    const VectorUnit& unit = WidestUnit();
+    ParallelFor(call.output().count(), CeilDivide(kLongFunctionCost, unit.lanes), [&](Share share) {
+      for (int64_t at = share.begin; at < share.end; at += BroadcastRuns::kLongestRun) {
+        const int64_t count = std::min(BroadcastRuns::kLongestRun, share.end - at);
+        float* y = call.Out<float>() + at;
+        unit.arithmetic(Arithmetic::kMul, {call.In<float>() + at, 1}, {&inner, 0}, y, count);
+        unit.activate(activation, y, y, count);
+        unit.arithmetic(Arithmetic::kMul, {y, 1}, {&outer, 0}, y, count);
+      }
+    });
+    return absl::OkStatus();
+  }};
+}
+
+absl::StatusOr<Kernel> PrepareSelu(const Problem& problem, WeightCache& /*weights*/) {
+  return ScaledActivationKernel(1, {Curve::kElu, problem.attrs.Float("alpha")},
+                                problem.attrs.Float("gamma"));
+}
+
+absl::StatusOr<double> EstimateStretched(const Problem& problem) {
+  const float alpha = problem.attrs.Float("alpha");
+  if (!(alpha > 0x1p-10F && alpha < 0x1p10F)) return Unsupported("alpha is far from 1");
+  // More than the plain Swish, which is a step of a chain.
+  return 1.1 * UsualSeconds(problem, Backend::kSimd);
+}
+
+absl::StatusOr<Kernel> PrepareCelu(const Problem& problem, WeightCache& /*weights*/) {
+  const float alpha = problem.attrs.Float("alpha");
+  return ScaledActivationKernel(1 / alpha, {Curve::kElu, 1}, alpha);
+}
+
+absl::StatusOr<Kernel> PrepareStretchedSwish(const Problem& problem, WeightCache& /*weights*/) {
+  const float alpha = problem.attrs.Float("alpha");
+  return ScaledActivationKernel(alpha, {Curve::kSilu}, 1 / alpha);
+}
+
+}  // namespace
+
+void AddLongFunctionKernels(KernelList& kernels) {
+  const KernelList table = {
+      {.op = "Log", .run = RunLongFunction<Function::kLog>},
+      {.op = "Erf", .run = RunLongFunction<Function::kErf>},
+      {.op = "Softplus", .run = RunLongFunction<Function::kSoftplus>},
+      {.op = "Mish", .run = RunLongFunction<Function::kMish>},
+      {.op = "Pow", .estimate = EstimatePower, .prepare = PreparePower},
+      {.op = "Selu", .prepare = PrepareSelu},
+      {.op = "Celu", .estimate = EstimateStretched, .prepare = PrepareCelu},
+      {.op = "Swish",
+       .variant = "stretched",
+       .estimate = EstimateStretched,
+       .prepare = PrepareStretchedSwish},
+  };
+  for (const KernelDef& kernel : table) kernels.emplace_back(kernel).types = {DataType::kF32};
+}
+
+}  // namespace strop::simd
