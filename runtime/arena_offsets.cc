@@ -27,7 +27,8 @@ class AliveIndex {
     std::vector<size_t> found;
     for (int b = life.first / kStepsPerBucket; b <= life.last / kStepsPerBucket; ++b) {
       for (const size_t other : buckets_[b]) {
-        // Each block counts only in the bucket where the overlap begins.
+        // A long-lived block is in several buckets. Report it only from the one where the overlap
+        // begins.
         const int start = std::max(life.first, blocks[other].first);
         if (start <= std::min(life.last, blocks[other].last) && start / kStepsPerBucket == b) {
           found.push_back(other);
@@ -42,11 +43,12 @@ class AliveIndex {
   std::vector<std::vector<size_t>> buckets_;
 };
 
-// Bounds on the search for a better packing, which is part of starting up.
+// Limits on the search for a smaller arena, since it adds to start-up time.
 constexpr size_t kMostAttempts = 64;
 constexpr size_t kMostPlacements = 16384;
 
-// Each into the tightest gap among the blocks that it is alive with.
+// Greedy best fit: each block in turn takes the smallest gap among the placed blocks whose
+// lifetimes overlap its own.
 ArenaOffsets PlaceInOrder(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
   ArenaOffsets arena{std::vector<uint64_t>(blocks.size())};
   int steps = 0;
@@ -77,7 +79,7 @@ class FreeList {
  public:
   FreeList() { Add(0, UINT64_MAX); }
 
-  // From the tightest one.
+  // Allocates from the smallest range that fits, and returns the offset.
   uint64_t Take(uint64_t size) {
     const auto [room, start] = *by_size_.lower_bound({size, 0});
     Remove(start, room);
@@ -116,9 +118,11 @@ class FreeList {
   std::set<std::pair<uint64_t, uint64_t>> by_size_;
 };
 
-// As an allocator would during a run. Looser, but its time does not grow with what is alive.
+// Simulates a best-fit allocator over the run. The arena may be larger than PlaceInOrder's, but the
+// time is not quadratic in the number of live blocks.
 ArenaOffsets PlaceStepByStep(absl::Span<const Lifetime> blocks, absl::Span<const size_t> order) {
-  // A block's start, and its end, which comes after all starts at its last step.
+  // Pairs of a time and an index into `order`. Allocations have even times and frees odd ones, so
+  // that a step allocates before it frees.
   std::set<std::pair<uint64_t, uint64_t>> events;
   for (size_t place = 0; place < order.size(); ++place) {
     events.emplace(2 * blocks[order[place]].first, place);
@@ -142,7 +146,7 @@ ArenaOffsets PlaceStepByStep(absl::Span<const Lifetime> blocks, absl::Span<const
 // The sum of `weight` over the blocks that are alive, by step.
 std::vector<uint64_t> AliveByStep(absl::Span<const Lifetime> blocks,
                                   uint64_t (*weight)(const Lifetime&)) {
-  // Modulo the word.
+  // The change at each step. Negative ones wrap around, and the prefix sums still come out right.
   std::vector<uint64_t> growth;
   for (const Lifetime& block : blocks) {
     growth.resize(std::max<size_t>(growth.size(), block.last + 2));
@@ -153,7 +157,7 @@ std::vector<uint64_t> AliveByStep(absl::Span<const Lifetime> blocks,
   return growth;
 }
 
-// PlaceInOrder looks at every pair of blocks that are alive together.
+// Whether PlaceInOrder would be too slow: it looks at every pair of blocks that are live together.
 bool IsCrowded(absl::Span<const Lifetime> blocks) {
   constexpr uint64_t kCheapPairs = 1 << 17;
   constexpr uint64_t kUsualPairsPerBlock = 16;
@@ -172,8 +176,8 @@ uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
   return bytes.empty() ? 0 : std::ranges::max(bytes);
 }
 
-// Largest first is usually the best there is. Where it is not, the block that reaches highest goes
-// earlier in the next attempt.
+// Greedy by size is usually optimal. If it is over 5% above the lower bound, the block that ends
+// highest in the arena is moved earlier in the order, for another attempt.
 ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks) {
   std::vector<size_t> order;
   for (size_t block = 0; block < blocks.size(); ++block) {
@@ -186,7 +190,7 @@ ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks) {
   const uint64_t good_enough = least + least / 20;
   ArenaOffsets latest = PlaceInOrder(blocks, order);
   ArenaOffsets best = latest;
-  // The same numbers everywhere. They keep the attempts from going round in circles.
+  // Randomness keeps the attempts from cycling. The seed is fixed, so that plans are reproducible.
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
   const size_t attempts = std::min(kMostAttempts, kMostPlacements / (order.size() + 1));
   for (size_t attempt = 0; attempt < attempts && best.total > good_enough; ++attempt) {

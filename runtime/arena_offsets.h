@@ -1,4 +1,4 @@
-// Giving blocks of memory offsets in one arena, by their lifetimes.
+// Arena allocation: gives blocks of memory offsets in one buffer, by their lifetimes.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ struct ArenaOffsets {
   uint64_t total = 0;
 };
 
-// At one step, with each block aligned: the lower bound for any packing.
+// The peak, over all steps, of the aligned sizes of the live blocks. No arena can be smaller.
 uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks);
 
 ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks);

@@ -1,3 +1,4 @@
+// The part of a loaded model that all its sessions share.
 #pragma once
 
 #include <functional>
@@ -14,8 +15,8 @@ class Planner;
 struct PlannedStage;
 struct PlanStore;
 
-// A model and everything that its sessions share: plans and packed weights, made on demand.
-// Thread-safe.
+// The graph, with the caches of its execution plans and prepacked weights, which are filled on
+// demand. Thread-safe.
 class CompiledModel {
  public:
   explicit CompiledModel(ModelDefinition definition, LoweringOptions options = {},
@@ -30,13 +31,14 @@ class CompiledModel {
   const std::shared_ptr<const ModelDefinition>& shared_definition() const { return definition_; }
   Precision precision() const { return precision_; }
   const Planner& planner(size_t signature) const { return *planners_[signature]; }
-  // Of the packed weights that plans hold now.
+  // The size of the prepacked weights that plans hold now.
   size_t packed_weight_bytes() const;
-  // How many weights have been packed so far. Those from stored plans count in neither.
+  // How many weight tensors have been packed so far. Weights from stored plans count neither here
+  // nor in packed_weight_bytes().
   int pack_count() const;
-  // Frees the cached plans, and what only they hold. Later runs make again what they need.
+  // Frees the cached plans, and whatever only they hold. Later runs plan again as needed.
   void ReleasePlans() const;
-  // Hands over each stage that is planned from now on.
+  // Calls `observer` with the graph of each stage that is planned from now on.
   void ObserveStages(std::function<void(PlannedStage)> observer);
 
  private:

@@ -59,8 +59,8 @@ class LoopRunner final : public ControlRunner {
       for (size_t i = carried_.size(); i < outputs.size(); ++i) {
         STROP_RETURN_IF_ERROR(Stack(results[1 + i], stacks_[i], outputs[i]));
       }
-      // The results may lie in the body's arena or in each other's arguments, so they go to the
-      // buffers that this iteration did not read.
+      // Loop-carried values are double-buffered: a result may alias the body's arena or another
+      // carried input, so it is copied to a buffer that this iteration did not read.
       for (size_t i = 0; i < carried_.size(); ++i) {
         arguments_[kLoopControlInputs + i] = carried_[i][iteration_ % 2].Keep(results[1 + i]);
       }
@@ -73,7 +73,7 @@ class LoopRunner final : public ControlRunner {
 
   void Start(absl::Span<const TensorRef> values, absl::Span<TensorRef> outputs) {
     iteration_ = 0;
-    // Exporters declare these two as scalars or as vectors of one.
+    // Exporters declare the iteration number and the condition as scalars or as vectors of one.
     const auto ones = [&](size_t i) {
       return Dims(std::max<int64_t>(body_.inputs()[i].value->rank(), 0), 1);
     };
@@ -82,7 +82,7 @@ class LoopRunner final : public ControlRunner {
     for (size_t i = kLoopControlInputs; i < arguments_.size(); ++i) {
       arguments_[i] = values[node_.inputs[i]];
     }
-    // What a loop that never runs gives.
+    // The stacked (scan) outputs start empty, which is the result if the loop never runs.
     for (size_t i = carried_.size(); i < outputs.size(); ++i) {
       outputs[i] = {node_.output_types[i], {0}, &iteration_};
       if (const std::optional<Shape>& slice = body_.outputs()[1 + i].type.shape) {
@@ -113,7 +113,7 @@ class LoopRunner final : public ControlRunner {
   const Graph& body_;
   int64_t iteration_ = 0;
   std::vector<std::array<Buffer, 2>> carried_;
-  // By output.
+  // The memory of the stacked outputs, by output index.
   std::vector<Buffer> stacks_;
 };
 

@@ -1,3 +1,4 @@
+// Control flow at run time: If and Loop.
 #pragma once
 
 #include <memory>
@@ -17,10 +18,10 @@ class ControlRunner {
   absl::Status Run(absl::Span<const TensorRef> values, const RunContext& context,
                    absl::Span<TensorRef> outputs);
 
-  // As GraphRunner::held_bytes, for the subgraphs.
+  // The sum of the subgraphs' GraphRunner::held_bytes().
   uint64_t held_bytes() const;
 
-  // The subgraph that the latest run went through, if any.
+  // The runner of the subgraph that the latest run entered, or null.
   const GraphRunner* entered() const { return entered_; }
 
  protected:
@@ -30,7 +31,7 @@ class ControlRunner {
   absl::StatusOr<absl::Span<const TensorRef>> Enter(size_t subgraph, const RunContext& context);
 
   const ControlNode& node_;
-  // For the subgraph.
+  // The inputs that Enter() passes to the subgraph.
   std::vector<TensorRef> arguments_;
 
  private:

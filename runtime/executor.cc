@@ -46,7 +46,7 @@ StepInfo DescribeStep(const Step& step) {
           .tuned = step.tuned};
 }
 
-// The value of one variable, and room for its next, so that a failed run changes nothing.
+// One variable of the model, double-buffered so that a failed run leaves it unchanged.
 struct Executor::VariableState {
   TensorRef value;
   Buffer current;
@@ -112,7 +112,7 @@ struct Executor::Call {
     return absl::OkStatus();
   }
 
-  // Moves each result to where the caller expects it.
+  // Fills `outputs`, copying each result into its bound buffer unless it was written there.
   absl::Status Deliver(absl::Span<const TensorRef> results) {
     for (size_t i = 0; i < targets.size(); ++i) {
       if (targets[i].data == nullptr || results[i].byte_size() <= targets[i].capacity) continue;
@@ -129,7 +129,7 @@ struct Executor::Call {
         output.data = target;
       } else if (std::ranges::count(arguments, output.data, &TensorRef::data) > 0 ||
                  std::ranges::count(targets, output.data, &OutputTarget::data) > 0) {
-        // Otherwise it would change when the caller writes to that memory.
+        // The result aliases an input or another output's buffer, which the caller may overwrite.
         output = copies[i].Keep(output);
       }
     }
@@ -144,7 +144,7 @@ struct Executor::Call {
   std::vector<TensorRef> arguments;
   std::vector<OutputTarget> targets;
   std::vector<Buffer> copies;
-  // Empty until a run or Prepare() has told their sizes.
+  // Empty until a run or Prepare() has determined their shapes.
   std::vector<TensorRef> outputs;
 };
 
@@ -191,7 +191,7 @@ absl::Status Executor::EvictingIfNeeded(bool frees_runner,
   try {
     return attempt();
   } catch (const PastMemoryLimit&) {
-    // An observer would see the steps twice.
+    // No retry under an observer, which would see the steps twice.
     if (observer_ != nullptr) throw;
   }
   if (frees_runner) {
@@ -245,7 +245,7 @@ absl::Status Executor::BindOutput(size_t output, void* data, size_t capacity) {
   Call& c = call();
   STROP_RETURN_IF_ERROR(CheckIndex(output, c.targets.size(), "output"));
   STROP_RETURN_IF_ERROR(CheckAligned(data, c.signature.outputs()[output]));
-  // The old buffer is the caller's again.
+  // The old buffer returns to the caller, so the latest output must no longer point into it.
   if (!c.outputs.empty() && c.outputs[output].data == c.targets[output].data) {
     c.outputs[output].data = nullptr;
   }
@@ -330,11 +330,11 @@ void Executor::ResetVariables() {
   const auto reset = [this] {
     for (size_t i = 0; i < variables_.size(); ++i) {
       const Tensor initial = model_->definition().variables[i].initial.Load();
-      // Through `next`, so that the value stays whole if memory runs out.
+      // Copy into `next` and swap, so that the old value survives if memory runs out.
       VariableState& variable = variables_[i];
       variable.value = variable.next.Keep(TensorRef::To(initial));
       std::swap(variable.current, variable.next);
-      // So that no run has to.
+      // Allocate the second buffer now, so that no run has to.
       variable.next.Reserve(initial.bytes().size());
     }
     return absl::OkStatus();

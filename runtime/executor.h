@@ -1,3 +1,4 @@
+// The inference session: binds inputs and outputs, and runs a compiled model.
 #pragma once
 
 #include <atomic>
@@ -26,12 +27,12 @@ struct StepInfo {
   std::string detail;
   // The nodes of the source model that it stands for.
   std::vector<std::string> sources;
-  // Of the first output; a ConvertLayout also has its input's.
+  // `type`, `dims` and `layout` describe the first output, and `input_layout` the first input.
   DataType type = DataType::kF32;
   Dims dims;
   std::string layout;
   std::string input_layout;
-  // The kernel was picked from measured times.
+  // Autotuning picked the kernel.
   bool tuned = false;
 };
 
@@ -39,10 +40,10 @@ StepInfo DescribeStep(const Step& step);
 
 struct StoredPlanInfo {
   std::string cpu;
-  // 0 for the cost model's plan.
+  // The thread count that it was tuned for, or 0 if it was not tuned.
   int tuned_threads = 0;
   std::string stage;
-  // Empty if it is followed.
+  // Why the stored plan is not used; empty if it is.
   std::string why_not;
 };
 
@@ -50,7 +51,7 @@ struct PlanInfo {
   std::vector<StepInfo> steps;
   std::vector<StoredPlanInfo> stored_plans;
   uint64_t arena_bytes = 0;
-  // The most bytes that are alive at one step, which no arena can be smaller than.
+  // The peak of live bytes over all steps: a lower bound on the arena's size.
   uint64_t least_arena_bytes = 0;
   // 1 if the model is too small to gain from more.
   int threads = 1;
@@ -76,9 +77,10 @@ class Executor {
   absl::Status SelectSignature(size_t index);
   const Signature& signature() const;
 
-  // Refuses sizes that the model fixes otherwise. A change drops the input's data or binding.
+  // Refuses a shape that contradicts the model's static dimensions. A change drops the input's data
+  // or binding.
   absl::Status SetInputDims(size_t input, DimSpan dims);
-  // As set; else the model's, if they are fixed or it suggests some; else nothing.
+  // The shape from SetInputDims(); else the model's static or default shape; else nothing.
   const std::optional<Dims>& input_dims(size_t input) const;
   // The session's own memory for the input, zeroed at first, and valid until its sizes change.
   // Ends any binding. Runs never change it.
@@ -89,26 +91,26 @@ class Executor {
   // output. Null ends the binding.
   absl::Status BindOutput(size_t output, void* data, size_t capacity);
 
-  // Plans for the inputs' sizes, which Run() otherwise does when it needs to.
+  // Makes the plan for the current input shapes ahead of time. Otherwise Run() does so.
   absl::Status Prepare();
   // Fails if an input has no data. A run that fails leaves the variables as they were.
   absl::Status Run();
-  // What Run() would read. Fails if it could not.
+  // The inputs that Run() would read. Fails if one has no shape or no data.
   absl::StatusOr<std::vector<TensorRef>> inputs() const;
-  // After Run(), until the next call that is not const. After Prepare() alone the data is null,
-  // and sizes that depend on the inputs' values are an error.
+  // Valid from Run() until the next call that is not const. After Prepare() alone the data is null,
+  // and data-dependent shapes are an error.
   absl::StatusOr<TensorRef> output(size_t index) const;
 
   // From any thread: makes the run in progress, if any, fail with kCancelled after its current
   // node.
   void Cancel() { cancelled_ = true; }
-  // In place of the model's limit.
+  // Overrides the model's time limit for this session.
   void LimitTime(double seconds_per_run) { seconds_per_run_ = seconds_per_run; }
   // Later runs go through the observer; null ends that.
   void Observe(StepObserver* observer) { observer_ = observer; }
   void ResetVariables();
   // Frees the arena, the outputs and the model's cached plans. The next run makes what it needs.
-  // Pointers from InputBuffer() end too, though the inputs keep their data.
+  // Pointers from InputBuffer() become invalid, though the inputs keep their data.
   void ReleaseMemory();
 
   // The steps of the latest run or, if there is none, those that Prepare() finds.
@@ -121,8 +123,9 @@ class Executor {
   absl::Status GatherArguments();
   absl::Status PrepareOnce();
   absl::Status RunOnce(const RunContext& context);
-  // Calls `attempt`, which may be repeated, again after freeing the caches if it passes the memory
-  // limit. With `frees_runner` the session's own arenas and plans go too.
+  // Calls `attempt`. If that exceeds the memory limit, frees the model's caches and calls it once
+  // more, so it must be safe to repeat. `frees_runner` also frees the session's own arenas and
+  // plans.
   absl::Status EvictingIfNeeded(bool frees_runner, absl::FunctionRef<absl::Status()> attempt);
   BudgetScope OnBudget() const { return BudgetScope(model_->definition().allowance.memory); }
   Call& call() const { return *calls_[signature_]; }

@@ -11,10 +11,11 @@
 namespace strop {
 namespace {
 
-// A session that goes round this many input sizes needs no lock and no allocation.
+// A session caches a Frame for this many input shapes, and switches among them without a lock or an
+// allocation.
 constexpr size_t kMostFramesPerStage = 8;
-// A frame that holds more goes when the session moves on, so that the model's cache can evict its
-// plan.
+// A frame that holds more is dropped when the session switches to other shapes, so that the model's
+// cache can evict its plan.
 constexpr uint64_t kMostBytesOfIdleFrame = 1 << 20;
 
 bool FlushesSubnormals(const Problem& problem) {
@@ -83,7 +84,7 @@ class GraphRunner::Frame {
       if (offsets[i] != MemoryPlan::kOutsideArena) {
         slots_[i] = arena + offsets[i];
       } else {
-        // No step writes to these.
+        // Constants and graph inputs. No step writes to them, so the cast is safe.
         const std::optional<Tensor>& constant = program.slots[i].constant;
         slots_[i] = const_cast<void*>(constant ? constant->data() : inputs[i].data);
       }
@@ -97,7 +98,7 @@ class GraphRunner::Frame {
     }
   }
 
-  // Compiled twice, so that the usual loop has no trace of the observer.
+  // A template, so that runs without an observer pay nothing for it.
   template <bool kObserved>
   absl::Status RunSteps(const RunContext& context, std::byte* arena) {
     const Program& program = plan_->program;
@@ -107,7 +108,7 @@ class GraphRunner::Frame {
     bool flushes = false;
     if constexpr (kObserved) context.observer->EnterPlan(plan_, slots_);
     for (size_t i = 0;; ++i) {
-      // Also without steps, so that an empty loop body can be cancelled.
+      // Checked before the end of the steps, so that a Loop with an empty body can be cancelled.
       if (context.cancelled->load(std::memory_order_relaxed)) {
         return absl::CancelledError("the run was cancelled");
       }

@@ -1,3 +1,4 @@
+// The interpreter loop: runs the steps of a graph's plans in their arenas.
 #pragma once
 
 #include <atomic>
@@ -10,14 +11,15 @@
 
 namespace strop {
 
-// Stands between a run and its kernels, to time or check them.
+// A hook around each kernel call, for profiling or checking.
 class StepObserver {
  public:
   virtual ~StepObserver() = default;
-  // Before the steps of each plan that a run goes through. `slots` is valid until the last of them.
+  // Called before the steps of each plan that a run goes through. `slots` holds the address of each
+  // slot, and is valid until the plan's last step.
   virtual void EnterPlan(const std::shared_ptr<const Plan>& plan,
                          absl::Span<void* const> slots) = 0;
-  // In place of the step's kernel, and also if it has none to run.
+  // Called instead of the step's kernel, even if the step has none to run.
   virtual absl::Status RunStep(size_t index, const KernelCall& call) = 0;
 };
 
@@ -26,17 +28,18 @@ struct RunContext {
   const std::atomic<bool>* cancelled = nullptr;
   StepObserver* observer = nullptr;
   double most_seconds = 0;
-  // Runs only if there is a limit.
+  // Started only if there is a time limit, `most_seconds`.
   std::optional<Stopwatch> clock;
 };
 
-// Memory in which the caller would like an output.
+// A caller's buffer for an output, which a kernel writes directly where it can.
 struct OutputTarget {
   void* data = nullptr;
   size_t capacity = 0;
 };
 
-// One session's side of running a graph: the arenas, and the kernels' state for recent plans.
+// One session's mutable state for running a graph: the arenas, and the kernels' state for recent
+// plans.
 class GraphRunner {
  public:
   // The planner must outlive the runner.
@@ -47,16 +50,16 @@ class GraphRunner {
   // The plan of the first stage. Needs the inputs' sizes only.
   absl::StatusOr<const Plan*> Prepare(absl::Span<const TensorRef> inputs, int threads);
 
-  // The results stay valid until the next call. They lie in an arena, in a constant, in an input,
-  // or in a target: one is used where a kernel can write to it directly.
+  // The results stay valid until the next call. Each may point into an arena, a constant, an input
+  // or its target, so the caller must copy those that missed their targets.
   absl::StatusOr<absl::Span<const TensorRef>> Run(absl::Span<const TensorRef> inputs,
                                                   const RunContext& context,
                                                   absl::Span<const OutputTarget> targets = {});
 
-  // Of its arenas, and of what its plans hold alone.
+  // The bytes of its arenas, and of the constants that were folded for its plans alone.
   uint64_t held_bytes() const;
 
-  // The plans of the latest run, in order, and with those of the subgraphs that it entered.
+  // Appends the plans of the latest run in order, including those of the subgraphs that it entered.
   void ListPlans(std::vector<const Plan*>& plans) const;
 
  private:

@@ -1,3 +1,4 @@
+// Memory planning: liveness analysis and in-place reuse for the tensors of one program.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace strop {
 
-// Where a program's tensors and scratch memory lie in one arena. A step's output takes over the
-// memory of an input that dies there, if the kernel allows it.
+// The offsets of a program's tensors and scratch memory in one arena. If the kernel can run in
+// place, a step's output reuses the memory of an input that no later step reads.
 struct MemoryPlan {
   static constexpr uint64_t kOutsideArena = -1;
 
@@ -17,7 +18,7 @@ struct MemoryPlan {
   // By step.
   std::vector<uint64_t> scratch_offsets;
   uint64_t arena_bytes = 0;
-  // As MostBytesAlive.
+  // The peak of live bytes: a lower bound on `arena_bytes`.
   uint64_t least_bytes = 0;
 };
 

@@ -18,17 +18,18 @@ namespace {
 // Enough for a few input sizes of a model with several stages. Sessions hold on to the plans that
 // they use, so a model with more stages than this still plans only once.
 constexpr size_t kMostCachedPlans = 32;
-// For what the plans other than the latest have folded. That is a dozen masks for a thousand
-// tokens.
+// The limit on the constants folded for all cached plans but the latest. It holds a dozen attention
+// masks for a thousand tokens.
 constexpr uint64_t kMostCachedBytes = 48 << 20;
 
-// Each stage holds a copy of all that comes after it. So that a long row of stages does not cost
-// the square of its length, what is left after this many is split into segments.
+// Each stage holds a copy of the rest of the graph, which is quadratic in the number of stages. So
+// after this many, the rest is split into segments.
 constexpr int kMostWholeTails = 8;
 
 std::atomic<uint64_t> next_planner_id = 1;
 
-// Before any kernel is prepared for such a size, and while the node can still be named.
+// Refuses a tensor that alone exceeds the memory limit. It runs before kernels are prepared, so
+// that the error can name the node.
 absl::Status CheckEachTensorFits(const Graph& graph) {
   const MemoryBudget& budget = *BudgetScope::Current();
   for (const Node& node : graph.nodes()) {
@@ -56,7 +57,7 @@ absl::Status CheckArenaFits(uint64_t bytes) {
                                                    budget.DescribeLimit()));
 }
 
-// Drops the least recently used plans. Returns whether their bytes called for that.
+// Drops the least recently used plans. Returns whether any was dropped for its size.
 bool Evict(std::deque<std::shared_ptr<const Plan>>& plans) {
   if (plans.size() > kMostCachedPlans) plans.pop_back();
   const MemoryBudget& budget = *BudgetScope::Current();
@@ -64,7 +65,7 @@ bool Evict(std::deque<std::shared_ptr<const Plan>>& plans) {
   uint64_t bytes = 0;
   for (auto plan = plans.begin() + 1; plan != plans.end();) {
     const uint64_t more = bytes + (*plan)->own_memory->held();
-    // Most of a memory limit is left for running.
+    // Cached plans may take a quarter of the memory limit. The rest is left for running.
     const bool fits = more <= kMostCachedBytes && budget.Allows(4 * more);
     if (fits) bytes = more;
     plan = fits ? plan + 1 : plans.erase(plan);
@@ -108,13 +109,14 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::PlanFor(absl::Span<const Te
     return plans.front();
   }
   const size_t packed_before = store_.weights.byte_size();
-  // Taken first, so that the workers that pack the weights stay to run the plan.
+  // Lease the thread pool before planning, so that the workers that pack the weights stay to run
+  // the plan.
   auto workers = threads > (store_.workers ? store_.workers->threads() : 1)
                      ? std::make_unique<ThreadPoolLease>(threads)
                      : nullptr;
   STROP_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, MakePlan(inputs, threads));
   if (workers != nullptr && plan->program.threads > 1) store_.workers = std::move(workers);
-  // Loading and packing leave behind temporaries as large as the weights.
+  // Loading and packing free temporaries as large as the weights. Return those to the system.
   const bool was_stored = std::ranges::count(plan->verdicts, PlanVerdict::kFollowed) > 0;
   const bool has_packed =
       (plans.empty() && !was_stored) || store_.weights.byte_size() > packed_before;

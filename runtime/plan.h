@@ -1,3 +1,4 @@
+// Execution plans, one per set of input shapes, and the cache that holds them.
 #pragma once
 
 #include <deque>
@@ -28,9 +29,10 @@ struct ControlStep {
   std::vector<std::shared_ptr<const Planner>> subgraphs;
 };
 
-// How to run a graph on inputs of given sizes, as far as those decide. Immutable and shared.
+// How to run a graph on inputs of given shapes, up to the first control flow or data-dependent
+// shape. Immutable, and shared among sessions.
 struct Plan {
-  // What it was made for.
+  // The cache key, which Fits() compares.
   uint64_t planner_id = 0;
   int requested_threads = 1;
   std::vector<Dims> input_dims;
@@ -38,14 +40,16 @@ struct Plan {
 
   Program program;
   MemoryPlan memory;
-  // As in Stages. Null unless shapes depend on data.
+  // What runs after `program`; see Stages. Both are empty unless the graph has control flow or
+  // data-dependent shapes.
   std::vector<ControlStep> controls;
   std::shared_ptr<const Planner> tail;
-  // By stored plan.
+  // For each of the file's stored plans: whether it was used, or why not.
   std::vector<PlanVerdict> verdicts;
   // How long it took to make.
   double planning_seconds = 0;
-  // Holds what was folded for this plan alone, such as masks and position tables.
+  // Accounts for the constants that were folded for this plan alone, such as masks and position
+  // tables.
   std::shared_ptr<MemoryBudget> own_memory;
 
   bool Fits(const Planner& planner, absl::Span<const TensorRef> inputs, int threads) const;
@@ -53,7 +57,8 @@ struct Plan {
 
 // The part of a graph that one plan runs, with every size known.
 struct PlannedStage {
-  // As StoredPlan::stage. Empty if it depends on too much data to be worth storing.
+  // The key of its stored plans (StoredPlan::stage). Empty if the stage is not worth storing, as
+  // when it depends on the contents of large inputs.
   std::string name;
   Graph graph;
 };
@@ -62,7 +67,7 @@ struct PlannedStage {
 struct PlanStore {
   explicit PlanStore(bool frees_weights) : weights(frees_weights) {}
 
-  // Lets go of every plan, and of the folded and packed weights that can be made again. Sessions
+  // Drops every cached plan, and the folded and packed weights that can be made again. Sessions
   // keep the plans that they hold. Takes the mutex.
   void Clear();
 
@@ -73,21 +78,23 @@ struct PlanStore {
   std::mutex mutex;
   WeightCache weights;
   SharedFolds folds;
-  // For the most threads that any plan has used.
+  // Keeps the thread pool as large as the largest count that any plan has used.
   std::unique_ptr<ThreadPoolLease> workers;
-  // Keeps the stored packed weights on offer, once some stage has had no stored plan.
+  // Keeps the file's prepacked weights in `weights`, for newly made plans to reuse. Set when a
+  // stage first finds no stored plan.
   std::optional<std::vector<Bytes>> shared_weights;
-  // May be empty.
+  // Optional. Sees each stage that is planned.
   std::function<void(PlannedStage)> observer;
-  // The most recently used first, and bounded in number and in bytes.
+  // An LRU cache, the most recent first, bounded in number and in bytes.
   std::deque<std::shared_ptr<const Plan>> plans;
 };
 
 // Makes and caches the plans of one graph. Thread-safe.
 class Planner {
  public:
-  // Plans are made per set of input sizes, and per contents of the deciding inputs. `name`
-  // begins the names of their stages, unless it is empty.
+  // A plan is made for each set of input shapes, and of contents of the `deciding_inputs`, which
+  // are those that shapes depend on. `name` is the prefix of PlannedStage::name; if it is empty, so
+  // are those.
   Planner(std::shared_ptr<const Graph> graph, PlanStore& store, std::string name,
           std::vector<int> deciding_inputs = {});
 
@@ -95,7 +102,7 @@ class Planner {
   uint64_t id() const { return id_; }
   const Graph& graph() const { return *graph_; }
 
-  // Reads the data of the deciding inputs only.
+  // The cached plan for these inputs, or a new one. Reads the data of the deciding inputs only.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const TensorRef> inputs,
                                                       int threads) const;
 
@@ -115,7 +122,8 @@ class Planner {
   std::vector<int> deciding_inputs_;
   // How many stages come before this one.
   int depth_ = 0;
-  // Of the next segment, if the graph is one. The plan that leads to the first segment owns all.
+  // If the graph is part of a segment (see segments.h): the planner of the next one. The plan that
+  // leads to the first segment owns them all.
   const Planner* next_segment_ = nullptr;
   bool is_in_segment_ = false;
 };

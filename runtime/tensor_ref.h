@@ -1,3 +1,4 @@
+// Tensors that do not own their memory, and reusable buffers to hold them.
 #pragma once
 
 #include <cstring>
@@ -25,10 +26,10 @@ class Buffer {
  public:
   std::byte* data() const { return memory_.get(); }
 
-  // The first `keep` bytes survive.
+  // Grows to at least `size` bytes. Only the first `keep` bytes are preserved.
   std::byte* Reserve(size_t size, size_t keep = 0) {
     if (memory_ != nullptr && size <= capacity_) return data();
-    if (keep == 0) *this = {};  // The old and the new need not exist together.
+    if (keep == 0) *this = {};  // Free first, to lower peak memory.
     std::shared_ptr<std::byte> larger = AllocateAligned(size);
     if (keep > 0) std::memcpy(larger.get(), data(), keep);
     memory_ = std::move(larger);
@@ -36,7 +37,7 @@ class Buffer {
     return data();
   }
 
-  // Holds a copy of the tensor, and returns that.
+  // Copies the tensor into this buffer, and returns a reference to the copy.
   TensorRef Keep(const TensorRef& tensor) {
     if (tensor.data != data() || tensor.data == nullptr) {
       std::byte* copy = Reserve(tensor.byte_size());

@@ -1,4 +1,4 @@
-// Says why a model is slow, and what to do about it.
+// The performance advisor: says why a model is slow, and what to do about it.
 #pragma once
 
 #include <string>
@@ -19,7 +19,7 @@ struct Finding {
   std::string action;
 };
 
-// The most time first.
+// Runs every checker. The finding that saves the most time comes first.
 std::vector<Finding> Advise(const Evidence& evidence);
 
 }  // namespace strop

@@ -1,4 +1,4 @@
-// Batch norms that still take a pass over memory of their own.
+// Advice on batch norms that were not folded into weights, and so cost a pass over memory.
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -10,7 +10,7 @@
 namespace strop {
 namespace {
 
-// One operator of a step, which in a chain is one of several.
+// One operator of a step. An ElementwiseChain step has several.
 struct Arithmetic {
   int node = 0;
   std::string op;
@@ -50,7 +50,8 @@ std::vector<Arithmetic> ArithmeticOf(const Evidence& evidence, int node) {
   return parts;
 }
 
-// The node that computed the first input which is no constant, however it was moved since.
+// The producer of the node's first computed input, looking through views, transposes and layout
+// conversions.
 int ComputingProducer(const Evidence& evidence, int node) {
   do {
     const std::vector<int>& producers = evidence.nodes[node].producers;
@@ -82,7 +83,8 @@ class ArithmeticTrail {
   std::vector<Arithmetic> parts_;
 };
 
-// The nodes of "x * scale + shift", if that is where the trail starts, with any more of the kind.
+// If the trail starts at a per-channel "x * scale + shift": the nodes of that, and of any
+// per-channel arithmetic just before it.
 std::set<int> DecomposedBatchNorm(ArithmeticTrail trail) {
   if (!trail.current()->Shifts()) return {};
   std::set<int> nodes;
@@ -94,12 +96,13 @@ std::set<int> DecomposedBatchNorm(ArithmeticTrail trail) {
       nodes.insert(part.node);
       continue;
     }
-    // Other normalizations end in the same way, after dividing by what they computed.
+    // Layer norm and the like also end in a scale and a shift, but after dividing by a computed
+    // value.
     const bool normalizes =
         absl::EndsWith(part.op, "Normalization") || (part.Multiplies() && !part.has_constant);
     return scales && !normalizes ? nodes : std::set<int>();
   }
-  return {};  // It only prepares an input.
+  return {};  // It only normalizes a model input.
 }
 
 std::set<int> FindBatchNorms(const Evidence& evidence) {
@@ -149,7 +152,7 @@ Findings CheckBatchNorms(const Evidence& evidence) {
   }
 
   Findings findings;
-  // However little it costs, since the cure is free.
+  // Reported however little it costs, since the fix is free.
   if (!foldable.empty()) {
     findings.push_back(foldable.ToFinding(
         absl::StrCat("Batch norm could be folded into weights, but ", reoptimized.WhyMissed(), "."),

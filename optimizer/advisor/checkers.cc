@@ -9,12 +9,12 @@
 namespace strop {
 namespace {
 
-// Less than either is lost in the difference between one timing and the next.
+// A saving below this share of a run, or below this time, is lost in timing noise.
 constexpr double kLeastShare = 0.05;
 constexpr double kLeastSeconds = 10e-6;
 constexpr size_t kMostReasons = 3;
 
-// TFLite joins the names of all that it fused into a node.
+// Cuts a long name at its first ';'. TFLite names a fused node by joining the names of its parts.
 std::string Abridged(const std::string& name) {
   constexpr size_t kLongest = 80;
   const size_t end = name.find(';');
@@ -73,7 +73,7 @@ Reoptimization::Reoptimization(const Evidence& evidence)
     : evidence_(evidence), settings_(evidence.settings) {
   settings_.optimize = true;
   settings_.disabled_passes.clear();
-  // A model that fails to optimize leaves no opinion.
+  // If optimizing fails, the graph and the report stay empty.
   if (auto result = evidence.reoptimize(settings_); result.ok()) result_ = *std::move(result);
 }
 

@@ -1,4 +1,4 @@
-// The checkers, one per rule, and what they share. None knows of another.
+// The advisor's checkers, one per rule, and their shared helpers. No checker depends on another.
 #pragma once
 
 #include <optional>
@@ -24,15 +24,15 @@ Findings CheckThreads(const Evidence& evidence);
 // Whether saving this much per run is worth a reader's attention.
 bool IsWorthSaying(const Evidence& evidence, double seconds);
 
-// What other settings save: by trying them if there is a profile, and else the guess.
+// The seconds per run that `settings` save: measured if there is a profile, and otherwise `guess`.
 double SavingOf(const Evidence& evidence, const Settings& settings, double guess);
 
-// Nodes, each with the time at stake in it and a reason.
+// Collects the nodes of one finding, each with the time that could be saved in it and a reason.
 class FlaggedNodes {
  public:
   explicit FlaggedNodes(const Evidence& evidence) : evidence_(evidence) {}
 
-  // Without a reason the node only goes along with the others.
+  // A node without a reason counts towards the time, but is left out of Reasons().
   void Add(int node, double seconds, const std::string& reason = "");
 
   bool empty() const { return nodes_.empty(); }
@@ -55,19 +55,20 @@ class FlaggedNodes {
   double seconds_ = 0;
 };
 
-// What the optimizer makes of the model with every pass on, and why it declines what it does.
+// The model optimized again with every pass on, to tell a disabled pass from a declined rewrite.
 class Reoptimization {
  public:
   explicit Reoptimization(const Evidence& evidence);
 
   const Settings& settings() const { return settings_; }
-  // The nodes that it leaves, subgraphs included, for which `test` holds.
+  // Counts the nodes of the reoptimized graph, subgraphs included, for which `test` holds.
   int Count(absl::FunctionRef<bool(const Node&)> test) const;
   // Why one of these passes left the step's nodes alone.
   std::optional<std::string> WhyDeclined(const Step& step,
                                          absl::Span<const absl::string_view> passes) const;
 
-  // For what it does and the model as loaded lacks: a clause, and a sentence.
+  // For a rewrite that is made here but not in the model as loaded: the cause, as a clause, and the
+  // fix, as a sentence.
   std::string WhyMissed() const;
   std::string Cure() const;
 

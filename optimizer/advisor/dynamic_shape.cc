@@ -1,5 +1,5 @@
-// What sizes that are not known in advance cost. Shape arithmetic is not it, since that is folded
-// for each plan: it is the rewrites that are safe only for known sizes, and planning itself.
+// Advice on dynamic shapes. They cost the rewrites that need static shapes, and replanning. Shape
+// arithmetic is free, since it is folded for each plan.
 #include <algorithm>
 
 #include "absl/strings/str_join.h"

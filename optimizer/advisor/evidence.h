@@ -36,7 +36,8 @@ struct PlannedNode {
   // The model's inputs that it reads, and the outputs that it gives.
   std::vector<int> model_inputs;
   std::vector<int> model_outputs;
-  // Per run. Both are measured if there is a profile; otherwise the time is the cost model's.
+  // Time and calls per run. Both are measured if there is a profile; otherwise the time is the cost
+  // model's.
   double seconds = 0;
   double calls = 1;
 };
@@ -49,8 +50,8 @@ struct Measurements {
   // Times the model under other settings: the seconds that a run saves, which may be negative.
   // Nothing if it does not run that way.
   std::function<std::optional<double>(const Settings&)> try_settings;
-  // Tunes for a moment, and keeps nothing: the settings that result, or nothing if they are no
-  // gain.
+  // Autotunes briefly, without writing a cache. Returns the settings that use the results, or
+  // nothing if they are no gain.
   std::function<std::optional<Settings>()> tune_briefly;
 };
 
@@ -61,7 +62,7 @@ struct OptimizedGraph {
 
 struct Evidence {
   Settings settings;
-  // As loaded, so perhaps with free sizes.
+  // As loaded, so it may have dynamic dimensions.
   const Signature* signature = nullptr;
   // By input of its graph.
   std::vector<Dims> input_dims;
@@ -75,13 +76,13 @@ struct Evidence {
 
   const Step& step(int node) const { return *nodes[node].step; }
   int node_count() const { return static_cast<int>(nodes.size()); }
-  // Of all nodes.
+  // The sum of all nodes' times.
   double NodeSeconds() const;
 };
 
 // The ONNX name that people know the step by.
 std::string MainOp(const Step& step);
-// A convolution or matrix product, on floats or integers.
+// A convolution or GEMM, float or quantized.
 bool IsConvOrGemm(const Step& step);
 bool ConvertsLayout(const Step& step);
 // A layout conversion, or a Transpose that the layouts did not absorb.

@@ -1,4 +1,4 @@
-// Heavy nodes on slow kernels.
+// Advice on expensive nodes that fall back to slow kernels.
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
@@ -12,14 +12,15 @@
 namespace strop {
 namespace {
 
-// The share of the machine's limit that a fast kernel usually reaches.
+// The share of the roofline that a fast kernel usually reaches.
 constexpr double kUsualEfficiency = 0.7;
 
 bool IsFastBackend(Backend backend) {
   return backend == Backend::kOneDnn || backend == Backend::kSimd;
 }
 
-// The problem in a layout that the kernel takes, so that its answer is about something else.
+// The problem in a layout that the kernel supports, so that a refusal gives a reason other than the
+// layout.
 Problem InLayoutFor(const KernelDef& kernel, Problem problem) {
   const int64_t rank = problem.output().rank();
   const bool last = kernel.layouts.channels_last && rank >= 3;
@@ -31,10 +32,10 @@ Problem InLayoutFor(const KernelDef& kernel, Problem problem) {
   return problem;
 }
 
-// What the kernels of faster back ends say to a step's problem.
+// Whether the kernels of faster back ends accept a step's problem, and why not.
 struct FasterKernels {
   bool one_accepts = false;
-  // By back end: the answer of its first kernel, which is its most general.
+  // By back end: the refusal of its first kernel, which is its most general.
   std::map<Backend, std::string> refusals;
 
   explicit FasterKernels(const Step& step) {
@@ -62,7 +63,8 @@ bool EmulatesBFloat16(const Step& step) {
          (ActiveIsa() < Isa::kAvx512Bf16 || !IsFastBackend(step.def->backend));
 }
 
-// The reference's kernels that only copy have lower estimates, and are as fast as any.
+// Whether the step runs on a slow reference kernel. Those that only copy are as fast as any, and
+// are told apart by their lower estimates.
 bool IsScalarReference(const Step& step) {
   return step.def->backend == Backend::kReference && step.problem.op->name != "Custom" &&
          step.def->Estimate(step.problem).value_or(0) >=

@@ -1,4 +1,4 @@
-// Time that goes into reordering data, or into a layout that this CPU's best kernels do not use.
+// Advice on transposes and layout conversions, and on a forced layout that is slow on this CPU.
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
@@ -10,7 +10,7 @@
 namespace strop {
 namespace {
 
-// It runs in whichever layout it is given, so it forces nothing.
+// Whether the step runs in any layout, and so cannot be the cause of a conversion.
 bool FollowsAnyLayout(const Step& step) {
   const OpDef& op = *step.problem.op;
   return op.elementwise || op.axes || ConvertsLayout(step) ||
@@ -23,7 +23,8 @@ bool HasOnlyPlainKernels(const Step& step) {
   });
 }
 
-// The nearest node that cares about layout, or kNone if the model's edge comes first.
+// The nearest producer or reader that needs a particular layout, or kNone if a model input or
+// output comes first.
 int NearestLayoutSensitiveNode(const Evidence& evidence, int node,
                                std::vector<int> PlannedNode::*neighbours) {
   for (;;) {
@@ -58,7 +59,8 @@ ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
   return {ReorderCause::kKernels, after};
 }
 
-// The reorders that have one cause, and one operator to force them.
+// The transposes or layout conversions that have the same cause, and are forced by the same
+// operator.
 struct ReorderGroup {
   FlaggedNodes reorders;
   std::set<int> forcing;
@@ -108,7 +110,8 @@ void CheckReorders(const Evidence& evidence, Findings& findings) {
     const std::string op = blame.node >= 0 ? MainOp(evidence.step(blame.node)) : "";
     ReorderGroup& group =
         groups.try_emplace({blame.cause, op}, ReorderGroup{FlaggedNodes(evidence)}).first->second;
-    // Fetching an input from far memory takes as long again, whichever node is first to read it.
+    // Only half the time of reordering a model input can be saved. The rest is cache misses, which
+    // its next reader would pay instead.
     const PlannedNode& reorder = evidence.nodes[node];
     group.reorders.Add(node, reorder.model_inputs.empty() ? reorder.seconds : reorder.seconds / 2);
     if (blame.node >= 0) group.forcing.insert(blame.node);
@@ -120,7 +123,7 @@ void CheckReorders(const Evidence& evidence, Findings& findings) {
   }
 }
 
-// Only a trial can tell whether a preference suits the CPU.
+// Needs a profile: only timing the model without --layout can tell whether that option slows it.
 void CheckLayoutPreference(const Evidence& evidence, Findings& findings) {
   if (!evidence.profile || evidence.settings.lowering.layout == LayoutPreference::kAuto) return;
   Finding finding{.action = "Drop --layout."};
@@ -145,7 +148,7 @@ void CheckLayoutPreference(const Evidence& evidence, Findings& findings) {
 Findings CheckLayouts(const Evidence& evidence) {
   Findings findings;
   CheckLayoutPreference(evidence, findings);
-  // Under a poor preference, the conversions are only its symptom.
+  // If the forced layout is at fault, the conversions are only its symptom.
   if (findings.empty()) CheckReorders(evidence, findings);
   return findings;
 }

@@ -1,4 +1,4 @@
-// Parts of a quantized graph that compute in float.
+// Advice on float islands: the parts of a quantized graph that compute in float.
 #include <algorithm>
 
 #include "optimizer/advisor/checkers.h"
@@ -10,8 +10,8 @@ namespace {
 bool Quantizes(const Step& step) { return step.problem.op->name == "QuantizeLinear"; }
 bool Dequantizes(const Step& step) { return step.problem.op->name == "DequantizeLinear"; }
 
-// The float nodes that follow a DequantizeLinear and lead to a QuantizeLinear or a product, with
-// the conversions at their shores. Light float work before the outputs is no island.
+// The float nodes that follow a DequantizeLinear and lead to a QuantizeLinear, a convolution or a
+// GEMM, with those conversions. Cheap float work just before the outputs does not count.
 std::vector<int> FindIslandNodes(const Evidence& evidence) {
   std::vector<bool> dequantized(evidence.nodes.size());
   for (int node = 0; node < evidence.node_count(); ++node) {
@@ -43,12 +43,12 @@ std::string WhyFloat(const Reoptimization& reoptimized, const Step& step) {
   return absl::StrCat("no integer form of ", MainOp(step), " fits it");
 }
 
-// On integers the conversions would go, products would gain what the CPU's instructions allow, and
-// the rest would move fewer bytes.
+// The time that quantizing the node would save. Conversions would vanish, convolutions and GEMMs
+// would use the CPU's int8 instructions, and the rest would move fewer bytes.
 double SecondsOverIntegers(const PlannedNode& node) {
   const Step& step = *node.step;
   if (Quantizes(step) || Dequantizes(step)) return node.seconds;
-  // Integer kernels come less near to their limit, and must also rescale their sums.
+  // Integer kernels reach less of their peak than float ones, and must also requantize.
   constexpr double kRealizedSpeedup = 0.7;
   constexpr double kOtherOpSpeedup = 2;
   const double speedup =

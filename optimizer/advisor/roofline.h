@@ -1,4 +1,4 @@
-// How fast a step could run: its work, against what the machine was measured to do.
+// The roofline model: how fast a step could run, from its work and the machine's measured peaks.
 #pragma once
 
 #include <string>
@@ -8,26 +8,26 @@
 
 namespace strop {
 
-// For one thread count.
+// Peak compute and memory bandwidth, for one thread count.
 struct MachineLimits {
   struct Bandwidth {
     size_t working_set_bytes = 0;
     double bytes_per_second = 0;
 
-    // Whether this much data is nearer to its size than to that of the level before.
+    // Whether `bytes` is, on a log scale, nearer to this working set than to the previous one.
     bool IsReachedBy(double bytes) const {
       return 4 * bytes >= static_cast<double>(working_set_bytes);
     }
   };
 
   std::string cpu;
-  // In float32. It is 0, as are the bandwidths, if this CPU cannot be measured.
+  // Peak float32 operations. It is 0, as are the bandwidths, if this CPU cannot be measured.
   double operations_per_second = 0;
   // By working set, each 16 times the last. Never empty.
   std::vector<Bandwidth> bandwidths;
 };
 
-// Of one call.
+// The operations and memory traffic of one call of a step.
 struct Work {
   // A multiply-add is two. None for a step that only moves data.
   double operations = 0;
@@ -43,11 +43,12 @@ double GemmSpeedup(DataType type);
 
 struct Bound {
   double seconds = 0;
-  // Otherwise by memory.
+  // True if compute-bound, false if memory-bound.
   bool by_compute = false;
 };
 
-// The least time for the work, were its data in a cache of its own size. 0 if unknown.
+// The least time that the work can take, at the bandwidth measured for a working set of its size. 0
+// if unknown.
 Bound BoundOf(const Work& work, const MachineLimits& machine);
 
 }  // namespace strop

@@ -1,4 +1,4 @@
-// More threads than the process may run at once, or than make the model faster.
+// Advice on threads: more than the process has CPUs for, or more than speed the model up.
 #include <algorithm>
 
 #include "optimizer/advisor/checkers.h"

@@ -1,9 +1,9 @@
-// Nodes whose kernels the cost model picked, where measuring would pick better ones.
+// Advice on autotuning: nodes for which timing would pick faster kernels than the cost model did.
 #include "optimizer/advisor/checkers.h"
 
 namespace strop {
 
-// The cost model is often right, and only a trial can tell when it is not.
+// Needs a profile: the cost model is often right, and only timing can tell when it is not.
 Findings CheckTuning(const Evidence& evidence) {
   if (!evidence.profile || evidence.settings.lowering.has_preference()) return {};
   FlaggedNodes untuned(evidence);
@@ -11,7 +11,7 @@ Findings CheckTuning(const Evidence& evidence) {
     const Step& step = evidence.step(node);
     if (step.tunable && !step.tuned) untuned.Add(node, evidence.nodes[node].seconds);
   }
-  // Tuning that halves a node's time is rare.
+  // Tuning seldom halves a node's time, so do not try it unless that much would matter.
   if (!IsWorthSaying(evidence, untuned.seconds() / 2)) return {};
   const std::optional<Settings> tuned = evidence.profile->tune_briefly();
   if (!tuned) return {};

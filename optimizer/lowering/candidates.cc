@@ -12,7 +12,7 @@
 namespace strop {
 namespace {
 
-// Transposes could otherwise multiply the layouts on offer along a chain.
+// Limits the candidate layouts of a value, which a chain of transposes would otherwise multiply.
 constexpr size_t kMostLayoutsPerValue = 6;
 
 using Layouts = absl::InlinedVector<Layout, kMostLayoutsPerValue>;
@@ -23,7 +23,8 @@ void AddLayout(Layouts& layouts, const Layout& layout) {
   }
 }
 
-// Everything that a kernel's estimate may depend on, but for the contents of weights.
+// The key under which a cost estimate is cached: attributes, types, shapes, layouts and the
+// contents of small constants.
 std::string ProblemKey(const Problem& problem) {
   constexpr int64_t kLargestConstantInKey = 16;
   std::string key = problem.attrs.Key();
@@ -62,7 +63,8 @@ class CandidateLister {
 
  private:
   absl::Status ListByEstimates(const Node& node, const Problem& plain) {
-    // oneDNN is slow to answer, and seldom beats a simd kernel.
+    // Querying oneDNN is slow, and it seldom beats simd. So it is asked only if the options call
+    // for it, or if no simd kernel takes the node.
     asks_onednn_ = options_.backend == Backend::kOneDnn ||
                    options_.layout == LayoutPreference::kBlocked ||
                    options_.layout == LayoutPreference::kPlain;
@@ -87,7 +89,8 @@ class CandidateLister {
     return absl::OkStatus();
   }
 
-  // Returns whether the operator has kernels for other layouts than the plain one.
+  // Fills `choices_`. Returns whether the operator has kernels for layouts other than the plain
+  // one.
   bool FindChoices(const Node& node, const Problem& plain) {
     choices_.clear();
     simd_accepted_ = false;
@@ -113,7 +116,8 @@ class CandidateLister {
            !simd_accepted_;
   }
 
-  // Plain, and whatever the producers of the node's data can give.
+  // The layouts in which the node's data inputs may arrive: plain, and any that a candidate of
+  // their producers writes.
   Layouts ArrivingLayouts(const Node& node) const {
     Layouts layouts = {Layout()};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -125,12 +129,15 @@ class CandidateLister {
     return layouts;
   }
 
+  // Adds the candidates in which a Transpose or a reshape moves no data, one for each input layout
+  // that allows it.
   void AddViews(const Node& node, const Problem& plain, Layouts sources) {
     if (plain.op->name == "Transpose") {
-      // Which gives a plain output.
+      // An input in this layout makes the Transpose a view whose output is plain.
       AddLayout(sources, Layout::Ordered(TransposePermutation(plain.attrs, plain.input().rank())));
     } else if (plain.op->reshapes && sources.size() > 1 && plain.output().rank() == 4) {
-      // One conversion may then lead straight back to channels last, as in a channel shuffle.
+      // Also try the input layout that makes the output channels-last. A channel shuffle then needs
+      // only one conversion.
       const std::optional<Layout> source =
           ReshapedLayout(plain.output().dims, plain.input().dims, Layout::ChannelsLast(4));
       if (source) AddLayout(sources, *source);
@@ -163,15 +170,18 @@ class CandidateLister {
     if (choice.kernel != nullptr) choices_.push_back(std::move(choice));
   }
 
-  // Asking for the reference is asking for nothing else, and asking for Eigen to do without oneDNN.
+  // Whether kernels of `backend` may be candidates. A preference for the reference excludes all
+  // others, and one for Eigen excludes oneDNN.
   bool MayFallBackTo(Backend backend) const {
     if (options_.backend == Backend::kReference) return backend == Backend::kReference;
-    // oneDNN can plan only for the CPU that it is on.
+    // oneDNN is also out when planning for another CPU, since it knows only the one that it runs
+    // on.
     return backend != Backend::kOneDnn ||
            (CpuScope::Foreign() == nullptr && asks_onednn_ && options_.backend != Backend::kEigen);
   }
 
-  // Networks repeat their layers, and oneDNN is slow to answer.
+  // The kernel's estimated seconds. oneDNN's are cached: they are slow to get, and networks repeat
+  // their layers.
   absl::StatusOr<double> Estimate(const KernelDef& kernel, const Problem& problem) {
     if (kernel.backend != Backend::kOneDnn) return kernel.Estimate(problem);
     const auto [entry, is_new] = estimates_.try_emplace({&kernel, ProblemKey(problem)});
@@ -180,7 +190,7 @@ class CandidateLister {
   }
 
   bool HasPreferredLayout(const Choice& choice) const {
-    // No layout is worth falling back to the reference for.
+    // A layout preference must not force the node onto the slow reference kernel.
     if (choice.kernel->backend == Backend::kReference) return false;
     const Operand& output = choice.problem.output();
     switch (options_.layout) {
@@ -200,15 +210,15 @@ class CandidateLister {
   }
 
   const LoweringOptions& options_;
-  // By value: the layouts in which some choice for its producer gives it.
+  // By value id: the layouts in which its producer's candidates write it.
   std::vector<Layouts> offered_;
   HashMap<std::pair<const KernelDef*, std::string>, absl::StatusOr<double>> estimates_;
-  // For the current node.
+  // The rest is state for the node that is being listed.
   std::vector<Choice> choices_;
   absl::Status declined_;
   bool asks_onednn_ = false;
   bool simd_accepted_ = false;
-  // How many but the reference take it, in some layout.
+  // How often a kernel other than the reference has accepted the node, over all layouts.
   int fast_kernels_ = 0;
 };
 

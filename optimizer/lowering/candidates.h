@@ -1,3 +1,4 @@
+// Kernel selection: the candidate kernels and layouts of each node.
 #pragma once
 
 #include <vector>
@@ -7,8 +8,8 @@
 
 namespace strop {
 
-// For each node in order, the ways to run it: the best kernel for each useful set of layouts.
-// Every size in the graph must be known. Fails if some node has no kernel.
+// For each node in order, its candidates: the fastest kernel in each layout that is worth trying.
+// Every shape in the graph must be static. Fails if some node has no kernel.
 absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& graph,
                                                                 const LoweringOptions& options);
 

@@ -1,3 +1,4 @@
+// The result of kernel selection and layout assignment for one node.
 #pragma once
 
 #include <vector>
@@ -6,17 +7,18 @@
 
 namespace strop {
 
-// How a node meets memory.
+// The memory layout in which a node runs, and how its kernel deals with that layout.
 struct Placement {
-  // Stored plans hold these numbers.
+  // Stored plans hold these numbers, so the order must not change.
   enum class Kind : uint8_t {
-    // Its data inputs and its outputs have the layout, and the kernel knows it.
+    // The data inputs and the outputs have `layout`, which the kernel supports.
     kNative,
-    // The same, but input 0 stays plain.
+    // As kNative, but input 0 stays plain: the kernel changes the layout as it computes.
     kFromPlain,
-    // Its data has the layout, and the kernel is given a plain problem in the order of memory.
+    // The data has `layout`, but the kernel sees plain tensors whose axes are in memory order. See
+    // memory_order.h.
     kMemoryOrder,
-    // Input 0 has the layout. The output is its memory, read another way, and nothing runs.
+    // Input 0 has `layout`. The output aliases its memory, and no kernel runs.
     kView,
   };
   Kind kind = Kind::kNative;
@@ -25,19 +27,20 @@ struct Placement {
   friend bool operator==(const Placement&, const Placement&) = default;
 };
 
-// One way to run a node.
+// One way to run a node: a kernel, the layouts of its operands, and its estimated or measured time.
 struct Choice {
   const KernelDef* kernel = nullptr;
-  // What the kernel is given, which may be the node restated in the order of memory.
+  // What the kernel is given. Under kMemoryOrder its shapes and axes differ from the node's.
   Problem problem;
-  // The layouts of the node's own inputs and outputs. A constant's does not matter.
+  // The layouts of the node's inputs and outputs as the graph sees them. A constant's is ignored.
   std::vector<Layout> input_layouts;
   std::vector<Layout> output_layouts;
   double seconds = 0;
   Placement placement;
-  // The kernel treats spare channels as data, so they must be zeroed after it.
+  // The kernel overwrites the spare channels that pad the last block of a blocked layout, so they
+  // must be zeroed again after it.
   bool dirties_spare_channels = false;
-  // As in Step.
+  // See Step::tuned and Step::tunable.
   bool tuned = false;
   bool tunable = false;
 

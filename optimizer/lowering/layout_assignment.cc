@@ -12,17 +12,18 @@ namespace strop {
 namespace {
 
 constexpr size_t kMostPartialSolutions = 32;
-// With more values alive than this, the search settles for its best solution so far and starts
-// afresh from there, which keeps its time linear in very wide graphs.
+// Once the best partial solution tracks more live values than this, the search commits to it and
+// drops the others. That keeps its time linear in very wide graphs.
 constexpr size_t kMostUndecidedValues = 48;
-// Starting any step costs this much, which also breaks ties in favour of fewer steps.
+// The fixed cost of a ConvertLayout step, which also breaks ties in favour of fewer conversions.
 constexpr double kStepSeconds = 0.2e-6;
 
-// The layouts in which a value exists; its producer's comes first.
+// The layouts in which copies of a value exist. The one that its producer writes comes first.
 using Forms = absl::InlinedVector<Layout, 2>;
 
+// A choice of candidates for the nodes so far.
 struct PartialSolution {
-  // By value id, for the live values that differ from the settled ones.
+  // Sorted by value id. Lists only the live values whose layouts differ from `settled_`.
   std::vector<std::pair<int, Forms>> forms;
   double seconds = 0;
   int parent = 0;
@@ -74,6 +75,8 @@ class LayoutSearch {
     return entry->second;
   }
 
+  // Charges for a conversion, unless the value already exists in this layout or in one with the
+  // same bytes.
   void Require(const Value& value, const Layout& layout, PartialSolution& solution) const {
     Forms& forms = FormsOf(value, solution);
     if (std::ranges::count(forms, layout) > 0) return;
@@ -88,6 +91,7 @@ class LayoutSearch {
     forms.insert(std::upper_bound(forms.begin() + 1, forms.end(), layout), layout);
   }
 
+  // Stops tracking a value that is dead or in its settled layouts, so that more solutions merge.
   void ForgetIfDone(const Value* value, PartialSolution& solution) const {
     if (value == nullptr) return;
     const bool done = readers_done_[value->id] == std::ssize(value->readers);
@@ -127,11 +131,13 @@ class LayoutSearch {
     }
   }
 
+  // By value id: the layouts that all partial solutions assume unless they list others.
   std::vector<Forms> settled_;
   std::vector<int> readers_done_;
   // The cheapest first.
   std::vector<PartialSolution> solutions_{1};
-  // By node and solution: the solution that it extended, and the candidate that it took.
+  // Back pointers, by node and solution: the solution that it extended, and the candidate that it
+  // took.
   std::vector<std::vector<std::pair<int, int>>> history_;
 };
 

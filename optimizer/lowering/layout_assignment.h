@@ -1,3 +1,4 @@
+// Layout assignment: one layout and kernel for every node, chosen for the graph as a whole.
 #pragma once
 
 #include <vector>

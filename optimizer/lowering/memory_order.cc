@@ -16,7 +16,8 @@ void ToMemoryOrder(Operand& operand, const Layout& layout) {
   operand.dims = layout.PhysicalDims(operand.dims);
 }
 
-// Returns the layout that the input must have, or nothing if none will do.
+// Puts an input that broadcasts against `output` into memory order. Returns the layout in which it
+// must arrive, or nothing if none will do.
 std::optional<Layout> BroadcastInputToMemoryOrder(Operand& input, const Operand& output,
                                                   const Layout& layout) {
   const int64_t missing = output.rank() - input.rank();
@@ -82,7 +83,7 @@ bool AxisOpToMemoryOrder(const Node& node, Choice& choice, const Layout& layout)
 std::optional<Choice> ProblemInMemoryOrder(const Node& node, const Problem& plain,
                                            const Layout& layout) {
   if (!node.op->elementwise && !node.op->axes) return std::nullopt;
-  // Integer arithmetic could divide by the zeros in spare channels.
+  // A blocked layout pads its last block with zeros, which an integer operator could divide by.
   const auto is_float = [](const Operand& x) { return !x.present || IsFloat(x.type); };
   if (layout.block() != 0 && node.op->elementwise && !std::ranges::all_of(plain.inputs, is_float)) {
     return std::nullopt;

@@ -1,5 +1,6 @@
-// A tensor in any layout is also a plain tensor with other sizes. Operators that are elementwise,
-// or that name their axes, can therefore run in any layout on their plain kernels.
+// Running plain kernels in other layouts. A channels-last [N, C, H, W] tensor has the bytes of a
+// plain [N, H, W, C] one. So an operator that is elementwise, or that names its axes, runs in any
+// layout once its shapes and axes are permuted into memory order.
 #pragma once
 
 #include <optional>
@@ -8,12 +9,12 @@
 
 namespace strop {
 
-// The node as a plain problem over memory in which its data has `layout`, with no kernel chosen.
-// Nothing if the operator, or this layout, does not allow that.
+// The node as a plain problem whose axes are in the memory order of `layout`, with no kernel
+// chosen. Nothing if the operator or the layout does not allow that.
 std::optional<Choice> ProblemInMemoryOrder(const Node& node, const Problem& plain,
                                            const Layout& layout);
 
-// The constant as it lies in memory under `layout`.
+// The constant with its elements rearranged into `layout`, and its physical shape.
 Constant InMemoryOrder(const Constant& constant, const Layout& layout);
 
 }  // namespace strop

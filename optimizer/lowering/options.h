@@ -1,3 +1,4 @@
+// What a caller can ask of kernel selection and layout assignment.
 #pragma once
 
 #include <memory>
@@ -12,22 +13,22 @@ enum class LayoutPreference : uint8_t { kAuto, kPlain, kChannelsLast, kBlocked }
 
 struct Choice;
 
-// What the tuner has measured.
+// Autotuning results, as kernel selection reads them.
 class MeasuredChoices {
  public:
   virtual ~MeasuredChoices() = default;
-  // The fastest kernel in each layout at the current ThreadCount(), with its time in the cost
-  // model's unit. Empty unless all the layouts were measured.
+  // The fastest kernel in each layout at the current ThreadCount(), with its time in seconds of one
+  // core, as in the cost model. Empty unless all the layouts were measured.
   virtual std::vector<Choice> For(const Problem& plain) const = 0;
 };
 
 // The back end and the layout are preferences: a node that cannot follow one runs some other way.
 struct LoweringOptions {
-  // Nothing lets the cost model choose.
+  // If unset, the cost model chooses.
   std::optional<Backend> backend;
   // For convolutions and pools.
   LayoutPreference layout = LayoutPreference::kAuto;
-  // Takes the place of estimates, unless there is a preference.
+  // Measured times replace the cost model's estimates, unless a back end or a layout is preferred.
   std::shared_ptr<const MeasuredChoices> measured;
   bool follows_stored_plans = true;
 

@@ -45,7 +45,8 @@ std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, cons
   const Dims from = NonUnitAxes(input);
   const Dims to = NonUnitAxes(output);
   const Dims input_strides = layout.Strides(input);
-  // Each of the fewest runs of axes with equal volumes is one strided array on both sides.
+  // Split both shapes into the shortest runs of axes that hold equally many elements. If an input
+  // run is contiguous in memory, its innermost stride gives the strides of the output run.
   Dims strides(output.size());
   for (size_t i = 0, j = 0; i < from.size(); ++i, ++j) {
     const size_t first = j;
@@ -85,7 +86,7 @@ std::vector<Placement> NativePlacements(const Problem& plain) {
     if (kinds.reads_plain) placements.push_back({Placement::Kind::kFromPlain, layout});
   };
   if (kinds.channels_last) add(Layout::ChannelsLast(rank));
-  // A block is one vector of floats.
+  // A block of channels fills one vector register of floats.
   if (kinds.blocked) add(Layout::Blocked(ActiveIsa() >= Isa::kAvx512 ? 16 : 8));
   return placements;
 }

@@ -29,7 +29,7 @@ bool HasFastKernel(const OpDef& op, DataType type) {
   });
 }
 
-// Empty if the CPU multiplies bf16 numbers itself.
+// The reason, or empty if bf16 runs on the CPU's own bf16 instructions.
 std::string WhyBFloat16IsSlow(std::optional<Backend> backend) {
   if (ActiveIsa() < Isa::kAvx512) return "bf16 falls back to Eigen without the CPU feature AVX-512";
   if (!HasBackend(Backend::kOneDnn) || backend == Backend::kEigen) {
@@ -115,7 +115,8 @@ class PrecisionRewriter {
   // The type for the node's float inputs, or nothing if each keeps the one that the model gives it.
   std::optional<DataType> ComputeType(const Node& node) {
     const OpDef& op = *node.op;
-    // The types are part of what these nodes mean.
+    // A Cast, or an operator that sets its own output type, would mean something else on other
+    // types. The latter is converted only if it has a fast f32 kernel.
     if (node.Is("Cast") || (op.output_type != nullptr && !HasFastKernel(op, DataType::kF32))) {
       return std::nullopt;
     }
@@ -133,7 +134,8 @@ class PrecisionRewriter {
     }
     if (!held) return std::nullopt;
     const bool gains_from_f32 = HasFastKernel(op, DataType::kF32);
-    // What only moves numbers takes them as they come, so that a table is not widened for a row.
+    // Operators that only move data keep their input's type, so that a Gather does not widen a
+    // whole embedding table to read one row.
     const bool only_moves = op.picks_elements || op.reads_only_shapes || node.Is("Pad");
     if (only_moves && !is_mixed && (!gains_from_f32 || HasFastKernel(op, *held))) {
       return held;
@@ -141,7 +143,8 @@ class PrecisionRewriter {
     return gains_from_f32 || is_changed ? std::optional(DataType::kF32) : std::nullopt;
   }
 
-  // A product of two computed tensors, such as attention's scores, is too sensitive to convert.
+  // Under kBF16 only layers with constant weights are converted. A GEMM of two activations, such as
+  // attention's scores, loses too much accuracy.
   bool RunsInBFloat16(const Node& node) {
     if (precision_ == Precision::kF32 || !node.op->has_epilogue() ||
         !HasFastKernel(*node.op, DataType::kBF16) || !IsConvertible(node.input(0))) {
@@ -151,7 +154,8 @@ class PrecisionRewriter {
            (precision_ == Precision::kBF16 && IsFixed(node.input(kWeightsInput)));
   }
 
-  // Also weights that are widened or rearranged only when the model is planned.
+  // Whether the value is a constant or is computed from constants alone, as widened or transposed
+  // weights are.
   bool IsFixed(const Value* value) const {
     return value == nullptr || value->constant || fixed_nodes_.contains(value->producer);
   }
@@ -162,7 +166,7 @@ class PrecisionRewriter {
     return forms;
   }
 
-  // Converts the value unless some reader has asked for this type before.
+  // The value in `type`. Each conversion is made once, and shared among readers.
   Value* As(const Value* value, DataType type) {
     std::vector<Value*>& forms = FormsOf(value);
     for (Value* form : forms) {
@@ -186,7 +190,7 @@ class PrecisionRewriter {
   Builder builder_{target_};
   GraphCopier constants_;
   HashSet<const Node*> fixed_nodes_;
-  // By value: its copies in each type that is needed. The producer's comes first.
+  // By source value id: its copies in the new graph, one per type. The producer's comes first.
   std::vector<std::vector<Value*>> forms_;
 };
 
@@ -212,7 +216,7 @@ std::shared_ptr<const Graph> InPrecision(const std::shared_ptr<const Graph>& gra
   }
   absl::StatusOr<Graph> rewritten = PrecisionRewriter(*graph, precision, backend).Rewrite();
   if (rewritten.ok()) return std::make_shared<const Graph>(*std::move(rewritten));
-  // A widened tensor is past the limit on sizes.
+  // The rewrite fails only if widening takes a tensor past the size limit.
   Warn(absl::StrCat("the model runs in its own types: ", rewritten.status().message()));
   return graph;
 }

@@ -1,5 +1,5 @@
-// Chooses the float type that each node computes in. It happens when a model is loaded, so a saved
-// model keeps its own types.
+// Mixed precision: chooses the float type that each node computes in. It happens when a model is
+// loaded, so a saved model keeps its own types.
 #pragma once
 
 #include <memory>
@@ -9,19 +9,19 @@
 
 namespace strop {
 
-// The type of convolutions and matrix products. All other arithmetic on f16 and bf16 is done in
+// The type in which convolutions and GEMMs compute. All other arithmetic on f16 and bf16 is done in
 // f32.
 enum class Precision : uint8_t {
   // bf16 where the model has bf16, and otherwise f32.
   kAuto,
   kF32,
-  // Also for the products of f32 and f16 models, if their weights are constants.
+  // bf16 also where the model has f32 or f16, if the weights are constants.
   kBF16,
 };
 
-// The graph with Cast nodes wherever neighbours differ, or `graph` itself if nothing changes.
-// Inputs and outputs keep their types. Warns, once per process, if bf16 will be slow on the back
-// end.
+// A copy of the graph with a Cast wherever a producer and its reader differ in type, or `graph`
+// itself if nothing changes. Inputs and outputs keep their types. Warns, once per process, if bf16
+// will be slow on the back end.
 std::shared_ptr<const Graph> InPrecision(const std::shared_ptr<const Graph>& graph,
                                          Precision precision, std::optional<Backend> backend);
 

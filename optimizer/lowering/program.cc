@@ -16,8 +16,8 @@
 namespace strop {
 namespace {
 
-// A woken worker spins for a while after a run. A model quicker than this gains too little
-// for that, and is often run in real time, frame after frame.
+// Models quicker than this run on one thread. Workers spin for a while after each run, which would
+// waste more than they gain on a small model that runs frame after frame.
 constexpr double kLeastSecondsForThreads = 150e-6;
 
 bool GainsFromThreads(const Graph& graph) {
@@ -137,7 +137,8 @@ class ProgramWriter {
     return NewSlot({tensor.bytes().size(), std::move(tensor)});
   }
 
-  // Adds a ConvertLayout step unless the value already exists in a form that will do.
+  // The slot that holds the value in `layout`. Adds a ConvertLayout step unless a copy with the
+  // same bytes exists.
   int SlotOf(const Value& value, const Layout& layout) {
     if (value.constant) return ConstantSlot(value.constant, layout);
     const Operand wanted = OperandIn(value, layout);
@@ -158,7 +159,7 @@ class ProgramWriter {
   }
 
   WeightCache& weights_;
-  // By value; the producer's form comes first.
+  // By value id: the layouts in which it exists, with their slots. The producer's comes first.
   std::vector<absl::InlinedVector<Form, 2>> forms_;
   Program program_;
 };

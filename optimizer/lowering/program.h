@@ -1,4 +1,5 @@
-// A graph made ready for one CPU: prepared kernels in order, and the memory that they pass along.
+// Lowering: from a graph with static shapes to a program for one CPU, which is a list of prepared
+// kernels and the buffers between them.
 #pragma once
 
 #include <optional>
@@ -10,13 +11,13 @@
 
 namespace strop {
 
-// Memory for one tensor. Views of a tensor share its slot.
+// The buffer of one tensor. Views of a tensor share its slot. Memory planning gives it an address.
 struct Slot {
   size_t byte_size = 0;
   std::optional<Tensor> constant;
 };
 
-// A value of the graph, and where a step leaves it.
+// A value of the graph, and the slot that holds it.
 struct StepValue {
   int id = 0;
   std::string name;
@@ -24,26 +25,28 @@ struct StepValue {
   int slot = 0;
 };
 
+// One kernel call: a node of the graph, or a layout conversion.
 struct Step {
   std::string name;
   std::vector<std::string> sources;
   const KernelDef* def = nullptr;
   Problem problem;
-  // Without `run` if nothing is to be done: the step is a view, or its outputs are empty.
+  // `kernel.run` is empty if there is nothing to do: the step is a view, or its outputs are empty.
   Kernel kernel;
-  // Slots, by the problem's operands; -1 for an omitted or packed input.
+  // Slot indices, one per operand of `problem`; -1 for an input that is omitted or prepacked.
   std::vector<int> inputs;
   std::vector<int> outputs;
-  // The node's first output and input as the graph sees them, which a restated problem hides.
+  // The node's first output and first input with the graph's shapes and layouts, which `problem`
+  // lacks if it is in memory order.
   Operand result;
   Operand argument;
-  // For diagnosis: the ids of the node's inputs (-1 if omitted), and its outputs. A ConvertLayout
-  // reads a value and makes none.
+  // For diagnosis: the value ids of the node's inputs (-1 if omitted), and its outputs. A
+  // ConvertLayout step only copies a value, so its `makes` is empty.
   std::vector<int> reads;
   std::vector<StepValue> makes;
-  // Its kernel was picked from measured times.
+  // Autotuning picked its kernel.
   bool tuned = false;
-  // It is a convolution or product with several candidates.
+  // It is a convolution or GEMM with several candidates, so autotuning may speed it up.
   bool tunable = false;
 };
 
@@ -59,26 +62,27 @@ struct Program {
   size_t input_count = 0;
   std::vector<Step> steps;
   std::vector<ProgramOutput> outputs;
-  // The kernels were prepared for this many, and must run with as many.
+  // The thread count that the kernels were prepared for, and must run with.
   int threads = 1;
-  // How long preparing them took, which is mostly packing weights.
+  // How long preparing the kernels took, which is mostly prepacking weights.
   double preparing_seconds = 0;
 };
 
-// How each node of a graph is to run.
+// The kernel and layouts of each node, in the graph's order.
 struct Schedule {
   std::vector<Choice> choices;
   int threads = 1;
 };
 
-// 1 if the graph is too small to gain from more.
+// `threads`, or 1 if the graph is too small to gain from a thread pool.
 int ThreadsWorthUsing(const Graph& graph, int threads);
 
-// Chooses kernels and layouts. Every size in the graph must be known.
+// Kernel selection and layout assignment. Every shape in the graph must be static.
 absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions& options,
                                        int threads);
 
-// Adds the ConvertLayout steps, and prepares everything.
+// Inserts the ConvertLayout steps and prepares each kernel, which prepacks its weights into
+// `weights`.
 absl::StatusOr<Program> Lower(const Graph& graph, Schedule schedule, WeightCache& weights);
 
 }  // namespace strop

@@ -24,7 +24,7 @@ std::vector<Nodes> GroupNodes(const Graph& graph) {
   return groups;
 }
 
-// By value: the last group that reads it, and past all groups for an output.
+// By value id: the index of the last group that reads it, or groups.size() for a graph output.
 std::vector<size_t> LastReadingGroups(const Graph& graph, const std::vector<Nodes>& groups) {
   std::vector<size_t> last(graph.value_count());
   for (size_t group = 0; group < groups.size(); ++group) {

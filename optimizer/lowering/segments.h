@@ -1,3 +1,5 @@
+// Graph partitioning for models with many data-dependent shapes, which keeps their planning time
+// linear.
 #pragma once
 
 #include <vector>
@@ -6,8 +8,8 @@
 
 namespace strop {
 
-// Graphs that, run in turn with each one's outputs as the next one's inputs, do what `graph` does.
-// Each has only a few nodes that can end a stage.
+// Splits `graph` into a pipeline: each segment's outputs are the next one's inputs. A segment has
+// only a few nodes that end a stage (If, Loop, or a data-dependent shape; see stages.h).
 absl::StatusOr<std::vector<Graph>> SplitIntoSegments(const Graph& graph);
 
 }  // namespace strop

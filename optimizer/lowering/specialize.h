@@ -1,3 +1,4 @@
+// Shape specialization: shape inference and constant folding for one set of input shapes.
 #pragma once
 
 #include "schema/graph/graph.h"
@@ -12,25 +13,25 @@ struct KnownInput {
   Constant contents;
 };
 
-// The results of folding that no input size has a part in, such as dequantized weights. Plans that
-// share them share their packed forms too. Not thread-safe.
+// Caches the constant folding that does not depend on input shapes, such as dequantized weights.
+// Plans then share those constants, and so their packed weights too. Not thread-safe.
 class SharedFolds {
  public:
-  // As strop::Fold.
+  // strop::Fold, through the cache.
   absl::StatusOr<std::vector<Constant>> Fold(const Node& node);
   void Clear() { entries_.clear(); }
 
  private:
   struct Entry {
-    // Keeps the identities in the key from being reused.
+    // The key holds these constants' addresses, so they are kept alive lest an address be reused.
     std::vector<Constant> inputs;
     std::vector<Constant> outputs;
   };
   HashMap<std::string, Entry> entries_;
 };
 
-// A copy of the graph for these inputs, with everything that they decide folded away: shape
-// arithmetic, and branches whose condition is now known. Nodes that no output needs are left out.
+// A copy of the graph with these input shapes, and with all that they determine folded: shape
+// arithmetic, and each If whose condition is now known. Dead nodes are removed.
 absl::StatusOr<Graph> Specialize(const Graph& graph, absl::Span<const KnownInput> inputs,
                                  SharedFolds* folds = nullptr);
 

@@ -103,8 +103,9 @@ class StageCutter {
   Stages stages_;
   GraphCopier to_head_;
   GraphCopier to_tail_;
-  // By value: it is not ready when the head ends; its place among the tail's inputs.
+  // By value id: whether it is computed after the head.
   std::vector<bool> late_;
+  // By value id: its index among the tail's inputs, or -1.
   std::vector<int> crossing_index_;
   std::vector<const Value*> crossing_;
   std::vector<const Value*> control_outputs_;

@@ -1,3 +1,5 @@
+// Graph partitioning at control flow and data-dependent shapes. A stage is a part of the graph that
+// can be planned before it runs.
 #pragma once
 
 #include <optional>
@@ -7,7 +9,7 @@
 
 namespace strop {
 
-// An If or Loop whose inputs are ready once the head has run.
+// An If or Loop whose inputs all come from Stages::head.
 struct ControlNode {
   std::string name;
   const OpDef* op = nullptr;
@@ -18,14 +20,16 @@ struct ControlNode {
   std::vector<DataType> output_types;
 };
 
-// A graph cut where shapes begin to depend on data. Most graphs are all head.
+// A graph cut where shapes begin to depend on data. It runs as `head`, `controls`, `tail`. Most
+// graphs have only a head.
 struct Stages {
-  // Every size in it is known. Without a tail it has the graph's outputs.
+  // Every shape in it is static. If there is no tail, its outputs are the graph's.
   Graph head;
   std::vector<ControlNode> controls;
-  // Its inputs are the head's outputs, then those of each control node; its outputs the graph's.
+  // The rest of the graph, planned once the head and the control nodes have run. Its inputs are
+  // their outputs, in that order, and its outputs are the graph's.
   std::optional<Graph> tail;
-  // The tail's inputs whose contents decide shapes in it.
+  // Indices of the tail's inputs whose contents, not just shapes, its shape inference needs.
   std::vector<int> deciding_inputs;
 };
 

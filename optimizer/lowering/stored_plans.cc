@@ -13,7 +13,7 @@
 namespace strop {
 namespace {
 
-// Nothing if the plan is for a machine like this one.
+// Why the plan does not suit this release, CPU or oneDNN; nothing if it does.
 std::optional<PlanVerdict> MachineMismatch(const StoredPlan& plan) {
   if (plan.version != kStoredPlanVersion) return PlanVerdict::kOtherVersion;
   const CpuClass& cpu = ThisCpuClass();
@@ -38,7 +38,8 @@ std::optional<Placement> PlacementOf(const StoredStep& step, const Problem& plai
   return Placement{kind, Layout::Ordered(order)};
 }
 
-// The choice is built as the search would have built it, so a plan cannot ask for the impossible.
+// Rebuilds a stored choice with the checks of kernel selection, so that a damaged plan cannot name
+// a kernel or a layout that the node does not support.
 std::optional<Choice> ChoiceOf(const StoredStep& step, const Node& node) {
   const Problem plain = Problem::Of(node);
   const std::optional<Placement> placement = PlacementOf(step, plain);
@@ -62,7 +63,8 @@ std::optional<Program> Follow(const StoredPlan& plan, const Graph& graph, int th
   if (plan.steps.size() != graph.nodes().size() || plan.fingerprint != FingerprintOf(graph)) {
     return std::nullopt;
   }
-  // The kernels then pick the vector widths that the weights were packed for.
+  // Prepare as on the CPU that the plan was made for, so that kernels pick the vector widths that
+  // the stored weights were packed for.
   const CpuScope cpu({.splits_vectors = plan.splits_vectors});
   const ThreadScope scope(threads);
   Schedule schedule{.threads = threads};
@@ -111,7 +113,7 @@ absl::string_view ReasonFor(PlanVerdict verdict) {
 
 bool SuitsThisMachine(const StoredPlan& plan) { return !MachineMismatch(plan); }
 
-// FNV-1a, on words where it has them.
+// FNV-1a, except that a dimension is mixed in whole instead of byte by byte.
 uint64_t FingerprintOf(const Graph& graph) {
   uint64_t hash = 0xcbf29ce484222325;
   const auto mix = [&](uint64_t word) { hash = (hash ^ word) * 0x100000001b3; };

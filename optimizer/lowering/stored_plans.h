@@ -1,4 +1,4 @@
-// Following the plans that a file holds.
+// Loading the ahead-of-time plans of a .strop file: kernel choices, layouts and prepacked weights.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace strop {
 
-// What became of a stored plan. The later ones got further.
+// Why a stored plan was not used, or kFollowed if it was. A later value has passed more checks.
 enum class PlanVerdict : uint8_t {
   kOtherVersion,
   kOtherCpu,
@@ -28,17 +28,19 @@ absl::string_view ReasonFor(PlanVerdict verdict);
 // False if the plan is for another release, class of CPU or oneDNN.
 bool SuitsThisMachine(const StoredPlan& plan);
 
+// A hash of a static graph's operators, node names, types and shapes, which ties a stored plan to
+// its graph.
 uint64_t FingerprintOf(const Graph& graph);
 
-// The program of the best stored plan for this stage that passes every check, if there is one.
-// `verdicts` gets one for each plan.
+// Lowers the graph by the best stored plan for this stage that passes every check, if there is one.
+// Appends a verdict for each plan to `verdicts`.
 std::optional<Program> FollowStoredPlan(absl::Span<const StoredPlan> plans, absl::string_view stage,
                                         const Graph& graph, const LoweringOptions& options,
                                         int threads, WeightCache& weights,
                                         std::vector<PlanVerdict>& verdicts);
 
-// Offers to any plan the packed forms of the model's own constants, for as long as the result
-// lives.
+// Puts the stored plans' prepacked weights into the cache, so that newly made plans need not pack
+// them again. They stay there as long as the result lives.
 std::vector<Bytes> AdoptSharedWeights(absl::Span<const StoredPlan> plans, WeightCache& weights);
 
 }  // namespace strop

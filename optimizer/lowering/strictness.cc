@@ -10,32 +10,37 @@
 namespace strop {
 namespace {
 
-// What the readers of a value rely on, as bits.
+// Bit flags: the numerical properties of a value that its readers rely on.
 using Demands = uint8_t;
-// A zero or a whole number comes out exactly. No such number gets past a learned bias.
+// A result that should be zero or a whole number is exactly that. The demand ends at a layer with a
+// learned bias, whose results are never such numbers.
 constexpr Demands kExactValues = 1;
-// Equal windows give equal results, as a search for peaks needs on a flat background.
+// Equal input windows give bit-identical results, as peak detection needs on a flat background.
 constexpr Demands kExactTies = 2;
-// An epsilon survives, though it may have become a product's bias or a bound of its activation.
+// Subnormal numbers are not flushed to zero: one may be an epsilon that was fused into a layer's
+// bias or into a bound of its activation.
 constexpr Demands kSubnormals = 4;
 
-// A graph that is in use may be marked again, for another compiled model, and must not be written.
+// Writes only if the flag changes. Another compiled model may mark a graph again while sessions
+// read it, and a write would be a data race.
 void Raise(bool& flag) {
   if (!flag) flag = true;
 }
 
 bool HoldsFloats(const Value* value) { return value != nullptr && IsFloat(value->type.element); }
 
+// What the node itself demands of one of its inputs.
 Demands OwnDemands(const Node& node, size_t input) {
   if (!HoldsFloats(node.input(input)) || node.input(input)->constant) return 0;
-  // The other operators, such as normalizations, have an epsilon of their own or need none.
+  // Only elementwise operators need subnormals. Others, such as normalizations, have an epsilon of
+  // their own or need none.
   const Demands exact = kExactValues | (node.op->elementwise ? kSubnormals : 0);
   if (node.op->tests_equality) return exact | kExactTies;
   const uint32_t amplified = node.op->amplified_inputs ? node.op->amplified_inputs(node) : 0;
   return ((amplified >> std::min<size_t>(input, 31)) & 1) != 0 ? exact : 0;
 }
 
-// Of all the graph's nodes together.
+// The union of the demands of all nodes, subgraphs included.
 Demands DemandsWithin(const Graph& graph) {
   Demands demands = 0;
   for (const Node& node : graph.nodes()) {
@@ -47,7 +52,8 @@ Demands DemandsWithin(const Graph& graph) {
 
 bool IsSubnormalFloat(double number) { return number != 0 && std::abs(number) < 0x1p-126; }
 
-// In every channel: a mask may travel in one whose bias is 0.
+// Whether the bias looks trained and is fractional in every channel. A channel with a whole bias,
+// such as 0, could still carry an exact mask.
 bool AddsLearnedBias(const Node& node) {
   const Value* bias = node.input(kBiasInput);
   return bias != nullptr && bias->constant && LooksLearned(bias->constant) &&
@@ -61,8 +67,9 @@ bool AddsSubnormalEpsilon(const Node& node) {
          std::ranges::all_of(bias->constant.Sample(), IsSubnormalFloat);
 }
 
-// Follows demands from readers back to producers. The outputs from `first_output` on have
-// `on_outputs`. Returns those on the inputs, all together.
+// Backward dataflow analysis: propagates demands from readers to producers, and marks the
+// convolutions and GEMMs that they reach. It starts with `on_outputs` on the graph's outputs from
+// `first_output` on. Returns the union of the demands on the graph's inputs.
 Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_output = 0) {
   std::vector<Demands> demands(graph.value_count());
   for (size_t i = first_output; i < graph.outputs().size(); ++i) {
@@ -75,7 +82,7 @@ Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_out
     }
     Demands passed = on_results;
     for (const Graph* inner : SubgraphsOf(*node)) {
-      // A loop's body reads its own results.
+      // A loop's outputs feed its next iteration, so they also carry the body's own demands.
       passed |=
           PassDemandsBack(*inner, on_results | (node->Is("Loop") ? DemandsWithin(*inner) : 0));
     }
@@ -97,7 +104,7 @@ Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_out
 }
 
 bool HoldsSubnormal(const Constant& constant) {
-  // A larger one is a table, or one number repeated.
+  // Larger constants are only sampled: they are tables, or one number repeated.
   constexpr int64_t kMostElementsRead = 1 << 16;
   if (!constant || !IsFloat(constant.type())) return false;
   return std::ranges::any_of(
@@ -114,8 +121,8 @@ bool HasSubnormalAttribute(const Node& node) {
   });
 }
 
-// Follows subnormal constants forward, up to the products that flush them on any CPU. Returns
-// whether any node meets one.
+// Forward dataflow analysis: marks the nodes that a subnormal constant can reach. It stops at
+// convolutions and GEMMs that flush to zero anyway. Returns whether the graph meets one.
 bool PassSubnormalsOn(const Graph& graph, bool in_inputs) {
   std::vector<bool> may_hold(graph.value_count());
   for (const Port& port : graph.inputs()) may_hold[port.value->id] = in_inputs;
@@ -126,12 +133,12 @@ bool PassSubnormalsOn(const Graph& graph, bool in_inputs) {
     bool meets = node.strictness.meets_subnormals || HasSubnormalAttribute(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value* input = node.inputs[i];
-      // Trained weights hold such numbers by chance.
+      // Subnormals among trained weights are accidental, and do not count.
       if (!HoldsFloats(input) || (is_gemm && i == kWeightsInput)) continue;
       meets = meets || may_hold[input->id] || HoldsSubnormal(input->constant);
     }
     for (const Graph* inner : SubgraphsOf(node)) {
-      // Again for a loop's body, which reads its own results.
+      // A loop's outputs feed its next iteration, so a subnormal inside may reach the inputs too.
       if (PassSubnormalsOn(*inner, meets) && !meets) meets = PassSubnormalsOn(*inner, true);
     }
     if (meets) Raise(node.strictness.meets_subnormals);

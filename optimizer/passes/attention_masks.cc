@@ -9,7 +9,8 @@
 namespace strop {
 namespace {
 
-// PyTorch's Where(Equal(Trilu(Expand(1)), 0), -inf, 0), and a cast or two.
+// How many nodes may compute a causal mask: enough for PyTorch's Where(Equal(Trilu(Expand(1)), 0),
+// -inf, 0) and a cast or two.
 constexpr int kMostTriangleSteps = 6;
 
 // A square matrix with one number up to its diagonal, and another above.
@@ -46,7 +47,8 @@ std::optional<Triangle> TriluTriangle(const Node& trilu) {
   return upper ? Triangle{0, *filling} : Triangle{*filling, 0};
 }
 
-// `value` is known to be one square matrix.
+// Evaluates `value` symbolically as a Triangle. The caller has checked that it is one square
+// matrix.
 std::optional<Triangle> TriangleOf(const Value* value, int steps_left) {
   if (value->constant) return ConstantTriangle(value->constant);
   const Node* node = value->producer;

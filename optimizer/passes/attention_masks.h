@@ -1,4 +1,4 @@
-// The ways in which models hide keys from attention.
+// Attention masks: recognizes causal ones, and combines the others into inputs of Attention.
 #pragma once
 
 #include <optional>
@@ -8,16 +8,17 @@
 
 namespace strop {
 
-// scores + operand; or, with a condition, Where(condition, scores, operand) for a scalar operand.
+// One masking step: scores + operand; or, with a condition, Where(condition, scores, operand) for a
+// scalar operand.
 struct ScoreMask {
   Value* operand;
   Value* condition;
-  // False if the Where has the scores last.
+  // False for Where(condition, operand, scores).
   bool keeps_where_true;
 };
 
-// If the mask treats all keys after each query alike and leaves the others alone, in square scores
-// of this shape: the number that it adds to their scores, or with a condition puts in their place.
+// Recognizes a causal mask on square scores of this shape. Returns the number that it adds to the
+// scores of future keys or, with a condition, puts in their place.
 std::optional<float> CausalScore(const ScoreMask& mask, const Shape& scores);
 
 // The inputs of Attention that have these names. Each may be null.
@@ -27,8 +28,8 @@ struct JoinedMasks {
   Value* keeps = nullptr;
 };
 
-// Gives every score exactly what the masks give it, in their order. Nothing if that takes more
-// than two additions.
+// Combines the masks so that every score comes out exactly as if they were applied in order.
+// Nothing if that takes more than two additive masks.
 std::optional<JoinedMasks> JoinMasks(const std::vector<ScoreMask>& masks, Patch& patch);
 
 }  // namespace strop

@@ -1,3 +1,4 @@
+// Constant folding.
 #include "kernels/evaluate.h"
 #include "optimizer/passes/passes.h"
 
@@ -30,13 +31,14 @@ void ReplaceByConstants(const Node& node, Patch& patch) {
   patch.Replace(std::move(outputs));
 }
 
-// Quantized weights wait for the rules that make integer operators of their readers.
+// DequantizeLinear is skipped, since QDQ fusion must still find it in front of quantized weights.
 void FoldConstantNode(Node& node, Patch& patch) {
   if (!node.Is("DequantizeLinear") && CanFold(node) && !WouldBloat(node))
     ReplaceByConstants(node, patch);
 }
 
-// Large ones that are still left stay small in a saved model, and are widened when it is planned.
+// Folds the small DequantizeLinear constants that QDQ fusion left. Large ones stay quantized in a
+// saved model, and are widened when it is planned.
 void FoldSmallDequantized(Node& node, Patch& patch) {
   constexpr int64_t kLargestWidenedConstant = 1024;
   if (node.Is("DequantizeLinear") && CanFold(node) &&

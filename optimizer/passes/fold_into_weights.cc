@@ -1,5 +1,6 @@
-// A scale and a shift per channel after a convolution or matrix product go into its weights and
-// bias:  (w * x + b) * scale + shift = (w * scale) * x + (b * scale + shift)
+// Batch norm folding and the like: a per-channel scale and shift after a convolution or GEMM go
+// into its weights and bias.
+// (w * x + b) * scale + shift = (w * scale) * x + (b * scale + shift)
 #include <algorithm>
 #include <cmath>
 
@@ -17,7 +18,7 @@ struct ChannelAffine {
   bool is_batch_norm = false;
 };
 
-// A convolution or matrix product, and how its weights feed its channels.
+// A convolution or GEMM, and how its weights map to output channels.
 struct Weighted {
   Node* node;
   WeightChannels channels;
@@ -53,8 +54,9 @@ Constant ScaledWeights(const Constant& weights, const WeightChannels& channels,
   return Constant::Derived(DataType::kF32, weights.dims(), {weights}, recipe, /*sample_factor=*/1);
 }
 
-// Whether a scale would cost weights that count or average their exact sums. A batch norm rounds in
-// any case, so there it is enough that kernels can still tell such weights.
+// Whether the weights are a designed filter (a count or an average, say) whose exact sums the scale
+// would make inexact. A batch norm rounds anyway, so it may fold if kernels still recognize the
+// scaled weights as such a filter.
 bool SpoilsExactSums(const Constant& weights, const WeightChannels& channels,
                      const ChannelAffine& affine) {
   const auto rounds = [](double scale) {
@@ -126,7 +128,7 @@ void FoldBatchNorm(Node& node, Patch& patch) {
   FoldAffine(*layer, std::move(affine), patch);
 }
 
-// y + c, y - c, y * c and y / c for a constant per channel, and the first three reversed
+// Folds y + c, y - c, y * c, y / c, c + y, c - y and c * y, for a per-channel constant c.
 void FoldChannelArithmetic(Node& node, Patch& patch) {
   const bool subtracts = node.Is("Sub");
   const bool divides = node.Is("Div");
@@ -137,7 +139,8 @@ void FoldChannelArithmetic(Node& node, Patch& patch) {
   if (!layer) return;
   const std::optional<std::vector<double>> constant = PerChannel(
       node.input(1 - side), node.input(side)->rank(), layer->channels.output_axis, layer->count());
-  // Scaling the weights of attention's products, say, was never on offer.
+  // A GEMM of two activations, as in attention, has no weights to scale. That is no match, so it is
+  // not reported as declined.
   if (!constant || (!adds && !layer->node->input(kWeightsInput)->constant)) return;
 
   ChannelAffine affine;

@@ -1,6 +1,7 @@
+// Attention fusion:
 // MatMul(Softmax(masked(scaled(MatMul(q, kT)))), v) = Attention(q, k, v, mask)
 //
-// Nothing is assumed of the numbers: NaN, infinities and huge scores come out as they would have.
+// The fused node treats NaN, infinities and huge scores as the separate nodes would.
 #include <algorithm>
 #include <cmath>
 
@@ -14,11 +15,12 @@
 namespace strop {
 namespace {
 
-// Between the first product and the softmax. Exporters put up to three.
+// How many nodes may lead from q and k to the softmax. Exporters put up to three after the MatMul.
 constexpr int kMostScoreSteps = 6;
 
+// The matched nodes that compute the softmax's input.
 struct Scores {
-  // From the first product on.
+  // In running order, starting with MatMul(q, kT).
   std::vector<Node*> nodes;
   double scale = 1;
   // A Mul or Div by one number that is known only at run time.
@@ -41,7 +43,7 @@ std::optional<Scores> ScaledScores(Node& node, int steps_left) {
     std::optional<Scores> scores = ScoresBehind(earlier, steps_left);
     if (!scores || !scores->masks.empty() || factor->rank() > earlier->rank()) continue;
     if (const std::optional<double> scalar = ScalarOf(factor)) {
-      // An overflow that the next factor would undo is still an overflow.
+      // Merge no factor into one above 1: that could hide an overflow that the model has.
       if (std::abs(scores->scale) > 1) continue;
       scores->scale *= node.Is("Div") ? 1 / *scalar : *scalar;
     } else if (std::exchange(scores->late_scaling, &node) != nullptr) {
@@ -70,7 +72,7 @@ std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
   Node* node = value->producer;
   if (node == nullptr || steps_left == 0) return std::nullopt;
   std::optional<Scores> scores;
-  // Constant "keys" are the weights of a dense layer, which are better off packed.
+  // A constant matrix is a dense layer's weights, not keys, and is faster prepacked for a GEMM.
   if (IsBareMatMul(node) && !(node->input(1)->constant && node->input(1)->rank() == 2)) {
     scores.emplace();
   } else if (node->Is("Mul") || node->Is("Div")) {
@@ -82,8 +84,8 @@ std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
   return scores;
 }
 
-// The value without a constant factor, which goes into `scale`. One above 1 stays, since it could
-// overflow on the other operand.
+// Strips a constant factor from q or k, and multiplies `scale` by it. A factor above 1 stays, since
+// moving it to the other operand could overflow.
 Value* Unscaled(Value* value, double& scale, Patch& patch) {
   const std::optional<Dims> order = PermutationBehind(value);
   const Value* scaled = order ? value->producer->input(0) : value;
@@ -105,8 +107,8 @@ Value* Unguarded(Value* value) {
   return guards ? where->input(2) : value;
 }
 
-// The place of p in Where(one flag per query, p, 0), or the other way round. 0 if it is no such
-// node.
+// Matches Where(flag per query, p, 0) or Where(flag per query, 0, p), and returns the input index
+// of p. 0 if there is no match.
 int GatedInput(const Node* where) {
   if (where == nullptr || where->input(0)->rank() < 0) return 0;
   const Shape& flags = *where->input(0)->type.shape;
@@ -118,7 +120,7 @@ int GatedInput(const Node* where) {
   return 0;
 }
 
-// Whether the value is a power of a tensor's size, as the root of the head size is.
+// Whether the value is a power of a tensor's dimension, such as sqrt(head size).
 bool IsPowerOfSize(const Value* value) {
   const Node* node = value->producer;
   const auto passes_size_on = [&] {
@@ -172,8 +174,8 @@ void FuseAttention(Node& node, Patch& patch) {
   if (const Node* late = scores->late_scaling) {
     const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
     Value* factor = late->input(scores_first ? 1 : 0);
-    // An infinite factor on the queries can give NaN where the score was -inf. The row is NaN
-    // either way, unless a Where fills other scores in.
+    // The run-time factor moves from the scores to q. If it is infinite, that can turn a score of
+    // -inf into NaN. The row is NaN either way, unless a Where mask replaces other scores.
     if (std::ranges::any_of(scores->masks, &ScoreMask::condition) && !IsPowerOfSize(factor)) {
       return patch.Decline("it has a Where, and a scale that is known only at run time");
     }

@@ -1,4 +1,5 @@
-// Elementwise operators that feed each other become one node, which reads and writes memory once.
+// Elementwise fusion: operators that feed each other become one node, which reads and writes memory
+// once.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -8,7 +9,7 @@
 namespace strop {
 namespace {
 
-// Writes the steps of some nodes, given in running order, as one chain over what they read.
+// Merges elementwise nodes, given in running order, into one Chain over their outside inputs.
 class ChainJoiner {
  public:
   explicit ChainJoiner(const std::vector<Node*>& nodes) {
@@ -53,24 +54,24 @@ class ChainJoiner {
   }
 
   std::vector<Value*> inputs_;
-  // By operand number: the value that it stands for, if any.
+  // By operand number in the chain: the graph's value for it, or null for an inner step of a node.
   std::vector<const Value*> results_;
   Chain chain_;
 };
 
-// What keeps the elementwise producer of `input` from joining the members; empty if nothing does.
+// Why the elementwise producer of `input` cannot be fused with `members`; empty if it can.
 absl::string_view ObstacleToJoining(const Value& input, std::vector<Node*> members) {
   const auto is_member = [&](const Node* node) { return std::ranges::count(members, node) > 0; };
   if (input.output_uses > 0 || !std::ranges::all_of(input.readers, is_member)) {
     return "is also needed elsewhere";
   }
-  // It would be computed again for every element that it is broadcast to.
+  // A fused producer would be recomputed for every element that it is broadcast to.
   if (!ProvablySameShape(&input, members.back()->output())) return "may be smaller than the result";
   members.insert(members.begin(), input.producer);
   return ChainJoiner(members).Fits() ? "" : "would make the chain too long";
 }
 
-// A node that can join the members. If there is none, `reason` may say why.
+// A producer that can be fused with `members`. If there is none, `reason` may say why.
 Node* NextMember(const std::vector<Node*>& members, std::string& reason) {
   for (const Node* member : members) {
     for (const Value* input : member->inputs) {

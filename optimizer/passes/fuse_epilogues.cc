@@ -1,4 +1,5 @@
-// Light nodes next to a heavy one, whose work its kernel can do in passing.
+// Epilogue fusion: an activation or a residual add after a convolution or GEMM moves into its
+// kernel.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/op_def.h"
@@ -6,7 +7,7 @@
 namespace strop {
 namespace {
 
-// A convolution or matrix product on floats, with no activation yet.
+// The value's producer, if it is a float convolution or GEMM with no fused activation yet.
 Node* OpenEpilogue(const Value* value) {
   Node* node = value->producer;
   const bool open = node != nullptr && node->op->has_epilogue() && IsFloat(value->type.element) &&
@@ -14,7 +15,7 @@ Node* OpenEpilogue(const Value* value) {
   return open ? node : nullptr;
 }
 
-// activation(product(...)) = product(..., activation)
+// activation(layer(...)) = layer(..., activation)
 void FuseActivation(Node& node, Patch& patch) {
   if (node.op->as_activation == nullptr) return;
   Node* layer = OpenEpilogue(node.input(0));
@@ -27,7 +28,7 @@ void FuseActivation(Node& node, Patch& patch) {
   patch.Replace(patch.Rebuild(*layer, layer->inputs, std::move(attrs)));
 }
 
-// product(...) + r = product(..., residual r). Either side may be the product.
+// layer(...) + r = layer(..., residual r). The layer is input kSide of the sum.
 template <int kSide>
 void FuseResidual(Node& node, Patch& patch) {
   if (!(node.Is("Add") || node.Is("Sum")) || node.inputs.size() != 2) return;

@@ -9,7 +9,7 @@
 namespace strop {
 namespace {
 
-// window(Pad(x, zeros)) = window(x, more padding)
+// op(Pad(x, zeros)) = op(x, more padding), for a convolution or pool
 void FusePadding(Node& node, Patch& patch) {
   const Node* pad = ProducedBy(node.input(0), "Pad");
   if (pad == nullptr || node.op->FindAttribute("auto_pad") == nullptr) return;

@@ -1,11 +1,12 @@
+// Pad fusion: a Pad before a convolution or pool becomes that node's own padding.
 #pragma once
 
 #include "optimizer/passes/patch.h"
 
 namespace strop {
 
-// Replaces a node that has a window, and reads a Pad, by one with `attrs` and more padding of its
-// own; or declines. The caller has checked that both pad with the same number.
+// Replaces a convolution or pool that reads a Pad by one with `attrs` and more padding of its own,
+// or declines. The caller has checked that both pad with the same value.
 void AbsorbPad(const Node& node, Attributes attrs, Patch& patch);
 
 }  // namespace strop

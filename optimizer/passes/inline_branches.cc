@@ -1,4 +1,5 @@
-// What is known outside an If or a Loop, applied to its subgraphs.
+// Control flow simplification: inlines an If with a constant condition, and propagates constants
+// into subgraphs.
 #include <algorithm>
 
 #include "optimizer/passes/passes.h"
@@ -33,7 +34,8 @@ void InlineTakenBranch(Node& node, Patch& patch) {
   patch.Replace(std::move(results));
 }
 
-// The subgraph's last inputs stand for `captures`. Those that are constants move inside.
+// A copy of the subgraph, whose last inputs correspond to `captures`, with the constant ones turned
+// into constants of its own.
 absl::StatusOr<Graph> WithConstantsInside(const Graph& subgraph,
                                           absl::Span<Value* const> captures) {
   Graph copy;
@@ -53,7 +55,8 @@ absl::StatusOr<Graph> WithConstantsInside(const Graph& subgraph,
   return copy;
 }
 
-// Inside, a captured weight can be folded and packed like any other.
+// Moves captured constants into the subgraphs of an If or Loop, where they can be folded and
+// prepacked.
 void MoveConstantsInside(Node& node, Patch& patch) {
   if (!node.Is("If") && !node.Is("Loop")) return;
   const size_t first = node.Is("If") ? 1 : kLoopControlInputs + node.attrs.Int("carried");

@@ -1,4 +1,5 @@
-// Attention takes over the transposes that split and join its heads.
+// Transpose fusion for multi-head attention: Attention reads and writes [..., rows, heads, depth]
+// by strides, in place of the transposes that split and join its heads.
 #include <utility>
 
 #include "optimizer/passes/match.h"

@@ -1,4 +1,5 @@
-// Embeddings: a table's rows are looked up, not multiplied out or computed again for each use.
+// Embedding rewrites: a one-hot GEMM becomes a Gather, and constant arithmetic after a Gather is
+// folded into its table.
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +11,7 @@
 namespace strop {
 namespace {
 
-// A larger table is better left in the file's mapping, where only the rows in use are read.
+// Larger tables are not rewritten: in a memory-mapped file, only the rows in use are ever read.
 constexpr int64_t kLargestRewrittenTable = 1 << 16;
 
 // Whether the value is the constant 0, 1, ... count - 1 along its last axis.

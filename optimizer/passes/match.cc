@@ -133,7 +133,8 @@ std::optional<Dims> ReshapeTarget(const Value& input, const Shape& target) {
     copying.push_back(size.is_constant() ? size.value() : same ? kCopy : kRest);
     inferring.push_back(size.is_constant() ? size.value() : kRest);
   }
-  // The two do not mix: if a copied size is 0 at run time, the rest cannot be inferred.
+  // Use either 0 (copy) or -1 (infer), never both: if a copied dimension is 0 at run time, the
+  // other cannot be inferred.
   if (std::ranges::count(copying, kRest) == 0) return copying;
   if (std::ranges::count(inferring, kRest) == 1) return inferring;
   return std::nullopt;

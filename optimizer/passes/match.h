@@ -1,4 +1,4 @@
-// Questions that rules ask about values. Each takes null, and answers no.
+// Pattern matching for rewrite rules. A null value is allowed, and matches nothing.
 #pragma once
 
 #include <optional>
@@ -17,18 +17,19 @@ std::optional<double> ScalarOf(const Value* value);
 // The elements of an integer constant.
 std::optional<Dims> IntsOf(const Value* value);
 
-// Whatever the symbols turn out to be.
+// Whether the shapes are equal for all values of their dynamic dimensions.
 bool ProvablySameShape(const Value* a, const Value* b);
 
-// One number for each of `channels`, if the value is a constant which, broadcast to `rank` axes,
-// varies along `axis` at most.
+// The value as `channels` numbers, if it is a constant that, broadcast to `rank` axes, varies along
+// no axis but `axis`.
 std::optional<std::vector<double>> PerChannel(const Value* value, int64_t rank, int64_t axis,
                                               int64_t channels);
 
 // The amounts that a Pad adds to every axis: all those at the start, then all those at the end.
 std::optional<Dims> PadAmounts(const Node& pad);
 
-// Spelled-out patterns are recognized in float32 only: their constants have no more digits.
+// Decomposed operators are recognized in float32 only, since their constants are no more precise
+// than that.
 inline bool MakesFloat32(const Node& node) { return node.output()->type.element == DataType::kF32; }
 
 // The one input that is not a constant, if the node is an activation or arithmetic on floats.
@@ -65,13 +66,15 @@ struct KeptReduction {
 };
 std::optional<KeptReduction> ReductionBehind(const Value* value, absl::string_view op);
 
-// Nothing unless a Transpose of known rank makes the value.
+// The permutation of the Transpose that produces the value. Nothing if there is none, or its rank
+// is unknown.
 std::optional<Dims> PermutationBehind(const Value* value);
 
 // The permutation that swaps the last two of `rank` axes.
 Dims LastTwoSwapped(int64_t rank);
 
-// The constant second input of a Reshape from `input` to `target`, if there is one.
+// A constant shape input with which Reshape takes `input` to `target`, using 0 or -1 for dynamic
+// dimensions. Nothing if those cannot express it.
 std::optional<Dims> ReshapeTarget(const Value& input, const Shape& target);
 
 }  // namespace strop

@@ -10,7 +10,7 @@
 namespace strop {
 namespace {
 
-// How many binary digits of an integer or a fraction the type holds.
+// The bits of precision of a type: a float's significand, or an integer's magnitude.
 int64_t SignificantBits(DataType type) {
   switch (type) {
     case DataType::kBool:
@@ -67,13 +67,14 @@ std::optional<std::map<int64_t, AxisSlice>> AxisSlices(const Node& slice) {
   return slices;
 }
 
-// The same slice with both ends counted from the front, and small enough to multiply.
+// The same slice with non-negative indices, and a step small enough to multiply. Nothing if it runs
+// backwards or counts from the end of a dynamic dimension.
 std::optional<AxisSlice> Forwards(AxisSlice slice, const Dim& size) {
   constexpr int64_t kLargestMergedStep = 1 << 20;
   if (slice.step < 0 || slice.step > kLargestMergedStep) return std::nullopt;
   for (int64_t* index : {&slice.start, &slice.end}) {
     if (*index < 0 && !size.is_constant()) return std::nullopt;
-    // Twice the largest size is how the shape rule knows "to the end".
+    // Shape inference reads an index of 2 * kMaxTensorBytes as "to the end".
     *index =
         std::clamp<int64_t>(*index < 0 ? *index + size.value() : *index, 0, 2 * kMaxTensorBytes);
   }

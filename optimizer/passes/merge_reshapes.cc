@@ -1,3 +1,4 @@
+// Reshape elimination: merges consecutive reshapes, and replaces computed shapes by constants.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -7,7 +8,8 @@
 namespace strop {
 namespace {
 
-// Whether the node is a Reshape whose computed shape would mean the same for any other input.
+// Whether the node is a Reshape whose computed shape has no 0 that copies an input dimension, so
+// that it can be applied to another input.
 bool CopiesNoSize(const Node& node) {
   if (!node.Is("Reshape") || !node.input(1)->elements) return false;
   return node.attrs.Flag("allowzero") ||
@@ -24,7 +26,7 @@ void MergeReshapeChain(Node& node, Patch& patch) {
   const bool computed = node.input(1) != nullptr && !node.input(1)->constant;
   if (!chained && !computed) return;
   if (chained) input = input->producer->input(0);
-  // A shape that only the run can tell may also turn out invalid, which must still be an error.
+  // Keep a data-dependent shape: it may be invalid at run time, which must still be an error.
   if (computed && !node.input(1)->elements) return;
   if (ProvablySameShape(input, node.output())) return patch.Replace(input);
   if (const std::optional<Dims> shape = ReshapeTarget(*input, *node.output()->type.shape)) {

@@ -12,8 +12,8 @@
 namespace strop {
 namespace {
 
-// A phase settles in a few rounds. Were two rules ever to undo each other, the graph is still right
-// after any number of them.
+// A phase reaches its fixed point in a few rounds. The limit guards against two rules that undo
+// each other; the graph is correct after any round.
 constexpr int kMostRounds = 20;
 
 class Driver {
@@ -44,7 +44,7 @@ class Driver {
  private:
   // By pass. Only what is still declined in a pass's last sweep is worth reporting.
   using Declined = std::map<std::string, std::vector<DeclinedRewrite>>;
-  // Those that found nothing to do in the graph as it is now.
+  // The passes that found nothing to do in the current graph, and are skipped until it changes.
   using IdlePasses = std::set<absl::string_view>;
 
   absl::Status OptimizeGraph(Graph& graph, bool observed) {
@@ -60,7 +60,7 @@ class Driver {
       std::ranges::move(declined[pass.name], std::back_inserter(pass.declined));
     }
     for (Node& node : graph.nodes()) STROP_RETURN_IF_ERROR(OptimizeSubgraphs(node));
-    // The copy lets go of unused constants, and learns what the subgraphs now tell.
+    // Copying drops unused constants, and repeats shape inference with the optimized subgraphs.
     STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
     return absl::OkStatus();
   }
@@ -92,7 +92,8 @@ class Driver {
         if (rewrites > 0 && observed && options_.observer) options_.observer(pass.name, graph);
       }
       if (!changed) break;
-      // Shapes are derived afresh, so that the readers of a rewritten value learn from it.
+      // Copying repeats shape inference, so that the readers of a rewritten value get its new
+      // shape.
       STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
       idle.clear();
     }
@@ -102,7 +103,7 @@ class Driver {
   int Sweep(const Pass& pass, Graph& graph, std::vector<DeclinedRewrite>& declined) {
     declined.clear();
     int rewrites = 0;
-    // A patch adds and removes nodes only up to the one that it is for.
+    // `next` stays valid: a patch adds and removes no node after the one that it rewrites.
     for (auto next = graph.nodes().begin(); next != graph.nodes().end() && MayRewrite();) {
       Node& node = *next++;
       std::string reason;
@@ -122,7 +123,7 @@ class Driver {
   }
 
   bool Commit(const Pass& pass, const Node& node, Patch& patch) {
-    // Committing removes the node, though not its values.
+    // Fill in the record first: committing removes the node, though not its values.
     Rewrite rewrite{pass.name};
     if (!patch.replacements().empty()) rewrite.node = node.name;
     for (size_t i = 0; i < std::min(patch.replacements().size(), node.outputs.size()); ++i) {

@@ -1,4 +1,4 @@
-// Graph in, better graph out, for any CPU.
+// The graph optimizer's pass manager. Its rewrites do not depend on the CPU.
 #pragma once
 
 #include <functional>
@@ -30,9 +30,9 @@ struct OptimizerOptions {
   std::function<void(absl::string_view pass, const Graph& graph)> observer;
   // Sees each rewrite once it is made, and may rename its values.
   std::function<void(const Rewrite& rewrite)> rewrite_observer;
-  // The optimizer stops after this many, so that a faulty one can be found by halving.
+  // The optimizer stops after this many rewrites, so that a faulty one can be found by bisection.
   std::optional<int> most_rewrites;
-  // For tests, which plant faulty rules. It runs before the others.
+  // A pass that runs before all others. Tests use it to inject faulty rules.
   const Pass* extra_pass = nullptr;
 };
 
@@ -44,7 +44,7 @@ struct DeclinedRewrite {
 
 struct PassReport {
   std::string name;
-  // What one rewrite does, to follow a count: "batch norms folded into weights".
+  // The text after the count in a report, such as "batch norms folded into weights".
   std::string summary;
   int rewrites = 0;
   std::vector<DeclinedRewrite> declined;
@@ -53,14 +53,14 @@ struct PassReport {
 struct OptimizerReport {
   int nodes_before = 0;
   int nodes_after = 0;
-  // Those that rewrote or declined something, in the order in which they run.
+  // The passes that rewrote or declined something, in the order in which they run.
   std::vector<PassReport> passes;
 };
 
 std::vector<std::string> PassNames();
 
 absl::StatusOr<OptimizerReport> Optimize(Graph& graph, const OptimizerOptions& options = {});
-// Every signature; marks the model as optimized.
+// Optimizes every signature, and marks the model as optimized.
 absl::StatusOr<OptimizerReport> Optimize(ModelDefinition& model,
                                          const OptimizerOptions& options = {});
 

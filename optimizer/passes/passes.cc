@@ -34,7 +34,8 @@ Pass FuseElementwisePass();
 
 namespace {
 
-// Any rewrite can leave work for these.
+// `others`, after the cleanup passes that any rewrite can leave work for: dead code elimination,
+// constant folding, common subexpression elimination and the like.
 Phase WithCleanup(const Phase& others) {
   Phase phase = {RemoveDeadNodesPass(), FoldConstantsPass(),  InlineBranchesPass(),
                  RemoveNoOpsPass(),     MergeReshapesPass(),  SimplifyShapesPass(),
@@ -55,19 +56,21 @@ const std::vector<Phase>& AllPhases() {
   static const auto& phases = *new std::vector<Phase>{
       // Patterns show only once constants are folded and shapes are understood.
       WithCleanup({}),
-      // Before a sinking transpose can rename the axes inside a pattern.
+      // Recognize decomposed operators before transpose sinking renumbers the axes inside them.
       WithRecognition({}),
       WithCleanup({SinkTransposesPass(), SinkReshapesPass()}),
-      // Before any float fusion can get between a DequantizeLinear and its QuantizeLinear.
+      // QDQ fusion, before a float fusion can change the nodes between a DequantizeLinear and its
+      // QuantizeLinear.
       {FoldConstantsPass(), KeepQuantizedPass(), FuseQuantizedPass()},
       WithRecognition({FoldSmallDequantizedPass()}),
-      // Attention must find its products bare, and leaves transposes to merge.
+      // Attention fusion needs MatMuls with nothing fused into them, and leaves transposes for the
+      // cleanup.
       WithCleanup({FuseAttentionPass(), UnflattenGemmPass(), RecognizeBatchNormPass(),
                    RecognizeGroupNormPass(), LookUpRowsPass()}),
-      // Weights can take a scale only while nothing else is fused behind them.
+      // A scale can be folded into weights only before a residual or an activation is fused.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},
-      // A chain hides its steps from every other rule.
+      // Last, since no other rule can see the operators inside an ElementwiseChain.
       {FuseElementwisePass()},
   };
   return phases;

@@ -1,4 +1,4 @@
-// The passes, and the order in which they run.
+// The optimization pipeline: the passes, and the order in which they run.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@ namespace strop {
 struct Pass {
   // For --disable-pass.
   absl::string_view name;
-  // Follows the number of rewrites in a report.
+  // The text after the number of rewrites in a report.
   absl::string_view summary;
   // Tried in order on every node, until one applies.
   std::vector<Rule> rules;
@@ -23,7 +23,8 @@ using Phase = std::vector<Pass>;
 
 const std::vector<Phase>& AllPhases();
 
-// A rule of two passes: sinking a transpose pays only if it merges within the same sweep.
+// Shared by merge-movement and sink-transposes: sinking a transpose pays only if it merges with its
+// inverse in the same sweep.
 void MergeTransposePair(Node& node, Patch& patch);
 
 }  // namespace strop

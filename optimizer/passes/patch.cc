@@ -7,8 +7,8 @@
 namespace strop {
 namespace {
 
-// A node that swallows a long chain keeps the first names only, or the lists would grow
-// quadratically.
+// A fused node lists at most this many source nodes, or fusing a long chain would take quadratic
+// time.
 constexpr size_t kMostSources = 64;
 
 bool CanStandFor(const TensorType& replacement, const TensorType& original) {

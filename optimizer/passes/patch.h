@@ -1,5 +1,5 @@
-// A rule looks at one node, the last of its pattern, and describes a rewrite in a patch. The driver
-// checks the patch and applies it, so no rule has to remember the checks.
+// Graph rewriting. A rule looks at one node, the last of its pattern, and describes a rewrite in a
+// patch. The pass manager checks the patch and applies it, so no rule has to repeat the checks.
 #pragma once
 
 #include <string>
@@ -15,11 +15,11 @@ class Patch : public Builder {
  public:
   Patch(Graph& graph, Node& node) : Builder(graph, &node), node_(node) {}
 
-  // The rewrite takes over this earlier node's work, so nothing outside the pattern may read its
-  // outputs; if something does, the patch is declined with that reason. The new nodes are named
-  // after the first node consumed, and stand for all of them.
+  // Marks an earlier node as fused into the rewrite. If anything outside the pattern reads its
+  // outputs, the patch is declined with that reason. The new nodes take the name of the first node
+  // consumed, and the sources of all.
   void Consume(Node* node) { consumed_.push_back(node); }
-  // Nodes in the order in which a match finds them, which is from last to first.
+  // The same for several nodes, listed as a match finds them: from last to first.
   void Consume(const std::vector<Node*>& nodes) {
     consumed_.insert(consumed_.end(), nodes.rbegin(), nodes.rend());
   }
@@ -37,11 +37,11 @@ class Patch : public Builder {
   // A node like `original`, with its name and sources, but for these inputs and attributes.
   std::vector<Value*> Rebuild(const Node& original, std::vector<Value*> inputs, Attributes attrs);
 
-  // For the driver. Applies the patch and removes the nodes that it leaves unused, the rule's node
-  // among them; or else restores the graph. Returns whether it applied.
+  // For the pass manager. Applies the patch and removes the nodes that it leaves dead, the rule's
+  // node among them; or else restores the graph. Returns whether it applied.
   bool Commit();
   const std::vector<Value*>& replacements() const { return replacements_; }
-  // Why it did not; empty if the rule did not match.
+  // Why the patch was not applied; empty if the rule did not match.
   const std::string& declined() const { return declined_; }
 
  private:

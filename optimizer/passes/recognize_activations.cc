@@ -1,5 +1,6 @@
-// GELU, SiLU, hard swish and hard sigmoid, spelled out. Each is outer(x, gate(inner(x))) for one
-// nonlinear gate and two polynomials. Multiplying those out recognizes every order of the factors.
+// Fuses decomposed activations: GELU, SiLU, hard swish and hard sigmoid. Each is outer(x,
+// gate(inner(x))) for one nonlinear gate and two polynomials. Expanding the polynomials recognizes
+// every order of the factors.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -14,10 +15,10 @@ namespace {
 
 // Models write constants such as 1/6 and sqrt(2) to six digits.
 constexpr double kCoefficientTolerance = 5e-6;
-// The longest usual spelling, x * (1 + 0.044715 * x * x) * 0.79788, has five operators.
+// The longest usual polynomial, x * (1 + 0.044715 * x * x) * 0.79788, has five operators.
 constexpr size_t kMostOperators = 8;
 
-// Coefficients by the powers of x and of the gate.
+// Maps (power of x, power of the gate's output) to a coefficient.
 using Polynomial = std::map<std::pair<int, int>, double>;
 
 Polynomial Times(const Polynomial& a, const Polynomial& b) {
@@ -63,7 +64,7 @@ std::optional<Polynomial> MultiplyOut(const Value* value, const Value* x, const 
   return a;
 }
 
-// The value and those that arithmetic makes it from, nearest first.
+// The value and those that it is computed from by polynomial operators, nearest first.
 std::vector<Value*> ArithmeticAncestors(Value* value) {
   std::vector<Value*> found = {value};
   for (size_t i = 0; i < found.size() && i < 2 * kMostOperators; ++i) {
@@ -88,7 +89,7 @@ bool HasSameCoefficients(const Polynomial& a, const Polynomial& b) {
       a, b, [](const auto& p, const auto& q) { return IsAbout(p.second, q.second); });
 }
 
-// The arithmetic around one gate. Every clamp is restated as one to 0..1.
+// outer(x, gate(inner(x))). A Clip or HardSigmoid gate is normalized to a Clip to [0, 1].
 struct Gated {
   absl::string_view gate;
   Polynomial inner;
@@ -150,7 +151,7 @@ std::optional<Gated> GatedForm(const Node& last, Node& gate, const Value* x,
   return Gated{gate.op->name, *inner, *outer};
 }
 
-// clamp(alpha * x + beta) = HardSigmoid(x), for any alpha and beta. A clamp of a mere sum is left.
+// clamp(alpha * x + beta) = HardSigmoid(x), unless alpha is 1: a Clip of a plain sum is left alone.
 Value* AsHardSigmoid(const Gated& form, Value* x, Patch& patch) {
   const Polynomial bare = {{{0, 1}, 1}};
   if (!HasSameTerms(form.outer, bare) || !HasSameCoefficients(form.outer, bare) ||

@@ -1,3 +1,4 @@
+// Fuses a batch norm that is decomposed into per-channel arithmetic.
 #include <algorithm>
 #include <cmath>
 
@@ -26,7 +27,8 @@ std::optional<ChannelStep> ChannelStepBehind(const Value* value, absl::string_vi
   return std::nullopt;
 }
 
-// (x - mean) / deviation * gain + shift = BatchNormalization(x). Two of the factors may be one.
+// (x - mean) / deviation * gain + shift = BatchNormalization(x). The deviation and the gain may
+// already be merged into one factor.
 void RecognizeBatchNorm(Node& node, Patch& patch) {
   if (!MakesFloat32(node)) return;
   const std::optional<ChannelStep> shift = ChannelStepBehind(node.output(), "Add");

@@ -1,4 +1,4 @@
-// Layer norm and RMS norm, spelled out as arithmetic.
+// Fuses layer norm and RMS norm that are decomposed into arithmetic.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -8,7 +8,8 @@
 namespace strop {
 namespace {
 
-// Each helper returns what it looks for, and then adds the nodes that it went through to `path`.
+// The nodes of a match. A helper that finds what it looks for appends the nodes that it went
+// through.
 using Path = std::vector<Node*>;
 
 void Extend(Path& path, const Path& more) { path.insert(path.end(), more.begin(), more.end()); }
@@ -59,10 +60,11 @@ struct Spread {
   Path path;
   Dims axes;
   double epsilon = 0;
-  // Either may be null. If both are set, the first is the second less its mean.
+  // The value whose mean square it is, and the one whose variance it is. Either may be null. If
+  // both are set, mean_square_of = variance_of - mean(variance_of).
   Value* mean_square_of = nullptr;
   Value* variance_of = nullptr;
-  // What only a variance takes over.
+  // The nodes of x - mean(x), which a layer norm consumes and an RMS norm does not.
   Path centring;
 };
 
@@ -120,7 +122,8 @@ std::optional<Normalizer> NormalizerBehind(const Value* value) {
   return spread ? std::optional(Normalizer{*std::move(spread), gain}) : std::nullopt;
 }
 
-// The first axis of a tail of the shape that holds the same elements as `axes` do.
+// The `axis` attribute that normalizes over `axes`. Nothing unless they are the trailing axes,
+// apart from those of size 1.
 std::optional<int64_t> StartOfTail(const Shape& shape, const Dims& axes) {
   const auto first = std::ranges::find_if(axes, [&](int64_t axis) { return shape[axis] != 1; });
   const int64_t start = first == axes.end() ? axes.back() : *first;
@@ -130,7 +133,8 @@ std::optional<int64_t> StartOfTail(const Shape& shape, const Dims& axes) {
   return start;
 }
 
-// Replaces the node by op(x) * gain + shift. AbsorbAffine then moves those two inside.
+// Replaces the node by op(x) * gain + shift. AbsorbAffine then folds the gain and the shift into
+// the norm.
 void ReplaceByNorm(absl::string_view op, Value* x, const Normalizer& normalizer, Value* shift,
                    Patch& patch) {
   const Spread& spread = normalizer.spread;

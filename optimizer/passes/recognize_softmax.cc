@@ -1,3 +1,4 @@
+// Fuses a softmax that is decomposed into Exp, ReduceSum and a division.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/shape_rules.h"

@@ -1,4 +1,4 @@
-// Nodes whose output is one of their inputs.
+// No-op elimination: removes identities, and arithmetic with a neutral element.
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -15,7 +15,7 @@ bool HasOnly(const std::optional<Dims>& list, int64_t wanted) {
   return list && std::ranges::count(*list, wanted) == std::ssize(*list);
 }
 
-// For a node whose output has the type and shape of its input 0.
+// Whether the node is an identity, given that its output has the type and shape of its input 0.
 bool MovesNothing(const Node& node) {
   if (node.op->reshapes || node.Is("Expand") || node.Is("Tile")) return true;
   if (node.Is("Concat") || node.Is("Split")) return true;

@@ -1,4 +1,4 @@
-// Work whose result is not needed, or is already there.
+// Dead code elimination (DCE) and common subexpression elimination (CSE).
 #include <algorithm>
 
 #include "optimizer/passes/passes.h"
@@ -9,7 +9,8 @@
 namespace strop {
 namespace {
 
-// Exporters repeat axes and shapes for each use. Weights are compared by identity, unread.
+// Constants up to this size are compared by value, since exporters repeat axes and shapes for each
+// use. Larger ones are compared by address, so that weights are not read.
 constexpr int64_t kLargestComparedConstant = 64;
 
 std::string NodeKey(const Node& node) {
@@ -29,13 +30,14 @@ std::string NodeKey(const Node& node) {
   return key;
 }
 
-// Spares most graphs the cost of the keys. A duplicate has the same operator, and reads the same
-// computed values.
+// A quick filter that spares most graphs the cost of NodeKey: a duplicate would have the same
+// operator and read the same computed input.
 bool MayHaveDuplicate(const Node& node) {
   const auto computed = std::ranges::find_if(
       node.inputs, [](const Value* input) { return input != nullptr && !input->constant; });
   if (computed == node.inputs.end()) return true;
-  // Counting readers for each of them would be quadratic.
+  // A value with more readers passes the filter, since scanning them for each reader would be
+  // quadratic.
   constexpr size_t kMostReadersCounted = 8;
   const std::vector<Node*>& readers = (*computed)->readers;
   return readers.size() > kMostReadersCounted ||

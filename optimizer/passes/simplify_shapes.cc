@@ -1,4 +1,5 @@
-// Arithmetic on sizes that are not known yet. What is left of it is computed when a plan is made.
+// Symbolic simplification of shape arithmetic on dynamic dimensions. What remains is
+// constant-folded when a plan is made.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -9,7 +10,8 @@
 namespace strop {
 namespace {
 
-// Whether a - b satisfies the comparison, if that is the same whatever the symbols are.
+// The result of comparing a with b, given a - b, if it is the same for all values of the dynamic
+// dimensions.
 std::optional<bool> Decide(const Node& comparison, const Dim& difference) {
   const auto positive = [](const Dim& d) -> std::optional<bool> {
     if ((d - 1).IsNonNegative()) return true;
@@ -47,7 +49,8 @@ void DecideComparison(Node& node, Patch& patch) {
   patch.Replace(patch.AddConstant(result));
 }
 
-// The size that a single float stands for: one that was cast, or the product of several.
+// The symbolic value of a float scalar that is a dimension cast to float, or the product of
+// several.
 std::optional<Dim> SizeAsFloat(const Value* value) {
   if (!value->dims() || ElementCount(*value->dims()) != 1) return std::nullopt;
   if (const Node* product = ProducedBy(value, "ReduceProd")) value = product->input(0);
@@ -56,14 +59,14 @@ std::optional<Dim> SizeAsFloat(const Value* value) {
   return Product(*cast->input(0)->elements);
 }
 
-// float(p * n) / float(q * n) = p / q. Integer quotients cancel in the shape rules.
+// float(p * n) / float(q * n) = p / q. Shape inference already cancels integer quotients.
 void CancelRatio(Node& node, Patch& patch) {
   const DataType type = node.output()->type.element;
   if (!node.Is("Div") || (type != DataType::kF32 && type != DataType::kF64)) return;
   const std::optional<Dim> a = SizeAsFloat(node.input(0));
   const std::optional<Dim> b = SizeAsFloat(node.input(1));
   if (!a || !b) return;
-  // Any point at which the divisor is not 0 gives the only ratio that could hold everywhere.
+  // Evaluate both at an arbitrary point to get the only possible ratio, then check it symbolically.
   const auto sample = [](absl::string_view /*symbol*/) { return Dim(61); };
   const Dim p = a->Substitute(sample);
   const Dim q = b->Substitute(sample);
@@ -74,8 +77,8 @@ void CancelRatio(Node& node, Patch& patch) {
   patch.Replace(patch.AddConstant(Tensor::Scalar(type, ratio).Reshaped(*node.output()->dims())));
 }
 
-// Takes each size from the first value that has it. Exporters ask the nearest value instead, and
-// each of those Shape nodes is a second reader that would keep a pattern from being fused.
+// Reads each dynamic dimension from the first value that has it. Exporters take the Shape of the
+// nearest value instead, and that extra reader would keep a pattern from being fused.
 class SizeSources {
  public:
   void Note(Value* value) {
@@ -104,7 +107,7 @@ class SizeSources {
  private:
   using Table = HashMap<std::string, Value*>;
 
-  // A value that has lost its readers since it was noted has been removed.
+  // Skips a value that has lost its readers, since it has been removed from the graph.
   static Value* Find(const Table& table, const std::string& key) {
     const auto found = table.find(key);
     return found != table.end() && found->second->is_used() ? found->second : nullptr;
@@ -150,7 +153,7 @@ class SizeSources {
 };
 
 int ShareSizes(Graph& graph) {
-  // Noting sizes is slow, and most graphs never compute with theirs.
+  // Filling the tables is slow, and most graphs have no shape arithmetic.
   const auto gives_sizes = [](const Node& node) { return node.output()->elements.has_value(); };
   if (std::ranges::none_of(graph.nodes(), gives_sizes)) return 0;
   SizeSources sources;

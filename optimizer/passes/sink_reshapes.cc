@@ -1,5 +1,5 @@
-// Moves a reshape past the bias and the activation of a convolution or matrix product, so that they
-// can be fused. TensorFlow's one-dimensional convolutions have a Squeeze in between.
+// Moves a reshape past the bias and the activation of a convolution or GEMM, so that they can be
+// fused. TensorFlow's one-dimensional convolutions have a Squeeze in between.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -9,7 +9,7 @@
 namespace strop {
 namespace {
 
-// A transpose, and a spelled-out batch norm with a bias before it.
+// How far back to look for the layer: enough for a transpose, a bias and a decomposed batch norm.
 constexpr int kMostStepsFromGemm = 6;
 
 bool FollowsConvOrGemm(const Value* value) {
@@ -22,8 +22,8 @@ bool FollowsConvOrGemm(const Value* value) {
   return false;
 }
 
-// The sizes that make a constant meet the same elements in the shape `before` as it does in
-// `after`.
+// A constant of shape `dims` broadcasts against `after`. Returns the shape with which it meets the
+// same elements in `before`, if there is one.
 std::optional<Dims> DimsBeforeReshape(const Dims& dims, absl::Span<const Dim> after,
                                       absl::Span<const Dim> before) {
   const int64_t count = ElementCount(dims);

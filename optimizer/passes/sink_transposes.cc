@@ -1,5 +1,6 @@
-// Moves transposes towards the outputs until they meet their inverses. Models from TensorFlow have
-// a pair around every convolution, which would hide each pattern that crosses it.
+// Transpose elimination: moves transposes towards the outputs until they cancel with their
+// inverses. Models from TensorFlow have a pair around every convolution, which would block each
+// fusion across it.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/axes.h"
@@ -10,7 +11,8 @@ namespace {
 
 bool IsOneElement(const Value& value) { return value.dims() && ElementCount(*value.dims()) == 1; }
 
-// The permutation that all of the node's data has been through, constants and scalars apart.
+// The permutation, if all of the node's data inputs but constants and scalars come from the same
+// kind of Transpose.
 std::optional<Dims> CommonPermutation(const Node& node) {
   std::optional<Dims> common;
   for (size_t i = 0; i < node.inputs.size(); ++i) {

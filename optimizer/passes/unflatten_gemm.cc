@@ -1,3 +1,4 @@
+// Removes the reshapes to and from two dimensions that exporters put around a GEMM.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"

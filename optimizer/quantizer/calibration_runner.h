@@ -1,3 +1,4 @@
+// Runs calibration samples through a graph.
 #pragma once
 
 #include <vector>
@@ -6,14 +7,14 @@
 
 namespace strop {
 
-// Runs samples through a graph that stands for one of a model's signatures: it has the same inputs,
-// and the same last outputs. State goes from each sample to the next.
+// The graph is a variant of one of the model's signatures: it has the same inputs, and ends with
+// the same outputs. Recurrent state is carried from each sample to the next.
 class CalibrationRunner {
  public:
   CalibrationRunner(const ModelDefinition& model, size_t signature, Graph graph,
                     const Calibration& calibration);
 
-  // All of the graph's outputs.
+  // Returns all of the graph's outputs.
   absl::StatusOr<std::vector<Tensor>> Run(std::vector<Tensor> sample);
 
  private:
@@ -22,7 +23,7 @@ class CalibrationRunner {
   GraphRun run_;
 };
 
-// At most `most` sample numbers, evenly spread, since a folder is often sorted by class.
+// At most `most` sample indices, evenly spread, since a data set is often sorted by class.
 std::vector<size_t> SpreadSamples(const Calibration& calibration, size_t most);
 
 void ReportProgress(const Calibration& calibration, absl::string_view stage, size_t done,

@@ -11,11 +11,10 @@ namespace strop {
 namespace {
 
 constexpr int64_t kLongestSlicedAxis = 2048;
-// Slices are different quantities, such as boxes and scores, if their peaks lie this far apart with
-// none in between.
+// One output may mix quantities of different scale, such as boxes and scores, whose errors are
+// judged apart. With the slices sorted by peak, a gap of this factor starts a new part.
 constexpr double kGapBetweenParts = 8;
-// A part with less than this is chance: a unit that is nearly dead, or a logit that happens to be
-// 0.
+// Smaller parts are ignored as accidents: a nearly dead unit, or a logit that happens to be 0.
 constexpr int64_t kFewestElementsInPart = 8;
 constexpr double kSmallestShareOfPart = 0.05;
 constexpr size_t kMostComparedSamples = 32;

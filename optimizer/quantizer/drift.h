@@ -1,3 +1,4 @@
+// Quantization error: how far a tensor drifts from its float original.
 #pragma once
 
 #include <vector>
@@ -6,7 +7,7 @@
 
 namespace strop {
 
-// Adds up how far one tensor moves, over several samples.
+// Accumulates the error of one tensor over several samples.
 class DriftMeter {
  public:
   void Add(const Tensor& original, const Tensor& changed);
@@ -27,7 +28,8 @@ class DriftMeter {
   static double WorstPartError(std::vector<Totals> slices);
 
   Totals whole_;
-  // By axis and index. Empty for an axis that is too long to be a list of different quantities.
+  // Totals of each slice, by axis and index. Empty for an axis so long that its indices cannot
+  // stand for different quantities.
   std::vector<std::vector<Totals>> slices_;
   double largest_change_ = 0;
   int reshaped_samples_ = 0;

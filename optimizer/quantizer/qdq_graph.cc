@@ -69,7 +69,8 @@ class QdqGraphWriter {
     return result;
   }
 
-  // An integer node's result exists only as bytes; any other value keeps its digits.
+  // The value as a float node reads it: fake-quantized if an integer node produces it, and
+  // otherwise at full precision.
   Value* ForFloatReader(const Value* value) {
     const bool from_integers = value != nullptr && plan_.integer_nodes.contains(value->producer);
     return from_integers ? FakeQuantized(value) : copier_.CopyOf(value);
@@ -82,8 +83,9 @@ class QdqGraphWriter {
     if (const Value* given = layer.input(kBiasInput)) {
       const std::vector<double> bias = given->constant.Load().ToDoubles();
       const float input_scale = plan_.params.at(layer.input(0)).scale;
-      // Half of the accumulator is left for the products. Weights that are tiny beside their bias
-      // get a coarser scale, and lose nothing that shows.
+      // The quantized bias may fill half of the int32 accumulator. If it would be larger, the
+      // weights get a coarser scale: they are then so small beside the bias that the loss does not
+      // show.
       constexpr double kLargestBias = 0x1p30;
       for (size_t i = 0; i < bias.size(); ++i) {
         float& scale = scales[i % scales.size()];

@@ -12,7 +12,7 @@ namespace {
 
 bool HoldsFloat32(const Value* value) { return value->type.element == DataType::kF32; }
 
-// Its outputs can keep the grid of its input.
+// Whether the node's outputs can keep the scale and zero point of its input.
 bool OnlyMovesData(const Node& node) {
   if (node.Is("Pad")) return node.input(2) == nullptr || ScalarOf(node.input(2)) == 0;
   if (node.Is("Resize")) {
@@ -22,7 +22,7 @@ bool OnlyMovesData(const Node& node) {
   return node.op->picks_elements;
 }
 
-// The passes have an integer form of it.
+// Whether the node, which is no convolution or GEMM, has an integer form in the QDQ fusion passes.
 bool IsOtherQuantizableNode(const Node& node) {
   if (!std::ranges::all_of(node.outputs, HoldsFloat32) || node.inputs.empty()) return false;
   if (OnlyMovesData(node)) return !node.input(0)->constant || node.op->IsDataInput(1);
@@ -31,7 +31,7 @@ bool IsOtherQuantizableNode(const Node& node) {
          node.Is("Softmax");
 }
 
-// The inputs that an integer form of the node reads on a Uint8Params.
+// The inputs that an integer form of the node reads as uint8.
 std::vector<const Value*> ByteInputs(const Node& node) {
   const bool is_table = IsFunctionOfOneTensor(node);
   std::vector<const Value*> inputs;
@@ -65,7 +65,8 @@ class QuantizationPlanner {
     return range;
   }
 
-  // Products, and the light nodes whose inputs will be bytes anyway.
+  // The convolutions and GEMMs that can be quantized, and the other nodes whose inputs will be
+  // uint8 anyway.
   NodeSet Candidates(const NodeSet& float_nodes) const {
     const auto is_allowed = [&](const Node& node) {
       return !float_nodes.contains(&node) &&
@@ -106,7 +107,8 @@ class QuantizationPlanner {
     }
   }
 
-  // Whether the value's producer and reader become one integer operator.
+  // Whether the value's producer and reader will fuse into one integer operator, so that the value
+  // needs no QDQ pair.
   bool IsFusedAway(const Value* value, const Node& reader) const {
     const Node* producer = value->producer;
     if (!IsInteger(producer) || !OnlyReader(value) || OnlyMovesData(*producer)) return false;
@@ -132,7 +134,7 @@ class QuantizationPlanner {
     }
   }
 
-  // The input whose grid the value keeps, or null.
+  // The input whose scale and zero point the value inherits, or null.
   const Value* MovedFrom(const Value* value) const {
     const Node* producer = value->producer;
     const bool moved =
@@ -141,7 +143,8 @@ class QuantizationPlanner {
   }
 
   void ChooseParams() {
-    // What only a Concat reads is made on the Concat's grid, and so needs no second rounding.
+    // A value that only a Concat reads takes the Concat's scale and zero point, and so is not
+    // requantized.
     for (auto value = byte_values_.rbegin(); value != byte_values_.rend(); ++value) {
       const auto entry = result_.params.find(*value);
       if (entry == result_.params.end()) continue;
@@ -178,7 +181,8 @@ void Range::Include(const Tensor& floats) {
 }
 
 Uint8Params Uint8Params::Over(const Range& range) {
-  // Measured ranges differ in their last bits from one CPU to another; grids seldom should.
+  // Round the bounds to 10 bits. Calibrated ranges differ in their last bits between CPUs, and the
+  // quantized model seldom should.
   const auto coarse = [](float bound) {
     constexpr int kKeptBits = 10;
     int exponent = 0;

@@ -1,4 +1,5 @@
-// Which nodes of a float graph will run on integers, and which values are rounded for them.
+// Chooses the nodes of a float graph that will run on integers, and the scale and zero point of
+// each tensor that they read.
 #pragma once
 
 #include <vector>
@@ -8,7 +9,7 @@
 
 namespace strop {
 
-// What a tensor has been seen to hold, and 0, which padding needs.
+// The min-max range that calibration saw in a tensor. It always includes 0, which padding needs.
 struct Range {
   float min = 0;
   float max = 0;
@@ -18,7 +19,7 @@ struct Range {
   friend bool operator==(const Range&, const Range&) = default;
 };
 
-// How a range is spread over uint8.
+// Asymmetric per-tensor quantization to uint8: real = scale * (stored - zero_point).
 struct Uint8Params {
   float scale = 1;
   int32_t zero_point = 0;
@@ -31,20 +32,20 @@ using NodeSet = HashSet<const Node*>;
 using ValueSet = HashSet<const Value*>;
 using Ranges = HashMap<const Value*, Range>;
 
-// A convolution or matrix product with constant float32 weights and bias.
+// A convolution or GEMM with constant float32 weights and bias.
 bool IsQuantizableConvOrGemm(const Node& node);
 
-// Everything whose range Place() may ask for.
+// The values to calibrate: all whose range PlanQuantization() may need.
 std::vector<const Value*> ValuesToMeasure(const Graph& graph);
 
-// Every product runs on integers unless it is to stay in float. A light operator does only on the
-// way from one product to another, so whatever follows the last product keeps all its digits.
+// Every convolution and GEMM runs on integers unless it is kept in float. Other operators do only
+// between two of those, so whatever follows the last layer keeps float precision.
 struct QuantizationPlan {
   NodeSet integer_nodes;
-  // The values that integer nodes read as bytes, products' weights apart.
+  // The scale and zero point of each value that integer nodes read, weights excepted.
   HashMap<const Value*, Uint8Params> params;
-  // In the graph's order, the values that lose digits: weights, and those of `grids` that are not
-  // just moved from another.
+  // The values that lose precision, in the graph's order: weights, and those of `params` that are
+  // not merely moved from another quantized value.
   std::vector<const Value*> roundings;
 };
 

@@ -59,8 +59,8 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
   STROP_ASSIGN_OR_RETURN(const Ranges ranges,
                          MeasureRanges(model, options.signature, graph, calibration));
 
-  // A node that goes back to float moves the border, and what is rounded there needs trying too.
-  // Each round takes a node away, so this ends.
+  // Keeping a node in float changes which tensors are quantized, and the new ones need testing too.
+  // Each round keeps at least one more node in float, so the loop ends.
   SensitivitySearch search(model, options.signature, graph, calibration);
   QuantizationPlan plan;
   std::vector<SensitiveTensor> sensitive;

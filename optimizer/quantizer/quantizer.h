@@ -1,4 +1,5 @@
-// Turns a float32 model into one that computes on bytes, guided by sample inputs.
+// Post-training static quantization: turns a float32 model into an 8-bit one, calibrated on sample
+// inputs.
 #pragma once
 
 #include <functional>
@@ -10,13 +11,14 @@
 
 namespace strop {
 
-// Runs one graph: a tensor for each of its inputs, and one for each of its outputs.
+// Runs one graph: takes a tensor for each of its inputs, and returns one for each output.
 using GraphRun = std::function<absl::StatusOr<std::vector<Tensor>>(const std::vector<Tensor>&)>;
 
 struct Calibration {
   // At least one. A model with state takes them as consecutive frames.
   size_t sample_count = 0;
-  // The signature's inputs. Asked for more than once, so that samples need not stay in memory.
+  // Returns the signature's inputs. It is called again for the same sample, so that samples need
+  // not stay in memory.
   std::function<absl::StatusOr<std::vector<Tensor>>(size_t sample)> load_sample;
   std::function<GraphRun(Graph graph)> compile;
   // Optional.
@@ -32,17 +34,19 @@ struct QuantizerOptions {
 
 struct SensitiveNode {
   std::string name;
-  // The output, or the value before a final choice, that quantizing it would have ruined.
+  // The output that quantizing the node would have ruined; or the input of the ArgMax, TopK or the
+  // like that leads to it.
   std::string output;
-  // OutputDrift::worst_part_error of that.
+  // That tensor's OutputDrift::worst_part_error.
   double error = 0;
 };
 
 struct QuantizerReport {
-  // Convolutions and matrix products with constant float32 weights, and those now on integers.
+  // How many convolutions and GEMMs have constant float32 weights, and how many now run on
+  // integers.
   int products = 0;
   int quantized_products = 0;
-  // Left in float unasked.
+  // The nodes that sensitivity analysis kept in float, beyond those of `keep_float`.
   std::vector<SensitiveNode> sensitive_nodes;
 };
 
@@ -52,16 +56,17 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
 
 struct OutputDrift {
   std::string name;
-  // The root mean square of the change, over that of the original output.
+  // The root mean square of the error, divided by that of the original output.
   double relative_error = 0;
-  // The same for the part that fares worst, where some rows or columns are far smaller than others.
+  // The worst such ratio among the output's parts, which are groups of slices of similar magnitude,
+  // such as a detector's boxes and its scores.
   double worst_part_error = 0;
   double largest_change = 0;
-  // Samples left out of those, because the output changed its shape.
+  // Samples that these figures leave out, because the output's shape changed.
   int reshaped_samples = 0;
 };
 
-// How far each output of the signature moves, over some of the samples, if `graph` replaces its
+// The error of each of the signature's outputs, over some of the samples, if `graph` replaces its
 // own.
 absl::StatusOr<std::vector<OutputDrift>> MeasureDrift(const ModelDefinition& model,
                                                       size_t signature, const Graph& graph,

@@ -12,7 +12,7 @@
 namespace strop {
 namespace {
 
-// One rounding to 8 bits moves a healthy network's outputs by a few hundredths at most.
+// Quantizing one tensor to 8 bits moves a healthy network's outputs by a few hundredths at most.
 constexpr double kLargestToleratedError = 0.15;
 constexpr size_t kMostProbedSamples = 8;
 
@@ -20,13 +20,15 @@ bool IsComputedFloat(const Value* value) {
   return value != nullptr && !value->constant && IsFloat(value->type.element);
 }
 
-// Picks or ranks by float values, so that the least change can move its results any distance.
+// Whether the node selects or ranks by float values, as ArgMax and TopK do, so that a tiny error
+// can change its result completely.
 bool MakesDiscreteChoice(const Node& node) {
   if (node.op->reads_only_shapes || std::ranges::none_of(node.inputs, IsComputedFloat))
     return false;
   if (absl::StrContains(node.op->name, "DetectionPostProcess") || node.Is("Hardmax")) return true;
   return std::ranges::any_of(node.outputs, [&](const Value* output) {
-    // A comparison in the middle of a network, as for a mask, leaves it continuous enough.
+    // An elementwise comparison counts only as a model output: an inner one, as for a mask, changes
+    // the outputs little.
     return !IsFloat(output->type.element) && (!node.op->elementwise || output->output_uses > 0);
   });
 }
@@ -47,7 +49,8 @@ const Value* BeforeFinalSoftmax(const Value* value) {
 SensitivitySearch::SensitivitySearch(const ModelDefinition& model, size_t signature,
                                      const Graph& graph, const Calibration& calibration)
     : model_(model), signature_(signature), graph_(graph), calibration_(calibration) {
-  // The probes are the outputs, or what they were chosen from.
+  // Error is measured at the probes: the float outputs, and the float inputs of discrete choices
+  // and of whatever follows those.
   ValueSet chosen;
   const auto is_chosen = [&](const Value* value) { return chosen.contains(value); };
   const auto add_probe = [&](const Value* value, const std::string& name) {
@@ -105,7 +108,8 @@ absl::StatusOr<std::vector<SensitiveTensor>> SensitivitySearch::Find(const Quant
     return cleared_.contains(value) && cleared_.at(value) == params_of(value);
   });
 
-  // A group that does no harm together is cleared in one trial; any other is halved.
+  // Bisection: a group that is harmless when quantized together passes in one run, and any other is
+  // halved.
   std::vector<SensitiveTensor> sensitive;
   std::vector<absl::Span<const Value* const>> groups;
   if (!suspects.empty()) groups.emplace_back(suspects);

@@ -1,4 +1,4 @@
-// Finding the roundings that would each, alone, ruin an output.
+// Sensitivity analysis: finds the tensors whose quantization would, by itself, ruin an output.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace strop {
 
 struct SensitiveTensor {
   const Value* value;
-  // Of the output that it harms most.
+  // The error of the output that it harms most.
   OutputDrift drift;
 };
 
@@ -22,11 +22,12 @@ class SensitivitySearch {
   SensitivitySearch(const ModelDefinition& model, size_t signature, const Graph& graph,
                     const Calibration& calibration);
 
-  // Roundings that an earlier call has cleared are not tried again.
+  // Tensors that passed in an earlier call, with the same scale and zero point, are not tested
+  // again.
   absl::StatusOr<std::vector<SensitiveTensor>> Find(const QuantizationPlan& plan);
 
  private:
-  // The probes of each sample.
+  // Runs the samples with only `rounded` quantized. Returns the probed tensors, by sample.
   absl::StatusOr<std::vector<std::vector<Tensor>>> RunWithQdq(const QuantizationPlan& plan,
                                                               const ValueSet& rounded) const;
   absl::StatusOr<OutputDrift> WorstDrift(const QuantizationPlan& plan,

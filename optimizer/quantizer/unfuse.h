@@ -1,14 +1,16 @@
+// Undoes operator fusion before calibration.
 #pragma once
 
 #include "schema/graph/graph.h"
 
 namespace strop {
 
-// An elementwise function of one float32 tensor and of scalars, which a table can replace.
+// Whether the node is an elementwise function of one float32 tensor and of scalars, which a lookup
+// table can replace.
 bool IsFunctionOfOneTensor(const Node& node);
 
-// A copy in which residual sums, activations and the steps of chains are nodes again, so that the
-// values between them can be measured and rounded.
+// A copy in which fused residual adds, activations and elementwise chains are separate nodes again,
+// so that the values between them can be calibrated and quantized.
 absl::StatusOr<Graph> Unfuse(const Graph& graph);
 
 }  // namespace strop

@@ -11,12 +11,14 @@ namespace {
 
 constexpr float kLargestInt8Weight = 127;
 constexpr float kLargestHalf = 65504;
-// Biases and other short lists save little, and often need their digits.
+// Smaller constants, such as biases, stay float32: they would save little, and often need the
+// precision.
 constexpr int64_t kLargestUnshrunkConstant = 1024;
-// A row much shorter than this would be outweighed by its scale.
+// Shorter rows are not quantized, since a float scale for each would eat much of the saving.
 constexpr int64_t kShortestScaledRow = 32;
 
-// Calls visit(channel, first element, end) for each stretch of one index along `axis`.
+// Calls visit(channel, begin, end) for each contiguous range of elements that share an index along
+// `axis`.
 template <typename Visit>
 void ForEachChannelStretch(const Dims& dims, int64_t axis, const Visit& visit) {
   const int64_t inner = ElementCount(DimSpan(dims).subspan(axis + 1));
@@ -24,7 +26,8 @@ void ForEachChannelStretch(const Dims& dims, int64_t axis, const Visit& visit) {
   for (int64_t i = 0; i < stretches; ++i) visit(i % dims[axis], i * inner, (i + 1) * inner);
 }
 
-// Small numbers lose digits in float16 gradually, but tensors of nothing else would lose most.
+// False if the largest magnitude overflows float16, or is subnormal there, which would cost the
+// whole tensor most of its precision.
 bool FitsFloat16(const Constant& constant) {
   constexpr float kSmallestNormalHalf = 0x1p-14F;
   const Tensor tensor = constant.Load();
@@ -45,8 +48,9 @@ Value* AddFloat16Weights(const Constant& weights, Builder& builder) {
   return builder.Add("Cast", {halves}, {{"to", static_cast<int64_t>(DataType::kF32)}});
 }
 
-// The axis of its scales, if the constant is weights to this reader: those of a product, or rows
-// such as embeddings. What is added or multiplied element by element, anchors for one, is not.
+// The axis for per-channel scales, if `reader` uses the constant as the weights of a convolution or
+// GEMM, or as a table of rows such as embeddings. Nothing for elementwise operands such as anchor
+// boxes.
 std::optional<int64_t> ScaledAxis(const Value& constant, const Node& reader) {
   if (reader.op->has_epilogue() && reader.input(kWeightsInput) == &constant) {
     const int64_t axis = ChannelAxes::Of(reader).weights;
@@ -114,7 +118,7 @@ absl::StatusOr<int> ShrinkWeights(ModelDefinition& model, DataType type) {
     Graph& graph = signature.graph;
     std::vector<bool> seen(graph.value_count());
     for (Node& node : graph.nodes()) {
-      // Scales and the like are no weights.
+      // Scales and zero points are not weights.
       if (node.Is("DequantizeLinear") || node.Is("QuantizeLinear")) continue;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         Value* input = node.inputs[i];

@@ -1,4 +1,4 @@
-// Storing weights in fewer bits.
+// Weight quantization: per-channel symmetric int8, or float16.
 #pragma once
 
 #include <vector>
@@ -16,8 +16,9 @@ std::vector<float> ChannelScales(const Constant& weights, int64_t axis);
 Value* AddInt8Weights(const Constant& weights, int64_t axis, const std::vector<float>& scales,
                       Builder& builder);
 
-// Stores the large float32 constants of an optimized model as float16, or as int8 with a scale per
-// channel. They are widened again when the model is planned. Returns how many it changed.
+// Weight-only quantization: stores the large float32 constants of an optimized model as float16, or
+// as int8 with a scale per channel. They are widened again when the model is planned. Returns how
+// many it changed.
 absl::StatusOr<int> ShrinkWeights(ModelDefinition& model, DataType type);
 
 }  // namespace strop

@@ -16,13 +16,13 @@
 namespace strop {
 namespace {
 
-// The cost model is not wrong by this much.
+// Kernels estimated at more than this many times the cost model's pick are not timed.
 constexpr double kMostEstimateRatio = 3;
 constexpr int kFewestRounds = 3;
-// The best of this many is seldom a disturbed one.
+// A kernel's time is its minimum over the rounds. This many almost always include a quiet one.
 constexpr int kMostRounds = 16;
 
-// Who is this much slower than the leader leaves the race.
+// A candidate whose time is more than this many times the fastest is not timed again.
 double CutOffAfter(int rounds) { return rounds < kMostRounds / 2 ? 1.5 : 1.15; }
 
 }  // namespace
@@ -70,7 +70,7 @@ void KernelBenchmark::ReserveScratch(size_t size) {
 }
 
 void KernelBenchmark::Evict(size_t size) {
-  // Not zeros: untouched pages would all be the same one.
+  // Filled with ones: untouched pages would all map to the zero page, and evict nothing.
   if (eviction_buffer_.size() < size) eviction_buffer_.resize(size, 1);
   ReadThrough(eviction_buffer_.data(), size);
 }
@@ -110,12 +110,12 @@ void KernelBenchmark::RunRound(std::vector<TimedCandidate>& candidates, int roun
   const CacheSizes& caches = ProcessorCaches();
   if (weights_ == WeightPlace::kMemory) Evict(std::min(weight_traffic_, 2 * caches.shared_bytes));
   for (size_t turn = 0; turn < candidates.size(); ++turn) {
-    // No place in the order is always the same entrant's.
+    // The order rotates each round, so that no candidate always runs first.
     TimedCandidate& candidate = candidates[(turn + round) % candidates.size()];
     if (!candidate.is_active) continue;
     const CandidateRunner& runner = candidate.runner;
     const auto run = [&] { runner.Run(scratch_.get()); };
-    // The other entrants may have pushed the weights further out than the model would.
+    // Warm up: other candidates may have evicted weights that would stay cached in the model.
     if (weights_ != WeightPlace::kMemory) run();
     if (weights_ == WeightPlace::kSharedCache) {
       Evict(std::min(weight_traffic_, 2 * caches.core_bytes * ThreadCount()));
@@ -142,7 +142,7 @@ TuningResults KernelBenchmark::Measure(const TuningTask& task, const std::vector
     if (round < kFewestRounds) continue;
     const double fastest =
         std::ranges::min_element(candidates, {}, &TimedCandidate::best_seconds)->best_seconds;
-    // The cost model's pick stays, so that one disturbed spell cannot displace it.
+    // Candidate 0, the cost model's pick, is never dropped, so a burst of noise cannot displace it.
     for (TimedCandidate& candidate : absl::MakeSpan(candidates).subspan(1)) {
       candidate.is_active &= candidate.best_seconds <= fastest * CutOffAfter(round);
     }

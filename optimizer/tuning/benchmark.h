@@ -1,4 +1,4 @@
-// Timing the kernels that could run one node.
+// Microbenchmarks of the kernels that could run one node, for autotuning.
 #pragma once
 
 #include <functional>
@@ -11,13 +11,13 @@
 
 namespace strop {
 
-// The tuner's sense of time, which tests replace.
+// The tuner's clock, which tests replace.
 class TuningClock {
  public:
   virtual ~TuningClock() = default;
   // In seconds, from any start.
   virtual double Now();
-  // How long `run` takes, which runs the choice once.
+  // The seconds that `run` takes. It runs the kernel of `choice` once.
   virtual double Time(const Choice& choice, absl::FunctionRef<void()> run);
 };
 
@@ -30,17 +30,17 @@ struct TuningTask {
   Placement default_placement;
 };
 
-// The kernels with a chance to win, in each native placement. The cost model's pick comes first.
+// The kernels worth timing, in each layout that they support. The cost model's pick comes first.
 std::vector<Choice> ListTuningCandidates(const TuningTask& task);
 
-// Holds contests among the kernels of one model.
+// Benchmarks kernels with the caches as warm or cold as they would be in one model.
 class KernelBenchmark {
  public:
-  // `weight_traffic` is the model's.
+  // `weight_traffic` is the model's WeightTraffic().
   KernelBenchmark(size_t weight_traffic, TuningClock& clock);
 
-  // Checks each contender against the reference, and times the right ones in turns. Gives nothing
-  // if the deadline leaves no time for that, or the first contender is wrong.
+  // Checks each choice against the reference, and times the correct ones in interleaved rounds.
+  // Gives nothing if the deadline leaves no time for that, or if the first choice is wrong.
   TuningResults Measure(const TuningTask& task, const std::vector<Choice>& choices,
                         double deadline);
 

@@ -115,7 +115,7 @@ absl::Status AddToTuningCache(const std::string& path, const TuningResults& resu
       std::filesystem::is_other(path, absent) || std::filesystem::is_directory(path, absent)) {
     return Invalid(Printable(path), ": a tuning cache must be a regular file");
   }
-  // The file itself is replaced, so a lock on it would exclude nobody.
+  // Lock a separate file: the cache is replaced by a rename, so a lock on it would exclude nobody.
   return WithFileLock(path + ".lock", [&]() -> absl::Status {
     absl::StatusOr<TuningResults> known = ParseCacheFile(path);
     if (absl::IsInvalidArgument(known.status())) {

@@ -20,7 +20,7 @@ OperandBuffers::OperandBuffers(const Problem& problem, const std::vector<Tensor>
 absl::StatusOr<CandidateRunner> CandidateRunner::Prepare(Choice choice,
                                                          std::shared_ptr<OperandBuffers> memory) {
   CandidateRunner runner;
-  // Weights that two trials shared would be warm for the second.
+  // A cache of its own: packed weights shared with another candidate would already be warm.
   WeightCache weights;
   STROP_ASSIGN_OR_RETURN(runner.kernel_, choice.kernel->Prepare(choice.problem, weights));
   if (runner.kernel_.new_state) runner.state_ = runner.kernel_.new_state();
@@ -49,7 +49,8 @@ absl::StatusOr<CandidateRunner> CandidateRunner::Prepare(Choice choice,
 absl::StatusOr<Tensor> CandidateRunner::Compute(std::byte* scratch) const {
   const Operand& result = choice_.problem.output();
   Tensor& output = memory_->output;
-  // What another trial left must not pass for this one's work. As floats these bytes are NaN.
+  // Poison the shared output, so that another candidate's result cannot pass for this one's. As
+  // floats these bytes are NaN.
   std::fill_n(output.mutable_data<uint8_t>(), output.bytes().size(), 0xFF);
   ZeroSpareChannels(result.type, result.dims, result.layout, output.mutable_data());
   STROP_RETURN_IF_ERROR(

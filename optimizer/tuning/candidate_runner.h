@@ -1,3 +1,4 @@
+// Runs one autotuning candidate outside any model.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 
 namespace strop {
 
-// A node's operands in one placement's layouts, which the trials in that placement share.
+// A node's inputs and output in one placement's layouts. Candidates in that placement share them.
 struct OperandBuffers {
   OperandBuffers(const Problem& problem, const std::vector<Tensor>& plain_inputs);
 
@@ -15,7 +16,8 @@ struct OperandBuffers {
   Tensor output;
 };
 
-// One kernel made ready for one problem, with weights of its own. Use it under one ThreadScope.
+// One kernel prepared for one problem, with its own copy of the weights. Prepare and run it under
+// the same ThreadScope.
 class CandidateRunner {
  public:
   static absl::StatusOr<CandidateRunner> Prepare(Choice choice,
@@ -26,9 +28,9 @@ class CandidateRunner {
 
   // Runs the kernel, and gives its output in the plain layout. The next run may overwrite it.
   absl::StatusOr<Tensor> Compute(std::byte* scratch) const;
-  // As in a model, where a residual lies in the output's memory if the kernel allows it.
+  // The run that is timed. As in a model, it adds a residual in place if the kernel allows that.
   void Run(std::byte* scratch) const;
-  // Brings them into the caches, as the node before would have.
+  // Loads the inputs, output and scratch memory into the caches, as the previous node would have.
   void WarmActivations(std::byte* scratch) const;
 
  private:
@@ -41,7 +43,7 @@ class CandidateRunner {
   std::vector<const void*> inputs_in_place_;
 };
 
-// Reads every cache line, shared out among the threads.
+// Reads every cache line of `data`, split among the threads.
 void ReadThrough(const void* data, size_t size);
 
 }  // namespace strop

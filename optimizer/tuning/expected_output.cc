@@ -13,13 +13,14 @@
 namespace strop {
 namespace {
 
-// About a millisecond of the reference's time.
+// Bounds the sample of outputs that the reference computes to about a millisecond of work.
 constexpr double kMostReferenceOperations = 400e3;
 constexpr int64_t kFewestSamples = 128;
 constexpr int64_t kMostSamples = 4096;
 
 Tensor NoiseFor(const Operand& operand, std::minstd_rand& random) {
-  // A prime, so that no row or plane repeats its neighbour.
+  // The noise repeats after this many elements. It is prime, so that adjacent rows and planes
+  // differ.
   constexpr int64_t kPeriod = 4099;
   const double low = operand.type == DataType::kU8 || operand.type == DataType::kU16 ? 0 : -1;
   const double scale = IsFloat(operand.type) ? 1 : 127;
@@ -49,7 +50,8 @@ std::vector<int64_t> SampleOf(const Problem& problem, std::minstd_rand& random) 
   return indices;
 }
 
-// As a share of the largest output. A wrong kernel is off by far more than any order of summing.
+// Relative to the largest output. It allows for any order of summation, and a wrong kernel is off
+// by far more.
 double ToleranceFor(DataType type) {
   if (!IsFloat(type)) return 0;
   return SizeOf(type) == 2 ? 0x1p-6 : 2e-4;
@@ -87,7 +89,7 @@ absl::StatusOr<ExpectedOutput> ExpectedOutput::For(const Problem& plain) {
   return expectation;
 }
 
-// Kernels differ in what their activations make of NaN.
+// An expected value that is not finite matches anything: fused activations differ on NaN.
 bool ExpectedOutput::IsClose(double actual, double expected) const {
   return std::abs(actual - expected) <= tolerance_ || !std::isfinite(expected);
 }

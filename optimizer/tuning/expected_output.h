@@ -1,3 +1,4 @@
+// Verifies autotuning candidates against the reference kernel.
 #pragma once
 
 #include <optional>
@@ -7,13 +8,13 @@
 
 namespace strop {
 
-// Seeded inputs for a convolution or product, and what every kernel must make of them.
+// Random inputs, from a fixed seed, for a convolution or GEMM, and the output that they must give.
 class ExpectedOutput {
  public:
   // The reference computes all of a small output, and a sample of a large one.
   static absl::StatusOr<ExpectedOutput> For(const Problem& plain);
 
-  // Plain, and by the problem's operands.
+  // One per operand of the problem, in the plain layout.
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
   // Compares a plain output with the reference's. The elements outside the sample are compared with

@@ -23,8 +23,8 @@ size_t GraphWeightTraffic(const Graph& graph) {
   size_t bytes = 0;
   for (const Node& node : graph.nodes()) {
     for (const Graph* inner : SubgraphsOf(node)) bytes += GraphWeightTraffic(*inner);
-    // Others, such as a look-up in an embedding, read little of their constants. Weights that are
-    // stored in fewer bits come from a node, and are widened before the first run.
+    // Count only compute-heavy operators: others, such as an embedding look-up, read little of
+    // their constants. Weights that a Cast or DequantizeLinear widens count at their widened size.
     if (node.op->operations == nullptr) continue;
     for (const Value* input : node.inputs) {
       if (input == nullptr || !input->dims()) continue;
@@ -44,7 +44,7 @@ std::string OperandsText(const std::vector<Operand>& operands) {
   });
 }
 
-// Scales, zero points and bounds change the result, and not the work.
+// Whether an attribute can affect speed. Scales, zero points and clamp bounds cannot.
 bool ChangesTheWork(const Attributes::Entry& attribute) {
   const auto& [name, value] = attribute;
   if (KindOf(value) == AttributeKind::kFloats || absl::EndsWith(name, "zero_points")) return false;
@@ -82,7 +82,7 @@ size_t WeightTraffic(const ModelDefinition& model) {
 }
 
 WeightPlace PlaceOfWeights(size_t traffic) {
-  // The other half is left to activations, and to packed forms that are larger than the weights.
+  // Weights may fill half a cache. The rest is for activations, and for the growth from packing.
   if (traffic <= ProcessorCaches().core_bytes / 2) return WeightPlace::kCoreCache;
   return traffic <= ProcessorCaches().shared_bytes / 2 ? WeightPlace::kSharedCache
                                                        : WeightPlace::kMemory;

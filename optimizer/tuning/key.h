@@ -1,3 +1,4 @@
+// The key of the autotuning cache.
 #pragma once
 
 #include <compare>
@@ -11,7 +12,7 @@ namespace strop {
 // Raise it when kernels change so much that old times would pick the wrong one.
 inline constexpr int kTuningVersion = 1;
 
-// Where a layer finds its weights when its turn comes round again.
+// The level of the memory hierarchy that still holds a layer's weights on the next run.
 enum class WeightPlace : uint8_t { kCoreCache, kSharedCache, kMemory };
 absl::string_view NameOf(WeightPlace place);
 
@@ -19,7 +20,7 @@ absl::string_view NameOf(WeightPlace place);
 size_t WeightTraffic(const ModelDefinition& model);
 WeightPlace PlaceOfWeights(size_t traffic);
 
-// The CPU's model, its features under the limit, its caches, and oneDNN's version.
+// The CPU's model, its instruction set as limited by --max-isa, its caches, and oneDNN's version.
 const std::string& DeviceIdentifier();
 
 // Everything that can change which kernel is fastest.
@@ -28,8 +29,8 @@ struct TuningKey {
   std::string device;
   int threads = 1;
   WeightPlace weights = WeightPlace::kMemory;
-  // One line. For each operand its type, sizes (so batch, channels, picture and filter) and layout,
-  // and whether it is a constant; then stride, dilation, padding, groups, activation and the like.
+  // One line of text: each operand's type, shape and layout (or "constant"), then the attributes
+  // that affect speed, such as stride, dilation, padding, groups and activation.
   std::string problem;
 
   // On this device, at the current ThreadCount().

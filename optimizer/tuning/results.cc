@@ -10,9 +10,9 @@
 namespace strop {
 namespace {
 
-// What it takes to displace the cost model's pick. Less than this may be noise.
+// The speedup that a kernel needs to displace the cost model's pick. Less may be noise.
 constexpr double kClearlyFaster = 1.03;
-// oneDNN generates its code at every start.
+// oneDNN needs a larger one, since its JIT compilation slows every start-up.
 constexpr double kWorthStartingOneDnn = 1.1;
 
 void PickFastest(const std::vector<KernelTime>& times, Choice& choice) {
@@ -30,7 +30,7 @@ void PickFastest(const std::vector<KernelTime>& times, Choice& choice) {
       continue;
     }
     choice.kernel = kernel;
-    // The cost model counts the seconds of one core.
+    // From wall-clock time to the cost model's unit, seconds of one core.
     choice.seconds = seconds * ThreadCount();
     choice.tuned = choice.tunable = true;
     return;

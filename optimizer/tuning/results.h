@@ -1,3 +1,4 @@
+// Autotuning results, and how kernel selection picks from them.
 #pragma once
 
 #include <map>
@@ -13,7 +14,7 @@ namespace strop {
 struct KernelTime {
   // As KernelDef::Name().
   std::string kernel;
-  // By the clock.
+  // Wall-clock time.
   double seconds = 0;
   // The cost model would pick this kernel.
   bool is_default = false;
@@ -21,7 +22,8 @@ struct KernelTime {
   friend bool operator==(const KernelTime&, const KernelTime&) = default;
 };
 
-// A node has an entry for each of its native placements, empty where nothing was worth timing.
+// A node has one entry per layout in NativePlacements(), which is empty if no kernel was worth
+// timing.
 using TuningResults = std::map<TuningKey, std::vector<KernelTime>>;
 
 // The results as lowering reads them, for one model.

@@ -1,3 +1,4 @@
+// Autotuning: finds the fastest kernel for each layer by timing the candidates.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,7 @@
 namespace strop {
 
 struct TuningProgress {
-  // Of the distinct problems; `done` includes any that could not be timed.
+  // Counts of distinct problems; `done` includes any that could not be timed.
   int done = 0;
   int total = 0;
   // The latest node, and what it took with the cost model's kernel and with the fastest.
@@ -19,16 +20,16 @@ struct TuningProgress {
   KernelTime fastest;
 };
 
-// Tunes the convolutions and matrix products of one model, the most expensive first.
+// Tunes the convolutions and GEMMs of one model, the most expensive first.
 class Tuner {
  public:
-  // `weight_traffic` is the model's.
+  // `weight_traffic` is the model's WeightTraffic().
   Tuner(size_t weight_traffic, TuningClock& clock)
       : weights_(PlaceOfWeights(weight_traffic)),
         clock_(clock),
         benchmark_(weight_traffic, clock) {}
 
-  // Every size in the graph must be known.
+  // Collects the graph's tunable problems. Every shape in the graph must be static.
   absl::Status AddGraph(const Graph& graph, int threads);
   int problem_count() const { return static_cast<int>(problems_.size()); }
   int tuned_count() const { return tuned_count_; }
@@ -41,7 +42,7 @@ class Tuner {
   struct DistinctProblem {
     TuningTask task;
     std::string node;
-    // By the cost model, for all the nodes that pose it.
+    // The estimated time of all the nodes that have this problem, which sets its priority.
     double seconds = 0;
   };
 

@@ -36,7 +36,7 @@ absl::Status PinInputDims(ModelDefinition& model, const std::map<std::string, Di
                    absl::StrJoin(names, ", ", quote),
                    " (ONNX initializers are constants, not inputs)");
   }
-  model.optimized = false;  // Known sizes allow more.
+  model.optimized = false;  // Static shapes allow more rewrites.
   return absl::OkStatus();
 }
 
@@ -63,8 +63,10 @@ absl::StatusOr<LoadedModel> ReadAndOptimize(const Bytes& bytes, const LoadOption
   return model;
 }
 
-// A packed form that has replaced its original cannot be evicted. So where new sizes may want other
-// forms under a limit, the originals stay, and what fits does not depend on the calls before.
+// Whether to free the original weights after prepacking. Packed weights that replace their
+// originals cannot be evicted. So a model with dynamic shapes and a memory limit keeps the
+// originals: new shapes may need other packings, and whether they fit must not depend on earlier
+// calls.
 bool FreesWeights(const ModelDefinition& model, const LoadOptions& options) {
   const auto has_fixed_sizes = [](const Signature& signature) {
     return std::ranges::all_of(signature.inputs(),
@@ -96,7 +98,7 @@ absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions option
   STROP_ASSIGN_OR_RETURN(const Bytes bytes,
                          copies ? ReadWholeFile(path, CheckModelStart) : MapFile(path));
   const double opening_seconds = opening.Seconds();
-  // A mapping takes no memory of the process's own, so there is nothing to free.
+  // A memory-mapped file takes no private memory, so freeing its weights would gain nothing.
   options.keeps_file |= !copies;
   options.verifies_weights = options.verifies_weights.value_or(copies);
   const std::filesystem::path folder = std::filesystem::path(path).parent_path();

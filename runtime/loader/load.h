@@ -1,4 +1,4 @@
-// From a file of any format to an optimized model.
+// Model loading: from a file of any format to an optimized graph.
 #pragma once
 
 #include <optional>
@@ -13,14 +13,14 @@ namespace strop {
 struct LoadOptions {
   bool optimize = true;
   OptimizerOptions optimizer;
-  // LoadFile sets the folder, and the loaders `verifies_weights`.
+  // LoadFile overwrites `read.folder`, and both loaders overwrite `read.verifies_weights`.
   ReadOptions read;
   // If unset, a .strop file's weights are verified unless it is mapped.
   std::optional<bool> verifies_weights;
   // Keeps the file's bytes for the model's life, so that tools can load it again, or copy its plans
-  // for other CPUs. Otherwise each piece goes when nothing needs it, as when it has been packed.
+  // for other CPUs. Otherwise each weight is freed once nothing needs it, as after prepacking.
   bool keeps_file = true;
-  // As in Allowance and MemoryBudget.
+  // Limits on memory, in bytes, and on the time of a run. 0 means none.
   uint64_t memory_limit = 0;
   double seconds_per_run = 0;
 };

@@ -1,3 +1,4 @@
+// Attention fusion: the patterns that exporters write, and near misses.
 #include <limits>
 
 #include "tests/optimizer/pass_test.h"

@@ -1,3 +1,4 @@
+// Elementwise fusion.
 #include "schema/ops/math/chain.h"
 
 #include "tests/optimizer/pass_test.h"

@@ -12,7 +12,8 @@ namespace {
 
 constexpr int64_t kWidth = 16;
 
-// A convolution, then self-attention with a norm: batch x kWidth x length, both free.
+// A convolution, then self-attention with a norm, on [batch, kWidth, length]. The batch and the
+// length are dynamic.
 class DynamicShapes : public testing::Test, public TestGraph {
  protected:
   DynamicShapes() {

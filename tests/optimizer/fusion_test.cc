@@ -1,4 +1,4 @@
-// Folding into weights, and fusing neighbours: structure, numbers and near misses.
+// Folding into weights, and epilogue and Pad fusion: structure, numbers and near misses.
 #include "schema/ops/activation.h"
 #include "tests/optimizer/pass_test.h"
 

@@ -1,3 +1,4 @@
+// Embedding rewrites: one-hot GEMMs, and arithmetic folded into tables.
 #include <cmath>
 
 #include "tests/optimizer/pass_test.h"
@@ -9,7 +10,7 @@ using testing::HasSubstr;
 
 class LookUpRows : public PassTest {
  protected:
-  // Two of the ids are no class.
+  // Two of the ids are out of range.
   Value* Ids() { return InputWith(Int64s({5, 1}, {2, 0, -1, 3, 1})); }
   Value* OneHot(Value* ids, const Dims& classes = {0, 1, 2}) {
     return Op("Cast", {Op("Equal", {ids, Ints(classes)})},

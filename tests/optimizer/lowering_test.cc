@@ -103,7 +103,7 @@ TEST_F(Lowering, AChannelShuffleIsOneConversion) {
   const auto moves = [](const StepInfo& step) {
     return step.op != "Conv" && step.detail != "view";
   };
-  // The other two are at the borders.
+  // The other two conversions are at the graph's input and output.
   EXPECT_EQ(std::ranges::count_if(steps_, moves), 3);
 }
 

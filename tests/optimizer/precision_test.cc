@@ -1,3 +1,4 @@
+// Mixed precision: the float type that each node computes in.
 #include "optimizer/lowering/precision.h"
 
 #include "gmock/gmock.h"

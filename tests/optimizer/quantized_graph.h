@@ -44,7 +44,7 @@ class QuantizedGraph : public TestGraph {
     return Op("DequantizeLinear", {Fixed(AnyStored(dims, type)), Fixed(Floats(each, scales)),
                                    Fixed(random().Uniform(each, middle - 3, middle + 3, type))});
   }
-  // A whole number of steps of every accumulator above.
+  // A float bias that is a whole multiple of every accumulator scale above.
   Value* RealBias(const Dims& dims) {
     return Dequantize(Fixed(random().Uniform(dims, -200, 200, DataType::kI32)),
                       {1.0 / 256, 0, DataType::kI32});

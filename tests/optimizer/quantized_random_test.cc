@@ -80,7 +80,7 @@ class RandomQuantizedGraph : public QuantizedGraph {
     return Op("Add", {random().Chance() ? Round(y, AnyGrid()) : y, Partner(*y->dims())});
   }
 
-  // Sets `grid` if the result must keep that of the input.
+  // Sets `grid` if the result must keep the input's scale and zero point.
   Value* AnyOperator(const Layer& input, Grid& grid) {
     Value* x = Real(input);
     const Dims dims = *x->dims();

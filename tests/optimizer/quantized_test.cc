@@ -99,7 +99,7 @@ TEST_F(QuantizedRules, BiasAtTheEndOfItsTypeNeverWrapsTheSum) {
     return Op("MatMul", {RealInput({40, 16}), RealWeights({16, 2}, {0x1p-26}), bias});
   };
   EXPECT_EQ(Optimized(Quantize(product(), {})), "QuantizedMatMul");
-  // Here the room for the sum would cost several steps of the output.
+  // Here clamping the bias to leave room in the accumulator would cost several steps of the output.
   const Grid fine{0x1p-15, 0, DataType::kI16};
   EXPECT_THAT(Optimized(Quantize(product(), fine), 1), Not(HasSubstr("QuantizedMatMul")));
   EXPECT_EQ(Optimized(product(), 1e-7), "QuantizedMatMul DequantizeLinear Add");
@@ -301,7 +301,7 @@ TEST_F(QuantizedRules, PairsVanishOnlyWhereNothingChanges) {
   EXPECT_EQ(Optimized(Quantize(Picture(), {1.0 / 32, 120, DataType::kU8})), "Lookup");
   EXPECT_EQ(Optimized(Quantize(Picture(), {1.0 / 32, -7})), "Lookup");
   EXPECT_EQ(Optimized(Round(Input({9}), {})), "QuantizeLinear DequantizeLinear");
-  // Through a coarser grid and back.
+  // Requantized to a coarser scale and back.
   EXPECT_EQ(Optimized(Quantize(Round(Picture(), kShiftedGrid), kUnsignedGrid)), "Lookup");
 }
 

@@ -4,7 +4,7 @@
 
 namespace strop {
 
-// Patterns that exporters spell out, each in a random one of its spellings and now and then wrong.
+// Operators as exporters decompose them, each in a random one of its forms and now and then wrong.
 class RandomDecompositions : protected RandomWiring {
  public:
   // Layer norm, or RMS norm.
@@ -16,7 +16,7 @@ class RandomDecompositions : protected RandomWiring {
   Value* Branch(Value* x);
   // PyTorch's expand(), with its arithmetic on shapes.
   Value* Broadcast(Value* x);
-  // Rows of a table, shaped like x: looked up, or picked by a one-hot product.
+  // Rows of a table, shaped like x: looked up, or picked by a one-hot GEMM.
   Value* Embedding(Value* x);
 
  protected:

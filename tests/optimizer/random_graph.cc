@@ -93,7 +93,7 @@ class RandomGraphBuilder : RandomDecompositions {
               attrs);
   }
 
-  // What follows a product, in any order, so that only some of it can be fused.
+  // What follows a convolution or GEMM, in any order, so that only some of it can be fused.
   Value* Epilogue(Value* y) {
     for (int64_t left = random_.Int(0, 3); left > 0; --left) {
       if (random_.Chance(0.1)) y = Reshape(y);

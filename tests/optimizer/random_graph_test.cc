@@ -41,7 +41,7 @@ testing::AssertionResult SurvivesOptimizing(uint64_t seed, std::set<std::string>
   for (const PassReport& pass : Must(Optimize(graph)).passes) {
     if (pass.rewrites > 0) passes_fired.insert(pass.name);
   }
-  // Nothing leaves the choice to the cost model.
+  // An unset back end leaves the choice to the cost model.
   const std::vector<std::optional<Backend>> backends = {
       Backend::kReference, Backend::kEigen, Backend::kOneDnn, Backend::kSimd, std::nullopt};
   for (const std::optional<Backend>& backend : backends) {

@@ -1,4 +1,4 @@
-// Norms, activations and softmax, as exporters spell them out.
+// Fusion of decomposed norms, activations and softmax.
 #include <cmath>
 
 #include "tests/optimizer/pass_test.h"

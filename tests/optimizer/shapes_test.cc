@@ -1,4 +1,4 @@
-// Arithmetic on free sizes, pairs of movements, and control flow.
+// Arithmetic on dynamic dimensions, merging of data movement, and control flow.
 #include "schema/ops/control_flow.h"
 #include "tests/optimizer/pass_test.h"
 

@@ -1,4 +1,5 @@
-// Folding, redundancy, reshapes and transposes; and the driver itself.
+// Constant folding, dead code and common subexpression elimination, reshapes and transposes; and
+// the pass manager itself.
 #include "schema/graph/print.h"
 #include "tests/optimizer/pass_test.h"
 

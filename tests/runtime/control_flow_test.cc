@@ -1,3 +1,4 @@
+// If and Loop at run time.
 #include <thread>
 
 #include "schema/ops/selection.h"

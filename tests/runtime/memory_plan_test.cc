@@ -1,3 +1,4 @@
+// Memory planning: arena offsets and in-place reuse.
 #include "runtime/memory_plan.h"
 
 #include "tests/support/execute.h"
@@ -9,7 +10,7 @@ namespace {
 TEST(AssignArenaOffsets, NeverOverlapsBlocksThatAreAliveTogether) {
   for (int seed = 0; seed < 50; ++seed) {
     Random random(seed);
-    // The first has so many alive at once that it is packed step by step.
+    // The first has so many live blocks that it takes the step-by-step allocator.
     const bool is_crowded = seed == 0;
     std::vector<Lifetime> blocks(is_crowded ? 1200 : random.Int(1, 80));
     for (Lifetime& block : blocks) {

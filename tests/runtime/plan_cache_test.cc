@@ -70,7 +70,7 @@ TEST_F(PlanCache, WeightsThatPlansWidenAreWidenedAndPackedOnce) {
       EXPECT_TRUE(AllNear(y, Must(Execute(*std::make_unique<Executor>(Compile(graph())), {x}))));
     }
   }
-  // Each form takes 1 MiB, and one row may have another than many.
+  // Each packing of the weights takes 1 MiB, and one row may need another packing than many rows.
   EXPECT_LT(held(), 4 * kMib);
   executor.ReleaseMemory();
   EXPECT_EQ(held(), 0U);

@@ -40,7 +40,7 @@ class StoredPlans : public testing::Test, public TestGraph {
     if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs a vector unit";
   }
 
-  // With a view, restated nodes and three kinds of packing. It is large enough for threads.
+  // With a view, memory-order nodes and three kinds of packing. It is large enough for threads.
   void BuildNetwork() {
     Value* x = Transpose(DynamicInput({1, -24, -24, 32}), {0, 3, 1, 2});
     large_weights_ = Weights({48, 32, 3, 3}, -0.1, 0.1);

@@ -193,7 +193,7 @@ TEST_F(Tuning, CandidatesTakeTurnsAndTheirBestTimeCounts) {
   Output(Pointwise(Input({1, 32, 12, 12}), 64));
   const size_t count = ListTuningCandidates(FirstTask()).size();
   size_t calls = 0;
-  // One quiet round in a disturbed spell.
+  // All rounds but one are slowed by noise.
   ScriptedClock clock([&](const Choice&) { return calls++ / count == 4 ? 1.0 : 1.3; });
   for (const auto& [key, times] : Tune(clock)) {
     for (const KernelTime& time : times) EXPECT_EQ(time.seconds, 1.0) << time.kernel;

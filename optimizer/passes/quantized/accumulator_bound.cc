@@ -33,9 +33,9 @@ double TermsPerSum(const Node& layer) {
   return terms.is_constant() ? static_cast<double>(terms.value()) : kAnyNumber;
 }
 
-// The worst input is at one end of its range where a weight is positive, and at the other end
-// elsewhere. Batches and groups that share an index of `axis` count together, which only
-// overstates.
+// The bound from the actual weights. The worst input is at one end of its range where a weight is
+// positive, and at the other end elsewhere. Batches and groups that share an index of `axis` are
+// summed together, which only loosens the bound.
 double LargestSumOfConstants(const CentredRange& x, const DequantizedChannels& weights,
                              int64_t axis) {
   const Tensor stored = weights.stored->constant.Load();
@@ -71,7 +71,8 @@ double LargestSum(const Node& layer, const Dequantized& x, const DequantizedChan
         std::max(largest_weight, CentredRange::Of(*weights.stored, zero_point).largest());
   }
   const double by_types = TermsPerSum(layer) * input.largest() * largest_weight;
-  // Reading the weights takes time, and is of no use while half of an int32 is left for the bias.
+  // Reading the weights is slow, and needless if the types alone leave half of an int32 for the
+  // bias.
   if (by_types <= 0x1p30 || !weights.stored->constant) return by_types;
   return std::min(by_types, LargestSumOfConstants(input, weights, ChannelAxes::Of(layer).weights));
 }

@@ -1,4 +1,4 @@
-// Integer forms of the light operators: sums, products, averages and softmax.
+// QDQ fusion for Add, Sub, Mul, AveragePool, ReduceMean, ReduceSum and Softmax.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"

@@ -1,4 +1,4 @@
-// Convolutions and matrix products of dequantized numbers, as integer operators.
+// QDQ fusion for convolutions and GEMMs.
 #include <algorithm>
 #include <limits>
 
@@ -14,14 +14,15 @@
 namespace strop {
 namespace {
 
-// A float product, and the sums that follow it.
+// A float convolution or GEMM, and the Add nodes of a bias and a residual that follow it.
 struct QdqGemmPattern {
   Node* layer = nullptr;
   std::vector<Node*> sums;
   const Value* added_bias = nullptr;
   std::optional<Dequantized> residual;
 
-  // Takes in an Add of `value`, if its other side is the first bias or the first residual.
+  // Extends the pattern by `sum`, an Add of `value`, if its other input is a bias or a residual and
+  // the pattern has none yet.
   bool Extend(Node* sum, const Value* value) {
     const Value* other = sum->input(sum->input(0) == value ? 1 : 0);
     const Constant constant = RealConstant(other);
@@ -60,7 +61,8 @@ std::optional<QdqGemmPattern> PatternEndingIn(const Value* value, int most_sums 
   return std::nullopt;
 }
 
-// Whether a QuantizeLinear follows that is, or will move to, where it can be fused.
+// Whether a QuantizeLinear follows that can be fused into the layer, now or once QDQ propagation
+// has moved it.
 bool WillBeRequantized(Node& layer) {
   constexpr int kFarthestQuantize = 8;
   QdqGemmPattern pattern{&layer};
@@ -86,7 +88,8 @@ bool CanSplit(const Node& layer) {
   return !layer.attrs.Has("group") && CanSplitProduct(*layer.input(0), *layer.input(kWeightsInput));
 }
 
-// A matrix product of bytes that is summed in parts, and so cannot take over the nodes after it.
+// Whether the layer is an 8-bit GEMM that could overflow int32. It is then split along K, and
+// cannot fuse the nodes after it.
 bool WillBeSplit(const Node& layer) {
   if (!CanSplit(layer)) return false;
   const std::optional<Dequantized> x = Dequantized::Of(layer.input(0));
@@ -99,7 +102,7 @@ bool WillBeSplit(const Node& layer) {
 
 class IntegerGemmWriter {
  public:
-  // Declines the patch if the product has no integer form.
+  // Declines the patch if the layer has no integer form.
   static std::optional<IntegerGemmWriter> For(QdqGemmPattern pattern, Patch& patch) {
     const Node& layer = *pattern.layer;
     const std::optional<Dequantized> x = Dequantized::Of(layer.input(0));
@@ -129,7 +132,7 @@ class IntegerGemmWriter {
                             y.saturation};
       requantization.rounds_before_sum = false;
     }
-    // Rounding the bias may move a result to the next step, and no further.
+    // Rounding the bias may cost a quarter of an output step, so a result moves by at most one.
     const std::optional<std::vector<double>> bias = BiasInSteps(y.scale / 4);
     if (!bias) {
       return patch_.Decline("its bias is not a constant per channel that fits its accumulator");
@@ -181,7 +184,8 @@ class IntegerGemmWriter {
 
   bool WideInput() const { return SizeOf(x_.stored->type.element) > 1; }
 
-  // One for all, or one per output channel. The groups of a transposed convolution share theirs.
+  // Repeats per-channel numbers to one for each output channel, since the groups of a transposed
+  // convolution share theirs. A single number stays single.
   std::vector<double> PerOutputChannel(const std::vector<double>& numbers) const {
     std::vector<double> result = numbers;
     for (int64_t i = std::ssize(numbers); numbers.size() > 1 && i < channels_; ++i) {
@@ -190,7 +194,7 @@ class IntegerGemmWriter {
     return result;
   }
 
-  // What one step of the accumulator stands for.
+  // The real value of one unit of the accumulator: input scale times weight scale.
   std::vector<float> AccumulatorScales() const {
     const float alpha = layer_.Is("Gemm") ? layer_.attrs.Float("alpha") : 1;
     std::vector<float> scales;
@@ -200,7 +204,8 @@ class IntegerGemmWriter {
     return scales;
   }
 
-  // Both biases together, in steps of the accumulator.
+  // The layer's own bias plus the added one, in units of the accumulator. Nothing if that costs
+  // more than `largest_error`, in real units.
   std::optional<std::vector<double>> BiasInSteps(double largest_error) {
     std::vector<double> bias(channels_);
     const int64_t own_rank = layer_.Is("Gemm") ? 2 : 1;
@@ -209,8 +214,8 @@ class IntegerGemmWriter {
         AddBias(layer_.input(kBiasInput), own_rank, own_rank - 1, beta, largest_error, bias) &&
         AddBias(pattern_.added_bias, layer_.output()->rank(), output_axis_, 1, largest_error, bias);
     if (!fits) return std::nullopt;
-    // Exporters saturate the bias of a channel whose weights are nearly 0. Its steps are so fine
-    // that making room for the sum changes nothing that shows.
+    // Clamp the bias so that the accumulator cannot overflow. Exporters saturate the bias of a
+    // channel whose weights are nearly 0, and its units are so small that clamping does not show.
     const std::vector<float> units = AccumulatorScales();
     const double room = RoomForBias();
     for (size_t i = 0; i < bias.size(); ++i) {
@@ -223,12 +228,13 @@ class IntegerGemmWriter {
     return bias;
   }
 
-  // What the largest sum of products leaves of the accumulator. Negative if that may overflow.
+  // The largest bias that cannot overflow the accumulator. Negative if the sum alone may overflow.
   double RoomForBias() const {
     return WideInput() ? 0x1p53 : std::numeric_limits<int32_t>::max() - largest_sum_;
   }
 
-  // `value`, broadcast to `rank` axes, must lie along `axis`.
+  // Adds `factor` times `value` to `bias`, in units of the accumulator. Fails unless `value` is a
+  // constant that, broadcast to `rank` axes, varies only along `axis`.
   bool AddBias(const Value* value, int64_t rank, int64_t axis, double factor, double largest_error,
                std::vector<double>& bias) {
     if (value == nullptr) return true;
@@ -239,7 +245,7 @@ class IntegerGemmWriter {
     };
     const std::optional<std::vector<double>> reals = per_channel(real);
     if (!reals) return false;
-    // A bias that is stored in those steps already has more digits than its float form.
+    // If the bias is already quantized to those units, use its integers: float32 would round them.
     const auto stored = DequantizedChannels::Of(value, axis - (rank - value->rank()));
     const auto steps = stored && stored->zero_points == std::vector<double>{0}
                            ? per_channel(stored->stored->constant)
@@ -286,7 +292,7 @@ class IntegerGemmWriter {
             Integers(weights_.stored->type.element, PerOutputChannel(weights_.zero_points))};
   }
 
-  // Null for all zeros.
+  // A constant vector, or null if all values are zero.
   Value* Integers(DataType type, const std::vector<double>& values) {
     if (std::ranges::count(values, 0) == std::ssize(values)) return nullptr;
     Tensor tensor = Tensor::Allocate(type, {std::ssize(values)});
@@ -307,7 +313,7 @@ class IntegerGemmWriter {
   int64_t channels_ = 1;
 };
 
-// Quantize(clamp(product(Dequantize(x), Dequantize(w)) + bias + Dequantize(residual)))
+// Quantize(clamp(layer(Dequantize(x), Dequantize(w)) + bias + Dequantize(residual)))
 void FuseIntegerConvOrGemm(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
   const std::optional<QdqGemmPattern> pattern = y ? PatternEndingIn(y->source) : std::nullopt;
@@ -319,7 +325,7 @@ void FuseIntegerConvOrGemm(Node& node, Patch& patch) {
   writer->WriteRequantized(*y);
 }
 
-// product(Dequantize(x), Dequantize(w)) = Dequantize(integer product), where the result stays float
+// layer(Dequantize(x), Dequantize(w)) = Dequantize(integer layer), where the result stays float
 void FuseIntegerAccumulators(Node& node, Patch& patch) {
   if (!IsRankedConvOrGemm(&node) || !Dequantized::Of(node.input(0))) return;
   if (WillBeRequantized(node) && !WillBeSplit(node)) return;

@@ -1,4 +1,5 @@
-// An elementwise function of one quantized tensor has few possible results, so it becomes a table.
+// Lookup tables (LUTs): an elementwise function of one quantized tensor has few possible results,
+// so they are computed ahead of time.
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -26,8 +27,8 @@ int32_t LookUp(const Node& lookup, int32_t stored) {
   return static_cast<int32_t>(table.Read<int64_t>()[stored & (table.count() - 1)]);
 }
 
-// Puts Lookup(source) in the place of the rule's node, or just `source` if nothing changes.
-// `entry` gets each stored number.
+// Replaces the rule's node by Lookup(source), or by `source` if the table is the identity. `entry`
+// maps each quantized input to its result.
 void ReplaceByTable(Value* source, DataType type, absl::FunctionRef<int32_t(int32_t)> entry,
                     const std::vector<Node*>& consumed, std::string function, Patch& patch) {
   const DataType source_type = source->type.element;
@@ -45,7 +46,7 @@ void ReplaceByTable(Value* source, DataType type, absl::FunctionRef<int32_t(int3
       patch.Add("Lookup", {source}, {{"table", table}, {"function", std::move(function)}}));
 }
 
-// Works out a value for every number that the one quantized tensor it depends on can hold.
+// Evaluates a float expression of one quantized tensor for every integer that the tensor can hold.
 class Tabulator {
  public:
   // Nothing unless the value is an elementwise function of one such tensor and of scalars.
@@ -72,7 +73,8 @@ class Tabulator {
       return std::nullopt;
     }
 
-    // A chain's reference kernel uses no function of the C library, so it is preferred.
+    // Prefer to evaluate the node as a chain, whose reference kernel avoids libm and so is the same
+    // on every platform.
     const std::optional<Chain> chain = Chain::Of(*node);
     NodeSpec spec{.op = chain ? "ElementwiseChain" : node->op->name,
                   .attrs = chain ? chain->ToAttributes() : node->attrs};
@@ -126,7 +128,7 @@ void FuseLookup(Node& node, Patch& patch) {
   Value* source = tabulator.source();
   if (!reals || source == nullptr) return;
   std::vector<Node*> steps = tabulator.steps();
-  // A scalar of many axes adds axes to the result.
+  // A one-element constant of higher rank would add axes to the result, which a Lookup cannot.
   if (!steps.empty() && (source->rank() < 0 || source->rank() != node.output()->rank())) return;
 
   steps.insert(steps.end(), y->clamps.rbegin(), y->clamps.rend());
@@ -138,7 +140,8 @@ void FuseLookup(Node& node, Patch& patch) {
   if (!steps.empty() && steps.front()->Is("ElementwiseChain")) {
     function = std::string(Chain::From(steps.front()->attrs).steps.front().name());
   }
-  // The table pays even if others read a step, which then stays for them.
+  // The table pays even if other nodes read an intermediate value. The float nodes then stay for
+  // them.
   const auto is_inside = [&](const Node* reader) {
     return reader == &node || std::ranges::count(steps, reader) > 0;
   };

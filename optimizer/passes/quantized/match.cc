@@ -72,8 +72,8 @@ bool IsBetterAfterQuantizing(const Node& node) {
     return false;
   }
   if (node.op->reshapes || node.op->IsDataInput(1) || node.Is("MaxPool")) return true;
-  // Picking a few from many, such as rows of an embedding, is cheaper before quantizing. Making
-  // many from a few, or as many, is cheaper after.
+  // An operator that shrinks its input, such as an embedding look-up, should run first, so that
+  // less is quantized. One that keeps or grows the size should run on the quantized data.
   const std::optional<Shape>& from = node.input(0)->type.shape;
   const std::optional<Shape>& to = node.output()->type.shape;
   if (!from || !to) return false;
@@ -96,7 +96,7 @@ std::optional<Quantizing> Quantizing::Of(const Node& node) {
                     static_cast<float>(*scale),
                     Saturation::Of(type, static_cast<int32_t>(*zero_point))};
 
-  // Quantizing keeps order, so clamping before it equals clamping after it to the quantized bounds.
+  // Quantizing is monotonic, so a clamp before it equals a clamp to the quantized bounds after it.
   while (Node* clamp = result.source->producer) {
     const std::optional<Activation> activation = AsClamp(*clamp);
     if (!activation) break;

@@ -1,4 +1,5 @@
-// Reading the QuantizeLinear and DequantizeLinear nodes around a float operator.
+// Pattern matching for QDQ fusion: the DequantizeLinear and QuantizeLinear nodes around a float
+// operator.
 #pragma once
 
 #include <optional>
@@ -19,7 +20,8 @@ struct Dequantized {
   static std::optional<Dequantized> Of(const Value* value);
 };
 
-// The same with a scale and a zero point for each of `channels` along `axis`, or one for all.
+// The same with per-channel scales and zero points along `axis`. A list has one element if all
+// channels agree.
 struct DequantizedChannels {
   Value* stored;
   std::vector<double> scales;
@@ -28,8 +30,8 @@ struct DequantizedChannels {
   static std::optional<DequantizedChannels> Of(const Value* value, int64_t axis);
 };
 
-// The axis of a product's weights along which their scales may vary, and that of its output. Both
-// are -1 if the weights are a vector.
+// The output-channel axis in the weights of a convolution or GEMM, and in its output. Both are -1
+// if the weights are a vector.
 struct ChannelAxes {
   int64_t weights;
   int64_t output;
@@ -37,17 +39,17 @@ struct ChannelAxes {
   static ChannelAxes Of(const Node& layer);
 };
 
-// A Relu or a Clip.
+// The node's activation, if it is a Relu or a Clip.
 std::optional<Activation> AsClamp(const Node& node);
 
 // Null if the value is read twice, or is an output of the graph.
 Node* OnlyReader(const Value* value);
 
-// Whether the node only picks float32 elements, and is best run after quantizing them.
+// Whether the node only selects or moves float32 elements, and is cheaper on quantized ones.
 bool IsBetterAfterQuantizing(const Node& node);
 
-// A QuantizeLinear with one positive scale and one zero point, and the activations that clamp
-// before it, which become its range.
+// A per-tensor QuantizeLinear with a positive scale, and any Relu or Clip nodes before it, which
+// narrow its saturation range.
 struct Quantizing {
   // What is quantized, before those activations.
   Value* source;

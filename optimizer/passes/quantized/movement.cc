@@ -1,4 +1,5 @@
-// Operators that only move numbers about run on the stored integers, which changes no result.
+// QDQ propagation: operators that only move data run on the quantized integers, which changes no
+// result.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -9,14 +10,15 @@
 namespace strop {
 namespace {
 
-// As scalars, which broadcast against any rank.
+// Adds a QuantizeLinear or DequantizeLinear whose scale and zero point are scalars, and so suit any
+// rank.
 Value* Rescale(absl::string_view op, Value* value, float scale, DataType type, int32_t zero_point,
                Patch& patch) {
   return patch.Add(op,
                    {value, patch.Scalar(DataType::kF32, scale), patch.Scalar(type, zero_point)});
 }
 
-// op(Dequantize(q)) = Dequantize(op(q)), where `inputs` has q and whatever else must change.
+// op(Dequantize(q)) = Dequantize(op(q)). `inputs` are the new op's; input 0 is set to q here.
 void ReplaceByStoredForm(const Node& node, const Dequantized& x, std::vector<Value*> inputs,
                          Patch& patch) {
   inputs[0] = x.stored;
@@ -48,7 +50,8 @@ Constant WithRank(const Constant& constant, size_t rank) {
   return constant.Reshaped(dims);
 }
 
-// The sizes for `numbers` once the tensor that they broadcast against is reshaped.
+// The new shape for scales or zero points of shape `numbers`, when their tensor is reshaped.
+// Nothing if the reshape splits or merges their axis.
 std::optional<Dims> AfterReshaping(const Dims& numbers, DimSpan from, DimSpan to) {
   const int64_t count = ElementCount(numbers);
   if (count == 1) return Dims{};
@@ -99,7 +102,8 @@ void PadStoredNumbers(Node& node, Patch& patch) {
       node, *x, {nullptr, node.input(1), patch.Scalar(type, stored_fill), node.input(3)}, patch);
 }
 
-// Interpolating rounds, so it moves to the integers only where its result is rounded alike anyway.
+// Nearest-neighbour resizing is exact on integers. Interpolation rounds, so it moves only if every
+// reader quantizes the result with the input's scale and zero point anyway.
 void ResizeStoredNumbers(Node& node, Patch& patch) {
   const std::optional<Dequantized> x =
       node.Is("Resize") ? Dequantized::Of(node.input(0)) : std::nullopt;

@@ -8,14 +8,15 @@
 #include "schema/ops/op_def.h"
 #include "schema/support/portable_math.h"
 
-// Of the C library these use only what IEEE 754 fixes to the bit: roots, remainders, special cases.
+// These call only those functions of libm whose results IEEE 754 fixes to the bit: square roots,
+// remainders and special cases.
 namespace strop {
 namespace portable {
 namespace {
 
 constexpr double kPi = std::numbers::pi;
 
-// The ratio cancels the rounding of 1 + x.
+// log(1 + x). The factor x / (sum - 1) corrects for the rounding of 1 + x.
 double Log1p(double x) {
   const double sum = 1 + x;
   return sum == 1 || std::isinf(x) ? x : Log(sum) * (x / (sum - 1));
@@ -25,7 +26,8 @@ double Softplus(double x) { return std::max(x, 0.0) + Log1p(Exp(-std::abs(x))); 
 
 // sin(x + 2 pi * turns), for an x that is a float32.
 double ShiftedSin(double x, double turns) {
-  // 1 / (2 pi) in pieces of 24 bits, so that x times each is exact, and so is its fraction.
+  // Range reduction: 1 / (2 pi) in pieces of 24 bits, so that x times each piece is exact, and so
+  // is its fractional part.
   constexpr auto kPieces =
       std::to_array<double>({0x28be60p-24, 0xdb9391p-48, 0x054a7fp-72, 0x09d5f4p-96, 0x7d4d37p-120,
                              0x7036d8p-144, 0xa5664fp-168, 0x10e410p-192});
@@ -41,7 +43,7 @@ double Cos(double x) { return ShiftedSin(x, 0.25); }
 
 double Atan(double x) {
   if (std::abs(x) > 1) return std::copysign(kPi / 2, x) - Atan(1 / x);
-  // The series is short for a quarter of the angle.
+  // Halve the angle twice, so that the Taylor series converges quickly.
   for (int halving = 0; halving < 2; ++halving) x /= 1 + std::sqrt(1 + x * x);
   double sum = 0;
   for (int odd = 25; odd > 0; odd -= 2) sum = 1.0 / odd - x * x * sum;

@@ -1,5 +1,5 @@
-// The elementwise operators whose reference kernels call the C library, for tables that must be the
-// same on every platform.
+// Bit-reproducible versions of the elementwise operators whose reference kernels call libm, so that
+// lookup tables are the same on every platform.
 #pragma once
 
 #include <optional>

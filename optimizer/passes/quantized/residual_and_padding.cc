@@ -1,4 +1,4 @@
-// Integer nodes next to a heavy one, whose work its kernel can do in passing.
+// Fuses a residual add or a Pad into a quantized convolution, GEMM or pool.
 #include <algorithm>
 
 #include "optimizer/passes/fuse_padding.h"
@@ -15,7 +15,7 @@ bool IsIntegerConvOrGemm(const Node* node) {
 
 }  // namespace
 
-// QuantizedAdd(product(...), r) = product(..., residual r), with both roundings kept
+// QuantizedAdd(layer(...), r) = layer(..., residual r), with both roundings kept
 void FuseIntegerResidual(Node& node, Patch& patch) {
   if (!node.Is("QuantizedAdd") || node.input(0) == node.input(1) ||
       !ProvablySameShape(node.input(0), node.input(1)))
@@ -42,7 +42,7 @@ void FuseIntegerResidual(Node& node, Patch& patch) {
   }
 }
 
-// window(Pad(x, zero point)) = window(x, more padding)
+// op(Pad(x, zero point)) = op(x, more padding), for a convolution or an average pool
 void FuseIntegerPadding(Node& node, Patch& patch) {
   const Node* pad = ProducedBy(node.input(0), "Pad");
   const bool convolves = node.Is("QuantizedConv");
