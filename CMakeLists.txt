@@ -20,24 +20,37 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   endif()
 endif()
 
+include(cmake/compiling.cmake)
 include(cmake/layers.cmake)
+include(cmake/kernel_list.cmake)
+include(cmake/abseil.cmake)
 
-if(STROP_RUN_ONLY)
-  include(cmake/run_only.cmake)
-  return()
-elseif(STROP_KERNELS)
-  message(FATAL_ERROR "STROP_KERNELS needs STROP_RUN_ONLY, as converting needs every operator")
-endif()
-
+# Each defines first the layers that running a .strop file needs. The run-only build stops there.
 add_subdirectory(schema)
 add_subdirectory(kernels)
 add_subdirectory(optimizer)
 add_subdirectory(runtime)
-include(cmake/libraries.cmake)
+
+if(STROP_RUN_ONLY)
+  include(cmake/run_only.cmake)
+else()
+  include(cmake/libraries.cmake)
+endif()
 
 if(STROP_BUILD_APPS)
   add_subdirectory(apps)
+else()
+  strop_leave_out(apps/**)
 endif()
+
+if(STROP_RUN_ONLY)
+  if(STROP_BUILD_TESTS)
+    add_subdirectory(tests/edge)
+  endif()
+  return()
+endif()
+
+strop_require_layers(schema/** kernels/** optimizer/** runtime/** apps/**)
 
 if(STROP_BUILD_TESTS)
   enable_testing()

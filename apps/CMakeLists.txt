@@ -1,20 +1,29 @@
+# Apart, for its fuzzer.
+strop_add_layer(npy SOURCES common/files/* USES ${model_layers} copy format_common runtime)
+
+# What strop and strop-run share. Each has its own code behind the two decoders' headers.
+strop_add_layer(app_common SOURCES common/* common/inputs/*
+  USES ${model_layers} api format_common json lowering npy runtime
+  MAY_INCLUDE ${public_headers} apps/cli/files/picture.h apps/cli/files/sound.h)
+
+if(STROP_RUN_ONLY)
+  add_subdirectory(runner)
+  return()
+endif()
+strop_leave_out(runner/*)
+
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(media REQUIRED IMPORTED_TARGET libexif samplerate sndfile stb)
 
-strop_sources(sources cli common)
-# Apart, for its fuzzer.
-set(npy ${CMAKE_CURRENT_SOURCE_DIR}/common/files/npy.cc)
-add_library(strop_npy STATIC ${npy})
-strop_compile_options(strop_npy)
-target_link_libraries(strop_npy PUBLIC strop_runtime strop_formats)
-
-list(REMOVE_ITEM sources ${npy})
-add_executable(strop_cli ${sources})
+add_executable(strop_cli)
+strop_add_sources(strop_cli SOURCES cli/**
+  USES app_common npy ${model_layers} ${kernel_layers} format_common format_strop_writer lowering
+       passes quantizer tuning runtime api full_api diagnosis json model_tuning
+  MAY_INCLUDE ${public_headers} absl/** CLI/* libexif/* samplerate.h sndfile.h stb_image.h)
 strop_compile_options(strop_cli)
 set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)
-target_link_libraries(strop_cli PRIVATE
-  strop_api strop_model_tuning strop_npy strop_quantizer CLI11::CLI11 PkgConfig::media)
+target_link_libraries(strop_cli PRIVATE CLI11::CLI11 PkgConfig::media)
 # It holds a header-only library, which takes long to optimize and does little work.
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -30,8 +39,12 @@ file(CONFIGURE OUTPUT ${STROP_GENERATED_DIR}/apps/cli/report/page.inc
 
 if(STROP_BUILD_EXAMPLES)
   add_subdirectory(examples)
+else()
+  strop_leave_out(examples/**)
 endif()
 
 if(STROP_BUILD_PYTHON)
   add_subdirectory(python)
+else()
+  strop_leave_out(python/**)
 endif()

@@ -1,8 +1,8 @@
-# Makes the target strop_abseil for the run-only library: from STROP_ABSEIL_SOURCE, to be linked in,
-# or else from the system's shared libraries.
+# Makes abseil's targets from the system's shared libraries. The run-only build can instead compile
+# STROP_ABSEIL_SOURCE, and link it in.
 set(STROP_ABSEIL_SOURCE "" CACHE PATH "Abseil's source, for a library that needs no other")
 
-if(STROP_ABSEIL_SOURCE)
+if(STROP_RUN_ONLY AND STROP_ABSEIL_SOURCE)
   block()
     set(ABSL_PROPAGATE_CXX_STD ON)
     set(BUILD_SHARED_LIBS OFF)
@@ -19,7 +19,3 @@ if(STROP_ABSEIL_SOURCE)
 else()
   find_package(absl REQUIRED)
 endif()
-
-add_library(strop_abseil INTERFACE)
-target_link_libraries(strop_abseil INTERFACE
-  absl::hash absl::statusor absl::str_format absl::strings)

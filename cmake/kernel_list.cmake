@@ -2,11 +2,25 @@
 # files that decide what is linked. All other objects are the same with any list.
 set(STROP_KERNELS "" CACHE FILEPATH "The families of operators and kernels to link; empty for all")
 
-set(choosers schema/ops/families.cc kernels/families.cc kernels/microkernels/dispatch.cc
-             runtime/run_only/read_model.cc)
-set_source_files_properties(${choosers} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# For each source file that calls IsLinked or IfListed.
+function(strop_apply_kernel_list source)
+  cmake_path(ABSOLUTE_PATH source)
+  if(NOT EXISTS ${source})
+    message(FATAL_ERROR "There is no file ${source}")
+  endif()
+  if(for_size)
+    set_property(SOURCE ${source} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+  if(STROP_KERNELS)
+    set_property(SOURCE ${source} APPEND PROPERTY
+      COMPILE_DEFINITIONS STROP_LISTED_FAMILIES=",${listed_families},")
+  endif()
+endfunction()
+
 if(NOT STROP_KERNELS)
   return()
+elseif(NOT STROP_RUN_ONLY)
+  message(FATAL_ERROR "STROP_KERNELS needs STROP_RUN_ONLY, as converting needs every operator")
 endif()
 
 if(NOT EXISTS ${STROP_KERNELS} OR IS_DIRECTORY ${STROP_KERNELS})
@@ -36,6 +50,4 @@ endforeach()
 list(APPEND listed operators/transpose reference/transpose)
 list(REMOVE_DUPLICATES listed)
 list(SORT listed)
-list(JOIN listed "," listed)
-set_property(SOURCE ${choosers} kernels/microkernels/per_isa/table.cc DIRECTORY . kernels/microkernels/per_isa
-             APPEND PROPERTY COMPILE_DEFINITIONS STROP_LISTED_FAMILIES=",${listed},")
+list(JOIN listed "," listed_families)

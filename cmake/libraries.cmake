@@ -1,7 +1,7 @@
 # The two libraries that apps link: strop::strop, which is shared, and strop::static. Both are made
 # of the layers' objects, so nothing is compiled twice.
 
-add_library(strop_shared SHARED $<TARGET_OBJECTS:strop_api>)
+add_library(strop_shared SHARED $<TARGET_OBJECTS:strop_api> $<TARGET_OBJECTS:strop_full_api>)
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set_target_properties(strop_shared PROPERTIES
   EXPORT_NAME strop
@@ -12,7 +12,9 @@ set_target_properties(strop_shared PROPERTIES
 # Worker threads outlive a dlclose, so their code must too.
 target_link_options(strop_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 
-get_property(objects GLOBAL PROPERTY STROP_LAYERS)
+get_property(layers GLOBAL PROPERTY STROP_LAYERS)
+get_property(per_isa GLOBAL PROPERTY STROP_PER_ISA_OBJECTS)
+set(objects ${layers} ${per_isa})
 list(TRANSFORM objects REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
 add_library(strop_static STATIC ${objects})
 set_target_properties(strop_static PROPERTIES EXPORT_NAME static)

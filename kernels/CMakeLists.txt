@@ -1,40 +1,76 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
-# Only a handful of files differ with oneDNN, and only they get its flags. Builds with and without
-# it then share the compiler cache.
-strop_sources(sources common core eigen onednn reference)
-file(GLOB top_level CONFIGURE_DEPENDS *.cc *.h microkernels/*.cc microkernels/*.h simd/*.cc
-  simd/*.h)
-set(with_onednn ${sources})
-set(without_onednn core/thread_team_absent.cc onednn/absent.cc)
-set(differs "/(onednn/[a-z_]*|thread_team_[a-z]*)\\.cc$")
-list(FILTER sources EXCLUDE REGEX ${differs})
-list(FILTER with_onednn INCLUDE REGEX ${differs})
-list(FILTER with_onednn EXCLUDE REGEX "/(absent|thread_team_absent)\\.cc$")
+# A layer that uses the model's, and whose loops are vectorized unless it is compiled for size.
+function(strop_add_kernel_layer name)
+  strop_add_layer(${name} ${ARGN} USES ${model_layers})
+  if(NOT for_size)
+    target_compile_options(strop_${name} PRIVATE ${STROP_VECTORIZE})
+  endif()
+endfunction()
 
-if(STROP_ONEDNN)
+# The kernel interface, threads, the CPU and the cost model.
+strop_add_kernel_layer(kernel_core SOURCES core/*)
+# Strided copies and layout conversion.
+strop_add_kernel_layer(copy HOT SOURCES copy/* USES kernel_core)
+# What several back ends compute alike.
+strop_add_kernel_layer(kernel_common HOT SOURCES common/* USES kernel_core copy
+  MAY_INCLUDE arm_neon.h)
+
+strop_add_kernel_layer(microkernels SOURCES microkernels/* USES kernel_core)
+strop_apply_kernel_list(microkernels/dispatch.cc)
+add_subdirectory(microkernels/per_isa)
+
+# The back ends. None uses another.
+set(shared kernel_core copy kernel_common)
+strop_add_kernel_layer(reference SOURCES reference/** USES ${shared})
+
+strop_add_kernel_layer(eigen HOT SOURCES eigen/** USES ${shared}
+  MAY_INCLUDE Eigen/* unsupported/Eigen/* kernels/registry.h)
+target_link_libraries(strop_eigen PRIVATE Eigen3::Eigen)
+# Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
+target_compile_definitions(strop_eigen PRIVATE
+  EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+
+strop_add_kernel_layer(simd SOURCES simd/** USES ${shared} microkernels
+  MAY_INCLUDE kernels/registry.h)
+
+if(NOT STROP_RUN_ONLY)
+  # The loops that the oneDNN back end computes itself. They are tested without oneDNN too.
+  strop_add_kernel_layer(onednn_exact SOURCES onednn/exact/* USES ${shared} microkernels)
+endif()
+
+# Only these layers differ with oneDNN, so builds with and without it share the compiler cache.
+if(STROP_ONEDNN AND NOT STROP_RUN_ONLY)
   find_package(dnnl REQUIRED)
   find_package(OpenMP REQUIRED COMPONENTS CXX)
   if(dnnl_VERSION VERSION_LESS 2.6)
     message(FATAL_ERROR "Strop needs oneDNN 2.6 or later, or -DSTROP_ONEDNN=OFF")
   endif()
-  strop_add_layer(kernels SOURCES ${sources} ${top_level} ${with_onednn} MAY_INCLUDE schema kernels)
-  get_target_property(onednn_includes DNNL::dnnl INTERFACE_INCLUDE_DIRECTORIES)
-  list(REMOVE_ITEM onednn_includes ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
-  set_source_files_properties(${with_onednn} PROPERTIES
-    INCLUDE_DIRECTORIES "${onednn_includes}"
-    COMPILE_FLAGS ${OpenMP_CXX_FLAGS})
-  target_link_libraries(strop_kernels INTERFACE $<LINK_ONLY:DNNL::dnnl> ${OpenMP_CXX_LIBRARIES})
+  set(team openmp)
+  set(onednn onednn)
+  strop_add_kernel_layer(openmp SOURCES core/openmp/* USES kernel_core MAY_INCLUDE omp.h)
+  target_link_libraries(strop_openmp PRIVATE OpenMP::OpenMP_CXX)
+  strop_add_kernel_layer(onednn SOURCES onednn/* USES ${shared} onednn_exact MAY_INCLUDE dnnl.hpp)
+  target_link_libraries(strop_onednn PRIVATE DNNL::dnnl OpenMP::OpenMP_CXX)
+  strop_leave_out(core/no_openmp/* onednn/absent/*)
 else()
-  list(TRANSFORM without_onednn PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-  set_source_files_properties(${without_onednn} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  strop_add_layer(kernels SOURCES ${sources} ${top_level} ${without_onednn}
-                  MAY_INCLUDE schema kernels)
+  set(team no_openmp)
+  set(onednn no_onednn)
+  strop_add_kernel_layer(no_openmp SOURCES core/no_openmp/* USES kernel_core)
+  strop_add_kernel_layer(no_onednn SOURCES onednn/absent/* USES kernel_core
+    MAY_INCLUDE kernels/onednn/onednn.h)
+  strop_leave_out(core/openmp/* onednn/*)
 endif()
+# It implements core/thread_team.h.
+target_link_libraries(strop_kernel_core PRIVATE strop_${team})
 
-add_subdirectory(microkernels/per_isa)
+# The registry: the only layer that sees the back ends.
+strop_add_kernel_layer(kernels SOURCES * USES ${shared} microkernels reference eigen simd ${onednn}
+  MAY_INCLUDE kernels/onednn/onednn.h)
+strop_apply_kernel_list(families.cc)
+# A few of their kernels hand work to the quickest of another type, which the registry finds.
+target_link_libraries(strop_eigen PRIVATE strop_kernels)
+target_link_libraries(strop_simd PRIVATE strop_kernels)
 
-target_link_libraries(strop_kernels PUBLIC strop_schema PRIVATE Eigen3::Eigen)
-target_compile_definitions(strop_kernels PRIVATE ${STROP_EIGEN_DEFINITIONS})
-# At -O2, GCC vectorizes only loops that need no remainder.
-target_compile_options(strop_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# What later layers use to run a kernel.
+set(kernel_layers kernel_core copy kernels PARENT_SCOPE)

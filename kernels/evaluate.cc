@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/float_mode.h"
-#include "kernels/core/layout_conversion.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "schema/ops/op_def.h"

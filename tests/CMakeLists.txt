@@ -6,7 +6,13 @@ function(strop_test_options target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
-strop_sources(sources support)
+# Every .cc file under a folder. A program of its own there has a main.cpp.
+function(strop_test_sources result folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cc)
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+strop_test_sources(sources support)
 add_library(strop_test_support STATIC ${sources})
 strop_compile_options(strop_test_support)
 target_link_libraries(strop_test_support PUBLIC strop_kernels GTest::gmock)
@@ -20,7 +26,7 @@ target_link_libraries(strop_test_generators PUBLIC strop_test_support)
 
 # strop_add_tests(FOLDER library...) makes one program from the tests in a folder.
 function(strop_add_tests folder)
-  strop_sources(sources ${folder})
+  strop_test_sources(sources ${folder})
   list(REMOVE_ITEM sources ${generators})
   add_executable(${folder}_test ${sources})
   strop_test_options(${folder}_test)
@@ -40,7 +46,7 @@ endfunction()
 
 strop_add_tests(schema)
 strop_add_tests(formats strop_formats)
-strop_add_tests(kernels strop_test_generators)
+strop_add_tests(kernels strop_onednn_exact strop_test_generators)
 strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx512)
 strop_add_tests(optimizer strop_passes strop_runtime strop_test_generators)
 # The size of a block of channels follows the instruction set.

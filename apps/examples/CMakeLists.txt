@@ -2,8 +2,9 @@
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 
 foreach(example classify custom_operator detect_faces face_landmarks)
-  file(GLOB sources CONFIGURE_DEPENDS ${example}/*)
-  add_executable(${example} ${sources})
+  add_executable(${example})
+  strop_add_sources(${example} SOURCES ${example}/*
+    MAY_INCLUDE ${public_headers} stb_image.h stb_image_write.h)
   set_target_properties(${example} PROPERTIES
     C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 17 CXX_EXTENSIONS OFF
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

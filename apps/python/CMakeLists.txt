@@ -6,11 +6,12 @@ find_package(nanobind CONFIG REQUIRED)
 # With its parent on PYTHONPATH, this folder imports as it is.
 set(package ${PROJECT_BINARY_DIR}/python/strop)
 
-strop_sources(sources native)
-nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop ${sources})
+nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop)
+strop_add_sources(strop_python SOURCES native/* USES api
+  MAY_INCLUDE ${public_headers} absl/** nanobind/** numpy/*)
 strop_compile_options(strop_python)
 set_target_properties(strop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(strop_python PRIVATE strop_api Python::NumPy)
+target_link_libraries(strop_python PRIVATE Python::NumPy)
 # Other runtimes in the process have their own abseil, Eigen and FlatBuffers.
 target_link_options(strop_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 

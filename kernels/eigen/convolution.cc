@@ -1,9 +1,9 @@
 // Convolutions on channels-last tensors, where a pixel's channels are one row of a matrix.
 #include <cstring>
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/eigen/eigen.h"

@@ -1,4 +1,4 @@
-// The oneDNN back end. A build without oneDNN implements this header in absent.cc.
+// The oneDNN back end. A build without oneDNN implements this header in absent/.
 #pragma once
 
 #include <string>

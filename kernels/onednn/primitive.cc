@@ -8,9 +8,9 @@
 #include "absl/strings/match.h"
 
 #include "kernels/common/float_conversion.h"
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/core/thread_team.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/onednn/exact/activation.h"

@@ -1,7 +1,7 @@
 #include "schema/ops/transpose.h"
 
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/layout_conversion.h"
 #include "kernels/reference/reference.h"
 
 namespace strop {

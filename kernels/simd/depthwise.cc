@@ -4,9 +4,9 @@
 
 #include "absl/strings/escaping.h"
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/indirection.h"

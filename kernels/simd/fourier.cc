@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "kernels/common/fourier_job.h"
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/simd.h"
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_join.h"
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/microkernels/microparams.h"
 
 namespace strop::simd {

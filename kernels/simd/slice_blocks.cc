@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/microkernels/dispatch.h"
 #include "schema/support/bytes.h"
 

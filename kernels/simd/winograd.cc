@@ -8,10 +8,10 @@
 #include <bit>
 #include <cstring>
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/dense_gemm.h"

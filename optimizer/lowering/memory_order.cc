@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "schema/ops/axes.h"
 #include "schema/ops/op_def.h"
 

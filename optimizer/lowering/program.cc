@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
 

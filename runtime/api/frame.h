@@ -6,7 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 
-#include "runtime/api/resampler.h"
+#include "runtime/resampler/resampler.h"
 #include "schema/graph/graph.h"
 #include "strop/strop.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "runtime/graph_runner.h"

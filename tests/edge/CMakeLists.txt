@@ -3,9 +3,10 @@ find_package(GTest REQUIRED)
 
 set(tests ${PROJECT_SOURCE_DIR}/tests)
 file(GLOB samplers CONFIGURE_DEPENDS ${tests}/kernels/*_samples.cc)
-strop_add_small_program(kernels_test ${samplers}
+add_executable(kernels_test ${samplers}
   ${tests}/kernels/fenced_run.cc ${tests}/kernels/registry_test.cc
   ${tests}/runtime/float_mode_test.cc ${tests}/support/test_graph.cc ${tests}/support/testing.cc)
+strop_make_small_program(kernels_test)
 set_target_properties(kernels_test PROPERTIES EXCLUDE_FROM_ALL ON)
 target_compile_options(kernels_test PRIVATE -O0)
 target_link_libraries(kernels_test PRIVATE GTest::gtest_main)

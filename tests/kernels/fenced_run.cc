@@ -6,7 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/weight_cache.h"
 #include "schema/ops/op_def.h"
 #include "schema/support/status.h"

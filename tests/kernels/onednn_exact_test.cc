@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/onednn/exact/activation.h"
 #include "kernels/onednn/exact/max_pool.h"

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_replace.h"
 
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/evaluate.h"
 #include "schema/graph/print.h"

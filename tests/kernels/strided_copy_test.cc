@@ -1,5 +1,5 @@
 // The reference kernels share these loops, so they are checked against the definition.
-#include "kernels/core/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 
 #include <algorithm>
 

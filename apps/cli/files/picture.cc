@@ -10,7 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 
-#include "kernels/core/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 
 namespace strop::cli {
 namespace {

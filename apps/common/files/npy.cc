@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-#include "kernels/core/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 #include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
 

@@ -1,7 +1,7 @@
 #include "kernels/eigen/math/broadcaster.h"
 
+#include "kernels/copy/tile_loops.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/tile_loops.h"
 
 namespace strop {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/middle_axis.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/eigen/movement/movement.h"
 
 namespace strop {

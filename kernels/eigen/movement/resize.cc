@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "kernels/common/resize_plane.h"
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/eigen/movement/movement.h"
 
 namespace strop {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "kernels/common/float_conversion.h"
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"

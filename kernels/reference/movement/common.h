@@ -1,8 +1,8 @@
 // What the kernels in this folder share.
 #pragma once
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/kernel.h"
-#include "kernels/core/strided_copy.h"
 
 namespace strop {
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <utility>
 
-#include "kernels/core/copy_list.h"
+#include "kernels/copy/copy_list.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/movement/slicing.h"
 

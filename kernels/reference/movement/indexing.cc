@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/strided_copy.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/shape_rules.h"
 

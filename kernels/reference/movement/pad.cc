@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/core/copy_list.h"
+#include "kernels/copy/copy_list.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/shape_rules.h"
 

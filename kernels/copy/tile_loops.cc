@@ -1,4 +1,4 @@
-#include "kernels/core/tile_loops.h"
+#include "kernels/copy/tile_loops.h"
 
 #include <algorithm>
 #include <array>

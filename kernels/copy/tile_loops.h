@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 
 namespace strop {
 

@@ -1,4 +1,4 @@
-#include "kernels/core/copy_list.h"
+#include "kernels/copy/copy_list.h"
 
 #include <utility>
 

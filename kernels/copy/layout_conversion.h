@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/copy_list.h"
+#include "kernels/copy/copy_list.h"
 #include "schema/tensor/layout.h"
 #include "schema/tensor/tensor.h"
 

@@ -1,11 +1,11 @@
-#include "kernels/core/strided_copy.h"
+#include "kernels/copy/strided_copy.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
+#include "kernels/copy/tile_loops.h"
 #include "kernels/core/parallel.h"
-#include "kernels/core/tile_loops.h"
 
 namespace strop {
 namespace {

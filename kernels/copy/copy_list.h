@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "kernels/copy/strided_copy.h"
 #include "kernels/core/kernel.h"
-#include "kernels/core/strided_copy.h"
 
 namespace strop {
 

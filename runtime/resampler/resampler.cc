@@ -1,4 +1,4 @@
-#include "runtime/api/resampler.h"
+#include "runtime/resampler/resampler.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "kernels/core/layout_conversion.h"
+#include "kernels/copy/layout_conversion.h"
 
 #include <algorithm>
 
