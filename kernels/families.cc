@@ -35,7 +35,7 @@ enum class Operators : uint8_t { kAll, kFloat, kQuantized };
 
 // Adds none on a CPU without a vector unit that Strop has loops for.
 void AddSimd(void (*add)(KernelList&), Operators wanted, KernelList& kernels) {
-  if (!simd::HasVectorUnit()) return;
+  if (!simd::HasMicrokernels()) return;
   KernelList added;
   add(added);
   for (KernelDef& kernel : added) {
@@ -63,7 +63,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("reference/custom", AddReferenceCustomKernel),
       IfListed("reference/detection", AddReferenceDetectionKernels),
       IfListed("reference/determinant", AddReferenceDeterminantKernel),
-      IfListed("reference/folding", AddReferenceFoldingKernels),
+      IfListed("reference/folding", AddReferenceCol2ImUnpoolKernels),
       IfListed("reference/fourier", AddReferenceFourierKernels),
       IfListed("reference/generating", AddReferenceGeneratingKernels),
       IfListed("reference/indexing", AddReferenceIndexingKernels),
@@ -73,7 +73,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("reference/pooling", AddReferencePoolingKernels),
       IfListed("reference/quantized", AddReferenceQuantizedKernels),
       IfListed("reference/quantized_lstm", AddReferenceLstmCellKernel),
-      IfListed("reference/quantized_products", AddReferenceIntegerProductKernels),
+      IfListed("reference/quantized_products", AddReferenceQuantizedConvMatMulKernels),
       IfListed("reference/random", AddReferenceRandomKernels),
       IfListed("reference/recurrent", AddReferenceRecurrentKernels),
       IfListed("reference/reductions", AddReferenceReductionKernels),
@@ -101,30 +101,30 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("eigen/softmax", EigenMath<AddEigenSoftmaxKernels>),
       IfListed("eigen/top_k", AddEigenTopKKernel),
       IfListed("eigen/unary", EigenMath<AddEigenUnaryKernels>),
-      IfListed("eigen/typed_elementwise", AddTypedElementwiseKernels),
-      IfListed("eigen/typed_quantized", AddTypedQuantizedKernels),
-      IfListed("eigen/arg_max", AddByteArgMaxKernels),
+      IfListed("eigen/typed_elementwise", AddEigenIntF16Kernels),
+      IfListed("eigen/typed_quantized", AddEigenQuantizedKernels),
+      IfListed("eigen/arg_max", AddEigenInt8ArgMaxKernels),
 
       IfListed("onednn/all", AddOneDnnKernels),
 
       // microkernels/per_isa/table.cc says which inner loops each of these needs.
-      IfListed("simd/products", Simd<simd::AddProductKernels, Operators::kFloat>),
-      IfListed("simd/quantized_products", Simd<simd::AddProductKernels, Operators::kQuantized>),
+      IfListed("simd/products", Simd<simd::AddConvGemmKernels, Operators::kFloat>),
+      IfListed("simd/quantized_products", Simd<simd::AddConvGemmKernels, Operators::kQuantized>),
       IfListed("simd/depthwise", Simd<simd::AddDepthwiseKernels, Operators::kFloat>),
       IfListed("simd/quantized_depthwise", Simd<simd::AddDepthwiseKernels, Operators::kQuantized>),
       IfListed("simd/winograd", Simd<simd::AddWinogradKernels>),
       IfListed("simd/pooling", Simd<simd::AddPoolingKernels>),
       IfListed("simd/chain", Simd<simd::AddChainKernels>),
-      IfListed("simd/bytes", Simd<simd::AddByteKernels>),
-      IfListed("simd/rows", Simd<simd::AddRowKernels>),
+      IfListed("simd/bytes", Simd<simd::AddQuantizedElementwiseKernels>),
+      IfListed("simd/rows", Simd<simd::AddSoftmaxLayerNormKernels>),
       IfListed("simd/attention", Simd<simd::AddAttentionKernel>),
-      IfListed("simd/fibers", Simd<simd::AddFiberKernels>),
+      IfListed("simd/fibers", Simd<simd::AddReductionKernels>),
       IfListed("simd/channel_norms", Simd<simd::AddChannelNormKernels>),
-      IfListed("simd/long_functions", Simd<simd::AddLongFunctionKernels>),
+      IfListed("simd/long_functions", Simd<simd::AddTranscendentalKernels>),
       IfListed("simd/resize", Simd<simd::AddResizeKernels>),
       IfListed("simd/fourier", Simd<simd::AddFourierKernels>),
       IfListed("simd/recurrent", Simd<simd::AddRecurrentKernels>),
-      IfListed("simd/wide_products", Simd<simd::AddWideProductKernels>),
+      IfListed("simd/wide_products", Simd<simd::AddConvGemmInt16Kernels>),
   };
   return kFamilies;
 }

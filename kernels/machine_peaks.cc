@@ -27,15 +27,15 @@ double BestSeconds(absl::FunctionRef<void(int64_t thread)> work) {
 }  // namespace
 
 double MeasureOperationsPerSecond() {
-  if (!simd::HasVectorUnit()) return 0;
+  if (!simd::HasMicrokernels()) return 0;
   constexpr int64_t kVectors = 12'000'000;
-  const simd::VectorUnit& unit = simd::WidestUnit();
-  return 2.0 * kVectors * unit.lanes * ThreadCount() /
-         BestSeconds([&](int64_t) { unit.repeat_multiply_adds(0.5F, kVectors); });
+  const simd::MicrokernelTable& ukernels = simd::WidestMicrokernels();
+  return 2.0 * kVectors * ukernels.lanes * ThreadCount() /
+         BestSeconds([&](int64_t) { ukernels.repeat_multiply_adds(0.5F, kVectors); });
 }
 
 double MeasureBytesPerSecond(size_t working_set_bytes) {
-  if (!simd::HasVectorUnit()) return 0;
+  if (!simd::HasMicrokernels()) return 0;
   constexpr int64_t kBytesPerTrial = 32 << 20;
   // A whole number of the probe's steps, at every vector width.
   constexpr int64_t kGrain = 3072;
@@ -50,7 +50,7 @@ double MeasureBytesPerSecond(size_t working_set_bytes) {
   std::fill_n(data, floats * threads, 1.0F);
   return static_cast<double>(4 * floats * rounds * threads) / BestSeconds([&](int64_t thread) {
            for (int64_t i = 0; i < rounds; ++i)
-             simd::WidestUnit().read_through(data + thread * floats, floats);
+             simd::WidestMicrokernels().read_through(data + thread * floats, floats);
          });
 }
 

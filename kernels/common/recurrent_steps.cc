@@ -16,10 +16,10 @@ namespace {
 // Enough to repay a pass over the weights, and few enough to give each thread some.
 constexpr int64_t kProjectedRows = 48;
 
-void ApplyGateFunction(const RecurrentLoops& loops, const GateFunction& function, const float* x,
+void ApplyGateFunction(const RecurrentPrimitives& primitives, const GateFunction& function, const float* x,
                        float* y, int64_t count) {
   const auto as = [&](Activation::Kind kind) {
-    loops.Activate({kind, function.alpha, function.beta}, x, y, count);
+    primitives.Activate({kind, function.alpha, function.beta}, x, y, count);
   };
   switch (function.kind) {
     case GateFunction::Kind::kSigmoid:
@@ -56,11 +56,11 @@ class RecurrentPass {
     return layer.batch * layer.hidden * (layer.steps * layer.gates + layer.gates + 2);
   }
 
-  RecurrentPass(const KernelCall& call, const Recurrence& layer, const RecurrentLoops& loops,
+  RecurrentPass(const KernelCall& call, const Recurrence& layer, const RecurrentPrimitives& primitives,
                 int64_t direction)
       : call_(call),
         layer_(layer),
-        loops_(loops),
+        primitives_(primitives),
         functions_(layer.functions[direction]),
         direction_(direction),
         hidden_(layer.hidden),
@@ -83,7 +83,7 @@ class RecurrentPass {
     }
     for (int64_t row = 1; row < rows; ++row) std::copy_n(tile, width_, tile + row * width_);
     const int64_t depth = layer_.input_size;
-    loops_.AddProduct(call_, {Recurrence::kW, direction_, 0, layer_.gates, rows,
+    primitives_.AccumulateGemm(call_, {Recurrence::kW, direction_, 0, layer_.gates, rows,
                               call_.In<float>() + first_row * depth, depth, tile, width_});
   }
 
@@ -185,19 +185,19 @@ class RecurrentPass {
     const auto renew = [](Float4 f, Float4 c, Float4 i, Float4 g) { return f * c + i * g; };
     MapFloat4(cell, hidden_, renew, forget, cell, input, candidate);
     LimitMagnitude(layer_.cell_clip, cell, hidden_);
-    ApplyGateFunction(loops_, functions_[2], cell, H(item), hidden_);
+    ApplyGateFunction(primitives_, functions_[2], cell, H(item), hidden_);
     MapFloat4(H(item), hidden_, std::multiplies<>(), H(item), open(1));
   }
 
   void AddFromState(int64_t items, int64_t first_gate, int64_t gates, const float* states,
                     float* sums) const {
-    loops_.AddProduct(call_, {Recurrence::kR, direction_, first_gate, gates, items, states, stride_,
+    primitives_.AccumulateGemm(call_, {Recurrence::kR, direction_, first_gate, gates, items, states, stride_,
                               sums, stride_});
   }
 
   void Activate(int function, float* sums, int64_t count) const {
     LimitMagnitude(layer_.clip, sums, count);
-    ApplyGateFunction(loops_, functions_[function], sums, sums, count);
+    ApplyGateFunction(primitives_, functions_[function], sums, sums, count);
   }
 
   void CopyOrZero(const float* from, float* to) const {
@@ -227,7 +227,7 @@ class RecurrentPass {
 
   const KernelCall& call_;
   const Recurrence& layer_;
-  const RecurrentLoops& loops_;
+  const RecurrentPrimitives& primitives_;
   const Recurrence::Functions& functions_;
   int64_t direction_;
   int64_t hidden_;
@@ -239,7 +239,7 @@ class RecurrentPass {
 };
 
 absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
-                           const RecurrentLoops& loops) {
+                           const RecurrentPrimitives& primitives) {
   STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
   const int64_t rows = layer.steps * layer.batch;
   const int64_t tiles = CeilDivide(rows, kProjectedRows);
@@ -247,7 +247,7 @@ absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
       std::min(rows, kProjectedRows) * layer.gates * layer.hidden * layer.input_size / 4;
   ParallelFor(layer.directions * tiles, tile_cost, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
-      RecurrentPass(call, layer, loops, i / tiles).Project(i % tiles * kProjectedRows);
+      RecurrentPass(call, layer, primitives, i / tiles).Project(i % tiles * kProjectedRows);
     }
   });
   const int64_t sequence_cost = layer.steps * layer.gates * layer.hidden * layer.hidden / 4;
@@ -255,7 +255,7 @@ absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
     for (int64_t direction = 0; direction < layer.directions; ++direction) {
       const int64_t first = std::max<int64_t>(share.begin - direction * layer.batch, 0);
       const int64_t end = std::min(share.end - direction * layer.batch, layer.batch);
-      if (first < end) RecurrentPass(call, layer, loops, direction).Walk(first, end);
+      if (first < end) RecurrentPass(call, layer, primitives, direction).Walk(first, end);
     }
   });
   return absl::OkStatus();
@@ -263,10 +263,10 @@ absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
 
 }  // namespace
 
-Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentLoops> loops) {
+Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentPrimitives> primitives) {
   const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
-  return {.run = [layer, loops = std::move(loops)](
-                     const KernelCall& call) { return RunRecurrence(call, layer, *loops); },
+  return {.run = [layer, primitives = std::move(primitives)](
+                     const KernelCall& call) { return RunRecurrence(call, layer, *primitives); },
           .scratch_bytes = static_cast<uint64_t>(floats) * sizeof(float)};
 }
 

@@ -9,11 +9,11 @@
 
 namespace strop {
 
-class RecurrentLoops {
+class RecurrentPrimitives {
  public:
   // sums += x times the transposed weights of some neighbouring gates. They are all the gates,
   // except for a GRU's R, which is taken as its first two and as its last.
-  struct Product {
+  struct GemmArgs {
     // kW or kR.
     Recurrence::Input weights;
     int64_t direction;
@@ -26,12 +26,12 @@ class RecurrentLoops {
     int64_t sums_stride;
   };
 
-  virtual ~RecurrentLoops() = default;
-  virtual void AddProduct(const KernelCall& call, const Product& product) const = 0;
+  virtual ~RecurrentPrimitives() = default;
+  virtual void AccumulateGemm(const KernelCall& call, const GemmArgs& gemm) const = 0;
   virtual void Activate(const Activation& activation, const float* x, float* y,
                         int64_t count) const = 0;
 };
 
-Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentLoops> loops);
+Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentPrimitives> primitives);
 
 }  // namespace strop

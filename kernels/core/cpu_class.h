@@ -12,7 +12,7 @@ struct CpuClass {
   absl::string_view name;
   Isa isa = Isa::kBaseline;
   // The widest vector unit of the simd back end.
-  absl::string_view unit;
+  absl::string_view microkernels;
   // A class that differs only in integer products, so that its plans will do here too.
   absl::string_view lesser;
 };

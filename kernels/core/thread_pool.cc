@@ -191,7 +191,7 @@ ThreadPoolLease::~ThreadPoolLease() {
   if (!owner.leases.empty()) return;
   delete owner.pool.exchange(nullptr);
   lock.unlock();
-  DismissOwnTeam();
+  StopOwnTeam();
 }
 
 void ThreadPoolLease::Run(uint32_t pieces, Task task) const {

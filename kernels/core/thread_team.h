@@ -9,10 +9,10 @@ namespace strop {
 int ExchangeTeamSize(int threads);
 
 // Ends the idle workers, which would otherwise spin for some milliseconds. The next team is new.
-void DismissTeam();
+void StopTeam();
 
 // The same, but only if this thread has started a team for Strop.
-void DismissOwnTeam();
+void StopOwnTeam();
 
 // For the end of a call into Strop. OpenMP keeps a team for every thread that has started one, so
 // all but the first two such threads dismiss theirs.

@@ -15,10 +15,10 @@ namespace {
 
 void ScoresToWeights(float* scores, int64_t count) {
   using lanes::Lanes;
-  const Lanes largest = TotalOfRow(Total::kMax, scores, count);
+  const Lanes largest = ReduceRow(SumMinMax::kMax, scores, count);
   lanes::Map(
       scores, count, [=](Lanes score) { return Exp(score - largest); }, scores);
-  const Lanes inverse = 1 / TotalOfRow(Total::kSum, scores, count);
+  const Lanes inverse = 1 / ReduceRow(SumMinMax::kSum, scores, count);
   lanes::Map(
       scores, count, [=](Lanes power) { return power * inverse; }, scores);
 }
@@ -31,7 +31,7 @@ void AttendTile(const AttentionHead& head, const AttentionShape& shape, int64_t 
   float* scores = scratch + rows * shape.depth;
   const int64_t keys = block.keys;
   std::fill_n(scores, rows * keys, 0.0F);
-  AddMatrixProduct(rows, keys, shape.depth, 1, block.q, {head.k(), 1, shape.k.row}, scores, keys);
+  EigenGemm(rows, keys, shape.depth, 1, block.q, {head.k(), 1, shape.k.row}, scores, keys);
   float* y = head.y(first);
   for (int64_t row = 0; row < rows; ++row) {
     float* weights = scores + row * keys;
@@ -41,7 +41,7 @@ void AttendTile(const AttentionHead& head, const AttentionShape& shape, int64_t 
     });
     std::fill_n(y + row * shape.y.row, shape.value_depth, 0.0F);
   }
-  AddMatrixProduct(rows, shape.value_depth, keys, 1, {scores, keys, 1}, {head.v(), shape.v.row, 1},
+  EigenGemm(rows, shape.value_depth, keys, 1, {scores, keys, 1}, {head.v(), shape.v.row, 1},
                    y, shape.y.row);
 }
 

@@ -60,7 +60,7 @@ void PackTapMajor(const ConvolutionShape& shape, bool transposed, const void* we
 }
 
 // Gathers what one output pixel's window covers in one group's channels, with zeros for padding.
-void GatherPatch(const ConvolutionShape& shape, const float* image, int64_t pixel, float* patch) {
+void Im2Col(const ConvolutionShape& shape, const float* image, int64_t pixel, float* patch) {
   const auto& [d, h, w] = shape.window.axes;
   const auto [z, y, x] = OutputPosition(shape.window, pixel);
   const auto [first_d, end_d] = TapsWithin(d, z, 0, d.input);
@@ -90,7 +90,7 @@ uint64_t PatchBytesPerThread(const ConvolutionShape& shape) {
 }
 
 // A tile of pixels, as rows of patches, times the weights.
-void ConvolveByPatches(const KernelCall& call, const ConvolutionShape& shape,
+void ConvolveByIm2Col(const KernelCall& call, const ConvolutionShape& shape,
                        const float* weights) {
   const int64_t depth = shape.taps * shape.group_in;
   const int64_t down = CeilDivide(shape.pixels_out, kGemmTile);
@@ -121,11 +121,11 @@ void ConvolveByPatches(const KernelCall& call, const ConvolutionShape& shape,
         rows = MatrixView{input, shape.channels_in}.From(pixel, 0);
       } else {
         for (int64_t row = 0; row < tile.rows; ++row) {
-          GatherPatch(shape, input, pixel + row, patches + row * depth);
+          Im2Col(shape, input, pixel + row, patches + row * depth);
         }
       }
       StartTile(call, tile, bias != nullptr ? bias + channel : nullptr);
-      AddMatrixProduct(tile.rows, tile.columns, depth, 1, rows,
+      EigenGemm(tile.rows, tile.columns, depth, 1, rows,
                        {weights + channel, shape.channels_out}, call.Out<float>() + tile.offset,
                        shape.channels_out);
       FinishTile(call, tile, shape.activation);
@@ -178,7 +178,7 @@ void SpreadRow(const ConvolutionShape& shape, const float* input_row, const floa
     const int64_t begin = std::max<int64_t>(CeilDivide(first - w.Tap(0, tap), w.stride), 0);
     const int64_t end = std::min(CeilDivide(first + count - w.Tap(0, tap), w.stride), w.input);
     for (int64_t group = 0; group < shape.groups && begin < end; ++group) {
-      AddMatrixProduct(
+      EigenGemm(
           end - begin, shape.group_out, shape.group_in, 1,
           MatrixView{input_row, shape.channels_in}.From(begin, group * shape.group_in),
           MatrixView{row_weights, shape.channels_out}.From(tap * shape.group_in,
@@ -225,7 +225,7 @@ absl::StatusOr<Kernel> PrepareEigenConvolution(const Problem& problem, WeightCac
   const ConvolutionShape shape(problem);
   const bool transposed = problem.op->name == "ConvTranspose";
   Kernel kernel{.in_place_input = kResidualInput};
-  if (kConvolve == ConvolveByPatches)
+  if (kConvolve == ConvolveByIm2Col)
     kernel.scratch_bytes = ThreadCount() * PatchBytesPerThread(shape);
 
   const Operand& weights = problem.input(kWeightsInput);
@@ -281,7 +281,7 @@ void AddEigenConvolutionKernels(KernelList& kernels) {
                 .types = {DataType::kF32},
                 .layouts = {.plain = false, .channels_last = true},
                 .estimate = EstimateByPatches,
-                .prepare = PrepareEigenConvolution<ConvolveByPatches>};
+                .prepare = PrepareEigenConvolution<ConvolveByIm2Col>};
   kernels.push_back(def);
 
   def.variant = "depthwise";

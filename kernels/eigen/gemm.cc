@@ -53,7 +53,7 @@ void AddTiles(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, Matrix
 
 }  // namespace
 
-void AddMatrixProduct(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b,
+void EigenGemm(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b,
                       float* c, int64_t c_row_stride) {
   using Eigen::ColMajor;
   using Eigen::RowMajor;

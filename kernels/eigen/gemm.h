@@ -11,7 +11,7 @@ inline constexpr int64_t kGemmTile = 96;
 
 // c[m, n] += alpha * a[m, k] * b[k, n], where c is row-major. On the calling thread, and without
 // the heap.
-void AddMatrixProduct(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b,
+void EigenGemm(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b,
                       float* c, int64_t c_row_stride);
 
 }  // namespace strop

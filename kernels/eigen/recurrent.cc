@@ -10,21 +10,21 @@ namespace {
 // Fewer rows than this do not repay packing the weights, so each is a matrix-vector product.
 constexpr int64_t kFewestRowsToPack = 4;
 
-class EigenRecurrentLoops : public RecurrentLoops {
+class EigenRecurrentPrimitives : public RecurrentPrimitives {
  public:
-  explicit EigenRecurrentLoops(int64_t hidden) : hidden_(hidden) {}
+  explicit EigenRecurrentPrimitives(int64_t hidden) : hidden_(hidden) {}
 
-  void AddProduct(const KernelCall& call, const Product& product) const override {
-    const Dims& dims = call.input(product.weights).dims;
+  void AccumulateGemm(const KernelCall& call, const GemmArgs& gemm) const override {
+    const Dims& dims = call.input(gemm.weights).dims;
     const int64_t depth = dims[2];
-    const float* weights = call.In<float>(product.weights) +
-                           (product.direction * dims[1] + product.first_gate * hidden_) * depth;
-    const int64_t at_once = product.rows < kFewestRowsToPack ? 1 : product.rows;
-    for (int64_t row = 0; row < product.rows; row += at_once) {
-      AddMatrixProduct(at_once, product.gates * hidden_, depth, 1,
-                       {product.x + row * product.x_stride, product.x_stride, 1},
-                       {weights, 1, depth}, product.sums + row * product.sums_stride,
-                       product.sums_stride);
+    const float* weights = call.In<float>(gemm.weights) +
+                           (gemm.direction * dims[1] + gemm.first_gate * hidden_) * depth;
+    const int64_t at_once = gemm.rows < kFewestRowsToPack ? 1 : gemm.rows;
+    for (int64_t row = 0; row < gemm.rows; row += at_once) {
+      EigenGemm(at_once, gemm.gates * hidden_, depth, 1,
+                       {gemm.x + row * gemm.x_stride, gemm.x_stride, 1},
+                       {weights, 1, depth}, gemm.sums + row * gemm.sums_stride,
+                       gemm.sums_stride);
     }
   }
 
@@ -39,7 +39,7 @@ class EigenRecurrentLoops : public RecurrentLoops {
 
 absl::StatusOr<Kernel> PrepareEigenRecurrence(const Problem& problem, WeightCache& /*weights*/) {
   const Recurrence layer = Recurrence::Of(problem);
-  return RecurrentKernel(layer, std::make_shared<EigenRecurrentLoops>(layer.hidden));
+  return RecurrentKernel(layer, std::make_shared<EigenRecurrentPrimitives>(layer.hidden));
 }
 
 }  // namespace

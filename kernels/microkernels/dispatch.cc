@@ -12,43 +12,43 @@
 namespace strop::simd {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
-#define STROP_DECLARE_UNIT(name)             \
+#define STROP_DECLARE_ISA(name)             \
   namespace name {                           \
-  void AddEveryLoop(VectorUnit& unit);       \
-  void AddIntegerProducts(VectorUnit& unit); \
+  void AddMicrokernels(MicrokernelTable& ukernels);       \
+  void AddGemmInt8(MicrokernelTable& ukernels); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
-STROP_DECLARE_UNIT(sse4)
-STROP_DECLARE_UNIT(avx2)
-STROP_DECLARE_UNIT(avx512)
-STROP_DECLARE_UNIT(avx512_vnni)
-STROP_DECLARE_UNIT(neon)
-STROP_DECLARE_UNIT(neon_dot)
+STROP_DECLARE_ISA(sse4)
+STROP_DECLARE_ISA(avx2)
+STROP_DECLARE_ISA(avx512)
+STROP_DECLARE_ISA(avx512_vnni)
+STROP_DECLARE_ISA(neon)
+STROP_DECLARE_ISA(neon_dot)
 
 namespace {
 
-std::vector<VectorUnit> FindVectorUnits([[maybe_unused]] Isa isa) {
+std::vector<MicrokernelTable> FindTables([[maybe_unused]] Isa isa) {
   [[maybe_unused]] constexpr bool kHasIntegers = IsLinked("simd/quantized_products");
-  std::vector<VectorUnit> units;
-  [[maybe_unused]] const auto add = [&](const char* name) -> VectorUnit& {
-    return units.emplace_back(VectorUnit{.name = name});
+  std::vector<MicrokernelTable> tables;
+  [[maybe_unused]] const auto add = [&](const char* name) -> MicrokernelTable& {
+    return tables.emplace_back(MicrokernelTable{.name = name});
   };
 #if defined(__x86_64__)
-  if (isa >= Isa::kAvx512) avx512::AddEveryLoop(add(isa > Isa::kAvx512 ? "avx512_vnni" : "avx512"));
-  if (kHasIntegers && isa >= Isa::kAvx512Vnni) avx512_vnni::AddIntegerProducts(units.back());
-  if (isa >= Isa::kAvx2) avx2::AddEveryLoop(add("avx2"));
-  sse4::AddEveryLoop(add("sse4"));
+  if (isa >= Isa::kAvx512) avx512::AddMicrokernels(add(isa > Isa::kAvx512 ? "avx512_vnni" : "avx512"));
+  if (kHasIntegers && isa >= Isa::kAvx512Vnni) avx512_vnni::AddGemmInt8(tables.back());
+  if (isa >= Isa::kAvx2) avx2::AddMicrokernels(add("avx2"));
+  sse4::AddMicrokernels(add("sse4"));
 #elif defined(__aarch64__)
-  neon::AddEveryLoop(add(HasArmDotProduct() ? "neon_dot" : "neon"));
-  if (kHasIntegers && HasArmDotProduct()) neon_dot::AddIntegerProducts(units.back());
+  neon::AddMicrokernels(add(HasArmDotProduct() ? "neon_dot" : "neon"));
+  if (kHasIntegers && HasArmDotProduct()) neon_dot::AddGemmInt8(tables.back());
 #elif defined(__arm__)
-  neon::AddEveryLoop(add("neon"));
+  neon::AddMicrokernels(add("neon"));
 #endif
-  return units;
+  return tables;
 }
 
 // The numbers that decide a unit's choices and packing, as micro/ sets them.
-struct UnitNumbers {
+struct TableNumbers {
   const char* name;
   // The next that such a CPU has.
   absl::string_view narrower;
@@ -60,7 +60,7 @@ struct UnitNumbers {
   float byte_rate = 0;
 };
 
-constexpr auto kUnitNumbers = std::to_array<UnitNumbers>({
+constexpr auto kTableNumbers = std::to_array<TableNumbers>({
     {"sse4", "", 4, 2, 2, 1.5F},
     {"avx2", "sse4", 8, 3, 2, 1.5F},
     {"avx512", "avx2", 16, 4, 4, 1.5F},
@@ -71,29 +71,29 @@ constexpr auto kUnitNumbers = std::to_array<UnitNumbers>({
 });
 
 // The loops are this CPU's narrowest. They only pack weights, which any width can do for any other.
-std::vector<VectorUnit> DescribeUnits(const CpuClass& cpu) {
-  std::vector<VectorUnit> units;
-  for (absl::string_view name = cpu.unit; !name.empty();) {
-    const UnitNumbers& numbers = *std::ranges::find(kUnitNumbers, name, &UnitNumbers::name);
-    VectorUnit& unit = units.emplace_back(FindVectorUnits(Isa::kBaseline).back());
-    unit.name = numbers.name;
-    unit.lanes = numbers.lanes;
-    unit.float_product.most_vectors = numbers.float_vectors;
-    unit.int16_product = {unit.int16_product.run, numbers.integer_vectors, numbers.int16_rate};
-    unit.byte_product = {};
+std::vector<MicrokernelTable> DescribeTables(const CpuClass& cpu) {
+  std::vector<MicrokernelTable> tables;
+  for (absl::string_view name = cpu.microkernels; !name.empty();) {
+    const TableNumbers& numbers = *std::ranges::find(kTableNumbers, name, &TableNumbers::name);
+    MicrokernelTable& ukernels = tables.emplace_back(FindTables(Isa::kBaseline).back());
+    ukernels.name = numbers.name;
+    ukernels.lanes = numbers.lanes;
+    ukernels.gemm_f32.max_nr_vectors = numbers.float_vectors;
+    ukernels.gemm_int16 = {ukernels.gemm_int16.run, numbers.integer_vectors, numbers.int16_rate};
+    ukernels.gemm_int8 = {};
     if (numbers.byte_rate > 0) {
-      unit.byte_product = {unit.int16_product.run, numbers.integer_vectors, numbers.byte_rate};
+      ukernels.gemm_int8 = {ukernels.gemm_int16.run, numbers.integer_vectors, numbers.byte_rate};
     }
-    unit.byte_product_is_signed = name == "neon_dot";
+    ukernels.gemm_int8_is_signed = name == "neon_dot";
     name = numbers.narrower;
   }
-  return units;
+  return tables;
 }
 
-absl::Span<const VectorUnit> UnitsOf(const CpuClass& cpu) {
+absl::Span<const MicrokernelTable> TablesOf(const CpuClass& cpu) {
   static const auto& by_class = *[] {
-    auto* lists = new std::vector<std::vector<VectorUnit>>;
-    for (const CpuClass& each : CpuClasses()) lists->push_back(DescribeUnits(each));
+    auto* lists = new std::vector<std::vector<MicrokernelTable>>;
+    for (const CpuClass& each : CpuClasses()) lists->push_back(DescribeTables(each));
     return lists;
   }();
   return by_class[&cpu - CpuClasses().data()];
@@ -101,19 +101,19 @@ absl::Span<const VectorUnit> UnitsOf(const CpuClass& cpu) {
 
 }  // namespace
 
-bool HasVectorUnit() { return HasBaselineVectors(); }
+bool HasMicrokernels() { return HasBaselineVectors(); }
 
-absl::Span<const VectorUnit> VectorUnits() {
-  if (const CpuClass* foreign = CpuScope::Foreign()) return UnitsOf(*foreign);
-  static const auto& units = *new std::vector(FindVectorUnits(ActiveIsa()));
-  return units;
+absl::Span<const MicrokernelTable> MicrokernelTables() {
+  if (const CpuClass* foreign = CpuScope::Foreign()) return TablesOf(*foreign);
+  static const auto& tables = *new std::vector(FindTables(ActiveIsa()));
+  return tables;
 }
 
-double VectorsPerSecond(const VectorUnit& unit) {
-  const double widest = PeakOperationsPerSecond() / (2 * WidestUnit().lanes);
-  if (unit.lanes == WidestUnit().lanes) return widest;
+double VectorsPerSecond(const MicrokernelTable& ukernels) {
+  const double widest = PeakOperationsPerSecond() / (2 * WidestMicrokernels().lanes);
+  if (ukernels.lanes == WidestMicrokernels().lanes) return widest;
   // The narrowest on x86 multiplies and adds apart.
-  return widest * (SplitsWidestVectors() ? 2 : 1) * (unit.lanes == 4 ? 0.6 : 0.98);
+  return widest * (SplitsWidestVectors() ? 2 : 1) * (ukernels.lanes == 4 ? 0.6 : 0.98);
 }
 
 }  // namespace strop::simd

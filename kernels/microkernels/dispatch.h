@@ -8,14 +8,14 @@
 namespace strop::simd {
 
 // Whatever the instruction set's limit.
-bool HasVectorUnit();
+bool HasMicrokernels();
 
 // Under the limit, and widest first. Narrower ones suit tensors with few channels. Those of a
 // foreign CPU (see CpuScope) have its numbers, and cannot run its kernels.
-absl::Span<const VectorUnit> VectorUnits();
-inline const VectorUnit& WidestUnit() { return VectorUnits().front(); }
+absl::Span<const MicrokernelTable> MicrokernelTables();
+inline const MicrokernelTable& WidestMicrokernels() { return MicrokernelTables().front(); }
 
 // Roughly how many vectors of multiply-adds the unit finishes in a second.
-double VectorsPerSecond(const VectorUnit& unit);
+double VectorsPerSecond(const MicrokernelTable& ukernels);
 
 }  // namespace strop::simd

@@ -6,7 +6,7 @@
 
 namespace strop::simd {
 
-void WindowLines::ForEach(const char* input, int64_t pixel_cost,
+void WindowIndirection::ForEach(const char* input, int64_t pixel_cost,
                           absl::FunctionRef<void(const Line&)> visit) const {
   constexpr int64_t kPixelMultiple = 8;
   const WindowAxis& d = axes[0];

@@ -12,7 +12,7 @@ namespace strop::simd {
 inline constexpr int64_t kMostWindowRows = 256;
 
 // The tensors are dense, with channels last.
-struct WindowLines {
+struct WindowIndirection {
   struct Line {
     WindowLine window;
     // Of the line's first pixel in the output, in elements.

@@ -5,10 +5,10 @@
 
 namespace strop::simd {
 
-static_assert(static_cast<int>(Curve::kGeluTanh) == static_cast<int>(Activation::Kind::kGeluTanh));
+static_assert(static_cast<int>(ActivationKind::kGeluTanh) == static_cast<int>(Activation::Kind::kGeluTanh));
 
 ActivationArgs ArgsOf(const Activation& activation) {
-  return {static_cast<Curve>(activation.kind), activation.alpha, activation.beta};
+  return {static_cast<ActivationKind>(activation.kind), activation.alpha, activation.beta};
 }
 
 FloatEpilogue FloatEpilogueOf(const Activation& activation) {
@@ -41,7 +41,7 @@ int32_t ZeroPointAt(DataType type, const void* data, int64_t index) {
                                : static_cast<const uint8_t*>(data)[index];
 }
 
-absl::Status CheckByteProduct(const Problem& problem) {
+absl::Status CheckInt8Gemm(const Problem& problem) {
   if (SizeOf(problem.output().type) == 2 ||
       (problem.has_input(kResidualInput) && SizeOf(problem.input(kResidualInput).type) != 1)) {
     return Unsupported("it has no 16-bit form");

@@ -21,7 +21,7 @@ ByteFormat FormatOf(DataType type, int32_t zero_point);
 int32_t ZeroPointAt(DataType type, const void* data, int64_t index = 0);
 
 // Refuses the quantized convolutions and products that the inner loops lack.
-absl::Status CheckByteProduct(const Problem& problem);
+absl::Status CheckInt8Gemm(const Problem& problem);
 
 // The epilogue of a float or quantized convolution or product.
 class PreparedEpilogue {

@@ -12,7 +12,7 @@
 namespace strop::simd {
 
 // In the order of Activation::Kind.
-enum class Curve : uint8_t {
+enum class ActivationKind : uint8_t {
   kNone,
   kRelu,
   kClip,
@@ -28,7 +28,7 @@ enum class Curve : uint8_t {
 };
 
 struct ActivationArgs {
-  Curve curve;
+  ActivationKind kind;
   float alpha;
   float beta;
 };
@@ -37,7 +37,7 @@ struct ActivationArgs {
 struct FloatEpilogue {
   float low;
   float high;
-  ActivationArgs then;
+  ActivationArgs activation;
 };
 
 // Saturation::Apply, with the zero point taken off both bounds.
@@ -86,16 +86,16 @@ struct RowSteps {
 // Rows times one panel of packed weights. A word is four bytes of a row: a float, two int16s or
 // four bytes. For each word of a row in turn, the panel has one word per column, up to a whole
 // vector.
-struct ProductBlock {
+struct GemmBlock {
   const char* input;
   RowSteps input_steps;
   RowSteps output_steps;
   int64_t rows;
   int64_t line_length;
-  // A row is made of runs of `segment_words` words, at these offsets from its start.
+  // A row is made of runs of `segment_k_groups` words, at these offsets from its start.
   const int64_t* segments;
   int64_t segment_count;
-  int64_t segment_words;
+  int64_t segment_k_groups;
   const char* weights;
   int64_t columns;
   // The weights that come next, to be fetched from memory meanwhile.
@@ -104,12 +104,12 @@ struct ProductBlock {
   Epilogue epilogue;
 };
 
-inline constexpr int kMostNarrowColumns = 4;
+inline constexpr int kMaxSmallN = 4;
 
-struct ProductLoop {
-  void (*run)(const ProductBlock& block);
+struct GemmMicrokernel {
+  void (*run)(const GemmBlock& block);
   // The widest panel.
-  int most_vectors;
+  int max_nr_vectors;
   // Multiplications per lane and cycle, where floats have 1.
   float rate;
 };
@@ -151,7 +151,7 @@ struct AverageArgs {
 };
 
 // Winograd's F(m x m, 3 x 3), on tiles of (m + 2)^2 points. Each point has a matrix of its own.
-struct WinogradLoops {
+struct WinogradMicrokernels {
   // `taps` is [9][count]. `count` is a whole number of vectors.
   void (*weights)(const float* taps, int64_t count, float* points, int64_t point_step);
   // `pixels` lists the tile's, in row-major order. Needs at least a vector of channels. False if
@@ -193,11 +193,11 @@ enum class Arithmetic : uint8_t {
 };
 
 // Functions that are too long to be steps of a chain.
-enum class Function : uint8_t { kLog, kErf, kSoftplus, kMish, kPow };
+enum class Transcendental : uint8_t { kLog, kErf, kSoftplus, kMish, kPow };
 
 // Runs of `length` floats, each of which is worked on as a whole. They are the rows of a dense
 // matrix, or else neighbouring columns of one whose rows are `row_step` apart.
-struct Fibers {
+struct AxisSlices {
   const float* data;
   int64_t count;
   int64_t length;
@@ -205,18 +205,18 @@ struct Fibers {
   int64_t row_step;
 };
 
-enum class Fold : uint8_t { kSum, kAbsSum, kSquareSum, kProduct, kMax, kMin, kLogSumExp };
+enum class ReduceKind : uint8_t { kSum, kAbsSum, kSquareSum, kProduct, kMax, kMin, kLogSumExp };
 enum class Rescaling : uint8_t { kSoftmax, kLogSoftmax, kUnitAbsSum, kUnitLength };
 
 // These let NaN through, and count it as the extreme. Results come one per fiber.
-struct FiberLoops {
-  void (*fold)(Fold fold, const Fibers& x, float* results);
-  void (*find_extreme)(bool largest, bool last, const Fibers& x, float* places);
+struct ReductionMicrokernels {
+  void (*reduce)(ReduceKind reduce, const AxisSlices& x, float* results);
+  void (*find_extreme)(bool largest, bool last, const AxisSlices& x, float* places);
   // Three lists, `list_step` apart: the first element, the mean less that, and the sum of squared
   // deviations.
-  void (*moments)(const Fibers& x, float* lists, int64_t list_step);
+  void (*moments)(const AxisSlices& x, float* lists, int64_t list_step);
   // `y` is laid out like x, and is other memory.
-  void (*rescale)(Rescaling rescaling, const Fibers& x, float* y);
+  void (*rescale)(Rescaling rescaling, const AxisSlices& x, float* y);
 };
 
 // (x - mean) * factor + bias, with numbers for each row of a matrix, or for each column.
@@ -237,7 +237,7 @@ struct BlendTaps {
 
 // Fourier transforms with one signal in each lane. A point is a vector of real parts and one of
 // imaginary parts. `roots` are the pairs of exp(-2 pi i k / n), for the signal's length n.
-struct FourierLoops {
+struct FftMicrokernels {
   // One pass of Stockham's algorithm, whose earlier radices multiply to `stride`. Radices go to 5.
   void (*pass)(int radix, int64_t points, int64_t stride, const float* roots, const float* from,
                float* to);
@@ -246,29 +246,29 @@ struct FourierLoops {
 };
 
 // Elementwise outputs may be the same memory as an input.
-struct VectorUnit {
+struct MicrokernelTable {
   const char* name;
   // Floats per vector.
   int lanes;
 
-  ProductLoop float_product;
-  // For up to kMostNarrowColumns, and segments of at least a vector. For each vector of a segment
+  GemmMicrokernel gemm_f32;
+  // For up to kMaxSmallN, and segments of at least a vector. For each vector of a segment
   // the weights have one per column; the last ends with the segment, and has zeros where it
   // overlaps the one before. It only clamps: any other activation is left to the caller.
-  void (*narrow_product)(const ProductBlock& block);
+  void (*gemm_small_n)(const GemmBlock& block);
   // Centred int16 inputs and weights.
-  ProductLoop int16_product;
+  GemmMicrokernel gemm_int16;
   // int8 weights, with inputs that are unsigned on x86 and signed on Arm. `run` is null without an
   // instruction that sums four such products exactly.
-  ProductLoop byte_product;
-  bool byte_product_is_signed;
+  GemmMicrokernel gemm_int8;
+  bool gemm_int8_is_signed;
 
   void (*depthwise_floats)(const DepthwiseLine& line);
   void (*depthwise_unsigned)(const DepthwiseLine& line);
   void (*depthwise_signed)(const DepthwiseLine& line);
 
-  WinogradLoops winograd2;
-  WinogradLoops winograd4;
+  WinogradMicrokernels winograd2;
+  WinogradMicrokernels winograd4;
 
   // A window with no tap inside the input gives the type's lowest value.
   void (*max_floats)(const WindowLine& line, char* output);
@@ -284,15 +284,15 @@ struct VectorUnit {
   void (*arithmetic)(Arithmetic op, FloatRun a, FloatRun b, float* y, int64_t count);
 
   // Only the power reads `b`.
-  void (*function)(Function function, FloatRun a, FloatRun b, float* y, int64_t count);
+  void (*transcendental)(Transcendental function, FloatRun a, FloatRun b, float* y, int64_t count);
   void (*standardize)(const float* x, const Standardization& numbers, float* y, int64_t rows,
                       int64_t columns);
   // A pixel of `y` for each of `count` taps, whose places count pixels of `x`.
   void (*blend_pixels)(const float* x, int64_t channels, const BlendTaps* taps, int64_t count,
                        float* y);
 
-  FiberLoops fibers;
-  FourierLoops fourier;
+  ReductionMicrokernels reductions;
+  FftMicrokernels fourier;
 
   // y = softmax(scale * x + mask); `mask` may be null.
   void (*softmax)(const float* x, float scale, const float* mask, float* y, int64_t count);

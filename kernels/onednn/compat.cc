@@ -18,7 +18,7 @@ struct UnsafeKernels {
   bool brgemm = false;
   bool amx = false;
 
-  static UnsafeKernels For(const ProductTensors& tensors, bool has_several_taps) {
+  static UnsafeKernels For(const GemmTensors& tensors, bool has_several_taps) {
 #if DNNL_VERSION_MAJOR >= 3
     const memory::data_type type = tensors.source.get_data_type();
 #else
@@ -74,7 +74,7 @@ const dnnl::engine& Engine() {
   return engine;
 }
 
-dnnl::primitive_desc DescribeConvolution(const ProductTensors& tensors, const WindowDims& window,
+dnnl::primitive_desc DescribeConvolution(const GemmTensors& tensors, const WindowDims& window,
                                          const dnnl::primitive_attr& attr) {
   return Describe<dnnl::convolution_forward>(
       attr, UnsafeKernels::For(tensors, HasSeveralTaps(window)), kInference,
@@ -82,7 +82,7 @@ dnnl::primitive_desc DescribeConvolution(const ProductTensors& tensors, const Wi
       tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
 }
 
-dnnl::primitive_desc DescribeDeconvolution(const ProductTensors& tensors, const WindowDims& window,
+dnnl::primitive_desc DescribeDeconvolution(const GemmTensors& tensors, const WindowDims& window,
                                            const dnnl::primitive_attr& attr) {
   return Describe<dnnl::deconvolution_forward>(
       attr, UnsafeKernels::For(tensors, HasSeveralTaps(window)), kInference,
@@ -90,7 +90,7 @@ dnnl::primitive_desc DescribeDeconvolution(const ProductTensors& tensors, const 
       tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
 }
 
-dnnl::primitive_desc DescribeMatMul(const ProductTensors& tensors,
+dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors,
                                     const dnnl::primitive_attr& attr) {
   return Describe<dnnl::matmul>(attr, UnsafeKernels::For(tensors, false), tensors.source,
                                 tensors.weights, tensors.bias, tensors.result);

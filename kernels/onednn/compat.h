@@ -18,17 +18,17 @@ struct WindowDims {
 };
 
 // An empty `bias` means none.
-struct ProductTensors {
+struct GemmTensors {
   memory::desc source, weights, bias, result;
   // The length of the run of inputs that each tap sums: a group's channels, or a row.
   int64_t depth = 0;
 };
 
-dnnl::primitive_desc DescribeConvolution(const ProductTensors& tensors, const WindowDims& window,
+dnnl::primitive_desc DescribeConvolution(const GemmTensors& tensors, const WindowDims& window,
                                          const dnnl::primitive_attr& attr);
-dnnl::primitive_desc DescribeDeconvolution(const ProductTensors& tensors, const WindowDims& window,
+dnnl::primitive_desc DescribeDeconvolution(const GemmTensors& tensors, const WindowDims& window,
                                            const dnnl::primitive_attr& attr);
-dnnl::primitive_desc DescribeMatMul(const ProductTensors& tensors,
+dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors,
                                     const dnnl::primitive_attr& attr);
 dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::desc& source,
                                      const memory::desc& result, const WindowDims& window,

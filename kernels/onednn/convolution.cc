@@ -80,7 +80,7 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
     std::swap(strides[first], strides[first + 1]);
   }
 
-  ProductTensors tensors{
+  GemmTensors tensors{
       DescOf(input), AnyDesc(weights.type, dims), {}, DescOf(output), input.dims[1] / groups};
   if (problem.has_input(kBiasInput)) tensors.bias = DescOf(problem.input(kBiasInput));
   const dnnl::primitive_attr attr = AttributesFor(problem);

@@ -20,14 +20,14 @@ memory::desc MatrixDesc(DataType type, const MatrixProduct& product,
   return StridedDesc(type, dims, dense);
 }
 
-absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
+absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
   const MatrixProduct product = MatrixProduct::Of(problem);
   if (product.alpha != 1) return Unsupported("alpha is not 1");
   const DataType type = problem.input().type;
   Dims result = product.batch;
   result.insert(result.end(), {product.m, product.n});
   const memory::desc weights = MatrixDesc(type, product, product.b, product.k, product.n);
-  ProductTensors tensors{MatrixDesc(type, product, product.a, product.m, product.k),
+  GemmTensors tensors{MatrixDesc(type, product, product.a, product.m, product.k),
                          weights,
                          {},
                          StridedDesc(SumsOf(problem).type, result, DenseStrides(result)),
@@ -51,7 +51,7 @@ absl::StatusOr<Description> DescribeProduct(const Problem& problem) {
 
 void AddMatrixKernels(KernelList& kernels) {
   for (const char* op : {"Gemm", "MatMul"}) {
-    AddInBothPrecisions(DefineKernel<DescribeProduct>(op, {}), kernels);
+    AddInBothPrecisions(DefineKernel<DescribeGemm>(op, {}), kernels);
   }
 }
 

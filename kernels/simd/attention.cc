@@ -17,8 +17,8 @@ namespace {
 constexpr int64_t kQueriesAtOnce = 24;
 
 WeightPacking MatrixPacking(int64_t rows, int64_t columns, int64_t row_step, int64_t column_step) {
-  return {.factors = Factors::kFloats,
-          .panels = Panels(WidestUnit(), Factors::kFloats, columns),
+  return {.gemm_type = GemmType::kF32,
+          .panels = Panels(WidestMicrokernels(), GemmType::kF32, columns),
           .groups = 1,
           .steps = {.column = column_step, .row = {0, 0, 0, row_step}},
           .row_sizes = {1, 1, 1, rows},
@@ -30,12 +30,12 @@ void MultiplyPacked(const float* a, int64_t a_step, int64_t rows, const WeightPa
                     const std::byte* packed, int64_t depth, int64_t columns, float* y,
                     int64_t y_step) {
   const Panels& panels = packing.panels;
-  ProductBlock product = DenseBlock(a, a_step, rows, depth, y_step);
+  GemmBlock gemm = DenseGemmBlock(a, a_step, rows, depth, y_step);
   for (int64_t panel = 0; panels.First(panel) < columns; ++panel) {
-    product.weights = reinterpret_cast<const char*>(packed) + packing.PanelOffset(0, panel);
-    product.columns = panels.Columns(panel);
-    product.epilogue.output = reinterpret_cast<char*>(y + panels.First(panel));
-    WidestUnit().float_product.run(product);
+    gemm.weights = reinterpret_cast<const char*>(packed) + packing.PanelOffset(0, panel);
+    gemm.columns = panels.Columns(panel);
+    gemm.epilogue.output = reinterpret_cast<char*>(y + panels.First(panel));
+    WidestMicrokernels().gemm_f32.run(gemm);
   }
 }
 
@@ -56,7 +56,7 @@ class AttentionKernel {
 
   void Run(const KernelCall& call) const {
     const int64_t cost = (std::min(kQueriesAtOnce, shape_.queries) + 8) * shape_.keys *
-                         CeilDivide(shape_.depth + shape_.value_depth, WidestUnit().lanes);
+                         CeilDivide(shape_.depth + shape_.value_depth, WidestMicrokernels().lanes);
     ParallelFor(ElementCount(shape_.batch) * blocks_, cost, [&](Share share) {
       std::byte* keys = call.scratch + share.worker * bytes_per_thread();
       std::byte* values = keys + AlignUp(keys_.byte_size());
@@ -79,7 +79,7 @@ class AttentionKernel {
         for (int64_t row = 0; row < rows; ++row) {
           float* weights = scores + row * score_step_;
           head->Weigh(block, row, weights, [&](PendingScaling pending, int64_t count) {
-            WidestUnit().softmax(weights, pending.scale, pending.mask, weights, count);
+            WidestMicrokernels().softmax(weights, pending.scale, pending.mask, weights, count);
           });
         }
         MultiplyPacked(scores, score_step_, rows, values_, values, block.keys, shape_.value_depth,

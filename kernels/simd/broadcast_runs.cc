@@ -10,7 +10,7 @@ namespace strop::simd {
 namespace {
 
 // One thread's copy of a broadcast input, over several short rows.
-class SpelledOut {
+class ExpandedInput {
  public:
   const void* Of(const std::byte* first, size_t size, int64_t rows, int64_t columns,
                  bool repeats_row) {
@@ -77,9 +77,9 @@ BroadcastRuns::BroadcastRuns(const Problem& problem, size_t input_count)
 void BroadcastRuns::ForEach(const KernelCall& call, int64_t cost, Visitor visit) const {
   const size_t row_axis = grid_.size() - 2;
   const int64_t run_cost =
-      cost * CeilDivide(rows_per_run_ * std::min(columns_, kLongestRun), WidestUnit().lanes);
+      cost * CeilDivide(rows_per_run_ * std::min(columns_, kLongestRun), WidestMicrokernels().lanes);
   ParallelFor(ElementCount(grid_), run_cost, [&](Share share) {
-    std::array<SpelledOut, kMostInputs> copies;
+    std::array<ExpandedInput, kMostInputs> copies;
     std::array<Input, kMostInputs> inputs;
     Dims run = IndexAt(share.begin, grid_);
     for (int64_t done = share.begin; done < share.end; ++done, NextIndex(run, grid_)) {

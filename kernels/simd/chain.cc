@@ -70,7 +70,7 @@ absl::StatusOr<double> EstimateChain(const Problem& problem) {
 }
 
 void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* y, int64_t count) {
-  const VectorUnit& unit = WidestUnit();
+  const MicrokernelTable& ukernels = WidestMicrokernels();
   alignas(kAlignment) std::array<std::array<float, BroadcastRuns::kLongestRun>, Chain::kMostSteps>
       results;
   std::array<FloatRun, Chain::kMostInputs + Chain::kMostSteps> values;
@@ -81,11 +81,11 @@ void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* 
     // Only the last step writes the output, which may be one of the inputs.
     float* result = i + 1 == plan.steps.size() ? y : results[i].data();
     if (step.op == Op::kLog || step.op == Op::kErf) {
-      unit.function(step.op == Op::kLog ? Function::kLog : Function::kErf, a, {}, result, count);
+      ukernels.transcendental(step.op == Op::kLog ? Transcendental::kLog : Transcendental::kErf, a, {}, result, count);
     } else if (step.op != Op::kActivation) {
-      unit.arithmetic(static_cast<Arithmetic>(step.op), a, values[step.b], result, count);
+      ukernels.arithmetic(static_cast<Arithmetic>(step.op), a, values[step.b], result, count);
     } else {
-      unit.activate(ArgsOf(step.activation), a.data, result, a.step == 0 ? 1 : count);
+      ukernels.activate(ArgsOf(step.activation), a.data, result, a.step == 0 ? 1 : count);
       if (a.step == 0) std::fill_n(result + 1, count - 1, *result);
     }
     values[plan.input_count + i] = {result, 1};

@@ -36,12 +36,12 @@ void StandardizeChannels(const KernelCall& call, const ChannelShape& shape,
   const int64_t rows = shape.is_planar ? shape.channels : shape.pixels;
   // Images that share their numbers are just more pixels.
   const int64_t height = shape.is_planar || image_step != 0 ? rows : rows * shape.images;
-  const int64_t row_cost = 4 * CeilDivide(columns, WidestUnit().lanes);
+  const int64_t row_cost = 4 * CeilDivide(columns, WidestMicrokernels().lanes);
   ParallelFor(shape.images * rows, row_cost, [&](Share share) {
     int64_t image = share.begin / height;
     for (int64_t row = share.begin; row < share.end; row = ++image * height) {
       const int64_t at = image * image_step + (shape.is_planar ? row - image * height : 0);
-      WidestUnit().standardize(
+      WidestMicrokernels().standardize(
           call.In<float>() + row * columns,
           {numbers.means + at, numbers.factors + at, numbers.biases + at, shape.is_planar},
           call.Out<float>() + row * columns, std::min(share.end, (image + 1) * height) - row,
@@ -60,7 +60,7 @@ absl::StatusOr<double> EstimateChannelNorm(const Problem& problem) {
 absl::StatusOr<Kernel> PrepareBatchNorm(const Problem& problem, WeightCache& /*weights*/) {
   const ChannelShape shape(problem.input());
   const auto run = [shape, epsilon = problem.attrs.Float("epsilon")](const KernelCall& call) {
-    const auto compute = WidestUnit().arithmetic;
+    const auto compute = WidestMicrokernels().arithmetic;
     auto* factors = reinterpret_cast<float*>(call.scratch);
     const FloatRun run = {factors, 1};
     compute(Arithmetic::kAdd, {call.In<float>(kVariance), 1}, {&epsilon, 0}, factors,
@@ -86,22 +86,22 @@ class GroupNormKernel {
         group_channels_(shape_.channels / groups_),
         epsilon_(problem.attrs.Float("epsilon")),
         is_by_group_(shape_.is_planar || groups_ == 1),
-        blocks_(FiberBlocks::InPieces(
+        blocks_(SliceBlocks::InPieces(
             is_by_group_ ? MiddleAxis{shape_.images * groups_, group_channels_ * shape_.pixels, 1}
                          : MiddleAxis{shape_.images, shape_.pixels, shape_.channels})) {}
 
   uint64_t scratch_bytes() const {
-    return 3 * (blocks_.fiber_count() + shape_.images * shape_.channels) * sizeof(float);
+    return 3 * (blocks_.slice_count() + shape_.images * shape_.channels) * sizeof(float);
   }
 
   absl::Status operator()(const KernelCall& call) const {
     constexpr int64_t kMomentsCost = 6;
     auto* moments = reinterpret_cast<float*>(call.scratch);
     blocks_.ForEach(call.In<float>(), nullptr, kMomentsCost,
-                    [&](const Fibers& fibers, float*, int64_t index) {
-                      WidestUnit().fibers.moments(fibers, moments + index, blocks_.fiber_count());
+                    [&](const AxisSlices& slices, float*, int64_t index) {
+                      WidestMicrokernels().reductions.moments(slices, moments + index, blocks_.slice_count());
                     });
-    float* means = moments + 3 * blocks_.fiber_count();
+    float* means = moments + 3 * blocks_.slice_count();
     float* factors = means + shape_.images * shape_.channels;
     float* biases = factors + shape_.images * shape_.channels;
     for (int64_t group = 0; group < shape_.images * groups_; ++group) {
@@ -128,8 +128,8 @@ class GroupNormKernel {
                                        : group / groups_ * blocks_.pieces() * step +
                                              group % groups_ * group_channels_;
     const float* origins = moments + first;
-    const float* offsets = origins + blocks_.fiber_count();
-    const float* squares = offsets + blocks_.fiber_count();
+    const float* offsets = origins + blocks_.slice_count();
+    const float* squares = offsets + blocks_.slice_count();
     // Both sums are of distances from the first element.
     double sum = 0;
     double square_sum = 0;
@@ -151,7 +151,7 @@ class GroupNormKernel {
   double epsilon_;
   // A group is one run of memory. Otherwise each channel's moments are found apart.
   bool is_by_group_;
-  FiberBlocks blocks_;
+  SliceBlocks blocks_;
 };
 
 absl::StatusOr<Kernel> PrepareGroupNorm(const Problem& problem, WeightCache& /*weights*/) {
@@ -170,8 +170,8 @@ absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights
   // The weighted squares between zeros, then their sums.
   const uint64_t bytes_per_thread = AlignUp((before + 2 * channels + after) * sizeof(float));
   const auto run = [=](const KernelCall& call) {
-    const VectorUnit& unit = WidestUnit();
-    const int64_t cost = (60 + 4 * (before + after)) * CeilDivide(channels, unit.lanes);
+    const MicrokernelTable& ukernels = WidestMicrokernels();
+    const int64_t cost = (60 + 4 * (before + after)) * CeilDivide(channels, ukernels.lanes);
     ParallelFor(call.input().count() / channels, cost, [&](Share share) {
       auto* padded = reinterpret_cast<float*>(call.scratch + share.worker * bytes_per_thread);
       float* squares = padded + before;
@@ -179,14 +179,14 @@ absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights
       std::fill(padded, sums, 0.0F);
       for (int64_t at = share.begin * channels; at < share.end * channels; at += channels) {
         const FloatRun x = {call.In<float>() + at, 1};
-        unit.arithmetic(Arithmetic::kMul, x, {&weight, 0}, squares, channels);
-        unit.arithmetic(Arithmetic::kMul, x, {squares, 1}, squares, channels);
+        ukernels.arithmetic(Arithmetic::kMul, x, {&weight, 0}, squares, channels);
+        ukernels.arithmetic(Arithmetic::kMul, x, {squares, 1}, squares, channels);
         for (int64_t shift = 0; shift <= before + after; ++shift) {
-          unit.arithmetic(Arithmetic::kAdd, shift == 0 ? FloatRun{&bias, 0} : FloatRun{sums, 1},
+          ukernels.arithmetic(Arithmetic::kAdd, shift == 0 ? FloatRun{&bias, 0} : FloatRun{sums, 1},
                           {padded + shift, 1}, sums, channels);
         }
-        unit.function(Function::kPow, {sums, 1}, {&exponent, 0}, sums, channels);
-        unit.arithmetic(Arithmetic::kMul, x, {sums, 1}, call.Out<float>() + at, channels);
+        ukernels.transcendental(Transcendental::kPow, {sums, 1}, {&exponent, 0}, sums, channels);
+        ukernels.arithmetic(Arithmetic::kMul, x, {sums, 1}, call.Out<float>() + at, channels);
       }
     });
     return absl::OkStatus();

@@ -19,7 +19,7 @@ namespace {
 // A picture's colours.
 constexpr int64_t kMostPlainChannels = 4;
 constexpr int64_t kFewestColumnsToActivate = 8;
-static_assert(kFewestColumnsToActivate > kMostNarrowColumns);
+static_assert(kFewestColumnsToActivate > kMaxSmallN);
 constexpr int64_t kMostPhases = 256;
 constexpr double kMostStagedBytes = 1 << 26;
 
@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {
                                           problem.input(kBiasInput).count() != product.n)) {
       return Unsupported("the bias is not one unscaled number per column");
     }
-    return std::vector{ConvolutionShape::OfProduct(product)};
+    return std::vector{ConvolutionShape::OfGemm(product)};
   }
   if (problem.input().layout != problem.output().layout &&
       problem.input().dims[1] > kMostPlainChannels) {
@@ -64,9 +64,9 @@ absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {
 }
 
 // The convolutions that make up one index of a problem's batch.
-struct ProductPlan {
+struct ConvGemmPlan {
   std::vector<DirectConvolution> parts;
-  const VectorUnit* unit = nullptr;
+  const MicrokernelTable* ukernels = nullptr;
   double seconds = 0;
 };
 
@@ -77,34 +77,34 @@ int64_t BatchCount(const Problem& problem) {
   return IsMatrixProduct(problem) ? ElementCount(MatrixProduct::Of(problem).batch) : 1;
 }
 
-absl::StatusOr<ProductPlan> PlanProduct(const Problem& problem, Variant variant) {
+absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant variant) {
   const bool is_float = IsFloat(problem.input().type);
-  if (!is_float) STROP_RETURN_IF_ERROR(CheckByteProduct(problem));
+  if (!is_float) STROP_RETURN_IF_ERROR(CheckInt8Gemm(problem));
   STROP_ASSIGN_OR_RETURN(const std::vector<ConvolutionShape> shapes, ShapesOf(problem));
   if (variant == Variant::kOtherSplit && ThreadCount() == 1) return Unsupported("it needs threads");
   const ThreadScope scope(SplitsBatch(BatchCount(problem)) ? 1 : ThreadCount());
   // Packing for the narrow loop is slow, so on every run it takes many rows to repay it.
   constexpr int64_t kRowsThatRepayPacking = 1024;
-  const bool may_be_narrow = is_float && shapes.front().group_out <= kMostNarrowColumns &&
+  const bool may_use_small_n = is_float && shapes.front().group_out <= kMaxSmallN &&
                              ((HasFixedWeights(problem) && BatchCount(problem) == 1) ||
                               shapes.front().output_pixels() >= kRowsThatRepayPacking);
-  std::vector<ProductPlan> plans;
-  for (const VectorUnit& unit : VectorUnits()) {
-    DirectOptions options{.unit = &unit,
+  std::vector<ConvGemmPlan> plans;
+  for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+    DirectOptions options{.ukernels = &ukernels,
                           .input_type = problem.input().type,
                           .output_type = problem.output().type,
                           .splits_other_way = variant == Variant::kOtherSplit};
     if (!is_float) {
-      const bool takes_bytes = unit.byte_product.run != nullptr && HasCentredWeights(problem);
-      options.factors = takes_bytes ? Factors::kBytes : Factors::kInt16s;
+      const bool takes_bytes = ukernels.gemm_int8.run != nullptr && HasCentredWeights(problem);
+      options.gemm_type = takes_bytes ? GemmType::kInt8 : GemmType::kInt16;
     }
     if (variant == Variant::kNarrowPanels) {
-      options.most_vectors = LoopOf(unit, options.factors).most_vectors == 3 ? 3 : 2;
+      options.max_nr_vectors = GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3 ? 3 : 2;
     }
-    for (const bool narrow : {false, true}) {
-      if (narrow && !may_be_narrow) break;
-      options.narrow = narrow;
-      ProductPlan& plan = plans.emplace_back(ProductPlan{.unit = &unit});
+    for (const bool small_n : {false, true}) {
+      if (small_n && !may_use_small_n) break;
+      options.small_n = small_n;
+      ConvGemmPlan& plan = plans.emplace_back(ConvGemmPlan{.ukernels = &ukernels});
       for (const ConvolutionShape& shape : shapes) {
         const DirectConvolution& part = plan.parts.emplace_back(shape, options);
         if (part.staged_bytes() > kMostStagedBytes) return Unsupported("the window is too wide");
@@ -112,14 +112,14 @@ absl::StatusOr<ProductPlan> PlanProduct(const Problem& problem, Variant variant)
       }
     }
   }
-  std::ranges::stable_sort(plans, {}, &ProductPlan::seconds);
+  std::ranges::stable_sort(plans, {}, &ConvGemmPlan::seconds);
   if (variant != Variant::kOtherWidth) return std::move(plans.front());
   return std::move(plans[1]);
 }
 
 template <Variant kVariant>
-absl::StatusOr<double> EstimateProduct(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const ProductPlan plan, PlanProduct(problem, kVariant));
+absl::StatusOr<double> EstimateConvGemm(const Problem& problem) {
+  STROP_ASSIGN_OR_RETURN(const ConvGemmPlan plan, PlanConvGemm(problem, kVariant));
   const int64_t batch = BatchCount(problem);
   double seconds = plan.seconds;
   for (const DirectConvolution& part : plan.parts) {
@@ -131,9 +131,9 @@ absl::StatusOr<double> EstimateProduct(const Problem& problem) {
          (kVariant == Variant::kUsual ? 1 : 1.05);
 }
 
-class ProductKernel {
+class ConvGemmKernel {
  public:
-  ProductKernel(const Problem& problem, ProductPlan plan, WeightCache& cache)
+  ConvGemmKernel(const Problem& problem, ConvGemmPlan plan, WeightCache& cache)
       : parts_(std::move(plan.parts)),
         epilogue_(problem, packing().groups, packing().panels.columns, packing().panels.padded),
         matrices_(IsMatrixProduct(problem) ? MatrixProduct::Of(problem) : MatrixProduct()),
@@ -166,11 +166,11 @@ class ProductKernel {
   void Run(const KernelCall& call) const {
     RunBatch(call);
     if (!activates_last()) return;
-    const ActivationArgs then = epilogue_.For(call).floats.then;
-    if (then.curve == Curve::kNone) return;
+    const ActivationArgs activation = epilogue_.For(call).floats.activation;
+    if (activation.kind == ActivationKind::kNone) return;
     ParallelFor(call.output().count(), 1, [&](Share share) {
       float* results = call.Out<float>() + share.begin;
-      WidestUnit().activate(then, results, results, share.end - share.begin);
+      WidestMicrokernels().activate(activation, results, results, share.end - share.begin);
     });
   }
 
@@ -194,7 +194,7 @@ class ProductKernel {
 
   static void Pack(const Problem& problem, const WeightPacking& packing, const void* weights,
                    const void* zero_points, std::byte* packed) {
-    if (packing.factors == Factors::kFloats) {
+    if (packing.gemm_type == GemmType::kF32) {
       return packing.PackFloats(static_cast<const float*>(weights), packed);
     }
     packing.PackIntegers(problem.input(kWeightsInput).type, weights, zero_points,
@@ -235,7 +235,7 @@ class ProductKernel {
         .input_zero_point = ZeroPointAt(call.input().type, call.In(kInputZeroPointInput)),
         .epilogue = epilogue_.For(call),
         .scratch = scratch + weight_bytes_};
-    if (activates_last()) operands.epilogue.floats.then = {};
+    if (activates_last()) operands.epilogue.floats.activation = {};
     const std::byte* weights = call.In(kWeightsInput);
     if (index > 0) {
       const Dims at = IndexAt(index, matrices_.batch);
@@ -271,10 +271,10 @@ class ProductKernel {
 };
 
 template <Variant kVariant>
-absl::StatusOr<Kernel> PrepareProduct(const Problem& problem, WeightCache& cache) {
-  STROP_ASSIGN_OR_RETURN(ProductPlan plan, PlanProduct(problem, kVariant));
-  const char* unit = plan.unit->name;
-  const auto product = std::make_shared<const ProductKernel>(problem, std::move(plan), cache);
+absl::StatusOr<Kernel> PrepareConvGemm(const Problem& problem, WeightCache& cache) {
+  STROP_ASSIGN_OR_RETURN(ConvGemmPlan plan, PlanConvGemm(problem, kVariant));
+  const char* isa_name = plan.ukernels->name;
+  const auto product = std::make_shared<const ConvGemmKernel>(problem, std::move(plan), cache);
   const bool sums_in_place = problem.has_input(kResidualInput);
   return Kernel{.run =
                     [product](const KernelCall& call) {
@@ -284,11 +284,11 @@ absl::StatusOr<Kernel> PrepareProduct(const Problem& problem, WeightCache& cache
                 .scratch_bytes = product->scratch_bytes(),
                 .packed_inputs = product->has_packed_weights() ? 1U << kWeightsInput : 0,
                 .in_place_input = sums_in_place ? kResidualInput : -1,
-                .detail = unit};
+                .detail = isa_name};
 }
 
 template <Variant kVariant>
-void AddProductVariant(KernelList& kernels, absl::string_view variant) {
+void AddConvGemmVariant(KernelList& kernels, absl::string_view variant) {
   const auto add = [&](absl::string_view op, TypeSet types, LayoutKinds layouts) {
     kernels.push_back({.op = op,
                        .variant = variant,
@@ -296,8 +296,8 @@ void AddProductVariant(KernelList& kernels, absl::string_view variant) {
                        // Only there does a CPU have a second width.
                        .isa = kVariant == Variant::kOtherWidth ? Isa::kAvx2 : Isa::kBaseline,
                        .layouts = layouts,
-                       .estimate = EstimateProduct<kVariant>,
-                       .prepare = PrepareProduct<kVariant>});
+                       .estimate = EstimateConvGemm<kVariant>,
+                       .prepare = PrepareConvGemm<kVariant>});
   };
   constexpr LayoutKinds kChannelsLast = {.plain = false, .channels_last = true};
   add("Conv", {DataType::kF32}, {.plain = false, .channels_last = true, .reads_plain = true});
@@ -311,11 +311,11 @@ void AddProductVariant(KernelList& kernels, absl::string_view variant) {
 
 }  // namespace
 
-void AddProductKernels(KernelList& kernels) {
-  AddProductVariant<Variant::kUsual>(kernels, "direct");
-  AddProductVariant<Variant::kOtherWidth>(kernels, "direct_other_width");
-  AddProductVariant<Variant::kNarrowPanels>(kernels, "direct_other_panels");
-  AddProductVariant<Variant::kOtherSplit>(kernels, "direct_other_split");
+void AddConvGemmKernels(KernelList& kernels) {
+  AddConvGemmVariant<Variant::kUsual>(kernels, "direct");
+  AddConvGemmVariant<Variant::kOtherWidth>(kernels, "direct_other_width");
+  AddConvGemmVariant<Variant::kNarrowPanels>(kernels, "direct_other_panels");
+  AddConvGemmVariant<Variant::kOtherSplit>(kernels, "direct_other_split");
 }
 
 }  // namespace strop::simd

@@ -18,7 +18,7 @@
 namespace strop::simd {
 namespace {
 
-bool HasWideInput(const Problem& problem) { return SizeOf(problem.input().type) == 2; }
+bool HasInt16Input(const Problem& problem) { return SizeOf(problem.input().type) == 2; }
 
 int64_t OutputChannels(const Problem& problem) {
   return problem.attrs.Has("group") ? problem.output().dims[1] : MatrixProduct::Of(problem).n;
@@ -35,7 +35,7 @@ Problem SumsOfBytes(const Problem& problem) {
   bytes.outputs[0].type = DataType::kI32;
   bytes.inputs.resize(kWeightZeroPointInput + 1);
   bytes.inputs[kResidualInput] = {};
-  if (HasWideInput(problem)) {
+  if (HasInt16Input(problem)) {
     bytes.inputs[0] = {true, DataType::kU8, problem.input().dims, problem.input().layout};
     bytes.inputs[kInputZeroPointInput] = {true, DataType::kU8};
     bytes.inputs[kBiasInput] = {};
@@ -54,14 +54,14 @@ void SplitIntoBytes(DataType type, const uint16_t* x, int64_t count, uint8_t* __
 }
 
 // Scratch memory holds the inner kernel's, then the sums of each plane, then the planes.
-class WideProductKernel {
+class ConvGemmInt16Kernel {
  public:
-  WideProductKernel(const Problem& problem, Problem bytes, Kernel inner)
+  ConvGemmInt16Kernel(const Problem& problem, Problem bytes, Kernel inner)
       : bytes_(std::move(bytes)),
         inner_(std::move(inner)),
         steps_(Requantization::From(problem.attrs)),
         channels_(OutputChannels(problem)),
-        planes_(HasWideInput(problem) ? 2 : 1),
+        planes_(HasInt16Input(problem) ? 2 : 1),
         sums_offset_(AlignUp(inner_.scratch_bytes)),
         sums_bytes_(AlignUp(bytes_.output().byte_size())),
         plane_bytes_(planes_ == 1 ? 0 : AlignUp(bytes_.input().byte_size())) {
@@ -157,18 +157,18 @@ class WideProductKernel {
   uint64_t plane_bytes_;
 };
 
-absl::StatusOr<double> EstimateWideProduct(const Problem& problem) {
+absl::StatusOr<double> EstimateConvGemmInt16(const Problem& problem) {
   // So many products of two centred bytes fit in an int32.
   constexpr int64_t kMostTerms = (int64_t{1} << 31) / (255 * 255);
   const auto is_wide = [](DataType type) { return SizeOf(type) == 2; };
   const DataType rounded = Saturation::From(problem.attrs).type;
-  if (!HasWideInput(problem) && !is_wide(rounded) && !is_wide(problem.output().type) &&
+  if (!HasInt16Input(problem) && !is_wide(rounded) && !is_wide(problem.output().type) &&
       !(problem.has_input(kResidualInput) && is_wide(problem.input(kResidualInput).type))) {
     return Unsupported("nothing has 16 bits");
   }
   if (rounded == DataType::kI32) return Unsupported("it does not give bare sums");
   const int64_t channels = OutputChannels(problem);
-  if (HasWideInput(problem) && problem.input(kWeightsInput).count() / channels > kMostTerms) {
+  if (HasInt16Input(problem) && problem.input(kWeightsInput).count() / channels > kMostTerms) {
     return Unsupported("the sums are too long");
   }
   if (problem.has_input(kBiasInput) && problem.input(kBiasInput).count() != channels) {
@@ -176,15 +176,15 @@ absl::StatusOr<double> EstimateWideProduct(const Problem& problem) {
   }
   STROP_ASSIGN_OR_RETURN(const EstimatedKernel best,
                          QuickestKernel(SumsOfBytes(problem), Backend::kSimd));
-  return (HasWideInput(problem) ? 2 : 1) * best.seconds +
+  return (HasInt16Input(problem) ? 2 : 1) * best.seconds +
          MemorySeconds(16 * static_cast<double>(problem.output().count()));
 }
 
-absl::StatusOr<Kernel> PrepareWideProduct(const Problem& problem, WeightCache& cache) {
+absl::StatusOr<Kernel> PrepareConvGemmInt16(const Problem& problem, WeightCache& cache) {
   Problem bytes = SumsOfBytes(problem);
   STROP_ASSIGN_OR_RETURN(const EstimatedKernel best, QuickestKernel(bytes, Backend::kSimd));
   STROP_ASSIGN_OR_RETURN(const Kernel inner, best.def->Prepare(bytes, cache));
-  const auto kernel = std::make_shared<const WideProductKernel>(problem, std::move(bytes), inner);
+  const auto kernel = std::make_shared<const ConvGemmInt16Kernel>(problem, std::move(bytes), inner);
   return Kernel{.run = [kernel](const KernelCall& call) { return kernel->Run(call); },
                 .scratch_bytes = kernel->scratch_bytes(),
                 .packed_inputs = inner.packed_inputs & (1U << kWeightsInput),
@@ -193,7 +193,7 @@ absl::StatusOr<Kernel> PrepareWideProduct(const Problem& problem, WeightCache& c
 
 }  // namespace
 
-void AddWideProductKernels(KernelList& kernels) {
+void AddConvGemmInt16Kernels(KernelList& kernels) {
   for (const absl::string_view op :
        {"QuantizedConv", "QuantizedConvTranspose", "QuantizedMatMul"}) {
     const bool has_window = op != "QuantizedMatMul";
@@ -201,8 +201,8 @@ void AddWideProductKernels(KernelList& kernels) {
                        .variant = "wide",
                        .types = kQuantizedTypes,
                        .layouts = {.plain = !has_window, .channels_last = has_window},
-                       .estimate = EstimateWideProduct,
-                       .prepare = PrepareWideProduct});
+                       .estimate = EstimateConvGemmInt16,
+                       .prepare = PrepareConvGemmInt16});
   }
 }
 

@@ -109,7 +109,7 @@ std::vector<ConvolutionShape> ConvolutionShape::OfTransposed(const Problem& prob
   return phases;
 }
 
-ConvolutionShape ConvolutionShape::OfProduct(const MatrixProduct& product) {
+ConvolutionShape ConvolutionShape::OfGemm(const MatrixProduct& product) {
   return {.group_in = product.k,
           .group_out = product.n,
           .axes = {{{}, {}, {.input = product.m, .output = product.m}}},

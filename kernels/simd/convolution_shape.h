@@ -28,7 +28,7 @@ struct ConvolutionShape {
   // One for each place of an output pixel within the strides.
   static std::vector<ConvolutionShape> OfTransposed(const Problem& problem);
   // Of one index of its batch. The rows of `a` must be dense.
-  static ConvolutionShape OfProduct(const MatrixProduct& product);
+  static ConvolutionShape OfGemm(const MatrixProduct& product);
 
   int64_t channels_in() const { return groups * group_in; }
   int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }

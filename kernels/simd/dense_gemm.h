@@ -14,7 +14,7 @@ alignas(kAlignment) inline constexpr std::array<float, 64> kNoBias{};
 
 // `rows` rows of `depth` floats, with no bias or activation. Steps are from row to row, in floats.
 // The caller fills in each panel's weights, columns and output.
-inline ProductBlock DenseBlock(const float* x, int64_t x_step, int64_t rows, int64_t depth,
+inline GemmBlock DenseGemmBlock(const float* x, int64_t x_step, int64_t rows, int64_t depth,
                                int64_t y_step) {
   static constexpr int64_t kWholeRow = 0;
   constexpr float kNoBound = std::numeric_limits<float>::infinity();
@@ -25,7 +25,7 @@ inline ProductBlock DenseBlock(const float* x, int64_t x_step, int64_t rows, int
           .line_length = rows,
           .segments = &kWholeRow,
           .segment_count = 1,
-          .segment_words = depth,
+          .segment_k_groups = depth,
           .epilogue = {.bias = kNoBias.data(), .floats = {-kNoBound, kNoBound}}};
 }
 

@@ -20,15 +20,15 @@ namespace {
 constexpr int64_t kMostExactTaps = 258;
 
 // The quickest that has no more lanes than there are channels.
-const VectorUnit* DepthwiseUnit(int64_t channels) {
-  const auto seconds = [&](const VectorUnit& unit) {
+const MicrokernelTable* DepthwiseMicrokernels(int64_t channels) {
+  const auto seconds = [&](const MicrokernelTable& ukernels) {
     // Loads and stores take a share that wider vectors always halve.
-    return static_cast<double>(CeilDivide(channels, unit.lanes)) *
-           (1 / VectorsPerSecond(unit) + 0.3 / VectorsPerSecond(WidestUnit()));
+    return static_cast<double>(CeilDivide(channels, ukernels.lanes)) *
+           (1 / VectorsPerSecond(ukernels) + 0.3 / VectorsPerSecond(WidestMicrokernels()));
   };
-  const VectorUnit* best = nullptr;
-  for (const VectorUnit& unit : VectorUnits()) {
-    if (unit.lanes <= channels && (best == nullptr || seconds(unit) < seconds(*best))) best = &unit;
+  const MicrokernelTable* best = nullptr;
+  for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+    if (ukernels.lanes <= channels && (best == nullptr || seconds(ukernels) < seconds(*best))) best = &ukernels;
   }
   return best;
 }
@@ -44,21 +44,21 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
                             !problem.input(kWeightZeroPointInput).constant)) {
     return Unsupported("the weights are not a constant");
   }
-  if (!is_float) STROP_RETURN_IF_ERROR(CheckByteProduct(problem));
+  if (!is_float) STROP_RETURN_IF_ERROR(CheckInt8Gemm(problem));
   const auto [d, h, w] = LongestAxisLast(problem);
   if (d.kernel * h.kernel > kMostWindowRows || (!is_float && taps > kMostExactTaps)) {
     return Unsupported("the window is too large");
   }
-  const VectorUnit* unit = DepthwiseUnit(channels);
-  if (unit == nullptr) return Unsupported("there are too few channels");
+  const MicrokernelTable* ukernels = DepthwiseMicrokernels(channels);
+  if (ukernels == nullptr) return Unsupported("there are too few channels");
   const auto vectors =
       static_cast<double>(problem.output().dims[0] * d.output * h.output * CeilDivide(w.output, 4) *
-                          4 * CeilDivide(channels, unit->lanes));
+                          4 * CeilDivide(channels, ukernels->lanes));
   const double repeating = channels == problem.input().dims[1]
                                ? 0
                                : ReorderSeconds(4 * static_cast<double>(problem.output().count()));
   return vectors * (1.3 * static_cast<double>(taps) + (is_float ? 3 : 12)) /
-             VectorsPerSecond(*unit) +
+             VectorsPerSecond(*ukernels) +
          repeating + MemorySeconds(problem.BytesMoved());
 }
 
@@ -112,13 +112,13 @@ class DepthwiseKernel {
                .channels = problem.output().dims[1],
                .element_bytes = static_cast<int64_t>(SizeOf(problem.input().type)),
                .lists_padding = true},
-        unit_(*DepthwiseUnit(lines_.channels)),
+        ukernels_(*DepthwiseMicrokernels(lines_.channels)),
         taps_(problem.input(kWeightsInput).count() / lines_.channels),
         repeats_(lines_.channels / problem.input().dims[1]),
         weights_(PackDepthwiseWeights(problem, cache)),
         epilogue_(problem, 1, lines_.channels, lines_.channels) {}
 
-  const char* unit_name() const { return unit_.name; }
+  const char* isa_name() const { return ukernels_.name; }
   uint64_t ScratchBytes(const Operand& input) const {
     return bias_bytes() + (repeats_ > 1 ? repeats_ * input.byte_size() : 0);
   }
@@ -128,12 +128,12 @@ class DepthwiseKernel {
     const int32_t zero_point = ZeroPointAt(type, call.In(kInputZeroPointInput));
     Epilogue epilogue = epilogue_.For(call);
     epilogue.bias = BiasFor(call, zero_point);
-    const auto convolve = IsFloat(type)           ? unit_.depthwise_floats
-                          : type == DataType::kI8 ? unit_.depthwise_signed
-                                                  : unit_.depthwise_unsigned;
+    const auto convolve = IsFloat(type)           ? ukernels_.depthwise_floats
+                          : type == DataType::kI8 ? ukernels_.depthwise_signed
+                                                  : ukernels_.depthwise_unsigned;
     const auto output_bytes = static_cast<int64_t>(SizeOf(call.output().type));
-    const int64_t pixel_cost = (2 * taps_ + 8) * CeilDivide(lines_.channels, unit_.lanes);
-    lines_.ForEach(InputOf(call), pixel_cost, [&](const WindowLines::Line& line) {
+    const int64_t pixel_cost = (2 * taps_ + 8) * CeilDivide(lines_.channels, ukernels_.lanes);
+    lines_.ForEach(InputOf(call), pixel_cost, [&](const WindowIndirection::Line& line) {
       convolve({line.window, reinterpret_cast<const float*>(weights_.data()),
                 static_cast<float>(zero_point),
                 Shifted(epilogue, line.output_index * output_bytes)});
@@ -174,8 +174,8 @@ class DepthwiseKernel {
     return reinterpret_cast<const char*>(repeated);
   }
 
-  WindowLines lines_;
-  const VectorUnit& unit_;
+  WindowIndirection lines_;
+  const MicrokernelTable& ukernels_;
   int64_t taps_;
   int64_t repeats_;
   Bytes weights_;
@@ -191,7 +191,7 @@ absl::StatusOr<Kernel> PrepareDepthwise(const Problem& problem, WeightCache& cac
                     },
                 .scratch_bytes = kernel->ScratchBytes(problem.input()),
                 .packed_inputs = 1 << kWeightsInput,
-                .detail = kernel->unit_name()};
+                .detail = kernel->isa_name()};
 }
 
 }  // namespace

@@ -26,16 +26,16 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
   const auto& [d, h, w] = shape.axes;
   const bool joins_taps = shape.groups == 1 && w.dilation == 1 && w.kernel > 0;
   const int64_t segment_length = shape.group_in * (joins_taps ? w.kernel : 1);
-  const bool narrow = options.narrow && segment_length >= options.unit->lanes;
-  return {.factors = options.factors,
-          .panels = narrow ? Panels(shape.group_out)
-                           : Panels(*options.unit, options.factors, shape.group_out,
-                                    options.most_vectors),
+  const bool small_n = options.small_n && segment_length >= options.ukernels->lanes;
+  return {.gemm_type = options.gemm_type,
+          .panels = small_n ? Panels(shape.group_out)
+                           : Panels(*options.ukernels, options.gemm_type, shape.group_out,
+                                    options.max_nr_vectors),
           .groups = shape.groups,
           .steps = shape.weights,
           .row_sizes = {d.kernel, h.kernel, w.kernel, shape.group_in},
           .segment_length = segment_length,
-          .words_at_once = narrow ? options.unit->lanes : 1};
+          .k_groups_at_once = small_n ? options.ukernels->lanes : 1};
 }
 
 // How much of the input this many neighbouring outputs span.
@@ -59,19 +59,19 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
       threads_(ThreadCount()),
       input_size_(static_cast<int64_t>(SizeOf(options.input_type))),
       output_size_(static_cast<int64_t>(SizeOf(options.output_type))),
-      words_(packing_.words()),
-      segment_words_(packing_.segment_words()) {
+      k_groups_(packing_.k_groups()),
+      segment_k_groups_(packing_.segment_k_groups()) {
   const bool is_signed = options.input_type == DataType::kI8;
-  if (options.factors == Factors::kBytes && is_signed != options.unit->byte_product_is_signed) {
+  if (options.gemm_type == GemmType::kInt8 && is_signed != options.ukernels->gemm_int8_is_signed) {
     byte_shift_ = is_signed ? 128 : -128;
   }
-  const bool reads_past_segments = packing_.segment_length * SizeOf(options.factors) % 4 != 0;
+  const bool reads_past_segments = packing_.segment_length * SizeOf(options.gemm_type) % 4 != 0;
   stages_ = shape.taps() > 0 && (shape.reads_padding() || shape.plain_input || byte_shift_ != 0 ||
-                                 options.factors == Factors::kInt16s || reads_past_segments);
+                                 options.gemm_type == GemmType::kInt16 || reads_past_segments);
   ChooseBlocks();
   const auto& [d, h, w] = shape_.axes;
   if (stages_) {
-    staged_bytes_ = static_cast<double>(shape_.channels_in() * SizeOf(options.factors) * d.kernel) *
+    staged_bytes_ = static_cast<double>(shape_.channels_in() * SizeOf(options.gemm_type) * d.kernel) *
                     static_cast<double>(SpanOf(h, block_height_)) *
                     static_cast<double>(SpanOf(w, block_width_));
   }
@@ -80,7 +80,7 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
 void DirectConvolution::ChooseBlocks() {
   const auto& [d, h, w] = shape_.axes;
   const int64_t weight_bytes = packing_.sums_offset();
-  const int64_t input_bytes = shape_.channels_in() * SizeOf(options_.factors);
+  const int64_t input_bytes = shape_.channels_in() * SizeOf(options_.gemm_type);
   const int64_t output_bytes = shape_.groups * shape_.group_out * SizeOf(options_.output_type);
   const int64_t panels = shape_.groups * packing_.panels.count;
 
@@ -120,22 +120,22 @@ void DirectConvolution::ChooseBlocks() {
 }
 
 double DirectConvolution::Seconds() const {
-  const VectorUnit& unit = *options_.unit;
+  const MicrokernelTable& ukernels = *options_.ukernels;
   const Panels& panels = packing_.panels;
-  const double vectors = static_cast<double>(shape_.groups * panels.padded) / unit.lanes;
-  const double per_word =
-      4.0 / static_cast<double>(SizeOf(options_.factors)) / LoopOf(unit, options_.factors).rate;
+  const double vectors = static_cast<double>(shape_.groups * panels.padded) / ukernels.lanes;
+  const double per_k_group =
+      4.0 / static_cast<double>(SizeOf(options_.gemm_type)) / GemmMicrokernelOf(ukernels, options_.gemm_type).rate;
   // A panel of one vector needs a load for every multiplication.
-  const double efficiency = is_narrow() ? 0.5 : panels.width == unit.lanes ? 0.75 : 0.95;
-  const double finishing = is_narrow()                            ? 5 * unit.lanes
-                           : options_.factors == Factors::kFloats ? 2
+  const double efficiency = is_small_n() ? 0.5 : panels.width == ukernels.lanes ? 0.75 : 0.95;
+  const double finishing = is_small_n()                            ? 5 * ukernels.lanes
+                           : options_.gemm_type == GemmType::kF32 ? 2
                                                                   : 6;
   const double steps = static_cast<double>(shape_.output_pixels()) * vectors *
-                       (static_cast<double>(packing_.words()) * per_word / efficiency + finishing);
+                       (static_cast<double>(packing_.k_groups()) * per_k_group / efficiency + finishing);
   // Setting up a row of a tile, and a call of the loop.
   constexpr double kRowSeconds = 0.4e-9;
   constexpr double kCallSeconds = 30e-9;
-  return steps / VectorsPerSecond(unit) +
+  return steps / VectorsPerSecond(ukernels) +
          static_cast<double>(shape_.groups * panels.count) *
              (kRowSeconds * static_cast<double>(shape_.output_pixels()) +
               kCallSeconds * static_cast<double>(block_count_)) +
@@ -143,12 +143,12 @@ double DirectConvolution::Seconds() const {
 }
 
 void DirectConvolution::Prepare() {
-  loop_ =
-      is_narrow() ? options_.unit->narrow_product : LoopOf(*options_.unit, options_.factors).run;
+  microkernel_ =
+      is_small_n() ? options_.ukernels->gemm_small_n : GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).run;
   // The last word of a segment may reach past the end, where it meets weights of zero.
   if (stages_) stage_size_ = AlignUp(static_cast<uint64_t>(staged_bytes_) + 4);
   const auto& [d, h, w] = shape_.axes;
-  const int64_t pixel = shape_.channels_in() * SizeOf(options_.factors);
+  const int64_t pixel = shape_.channels_in() * SizeOf(options_.gemm_type);
   const int64_t line = pixel * (stages_ ? SpanOf(w, block_width_) : w.input);
   source_steps_ = {line * (stages_ ? SpanOf(h, block_height_) : h.input), line, pixel};
   stages_whole_input_ =
@@ -165,22 +165,22 @@ void DirectConvolution::Prepare() {
 
   // Integer sums have no place in the output to wait in, but their weights are small.
   const int64_t segments = std::ssize(segments_);
-  const int64_t words = packing_.segment_words();
-  const int64_t most_words = kChunkBytes / (4 * packing_.panels.width);
-  if (options_.factors != Factors::kFloats || is_narrow() ||
-      segments * words <= most_words * 3 / 2) {
+  const int64_t k_groups = packing_.segment_k_groups();
+  const int64_t most_k_groups = kChunkBytes / (4 * packing_.panels.width);
+  if (options_.gemm_type != GemmType::kF32 || is_small_n() ||
+      segments * k_groups <= most_k_groups * 3 / 2) {
     return;
   }
-  if (words <= most_words) {
-    const int64_t step = EvenPart(segments, most_words / words, 1);
+  if (k_groups <= most_k_groups) {
+    const int64_t step = EvenPart(segments, most_k_groups / k_groups, 1);
     for (int64_t first = 0; first < segments; first += step) {
-      chunks_.push_back({first, std::min(step, segments - first), 0, words});
+      chunks_.push_back({first, std::min(step, segments - first), 0, k_groups});
     }
   } else {
-    const int64_t step = EvenPart(words, most_words, 1);
+    const int64_t step = EvenPart(k_groups, most_k_groups, 1);
     for (int64_t segment = 0; segment < segments; ++segment) {
-      for (int64_t first = 0; first < words; first += step) {
-        chunks_.push_back({segment, 1, first, std::min(step, words - first)});
+      for (int64_t first = 0; first < k_groups; first += step) {
+        chunks_.push_back({segment, 1, first, std::min(step, k_groups - first)});
       }
     }
   }
@@ -189,7 +189,7 @@ void DirectConvolution::Prepare() {
 // Bytes are multiplied as they are, so the bias takes in their zero point.
 const void* DirectConvolution::PaddedBias(const Operands& operands) const {
   const Panels& panels = packing_.panels;
-  const bool corrects = options_.factors == Factors::kBytes;
+  const bool corrects = options_.gemm_type == GemmType::kInt8;
   if (operands.bias != nullptr && panels.padded == panels.columns && !corrects)
     return operands.bias;
   auto* padded = reinterpret_cast<uint32_t*>(operands.scratch);
@@ -236,27 +236,27 @@ DirectConvolution::Block DirectConvolution::BlockAt(int64_t index) const {
 
 void DirectConvolution::StageRun(const char* input, int64_t pixels, int32_t zero_point,
                                  char* stage) const {
-  const VectorUnit& unit = *options_.unit;
+  const MicrokernelTable& ukernels = *options_.ukernels;
   const int64_t count = pixels * shape_.channels_in();
   const auto* bytes = reinterpret_cast<const uint8_t*>(input);
   if (shape_.plain_input) {
-    unit.interleave_floats(reinterpret_cast<const float*>(input), shape_.channels_in(),
+    ukernels.interleave_floats(reinterpret_cast<const float*>(input), shape_.channels_in(),
                            shape_.input_pixels() / shape_.batch, reinterpret_cast<float*>(stage),
                            pixels);
-  } else if (options_.factors == Factors::kInt16s) {
-    unit.centre_bytes(bytes, FormatOf(options_.input_type, zero_point),
+  } else if (options_.gemm_type == GemmType::kInt16) {
+    ukernels.centre_bytes(bytes, FormatOf(options_.input_type, zero_point),
                       reinterpret_cast<int16_t*>(stage), count);
   } else if (byte_shift_ != 0) {
-    unit.flip_bytes(bytes, reinterpret_cast<uint8_t*>(stage), count);
+    ukernels.flip_bytes(bytes, reinterpret_cast<uint8_t*>(stage), count);
   } else {
-    std::memcpy(stage, input, count * SizeOf(options_.factors));
+    std::memcpy(stage, input, count * SizeOf(options_.gemm_type));
   }
 }
 
 void DirectConvolution::Stage(const Block& block, const Operands& operands, char* stage) const {
   const auto& [d, h, w] = shape_.axes;
   const int padding =
-      options_.factors == Factors::kBytes ? (operands.input_zero_point + byte_shift_) & 0xFF : 0;
+      options_.gemm_type == GemmType::kInt8 ? (operands.input_zero_point + byte_shift_) & 0xFF : 0;
   const int64_t element = input_size_;
   const int64_t input_pixel = element * (shape_.plain_input ? 1 : shape_.channels_in());
   const char* image =
@@ -284,27 +284,27 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
 }
 
 // One panel, a chunk at a time. Leaves the weights at the next panel's.
-inline void DirectConvolution::Multiply(ProductBlock& product, int64_t word_bytes,
+inline void DirectConvolution::Multiply(GemmBlock& gemm, int64_t k_group_bytes,
                                         const char* weights_end) const {
-  const auto run = [&](int64_t words) {
-    const int64_t bytes = words * word_bytes;
-    product.next_weights = product.weights + bytes;
-    product.next_bytes = std::min<int64_t>(bytes, weights_end - product.next_weights);
-    loop_(product);
-    product.weights += bytes;
+  const auto run = [&](int64_t k_groups) {
+    const int64_t bytes = k_groups * k_group_bytes;
+    gemm.next_weights = gemm.weights + bytes;
+    gemm.next_bytes = std::min<int64_t>(bytes, weights_end - gemm.next_weights);
+    microkernel_(gemm);
+    gemm.weights += bytes;
   };
-  if (chunks_.empty()) return run(words_);
-  const char* input = product.input;
-  const FloatEpilogue last = product.epilogue.floats;
+  if (chunks_.empty()) return run(k_groups_);
+  const char* input = gemm.input;
+  const FloatEpilogue last = gemm.epilogue.floats;
   for (const Chunk& chunk : chunks_) {
-    product.input = input + 4 * chunk.first_word;
-    product.segments = segments_.data() + chunk.first_segment;
-    product.segment_count = chunk.segment_count;
-    product.segment_words = chunk.words;
-    product.epilogue.floats = &chunk == &chunks_.back() ? last : FloatEpilogueOf({});
-    run(chunk.segment_count * chunk.words);
-    product.epilogue.bias = kNoBias.data();
-    product.epilogue.residual = product.epilogue.output;
+    gemm.input = input + 4 * chunk.first_k_group;
+    gemm.segments = segments_.data() + chunk.first_segment;
+    gemm.segment_count = chunk.segment_count;
+    gemm.segment_k_groups = chunk.k_groups;
+    gemm.epilogue.floats = &chunk == &chunks_.back() ? last : FloatEpilogueOf({});
+    run(chunk.segment_count * chunk.k_groups);
+    gemm.epilogue.bias = kNoBias.data();
+    gemm.epilogue.residual = gemm.epilogue.output;
   }
 }
 
@@ -328,23 +328,23 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, E
   int64_t group = first_panel == 0 ? 0 : first_panel / panels.count;
   int64_t panel = first_panel - group * panels.count;
   const auto* packed = reinterpret_cast<const char*>(operands.packed_weights);
-  ProductBlock product{
+  GemmBlock gemm{
       .input_steps = {w.stride * source_steps_[2], h.stride * source_steps_[1]},
       .output_steps = {output_size_ * steps[2], output_size_ * steps[1]},
       .rows = block.height * block.width,
       .line_length = block.width,
       .segments = segments_.data(),
       .segment_count = std::ssize(segments_),
-      .segment_words = segment_words_,
-      .weights = packed + (group * panels.padded + panels.First(panel)) * words_ * 4};
+      .segment_k_groups = segment_k_groups_,
+      .weights = packed + (group * panels.padded + panels.First(panel)) * k_groups_ * 4};
   for (int64_t i = first_panel; i < end_panel; ++i) {
-    product.input = input + group * shape_.group_in * SizeOf(options_.factors);
-    product.columns = panels.Columns(panel);
-    product.epilogue = Shifted(
+    gemm.input = input + group * shape_.group_in * SizeOf(options_.gemm_type);
+    gemm.columns = panels.Columns(panel);
+    gemm.epilogue = Shifted(
         epilogue, output_size_ * (first_output + group * panels.columns + panels.First(panel)),
         group * panels.padded + panels.First(panel));
-    Multiply(product, 4 * panels.PaddedColumns(panel),
-             packed + shape_.groups * panels.padded * words_ * 4);
+    Multiply(gemm, 4 * panels.PaddedColumns(panel),
+             packed + shape_.groups * panels.padded * k_groups_ * 4);
     if (++panel == panels.count) {
       panel = 0;
       ++group;
@@ -360,8 +360,8 @@ void DirectConvolution::Run(const Operands& operands) const {
   if (splits_ * block_count_ == 1)
     return RunBlock(BlockAt(0), operands, epilogue, stages, 0, panels);
   // In vector steps, of which one row makes fewer than the memory allows.
-  const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (words_ + 4) *
-                       shape_.groups * packing_.panels.padded / options_.unit->lanes / splits_;
+  const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (k_groups_ + 4) *
+                       shape_.groups * packing_.panels.padded / options_.ukernels->lanes / splits_;
   ParallelFor(splits_ * block_count_, cost, [&](Share share) {
     for (int64_t task = share.begin; task < share.end; ++task) {
       const int64_t split = shares_panels_ ? task / block_count_ : task % splits_;

@@ -9,16 +9,16 @@
 namespace strop::simd {
 
 struct DirectOptions {
-  const VectorUnit* unit = nullptr;
-  Factors factors = Factors::kFloats;
+  const MicrokernelTable* ukernels = nullptr;
+  GemmType gemm_type = GemmType::kF32;
   DataType input_type = DataType::kF32;
   DataType output_type = DataType::kF32;
   // As for Panels.
-  int most_vectors = 0;
+  int max_nr_vectors = 0;
   // Threads share out the panels where they would have shared out the pixels, and the reverse.
   bool splits_other_way = false;
-  // Uses VectorUnit::narrow_product where the shape allows it.
-  bool narrow = false;
+  // Uses MicrokernelTable::gemm_small_n where the shape allows it.
+  bool small_n = false;
 };
 
 class DirectConvolution {
@@ -56,15 +56,15 @@ class DirectConvolution {
   struct Chunk {
     int64_t first_segment;
     int64_t segment_count;
-    int64_t first_word;
-    int64_t words;
+    int64_t first_k_group;
+    int64_t k_groups;
   };
 
   struct Block {
     int64_t image, z, y, x, height, width;
   };
 
-  bool is_narrow() const { return packing_.words_at_once > 1; }
+  bool is_small_n() const { return packing_.k_groups_at_once > 1; }
   void ChooseBlocks();
   uint64_t bias_bytes() const { return AlignUp(4 * shape_.groups * packing_.panels.padded); }
   const void* PaddedBias(const Operands& operands) const;
@@ -73,7 +73,7 @@ class DirectConvolution {
   void StageRun(const char* input, int64_t pixels, int32_t zero_point, char* stage) const;
   void RunBlock(const Block& block, const Operands& operands, Epilogue epilogue, char* stage,
                 int64_t first_panel, int64_t end_panel) const;
-  void Multiply(ProductBlock& product, int64_t word_bytes, const char* weights_end) const;
+  void Multiply(GemmBlock& gemm, int64_t k_group_bytes, const char* weights_end) const;
 
   ConvolutionShape shape_;
   DirectOptions options_;
@@ -94,11 +94,11 @@ class DirectConvolution {
   bool shares_panels_ = false;
   // In bytes, along depth, height and width of the staged block, or else of the input.
   std::array<int64_t, Window::kAxes> source_steps_{};
-  void (*loop_)(const ProductBlock& block) = nullptr;
+  void (*microkernel_)(const GemmBlock& block) = nullptr;
   int64_t input_size_;
   int64_t output_size_;
-  int64_t words_;
-  int64_t segment_words_;
+  int64_t k_groups_;
+  int64_t segment_k_groups_;
   uint64_t stage_size_ = 0;
   std::vector<int64_t> segments_;
   // Empty if the whole row is one.

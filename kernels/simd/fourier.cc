@@ -56,8 +56,8 @@ class VectorFourier {
  public:
   VectorFourier(const FourierJob& job, std::vector<int> radices)
       : job_(WithSignalsInside(job)),
-        unit_(&UnitFor(job_.inner)),
-        lanes_(unit_->lanes),
+        ukernels_(&MicrokernelsFor(job_.inner)),
+        lanes_(ukernels_->lanes),
         points_(PointsOf(job)),
         radices_(std::move(radices)),
         roots_(RootsOfUnity(points_, points_)) {
@@ -91,10 +91,10 @@ class VectorFourier {
 
  private:
   // The narrowest that has a lane for every signal.
-  static const VectorUnit& UnitFor(int64_t signals) {
-    const VectorUnit* best = &WidestUnit();
-    for (const VectorUnit& unit : VectorUnits()) {
-      if (unit.lanes >= signals) best = &unit;
+  static const MicrokernelTable& MicrokernelsFor(int64_t signals) {
+    const MicrokernelTable* best = &WidestMicrokernels();
+    for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+      if (ukernels.lanes >= signals) best = &ukernels;
     }
     return *best;
   }
@@ -127,12 +127,12 @@ class VectorFourier {
   void Transform(float*& data, float*& spare) const {
     int64_t stride = 1;
     for (const int radix : radices_) {
-      unit_->fourier.pass(radix, points_, stride, roots_.data(), data, spare);
+      ukernels_->fourier.pass(radix, points_, stride, roots_.data(), data, spare);
       std::swap(data, spare);
       stride *= radix;
     }
     if (!PairsSamples(job_)) return;
-    unit_->fourier.untangle(points_, job_.results, pair_roots_.data(), data, spare);
+    ukernels_->fourier.untangle(points_, job_.results, pair_roots_.data(), data, spare);
     std::swap(data, spare);
   }
 
@@ -144,7 +144,7 @@ class VectorFourier {
   }
 
   FourierJob job_;
-  const VectorUnit* unit_;
+  const MicrokernelTable* ukernels_;
   int64_t lanes_;
   int64_t points_;
   std::vector<int> radices_;

@@ -13,20 +13,20 @@ namespace {
 
 // A row of weights that lie side by side, as one column of a panel. Returns their sum.
 template <typename Source, typename Packed>
-int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point, int64_t word_step,
+int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point, int64_t k_group_step,
                           Packed* target) {
-  constexpr int64_t kPerWord = 4 / sizeof(Packed);
+  constexpr int64_t kPerKGroup = 4 / sizeof(Packed);
   constexpr int64_t kAtOnce = 256;
   int32_t sum = 0;
   for (int64_t first = 0; first < count; first += kAtOnce) {
     const int64_t length = std::min(kAtOnce, count - first);
-    std::array<Packed, kAtOnce + kPerWord> centred;
+    std::array<Packed, kAtOnce + kPerKGroup> centred;
     for (int64_t i = 0; i < length; ++i) {
       centred[i] = static_cast<Packed>(row[first + i] - zero_point);
       sum += centred[i];
     }
-    std::fill_n(centred.begin() + length, kPerWord, 0);
-    for (int64_t i = 0; i < length; i += kPerWord, target += word_step)
+    std::fill_n(centred.begin() + length, kPerKGroup, 0);
+    for (int64_t i = 0; i < length; i += kPerKGroup, target += k_group_step)
       std::memcpy(target, &centred[i], 4);
   }
   return sum;
@@ -36,19 +36,19 @@ int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point, 
 template <typename Source, typename Packed>
 void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source* weights,
                       const int16_t* zero_points, Packed* packed, int32_t* sums) {
-  constexpr int64_t kPerWord = 4 / sizeof(Packed);
+  constexpr int64_t kPerKGroup = 4 / sizeof(Packed);
   const int64_t columns = packing.panels.Columns(panel);
-  const int64_t word_step = packing.panels.PaddedColumns(panel) * kPerWord;
+  const int64_t k_group_step = packing.panels.PaddedColumns(panel) * kPerKGroup;
   const int64_t column_step = packing.steps.column;
-  const int64_t segment_step = packing.segment_words() * kPerWord;
+  const int64_t segment_step = packing.segment_k_groups() * kPerKGroup;
   const auto& [depth, height, width, channels] = packing.row_sizes;
   const std::array<int64_t, 4>& steps = packing.steps.row;
-  std::fill_n(packed, packing.words() * word_step, 0);
+  std::fill_n(packed, packing.k_groups() * k_group_step, 0);
   if (depth * height * width == 1 && steps[3] == 1) {
     for (int64_t column = 0; column < columns; ++column) {
       [[maybe_unused]] const int32_t sum =
           PackIntegerColumn(weights + column * column_step, channels, zero_points[column],
-                            word_step, packed + column * kPerWord);
+                            k_group_step, packed + column * kPerKGroup);
       if constexpr (sizeof(Packed) == 1) sums[column] = sum;
     }
     return;
@@ -60,10 +60,10 @@ void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source*
                         tap / width % height * steps[1] + tap % width * steps[2];
     for (int64_t channel = 0; channel < channels; ++channel, row += steps[3]) {
       const int64_t element = segment_start + place;
-      Packed* target = packed + element / kPerWord * word_step + element % kPerWord;
+      Packed* target = packed + element / kPerKGroup * k_group_step + element % kPerKGroup;
       for (int64_t column = 0; column < columns; ++column) {
         const int32_t weight = row[column * column_step] - zero_points[column];
-        target[column * kPerWord] = static_cast<Packed>(weight);
+        target[column * kPerKGroup] = static_cast<Packed>(weight);
         if constexpr (sizeof(Packed) == 1) sums[column] += weight;
       }
       if (++place == packing.segment_length) {
@@ -74,8 +74,8 @@ void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source*
   }
 }
 
-void PackNarrowFloats(const WeightPacking& packing, const float* weights, float* packed) {
-  const int64_t lanes = packing.words_at_once;
+void PackSmallNFloats(const WeightPacking& packing, const float* weights, float* packed) {
+  const int64_t lanes = packing.k_groups_at_once;
   const int64_t length = packing.segment_length;
   for (int64_t group = 0; group < packing.groups; ++group) {
     const float* own = weights + packing.steps.start + group * packing.steps.group;
@@ -104,53 +104,53 @@ std::pair<int64_t, int64_t> PlaceInPanel(const WeightPacking& packing, int64_t p
   const int64_t segment = element / packing.segment_length;
   const int64_t place = element % packing.segment_length;
   const int64_t columns = packing.panels.PaddedColumns(panel);
-  if (const int64_t lanes = packing.words_at_once; lanes > 1) {
+  if (const int64_t lanes = packing.k_groups_at_once; lanes > 1) {
     const int64_t first = std::min(place / lanes * lanes, packing.segment_length - lanes);
     const int64_t vector = segment * CeilDivide(packing.segment_length, lanes) + place / lanes;
     return {vector * columns * lanes + place - first, lanes};
   }
-  const int64_t per_word = 4 / SizeOf(packing.factors);
-  const int64_t word = segment * packing.segment_words() + place / per_word;
-  return {word * columns * per_word + place % per_word, per_word};
+  const int64_t per_k_group = 4 / SizeOf(packing.gemm_type);
+  const int64_t k_group = segment * packing.segment_k_groups() + place / per_k_group;
+  return {k_group * columns * per_k_group + place % per_k_group, per_k_group};
 }
 
 }  // namespace
 
-const ProductLoop& LoopOf(const VectorUnit& unit, Factors factors) {
-  if (factors == Factors::kFloats) return unit.float_product;
-  return factors == Factors::kInt16s ? unit.int16_product : unit.byte_product;
+const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmType gemm_type) {
+  if (gemm_type == GemmType::kF32) return ukernels.gemm_f32;
+  return gemm_type == GemmType::kInt16 ? ukernels.gemm_int16 : ukernels.gemm_int8;
 }
 
-Panels::Panels(const VectorUnit& unit, Factors factors, int64_t columns, int most_vectors)
+Panels::Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t columns, int max_nr_vectors)
     : columns(columns) {
-  const int64_t vectors = CeilDivide(columns, unit.lanes);
-  int64_t most = LoopOf(unit, factors).most_vectors;
+  const int64_t vectors = CeilDivide(columns, ukernels.lanes);
+  int64_t most = GemmMicrokernelOf(ukernels, gemm_type).max_nr_vectors;
   // With 16 registers, three vectors leave room for so few rows that they only beat two and one.
-  if (most == 3 && vectors != 3 && most_vectors != 3) most = 2;
-  if (most_vectors > 0) most = std::min<int64_t>(most, most_vectors);
-  padded = vectors * unit.lanes;
-  width = CeilDivide(vectors, CeilDivide(vectors, most)) * unit.lanes;
+  if (most == 3 && vectors != 3 && max_nr_vectors != 3) most = 2;
+  if (max_nr_vectors > 0) most = std::min<int64_t>(most, max_nr_vectors);
+  padded = vectors * ukernels.lanes;
+  width = CeilDivide(vectors, CeilDivide(vectors, most)) * ukernels.lanes;
   count = CeilDivide(padded, width);
 }
 
 std::string WeightPacking::Key() const {
-  const Dims numbers = {SizeOf(factors), panels.columns, panels.padded, panels.width,
+  const Dims numbers = {SizeOf(gemm_type), panels.columns, panels.padded, panels.width,
                         groups,          steps.start,    steps.group,   steps.column,
-                        segment_length,  words_at_once};
+                        segment_length,  k_groups_at_once};
   return absl::StrCat("panels ", absl::StrJoin(numbers, ","), " ", absl::StrJoin(steps.row, ","),
                       " ", absl::StrJoin(row_sizes, ","));
 }
 
 void WeightPacking::PackFloats(const float* weights, std::byte* packed) const {
-  if (words_at_once > 1) return PackNarrowFloats(*this, weights, reinterpret_cast<float*>(packed));
+  if (k_groups_at_once > 1) return PackSmallNFloats(*this, weights, reinterpret_cast<float*>(packed));
   const auto& [depth, height, width, channels] = row_sizes;
-  ParallelFor(groups * panels.count, words() * panels.width, [&](Share share) {
+  ParallelFor(groups * panels.count, k_groups() * panels.width, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t group = i / panels.count;
       const int64_t panel = i % panels.count;
       const int64_t padded = panels.PaddedColumns(panel);
       std::byte* target = packed + PanelOffset(group, panel);
-      if (padded != panels.Columns(panel)) std::memset(target, 0, words() * padded * 4);
+      if (padded != panels.Columns(panel)) std::memset(target, 0, k_groups() * padded * 4);
       CopyStrided(sizeof(float), {depth, height, width, channels, panels.Columns(panel)},
                   weights + steps.start + group * steps.group + panels.First(panel) * steps.column,
                   {steps.row[0], steps.row[1], steps.row[2], steps.row[3], steps.column}, target,
@@ -176,7 +176,7 @@ void WeightPacking::PackIntegers(DataType type, const void* weights, const void*
       const auto pack = [&]<typename Source>(const Source* source) {
         source += steps.start + group * steps.group + panels.First(panel) * steps.column;
         void* target = packed + PanelOffset(group, panel);
-        if (factors == Factors::kInt16s) {
+        if (gemm_type == GemmType::kInt16) {
           return PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int16_t*>(target),
                                   nullptr);
         }
@@ -211,11 +211,11 @@ void WeightPacking::Unpack(const std::byte* packed, const Tensor& zero_points,
       int64_t to = start + OffsetOf(IndexAt(element, row_sizes), steps.row);
       for (int64_t column = 0; column < panels.Columns(panel);
            ++column, from += from_step, to += steps.column) {
-        if (factors == Factors::kFloats) {
+        if (gemm_type == GemmType::kF32) {
           weights.mutable_data<uint32_t>()[to] = static_cast<const uint32_t*>(source)[from];
           continue;
         }
-        const int centred = factors == Factors::kInt16s ? static_cast<const int16_t*>(source)[from]
+        const int centred = gemm_type == GemmType::kInt16 ? static_cast<const int16_t*>(source)[from]
                                                         : static_cast<const int8_t*>(source)[from];
         weights.mutable_data<uint8_t>()[to] =
             static_cast<uint8_t>(centred + zero_of(first_channel + column));

@@ -14,17 +14,17 @@
 namespace strop::simd {
 
 // What a product multiplies.
-enum class Factors : uint8_t { kFloats, kInt16s, kBytes };
+enum class GemmType : uint8_t { kF32, kInt16, kInt8 };
 
-const ProductLoop& LoopOf(const VectorUnit& unit, Factors factors);
-constexpr int64_t SizeOf(Factors factors) { return 4 >> static_cast<int>(factors); }
+const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmType gemm_type);
+constexpr int64_t SizeOf(GemmType gemm_type) { return 4 >> static_cast<int>(gemm_type); }
 using strop::SizeOf;
 
 struct Panels {
-  // As equal as can be, and no wider than `most_vectors` (0 for the loop's best).
-  Panels(const VectorUnit& unit, Factors factors, int64_t columns, int most_vectors = 0);
+  // As equal as can be, and no wider than `max_nr_vectors` (0 for the loop's best).
+  Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t columns, int max_nr_vectors = 0);
 
-  // One panel without padding, for VectorUnit::narrow_product.
+  // One panel without padding, for MicrokernelTable::gemm_small_n.
   explicit Panels(int64_t columns) : columns(columns), padded(columns), width(columns), count(1) {}
 
   int64_t First(int64_t panel) const { return panel * width; }
@@ -50,26 +50,26 @@ struct WeightSteps {
 // The weights of every group, one after the other. A row's elements are cut into segments, each
 // padded with zeros to whole words. Bytes are followed by each column's sum, as int32.
 struct WeightPacking {
-  Factors factors;
+  GemmType gemm_type;
   Panels panels;
   int64_t groups;
   WeightSteps steps;
   std::array<int64_t, 4> row_sizes;
   int64_t segment_length;
-  // 1, or for VectorUnit::narrow_product the lanes of a vector.
-  int64_t words_at_once = 1;
+  // 1, or for MicrokernelTable::gemm_small_n the lanes of a vector.
+  int64_t k_groups_at_once = 1;
 
   int64_t segment_count() const { return ElementCount(row_sizes) / segment_length; }
-  int64_t segment_words() const { return CeilDivide(segment_length * SizeOf(factors), 4); }
-  int64_t words() const {
-    return segment_count() * CeilDivide(segment_words(), words_at_once) * words_at_once;
+  int64_t segment_k_groups() const { return CeilDivide(segment_length * SizeOf(gemm_type), 4); }
+  int64_t k_groups() const {
+    return segment_count() * CeilDivide(segment_k_groups(), k_groups_at_once) * k_groups_at_once;
   }
   int64_t PanelOffset(int64_t group, int64_t panel) const {
-    return (group * panels.padded + panels.First(panel)) * words() * 4;
+    return (group * panels.padded + panels.First(panel)) * k_groups() * 4;
   }
   int64_t sums_offset() const { return PanelOffset(groups, 0); }
   uint64_t byte_size() const {
-    return sums_offset() + (factors == Factors::kBytes ? 4 * groups * panels.padded : 0);
+    return sums_offset() + (gemm_type == GemmType::kInt8 ? 4 * groups * panels.padded : 0);
   }
   // Everything above, for WeightCache.
   std::string Key() const;

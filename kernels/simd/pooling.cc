@@ -22,7 +22,7 @@ constexpr int64_t kMostByteTerms = 1 << 22;
 constexpr int64_t kOverlappingTaps = 16;
 
 struct PoolPlan {
-  WindowLines lines;
+  WindowIndirection lines;
   bool takes_maximum = false;
   bool divides = true;
   bool counts_padding = false;
@@ -31,24 +31,24 @@ struct PoolPlan {
     return lines.axes[0].kernel * lines.axes[1].kernel * lines.axes[2].kernel;
   }
   // The widest that the channels fill, since part of a vector is slow to load.
-  const VectorUnit& unit() const {
+  const MicrokernelTable& ukernels() const {
     const int64_t per_lane = takes_maximum ? 4 / lines.element_bytes : 1;
-    for (const VectorUnit& unit : VectorUnits()) {
-      if (unit.lanes * per_lane <= lines.channels) return unit;
+    for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+      if (ukernels.lanes * per_lane <= lines.channels) return ukernels;
     }
-    return WidestUnit();
+    return WidestMicrokernels();
   }
-  int64_t pixel_cost() const { return 2 * (taps() + 4) * CeilDivide(lines.channels, unit().lanes); }
+  int64_t pixel_cost() const { return 2 * (taps() + 4) * CeilDivide(lines.channels, ukernels().lanes); }
 };
 
-absl::StatusOr<WindowLines> LinesOfReduction(const Problem& problem) {
+absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
   const Dims& dims = problem.input().dims;
   STROP_ASSIGN_OR_RETURN(const Dims axes, ConstantReducedAxes(problem));
   if (axes.empty() || axes.back() - axes.front() + 1 != std::ssize(axes)) {
     return Unsupported("the axes are not neighbours");
   }
   const int64_t length = ElementCount(Permuted(dims, axes));
-  return WindowLines{.batch = ElementCount(DimSpan(dims).first(axes.front())),
+  return WindowIndirection{.batch = ElementCount(DimSpan(dims).first(axes.front())),
                      .axes = {{{}, {}, {.input = length, .kernel = length}}},
                      .channels = ElementCount(DimSpan(dims).subspan(axes.back() + 1))};
 }
@@ -90,33 +90,33 @@ absl::StatusOr<double> EstimatePool(const Problem& problem) {
   const int64_t pixels = problem.output().count() / plan.lines.channels;
   // A few lanes make for one chain of additions, each of which waits for the last.
   const double waiting =
-      plan.lines.channels < plan.unit().lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
+      plan.lines.channels < plan.ukernels().lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
   return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
-             VectorsPerSecond(WidestUnit()) +
+             VectorsPerSecond(WidestMicrokernels()) +
          0.9 * MemorySeconds(problem.BytesMoved());
 }
 
 void RunMaximum(const PoolPlan& plan, const KernelCall& call) {
-  const VectorUnit& unit = plan.unit();
+  const MicrokernelTable& ukernels = plan.ukernels();
   const DataType type = call.input().type;
-  const auto pool = IsFloat(type)           ? unit.max_floats
-                    : type == DataType::kI8 ? unit.max_signed
-                                            : unit.max_unsigned;
-  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowLines::Line& line) {
+  const auto pool = IsFloat(type)           ? ukernels.max_floats
+                    : type == DataType::kI8 ? ukernels.max_signed
+                                            : ukernels.max_unsigned;
+  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowIndirection::Line& line) {
     pool(line.window, call.Out<char>() + line.output_index * plan.lines.element_bytes);
   });
 }
 
 void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCall& call) {
-  const VectorUnit& unit = plan.unit();
-  const auto pool = IsFloat(call.input().type) ? unit.average_floats : unit.average_bytes;
+  const MicrokernelTable& ukernels = plan.ukernels();
+  const auto pool = IsFloat(call.input().type) ? ukernels.average_floats : ukernels.average_bytes;
   const auto padded_taps = [&](int index, int64_t position) {
     const WindowAxis& axis = plan.lines.axes[index];
     const auto [first, end] =
         TapsWithin(axis, position, -axis.pad_begin, axis.input + axis.pad_end);
     return end - first;
   };
-  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowLines::Line& line) {
+  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowIndirection::Line& line) {
     AverageArgs args = common;
     // No rows make the divisor 1.
     args.rows = !plan.divides         ? 0

@@ -33,7 +33,7 @@ absl::StatusOr<double> EstimateQuantize(const Problem& problem) {
 absl::Status RunVectorQuantize(const KernelCall& call) {
   const DataType type = call.output().type;
   const auto quantize = [&](int64_t scale, int64_t zero_point, int64_t start, int64_t count) {
-    WidestUnit().quantize(
+    WidestMicrokernels().quantize(
         call.In<float>() + start, call.In<float>(1)[scale],
         RoundingOf(Saturation::Of(type, ZeroPointAt(type, call.In(2), zero_point))),
         call.Out<uint8_t>() + start, count);
@@ -75,9 +75,9 @@ absl::StatusOr<Kernel> PrepareDequantize(const Problem& problem, WeightCache& /*
           const FloatRun scale{inputs[1].As<float>(), inputs[1].step};
           float* y = call.Out<float>() + index;
           if (type == DataType::kI32) {
-            WidestUnit().dequantize_int32(inputs[0].As<int32_t>(), scale, y, count);
+            WidestMicrokernels().dequantize_int32(inputs[0].As<int32_t>(), scale, y, count);
           } else {
-            WidestUnit().dequantize_bytes({inputs[0].As<uint8_t>(), 1, format}, scale, y, count);
+            WidestMicrokernels().dequantize_bytes({inputs[0].As<uint8_t>(), 1, format}, scale, y, count);
           }
         });
     return absl::OkStatus();
@@ -92,7 +92,7 @@ absl::StatusOr<double> EstimateOnBytes(const Problem& problem) {
   return UsualSeconds(problem, Backend::kSimd);
 }
 
-template <auto kLoop>
+template <auto kMicrokernel>
 absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*weights*/) {
   const QuantizedPair pair = QuantizedPair::From(problem.attrs);
   return Kernel{
@@ -101,7 +101,7 @@ absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*we
               b = FormatOf(problem.input(1).type, pair.zero_points[1])](const KernelCall& call) {
         runs.ForEach(call, kByteOperatorCost,
                      [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
-                       (WidestUnit().*kLoop)({inputs[0].As<uint8_t>(), inputs[0].step, a},
+                       (WidestMicrokernels().*kMicrokernel)({inputs[0].As<uint8_t>(), inputs[0].step, a},
                                              {inputs[1].As<uint8_t>(), inputs[1].step, b},
                                              pair.multipliers.data(), rounding,
                                              call.Out<uint8_t>() + index, count);
@@ -113,7 +113,7 @@ absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*we
 absl::StatusOr<Kernel> PrepareLookup(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{.run = [table = problem.attrs.Get<Tensor>("table")](const KernelCall& call) {
     ParallelFor(call.output().count(), 1, [&](Share share) {
-      WidestUnit().look_up_bytes(table.data<uint8_t>(), call.In<uint8_t>() + share.begin,
+      WidestMicrokernels().look_up_bytes(table.data<uint8_t>(), call.In<uint8_t>() + share.begin,
                                  call.Out<uint8_t>() + share.begin, share.end - share.begin);
     });
     return absl::OkStatus();
@@ -122,13 +122,13 @@ absl::StatusOr<Kernel> PrepareLookup(const Problem& problem, WeightCache& /*weig
 
 }  // namespace
 
-void AddByteKernels(KernelList& kernels) {
+void AddQuantizedElementwiseKernels(KernelList& kernels) {
   const auto add = [&](absl::string_view op, auto prepare) {
     kernels.push_back(
         {.op = op, .types = kByteTypes, .estimate = EstimateOnBytes, .prepare = prepare});
   };
-  add("QuantizedAdd", PrepareBytePair<&VectorUnit::add_bytes>);
-  add("QuantizedMul", PrepareBytePair<&VectorUnit::multiply_bytes>);
+  add("QuantizedAdd", PrepareBytePair<&MicrokernelTable::add_bytes>);
+  add("QuantizedMul", PrepareBytePair<&MicrokernelTable::multiply_bytes>);
   add("Lookup", PrepareLookup);
   kernels.push_back({.op = "QuantizeLinear",
                      .types = {DataType::kF32},

@@ -25,18 +25,18 @@ class PackedGates {
 
   void AddTo(PackedParts& parts) const { parts.Add(packing_, packed_); }
 
-  void AddProduct(const RecurrentLoops::Product& product) const {
+  void AccumulateGemm(const RecurrentPrimitives::GemmArgs& gemm) const {
     const Panels& panels = packing_.panels;
     const int64_t depth = packing_.segment_length;
     const char* weights =
-        reinterpret_cast<const char*>(packed_.data()) + product.direction * group_bytes_;
-    ProductBlock block =
-        DenseBlock(product.x, product.x_stride, product.rows, depth, product.sums_stride);
-    const auto multiply = WidestUnit().float_product.run;
+        reinterpret_cast<const char*>(packed_.data()) + gemm.direction * group_bytes_;
+    GemmBlock block =
+        DenseGemmBlock(gemm.x, gemm.x_stride, gemm.rows, depth, gemm.sums_stride);
+    const auto multiply = WidestMicrokernels().gemm_f32.run;
     for (int64_t panel = 0; panel < panels.count; ++panel) {
       block.weights = weights + 4 * depth * panels.First(panel);
       block.columns = panels.Columns(panel);
-      block.epilogue.output = reinterpret_cast<char*>(product.sums + panels.First(panel));
+      block.epilogue.output = reinterpret_cast<char*>(gemm.sums + panels.First(panel));
       block.epilogue.residual = block.epilogue.output;
       multiply(block);
     }
@@ -45,8 +45,8 @@ class PackedGates {
  private:
   static WeightPacking PackingOf(const Dims& dims, int64_t first_column, int64_t columns) {
     const int64_t depth = dims[2];
-    return {.factors = Factors::kFloats,
-            .panels = Panels(WidestUnit(), Factors::kFloats, columns),
+    return {.gemm_type = GemmType::kF32,
+            .panels = Panels(WidestMicrokernels(), GemmType::kF32, columns),
             .groups = dims[0],
             .steps = {first_column * depth, dims[1] * depth, depth, {0, 0, 0, 1}},
             .row_sizes = {1, 1, 1, depth},
@@ -58,9 +58,9 @@ class PackedGates {
   int64_t group_bytes_;
 };
 
-class VectorRecurrentLoops : public RecurrentLoops {
+class SimdRecurrentPrimitives : public RecurrentPrimitives {
  public:
-  VectorRecurrentLoops(const Problem& problem, const Recurrence& layer, WeightCache& cache) {
+  SimdRecurrentPrimitives(const Problem& problem, const Recurrence& layer, WeightCache& cache) {
     PackedParts w;
     PackedParts r;
     const auto pack = [&](Recurrence::Input input, int64_t first_gate, int64_t gates) {
@@ -77,16 +77,16 @@ class VectorRecurrentLoops : public RecurrentLoops {
     r.OfferFor(problem.input(Recurrence::kR).constant, {}, cache);
   }
 
-  void AddProduct(const KernelCall& /*call*/, const Product& product) const override {
-    parts_[product.weights == Recurrence::kW ? 0
-           : product.first_gate == 0         ? 1
+  void AccumulateGemm(const KernelCall& /*call*/, const GemmArgs& gemm) const override {
+    parts_[gemm.weights == Recurrence::kW ? 0
+           : gemm.first_gate == 0         ? 1
                                              : 2]
-        .AddProduct(product);
+        .AccumulateGemm(gemm);
   }
 
   void Activate(const Activation& activation, const float* x, float* y,
                 int64_t count) const override {
-    WidestUnit().activate(ArgsOf(activation), x, y, count);
+    WidestMicrokernels().activate(ArgsOf(activation), x, y, count);
   }
 
  private:
@@ -103,7 +103,7 @@ absl::StatusOr<double> EstimateRecurrence(const Problem& problem) {
 absl::StatusOr<Kernel> PrepareVectorRecurrence(const Problem& problem, WeightCache& cache) {
   const Recurrence layer = Recurrence::Of(problem);
   Kernel kernel =
-      RecurrentKernel(layer, std::make_shared<VectorRecurrentLoops>(problem, layer, cache));
+      RecurrentKernel(layer, std::make_shared<SimdRecurrentPrimitives>(problem, layer, cache));
   kernel.packed_inputs = 1U << Recurrence::kW | 1U << Recurrence::kR;
   return kernel;
 }

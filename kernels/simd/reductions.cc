@@ -14,87 +14,87 @@ namespace strop::simd {
 namespace {
 
 // Per vector.
-constexpr int64_t kFoldCost = 4;
+constexpr int64_t kReduceCost = 4;
 constexpr int64_t kRescalingCost = 24;
 
 struct Reduction {
   enum class Ending : uint8_t { kNone, kDivide, kRoot, kLog };
 
   absl::string_view op;
-  Fold fold;
+  ReduceKind reduce;
   // What combines partial results.
-  Fold refold;
+  ReduceKind combine;
   Ending ending = Ending::kNone;
 };
 
 constexpr std::array<Reduction, 10> kReductions = {{
-    {"ReduceSum", Fold::kSum, Fold::kSum},
-    {"ReduceMean", Fold::kSum, Fold::kSum, Reduction::Ending::kDivide},
-    {"ReduceLogSum", Fold::kSum, Fold::kSum, Reduction::Ending::kLog},
-    {"ReduceL1", Fold::kAbsSum, Fold::kSum},
-    {"ReduceSumSquare", Fold::kSquareSum, Fold::kSum},
-    {"ReduceL2", Fold::kSquareSum, Fold::kSum, Reduction::Ending::kRoot},
-    {"ReduceProd", Fold::kProduct, Fold::kProduct},
-    {"ReduceMax", Fold::kMax, Fold::kMax},
-    {"ReduceMin", Fold::kMin, Fold::kMin},
-    {"ReduceLogSumExp", Fold::kLogSumExp, Fold::kLogSumExp},
+    {"ReduceSum", ReduceKind::kSum, ReduceKind::kSum},
+    {"ReduceMean", ReduceKind::kSum, ReduceKind::kSum, Reduction::Ending::kDivide},
+    {"ReduceLogSum", ReduceKind::kSum, ReduceKind::kSum, Reduction::Ending::kLog},
+    {"ReduceL1", ReduceKind::kAbsSum, ReduceKind::kSum},
+    {"ReduceSumSquare", ReduceKind::kSquareSum, ReduceKind::kSum},
+    {"ReduceL2", ReduceKind::kSquareSum, ReduceKind::kSum, Reduction::Ending::kRoot},
+    {"ReduceProd", ReduceKind::kProduct, ReduceKind::kProduct},
+    {"ReduceMax", ReduceKind::kMax, ReduceKind::kMax},
+    {"ReduceMin", ReduceKind::kMin, ReduceKind::kMin},
+    {"ReduceLogSumExp", ReduceKind::kLogSumExp, ReduceKind::kLogSumExp},
 }};
 
 // Each stage reduces the last one's results: one run of neighbouring axes, or pieces of it.
-std::vector<FiberBlocks> ReductionStages(const Problem& problem) {
+std::vector<SliceBlocks> ReductionStages(const Problem& problem) {
   Dims dims = problem.input().dims;
   const Dims axes = ConstantReducedAxes(problem).value();
   const auto joins = [&](int64_t a) { return dims[a] == 1 || std::ranges::count(axes, a) > 0; };
-  std::vector<FiberBlocks> stages;
+  std::vector<SliceBlocks> stages;
   for (int64_t first = 0, end = 0; first < std::ssize(dims); first = ++end) {
     while (end < std::ssize(dims) && joins(end)) ++end;
     for (MiddleAxis shape = MiddleAxis::Of(dims, first, end); shape.size > 1;) {
-      shape.size = stages.emplace_back(FiberBlocks::InPieces(shape)).pieces();
+      shape.size = stages.emplace_back(SliceBlocks::InPieces(shape)).pieces();
     }
     std::fill(dims.begin() + first, dims.begin() + end, 1);
   }
-  if (stages.empty()) stages.push_back(FiberBlocks::Whole({.inner = ElementCount(dims)}));
+  if (stages.empty()) stages.push_back(SliceBlocks::Whole({.inner = ElementCount(dims)}));
   return stages;
 }
 
 void EndReduction(Reduction::Ending ending, float terms, float* y, int64_t count) {
-  const VectorUnit& unit = WidestUnit();
+  const MicrokernelTable& ukernels = WidestMicrokernels();
   switch (ending) {
     case Reduction::Ending::kNone:
       return;
     case Reduction::Ending::kDivide:
-      return unit.arithmetic(Arithmetic::kDiv, {y, 1}, {&terms, 0}, y, count);
+      return ukernels.arithmetic(Arithmetic::kDiv, {y, 1}, {&terms, 0}, y, count);
     case Reduction::Ending::kRoot:
-      return unit.arithmetic(Arithmetic::kSqrt, {y, 1}, {y, 1}, y, count);
+      return ukernels.arithmetic(Arithmetic::kSqrt, {y, 1}, {y, 1}, y, count);
     case Reduction::Ending::kLog:
-      return unit.function(Function::kLog, {y, 1}, {}, y, count);
+      return ukernels.transcendental(Transcendental::kLog, {y, 1}, {}, y, count);
   }
 }
 
-absl::StatusOr<double> EstimateFold(const Problem& problem) {
+absl::StatusOr<double> EstimateReduction(const Problem& problem) {
   STROP_RETURN_IF_ERROR(ConstantReducedAxes(problem).status());
   return UsualSeconds(problem, Backend::kSimd);
 }
 
-absl::StatusOr<Kernel> PrepareFold(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareReduction(const Problem& problem, WeightCache& /*weights*/) {
   const Reduction reduction = *std::ranges::find(kReductions, problem.op->name, &Reduction::op);
-  const std::vector<FiberBlocks> stages = ReductionStages(problem);
+  const std::vector<SliceBlocks> stages = ReductionStages(problem);
   const int64_t terms = problem.input().count() / problem.output().count();
   size_t partial_results = 0;
-  for (size_t i = 0; i + 1 < stages.size(); ++i) partial_results += stages[i].fiber_count();
+  for (size_t i = 0; i + 1 < stages.size(); ++i) partial_results += stages[i].slice_count();
   const auto run = [=](const KernelCall& call) {
     const auto* x = call.In<float>();
     auto* spare = reinterpret_cast<float*>(call.scratch);
-    for (const FiberBlocks& stage : stages) {
-      const Fold fold = &stage == &stages.front() ? reduction.fold : reduction.refold;
+    for (const SliceBlocks& stage : stages) {
+      const ReduceKind reduce = &stage == &stages.front() ? reduction.reduce : reduction.combine;
       const bool is_last = &stage == &stages.back();
-      float* y = is_last ? call.Out<float>() : std::exchange(spare, spare + stage.fiber_count());
-      stage.ForEach(x, nullptr, fold == Fold::kLogSumExp ? kRescalingCost : kFoldCost,
-                    [&](const Fibers& fibers, float*, int64_t index) {
-                      WidestUnit().fibers.fold(fold, fibers, y + index);
+      float* y = is_last ? call.Out<float>() : std::exchange(spare, spare + stage.slice_count());
+      stage.ForEach(x, nullptr, reduce == ReduceKind::kLogSumExp ? kRescalingCost : kReduceCost,
+                    [&](const AxisSlices& slices, float*, int64_t index) {
+                      WidestMicrokernels().reductions.reduce(reduce, slices, y + index);
                       if (!is_last) return;
                       EndReduction(reduction.ending, static_cast<float>(terms), y + index,
-                                   fibers.count);
+                                   slices.count);
                     });
       x = y;
     }
@@ -114,28 +114,28 @@ absl::StatusOr<double> EstimateArgMax(const Problem& problem) {
 }
 
 absl::StatusOr<Kernel> PrepareArgMax(const Problem& problem, WeightCache& /*weights*/) {
-  const FiberBlocks blocks = FiberBlocks::Whole(AlongAxis(problem));
+  const SliceBlocks blocks = SliceBlocks::Whole(AlongAxis(problem));
   const bool largest = problem.op->name == "ArgMax";
   const bool last = problem.attrs.Flag("select_last_index");
   return Kernel{.run = [=](const KernelCall& call) {
-    blocks.ForEach(call.In<float>(), nullptr, 2 * kFoldCost,
-                   [&](const Fibers& fibers, float*, int64_t index) {
-                     std::array<float, FiberBlocks::kMostFibers> places;
-                     WidestUnit().fibers.find_extreme(largest, last, fibers, places.data());
-                     std::copy_n(places.begin(), fibers.count, call.Out<int64_t>() + index);
+    blocks.ForEach(call.In<float>(), nullptr, 2 * kReduceCost,
+                   [&](const AxisSlices& slices, float*, int64_t index) {
+                     std::array<float, SliceBlocks::kMostSlices> places;
+                     WidestMicrokernels().reductions.find_extreme(largest, last, slices, places.data());
+                     std::copy_n(places.begin(), slices.count, call.Out<int64_t>() + index);
                    });
     return absl::OkStatus();
   }};
 }
 
-absl::StatusOr<double> EstimateFiberSoftmax(const Problem& problem) {
+absl::StatusOr<double> EstimateSliceSoftmax(const Problem& problem) {
   const MiddleAxis shape = AlongAxis(problem);
   if (shape.inner == 1 && shape.size >= 64) return Unsupported("long rows have their own kernel");
   return UsualSeconds(problem, Backend::kSimd);
 }
 
 absl::StatusOr<Kernel> PrepareRescaling(const Problem& problem, WeightCache& /*weights*/) {
-  const FiberBlocks blocks = FiberBlocks::Whole(AlongAxis(problem));
+  const SliceBlocks blocks = SliceBlocks::Whole(AlongAxis(problem));
   Rescaling rescaling =
       problem.op->name == "Softmax" ? Rescaling::kSoftmax : Rescaling::kLogSoftmax;
   if (problem.op->name == "LpNormalization") {
@@ -143,8 +143,8 @@ absl::StatusOr<Kernel> PrepareRescaling(const Problem& problem, WeightCache& /*w
   }
   return Kernel{.run = [=](const KernelCall& call) {
     blocks.ForEach(call.In<float>(), call.Out<float>(), kRescalingCost,
-                   [&](const Fibers& fibers, float* y, int64_t) {
-                     WidestUnit().fibers.rescale(rescaling, fibers, y);
+                   [&](const AxisSlices& slices, float* y, int64_t) {
+                     WidestMicrokernels().reductions.rescale(rescaling, slices, y);
                    });
     return absl::OkStatus();
   }};
@@ -152,7 +152,7 @@ absl::StatusOr<Kernel> PrepareRescaling(const Problem& problem, WeightCache& /*w
 
 }  // namespace
 
-void AddFiberKernels(KernelList& kernels) {
+void AddReductionKernels(KernelList& kernels) {
   const auto add = [&](absl::string_view op, decltype(KernelDef::estimate) estimate,
                        decltype(KernelDef::prepare) prepare) {
     kernels.push_back({.op = op,
@@ -161,9 +161,9 @@ void AddFiberKernels(KernelList& kernels) {
                        .estimate = estimate,
                        .prepare = prepare});
   };
-  for (const Reduction& reduction : kReductions) add(reduction.op, EstimateFold, PrepareFold);
+  for (const Reduction& reduction : kReductions) add(reduction.op, EstimateReduction, PrepareReduction);
   for (const char* op : {"ArgMax", "ArgMin"}) add(op, EstimateArgMax, PrepareArgMax);
-  add("Softmax", EstimateFiberSoftmax, PrepareRescaling);
+  add("Softmax", EstimateSliceSoftmax, PrepareRescaling);
   for (const char* op : {"LogSoftmax", "LpNormalization"}) add(op, nullptr, PrepareRescaling);
 }
 

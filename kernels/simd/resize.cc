@@ -43,8 +43,8 @@ class LinearResizeKernel {
   }
 
   absl::Status operator()(const KernelCall& call) const {
-    const VectorUnit& unit = WidestUnit();
-    const int64_t row_cost = (IsFloat(type_) ? 6 : 16) * CeilDivide(output_row_, unit.lanes);
+    const MicrokernelTable& ukernels = WidestMicrokernels();
+    const int64_t row_cost = (IsFloat(type_) ? 6 : 16) * CeilDivide(output_row_, ukernels.lanes);
     ParallelFor(plane_.outer * plane_.rows.to, row_cost, [&](Share share) {
       auto* resampled = reinterpret_cast<float*>(call.scratch + share.worker * bytes_per_thread());
       float* widened = resampled + 2 * output_row_;
@@ -53,7 +53,7 @@ class LinearResizeKernel {
       const auto slot_of = [&](int64_t row) {
         const auto slot = static_cast<int32_t>(row % 2);
         if (std::exchange(held[slot], row) != row) {
-          unit.blend_pixels(InputRow(call, row, widened), plane_.inner, columns_.data(),
+          ukernels.blend_pixels(InputRow(call, row, widened), plane_.inner, columns_.data(),
                             plane_.columns.to, resampled + slot * output_row_);
         }
         return slot;
@@ -64,9 +64,9 @@ class LinearResizeKernel {
         taps.first = slot_of(top + taps.first);
         taps.second = slot_of(top + taps.second);
         float* y = IsFloat(type_) ? call.Out<float>() + row * output_row_ : widened;
-        unit.blend_pixels(resampled, output_row_, &taps, 1, y);
+        ukernels.blend_pixels(resampled, output_row_, &taps, 1, y);
         if (IsFloat(type_)) continue;
-        unit.quantize(y, 1, rounding_, call.Out<uint8_t>() + row * output_row_, output_row_);
+        ukernels.quantize(y, 1, rounding_, call.Out<uint8_t>() + row * output_row_, output_row_);
       }
     });
     return absl::OkStatus();
@@ -76,7 +76,7 @@ class LinearResizeKernel {
   const float* InputRow(const KernelCall& call, int64_t row, float* widened) const {
     if (IsFloat(type_)) return call.In<float>() + row * input_row_;
     constexpr float kOne = 1;
-    WidestUnit().dequantize_bytes({call.In<uint8_t>() + row * input_row_, 1, FormatOf(type_, 0)},
+    WidestMicrokernels().dequantize_bytes({call.In<uint8_t>() + row * input_row_, 1, FormatOf(type_, 0)},
                                   {&kOne, 0}, widened, input_row_);
     return widened;
   }

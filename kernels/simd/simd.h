@@ -6,20 +6,20 @@
 
 namespace strop::simd {
 
-void AddProductKernels(KernelList& kernels);
+void AddConvGemmKernels(KernelList& kernels);
 void AddDepthwiseKernels(KernelList& kernels);
 void AddWinogradKernels(KernelList& kernels);
 void AddPoolingKernels(KernelList& kernels);
 void AddChainKernels(KernelList& kernels);
-void AddByteKernels(KernelList& kernels);
-void AddRowKernels(KernelList& kernels);
+void AddQuantizedElementwiseKernels(KernelList& kernels);
+void AddSoftmaxLayerNormKernels(KernelList& kernels);
 void AddAttentionKernel(KernelList& kernels);
-void AddFiberKernels(KernelList& kernels);
+void AddReductionKernels(KernelList& kernels);
 void AddChannelNormKernels(KernelList& kernels);
-void AddLongFunctionKernels(KernelList& kernels);
+void AddTranscendentalKernels(KernelList& kernels);
 void AddResizeKernels(KernelList& kernels);
 void AddFourierKernels(KernelList& kernels);
 void AddRecurrentKernels(KernelList& kernels);
-void AddWideProductKernels(KernelList& kernels);
+void AddConvGemmInt16Kernels(KernelList& kernels);
 
 }  // namespace strop::simd

@@ -23,13 +23,13 @@ int64_t RowLength(const Problem& problem) {
 }
 
 int64_t RowCost(int64_t length) {
-  return kRowOverhead + 16 * CeilDivide(length, WidestUnit().lanes);
+  return kRowOverhead + 16 * CeilDivide(length, WidestMicrokernels().lanes);
 }
 
 double RowsSeconds(const Problem& problem) {
   const int64_t length = RowLength(problem);
   const int64_t steps = problem.input().count() / length * RowCost(length);
-  return static_cast<double>(steps) / VectorsPerSecond(WidestUnit()) / 2 +
+  return static_cast<double>(steps) / VectorsPerSecond(WidestMicrokernels()) / 2 +
          MemorySeconds(problem.BytesMoved());
 }
 
@@ -46,7 +46,7 @@ absl::StatusOr<Kernel> PrepareSoftmax(const Problem& problem, WeightCache& /*wei
                       ParallelFor(call.input().count() / length, RowCost(length), [&](Share share) {
                         for (int64_t at = share.begin * length; at < share.end * length;
                              at += length) {
-                          WidestUnit().softmax(call.In<float>() + at, 1, nullptr,
+                          WidestMicrokernels().softmax(call.In<float>() + at, 1, nullptr,
                                                call.Out<float>() + at, length);
                         }
                       });
@@ -73,8 +73,8 @@ struct ByteSoftmax {
       scratch[i] = static_cast<float>(weight);
     }
     const float factor = multiplier / static_cast<float>(total);
-    WidestUnit().arithmetic(Arithmetic::kMul, {scratch, 1}, {&factor, 0}, scratch, length);
-    WidestUnit().quantize(scratch, 1, output, y, length);
+    WidestMicrokernels().arithmetic(Arithmetic::kMul, {scratch, 1}, {&factor, 0}, scratch, length);
+    WidestMicrokernels().quantize(scratch, 1, output, y, length);
   }
 };
 
@@ -127,7 +127,7 @@ absl::StatusOr<Kernel> PrepareNormalization(const Problem& problem, WeightCache&
                       ParallelFor(call.input().count() / length, RowCost(length), [&](Share share) {
                         for (int64_t at = share.begin * length; at < share.end * length;
                              at += length) {
-                          WidestUnit().normalize(call.In<float>() + at, centres, epsilon, scale,
+                          WidestMicrokernels().normalize(call.In<float>() + at, centres, epsilon, scale,
                                                  bias, call.Out<float>() + at, length);
                         }
                       });
@@ -138,7 +138,7 @@ absl::StatusOr<Kernel> PrepareNormalization(const Problem& problem, WeightCache&
 
 }  // namespace
 
-void AddRowKernels(KernelList& kernels) {
+void AddSoftmaxLayerNormKernels(KernelList& kernels) {
   kernels.push_back({.op = "Softmax",
                      .types = {DataType::kF32},
                      .estimate = EstimateSoftmax,

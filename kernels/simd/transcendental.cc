@@ -11,14 +11,14 @@ namespace strop::simd {
 namespace {
 
 // Per vector.
-constexpr int64_t kLongFunctionCost = 24;
+constexpr int64_t kTranscendentalVectorCost = 24;
 constexpr int64_t kPowerCost = 48;
 
-template <Function kFunction>
-absl::Status RunLongFunction(const KernelCall& call) {
-  ParallelFor(call.output().count(), CeilDivide(kLongFunctionCost, WidestUnit().lanes),
+template <Transcendental kFunction>
+absl::Status RunTranscendental(const KernelCall& call) {
+  ParallelFor(call.output().count(), CeilDivide(kTranscendentalVectorCost, WidestMicrokernels().lanes),
               [&](Share share) {
-                WidestUnit().function(kFunction, {call.In<float>() + share.begin, 1}, {},
+                WidestMicrokernels().transcendental(kFunction, {call.In<float>() + share.begin, 1}, {},
                                       call.Out<float>() + share.begin, share.end - share.begin);
               });
   return absl::OkStatus();
@@ -33,7 +33,7 @@ absl::StatusOr<double> EstimatePower(const Problem& problem) {
 absl::StatusOr<Kernel> PreparePower(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{.run = [runs = BroadcastRuns(problem, 2)](const KernelCall& call) {
     runs.ForEach(call, kPowerCost, [&](const BroadcastRuns::Input* x, int64_t at, int64_t count) {
-      WidestUnit().function(Function::kPow, {x[0].As<float>(), x[0].step},
+      WidestMicrokernels().transcendental(Transcendental::kPow, {x[0].As<float>(), x[0].step},
                             {x[1].As<float>(), x[1].step}, call.Out<float>() + at, count);
     });
     return absl::OkStatus();
@@ -43,14 +43,14 @@ absl::StatusOr<Kernel> PreparePower(const Problem& problem, WeightCache& /*weigh
 // outer * activation(inner * x)
 Kernel ScaledActivationKernel(float inner, ActivationArgs activation, float outer) {
   return {.run = [=](const KernelCall& call) {
-    const VectorUnit& unit = WidestUnit();
-    ParallelFor(call.output().count(), CeilDivide(kLongFunctionCost, unit.lanes), [&](Share share) {
+    const MicrokernelTable& ukernels = WidestMicrokernels();
+    ParallelFor(call.output().count(), CeilDivide(kTranscendentalVectorCost, ukernels.lanes), [&](Share share) {
       for (int64_t at = share.begin; at < share.end; at += BroadcastRuns::kLongestRun) {
         const int64_t count = std::min(BroadcastRuns::kLongestRun, share.end - at);
         float* y = call.Out<float>() + at;
-        unit.arithmetic(Arithmetic::kMul, {call.In<float>() + at, 1}, {&inner, 0}, y, count);
-        unit.activate(activation, y, y, count);
-        unit.arithmetic(Arithmetic::kMul, {y, 1}, {&outer, 0}, y, count);
+        ukernels.arithmetic(Arithmetic::kMul, {call.In<float>() + at, 1}, {&inner, 0}, y, count);
+        ukernels.activate(activation, y, y, count);
+        ukernels.arithmetic(Arithmetic::kMul, {y, 1}, {&outer, 0}, y, count);
       }
     });
     return absl::OkStatus();
@@ -58,7 +58,7 @@ Kernel ScaledActivationKernel(float inner, ActivationArgs activation, float oute
 }
 
 absl::StatusOr<Kernel> PrepareSelu(const Problem& problem, WeightCache& /*weights*/) {
-  return ScaledActivationKernel(1, {Curve::kElu, problem.attrs.Float("alpha")},
+  return ScaledActivationKernel(1, {ActivationKind::kElu, problem.attrs.Float("alpha")},
                                 problem.attrs.Float("gamma"));
 }
 
@@ -71,22 +71,22 @@ absl::StatusOr<double> EstimateStretched(const Problem& problem) {
 
 absl::StatusOr<Kernel> PrepareCelu(const Problem& problem, WeightCache& /*weights*/) {
   const float alpha = problem.attrs.Float("alpha");
-  return ScaledActivationKernel(1 / alpha, {Curve::kElu, 1}, alpha);
+  return ScaledActivationKernel(1 / alpha, {ActivationKind::kElu, 1}, alpha);
 }
 
 absl::StatusOr<Kernel> PrepareStretchedSwish(const Problem& problem, WeightCache& /*weights*/) {
   const float alpha = problem.attrs.Float("alpha");
-  return ScaledActivationKernel(alpha, {Curve::kSilu}, 1 / alpha);
+  return ScaledActivationKernel(alpha, {ActivationKind::kSilu}, 1 / alpha);
 }
 
 }  // namespace
 
-void AddLongFunctionKernels(KernelList& kernels) {
+void AddTranscendentalKernels(KernelList& kernels) {
   const KernelList table = {
-      {.op = "Log", .run = RunLongFunction<Function::kLog>},
-      {.op = "Erf", .run = RunLongFunction<Function::kErf>},
-      {.op = "Softplus", .run = RunLongFunction<Function::kSoftplus>},
-      {.op = "Mish", .run = RunLongFunction<Function::kMish>},
+      {.op = "Log", .run = RunTranscendental<Transcendental::kLog>},
+      {.op = "Erf", .run = RunTranscendental<Transcendental::kErf>},
+      {.op = "Softplus", .run = RunTranscendental<Transcendental::kSoftplus>},
+      {.op = "Mish", .run = RunTranscendental<Transcendental::kMish>},
       {.op = "Pow", .estimate = EstimatePower, .prepare = PreparePower},
       {.op = "Selu", .prepare = PrepareSelu},
       {.op = "Celu", .estimate = EstimateStretched, .prepare = PrepareCelu},

@@ -30,15 +30,15 @@ constexpr int64_t kTileMultiple = 6;
 
 class WinogradConvolution {
  public:
-  WinogradConvolution(const Problem& problem, int64_t tile, const VectorUnit& unit, int threads)
-      : unit_(unit),
-        loops_(tile == 2 ? unit.winograd2 : unit.winograd4),
+  WinogradConvolution(const Problem& problem, int64_t tile, const MicrokernelTable& ukernels, int threads)
+      : ukernels_(ukernels),
+        transforms_(tile == 2 ? ukernels.winograd2 : ukernels.winograd4),
         tile_(tile),
         points_((tile + 2) * (tile + 2)),
         h_(Window::Of(problem).axes[1]),
         w_(Window::Of(problem).axes[2]),
         channels_(problem.input().dims[1]),
-        panels_(unit, Factors::kFloats, problem.output().dims[1]),
+        panels_(ukernels, GemmType::kF32, problem.output().dims[1]),
         down_(CeilDivide(h_.output, tile)),
         across_(CeilDivide(w_.output, tile)),
         tiles_(problem.input().dims[0] * down_ * across_),
@@ -55,7 +55,7 @@ class WinogradConvolution {
     block_count_ = CeilDivide(tiles_, block_tiles_);
   }
 
-  const char* unit_name() const { return unit_.name; }
+  const char* isa_name() const { return ukernels_.name; }
   uint64_t weight_bytes() const { return 4 * points_ * channels_ * panels_.padded; }
   uint64_t scratch_bytes() const {
     return fixed_bytes() + (splits_tiles_ ? threads_ : 1) * input_bytes() +
@@ -63,16 +63,16 @@ class WinogradConvolution {
   }
 
   double Seconds(const Problem& problem) const {
-    const auto vectors = static_cast<double>(panels_.padded) / unit_.lanes;
+    const auto vectors = static_cast<double>(panels_.padded) / ukernels_.lanes;
     const auto points = static_cast<double>(points_ * tiles_);
-    const double rate = VectorsPerSecond(unit_);
-    const double products = points * static_cast<double>(channels_ + 4) * vectors / (0.88 * rate);
+    const double rate = VectorsPerSecond(ukernels_);
+    const double gemms = points * static_cast<double>(channels_ + 4) * vectors / (0.88 * rate);
     const double transforms = points *
-                              (static_cast<double>(CeilDivide(channels_, unit_.lanes)) + vectors) *
-                              5 / VectorsPerSecond(WidestUnit());
+                              (static_cast<double>(CeilDivide(channels_, ukernels_.lanes)) + vectors) *
+                              5 / VectorsPerSecond(WidestMicrokernels());
     // Weights come from memory, at about half the caches' rate, while the products go on.
     const double fetching = 2 * MemorySeconds(static_cast<double>(weight_bytes()));
-    return std::max(products, fetching) + 0.25 * std::min(products, fetching) + transforms +
+    return std::max(gemms, fetching) + 0.25 * std::min(gemms, fetching) + transforms +
            MemorySeconds(
                static_cast<double>(problem.input().byte_size() + problem.output().byte_size()));
   }
@@ -91,7 +91,7 @@ class WinogradConvolution {
     if (const std::byte* bias = call.In(kBiasInput)) {
       std::memcpy(call.scratch + 4 * channels_, bias, 4 * panels_.columns);
     }
-    const int64_t cost = block_tiles_ * points_ * channels_ * panels_.padded / unit_.lanes;
+    const int64_t cost = block_tiles_ * points_ * channels_ * panels_.padded / ukernels_.lanes;
     if (splits_tiles_) {
       ParallelFor(block_count_, cost, [&](Share share) {
         for (int64_t block = share.begin; block < share.end; ++block)
@@ -132,7 +132,7 @@ class WinogradConvolution {
           CopyStrided(4, {9, count, panels_.Columns(panel)},
                       weights + 9 * (first * channels_ + channel), {1, 9, 9 * channels_},
                       taps.data(), {count * width, width, 1});
-          loops_.weights(taps.data(), count * width,
+          transforms_.weights(taps.data(), count * width,
                          packed + first * points_ * channels_ + channel * width, channels_ * width);
         }
       }
@@ -175,7 +175,7 @@ class WinogradConvolution {
         *next++ = x >= 0 && x < width ? call.In<float>() + (line + x) * channels_ : zeros;
       }
     }
-    return loops_.input(pixels.data(), channels_, points, PointStep(channels_)) ||
+    return transforms_.input(pixels.data(), channels_, points, PointStep(channels_)) ||
            !HasOutlier(pixels.data(), place);
   }
 
@@ -211,18 +211,18 @@ class WinogradConvolution {
     const int64_t width = panels_.PaddedColumns(panel);
     const int64_t point_bytes = 4 * channels_ * width;
     const auto* packed = reinterpret_cast<const char*>(weights_.data());
-    ProductBlock product = DenseBlock(inputs, channels_, tiles, channels_, width);
-    product.weights = packed + 4 * panels_.First(panel) * points_ * channels_;
-    product.columns = width;
-    product.next_bytes = point_bytes;
-    product.epilogue.output = reinterpret_cast<char*>(outputs);
+    GemmBlock gemm = DenseGemmBlock(inputs, channels_, tiles, channels_, width);
+    gemm.weights = packed + 4 * panels_.First(panel) * points_ * channels_;
+    gemm.columns = width;
+    gemm.next_bytes = point_bytes;
+    gemm.epilogue.output = reinterpret_cast<char*>(outputs);
     for (int64_t point = 0; point < points_; ++point) {
-      const char* next = product.weights + point_bytes;
-      product.next_weights = next == packed + weight_bytes() ? packed : next;
-      unit_.float_product.run(product);
-      product.weights = next;
-      product.input += 4 * PointStep(channels_);
-      product.epilogue.output += 4 * PointStep(panels_.width);
+      const char* next = gemm.weights + point_bytes;
+      gemm.next_weights = next == packed + weight_bytes() ? packed : next;
+      ukernels_.gemm_f32.run(gemm);
+      gemm.weights = next;
+      gemm.input += 4 * PointStep(channels_);
+      gemm.epilogue.output += 4 * PointStep(panels_.width);
     }
   }
 
@@ -234,7 +234,7 @@ class WinogradConvolution {
     auto* inputs =
         reinterpret_cast<float*>(scratch + threads_ * output_bytes() + worker * input_bytes());
     uint8_t* spoiled = SpoiledTiles(call) + first;
-    ParallelFor(tiles, 8 * points_ * channels_ / unit_.lanes, [&](Share share) {
+    ParallelFor(tiles, 8 * points_ * channels_ / ukernels_.lanes, [&](Share share) {
       Place place = PlaceOf(first + share.begin);
       for (int64_t i = share.begin; i < share.end; ++i, Step(place)) {
         if (!TransformTile(call, place, inputs + i * channels_)) spoiled[i] = 1;
@@ -243,7 +243,7 @@ class WinogradConvolution {
 
     const RowSteps steps{4 * panels_.columns, 4 * panels_.columns * w_.output};
     ParallelFor(
-        panels_.count, tiles * points_ * channels_ * panels_.width / unit_.lanes, [&](Share share) {
+        panels_.count, tiles * points_ * channels_ * panels_.width / ukernels_.lanes, [&](Share share) {
           auto* outputs =
               reinterpret_cast<float*>(scratch + (worker + share.worker) * output_bytes());
           for (int64_t panel = share.begin; panel < share.end; ++panel) {
@@ -251,7 +251,7 @@ class WinogradConvolution {
             Place place = PlaceOf(first);
             for (int64_t i = 0; i < tiles; ++i, Step(place)) {
               if (spoiled[i] != 0) continue;
-              loops_.output(outputs + i * panels_.PaddedColumns(panel), PointStep(panels_.width),
+              transforms_.output(outputs + i * panels_.PaddedColumns(panel), PointStep(panels_.width),
                             panels_.Columns(panel), std::min(tile_, h_.output - place.y),
                             std::min(tile_, w_.output - place.x), steps,
                             EpilogueAt(call, place, panels_.First(panel)));
@@ -286,15 +286,15 @@ class WinogradConvolution {
       for (int64_t y = corner.y; y < std::min(corner.y + tile_, h_.output); ++y) {
         for (int64_t x = corner.x; x < std::min(corner.x + tile_, w_.output); ++x) {
           GatherWindow(call, {corner.image, y, x}, window);
-          loops_.direct(window, filters.data<float>(), 9 * channels_, panels_.columns,
+          transforms_.direct(window, filters.data<float>(), 9 * channels_, panels_.columns,
                         EpilogueAt(call, {corner.image, y, x}, 0));
         }
       }
     }
   }
 
-  const VectorUnit& unit_;
-  const WinogradLoops& loops_;
+  const MicrokernelTable& ukernels_;
+  const WinogradMicrokernels& transforms_;
   int64_t tile_;
   int64_t points_;
   WindowAxis h_;
@@ -312,20 +312,20 @@ class WinogradConvolution {
   Bytes weights_;
 };
 
-absl::StatusOr<const VectorUnit*> WinogradUnit(const Problem& problem, int64_t tile) {
+absl::StatusOr<const MicrokernelTable*> WinogradTable(const Problem& problem, int64_t tile) {
   const Window window = Window::Of(problem);
   if (window.Get(&WindowAxis::kernel) != Dims{3, 3} || window.Volume(&WindowAxis::stride) != 1 ||
       window.Volume(&WindowAxis::dilation) != 1 || problem.attrs.Int("group") != 1) {
     return Unsupported("it is not a plain 3x3 convolution");
   }
   if (!problem.input(kWeightsInput).constant) return Unsupported("the weights are not a constant");
-  const VectorUnit* best = nullptr;
-  const auto seconds = [&](const VectorUnit& unit) {
-    return WinogradConvolution(problem, tile, unit, 1).Seconds(problem);
+  const MicrokernelTable* best = nullptr;
+  const auto seconds = [&](const MicrokernelTable& ukernels) {
+    return WinogradConvolution(problem, tile, ukernels, 1).Seconds(problem);
   };
-  for (const VectorUnit& unit : VectorUnits()) {
-    if (unit.lanes > problem.input().dims[1]) continue;
-    if (best == nullptr || seconds(unit) < seconds(*best)) best = &unit;
+  for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+    if (ukernels.lanes > problem.input().dims[1]) continue;
+    if (best == nullptr || seconds(ukernels) < seconds(*best)) best = &ukernels;
   }
   if (best == nullptr) return Unsupported("there are too few channels");
   return best;
@@ -333,21 +333,21 @@ absl::StatusOr<const VectorUnit*> WinogradUnit(const Problem& problem, int64_t t
 
 template <int64_t kTile>
 absl::StatusOr<double> EstimateWinograd(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const VectorUnit* unit, WinogradUnit(problem, kTile));
+  STROP_ASSIGN_OR_RETURN(const MicrokernelTable* ukernels, WinogradTable(problem, kTile));
   if (problem.strictness.direct_sums) {
     return Unsupported("its rounding could change a later comparison, cast or divisor");
   }
   if (AreDesignedFilters(problem.input(kWeightsInput).constant)) {
     return Unsupported("it would round sums that these weights make exact");
   }
-  return WinogradConvolution(problem, kTile, *unit, 1).Seconds(problem);
+  return WinogradConvolution(problem, kTile, *ukernels, 1).Seconds(problem);
 }
 
 template <int64_t kTile>
 absl::StatusOr<Kernel> PrepareWinograd(const Problem& problem, WeightCache& cache) {
-  STROP_ASSIGN_OR_RETURN(const VectorUnit* unit, WinogradUnit(problem, kTile));
+  STROP_ASSIGN_OR_RETURN(const MicrokernelTable* ukernels, WinogradTable(problem, kTile));
   const auto convolution =
-      std::make_shared<WinogradConvolution>(problem, kTile, *unit, ThreadCount());
+      std::make_shared<WinogradConvolution>(problem, kTile, *ukernels, ThreadCount());
   convolution->Prepare(problem, cache);
   return Kernel{.run =
                     [convolution](const KernelCall& call) {
@@ -357,7 +357,7 @@ absl::StatusOr<Kernel> PrepareWinograd(const Problem& problem, WeightCache& cach
                 .scratch_bytes = convolution->scratch_bytes(),
                 .packed_inputs = 1 << kWeightsInput,
                 .in_place_input = kResidualInput,
-                .detail = convolution->unit_name()};
+                .detail = convolution->isa_name()};
 }
 
 template <int64_t kTile>

@@ -25,7 +25,7 @@ absl::StatusOr<std::array<double, 2>> TimeInTurns(const std::array<Executor*, 2>
   for (int round = 1; round <= kMostWholeRounds; ++round) {
     for (size_t i = 0; i < executors.size(); ++i) {
       // oneDNN's threads, left spinning by one plan, would slow the other's workers.
-      DismissTeam();
+      StopTeam();
       executors[i]->ResetVariables();
       for (int run = 0; run < 2 && (run == 0 || clock.Now() <= deadline); ++run) {
         const double start = clock.Now();

@@ -9,15 +9,15 @@ namespace strop {
 namespace {
 
 // Its name has it run under every limit on the instruction set.
-TEST(CpuClasses, DescribeTheRealUnitsOf_simd) {
-  if (!simd::HasVectorUnit()) GTEST_SKIP();
+TEST(CpuClasses, DescribeTheRealMicrokernelsOf_simd) {
+  if (!simd::HasMicrokernels()) GTEST_SKIP();
   const auto numbers = [] {
     std::string text;
-    for (const simd::VectorUnit& unit : simd::VectorUnits()) {
-      absl::StrAppend(&text, unit.lanes, " ", unit.byte_product_is_signed, " ",
-                      VectorsPerSecond(unit));
-      for (const auto& loop : {unit.float_product, unit.int16_product, unit.byte_product}) {
-        absl::StrAppend(&text, ", ", loop.most_vectors, " ", loop.rate, " ", loop.run != nullptr);
+    for (const simd::MicrokernelTable& ukernels : simd::MicrokernelTables()) {
+      absl::StrAppend(&text, ukernels.lanes, " ", ukernels.gemm_int8_is_signed, " ",
+                      VectorsPerSecond(ukernels));
+      for (const auto& gemm : {ukernels.gemm_f32, ukernels.gemm_int16, ukernels.gemm_int8}) {
+        absl::StrAppend(&text, ", ", gemm.max_nr_vectors, " ", gemm.rate, " ", gemm.run != nullptr);
       }
       text += "\n";
     }

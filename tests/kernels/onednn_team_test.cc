@@ -99,7 +99,7 @@ TEST_F(OneDnnTeam, RunsWhereTeamsAreForbidden) {
 
 TEST_F(OneDnnTeam, WorkersAreLeftInTheDefaultFloatMode) {
   Prepare();
-  DismissTeam();
+  StopTeam();
   ExpectRightResults();
   const ThreadScope threads(kTeamSize);
   RunOnTeam(kTeamSize, [](int member) {

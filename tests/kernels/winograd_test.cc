@@ -15,7 +15,7 @@ namespace {
 class SimdWinograd : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
-    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs a vector unit";
+    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs microkernels";
   }
 
   static const KernelDef& kernel() {

@@ -14,7 +14,7 @@ namespace {
 class DirectSums : public testing::Test, public TestGraph {
  protected:
   void SetUp() override {
-    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs a vector unit";
+    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs microkernels";
   }
 
   // Ones, with a hole in each channel that is no multiple of any tile.

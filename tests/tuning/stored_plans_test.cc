@@ -37,7 +37,7 @@ class StoredPlans : public testing::Test, public TestGraph {
   };
 
   void SetUp() override {
-    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs a vector unit";
+    if (!HasBackend(Backend::kSimd)) GTEST_SKIP() << "needs microkernels";
   }
 
   // With a view, memory-order nodes and three kinds of packing. It is large enough for threads.

@@ -4,9 +4,9 @@ namespace strop {
 
 int ExchangeTeamSize(int threads) { return threads; }
 
-void DismissTeam() {}
+void StopTeam() {}
 
-void DismissOwnTeam() {}
+void StopOwnTeam() {}
 
 void LimitIdleTeams() {}
 

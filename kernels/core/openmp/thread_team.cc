@@ -31,25 +31,25 @@ thread_local bool has_own_team = false;
 
 }  // namespace
 
-void DismissTeam() {
+void StopTeam() {
   omp_pause_resource_all(omp_pause_soft);
   if (std::exchange(has_own_team, false)) own_team.Uncount();
 }
 
-void DismissOwnTeam() {
-  if (has_own_team) DismissTeam();
+void StopOwnTeam() {
+  if (has_own_team) StopTeam();
 }
 
 void LimitIdleTeams() {
   if (!has_own_team || std::exchange(own_team.is_counted, true)) return;
-  if (++idle_teams > kMostIdleTeams) DismissTeam();
+  if (++idle_teams > kMostIdleTeams) StopTeam();
 }
 
 int ExchangeTeamSize(int threads) {
   // libgomp's workers do not survive a fork, and the child would wait for them for ever. Ending
   // them first lets both sides start new ones.
   [[maybe_unused]] static const bool kForkSafe = [] {
-    OnFork(DismissTeam, nullptr, nullptr);
+    OnFork(StopTeam, nullptr, nullptr);
     return true;
   }();
   const int old_size = omp_get_max_threads();

@@ -74,7 +74,7 @@ absl::StatusOr<Kernel> PrepareByteArgMax(const Problem& problem, WeightCache& /*
 
 }  // namespace
 
-void AddByteArgMaxKernels(KernelList& kernels) {
+void AddEigenInt8ArgMaxKernels(KernelList& kernels) {
   for (const char* op : {"ArgMax", "ArgMin"}) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,

@@ -8,16 +8,16 @@
 
 namespace strop {
 
-void AddTypedElementwiseKernels(KernelList& kernels);
-void AddTypedQuantizedKernels(KernelList& kernels);
-void AddByteArgMaxKernels(KernelList& kernels);
+void AddEigenIntF16Kernels(KernelList& kernels);
+void AddEigenQuantizedKernels(KernelList& kernels);
+void AddEigenInt8ArgMaxKernels(KernelList& kernels);
 
 // Every input is dense, and `y` may be one of them.
-using TypedLoop = std::function<void(const void* const* inputs, void* y, int64_t count)>;
+using ConvertingLoop = std::function<void(const void* const* inputs, void* y, int64_t count)>;
 
 // An elementwise kernel that broadcasts. The loop sees the inputs that are present, which are at
 // most three, as `input_types`, and writes `output_type`. Any other type must be convertible.
-Kernel TypedKernel(const Problem& problem, std::vector<DataType> input_types, DataType output_type,
-                   TypedLoop loop);
+Kernel ConvertingKernel(const Problem& problem, std::vector<DataType> input_types, DataType output_type,
+                   ConvertingLoop loop);
 
 }  // namespace strop

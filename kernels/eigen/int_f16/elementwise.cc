@@ -23,14 +23,14 @@ void MapPairs(const void* first, const void* second, void* result, int64_t count
   for (int64_t i = 0; i < count; ++i) y[i] = static_cast<Out>(Function()(a[i], b[i]));
 }
 
-absl::StatusOr<double> EstimateTyped(const Problem& problem) {
+absl::StatusOr<double> EstimateConverting(const Problem& problem) {
   if (problem.inputs.size() > Broadcaster::kMostDenseInputs) {
     return Unsupported("it takes at most ", Broadcaster::kMostDenseInputs, " inputs");
   }
   return UsualSeconds(problem, Backend::kEigen);
 }
 
-absl::StatusOr<double> EstimateTypedCast(const Problem& problem) {
+absl::StatusOr<double> EstimateConvertingCast(const Problem& problem) {
   if (!kConvertibleTypes.Contains(problem.output().type)) {
     return Unsupported("it does not give ", NameOf(problem.output().type));
   }
@@ -62,16 +62,16 @@ absl::StatusOr<Kernel> PrepareComparison(const Problem& problem, WeightCache& /*
   const PairLoop loop = type == DataType::kF32   ? MapPairs<float, uint8_t, Compare>
                         : type == DataType::kI32 ? MapPairs<int32_t, uint8_t, Compare>
                                                  : MapPairs<int64_t, uint8_t, Compare>;
-  return TypedKernel(problem, {type, type}, DataType::kBool,
+  return ConvertingKernel(problem, {type, type}, DataType::kBool,
                      [loop](const void* const* x, void* y, int64_t count) {
                        loop(x[kSwapped ? 1 : 0], x[kSwapped ? 0 : 1], y, count);
                      });
 }
 
 // Applies loops[i] to the result so far and input i + 1. A lone input is both arguments.
-Kernel FoldingTypedKernel(const Problem& problem, DataType type, std::vector<PairLoop> loops) {
+Kernel FoldingConvertingKernel(const Problem& problem, DataType type, std::vector<PairLoop> loops) {
   const size_t last = std::ranges::count(problem.inputs, true, &Operand::present) - 1;
-  return TypedKernel(
+  return ConvertingKernel(
       problem, std::vector(last + 1, type), type,
       [last, loops = std::move(loops)](const void* const* x, void* y, int64_t count) {
         if (last < 2) return loops[0](x[0], x[last], y, count);
@@ -94,7 +94,7 @@ KernelDef IntegerKernel(absl::string_view op, Function /*function*/) {
           .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
             const DataType type = WorkingTypeOf(problem.input().type);
             const PairLoop loop = IntegerLoop<Function>(type);
-            return FoldingTypedKernel(problem, type, {loop, loop});
+            return FoldingConvertingKernel(problem, type, {loop, loop});
           }};
 }
 
@@ -103,7 +103,7 @@ KernelDef LogicKernel(absl::string_view op, Function /*function*/) {
   return {.op = op,
           .types = {DataType::kBool},
           .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
-            return FoldingTypedKernel(problem, DataType::kBool,
+            return FoldingConvertingKernel(problem, DataType::kBool,
                                       {MapPairs<uint8_t, uint8_t, Function>});
           }};
 }
@@ -121,7 +121,7 @@ absl::StatusOr<Kernel> PrepareIntegerClip(const Problem& problem, WeightCache& /
   const DataType type = WorkingTypeOf(problem.input().type);
   const PairLoop at_least = IntegerLoop<decltype(kGreaterInteger)>(type);
   const PairLoop at_most = IntegerLoop<decltype(kLesserInteger)>(type);
-  return FoldingTypedKernel(problem, type, {problem.has_input(1) ? at_least : at_most, at_most});
+  return FoldingConvertingKernel(problem, type, {problem.has_input(1) ? at_least : at_most, at_most});
 }
 
 // Then no division can fail or overflow, and the two kinds of remainder differ only by a sign.
@@ -150,12 +150,12 @@ absl::StatusOr<Kernel> PrepareWhere(const Problem& problem, WeightCache& /*weigh
   constexpr std::array kBySize = {ChooseEach<uint8_t>, ChooseEach<uint16_t>, ChooseEach<uint32_t>,
                                   ChooseEach<uint64_t>};
   const DataType type = problem.output().type;
-  return TypedKernel(problem, {DataType::kBool, type, type}, type,
+  return ConvertingKernel(problem, {DataType::kBool, type, type}, type,
                      kBySize[std::countr_zero(SizeOf(type))]);
 }
 
 absl::StatusOr<Kernel> PrepareIsNaN(const Problem& problem, WeightCache& /*weights*/) {
-  return TypedKernel(problem, {DataType::kF32}, DataType::kBool,
+  return ConvertingKernel(problem, {DataType::kF32}, DataType::kBool,
                      [](const void* const* x, void* y, int64_t count) {
                        MapPairs<float, uint8_t, std::not_equal_to<>>(*x, *x, y, count);
                      });
@@ -163,14 +163,14 @@ absl::StatusOr<Kernel> PrepareIsNaN(const Problem& problem, WeightCache& /*weigh
 
 }  // namespace
 
-void AddTypedElementwiseKernels(KernelList& kernels) {
+void AddEigenIntF16Kernels(KernelList& kernels) {
   const auto dividing = [](KernelDef kernel) {
     kernel.estimate = EstimateIntegerDivision;
     return kernel;
   };
   constexpr TypeSet kAny = kConvertibleTypes;
   const KernelList table = {
-      {.op = "Cast", .types = kAny, .estimate = EstimateTypedCast, .run = RunTypedCast},
+      {.op = "Cast", .types = kAny, .estimate = EstimateConvertingCast, .run = RunTypedCast},
       {.op = "Equal", .types = kAny, .prepare = PrepareComparison<std::equal_to<>>},
       {.op = "Less", .types = kAny, .prepare = PrepareComparison<std::less<>>},
       {.op = "LessOrEqual", .types = kAny, .prepare = PrepareComparison<std::less_equal<>>},
@@ -202,7 +202,7 @@ void AddTypedElementwiseKernels(KernelList& kernels) {
   for (KernelDef kernel : table) {
     kernel.backend = Backend::kEigen;
     kernel.variant = "typed";
-    if (kernel.estimate == nullptr) kernel.estimate = EstimateTyped;
+    if (kernel.estimate == nullptr) kernel.estimate = EstimateConverting;
     kernels.push_back(kernel);
   }
 }

@@ -33,14 +33,14 @@ absl::StatusOr<double> EstimateOnFloats(const Problem& problem) {
 // `loop` gets every operand as floats.
 template <typename Loop>
 Kernel KernelOnFloats(const Problem& problem, Loop loop) {
-  return TypedKernel(problem, std::vector(problem.inputs.size(), DataType::kF32), DataType::kF32,
+  return ConvertingKernel(problem, std::vector(problem.inputs.size(), DataType::kF32), DataType::kF32,
                      [loop](const void* const* inputs, void* y, int64_t count) {
                        loop([&](int i) { return static_cast<const float*>(inputs[i]); },
                             static_cast<float*>(y), count);
                      });
 }
 
-absl::StatusOr<Kernel> PrepareTypedQuantize(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareConvertingQuantize(const Problem& problem, WeightCache& /*weights*/) {
   const Saturation range = Saturation::Of(problem.output().type);
   return KernelOnFloats(problem, [range](const auto& input, float* y, int64_t count) {
     const auto quantize = [range](Float4 x, Float4 scale, Float4 zero_point) {
@@ -50,7 +50,7 @@ absl::StatusOr<Kernel> PrepareTypedQuantize(const Problem& problem, WeightCache&
   });
 }
 
-absl::StatusOr<Kernel> PrepareTypedDequantize(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareConvertingDequantize(const Problem& problem, WeightCache& /*weights*/) {
   const bool centres = problem.has_input(2);
   return KernelOnFloats(problem, [centres](const auto& input, float* y, int64_t count) {
     if (!centres) return MapFloat4(y, count, std::multiplies<Float4>(), input(0), input(1));
@@ -60,7 +60,7 @@ absl::StatusOr<Kernel> PrepareTypedDequantize(const Problem& problem, WeightCach
 }
 
 template <auto kCombine>
-absl::StatusOr<Kernel> PrepareTypedPair(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareConvertingPair(const Problem& problem, WeightCache& /*weights*/) {
   const QuantizedPair pair = QuantizedPair::From(problem.attrs);
   return KernelOnFloats(problem, [pair](const auto& input, float* y, int64_t count) {
     kCombine(pair, input(0), input(1), y, count);
@@ -80,7 +80,7 @@ Kernel LookupKernel(const Tensor& table) {
   }};
 }
 
-absl::StatusOr<Kernel> PrepareTypedLookup(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareConvertingLookup(const Problem& problem, WeightCache& /*weights*/) {
   const auto& table = problem.attrs.Get<Tensor>("table");
   const bool gives_bytes = SizeOf(table.type()) == 1;
   if (SizeOf(problem.input().type) == 1) {
@@ -91,7 +91,7 @@ absl::StatusOr<Kernel> PrepareTypedLookup(const Problem& problem, WeightCache& /
 
 }  // namespace
 
-void AddTypedQuantizedKernels(KernelList& kernels) {
+void AddEigenQuantizedKernels(KernelList& kernels) {
   const auto add = [&](absl::string_view op, TypeSet types, decltype(KernelDef::prepare) prepare) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
@@ -99,11 +99,11 @@ void AddTypedQuantizedKernels(KernelList& kernels) {
                        .estimate = EstimateOnFloats,
                        .prepare = prepare});
   };
-  add("QuantizeLinear", kSinglePrecisionOrLess, PrepareTypedQuantize);
-  add("DequantizeLinear", kQuantizedTypes, PrepareTypedDequantize);
-  add("QuantizedAdd", kQuantizedTypes, PrepareTypedPair<AddQuantizedPairs>);
-  add("QuantizedMul", kQuantizedTypes, PrepareTypedPair<MultiplyQuantizedPairs>);
-  add("Lookup", kQuantizedTypes, PrepareTypedLookup);
+  add("QuantizeLinear", kSinglePrecisionOrLess, PrepareConvertingQuantize);
+  add("DequantizeLinear", kQuantizedTypes, PrepareConvertingDequantize);
+  add("QuantizedAdd", kQuantizedTypes, PrepareConvertingPair<AddQuantizedPairs>);
+  add("QuantizedMul", kQuantizedTypes, PrepareConvertingPair<MultiplyQuantizedPairs>);
+  add("Lookup", kQuantizedTypes, PrepareConvertingLookup);
 }
 
 }  // namespace strop

@@ -25,14 +25,14 @@ class Broadcaster::InputTiles {
       return {buffer_.data(), 0};
     }
     if (first != buffered_ || rows > buffered_rows_) {
-      SpellOut(first, rows, plan.columns_, dense_rows);
+      Expand(first, rows, plan.columns_, dense_rows);
     }
     return {buffer_.data()};
   }
 
  private:
   // Repeats one row, or stretches one element over each row.
-  void SpellOut(const float* first, int64_t rows, int64_t columns, bool repeats_row) {
+  void Expand(const float* first, int64_t rows, int64_t columns, bool repeats_row) {
     for (int64_t row = 0; row < rows; ++row) {
       float* to = &buffer_[row * columns];
       if (repeats_row) {

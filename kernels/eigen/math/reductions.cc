@@ -25,24 +25,24 @@ absl::StatusOr<double> EstimateReduction(const Problem& problem) {
   return UsualSeconds(problem, Backend::kEigen);
 }
 
-void ReduceMiddle(Total total, double factor, const MiddleAxis& shape, const float* x, float* y) {
+void ReduceMiddle(SumMinMax total, double factor, const MiddleAxis& shape, const float* x, float* y) {
   if (shape.inner == 1) {
     ParallelFor(shape.outer, shape.size, [&](Share share) {
       for (int64_t row = share.begin; row < share.end; ++row) {
-        y[row] = static_cast<float>(factor * TotalOfRow(total, x + row * shape.size, shape.size));
+        y[row] = static_cast<float>(factor * ReduceRow(total, x + row * shape.size, shape.size));
       }
     });
     return;
   }
   ForEachColumnBlock(shape, 1, [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
-    const ColumnTotals totals =
-        TotalsOfColumns(total, x + outer * shape.size * shape.inner + inner, block);
+    const ColumnResults totals =
+        ReduceColumns(total, x + outer * shape.size * shape.inner + inner, block);
     float* to = y + outer * shape.inner + inner;
     for (int64_t i = 0; i < block.columns; ++i) to[i] = static_cast<float>(factor * totals[i]);
   });
 }
 
-Kernel ReducingKernel(Total total, bool averages, const MiddleAxis& shape) {
+Kernel ReducingKernel(SumMinMax total, bool averages, const MiddleAxis& shape) {
   const double factor = averages ? 1 / static_cast<double>(shape.size) : 1;
   return {.run = [=](const KernelCall& call) {
     ReduceMiddle(total, factor, shape, call.In<float>(), call.Out<float>());
@@ -50,7 +50,7 @@ Kernel ReducingKernel(Total total, bool averages, const MiddleAxis& shape) {
   }};
 }
 
-template <Total kTotal, bool kAverages = false>
+template <SumMinMax kTotal, bool kAverages = false>
 KernelDef ReductionKernelDef(absl::string_view op) {
   return {.op = op,
           .estimate = EstimateReduction,
@@ -62,10 +62,10 @@ KernelDef ReductionKernelDef(absl::string_view op) {
 }  // namespace
 
 void AddEigenReductionKernels(KernelList& kernels) {
-  kernels.push_back(ReductionKernelDef<Total::kSum>("ReduceSum"));
-  kernels.push_back(ReductionKernelDef<Total::kSum, /*kAverages=*/true>("ReduceMean"));
-  kernels.push_back(ReductionKernelDef<Total::kMax>("ReduceMax"));
-  kernels.push_back(ReductionKernelDef<Total::kMin>("ReduceMin"));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kSum>("ReduceSum"));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kSum, /*kAverages=*/true>("ReduceMean"));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kMax>("ReduceMax"));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kMin>("ReduceMin"));
 }
 
 }  // namespace strop

@@ -15,10 +15,10 @@ constexpr int64_t kLongestShortRow = 16;
 
 // With the logarithm, too, `y` first holds the exponentials.
 void SoftmaxOfRow(bool logarithm, const float* x, float* y, int64_t count) {
-  const Lanes largest = TotalOfRow(Total::kMax, x, count);
+  const Lanes largest = ReduceRow(SumMinMax::kMax, x, count);
   lanes::Map(
       y, count, [=](Lanes value) { return Exp(value - largest); }, x);
-  const double sum = TotalOfRow(Total::kSum, y, count);
+  const double sum = ReduceRow(SumMinMax::kSum, y, count);
   if (logarithm) {
     const Lanes log_sum = std::log(sum);
     lanes::Map(
@@ -38,10 +38,10 @@ void SoftmaxOfColumns(bool logarithm, const float* x, float* y, const ColumnBloc
     }
   };
   std::array<float, ColumnBlock::kMostColumns> largest;
-  std::copy_n(TotalsOfColumns(Total::kMax, x, block).data(), block.columns, largest.data());
+  std::copy_n(ReduceColumns(SumMinMax::kMax, x, block).data(), block.columns, largest.data());
   map_rows([](Lanes value, Lanes top) { return Exp(value - top); }, x, largest);
   std::array<float, ColumnBlock::kMostColumns> sums;
-  std::copy_n(TotalsOfColumns(Total::kSum, y, block).data(), block.columns, sums.data());
+  std::copy_n(ReduceColumns(SumMinMax::kSum, y, block).data(), block.columns, sums.data());
   if (logarithm) {
     for (int64_t i = 0; i < block.columns; ++i) sums[i] = std::log(sums[i]);
     map_rows([](Lanes value, Lanes top, Lanes log_sum) { return value - top - log_sum; }, x,

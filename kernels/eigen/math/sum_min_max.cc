@@ -63,8 +63,8 @@ void AccumulateColumns(const float* x, const ColumnBlock& block, double* totals,
 }
 
 template <typename Combine>
-ColumnTotals CombineColumns(const float* x, const ColumnBlock& block, Combine combine) {
-  ColumnTotals totals;
+ColumnResults CombineColumns(const float* x, const ColumnBlock& block, Combine combine) {
+  ColumnResults totals;
   totals.fill(Combine::kInitial);
   // Narrow rows that touch are read several at a time, as one wide row.
   const int64_t joined = ColumnBlock::kMostColumns / block.stride / kWidth * kWidth;
@@ -82,8 +82,8 @@ ColumnTotals CombineColumns(const float* x, const ColumnBlock& block, Combine co
   return totals;
 }
 
-ColumnTotals SumColumns(const float* x, const ColumnBlock& block) {
-  ColumnTotals sums = CombineColumns(x, block, Adding());
+ColumnResults SumColumns(const float* x, const ColumnBlock& block) {
+  ColumnResults sums = CombineColumns(x, block, Adding());
   for (int64_t i = 0; i < block.columns; ++i) {
     if (std::isfinite(sums[i])) continue;
     sums[i] = 0;
@@ -107,15 +107,15 @@ void ForEachColumnBlock(
   });
 }
 
-double TotalOfRow(Total total, const float* x, int64_t count) {
-  if (total == Total::kSum) return SumOfTerms(x, count, [](auto value) { return value; });
-  return total == Total::kMax ? ExtremeOfRow(x, count, Maximizing())
+double ReduceRow(SumMinMax total, const float* x, int64_t count) {
+  if (total == SumMinMax::kSum) return SumOfTerms(x, count, [](auto value) { return value; });
+  return total == SumMinMax::kMax ? ExtremeOfRow(x, count, Maximizing())
                               : ExtremeOfRow(x, count, Minimizing());
 }
 
-ColumnTotals TotalsOfColumns(Total total, const float* x, const ColumnBlock& block) {
-  if (total == Total::kSum) return SumColumns(x, block);
-  return total == Total::kMax ? CombineColumns(x, block, Maximizing())
+ColumnResults ReduceColumns(SumMinMax total, const float* x, const ColumnBlock& block) {
+  if (total == SumMinMax::kSum) return SumColumns(x, block);
+  return total == SumMinMax::kMax ? CombineColumns(x, block, Maximizing())
                               : CombineColumns(x, block, Minimizing());
 }
 

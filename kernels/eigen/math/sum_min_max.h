@@ -14,7 +14,7 @@
 
 namespace strop {
 
-enum class Total : uint8_t { kSum, kMax, kMin };
+enum class SumMinMax : uint8_t { kSum, kMax, kMin };
 
 // Neighbouring columns of a row-major matrix.
 struct ColumnBlock {
@@ -25,7 +25,7 @@ struct ColumnBlock {
   // From one row to the next.
   int64_t stride = 0;
 };
-using ColumnTotals = std::array<double, ColumnBlock::kMostColumns>;
+using ColumnResults = std::array<double, ColumnBlock::kMostColumns>;
 
 // Covers a tensor with blocks that span its middle axis, from several threads. `body` gets the
 // indices of the block's first column. `cost` is per element, for ParallelFor.
@@ -33,8 +33,8 @@ void ForEachColumnBlock(
     const MiddleAxis& shape, int64_t cost,
     absl::FunctionRef<void(const ColumnBlock&, int64_t outer, int64_t inner)> body);
 
-double TotalOfRow(Total total, const float* x, int64_t count);
-ColumnTotals TotalsOfColumns(Total total, const float* x, const ColumnBlock& block);
+double ReduceRow(SumMinMax total, const float* x, int64_t count);
+ColumnResults ReduceColumns(SumMinMax total, const float* x, const ColumnBlock& block);
 
 // How many terms are added up in float.
 inline constexpr int64_t kLongestFloatSum = 32;

@@ -106,7 +106,7 @@ struct UnaryLoop {
 };
 
 template <typename Function>
-constexpr UnaryLoop LoopOf(absl::string_view op, Function /*function*/, int64_t cost = 1) {
+constexpr UnaryLoop GemmMicrokernelOf(absl::string_view op, Function /*function*/, int64_t cost = 1) {
   return {
       op,
       [](const lanes::Stream* x, float* y, int64_t count) { lanes::Map(y, count, Function(), *x); },
@@ -114,28 +114,28 @@ constexpr UnaryLoop LoopOf(absl::string_view op, Function /*function*/, int64_t 
 }
 
 constexpr std::array kUnaryLoops = {
-    LoopOf("Abs", [](Lanes x) { return Abs(x); }),
-    LoopOf("Neg", [](Lanes x) { return -x; }),
-    LoopOf("Sqrt", [](Lanes x) { return Sqrt(x); }),
-    LoopOf("Reciprocal", [](Lanes x) { return 1 / x; }),
-    LoopOf("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
-    LoopOf("Sign", [](Lanes x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }),
-    LoopOf("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
-    LoopOf("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
-    LoopOf("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
-    LoopOf(
+    GemmMicrokernelOf("Abs", [](Lanes x) { return Abs(x); }),
+    GemmMicrokernelOf("Neg", [](Lanes x) { return -x; }),
+    GemmMicrokernelOf("Sqrt", [](Lanes x) { return Sqrt(x); }),
+    GemmMicrokernelOf("Reciprocal", [](Lanes x) { return 1 / x; }),
+    GemmMicrokernelOf("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
+    GemmMicrokernelOf("Sign", [](Lanes x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }),
+    GemmMicrokernelOf("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
+    GemmMicrokernelOf("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
+    GemmMicrokernelOf("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
+    GemmMicrokernelOf(
         "Exp", [](Lanes x) { return Exp(x); }, kTranscendentalCost),
-    LoopOf(
+    GemmMicrokernelOf(
         "Log", [](Lanes x) { return FullRangeLog(x); }, kTranscendentalCost),
-    LoopOf(
+    GemmMicrokernelOf(
         "Erf", [](Lanes x) { return Erf(x); }, kTranscendentalCost),
-    LoopOf(
+    GemmMicrokernelOf(
         "Sin", [](Lanes x) { return Sin(x); }, kTranscendentalCost),
-    LoopOf(
+    GemmMicrokernelOf(
         "Cos", [](Lanes x) { return Cos(x); }, kTranscendentalCost),
-    LoopOf(
+    GemmMicrokernelOf(
         "Softplus", [](Lanes x) { return VectorSoftplus(x); }, kTranscendentalCost),
-    LoopOf(
+    GemmMicrokernelOf(
         "Mish", [](Lanes x) { return x * Tanh(VectorSoftplus(x)); }, kTranscendentalCost),
 };
 

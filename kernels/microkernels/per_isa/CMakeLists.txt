@@ -13,7 +13,7 @@ function(strop_add_isa name sources)
   strop_compile_options(strop_simd_${name})
   target_include_directories(strop_simd_${name} SYSTEM PRIVATE ${STROP_HIGHWAY_INCLUDE_DIR})
   target_compile_definitions(strop_simd_${name} PRIVATE
-    STROP_SIMD_UNIT=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_CACHE_CONTROL)
+    STROP_SIMD_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_CACHE_CONTROL)
   # Optimized in every build: a Highway function left out of line could be shared between units.
   # With a section for each microkernel, a kernel list can leave some out.
   target_compile_options(strop_simd_${name} PRIVATE

@@ -4,7 +4,7 @@
 
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 
 // Coefficients run from the constant term up.
 template <typename... Rest>
@@ -104,34 +104,34 @@ HWY_INLINE void WithActivation(const ActivationArgs& activation, const Body& bod
   const Floats beta = Splat(activation.beta);
   const Floats zero = Splat(0);
   const Floats one = Splat(1);
-  switch (activation.curve) {
-    case Curve::kNone:
+  switch (activation.kind) {
+    case ActivationKind::kNone:
       return body([](Floats x) { return x; });
-    case Curve::kRelu:
+    case ActivationKind::kRelu:
       return body([=](Floats x) { return AtLeast(x, zero); });
-    case Curve::kClip:
+    case ActivationKind::kClip:
       return body([=](Floats x) { return Clamp(x, alpha, beta); });
-    case Curve::kLeakyRelu:
+    case ActivationKind::kLeakyRelu:
       return body([=](Floats x) { return hn::IfThenElse(x < zero, x * alpha, x); });
-    case Curve::kElu:
+    case ActivationKind::kElu:
       return body([=](Floats x) {
         return hn::IfThenElse(x < zero, alpha * Expm1OfNegative(MinusAbs(x)), x);
       });
-    case Curve::kHardSigmoid:
+    case ActivationKind::kHardSigmoid:
       return body([=](Floats x) { return Clamp(hn::MulAdd(x, alpha, beta), zero, one); });
-    case Curve::kHardSwish:
+    case ActivationKind::kHardSwish:
       return body([=](Floats x) {
         return x * Clamp(hn::MulAdd(x, Splat(1.0F / 6), Splat(0.5F)), zero, one);
       });
-    case Curve::kSigmoid:
+    case ActivationKind::kSigmoid:
       return body([](Floats x) { return Sigmoid(x); });
-    case Curve::kTanh:
+    case ActivationKind::kTanh:
       return body([](Floats x) { return Tanh(x); });
-    case Curve::kSilu:
+    case ActivationKind::kSilu:
       return body([](Floats x) { return x * Sigmoid(x); });
-    case Curve::kGelu:
+    case ActivationKind::kGelu:
       return body([](Floats x) { return Gelu(x); });
-    case Curve::kGeluTanh:
+    case ActivationKind::kGeluTanh:
       // (1 + tanh(u)) / 2 is sigmoid(2u).
       return body([](Floats x) {
         constexpr float kTwiceRoot = 1.59576912F;  // 2 * sqrt(2 / pi)
@@ -140,4 +140,4 @@ HWY_INLINE void WithActivation(const ActivationArgs& activation, const Body& bod
   }
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

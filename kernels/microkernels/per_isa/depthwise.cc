@@ -2,7 +2,7 @@
 // each loaded input serves every tap that reads it.
 #include "kernels/microkernels/per_isa/requantize.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 // Enough sums to hide the latency of two multiply-add units.
@@ -133,9 +133,9 @@ HWY_NOINLINE HWY_FLATTEN void ConvolveRun(const DepthwiseLine& line, int64_t x, 
       FinishIntegerRun(epilogue, sums, index, channel, window.channels, pixels);
     }
   }
-  if (kIsFloat && epilogue.floats.then.curve != Curve::kNone) {
+  if (kIsFloat && epilogue.floats.activation.kind != ActivationKind::kNone) {
     char* run = epilogue.output + 4 * x * window.channels;
-    ActivateRows(epilogue.floats.then, &run, 1, pixels * window.channels);
+    ActivateRows(epilogue.floats.activation, &run, 1, pixels * window.channels);
   }
 }
 
@@ -187,11 +187,11 @@ void ConvolveDepthwiseLine(const DepthwiseLine& line) {
 
 }  // namespace
 
-void AddFloatDepthwise(VectorUnit& unit) { unit.depthwise_floats = ConvolveDepthwiseLine<float>; }
+void AddFloatDepthwise(MicrokernelTable& ukernels) { ukernels.depthwise_floats = ConvolveDepthwiseLine<float>; }
 
-void AddIntegerDepthwise(VectorUnit& unit) {
-  unit.depthwise_unsigned = ConvolveDepthwiseLine<uint8_t>;
-  unit.depthwise_signed = ConvolveDepthwiseLine<int8_t>;
+void AddIntegerDepthwise(MicrokernelTable& ukernels) {
+  ukernels.depthwise_unsigned = ConvolveDepthwiseLine<uint8_t>;
+  ukernels.depthwise_signed = ConvolveDepthwiseLine<int8_t>;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

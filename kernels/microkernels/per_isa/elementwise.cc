@@ -1,6 +1,6 @@
 #include "kernels/microkernels/per_isa/activations.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 template <typename Function>
@@ -80,11 +80,11 @@ void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t r
   ActivateInto(activation, rows, rows, row_count, columns);
 }
 
-void AddElementwise(VectorUnit& unit) {
-  unit.activate = ActivateRun;
-  unit.activate_rows = ActivateRows;
-  unit.arithmetic = ComputeRun;
-  unit.interleave_floats = InterleaveFloats;
+void AddElementwise(MicrokernelTable& ukernels) {
+  ukernels.activate = ActivateRun;
+  ukernels.activate_rows = ActivateRows;
+  ukernels.arithmetic = ComputeRun;
+  ukernels.interleave_floats = InterleaveFloats;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,6 +1,6 @@
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 struct Point {
@@ -103,6 +103,6 @@ void UntanglePairs(int64_t points, int64_t count, const float* roots, const floa
 
 }  // namespace
 
-void AddFourierLoops(VectorUnit& unit) { unit.fourier = {RunFourierPass, UntanglePairs}; }
+void AddFft(MicrokernelTable& ukernels) { ukernels.fourier = {RunFourierPass, UntanglePairs}; }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,59 +1,59 @@
 #include "kernels/microkernels/per_isa/gemm_tile.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 struct FloatMath {
   using Sum = Floats;
   using Weights = Floats;
-  using Word = Floats;
+  using KGroup = Floats;
   static constexpr int kSpareRegisters = HWY_NATIVE_FMA ? 0 : 1;
 
   static HWY_INLINE Floats LoadWeights(const char* panel) { return Load(panel); }
-  static HWY_INLINE Floats Broadcast(const char* word) {
-    return Splat(*reinterpret_cast<const float*>(word));
+  static HWY_INLINE Floats Broadcast(const char* k_group) {
+    return Splat(*reinterpret_cast<const float*>(k_group));
   }
-  static HWY_INLINE Floats MultiplyAdd(Floats word, Floats weights, Floats sum) {
-    return hn::MulAdd(word, weights, sum);
+  static HWY_INLINE Floats MultiplyAdd(Floats k_group, Floats weights, Floats sum) {
+    return hn::MulAdd(k_group, weights, sum);
   }
 
-  template <int kRows, int kVectors>
-  static HWY_INLINE void Finish(const ProductBlock& block, Floats (&sums)[kRows][kVectors],
+  template <int kMr, int kNrVectors>
+  static HWY_INLINE void Finish(const GemmBlock& block, Floats (&sums)[kMr][kNrVectors],
                                 const int64_t* offsets) {
     const Epilogue& epilogue = block.epilogue;
-    const int64_t last_lanes = block.columns - (kVectors - 1) * kLanes;
+    const int64_t last_lanes = block.columns - (kNrVectors - 1) * kLanes;
     if (const char* residual = epilogue.residual) {
       STROP_UNROLLED
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        const int r = i / kVectors;
-        const int v = i % kVectors;
+      for (int i = 0; i < kMr * kNrVectors; ++i) {
+        const int r = i / kNrVectors;
+        const int v = i % kNrVectors;
         sums[r][v] = sums[r][v] + LoadFirst(kFloats, residual + offsets[r] + v * kVectorBytes,
-                                            v + 1 < kVectors ? kLanes : last_lanes);
+                                            v + 1 < kNrVectors ? kLanes : last_lanes);
       }
     }
     const Floats low = Splat(epilogue.floats.low);
     const Floats high = Splat(epilogue.floats.high);
     char* const output = epilogue.output;
     STROP_UNROLLED
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      const int r = i / kVectors;
-      const int v = i % kVectors;
+    for (int i = 0; i < kMr * kNrVectors; ++i) {
+      const int r = i / kNrVectors;
+      const int v = i % kNrVectors;
       StoreFirst(Clamp(sums[r][v], low, high), output + offsets[r] + v * kVectorBytes,
-                 v + 1 < kVectors ? kLanes : last_lanes);
+                 v + 1 < kNrVectors ? kLanes : last_lanes);
     }
-    if (epilogue.floats.then.curve == Curve::kNone) return;
-    char* rows[kRows];
+    if (epilogue.floats.activation.kind == ActivationKind::kNone) return;
+    char* rows[kMr];
     STROP_UNROLLED
-    for (int r = 0; r < kRows; ++r) rows[r] = output + offsets[r];
-    ActivateRows(epilogue.floats.then, rows, kRows, block.columns);
+    for (int r = 0; r < kMr; ++r) rows[r] = output + offsets[r];
+    ActivateRows(epilogue.floats.activation, rows, kMr, block.columns);
   }
 };
 
 }  // namespace
 
-void AddFloatProduct(VectorUnit& unit) {
-  constexpr int kMostVectors = kRegisters == 32 ? 4 : HWY_TARGET == HWY_AVX2 ? 3 : 2;
-  unit.float_product = {MultiplyBlock<FloatMath, kMostVectors>, kMostVectors, 1};
+void AddGemmF32(MicrokernelTable& ukernels) {
+  constexpr int kMaxNrVectors = kRegisters == 32 ? 4 : HWY_TARGET == HWY_AVX2 ? 3 : 2;
+  ukernels.gemm_f32 = {MultiplyBlock<FloatMath, kMaxNrVectors>, kMaxNrVectors, 1};
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

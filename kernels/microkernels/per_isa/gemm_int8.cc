@@ -3,7 +3,7 @@
 #include "kernels/microkernels/per_isa/gemm_tile.h"
 #include "kernels/microkernels/per_isa/requantize.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 template <IntegerEpilogue::Kind kKind>
@@ -41,28 +41,28 @@ HWY_INLINE void RequantizeAs(const Ints* sums, int64_t vectors, const int64_t* o
 struct IntegerMath {
   using Sum = Ints;
   using Weights = Ints;
-  using Word = Ints;
+  using KGroup = Ints;
 
   static HWY_INLINE Ints LoadWeights(const char* panel) { return LoadAs(kInts, panel); }
-  static HWY_INLINE Ints Broadcast(const char* word) {
+  static HWY_INLINE Ints Broadcast(const char* k_group) {
     int32_t bits = 0;
-    __builtin_memcpy(&bits, word, sizeof(bits));
+    __builtin_memcpy(&bits, k_group, sizeof(bits));
     return SplatInt(bits);
   }
 
-  template <int kRows, int kVectors>
-  static HWY_INLINE void Finish(const ProductBlock& block, Ints (&sums)[kRows][kVectors],
+  template <int kMr, int kNrVectors>
+  static HWY_INLINE void Finish(const GemmBlock& block, Ints (&sums)[kMr][kNrVectors],
                                 const int64_t* offsets) {
     const Epilogue& epilogue = block.epilogue;
     if (epilogue.integers->kind == IntegerEpilogue::Kind::kScaled &&
-        block.columns == kVectors * kLanes) {
+        block.columns == kNrVectors * kLanes) {
       const Rounder round(epilogue.integers->output);
       char* const output = epilogue.output;
       STROP_UNROLLED
-      for (int v = 0; v < kVectors; ++v) {
+      for (int v = 0; v < kNrVectors; ++v) {
         const Floats multiplier = Load(epilogue.multipliers + v * kLanes);
         STROP_UNROLLED
-        for (int r = 0; r < kRows; ++r) {
+        for (int r = 0; r < kMr; ++r) {
           StoreLowBytes(round(ToFloats(sums[r][v]) * multiplier), output + offsets[r] + v * kLanes,
                         kLanes);
         }
@@ -70,14 +70,14 @@ struct IntegerMath {
       return;
     }
     // Copies, since taking the address of the sums would keep them out of registers.
-    Ints tile[kRows * kVectors];
-    int64_t places[kRows];
+    Ints tile[kMr * kNrVectors];
+    int64_t places[kMr];
     STROP_UNROLLED
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      tile[i] = sums[i / kVectors][i % kVectors];
-      places[i / kVectors] = offsets[i / kVectors];
+    for (int i = 0; i < kMr * kNrVectors; ++i) {
+      tile[i] = sums[i / kNrVectors][i % kNrVectors];
+      places[i / kNrVectors] = offsets[i / kNrVectors];
     }
-    RequantizeTile(tile, kVectors, places, kRows, 0, block.columns, epilogue);
+    RequantizeTile(tile, kNrVectors, places, kMr, 0, block.columns, epilogue);
   }
 };
 
@@ -85,19 +85,19 @@ struct IntegerMath {
 #if HWY_ARCH_ARM
 struct Int16Math : IntegerMath {
   using Weights = int16x4x2_t;
-  using Word = int16x4_t;
+  using KGroup = int16x4_t;
   static constexpr int kSpareRegisters = HWY_ARCH_ARM_A64 ? 4 : 0;
   static constexpr float kRate = 1;
 
   static HWY_INLINE Weights LoadWeights(const char* panel) {
     return vld2_s16(reinterpret_cast<const int16_t*>(panel));
   }
-  static HWY_INLINE Word Broadcast(const char* word) {
-    return vreinterpret_s16_s32(vget_low_s32(IntegerMath::Broadcast(word).raw));
+  static HWY_INLINE KGroup Broadcast(const char* k_group) {
+    return vreinterpret_s16_s32(vget_low_s32(IntegerMath::Broadcast(k_group).raw));
   }
-  static HWY_INLINE Ints MultiplyAdd(Word word, Weights weights, Ints sum) {
+  static HWY_INLINE Ints MultiplyAdd(KGroup k_group, Weights weights, Ints sum) {
     return Ints(
-        vmlal_lane_s16(vmlal_lane_s16(sum.raw, weights.val[0], word, 0), weights.val[1], word, 1));
+        vmlal_lane_s16(vmlal_lane_s16(sum.raw, weights.val[0], k_group, 0), weights.val[1], k_group, 1));
   }
 };
 #elif defined(__AVX512VNNI__)
@@ -105,8 +105,8 @@ struct Int16Math : IntegerMath {
   static constexpr int kSpareRegisters = 0;
   static constexpr float kRate = 2;
 
-  static HWY_INLINE Ints MultiplyAdd(Ints word, Ints weights, Ints sum) {
-    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(word.raw), "v"(weights.raw));
+  static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(k_group.raw), "v"(weights.raw));
     return sum;
   }
 };
@@ -115,14 +115,14 @@ struct Int16Math : IntegerMath {
   static constexpr int kSpareRegisters = 1;
   static constexpr float kRate = 1.5F;
 
-  static HWY_INLINE Ints MultiplyAdd(Ints word, Ints weights, Ints sum) {
+  static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
 #if HWY_TARGET == HWY_SSE4
-    return sum + Ints{_mm_madd_epi16(word.raw, weights.raw)};
+    return sum + Ints{_mm_madd_epi16(k_group.raw, weights.raw)};
 #else
     Ints products;
     asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
         : "+v"(sum.raw), "=&v"(products.raw)
-        : "v"(word.raw), "v"(weights.raw));
+        : "v"(k_group.raw), "v"(weights.raw));
     return sum;
 #endif
   }
@@ -130,15 +130,15 @@ struct Int16Math : IntegerMath {
 #endif
 
 #if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
-struct ByteMath : IntegerMath {
+struct Int8Math : IntegerMath {
   static constexpr int kSpareRegisters = 0;
 
-  static HWY_INLINE Ints MultiplyAdd(Ints word, Ints weights, Ints sum) {
+  static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
 #if HWY_ARCH_ARM
     return Ints(
-        vdotq_s32(sum.raw, vreinterpretq_s8_s32(word.raw), vreinterpretq_s8_s32(weights.raw)));
+        vdotq_s32(sum.raw, vreinterpretq_s8_s32(k_group.raw), vreinterpretq_s8_s32(weights.raw)));
 #else
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(word.raw), "v"(weights.raw));
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(k_group.raw), "v"(weights.raw));
     return sum;
 #endif
   }
@@ -163,16 +163,16 @@ HWY_NOINLINE HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors,
   }
 }
 
-void AddIntegerProducts(VectorUnit& unit) {
-  constexpr int kMostVectors = kRegisters == 32 ? 4 : 2;
+void AddGemmInt8(MicrokernelTable& ukernels) {
+  constexpr int kMaxNrVectors = kRegisters == 32 ? 4 : 2;
   // With Arm's dot product it would be the same code as without.
 #ifndef __ARM_FEATURE_DOTPROD
-  unit.int16_product = {MultiplyBlock<Int16Math, kMostVectors>, kMostVectors, Int16Math::kRate};
+  ukernels.gemm_int16 = {MultiplyBlock<Int16Math, kMaxNrVectors>, kMaxNrVectors, Int16Math::kRate};
 #endif
 #if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
-  unit.byte_product = {MultiplyBlock<ByteMath, kMostVectors>, kMostVectors, 4};
-  unit.byte_product_is_signed = HWY_ARCH_ARM;
+  ukernels.gemm_int8 = {MultiplyBlock<Int8Math, kMaxNrVectors>, kMaxNrVectors, 4};
+  ukernels.gemm_int8_is_signed = HWY_ARCH_ARM;
 #endif
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

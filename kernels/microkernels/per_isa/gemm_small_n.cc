@@ -2,7 +2,7 @@
 // the rows instead, and each sum's lanes are added up at the end.
 #include "kernels/microkernels/per_isa/gemm_tile.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 using QuadTag = hn::FixedTag<float, 4>;
@@ -26,61 +26,61 @@ HWY_INLINE hn::Vec<QuadTag> AddUpLanes(const Floats* sums) {
 }
 
 // The first `repeated` lanes are left out: their weights are zeros, but an infinity would give NaN.
-template <int kRows, int kColumns>
-HWY_INLINE void AddVectorOfWords(const char* const* inputs, int64_t at, int64_t repeated,
-                                 const char* weights, Floats (&sums)[kRows * kColumns]) {
+template <int kMr, int kColumns>
+HWY_INLINE void AddVectorOfKGroups(const char* const* inputs, int64_t at, int64_t repeated,
+                                 const char* weights, Floats (&sums)[kMr * kColumns]) {
   STROP_UNROLLED
-  for (int r = 0; r < kRows; ++r) {
-    Floats words = Load(inputs[r] + at);
-    if (repeated > 0) words = hn::IfThenZeroElse(hn::FirstN(kFloats, repeated), words);
+  for (int r = 0; r < kMr; ++r) {
+    Floats k_groups = Load(inputs[r] + at);
+    if (repeated > 0) k_groups = hn::IfThenZeroElse(hn::FirstN(kFloats, repeated), k_groups);
     STROP_UNROLLED
     for (int c = 0; c < kColumns; ++c) {
       Floats& sum = sums[r * kColumns + c];
-      sum = hn::MulAdd(words, Load(weights + c * kVectorBytes), sum);
+      sum = hn::MulAdd(k_groups, Load(weights + c * kVectorBytes), sum);
     }
   }
 }
 
-template <int kRows, int kColumns>
-HWY_FLATTEN void MultiplyNarrowTiles(const ProductBlock block) {
-  static_assert(kRows * kColumns % 4 == 0);
+template <int kMr, int kColumns>
+HWY_FLATTEN void MultiplySmallNTiles(const GemmBlock block) {
+  static_assert(kMr * kColumns % 4 == 0);
   const Epilogue& epilogue = block.epilogue;
-  const int64_t last_vector = 4 * block.segment_words - kVectorBytes;
-  const int64_t repeated = (kLanes - block.segment_words % kLanes) % kLanes;
+  const int64_t last_vector = 4 * block.segment_k_groups - kVectorBytes;
+  const int64_t repeated = (kLanes - block.segment_k_groups % kLanes) % kLanes;
   TileCursor cursor;
-  for (int64_t left = block.rows; left > 0; left -= kRows) {
-    const char* inputs[kRows];
-    int64_t outputs[kRows];
-    if (left >= kRows) {
-      cursor.TakeRows<kRows>(block, inputs, outputs);
+  for (int64_t left = block.rows; left > 0; left -= kMr) {
+    const char* inputs[kMr];
+    int64_t outputs[kMr];
+    if (left >= kMr) {
+      cursor.TakeRows<kMr>(block, inputs, outputs);
     } else {
       // The last row stands in for the missing ones.
       STROP_UNROLLED
-      for (int r = 0; r < kRows; ++r) {
+      for (int r = 0; r < kMr; ++r) {
         inputs[r] = block.input + cursor.input;
         outputs[r] = cursor.output;
         if (r + 1 < left) cursor.NextRow(block);
       }
     }
-    Floats sums[kRows * kColumns];
+    Floats sums[kMr * kColumns];
     STROP_UNROLLED
     for (Floats& sum : sums) sum = Splat(0);
     const char* weights = block.weights;
     for (int64_t segment = 0; segment < block.segment_count; ++segment) {
       const int64_t start = block.segments[segment];
       for (int64_t at = 0; at < last_vector; at += kVectorBytes) {
-        AddVectorOfWords<kRows, kColumns>(inputs, start + at, 0, weights, sums);
+        AddVectorOfKGroups<kMr, kColumns>(inputs, start + at, 0, weights, sums);
         weights += kColumns * kVectorBytes;
       }
-      AddVectorOfWords<kRows, kColumns>(inputs, start + last_vector, repeated, weights, sums);
+      AddVectorOfKGroups<kMr, kColumns>(inputs, start + last_vector, repeated, weights, sums);
       weights += kColumns * kVectorBytes;
     }
 
-    float totals[kRows * kColumns];
+    float totals[kMr * kColumns];
     STROP_UNROLLED
-    for (int i = 0; i < kRows * kColumns; i += 4) Store(AddUpLanes(sums + i), totals + i);
+    for (int i = 0; i < kMr * kColumns; i += 4) Store(AddUpLanes(sums + i), totals + i);
     STROP_UNROLLED
-    for (int i = 0; i < kRows * kColumns; ++i) {
+    for (int i = 0; i < kMr * kColumns; ++i) {
       if (i / kColumns >= left) break;
       const int64_t at = outputs[i / kColumns] + int64_t{4} * (i % kColumns);
       float total = totals[i] + static_cast<const float*>(epilogue.bias)[i % kColumns];
@@ -94,21 +94,21 @@ HWY_FLATTEN void MultiplyNarrowTiles(const ProductBlock block) {
   }
 }
 
-void MultiplyNarrowBlock(const ProductBlock& block) {
+void MultiplySmallNBlock(const GemmBlock& block) {
   switch (block.columns) {
     case 1:
-      return MultiplyNarrowTiles<8, 1>(block);
+      return MultiplySmallNTiles<8, 1>(block);
     case 2:
-      return MultiplyNarrowTiles<4, 2>(block);
+      return MultiplySmallNTiles<4, 2>(block);
     case 3:
-      return MultiplyNarrowTiles<4, 3>(block);
+      return MultiplySmallNTiles<4, 3>(block);
     default:
-      return MultiplyNarrowTiles<2, kMostNarrowColumns>(block);
+      return MultiplySmallNTiles<2, kMaxSmallN>(block);
   }
 }
 
 }  // namespace
 
-void AddNarrowProduct(VectorUnit& unit) { unit.narrow_product = MultiplyNarrowBlock; }
+void AddGemmSmallN(MicrokernelTable& ukernels) { ukernels.gemm_small_n = MultiplySmallNBlock; }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -10,17 +10,17 @@
 
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 
 inline constexpr int64_t kCacheLine = 64;
 
 // Each row takes a pointer, and x86-64 has few registers for those.
-inline constexpr int kMostTileRows = HWY_ARCH_ARM_V7 ? 6 : 8;
+inline constexpr int kMaxMr = HWY_ARCH_ARM_V7 ? 6 : 8;
 
 template <typename Math>
-constexpr int TileRows(int vectors) {
+constexpr int MrFor(int vectors) {
   const int rows = (kRegisters - vectors - 1 - Math::kSpareRegisters) / vectors;
-  return rows < kMostTileRows ? rows : kMostTileRows;
+  return rows < kMaxMr ? rows : kMaxMr;
 }
 
 // The next row of a block, and how far the prefetching has come.
@@ -31,7 +31,7 @@ struct TileCursor {
   const char* ahead = nullptr;
   int64_t ahead_step = 0;
 
-  HWY_INLINE void NextRow(const ProductBlock& block) {
+  HWY_INLINE void NextRow(const GemmBlock& block) {
     input += block.input_steps.step;
     output += block.output_steps.step;
     if (HWY_UNLIKELY(++place_in_line == block.line_length)) {
@@ -41,59 +41,59 @@ struct TileCursor {
     }
   }
 
-  template <int kRows>
-  HWY_INLINE void TakeRows(const ProductBlock& block, const char** inputs, int64_t* outputs) {
+  template <int kMr>
+  HWY_INLINE void TakeRows(const GemmBlock& block, const char** inputs, int64_t* outputs) {
     const int64_t input_step = block.input_steps.step;
     const int64_t output_step = block.output_steps.step;
-    const bool stays_in_line = place_in_line + kRows < block.line_length;
+    const bool stays_in_line = place_in_line + kMr < block.line_length;
     if (HWY_LIKELY(stays_in_line)) {
-      place_in_line += kRows;
+      place_in_line += kMr;
       STROP_UNROLLED
-      for (int r = 0; r < kRows; ++r, input += input_step, output += output_step) {
+      for (int r = 0; r < kMr; ++r, input += input_step, output += output_step) {
         inputs[r] = block.input + input;
         outputs[r] = output;
       }
       return;
     }
     STROP_UNROLLED
-    for (int r = 0; r < kRows; ++r, NextRow(block)) {
+    for (int r = 0; r < kMr; ++r, NextRow(block)) {
       inputs[r] = block.input + input;
       outputs[r] = output;
     }
   }
 };
 
-template <typename Math, int kRows, int kVectors>
-HWY_INLINE void AddWord(const char* const* inputs, int64_t at, const char* panel,
-                        typename Math::Sum (&sums)[kRows][kVectors]) {
-  typename Math::Weights weights[kVectors];
+template <typename Math, int kMr, int kNrVectors>
+HWY_INLINE void AddKGroup(const char* const* inputs, int64_t at, const char* panel,
+                        typename Math::Sum (&sums)[kMr][kNrVectors]) {
+  typename Math::Weights weights[kNrVectors];
   STROP_UNROLLED
-  for (int v = 0; v < kVectors; ++v) weights[v] = Math::LoadWeights(panel + v * kVectorBytes);
+  for (int v = 0; v < kNrVectors; ++v) weights[v] = Math::LoadWeights(panel + v * kVectorBytes);
   STROP_UNROLLED
-  for (int r = 0; r < kRows; ++r) {
-    const typename Math::Word word = Math::Broadcast(inputs[r] + at);
+  for (int r = 0; r < kMr; ++r) {
+    const typename Math::KGroup k_group = Math::Broadcast(inputs[r] + at);
     STROP_UNROLLED
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = Math::MultiplyAdd(word, weights[v], sums[r][v]);
+    for (int v = 0; v < kNrVectors; ++v) sums[r][v] = Math::MultiplyAdd(k_group, weights[v], sums[r][v]);
   }
 }
 
-template <typename Math, int kRows, int kVectors>
-HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position, int64_t count) {
+template <typename Math, int kMr, int kNrVectors>
+HWY_NOINLINE void MultiplyTiles(const GemmBlock& block, TileCursor& position, int64_t count) {
   using Sum = typename Math::Sum;
   // A small tile would wait for each multiply-add in turn, so its words take turns among copies.
-  constexpr int kCopies = kRows * kVectors <= 2 ? 4 : kRows * kVectors <= 4 ? 2 : 1;
-  constexpr int64_t kPanelStep = kVectors * kVectorBytes;
+  constexpr int kCopies = kMr * kNrVectors <= 2 ? 4 : kMr * kNrVectors <= 4 ? 2 : 1;
+  constexpr int64_t kPanelStep = kNrVectors * kVectorBytes;
   const hn::DFromV<Sum> tag;
   TileCursor cursor = position;
   for (; count > 0; --count) {
-    const char* inputs[kRows];
-    int64_t outputs[kRows];
-    Sum sums[kCopies][kRows][kVectors];
-    cursor.TakeRows<kRows>(block, inputs, outputs);
+    const char* inputs[kMr];
+    int64_t outputs[kMr];
+    Sum sums[kCopies][kMr][kNrVectors];
+    cursor.TakeRows<kMr>(block, inputs, outputs);
     STROP_UNROLLED
-    for (int r = 0; r < kRows; ++r) {
+    for (int r = 0; r < kMr; ++r) {
       STROP_UNROLLED
-      for (int v = 0; v < kVectors; ++v) {
+      for (int v = 0; v < kNrVectors; ++v) {
         sums[0][r][v] =
             LoadAs(tag, static_cast<const char*>(block.epilogue.bias) + v * kVectorBytes);
         STROP_UNROLLED
@@ -104,80 +104,80 @@ HWY_NOINLINE void MultiplyTiles(const ProductBlock& block, TileCursor& position,
     const char* panel = block.weights;
     for (int64_t segment = 0; segment < block.segment_count; ++segment) {
       int64_t at = block.segments[segment];
-      const int64_t end = at + 4 * block.segment_words;
+      const int64_t end = at + 4 * block.segment_k_groups;
       if constexpr (kCopies > 1) {
         for (; at + 4 * kCopies <= end; at += 4 * kCopies, panel += kCopies * kPanelStep) {
-          AddWord<Math>(inputs, at, panel, sums[0]);
-          AddWord<Math>(inputs, at + 4, panel + kPanelStep, sums[1]);
+          AddKGroup<Math>(inputs, at, panel, sums[0]);
+          AddKGroup<Math>(inputs, at + 4, panel + kPanelStep, sums[1]);
           if constexpr (kCopies == 4) {
-            AddWord<Math>(inputs, at + 8, panel + 2 * kPanelStep, sums[2]);
-            AddWord<Math>(inputs, at + 12, panel + 3 * kPanelStep, sums[3]);
+            AddKGroup<Math>(inputs, at + 8, panel + 2 * kPanelStep, sums[2]);
+            AddKGroup<Math>(inputs, at + 12, panel + 3 * kPanelStep, sums[3]);
           }
         }
       }
       for (; at < end; at += 4, panel += kPanelStep) {
         // A panel of one vector already takes every slot for loads.
-        if constexpr (kVectors > 1) {
+        if constexpr (kNrVectors > 1) {
           __builtin_prefetch(cursor.ahead, 0, 2);
           cursor.ahead += cursor.ahead_step;
         }
-        AddWord<Math>(inputs, at, panel, sums[0]);
+        AddKGroup<Math>(inputs, at, panel, sums[0]);
       }
     }
 
     STROP_UNROLLED
-    for (int i = 0; i < (kCopies - 1) * kRows * kVectors; ++i) {
-      Sum& total = sums[0][i / kVectors % kRows][i % kVectors];
-      total = total + sums[1 + i / (kRows * kVectors)][i / kVectors % kRows][i % kVectors];
+    for (int i = 0; i < (kCopies - 1) * kMr * kNrVectors; ++i) {
+      Sum& total = sums[0][i / kNrVectors % kMr][i % kNrVectors];
+      total = total + sums[1 + i / (kMr * kNrVectors)][i / kNrVectors % kMr][i % kNrVectors];
     }
-    Math::template Finish<kRows, kVectors>(block, sums[0], outputs);
+    Math::template Finish<kMr, kNrVectors>(block, sums[0], outputs);
   }
   position = cursor;
 }
 
-template <typename Math, int kRows, int kVectors>
-HWY_INLINE void MultiplyShortTile(const ProductBlock& block, TileCursor& cursor, int64_t rows) {
+template <typename Math, int kMr, int kNrVectors>
+HWY_INLINE void MultiplyShortTile(const GemmBlock& block, TileCursor& cursor, int64_t rows) {
   // AArch64's usual panel has four vectors. The rare narrower ones make do with tiles of 4, 2 and 1
   // rows, which saves two fifths of this code.
-  if constexpr (HWY_ARCH_ARM_A64 && kVectors < 4) {
-    if constexpr ((kRows & (kRows - 1)) == 0) {
-      if ((rows & kRows) != 0) MultiplyTiles<Math, kRows, kVectors>(block, cursor, 1);
+  if constexpr (HWY_ARCH_ARM_A64 && kNrVectors < 4) {
+    if constexpr ((kMr & (kMr - 1)) == 0) {
+      if ((rows & kMr) != 0) MultiplyTiles<Math, kMr, kNrVectors>(block, cursor, 1);
     }
-  } else if (rows == kRows) {
-    return MultiplyTiles<Math, kRows, kVectors>(block, cursor, 1);
+  } else if (rows == kMr) {
+    return MultiplyTiles<Math, kMr, kNrVectors>(block, cursor, 1);
   }
-  if constexpr (kRows > 1) MultiplyShortTile<Math, kRows - 1, kVectors>(block, cursor, rows);
+  if constexpr (kMr > 1) MultiplyShortTile<Math, kMr - 1, kNrVectors>(block, cursor, rows);
 }
 
-template <typename Math, int kVectors>
-void MultiplyBlock(const ProductBlock& block) {
-  if constexpr (kVectors > 1) {
-    if (block.columns <= (kVectors - 1) * kLanes) return MultiplyBlock<Math, kVectors - 1>(block);
+template <typename Math, int kNrVectors>
+void MultiplyBlock(const GemmBlock& block) {
+  if constexpr (kNrVectors > 1) {
+    if (block.columns <= (kNrVectors - 1) * kLanes) return MultiplyBlock<Math, kNrVectors - 1>(block);
   }
   TileCursor cursor;
   // One row only waits for its weights, which the hardware fetches best by itself.
-  if (block.rows == 1) return MultiplyTiles<Math, 1, kVectors>(block, cursor, 1);
-  constexpr int kRows = TileRows<Math>(kVectors);
-  int64_t whole = block.rows / kRows;
-  int64_t rest = block.rows % kRows;
+  if (block.rows == 1) return MultiplyTiles<Math, 1, kNrVectors>(block, cursor, 1);
+  constexpr int kMr = MrFor<Math>(kNrVectors);
+  int64_t whole = block.rows / kMr;
+  int64_t rest = block.rows % kMr;
   cursor.ahead = block.weights;
   if (block.next_bytes > 0) {
-    const int64_t steps = Most(whole, 1) * block.segment_count * block.segment_words;
+    const int64_t steps = Most(whole, 1) * block.segment_count * block.segment_k_groups;
     cursor.ahead = block.next_weights;
     cursor.ahead_step = Least(block.next_bytes / Most(steps, 1) + 1, kCacheLine);
   }
   // Two middling tiles are quicker than a whole one and a sliver.
-  const bool shares_last = whole > 0 && rest > 0 && rest < kRows / 2;
+  const bool shares_last = whole > 0 && rest > 0 && rest < kMr / 2;
   if (shares_last) {
     --whole;
-    rest += kRows;
+    rest += kMr;
   }
-  if (whole > 0) MultiplyTiles<Math, kRows, kVectors>(block, cursor, whole);
+  if (whole > 0) MultiplyTiles<Math, kMr, kNrVectors>(block, cursor, whole);
   if (shares_last) {
-    MultiplyShortTile<Math, kRows - 1, kVectors>(block, cursor, rest / 2);
+    MultiplyShortTile<Math, kMr - 1, kNrVectors>(block, cursor, rest / 2);
     rest -= rest / 2;
   }
-  MultiplyShortTile<Math, kRows - 1, kVectors>(block, cursor, rest);
+  MultiplyShortTile<Math, kMr - 1, kNrVectors>(block, cursor, rest);
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

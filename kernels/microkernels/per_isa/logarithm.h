@@ -3,7 +3,7 @@
 
 #include "kernels/microkernels/per_isa/activations.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 
 // log(1 + x) = 2 atanh(x / (2 + x)), whose series is short for x from -1/2 to 1.
 HWY_INLINE Floats LogOfOnePlus(Floats x) {
@@ -41,4 +41,4 @@ HWY_INLINE Floats Logarithm(Floats x) {
   return hn::IfThenElse(hn::And(x > Splat(0), x < Splat(kInfinity)), usual, rare);
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,7 +1,7 @@
 // Loops that do nothing but keep one part of the processor busy.
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 // More than the latency of a multiply-add times the units that do them.
@@ -41,9 +41,9 @@ float ReadThrough(const float* data, int64_t count) {
 
 }  // namespace
 
-void AddLimitProbes(VectorUnit& unit) {
-  unit.repeat_multiply_adds = RepeatMultiplyAdds;
-  unit.read_through = ReadThrough;
+void AddPeakProbes(MicrokernelTable& ukernels) {
+  ukernels.repeat_multiply_adds = RepeatMultiplyAdds;
+  ukernels.read_through = ReadThrough;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,6 +1,6 @@
 #include "kernels/microkernels/per_isa/requantize.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 struct TapRange {
@@ -143,12 +143,12 @@ HWY_FLATTEN void AverageOfBytes(const WindowLine& line, const AverageArgs& args,
 
 }  // namespace
 
-void AddPooling(VectorUnit& unit) {
-  unit.max_floats = MaxOfLine<float>;
-  unit.max_unsigned = MaxOfLine<uint8_t>;
-  unit.max_signed = MaxOfLine<int8_t>;
-  unit.average_floats = AverageOfFloats;
-  unit.average_bytes = AverageOfBytes;
+void AddPooling(MicrokernelTable& ukernels) {
+  ukernels.max_floats = MaxOfLine<float>;
+  ukernels.max_unsigned = MaxOfLine<uint8_t>;
+  ukernels.max_signed = MaxOfLine<int8_t>;
+  ukernels.average_floats = AverageOfFloats;
+  ukernels.average_bytes = AverageOfBytes;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,7 +1,7 @@
 // Elementwise functions of quantized bytes.
 #include "kernels/microkernels/per_isa/requantize.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 HWY_INLINE Floats ReadCentred(ByteRun run, int64_t start, int64_t lanes) {
@@ -86,15 +86,15 @@ HWY_FLATTEN void CentreBytes(const uint8_t* x, ByteFormat format, int16_t* y, in
 
 }  // namespace
 
-void AddByteFunctions(VectorUnit& unit) {
-  unit.quantize = QuantizeRun;
-  unit.dequantize_bytes = DequantizeBytes;
-  unit.dequantize_int32 = DequantizeInt32;
-  unit.add_bytes = CombineBytes<false>;
-  unit.multiply_bytes = CombineBytes<true>;
-  unit.look_up_bytes = LookUpBytes;
-  unit.flip_bytes = FlipBytes;
-  unit.centre_bytes = CentreBytes;
+void AddQuantizedElementwise(MicrokernelTable& ukernels) {
+  ukernels.quantize = QuantizeRun;
+  ukernels.dequantize_bytes = DequantizeBytes;
+  ukernels.dequantize_int32 = DequantizeInt32;
+  ukernels.add_bytes = CombineBytes<false>;
+  ukernels.multiply_bytes = CombineBytes<true>;
+  ukernels.look_up_bytes = LookUpBytes;
+  ukernels.flip_bytes = FlipBytes;
+  ukernels.centre_bytes = CentreBytes;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

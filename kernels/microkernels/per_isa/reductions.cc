@@ -1,7 +1,7 @@
 // Each function here is written once, over a walk: along one row, or down a vector of columns.
 #include "kernels/microkernels/per_isa/logarithm.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 // Partial vectors take a lot of code without masks, so there is one copy of it.
@@ -77,16 +77,16 @@ struct ColumnWalk {
 
 // Calls body(walk, the spot of its results).
 template <typename Body>
-HWY_INLINE void ForEachWalk(const Fibers fibers, const Body& body) {
-  if (fibers.row_step == 0) {
-    for (int64_t i = 0; i < fibers.count; ++i) {
-      body(RowWalk{i * fibers.length, fibers.length}, Spot{i, 1, 0});
+HWY_INLINE void ForEachWalk(const AxisSlices slices, const Body& body) {
+  if (slices.row_step == 0) {
+    for (int64_t i = 0; i < slices.count; ++i) {
+      body(RowWalk{i * slices.length, slices.length}, Spot{i, 1, 0});
     }
     return;
   }
-  for (int64_t i = 0; i < fibers.count; i += kLanes) {
-    const int64_t lanes = fibers.count - i;
-    body(ColumnWalk{i, fibers.length, fibers.row_step, lanes}, Spot{i, lanes, 0});
+  for (int64_t i = 0; i < slices.count; i += kLanes) {
+    const int64_t lanes = slices.count - i;
+    body(ColumnWalk{i, slices.length, slices.row_step, lanes}, Spot{i, lanes, 0});
   }
 }
 
@@ -175,20 +175,20 @@ HWY_NOINLINE HWY_FLATTEN Floats SumOfExponentials(const Walk& walk, const float*
 HWY_NOINLINE Floats LogOfSum(Floats sum) { return Logarithm(sum); }
 
 template <typename Walk>
-HWY_INLINE Floats FoldWalk(Fold fold, const Walk& walk, const float* x) {
-  switch (fold) {
-    case Fold::kSum:
-    case Fold::kAbsSum:
-      return SumOf(walk, x, fold == Fold::kAbsSum);
-    case Fold::kSquareSum:
+HWY_INLINE Floats ReduceWalk(ReduceKind reduce, const Walk& walk, const float* x) {
+  switch (reduce) {
+    case ReduceKind::kSum:
+    case ReduceKind::kAbsSum:
+      return SumOf(walk, x, reduce == ReduceKind::kAbsSum);
+    case ReduceKind::kSquareSum:
       return SumOfSquares(walk, x, Splat(0), Splat(0));
-    case Fold::kProduct:
+    case ReduceKind::kProduct:
       return Total<Multiplying, 1>(walk, [&](Spot spot) { return spot.Read(x); });
-    case Fold::kMax:
+    case ReduceKind::kMax:
       return LargestOf(walk, x);
-    case Fold::kMin:
+    case ReduceKind::kMin:
       return hn::Neg(LargestOf(walk, x, -1));
-    case Fold::kLogSumExp:
+    case ReduceKind::kLogSumExp:
       break;
   }
   const Floats largest = LargestOf(walk, x);
@@ -196,13 +196,13 @@ HWY_INLINE Floats FoldWalk(Fold fold, const Walk& walk, const float* x) {
                                       LogOfSum(SumOfExponentials(walk, x, largest, nullptr)));
 }
 
-HWY_FLATTEN void FoldFibers(Fold fold, const Fibers& x, float* results) {
+HWY_FLATTEN void ReduceSlices(ReduceKind reduce, const AxisSlices& x, float* results) {
   ForEachWalk(x, [&](const auto& walk, Spot result) {
-    result.Write(FoldWalk(fold, walk, x.data), results);
+    result.Write(ReduceWalk(reduce, walk, x.data), results);
   });
 }
 
-HWY_FLATTEN void FindExtremes(bool largest, bool last, const Fibers& x, float* places) {
+HWY_FLATTEN void FindExtremes(bool largest, bool last, const AxisSlices& x, float* places) {
   const float sign = largest ? 1 : -1;
   const Floats order = Splat(last ? 1 : -1);
   ForEachWalk(x, [&]<typename Walk>(const Walk& walk, Spot result) {
@@ -216,7 +216,7 @@ HWY_FLATTEN void FindExtremes(bool largest, bool last, const Fibers& x, float* p
   });
 }
 
-HWY_FLATTEN void FindMoments(const Fibers& x, float* lists, int64_t list_step) {
+HWY_FLATTEN void FindMoments(const AxisSlices& x, float* lists, int64_t list_step) {
   ForEachWalk(x, [&](const auto& walk, Spot result) {
     const Floats origin = walk.First(x.data);
     const Floats sum = Total<Adding>(walk, [&](Spot spot) { return spot.Read(x.data) - origin; });
@@ -227,9 +227,9 @@ HWY_FLATTEN void FindMoments(const Fibers& x, float* lists, int64_t list_step) {
   });
 }
 
-HWY_FLATTEN void RescaleFibers(Rescaling rescaling, const Fibers& fibers, float* y) {
-  const float* x = fibers.data;
-  ForEachWalk(fibers, [&](const auto& walk, Spot /*result*/) {
+HWY_FLATTEN void RescaleSlices(Rescaling rescaling, const AxisSlices& slices, float* y) {
+  const float* x = slices.data;
+  ForEachWalk(slices, [&](const auto& walk, Spot /*result*/) {
     if (rescaling == Rescaling::kSoftmax) {
       const Floats factor = Divide(Splat(1), SumOfExponentials(walk, x, LargestOf(walk, x), y));
       MapWalk(walk, y, y, [&](Floats weight) { return weight * factor; });
@@ -250,8 +250,8 @@ HWY_FLATTEN void RescaleFibers(Rescaling rescaling, const Fibers& fibers, float*
 
 }  // namespace
 
-void AddFiberLoops(VectorUnit& unit) {
-  unit.fibers = {FoldFibers, FindExtremes, FindMoments, RescaleFibers};
+void AddReductions(MicrokernelTable& ukernels) {
+  ukernels.reductions = {ReduceSlices, FindExtremes, FindMoments, RescaleSlices};
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -3,7 +3,7 @@
 
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 
 // As many bytes as a vector has floats.
 inline constexpr hn::Rebind<uint8_t, IntTag> kNarrowBytes;
@@ -50,4 +50,4 @@ struct Rounder {
 void RequantizeTile(const Ints* sums, int64_t vectors, const int64_t* offsets, int64_t rows,
                     int64_t channel, int64_t columns, const Epilogue& epilogue);
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,7 +1,7 @@
 // Loops over the pixels or planes of a picture.
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 HWY_FLATTEN void StandardizeMatrix(const float* x, const Standardization& given, float* y,
@@ -57,9 +57,9 @@ HWY_FLATTEN void BlendPixels(const float* x, int64_t channels, const BlendTaps* 
 
 }  // namespace
 
-void AddPixelFunctions(VectorUnit& unit) {
-  unit.standardize = StandardizeMatrix;
-  unit.blend_pixels = BlendPixels<kLanes>;
+void AddResizeAndNorm(MicrokernelTable& ukernels) {
+  ukernels.standardize = StandardizeMatrix;
+  ukernels.blend_pixels = BlendPixels<kLanes>;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

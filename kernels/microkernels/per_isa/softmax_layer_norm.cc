@@ -1,7 +1,7 @@
 // Functions of a whole row.
 #include "kernels/microkernels/per_isa/activations.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 // `values`, with `filler` past the first `lanes`.
@@ -70,9 +70,9 @@ HWY_FLATTEN void NormalizeRow(const float* x, bool centres, float epsilon, Float
 
 }  // namespace
 
-void AddRowFunctions(VectorUnit& unit) {
-  unit.softmax = SoftmaxOfRow;
-  unit.normalize = NormalizeRow;
+void AddSoftmaxAndLayerNorm(MicrokernelTable& ukernels) {
+  ukernels.softmax = SoftmaxOfRow;
+  ukernels.normalize = NormalizeRow;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

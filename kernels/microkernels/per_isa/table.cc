@@ -2,36 +2,36 @@
 #include "kernels/microkernels/per_isa/vector.h"
 #include "schema/support/family.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 consteval bool UsedBy(auto... families) { return (IsLinked(families) || ...); }
 
 }  // namespace
 
-void AddEveryLoop(VectorUnit& unit) {
-  unit.lanes = kLanes;
-  AddElementwise(unit);
-  AddLimitProbes(unit);
+void AddMicrokernels(MicrokernelTable& ukernels) {
+  ukernels.lanes = kLanes;
+  AddElementwise(ukernels);
+  AddPeakProbes(ukernels);
   if constexpr (UsedBy("simd/products", "simd/winograd", "simd/attention", "simd/recurrent")) {
-    AddFloatProduct(unit);
+    AddGemmF32(ukernels);
   }
-  if constexpr (UsedBy("simd/products")) AddNarrowProduct(unit);
-  if constexpr (UsedBy("simd/quantized_products")) AddIntegerProducts(unit);
-  if constexpr (UsedBy("simd/depthwise")) AddFloatDepthwise(unit);
-  if constexpr (UsedBy("simd/quantized_depthwise")) AddIntegerDepthwise(unit);
-  if constexpr (UsedBy("simd/winograd")) AddWinograd(unit);
-  if constexpr (UsedBy("simd/pooling")) AddPooling(unit);
-  if constexpr (UsedBy("simd/rows", "simd/attention")) AddRowFunctions(unit);
+  if constexpr (UsedBy("simd/products")) AddGemmSmallN(ukernels);
+  if constexpr (UsedBy("simd/quantized_products")) AddGemmInt8(ukernels);
+  if constexpr (UsedBy("simd/depthwise")) AddFloatDepthwise(ukernels);
+  if constexpr (UsedBy("simd/quantized_depthwise")) AddIntegerDepthwise(ukernels);
+  if constexpr (UsedBy("simd/winograd")) AddWinograd(ukernels);
+  if constexpr (UsedBy("simd/pooling")) AddPooling(ukernels);
+  if constexpr (UsedBy("simd/rows", "simd/attention")) AddSoftmaxAndLayerNorm(ukernels);
   if constexpr (UsedBy("simd/bytes", "simd/rows", "simd/quantized_products", "simd/resize")) {
-    AddByteFunctions(unit);
+    AddQuantizedElementwise(ukernels);
   }
   if constexpr (UsedBy("simd/long_functions", "simd/fibers", "simd/channel_norms")) {
-    AddLongFunctions(unit);
+    AddTranscendentals(ukernels);
   }
-  if constexpr (UsedBy("simd/fibers", "simd/channel_norms")) AddFiberLoops(unit);
-  if constexpr (UsedBy("simd/fourier")) AddFourierLoops(unit);
-  if constexpr (UsedBy("simd/resize", "simd/channel_norms")) AddPixelFunctions(unit);
+  if constexpr (UsedBy("simd/fibers", "simd/channel_norms")) AddReductions(ukernels);
+  if constexpr (UsedBy("simd/fourier")) AddFft(ukernels);
+  if constexpr (UsedBy("simd/resize", "simd/channel_norms")) AddResizeAndNorm(ukernels);
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

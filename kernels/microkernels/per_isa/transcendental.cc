@@ -1,6 +1,6 @@
 #include "kernels/microkernels/per_isa/logarithm.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 // An odd polynomial up to 1, and from there one less the exponential of another. Minimax fits.
@@ -68,7 +68,7 @@ HWY_INLINE Floats Power(Floats base, Floats exponent) {
   return hn::IfThenElse(is_usual, usual, LibraryPower(base, exponent));
 }
 
-HWY_FLATTEN void ComputeLongFunction(Function function, FloatRun a, FloatRun b, float* y,
+HWY_FLATTEN void ComputeTranscendental(Transcendental function, FloatRun a, FloatRun b, float* y,
                                      int64_t count) {
   const auto map = [&](const auto& compute) {
     for (int64_t i = 0; i < count; i += kLanes) {
@@ -76,15 +76,15 @@ HWY_FLATTEN void ComputeLongFunction(Function function, FloatRun a, FloatRun b, 
     }
   };
   switch (function) {
-    case Function::kLog:
+    case Transcendental::kLog:
       return map([](Floats x, int64_t) { return Logarithm(x); });
-    case Function::kErf:
+    case Transcendental::kErf:
       return map([](Floats x, int64_t) { return ErrorFunction(x); });
-    case Function::kSoftplus:
+    case Transcendental::kSoftplus:
       return map([](Floats x, int64_t) { return Softplus(x); });
-    case Function::kMish:
+    case Transcendental::kMish:
       return map([](Floats x, int64_t) { return Mish(x); });
-    case Function::kPow:
+    case Transcendental::kPow:
       return map([&](Floats x, int64_t i) {
         // Spare lanes must not call for the library.
         const Floats base =
@@ -96,6 +96,6 @@ HWY_FLATTEN void ComputeLongFunction(Function function, FloatRun a, FloatRun b, 
 
 }  // namespace
 
-void AddLongFunctions(VectorUnit& unit) { unit.function = ComputeLongFunction; }
+void AddTranscendentals(MicrokernelTable& ukernels) { ukernels.transcendental = ComputeTranscendental; }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,4 +1,4 @@
-// What the inner loops share, on top of Highway. STROP_SIMD_UNIT names this compilation's
+// What the inner loops share, on top of Highway. STROP_SIMD_ISA names this compilation's
 // namespace.
 #pragma once
 
@@ -9,7 +9,7 @@
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define STROP_UNROLLED _Pragma("GCC unroll 32")
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -27,21 +27,21 @@ inline constexpr int kRegisters = kHasMasks || HWY_ARCH_ARM_A64 ? 32 : 16;
 inline constexpr float kInfinity = __builtin_inff();
 
 // Each fills its part of the table.
-void AddFloatProduct(VectorUnit& unit);
-void AddNarrowProduct(VectorUnit& unit);
-void AddIntegerProducts(VectorUnit& unit);
-void AddFloatDepthwise(VectorUnit& unit);
-void AddIntegerDepthwise(VectorUnit& unit);
-void AddWinograd(VectorUnit& unit);
-void AddPooling(VectorUnit& unit);
-void AddElementwise(VectorUnit& unit);
-void AddRowFunctions(VectorUnit& unit);
-void AddByteFunctions(VectorUnit& unit);
-void AddLongFunctions(VectorUnit& unit);
-void AddFiberLoops(VectorUnit& unit);
-void AddFourierLoops(VectorUnit& unit);
-void AddPixelFunctions(VectorUnit& unit);
-void AddLimitProbes(VectorUnit& unit);
+void AddGemmF32(MicrokernelTable& ukernels);
+void AddGemmSmallN(MicrokernelTable& ukernels);
+void AddGemmInt8(MicrokernelTable& ukernels);
+void AddFloatDepthwise(MicrokernelTable& ukernels);
+void AddIntegerDepthwise(MicrokernelTable& ukernels);
+void AddWinograd(MicrokernelTable& ukernels);
+void AddPooling(MicrokernelTable& ukernels);
+void AddElementwise(MicrokernelTable& ukernels);
+void AddSoftmaxAndLayerNorm(MicrokernelTable& ukernels);
+void AddQuantizedElementwise(MicrokernelTable& ukernels);
+void AddTranscendentals(MicrokernelTable& ukernels);
+void AddReductions(MicrokernelTable& ukernels);
+void AddFft(MicrokernelTable& ukernels);
+void AddResizeAndNorm(MicrokernelTable& ukernels);
+void AddPeakProbes(MicrokernelTable& ukernels);
 
 void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t row_count,
                   int64_t columns);
@@ -163,4 +163,4 @@ HWY_INLINE Floats SquareRoot(Floats x) {
 #endif
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -3,7 +3,7 @@
 // Lagrange numerators' coefficients, and the output's the points' powers again.
 #include "kernels/microkernels/per_isa/vector.h"
 
-namespace strop::simd::STROP_SIMD_UNIT {
+namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 HWY_INLINE Floats Plus(Floats sum, float factor, Floats x) {
@@ -165,14 +165,14 @@ HWY_FLATTEN void TransformOutput(const float* points, int64_t point_step, int64_
           StoreFirst(Clamp(value, low, high), output + at, lanes);
         });
   });
-  if (epilogue.floats.then.curve == Curve::kNone) return;
+  if (epilogue.floats.activation.kind == ActivationKind::kNone) return;
   char* rows[Form::kOutputs * Form::kOutputs];
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
       rows[y * width + x] = output + y * steps.line_step + x * steps.step;
     }
   }
-  ActivateRows(epilogue.floats.then, rows, height * width, columns);
+  ActivateRows(epilogue.floats.activation, rows, height * width, columns);
 }
 
 HWY_NOINLINE Floats DotProduct(const float* a, const float* b, int64_t count) {
@@ -197,19 +197,19 @@ void SumDirectly(const float* window, const float* filters, int64_t count, int64
     output[column] =
         hn::GetLane(Clamp(value, Splat(epilogue.floats.low), Splat(epilogue.floats.high)));
   }
-  if (epilogue.floats.then.curve == Curve::kNone) return;
-  ActivateRows(epilogue.floats.then, &epilogue.output, 1, columns);
+  if (epilogue.floats.activation.kind == ActivationKind::kNone) return;
+  ActivateRows(epilogue.floats.activation, &epilogue.output, 1, columns);
 }
 
 template <typename Form>
-constexpr WinogradLoops kWinogradLoops = {TransformWeights<Form>, TransformInput<Form>,
+constexpr WinogradMicrokernels kWinogradMicrokernels = {TransformWeights<Form>, TransformInput<Form>,
                                           TransformOutput<Form>, SumDirectly};
 
 }  // namespace
 
-void AddWinograd(VectorUnit& unit) {
-  unit.winograd2 = kWinogradLoops<TwoOutputs>;
-  unit.winograd4 = kWinogradLoops<FourOutputs>;
+void AddWinograd(MicrokernelTable& ukernels) {
+  ukernels.winograd2 = kWinogradMicrokernels<TwoOutputs>;
+  ukernels.winograd4 = kWinogradMicrokernels<FourOutputs>;
 }
 
-}  // namespace strop::simd::STROP_SIMD_UNIT
+}  // namespace strop::simd::STROP_SIMD_ISA

@@ -24,8 +24,8 @@ bool IsClamp(const Activation& activation) {
 }
 
 void ActivateFloats(const Activation& activation, float* values, int64_t count) {
-  if (simd::HasVectorUnit()) {
-    return simd::WidestUnit().activate(simd::ArgsOf(activation), values, values, count);
+  if (simd::HasMicrokernels()) {
+    return simd::WidestMicrokernels().activate(simd::ArgsOf(activation), values, values, count);
   }
   for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(activation.Apply(values[i]));
 }

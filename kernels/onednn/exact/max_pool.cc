@@ -98,11 +98,11 @@ absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
     return pool;
   }
   pool.pool_line_ = MaxOfLine<FloatMaximum>;
-  if (!simd::HasVectorUnit()) return pool;
+  if (!simd::HasMicrokernels()) return pool;
   // Models that pad with minus infinity come here in every run. A kernel list may lack the loop.
-  for (const simd::VectorUnit& unit : simd::VectorUnits()) {
-    if (unit.lanes > channels || unit.max_floats == nullptr) continue;
-    pool.pool_line_ = unit.max_floats;
+  for (const simd::MicrokernelTable& ukernels : simd::MicrokernelTables()) {
+    if (ukernels.lanes > channels || ukernels.max_floats == nullptr) continue;
+    pool.pool_line_ = ukernels.max_floats;
     break;
   }
   return pool;
@@ -116,7 +116,7 @@ bool ExactMaxPool::IsNeeded(const KernelCall& call) {
 void ExactMaxPool::Run(const KernelCall& call) const {
   const auto& [d, h, w] = lines_.axes;
   const int64_t pixel_cost = d.kernel * h.kernel * w.kernel * lines_.channels;
-  lines_.ForEach(call.In<char>(), pixel_cost, [&](const simd::WindowLines::Line& line) {
+  lines_.ForEach(call.In<char>(), pixel_cost, [&](const simd::WindowIndirection::Line& line) {
     pool_line_(line.window, call.Out<char>() + line.output_index * lines_.element_bytes);
   });
 }

@@ -21,7 +21,7 @@ class ExactMaxPool {
  private:
   ExactMaxPool() = default;
 
-  simd::WindowLines lines_;
+  simd::WindowIndirection lines_;
   void (*pool_line_)(const simd::WindowLine& line, char* output) = nullptr;
 };
 

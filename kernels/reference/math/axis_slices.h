@@ -10,7 +10,7 @@
 namespace strop {
 
 // The elements whose indices differ only on the chosen axes.
-struct Fiber {
+struct AxisSlice {
   // Its place among the fibers, in row-major order of the other axes.
   int64_t number = 0;
   // The offset of its first element.
@@ -42,10 +42,10 @@ struct Fiber {
 };
 
 // Calls `body` for every fiber, from several threads. `axes` count from the front. Never fails.
-absl::Status ForEachFiber(DimSpan dims, DimSpan axes, absl::FunctionRef<void(const Fiber&)> body);
+absl::Status ForEachSlice(DimSpan dims, DimSpan axes, absl::FunctionRef<void(const AxisSlice&)> body);
 
 // The same for input 0, along the attribute `axis`.
-absl::Status ForEachFiberOnAxis(const KernelCall& call, absl::FunctionRef<void(const Fiber&)> body);
+absl::Status ForEachSliceOnAxis(const KernelCall& call, absl::FunctionRef<void(const AxisSlice&)> body);
 
 struct ExtremeChoice {
   bool largest = true;
@@ -55,20 +55,20 @@ struct ExtremeChoice {
 
 // The place of the extreme element in a fiber along one axis. NaN beats every number.
 template <typename Wide>
-int64_t PlaceOfExtreme(const ElementReader<Wide>& x, const Fiber& fiber, ExtremeChoice choice) {
+int64_t PlaceOfExtreme(const ElementReader<Wide>& x, const AxisSlice& slice, ExtremeChoice choice) {
   const auto beats = [&](Wide a, Wide b) {
     return (choice.largest ? a > b : a < b) || (std::isnan(a) && !std::isnan(b));
   };
   int64_t best = 0;
-  for (int64_t place = 1; place < fiber.size; ++place) {
-    const Wide next = x[fiber.At(place)];
-    const Wide held = x[fiber.At(best)];
+  for (int64_t place = 1; place < slice.size; ++place) {
+    const Wide next = x[slice.At(place)];
+    const Wide held = x[slice.At(best)];
     if (choice.last ? !beats(held, next) : beats(next, held)) best = place;
   }
   return best;
 }
 
 // The largest element, NaN if there is one, or minus infinity if there are none.
-double LargestIn(const ElementReader<double>& x, const Fiber& fiber);
+double LargestIn(const ElementReader<double>& x, const AxisSlice& slice);
 
 }  // namespace strop

@@ -11,10 +11,10 @@ namespace {
 template <bool kLogarithm>
 absl::Status RunReferenceSoftmax(const KernelCall& call) {
   const ElementReader<double> x = call.Read<double>();
-  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
-    const double largest = LargestIn(x, fiber);
-    const double sum = fiber.Sum([&](int64_t i) { return std::exp(x[i] - largest); });
-    fiber.ForEach([&](int64_t i) {
+  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+    const double largest = LargestIn(x, slice);
+    const double sum = slice.Sum([&](int64_t i) { return std::exp(x[i] - largest); });
+    slice.ForEach([&](int64_t i) {
       const double shifted = x[i] - largest;
       call.Write<double>().Set(i, kLogarithm ? shifted - std::log(sum) : std::exp(shifted) / sum);
     });
@@ -22,19 +22,19 @@ absl::Status RunReferenceSoftmax(const KernelCall& call) {
 }
 
 absl::Status RunHardmax(const KernelCall& call) {
-  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
-    const int64_t winner = fiber.At(PlaceOfExtreme(call.Read<double>(), fiber, {}));
-    fiber.ForEach([&](int64_t i) { call.Write<double>().Set(i, i == winner ? 1 : 0); });
+  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+    const int64_t winner = slice.At(PlaceOfExtreme(call.Read<double>(), slice, {}));
+    slice.ForEach([&](int64_t i) { call.Write<double>().Set(i, i == winner ? 1 : 0); });
   });
 }
 
 absl::Status RunLpNormalization(const KernelCall& call) {
   const ElementReader<double> x = call.Read<double>();
   const bool euclidean = call.attrs().Int("p") == 2;
-  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
-    const double norm = euclidean ? std::sqrt(fiber.Sum([&](int64_t i) { return x[i] * x[i]; }))
-                                  : fiber.Sum([&](int64_t i) { return std::fabs(x[i]); });
-    fiber.ForEach([&](int64_t i) { call.Write<double>().Set(i, norm == 0 ? 0 : x[i] / norm); });
+  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+    const double norm = euclidean ? std::sqrt(slice.Sum([&](int64_t i) { return x[i] * x[i]; }))
+                                  : slice.Sum([&](int64_t i) { return std::fabs(x[i]); });
+    slice.ForEach([&](int64_t i) { call.Write<double>().Set(i, norm == 0 ? 0 : x[i] / norm); });
   });
 }
 
@@ -44,7 +44,7 @@ absl::Status RunLrn(const KernelCall& call) {
   const double weight = call.attrs().Float("alpha") / static_cast<double>(size);
   const double beta = call.attrs().Float("beta");
   const double bias = call.attrs().Float("bias");
-  return ForEachFiber(call.input().dims, {1}, [&](const Fiber& channels) {
+  return ForEachSlice(call.input().dims, {1}, [&](const AxisSlice& channels) {
     for (int64_t channel = 0; channel < channels.size; ++channel) {
       const int64_t last = std::min(channel + size / 2, channels.size - 1);
       double sum = 0;
@@ -66,12 +66,12 @@ struct Standardizer {
       : mean(center), inverse_deviation(1 / std::sqrt(variance + call.attrs().Float("epsilon"))) {}
 
   // From the statistics of a fiber of input 0. Unless `centered`, its mean is taken to be 0.
-  static Standardizer Of(const KernelCall& call, const Fiber& fiber, bool centered) {
+  static Standardizer Of(const KernelCall& call, const AxisSlice& slice, bool centered) {
     const ElementReader<double> x = call.Read<double>();
-    const auto count = static_cast<double>(fiber.size);
-    const double mean = centered ? fiber.Sum([&](int64_t i) { return x[i]; }) / count : 0;
+    const auto count = static_cast<double>(slice.size);
+    const double mean = centered ? slice.Sum([&](int64_t i) { return x[i]; }) / count : 0;
     return {call, mean,
-            fiber.Sum([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / count};
+            slice.Sum([&](int64_t i) { return (x[i] - mean) * (x[i] - mean); }) / count};
   }
 
   double operator()(double x) const { return (x - mean) * inverse_deviation; }
@@ -90,11 +90,11 @@ int64_t PixelsPerChannel(const Operand& operand) {
 
 absl::Status RunBatchNormalization(const KernelCall& call) {
   const Dims dims = {call.input().dims[0], call.input(1).count(), PixelsPerChannel(call.input())};
-  return ForEachFiber(dims, {0, 2}, [&](const Fiber& fiber) {
-    const int64_t channel = fiber.number;
+  return ForEachSlice(dims, {0, 2}, [&](const AxisSlice& slice) {
+    const int64_t channel = slice.number;
     const Standardizer standardize(call, call.Read<double>(3)[channel],
                                    call.Read<double>(4)[channel]);
-    fiber.ForEach([&](int64_t i) { WriteWithChannelParameters(call, standardize, i, channel); });
+    slice.ForEach([&](int64_t i) { WriteWithChannelParameters(call, standardize, i, channel); });
   });
 }
 
@@ -102,9 +102,9 @@ absl::Status NormalizeGroups(const KernelCall& call, int64_t groups) {
   const int64_t channels = call.input().dims[1];
   const int64_t pixels = PixelsPerChannel(call.input());
   const Dims dims = {call.input().dims[0] * groups, channels / groups * pixels};
-  return ForEachFiber(dims, {1}, [&](const Fiber& fiber) {
-    const Standardizer standardize = Standardizer::Of(call, fiber, /*centered=*/true);
-    fiber.ForEach([&](int64_t i) {
+  return ForEachSlice(dims, {1}, [&](const AxisSlice& slice) {
+    const Standardizer standardize = Standardizer::Of(call, slice, /*centered=*/true);
+    slice.ForEach([&](int64_t i) {
       WriteWithChannelParameters(call, standardize, i, i / pixels % channels);
     });
   });
@@ -126,15 +126,15 @@ absl::Status RunLayerNormalization(const KernelCall& call) {
   axes.erase(axes.begin(), axes.begin() + WrapAxis(call.attrs().Int("axis"), std::ssize(dims)));
   const Dims scale_strides = BroadcastStrides(call.input(1).dims, dims);
   const Dims bias_strides = call.has_input(2) ? BroadcastStrides(call.input(2).dims, dims) : Dims();
-  return ForEachFiber(dims, axes, [&](const Fiber& fiber) {
-    const Standardizer standardize = Standardizer::Of(call, fiber, kCentered);
-    if (call.outputs.size() > 1) call.Write<double>(1).Set(fiber.number, standardize.mean);
+  return ForEachSlice(dims, axes, [&](const AxisSlice& slice) {
+    const Standardizer standardize = Standardizer::Of(call, slice, kCentered);
+    if (call.outputs.size() > 1) call.Write<double>(1).Set(slice.number, standardize.mean);
     if (call.outputs.size() > 2) {
-      call.Write<double>(2).Set(fiber.number, standardize.inverse_deviation);
+      call.Write<double>(2).Set(slice.number, standardize.inverse_deviation);
     }
-    if (fiber.size == 0) return;
-    Dims index = IndexAt(fiber.start, dims);
-    fiber.ForEach([&](int64_t i) {
+    if (slice.size == 0) return;
+    Dims index = IndexAt(slice.start, dims);
+    slice.ForEach([&](int64_t i) {
       const double scale = call.Read<double>(1)[OffsetOf(index, scale_strides)];
       const double bias =
           call.has_input(2) ? call.Read<double>(2)[OffsetOf(index, bias_strides)] : 0;

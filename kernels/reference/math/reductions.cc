@@ -15,16 +15,16 @@ namespace {
 
 // Writes reduce(x, fiber) for each fiber along the reduced axes.
 template <typename Wide, typename Reduce>
-absl::Status ReduceFibers(const KernelCall& call, const Reduce& reduce) {
+absl::Status ReduceSlices(const KernelCall& call, const Reduce& reduce) {
   const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
-  return ForEachFiber(call.input().dims, axes, [&](const Fiber& fiber) {
-    call.Write<Wide>().Set(fiber.number, reduce(call.Read<Wide>(), fiber));
+  return ForEachSlice(call.input().dims, axes, [&](const AxisSlice& slice) {
+    call.Write<Wide>().Set(slice.number, reduce(call.Read<Wide>(), slice));
   });
 }
 
 template <typename Wide, typename Step>
-Wide FoldFiber(const ElementReader<Wide>& x, const Fiber& fiber, Wide total, const Step& step) {
-  fiber.ForEach([&](int64_t offset) { total = step(total, x[offset]); });
+Wide FoldSlice(const ElementReader<Wide>& x, const AxisSlice& slice, Wide total, const Step& step) {
+  slice.ForEach([&](int64_t offset) { total = step(total, x[offset]); });
   return total;
 }
 
@@ -33,8 +33,8 @@ template <int kInitial, typename Step>
 KernelDef AccumulatingKernel(absl::string_view op, Step /*step*/) {
   return {.op = op, .run = [](const KernelCall& call) {
             return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-              return ReduceFibers<Wide>(call, [](const ElementReader<Wide>& x, const Fiber& fiber) {
-                return FoldFiber<Wide>(x, fiber, kInitial, Step());
+              return ReduceSlices<Wide>(call, [](const ElementReader<Wide>& x, const AxisSlice& slice) {
+                return FoldSlice<Wide>(x, slice, kInitial, Step());
               });
             });
           }};
@@ -58,8 +58,8 @@ template <bool kLargest>
 absl::Status RunReduceExtreme(const KernelCall& call) {
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
     const Wide initial = LimitOf<Wide>(call.input().type, !kLargest);
-    return ReduceFibers<Wide>(call, [&](const ElementReader<Wide>& x, const Fiber& fiber) {
-      return FoldFiber(x, fiber, initial, kLargest ? wide::Max<Wide> : wide::Min<Wide>);
+    return ReduceSlices<Wide>(call, [&](const ElementReader<Wide>& x, const AxisSlice& slice) {
+      return FoldSlice(x, slice, initial, kLargest ? wide::Max<Wide> : wide::Min<Wide>);
     });
   });
 }
@@ -69,29 +69,29 @@ absl::Status RunReduceMean(const KernelCall& call) {
     return Invalid("the mean of no integers is undefined");
   }
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ReduceFibers<Wide>(call, [](const ElementReader<Wide>& x, const Fiber& fiber) {
-      return FoldFiber<Wide>(x, fiber, 0, wide::Add<Wide>) / static_cast<Wide>(fiber.size);
+    return ReduceSlices<Wide>(call, [](const ElementReader<Wide>& x, const AxisSlice& slice) {
+      return FoldSlice<Wide>(x, slice, 0, wide::Add<Wide>) / static_cast<Wide>(slice.size);
     });
   });
 }
 
 absl::Status RunReduceL2(const KernelCall& call) {
-  return ReduceFibers<double>(call, [](const ElementReader<double>& x, const Fiber& fiber) {
-    return std::sqrt(fiber.Sum([&](int64_t i) { return x[i] * x[i]; }));
+  return ReduceSlices<double>(call, [](const ElementReader<double>& x, const AxisSlice& slice) {
+    return std::sqrt(slice.Sum([&](int64_t i) { return x[i] * x[i]; }));
   });
 }
 
 absl::Status RunReduceLogSum(const KernelCall& call) {
-  return ReduceFibers<double>(call, [](const ElementReader<double>& x, const Fiber& fiber) {
-    return std::log(fiber.Sum([&](int64_t i) { return x[i]; }));
+  return ReduceSlices<double>(call, [](const ElementReader<double>& x, const AxisSlice& slice) {
+    return std::log(slice.Sum([&](int64_t i) { return x[i]; }));
   });
 }
 
 absl::Status RunReduceLogSumExp(const KernelCall& call) {
-  return ReduceFibers<double>(call, [](const ElementReader<double>& x, const Fiber& fiber) {
-    const double largest = LargestIn(x, fiber);
+  return ReduceSlices<double>(call, [](const ElementReader<double>& x, const AxisSlice& slice) {
+    const double largest = LargestIn(x, slice);
     if (!std::isfinite(largest)) return largest;
-    return largest + std::log(fiber.Sum([&](int64_t i) { return std::exp(x[i] - largest); }));
+    return largest + std::log(slice.Sum([&](int64_t i) { return std::exp(x[i] - largest); }));
   });
 }
 
@@ -99,8 +99,8 @@ template <bool kLargest>
 absl::Status RunArgExtreme(const KernelCall& call) {
   const ExtremeChoice choice = {kLargest, call.attrs().Flag("select_last_index")};
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
-      call.Out<int64_t>()[fiber.number] = PlaceOfExtreme(call.Read<Wide>(), fiber, choice);
+    return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+      call.Out<int64_t>()[slice.number] = PlaceOfExtreme(call.Read<Wide>(), slice, choice);
     });
   });
 }
@@ -111,10 +111,10 @@ absl::Status RunCumSum(const KernelCall& call) {
   const bool exclusive = call.attrs().Flag("exclusive");
   const bool reverse = call.attrs().Flag("reverse");
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ForEachFiber(call.input().dims, {axis}, [&](const Fiber& fiber) {
+    return ForEachSlice(call.input().dims, {axis}, [&](const AxisSlice& slice) {
       Wide sum = 0;
-      for (int64_t i = 0; i < fiber.size; ++i) {
-        const int64_t offset = fiber.At(reverse ? fiber.size - 1 - i : i);
+      for (int64_t i = 0; i < slice.size; ++i) {
+        const int64_t offset = slice.At(reverse ? slice.size - 1 - i : i);
         const Wide before = std::exchange(sum, wide::Add(sum, call.Read<Wide>()[offset]));
         call.Write<Wide>().Set(offset, exclusive ? before : sum);
       }

@@ -54,7 +54,7 @@ absl::Status RunCol2Im(const KernelCall& call) {
 
 }  // namespace
 
-void AddReferenceFoldingKernels(KernelList& kernels) {
+void AddReferenceCol2ImUnpoolKernels(KernelList& kernels) {
   kernels.push_back({.op = "MaxUnpool", .estimate = EstimateCopy, .run = RunMaxUnpool});
   kernels.push_back({.op = "Col2Im", .run = RunCol2Im});
 }

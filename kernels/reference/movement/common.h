@@ -12,7 +12,7 @@ void AddReferenceIndexingKernels(KernelList& kernels);
 void AddReferenceGeneratingKernels(KernelList& kernels);
 void AddReferenceTopKKernel(KernelList& kernels);
 void AddReferenceSamplingKernels(KernelList& kernels);
-void AddReferenceFoldingKernels(KernelList& kernels);
+void AddReferenceCol2ImUnpoolKernels(KernelList& kernels);
 void AddReferenceResizeKernel(KernelList& kernels);
 
 // For kernels that read about as much as they write, at the speed of memory.

@@ -9,9 +9,9 @@ namespace strop {
 namespace {
 
 // The operands of one run, and what happens to a finished sum.
-class IntegerProduct {
+class IntegerGemm {
  public:
-  IntegerProduct(const KernelCall& call, const Requantization& requantization)
+  IntegerGemm(const KernelCall& call, const Requantization& requantization)
       : call_(call),
         requantization_(requantization),
         x_(call.Read<int64_t>(0)),
@@ -48,7 +48,7 @@ class IntegerProduct {
 };
 
 template <bool kTransposed>
-void ConvolveIntegers(const KernelCall& call, const IntegerProduct& product) {
+void ConvolveIntegers(const KernelCall& call, const IntegerGemm& product) {
   const ConvolutionTerms terms(call.problem);
   ForEachOutput(call, terms.per_output(), [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
@@ -61,7 +61,7 @@ void ConvolveIntegers(const KernelCall& call, const IntegerProduct& product) {
   });
 }
 
-void MultiplyIntegers(const KernelCall& call, const IntegerProduct& product) {
+void MultiplyIntegers(const KernelCall& call, const IntegerGemm& product) {
   const MatrixProduct shape = MatrixProduct::Of(call.problem);
   ForEachOutput(call, shape.k, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
@@ -82,14 +82,14 @@ template <auto kCompute>
 absl::StatusOr<Kernel> PrepareIntegerProduct(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{
       .run = [requantization = Requantization::From(problem.attrs)](const KernelCall& call) {
-        kCompute(call, IntegerProduct(call, requantization));
+        kCompute(call, IntegerGemm(call, requantization));
         return absl::OkStatus();
       }};
 }
 
 }  // namespace
 
-void AddReferenceIntegerProductKernels(KernelList& kernels) {
+void AddReferenceQuantizedConvMatMulKernels(KernelList& kernels) {
   kernels.push_back(
       {.op = "QuantizedConv", .prepare = PrepareIntegerProduct<ConvolveIntegers<false>>});
   kernels.push_back(

@@ -74,25 +74,25 @@ Multiplier::Multiplier(float real) {
   right_ = std::max(-exponent, 0);
 }
 
-Curve::Curve(int64_t (*of_magnitude)(int64_t, int), int integer_bits, int64_t mirror)
+ActivationTable::ActivationTable(int64_t (*of_magnitude)(int64_t, int), int integer_bits, int64_t mirror)
     : values_(kWhole + 1), mirror_(mirror) {
   for (int64_t x = 0; x <= kWhole; ++x) {
     values_[x] = static_cast<int16_t>(of_magnitude(x, integer_bits));
   }
 }
 
-const Curve& Curve::Sigmoid() {
-  static const Curve& curve =
-      *new Curve(SigmoidOfMagnitude, QuantizedLstmCell::kGateIntegerBits, kAlmostWhole);
-  return curve;
+const ActivationTable& ActivationTable::Sigmoid() {
+  static const ActivationTable& table =
+      *new ActivationTable(SigmoidOfMagnitude, QuantizedLstmCell::kGateIntegerBits, kAlmostWhole);
+  return table;
 }
 
-const Curve& Curve::Tanh(int integer_bits) {
+const ActivationTable& ActivationTable::Tanh(int integer_bits) {
   constexpr int kFormats = QuantizedLstmCell::kMostIntegerBits + 1;
   static std::array<std::once_flag, kFormats> made;
-  static std::array<const Curve*, kFormats> curves;
+  static std::array<const ActivationTable*, kFormats> curves;
   std::call_once(made[integer_bits],
-                 [&] { curves[integer_bits] = new Curve(TanhOfMagnitude, integer_bits, 0); });
+                 [&] { curves[integer_bits] = new ActivationTable(TanhOfMagnitude, integer_bits, 0); });
   return *curves[integer_bits];
 }
 

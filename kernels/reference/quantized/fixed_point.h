@@ -39,17 +39,17 @@ class Multiplier {
 
 // A function from an int16 with some bits before the point to a pure fraction. Its table is made
 // on first use, and lasts as long as the process.
-class Curve {
+class ActivationTable {
  public:
   // Takes three bits before the point.
-  static const Curve& Sigmoid();
+  static const ActivationTable& Sigmoid();
   // Takes up to six.
-  static const Curve& Tanh(int integer_bits);
+  static const ActivationTable& Tanh(int integer_bits);
 
   int64_t operator()(int64_t x) const { return x < 0 ? mirror_ - values_[-x] : values_[x]; }
 
  private:
-  Curve(int64_t (*of_magnitude)(int64_t, int), int integer_bits, int64_t mirror);
+  ActivationTable(int64_t (*of_magnitude)(int64_t, int), int integer_bits, int64_t mirror);
 
   std::vector<int16_t> values_;
   // f(x) + f(-x).

@@ -9,7 +9,7 @@
 namespace strop {
 namespace {
 
-using fixed_point::Curve;
+using fixed_point::ActivationTable;
 using fixed_point::Multiplier;
 
 class LstmCellRun {
@@ -20,7 +20,7 @@ class LstmCellRun {
         recurrent_multipliers_(cell.recurrent_multipliers.begin(),
                                cell.recurrent_multipliers.end()),
         output_multiplier_(cell.output_multiplier),
-        memory_tanh_(&Curve::Tanh(static_cast<int>(cell.memory_integer_bits))) {}
+        memory_tanh_(&ActivationTable::Tanh(static_cast<int>(cell.memory_integer_bits))) {}
 
   absl::Status operator()(const KernelCall& call) const {
     using enum QuantizedLstmCell::Gate;
@@ -58,9 +58,9 @@ class LstmCellRun {
   std::vector<Multiplier> input_multipliers_;
   std::vector<Multiplier> recurrent_multipliers_;
   Multiplier output_multiplier_;
-  const Curve* memory_tanh_;
-  const Curve* gate_tanh_ = &Curve::Tanh(QuantizedLstmCell::kGateIntegerBits);
-  const Curve* sigmoid_ = &Curve::Sigmoid();
+  const ActivationTable* memory_tanh_;
+  const ActivationTable* gate_tanh_ = &ActivationTable::Tanh(QuantizedLstmCell::kGateIntegerBits);
+  const ActivationTable* sigmoid_ = &ActivationTable::Sigmoid();
 };
 
 absl::StatusOr<Kernel> PrepareLstmCell(const Problem& problem, WeightCache& /*weights*/) {

@@ -96,10 +96,10 @@ template <bool kMean>
 absl::Status RunQuantizedReduce(const KernelCall& call) {
   const QuantizedAverage average = QuantizedAverage::From(call.attrs());
   const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
-  return ForEachFiber(call.input().dims, axes, [&](const Fiber& fiber) {
+  return ForEachSlice(call.input().dims, axes, [&](const AxisSlice& slice) {
     int64_t total = 0;
-    fiber.ForEach([&](int64_t i) { total += call.Read<int64_t>()[i] - average.input_zero_point; });
-    call.Write<int64_t>().Set(fiber.number, average.Apply(total, kMean ? fiber.size : 1));
+    slice.ForEach([&](int64_t i) { total += call.Read<int64_t>()[i] - average.input_zero_point; });
+    call.Write<int64_t>().Set(slice.number, average.Apply(total, kMean ? slice.size : 1));
   });
 }
 
@@ -108,11 +108,11 @@ absl::Status RunQuantizedSoftmax(const KernelCall& call) {
   const float multiplier = call.attrs().Float("multiplier");
   const Saturation output = Saturation::From(call.attrs());
   const ElementReader<int64_t> x = call.Read<int64_t>();
-  return ForEachFiberOnAxis(call, [&](const Fiber& fiber) {
-    const int64_t largest = x[fiber.At(PlaceOfExtreme(x, fiber, {}))];
+  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+    const int64_t largest = x[slice.At(PlaceOfExtreme(x, slice, {}))];
     int64_t total = 0;
-    fiber.ForEach([&](int64_t i) { total += table[largest - x[i]]; });
-    fiber.ForEach([&](int64_t i) {
+    slice.ForEach([&](int64_t i) { total += table[largest - x[i]]; });
+    slice.ForEach([&](int64_t i) {
       call.Write<int64_t>().Set(i, SoftmaxOutput(table[largest - x[i]], total, multiplier, output));
     });
   });

@@ -4,7 +4,7 @@
 
 namespace strop {
 
-void AddReferenceIntegerProductKernels(KernelList& kernels);
+void AddReferenceQuantizedConvMatMulKernels(KernelList& kernels);
 void AddReferenceQuantizedKernels(KernelList& kernels);
 
 }  // namespace strop
