@@ -27,7 +27,8 @@ Constant FromElements(const Value& value) {
   return tensor;
 }
 
-// As when the weights of a 1x1 convolution are transposed.
+// Whether the output has the same bytes as the input, as after a Reshape, or a Transpose of the
+// weights of a 1x1 convolution.
 bool MovesNothing(const Problem& problem) {
   if (problem.op->name != "Transpose") return problem.op->reshapes;
   const Operand& input = problem.input();
@@ -35,7 +36,8 @@ bool MovesNothing(const Problem& problem) {
                    Layout::Ordered(TransposePermutation(problem.attrs, input.rank())));
 }
 
-// As in Constant::Derived, for the operators that weights pass through.
+// The `sample_factor` of Constant::Derived: what the operator multiplies each element by, if it
+// only moves or scales them. Known only for the operators that weights usually pass through.
 std::optional<double> SampleFactor(const Problem& problem) {
   const absl::string_view op = problem.op->name;
   if (op == "Transpose" || (op == "Cast" && problem.output().type == DataType::kF32)) return 1;

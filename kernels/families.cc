@@ -30,10 +30,11 @@ void EigenMath(KernelList& kernels) {
   }
 }
 
-// A file whose float and integer kernels have large loops of their own makes two families.
+// A file whose float and quantized kernels each need large microkernels makes two families, so that
+// a kernel list can link just one.
 enum class Operators : uint8_t { kAll, kFloat, kQuantized };
 
-// Adds none on a CPU without a vector unit that Strop has loops for.
+// Adds nothing on a CPU that Strop has no microkernels for.
 void AddSimd(void (*add)(KernelList&), Operators wanted, KernelList& kernels) {
   if (!simd::HasMicrokernels()) return;
   KernelList added;
@@ -54,6 +55,7 @@ void Simd(KernelList& kernels) {
 }  // namespace
 
 absl::Span<const Family<KernelList>> KernelFamilies() {
+  // Users store these names in kernel lists, so they stay when a source file is renamed.
   static constexpr std::array kFamilies = {
       IfListed("reference/attention", AddReferenceAttentionKernel),
       IfListed("reference/broadcast", AddReferenceBroadcastKernels),
@@ -107,7 +109,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
 
       IfListed("onednn/all", AddOneDnnKernels),
 
-      // microkernels/per_isa/table.cc says which inner loops each of these needs.
+      // microkernels/per_isa/table.cc says which microkernels each of these needs.
       IfListed("simd/products", Simd<simd::AddConvGemmKernels, Operators::kFloat>),
       IfListed("simd/quantized_products", Simd<simd::AddConvGemmKernels, Operators::kQuantized>),
       IfListed("simd/depthwise", Simd<simd::AddDepthwiseKernels, Operators::kFloat>),

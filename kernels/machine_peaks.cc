@@ -37,7 +37,7 @@ double MeasureOperationsPerSecond() {
 double MeasureBytesPerSecond(size_t working_set_bytes) {
   if (!simd::HasMicrokernels()) return 0;
   constexpr int64_t kBytesPerTrial = 32 << 20;
-  // A whole number of the probe's steps, at every vector width.
+  // read_through takes 12 vectors a step. This many floats are whole steps at every vector width.
   constexpr int64_t kGrain = 3072;
   const int64_t threads = ThreadCount();
   const int64_t floats =

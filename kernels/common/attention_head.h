@@ -1,4 +1,5 @@
-// The steps round the two GEMMs and the softmax of Attention, for the eigen and simd kernels.
+// The parts of Attention that the eigen and simd kernels share: scaling, masking and causality. The
+// back end supplies the two GEMMs and the softmax.
 #pragma once
 
 #include <algorithm>
@@ -10,10 +11,10 @@
 
 namespace strop {
 
-// Refuses the problems that AttentionHead's users leave to the reference.
+// Declines a problem whose k is a single broadcast row, which a GEMM cannot read as a matrix.
 absl::Status CheckKeysAreMatrix(const AttentionShape& shape);
 
-// Neighbouring queries that are computed together.
+// Adjacent queries that are computed together.
 struct QueryBlock {
   int64_t first = 0;
   int64_t rows = 0;
@@ -33,7 +34,7 @@ struct PendingScaling {
   void Apply(float* scores, int64_t count) const;
 };
 
-// One matrix of the batch, in float32. The call and the shape must outlive it.
+// One head of one batch item, in float32. The call and the shape must outlive it.
 class AttentionHead {
  public:
   AttentionHead(const KernelCall& call, const AttentionShape& shape, int64_t matrix);
@@ -43,18 +44,19 @@ class AttentionHead {
   const float* v() const { return call_.In<float>(2) + shape_.v.RowAt(index_, 0); }
   float* y(int64_t query) const { return call_.Out<float>() + shape_.y.RowAt(index_, query); }
 
-  // `buffer` has room for the queries, and may hold them afterwards.
+  // The queries from `first` on. If they need scaling, the scaled copy goes into `buffer`, which
+  // has room for `rows` of them.
   QueryBlock Block(int64_t first, int64_t rows, float* buffer) const;
 
-  // Turns one row of q·kᵀ into weights, in place. Calls softmax(PendingScaling, count) for that
-  // step.
+  // Turns one row of q·kᵀ into attention weights, in place. It masks the scores, and calls
+  // softmax(PendingScaling, count), which must normalize the first `count` of them.
   template <typename Softmax>
   void Weigh(const QueryBlock& block, int64_t row, float* scores, const Softmax& softmax) const {
     const int64_t query = block.first + row;
     int64_t count = block.skips_later_keys ? shape_.VisibleKeys(query) : block.keys;
     if (Attends(query)) {
       softmax(MaskScores(query, count, scores), count);
-      // One NaN spreads over the row through its sum.
+      // A NaN anywhere makes the softmax's sum NaN, and so the first weight too.
       if (shape_.clears_nan && std::isnan(*scores)) count = 0;
     } else {
       count = 0;
@@ -71,7 +73,8 @@ class AttentionHead {
   const AttentionShape& shape_;
   int64_t matrix_;
   Dims index_;
-  // Queries with a smaller norm give their filled or biased keys no weight.
+  // For a query with a smaller norm, the keys that a causal fill or bias hides get a weight of
+  // exactly 0, and so can be skipped.
   double query_norm_limit_;
 };
 

@@ -12,7 +12,7 @@ inline constexpr TypeSet kSinglePrecisionOrLess = {DataType::kF32, DataType::kF1
 // threads.
 void ConvertFloats(DataType from, const void* input, DataType to, void* output, int64_t count);
 
-// The same as a recipe.
+// A derived constant that does this conversion when it is loaded.
 Constant ConvertedFloats(const Constant& constant, DataType to);
 
 }  // namespace strop

@@ -19,17 +19,17 @@ struct FourierJob {
   int64_t outer = 1;
   int64_t inner = 1;
   int64_t length = 1;
-  // Numbers read and written per signal; the transform's other inputs are zero.
+  // How many numbers are read and written per signal. The input is padded with zeros to `length`.
   int64_t samples = 0;
   int64_t results = 0;
-  // In numbers, whether real or complex.
+  // Strides count numbers, so a complex one counts once.
   SignalStrides input;
   SignalStrides output;
   bool reads_complex = false;
   bool inverse = false;
-  // The input is the first half of a real signal's spectrum.
+  // An inverse real FFT: the input is the first half of a real signal's spectrum.
   bool writes_real = false;
-  // As input 2.
+  // Whether input 2 is a window function, to multiply each frame by.
   bool has_window = false;
 
   static FourierJob Of(const Problem& problem);

@@ -4,7 +4,7 @@
 
 namespace strop {
 
-// One of the strides, in elements, is 1.
+// A row-major or column-major matrix: one of the strides, which are in elements, is 1.
 struct MatrixView {
   const float* data = nullptr;
   int64_t row_stride = 0;

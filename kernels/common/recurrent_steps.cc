@@ -1,5 +1,5 @@
-// The inputs of all steps go through one matrix product; then directions and groups of sequences
-// take their steps on threads of their own.
+// The inputs of all time steps are first multiplied by W in one GEMM. Then each direction and group
+// of sequences runs its recurrence on a thread of its own.
 #include "kernels/common/recurrent_steps.h"
 
 #include <algorithm>
@@ -13,11 +13,12 @@
 namespace strop {
 namespace {
 
-// Enough to repay a pass over the weights, and few enough to give each thread some.
+// Rows per task of that GEMM: enough to repay reading the weights, and few enough to give each
+// thread some.
 constexpr int64_t kProjectedRows = 48;
 
-void ApplyGateFunction(const RecurrentPrimitives& primitives, const GateFunction& function, const float* x,
-                       float* y, int64_t count) {
+void ApplyGateFunction(const RecurrentPrimitives& primitives, const GateFunction& function,
+                       const float* x, float* y, int64_t count) {
   const auto as = [&](Activation::Kind kind) {
     primitives.Activate({kind, function.alpha, function.beta}, x, y, count);
   };
@@ -56,8 +57,8 @@ class RecurrentPass {
     return layer.batch * layer.hidden * (layer.steps * layer.gates + layer.gates + 2);
   }
 
-  RecurrentPass(const KernelCall& call, const Recurrence& layer, const RecurrentPrimitives& primitives,
-                int64_t direction)
+  RecurrentPass(const KernelCall& call, const Recurrence& layer,
+                const RecurrentPrimitives& primitives, int64_t direction)
       : call_(call),
         layer_(layer),
         primitives_(primitives),
@@ -76,7 +77,8 @@ class RecurrentPass {
     if (bias_ == nullptr) {
       std::fill_n(tile, width_, 0.0F);
     } else {
-      // A GRU that resets last keeps its candidate's two biases apart.
+      // With linear_before_reset, the R bias of a GRU's candidate gate is added later, inside the
+      // reset.
       const int64_t joined = layer_.linear_before_reset ? 2 * hidden_ : width_;
       MapFloat4(tile, joined, std::plus<>(), bias_, bias_ + width_);
       std::copy(bias_ + joined, bias_ + width_, tile + joined);
@@ -84,7 +86,7 @@ class RecurrentPass {
     for (int64_t row = 1; row < rows; ++row) std::copy_n(tile, width_, tile + row * width_);
     const int64_t depth = layer_.input_size;
     primitives_.AccumulateGemm(call_, {Recurrence::kW, direction_, 0, layer_.gates, rows,
-                              call_.In<float>() + first_row * depth, depth, tile, width_});
+                                       call_.In<float>() + first_row * depth, depth, tile, width_});
   }
 
   // Takes the sequences from `first` up to `end` through all their steps.
@@ -191,8 +193,8 @@ class RecurrentPass {
 
   void AddFromState(int64_t items, int64_t first_gate, int64_t gates, const float* states,
                     float* sums) const {
-    primitives_.AccumulateGemm(call_, {Recurrence::kR, direction_, first_gate, gates, items, states, stride_,
-                              sums, stride_});
+    primitives_.AccumulateGemm(call_, {Recurrence::kR, direction_, first_gate, gates, items, states,
+                                       stride_, sums, stride_});
   }
 
   void Activate(int function, float* sums, int64_t count) const {
@@ -231,7 +233,8 @@ class RecurrentPass {
   const Recurrence::Functions& functions_;
   int64_t direction_;
   int64_t hidden_;
-  // Of all gates together, and from one sequence's rows to the next one's.
+  // The floats in all gates of one sequence, and the step from one sequence's scratch rows to the
+  // next one's.
   int64_t width_;
   int64_t stride_;
   float* projections_;
@@ -263,7 +266,8 @@ absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
 
 }  // namespace
 
-Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentPrimitives> primitives) {
+Kernel RecurrentKernel(const Recurrence& layer,
+                       std::shared_ptr<const RecurrentPrimitives> primitives) {
   const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
   return {.run = [layer, primitives = std::move(primitives)](
                      const KernelCall& call) { return RunRecurrence(call, layer, *primitives); },

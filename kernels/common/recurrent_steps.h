@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM in float32, over whatever loops a back end has for products and gates.
+// The time steps of RNN, GRU and LSTM in float32. A back end supplies the GEMM and the activations.
 #pragma once
 
 #include <memory>
@@ -11,8 +11,8 @@ namespace strop {
 
 class RecurrentPrimitives {
  public:
-  // sums += x times the transposed weights of some neighbouring gates. They are all the gates,
-  // except for a GRU's R, which is taken as its first two and as its last.
+  // sums += x times the transposed weights of some adjacent gates. A call covers all the gates,
+  // except that a GRU's R takes two calls: for its first two gates, and for its last.
   struct GemmArgs {
     // kW or kR.
     Recurrence::Input weights;
@@ -32,6 +32,7 @@ class RecurrentPrimitives {
                         int64_t count) const = 0;
 };
 
-Kernel RecurrentKernel(const Recurrence& layer, std::shared_ptr<const RecurrentPrimitives> primitives);
+Kernel RecurrentKernel(const Recurrence& layer,
+                       std::shared_ptr<const RecurrentPrimitives> primitives);
 
 }  // namespace strop

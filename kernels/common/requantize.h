@@ -1,5 +1,5 @@
-// The steps of schema/ops/quantized/quantized.h, on whole numbers that are held as floats. Outputs
-// may be the memory of an input.
+// Vectorized requantization, bit for bit as schema/ops/quantized/quantized.h defines it, on
+// integers that are held in floats. An output may be the same memory as an input.
 #pragma once
 
 #include "kernels/common/float4.h"
@@ -7,9 +7,9 @@
 
 namespace strop {
 
-// The bounds are whole numbers, so clamping first changes nothing.
+// Saturation::Apply. The bounds are integers, so clamping before rounding gives the same result.
 inline Float4 Saturate(Float4 scaled, Float4 zero_point, Float4 min, Float4 max) {
-  // Floats near this are whole, so adding it rounds, with ties to even.
+  // Floats of this size have no fraction, so adding it rounds to an integer, with ties to even.
   constexpr float kRounder = 0x1.8p23F;
   const Float4 number = Select(IsNumber(scaled), scaled, 0);
   return Clamp(number, min - zero_point, max - zero_point) + kRounder - kRounder + zero_point;

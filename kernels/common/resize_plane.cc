@@ -3,7 +3,8 @@
 namespace strop {
 namespace {
 
-// A lone resized axis with this much inside it is worth treating as rows.
+// If only one axis is resized, and this many elements lie inside each of its indices, it is quicker
+// to treat it as the rows.
 constexpr int64_t kShortestResizeRow = 64;
 
 }  // namespace

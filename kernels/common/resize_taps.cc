@@ -17,7 +17,7 @@ Real SourceCoordinate(const std::string& mode, const ResizedAxis& axis, int64_t 
   const auto to = static_cast<Real>(axis.to);
   const auto scale = static_cast<Real>(axis.scale);
   if (mode == "asymmetric") return x / scale;
-  // The last corner is the last pixel that there is, also where the scale asks for a fraction more.
+  // Aligns with the last pixel of the actual output, even if the scale asked for a fractional size.
   if (mode == "align_corners") return axis.to == 1 ? 0 : x * (from - 1) / (to - 1);
   if (mode == "tf_half_pixel_for_nn") return (x + kHalf) / scale;
   if (mode == "pytorch_half_pixel" && axis.to == 1) return 0;
@@ -32,7 +32,8 @@ Real SourceCoordinate(const std::string& mode, const ResizedAxis& axis, int64_t 
 double NearestPlace(const std::string& mode, double x) {
   if (mode == "floor") return std::floor(x);
   if (mode == "ceil") return std::ceil(x);
-  // As in ONNX Runtime, this near a half is a tie that float32 has missed.
+  // As in ONNX Runtime, a coordinate this near to a half counts as a tie, since float32 may just
+  // miss one.
   constexpr double kHalf = 0.5 + 1e-6;
   return mode == "round_prefer_ceil" ? std::floor(x + kHalf) : std::ceil(x - kHalf);
 }
@@ -104,7 +105,7 @@ absl::StatusOr<std::vector<ResizedAxis>> ResizedAxes(const Problem& problem) {
 }
 
 ResizeTaps MakeResizeTaps(const Attributes& attrs, const ResizedAxis& axis) {
-  // Up to here float32 tells quarters of a place apart.
+  // Up to this size, float32 resolves a coordinate to a quarter of a pixel.
   constexpr int64_t kLongestInFloat = 1 << 21;
   const std::string& mode = attrs.String("mode");
   const std::string& transformation = attrs.String("coordinate_transformation_mode");

@@ -23,13 +23,13 @@ struct ResizedAxis {
 // One for each axis of the input. Fails if contents that the shape rule asked for are not constant.
 absl::StatusOr<std::vector<ResizedAxis>> ResizedAxes(const Problem& problem);
 
-// Output place p is the sum over t < count of weights[p * count + t] times the input at
+// Output index p is the sum over t < count of weights[p * count + t] times the input at index
 // places[p * count + t], which always lies within the axis.
 struct ResizeTaps {
   int64_t count = 1;
   std::vector<int64_t> places;
   std::vector<double> weights;
-  // For each output place: it takes extrapolation_value instead.
+  // For each output index: whether it falls outside the input, and so takes extrapolation_value.
   std::vector<bool> outside;
 };
 

@@ -1,3 +1,4 @@
+// Cast between the integer, float and bool types, for short runs of elements.
 #pragma once
 
 #include <array>
@@ -12,7 +13,8 @@ inline constexpr TypeSet kConvertibleIntegers = {DataType::kU8,  DataType::kI8, 
 inline constexpr TypeSet kConvertibleTypes =
     kSinglePrecisionOrLess | kConvertibleIntegers | TypeSet{DataType::kBool};
 
-// Which of float32, int32 and int64 holds every value of a convertible type.
+// The type in which kernels compute on `type`: whichever of float32, int32 and int64 holds all its
+// values.
 DataType WorkingTypeOf(DataType type);
 
 inline constexpr int64_t kLongestConversion = 1024;

@@ -16,7 +16,8 @@ class CopyList {
     int64_t offset = 0;
     DimSpan strides;
   };
-  // Sources that are not inputs.
+  // Values of View::operand for a source that is not an input: a single zero, or what has been
+  // written to output 0 so far.
   static constexpr int kZero = -1;
   static constexpr int kFirstOutput = -2;
 

@@ -6,14 +6,16 @@
 
 namespace strop {
 
-// What copies a tensor of logical sizes `dims` from one layout to another, zeroing spare channels.
+// The copies that convert a tensor of logical sizes `dims` from one layout to another. They also
+// zero the spare channels that pad a blocked layout.
 CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Layout& to);
 
 // Runs those copies once.
 void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
                    void* target, const Layout& to);
 
-// The same between tensors. One in a layout has its physical sizes, and a plain one is not copied.
+// Convert a tensor from and to the plain layout. A laid-out tensor has its physical sizes. If
+// `layout` is plain, the tensor is returned without a copy.
 Tensor LaidOut(const Tensor& plain, const Layout& layout);
 Tensor MadePlain(const Tensor& laid_out, DimSpan dims, const Layout& layout);
 

@@ -12,7 +12,8 @@ namespace {
 
 using CopyAxis = StridedCopy::Axis;
 
-// In the target's order, without trivial axes, and with contiguous neighbours joined.
+// Lists the axes in the target's order of memory. Those of size 1 are dropped, and adjacent ones
+// that are contiguous on both sides are merged.
 void ListAxes(int64_t size, DimSpan dims, DimSpan source_strides, DimSpan target_strides,
               StridedCopy::Axes& axes) {
   for (size_t i = 0; i < dims.size(); ++i) {
@@ -53,7 +54,7 @@ StridedCopy::StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strid
   const auto is_dense = [&](const Axis& axis) {
     return axis.source == size && axis.target == size;
   };
-  // A dense run that one instruction can move becomes the element.
+  // A contiguous innermost axis of up to 16 bytes is treated as one large element.
   if (grid_.size() > 1 && is_dense(grid_.back())) {
     const int64_t bytes = grid_.back().size * size;
     if (bytes <= 16 && std::has_single_bit(static_cast<uint64_t>(bytes))) {
@@ -68,7 +69,7 @@ StridedCopy::StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strid
   if (!grid_.empty()) rows_ = TakeAxis(grid_, transposes ? along_source : &grid_.back());
   loop_ = ChooseTileLoop(size, rows_, columns_);
 
-  constexpr int64_t kTileBytes = 16384;  // Both sides of a tile fit in the first cache.
+  constexpr int64_t kTileBytes = 16384;  // Both sides of a tile fit in the L1 cache.
   constexpr int64_t kLongestTransposedSide = 128;
   const int64_t elements = kTileBytes / size;
   const int64_t widest =

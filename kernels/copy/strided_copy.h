@@ -19,7 +19,7 @@ class StridedCopy {
     int64_t target = 0;
   };
   using TileLoop = void (*)(Axis rows, Axis columns, const std::byte* source, std::byte* target);
-  // Tile and Expand describe each axis as two.
+  // Twice the usual rank, since the Tile and Expand operators describe each axis as two.
   using Axes = absl::InlinedVector<Axis, size_t{2} * kMaxRank>;
 
   StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strides, DimSpan target_strides);
@@ -43,7 +43,7 @@ class StridedCopy {
   int64_t tile_height_ = 1;
   int64_t tile_width_ = 1;
   int64_t tile_cost_ = 1;
-  // The other axes, then the tiles down and across.
+  // The axes that the loop over tiles walks: all but those two, and then the tile's row and column.
   Axes grid_;
 };
 
@@ -55,7 +55,7 @@ inline void CopyStrided(size_t element_size, DimSpan dims, const void* source,
 // memcpy, without a call for short runs. `size` is not 0.
 inline void CopyBytes(std::byte* target, const std::byte* source, size_t size) {
   constexpr size_t kLongestInline = 128;
-  // The last move overlaps the one before.
+  // Moves have fixed sizes, so the last one overlaps the one before.
   const auto move = [&](size_t at, size_t piece) { std::memcpy(target + at, source + at, piece); };
   if (size > kLongestInline) {
     move(0, size);

@@ -75,13 +75,14 @@ struct SquareBlock {
   // NOLINTNEXTLINE(modernize-use-using): an alias would lose the attribute.
   typedef T Line __attribute__((vector_size(16)));
 
-  // Elements from kFirst on, from each line in turn.
+  // Interleaves two lines from element kFirst on, like Arm's zip or x86's unpack.
   template <size_t kFirst, size_t... kLane>
   static Line Zip(Line a, Line b, std::index_sequence<kLane...> /*lanes*/) {
     return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kSide)...);
   }
 
-  // Each round moves one bit of an element's line number to its place in the line.
+  // Transposes in log2(kSide) rounds of interleaving. Each round turns one bit of an element's row
+  // index into a bit of its column index.
   static void Transpose(const std::byte* source, int64_t source_step, std::byte* target,
                         int64_t target_step) {
     constexpr auto kLanes = std::make_index_sequence<kSide>();

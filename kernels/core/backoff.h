@@ -5,7 +5,8 @@
 
 namespace strop {
 
-// Spins through the usual gap between two steps, and then lets other threads have the core.
+// Waits by spinning for about the usual gap between two steps of a plan, and by yielding after
+// that.
 class Backoff {
  public:
   void Wait() {
@@ -18,7 +19,8 @@ class Backoff {
 #endif
   }
 
-  // After several times what it takes to wake a thread, which is little beside a frame of video.
+  // True after 0.5 ms of yielding. That is several times the cost of waking a thread, yet wastes
+  // little of the time between two frames of video.
   bool ShouldSleep() const {
     return spins_ == kMostSpins &&
            std::chrono::steady_clock::now() - yielding_since_ > std::chrono::microseconds(500);

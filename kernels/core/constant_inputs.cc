@@ -10,7 +10,7 @@
 namespace strop {
 namespace {
 
-// Whole numbers too. 256 is the denominator of a 5x5 binomial filter.
+// Whether it is a multiple of 1/256, as the weights of a 5x5 binomial filter are.
 bool IsSimpleFraction(double number) { return number * 256 == std::floor(number * 256); }
 
 }  // namespace

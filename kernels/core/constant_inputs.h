@@ -6,15 +6,15 @@
 
 namespace strop {
 
-// Of a Reduce operator, counted from the front and sorted. Unsupported unless they are constant.
+// The axes of a Reduce operator, non-negative and sorted. Unsupported unless they are constant.
 absl::StatusOr<Dims> ConstantReducedAxes(const Problem& problem);
 
-// Whether a quantized product's weights still fit in a signed byte without their zero points. Only
-// such weights can be multiplied as bytes.
+// Whether the weights of a quantized convolution or GEMM are symmetric: their zero point is 0 for
+// int8, or 128 for uint8. Only then is weight - zero_point an int8, as the int8 GEMM needs.
 bool HasCentredWeights(const Problem& problem);
 
-// Whether the numbers are like those that training leaves: varied, and not simple fractions. Sums
-// with such numbers are rounded in any case. It looks at a sample only.
+// Whether a sample of the numbers looks like trained weights: varied, and not simple fractions.
+// Sums with such weights are inexact anyway, so a kernel may round them differently.
 bool LooksLearned(const Constant& numbers);
 
 // Whether these filters, one per index of axis 0, were designed to count, average or take

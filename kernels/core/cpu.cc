@@ -19,8 +19,8 @@ constexpr std::array<absl::string_view, 6> kIsaNames = {"baseline",    "avx2",  
 std::atomic<Isa> isa_limit = Isa::kAll;
 std::atomic<bool> isa_in_use = false;
 
-// Each level needs every feature that microkernels/per_isa/CMakeLists.txt compiles its unit with.
-// An emulator or a hypervisor may hide any one of them.
+// Each level needs every feature that microkernels/per_isa/CMakeLists.txt enables for it. An
+// emulator or a hypervisor may hide any one of them.
 Isa DetectIsa() {
 #if defined(__x86_64__)
   if (!HasBaselineVectors() || !__builtin_cpu_supports("avx") || !__builtin_cpu_supports("avx2") ||

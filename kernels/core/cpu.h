@@ -15,7 +15,7 @@ absl::string_view NameOf(Isa isa);
 absl::StatusOr<Isa> ParseIsa(absl::string_view name);
 std::vector<std::string> IsaNames();
 
-// What this CPU has, under the limit.
+// The best instruction set that this CPU has and --max-isa allows.
 Isa ActiveIsa();
 
 // Whether the CPU reports AVX2 but lacks a feature that usually comes with it, such as FMA.

@@ -1,4 +1,5 @@
-// Classes of CPU, within which Strop's own kernels choose and pack alike.
+// Classes of CPU. Strop's own kernels make the same choices and pack weights alike on all CPUs of a
+// class, so a stored plan suits them all.
 #pragma once
 
 #include "absl/types/span.h"
@@ -11,20 +12,21 @@ struct CpuClass {
   // As --target spells it.
   absl::string_view name;
   Isa isa = Isa::kBaseline;
-  // The widest vector unit of the simd back end.
+  // The name of the widest microkernel table.
   absl::string_view microkernels;
-  // A class that differs only in integer products, so that its plans will do here too.
+  // If set, a class that lacks only this one's int8 GEMM, and whose stored plans are accepted too.
   absl::string_view lesser;
 };
 
 absl::Span<const CpuClass> CpuClasses();
-// Under the limit. A CPU without a vector unit has a class that is not in the list.
+// The class of this CPU, as limited by --max-isa. One without microkernels gets a class that is not
+// in CpuClasses().
 const CpuClass& ThisCpuClass();
 
 struct AssumedCpu {
   // If set, kernels are estimated and prepared as that class would, and must never run.
   const CpuClass* foreign = nullptr;
-  // What SplitsWidestVectors() is to say.
+  // What SplitsWidestVectors() returns within the scope.
   bool splits_vectors = false;
 };
 

@@ -13,7 +13,7 @@ namespace strop {
 
 class WeightCache;
 
-// Whatever a kernel keeps per session, such as oneDNN's memory objects.
+// Mutable state that a kernel keeps for each session, such as a library's memory objects.
 struct KernelState {
   virtual ~KernelState() = default;
 };
@@ -59,12 +59,12 @@ struct Kernel {
   // unless it fails. It fails only for data that the shape rule cannot see, such as a bad index.
   std::function<absl::Status(const KernelCall&)> run;
   uint64_t scratch_bytes = 0;
-  // Bit i: the kernel has its own form of constant input i, so the original can be let go.
+  // Bit i is set if the kernel has packed constant input i, so that the original can be freed.
   uint32_t packed_inputs = 0;
   // An input that output 0 may share its memory with, besides those of OpDef::elementwise.
   int in_place_input = -1;
   std::function<std::unique_ptr<KernelState>()> new_state;
-  // For people: the implementation that a library picked.
+  // Shown in reports: the instruction set, or the implementation that a library picked.
   std::string detail;
 
   bool Packs(size_t input) const { return input < 32 && ((packed_inputs >> input) & 1) != 0; }
@@ -85,13 +85,14 @@ struct LayoutKinds {
   bool reads_plain = false;
 };
 
-// Both functions run under the ThreadScope that the kernel will run under.
+// One entry of the registry. `estimate` and `prepare` are called under the ThreadScope that the
+// kernel will run under.
 struct KernelDef {
   absl::string_view op;
   Backend backend = Backend::kReference;
   // Tells apart the kernels that one back end has for an operator.
   absl::string_view variant;
-  // Of input 0.
+  // The types that input 0 may have.
   TypeSet types = kAllTypes;
   Isa isa = Isa::kBaseline;
   LayoutKinds layouts;

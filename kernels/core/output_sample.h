@@ -7,8 +7,8 @@
 
 namespace strop {
 
-// As the state of a call to a reference convolution or product, it has only these elements of the
-// output computed. That bounds the cost of checking a large layer.
+// Passed as KernelCall::state to a reference convolution or GEMM, it makes the kernel compute only
+// these elements of the output. That bounds the cost of checking a large layer.
 struct OutputSample final : KernelState {
   std::vector<int64_t> indices;
 };

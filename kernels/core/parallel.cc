@@ -13,9 +13,11 @@
 namespace strop {
 namespace {
 
-// Some microseconds of work, which is what starting a team costs.
+// The least cost of a share on OpenMP: some microseconds of work, which is what starting a team
+// takes.
 constexpr double kLeastCostOnTeam = 16384;
-// About one. More pieces even out the load better, but each has its own set-up.
+// The least cost of a share on the thread pool: about a microsecond. More shares balance the load
+// better, but each has its own set-up.
 constexpr double kLeastCostOnPool = 4096;
 constexpr int kMostPiecesPerThread = 8;
 

@@ -1,4 +1,4 @@
-// The one way to use threads.
+// ParallelFor, through which every kernel uses the thread pool.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,8 @@
 
 namespace strop {
 
-// Sets the thread count for this thread's ParallelFor and oneDNN calls, then restores the caller's.
+// Sets the thread count for this thread's ParallelFor calls and OpenMP regions, and restores the
+// caller's at the end.
 class ThreadScope {
  public:
   explicit ThreadScope(int threads);
@@ -18,7 +19,8 @@ class ThreadScope {
   ThreadScope(const ThreadScope&) = delete;
   ThreadScope& operator=(const ThreadScope&) = delete;
 
-  // Taken when it is first needed, since most scopes start no work.
+  // The scope's hold on the thread pool. It is taken on first use, since most scopes start no
+  // parallel work.
   const ThreadPoolLease& lease();
 
  private:
@@ -29,8 +31,9 @@ class ThreadScope {
   std::optional<ThreadPoolLease> lease_;
 };
 
-// Makes ParallelFor use oneDNN's team in place of the pool's workers. Those are quicker to start,
-// but between oneDNN's steps they would fight its spinning threads for the cores.
+// Makes ParallelFor run on OpenMP's team in place of the thread pool, for plans that call a library
+// which uses OpenMP. The pool is quicker to start, but its workers would compete for the cores with
+// the team's spinning threads.
 class OpenMpTeamScope {
  public:
   explicit OpenMpTeamScope(bool wanted = true);
@@ -45,6 +48,7 @@ class OpenMpTeamScope {
 // 1 outside any ThreadScope, and inside the body of a ParallelFor.
 int ThreadCount();
 
+// One call's part of a ParallelFor: the items from `begin` up to `end`.
 struct Share {
   int64_t begin;
   int64_t end;

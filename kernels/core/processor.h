@@ -7,7 +7,7 @@ namespace strop {
 bool HasBaselineVectors();
 // Arm's sdot.
 bool HasArmDotProduct();
-// Whether an AVX-512 instruction takes as long as two of AVX2.
+// Whether the CPU runs an AVX-512 instruction as two halves (double pumping), as Zen 4 does.
 bool SplitsWidestVectors();
 
 }  // namespace strop

@@ -16,7 +16,7 @@
 namespace strop {
 namespace {
 
-// The workers, and a set of queues for each caller that has a job at one time.
+// The worker threads, and one set of work queues for each job that runs at the same time.
 class ThreadPool {
  public:
   // Resize(0) must come first.
@@ -29,7 +29,7 @@ class ThreadPool {
 
   int worker_count() const { return wanted_; }
 
-  // From one thread at a time. A worker that is to end first finishes what it is doing.
+  // Must not be called concurrently. A worker that is stopping first finishes its current work.
   void Resize(int workers) {
     threads_.reserve(workers);
     {
@@ -43,14 +43,15 @@ class ThreadPool {
         threads_.emplace_back([this, index = static_cast<int>(threads_.size())] { Serve(index); });
       }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // The others will steal the missing workers' pieces.
+      // The system refused a thread. The other workers steal its pieces.
     }
   }
 
   void Run(int threads, uint32_t pieces, ThreadPoolLease::Task task) {
     WorkQueues& queues = OwnQueues(threads);
     queues.Start(pieces, task);
-    // Either this sees that a worker is falling asleep, or the worker sees the job.
+    // Prevents a lost wake-up: either this thread sees that a worker is going to sleep, or that
+    // worker sees the job.
     std::atomic_thread_fence(std::memory_order_seq_cst);
     if (sleepers_ > 0 && queues.unattended() > 0) Wake(queues.unattended());
     queues.Finish();
@@ -63,7 +64,8 @@ class ThreadPool {
     Entry* next = nullptr;
   };
 
-  // The queue that a worker attends. It stays there between jobs, and so finds its data in cache.
+  // The queue that a worker is attached to. It stays attached between jobs, and so gets the same
+  // part of each tensor, which is still in its cache.
   struct Post {
     WorkQueues* queues = nullptr;
     int queue = 0;
@@ -124,7 +126,7 @@ class ThreadPool {
     }
   }
 
-  // No more than are of use: the pool may be sized for a larger job.
+  // Wakes at most `count` workers, since the pool may be larger than this job needs.
   void Wake(int count) {
     {
       const std::lock_guard lock(sleep_mutex_);
@@ -138,13 +140,13 @@ class ThreadPool {
   }
 
   std::vector<std::thread> threads_;
-  // Workers from this index on are to end.
+  // Workers with this index or a higher one must stop.
   std::atomic<int> wanted_ = 0;
   std::atomic<Entry*> entries_ = nullptr;
 
   std::mutex sleep_mutex_;
   std::condition_variable wake_;
-  // Each worker inside Sleep counts in one of these two.
+  // Each worker inside Sleep counts in one of these: as still asleep, or as told to wake.
   std::atomic<int> sleepers_ = 0;
   int wake_ups_ = 0;
 };
@@ -152,7 +154,7 @@ class ThreadPool {
 struct PoolOwner {
   // Guards the rest. Workers never take it, so they can be joined under it.
   std::mutex mutex;
-  // The threads of each lease.
+  // The thread count of each live lease.
   std::vector<int> leases;
   // Null until a lease has work.
   std::atomic<ThreadPool*> pool = nullptr;

@@ -7,8 +7,9 @@
 
 namespace strop {
 
-// The pool has as many threads as the largest lease asks for, counting the caller's own. Workers
-// start when there is work for them, and end with the last lease that needs them.
+// A hold on the thread pool. The pool has as many threads as the largest lease asks for, counting
+// the caller's own. Workers start when there is work for them, and stop with the last lease that
+// needs them.
 class ThreadPoolLease {
  public:
   // `worker` is below threads(), and unique among the pieces of one job that run at once.

@@ -57,7 +57,8 @@ std::vector<std::pair<std::string, Bytes>> WeightCache::FormsOf(const Constant& 
 Bytes WeightCache::Adopt(const Constant& source, const std::string& descriptor, Bytes packed) {
   Entry& entry = EntryFor(source, descriptor, packed.size());
   if (auto held = entry.packed.lock()) return {std::move(held), entry.size};
-  // With a count of its own: the file's would never let the entry expire.
+  // Gives the bytes a reference count of their own. With the whole file's, the entry would never
+  // expire.
   const auto owner = std::make_shared<const Bytes>(std::move(packed));
   Bytes bytes({owner, owner->data()}, entry.size);
   entry.packed = bytes.shared();

@@ -20,9 +20,9 @@ class WeightCache {
 
   using Packer = absl::FunctionRef<void(const Tensor& weights, std::byte* packed)>;
 
-  // `source` in the form that `format` describes completely, which takes `size` bytes. Calls `pack`
-  // unless that form is at hand. Files store packed weights under their format, so whoever changes
-  // what a format means must change its text, or raise kStoredPlanVersion.
+  // Returns `source` packed into `size` bytes, in the layout that the text `format` identifies.
+  // Calls `pack` unless that is cached. Files store packed weights under their format, so whoever
+  // changes a layout must change its text, or raise kStoredPlanVersion.
   Bytes Pack(const Constant& source, const std::string& format, uint64_t size, Packer pack);
 
   // Offers a way to make `source` again, bit for bit, from its packed forms, which `unpack` holds.
@@ -30,19 +30,20 @@ class WeightCache {
   void OfferUnpacker(const Constant& source, Constant::Recipe unpack) const {
     if (frees_sources_) source.ReplaceBy(std::move(unpack));
   }
-  // The elements, for a kernel that reads them as they are. They take the place of their sources
-  // likewise.
+  // Loads a constant for a kernel that does not pack it. If the model frees its weights, a derived
+  // constant keeps the loaded elements and lets go of its sources.
   Tensor Unpacked(const Constant& constant) const;
 
-  // The forms of `source` that are held now, by descriptor.
+  // The packed forms of `source` that are alive now, each with its descriptor (shape and format).
   std::vector<std::pair<std::string, Bytes>> FormsOf(const Constant& source) const;
-  // Has such a form at hand, for as long as the result or a kernel holds it.
+  // Adds a packed form that was stored in a file. It stays cached for as long as the result or a
+  // kernel holds it.
   [[nodiscard]] Bytes Adopt(const Constant& source, const std::string& descriptor, Bytes packed);
 
   // Forgets what nothing holds any more.
   void Prune();
 
-  // Of everything that was packed here, and that kernels hold now.
+  // The size of all that was packed here and is still held. Adopted forms do not count.
   size_t byte_size() const;
   // How often a Packer has been called.
   int pack_count() const { return pack_count_; }

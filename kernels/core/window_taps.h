@@ -1,3 +1,5 @@
+// Which input pixels the sliding window of a convolution or pool covers. A tap is one position
+// within the kernel.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +9,8 @@
 
 namespace strop {
 
-// For estimates: the divisions in one call of ForEachTap, which outweigh a few channels.
+// For estimates: the time that the divisions in one call of ForEachTap take. With few channels it
+// is most of the cost.
 inline constexpr double kSecondsToFindTaps = 30e-9;
 
 // The taps of the window at `position` that lie in low..high (exclusive), as first and end.

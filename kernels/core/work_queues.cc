@@ -52,7 +52,8 @@ void WorkQueues::Leave(int queue) {
 
 bool WorkQueues::HasPieces(int queue) const { return AreLeft(queues_[queue].pieces); }
 
-// A late worker may find the next job's pieces here, and they are as good as any.
+// A worker that comes late may find the next job's pieces here. That is safe, since it reads the
+// task only after taking a piece.
 void WorkQueues::Work(int queue) {
   int64_t done = 0;
   int victim = queue;

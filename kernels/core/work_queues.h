@@ -10,9 +10,9 @@
 
 namespace strop {
 
-// The pieces of one caller's job, in a queue for each thread; queue 0 is the caller's. A thread
-// empties its own queue, and then steals from the far end of the others. So one that is asleep,
-// slow or without a core holds up nobody. One set of queues serves job after job.
+// Work stealing: the pieces of one caller's job, in a queue for each thread. Queue 0 is the
+// caller's. A thread empties its own queue, and then steals from the far end of the others, so one
+// that is asleep, slow or without a core holds up nobody. The queues are reused from job to job.
 class WorkQueues {
  public:
   explicit WorkQueues(int size) : queues_(size), unattended_(size - 1) {}
@@ -24,7 +24,8 @@ class WorkQueues {
   void Start(uint32_t pieces, const ThreadPoolLease::Task& task);
   void Finish();
 
-  // For workers. Each attends one queue at a time, whose index is its scratch memory's too.
+  // For workers. A worker attends (is attached to) one queue at a time, and each queue has at most
+  // one. The queue's index is the `worker` that tasks see.
   int unattended() const { return unattended_; }
   // A queue that has pieces and no worker, or 0 if there is none.
   int FindUnattended() const;
@@ -35,7 +36,7 @@ class WorkQueues {
 
  private:
   struct alignas(kAlignment) Queue {
-    // The first piece left in the low half, and the end in the high one.
+    // The range of pieces left: its start in the low 32 bits, and its end in the high ones.
     std::atomic<uint64_t> pieces = 0;
     std::atomic<bool> is_attended = false;
   };
@@ -43,7 +44,8 @@ class WorkQueues {
   std::vector<Queue> queues_;
   std::atomic<int> unattended_;
 
-  // Valid for whoever holds a piece, since the job cannot end without it.
+  // A thread may read these once it has taken a piece, since the job cannot end before that piece
+  // does.
   alignas(kAlignment) const ThreadPoolLease::Task* task_ = nullptr;
   FloatMode mode_ = 0;
   std::atomic<int64_t> unfinished_ = 0;

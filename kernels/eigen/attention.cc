@@ -41,8 +41,8 @@ void AttendTile(const AttentionHead& head, const AttentionShape& shape, int64_t 
     });
     std::fill_n(y + row * shape.y.row, shape.value_depth, 0.0F);
   }
-  EigenGemm(rows, shape.value_depth, keys, 1, {scores, keys, 1}, {head.v(), shape.v.row, 1},
-                   y, shape.y.row);
+  EigenGemm(rows, shape.value_depth, keys, 1, {scores, keys, 1}, {head.v(), shape.v.row, 1}, y,
+            shape.y.row);
 }
 
 absl::StatusOr<double> EstimateEigenAttention(const Problem& problem) {

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMostWidenedInputs = kResidualInput + 1;
 
-// Constants become recipes, which cost nothing until a kernel loads them.
+// The same problem in float32. Its constants are converted lazily, when a kernel loads them.
 Problem InFloat32(Problem problem) {
   for (Operand& input : problem.inputs) {
     input.type = DataType::kF32;

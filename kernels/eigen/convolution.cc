@@ -1,4 +1,4 @@
-// Convolutions on channels-last tensors, where a pixel's channels are one row of a matrix.
+// Convolutions on channels-last tensors: im2col with a GEMM, depthwise, and transposed.
 #include <cstring>
 
 #include "kernels/copy/strided_copy.h"
@@ -45,7 +45,7 @@ Dims TapMajorDims(const ConvolutionShape& shape) {
   return {shape.taps, shape.group_in, shape.groups, shape.group_out};
 }
 
-// Of the operator's own weights, along those axes.
+// The strides of the operator's original weights along the axes of TapMajorDims.
 Dims TapMajorStrides(const ConvolutionShape& shape, bool transposed) {
   const int64_t per_group = shape.group_in * shape.group_out * shape.taps;
   return transposed ? Dims{1, shape.group_out * shape.taps, per_group, shape.taps}
@@ -59,7 +59,8 @@ void PackTapMajor(const ConvolutionShape& shape, bool transposed, const void* we
               DenseStrides(dims));
 }
 
-// Gathers what one output pixel's window covers in one group's channels, with zeros for padding.
+// One row of the im2col matrix: what one output pixel's window covers in one group's channels, with
+// zeros for padding.
 void Im2Col(const ConvolutionShape& shape, const float* image, int64_t pixel, float* patch) {
   const auto& [d, h, w] = shape.window.axes;
   const auto [z, y, x] = OutputPosition(shape.window, pixel);
@@ -89,9 +90,8 @@ uint64_t PatchBytesPerThread(const ConvolutionShape& shape) {
                  sizeof(float));
 }
 
-// A tile of pixels, as rows of patches, times the weights.
-void ConvolveByIm2Col(const KernelCall& call, const ConvolutionShape& shape,
-                       const float* weights) {
+// For each tile of output pixels, multiplies its im2col rows by the weights.
+void ConvolveByIm2Col(const KernelCall& call, const ConvolutionShape& shape, const float* weights) {
   const int64_t depth = shape.taps * shape.group_in;
   const int64_t down = CeilDivide(shape.pixels_out, kGemmTile);
   // Deep layers have few pixels, so threads share out their channels.
@@ -125,9 +125,8 @@ void ConvolveByIm2Col(const KernelCall& call, const ConvolutionShape& shape,
         }
       }
       StartTile(call, tile, bias != nullptr ? bias + channel : nullptr);
-      EigenGemm(tile.rows, tile.columns, depth, 1, rows,
-                       {weights + channel, shape.channels_out}, call.Out<float>() + tile.offset,
-                       shape.channels_out);
+      EigenGemm(tile.rows, tile.columns, depth, 1, rows, {weights + channel, shape.channels_out},
+                call.Out<float>() + tile.offset, shape.channels_out);
       FinishTile(call, tile, shape.activation);
     }
   });
@@ -147,7 +146,7 @@ void AddChannelProducts(const float* __restrict input, const float* __restrict w
 
 void ConvolveDepthwise(const KernelCall& call, const ConvolutionShape& shape,
                        const float* weights) {
-  constexpr int64_t kTilePixels = 16;  // Still in the first cache when the activation runs.
+  constexpr int64_t kTilePixels = 16;  // Still in the L1 cache when the activation runs.
   const int64_t tiles = CeilDivide(shape.pixels_out, kTilePixels);
   const int64_t channels = shape.channels_out;
   ParallelFor(shape.images * tiles, kTilePixels * shape.taps * channels / 2, [&](Share share) {
@@ -169,8 +168,8 @@ void ConvolveDepthwise(const KernelCall& call, const ConvolutionShape& shape,
   });
 }
 
-// Adds what one row of the input gives to `count` pixels of an output row, from `first` on. Each
-// tap is one matrix product, whose result lands on every stride-th pixel.
+// For a transposed convolution: adds the contribution of one input row to `count` pixels of an
+// output row, from `first` on. Each tap is one GEMM, whose result goes to every stride-th pixel.
 void SpreadRow(const ConvolutionShape& shape, const float* input_row, const float* row_weights,
                float* output_row, int64_t first, int64_t count) {
   const WindowAxis& w = shape.window.axes.back();
@@ -178,13 +177,12 @@ void SpreadRow(const ConvolutionShape& shape, const float* input_row, const floa
     const int64_t begin = std::max<int64_t>(CeilDivide(first - w.Tap(0, tap), w.stride), 0);
     const int64_t end = std::min(CeilDivide(first + count - w.Tap(0, tap), w.stride), w.input);
     for (int64_t group = 0; group < shape.groups && begin < end; ++group) {
-      EigenGemm(
-          end - begin, shape.group_out, shape.group_in, 1,
-          MatrixView{input_row, shape.channels_in}.From(begin, group * shape.group_in),
-          MatrixView{row_weights, shape.channels_out}.From(tap * shape.group_in,
-                                                           group * shape.group_out),
-          output_row + w.Tap(begin, tap) * shape.channels_out + group * shape.group_out,
-          w.stride * shape.channels_out);
+      EigenGemm(end - begin, shape.group_out, shape.group_in, 1,
+                MatrixView{input_row, shape.channels_in}.From(begin, group * shape.group_in),
+                MatrixView{row_weights, shape.channels_out}.From(tap * shape.group_in,
+                                                                 group * shape.group_out),
+                output_row + w.Tap(begin, tap) * shape.channels_out + group * shape.group_out,
+                w.stride * shape.channels_out);
     }
   }
 }
@@ -269,7 +267,7 @@ absl::StatusOr<double> EstimateByPatches(const Problem& problem) {
 absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
   const ConvolutionShape shape(problem);
   if (shape.group_in != 1 || shape.groups == 1) return Unsupported("it is not depthwise");
-  // The sums go through memory for every tap.
+  // Twice the usual time, since the accumulators are loaded and stored for every tap.
   return 2 * UsualSeconds(problem, Backend::kEigen);
 }
 

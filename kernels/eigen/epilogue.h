@@ -15,8 +15,8 @@ struct OutputTile {
   int64_t row_stride = 0;
 };
 
-// Sets the tile to the residual, which it may already be, or to zero; then adds `bias`, one number
-// per column, unless that is null. Products accumulate on top of that.
+// Sets the tile to the residual, which may be the same memory, or to zero. Then adds `bias`, one
+// number per column, unless that is null. GEMMs accumulate on top of that.
 inline void StartTile(const KernelCall& call, const OutputTile& tile, const float* bias) {
   const auto* residual = call.In<float>(kResidualInput);
   for (int64_t row = 0; row < tile.rows; ++row) {

@@ -26,7 +26,7 @@ StridedMap<const FloatMatrix<kOrder>> MapView(MatrixView view, int64_t rows, int
 template <int kOrderA, int kOrderB>
 void AddTiles(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b, float* c,
               int64_t c_row_stride) {
-  // A single row is a matrix-vector product, which packs nothing and likes long runs.
+  // A single row is a GEMV, which packs nothing and is quickest on long runs.
   constexpr int64_t kVectorTile = 4096;
   const int64_t width = m == 1 ? kVectorTile : kGemmTile;
   const int64_t depth = m == 1 ? kVectorTile : kGemmDepth;
@@ -53,8 +53,8 @@ void AddTiles(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, Matrix
 
 }  // namespace
 
-void EigenGemm(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b,
-                      float* c, int64_t c_row_stride) {
+void EigenGemm(int64_t m, int64_t n, int64_t k, float alpha, MatrixView a, MatrixView b, float* c,
+               int64_t c_row_stride) {
   using Eigen::ColMajor;
   using Eigen::RowMajor;
   const auto multiply =

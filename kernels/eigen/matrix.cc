@@ -46,9 +46,8 @@ void MultiplyInTiles(const KernelCall& call, const MatrixProduct& product,
       StartTile(call, tile,
                 has_bias && bias_is_a_row ? call.In<float>(kBiasInput) + column : nullptr);
       if (has_bias && !bias_is_a_row) AddGeneralBias(call, product, tile, row, column);
-      EigenGemm(tile.rows, tile.columns, product.k, product.alpha,
-                       view(0, product.a).From(row, 0), view(1, product.b).From(0, column),
-                       call.Out<float>() + tile.offset, product.n);
+      EigenGemm(tile.rows, tile.columns, product.k, product.alpha, view(0, product.a).From(row, 0),
+                view(1, product.b).From(0, column), call.Out<float>() + tile.offset, product.n);
       FinishTile(call, tile, activation);
     }
   });

@@ -42,7 +42,7 @@ absl::Status ForEachPooledPixel(const KernelCall& call, const Window& window,
   return count >= lanes::kWidth ? values.Store(y) : values.StoreFirst(y, count);
 }
 
-// True for NaN.
+// a > b, or either is NaN.
 lanes::Mask NotAtMost(Lanes a, Lanes b) {
   return {lanes::packets::pcmp_lt_or_nan(b.packet, a.packet)};
 }
@@ -117,7 +117,9 @@ absl::Status CheckPlaces(const KernelCall& call, const Dims& kernel) {
   return Invalid("the place ", *bad, " is outside a window of ", ToString(kernel));
 }
 
-// Every output pixel is one tap of one input pixel, and takes the values whose place that is.
+// Unpooling with windows that do not overlap: each output pixel is one tap of one input pixel's
+// window. It takes that pixel's value in the channels whose index names the tap, and is zero in the
+// others.
 absl::Status RunEigenUnpool(const KernelCall& call) {
   const Dims& kernel = call.attrs().Ints("kernel_shape");
   STROP_RETURN_IF_ERROR(CheckPlaces(call, kernel));
@@ -131,7 +133,7 @@ absl::Status RunEigenUnpool(const KernelCall& call) {
       float* y = call.Out<float>() + row * line * kernel[1];
       for (int64_t at = start; at < start + line; at += channels) {
         for (int64_t tap = first_tap; tap < first_tap + kernel[1]; ++tap, y += channels) {
-          // Places are truncated, so those above -1 count as 0.
+          // The indices are floats and are truncated, so those above -1 count as 0.
           const auto pick = [from = Lanes(tap == 0 ? -1 : tap), end = Lanes(tap + 1)](Lanes x,
                                                                                       Lanes place) {
             return Select(place < from, 0, Select(place < end, x, 0));

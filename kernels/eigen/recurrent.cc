@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM, on Eigen's products and activations.
+// RNN, GRU and LSTM, on Eigen's GEMM and activations.
 #include "kernels/common/recurrent_steps.h"
 #include "kernels/eigen/activation.h"
 #include "kernels/eigen/eigen.h"
@@ -22,9 +22,8 @@ class EigenRecurrentPrimitives : public RecurrentPrimitives {
     const int64_t at_once = gemm.rows < kFewestRowsToPack ? 1 : gemm.rows;
     for (int64_t row = 0; row < gemm.rows; row += at_once) {
       EigenGemm(at_once, gemm.gates * hidden_, depth, 1,
-                       {gemm.x + row * gemm.x_stride, gemm.x_stride, 1},
-                       {weights, 1, depth}, gemm.sums + row * gemm.sums_stride,
-                       gemm.sums_stride);
+                {gemm.x + row * gemm.x_stride, gemm.x_stride, 1}, {weights, 1, depth},
+                gemm.sums + row * gemm.sums_stride, gemm.sums_stride);
     }
   }
 

@@ -12,10 +12,10 @@
 namespace strop::simd {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
-#define STROP_DECLARE_ISA(name)             \
-  namespace name {                           \
-  void AddMicrokernels(MicrokernelTable& ukernels);       \
-  void AddGemmInt8(MicrokernelTable& ukernels); \
+#define STROP_DECLARE_ISA(name)                     \
+  namespace name {                                  \
+  void AddMicrokernels(MicrokernelTable& ukernels); \
+  void AddGemmInt8(MicrokernelTable& ukernels);     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 STROP_DECLARE_ISA(sse4)
@@ -34,7 +34,8 @@ std::vector<MicrokernelTable> FindTables([[maybe_unused]] Isa isa) {
     return tables.emplace_back(MicrokernelTable{.name = name});
   };
 #if defined(__x86_64__)
-  if (isa >= Isa::kAvx512) avx512::AddMicrokernels(add(isa > Isa::kAvx512 ? "avx512_vnni" : "avx512"));
+  if (isa >= Isa::kAvx512)
+    avx512::AddMicrokernels(add(isa > Isa::kAvx512 ? "avx512_vnni" : "avx512"));
   if (kHasIntegers && isa >= Isa::kAvx512Vnni) avx512_vnni::AddGemmInt8(tables.back());
   if (isa >= Isa::kAvx2) avx2::AddMicrokernels(add("avx2"));
   sse4::AddMicrokernels(add("sse4"));
@@ -47,16 +48,17 @@ std::vector<MicrokernelTable> FindTables([[maybe_unused]] Isa isa) {
   return tables;
 }
 
-// The numbers that decide a unit's choices and packing, as micro/ sets them.
+// The part of a table that decides which kernel is chosen and how weights are packed. It repeats
+// what per_isa/ sets, so that plans can be made for a CPU whose code this build lacks.
 struct TableNumbers {
   const char* name;
-  // The next that such a CPU has.
+  // The name of the next narrower table on such a CPU, if any.
   absl::string_view narrower;
   int lanes;
   int float_vectors;
   int integer_vectors;
   float int16_rate;
-  // 0 without a byte product.
+  // 0 if there is no int8 GEMM.
   float byte_rate = 0;
 };
 
@@ -70,7 +72,8 @@ constexpr auto kTableNumbers = std::to_array<TableNumbers>({
     {"neon32", "", 4, 2, 2, 1},
 });
 
-// The loops are this CPU's narrowest. They only pack weights, which any width can do for any other.
+// Tables for planning for another CPU. Their functions are this CPU's narrowest, and are called
+// only to pack weights, which comes out the same at any vector width.
 std::vector<MicrokernelTable> DescribeTables(const CpuClass& cpu) {
   std::vector<MicrokernelTable> tables;
   for (absl::string_view name = cpu.microkernels; !name.empty();) {
@@ -112,7 +115,7 @@ absl::Span<const MicrokernelTable> MicrokernelTables() {
 double VectorsPerSecond(const MicrokernelTable& ukernels) {
   const double widest = PeakOperationsPerSecond() / (2 * WidestMicrokernels().lanes);
   if (ukernels.lanes == WidestMicrokernels().lanes) return widest;
-  // The narrowest on x86 multiplies and adds apart.
+  // SSE4, the only narrower table with four lanes, has no FMA.
   return widest * (SplitsWidestVectors() ? 2 : 1) * (ukernels.lanes == 4 ? 0.6 : 0.98);
 }
 

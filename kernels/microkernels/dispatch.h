@@ -1,4 +1,4 @@
-// Which compilations of the inner loops this CPU can run.
+// Selects the microkernel tables that this CPU can run.
 #pragma once
 
 #include "absl/types/span.h"
@@ -7,15 +7,16 @@
 
 namespace strop::simd {
 
-// Whatever the instruction set's limit.
+// Whether the CPU has SSE4.2 or NEON, the least that any table needs. --max-isa does not affect it.
 bool HasMicrokernels();
 
-// Under the limit, and widest first. Narrower ones suit tensors with few channels. Those of a
-// foreign CPU (see CpuScope) have its numbers, and cannot run its kernels.
+// The tables that --max-isa allows, widest vectors first. Narrower ones suit tensors with few
+// channels. When planning for another CPU (see CpuScope), they have that CPU's sizes and rates, and
+// serve only for estimating and packing.
 absl::Span<const MicrokernelTable> MicrokernelTables();
 inline const MicrokernelTable& WidestMicrokernels() { return MicrokernelTables().front(); }
 
-// Roughly how many vectors of multiply-adds the unit finishes in a second.
+// For the cost model: roughly how many vector FMAs the table's instruction set does in a second.
 double VectorsPerSecond(const MicrokernelTable& ukernels);
 
 }  // namespace strop::simd

@@ -7,7 +7,7 @@
 namespace strop::simd {
 
 void WindowIndirection::ForEach(const char* input, int64_t pixel_cost,
-                          absl::FunctionRef<void(const Line&)> visit) const {
+                                absl::FunctionRef<void(const Line&)> visit) const {
   constexpr int64_t kPixelMultiple = 8;
   const WindowAxis& d = axes[0];
   const WindowAxis& h = axes[1];

@@ -1,4 +1,5 @@
-// Walks the output of a depthwise convolution or a pool, a line at a time, on all threads.
+// Indirection buffers for depthwise convolutions and pools: for each line of the output, the list
+// of input lines that its windows read. They are built on the stack, a line at a time.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -8,14 +9,14 @@
 
 namespace strop::simd {
 
-// The window's depth times its height.
+// The size of an indirection buffer, which bounds the window's depth times its height.
 inline constexpr int64_t kMostWindowRows = 256;
 
 // The tensors are dense, with channels last.
 struct WindowIndirection {
   struct Line {
     WindowLine window;
-    // Of the line's first pixel in the output, in elements.
+    // The offset of the line's first pixel in the output, in elements.
     int64_t output_index;
     int64_t z;
     int64_t y;
@@ -25,15 +26,17 @@ struct WindowIndirection {
   std::array<WindowAxis, Window::kAxes> axes;
   int64_t channels = 1;
   int64_t element_bytes = 4;
-  // Lines in the padding are listed as null, or else left out.
+  // Whether lines in the padding are listed as null. If not, they are left out.
   bool lists_padding = false;
 
-  // `pixel_cost` is as for ParallelFor.
+  // Calls `visit` for every output line or part of one, on all threads. `pixel_cost` is
+  // ParallelFor's cost of one output pixel.
   void ForEach(const char* input, int64_t pixel_cost,
                absl::FunctionRef<void(const Line&)> visit) const;
 };
 
-// The problem's window, with axes of a single pixel moved to the front.
+// The problem's window, with trailing axes of size 1 moved to the front. That changes no memory,
+// and gives the microkernels longer lines.
 std::array<WindowAxis, Window::kAxes> LongestAxisLast(const Problem& problem);
 
 }  // namespace strop::simd

@@ -5,7 +5,8 @@
 
 namespace strop::simd {
 
-static_assert(static_cast<int>(ActivationKind::kGeluTanh) == static_cast<int>(Activation::Kind::kGeluTanh));
+static_assert(static_cast<int>(ActivationKind::kGeluTanh) ==
+              static_cast<int>(Activation::Kind::kGeluTanh));
 
 ActivationArgs ArgsOf(const Activation& activation) {
   return {static_cast<ActivationKind>(activation.kind), activation.alpha, activation.beta};

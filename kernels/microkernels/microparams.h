@@ -1,4 +1,4 @@
-// A node's attributes, as the inner loops take them.
+// Turns a node's attributes into the parameters that microkernels take.
 #pragma once
 
 #include <vector>
@@ -12,24 +12,25 @@ namespace strop::simd {
 
 ActivationArgs ArgsOf(const Activation& activation);
 FloatEpilogue FloatEpilogueOf(const Activation& activation);
-// Vector instructions per element.
+// For the cost model: instructions per vector of elements.
 double CostOf(const Activation& activation);
 
 Rounding RoundingOf(const Saturation& saturation);
 ByteFormat FormatOf(DataType type, int32_t zero_point);
-// Element `index` of a tensor of bytes, or 0 if there is none.
+// Element `index` of an int8 or uint8 tensor, or 0 if `data` is null.
 int32_t ZeroPointAt(DataType type, const void* data, int64_t index = 0);
 
-// Refuses the quantized convolutions and products that the inner loops lack.
+// Declines a quantized convolution or GEMM whose output or residual is not of 8 bits.
 absl::Status CheckInt8Gemm(const Problem& problem);
 
-// The epilogue of a float or quantized convolution or product.
+// The part of a convolution's or GEMM's epilogue that is the same on every run.
 class PreparedEpilogue {
  public:
-  // Each group's multipliers are padded to `group_step`.
+  // The multipliers of each group's `group_size` channels are padded to `group_step`.
   PreparedEpilogue(const Problem& problem, int64_t groups, int64_t group_size, int64_t group_step);
 
-  // With the call's output and residual, and no bias. It points into this object.
+  // The epilogue for one run, with its output and residual. The caller adds the bias. The result
+  // points into this object.
   Epilogue For(const KernelCall& call) const;
 
  private:
@@ -38,7 +39,7 @@ class PreparedEpilogue {
   std::vector<float> multipliers_;
 };
 
-// The same, `bytes` further into the output, and for the channels from `channel` on.
+// The epilogue for a part of the output that starts `bytes` further on, at channel `channel`.
 inline Epilogue Shifted(Epilogue epilogue, int64_t bytes, int64_t channel = 0) {
   epilogue.output += bytes;
   if (epilogue.residual != nullptr) epilogue.residual += bytes;

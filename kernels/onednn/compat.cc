@@ -90,8 +90,7 @@ dnnl::primitive_desc DescribeDeconvolution(const GemmTensors& tensors, const Win
       tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
 }
 
-dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors,
-                                    const dnnl::primitive_attr& attr) {
+dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors, const dnnl::primitive_attr& attr) {
   return Describe<dnnl::matmul>(attr, UnsafeKernels::For(tensors, false), tensors.source,
                                 tensors.weights, tensors.bias, tensors.result);
 }

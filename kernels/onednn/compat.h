@@ -20,7 +20,7 @@ struct WindowDims {
 // An empty `bias` means none.
 struct GemmTensors {
   memory::desc source, weights, bias, result;
-  // The length of the run of inputs that each tap sums: a group's channels, or a row.
+  // The length of the contiguous dot product at each tap: a group's input channels, or a GEMM's k.
   int64_t depth = 0;
 };
 
@@ -28,8 +28,7 @@ dnnl::primitive_desc DescribeConvolution(const GemmTensors& tensors, const Windo
                                          const dnnl::primitive_attr& attr);
 dnnl::primitive_desc DescribeDeconvolution(const GemmTensors& tensors, const WindowDims& window,
                                            const dnnl::primitive_attr& attr);
-dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors,
-                                    const dnnl::primitive_attr& attr);
+dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors, const dnnl::primitive_attr& attr);
 dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::desc& source,
                                      const memory::desc& result, const WindowDims& window,
                                      const dnnl::primitive_attr& attr);

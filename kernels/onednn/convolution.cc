@@ -7,7 +7,7 @@
 namespace strop::onednn {
 namespace {
 
-// oneDNN's kernels for a plain input are those for a picture's few colours.
+// oneDNN has kernels for a planar (NCHW) input only for the few colour channels of a first layer.
 constexpr int64_t kMostPlainInputChannels = 4;
 
 // The share of a vector's lanes that these channels fill.
@@ -23,7 +23,7 @@ double ConvolutionEfficiency(const Problem& problem, absl::string_view implement
   if (groups > 1 && group_in == 1 && !absl::StrContains(implementation, "gemm:")) {
     return 0.3 * LaneUse(groups);  // One load per multiplication.
   }
-  // The fallback that unfolds the input and calls a matrix product for each group.
+  // oneDNN's fallback: im2col, and a GEMM for each group.
   if (absl::StrContains(implementation, "gemm:")) {
     return 0.45 * std::min(1.0, static_cast<double>(group_out) / 32);
   }
@@ -31,8 +31,8 @@ double ConvolutionEfficiency(const Problem& problem, absl::string_view implement
   return 0.85 * LaneUse(group_out) * (pads_input ? LaneUse(group_in) : 1);
 }
 
-// oneDNN keeps neighbours along the last axis in registers. Axes of size 1 can stand anywhere
-// without changing the memory, so those at the end move to the front.
+// oneDNN's register tiles run along the last axis, so that should be long. Axes of size 1 can stand
+// anywhere without changing the memory, so those at the end move to the front.
 void PutLongAxisLast(Window& window, std::initializer_list<Operand*> operands) {
   for (int moved = 1; moved < window.rank; ++moved) {
     const WindowAxis& last = window.axes.back();

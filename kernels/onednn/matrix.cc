@@ -28,10 +28,10 @@ absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
   result.insert(result.end(), {product.m, product.n});
   const memory::desc weights = MatrixDesc(type, product, product.b, product.k, product.n);
   GemmTensors tensors{MatrixDesc(type, product, product.a, product.m, product.k),
-                         weights,
-                         {},
-                         StridedDesc(SumsOf(problem).type, result, DenseStrides(result)),
-                         product.k};
+                      weights,
+                      {},
+                      StridedDesc(SumsOf(problem).type, result, DenseStrides(result)),
+                      product.k};
   if (problem.input(kWeightsInput).constant && product.batch.empty()) {
     tensors.weights = AnyDesc(type, {product.k, product.n});
   }

@@ -38,7 +38,8 @@ memory::data_type ElementTypeOf(DataType type) {
   return type == DataType::kBF16 ? memory::data_type::bf16 : memory::data_type::f32;
 }
 
-// Against float32. One instruction multiplies pairs of bf16 numbers; without it, it takes several.
+// Speed relative to float32. AVX512-BF16 multiplies pairs of bf16 numbers in one instruction;
+// without it, oneDNN emulates that with several.
 double RelativeRate(DataType type) {
   if (type != DataType::kBF16) return 1;
   return ActiveIsa() >= Isa::kAvx512Bf16 ? 2 : 0.5;
@@ -135,7 +136,8 @@ Kernel BuildKernel(const Description& description, const Problem& problem, Weigh
                          descs[kWeights], cache);
     kernel.packed_inputs = 1 << kWeightsInput;
   }
-  // Sums that are wider than the result lie after oneDNN's own scratch memory.
+  // If a bf16 result is accumulated in float32, the accumulators follow oneDNN's own scratch
+  // memory.
   std::optional<uint64_t> sums_offset;
   if (SumsOf(problem).type != problem.output().type) {
     sums_offset = AlignUp(kernel.scratch_bytes);

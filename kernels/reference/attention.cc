@@ -9,8 +9,8 @@
 namespace strop {
 namespace {
 
-// Each step rounds as the separate operator would: a huge mask swallows the score, a product
-// overflows, and a weight that underflows to 0 makes NaN of an infinite value.
+// Rounds an intermediate result as the unfused operator would. That shows where a huge mask absorbs
+// the score, a product overflows, or a weight underflows to 0 and meets an infinite value.
 double RoundedStep(const KernelCall& call, double x) {
   return call.input().type == DataType::kF64 ? x : static_cast<float>(x);
 }

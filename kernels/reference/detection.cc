@@ -1,5 +1,5 @@
-// The operators that thin out overlapping boxes. Overlaps are computed in float32, because models'
-// thresholds are compared with them exactly.
+// Non-maximum suppression and DetectionPostProcess. Overlaps (IoU) are computed in float32, because
+// models' thresholds are compared with them exactly.
 #include <algorithm>
 #include <cmath>
 
@@ -47,7 +47,7 @@ absl::Span<Detection> SuppressOverlaps(absl::Span<Detection> candidates, int64_t
   const auto is_worse = [](const Detection& a, const Detection& b) {
     return IsBetterDetection(b, a);
   };
-  // The heap runs backwards, so that it gives up its memory at the front.
+  // The heap is laid out in reverse, so that popping frees the front of the array for the results.
   std::make_heap(candidates.rbegin(), candidates.rend(), is_worse);
   int64_t kept = 0;
   for (int64_t seen = 0; seen < std::ssize(candidates) && kept < most; ++seen) {
@@ -118,7 +118,8 @@ absl::StatusOr<Kernel> PreparePaddedSuppression(const Problem& problem, WeightCa
 // DetectionPostProcess for one item of the batch.
 class Detector {
  public:
-  // The candidates, and beside them either the best so far or one box's classes.
+  // Room for the candidates, followed by either the best detections so far or the classes of one
+  // box.
   static uint64_t ScratchBytes(const Problem& problem) {
     const int64_t beside =
         std::max(problem.attrs.Int("max_detections"), problem.attrs.Int("num_classes"));

@@ -8,7 +8,8 @@
 namespace strop {
 namespace {
 
-// The standard fixes the engine's numbers, but not those of its distributions.
+// The C++ standard fixes the engine's output, but not that of its distributions, so those are
+// written here.
 struct RandomStream : KernelState {
   explicit RandomStream(uint64_t seed) : engine(seed) {}
 

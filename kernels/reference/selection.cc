@@ -50,7 +50,7 @@ absl::Status RunPaddedUnique(const KernelCall& call) {
   auto* inverse = call.Out<int64_t>(1);
   auto* counts = call.Out<int64_t>(2);
 
-  // Until it is needed for itself, `counts` holds the slices in order.
+  // `counts` is written last, so until then it serves as scratch memory for the sorted order.
   int64_t* order = counts;
   std::iota(order, order + around.size, 0);
   std::sort(order, order + around.size, [&](int64_t a, int64_t b) {

@@ -25,7 +25,8 @@ WeightPacking MatrixPacking(int64_t rows, int64_t columns, int64_t row_step, int
           .segment_length = rows};
 }
 
-// y = a times the packed matrix, of which only the first `depth` rows and `columns` columns count.
+// y = a times the packed matrix, using only its first `depth` rows and the panels that cover its
+// first `columns` columns.
 void MultiplyPacked(const float* a, int64_t a_step, int64_t rows, const WeightPacking& packing,
                     const std::byte* packed, int64_t depth, int64_t columns, float* y,
                     int64_t y_step) {

@@ -9,7 +9,8 @@
 namespace strop::simd {
 namespace {
 
-// One thread's copy of a broadcast input, over several short rows.
+// One thread's buffer for a broadcast input, expanded over several short rows. It is refilled only
+// when the source changes.
 class ExpandedInput {
  public:
   const void* Of(const std::byte* first, size_t size, int64_t rows, int64_t columns,
@@ -76,8 +77,8 @@ BroadcastRuns::BroadcastRuns(const Problem& problem, size_t input_count)
 
 void BroadcastRuns::ForEach(const KernelCall& call, int64_t cost, Visitor visit) const {
   const size_t row_axis = grid_.size() - 2;
-  const int64_t run_cost =
-      cost * CeilDivide(rows_per_run_ * std::min(columns_, kLongestRun), WidestMicrokernels().lanes);
+  const int64_t run_cost = cost * CeilDivide(rows_per_run_ * std::min(columns_, kLongestRun),
+                                             WidestMicrokernels().lanes);
   ParallelFor(ElementCount(grid_), run_cost, [&](Share share) {
     std::array<ExpandedInput, kMostInputs> copies;
     std::array<Input, kMostInputs> inputs;

@@ -1,4 +1,4 @@
-// Float elementwise operators, alone or in chains.
+// Float elementwise operators, alone or fused into an ElementwiseChain.
 #include "schema/ops/math/chain.h"
 
 #include <algorithm>
@@ -22,7 +22,7 @@ struct ChainPlan {
   std::vector<ChainStep> steps;
   size_t input_count = 1;
 
-  // Per vector.
+  // ParallelFor's cost of one vector.
   int64_t cost() const {
     double total = 0;
     for (const ChainStep& step : steps) {
@@ -81,7 +81,8 @@ void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* 
     // Only the last step writes the output, which may be one of the inputs.
     float* result = i + 1 == plan.steps.size() ? y : results[i].data();
     if (step.op == Op::kLog || step.op == Op::kErf) {
-      ukernels.transcendental(step.op == Op::kLog ? Transcendental::kLog : Transcendental::kErf, a, {}, result, count);
+      ukernels.transcendental(step.op == Op::kLog ? Transcendental::kLog : Transcendental::kErf, a,
+                              {}, result, count);
     } else if (step.op != Op::kActivation) {
       ukernels.arithmetic(static_cast<Arithmetic>(step.op), a, values[step.b], result, count);
     } else {

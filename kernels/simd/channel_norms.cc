@@ -25,16 +25,17 @@ struct ChannelShape {
   int64_t images;
   int64_t channels;
   int64_t pixels;
-  // Or else the channels are last.
+  // Whether each channel is contiguous (NCHW). If not, the channels are last (NHWC).
   bool is_planar;
 };
 
-// `numbers` are by channel, and for each image in turn if `image_step` is not 0.
+// Applies a mean, factor and bias to each channel. Each image has its own, `image_step` apart, or
+// all images share them if that is 0.
 void StandardizeChannels(const KernelCall& call, const ChannelShape& shape,
                          const Standardization& numbers, int64_t image_step) {
   const int64_t columns = shape.is_planar ? shape.pixels : shape.channels;
   const int64_t rows = shape.is_planar ? shape.channels : shape.pixels;
-  // Images that share their numbers are just more pixels.
+  // With channels last and shared parameters, the whole batch is one matrix.
   const int64_t height = shape.is_planar || image_step != 0 ? rows : rows * shape.images;
   const int64_t row_cost = 4 * CeilDivide(columns, WidestMicrokernels().lanes);
   ParallelFor(shape.images * rows, row_cost, [&](Share share) {
@@ -75,8 +76,9 @@ absl::StatusOr<Kernel> PrepareBatchNorm(const Problem& problem, WeightCache& /*w
                 .in_place_input = kData};
 }
 
-// The moments of short pieces are found in float, and combined in double. Scratch memory holds the
-// three lists of moments, then the three of the standardization.
+// Group and instance normalization. The moments of short pieces are found in float, and combined in
+// double. Scratch memory holds the three lists of ReductionMicrokernels::moments, and then the
+// three of a Standardization.
 class GroupNormKernel {
  public:
   explicit GroupNormKernel(const Problem& problem)
@@ -99,7 +101,8 @@ class GroupNormKernel {
     auto* moments = reinterpret_cast<float*>(call.scratch);
     blocks_.ForEach(call.In<float>(), nullptr, kMomentsCost,
                     [&](const AxisSlices& slices, float*, int64_t index) {
-                      WidestMicrokernels().reductions.moments(slices, moments + index, blocks_.slice_count());
+                      WidestMicrokernels().reductions.moments(slices, moments + index,
+                                                              blocks_.slice_count());
                     });
     float* means = moments + 3 * blocks_.slice_count();
     float* factors = means + shape_.images * shape_.channels;
@@ -111,7 +114,7 @@ class GroupNormKernel {
       for (int64_t i = group * group_channels_; i < (group + 1) * group_channels_; ++i, ++channel) {
         means[i] = static_cast<float>(mean);
         factors[i] = static_cast<float>(inverse_deviation * call.In<float>(kScale)[channel]);
-        // What a float loses of a large mean goes into the bias.
+        // The error of rounding the mean to float is made up for in the bias.
         biases[i] =
             static_cast<float>(call.In<float>(kBias)[channel] - (mean - means[i]) * factors[i]);
       }
@@ -130,7 +133,7 @@ class GroupNormKernel {
     const float* origins = moments + first;
     const float* offsets = origins + blocks_.slice_count();
     const float* squares = offsets + blocks_.slice_count();
-    // Both sums are of distances from the first element.
+    // Both sums are of differences from the group's first element, which avoids cancellation.
     double sum = 0;
     double square_sum = 0;
     for (int64_t piece = 0; piece < blocks_.pieces(); ++piece) {
@@ -149,7 +152,7 @@ class GroupNormKernel {
   int64_t groups_;
   int64_t group_channels_;
   double epsilon_;
-  // A group is one run of memory. Otherwise each channel's moments are found apart.
+  // Whether each group is contiguous. If not, moments are found by channel, and then combined.
   bool is_by_group_;
   SliceBlocks blocks_;
 };
@@ -167,7 +170,8 @@ absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights
   const float weight = problem.attrs.Float("alpha") / static_cast<float>(size);
   const float bias = problem.attrs.Float("bias");
   const float exponent = -problem.attrs.Float("beta");
-  // The weighted squares between zeros, then their sums.
+  // Each thread has a pixel's weighted squares, padded with zeros on both sides, and then their
+  // sums over the window.
   const uint64_t bytes_per_thread = AlignUp((before + 2 * channels + after) * sizeof(float));
   const auto run = [=](const KernelCall& call) {
     const MicrokernelTable& ukernels = WidestMicrokernels();
@@ -183,7 +187,7 @@ absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights
         ukernels.arithmetic(Arithmetic::kMul, x, {squares, 1}, squares, channels);
         for (int64_t shift = 0; shift <= before + after; ++shift) {
           ukernels.arithmetic(Arithmetic::kAdd, shift == 0 ? FloatRun{&bias, 0} : FloatRun{sums, 1},
-                          {padded + shift, 1}, sums, channels);
+                              {padded + shift, 1}, sums, channels);
         }
         ukernels.transcendental(Transcendental::kPow, {sums, 1}, {&exponent, 0}, sums, channels);
         ukernels.arithmetic(Arithmetic::kMul, x, {sums, 1}, call.Out<float>() + at, channels);

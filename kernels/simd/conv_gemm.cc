@@ -1,5 +1,6 @@
-// Convolutions, transposed convolutions and matrix products, float and quantized, on
-// DirectConvolution.
+// Conv, ConvTranspose, Gemm and MatMul, in float32 and 8 bits. DirectConvolution runs them all on
+// the GEMM microkernels; this file picks the instruction set, packs the weights and walks the
+// batch.
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
@@ -16,7 +17,8 @@
 namespace strop::simd {
 namespace {
 
-// A picture's colours.
+// A planar (NCHW) input is interleaved while it is staged, which pays only for the colour channels
+// of a network's first layer.
 constexpr int64_t kMostPlainChannels = 4;
 constexpr int64_t kFewestColumnsToActivate = 8;
 static_assert(kFewestColumnsToActivate > kMaxSmallN);
@@ -63,14 +65,16 @@ absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {
   return ConvolutionShape::OfTransposed(problem);
 }
 
-// The convolutions that make up one index of a problem's batch.
+// How to run one index of a problem's batch: a single convolution, or one for each phase of a
+// transposed one.
 struct ConvGemmPlan {
   std::vector<DirectConvolution> parts;
   const MicrokernelTable* ukernels = nullptr;
   double seconds = 0;
 };
 
-// A batch of matrices is shared out among threads, unless it is too small for that.
+// Whether threads take whole matrices of the batch. If there are too few to balance, threads split
+// each matrix instead.
 bool SplitsBatch(int64_t count) { return count > 1 && (count % ThreadCount() == 0 || count > 8); }
 
 int64_t BatchCount(const Problem& problem) {
@@ -83,11 +87,12 @@ absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant varian
   STROP_ASSIGN_OR_RETURN(const std::vector<ConvolutionShape> shapes, ShapesOf(problem));
   if (variant == Variant::kOtherSplit && ThreadCount() == 1) return Unsupported("it needs threads");
   const ThreadScope scope(SplitsBatch(BatchCount(problem)) ? 1 : ThreadCount());
-  // Packing for the narrow loop is slow, so on every run it takes many rows to repay it.
+  // Packing for gemm_small_n is slow. Weights that are packed on every run need many rows to repay
+  // it.
   constexpr int64_t kRowsThatRepayPacking = 1024;
   const bool may_use_small_n = is_float && shapes.front().group_out <= kMaxSmallN &&
-                             ((HasFixedWeights(problem) && BatchCount(problem) == 1) ||
-                              shapes.front().output_pixels() >= kRowsThatRepayPacking);
+                               ((HasFixedWeights(problem) && BatchCount(problem) == 1) ||
+                                shapes.front().output_pixels() >= kRowsThatRepayPacking);
   std::vector<ConvGemmPlan> plans;
   for (const MicrokernelTable& ukernels : MicrokernelTables()) {
     DirectOptions options{.ukernels = &ukernels,
@@ -99,7 +104,8 @@ absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant varian
       options.gemm_type = takes_bytes ? GemmType::kInt8 : GemmType::kInt16;
     }
     if (variant == Variant::kNarrowPanels) {
-      options.max_nr_vectors = GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3 ? 3 : 2;
+      options.max_nr_vectors =
+          GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3 ? 3 : 2;
     }
     for (const bool small_n : {false, true}) {
       if (small_n && !may_use_small_n) break;
@@ -175,7 +181,8 @@ class ConvGemmKernel {
   }
 
  private:
-  // Short rows would leave most lanes of an activation idle.
+  // Whether the activation is a pass of its own over the whole output. Applied to each row of so
+  // few columns, it would leave most lanes idle.
   bool activates_last() const { return packing().panels.columns < kFewestColumnsToActivate; }
 
   void RunBatch(const KernelCall& call) const {
@@ -262,9 +269,10 @@ class ConvGemmKernel {
   MatrixProduct matrices_;
   int64_t batch_;
   bool splits_batch_;
-  // By part. Without these the weights are packed into scratch memory on every run.
+  // Packed weights for each of `parts_`. If empty, the weights are packed into scratch memory on
+  // every run.
   std::vector<Bytes> packed_;
-  // By part, if they are the same on every run.
+  // The FixedBias of each of `parts_`. Empty unless it is the same on every run.
   std::vector<std::vector<uint32_t>> biases_;
   uint64_t weight_bytes_ = 0;
   uint64_t work_bytes_ = 0;
@@ -293,7 +301,7 @@ void AddConvGemmVariant(KernelList& kernels, absl::string_view variant) {
     kernels.push_back({.op = op,
                        .variant = variant,
                        .types = types,
-                       // Only there does a CPU have a second width.
+                       // Only from AVX2 on does a CPU have a second vector width.
                        .isa = kVariant == Variant::kOtherWidth ? Isa::kAvx2 : Isa::kBaseline,
                        .layouts = layouts,
                        .estimate = EstimateConvGemm<kVariant>,

@@ -1,7 +1,8 @@
-// Quantized convolutions and products that have 16-bit numbers on some side.
+// Quantized convolutions and GEMMs whose input, output or residual has 16 bits.
 //
-// The kernels for bytes give exact int32 sums. A 16-bit input is 256 * high + low, and so is its
-// zero point, so two runs of such a kernel give its sums too. What follows is a pass of its own.
+// The 8-bit kernels can give their exact int32 accumulators. A 16-bit input is 256 * high + low,
+// and so is its zero point, so running such a kernel on each of the two planes of bytes gives the
+// 16-bit accumulators too. Requantization is then a pass of its own.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -24,7 +25,7 @@ int64_t OutputChannels(const Problem& problem) {
   return problem.attrs.Has("group") ? problem.output().dims[1] : MatrixProduct::Of(problem).n;
 }
 
-// The bare sums of one plane of bytes.
+// The 8-bit problem that gives the int32 accumulators for one plane of bytes.
 Problem SumsOfBytes(const Problem& problem) {
   Problem bytes = problem;
   bytes.attrs = {};
@@ -43,7 +44,8 @@ Problem SumsOfBytes(const Problem& problem) {
   return bytes;
 }
 
-// Signed numbers are moved up by 32768, which changes no difference.
+// int16 is made unsigned by adding 32768. The zero point gets the same, so x - zero_point stays as
+// it was.
 void SplitIntoBytes(DataType type, const uint16_t* x, int64_t count, uint8_t* __restrict low,
                     uint8_t* __restrict high) {
   const uint8_t flip = type == DataType::kI16 ? 0x80 : 0;
@@ -53,7 +55,8 @@ void SplitIntoBytes(DataType type, const uint16_t* x, int64_t count, uint8_t* __
   }
 }
 
-// Scratch memory holds the inner kernel's, then the sums of each plane, then the planes.
+// Scratch memory holds the 8-bit kernel's own scratch, then each plane's accumulators, then the
+// planes of bytes.
 class ConvGemmInt16Kernel {
  public:
   ConvGemmInt16Kernel(const Problem& problem, Problem bytes, Kernel inner)
@@ -106,7 +109,7 @@ class ConvGemmInt16Kernel {
     return reinterpret_cast<int32_t*>(call.scratch + sums_offset_ + plane * sums_bytes_);
   }
 
-  // Of neighbouring channels of one pixel.
+  // Joins the planes' accumulators, and scales them, for `count` adjacent channels of one pixel.
   void Scale(const KernelCall& call, int64_t at, int64_t channel, int64_t count, float* y) const {
     const int32_t* low = Sums(call, 0) + at;
     const float* multipliers = steps_.multipliers.data() + channel;
@@ -158,7 +161,7 @@ class ConvGemmInt16Kernel {
 };
 
 absl::StatusOr<double> EstimateConvGemmInt16(const Problem& problem) {
-  // So many products of two centred bytes fit in an int32.
+  // An int32 holds the sum of this many products of two 8-bit values without their zero points.
   constexpr int64_t kMostTerms = (int64_t{1} << 31) / (255 * 255);
   const auto is_wide = [](DataType type) { return SizeOf(type) == 2; };
   const DataType rounded = Saturation::From(problem.attrs).type;

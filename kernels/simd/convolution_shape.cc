@@ -6,14 +6,14 @@
 namespace strop::simd {
 namespace {
 
-// Each output reads the input at its own place, and nothing else.
+// Whether the axis is that of a 1x1 convolution: output i reads only input i.
 bool IsPointwise(const WindowAxis& axis) {
   return axis.kernel == 1 && axis.pad_begin == 0 && axis.input == axis.output &&
          (axis.stride == 1 || axis.output == 1);
 }
 
-// Makes lines as long as they can be: axes of one pixel move to the front, and pointwise ones
-// merge.
+// Makes the last axis as long as possible, so that GEMM blocks have more rows in a line. Axes of
+// size 1 move to the front, and adjacent pointwise axes merge.
 ConvolutionShape WithLongLines(ConvolutionShape shape) {
   auto& axes = shape.axes;
   const auto drop = [&](int axis) {
@@ -45,7 +45,8 @@ ConvolutionShape WithLongLines(ConvolutionShape shape) {
   return shape;
 }
 
-// With the window as the operator has it, and the steps of its taps.
+// The shape with the operator's own window. The caller adds the weights' steps between channels,
+// which differ for a transposed convolution.
 ConvolutionShape WholeShape(const Problem& problem) {
   const int64_t groups = problem.attrs.Int("group");
   const int64_t channels = problem.output().dims[1];
@@ -64,8 +65,9 @@ ConvolutionShape WholeShape(const Problem& problem) {
   return shape;
 }
 
-// Keeps the outputs at `phase` + n * stride of one axis. The taps that reach them are evenly
-// spaced, and read backwards they are an ordinary convolution.
+// Restricts one axis of a transposed convolution to the outputs phase + n * stride. The taps that
+// reach those are evenly spaced, and in reverse order they form an ordinary convolution of stride
+// 1.
 void KeepPhase(ConvolutionShape& shape, int index, int64_t phase) {
   const WindowAxis axis = shape.axes[index];
   const int64_t divisor = std::gcd(axis.stride, axis.dilation);

@@ -1,4 +1,5 @@
-// Convolutions, the phases of transposed ones, and matrix products, all as one kind of problem.
+// One description for all that DirectConvolution runs: a convolution, one phase of a transposed
+// convolution, or a GEMM, which is a 1x1 convolution with a pixel for each row.
 #pragma once
 
 #include <vector>
@@ -18,16 +19,18 @@ struct ConvolutionShape {
   int64_t group_out = 1;
   std::array<WindowAxis, Window::kAxes> axes;
   bool plain_input = false;
-  // In elements: from image to image, then along each axis.
+  // Where the output lies, in elements: its start, the step from image to image, and the step along
+  // each axis.
   int64_t output_start = 0;
   int64_t output_image_step = 0;
   std::array<int64_t, Window::kAxes> output_steps{};
   WeightSteps weights;
 
   static ConvolutionShape OfConvolution(const Problem& problem);
-  // One for each place of an output pixel within the strides.
+  // A transposed convolution as ordinary ones (the sub-pixel decomposition). There is one for each
+  // phase, which is an output position modulo the strides.
   static std::vector<ConvolutionShape> OfTransposed(const Problem& problem);
-  // Of one index of its batch. The rows of `a` must be dense.
+  // One matrix multiplication of the batch. The rows of `a` must be contiguous.
   static ConvolutionShape OfGemm(const MatrixProduct& product);
 
   int64_t channels_in() const { return groups * group_in; }

@@ -1,4 +1,4 @@
-// The product loop on ordinary float matrices.
+// Calls of the GEMM microkernel on ordinary row-major float matrices.
 #pragma once
 
 #include <array>
@@ -9,13 +9,13 @@
 
 namespace strop::simd {
 
-// As wide as the widest panel.
+// Zeros, as many as the largest NR.
 alignas(kAlignment) inline constexpr std::array<float, 64> kNoBias{};
 
-// `rows` rows of `depth` floats, with no bias or activation. Steps are from row to row, in floats.
-// The caller fills in each panel's weights, columns and output.
+// A block of `rows` rows of `depth` floats, with no bias or activation. Steps are from row to row,
+// in floats. The caller fills in the weights, columns and output for each panel.
 inline GemmBlock DenseGemmBlock(const float* x, int64_t x_step, int64_t rows, int64_t depth,
-                               int64_t y_step) {
+                                int64_t y_step) {
   static constexpr int64_t kWholeRow = 0;
   constexpr float kNoBound = std::numeric_limits<float>::infinity();
   return {.input = reinterpret_cast<const char*>(x),

@@ -1,4 +1,4 @@
-// Convolutions whose every group reads one channel, float and quantized.
+// Depthwise convolution, where every group reads one channel, in float32 and 8 bits.
 #include <algorithm>
 #include <cstring>
 
@@ -16,19 +16,21 @@
 namespace strop::simd {
 namespace {
 
-// Floats hold whole numbers up to 2^24, which is this many products of two bytes.
+// 8-bit inputs are accumulated in floats. Those are exact up to 2^24, which is this many products
+// of two bytes.
 constexpr int64_t kMostExactTaps = 258;
 
-// The quickest that has no more lanes than there are channels.
+// The quickest table whose vectors the channels fill, or null if there is none.
 const MicrokernelTable* DepthwiseMicrokernels(int64_t channels) {
   const auto seconds = [&](const MicrokernelTable& ukernels) {
-    // Loads and stores take a share that wider vectors always halve.
+    // The second term is for loads and stores, which cost the same per vector at any width.
     return static_cast<double>(CeilDivide(channels, ukernels.lanes)) *
            (1 / VectorsPerSecond(ukernels) + 0.3 / VectorsPerSecond(WidestMicrokernels()));
   };
   const MicrokernelTable* best = nullptr;
   for (const MicrokernelTable& ukernels : MicrokernelTables()) {
-    if (ukernels.lanes <= channels && (best == nullptr || seconds(ukernels) < seconds(*best))) best = &ukernels;
+    if (ukernels.lanes <= channels && (best == nullptr || seconds(ukernels) < seconds(*best)))
+      best = &ukernels;
   }
   return best;
 }
@@ -62,7 +64,8 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
          repeating + MemorySeconds(problem.BytesMoved());
 }
 
-// [tap][channel] as floats without their zero points, then each channel's sum as int32.
+// Packs the weights as floats in [tap][channel] order, with zero points subtracted. Quantized
+// weights are followed by each channel's sum, as int32.
 Bytes PackDepthwiseWeights(const Problem& problem, WeightCache& cache) {
   const Operand& weights = problem.input(kWeightsInput);
   const int64_t channels = weights.dims[0];
@@ -143,7 +146,8 @@ class DepthwiseKernel {
  private:
   uint64_t bias_bytes() const { return AlignUp(4 * lines_.channels); }
 
-  // Bytes are multiplied as they are, so the bias takes in their zero point.
+  // The microkernel does not subtract the input's zero point, so zero_point * (the sum of each
+  // channel's weights) is subtracted from the bias instead.
   const void* BiasFor(const KernelCall& call, int32_t zero_point) const {
     const int64_t channels = lines_.channels;
     const std::byte* bias = call.In(kBiasInput);
@@ -160,7 +164,8 @@ class DepthwiseKernel {
     return result;
   }
 
-  // With each channel repeated for every output channel that reads it.
+  // The input. With a depth multiplier above 1 it is a copy, in which each channel is repeated for
+  // every output channel that reads it.
   const char* InputOf(const KernelCall& call) const {
     if (repeats_ == 1) return call.In<char>();
     std::byte* repeated = call.scratch + bias_bytes();

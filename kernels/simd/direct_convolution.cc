@@ -12,13 +12,15 @@
 namespace strop::simd {
 namespace {
 
-// The second cache holds a block's input, the weights in use and those being fetched.
+// Together these fit in the L2 cache: a block's input, the weights in use, and the weights being
+// prefetched.
 constexpr int64_t kLargeBlockBytes = 192 << 10;
 constexpr int64_t kChunkBytes = 96 << 10;
-// While all the weights stay in the second cache, blocks can be small enough for the first.
+// If all the weights stay in the L2 cache, rereading them is cheap, and blocks can be small enough
+// for L1.
 constexpr int64_t kSmallBlockBytes = 24 << 10;
 constexpr int64_t kSmallWeightBytes = 192 << 10;
-// A multiple of every tile's height.
+// A multiple of the usual values of MR (4, 6 and 8), so that a block leaves no rows over.
 constexpr int64_t kRowMultiple = 24;
 constexpr int64_t kTasksPerThread = 8;
 
@@ -29,8 +31,8 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
   const bool small_n = options.small_n && segment_length >= options.ukernels->lanes;
   return {.gemm_type = options.gemm_type,
           .panels = small_n ? Panels(shape.group_out)
-                           : Panels(*options.ukernels, options.gemm_type, shape.group_out,
-                                    options.max_nr_vectors),
+                            : Panels(*options.ukernels, options.gemm_type, shape.group_out,
+                                     options.max_nr_vectors),
           .groups = shape.groups,
           .steps = shape.weights,
           .row_sizes = {d.kernel, h.kernel, w.kernel, shape.group_in},
@@ -38,12 +40,13 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
           .k_groups_at_once = small_n ? options.ukernels->lanes : 1};
 }
 
-// How much of the input this many neighbouring outputs span.
+// How many input pixels along the axis this many adjacent outputs read.
 int64_t SpanOf(const WindowAxis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + axis.span();
 }
 
-// The size of nearly equal parts of at most about `most`, in a number that divides by `multiple`.
+// Cuts `size` into nearly equal parts of at most `most`, whose number is rounded up to a multiple
+// of `multiple`. Returns the size of a part.
 int64_t EvenPart(int64_t size, int64_t most, int64_t multiple) {
   const int64_t parts =
       CeilDivide(CeilDivide(size, std::max<int64_t>(most, 1)), multiple) * multiple;
@@ -71,9 +74,10 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
   ChooseBlocks();
   const auto& [d, h, w] = shape_.axes;
   if (stages_) {
-    staged_bytes_ = static_cast<double>(shape_.channels_in() * SizeOf(options.gemm_type) * d.kernel) *
-                    static_cast<double>(SpanOf(h, block_height_)) *
-                    static_cast<double>(SpanOf(w, block_width_));
+    staged_bytes_ =
+        static_cast<double>(shape_.channels_in() * SizeOf(options.gemm_type) * d.kernel) *
+        static_cast<double>(SpanOf(h, block_height_)) *
+        static_cast<double>(SpanOf(w, block_width_));
   }
 }
 
@@ -84,7 +88,8 @@ void DirectConvolution::ChooseBlocks() {
   const int64_t output_bytes = shape_.groups * shape_.group_out * SizeOf(options_.output_type);
   const int64_t panels = shape_.groups * packing_.panels.count;
 
-  // Each thread reads all of the operand that is not shared out.
+  // Splitting by pixels makes every thread read all the weights, and splitting by panels all the
+  // input. So split by panels if the weights are much the larger, or there are too few pixels.
   const bool panels_divide = panels % threads_ == 0 || panels >= 8 * threads_;
   const bool splits_panels =
       shape_.output_pixels() < 6 * threads_ ||
@@ -98,7 +103,8 @@ void DirectConvolution::ChooseBlocks() {
       weight_bytes <= kSmallWeightBytes
           ? std::max(kSmallBlockBytes / (read_bytes + output_bytes), 2 * kRowMultiple)
           : std::max(kLargeBlockBytes / std::min(read_bytes, kChunkBytes / 64), 2 * kRowMultiple);
-  // Neighbouring blocks both stage the input that they share.
+  // Adjacent blocks each stage the halo that they share, so a block should be at least three times
+  // as large as its halo.
   const auto at_least = [&](const WindowAxis& axis) {
     return stages_ ? 3 * (axis.span() - 1) / axis.stride : 0;
   };
@@ -113,7 +119,8 @@ void DirectConvolution::ChooseBlocks() {
   }
   block_count_ = planes * CeilDivide(h.output, block_height_) * CeilDivide(w.output, block_width_);
   shares_panels_ = splits_ > 1;
-  // More tasks than threads let the quicker ones do more. Each task would stage its block again.
+  // More tasks than threads balance the load. Staged blocks are not split further, since each task
+  // would stage its block again.
   if (threads_ > 1 && !stages_) {
     splits_ = std::clamp(CeilDivide(kTasksPerThread * threads_, block_count_), splits_, panels);
   }
@@ -123,16 +130,17 @@ double DirectConvolution::Seconds() const {
   const MicrokernelTable& ukernels = *options_.ukernels;
   const Panels& panels = packing_.panels;
   const double vectors = static_cast<double>(shape_.groups * panels.padded) / ukernels.lanes;
-  const double per_k_group =
-      4.0 / static_cast<double>(SizeOf(options_.gemm_type)) / GemmMicrokernelOf(ukernels, options_.gemm_type).rate;
-  // A panel of one vector needs a load for every multiplication.
+  const double per_k_group = 4.0 / static_cast<double>(SizeOf(options_.gemm_type)) /
+                             GemmMicrokernelOf(ukernels, options_.gemm_type).rate;
+  // With NR of one vector, every FMA needs a load of its own.
   const double efficiency = is_small_n() ? 0.5 : panels.width == ukernels.lanes ? 0.75 : 0.95;
-  const double finishing = is_small_n()                            ? 5 * ukernels.lanes
+  const double finishing = is_small_n()                           ? 5 * ukernels.lanes
                            : options_.gemm_type == GemmType::kF32 ? 2
                                                                   : 6;
-  const double steps = static_cast<double>(shape_.output_pixels()) * vectors *
-                       (static_cast<double>(packing_.k_groups()) * per_k_group / efficiency + finishing);
-  // Setting up a row of a tile, and a call of the loop.
+  const double steps =
+      static_cast<double>(shape_.output_pixels()) * vectors *
+      (static_cast<double>(packing_.k_groups()) * per_k_group / efficiency + finishing);
+  // The overheads of one row of a tile, and of one call of the microkernel.
   constexpr double kRowSeconds = 0.4e-9;
   constexpr double kCallSeconds = 30e-9;
   return steps / VectorsPerSecond(ukernels) +
@@ -143,9 +151,9 @@ double DirectConvolution::Seconds() const {
 }
 
 void DirectConvolution::Prepare() {
-  microkernel_ =
-      is_small_n() ? options_.ukernels->gemm_small_n : GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).run;
-  // The last word of a segment may reach past the end, where it meets weights of zero.
+  microkernel_ = is_small_n() ? options_.ukernels->gemm_small_n
+                              : GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).run;
+  // A segment's last k-group may read up to three bytes past the end. Their weights are zero.
   if (stages_) stage_size_ = AlignUp(static_cast<uint64_t>(staged_bytes_) + 4);
   const auto& [d, h, w] = shape_.axes;
   const int64_t pixel = shape_.channels_in() * SizeOf(options_.gemm_type);
@@ -157,13 +165,14 @@ void DirectConvolution::Prepare() {
       });
   const int64_t taps_per_segment = packing_.segment_length / shape_.group_in;
   for (int64_t tap = 0; tap < shape_.taps(); tap += taps_per_segment) {
-    // Only the planes that the taps read are staged.
+    // A staged block holds only the planes that the taps read, so it has no dilation in depth.
     segments_.push_back(
         tap / (h.kernel * w.kernel) * (stages_ ? 1 : d.dilation) * source_steps_[0] +
         tap / w.kernel % h.kernel * h.dilation * line + tap % w.kernel * w.dilation * pixel);
   }
 
-  // Integer sums have no place in the output to wait in, but their weights are small.
+  // Splits k if a panel is too large for the cache. Partial sums wait in the output, so only float
+  // GEMMs can: an 8-bit output has no room for int32 sums, and 8-bit weights are small anyway.
   const int64_t segments = std::ssize(segments_);
   const int64_t k_groups = packing_.segment_k_groups();
   const int64_t most_k_groups = kChunkBytes / (4 * packing_.panels.width);
@@ -186,7 +195,8 @@ void DirectConvolution::Prepare() {
   }
 }
 
-// Bytes are multiplied as they are, so the bias takes in their zero point.
+// The bias, padded to whole vectors. The int8 GEMM does not subtract the input's zero point, so
+// zero_point * (the sum of each column's weights) is subtracted from the bias instead.
 const void* DirectConvolution::PaddedBias(const Operands& operands) const {
   const Panels& panels = packing_.panels;
   const bool corrects = options_.gemm_type == GemmType::kInt8;
@@ -241,11 +251,11 @@ void DirectConvolution::StageRun(const char* input, int64_t pixels, int32_t zero
   const auto* bytes = reinterpret_cast<const uint8_t*>(input);
   if (shape_.plain_input) {
     ukernels.interleave_floats(reinterpret_cast<const float*>(input), shape_.channels_in(),
-                           shape_.input_pixels() / shape_.batch, reinterpret_cast<float*>(stage),
-                           pixels);
+                               shape_.input_pixels() / shape_.batch,
+                               reinterpret_cast<float*>(stage), pixels);
   } else if (options_.gemm_type == GemmType::kInt16) {
     ukernels.centre_bytes(bytes, FormatOf(options_.input_type, zero_point),
-                      reinterpret_cast<int16_t*>(stage), count);
+                          reinterpret_cast<int16_t*>(stage), count);
   } else if (byte_shift_ != 0) {
     ukernels.flip_bytes(bytes, reinterpret_cast<uint8_t*>(stage), count);
   } else {
@@ -283,7 +293,8 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
   }
 }
 
-// One panel, a chunk at a time. Leaves the weights at the next panel's.
+// Multiplies the block by one panel, a chunk of k at a time, and leaves `gemm.weights` at the next
+// panel. Later chunks accumulate onto the output, and only the last one activates.
 inline void DirectConvolution::Multiply(GemmBlock& gemm, int64_t k_group_bytes,
                                         const char* weights_end) const {
   const auto run = [&](int64_t k_groups) {
@@ -308,7 +319,7 @@ inline void DirectConvolution::Multiply(GemmBlock& gemm, int64_t k_group_bytes,
   }
 }
 
-// The panels of all groups are numbered through.
+// Panels are numbered consecutively across the groups.
 void DirectConvolution::RunBlock(const Block& block, const Operands& operands, Epilogue epilogue,
                                  char* stage, int64_t first_panel, int64_t end_panel) const {
   const auto& [d, h, w] = shape_.axes;
@@ -328,15 +339,14 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, E
   int64_t group = first_panel == 0 ? 0 : first_panel / panels.count;
   int64_t panel = first_panel - group * panels.count;
   const auto* packed = reinterpret_cast<const char*>(operands.packed_weights);
-  GemmBlock gemm{
-      .input_steps = {w.stride * source_steps_[2], h.stride * source_steps_[1]},
-      .output_steps = {output_size_ * steps[2], output_size_ * steps[1]},
-      .rows = block.height * block.width,
-      .line_length = block.width,
-      .segments = segments_.data(),
-      .segment_count = std::ssize(segments_),
-      .segment_k_groups = segment_k_groups_,
-      .weights = packed + (group * panels.padded + panels.First(panel)) * k_groups_ * 4};
+  GemmBlock gemm{.input_steps = {w.stride * source_steps_[2], h.stride * source_steps_[1]},
+                 .output_steps = {output_size_ * steps[2], output_size_ * steps[1]},
+                 .rows = block.height * block.width,
+                 .line_length = block.width,
+                 .segments = segments_.data(),
+                 .segment_count = std::ssize(segments_),
+                 .segment_k_groups = segment_k_groups_,
+                 .weights = packed + (group * panels.padded + panels.First(panel)) * k_groups_ * 4};
   for (int64_t i = first_panel; i < end_panel; ++i) {
     gemm.input = input + group * shape_.group_in * SizeOf(options_.gemm_type);
     gemm.columns = panels.Columns(panel);
@@ -359,7 +369,8 @@ void DirectConvolution::Run(const Operands& operands) const {
   char* stages = reinterpret_cast<char*>(operands.scratch) + bias_bytes();
   if (splits_ * block_count_ == 1)
     return RunBlock(BlockAt(0), operands, epilogue, stages, 0, panels);
-  // In vector steps, of which one row makes fewer than the memory allows.
+  // The cost of a task, in vector FMAs. Blocks under 4 rows are bound by loading weights, so they
+  // count as 4.
   const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (k_groups_ + 4) *
                        shape_.groups * packing_.panels.padded / options_.ukernels->lanes / splits_;
   ParallelFor(splits_ * block_count_, cost, [&](Share share) {

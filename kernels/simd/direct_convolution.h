@@ -1,7 +1,9 @@
-// Convolution as a matrix product whose rows are read where they lie, a tap at a time.
+// Convolution as an implicit GEMM: the microkernel reads each output pixel's window straight from
+// the input, a tap at a time, so there is no im2col buffer. microkernels/gemm.h defines the terms.
 //
-// The output is cut into blocks that fit in the cache. If a block needs padding, or its numbers in
-// another form, its part of the input is first staged in scratch memory.
+// The output is cut into blocks that fit in the cache. If a block reads padding, or its input has
+// the wrong type or layout, that part of the input is first staged: copied to scratch memory,
+// padded and converted.
 #pragma once
 
 #include "kernels/simd/convolution_shape.h"
@@ -13,9 +15,10 @@ struct DirectOptions {
   GemmType gemm_type = GemmType::kF32;
   DataType input_type = DataType::kF32;
   DataType output_type = DataType::kF32;
-  // As for Panels.
+  // A limit on NR, in vectors; 0 for none.
   int max_nr_vectors = 0;
-  // Threads share out the panels where they would have shared out the pixels, and the reverse.
+  // For the tuner: reverses the usual choice between splitting the work among threads by pixels (M)
+  // and by panels (N).
   bool splits_other_way = false;
   // Uses MicrokernelTable::gemm_small_n where the shape allows it.
   bool small_n = false;
@@ -28,31 +31,33 @@ class DirectConvolution {
     const std::byte* packed_weights = nullptr;
     // Float or int32; may be null.
     const void* bias = nullptr;
-    // The bias is a result of FixedBias.
+    // Whether `bias` came from FixedBias, and so is padded and corrected already.
     bool bias_is_fixed = false;
     int32_t input_zero_point = 0;
     Epilogue epilogue;
     std::byte* scratch = nullptr;
   };
 
-  // For the current ThreadCount().
+  // Chooses the blocking, for the current ThreadCount(). It is cheap enough for estimates.
   DirectConvolution(const ConvolutionShape& shape, const DirectOptions& options);
 
   const WeightPacking& packing() const { return packing_; }
-  // As a double, since an absurd window can make it overflow.
+  // The size of one staged block. A double, since an absurd window could overflow an integer.
   double staged_bytes() const { return staged_bytes_; }
   uint64_t scratch_bytes() const { return bias_bytes() + threads_ * stage_size_; }
-  // On one core, without the memory traffic of the operands.
+  // The estimated time on one core, without the memory traffic of the operands.
   double Seconds() const;
 
-  // Call it once before Run, unless staged_bytes() is unreasonable.
+  // Call it once before Run, after checking that staged_bytes() is reasonable.
   void Prepare();
-  // What Run otherwise works out each time from the bias and the input's zero point.
+  // The bias, padded to whole vectors and corrected for the input's zero point. If both are
+  // constants, this saves Run from computing it every time.
   std::vector<uint32_t> FixedBias(const Operands& operands) const;
   void Run(const Operands& operands) const;
 
  private:
-  // Part of the row, short enough that a panel's weights for it stay in the cache.
+  // A range of k (the KC blocking of a GEMM), short enough that its part of a panel stays in the L2
+  // cache.
   struct Chunk {
     int64_t first_segment;
     int64_t segment_count;
@@ -60,6 +65,7 @@ class DirectConvolution {
     int64_t k_groups;
   };
 
+  // A rectangle of output pixels in one plane of one image.
   struct Block {
     int64_t image, z, y, x, height, width;
   };
@@ -79,7 +85,7 @@ class DirectConvolution {
   DirectOptions options_;
   WeightPacking packing_;
   int threads_;
-  // What is added to each byte to give it the signedness that the loop wants.
+  // 0 or ±128: what staging adds to each input to give it the signedness that the int8 GEMM takes.
   int32_t byte_shift_ = 0;
   bool stages_ = false;
   bool stages_whole_input_ = false;
@@ -88,11 +94,13 @@ class DirectConvolution {
   int64_t block_height_ = 1;
   int64_t block_width_ = 1;
   int64_t block_count_ = 1;
-  // How many parts the panels of all groups are cut into, for threads.
+  // The number of tasks per block. Each takes a range of the panels of all groups.
   int64_t splits_ = 1;
-  // Neighbouring tasks, which go to one thread, have the same panels, or else the same block.
+  // The order of tasks. Consecutive ones tend to run on one thread, and share their panels if this
+  // is set, or else their block.
   bool shares_panels_ = false;
-  // In bytes, along depth, height and width of the staged block, or else of the input.
+  // Steps in bytes along depth, height and width: of the staged block if there is one, and else of
+  // the input.
   std::array<int64_t, Window::kAxes> source_steps_{};
   void (*microkernel_)(const GemmBlock& block) = nullptr;
   int64_t input_size_;
@@ -101,7 +109,7 @@ class DirectConvolution {
   int64_t segment_k_groups_;
   uint64_t stage_size_ = 0;
   std::vector<int64_t> segments_;
-  // Empty if the whole row is one.
+  // Empty if k is not split.
   std::vector<Chunk> chunks_;
 };
 

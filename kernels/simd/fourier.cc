@@ -14,7 +14,8 @@
 namespace strop::simd {
 namespace {
 
-// Neighbouring samples of a real signal make one complex point, which halves the work.
+// Whether this is a real FFT, in which each pair of samples makes one complex point. That halves
+// the work.
 bool PairsSamples(const FourierJob& job) {
   return !job.reads_complex && !job.inverse && job.length % 2 == 0;
 }
@@ -41,7 +42,7 @@ std::vector<float> RootsOfUnity(int64_t length, int64_t count) {
   return roots;
 }
 
-// The lanes run along `inner`, so that should be the long axis.
+// Lanes run along `inner`, so if that is 1, `outer` takes its place.
 FourierJob WithSignalsInside(FourierJob job) {
   if (job.inner > 1) return job;
   std::swap(job.outer, job.inner);
@@ -51,7 +52,8 @@ FourierJob WithSignalsInside(FourierJob job) {
   return job;
 }
 
-// With real and imaginary parts swapped before and after, the forward transform is the inverse one.
+// Only the forward FFT is implemented. The inverse is the forward one with real and imaginary parts
+// swapped before and after.
 class VectorFourier {
  public:
   VectorFourier(const FourierJob& job, std::vector<int> radices)
@@ -64,7 +66,8 @@ class VectorFourier {
     if (PairsSamples(job)) pair_roots_ = RootsOfUnity(job.length, job.results);
     if (job.writes_real) job_.samples = std::min(job.samples, job.length / 2 + 1);
     for (int64_t i = 0; job.inverse && i < job_.samples; ++i) {
-      // A bin of a real signal stands for its mirror image too.
+      // The input is half of a real signal's spectrum, so each bin also counts for its mirror
+      // image.
       const bool is_doubled = job.writes_real && i != 0 && 2 * i != job.length;
       factors_.push_back((is_doubled ? 2.0F : 1.0F) / static_cast<float>(job.length));
     }
@@ -90,7 +93,7 @@ class VectorFourier {
   }
 
  private:
-  // The narrowest that has a lane for every signal.
+  // The narrowest table that has a lane for every signal, or else the widest.
   static const MicrokernelTable& MicrokernelsFor(int64_t signals) {
     const MicrokernelTable* best = &WidestMicrokernels();
     for (const MicrokernelTable& ukernels : MicrokernelTables()) {
@@ -100,7 +103,8 @@ class VectorFourier {
   }
 
   int64_t buffer_floats() const { return 2 * std::max(points_, job_.results) * lanes_; }
-  // Where a point's real part lies, and how far on its imaginary part.
+  // Within a point: the offset of the real parts, and the step from them to the imaginary parts.
+  // The inverse has them swapped.
   int64_t real_offset() const { return job_.inverse ? lanes_ : 0; }
   int64_t part_step() const { return job_.inverse ? -lanes_ : lanes_; }
 
@@ -110,7 +114,8 @@ class VectorFourier {
     if (count < lanes_ || job_.samples * parts < 2 * points_) {
       std::fill_n(data, 2 * points_ * lanes_, 0.0F);
     }
-    // The source's stride is the one that may be negative, so swapped parts are read backwards.
+    // Only the source of a strided copy may have a negative stride, so the parts are swapped by
+    // reading them backwards.
     const bool swaps = job_.inverse && job_.reads_complex;
     CopyStrided(sizeof(float), {count, job_.samples, parts},
                 call.In<float>() + start * parts + (swaps ? 1 : 0),

@@ -11,10 +11,10 @@
 namespace strop::simd {
 namespace {
 
-// A row of weights that lie side by side, as one column of a panel. Returns their sum.
+// Packs one column of a panel from weights that are contiguous along k. Returns their sum.
 template <typename Source, typename Packed>
-int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point, int64_t k_group_step,
-                          Packed* target) {
+int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point,
+                          int64_t k_group_step, Packed* target) {
   constexpr int64_t kPerKGroup = 4 / sizeof(Packed);
   constexpr int64_t kAtOnce = 256;
   int32_t sum = 0;
@@ -32,7 +32,7 @@ int32_t PackIntegerColumn(const Source* row, int64_t count, int16_t zero_point, 
   return sum;
 }
 
-// One panel of one group. `zero_points` has the panel's own.
+// Packs one panel of one group. `zero_points` has one for each of the panel's columns.
 template <typename Source, typename Packed>
 void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source* weights,
                       const int16_t* zero_points, Packed* packed, int32_t* sums) {
@@ -97,8 +97,8 @@ void PackSmallNFloats(const WeightPacking& packing, const float* weights, float*
   }
 }
 
-// Where one element of a row lies in its panel: for the first column, and from column to column.
-// Both count packed elements.
+// Where the weights for k = `element` lie in a panel: the offset of column 0, and the step between
+// columns, both in packed elements.
 std::pair<int64_t, int64_t> PlaceInPanel(const WeightPacking& packing, int64_t panel,
                                          int64_t element) {
   const int64_t segment = element / packing.segment_length;
@@ -121,11 +121,13 @@ const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmT
   return gemm_type == GemmType::kInt16 ? ukernels.gemm_int16 : ukernels.gemm_int8;
 }
 
-Panels::Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t columns, int max_nr_vectors)
+Panels::Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t columns,
+               int max_nr_vectors)
     : columns(columns) {
   const int64_t vectors = CeilDivide(columns, ukernels.lanes);
   int64_t most = GemmMicrokernelOf(ukernels, gemm_type).max_nr_vectors;
-  // With 16 registers, three vectors leave room for so few rows that they only beat two and one.
+  // On AVX2, an NR of three vectors leaves registers for so few rows that it pays only where N is
+  // exactly three vectors, which would otherwise be panels of two and one.
   if (most == 3 && vectors != 3 && max_nr_vectors != 3) most = 2;
   if (max_nr_vectors > 0) most = std::min<int64_t>(most, max_nr_vectors);
   padded = vectors * ukernels.lanes;
@@ -134,15 +136,16 @@ Panels::Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t col
 }
 
 std::string WeightPacking::Key() const {
-  const Dims numbers = {SizeOf(gemm_type), panels.columns, panels.padded, panels.width,
-                        groups,          steps.start,    steps.group,   steps.column,
-                        segment_length,  k_groups_at_once};
+  const Dims numbers = {
+      SizeOf(gemm_type), panels.columns, panels.padded, panels.width,   groups,
+      steps.start,       steps.group,    steps.column,  segment_length, k_groups_at_once};
   return absl::StrCat("panels ", absl::StrJoin(numbers, ","), " ", absl::StrJoin(steps.row, ","),
                       " ", absl::StrJoin(row_sizes, ","));
 }
 
 void WeightPacking::PackFloats(const float* weights, std::byte* packed) const {
-  if (k_groups_at_once > 1) return PackSmallNFloats(*this, weights, reinterpret_cast<float*>(packed));
+  if (k_groups_at_once > 1)
+    return PackSmallNFloats(*this, weights, reinterpret_cast<float*>(packed));
   const auto& [depth, height, width, channels] = row_sizes;
   ParallelFor(groups * panels.count, k_groups() * panels.width, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
@@ -215,8 +218,9 @@ void WeightPacking::Unpack(const std::byte* packed, const Tensor& zero_points,
           weights.mutable_data<uint32_t>()[to] = static_cast<const uint32_t*>(source)[from];
           continue;
         }
-        const int centred = gemm_type == GemmType::kInt16 ? static_cast<const int16_t*>(source)[from]
-                                                        : static_cast<const int8_t*>(source)[from];
+        const int centred = gemm_type == GemmType::kInt16
+                                ? static_cast<const int16_t*>(source)[from]
+                                : static_cast<const int8_t*>(source)[from];
         weights.mutable_data<uint8_t>()[to] =
             static_cast<uint8_t>(centred + zero_of(first_channel + column));
       }
@@ -232,7 +236,7 @@ void PackedParts::OfferFor(const Constant& weights, const Tensor& zero_points,
                            const WeightCache& cache) const {
   int64_t count = 0;
   for (const auto& [packing, packed] : parts_) count += packing.count();
-  // A transposed convolution with few outputs leaves some taps out.
+  // A transposed convolution with a small output never uses some taps, so they are not packed.
   if (count != weights.count()) return;
   cache.OfferUnpacker(
       weights, [parts = parts_, zero_points](absl::Span<const Tensor> /*none*/, Tensor& result) {

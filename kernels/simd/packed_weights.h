@@ -1,5 +1,6 @@
-// Weights as the product loops read them: the columns are cut into panels a few vectors wide, and
-// each panel lies in the order in which it is used.
+// Packs weights (the B of a GEMM) for the microkernels. The columns, which are output channels, are
+// cut into panels of NR, and each panel is stored in the order in which it is read. See
+// microkernels/gemm.h.
 #pragma once
 
 #include <array>
@@ -13,16 +14,19 @@
 
 namespace strop::simd {
 
-// What a product multiplies.
+// The type that a GEMM microkernel multiplies.
 enum class GemmType : uint8_t { kF32, kInt16, kInt8 };
 
 const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmType gemm_type);
 constexpr int64_t SizeOf(GemmType gemm_type) { return 4 >> static_cast<int>(gemm_type); }
 using strop::SizeOf;
 
+// How N columns are cut into panels.
 struct Panels {
-  // As equal as can be, and no wider than `max_nr_vectors` (0 for the loop's best).
-  Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t columns, int max_nr_vectors = 0);
+  // Panels of nearly equal width, of at most `max_nr_vectors` vectors (0 for the microkernel's
+  // best).
+  Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t columns,
+         int max_nr_vectors = 0);
 
   // One panel without padding, for MicrokernelTable::gemm_small_n.
   explicit Panels(int64_t columns) : columns(columns), padded(columns), width(columns), count(1) {}
@@ -32,23 +36,25 @@ struct Panels {
   int64_t PaddedColumns(int64_t panel) const { return std::min(width, padded - First(panel)); }
 
   int64_t columns;
-  // To whole vectors.
+  // `columns`, rounded up to whole vectors.
   int64_t padded;
+  // NR. Only the last panel may be narrower.
   int64_t width;
   int64_t count;
 };
 
-// Where the weights of one group lie in their tensor, in elements. Steps may be negative.
+// Where the weights lie in their original tensor, in elements. Steps may be negative.
 struct WeightSteps {
   int64_t start = 0;
   int64_t group = 0;
   int64_t column = 0;
-  // Along depth, height, width and input channel, which is the order of a row.
+  // Along the axes that make up k, outermost first: depth, height, width and input channel.
   std::array<int64_t, 4> row{};
 };
 
-// The weights of every group, one after the other. A row's elements are cut into segments, each
-// padded with zeros to whole words. Bytes are followed by each column's sum, as int32.
+// The layout of packed weights: the panels of each group in turn. k is cut into segments, each
+// padded with zeros to whole k-groups. int8 weights are followed by each column's sum as int32,
+// which corrects for the input's zero point.
 struct WeightPacking {
   GemmType gemm_type;
   Panels panels;
@@ -71,25 +77,29 @@ struct WeightPacking {
   uint64_t byte_size() const {
     return sums_offset() + (gemm_type == GemmType::kInt8 ? 4 * groups * panels.padded : 0);
   }
-  // Everything above, for WeightCache.
+  // A text that identifies this layout, for WeightCache.
   std::string Key() const;
 
   void PackFloats(const float* weights, std::byte* packed) const;
-  // Takes off the zero points, which are one, one per column of every group, or null.
+  // Subtracts the zero points while packing. There is one for all columns, one for each column of
+  // every group, or none (null).
   void PackIntegers(DataType type, const void* weights, const void* zero_points,
                     int64_t zero_point_count, std::byte* packed) const;
 
-  // How many of the weights it holds.
+  // How many of the original weights are packed, not counting padding.
   int64_t count() const { return groups * panels.columns * ElementCount(row_sizes); }
-  // The reverse of both: writes those weights to their places. `zero_points` may be empty.
+  // The reverse of packing: writes those weights back into their tensor. `zero_points` may be
+  // empty.
   void Unpack(const std::byte* packed, const Tensor& zero_points, Tensor& weights) const;
 };
 
-// The packed forms that share out one tensor's weights, such as a transposed convolution's phases.
+// Several packings that each hold part of one tensor, such as the phases of a transposed
+// convolution.
 class PackedParts {
  public:
   void Add(const WeightPacking& packing, Bytes packed);
-  // Offers them in place of `weights`, if they hold all of it.
+  // If the parts together hold all of `weights`, lets the cache free the original and unpack it on
+  // demand.
   void OfferFor(const Constant& weights, const Tensor& zero_points, const WeightCache& cache) const;
 
  private:

@@ -1,4 +1,4 @@
-// Pools, and the reductions that are pools over one run of axes.
+// MaxPool and AveragePool, and the reductions over adjacent axes, which are pools with one window.
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -14,11 +14,12 @@
 namespace strop::simd {
 namespace {
 
-// A running float sum of more numbers than this loses too much. An int32 holds far more bytes.
+// The largest windows to average: a longer running sum in float loses too much precision, and one
+// of bytes in int32 could overflow.
 constexpr int64_t kMostFloatTerms = 1024;
 constexpr int64_t kMostByteTerms = 1 << 22;
 
-// The processor overlaps the additions of neighbouring windows up to about this size.
+// Up to about this many taps, out-of-order execution overlaps the additions of adjacent windows.
 constexpr int64_t kOverlappingTaps = 16;
 
 struct PoolPlan {
@@ -30,7 +31,7 @@ struct PoolPlan {
   int64_t taps() const {
     return lines.axes[0].kernel * lines.axes[1].kernel * lines.axes[2].kernel;
   }
-  // The widest that the channels fill, since part of a vector is slow to load.
+  // The widest table whose vectors the channels fill, since partial vectors are slow to load.
   const MicrokernelTable& ukernels() const {
     const int64_t per_lane = takes_maximum ? 4 / lines.element_bytes : 1;
     for (const MicrokernelTable& ukernels : MicrokernelTables()) {
@@ -38,7 +39,9 @@ struct PoolPlan {
     }
     return WidestMicrokernels();
   }
-  int64_t pixel_cost() const { return 2 * (taps() + 4) * CeilDivide(lines.channels, ukernels().lanes); }
+  int64_t pixel_cost() const {
+    return 2 * (taps() + 4) * CeilDivide(lines.channels, ukernels().lanes);
+  }
 };
 
 absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
@@ -49,8 +52,8 @@ absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
   }
   const int64_t length = ElementCount(Permuted(dims, axes));
   return WindowIndirection{.batch = ElementCount(DimSpan(dims).first(axes.front())),
-                     .axes = {{{}, {}, {.input = length, .kernel = length}}},
-                     .channels = ElementCount(DimSpan(dims).subspan(axes.back() + 1))};
+                           .axes = {{{}, {}, {.input = length, .kernel = length}}},
+                           .channels = ElementCount(DimSpan(dims).subspan(axes.back() + 1))};
 }
 
 absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
@@ -88,7 +91,8 @@ absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
 absl::StatusOr<double> EstimatePool(const Problem& problem) {
   STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
   const int64_t pixels = problem.output().count() / plan.lines.channels;
-  // A few lanes make for one chain of additions, each of which waits for the last.
+  // With less than a vector of channels there is one accumulator, so a large window is bound by the
+  // latency of its additions.
   const double waiting =
       plan.lines.channels < plan.ukernels().lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
   return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
@@ -118,7 +122,7 @@ void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCal
   };
   plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowIndirection::Line& line) {
     AverageArgs args = common;
-    // No rows make the divisor 1.
+    // A ReduceSum must not divide. It passes 0 rows, as the microkernel raises a divisor of 0 to 1.
     args.rows = !plan.divides         ? 0
                 : plan.counts_padding ? padded_taps(0, line.z) * padded_taps(1, line.y)
                                       : line.window.row_count;

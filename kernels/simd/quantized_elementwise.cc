@@ -1,4 +1,4 @@
-// Quantizing, and the elementwise operators on quantized bytes.
+// QuantizeLinear, DequantizeLinear, and the elementwise operators on int8 and uint8.
 #include <algorithm>
 
 #include "kernels/core/cost.h"
@@ -11,7 +11,7 @@
 namespace strop::simd {
 namespace {
 
-// Per vector of floats.
+// ParallelFor's cost of one vector of floats.
 constexpr int64_t kByteOperatorCost = 8;
 
 absl::StatusOr<double> EstimateQuantize(const Problem& problem) {
@@ -20,7 +20,8 @@ absl::StatusOr<double> EstimateQuantize(const Problem& problem) {
   }
   const Dims& scale = problem.input(1).dims;
   const Dims& zero_point = problem.input(2).dims;
-  // Then both are one value along every run.
+  // The microkernel takes one scale and one zero point per call. So if they vary, they must be
+  // constant along the last axis, and each row is a call.
   const bool by_long_rows = (scale.empty() || scale.back() == 1) &&
                             (zero_point.empty() || zero_point.back() == 1) &&
                             problem.output().rank() > 0 && problem.output().dims.back() > 1;
@@ -69,17 +70,18 @@ absl::StatusOr<Kernel> PrepareDequantize(const Problem& problem, WeightCache& /*
   return Kernel{.run = [runs = BroadcastRuns(problem, 2)](const KernelCall& call) {
     const DataType type = call.input().type;
     const ByteFormat format = FormatOf(type, ZeroPointAt(type, call.In(2)));
-    runs.ForEach(
-        call, kByteOperatorCost,
-        [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
-          const FloatRun scale{inputs[1].As<float>(), inputs[1].step};
-          float* y = call.Out<float>() + index;
-          if (type == DataType::kI32) {
-            WidestMicrokernels().dequantize_int32(inputs[0].As<int32_t>(), scale, y, count);
-          } else {
-            WidestMicrokernels().dequantize_bytes({inputs[0].As<uint8_t>(), 1, format}, scale, y, count);
-          }
-        });
+    runs.ForEach(call, kByteOperatorCost,
+                 [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
+                   const FloatRun scale{inputs[1].As<float>(), inputs[1].step};
+                   float* y = call.Out<float>() + index;
+                   if (type == DataType::kI32) {
+                     WidestMicrokernels().dequantize_int32(inputs[0].As<int32_t>(), scale, y,
+                                                           count);
+                   } else {
+                     WidestMicrokernels().dequantize_bytes({inputs[0].As<uint8_t>(), 1, format},
+                                                           scale, y, count);
+                   }
+                 });
     return absl::OkStatus();
   }};
 }
@@ -101,10 +103,10 @@ absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*we
               b = FormatOf(problem.input(1).type, pair.zero_points[1])](const KernelCall& call) {
         runs.ForEach(call, kByteOperatorCost,
                      [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
-                       (WidestMicrokernels().*kMicrokernel)({inputs[0].As<uint8_t>(), inputs[0].step, a},
-                                             {inputs[1].As<uint8_t>(), inputs[1].step, b},
-                                             pair.multipliers.data(), rounding,
-                                             call.Out<uint8_t>() + index, count);
+                       (WidestMicrokernels().*kMicrokernel)(
+                           {inputs[0].As<uint8_t>(), inputs[0].step, a},
+                           {inputs[1].As<uint8_t>(), inputs[1].step, b}, pair.multipliers.data(),
+                           rounding, call.Out<uint8_t>() + index, count);
                      });
         return absl::OkStatus();
       }};
@@ -114,7 +116,8 @@ absl::StatusOr<Kernel> PrepareLookup(const Problem& problem, WeightCache& /*weig
   return Kernel{.run = [table = problem.attrs.Get<Tensor>("table")](const KernelCall& call) {
     ParallelFor(call.output().count(), 1, [&](Share share) {
       WidestMicrokernels().look_up_bytes(table.data<uint8_t>(), call.In<uint8_t>() + share.begin,
-                                 call.Out<uint8_t>() + share.begin, share.end - share.begin);
+                                         call.Out<uint8_t>() + share.begin,
+                                         share.end - share.begin);
     });
     return absl::OkStatus();
   }};

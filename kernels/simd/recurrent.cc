@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM, with packed weights on the product loop.
+// RNN, GRU and LSTM, with packed weights and the GEMM microkernel.
 #include <array>
 
 #include "kernels/common/recurrent_steps.h"
@@ -12,7 +12,7 @@
 namespace strop::simd {
 namespace {
 
-// Some neighbouring gates of W or R. Each direction is a group.
+// The packed weights of some adjacent gates of W or R. Each direction is packed as a group.
 class PackedGates {
  public:
   PackedGates(const Operand& weights, int64_t first_column, int64_t columns, WeightCache& cache)
@@ -30,8 +30,7 @@ class PackedGates {
     const int64_t depth = packing_.segment_length;
     const char* weights =
         reinterpret_cast<const char*>(packed_.data()) + gemm.direction * group_bytes_;
-    GemmBlock block =
-        DenseGemmBlock(gemm.x, gemm.x_stride, gemm.rows, depth, gemm.sums_stride);
+    GemmBlock block = DenseGemmBlock(gemm.x, gemm.x_stride, gemm.rows, depth, gemm.sums_stride);
     const auto multiply = WidestMicrokernels().gemm_f32.run;
     for (int64_t panel = 0; panel < panels.count; ++panel) {
       block.weights = weights + 4 * depth * panels.First(panel);
@@ -78,10 +77,7 @@ class SimdRecurrentPrimitives : public RecurrentPrimitives {
   }
 
   void AccumulateGemm(const KernelCall& /*call*/, const GemmArgs& gemm) const override {
-    parts_[gemm.weights == Recurrence::kW ? 0
-           : gemm.first_gate == 0         ? 1
-                                             : 2]
-        .AccumulateGemm(gemm);
+    parts_[gemm.weights == Recurrence::kW ? 0 : gemm.first_gate == 0 ? 1 : 2].AccumulateGemm(gemm);
   }
 
   void Activate(const Activation& activation, const float* x, float* y,

@@ -1,4 +1,4 @@
-// Reductions, ArgMax, softmax and unit norms of floats, along any axes.
+// Reductions, ArgMax, Softmax and LpNormalization of floats, along any axes.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -13,7 +13,7 @@
 namespace strop::simd {
 namespace {
 
-// Per vector.
+// ParallelFor's cost of one vector.
 constexpr int64_t kReduceCost = 4;
 constexpr int64_t kRescalingCost = 24;
 
@@ -22,7 +22,7 @@ struct Reduction {
 
   absl::string_view op;
   ReduceKind reduce;
-  // What combines partial results.
+  // How later stages combine the partial results of the first.
   ReduceKind combine;
   Ending ending = Ending::kNone;
 };
@@ -40,7 +40,8 @@ constexpr std::array<Reduction, 10> kReductions = {{
     {"ReduceLogSumExp", ReduceKind::kLogSumExp, ReduceKind::kLogSumExp},
 }};
 
-// Each stage reduces the last one's results: one run of neighbouring axes, or pieces of it.
+// Splits a reduction into stages, each of which reads the results of the one before. A stage
+// reduces one group of adjacent axes, or pieces of it if it is long.
 std::vector<SliceBlocks> ReductionStages(const Problem& problem) {
   Dims dims = problem.input().dims;
   const Dims axes = ConstantReducedAxes(problem).value();
@@ -121,7 +122,8 @@ absl::StatusOr<Kernel> PrepareArgMax(const Problem& problem, WeightCache& /*weig
     blocks.ForEach(call.In<float>(), nullptr, 2 * kReduceCost,
                    [&](const AxisSlices& slices, float*, int64_t index) {
                      std::array<float, SliceBlocks::kMostSlices> places;
-                     WidestMicrokernels().reductions.find_extreme(largest, last, slices, places.data());
+                     WidestMicrokernels().reductions.find_extreme(largest, last, slices,
+                                                                  places.data());
                      std::copy_n(places.begin(), slices.count, call.Out<int64_t>() + index);
                    });
     return absl::OkStatus();
@@ -161,7 +163,8 @@ void AddReductionKernels(KernelList& kernels) {
                        .estimate = estimate,
                        .prepare = prepare});
   };
-  for (const Reduction& reduction : kReductions) add(reduction.op, EstimateReduction, PrepareReduction);
+  for (const Reduction& reduction : kReductions)
+    add(reduction.op, EstimateReduction, PrepareReduction);
   for (const char* op : {"ArgMax", "ArgMin"}) add(op, EstimateArgMax, PrepareArgMax);
   add("Softmax", EstimateSliceSoftmax, PrepareRescaling);
   for (const char* op : {"LogSoftmax", "LpNormalization"}) add(op, nullptr, PrepareRescaling);

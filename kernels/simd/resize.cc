@@ -36,7 +36,7 @@ class LinearResizeKernel {
         type_(problem.input().type),
         rounding_(IsFloat(type_) ? Rounding() : RoundingOf(Saturation::Of(type_))) {}
 
-  // Two resampled rows, and for bytes a row of floats.
+  // Two resampled rows, and for 8-bit types one more row, for converting to and from float.
   uint64_t bytes_per_thread() const {
     const int64_t widened = IsFloat(type_) ? 0 : std::max(input_row_, output_row_);
     return AlignUp((2 * output_row_ + widened) * sizeof(float));
@@ -48,13 +48,14 @@ class LinearResizeKernel {
     ParallelFor(plane_.outer * plane_.rows.to, row_cost, [&](Share share) {
       auto* resampled = reinterpret_cast<float*>(call.scratch + share.worker * bytes_per_thread());
       float* widened = resampled + 2 * output_row_;
-      // The two rows of a blend are neighbours or the same, so parity picks a slot for each.
+      // The two rows of a blend are adjacent or the same, so a row's parity can pick its slot in
+      // the buffer.
       std::array<int64_t, 2> held = {-1, -1};
       const auto slot_of = [&](int64_t row) {
         const auto slot = static_cast<int32_t>(row % 2);
         if (std::exchange(held[slot], row) != row) {
           ukernels.blend_pixels(InputRow(call, row, widened), plane_.inner, columns_.data(),
-                            plane_.columns.to, resampled + slot * output_row_);
+                                plane_.columns.to, resampled + slot * output_row_);
         }
         return slot;
       };
@@ -76,8 +77,9 @@ class LinearResizeKernel {
   const float* InputRow(const KernelCall& call, int64_t row, float* widened) const {
     if (IsFloat(type_)) return call.In<float>() + row * input_row_;
     constexpr float kOne = 1;
-    WidestMicrokernels().dequantize_bytes({call.In<uint8_t>() + row * input_row_, 1, FormatOf(type_, 0)},
-                                  {&kOne, 0}, widened, input_row_);
+    WidestMicrokernels().dequantize_bytes(
+        {call.In<uint8_t>() + row * input_row_, 1, FormatOf(type_, 0)}, {&kOne, 0}, widened,
+        input_row_);
     return widened;
   }
 
@@ -98,7 +100,8 @@ absl::StatusOr<double> EstimateLinearResize(const Problem& problem) {
   for (const ResizedAxis& axis : {plane.rows, plane.columns}) {
     const ResizeTaps taps = MakeResizeTaps(problem.attrs, axis);
     if (taps.count != 2) return Unsupported("it blends along two axes");
-    // A byte times two such weights fits in a float, so ties are found as the reference finds them.
+    // If weights are multiples of 1/256, a byte times two of them is exact in float. Ties then
+    // round as they do on the reference.
     const auto has_eight_bits = [](double weight) { return std::fmod(weight, 0x1p-8) == 0; };
     if (!IsFloat(problem.input().type) && !std::ranges::all_of(taps.weights, has_eight_bits)) {
       return Unsupported("floats would not blend these bytes exactly");

@@ -1,5 +1,6 @@
-// The simd back end: Strop's own vector kernels. The files here cut problems into pieces and share
-// them among threads; the inner loops are in micro/.
+// The simd back end: Strop's own vector kernels. The files here pack weights, cut problems into
+// blocks and share those among threads. The microkernels that they call are in
+// kernels/microkernels.
 #pragma once
 
 #include "kernels/core/kernel.h"

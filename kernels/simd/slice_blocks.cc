@@ -11,7 +11,7 @@
 namespace strop::simd {
 namespace {
 
-// Up to this length, combining a row's lanes costs more than transposing it.
+// Up to this length, a horizontal reduction of each row costs more than transposing the rows.
 constexpr int64_t kLongestTransposedRow = 12;
 constexpr int64_t kFewestTransposedRows = 16;
 
@@ -38,19 +38,22 @@ void SliceBlocks::VisitRows(const float* x, float* y, int64_t first, int64_t cou
   if (length > kLongestTransposedRow || count < kFewestTransposedRows) {
     return visit({x, count, length, 0}, y, first);
   }
-  alignas(kAlignment) std::array<std::array<float, kLongestTransposedRow * kMostSlices>, 2> transposed;
-  CopyStrided(sizeof(float), {count, length}, x, {length, 1}, transposed[0].data(), {1, kMostSlices});
-  visit({transposed[0].data(), count, length, kMostSlices}, y != nullptr ? transposed[1].data() : nullptr,
-        first);
+  alignas(kAlignment) std::array<std::array<float, kLongestTransposedRow * kMostSlices>, 2>
+      transposed;
+  CopyStrided(sizeof(float), {count, length}, x, {length, 1}, transposed[0].data(),
+              {1, kMostSlices});
+  visit({transposed[0].data(), count, length, kMostSlices},
+        y != nullptr ? transposed[1].data() : nullptr, first);
   if (y == nullptr) return;
-  CopyStrided(sizeof(float), {count, length}, transposed[1].data(), {1, kMostSlices}, y, {length, 1});
+  CopyStrided(sizeof(float), {count, length}, transposed[1].data(), {1, kMostSlices}, y,
+              {length, 1});
 }
 
 void SliceBlocks::ForEach(const float* x, float* y, int64_t cost, Visitor visit) const {
   const int64_t lanes = WidestMicrokernels().lanes;
   const int64_t inner = shape_.inner;
   if (inner == 1 && pieces_ == 1) {
-    // Blocks do not depend on the thread count, as the order of a sum depends on the block.
+    // The order of a sum depends on its block, so blocks must not depend on the thread count.
     const int64_t rows = std::clamp<int64_t>(16 * kMostSlices / shape_.size, 1, kMostSlices);
     const int64_t row_cost = cost * (shape_.size / lanes + 2);
     ParallelFor(CeilDivide(shape_.outer, rows), rows * row_cost, [&](Share share) {

@@ -7,19 +7,20 @@
 
 namespace strop::simd {
 
-// Covers a tensor with blocks of the fibers along its middle axis, on all threads. Short rows are
-// turned into columns first, so that each has a lane of its own. Allocates nothing.
+// Feeds the reduction microkernels. It sees a tensor as [outer, size, inner], and hands out its
+// slices along the middle axis in blocks, on all threads. Short contiguous slices are transposed
+// first, so that each has a lane of its own. Allocates nothing.
 class SliceBlocks {
  public:
   static constexpr int64_t kMostSlices = 256;
 
-  // `y` is null, or where the block's own elements go, laid out like `x`. `index` is that of the
-  // first fiber in [outer, pieces(), inner], and the others follow it.
+  // `y` is where the block's elementwise results go, laid out like `x`, or null if there are none.
+  // `index` numbers the block's first slice within [outer, pieces(), inner]; the rest follow it.
   using Visitor = absl::FunctionRef<void(const AxisSlices& x, float* y, int64_t index)>;
 
   static SliceBlocks Whole(const MiddleAxis& shape) { return {shape, shape.size}; }
-  // Long fibers are cut into pieces, which stay in the cache, keep a float sum accurate, and can go
-  // to different threads.
+  // Cuts long slices into pieces, which stay in the cache, keep a float sum accurate, and can go to
+  // different threads. Each piece then counts as a slice.
   static SliceBlocks InPieces(const MiddleAxis& shape);
 
   const MiddleAxis& shape() const { return shape_; }
@@ -27,7 +28,7 @@ class SliceBlocks {
   int64_t PieceLength(int64_t piece) const;
   int64_t slice_count() const { return shape_.outer * pieces_ * shape_.inner; }
 
-  // `y` may be null. `cost` is per vector, as for ParallelFor.
+  // `y` may be null. `cost` is ParallelFor's cost of one vector.
   void ForEach(const float* x, float* y, int64_t cost, Visitor visit) const;
 
  private:

@@ -1,4 +1,5 @@
-// Softmax and normalization along the last axes.
+// Softmax, LayerNormalization and RMSNormalization over the last axes, where each slice is a
+// contiguous row.
 #include <algorithm>
 
 #include "kernels/core/cost.h"
@@ -47,7 +48,7 @@ absl::StatusOr<Kernel> PrepareSoftmax(const Problem& problem, WeightCache& /*wei
                         for (int64_t at = share.begin * length; at < share.end * length;
                              at += length) {
                           WidestMicrokernels().softmax(call.In<float>() + at, 1, nullptr,
-                                               call.Out<float>() + at, length);
+                                                       call.Out<float>() + at, length);
                         }
                       });
                       return absl::OkStatus();
@@ -61,7 +62,8 @@ struct ByteSoftmax {
   Rounding output;
   int64_t length;
 
-  // Gathering from the table is scalar work, and the rest is done a vector at a time.
+  // The exponentials come from a table, in scalar code. Only the scaling and rounding are
+  // vectorized.
   void Row(const uint8_t* x, int32_t flip, float* scratch, uint8_t* y) const {
     const auto* weights = table.data<int32_t>();
     int32_t largest = 0;
@@ -115,25 +117,25 @@ absl::StatusOr<double> EstimateNormalization(const Problem& problem) {
 }
 
 absl::StatusOr<Kernel> PrepareNormalization(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run =
-                    [length = RowLength(problem), epsilon = problem.attrs.Float("epsilon"),
-                     centres = problem.op->name == "LayerNormalization"](const KernelCall& call) {
-                      const auto run_of = [&](size_t i) {
-                        return FloatRun{call.In<float>(i),
-                                        call.has_input(i) && call.input(i).count() > 1 ? 1 : 0};
-                      };
-                      const FloatRun scale = run_of(1);
-                      const FloatRun bias = run_of(2);
-                      ParallelFor(call.input().count() / length, RowCost(length), [&](Share share) {
-                        for (int64_t at = share.begin * length; at < share.end * length;
-                             at += length) {
-                          WidestMicrokernels().normalize(call.In<float>() + at, centres, epsilon, scale,
-                                                 bias, call.Out<float>() + at, length);
-                        }
-                      });
-                      return absl::OkStatus();
-                    },
-                .in_place_input = 0};
+  return Kernel{
+      .run =
+          [length = RowLength(problem), epsilon = problem.attrs.Float("epsilon"),
+           centres = problem.op->name == "LayerNormalization"](const KernelCall& call) {
+            const auto run_of = [&](size_t i) {
+              return FloatRun{call.In<float>(i),
+                              call.has_input(i) && call.input(i).count() > 1 ? 1 : 0};
+            };
+            const FloatRun scale = run_of(1);
+            const FloatRun bias = run_of(2);
+            ParallelFor(call.input().count() / length, RowCost(length), [&](Share share) {
+              for (int64_t at = share.begin * length; at < share.end * length; at += length) {
+                WidestMicrokernels().normalize(call.In<float>() + at, centres, epsilon, scale, bias,
+                                               call.Out<float>() + at, length);
+              }
+            });
+            return absl::OkStatus();
+          },
+      .in_place_input = 0};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Float functions that are not steps of a chain.
+// Log, Erf, Softplus, Mish, Pow, and the activations that are scaled forms of others: Selu, Celu
+// and Swish with an alpha.
 #include <algorithm>
 
 #include "kernels/core/cost.h"
@@ -10,21 +11,22 @@
 namespace strop::simd {
 namespace {
 
-// Per vector.
+// ParallelFor's cost of one vector.
 constexpr int64_t kTranscendentalVectorCost = 24;
 constexpr int64_t kPowerCost = 48;
 
 template <Transcendental kFunction>
 absl::Status RunTranscendental(const KernelCall& call) {
-  ParallelFor(call.output().count(), CeilDivide(kTranscendentalVectorCost, WidestMicrokernels().lanes),
-              [&](Share share) {
-                WidestMicrokernels().transcendental(kFunction, {call.In<float>() + share.begin, 1}, {},
-                                      call.Out<float>() + share.begin, share.end - share.begin);
+  ParallelFor(call.output().count(),
+              CeilDivide(kTranscendentalVectorCost, WidestMicrokernels().lanes), [&](Share share) {
+                WidestMicrokernels().transcendental(kFunction, {call.In<float>() + share.begin, 1},
+                                                    {}, call.Out<float>() + share.begin,
+                                                    share.end - share.begin);
               });
   return absl::OkStatus();
 }
 
-// Dearer than Eigen's kernel for simple exponents, and cheaper than its general one.
+// Set so that Eigen's kernel for simple exponents wins over this one, and its general kernel loses.
 absl::StatusOr<double> EstimatePower(const Problem& problem) {
   if (problem.input(1).type != DataType::kF32) return Unsupported("the exponent is not float32");
   return 1.5 * UsualSeconds(problem, Backend::kEigen);
@@ -34,7 +36,8 @@ absl::StatusOr<Kernel> PreparePower(const Problem& problem, WeightCache& /*weigh
   return Kernel{.run = [runs = BroadcastRuns(problem, 2)](const KernelCall& call) {
     runs.ForEach(call, kPowerCost, [&](const BroadcastRuns::Input* x, int64_t at, int64_t count) {
       WidestMicrokernels().transcendental(Transcendental::kPow, {x[0].As<float>(), x[0].step},
-                            {x[1].As<float>(), x[1].step}, call.Out<float>() + at, count);
+                                          {x[1].As<float>(), x[1].step}, call.Out<float>() + at,
+                                          count);
     });
     return absl::OkStatus();
   }};
@@ -44,15 +47,17 @@ absl::StatusOr<Kernel> PreparePower(const Problem& problem, WeightCache& /*weigh
 Kernel ScaledActivationKernel(float inner, ActivationArgs activation, float outer) {
   return {.run = [=](const KernelCall& call) {
     const MicrokernelTable& ukernels = WidestMicrokernels();
-    ParallelFor(call.output().count(), CeilDivide(kTranscendentalVectorCost, ukernels.lanes), [&](Share share) {
-      for (int64_t at = share.begin; at < share.end; at += BroadcastRuns::kLongestRun) {
-        const int64_t count = std::min(BroadcastRuns::kLongestRun, share.end - at);
-        float* y = call.Out<float>() + at;
-        ukernels.arithmetic(Arithmetic::kMul, {call.In<float>() + at, 1}, {&inner, 0}, y, count);
-        ukernels.activate(activation, y, y, count);
-        ukernels.arithmetic(Arithmetic::kMul, {y, 1}, {&outer, 0}, y, count);
-      }
-    });
+    ParallelFor(call.output().count(), CeilDivide(kTranscendentalVectorCost, ukernels.lanes),
+                [&](Share share) {
+                  for (int64_t at = share.begin; at < share.end; at += BroadcastRuns::kLongestRun) {
+                    const int64_t count = std::min(BroadcastRuns::kLongestRun, share.end - at);
+                    float* y = call.Out<float>() + at;
+                    ukernels.arithmetic(Arithmetic::kMul, {call.In<float>() + at, 1}, {&inner, 0},
+                                        y, count);
+                    ukernels.activate(activation, y, y, count);
+                    ukernels.arithmetic(Arithmetic::kMul, {y, 1}, {&outer, 0}, y, count);
+                  }
+                });
     return absl::OkStatus();
   }};
 }
@@ -65,7 +70,7 @@ absl::StatusOr<Kernel> PrepareSelu(const Problem& problem, WeightCache& /*weight
 absl::StatusOr<double> EstimateStretched(const Problem& problem) {
   const float alpha = problem.attrs.Float("alpha");
   if (!(alpha > 0x1p-10F && alpha < 0x1p10F)) return Unsupported("alpha is far from 1");
-  // More than the plain Swish, which is a step of a chain.
+  // Slightly dearer than the kernel in chain.cc, so that it wins where alpha is 1.
   return 1.1 * UsualSeconds(problem, Backend::kSimd);
 }
 

@@ -1,9 +1,11 @@
-// 3x3 convolution with 2.25 or 4 times fewer multiplications, for weights 1.8 or 4 times as large.
-// A block of tiles is transformed, multiplied point by point, and transformed back, a panel of
-// output channels at a time.
+// Winograd convolution, F(2x2, 3x3) and F(4x4, 3x3): 2.25 or 4 times fewer multiplications, for
+// weights 1.8 or 4 times as large. Here a tile is the 2x2 or 4x4 output pixels of one transform. A
+// block of tiles is transformed into points, goes through one GEMM per point, and is transformed
+// back, a panel of output channels at a time.
 //
-// The transforms mix all the pixels of a tile. So layers whose sums must be exact are declined, and
-// a tile with a NaN, an infinity or an outlier is summed directly, from the original weights.
+// The transforms mix all the pixels of a tile. So layers whose sums must be exact are declined. A
+// tile with a NaN, an infinity or an outlier is "spoiled", and is computed by direct convolution
+// from the original weights.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -22,15 +24,16 @@
 namespace strop::simd {
 namespace {
 
-// A block's points, before and after the products, should stay in the second cache.
+// A block's points, before and after the GEMMs, should stay in the L2 cache.
 constexpr int64_t kWinogradBlockBytes = 384 << 10;
-// Fewer tiles than this would wait for the weights.
+// Each tile is a row of the GEMMs. With fewer rows than this they are bound by loading weights.
 constexpr int64_t kFewestBlockTiles = 18;
 constexpr int64_t kTileMultiple = 6;
 
 class WinogradConvolution {
  public:
-  WinogradConvolution(const Problem& problem, int64_t tile, const MicrokernelTable& ukernels, int threads)
+  WinogradConvolution(const Problem& problem, int64_t tile, const MicrokernelTable& ukernels,
+                      int threads)
       : ukernels_(ukernels),
         transforms_(tile == 2 ? ukernels.winograd2 : ukernels.winograd4),
         tile_(tile),
@@ -67,10 +70,11 @@ class WinogradConvolution {
     const auto points = static_cast<double>(points_ * tiles_);
     const double rate = VectorsPerSecond(ukernels_);
     const double gemms = points * static_cast<double>(channels_ + 4) * vectors / (0.88 * rate);
-    const double transforms = points *
-                              (static_cast<double>(CeilDivide(channels_, ukernels_.lanes)) + vectors) *
-                              5 / VectorsPerSecond(WidestMicrokernels());
-    // Weights come from memory, at about half the caches' rate, while the products go on.
+    const double transforms =
+        points * (static_cast<double>(CeilDivide(channels_, ukernels_.lanes)) + vectors) * 5 /
+        VectorsPerSecond(WidestMicrokernels());
+    // The weights stream from main memory, at about half the rate of MemorySeconds, and that mostly
+    // overlaps with the GEMMs.
     const double fetching = 2 * MemorySeconds(static_cast<double>(weight_bytes()));
     return std::max(gemms, fetching) + 0.25 * std::min(gemms, fetching) + transforms +
            MemorySeconds(
@@ -104,9 +108,10 @@ class WinogradConvolution {
   }
 
  private:
-  // Zeros for a pixel of padding, then the bias, then SpoiledTiles.
+  // The start of scratch memory holds a pixel of zeros for padding, the padded bias, and the flags
+  // of SpoiledTiles.
   uint64_t fixed_bytes() const { return AlignUp(4 * (channels_ + panels_.padded) + tiles_); }
-  // By tile: 1 if the transforms cannot take its numbers.
+  // A flag for each tile: 1 if it must be computed by direct convolution.
   uint8_t* SpoiledTiles(const KernelCall& call) const {
     return reinterpret_cast<uint8_t*>(call.scratch) + 4 * (channels_ + panels_.padded);
   }
@@ -133,7 +138,8 @@ class WinogradConvolution {
                       weights + 9 * (first * channels_ + channel), {1, 9, 9 * channels_},
                       taps.data(), {count * width, width, 1});
           transforms_.weights(taps.data(), count * width,
-                         packed + first * points_ * channels_ + channel * width, channels_ * width);
+                              packed + first * points_ * channels_ + channel * width,
+                              channels_ * width);
         }
       }
     });
@@ -179,8 +185,9 @@ class WinogradConvolution {
            !HasOutlier(pixels.data(), place);
   }
 
-  // Whether some number is not finite, or dwarfs all those in one of the tile's windows, whose sum
-  // would then drown in its rounding error. Magnitudes are compared by their bits, as integers.
+  // Whether the tile has a number that is not finite, or is over 1024 times all those in one of its
+  // 3x3 windows. That window's result would be lost in the large number's rounding error.
+  // Magnitudes are compared by their bits, as integers.
   bool HasOutlier(const float* const* pixels, Place place) const {
     constexpr int32_t kFactorOf1024 = 10 << 23;
     // The transforms could overflow from here on.
@@ -226,7 +233,7 @@ class WinogradConvolution {
     }
   }
 
-  // Its loops are parallel only if the blocks are not.
+  // If blocks already run in parallel, the ParallelFor calls in here stay on the calling thread.
   void RunBlock(const KernelCall& call, int64_t block, int worker) const {
     const int64_t first = block * block_tiles_;
     const int64_t tiles = std::min(block_tiles_, tiles_ - first);
@@ -242,25 +249,26 @@ class WinogradConvolution {
     });
 
     const RowSteps steps{4 * panels_.columns, 4 * panels_.columns * w_.output};
-    ParallelFor(
-        panels_.count, tiles * points_ * channels_ * panels_.width / ukernels_.lanes, [&](Share share) {
-          auto* outputs =
-              reinterpret_cast<float*>(scratch + (worker + share.worker) * output_bytes());
-          for (int64_t panel = share.begin; panel < share.end; ++panel) {
-            MultiplyPoints(inputs, tiles, panel, outputs);
-            Place place = PlaceOf(first);
-            for (int64_t i = 0; i < tiles; ++i, Step(place)) {
-              if (spoiled[i] != 0) continue;
-              transforms_.output(outputs + i * panels_.PaddedColumns(panel), PointStep(panels_.width),
-                            panels_.Columns(panel), std::min(tile_, h_.output - place.y),
-                            std::min(tile_, w_.output - place.x), steps,
-                            EpilogueAt(call, place, panels_.First(panel)));
-            }
-          }
-        });
+    ParallelFor(panels_.count, tiles * points_ * channels_ * panels_.width / ukernels_.lanes,
+                [&](Share share) {
+                  auto* outputs =
+                      reinterpret_cast<float*>(scratch + (worker + share.worker) * output_bytes());
+                  for (int64_t panel = share.begin; panel < share.end; ++panel) {
+                    MultiplyPoints(inputs, tiles, panel, outputs);
+                    Place place = PlaceOf(first);
+                    for (int64_t i = 0; i < tiles; ++i, Step(place)) {
+                      if (spoiled[i] != 0) continue;
+                      transforms_.output(outputs + i * panels_.PaddedColumns(panel),
+                                         PointStep(panels_.width), panels_.Columns(panel),
+                                         std::min(tile_, h_.output - place.y),
+                                         std::min(tile_, w_.output - place.x), steps,
+                                         EpilogueAt(call, place, panels_.First(panel)));
+                    }
+                  }
+                });
   }
 
-  // In the order of a filter: [channel][tap].
+  // im2col for one output pixel, in the order of a filter: [channel][tap].
   void GatherWindow(const KernelCall& call, Place place, float* window) const {
     for (int64_t tap = 0; tap < 9; ++tap) {
       const int64_t y = h_.Tap(place.y, tap / 3);
@@ -275,7 +283,7 @@ class WinogradConvolution {
     }
   }
 
-  // Rare enough that the weights are not kept ready, so this may allocate.
+  // This is rare, so the original weights are not kept loaded, and loading them may allocate.
   void SumSpoiledTiles(const KernelCall& call) const {
     const Tensor filters = call.input(kWeightsInput).constant.Load();
     auto* window =
@@ -287,7 +295,7 @@ class WinogradConvolution {
         for (int64_t x = corner.x; x < std::min(corner.x + tile_, w_.output); ++x) {
           GatherWindow(call, {corner.image, y, x}, window);
           transforms_.direct(window, filters.data<float>(), 9 * channels_, panels_.columns,
-                        EpilogueAt(call, {corner.image, y, x}, 0));
+                             EpilogueAt(call, {corner.image, y, x}, 0));
         }
       }
     }

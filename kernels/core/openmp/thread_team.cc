@@ -13,11 +13,12 @@
 namespace strop {
 namespace {
 
-// For a thread that warms a model up, and one that then runs it.
+// Two, for an app that warms a model up on one thread and then runs it on another.
 constexpr int kMostIdleTeams = 2;
 std::atomic<int> idle_teams = 0;
 
-// A calling thread's share of `idle_teams`. Its team ends with the thread.
+// Whether this thread's team is counted in `idle_teams`. The team ends with the thread, and so does
+// its count.
 struct IdleTeamCount {
   bool is_counted = false;
 
@@ -69,7 +70,8 @@ void RunOnTeam(int tasks, absl::FunctionRef<void(int)> task) {
 }
 
 void WithWholeTeams(int size, absl::FunctionRef<void()> work) {
-  // Empty on a worker that was started meanwhile, in place of one that a smaller team ended.
+  // Each worker's mode from before the call. It is empty on a worker that started during `work`,
+  // after a smaller team had stopped the one before it.
   static thread_local std::optional<FloatMode> own_mode;
   const int was_dynamic = omp_get_dynamic();
   const int levels = omp_get_max_active_levels();

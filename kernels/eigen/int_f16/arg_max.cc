@@ -1,5 +1,5 @@
-// ArgMax and ArgMin of bytes, as at the end of a quantized segmentation model. A byte and its place
-// make one number, so that the answer is a plain maximum.
+// ArgMax and ArgMin of int8 and uint8, as at the end of a quantized segmentation model. Each value
+// and its index are packed into one int32, so that a plain maximum finds both.
 #include <algorithm>
 #include <array>
 

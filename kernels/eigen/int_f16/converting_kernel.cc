@@ -8,8 +8,8 @@
 
 namespace strop {
 
-Kernel ConvertingKernel(const Problem& problem, std::vector<DataType> input_types, DataType output_type,
-                   ConvertingLoop loop) {
+Kernel ConvertingKernel(const Problem& problem, std::vector<DataType> input_types,
+                        DataType output_type, ConvertingLoop loop) {
   constexpr size_t kMostInputs = Broadcaster::kMostDenseInputs;
   static_assert(Broadcaster::kTileElements <= kLongestConversion);
   std::vector<size_t> present;

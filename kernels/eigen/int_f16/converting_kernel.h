@@ -1,5 +1,6 @@
-// Operators on other types than float32, as plain loops that the compiler vectorizes. To keep the
-// code small, loops exist only for a few types, and the others are converted a run at a time.
+// Elementwise operators on integers, bool and 16-bit floats, as plain loops that the compiler
+// vectorizes. To keep the code small, loops exist only for a few types, and the others are
+// converted to those in short runs.
 #pragma once
 
 #include <functional>
@@ -17,7 +18,7 @@ using ConvertingLoop = std::function<void(const void* const* inputs, void* y, in
 
 // An elementwise kernel that broadcasts. The loop sees the inputs that are present, which are at
 // most three, as `input_types`, and writes `output_type`. Any other type must be convertible.
-Kernel ConvertingKernel(const Problem& problem, std::vector<DataType> input_types, DataType output_type,
-                   ConvertingLoop loop);
+Kernel ConvertingKernel(const Problem& problem, std::vector<DataType> input_types,
+                        DataType output_type, ConvertingLoop loop);
 
 }  // namespace strop

@@ -63,9 +63,9 @@ absl::StatusOr<Kernel> PrepareComparison(const Problem& problem, WeightCache& /*
                         : type == DataType::kI32 ? MapPairs<int32_t, uint8_t, Compare>
                                                  : MapPairs<int64_t, uint8_t, Compare>;
   return ConvertingKernel(problem, {type, type}, DataType::kBool,
-                     [loop](const void* const* x, void* y, int64_t count) {
-                       loop(x[kSwapped ? 1 : 0], x[kSwapped ? 0 : 1], y, count);
-                     });
+                          [loop](const void* const* x, void* y, int64_t count) {
+                            loop(x[kSwapped ? 1 : 0], x[kSwapped ? 0 : 1], y, count);
+                          });
 }
 
 // Applies loops[i] to the result so far and input i + 1. A lone input is both arguments.
@@ -104,11 +104,11 @@ KernelDef LogicKernel(absl::string_view op, Function /*function*/) {
           .types = {DataType::kBool},
           .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
             return FoldingConvertingKernel(problem, DataType::kBool,
-                                      {MapPairs<uint8_t, uint8_t, Function>});
+                                           {MapPairs<uint8_t, uint8_t, Function>});
           }};
 }
 
-// Arithmetic on these wraps.
+// x as an unsigned integer, whose arithmetic wraps on overflow.
 template <typename T>
 auto Bits(T x) {
   return static_cast<std::make_unsigned_t<T>>(x);
@@ -121,10 +121,12 @@ absl::StatusOr<Kernel> PrepareIntegerClip(const Problem& problem, WeightCache& /
   const DataType type = WorkingTypeOf(problem.input().type);
   const PairLoop at_least = IntegerLoop<decltype(kGreaterInteger)>(type);
   const PairLoop at_most = IntegerLoop<decltype(kLesserInteger)>(type);
-  return FoldingConvertingKernel(problem, type, {problem.has_input(1) ? at_least : at_most, at_most});
+  return FoldingConvertingKernel(problem, type,
+                                 {problem.has_input(1) ? at_least : at_most, at_most});
 }
 
-// Then no division can fail or overflow, and the two kinds of remainder differ only by a sign.
+// Takes only constant, positive divisors. With those no division can fail or overflow, and the two
+// kinds of remainder differ only for a negative dividend.
 absl::StatusOr<double> EstimateIntegerDivision(const Problem& problem) {
   const Constant& divisors = problem.input(1).constant;
   if (!divisors || std::ranges::min(divisors.Load().ToInts()) <= 0) {
@@ -151,14 +153,14 @@ absl::StatusOr<Kernel> PrepareWhere(const Problem& problem, WeightCache& /*weigh
                                   ChooseEach<uint64_t>};
   const DataType type = problem.output().type;
   return ConvertingKernel(problem, {DataType::kBool, type, type}, type,
-                     kBySize[std::countr_zero(SizeOf(type))]);
+                          kBySize[std::countr_zero(SizeOf(type))]);
 }
 
 absl::StatusOr<Kernel> PrepareIsNaN(const Problem& problem, WeightCache& /*weights*/) {
   return ConvertingKernel(problem, {DataType::kF32}, DataType::kBool,
-                     [](const void* const* x, void* y, int64_t count) {
-                       MapPairs<float, uint8_t, std::not_equal_to<>>(*x, *x, y, count);
-                     });
+                          [](const void* const* x, void* y, int64_t count) {
+                            MapPairs<float, uint8_t, std::not_equal_to<>>(*x, *x, y, count);
+                          });
 }
 
 }  // namespace

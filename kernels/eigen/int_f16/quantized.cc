@@ -33,11 +33,12 @@ absl::StatusOr<double> EstimateOnFloats(const Problem& problem) {
 // `loop` gets every operand as floats.
 template <typename Loop>
 Kernel KernelOnFloats(const Problem& problem, Loop loop) {
-  return ConvertingKernel(problem, std::vector(problem.inputs.size(), DataType::kF32), DataType::kF32,
-                     [loop](const void* const* inputs, void* y, int64_t count) {
-                       loop([&](int i) { return static_cast<const float*>(inputs[i]); },
-                            static_cast<float*>(y), count);
-                     });
+  return ConvertingKernel(problem, std::vector(problem.inputs.size(), DataType::kF32),
+                          DataType::kF32,
+                          [loop](const void* const* inputs, void* y, int64_t count) {
+                            loop([&](int i) { return static_cast<const float*>(inputs[i]); },
+                                 static_cast<float*>(y), count);
+                          });
 }
 
 absl::StatusOr<Kernel> PrepareConvertingQuantize(const Problem& problem, WeightCache& /*weights*/) {
@@ -50,7 +51,8 @@ absl::StatusOr<Kernel> PrepareConvertingQuantize(const Problem& problem, WeightC
   });
 }
 
-absl::StatusOr<Kernel> PrepareConvertingDequantize(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareConvertingDequantize(const Problem& problem,
+                                                   WeightCache& /*weights*/) {
   const bool centres = problem.has_input(2);
   return KernelOnFloats(problem, [centres](const auto& input, float* y, int64_t count) {
     if (!centres) return MapFloat4(y, count, std::multiplies<Float4>(), input(0), input(1));

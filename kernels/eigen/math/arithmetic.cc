@@ -14,9 +14,9 @@ namespace {
 
 using lanes::Lanes;
 
-// The C library's powf, in simple operations.
+// The cost of the C library's powf, in simple operations.
 constexpr int64_t kPowCost = 16;
-// Each count takes a loop of its own.
+// Each number of inputs is a separate instantiation, so only a few are supported.
 constexpr size_t kMostVariadicInputs = 4;
 
 // Combines input 0 with the inputs kLater, from left to right.
@@ -72,7 +72,7 @@ KernelDef VariadicKernel(absl::string_view op, Combine /*combine*/) {
   return {.op = op, .estimate = EstimateVariadic, .prepare = PrepareVariadic<Combine>};
 }
 
-// Dearer than the kernel for simple exponents, and cheaper than the reference.
+// Set so that the kernel for simple exponents wins over this one, and the reference loses.
 absl::StatusOr<double> EstimateGeneralPow(const Problem& problem) {
   STROP_ASSIGN_OR_RETURN(const double usual, EstimateAllFloat32(problem));
   return (usual + UsualSeconds(problem, Backend::kReference)) / 2;

@@ -6,7 +6,7 @@
 namespace strop {
 namespace {
 
-// Shorter rows are joined into one tile, at the price of spelling out the broadcast inputs.
+// Shorter rows are joined into one tile, at the price of expanding broadcast inputs into a buffer.
 constexpr int64_t kShortestLoneRow = 128;
 
 }  // namespace

@@ -28,8 +28,9 @@ class Broadcaster {
   // `output` may be an input of its shape. Allocates nothing.
   void Run(absl::Span<const void* const> inputs, float* output) const;
 
-  // For elements of any size, and in place of the function. `visit` gets each tile's inputs spelled
-  // out in full, and the index of its first output.
+  // Like Run, but for elements of any size, and calls `visit` in place of the function. It gets
+  // each tile's inputs as contiguous arrays, with broadcasts expanded, and the index of the tile's
+  // first output.
   void RunDense(
       const void* const* inputs, absl::Span<const size_t> element_sizes,
       absl::FunctionRef<void(const void** inputs, int64_t index, int64_t count)> visit) const;

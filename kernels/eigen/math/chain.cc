@@ -10,7 +10,7 @@ namespace {
 
 static_assert(Chain::kMostInputs <= Broadcaster::kMostInputs);
 
-// Each step runs over a piece this long, so that the results of all steps fit in the first cache.
+// Each step runs over a piece this long, so that the results of all steps fit in the L1 cache.
 constexpr int64_t kChainPiece = 256;
 
 struct PreparedStep {

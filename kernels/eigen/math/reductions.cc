@@ -25,7 +25,8 @@ absl::StatusOr<double> EstimateReduction(const Problem& problem) {
   return UsualSeconds(problem, Backend::kEigen);
 }
 
-void ReduceMiddle(SumMinMax total, double factor, const MiddleAxis& shape, const float* x, float* y) {
+void ReduceMiddle(SumMinMax total, double factor, const MiddleAxis& shape, const float* x,
+                  float* y) {
   if (shape.inner == 1) {
     ParallelFor(shape.outer, shape.size, [&](Share share) {
       for (int64_t row = share.begin; row < share.end; ++row) {

@@ -13,7 +13,7 @@ using lanes::Lanes;
 // Rows up to this long would spend most of their time starting and ending loops.
 constexpr int64_t kLongestShortRow = 16;
 
-// With the logarithm, too, `y` first holds the exponentials.
+// `y` holds the exponentials for a while, even for LogSoftmax.
 void SoftmaxOfRow(bool logarithm, const float* x, float* y, int64_t count) {
   const Lanes largest = ReduceRow(SumMinMax::kMax, x, count);
   lanes::Map(

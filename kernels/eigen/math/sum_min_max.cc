@@ -8,7 +8,7 @@ namespace {
 using lanes::kWidth;
 using lanes::Lanes;
 
-// Each kind of total, for Lanes and for single numbers.
+// The three reductions, each for Lanes and for single numbers.
 struct Adding {
   static constexpr float kInitial = 0;
   template <typename T>
@@ -46,7 +46,7 @@ double ExtremeOfRow(const float* x, int64_t count, Pick pick) {
   return extreme;
 }
 
-// Takes the block's columns into `totals`.
+// Accumulates each of the block's columns into its element of `totals`.
 template <typename Combine>
 void AccumulateColumns(const float* x, const ColumnBlock& block, double* totals, Combine combine) {
   std::array<float, ColumnBlock::kMostColumns> run;
@@ -66,7 +66,7 @@ template <typename Combine>
 ColumnResults CombineColumns(const float* x, const ColumnBlock& block, Combine combine) {
   ColumnResults totals;
   totals.fill(Combine::kInitial);
-  // Narrow rows that touch are read several at a time, as one wide row.
+  // Narrow rows that are contiguous are read several at a time, as one wide row.
   const int64_t joined = ColumnBlock::kMostColumns / block.stride / kWidth * kWidth;
   int64_t done = 0;
   if (block.columns == block.stride && joined > 1 && block.rows >= 2 * joined) {
@@ -110,13 +110,13 @@ void ForEachColumnBlock(
 double ReduceRow(SumMinMax total, const float* x, int64_t count) {
   if (total == SumMinMax::kSum) return SumOfTerms(x, count, [](auto value) { return value; });
   return total == SumMinMax::kMax ? ExtremeOfRow(x, count, Maximizing())
-                              : ExtremeOfRow(x, count, Minimizing());
+                                  : ExtremeOfRow(x, count, Minimizing());
 }
 
 ColumnResults ReduceColumns(SumMinMax total, const float* x, const ColumnBlock& block) {
   if (total == SumMinMax::kSum) return SumColumns(x, block);
   return total == SumMinMax::kMax ? CombineColumns(x, block, Maximizing())
-                              : CombineColumns(x, block, Minimizing());
+                                  : CombineColumns(x, block, Minimizing());
 }
 
 }  // namespace strop

@@ -83,7 +83,7 @@ absl::StatusOr<Kernel> PrepareSimplePow(const Problem& problem, WeightCache& /*w
   }};
 }
 
-// `usual`, but the C library's answer in the lanes of `rare`.
+// `usual`, except in the lanes of `rare`, which get exact(x) from the C library.
 Lanes ExceptWhere(lanes::Mask rare, float (*exact)(float), Lanes x, Lanes usual) {
   if (!rare.Any()) return usual;
   std::array<float, lanes::kWidth> values = x.ToArray();
@@ -91,7 +91,7 @@ Lanes ExceptWhere(lanes::Mask rare, float (*exact)(float), Lanes x, Lanes usual)
   return Select(rare, Lanes::Load(values.data()), usual);
 }
 
-// Eigen takes a subnormal number for the least normal one.
+// Eigen's log treats a subnormal number as the smallest normal one.
 Lanes FullRangeLog(Lanes x) {
   return ExceptWhere((0 < x) & (x < std::numeric_limits<float>::min()), logf, x,
                      packets::plog(x.packet));
@@ -106,7 +106,8 @@ struct UnaryLoop {
 };
 
 template <typename Function>
-constexpr UnaryLoop GemmMicrokernelOf(absl::string_view op, Function /*function*/, int64_t cost = 1) {
+constexpr UnaryLoop GemmMicrokernelOf(absl::string_view op, Function /*function*/,
+                                      int64_t cost = 1) {
   return {
       op,
       [](const lanes::Stream* x, float* y, int64_t count) { lanes::Map(y, count, Function(), *x); },

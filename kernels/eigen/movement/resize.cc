@@ -15,7 +15,7 @@
 namespace strop {
 namespace {
 
-// Two places and their weights. With one tap, only `first` counts.
+// Two input indices and their weights. For nearest-neighbour, only `first` counts.
 template <typename Real>
 struct TapPair {
   int32_t first;
@@ -131,7 +131,8 @@ class PlaneResizer {
   }
 
   void BlendRows(const T* input, Share share, Real* scratch, T* output) const {
-    // The two rows of a blend are neighbours or the same, so parity picks a slot for each.
+    // The two rows of a blend are adjacent or the same, so a row's parity can pick its slot in the
+    // buffer.
     std::array<int64_t, 2> held = {-1, -1};
     const auto resampled = [&](int64_t row) -> const Real* {
       Real* slot = scratch + row % 2 * row_size_;
@@ -189,7 +190,8 @@ class PlaneResizer {
   int64_t row_size_;
   bool blends_rows_ = false;
   bool blends_columns_ = false;
-  // Each column is taken twice, which needs no table and so vectorizes.
+  // Whether this is 2x nearest-neighbour upsampling of the columns, which needs no table and so
+  // vectorizes.
   bool doubles_ = false;
 };
 

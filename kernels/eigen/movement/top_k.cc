@@ -1,5 +1,5 @@
-// TopK of floats. A value and its place make one integer that ranks as they do, and most elements
-// are dropped after one comparison with the worst that is still wanted.
+// TopK of floats. Each value and its index are packed into one integer that sorts in the wanted
+// order. Most elements are dropped after one comparison with the worst of the best k so far.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -29,7 +29,7 @@ int64_t PlaceOfRank(uint64_t rank) { return ~static_cast<uint32_t>(rank); }
 void RankTopK(const float* x, int64_t size, int64_t step, int64_t k, bool largest,
               uint64_t* ranks) {
   const float sign = largest ? 1 : -1;
-  // Nothing compares as no better than NaN.
+  // Every comparison with NaN is false, so no element is dropped until there is a real threshold.
   float worst = std::numeric_limits<float>::quiet_NaN();
   int64_t held = 0;
   for (int64_t i = 0; i < size; ++i) {

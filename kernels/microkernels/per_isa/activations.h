@@ -16,8 +16,8 @@ HWY_INLINE Floats Polynomial(Floats x, float first, Rest... rest) {
   }
 }
 
-// Adding this rounds a small number to a whole one, which the low bits then hold with the bias of a
-// float's exponent.
+// The magic-number trick: adding this rounds a small float to an integer n, and leaves n + 127 in
+// the low bits, ready to be shifted into a float's exponent.
 inline constexpr float kExponentShift = 12582912.0F + 127;
 
 HWY_INLINE Floats PowerOfTwo(Floats shifted) {
@@ -43,7 +43,8 @@ HWY_INLINE SplitExp SplitExponential(Floats x, float shift = kExponentShift) {
   return {shifted, hn::MulAdd(r * r, tail, r)};
 }
 
-// For x <= 0. The result is worked out 2^25 times too large, so that it can then become subnormal.
+// e^x for x <= 0. It is first computed 2^25 times too large, so that the last multiplication can
+// round it to a subnormal number.
 HWY_INLINE Floats ExpOfNegative(Floats x) {
   // Here n + 25 is -127, whose power of two comes out as 0 without the slow path of an underflow.
   constexpr float kVanishing = -105.3F;
@@ -60,7 +61,8 @@ HWY_INLINE Floats Expm1OfNegative(Floats x) {
   return hn::MulAdd(split.excess, power, power - Splat(1));
 }
 
-// The power of two is applied in halves, so that the result can overflow or be subnormal.
+// e^x for any x. The power of two is applied in two halves, so that the result can overflow or be
+// subnormal.
 HWY_INLINE Floats Exponential(Floats x) {
   const SplitExp split = SplitExponential(Clamp(x, Splat(-105), Splat(90)));
   const Floats n = split.shifted - Splat(kExponentShift);
@@ -81,7 +83,8 @@ HWY_INLINE Floats Tanh(Floats x) {
   return hn::CopySign(Divide(m, m + Splat(2)), x);
 }
 
-// The normal distribution's tail beyond |x| is 2 to a polynomial in |x|, which needs no division.
+// x times the normal distribution function. Its tail beyond |x| is fitted as 2^polynomial(|x|),
+// which needs no division.
 HWY_INLINE Floats Gelu(Floats x) {
   constexpr float kEndOfFit = 6;  // The tail is below 1e-9 from there.
   const Floats t = AtMost(hn::Abs(x), Splat(kEndOfFit));

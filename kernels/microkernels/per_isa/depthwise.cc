@@ -5,7 +5,7 @@
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
-// Enough sums to hide the latency of two multiply-add units.
+// Pixels computed at once: enough accumulators to hide the latency of two FMA units.
 constexpr int kRunPixels = 8;
 
 template <typename Element>
@@ -17,8 +17,9 @@ HWY_INLINE Floats LoadChannels(const char* data) {
   }
 }
 
-// One input line's part in a run of pixels, whose first tap is at column `first`. Only where
-// `kChecked` may a tap lie outside the line's `width` columns.
+// Accumulates one input line into a run of output pixels, whose first tap is at column `first`.
+// Unless `kChecked`, every tap lies within the line's `width` columns. A kTaps of 0 is the general
+// form, for any kernel width, stride and dilation.
 template <typename Element, int kTaps, int kStride, bool kChecked, int kPixels>
 HWY_INLINE void AddWindowRow(const WindowLine& window, const char* row, int64_t first,
                              uint64_t width, const float* weights, Floats padding,
@@ -110,7 +111,7 @@ HWY_NOINLINE HWY_FLATTEN void ConvolveRun(const DepthwiseLine& line, int64_t x, 
   const int64_t first = x * window.stride - window.pad;
   const Floats padding = Splat(kIsFloat ? 0 : line.padding);
   for (int64_t next = 0; next < window.channels; next += kLanes) {
-    // The last vector overlaps the one before, in place of a remainder.
+    // The last vector overlaps the one before, so that there is no partial one.
     const int64_t channel = Least(next, window.channels - kLanes);
     Floats sums[kPixels];
     STROP_UNROLLED
@@ -147,7 +148,8 @@ void ConvolveLineWith(const DepthwiseLine& line) {
     reads_padding_rows |= window.rows[r] == nullptr;
   }
   const int64_t reach = (kRunPixels - 1) * window.stride + (window.kernel - 1) * window.dilation;
-  // The commonest window has runs of every length, so that 14 pixels cost 7 and 7, not 8 and 8.
+  // The commonest window, 3 wide with stride 1, also has code for runs of 5 to 7 pixels. So a line
+  // of 14 takes two runs of 7 rather than two of 8.
   constexpr bool kHasAllLengths = kTaps == 3 && kStride == 1;
   for (int64_t x = window.begin, count = 0; x < window.end; x += count) {
     const int64_t first = x * window.stride - window.pad;
@@ -187,7 +189,9 @@ void ConvolveDepthwiseLine(const DepthwiseLine& line) {
 
 }  // namespace
 
-void AddFloatDepthwise(MicrokernelTable& ukernels) { ukernels.depthwise_floats = ConvolveDepthwiseLine<float>; }
+void AddFloatDepthwise(MicrokernelTable& ukernels) {
+  ukernels.depthwise_floats = ConvolveDepthwiseLine<float>;
+}
 
 void AddIntegerDepthwise(MicrokernelTable& ukernels) {
   ukernels.depthwise_unsigned = ConvolveDepthwiseLine<uint8_t>;

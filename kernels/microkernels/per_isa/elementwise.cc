@@ -1,3 +1,4 @@
+// Activations and arithmetic on floats.
 #include "kernels/microkernels/per_isa/activations.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -10,7 +11,7 @@ HWY_INLINE void MapFloats(const float* x, float* y, int64_t count, const Functio
   });
 }
 
-// The one copy of every activation's loop.
+// Not inlined, so that the library holds one copy of each activation's loop.
 HWY_NOINLINE HWY_FLATTEN void ActivateInto(const ActivationArgs& activation,
                                            const char* const* inputs, char* const* outputs,
                                            int64_t row_count, int64_t columns) {

@@ -1,3 +1,4 @@
+// The passes of a mixed-radix FFT, with one signal in each lane.
 #include "kernels/microkernels/per_isa/vector.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -28,7 +29,7 @@ struct Point {
   HWY_INLINE Point TimesMinusI() const { return {im, hn::Neg(re)}; }
 };
 
-// The transform of kRadix points. Every `root_step`th root is one of that length.
+// The butterfly: a DFT of kRadix points, whose twiddle factors are every `root_step`th of `roots`.
 template <int kRadix>
 HWY_INLINE void TransformFew(const Point (&x)[kRadix], const float* roots, int64_t root_step,
                              Point (&y)[kRadix]) {
@@ -89,7 +90,8 @@ void RunFourierPass(int radix, int64_t points, int64_t stride, const float* root
   pass(points, stride, roots, from, to);
 }
 
-// Even samples were real parts and odd ones imaginary; symmetry tells their spectra apart.
+// The even samples went in as real parts and the odd ones as imaginary parts. Conjugate symmetry
+// separates their two spectra, and one radix-2 step joins them.
 void UntanglePairs(int64_t points, int64_t count, const float* roots, const float* from,
                    float* to) {
   for (int64_t bin = 0; bin < count; ++bin) {

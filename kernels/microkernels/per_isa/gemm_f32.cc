@@ -1,3 +1,4 @@
+// The float32 GEMM microkernel.
 #include "kernels/microkernels/per_isa/gemm_tile.h"
 
 namespace strop::simd::STROP_SIMD_ISA {

@@ -1,5 +1,6 @@
-// Exact integer products. Highway has no instruction for these, and x86's one for pairs of bytes
-// saturates, so without a four-way dot product both sides are widened to 16 bits.
+// The quantized GEMM microkernels, whose int32 sums are exact. Highway has no such operation, and
+// x86's pmaddubsw saturates. So without a four-way dot product (VNNI or sdot), both operands are
+// widened to int16.
 #include "kernels/microkernels/per_isa/gemm_tile.h"
 #include "kernels/microkernels/per_isa/requantize.h"
 
@@ -81,7 +82,8 @@ struct IntegerMath {
   }
 };
 
-// The x86 instructions are spelled out because GCC copies the sums round their intrinsics.
+// The x86 instructions are in assembly because, given the intrinsics, GCC copies the accumulators
+// between registers on every step.
 #if HWY_ARCH_ARM
 struct Int16Math : IntegerMath {
   using Weights = int16x4x2_t;
@@ -96,8 +98,8 @@ struct Int16Math : IntegerMath {
     return vreinterpret_s16_s32(vget_low_s32(IntegerMath::Broadcast(k_group).raw));
   }
   static HWY_INLINE Ints MultiplyAdd(KGroup k_group, Weights weights, Ints sum) {
-    return Ints(
-        vmlal_lane_s16(vmlal_lane_s16(sum.raw, weights.val[0], k_group, 0), weights.val[1], k_group, 1));
+    return Ints(vmlal_lane_s16(vmlal_lane_s16(sum.raw, weights.val[0], k_group, 0), weights.val[1],
+                               k_group, 1));
   }
 };
 #elif defined(__AVX512VNNI__)
@@ -165,7 +167,8 @@ HWY_NOINLINE HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors,
 
 void AddGemmInt8(MicrokernelTable& ukernels) {
   constexpr int kMaxNrVectors = kRegisters == 32 ? 4 : 2;
-  // With Arm's dot product it would be the same code as without.
+  // The build for Arm's dot product keeps the int16 microkernel of plain NEON, which is the same
+  // code.
 #ifndef __ARM_FEATURE_DOTPROD
   ukernels.gemm_int16 = {MultiplyBlock<Int16Math, kMaxNrVectors>, kMaxNrVectors, Int16Math::kRate};
 #endif

@@ -1,5 +1,5 @@
-// Products with so few columns that a vector of them would be mostly empty. The vectors run along
-// the rows instead, and each sum's lanes are added up at the end.
+// GEMM for N of 1 to 4, where a vector of columns would be mostly empty. Vectors run along k
+// instead, as in a dot product, and each accumulator's lanes are added up at the end.
 #include "kernels/microkernels/per_isa/gemm_tile.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -17,7 +17,7 @@ HWY_INLINE hn::Vec<QuadTag> AddUpQuads(Vector quads) {
   }
 }
 
-// The totals of four vectors.
+// The horizontal sums of four vectors, as one vector of four lanes.
 HWY_INLINE hn::Vec<QuadTag> AddUpLanes(const Floats* sums) {
   const auto fold = [](Floats a, Floats b) {
     return hn::InterleaveLower(kFloats, a, b) + hn::InterleaveUpper(kFloats, a, b);
@@ -25,10 +25,11 @@ HWY_INLINE hn::Vec<QuadTag> AddUpLanes(const Floats* sums) {
   return AddUpQuads(fold(fold(sums[0], sums[2]), fold(sums[1], sums[3])));
 }
 
-// The first `repeated` lanes are left out: their weights are zeros, but an infinity would give NaN.
+// The first `repeated` lanes overlap the vector before, and are masked out. Their weights are zero,
+// but zero times an infinite input would give NaN.
 template <int kMr, int kColumns>
 HWY_INLINE void AddVectorOfKGroups(const char* const* inputs, int64_t at, int64_t repeated,
-                                 const char* weights, Floats (&sums)[kMr * kColumns]) {
+                                   const char* weights, Floats (&sums)[kMr * kColumns]) {
   STROP_UNROLLED
   for (int r = 0; r < kMr; ++r) {
     Floats k_groups = Load(inputs[r] + at);
@@ -54,7 +55,7 @@ HWY_FLATTEN void MultiplySmallNTiles(const GemmBlock block) {
     if (left >= kMr) {
       cursor.TakeRows<kMr>(block, inputs, outputs);
     } else {
-      // The last row stands in for the missing ones.
+      // Fewer than MR rows are left. The last is repeated to fill the tile, and stored only once.
       STROP_UNROLLED
       for (int r = 0; r < kMr; ++r) {
         inputs[r] = block.input + cursor.input;

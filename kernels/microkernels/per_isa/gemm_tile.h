@@ -1,11 +1,12 @@
-// The loop of every matrix product and dense convolution: a tile of sums stays in registers while
-// the rows' words are broadcast against the panel. `Math` supplies the types and instructions:
+// The body of every GEMM microkernel, in the terms of microkernels/gemm.h. An MR x NR tile of
+// accumulators stays in registers, while each k-group of A is broadcast and multiplied by a row of
+// the panel. `Math` supplies the types and instructions:
 //
-//   Sum, Weights, Word                 vectors
-//   LoadWeights(p), Broadcast(p)       a vector of the panel, and a word in every lane
-//   MultiplyAdd(word, weights, sum)
-//   Finish<rows, vectors>(block, sums, output offsets)
-//   kSpareRegisters                    what MultiplyAdd needs for itself
+//   Sum, Weights, KGroup               vector types
+//   LoadWeights(p), Broadcast(p)       a vector of the panel, and one k-group in every lane
+//   MultiplyAdd(k_group, weights, sum)
+//   Finish<kMr, kNrVectors>(block, sums, output offsets)   the epilogue
+//   kSpareRegisters                    how many temporaries MultiplyAdd needs
 #pragma once
 
 #include "kernels/microkernels/per_isa/vector.h"
@@ -14,16 +15,17 @@ namespace strop::simd::STROP_SIMD_ISA {
 
 inline constexpr int64_t kCacheLine = 64;
 
-// Each row takes a pointer, and x86-64 has few registers for those.
+// Each row of a tile needs a general register for its pointer, and x86-64 has few of those.
 inline constexpr int kMaxMr = HWY_ARCH_ARM_V7 ? 6 : 8;
 
+// The MR for an NR of `vectors`. Registers hold the tile, a row of the panel and one broadcast.
 template <typename Math>
 constexpr int MrFor(int vectors) {
   const int rows = (kRegisters - vectors - 1 - Math::kSpareRegisters) / vectors;
   return rows < kMaxMr ? rows : kMaxMr;
 }
 
-// The next row of a block, and how far the prefetching has come.
+// Tracks the next row of a block as offsets into A and C, and the next weights to prefetch.
 struct TileCursor {
   int64_t input = 0;
   int64_t output = 0;
@@ -63,9 +65,10 @@ struct TileCursor {
   }
 };
 
+// The rank-1 update: adds one k-group of each row of A, times one row of the panel, to the tile.
 template <typename Math, int kMr, int kNrVectors>
 HWY_INLINE void AddKGroup(const char* const* inputs, int64_t at, const char* panel,
-                        typename Math::Sum (&sums)[kMr][kNrVectors]) {
+                          typename Math::Sum (&sums)[kMr][kNrVectors]) {
   typename Math::Weights weights[kNrVectors];
   STROP_UNROLLED
   for (int v = 0; v < kNrVectors; ++v) weights[v] = Math::LoadWeights(panel + v * kVectorBytes);
@@ -73,14 +76,16 @@ HWY_INLINE void AddKGroup(const char* const* inputs, int64_t at, const char* pan
   for (int r = 0; r < kMr; ++r) {
     const typename Math::KGroup k_group = Math::Broadcast(inputs[r] + at);
     STROP_UNROLLED
-    for (int v = 0; v < kNrVectors; ++v) sums[r][v] = Math::MultiplyAdd(k_group, weights[v], sums[r][v]);
+    for (int v = 0; v < kNrVectors; ++v)
+      sums[r][v] = Math::MultiplyAdd(k_group, weights[v], sums[r][v]);
   }
 }
 
 template <typename Math, int kMr, int kNrVectors>
 HWY_NOINLINE void MultiplyTiles(const GemmBlock& block, TileCursor& position, int64_t count) {
   using Sum = typename Math::Sum;
-  // A small tile would wait for each multiply-add in turn, so its words take turns among copies.
+  // A small tile has too few accumulators to hide the latency of an FMA. So it keeps several copies
+  // of them, gives each its share of the k-groups, and adds the copies at the end.
   constexpr int kCopies = kMr * kNrVectors <= 2 ? 4 : kMr * kNrVectors <= 4 ? 2 : 1;
   constexpr int64_t kPanelStep = kNrVectors * kVectorBytes;
   const hn::DFromV<Sum> tag;
@@ -116,7 +121,7 @@ HWY_NOINLINE void MultiplyTiles(const GemmBlock& block, TileCursor& position, in
         }
       }
       for (; at < end; at += 4, panel += kPanelStep) {
-        // A panel of one vector already takes every slot for loads.
+        // With NR of one vector the loop is bound by loads, and a prefetch would slow it.
         if constexpr (kNrVectors > 1) {
           __builtin_prefetch(cursor.ahead, 0, 2);
           cursor.ahead += cursor.ahead_step;
@@ -137,8 +142,8 @@ HWY_NOINLINE void MultiplyTiles(const GemmBlock& block, TileCursor& position, in
 
 template <typename Math, int kMr, int kNrVectors>
 HWY_INLINE void MultiplyShortTile(const GemmBlock& block, TileCursor& cursor, int64_t rows) {
-  // AArch64's usual panel has four vectors. The rare narrower ones make do with tiles of 4, 2 and 1
-  // rows, which saves two fifths of this code.
+  // On AArch64 NR is usually four vectors. For the rare narrower panels, leftover rows are covered
+  // by tiles of 4, 2 and 1 rows, which saves two fifths of this code.
   if constexpr (HWY_ARCH_ARM_A64 && kNrVectors < 4) {
     if constexpr ((kMr & (kMr - 1)) == 0) {
       if ((rows & kMr) != 0) MultiplyTiles<Math, kMr, kNrVectors>(block, cursor, 1);
@@ -152,10 +157,11 @@ HWY_INLINE void MultiplyShortTile(const GemmBlock& block, TileCursor& cursor, in
 template <typename Math, int kNrVectors>
 void MultiplyBlock(const GemmBlock& block) {
   if constexpr (kNrVectors > 1) {
-    if (block.columns <= (kNrVectors - 1) * kLanes) return MultiplyBlock<Math, kNrVectors - 1>(block);
+    if (block.columns <= (kNrVectors - 1) * kLanes)
+      return MultiplyBlock<Math, kNrVectors - 1>(block);
   }
   TileCursor cursor;
-  // One row only waits for its weights, which the hardware fetches best by itself.
+  // A single row (GEMV) is bound by streaming the weights, which the hardware prefetcher does best.
   if (block.rows == 1) return MultiplyTiles<Math, 1, kNrVectors>(block, cursor, 1);
   constexpr int kMr = MrFor<Math>(kNrVectors);
   int64_t whole = block.rows / kMr;
@@ -166,7 +172,8 @@ void MultiplyBlock(const GemmBlock& block) {
     cursor.ahead = block.next_weights;
     cursor.ahead_step = Least(block.next_bytes / Most(steps, 1) + 1, kCacheLine);
   }
-  // Two middling tiles are quicker than a whole one and a sliver.
+  // If few rows are left over, split them and the last whole tile evenly: two medium tiles are
+  // quicker than a whole one and a very short one.
   const bool shares_last = whole > 0 && rest > 0 && rest < kMr / 2;
   if (shares_last) {
     --whole;

@@ -1,10 +1,10 @@
-// Loops that do nothing but keep one part of the processor busy.
+// Loops that saturate the FMA units or the loads, for measuring the machine's peaks.
 #include "kernels/microkernels/per_isa/vector.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
-// More than the latency of a multiply-add times the units that do them.
+// More than an FMA's latency in cycles times the number of FMA units.
 constexpr int kIndependentSums = 12;
 
 float TotalOf(const Floats (&sums)[kIndependentSums]) {

@@ -1,3 +1,4 @@
+// Max and average pooling, vectorized along the channels.
 #include "kernels/microkernels/per_isa/requantize.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -19,9 +20,9 @@ HWY_INLINE TapRange TapsBetween(const WindowLine& line, int64_t x, int64_t low, 
   return {Least(taps.first, taps.end), taps.end};
 }
 
-// `Pool` has kStep channels to a vector, and Start(), Add(total, data, lanes) and
-// Finish(total, data, lanes). Several vectors at once keep the additions from waiting on each
-// other.
+// Pools kVectors vectors of channels for one output pixel; several at once hide the latency of the
+// additions. `Pool` supplies kStep (channels per vector), Start(), Add(total, data, lanes) and
+// Finish(total, data, lanes).
 template <int kVectors, typename Element, typename Pool>
 HWY_INLINE void PoolChannels(const WindowLine& line, const Pool& pool, int64_t x, TapRange taps,
                              int64_t channel, int64_t lanes, char* output) {

@@ -1,4 +1,4 @@
-// Elementwise functions of quantized bytes.
+// Quantize, dequantize, add, multiply and table look-up for int8 and uint8.
 #include "kernels/microkernels/per_isa/requantize.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -39,13 +39,13 @@ HWY_FLATTEN void CombineBytes(ByteRun a, ByteRun b, const float* multipliers,
   ForEachVector(count, [&](int64_t i, int64_t lanes) {
     const Floats p = ReadCentred(a, i, lanes);
     const Floats q = ReadCentred(b, i, lanes);
-    // A float holds the product of two centred bytes exactly.
+    // A float holds the product of two 8-bit values exactly, also without their zero points.
     StoreLowBytes(round(kMultiplies ? p * q * first : p * first + q * second), y + i, lanes);
   });
 }
 
-// A shuffle looks up 16 entries and gives 0 for an index with its top bit set. Sixteen of them beat
-// scalar loads once a vector has 32 bytes.
+// A byte shuffle looks up 16 entries, and gives 0 for an index with its top bit set. So sixteen
+// shuffles cover the table, which beats scalar loads once a vector has 32 bytes.
 HWY_FLATTEN void LookUpBytes(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count) {
   int64_t i = 0;
   if constexpr (kVectorBytes >= 32) {

@@ -1,10 +1,12 @@
-// Each function here is written once, over a walk: along one row, or down a vector of columns.
+// Reductions, ArgMax, moments and softmax along one axis. Each is written once, as a template over
+// a walk. A RowWalk covers one contiguous slice and combines its lanes at the end. A ColumnWalk
+// covers a vector of adjacent strided slices, one in each lane.
 #include "kernels/microkernels/per_isa/logarithm.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
-// Partial vectors take a lot of code without masks, so there is one copy of it.
+// Without mask registers a partial load or store is long, so these are not inlined.
 HWY_NOINLINE Floats LoadPartial(const float* x, int64_t lanes) {
   return LoadFirst(kFloats, x, lanes);
 }
@@ -12,11 +14,11 @@ HWY_NOINLINE void StorePartial(Floats values, float* y, int64_t lanes) {
   StoreFirst(values, y, lanes);
 }
 
-// One step of a walk.
+// One vector of a walk: its offset in floats, and how many of its lanes exist.
 struct Spot {
   int64_t offset;
   int64_t lanes;
-  // Of its first element, along the fiber.
+  // The index along the slice of the vector's first element.
   int64_t place;
 
   HWY_INLINE Floats Read(const float* x) const {
@@ -44,7 +46,7 @@ struct RowWalk {
   HWY_INLINE static Floats Padded(Floats values, Spot spot, float filler) {
     return hn::IfThenElse(hn::FirstN(kFloats, Least(spot.lanes, kLanes)), values, Splat(filler));
   }
-  // Gives the result in every lane.
+  // The horizontal reduction, which leaves its result in every lane.
   template <typename Combine>
   HWY_INLINE static Floats Across(Floats values, Combine combine) {
     STROP_UNROLLED
@@ -75,7 +77,7 @@ struct ColumnWalk {
   }
 };
 
-// Calls body(walk, the spot of its results).
+// Covers the slices with walks, and calls body(walk, where its results go) for each.
 template <typename Body>
 HWY_INLINE void ForEachWalk(const AxisSlices slices, const Body& body) {
   if (slices.row_step == 0) {
@@ -139,7 +141,7 @@ HWY_INLINE void MapWalk(const Walk& walk, const float* x, float* y, const Functi
   }
 }
 
-// The largest of the elements times `sign`, which serves for the smallest too.
+// The largest of sign * x. With a sign of -1 that is the minimum, negated.
 template <typename Walk>
 HWY_NOINLINE HWY_FLATTEN Floats LargestOf(const Walk& walk, const float* x, float sign = 1) {
   return Total<Maximizing>(walk, [&](Spot spot) { return spot.Read(x) * Splat(sign); });
@@ -151,7 +153,7 @@ HWY_NOINLINE HWY_FLATTEN Floats SumOf(const Walk& walk, const float* x, bool abs
   return Total<Adding>(walk, [&](Spot spot) { return hn::AndNot(dropped, spot.Read(x)); });
 }
 
-// Of the elements less `origin`, less `offset`.
+// The sum of (x - origin - offset)^2.
 template <typename Walk>
 HWY_NOINLINE HWY_FLATTEN Floats SumOfSquares(const Walk& walk, const float* x, Floats origin,
                                              Floats offset) {
@@ -161,7 +163,7 @@ HWY_NOINLINE HWY_FLATTEN Floats SumOfSquares(const Walk& walk, const float* x, F
   });
 }
 
-// Keeps them in `y`, unless that is null.
+// The sum of exp(x - largest). The terms are also stored in `y`, unless that is null.
 template <typename Walk>
 HWY_NOINLINE HWY_FLATTEN Floats SumOfExponentials(const Walk& walk, const float* x, Floats largest,
                                                   float* y) {

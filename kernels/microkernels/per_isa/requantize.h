@@ -1,4 +1,4 @@
-// The steps of schema/ops/quantized/quantized.h, a vector at a time.
+// Vectorized requantization, bit for bit as schema/ops/quantized/quantized.h defines it.
 #pragma once
 
 #include "kernels/microkernels/per_isa/vector.h"
@@ -18,7 +18,8 @@ HWY_INLINE void StoreLowBytes(Ints values, void* data, int64_t lanes) {
              lanes);
 }
 
-// Highway's conversions spend four more instructions on numbers that do not fit.
+// Converts floats that are known to be integers in range. Highway's conversions spend four more
+// instructions on saturating.
 HWY_INLINE Ints WholeToInts(Floats whole) {
   using Lanes = int32_t __attribute__((vector_size(kVectorBytes)));
   return Ints{reinterpret_cast<decltype(Ints::raw)>(__builtin_convertvector(whole.raw, Lanes))};
@@ -45,8 +46,8 @@ struct Rounder {
   Ints offset;
 };
 
-// Finishes a tile of accumulators, whose rows are `vectors` apart. Row i goes to `offsets[i]` in
-// the output, and its first column is channel `channel` of the epilogue's multipliers.
+// Requantizes and stores a tile of accumulators that has `vectors` vectors per row. Row i goes to
+// byte `offsets[i]` of the output. Column 0 uses the epilogue's multiplier number `channel`.
 void RequantizeTile(const Ints* sums, int64_t vectors, const int64_t* offsets, int64_t rows,
                     int64_t channel, int64_t columns, const Epilogue& epilogue);
 

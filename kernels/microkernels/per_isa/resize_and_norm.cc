@@ -1,4 +1,4 @@
-// Loops over the pixels or planes of a picture.
+// Linear interpolation for Resize, and the last step of batch, instance and group normalization.
 #include "kernels/microkernels/per_isa/vector.h"
 
 namespace strop::simd::STROP_SIMD_ISA {

@@ -1,4 +1,4 @@
-// Functions of a whole row.
+// Softmax, layer normalization and RMS normalization of one contiguous row.
 #include "kernels/microkernels/per_isa/activations.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -50,7 +50,8 @@ HWY_FLATTEN void SoftmaxOfRow(const float* x, float scale, const float* mask, fl
 HWY_FLATTEN void NormalizeRow(const float* x, bool centres, float epsilon, FloatRun scale,
                               FloatRun bias, float* y, int64_t count) {
   const Floats size = Splat(static_cast<float>(count));
-  // Taking off one element first is exact where the mean dwarfs the spread.
+  // The first element is subtracted before summing, which avoids cancellation where the mean is
+  // much larger than the deviation.
   const Floats origin = Splat(centres ? x[0] : 0);
   Floats mean = Splat(0);
   const auto centred = [&](int64_t i, int64_t lanes) {

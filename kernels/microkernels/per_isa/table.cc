@@ -1,4 +1,5 @@
-// Fills the table with the loops that the linked families of kernels call.
+// Fills the table with the microkernels that the linked families of kernels call. The linker drops
+// the others.
 #include "kernels/microkernels/per_isa/vector.h"
 #include "schema/support/family.h"
 

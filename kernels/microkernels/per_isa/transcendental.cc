@@ -1,9 +1,10 @@
+// Log, Erf, Softplus, Mish and Pow.
 #include "kernels/microkernels/per_isa/logarithm.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
-// An odd polynomial up to 1, and from there one less the exponential of another. Minimax fits.
+// erf is an odd polynomial for |x| < 1, and 1 - exp(polynomial) beyond. Both are minimax fits.
 HWY_INLINE Floats ErrorFunction(Floats x) {
   constexpr float kSaturated = 4;
   const Floats t = AtMost(hn::Abs(x), Splat(kSaturated));
@@ -38,12 +39,13 @@ HWY_NOINLINE Floats LibraryPower(Floats base, Floats exponent) {
 }
 
 HWY_INLINE Floats Power(Floats base, Floats exponent) {
-  // The error grows with the exponent, and the power of two must be a normal number.
+  // Lanes beyond these limits go to the C library: the error grows with the exponent, and
+  // 2^doublings must be a normal number.
   constexpr float kLargestExponent = 8;
   constexpr float kMostDoublings = 120;
   const Floats magnitude = hn::Abs(base);
   const SplitLog split = SplitLogarithm(magnitude);
-  // With only 12 bits, this has an exact product with the base's own exponent.
+  // The top 12 bits of the exponent, whose product with the base's binary exponent is exact.
   const Floats high = hn::And(exponent, hn::BitCast(kFloats, SplatInt(-4096)));
   const Floats doublings = high * split.exponent;
   const Floats shifted = doublings + Splat(kExponentShift);
@@ -69,7 +71,7 @@ HWY_INLINE Floats Power(Floats base, Floats exponent) {
 }
 
 HWY_FLATTEN void ComputeTranscendental(Transcendental function, FloatRun a, FloatRun b, float* y,
-                                     int64_t count) {
+                                       int64_t count) {
   const auto map = [&](const auto& compute) {
     for (int64_t i = 0; i < count; i += kLanes) {
       StoreFirst(compute(Read(a, i, count - i), i), y + i, count - i);
@@ -86,7 +88,7 @@ HWY_FLATTEN void ComputeTranscendental(Transcendental function, FloatRun a, Floa
       return map([](Floats x, int64_t) { return Mish(x); });
     case Transcendental::kPow:
       return map([&](Floats x, int64_t i) {
-        // Spare lanes must not call for the library.
+        // Lanes past the end get a base of 1, so that they do not set off the slow path.
         const Floats base =
             hn::IfThenElse(hn::FirstN(kFloats, Least(count - i, kLanes)), x, Splat(1));
         return Power(base, Read(b, i, count - i));
@@ -96,6 +98,8 @@ HWY_FLATTEN void ComputeTranscendental(Transcendental function, FloatRun a, Floa
 
 }  // namespace
 
-void AddTranscendentals(MicrokernelTable& ukernels) { ukernels.transcendental = ComputeTranscendental; }
+void AddTranscendentals(MicrokernelTable& ukernels) {
+  ukernels.transcendental = ComputeTranscendental;
+}
 
 }  // namespace strop::simd::STROP_SIMD_ISA

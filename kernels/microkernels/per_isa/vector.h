@@ -1,5 +1,5 @@
-// What the inner loops share, on top of Highway. STROP_SIMD_ISA names this compilation's
-// namespace.
+// Vector types and helpers for all microkernels, on top of Highway. STROP_SIMD_ISA names the
+// instruction set being compiled for, which has a namespace of its own.
 #pragma once
 
 #include <hwy/highway.h>
@@ -49,7 +49,8 @@ void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t r
 HWY_INLINE int64_t Least(int64_t a, int64_t b) { return a < b ? a : b; }
 HWY_INLINE int64_t Most(int64_t a, int64_t b) { return a > b ? a : b; }
 
-// Stops the compiler from precomputing a register's worth of address for every load of a loop.
+// pointer += step, hidden from the optimizer, which would otherwise keep the address of every load
+// of an unrolled loop in a register of its own, and spill.
 template <typename T>
 HWY_INLINE void Advance(const T*& pointer, int64_t step) {
   pointer += step;
@@ -83,7 +84,7 @@ HWY_INLINE void CopyFew(const void* from, void* to, int64_t bytes) {
   }
 }
 
-// These touch no memory past `count` lanes, which may be more than a vector has.
+// Partial loads and stores, which touch only the first `count` lanes. `count` may exceed a vector.
 template <typename Tag>
 HWY_INLINE hn::Vec<Tag> LoadFirst(Tag tag, const void* data, int64_t count) {
   using Lane = hn::TFromD<Tag>;
@@ -113,8 +114,8 @@ HWY_INLINE void StoreFirst(Vector values, void* data, int64_t count) {
   }
 }
 
-// Calls body(start, lanes) for each vector of `count` elements. `lanes` is a constant but for a
-// last, partial one.
+// Calls body(start, lanes) for each vector of `count` elements. `lanes` is a compile-time constant,
+// except in the call for the remainder.
 template <int64_t kStep = kLanes, typename Body>
 HWY_INLINE HWY_FLATTEN void ForEachVector(int64_t count, const Body& body) {
   int64_t start = 0;
@@ -126,7 +127,7 @@ HWY_INLINE Floats Read(FloatRun run, int64_t start, int64_t lanes) {
   return run.step == 0 ? Splat(*run.data) : LoadFirst(kFloats, run.data + start, lanes);
 }
 
-// A NaN in `x` stays.
+// max(x, low), where a NaN in `x` passes through. x86 returns its second operand for NaN.
 HWY_INLINE Floats AtLeast(Floats x, Floats low) {
 #if HWY_ARCH_ARM
   return Floats(vmaxq_f32(x.raw, low.raw));

@@ -10,7 +10,7 @@ HWY_INLINE Floats Plus(Floats sum, float factor, Floats x) {
   return hn::MulAdd(Splat(factor), x, sum);
 }
 
-// The points 0, 1, -1 and infinity.
+// F(2, 3), with the interpolation points 0, 1, -1 and infinity.
 struct TwoOutputs {
   static constexpr int kOutputs = 2;
   static constexpr int kPoints = 4;
@@ -33,8 +33,9 @@ struct TwoOutputs {
   }
 };
 
-// The points 0, a, -a, b, -b and infinity. Points on either side of 1 lose about a quarter as much
-// precision as 1 and 2 do, and these have powers that floats hold exactly.
+// F(4, 3), with the interpolation points 0, a, -a, b, -b and infinity. An a and b on either side of
+// 1 give about a quarter of the rounding error of the usual 1 and 2, and floats hold the powers of
+// these two exactly.
 struct FourOutputs {
   static constexpr int kOutputs = 4;
   static constexpr int kPoints = 6;
@@ -116,8 +117,9 @@ HWY_FLATTEN void TransformWeights(const float* taps, int64_t count, float* point
   }
 }
 
-// Each pixel is a term of one of the four corner points, so their squares show any that is not
-// finite, or is past a few thousand. The point (1, 1) shows a whole tile of one large number.
+// Also screens the tile cheaply. Every pixel contributes to one of the four corner points, so the
+// sum of their squares reveals a pixel that is not finite or is above a few thousand. A tile of one
+// constant cancels in the corners, so point (1, 1) is summed too.
 template <typename Form>
 HWY_FLATTEN bool TransformInput(const float* const* pixels, int64_t channels, float* points,
                                 int64_t point_step) {
@@ -139,7 +141,8 @@ HWY_FLATTEN bool TransformInput(const float* const* pixels, int64_t channels, fl
   return hn::AllTrue(kFloats, squares < Splat(0x1p24F));
 }
 
-// This reads the points' square transposed, and so writes the transpose of its result.
+// The points are stored in column-major order and read here in row-major order, so the result comes
+// out transposed: the writer takes (x, y).
 template <typename Form>
 HWY_FLATTEN void TransformOutput(const float* points, int64_t point_step, int64_t columns,
                                  int64_t height, int64_t width, RowSteps steps,
@@ -185,7 +188,8 @@ HWY_NOINLINE Floats DotProduct(const float* a, const float* b, int64_t count) {
 
 void SumDirectly(const float* window, const float* filters, int64_t count, int64_t columns,
                  const Epilogue& epilogue) {
-  // One NaN spreads through a network, and spares the work for every window that holds it.
+  // A NaN in the window makes every output NaN, so the dot products can be skipped. That matters
+  // because one NaN soon fills the later layers of a network.
   const bool has_nan = !hn::AllFalse(kFloats, hn::IsNaN(DotProduct(window, window, count)));
   auto* output = reinterpret_cast<float*>(epilogue.output);
   const auto* residual = reinterpret_cast<const float*>(epilogue.residual);
@@ -202,8 +206,8 @@ void SumDirectly(const float* window, const float* filters, int64_t count, int64
 }
 
 template <typename Form>
-constexpr WinogradMicrokernels kWinogradMicrokernels = {TransformWeights<Form>, TransformInput<Form>,
-                                          TransformOutput<Form>, SumDirectly};
+constexpr WinogradMicrokernels kWinogradMicrokernels = {
+    TransformWeights<Form>, TransformInput<Form>, TransformOutput<Form>, SumDirectly};
 
 }  // namespace
 

@@ -15,10 +15,10 @@
 namespace strop::onednn {
 namespace {
 
-// Few enough floats to stay in the first cache between their activation and their rounding.
+// Few enough floats to stay in the L1 cache between their activation and their rounding.
 constexpr int64_t kFloatsPerBlock = 2048;
 
-// These keep the order of numbers, as rounding does, so it does not matter which comes first.
+// A clamp commutes with rounding to bf16, so it can be applied to the rounded result.
 bool IsClamp(const Activation& activation) {
   return activation.kind == Activation::Kind::kRelu || activation.kind == Activation::Kind::kClip;
 }
@@ -76,7 +76,8 @@ void ActivateSums(const Activation& activation, const Operand& result, void* sum
     }
   };
   if (activation) ParallelFor(count, IsClamp(activation) ? 1 : 2, activate);
-  // Even with no activation: their weights are zeros, which an infinite input turns into NaN.
+  // Needed even with no activation: spare channels have zero weights, which an infinite input turns
+  // into NaN.
   ZeroSpareChannels(result.type, result.dims, result.layout, output);
 }
 

@@ -1,5 +1,6 @@
-// A product's activation, as a pass of its own over the sums. oneDNN's post-ops promise nothing for
-// NaN or infinities: its Relu and Clip make a number of NaN, and its Gelu a NaN of infinity.
+// The activation of a convolution or GEMM, as a pass of its own over oneDNN's result. oneDNN's
+// post-ops promise nothing for NaN or infinities: its Relu and Clip turn NaN into a number, and its
+// Gelu turns infinity into NaN.
 //
 // This folder calls no oneDNN function, so every build on every CPU can test it.
 #pragma once

@@ -33,7 +33,7 @@ struct BFloat16Maximum {
 
   static Flag IsSpecial(uint16_t x) {
     const bool is_subnormal = static_cast<uint16_t>(Magnitude(x) - 1) < kBFloat16LeastNormal - 1;
-    // The sign takes minus infinity past plus infinity, to where NaN lies.
+    // Adding the sign bit lifts minus infinity above plus infinity, among the NaNs.
     const bool is_beyond = static_cast<uint16_t>(Magnitude(x) + (x >> 15)) > kBFloat16Infinity;
     return static_cast<Flag>(static_cast<Flag>(is_subnormal) | static_cast<Flag>(is_beyond));
   }
@@ -99,7 +99,8 @@ absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
   }
   pool.pool_line_ = MaxOfLine<FloatMaximum>;
   if (!simd::HasMicrokernels()) return pool;
-  // Models that pad with minus infinity come here in every run. A kernel list may lack the loop.
+  // Models that pad with minus infinity take this path in every run, so it is worth a microkernel.
+  // A build from a kernel list may lack that.
   for (const simd::MicrokernelTable& ukernels : simd::MicrokernelTables()) {
     if (ukernels.lanes > channels || ukernels.max_floats == nullptr) continue;
     pool.pool_line_ = ukernels.max_floats;

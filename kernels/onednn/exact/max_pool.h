@@ -14,7 +14,7 @@ class ExactMaxPool {
  public:
   static absl::StatusOr<ExactMaxPool> For(const Problem& problem);
 
-  // Whether the input has any such number.
+  // Whether the input holds a NaN, a minus infinity or a subnormal bf16.
   static bool IsNeeded(const KernelCall& call);
   void Run(const KernelCall& call) const;
 

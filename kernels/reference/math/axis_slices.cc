@@ -9,7 +9,8 @@
 
 namespace strop {
 
-absl::Status ForEachSlice(DimSpan dims, DimSpan axes, absl::FunctionRef<void(const AxisSlice&)> body) {
+absl::Status ForEachSlice(DimSpan dims, DimSpan axes,
+                          absl::FunctionRef<void(const AxisSlice&)> body) {
   constexpr int64_t kCostPerElement = 8;
   const Dims strides = DenseStrides(dims);
   const Dims slice_dims = Permuted(Dims(dims.begin(), dims.end()), axes);

@@ -1,4 +1,4 @@
-// Walking a tensor along some of its axes, for each index of the others.
+// Slices of a tensor along some of its axes, as reductions, softmax and normalizations need them.
 #pragma once
 
 #include <cmath>
@@ -11,12 +11,12 @@ namespace strop {
 
 // The elements whose indices differ only on the chosen axes.
 struct AxisSlice {
-  // Its place among the fibers, in row-major order of the other axes.
+  // Its index among the slices, in row-major order of the other axes.
   int64_t number = 0;
   // The offset of its first element.
   int64_t start = 0;
   int64_t size = 1;
-  // Of the chosen axes.
+  // The sizes and strides of the chosen axes.
   Dims dims;
   Dims strides;
 
@@ -41,19 +41,21 @@ struct AxisSlice {
   int64_t At(int64_t place) const { return start + place * strides.front(); }
 };
 
-// Calls `body` for every fiber, from several threads. `axes` count from the front. Never fails.
-absl::Status ForEachSlice(DimSpan dims, DimSpan axes, absl::FunctionRef<void(const AxisSlice&)> body);
+// Calls `body` for every slice, from several threads. `axes` count from the front. Never fails.
+absl::Status ForEachSlice(DimSpan dims, DimSpan axes,
+                          absl::FunctionRef<void(const AxisSlice&)> body);
 
 // The same for input 0, along the attribute `axis`.
-absl::Status ForEachSliceOnAxis(const KernelCall& call, absl::FunctionRef<void(const AxisSlice&)> body);
+absl::Status ForEachSliceOnAxis(const KernelCall& call,
+                                absl::FunctionRef<void(const AxisSlice&)> body);
 
 struct ExtremeChoice {
   bool largest = true;
-  // Of several that are equal.
+  // Whether a tie goes to the last index rather than the first.
   bool last = false;
 };
 
-// The place of the extreme element in a fiber along one axis. NaN beats every number.
+// The place of the extreme element in a slice along one axis. NaN beats every number.
 template <typename Wide>
 int64_t PlaceOfExtreme(const ElementReader<Wide>& x, const AxisSlice& slice, ExtremeChoice choice) {
   const auto beats = [&](Wide a, Wide b) {

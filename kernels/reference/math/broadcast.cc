@@ -101,15 +101,15 @@ KernelDef FoldingKernel(absl::string_view op, Function /*function*/) {
   return {.op = op, .run = [](const KernelCall& call) { return FoldExactly(call, Function()); }};
 }
 
-// A kernel for which only the bits matter.
+// A kernel for a bitwise operator, which does not depend on the inputs' sign.
 template <typename Function>
 KernelDef BitsKernel(absl::string_view op, Function /*function*/) {
   return {.op = op,
           .run = [](const KernelCall& call) { return FoldAs<uint64_t>(call, Function()); }};
 }
 
-// The next four need an integer divisor not to be zero. The lowest integer divided by -1 would
-// trap, so that divisor is set apart.
+// The next four functions require a divisor other than integer zero. They treat -1 apart, since
+// dividing the lowest integer by it would trap.
 template <typename Wide>
 Wide TruncatedQuotient(Wide a, Wide b) {
   return std::is_signed_v<Wide> && b == static_cast<Wide>(-1) ? wide::Negate(a) : a / b;

@@ -65,7 +65,7 @@ struct Standardizer {
   Standardizer(const KernelCall& call, double center, double variance)
       : mean(center), inverse_deviation(1 / std::sqrt(variance + call.attrs().Float("epsilon"))) {}
 
-  // From the statistics of a fiber of input 0. Unless `centered`, its mean is taken to be 0.
+  // From the statistics of a slice of input 0. Unless `centered`, its mean is taken to be 0.
   static Standardizer Of(const KernelCall& call, const AxisSlice& slice, bool centered) {
     const ElementReader<double> x = call.Read<double>();
     const auto count = static_cast<double>(slice.size);

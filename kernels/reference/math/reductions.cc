@@ -13,7 +13,7 @@
 namespace strop {
 namespace {
 
-// Writes reduce(x, fiber) for each fiber along the reduced axes.
+// Writes reduce(x, slice) for each slice along the reduced axes.
 template <typename Wide, typename Reduce>
 absl::Status ReduceSlices(const KernelCall& call, const Reduce& reduce) {
   const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
@@ -33,9 +33,10 @@ template <int kInitial, typename Step>
 KernelDef AccumulatingKernel(absl::string_view op, Step /*step*/) {
   return {.op = op, .run = [](const KernelCall& call) {
             return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-              return ReduceSlices<Wide>(call, [](const ElementReader<Wide>& x, const AxisSlice& slice) {
-                return FoldSlice<Wide>(x, slice, kInitial, Step());
-              });
+              return ReduceSlices<Wide>(call,
+                                        [](const ElementReader<Wide>& x, const AxisSlice& slice) {
+                                          return FoldSlice<Wide>(x, slice, kInitial, Step());
+                                        });
             });
           }};
 }

@@ -18,7 +18,8 @@ void AddReferenceResizeKernel(KernelList& kernels);
 // For kernels that read about as much as they write, at the speed of memory.
 absl::StatusOr<double> EstimateCopy(const Problem& problem);
 
-// A list that the output's shape depends on, and that is therefore known by now. Empty if omitted.
+// The contents of an input that the output's shape depends on, which is therefore a constant by
+// now. Empty if omitted.
 absl::StatusOr<Dims> ShapingInts(const Problem& problem, size_t input);
 
 // A tensor seen as [outer, size, inner] around one axis.
@@ -46,7 +47,8 @@ struct BorderRun {
   int64_t period;
 };
 
-// What lies from `place` on, outside the places 0..size-1, under one of Pad's repeating modes.
+// For Pad's edge, reflect and wrap modes: the run of input elements that fills the border from
+// index `place` on, which lies outside 0..size-1.
 BorderRun BorderRunAt(absl::string_view mode, int64_t place, int64_t size);
 
 }  // namespace strop

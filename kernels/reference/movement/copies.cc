@@ -57,7 +57,8 @@ absl::StatusOr<Kernel> PrepareParts(const Problem& problem, WeightCache& /*weigh
   return std::move(copies).ToKernel();
 }
 
-// Each axis is two: the repeat, and the place within the input.
+// Tile is one strided copy, with each axis split in two: which repeat, and the index within the
+// input.
 absl::StatusOr<Kernel> PrepareTile(const Problem& problem, WeightCache& /*weights*/) {
   const Dims& from = problem.input().dims;
   const Dims& to = problem.output().dims;

@@ -37,7 +37,8 @@ void FillBorder(const Problem& problem, int64_t corner, Dims box, int64_t axis, 
   Dims source_strides = strides;
   for (int64_t place = begin; place < end; place += box[axis]) {
     BorderRun run = BorderRunAt(mode, place, size);
-    // A wide border doubles itself, which keeps the list short.
+    // A border wider than its period is copied from its own earlier part, doubling each time, which
+    // keeps the list of copies short.
     if (const int64_t repeated = (place - begin) / run.period * run.period; repeated > 0) {
       run = {.first = place - repeated, .step = 1, .length = repeated};
     }

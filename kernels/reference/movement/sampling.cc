@@ -16,7 +16,7 @@ struct SampleTap {
   double weight;
 };
 
-// Along one axis; a cubic has the most.
+// The taps along one axis. Cubic interpolation has the most, four.
 using SampleTaps = absl::InlinedVector<SampleTap, 4>;
 
 double WeightedSum(const ElementReader<double>& input, int64_t base,

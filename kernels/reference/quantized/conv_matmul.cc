@@ -1,4 +1,4 @@
-// Integer convolutions and matrix products.
+// QuantizedConv, QuantizedConvTranspose and QuantizedMatMul.
 #include "kernels/core/output_sample.h"
 #include "kernels/reference/convolution_terms.h"
 #include "kernels/reference/quantized/quantized.h"

@@ -9,12 +9,12 @@
 namespace strop::fixed_point {
 namespace {
 
-// Unless a comment says otherwise, numbers here are pure fractions: steps of 2^-15.
+// Unless a comment says otherwise, numbers here are Q0.15: steps of 2^-15.
 constexpr int kFractionBits = QuantizedLstmCell::kBits;
 constexpr int64_t kWhole = 1 << kFractionBits;
 constexpr int64_t kAlmostWhole = kWhole - 1;
 
-// The bits before the point of the two factors add up.
+// Fixed-point multiplication. The result has as many integer bits as both factors together.
 int64_t Times(int64_t a, int64_t b) { return Saturate(ShiftTiesUp(a * b, kFractionBits)); }
 
 // For x from -1/4 up to 0, by Taylor's series around -1/8.
@@ -74,7 +74,8 @@ Multiplier::Multiplier(float real) {
   right_ = std::max(-exponent, 0);
 }
 
-ActivationTable::ActivationTable(int64_t (*of_magnitude)(int64_t, int), int integer_bits, int64_t mirror)
+ActivationTable::ActivationTable(int64_t (*of_magnitude)(int64_t, int), int integer_bits,
+                                 int64_t mirror)
     : values_(kWhole + 1), mirror_(mirror) {
   for (int64_t x = 0; x <= kWhole; ++x) {
     values_[x] = static_cast<int16_t>(of_magnitude(x, integer_bits));
@@ -91,8 +92,9 @@ const ActivationTable& ActivationTable::Tanh(int integer_bits) {
   constexpr int kFormats = QuantizedLstmCell::kMostIntegerBits + 1;
   static std::array<std::once_flag, kFormats> made;
   static std::array<const ActivationTable*, kFormats> curves;
-  std::call_once(made[integer_bits],
-                 [&] { curves[integer_bits] = new ActivationTable(TanhOfMagnitude, integer_bits, 0); });
+  std::call_once(made[integer_bits], [&] {
+    curves[integer_bits] = new ActivationTable(TanhOfMagnitude, integer_bits, 0);
+  });
   return *curves[integer_bits];
 }
 

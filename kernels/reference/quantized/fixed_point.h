@@ -37,13 +37,13 @@ class Multiplier {
   int right_ = 0;
 };
 
-// A function from an int16 with some bits before the point to a pure fraction. Its table is made
-// on first use, and lasts as long as the process.
+// Sigmoid or tanh as a look-up table, from an int16 with a few integer bits to Q0.15. The table is
+// made on first use, and lasts as long as the process.
 class ActivationTable {
  public:
-  // Takes three bits before the point.
+  // Takes Q3.12.
   static const ActivationTable& Sigmoid();
-  // Takes up to six.
+  // Takes up to six integer bits.
   static const ActivationTable& Tanh(int integer_bits);
 
   int64_t operator()(int64_t x) const { return x < 0 ? mirror_ - values_[-x] : values_[x]; }

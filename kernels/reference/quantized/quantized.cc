@@ -1,4 +1,4 @@
-// Quantizing, and the light integer operators.
+// QuantizeLinear, DequantizeLinear, and the quantized operators other than convolutions and GEMMs.
 #include "kernels/reference/quantized/quantized.h"
 
 #include "kernels/core/parallel.h"

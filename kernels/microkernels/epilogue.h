@@ -1,0 +1,81 @@
+// The epilogue of a GEMM or convolution: what a microkernel does with its accumulators before it
+// stores them. It adds the bias and the residual, and then activates or requantizes.
+#pragma once
+
+#include <cstdint>
+
+namespace strop::simd {
+
+// In the order of Activation::Kind.
+enum class ActivationKind : uint8_t {
+  kNone,
+  kRelu,
+  kClip,
+  kLeakyRelu,
+  kElu,
+  kHardSigmoid,
+  kHardSwish,
+  kSigmoid,
+  kTanh,
+  kSilu,
+  kGelu,
+  kGeluTanh,
+};
+
+struct ActivationArgs {
+  ActivationKind kind;
+  float alpha;
+  float beta;
+};
+
+// Results are clamped to low..high while still in registers, which covers Relu and Clip. Any other
+// activation is a second pass over the stored tile.
+struct FloatEpilogue {
+  float low;
+  float high;
+  ActivationArgs activation;
+};
+
+// Quantizes as Saturation::Apply does: round(clamp(x, low, high)) + zero_point. So the bounds here
+// have the zero point subtracted.
+struct Rounding {
+  float low;
+  float high;
+  int32_t zero_point;
+};
+
+// How to subtract the zero point from an int8 or uint8: read it as unsigned, and compute (byte ^
+// flip) - zero. int8 has a flip of 128, and 128 added to its zero point, so that one loop serves
+// both types.
+struct ByteFormat {
+  int32_t flip;
+  int32_t zero;
+};
+
+// Requantizes int32 accumulators to 8 bits. The kinds are: store the accumulator as it is; scale
+// and round it; or scale it and add a residual, with or without rounding in between.
+struct IntegerEpilogue {
+  enum class Kind : uint8_t { kAccumulator, kScaled, kRoundedSum, kScaledSum };
+  Kind kind;
+  Rounding output;
+  // The rest is for adding a residual. `output.zero_point` then has the zero point of the sum's
+  // first operand subtracted already.
+  float sum_multipliers[2];
+  ByteFormat residual;
+  Rounding sum_output;
+};
+
+// Everything that one microkernel call needs to finish its accumulators and store them.
+struct Epilogue {
+  // Float or int32, by output channel. It and `multipliers` must be readable to the end of a whole
+  // vector.
+  const void* bias;
+  const float* multipliers;
+  // Added to the result, unless null. It has the layout of `output`, and may be the same memory.
+  const char* residual;
+  char* output;
+  FloatEpilogue floats;
+  const IntegerEpilogue* integers;
+};
+
+}  // namespace strop::simd

@@ -1,0 +1,75 @@
+// The interface of the GEMM microkernels, which run every matrix multiplication and every dense
+// convolution. One call computes
+//
+//   C(m, n) = epilogue(bias(n) + sum over k of A(m, k) * B(k, n))
+//
+// where A is the input, B the packed weights and C the output. Four words describe the work:
+//
+//   k-group  The four bytes along k that one lane consumes in one step: one float, two int16s or
+//            four int8s.
+//   tile     The MR rows by NR columns of C whose accumulators are in registers at one time. NR is
+//            a whole number of vectors, and MR is what the remaining registers allow.
+//   panel    Up to NR columns of B, packed as [k-group][column], with the columns padded to a whole
+//            vector. simd/packed_weights.h cuts B into panels.
+//   block    The work of one call: any number of rows of A, times one panel.
+//
+// For a caller this means:
+//
+//   - It chooses NR when it packs B, up to `max_nr_vectors`. It never sees MR: the microkernel
+//     walks down the block a tile at a time, and handles the rows that are left over.
+//   - A is not packed, and a convolution needs no im2col buffer. A row of A is a list of contiguous
+//     segments, one for each tap or row of taps (an implicit GEMM).
+//   - Each segment must be readable to the end of its last k-group, and the bias to the end of its
+//     last vector. Only the block's own elements of C are written.
+//   - To accumulate onto C, as when k is split, it passes C as the epilogue's residual.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/microkernels/epilogue.h"
+
+namespace strop::simd {
+
+// Where the rows of A or C lie, in bytes. In a convolution a row is a pixel, and the rows of a
+// block may come from several lines of the image. Row i starts at
+//
+//   i / line_length * line_step + i % line_length * step.
+struct RowSteps {
+  int64_t step;
+  int64_t line_step;
+};
+
+struct GemmBlock {
+  // Row 0 of A.
+  const char* input;
+  RowSteps input_steps;
+  RowSteps output_steps;
+  int64_t rows;
+  // Rows per line of the image; `rows` for an ordinary matrix.
+  int64_t line_length;
+  // The offset in bytes of each segment from the start of its row.
+  const int64_t* segments;
+  int64_t segment_count;
+  int64_t segment_k_groups;
+  // The panel, and its width without padding.
+  const char* weights;
+  int64_t columns;
+  // The weights of the next call, which this one prefetches. `next_bytes` may be 0.
+  const char* next_weights;
+  int64_t next_bytes;
+  // Also says where row 0 of C is.
+  Epilogue epilogue;
+};
+
+// The most columns that MicrokernelTable::gemm_small_n takes.
+inline constexpr int kMaxSmallN = 4;
+
+struct GemmMicrokernel {
+  void (*run)(const GemmBlock& block);
+  // The largest NR, in vectors.
+  int max_nr_vectors;
+  // For the cost model: multiply-adds per lane and cycle, relative to float32.
+  float rate;
+};
+
+}  // namespace strop::simd
