@@ -28,7 +28,9 @@ target_link_options(strop_run PRIVATE
   # Worker threads outlive a dlclose, so their code must too.
   LINKER:-z,nodelete)
 if(both_forms)
-  target_link_options(strop_run PRIVATE -flto -flto-partition=one -Wno-psabi)
+  # The code is generated here, and only sections of their own can be dropped.
+  target_link_options(strop_run PRIVATE
+    -flto -flto-partition=one -ffunction-sections -fdata-sections -Wno-psabi)
 endif()
 install(DIRECTORY runtime/include/strop TYPE INCLUDE)
 install(TARGETS strop_run)
