@@ -30,6 +30,14 @@ if(STROP_BUILD_APPS OR NOT STROP_RUN_ONLY)
     # It holds a header-only library, which takes long to optimize and does little work.
     target_compile_options(strop_json PRIVATE -O0)
   endif()
+
+  # Stand-ins for inputs that the caller has not given.
+  strop_add_layer(made_up_inputs SOURCES api/inputs/* USES platform api)
+
+  # What Strop's own programs need beyond the public API. The layer has one header.
+  strop_add_layer(tools SOURCES tools/* USES platform tensor api json made_up_inputs
+    MAY_INCLUDE ${public_headers} kernels/core/cpu.h schema/graph/print.h
+                schema/graph/source_subgraph.h)
 endif()
 
 if(STROP_RUN_ONLY)
@@ -45,14 +53,35 @@ strop_leave_out(run_only/*)
 target_link_libraries(strop_loader PUBLIC strop_formats strop_passes)
 
 # Prepares a model ahead of time, which takes running it.
-strop_add_layer(model_tuning SOURCES tuning/** USES ${below} runtime tuning)
+strop_add_layer(model_tuning SOURCES tuning/** USES ${below} json loader runtime tuning)
 
-# Profiling and comparing.
+# Inspecting, profiling and comparing.
 strop_add_layer(diagnosis SOURCES diagnosis/**
   USES ${below} advisor json loader model_tuning passes runtime)
 
+# Compresses a model, and writes it with its plans and kernel list.
+strop_add_layer(conversion SOURCES conversion/*
+  USES ${below} diagnosis format_common format_strop_writer json loader model_tuning quantizer runtime)
+
+# Diagnoses as text, as a drawing and as a web page.
+strop_add_layer(report SOURCES report/* USES ${model_layers} diagnosis json)
+# The report's page is compiled in, with its style and scripts in their places.
+foreach(part page.css widgets.js charts.js graphs.js page.js page.html)
+  set(path ${CMAKE_CURRENT_SOURCE_DIR}/report/${part})
+  file(READ ${path} ${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
+string(CONFIGURE "${page.html}" page @ONLY)
+file(CONFIGURE OUTPUT ${STROP_GENERATED_DIR}/runtime/report/page.inc
+     CONTENT "R\"page(@page@)page\"\n" @ONLY)
+
 # The rest of the C API.
 strop_add_layer(full_api SOURCES api/full/*
-  USES ${below} api diagnosis format_strop_writer tuning
-  MAY_INCLUDE ${public_headers})
+  USES api conversion diagnosis format_strop_writer made_up_inputs platform tuning
+  MAY_INCLUDE ${public_headers} kernels/core/cpu_class.h kernels/core/float_mode.h)
 target_link_libraries(strop_api PRIVATE strop_full_api)
+
+# The rest of tools/tools.h.
+strop_add_layer(full_tools SOURCES tools/full/*
+  USES api conversion diagnosis full_api passes platform report tools)
+target_link_libraries(strop_tools PRIVATE strop_full_tools)

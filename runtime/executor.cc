@@ -184,6 +184,10 @@ const std::optional<Dims>& Executor::input_dims(size_t input) const {
   return input < call().inputs.size() ? call().inputs[input].dims : none;
 }
 
+const void* Executor::input_data(size_t input) const {
+  return input < call().inputs.size() ? call().arguments[input].data : nullptr;
+}
+
 absl::Status Executor::EvictingIfNeeded(bool frees_runner,
                                         absl::FunctionRef<absl::Status()> attempt) {
   const BudgetScope budget = OnBudget();

@@ -82,6 +82,8 @@ class Executor {
   absl::Status SetInputDims(size_t input, DimSpan dims);
   // The shape from SetInputDims(); else the model's static or default shape; else nothing.
   const std::optional<Dims>& input_dims(size_t input) const;
+  // Its buffer or binding; null if it has neither.
+  const void* input_data(size_t input) const;
   // The session's own memory for the input, zeroed at first, and valid until its sizes change.
   // Ends any binding. Runs never change it.
   absl::StatusOr<void*> InputBuffer(size_t input);

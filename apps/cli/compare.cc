@@ -1,24 +1,14 @@
-#include "runtime/diagnosis/compare.h"
-
-#include <algorithm>
-#include <array>
-#include <cmath>
 #include <filesystem>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 
 #include "apps/common/files/npy.h"
 #include "apps/common/inputs/inputs.h"
 #include "apps/common/open_model.h"
-#include "runtime/api/full/profile.h"
 #include "schema/os/file.h"
 
 namespace strop::cli {
 namespace {
-
-// In the order of Culprit::Kind.
-constexpr std::array kCulpritKinds = {"rewrite", "kernel", "plan", "precision", "baseline"};
 
 // By path within the folder, without ".npy": a value's name may hold slashes.
 std::map<std::string, Tensor> ReadExpectedTensors(const std::string& folder) {
@@ -37,12 +27,11 @@ std::map<std::string, Tensor> ReadExpectedTensors(const std::string& folder) {
   return tensors;
 }
 
-Comparison CompareWithFolder(const ProfiledModel& profiled, const Arguments& arguments) {
-  const std::string& folder = arguments.diagnosis.expected_folder;
-  Comparison comparison = OrThrow(
-      CompareWithTensors(profiled, ReadExpectedTensors(folder), arguments.diagnosis.tolerance),
-      arguments.model.path);
-  if (comparison.values.empty()) {
+tools::ComparisonReport CompareWithFolder(const Session& session, const DiagnosisArguments& asked) {
+  const std::string& folder = asked.expected_folder;
+  tools::ComparisonReport comparison = OrThrow(
+      tools::CompareWithTensors(*session.get(), ReadExpectedTensors(folder), asked.tolerance));
+  if (comparison.json["values"].Items().empty()) {
     Refuse(Printable(folder), ": no file is named output_N.npy, or after a value that this run ",
            "computes; --no-optimize keeps them all");
   }
@@ -57,143 +46,12 @@ Comparison CompareWithFolder(const ProfiledModel& profiled, const Arguments& arg
   return comparison;
 }
 
-std::string DescribeStepForPeople(const StepInfo& step) {
-  return absl::StrCat(DescribeNode(step.name, step.op), " on ", step.kernel);
-}
-
-// `error` is the value's own or its whole one.
-std::string DescribeDifference(const ComparedValue& value, double error, double tolerance) {
-  const std::string place =
-      value.step ? absl::StrCat(Quoted(value.name), ", from ", DescribeStepForPeople(*value.step))
-                 : absl::StrCat("output ", Quoted(value.name));
-  if (value.dims != value.expected_dims) {
-    return absl::StrCat(place, ", is ", ToString(value.dims), ", not ",
-                        ToString(value.expected_dims));
-  }
-  if (std::isinf(error)) return place + ", has a NaN or an infinity on one side only";
-  if (error <= tolerance) {
-    return absl::StrFormat("%s, is off by up to %g, and must be equal", place,
-                           value.largest_difference);
-  }
-  return absl::StrFormat("%s, has an error of %.3g, past the tolerance of %g", place, error,
-                         tolerance);
-}
-
-std::string DescribeCause(const Culprit& culprit) {
-  switch (culprit.kind) {
-    case Culprit::Kind::kRewrite:
-      return absl::StrCat("The pass ", culprit.name, " makes the difference",
-                          culprit.node.empty() ? "" : ", when it rewrites " + Quoted(culprit.node),
-                          ". --disable-pass ", culprit.name, " avoids it.");
-    case Culprit::Kind::kKernel:
-      return absl::StrCat("The kernel ", culprit.name, " makes the difference, in ",
-                          Quoted(culprit.node), ". Another --backend avoids it.");
-    case Culprit::Kind::kPlan:
-      return "The layouts or the arena make the difference: it stays when the reference computes "
-             "every node of this plan. Another --layout may avoid it.";
-    case Culprit::Kind::kPrecision:
-      return "Computing in bf16 makes the difference. --precision f32 avoids it.";
-    default:
-      return "No rewrite or kernel makes the difference: the graph as it is in the file gives it "
-             "too, on the reference. Look at the inputs, the other side, and how each side reads "
-             "that operator.";
-  }
-}
-
-std::string DescribeCulprit(const Culprit& culprit) {
-  return absl::StrCat(
-      culprit.is_in_other_run ? "It lies in the run that --against configures. " : "",
-      DescribeCause(culprit),
-      culprit.is_amplified ? " It starts as a small error, which later nodes amplify or add to."
-                           : "");
-}
-
-std::string DescribeDisagreement(const Comparison& comparison) {
-  const ComparedValue& first = comparison.values[*comparison.first_difference];
-  std::string text =
-      absl::StrCat("first difference: ",
-                   first.own_error > comparison.tolerance
-                       ? DescribeDifference(first, first.own_error, comparison.tolerance)
-                       : DescribeDifference(first, first.error, comparison.output_tolerance),
-                   "\n");
-  if (comparison.worst_output && comparison.worst_output != comparison.first_difference) {
-    const ComparedValue& worst = comparison.values[*comparison.worst_output];
-    absl::StrAppend(&text, "worst output: ",
-                    DescribeDifference(worst, worst.error, comparison.output_tolerance), "\n");
-  }
-  return absl::StrCat(text, "cause: ", DescribeCulprit(*comparison.culprit), "\n");
-}
-
-std::string DescribeAgreement(const Comparison& comparison, double output_error) {
-  const bool reorders = output_error > comparison.output_tolerance;
-  return absl::StrFormat(
-      "agree: no node adds an error past %g, and %s within %g%s %.2g\n", comparison.tolerance,
-      reorders ? "the boxes and scores before suppression are" : "the outputs are",
-      comparison.output_tolerance,
-      reorders ? "; detections that nearly tie trade places, so the outputs' error is" : ", at",
-      output_error);
-}
-
-std::string ComparisonToText(const Comparison& comparison) {
-  Table rows = {{"own error", "error", "difference", "op", "kernel", "shape", "value"}};
-  double output_error = 0;
-  for (const ComparedValue& value : comparison.values) {
-    if (!value.step) output_error = std::max(output_error, value.error);
-    rows.push_back({absl::StrFormat("%.2g%s", value.own_error,
-                                    value.own_error > comparison.tolerance ? " !" : ""),
-                    absl::StrFormat("%.2g", value.error),
-                    absl::StrFormat("%.3g", value.largest_difference),
-                    value.step ? value.step->op : "(output)", value.step ? value.step->kernel : "",
-                    ToString(value.dims), Printable(value.name)});
-  }
-  std::string text = "values:\n" + FormatTable(rows);
-  if (comparison.first_nan) {
-    absl::StrAppend(&text, "first NaN: ", DescribeStepForPeople(*comparison.first_nan), "\n");
-  }
-  return text + (comparison.first_difference ? DescribeDisagreement(comparison)
-                                             : DescribeAgreement(comparison, output_error));
-}
-
-Json PlaceToJson(const std::optional<StepInfo>& step) {
-  return Json::Object({{"node", step ? Json(step->name) : Json()},
-                       {"op", step ? Json(step->op) : Json()},
-                       {"kernel", step ? Json(step->kernel) : Json()}});
-}
-
-Json ComparedValueToJson(const ComparedValue& value) {
-  Json json = PlaceToJson(value.step);
-  json.Set("name", value.name);
-  json.Set("shape", Json::ArrayOf(value.dims));
-  json.Set("error", value.error);
-  json.Set("own_error", value.own_error);
-  json.Set("difference", value.largest_difference);
-  return json;
-}
-
-Json ComparisonToJson(const Comparison& comparison, const Inputs& inputs) {
-  Json values = Json::Array();
-  for (const ComparedValue& value : comparison.values) values.Append(ComparedValueToJson(value));
-  Json first;
-  Json cause;
-  if (const std::optional<Culprit>& culprit = comparison.culprit) {
-    const auto unless_empty = [](const std::string& text) { return text.empty() ? Json() : text; };
-    first = ComparedValueToJson(comparison.values[*comparison.first_difference]);
-    cause = Json::Object({{"kind", kCulpritKinds[static_cast<size_t>(culprit->kind)]},
-                          {"name", unless_empty(culprit->name)},
-                          {"node", unless_empty(culprit->node)},
-                          {"amplified", culprit->is_amplified},
-                          {"in_other_run", culprit->is_in_other_run},
-                          {"message", DescribeCulprit(*culprit)}});
-  }
-  return Json::Object(
-      {{"inputs", inputs.ToJson()},
-       {"tolerance", comparison.tolerance},
-       {"output_tolerance", comparison.output_tolerance},
-       {"values", values},
-       {"agree", !comparison.first_difference},
-       {"first_difference", first},
-       {"first_nan", comparison.first_nan ? PlaceToJson(comparison.first_nan) : Json()},
-       {"cause", cause}});
+tools::ComparisonReport CompareWithBaseline(const Session& session, const Arguments& arguments) {
+  ModelArguments baseline = arguments.diagnosis.baseline;
+  baseline.shapes = arguments.model.shapes;
+  if (baseline.threads == 0) baseline.threads = arguments.model.threads;
+  return OrThrow(tools::CompareWithOptions(*session.get(), *OptionsOf(baseline).get(),
+                                           arguments.diagnosis.tolerance));
 }
 
 }  // namespace
@@ -203,23 +61,13 @@ int CompareCommand(const Arguments& arguments) {
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);
-  const ProfiledModel profiled = OrThrow(api::ProfiledModelOf(*session.get()));
-
-  const DiagnosisArguments& asked = arguments.diagnosis;
-  Comparison comparison;
-  if (asked.expected_folder.empty()) {
-    ModelArguments other = asked.baseline;
-    other.shapes = arguments.model.shapes;
-    if (other.threads == 0) other.threads = arguments.model.threads;
-    const Settings baseline = api::SettingsOf(*OptionsOf(other).get());
-    comparison =
-        OrThrow(CompareWithSettings(profiled, baseline, asked.tolerance), arguments.model.path);
-  } else {
-    comparison = CompareWithFolder(profiled, arguments);
-  }
-  PrintResults(arguments.model.json ? ComparisonToJson(comparison, inputs).ToText()
-                                    : inputs.ToText() + ComparisonToText(comparison));
-  return comparison.first_difference ? kExitDisagreement : 0;
+  const tools::ComparisonReport comparison = arguments.diagnosis.expected_folder.empty()
+                                                 ? CompareWithBaseline(session, arguments)
+                                                 : CompareWithFolder(session, arguments.diagnosis);
+  Json json = Json::Object({{"inputs", inputs.ToJson()}});
+  json.SetAll(comparison.json);
+  PrintResults(arguments.model.json ? json.ToText() : inputs.ToText() + comparison.text);
+  return json["agree"].AsBool() ? 0 : kExitDisagreement;
 }
 
 }  // namespace strop::cli

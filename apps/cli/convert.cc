@@ -1,27 +1,73 @@
-#include <algorithm>
 #include <filesystem>
 #include <optional>
 
-#include "apps/cli/diagnosis.h"
-#include "apps/cli/kernel_list.h"
-#include "apps/cli/quantize.h"
+#include "absl/strings/str_format.h"
+
+#include "apps/cli/diagnosis_files.h"
+#include "apps/cli/inputs/samples.h"
+#include "apps/cli/progress.h"
 #include "apps/cli/rewrites.h"
 #include "apps/cli/tune.h"
 #include "apps/common/commands.h"
 #include "apps/common/inputs/inputs.h"
 #include "apps/common/open_model.h"
-#include "runtime/api/full/profile.h"
-#include "runtime/tuning/make_plans.h"
-#include "schema/formats/strop/writer/writer.h"
 
 namespace strop::cli {
 namespace {
 
+bool AsksForPlans(const Arguments& arguments) {
+  return arguments.tuning.tune || !arguments.tuning.targets.empty();
+}
+
+// The output must be a file of its own, and a kernel list that exists must be one.
+void CheckConversionFiles(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  if (std::error_code absent; fs::equivalent(arguments.model.path, arguments.output, absent)) {
+    Refuse(Printable(arguments.output), ": the output would replace the model itself");
+  }
+  DiagnosisFilesOf(arguments);
+  const std::string& list = arguments.kernel_list;
+  if (list.empty()) return;
+  if (fs::weakly_canonical(fs::absolute(list)) ==
+      fs::weakly_canonical(fs::absolute(arguments.output))) {
+    Refuse(Printable(list), ": the kernel list and the output must be different files");
+  }
+  OrThrow(tools::CheckKernelList(list));
+}
+
+// Returns the report.
+std::string ConvertAsAsked(const Model& model, const Arguments& arguments) {
+  const CompressionArguments& compression = arguments.compression;
+  const bool quantizes = !compression.quantize.empty();
+  // Nothing else looks at --signature.
+  Session session =
+      quantizes || AsksForPlans(arguments) ? OpenSession(model, arguments.model) : Session(model);
+  ConvertOptions options;
+  std::optional<SampleFolder> samples;
+  if (quantizes) {
+    SampleFolder& folder = samples.emplace(compression.calibration_folder, session, arguments);
+    options.SetQuantize(
+        compression.quantize, folder.size(),
+        [&folder](size_t sample, Session& target) { folder.FeedSample(sample, target); });
+  }
+  for (const std::string& node : compression.keep_float) options.KeepFloat(node);
+  if (!compression.weights.empty()) options.SetWeights(compression.weights);
+  if (arguments.tuning.tune) {
+    options.SetTune(arguments.model.tuning_cache.value_or(""), arguments.tuning.budget_seconds);
+  }
+  for (const std::string& target : arguments.tuning.targets) options.AddTarget(target);
+  std::optional<Inputs> inputs;
+  if (AsksForPlans(arguments))
+    inputs.emplace(session, arguments, Inputs::Missing::kMakeUp).FeedTo(session);
+  return session.Convert(arguments.output, options, ProgressPrinter());
+}
+
 // Profiles the model as it was written, on made-up inputs. The advisor does better with the source,
 // which is the same model unless it was compressed or has plans.
-void ReportOnConversion(const Model& source, bool differs, const Arguments& arguments) {
+void ReportOnConversion(const Model& source, const Json& report, const Arguments& arguments) {
   std::optional<Model> written;
-  if (differs) {
+  if (report["plan_count"].AsInteger() > 0 || !arguments.compression.quantize.empty() ||
+      !arguments.compression.weights.empty()) {
     ModelArguments reopening = arguments.model;
     reopening.path = arguments.output;
     reopening.shapes.clear();
@@ -31,102 +77,77 @@ void ReportOnConversion(const Model& source, bool differs, const Arguments& argu
   Session session = OpenSession(written ? *written : source, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);
-  const ProfiledModel profiled = OrThrow(api::ProfiledModelOf(*session.get()));
-  absl::StatusOr<Diagnosis> diagnosis = Profile(profiled, /*runs=*/0);
-  if (!diagnosis.ok()) {
-    Note(absl::StrCat("the report has no times, since a run with made-up inputs failed: ",
-                      diagnosis.status().message()));
-    diagnosis = Examine(profiled);
-  }
-  ProfiledModel original = profiled;
-  original.record = source.get()->description->record;
-  original.settings.shapes = arguments.model.shapes;
-  WriteDiagnosisFiles(arguments, original, OrThrow(std::move(diagnosis), arguments.model.path));
+  const std::vector<std::string> notes = OrThrow(
+      tools::WriteConversionReport(*session.get(), *source.get(), arguments.diagnosis.report));
+  for (const std::string& note : notes) Note(note);
 }
 
-struct PlansToStore {
-  std::vector<StoredPlan> plans;
-  // What was done, for people and for --json.
-  std::string text;
-  Json tuning;
-};
+std::string AsPercent(const Json& share) {
+  return absl::StrFormat("%.2f%%", 100 * share.AsNumber());
+}
 
-// `definition` is what will be written: the model's own, or its compressed form.
-PlansToStore MakePlans(const Model& model, const std::shared_ptr<const ModelDefinition>& definition,
-                       const Arguments& arguments) {
-  PlansToStore made;
-  const TuningArguments& wanted = arguments.tuning;
-  if (!wanted.tune && wanted.targets.empty()) return made;
-  if (definition->plans != nullptr) made.plans = *definition->plans;
-  SampleCall call = CallOf(model, arguments);
-  call.model = definition;
-  TuningOutcome outcome;
-  if (wanted.tune) {
-    outcome = Tune(call, arguments, arguments.model.tuning_cache.value_or(""));
-    made.text = TuningToText(outcome);
-    made.tuning = TuningToJson(outcome);
+std::string QuantizerToText(const Json& quantizer) {
+  std::string text = absl::StrCat("quantizer: ", quantizer["quantized_products"].AsInteger(),
+                                  " of ", quantizer["products"].AsInteger(),
+                                  " convolutions and matrix products are int8, calibrated on ",
+                                  Counted(quantizer["samples"].AsInteger(), "sample"), "\n");
+  for (const Json& kept : quantizer["kept_in_float"].Items()) {
+    absl::StrAppend(&text, "  kept ", Quoted(kept["node"].AsText()), " in float: it would move ",
+                    Quoted(kept["output"].AsText()), " by ", AsPercent(kept["error"]), "\n");
   }
-  Concerning(arguments.model.path, [&] {
-    if (wanted.tune) {
-      MergePlans(OrThrow(MakeTunedPlans(outcome.stages, outcome.options, call.threads)),
-                 made.plans);
-    } else {
-      outcome.stages = OrThrow(DryRun::Of(call)).TakeStages();
+  for (const Json& output : quantizer["outputs"].Items()) {
+    const std::string whole = AsPercent(output["relative_error"]);
+    absl::StrAppendFormat(&text, "output %s moved by %s, and no element by more than %.3g",
+                          Quoted(output["name"].AsText()), whole,
+                          output["largest_change"].AsNumber());
+    if (const std::string worst = AsPercent(output["worst_part_error"]); worst != whole) {
+      absl::StrAppend(&text, "; its worst part moved by ", worst);
     }
-    for (const CpuClass& target : CpuClasses()) {
-      if (std::ranges::count(wanted.targets, target.name) == 0) continue;
-      MergePlans(OrThrow(MakeTargetPlans(outcome.stages, target)), made.plans);
+    if (const int64_t reshaped = output["reshaped_samples"].AsInteger(); reshaped > 0) {
+      absl::StrAppend(&text, "; it changed shape for ", Counted(reshaped, "sample"));
     }
-  });
-  absl::StrAppend(&made.text, "stored ", Counted(std::ssize(made.plans), "plan"), "\n");
-  return made;
+    text += "\n";
+  }
+  return text;
+}
+
+std::string ConversionToText(const Json& report, const Model& model, const Arguments& arguments) {
+  std::string text = RewritesToText(report["optimizer"], model);
+  if (const std::string& type = arguments.compression.weights; !type.empty()) {
+    absl::StrAppend(&text, "weights: ", Counted(report["shrunk_weights"].AsInteger(), "tensor"),
+                    " stored as ", type, "\n");
+  }
+  if (!report["quantizer"].is_null()) text += QuantizerToText(report["quantizer"]);
+  if (!report["tuning"].is_null()) text += TuningToText(report["tuning"]);
+  if (AsksForPlans(arguments)) {
+    absl::StrAppend(&text, "stored ", Counted(report["plan_count"].AsInteger(), "plan"), "\n");
+  }
+  return absl::StrCat(text, "wrote ", Printable(arguments.output), " (",
+                      FormatBytes(report["bytes"].AsInteger()), ")\n");
 }
 
 }  // namespace
 
 void ConvertCommand(const Arguments& arguments) {
-  if (std::error_code absent;
-      std::filesystem::equivalent(arguments.model.path, arguments.output, absent)) {
-    Refuse(Printable(arguments.output), ": the output would replace the model itself");
-  }
-  CheckDiagnosisFiles(arguments);
-  std::optional<KernelListFile> kernel_list;
-  if (!arguments.kernel_list.empty()) kernel_list.emplace(arguments);
+  CheckConversionFiles(arguments);
   const Model model = OpenModelUntuned(arguments.model);
-  CompressedModel compressed;
-  std::shared_ptr<const ModelDefinition> definition = model.get()->compiled->shared_definition();
-  if (!arguments.compression.quantize.empty() || !arguments.compression.weights.empty()) {
-    compressed = Compress(model, arguments);
-    definition = std::make_shared<const ModelDefinition>(std::move(compressed.definition));
+  const Json report = Json::Parse(ConvertAsAsked(model, arguments));
+  for (const std::string& output : tools::RuinedOutputs(report)) {
+    Note(absl::StrCat("output ", Quoted(output),
+                      " moved far; check the model's accuracy, and that the samples and --mean and "
+                      "--std suit it. --keep-float spares a node"));
   }
-  const PlansToStore made = MakePlans(model, definition, arguments);
-  OrThrow(WriteStrop(*definition, arguments.output, made.plans));
-  const auto bytes = static_cast<int64_t>(std::filesystem::file_size(arguments.output));
-  if (kernel_list) {
-    Concerning(absl::StrCat(arguments.output, " is written, but not its kernel list"),
-               [&] { kernel_list->AddWrittenModel(); });
-  }
-  if (!arguments.diagnosis.report.empty()) {
-    Concerning(absl::StrCat(arguments.output, " is written, but not its report"), [&] {
-      ReportOnConversion(
-          model, !made.plans.empty() || definition != model.get()->compiled->shared_definition(),
-          arguments);
+  if (!arguments.kernel_list.empty()) {
+    Concerning(absl::StrCat(arguments.output, " is written, but not its kernel list"), [&] {
+      OrThrow(tools::AddToKernelList(arguments.kernel_list, arguments.output,
+                                     *OptionsOf(arguments.model).get()));
     });
   }
-
-  if (arguments.model.json) {
-    PrintResults(Json::Object({{"file", arguments.output},
-                               {"bytes", bytes},
-                               {"optimizer", RewritesToJson(model)},
-                               {"quantizer", compressed.quantizer},
-                               {"shrunk_weights", compressed.shrunk_weights},
-                               {"tuning", made.tuning},
-                               {"plan_count", made.plans.size()}})
-                     .ToText());
-    return;
+  if (!arguments.diagnosis.report.empty()) {
+    Concerning(absl::StrCat(arguments.output, " is written, but not its report"),
+               [&] { ReportOnConversion(model, report, arguments); });
   }
-  PrintResults(absl::StrCat(RewritesToText(model), compressed.text, made.text, "wrote ",
-                            Printable(arguments.output), " (", FormatBytes(bytes), ")\n"));
+  PrintResults(arguments.model.json ? report.ToText() : ConversionToText(report, model, arguments));
 }
 
 }  // namespace strop::cli

@@ -7,11 +7,8 @@
 #include "apps/common/commands.h"
 #include "apps/common/console.h"
 #include "apps/common/shape_flag.h"
-#include "kernels/core/cpu_class.h"
-#include "optimizer/passes/optimizer.h"
-#include "runtime/api/frame.h"
-#include "runtime/api/options.h"
-#include "runtime/diagnosis/profiler.h"
+#include "runtime/tools/tools.h"
+#include "strop/strop.hpp"
 
 namespace strop::cli {
 namespace {
@@ -74,23 +71,18 @@ void AddConfigurationOptions(CLI::App& command, ModelArguments& model) {
   command.add_flag("--no-optimize", model.no_optimize, "Keep the graph as it is in the file");
   command
       .add_option("--disable-pass", model.disabled_passes,
-                  "Skip a pass (repeatable): " + absl::StrJoin(PassNames(), ", "))
+                  "Skip a pass (repeatable): " + absl::StrJoin(tools::PassNames(), ", "))
       ->type_name("NAME")
       ->allow_extra_args(false)
-      ->check(Unlisted(CLI::IsMember(PassNames())));
+      ->check(Unlisted(CLI::IsMember(tools::PassNames())));
 
   command.option_defaults()->group("Execution");
-  AddCount(command, "--threads", model.threads, 0, api::kMaxThreads,
+  AddCount(command, "--threads", model.threads, 0, tools::MostThreads(),
            "Threads to use; the default, 0, is all that the process may");
-  AddChoice(command, "--backend", model.backend, api::BackendNames(), "Kernels to prefer");
-  AddChoice(command, "--precision", model.precision, api::PrecisionNames(),
+  AddChoice(command, "--backend", model.backend, tools::BackendNames(), "Kernels to prefer");
+  AddChoice(command, "--precision", model.precision, tools::PrecisionNames(),
             "Type of float convolutions and matrix products");
-  AddNamedValue<LayoutPreference>(command, "--layout", model.layout,
-                                  {{"auto", LayoutPreference::kAuto},
-                                   {"plain", LayoutPreference::kPlain},
-                                   {"channels-last", LayoutPreference::kChannelsLast},
-                                   {"blocked", LayoutPreference::kBlocked}},
-                                  "Layout to prefer");
+  AddChoice(command, "--layout", model.layout, tools::LayoutNames(), "Layout to prefer");
 }
 
 CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& help,
@@ -123,7 +115,8 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
       ->type_name("DIR");
 
   command.option_defaults()->group("Execution");
-  AddChoice(command, "--max-isa", model.max_isa, IsaNames(), "Highest instruction set");
+  AddChoice(command, "--max-isa", model.max_isa, tools::InstructionSetNames(),
+            "Highest instruction set");
   command
       .add_option_function<std::string>(
           "--tuning-cache", [&model](const std::string& path) { model.tuning_cache = path; },
@@ -213,8 +206,7 @@ void AddPlanOptions(CLI::App& command, TuningArguments& tuning) {
       command.add_flag("--tune", tuning.tune,
                        "Time the kernels, and store the plan and packed weights for this machine");
   AddBudget(command, tuning)->needs(tune);
-  std::vector<std::string> classes;
-  for (const CpuClass& cpu : CpuClasses()) classes.emplace_back(cpu.name);
+  const std::vector<std::string> classes = tools::TargetNames();
   CLI::Option* target =
       command
           .add_option(
@@ -237,9 +229,8 @@ void CheckConvertInputs(const Arguments& arguments) {
 }
 
 void CheckNormalizationFlags(const InputArguments& inputs) {
-  const std::vector<float> one = {1};
-  const absl::Status status = api::CheckPixelRule(
-      inputs.mean.empty() ? one : inputs.mean, inputs.deviation.empty() ? one : inputs.deviation);
+  const absl::Status status =
+      tools::SetNormalization(*FrameOptions().get(), inputs.mean, inputs.deviation);
   if (!status.ok()) throw CLI::ValidationError("--mean and --std", std::string(status.message()));
 }
 
@@ -354,7 +345,7 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   CLI::App& profile = AddCommand(
       app, "profile", "Time each node, and say what would make the model faster", arguments.model);
   AddInputOptions(profile, arguments, files + "; missing ones are made up");
-  AddCount(profile, "--runs", arguments.runs, 1, kMostProfiledRuns,
+  AddCount(profile, "--runs", arguments.runs, 1, tools::MostProfiledRuns(),
            "Runs to time; the default is a second's worth, and at least 3");
   AddReportOption(profile, arguments.diagnosis);
   profile.add_option("--trace", arguments.diagnosis.trace, "Write a Chrome trace, for Perfetto")

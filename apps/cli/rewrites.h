@@ -1,4 +1,4 @@
-// What the optimizer did to a model.
+// The "optimizer" part of a report as text. It is null if the optimizer did not run.
 #pragma once
 
 #include <string>
@@ -8,10 +8,8 @@
 
 namespace strop::cli {
 
-std::string RewritesToText(const Model& model);
+std::string RewritesToText(const Json& optimizer, const Model& model);
 // Each with its reason; empty if there were none.
-std::string DeclinedRewritesToText(const Model& model);
-// Null if the optimizer did not run.
-Json RewritesToJson(const Model& model);
+std::string DeclinedRewritesToText(const Json& optimizer);
 
 }  // namespace strop::cli

@@ -53,10 +53,10 @@ void BenchCommand(const Arguments& arguments) {
     session.Run();
     first_result_ms += starting.Milliseconds();
     times = TimeRuns(session, arguments.runs);
-    threads = PlanOf(session).threads;
+    threads = OrThrow(tools::PlannedThreads(*session.get()));
   });
   const MemoryUse memory = ProcessMemoryUse();
-  const int packed = model.get()->compiled->pack_count();
+  const int packed = tools::PackCount(*model.get());
   const double median_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 
   if (arguments.model.json) {

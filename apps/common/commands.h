@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "optimizer/lowering/options.h"
+#include "schema/tensor/dims.h"
 #include "strop/strop.h"
 
 namespace strop::cli {
@@ -17,7 +17,7 @@ struct ModelArguments {
   int threads = 0;
   std::string backend = "auto";
   std::string precision = "auto";
-  LayoutPreference layout = LayoutPreference::kAuto;
+  std::string layout = "auto";
   bool no_optimize = false;
   std::vector<std::string> disabled_passes;
   std::map<std::string, Dims> shapes;

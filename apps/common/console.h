@@ -8,6 +8,7 @@
 
 #include "schema/support/status.h"
 #include "schema/support/stopwatch.h"
+#include "schema/support/text.h"
 
 namespace strop::cli {
 
@@ -64,19 +65,5 @@ class MutedNotes {
  private:
   size_t earlier_notes_;
 };
-
-// Columns as wide as their widest cell, each line indented. The cells are already printable.
-using Table = std::vector<std::vector<std::string>>;
-std::string FormatTable(const Table& rows);
-
-// "1 thread", "2 threads".
-std::string Counted(int64_t count, absl::string_view noun);
-// "0.0421 ms", "12.3 ms", "1234 ms".
-std::string FormatMilliseconds(double milliseconds);
-// "812 B", "1.9 MB".
-std::string FormatBytes(int64_t bytes);
-
-// With its parents, unless it exists.
-void CreateFolder(const std::string& path);
 
 }  // namespace strop::cli

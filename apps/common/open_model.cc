@@ -3,41 +3,11 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-#include "schema/graph/print.h"
-#include "schema/os/file.h"
+#include "schema/os/folder.h"
 
 namespace strop::cli {
-namespace {
-
-// Writes DIR/00_input.txt, DIR/01_PASS.txt and so on.
-class GraphDumper {
- public:
-  explicit GraphDumper(std::string folder) : folder_(std::move(folder)) {}
-
-  void Dump(absl::string_view pass, const Graph& graph) {
-    const std::string path = absl::StrFormat("%s/%02d_%s.txt", folder_, count_++, pass);
-    status_.Update(
-        WriteFileAtomically(path, [&](ByteSink write) { return write(ToString(graph)); }));
-  }
-
-  // The optimizer may not have run, and the graph is wanted all the same.
-  void Finish(const ModelDefinition& model) {
-    if (count_ == 0) {
-      for (const Signature& signature : model.signatures) Dump("input", signature.graph);
-    }
-    OrThrow(status_);
-  }
-
- private:
-  std::string folder_;
-  int count_ = 0;
-  absl::Status status_;
-};
-
-}  // namespace
 
 std::string DefaultTuningCache() {
   if (const char* path = std::getenv("STROP_TUNING_CACHE")) return path;
@@ -72,23 +42,20 @@ Options OptionsOf(const ModelArguments& arguments) {
   for (const auto& [input, dims] : arguments.shapes) {
     Concerning("--shape", [&] { options.PinShape(input, {dims.begin(), dims.end()}); });
   }
-  options.get()->lowering.layout = arguments.layout;
+  OrThrow(tools::SetLayout(*options.get(), arguments.layout));
   return options;
 }
 
 Model OpenModel(const ModelArguments& arguments, Purpose purpose) {
   if (!arguments.max_isa.empty()) LimitInstructionSet(arguments.max_isa);
   Options options = OptionsOf(arguments);
-  options.get()->load.keeps_file = purpose == Purpose::kStudy;
+  if (purpose == Purpose::kStudy) tools::KeepFile(*options.get());
   if (arguments.dump_folder.empty()) return Model(arguments.path, options);
 
-  CreateFolder(arguments.dump_folder);
-  GraphDumper dumper(arguments.dump_folder);
-  options.get()->load.optimizer.observer = [&](absl::string_view pass, const Graph& graph) {
-    dumper.Dump(pass, graph);
-  };
+  OrThrow(CreateFolder(arguments.dump_folder));
+  tools::GraphDumper dumper(arguments.dump_folder, *options.get());
   Model model(arguments.path, options);
-  dumper.Finish(model.get()->compiled->definition());
+  OrThrow(dumper.Finish(*model.get()));
   return model;
 }
 

@@ -3,7 +3,7 @@
 
 #include "apps/common/commands.h"
 #include "apps/common/console.h"
-#include "runtime/api/handles.h"
+#include "runtime/tools/tools.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {
@@ -20,14 +20,5 @@ Model OpenModel(const ModelArguments& arguments, Purpose purpose = Purpose::kStu
 Model OpenModelUntuned(ModelArguments arguments);
 // With the signature that the arguments ask for.
 Session OpenSession(const Model& model, const ModelArguments& arguments);
-
-// Behind the public API.
-inline const Signature& SignatureOf(const Session& session) {
-  return session.get()->executor.signature();
-}
-inline const OptimizerReport& ReportOf(const Model& model) {
-  return model.get()->description->report;
-}
-inline PlanInfo PlanOf(Session& session) { return OrThrow(session.get()->executor.DescribePlan()); }
 
 }  // namespace strop::cli

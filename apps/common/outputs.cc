@@ -23,10 +23,10 @@ constexpr int64_t kMostValuesShown = 10;
 // An output's elements as real numbers.
 class RealValues {
  public:
-  RealValues(const TensorRef& tensor, const PortInfo::Scaling& scaling)
-      : reader_(tensor.type, tensor.data), scaling_(scaling) {
-    if (scaling.axis >= 0 && scaling.axis < std::ssize(tensor.dims)) {
-      stride_ = DenseStrides(tensor.dims)[scaling.axis];
+  RealValues(const Tensor& tensor, const PortInfo::Scaling& scaling)
+      : reader_(tensor.type(), tensor.data()), scaling_(scaling) {
+    if (scaling.axis >= 0 && scaling.axis < std::ssize(tensor.dims())) {
+      stride_ = DenseStrides(tensor.dims())[scaling.axis];
     }
   }
 
@@ -44,7 +44,7 @@ class RealValues {
 };
 
 void Summarize(const RealValues& values, OutputReport& report) {
-  const int64_t count = ElementCount(report.tensor.dims);
+  const int64_t count = ElementCount(report.tensor.dims());
   report.min = report.max = std::numeric_limits<double>::quiet_NaN();
   double sum = 0;
   for (int64_t i = 0; i < count; ++i) {
@@ -63,9 +63,9 @@ void Summarize(const RealValues& values, OutputReport& report) {
 }
 
 // The number of scores if the output is one list of them, else 0.
-int64_t ClassCount(const TensorRef& tensor) {
-  const int64_t count = ElementCount(tensor.dims);
-  return std::ranges::find(tensor.dims, count) != tensor.dims.end() ? count : 0;
+int64_t ClassCount(const Tensor& tensor) {
+  const int64_t count = ElementCount(tensor.dims());
+  return std::ranges::find(tensor.dims(), count) != tensor.dims().end() ? count : 0;
 }
 
 // One label per class, or none if they cannot be matched. Lists for one data set differ in whether
@@ -137,9 +137,11 @@ std::vector<OutputReport> ReportOutputs(const Session& session,
   std::vector<OutputReport> reports;
   for (size_t i = 0; i < signature.output_count(); ++i) {
     const View<const int64_t> dims = session.output_shape(i);
+    const View<const std::byte> bytes = session.output<std::byte>(i);
     reports.push_back({signature.output(i).name(),
                        {static_cast<DataType>(signature.output(i).type()),
-                        Dims(dims.begin(), dims.end()), session.output<std::byte>(i).data()}});
+                        {dims.data(), dims.size()},
+                        Bytes::Borrow(bytes.data(), bytes.size())}});
   }
   const auto fits_file = [&](const OutputReport& report) {
     return ClassCount(report.tensor) == std::ssize(label_file->labels);
@@ -170,11 +172,11 @@ std::vector<OutputReport> ReportOutputs(const Session& session,
 }
 
 std::string OutputReport::ToText() const {
-  std::string text =
-      absl::StrCat("output ", Quoted(name), ": ", NameOf(tensor.type), " ", ToString(tensor.dims),
-                   nan_count > 0 ? ", with " + Counted(nan_count, "NaN") : "", "\n");
+  std::string text = absl::StrCat("output ", Quoted(name), ": ", NameOf(tensor.type()), " ",
+                                  ToString(tensor.dims()),
+                                  nan_count > 0 ? ", with " + Counted(nan_count, "NaN") : "", "\n");
   if (!top.empty()) {
-    Table rows;
+    TextTable rows;
     for (const Class& each : top) {
       const std::string index = absl::StrCat("class ", each.index);
       rows.push_back({absl::StrFormat("%.4g", each.score),
@@ -183,7 +185,7 @@ std::string OutputReport::ToText() const {
     text += FormatTable(rows);
   } else if (!values.empty()) {
     absl::StrAppend(&text, "  ", absl::StrJoin(values, " "), "\n");
-  } else if (ElementCount(tensor.dims) > 0) {
+  } else if (ElementCount(tensor.dims()) > 0) {
     absl::StrAppend(&text, "  min ", min, ", max ", max, ", mean ", mean, "\n");
   }
   return text;
@@ -191,8 +193,8 @@ std::string OutputReport::ToText() const {
 
 Json OutputReport::ToJson() const {
   Json json = Json::Object({{"name", name},
-                            {"type", std::string(NameOf(tensor.type))},
-                            {"shape", Json::ArrayOf(tensor.dims)},
+                            {"type", std::string(NameOf(tensor.type()))},
+                            {"shape", Json::ArrayOf(tensor.dims())},
                             {"min", min},
                             {"max", max},
                             {"mean", mean},

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/executor.h"
 #include "runtime/json/json.h"
+#include "schema/tensor/tensor.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {
@@ -26,7 +26,8 @@ struct OutputReport {
   };
 
   std::string name;
-  TensorRef tensor;
+  // It borrows the session's memory.
+  Tensor tensor;
   // Quantized outputs are described by their real values, and NaNs are only counted.
   double min = 0;
   double max = 0;

@@ -3,6 +3,7 @@
 #include "apps/common/inputs/inputs.h"
 #include "apps/common/open_model.h"
 #include "apps/common/outputs.h"
+#include "schema/os/folder.h"
 
 namespace strop::cli {
 
@@ -26,7 +27,7 @@ void RunCommand(const Arguments& arguments) {
 
   const std::vector<OutputReport> outputs = ReportOutputs(session, labels, arguments.top);
   if (!arguments.output.empty()) {
-    CreateFolder(arguments.output);
+    OrThrow(CreateFolder(arguments.output));
     for (size_t i = 0; i < outputs.size(); ++i) {
       OrThrow(WriteNpy(outputs[i].tensor, absl::StrCat(arguments.output, "/output_", i, ".npy")));
     }

@@ -11,7 +11,7 @@
 #include "apps/common/commands.h"
 #include "apps/common/console.h"
 #include "apps/common/shape_flag.h"
-#include "runtime/api/options.h"
+#include "runtime/tools/tools.h"
 
 namespace strop::cli {
 namespace {
@@ -53,7 +53,7 @@ Setter Text(std::string& target) {
 Setter Choice(std::string& target, std::vector<std::string> choices) {
   return [&target, choices = std::move(choices)](const char* value) {
     target = value;
-    return api::CheckChoice("value", value, choices);
+    return tools::CheckChoice(value, choices);
   };
 }
 
@@ -86,13 +86,6 @@ std::vector<Flag> DefineFlags(Call& call) {
     model.shapes[shape->first] = shape->second;
     return absl::OkStatus();
   };
-  const auto set_layout = [&model](const char* name) {
-    // In the order of LayoutPreference.
-    const std::vector<std::string> names = {"auto", "plain", "channels-last", "blocked"};
-    STROP_RETURN_IF_ERROR(api::CheckChoice("value", name, names));
-    model.layout = static_cast<LayoutPreference>(std::ranges::find(names, name) - names.begin());
-    return absl::OkStatus();
-  };
   return {
       {"input", "NAME=FILE", "Give an input by its name (repeatable)", add_input},
       {"output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here", Text(arguments.output)},
@@ -108,12 +101,13 @@ std::vector<Flag> DefineFlags(Call& call) {
       {"signature", "NAME", "Which of the model's signatures to call", Text(model.signature)},
       {"shape", "NAME=SIZES", "Fix the shape of a dynamic input (repeatable)", add_shape},
       {"threads", "N", "Threads to use; the default, 0, is all",
-       Count(model.threads, 0, api::kMaxThreads)},
-      {"backend", "NAME", "Kernels to prefer", Choice(model.backend, api::BackendNames())},
+       Count(model.threads, 0, tools::MostThreads())},
+      {"backend", "NAME", "Kernels to prefer", Choice(model.backend, tools::BackendNames())},
       {"precision", "NAME", "Type of float products",
-       Choice(model.precision, api::PrecisionNames())},
-      {"layout", "NAME", "Layout to prefer", set_layout},
-      {"max-isa", "NAME", "Highest instruction set, on x86-64", Choice(model.max_isa, IsaNames())},
+       Choice(model.precision, tools::PrecisionNames())},
+      {"layout", "NAME", "Layout to prefer", Choice(model.layout, tools::LayoutNames())},
+      {"max-isa", "NAME", "Highest instruction set, on x86-64",
+       Choice(model.max_isa, tools::InstructionSetNames())},
       {"memory-limit", "N", "The most MiB for tensors",
        Count(model.memory_limit_mb, 1, std::numeric_limits<int>::max())},
       {"time-limit", "SECONDS", "Stop a run that takes longer", Seconds(model.time_limit_seconds)},
@@ -128,7 +122,7 @@ std::vector<Flag> DefineFlags(Call& call) {
 }
 
 std::string Usage(const std::vector<Flag>& flags) {
-  Table rows;
+  TextTable rows;
   for (const Flag& flag : flags)
     rows.push_back({absl::StrCat("--", flag.name, " ", flag.value), flag.help});
   return "usage: strop-run MODEL.strop [INPUT.npy...] [OPTION...]\n\n" + FormatTable(rows);

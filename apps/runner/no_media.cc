@@ -16,11 +16,12 @@ namespace {
 bool IsPicture(absl::string_view content) { return !content.empty(); }
 bool IsSound(absl::string_view /*content*/) { return false; }
 
-Feed PictureFeed(const Bytes& /*file*/, const Port& /*port*/, const InputArguments& /*arguments*/) {
+Feed PictureFeed(const Bytes& /*file*/, const tools::PortFacts& /*port*/,
+                 const InputArguments& /*arguments*/) {
   RefuseMedia();
 }
 
-Feed SoundFeed(const Bytes& /*file*/, const std::string& /*path*/, const Port& /*port*/,
+Feed SoundFeed(const Bytes& /*file*/, const std::string& /*path*/, const tools::PortFacts& /*port*/,
                const InputArguments& /*arguments*/) {
   RefuseMedia();
 }

@@ -48,7 +48,7 @@ TuningResults Tuner::Run(double deadline, const TuningResults& known,
 
   TuningResults results;
   tuned_count_ = 0;
-  for (int i = 0; i < problem_count() && clock_.Now() <= deadline; ++i) {
+  for (int i = 0; i < problem_count() && !stopped_ && clock_.Now() <= deadline; ++i) {
     const DistinctProblem& problem = order[i]->second;
     TuningResults found =
         benchmark_.Measure(problem.task, ListTuningCandidates(problem.task), deadline);

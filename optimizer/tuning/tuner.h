@@ -37,6 +37,8 @@ class Tuner {
   // Problems that `known` has are timed again only after all others.
   TuningResults Run(double deadline, const TuningResults& known = {},
                     const std::function<void(const TuningProgress&)>& report = nullptr);
+  // For `report` to call: Run then returns what it has so far.
+  void Stop() { stopped_ = true; }
 
  private:
   struct DistinctProblem {
@@ -51,6 +53,7 @@ class Tuner {
   KernelBenchmark benchmark_;
   std::map<TuningKey, DistinctProblem> problems_;
   int tuned_count_ = 0;
+  bool stopped_ = false;
 };
 
 }  // namespace strop

@@ -12,8 +12,10 @@ namespace {
 thread_local std::string message_text;
 // Apart from the text, so that running out of memory can be reported without any.
 thread_local const char* last_message = "";
+thread_local size_t failure_count = 0;
 
 strop_status FailForMemory() {
+  ++failure_count;
   last_message = "out of memory";
   return STROP_ERROR_OUT_OF_MEMORY;
 }
@@ -24,6 +26,7 @@ strop_status Fail(strop_status code, absl::string_view message) noexcept {
   } catch (const std::bad_alloc&) {
     return FailForMemory();
   }
+  ++failure_count;
   last_message = message_text.c_str();
   return code;
 }
@@ -52,6 +55,19 @@ strop_status CodeOf(const absl::Status& status) {
       return STROP_ERROR_INVALID;
   }
 }
+
+absl::Status StatusOf(strop_status code, absl::string_view message) {
+  using enum absl::StatusCode;
+  for (const absl::StatusCode each :
+       {kOk, kUnimplemented, kNotFound, kUnavailable, kResourceExhausted, kCancelled,
+        kDeadlineExceeded, kInternal}) {
+    absl::Status status(each, message);
+    if (CodeOf(status) == code) return status;
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+size_t FailureCount() { return failure_count; }
 
 strop_status Guarded(std::initializer_list<Required> pointers,
                      absl::FunctionRef<absl::Status()> body) noexcept {

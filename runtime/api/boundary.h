@@ -1,4 +1,4 @@
-// Where C++ ends: statuses and exceptions become a code and this thread's message.
+// The C API's error handling: statuses and exceptions become a code and this thread's message.
 #pragma once
 
 #include <initializer_list>
@@ -11,6 +11,11 @@
 namespace strop::api {
 
 strop_status CodeOf(const absl::Status& status);
+// The reverse, for a code that an app's callback returns. An unknown code counts as invalid.
+absl::Status StatusOf(strop_status code, absl::string_view message);
+
+// How many calls have failed on this thread. It tells whether strop_last_error() is new.
+size_t FailureCount();
 
 // A pointer argument that must not be null, and what to call it.
 struct Required {

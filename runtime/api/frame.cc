@@ -136,7 +136,7 @@ absl::Status CheckPixelRule(absl::Span<const float> mean, absl::Span<const float
 std::optional<PictureAxes> FindPictureAxes(DimSpan shape) {
   constexpr size_t kPictureRank = 3;
   const bool has_batch = shape.size() == kPictureRank + 1;
-  if (has_batch ? shape[0] != 1 && shape[0] != kFreeSize : shape.size() != kPictureRank) {
+  if (has_batch ? shape[0] != 1 && shape[0] != kDynamicDim : shape.size() != kPictureRank) {
     return std::nullopt;
   }
   const size_t first = has_batch ? 1 : 0;
@@ -175,7 +175,7 @@ absl::StatusOr<FrameTarget> DescribeTarget(const Port& port, DimSpan declared, D
     return Invalid("input ", Quoted(port.name), " (", NameOf(port.type.element), " ",
                    ToString(dims), ") cannot take a picture: ", why);
   };
-  // A free size is not the channels, even when it happens to be 3.
+  // A dynamic dimension is not the channels, even when it happens to be 3.
   std::optional<PictureAxes> axes = FindPictureAxes(declared);
   if (!axes) axes = FindPictureAxes(dims);
   if (!axes || ElementCount(dims) == 0 || (dims.size() > 3 && dims[0] != 1)) {

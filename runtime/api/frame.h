@@ -12,8 +12,8 @@
 
 namespace strop::api {
 
-// How the C API writes a size that the model leaves free.
-inline constexpr int64_t kFreeSize = -1;
+// How the C API writes a dynamic dimension.
+inline constexpr int64_t kDynamicDim = -1;
 inline constexpr int kColorChannels = 3;
 
 // (pixel - mean) / deviation. The lists are equally long.
@@ -39,7 +39,7 @@ struct PictureAxes {
   size_t height = 0;
 };
 
-// Nothing unless just one reading of `shape` is a picture. Sizes may be kFreeSize.
+// Nothing unless just one reading of `shape` is a picture. Sizes may be kDynamicDim.
 std::optional<PictureAxes> FindPictureAxes(DimSpan shape);
 
 struct SourceFrame {
@@ -66,7 +66,7 @@ struct FrameTarget {
   const Quantization* quantization = nullptr;
 };
 
-// `declared` is the port's shape with kFreeSize in it, and `dims` its shape now.
+// `declared` is the port's shape with kDynamicDim in it, and `dims` its shape now.
 absl::StatusOr<FrameTarget> DescribeTarget(const Port& port, DimSpan declared, DimSpan dims,
                                            const FrameSettings& settings);
 

@@ -1,5 +1,4 @@
-// What the public handles hold. Not installed: Strop's own tools include this to reach what the
-// public API leaves out, such as the optimizer's report and the plan.
+// What the public handles hold. Only the library itself includes this.
 #pragma once
 
 #include <memory>
@@ -82,8 +81,8 @@ struct strop_session {
   size_t signature_index = 0;
   std::vector<strop::Dims> output_dims;
   strop::api::Resampler resampler;
-  // What strop_session_profile lends.
-  std::string profile;
+  // The JSON text that was last lent to the caller.
+  std::string report;
 };
 
 struct strop_frame_options {

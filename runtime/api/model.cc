@@ -55,7 +55,7 @@ strop_port::strop_port(const strop::Port& port)
     : port(&port), normalization(strop::api::PairUp(port.metadata.mean, port.metadata.deviation)) {
   if (!port.type.shape) return;
   for (const strop::Dim& size : *port.type.shape) {
-    shape.push_back(size.is_constant() ? size.value() : strop::api::kFreeSize);
+    shape.push_back(size.is_constant() ? size.value() : strop::api::kDynamicDim);
     size_names.push_back(size.is_constant() || size.is_unknown() ? "" : size.ToString());
   }
 }

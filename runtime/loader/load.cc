@@ -106,6 +106,7 @@ absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions option
   absl::StatusOr<LoadedModel> model = LoadBytes(bytes, options);
   if (!model.ok()) return WithContext(model.status(), Printable(path));
   model->record.reading_seconds += opening_seconds;
+  model->record.path = path;
   return model;
 }
 

@@ -33,6 +33,18 @@ struct LoadRecord {
   LoadOptions options;
   double reading_seconds = 0;
   double optimizing_seconds = 0;
+  // Empty for a model that was loaded from memory.
+  std::string path;
+
+  // Puts the path, if there is one, before an error's message.
+  absl::Status NamingFile(const absl::Status& status) const {
+    return path.empty() ? status : WithContext(status, Printable(path));
+  }
+  template <typename T>
+  absl::StatusOr<T> NamingFile(absl::StatusOr<T> result) const {
+    if (!result.ok()) return NamingFile(result.status());
+    return result;
+  }
 };
 
 struct LoadedModel {

@@ -15,8 +15,8 @@ constexpr double kEnoughSecondsOfWholeRuns = 1.5;
 constexpr int kMostWholeRounds = 12;
 constexpr int kFewestWholeRounds = 3;
 
-// The best time of each, in turns. A turn's first run pays for the other's having been in the
-// cache.
+// Each executor's fastest run. They alternate, and run twice per turn, since the first run of a
+// turn finds the other's data in the cache.
 absl::StatusOr<std::array<double, 2>> TimeInTurns(const std::array<Executor*, 2>& executors,
                                                   TuningClock& clock, double deadline) {
   std::array<double, 2> best;
@@ -70,8 +70,14 @@ absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequ
     STROP_RETURN_IF_ERROR(tuner.AddGraph(stage.graph, call.threads));
   }
   TuningOutcome outcome;
-  outcome.results = tuner.Run(deadline - kShareForWholeRuns * request.budget_seconds, request.known,
-                              request.report);
+  absl::Status reported;
+  const auto report = [&](const TuningProgress& progress) {
+    if (request.report) reported = request.report(progress);
+    if (!reported.ok()) tuner.Stop();
+  };
+  outcome.results =
+      tuner.Run(deadline - kShareForWholeRuns * request.budget_seconds, request.known, report);
+  STROP_RETURN_IF_ERROR(reported);
   outcome.options = OptionsWith(outcome.results, request.known, traffic);
   outcome.problem_count = tuner.problem_count();
   outcome.tuned_count = tuner.tuned_count();

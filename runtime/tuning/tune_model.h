@@ -9,17 +9,18 @@ namespace strop {
 
 struct TuningRequest {
   double budget_seconds = 60;
-  // As for Tuner::Run.
+  // Problems that it has are timed again only after all others.
   TuningResults known;
-  std::function<void(const TuningProgress&)> report;
+  // Optional, and called after each problem. An error ends the tuning, and becomes its result.
+  std::function<absl::Status(const TuningProgress&)> report;
 };
 
 struct TuningOutcome {
-  // What this call measured.
+  // The times that this tuning measured.
   TuningResults results;
-  // For lowering: those, and what was known before.
+  // Makes lowering choose by those times and the request's known ones.
   LoweringOptions options;
-  // Those that the call reaches.
+  // The stages that the call reaches.
   std::vector<PlannedStage> stages;
   int problem_count = 0;
   int tuned_count = 0;

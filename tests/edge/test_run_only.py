@@ -62,7 +62,7 @@ def test_an_app_runs_a_model_and_is_told_what_is_left_out(strop, convert, cpu, t
 
     (expected,) = strop.run_model(model, [np.zeros_like(np.load(case.inputs[0]))])
     assert said.pop("output").split() == [str(value) for value in expected.flat]
-    assert said.keys() == {"save", "profile", "passes", "tuning"}
+    assert said.keys() == {"save", "profile", "passes", "tuning", "inspect", "tune", "convert"}
     assert all(text.startswith("the run-only library cannot") for text in said.values()), said
     assert not unwritten.exists()
 

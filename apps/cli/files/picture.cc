@@ -10,8 +10,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 
-#include "kernels/copy/strided_copy.h"
-
 namespace strop::cli {
 namespace {
 
@@ -112,7 +110,13 @@ Tensor Upright(const uint8_t* pixels, Dims dims, int orientation) {
     std::swap(strides[0], strides[1]);
   }
   Tensor upright = Tensor::Allocate(DataType::kU8, dims);
-  CopyStrided(1, dims, pixels, strides, upright.mutable_data(), DenseStrides(dims));
+  auto* target = upright.mutable_data<uint8_t>();
+  for (int64_t row = 0; row < dims[0]; ++row) {
+    for (int64_t column = 0; column < dims[1]; ++column) {
+      const uint8_t* pixel = pixels + row * strides[0] + column * strides[1];
+      for (int64_t channel = 0; channel < dims[2]; ++channel) *target++ = pixel[channel];
+    }
+  }
   return upright;
 }
 

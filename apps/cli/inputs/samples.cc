@@ -54,14 +54,14 @@ std::vector<fs::path> ListInputFiles(const std::string& folder) {
 }
 
 std::vector<std::string> InOrderOfInputs(const std::vector<fs::path>& files,
-                                         absl::Span<const Port> ports) {
+                                         absl::Span<const tools::PortFacts> ports) {
   if (files.size() != ports.size()) {
     Refuse(Printable(files.front().parent_path().string()), ": the model takes ", ports.size(),
            " inputs, so each sample must be a folder of as many files, and this one has ",
            files.size());
   }
   std::vector<std::string> by_name;
-  for (const Port& port : ports) {
+  for (const tools::PortFacts& port : ports) {
     const auto file =
         std::ranges::find_if(files, [&](const fs::path& f) { return f.stem() == port.name; });
     if (file == files.end()) return {files.begin(), files.end()};
@@ -70,7 +70,7 @@ std::vector<std::string> InOrderOfInputs(const std::vector<fs::path>& files,
   return by_name;
 }
 
-// One such number would leave everything after it with no range to quantize by.
+// The library refuses such a sample too, but cannot name its file.
 void RefuseUndefinedNumbers(const Tensor& tensor, const std::string& path) {
   if (tensor.type() != DataType::kF32) return;
   const absl::Span<const float> numbers(tensor.data<float>(), tensor.count());
@@ -81,9 +81,10 @@ void RefuseUndefinedNumbers(const Tensor& tensor, const std::string& path) {
 
 }  // namespace
 
-SampleFolder::SampleFolder(const std::string& path, Session& session, const Arguments& arguments)
-    : session_(session), arguments_(arguments) {
-  const absl::Span<const Port> ports = SignatureOf(session).inputs();
+SampleFolder::SampleFolder(const std::string& path, const Session& session,
+                           const Arguments& arguments)
+    : arguments_(arguments) {
+  const std::vector<tools::PortFacts> ports = InputsOf(session);
   std::map<fs::path, std::vector<fs::path>> groups;
   for (const fs::path& file : ListInputFiles(path)) {
     groups[ports.size() == 1 ? file : file.parent_path()].push_back(file);
@@ -91,18 +92,19 @@ SampleFolder::SampleFolder(const std::string& path, Session& session, const Argu
   for (const auto& [name, files] : groups) samples_.push_back(InOrderOfInputs(files, ports));
 }
 
-std::vector<Tensor> SampleFolder::Load(size_t sample) {
-  // The others would have the same to say as the first.
+void SampleFolder::FeedSample(size_t sample, Session& session) {
+  // Later samples would only repeat the first one's notes.
   std::optional<MutedNotes> muted;
-  if (std::exchange(loaded_any_, true)) muted.emplace();
+  if (latest_) muted.emplace();
   Arguments arguments = arguments_;
-  arguments.inputs.files = samples_[sample];
-  Inputs inputs(session_, arguments, Inputs::Missing::kRefuse);
-  inputs.FeedTo(session_);
-  std::vector<Tensor> tensors = inputs.ToTensors(session_);
-  for (size_t i = 0; i < tensors.size(); ++i)
-    RefuseUndefinedNumbers(tensors[i], samples_[sample][i]);
-  return tensors;
+  const std::vector<std::string>& files = samples_[sample];
+  arguments.inputs.files = files;
+  Inputs& inputs = latest_.emplace(session, arguments, Inputs::Missing::kRefuse);
+  inputs.FeedTo(session);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (const std::optional<Tensor>& data = inputs.bound(i))
+      RefuseUndefinedNumbers(*data, files[i]);
+  }
 }
 
 }  // namespace strop::cli

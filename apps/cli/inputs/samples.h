@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "apps/common/commands.h"
-#include "schema/tensor/tensor.h"
+#include "apps/common/inputs/inputs.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {
@@ -14,19 +15,18 @@ namespace strop::cli {
 // folder inside, with files that are named after the inputs, or else sort in their order.
 class SampleFolder {
  public:
-  // The session and the arguments must outlive this.
-  SampleFolder(const std::string& path, Session& session, const Arguments& arguments);
+  // The arguments must outlive this.
+  SampleFolder(const std::string& path, const Session& session, const Arguments& arguments);
 
   size_t size() const { return samples_.size(); }
-  // The inputs, exactly as `strop run` would give them to the model.
-  std::vector<Tensor> Load(size_t sample);
+  // Gives the session a sample exactly as `strop run` would. The data lasts until the next call.
+  void FeedSample(size_t sample, Session& session);
 
  private:
-  Session& session_;
   const Arguments& arguments_;
   // A file for each input.
   std::vector<std::vector<std::string>> samples_;
-  bool loaded_any_ = false;
+  std::optional<Inputs> latest_;
 };
 
 }  // namespace strop::cli

@@ -5,27 +5,26 @@
 #include "apps/cli/files/sound.h"
 #include "apps/common/console.h"
 #include "apps/common/inputs/feed.h"
-#include "runtime/api/frame.h"
 
 namespace strop::cli {
 namespace {
 
-// The samples lie along the one fixed axis above 1, or else along the last free one.
-Dims SoundShape(const Port& port, int64_t length) {
+// The samples lie along the one fixed axis above 1, or else along the last dynamic one.
+Dims SoundShape(const tools::PortFacts& port, int64_t length) {
   Dims dims = DeclaredDims(port);
   const auto long_axes = std::ranges::count_if(dims, [](int64_t size) { return size > 1; });
-  const auto last_free = std::find(dims.rbegin(), dims.rend(), api::kFreeSize);
-  // Beside a fixed length only the batch may be free; anything else is a sequence of features.
-  const bool suits =
-      long_axes == 0 ? last_free != dims.rend() : long_axes == 1 && last_free >= dims.rend() - 1;
+  const auto last_dynamic = std::find(dims.rbegin(), dims.rend(), tools::kDynamicDim);
+  // Beside a fixed length only the batch may be dynamic; anything else is a sequence of features.
+  const bool suits = long_axes == 0 ? last_dynamic != dims.rend()
+                                    : long_axes == 1 && last_dynamic >= dims.rend() - 1;
   const bool takes_samples = IsFloat(port.type.element) ||
                              (port.type.element == DataType::kI16 && !port.type.quantization);
   if (!suits || !takes_samples) {
     Refuse("sound does not suit ", DescribeInput(port),
            ": that is not one row of float or int16 samples; give features as a .npy file");
   }
-  if (long_axes == 0) *last_free = length;
-  std::ranges::replace(dims, api::kFreeSize, 1);
+  if (long_axes == 0) *last_dynamic = length;
+  std::ranges::replace(dims, tools::kDynamicDim, 1);
   return dims;
 }
 
@@ -45,7 +44,7 @@ Tensor SamplesAs(DataType type, DimSpan dims, const std::vector<float>& samples)
 
 }  // namespace
 
-Feed SoundFeed(const Bytes& file, const std::string& path, const Port& port,
+Feed SoundFeed(const Bytes& file, const std::string& path, const tools::PortFacts& port,
                const InputArguments& arguments) {
   Sound sound = OrThrow(ReadSound(file));
   std::vector<std::string> steps = {absl::StrCat(

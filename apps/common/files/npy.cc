@@ -1,6 +1,7 @@
 #include "apps/common/files/npy.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "absl/strings/ascii.h"
@@ -10,7 +11,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-#include "kernels/copy/strided_copy.h"
 #include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
 
@@ -91,13 +91,18 @@ absl::StatusOr<NpyHeader> ParseNpyHeader(absl::string_view text) {
   return header;
 }
 
+// The tensor must not be empty.
 Tensor FromFortranOrder(const Tensor& stored) {
   const Dims& dims = stored.dims();
   Dims strides = DenseStrides(Dims(dims.rbegin(), dims.rend()));
   std::ranges::reverse(strides);
   Tensor result = Tensor::Allocate(stored.type(), dims);
-  CopyStrided(SizeOf(stored.type()), dims, stored.data(), strides, result.mutable_data(),
-              DenseStrides(dims));
+  const size_t size = SizeOf(stored.type());
+  auto* target = result.mutable_data<std::byte>();
+  Dims index(dims.size(), 0);
+  do {
+    target = std::copy_n(stored.bytes().data() + OffsetOf(index, strides) * size, size, target);
+  } while (NextIndex(index, dims));
   return result;
 }
 
@@ -148,17 +153,17 @@ absl::StatusOr<NpyArray> ReadNpy(const Bytes& file) {
   return array;
 }
 
-absl::Status WriteNpy(const TensorRef& tensor, const std::string& path) {
-  if (tensor.type == DataType::kBF16) {
-    std::vector<float> widened(ElementCount(tensor.dims));
-    const auto* bits = static_cast<const uint16_t*>(tensor.data);
+absl::Status WriteNpy(const Tensor& tensor, const std::string& path) {
+  if (tensor.type() == DataType::kBF16) {
+    std::vector<float> widened(ElementCount(tensor.dims()));
+    const auto* bits = static_cast<const uint16_t*>(tensor.data());
     std::transform(bits, bits + widened.size(), widened.begin(), BFloat16ToFloat);
-    return WriteNpy({DataType::kF32, tensor.dims, widened.data()}, path);
+    return WriteNpy(Tensor::Of(tensor.dims(), widened), path);
   }
   std::string header =
-      absl::StrCat("{'descr': '", SizeOf(tensor.type) == 1 ? "|" : "<", NpyCode(tensor.type),
-                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.dims, ", "),
-                   tensor.dims.size() == 1 ? "," : "", "), }");
+      absl::StrCat("{'descr': '", SizeOf(tensor.type()) == 1 ? "|" : "<", NpyCode(tensor.type()),
+                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.dims(), ", "),
+                   tensor.dims().size() == 1 ? "," : "", "), }");
   // Spaces and a newline bring the data to a multiple of 64 bytes.
   const size_t header_start = kNpyPrefixBytes + sizeof(uint16_t);
   header.resize(AlignUp(header_start + header.size() + 1) - header_start, ' ');
@@ -167,7 +172,7 @@ absl::Status WriteNpy(const TensorRef& tensor, const std::string& path) {
   const std::string version_and_length = {1, 0, length[0], length[1]};
   return WriteFileAtomically(path, [&](ByteSink write) {
     STROP_RETURN_IF_ERROR(write(absl::StrCat(kNpyMagic, version_and_length, header)));
-    return write({static_cast<const char*>(tensor.data), tensor.byte_size()});
+    return write(tensor.bytes().view());
   });
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/executor.h"
+#include "schema/tensor/tensor.h"
 
 namespace strop::cli {
 
@@ -19,6 +19,6 @@ bool IsNpy(absl::string_view content);
 absl::StatusOr<NpyArray> ReadNpy(const Bytes& file);
 
 // NumPy has no bfloat16, so that is written as float32.
-absl::Status WriteNpy(const TensorRef& tensor, const std::string& path);
+absl::Status WriteNpy(const Tensor& tensor, const std::string& path);
 
 }  // namespace strop::cli

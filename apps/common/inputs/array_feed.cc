@@ -30,7 +30,7 @@ std::optional<int64_t> FirstSpoiled(const Tensor& before, const Tensor& after) {
   return std::nullopt;
 }
 
-Tensor ConvertedFor(const Port& port, const Tensor& array) {
+Tensor ConvertedFor(const tools::PortFacts& port, const Tensor& array) {
   const std::string mismatch =
       absl::StrCat("the array is ", NameOf(array.type()), " ", ToString(array.dims()),
                    ", which does not suit ", DescribeInput(port));
@@ -50,7 +50,7 @@ Tensor ConvertedFor(const Port& port, const Tensor& array) {
 
 }  // namespace
 
-Feed ArrayFeed(const Bytes& file, const std::string& path, const Port& port) {
+Feed ArrayFeed(const Bytes& file, const std::string& path, const tools::PortFacts& port) {
   auto [tensor, converted_from] = OrThrow(ReadNpy(file));
   if (tensor.type() != port.type.element) {
     converted_from.push_back(

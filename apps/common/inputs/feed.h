@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "apps/common/commands.h"
-#include "schema/graph/graph.h"
+#include "runtime/tools/tools.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {
@@ -25,15 +25,16 @@ struct Feed {
 };
 
 // Each throws if the file does not suit the port. The port must outlive the feed.
-Feed ArrayFeed(const Bytes& file, const std::string& path, const Port& port);
-Feed PictureFeed(const Bytes& file, const Port& port, const InputArguments& arguments);
-Feed SoundFeed(const Bytes& file, const std::string& path, const Port& port,
+Feed ArrayFeed(const Bytes& file, const std::string& path, const tools::PortFacts& port);
+Feed PictureFeed(const Bytes& file, const tools::PortFacts& port, const InputArguments& arguments);
+Feed SoundFeed(const Bytes& file, const std::string& path, const tools::PortFacts& port,
                const InputArguments& arguments);
-Feed MadeUpFeed(const Port& port);
+Feed MadeUpFeed(const tools::PortFacts& port);
 
 // "input 'image' (float32 1x224x224x3)".
-std::string DescribeInput(const Port& port);
-// With api::kFreeSize for free sizes. Throws if the rank is unknown.
-Dims DeclaredDims(const Port& port);
+std::string DescribeInput(const tools::PortFacts& port);
+[[noreturn]] void RefuseUnknownRank(const tools::PortFacts& port);
+// With tools::kDynamicDim for dynamic dimensions. Throws if the rank is unknown.
+Dims DeclaredDims(const tools::PortFacts& port);
 
 }  // namespace strop::cli

@@ -18,19 +18,21 @@ namespace {
 
 constexpr absl::string_view kAboutInitializers = " (ONNX initializers are constants, not inputs)";
 
-std::string ListInputNames(absl::Span<const Port> ports) {
-  return absl::StrJoin(ports, ", ",
-                       [](std::string* text, const Port& port) { *text += Quoted(port.name); });
+std::string ListInputNames(absl::Span<const tools::PortFacts> ports) {
+  return absl::StrJoin(ports, ", ", [](std::string* text, const tools::PortFacts& port) {
+    *text += Quoted(port.name);
+  });
 }
 
 // The file for each input, if it has one.
-std::vector<std::optional<std::string>> MatchFiles(absl::Span<const Port> ports,
+std::vector<std::optional<std::string>> MatchFiles(absl::Span<const tools::PortFacts> ports,
                                                    const InputArguments& arguments) {
   std::vector<std::optional<std::string>> paths(ports.size());
   for (const std::string& pair : arguments.named_files) {
     // Names and paths may both hold '=', so the model's names decide where the pair parts.
-    const auto* const port = std::ranges::find_if(
-        ports, [&](const Port& each) { return absl::StartsWith(pair, each.name + "="); });
+    const auto* const port = std::ranges::find_if(ports, [&](const tools::PortFacts& each) {
+      return absl::StartsWith(pair, each.name + "=");
+    });
     if (port == ports.end()) {
       Refuse("there is no input ", Quoted(pair.substr(0, pair.find('='))), "; the model has ",
              ListInputNames(ports), kAboutInitializers);
@@ -50,7 +52,8 @@ std::vector<std::optional<std::string>> MatchFiles(absl::Span<const Port> ports,
   return paths;
 }
 
-Feed FeedFromFile(const std::string& path, const Port& port, const InputArguments& arguments) {
+Feed FeedFromFile(const std::string& path, const tools::PortFacts& port,
+                  const InputArguments& arguments) {
   const Bytes file = OrThrow(MapFile(path));
   Feed feed;
   Concerning(path, [&] {
@@ -74,18 +77,30 @@ Feed FeedFromFile(const std::string& path, const Port& port, const InputArgument
 
 }  // namespace
 
-std::string DescribeInput(const Port& port) {
+std::string DescribeInput(const tools::PortFacts& port) {
   return absl::StrCat("input ", Quoted(port.name), " (", Printable(ToString(port.type)), ")");
 }
 
-Dims DeclaredDims(const Port& port) {
-  if (port.type.shape) return strop_port(port).shape;
+void RefuseUnknownRank(const tools::PortFacts& port) {
   Refuse("the model gives no shape for input ", Quoted(port.name), "; give one as --shape");
 }
 
+Dims DeclaredDims(const tools::PortFacts& port) {
+  const std::optional<std::vector<int64_t>> shape = PortInfo(port.handle).shape();
+  if (!shape) RefuseUnknownRank(port);
+  return {shape->begin(), shape->end()};
+}
+
+std::vector<tools::PortFacts> InputsOf(const Session& session) {
+  const SignatureInfo signature = session.signature();
+  std::vector<tools::PortFacts> ports(signature.input_count());
+  for (size_t i = 0; i < ports.size(); ++i) ports[i] = tools::FactsOf(*signature.input(i).get());
+  return ports;
+}
+
 Inputs::Inputs(const Session& session, const Arguments& arguments, Missing missing)
-    : model_path_(arguments.model.path) {
-  const absl::Span<const Port> ports = SignatureOf(session).inputs();
+    : model_path_(arguments.model.path), ports_(InputsOf(session)) {
+  const absl::Span<const tools::PortFacts> ports = ports_;
   std::vector<std::optional<std::string>> paths;
   Concerning(model_path_, [&] {
     paths = MatchFiles(ports, arguments.inputs);
@@ -138,11 +153,11 @@ void Inputs::FeedTo(Session& session) {
   SettleShapes(session);
   for (size_t i = 0; i < entries_.size(); ++i) {
     Entry& entry = entries_[i];
-    const Port& port = *entry.port;
+    const tools::PortFacts& port = *entry.port;
     Concerning(PathOf(entry), [&] { entry.steps = entry.feed.fill(session, i); });
     if (entry.feed.path.empty() && !(port.type.shape && ToDims(*port.type.shape))) {
       Note(absl::StrCat(DescribeInput(port), " is taken to be ", ToString(entry.dims),
-                        port.metadata.default_dims ? ", as the file suggests" : ", a guess",
+                        port.suggested_shape ? ", as the file suggests" : ", a guess",
                         "; --shape or an input file chooses otherwise"));
     }
   }
@@ -158,20 +173,6 @@ std::string Inputs::ToText() const {
     if (!entry.steps.empty()) absl::StrAppend(&text, "  ", absl::StrJoin(entry.steps, "; "), "\n");
   }
   return text;
-}
-
-std::vector<Tensor> Inputs::ToTensors(Session& session) const {
-  std::vector<Tensor> tensors;
-  for (const Entry& entry : entries_) {
-    if (entry.feed.bound) {
-      tensors.push_back(*entry.feed.bound);
-      continue;
-    }
-    const TensorRef data{entry.port->type.element, entry.dims,
-                         OrThrow(session.get()->executor.InputBuffer(tensors.size()))};
-    tensors.emplace_back(data.type, data.dims, Bytes::CopyOf(data.data, data.byte_size()));
-  }
-  return tensors;
 }
 
 Json Inputs::ToJson() const {

@@ -5,6 +5,8 @@
 
 namespace strop::cli {
 
+std::vector<tools::PortFacts> InputsOf(const Session& session);
+
 // All the inputs of one call. Keep it for as long as the session runs.
 class Inputs {
  public:
@@ -12,6 +14,8 @@ class Inputs {
 
   // Matches the files to the session's inputs, and decodes them.
   Inputs(const Session& session, const Arguments& arguments, Missing missing);
+  Inputs(const Inputs&) = delete;
+  Inputs& operator=(const Inputs&) = delete;
 
   // Sets shapes that the model accepts, prepares the session, and gives it the data.
   void FeedTo(Session& session);
@@ -19,12 +23,12 @@ class Inputs {
   // After FeedTo: where each input came from, and what was done to it.
   std::string ToText() const;
   Json ToJson() const;
-  // After FeedTo, and only for inputs from files: the data as the model sees it.
-  std::vector<Tensor> ToTensors(Session& session) const;
+  // The data of an input, if it is bound and not written to the session's own buffer.
+  const std::optional<Tensor>& bound(size_t input) const { return entries_[input].feed.bound; }
 
  private:
   struct Entry {
-    const Port* port = nullptr;
+    const tools::PortFacts* port = nullptr;
     Feed feed;
     Dims dims;
     std::vector<std::string> steps;
@@ -38,6 +42,8 @@ class Inputs {
   }
 
   std::string model_path_;
+  // The entries and their feeds point to these.
+  std::vector<tools::PortFacts> ports_;
   std::vector<Entry> entries_;
 };
 

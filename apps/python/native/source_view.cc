@@ -3,7 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include "runtime/api/handles.h"
+#include "runtime/tools/tools.h"
 
 namespace strop::python {
 namespace {
@@ -45,14 +45,14 @@ std::unique_ptr<SharedSession> LoadStateless(const nb::bytes& content, int threa
   Options options;
   options.SetThreads(threads).SetBackend(backend).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
-  options.get()->variables_as_ports = true;
+  tools::ExposeVariables(*options.get());
   return OpenSession(content, /*is_content=*/true, options, kInterpreterStackLevel);
 }
 
 nb::list DescribeVariables(const SharedSession& session) {
   nb::list described;
-  for (const Variable& variable : session.model().get()->description->exposed.variables) {
-    const Tensor initial = variable.initial.Load();
+  for (const tools::ExposedVariable& variable : tools::ExposedVariables(*session.model().get())) {
+    const Tensor& initial = variable.initial;
     const absl::string_view bytes = initial.bytes().view();
     nb::dict fields;
     fields["type"] = strop_type_name(static_cast<strop_type>(initial.type()));
@@ -66,12 +66,12 @@ nb::list DescribeVariables(const SharedSession& session) {
 }
 
 nb::dict DescribeSource(const SharedSession& session, size_t signature) {
-  const strop_model::Description& model = *session.model().get()->description;
+  const tools::SignatureSource origin = tools::SourceOf(*session.model().get(), signature);
   nb::dict fields;
-  fields["variables_read"] = model.exposed.read.at(signature);
-  fields["variables_written"] = model.exposed.written.at(signature);
+  fields["variables_read"] = origin.variables_read;
+  fields["variables_written"] = origin.variables_written;
   fields["subgraph"] = nb::none();
-  if (const std::optional<SourceSubgraph>& source = model.signatures[signature].signature->source) {
+  if (const std::optional<SourceSubgraph>& source = origin.subgraph) {
     nb::dict subgraph;
     subgraph["index"] = source->index;
     subgraph["inputs"] = DescribeTensors(source->inputs);

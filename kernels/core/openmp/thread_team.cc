@@ -1,3 +1,5 @@
+#include "kernels/core/thread_team.h"
+
 #include <omp.h>
 
 #include <atomic>
@@ -7,7 +9,6 @@
 #include "absl/cleanup/cleanup.h"
 
 #include "kernels/core/float_mode.h"
-#include "kernels/core/thread_team.h"
 #include "schema/os/process.h"
 
 namespace strop {

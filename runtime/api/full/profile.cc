@@ -1,8 +1,11 @@
-// Profiling: the one call that needs the advisor.
+// Profiling and inspecting.
 #include "runtime/api/full/profile.h"
 
+#include "kernels/core/float_mode.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
+#include "runtime/api/inputs/made_up.h"
+#include "runtime/diagnosis/inspection.h"
 #include "runtime/diagnosis/profile_json.h"
 #include "schema/formats/strop/writer/writer.h"
 #include "schema/os/process.h"
@@ -40,8 +43,22 @@ strop_status strop_session_profile(strop_session* session, int runs, const char*
     STROP_ASSIGN_OR_RETURN(const strop::ProfiledModel profiled,
                            strop::api::ProfiledModelOf(*session));
     STROP_ASSIGN_OR_RETURN(const strop::Diagnosis diagnosis, strop::Profile(profiled, runs));
-    session->profile = ProfileToJson(diagnosis).ToText();
-    strop::api::Deliver(json, session->profile.c_str());
+    session->report = ProfileToJson(diagnosis).ToText();
+    strop::api::Deliver(json, session->report.c_str());
+    return absl::OkStatus();
+  });
+}
+
+strop_status strop_session_inspect(strop_session* session, const char** json) {
+  return strop::api::Guarded({{session, "session"}}, [&]() -> absl::Status {
+    const strop::FloatModeScope mode(strop::DefaultFloatMode());
+    const strop_model::Description& model = *session->model.description;
+    STROP_ASSIGN_OR_RETURN(const auto ready,
+                           model.record.NamingFile(strop::api::WithAllInputs(*session)));
+    STROP_ASSIGN_OR_RETURN(const strop::Json report,
+                           model.record.NamingFile(strop::Inspect(ready->executor, model.report)));
+    session->report = report.ToText();
+    strop::api::Deliver(json, session->report.c_str());
     return absl::OkStatus();
   });
 }

@@ -1,4 +1,4 @@
-/* Strop's C API: load a .tflite, .onnx or .strop model, and run it. Plain C99.
+/* Strop's C API: load a .tflite, .onnx or .strop model, and run or convert it. Plain C99.
  *
  * Errors. A function that does work returns a strop_status, and strop_last_error() has the
  * message. A function that only looks something up returns it directly; given a null handle or an
@@ -40,6 +40,7 @@ typedef struct strop_signature strop_signature;
 typedef struct strop_port strop_port;
 typedef struct strop_session strop_session;
 typedef struct strop_frame_options strop_frame_options;
+typedef struct strop_convert_options strop_convert_options;
 typedef struct strop_node strop_node;
 
 /* ---- Errors and the process ---------------------------------------------------------------- */
@@ -140,9 +141,9 @@ STROP_API strop_status strop_model_load_memory(const void* data, size_t size, st
 /* The model's memory goes when its last session has gone too. */
 STROP_API void strop_model_free(strop_model* model);
 
-/* Writes the model as a .strop file, which loads without being optimized again. Loading and then
- * saving is how a model is converted. Stored plans are left out. After a failure `path` holds what
- * it held before. */
+/* Writes the model as a .strop file, which loads without being optimized again. Stored plans are
+ * left out. After a failure `path` holds what it held before. To quantize or tune as well, see
+ * strop_session_convert. */
 STROP_API strop_status strop_model_save(const strop_model* model, const char* path);
 
 /* Free text from the file, such as its name, author and licence, sorted by key. Like signatures,
@@ -191,9 +192,9 @@ STROP_API const char* strop_port_name(const strop_port* port);
 /* What a TFLite signature calls the port, such as "x" for "serving_default_x:0"; else "". */
 STROP_API const char* strop_port_alias(const strop_port* port);
 STROP_API strop_type strop_port_type(const strop_port* port);
-/* The sizes, with -1 for each that is free. False if not even the rank is known. */
+/* The sizes, with -1 for each dynamic dimension. False if not even the rank is known. */
 STROP_API bool strop_port_shape(const strop_port* port, const int64_t** shape, size_t* rank);
-/* What the model calls a free size, such as "batch"; "" if it is fixed or has no name. */
+/* What the model calls a dynamic dimension, such as "batch"; "" if it is fixed or has no name. */
 STROP_API const char* strop_port_size_name(const strop_port* port, size_t axis);
 
 /* real = scale * (stored - zero point). Returns the number of pairs: 0 for plain numbers, else 1
@@ -226,7 +227,7 @@ STROP_API void strop_session_free(strop_session* session);
 STROP_API strop_status strop_session_select_signature(strop_session* session, size_t index);
 STROP_API const strop_signature* strop_session_signature(const strop_session* session);
 
-/* Chooses an input's free sizes. A change drops the input's data or binding. */
+/* Chooses an input's dynamic dimensions. A change drops the input's data or binding. */
 STROP_API strop_status strop_session_set_input_shape(strop_session* session, size_t input,
                                                      const int64_t* shape, size_t rank);
 /* As set; else the model's, if it is fixed or the file suggests one; else an error. Valid until
@@ -273,8 +274,73 @@ STROP_API strop_status strop_session_release_memory(strop_session* session);
 /* Times each node on the session's current inputs, over `runs` runs (at most 10000) or for 0 a
  * second's worth, and gives what `strop profile --json` prints: times, memory and advice. It runs
  * in a session of its own, from fresh state, so this one's state stays as it is and cancelling
- * does not reach it. The text is valid until the next call of this function on the session. */
+ * does not reach it. The text is valid until the next call that gives JSON for the session. */
 STROP_API strop_status strop_session_profile(strop_session* session, int runs, const char** json);
+
+/* ---- Inspecting, tuning and converting -------------------------------------------------------
+ * These use the session's signature, thread count and current inputs. An input without data gets
+ * made-up numbers; one without a shape gets a guess, and a warning. The session's inputs, outputs
+ * and state stay as they are, and so do its model and all other models.
+ *
+ * Each gives a report: what the command of the same name prints with --json. The text is valid
+ * until the next call that gives JSON for the session. Callbacks are called on the caller's thread,
+ * and must not use the session that the call was given. */
+
+/* Ports, the optimizer's rewrites, stored plans, and each node with its kernel and layout. If some
+ * nodes depend on the inputs' values, the model is run once to find them, with a warning. */
+STROP_API strop_status strop_session_inspect(strop_session* session, const char** json);
+
+/* Says that `done` of a stage's `total` steps are finished. `stage`, such as "tuning", and
+ * `detail`, which may be "", are for people, and last for the call. A stage may come more than
+ * once. Return false to make the work fail with STROP_ERROR_CANCELLED. */
+typedef bool (*strop_progress_callback)(void* context, const char* stage, size_t done, size_t total,
+                                        const char* detail);
+
+/* Times the kernels of convolutions and matrix products for up to about `seconds`, and adds the
+ * results to the file `cache`, for strop_options_set_tuning_cache. `progress` may be NULL. */
+STROP_API strop_status strop_session_tune(strop_session* session, const char* cache, double seconds,
+                                          strop_progress_callback progress, void* context,
+                                          const char** json);
+
+/* Writes the session's model as a .strop file, compressed and with stored plans as `options` say.
+ * `options` and `progress` may be NULL. After a failure or a cancellation `path` holds what it held
+ * before. New plans join those that the model has, of which a model that is neither mapped nor
+ * borrowed keeps only this machine's. */
+STROP_API strop_status strop_session_convert(strop_session* session, const char* path,
+                                             const strop_convert_options* options,
+                                             strop_progress_callback progress, void* context,
+                                             const char** json);
+
+STROP_API strop_status strop_convert_options_create(strop_convert_options** options);
+STROP_API void strop_convert_options_free(strop_convert_options* options);
+
+/* Gives every input of `session` the data of calibration sample number `sample`, as for a run. The
+ * session is new for each call, and Strop frees it. Data that is bound to it is read after the
+ * callback returns, so it must last until the next call or the conversion's end. Each sample is
+ * asked for several times, and must be the same each time. Any result but STROP_OK ends the
+ * conversion with that status. */
+typedef strop_status (*strop_sample_callback)(void* context, size_t sample, strop_session* session);
+
+/* Makes convolutions and matrix products compute on `type`, which is "int8", with ranges measured
+ * on `sample_count` typical inputs. `context` must last while the options are used. */
+STROP_API strop_status strop_convert_options_set_quantize(strop_convert_options* options,
+                                                          const char* type, size_t sample_count,
+                                                          strop_sample_callback samples,
+                                                          void* context);
+/* Leaves a node in float when quantizing. */
+STROP_API strop_status strop_convert_options_keep_float(strop_convert_options* options,
+                                                        const char* node);
+/* Stores large float weights as "f16" or "int8". The model computes as before. */
+STROP_API strop_status strop_convert_options_set_weights(strop_convert_options* options,
+                                                         const char* type);
+/* Tunes as strop_session_tune does, and stores the plan and packed weights for this machine.
+ * `cache` may be NULL. */
+STROP_API strop_status strop_convert_options_set_tune(strop_convert_options* options,
+                                                      const char* cache, double seconds);
+/* Stores the cost model's plan and packed weights for a class of CPU, which need not be this
+ * machine's. The error for an unknown name lists them all. */
+STROP_API strop_status strop_convert_options_add_target(strop_convert_options* options,
+                                                        const char* cpu);
 
 /* ---- Camera frames ------------------------------------------------------------------------- */
 
@@ -325,7 +391,7 @@ typedef struct strop_frame_mapping {
 /* Fills an input's buffer from a frame: resizes it (bilinear, or by averaging areas when it
  * shrinks), normalizes it and, if the input is quantized, quantizes it. `stride` is the distance
  * between rows in bytes, or 0 if they are packed. The input must hold one picture of 1 or 3
- * channels, first or last, with or without a batch axis; set its shape first if that is free.
+ * channels, first or last, with or without a batch axis; set its shape first if that is dynamic.
  * Frames of a size and format that it has seen need no allocation. */
 STROP_API strop_status strop_session_set_frame(strop_session* session, size_t input,
                                                const void* pixels, int width, int height,

@@ -3,6 +3,7 @@
 #ifndef STROP_STROP_HPP
 #define STROP_STROP_HPP
 
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -53,6 +54,8 @@ class Owner {
     Check(create(arguments..., &handle));
     handle_.reset(handle);
   }
+  // Someone else frees this handle.
+  explicit Owner(Handle* borrowed) : handle_(borrowed, [](Handle* /*handle*/) {}) {}
 
  private:
   std::unique_ptr<Handle, void (*)(Handle*)> handle_;
@@ -288,7 +291,7 @@ class PortInfo {
   std::string name() const { return strop_port_name(port_); }
   std::string alias() const { return strop_port_alias(port_); }
   strop_type type() const { return strop_port_type(port_); }
-  // -1 for a free size; nothing if the rank is unknown.
+  // -1 for a dynamic dimension; nothing if the rank is unknown.
   std::optional<std::vector<int64_t>> shape() const {
     const int64_t* sizes = nullptr;
     size_t rank = 0;
@@ -397,6 +400,87 @@ struct CameraFrame {
   size_t stride = 0;
 };
 
+// Its text lasts for the call that it is given to.
+struct Progress {
+  const char* stage;
+  size_t done;
+  size_t total;
+  const char* detail;
+};
+
+class Session;
+
+// What either of these throws ends the work, and is thrown again from Tune or Convert.
+// Returns false to cancel.
+using ProgressFunction = std::function<bool(const Progress&)>;
+// Gives every input of the session its data. Data that it binds must outlast the call.
+using SampleFunction = std::function<void(size_t sample, Session& session)>;
+
+namespace wrapping {
+
+// Carries a callback's exception across the C API, which calls back on the caller's own thread.
+inline thread_local std::exception_ptr callback_exception;
+
+inline bool CallProgress(void* function, const char* stage, size_t done, size_t total,
+                         const char* detail) noexcept {
+  try {
+    const ProgressFunction& progress = *static_cast<const ProgressFunction*>(function);
+    return !progress || progress({stage, done, total, detail});
+  } catch (...) {
+    callback_exception = std::current_exception();
+    return false;
+  }
+}
+
+// Calls a function of the C API whose last parameters are a progress callback and a report.
+template <typename Work, typename... Arguments>
+std::string ReportOf(Work work, ProgressFunction& progress, Arguments... arguments) {
+  const char* json = nullptr;
+  callback_exception = nullptr;
+  const strop_status status = work(arguments..., CallProgress, &progress, &json);
+  if (callback_exception) std::rethrow_exception(std::exchange(callback_exception, nullptr));
+  Check(status);
+  return json;
+}
+
+}  // namespace wrapping
+
+class ConvertOptions : public wrapping::Owner<strop_convert_options, strop_convert_options_free> {
+ public:
+  ConvertOptions() : Owner(strop_convert_options_create) {}
+
+  ConvertOptions& SetQuantize(const std::string& type, size_t sample_count,
+                              SampleFunction samples) {
+    auto kept = std::make_unique<SampleFunction>(std::move(samples));
+    wrapping::Check(strop_convert_options_set_quantize(get(), type.c_str(), sample_count,
+                                                       *kept ? CallSamples : nullptr, kept.get()));
+    samples_ = std::move(kept);
+    return *this;
+  }
+  ConvertOptions& KeepFloat(const std::string& node) {
+    return Chain(strop_convert_options_keep_float(get(), node.c_str()));
+  }
+  ConvertOptions& SetWeights(const std::string& type) {
+    return Chain(strop_convert_options_set_weights(get(), type.c_str()));
+  }
+  // `cache` may be empty.
+  ConvertOptions& SetTune(const std::string& cache, double seconds) {
+    return Chain(strop_convert_options_set_tune(get(), cache.c_str(), seconds));
+  }
+  ConvertOptions& AddTarget(const std::string& cpu) {
+    return Chain(strop_convert_options_add_target(get(), cpu.c_str()));
+  }
+
+ private:
+  static strop_status CallSamples(void* function, size_t sample, strop_session* handle) noexcept;
+  ConvertOptions& Chain(strop_status status) {
+    wrapping::Check(status);
+    return *this;
+  }
+
+  std::unique_ptr<SampleFunction> samples_;
+};
+
 // For one thread at a time, Cancel() excepted. It may outlive its Model. Wherever an element type
 // is given it is checked, and sizes count elements.
 class Session : public wrapping::Owner<strop_session, strop_session_free> {
@@ -467,14 +551,29 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
   void ResetState() { wrapping::Check(strop_session_reset_state(get())); }
   void ReleaseMemory() { wrapping::Check(strop_session_release_memory(get())); }
 
-  // As JSON.
+  // These four return their reports as JSON.
   std::string Profile(int runs = 0) {
     const char* json = nullptr;
     wrapping::Check(strop_session_profile(get(), runs, &json));
     return json;
   }
+  std::string Inspect() {
+    const char* json = nullptr;
+    wrapping::Check(strop_session_inspect(get(), &json));
+    return json;
+  }
+  std::string Tune(const std::string& cache, double seconds, ProgressFunction progress = {}) {
+    return wrapping::ReportOf(strop_session_tune, progress, get(), cache.c_str(), seconds);
+  }
+  std::string Convert(const std::string& path, const ConvertOptions& options = {},
+                      ProgressFunction progress = {}) {
+    return wrapping::ReportOf(strop_session_convert, progress, get(), path.c_str(), options.get());
+  }
 
  private:
+  friend class ConvertOptions;
+  explicit Session(strop_session* borrowed) : Owner(borrowed) {}
+
   View<const int64_t> Sizes(decltype(strop_session_input_shape)* query, size_t index) const {
     const int64_t* sizes = nullptr;
     size_t rank = 0;
@@ -489,6 +588,18 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
     return mapping;
   }
 };
+
+inline strop_status ConvertOptions::CallSamples(void* function, size_t sample,
+                                                strop_session* handle) noexcept {
+  try {
+    Session session(handle);
+    (*static_cast<SampleFunction*>(function))(sample, session);
+    return STROP_OK;
+  } catch (...) {
+    wrapping::callback_exception = std::current_exception();
+    return STROP_ERROR_INVALID;
+  }
+}
 
 }  // namespace v1
 }  // namespace strop

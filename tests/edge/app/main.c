@@ -26,6 +26,9 @@ int main(int argc, char** argv) {
   printf("\n");
   Report("save", strop_model_save(model, argv[2]));
   Report("profile", strop_session_profile(session, 1, NULL));
+  Report("inspect", strop_session_inspect(session, NULL));
+  Report("tune", strop_session_tune(session, argv[2], 1, NULL, NULL, NULL));
+  Report("convert", strop_session_convert(session, argv[2], NULL, NULL, NULL, NULL));
   Report("passes", strop_options_disable_pass(options, "fold_constants"));
   Report("tuning", strop_options_set_tuning_cache(options, argv[2]));
   strop_session_free(session);

@@ -1,7 +1,7 @@
 // Where every size is known, a node needs the simd kernels that take it: all of them, because the
 // board's cost model may prefer another than this machine's. If none does it needs Eigen's and the
-// reference. Where sizes are free, an operator needs all of its kernels.
-#include "apps/cli/needed_families.h"
+// reference. With dynamic dimensions, an operator needs all of its kernels.
+#include "runtime/conversion/needed_families.h"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@
 #include "schema/ops/control_flow.h"
 #include "schema/ops/families.h"
 
-namespace strop::cli {
+namespace strop {
 namespace {
 
 bool HasFixedSizes(const Graph& graph) {
@@ -32,11 +32,11 @@ class NeedsFinder {
  public:
   explicit NeedsFinder(const ModelDefinition& model) : model_(model) {}
 
-  // The reader knows the operators of the graph as it is stored.
+  // Reading the file takes the definition of every stored operator, even one that is folded away.
   void AddOperators(const Graph& graph) {
     for (const Node& node : graph.nodes()) {
       operators_.insert(node.op->name);
-      // On ARMv7 no other kernel takes it.
+      // ARMv7's vector instructions flush subnormals, so there only the reference takes this node.
       if (node.strictness.meets_subnormals) AddReference(node);
       // An integer form is defined by its float form.
       if (const OpDef* base = FindOp(absl::StripPrefix(node.op->name, "Quantized"))) {
@@ -140,7 +140,7 @@ class NeedsFinder {
     }
   }
 
-  // Adds the back end's kernels that take the node in any of these ways. False if there are none.
+  // Adds the back end's kernels that take the node in any of `choices`. False if there are none.
   bool AddTakers(const std::vector<Choice>& choices, Backend backend) {
     bool found = false;
     for (const Choice& choice : choices) {
@@ -148,7 +148,7 @@ class NeedsFinder {
       for (const KernelDef& kernel : KernelsFor(choice.problem.op->name)) {
         if (kernel.backend != backend || !kernel.Estimate(choice.problem).ok()) continue;
         AddKernel(kernel);
-        // It cuts 16-bit numbers into bytes, for the operator's other kernels.
+        // This variant splits 16-bit numbers into bytes, and calls the operator's other kernels.
         if (kernel.variant == "wide") AddKernelsOf(kernel.op);
         found = true;
       }
@@ -177,4 +177,4 @@ absl::StatusOr<FamilyNeeds> NeededFamilies(const ModelDefinition& model, Precisi
   return finder.Families();
 }
 
-}  // namespace strop::cli
+}  // namespace strop

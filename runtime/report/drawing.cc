@@ -1,4 +1,4 @@
-#include "apps/cli/report/drawing.h"
+#include "runtime/report/drawing.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 #include "schema/ops/op_def.h"
 #include "schema/ops/random.h"
 
-namespace strop::cli {
+namespace strop {
 namespace {
 
 Drawing DrawInputs(const Graph& graph) {
@@ -94,4 +94,4 @@ Drawing DrawSource(const Graph& graph, const Diagnosis& diagnosis) {
   return drawing;
 }
 
-}  // namespace strop::cli
+}  // namespace strop

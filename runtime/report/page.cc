@@ -1,18 +1,17 @@
-#include "apps/cli/report/report.h"
+#include "runtime/report/page.h"
 
 #include <array>
 
 #include "absl/strings/str_replace.h"
 
-#include "apps/cli/report/dot.h"
-#include "apps/common/console.h"
 #include "runtime/diagnosis/profile_json.h"
+#include "runtime/report/dot.h"
 
-namespace strop::cli {
+namespace strop {
 namespace {
 
 constexpr absl::string_view kPage =
-#include "apps/cli/report/page.inc"
+#include "runtime/report/page.inc"
     ;
 
 // In the order of Box::Kind.
@@ -36,17 +35,15 @@ Json DrawingToJson(const Drawing& drawing, std::string& problem) {
   return Json::Object({{"problem", problem}});
 }
 
-Json GraphsToJson(const ProfiledModel& source, const Diagnosis& diagnosis) {
+absl::StatusOr<Json> GraphsToJson(const ProfiledModel& source, const Diagnosis& diagnosis,
+                                  std::string& problem) {
   Settings as_in_file = source.settings;
   as_in_file.optimize = false;
-  const LoadedModel loaded =
-      OrThrow(LoadBytes(source.record.bytes, source.LoadOptionsFor(as_in_file)));
+  STROP_ASSIGN_OR_RETURN(const LoadedModel loaded,
+                         LoadBytes(source.record.bytes, source.LoadOptionsFor(as_in_file)));
   const Graph& graph = loaded.definition.signatures[source.signature].graph;
-  std::string problem;
-  Json graphs = Json::Object({{"before", DrawingToJson(DrawSource(graph, diagnosis), problem)},
-                              {"after", DrawingToJson(DrawPlan(diagnosis), problem)}});
-  if (!problem.empty()) Note("the report leaves out a graph: " + problem);
-  return graphs;
+  return Json::Object({{"before", DrawingToJson(DrawSource(graph, diagnosis), problem)},
+                       {"after", DrawingToJson(DrawPlan(diagnosis), problem)}});
 }
 
 // Unlike the public JSON it gives nodes by number, since names may repeat.
@@ -76,8 +73,10 @@ Json BlocksToJson(const ArenaUse& arena) {
 
 }  // namespace
 
-std::string ReportPage(const std::string& title, const ProfiledModel& source,
-                       const Diagnosis& diagnosis) {
+absl::StatusOr<ReportPage> MakeReportPage(const std::string& title, const ProfiledModel& source,
+                                          const Diagnosis& diagnosis) {
+  ReportPage page;
+  STROP_ASSIGN_OR_RETURN(const Json graphs, GraphsToJson(source, diagnosis, page.graph_problem));
   Json load = Json::Array();
   for (const LoadPhase& phase : diagnosis.load) {
     load.Append(
@@ -88,10 +87,11 @@ std::string ReportPage(const std::string& title, const ProfiledModel& source,
                                   {"findings", FindingsToJson(diagnosis)},
                                   {"load", load},
                                   {"blocks", BlocksToJson(diagnosis.arena)},
-                                  {"graphs", GraphsToJson(source, diagnosis)}});
+                                  {"graphs", graphs}});
   // Only a '<' could end the element that holds the data. The scripts put it into text nodes.
-  return absl::StrReplaceAll(
+  page.html = absl::StrReplaceAll(
       kPage, {{"REPORT_DATA", absl::StrReplaceAll(data.ToCompactText(), {{"<", "\\u003c"}})}});
+  return page;
 }
 
-}  // namespace strop::cli
+}  // namespace strop

@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "apps/cli/report/drawing.h"
+#include "runtime/report/drawing.h"
 
-namespace strop::cli {
+namespace strop {
 
 // With labels and colours.
 std::string ToDot(const Drawing& drawing);
@@ -14,4 +14,4 @@ std::string ToDot(const Drawing& drawing);
 // into it. Arrows that span very many rows are left out.
 absl::StatusOr<std::string> LayOut(const Drawing& drawing);
 
-}  // namespace strop::cli
+}  // namespace strop

@@ -6,7 +6,7 @@
 
 #include "runtime/diagnosis/profiler.h"
 
-namespace strop::cli {
+namespace strop {
 
 struct Box {
   enum class Kind : uint8_t { kNode, kConversion, kPort };
@@ -29,4 +29,4 @@ Drawing DrawPlan(const Diagnosis& diagnosis);
 // The graph that they came from, without the nodes that only prepare weights.
 Drawing DrawSource(const Graph& graph, const Diagnosis& diagnosis);
 
-}  // namespace strop::cli
+}  // namespace strop

@@ -1,4 +1,4 @@
-#include "apps/cli/report/dot.h"
+#include "runtime/report/dot.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 #include "schema/os/subprocess.h"
 
-namespace strop::cli {
+namespace strop {
 namespace {
 
 // Graphviz lays out an arrow as a node in every row that it crosses, so a mask that goes to each
@@ -62,4 +62,4 @@ absl::StatusOr<std::string> LayOut(const Drawing& drawing) {
   return RunProgram({"dot", "-Tsvg"}, text + "}\n", kMostLayoutSeconds);
 }
 
-}  // namespace strop::cli
+}  // namespace strop
