@@ -49,6 +49,17 @@ std::string Caller::Profile(const nb::args& args, const nb::kwargs& kwargs) cons
   return json;
 }
 
+std::string Caller::Inspect(const nb::args& args, const nb::kwargs& kwargs) const {
+  Few<HeldArray> inputs;
+  if (args.size() + kwargs.size() > 0) {
+    inputs.resize(input_dtypes_.size());
+    HoldOrArrange(args, kwargs, inputs);
+  }
+  std::string json = session_.Inspect(signature_, inputs);
+  IssueWarnings(/*stack_level=*/2);
+  return json;
+}
+
 nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs) const {
   Few<HeldArray> inputs(input_dtypes_.size());
   HoldOrArrange(args, kwargs, inputs);

@@ -17,8 +17,9 @@ class Caller {
 
   // The type's call slot. A bound method would cost as much as a small model's run.
   static PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs);
-  // As JSON.
+  // Both return JSON.
   std::string Profile(const nb::args& args, const nb::kwargs& kwargs) const;
+  std::string Inspect(const nb::args& args, const nb::kwargs& kwargs) const;
 
  private:
   // `kwargs` may be null.

@@ -6,7 +6,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "apps/python/native/caller.h"
+#include "apps/python/native/conversion.h"
 #include "apps/python/native/source_view.h"
+#include "runtime/tools/tools.h"
 
 namespace strop::python {
 namespace {
@@ -20,8 +22,9 @@ std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_cont
                                            const std::map<std::string, Sizes>& shapes,
                                            const nb::bytes& tuning_cache, uint64_t memory_limit,
                                            double time_limit, std::optional<bool> copy_file,
-                                           std::optional<bool> verify_weights) {
+                                           std::optional<bool> verify_weights, bool keep_file) {
   Options options;
+  if (keep_file) tools::KeepFile(*options.get());
   options.SetMemoryLimit(memory_limit).SetTimeLimit(time_limit);
   if (copy_file) options.SetCopyFile(*copy_file);
   if (verify_weights) options.SetVerifyWeights(*verify_weights);
@@ -109,7 +112,7 @@ void DefineModule(nb::module_& module) {
   module.def("load", LoadSession, nb::arg("source"), nb::arg("is_content"), nb::arg("threads"),
              nb::arg("backend"), nb::arg("precision"), nb::arg("optimize"), nb::arg("shapes"),
              nb::arg("tuning_cache"), nb::arg("memory_limit"), nb::arg("time_limit"),
-             nb::arg("copy_file").none(), nb::arg("verify_weights").none());
+             nb::arg("copy_file").none(), nb::arg("verify_weights").none(), nb::arg("keep_file"));
   module.def("load_stateless", LoadStateless);
   nb::class_<SharedSession>(module, "Session")
       .def("clone", &SharedSession::Clone)
@@ -127,7 +130,17 @@ void DefineModule(nb::module_& module) {
   nb::class_<Caller>(module, "Caller", nb::type_slots(kCallerSlots))
       .def(nb::init<SharedSession&, size_t, nb::tuple, nb::tuple, nb::dict, nb::callable>(),
            nb::keep_alive<1, 2>())
-      .def("_profile", &Caller::Profile);
+      .def("_profile", &Caller::Profile)
+      .def("_inspect", &Caller::Inspect);
+  nb::class_<Conversion>(module, "Conversion")
+      .def(nb::init<std::optional<std::string>, const std::vector<std::string>&,
+                    const std::optional<std::string>&, std::optional<double>,
+                    const std::vector<std::string>&>(),
+           nb::arg("quantize").none(), nb::arg("keep_float"), nb::arg("weights").none(),
+           nb::arg("tune_seconds").none(), nb::arg("targets"))
+      .def("run", &Conversion::Run);
+  module.def("ruined_outputs", RuinedOutputs);
+  module.def("issue_warnings", IssueWarnings);
 }
 
 }  // namespace

@@ -122,6 +122,16 @@ WithoutGil::~WithoutGil() {
   TakeGil(thread_);
 }
 
+WithoutGil::Pause::Pause(const WithoutGil& released) {
+  TheProcess().gate.Leave();
+  TakeGil(released.thread_);
+}
+
+WithoutGil::Pause::~Pause() {
+  PyEval_SaveThread();
+  TheProcess().gate.Enter();
+}
+
 void IssueWarnings(int stack_level) {
   std::vector<std::string> warnings;
   {

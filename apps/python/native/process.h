@@ -21,6 +21,16 @@ class WithoutGil {
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
 
+  // Takes the GIL back for as long as it lives, for a callback on the same thread. A fork or the
+  // end of the process need not wait for it, so the library must hold no lock meanwhile.
+  class Pause {
+   public:
+    explicit Pause(const WithoutGil& released);
+    ~Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+  };
+
  private:
   PyThreadState* thread_;
 };

@@ -62,27 +62,27 @@ std::unique_ptr<SharedSession> SharedSession::Clone() const {
   return std::make_unique<SharedSession>(model_, content_);
 }
 
-void SharedSession::Bind(size_t signature, std::span<const HeldArray> inputs) {
-  session_.SelectSignature(signature);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    Check(strop_session_set_input_shape(session_.get(), i, inputs[i].shape().data(),
-                                        inputs[i].shape().size()));
-    const size_t size = inputs[i].byte_size();
-    // An empty array may start anywhere, aligned or not.
-    Check(strop_session_bind_input(session_.get(), i, size > 0 ? inputs[i].data() : nullptr, size));
-  }
-}
-
 std::string SharedSession::Profile(size_t signature, std::span<const HeldArray> inputs) {
   const Turn turn(*this);
-  Bind(signature, inputs);
+  session_.SelectSignature(signature);
+  BindInputs(session_, inputs);
   return session_.Profile();
+}
+
+std::string SharedSession::Inspect(size_t signature, std::span<const HeldArray> inputs) const {
+  const WithoutGil released;
+  // The shared session's inputs still point to the arrays of its latest call.
+  Session session(*model_);
+  session.SelectSignature(signature);
+  BindInputs(session, inputs);
+  return session.Inspect();
 }
 
 Few<std::optional<FreshArray>> SharedSession::Run(size_t signature,
                                                   std::span<const HeldArray> inputs) {
   const Turn turn(*this);
-  Bind(signature, inputs);
+  session_.SelectSignature(signature);
+  BindInputs(session_, inputs);
   Few<std::optional<FreshArray>> outputs = BindKnownOutputs(session_);
   session_.Run();
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -113,6 +113,16 @@ void SharedSession::ResetState() {
 void SharedSession::ReleaseMemory() {
   const Turn turn(*this);
   session_.ReleaseMemory();
+}
+
+void BindInputs(Session& session, std::span<const HeldArray> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Check(strop_session_set_input_shape(session.get(), i, inputs[i].shape().data(),
+                                        inputs[i].shape().size()));
+    const size_t size = inputs[i].byte_size();
+    // An empty array may start anywhere, aligned or not.
+    Check(strop_session_bind_input(session.get(), i, size > 0 ? inputs[i].data() : nullptr, size));
+  }
 }
 
 std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_content,

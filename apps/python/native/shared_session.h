@@ -28,6 +28,8 @@ class SharedSession {
   Few<std::optional<FreshArray>> Run(size_t signature, std::span<const HeldArray> inputs);
   // As JSON.
   std::string Profile(size_t signature, std::span<const HeldArray> inputs);
+  // As JSON. With no inputs, they are made up.
+  std::string Inspect(size_t signature, std::span<const HeldArray> inputs) const;
   // Plans for these input shapes. An output has no shape if it depends on the inputs' values.
   std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
   void ResetState();
@@ -36,13 +38,14 @@ class SharedSession {
  private:
   class Turn;
 
-  void Bind(size_t signature, std::span<const HeldArray> inputs);
-
   nb::object content_;
   std::shared_ptr<const Model> model_;
   std::mutex mutex_;
   Session session_;
 };
+
+// Sets the inputs' shapes, and makes the session read them in place. It needs no GIL.
+void BindInputs(Session& session, std::span<const HeldArray> inputs);
 
 // Loads a model without the GIL, and issues its warnings at `stack_level`. `source` is a file's
 // name or, if `is_content`, what is in the file.

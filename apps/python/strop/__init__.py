@@ -5,6 +5,7 @@ model = strop.load("model.onnx")
 """
 
 from strop import _native, compat
+from strop._convert import convert
 from strop._errors import (
     Error,
     FileError,
@@ -15,7 +16,7 @@ from strop._errors import (
     TimeLimitError,
     UnsupportedError,
 )
-from strop._model import Model, Signature, convert, load
+from strop._model import Model, Signature, load
 from strop._ports import Normalization, Port, Quantization
 
 __all__ = [

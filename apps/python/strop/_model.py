@@ -1,4 +1,4 @@
-"""Loading, calling and converting models."""
+"""Loading and calling models."""
 
 import json
 import os
@@ -48,6 +48,15 @@ class Signature(_native.Caller):
         It takes a second or two, starts from fresh state, and leaves the model's state alone.
         """
         result: dict[str, Any] = json.loads(self._profile(*args, **kwargs))
+        return result
+
+    def inspect(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, Any]:
+        """Returns what `strop inspect --json` prints: ports, rewrites, and nodes as they will run.
+
+        Give a call's inputs to choose their shapes, or none to have them made up. It leaves the
+        model's state alone.
+        """
+        result: dict[str, Any] = json.loads(self._inspect(*args, **kwargs))
         return result
 
     def __repr__(self) -> str:
@@ -119,6 +128,7 @@ def open_session(
     time_limit: float = 0,
     copy_file: bool | None = None,
     verify_weights: bool | None = None,
+    keep_file: bool = False,
 ) -> _native.Session:
     if isinstance(source, bytes | bytearray | memoryview):
         # Python's bytes cannot change, so the model reads them in place.
@@ -137,7 +147,7 @@ def open_session(
     if c_integer(memory_limit, 64, "memory_limit") < 0:
         raise InvalidError(f"memory_limit is {memory_limit}, which is negative")
     copies, verifies = (None if on is None else bool(on) for on in (copy_file, verify_weights))
-    safeguards = index(memory_limit), float(time_limit), copies, verifies
+    safeguards = index(memory_limit), float(time_limit), copies, verifies, keep_file
     return _native.load(
         data, is_content, threads, backend, precision, bool(optimize), pinned, cache, *safeguards
     )
@@ -178,10 +188,3 @@ def load(
     settings = threads, backend, optimize, shapes, precision, tuning_cache
     safeguards = memory_limit, time_limit, copy_file, verify_weights
     return Model(open_session(source, *settings, *safeguards))
-
-
-def convert(
-    source: Source, destination: FileName, *, optimize: bool = True, shapes: Shapes | None = None
-) -> None:
-    """Writes a model as a .strop file, which loads without being optimized again."""
-    open_session(source, optimize=optimize, shapes=shapes).save(encode_path(destination))

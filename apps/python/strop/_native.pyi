@@ -80,7 +80,30 @@ class Caller:
     ) -> None: ...
     def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> tuple[NDArray[Any], ...]: ...
     def _profile(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> str: ...
+    def _inspect(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> str: ...
 
+class Conversion:
+    def __init__(
+        self,
+        quantize: str | None,
+        keep_float: Sequence[str],
+        weights: str | None,
+        tune_seconds: float | None,
+        targets: Sequence[str],
+    ) -> None: ...
+    def run(
+        self,
+        source: Session,
+        signature: int,
+        path: bytes,
+        inputs: list[NDArray[Any]],
+        samples: list[list[NDArray[Any]]],
+        progress: Callable[[str, int, int], None],
+        /,
+    ) -> str: ...
+
+def ruined_outputs(report: str, /) -> list[str]: ...
+def issue_warnings(stack_level: int, /) -> None: ...
 def version() -> str: ...
 def load_stateless(
     content: bytes, threads: int, backend: str, optimize: bool, shapes: Mapping[str, Sequence[int]], /
@@ -98,5 +121,6 @@ def load(
     time_limit: float,
     copy_file: bool | None,
     verify_weights: bool | None,
+    keep_file: bool,
     /,
 ) -> Session: ...

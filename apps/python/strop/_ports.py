@@ -31,7 +31,7 @@ class Normalization:
 
 @dataclass(frozen=True, kw_only=True)
 class Port:
-    """An input or output. In `shape` a free size is its name, or None if it has none."""
+    """An input or output. In `shape` a dynamic dimension is its name, or None if it has none."""
 
     name: str
     alias: str | None

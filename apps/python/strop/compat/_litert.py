@@ -144,7 +144,7 @@ class Interpreter:
     def resize_tensor_input(
         self, input_index: int, tensor_size: Sequence[int], strict: bool = False
     ) -> None:
-        """With `strict`, only sizes that the file leaves free may change."""
+        """With `strict`, only the file's dynamic dimensions may change."""
         tensor = self._main.input(input_index)
         shape = tuple(np.array(tensor_size, np.int64, ndmin=1).tolist())
         declared = tensor.shape_signature or tensor.shape
