@@ -22,14 +22,17 @@ add_subdirectory(microkernels/per_isa)
 
 # The back ends. None uses another.
 set(shared kernel_core copy kernel_common)
-strop_add_kernel_layer(reference SOURCES reference/** USES ${shared})
+strop_add_kernel_layer(reference SOURCES reference/** USES ${shared}
+  MAY_INCLUDE unsupported/Eigen/FFT)
 
 strop_add_kernel_layer(eigen HOT SOURCES eigen/** USES ${shared}
   MAY_INCLUDE Eigen/* unsupported/Eigen/* kernels/registry.h)
-target_link_libraries(strop_eigen PRIVATE Eigen3::Eigen)
-# Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
-target_compile_definitions(strop_eigen PRIVATE
-  EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+foreach(layer strop_reference strop_eigen)
+  target_link_libraries(${layer} PRIVATE Eigen3::Eigen)
+  # Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
+  target_compile_definitions(${layer} PRIVATE
+    EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+endforeach()
 
 strop_add_kernel_layer(simd SOURCES simd/** USES ${shared} microkernels
   MAY_INCLUDE kernels/registry.h)

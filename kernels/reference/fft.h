@@ -1,30 +1,27 @@
 // The fast Fourier transform, in O(n log n) for every length.
+//
+// The transform itself is Eigen's KISS FFT. That takes quadratic time for a large prime factor, so
+// such lengths are first turned into a convolution of a quick length (Bluestein's algorithm).
 #pragma once
 
+#include <complex>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 namespace strop {
 
-// Not std::complex, whose product checks for infinities.
-struct Complex {
-  double re;
-  double im;
-
-  Complex Conjugate() const { return {re, -im}; }
-  friend Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
-  friend Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
-  friend Complex operator*(Complex a, double b) { return {a.re * b, a.im * b}; }
-  friend Complex operator*(Complex a, Complex b) {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-  }
-};
+using Complex = std::complex<double>;
 
 // The tables for forward transforms of one length. Thread-safe.
 class Fft {
  public:
+  // Eigen computes indices in an int, up to four times the length of Bluestein's convolution.
+  static constexpr int64_t kLongest = int64_t{1} << 27;
+
   // If `real`, every signal's imaginary parts are zero, which halves the work for an even length.
   Fft(int64_t length, bool real);
+  ~Fft();
 
   int64_t buffer_size() const { return length_ + 2 * points_; }
 
@@ -32,18 +29,20 @@ class Fft {
   void Transform(Complex* buffer) const;
 
  private:
-  void TransformComplex(Complex* data, Complex* scratch) const;
-  // Transforms `points_` numbers, in either of the two arrays, and returns which holds the result.
-  Complex* RunPasses(Complex* data, Complex* spare) const;
+  class Plan;
+
+  // Writes the spectrum of `complex_length_` numbers to the start of `scratch`.
+  void TransformComplex(const Complex* signal, Complex* scratch) const;
 
   int64_t length_;
-  // Of the complex transform: half the length if neighbouring real numbers are paired up.
+  // Half the length if adjacent real samples are paired into complex numbers, and else all of it.
   int64_t complex_length_;
-  // The same again if it has only small factors. Otherwise that of Bluestein's convolution.
+  // The length that Eigen transforms: `complex_length_`, or that of Bluestein's convolution.
   int64_t points_;
-  std::vector<int> radices_;
-  std::vector<Complex> roots_;
+  std::unique_ptr<Plan> plan_;
+  // Empty unless real samples are paired.
   std::vector<Complex> pair_roots_;
+  // Both are empty unless Bluestein's algorithm is used.
   std::vector<Complex> chirp_;
   std::vector<Complex> filter_spectrum_;
 };

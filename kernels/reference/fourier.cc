@@ -26,19 +26,23 @@ void TransformSignal(const KernelCall& call, const FourierJob& job, const Fft& f
   }
   std::fill(buffer + job.samples, buffer + job.length, Complex{});
   for (int64_t i = job.length / 2 + 1; job.writes_real && i < job.length; ++i) {
-    buffer[i] = buffer[job.length - i].Conjugate();
+    buffer[i] = conj(buffer[job.length - i]);
   }
   fft.Transform(buffer);
   const ElementWriter<double> y = call.Write<double>();
   for (int64_t i = 0; i < job.results; ++i) {
     const int64_t at = job.output.At(outer, inner, i);
-    y.Set(job.writes_real ? at : 2 * at, buffer[i].re * scale);
-    if (!job.writes_real) y.Set(2 * at + 1, buffer[i].im * scale * sign);
+    y.Set(job.writes_real ? at : 2 * at, buffer[i].real() * scale);
+    if (!job.writes_real) y.Set(2 * at + 1, buffer[i].imag() * scale * sign);
   }
 }
 
 absl::StatusOr<Kernel> PrepareFourier(const Problem& problem, WeightCache& /*weights*/) {
   const FourierJob job = FourierJob::Of(problem);
+  if (job.length > Fft::kLongest) {
+    return Unsupported("the length is ", job.length, ", and at most ", Fft::kLongest,
+                       " is supported");
+  }
   const auto fft = std::make_shared<const Fft>(job.length, !job.reads_complex);
   const auto run = [job, fft](const KernelCall& call) {
     constexpr int64_t kOperationsPerPoint = 40;

@@ -44,6 +44,20 @@ TEST(Fourier, MatchesTheDefinitionAtEveryKindOfLength) {
   }
 }
 
+// In quadratic time this length would take minutes. An impulse at 1 has the roots of unity as its
+// spectrum.
+TEST(Fourier, TransformsALargePrimeLengthAccurately) {
+  constexpr int64_t kPrime = 262139;
+  std::vector<double> expected;
+  for (int64_t k = 0; k < kPrime; ++k) {
+    const double angle = -2 * std::numbers::pi * static_cast<double>(k) / kPrime;
+    expected.insert(expected.end(), {std::cos(angle), std::sin(angle)});
+  }
+  const Tensor impulse = TensorOf(DataType::kF64, {2, 1}, {0, 1});
+  EXPECT_TRUE(Near(Must(RunOp("DFT", {impulse, Length(kPrime)})),
+                   TensorOf(DataType::kF64, {kPrime, 2}, expected), 1e-12));
+}
+
 TEST(Fourier, PadsCutsAndFollowsTheAxis) {
   const Tensor x = Counting({2, 2, 1});
   EXPECT_TRUE(Gives(RunOp("DFT", {x, std::nullopt, Length(0)}),

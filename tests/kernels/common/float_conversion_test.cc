@@ -1,7 +1,8 @@
+#include "kernels/common/float_conversion.h"
+
 #include <bit>
 #include <numeric>
 
-#include "kernels/common/float_conversion.h"
 #include "tests/support/testing.h"
 
 namespace strop {
