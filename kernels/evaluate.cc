@@ -6,7 +6,9 @@
 #include "kernels/core/float_mode.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/quantized/quantized.h"
 #include "schema/ops/random.h"
 #include "schema/ops/transpose.h"
 
@@ -30,18 +32,20 @@ Constant FromElements(const Value& value) {
 // Whether the output has the same bytes as the input, as after a Reshape, or a Transpose of the
 // weights of a 1x1 convolution.
 bool MovesNothing(const Problem& problem) {
-  if (problem.op->name != "Transpose") return problem.op->reshapes;
+  if (!problem.Is(op::kTranspose)) return problem.op->reshapes;
   const Operand& input = problem.input();
-  return SameBytes(input.dims, {},
-                   Layout::Ordered(TransposePermutation(problem.attrs, input.rank())));
+  return SameBytes(
+      input.dims, {},
+      Layout::Ordered(problem.params.Get<TransposeParams>().Permutation(input.rank())));
 }
 
 // The `sample_factor` of Constant::Derived: what the operator multiplies each element by, if it
 // only moves or scales them. Known only for the operators that weights usually pass through.
 std::optional<double> SampleFactor(const Problem& problem) {
-  const absl::string_view op = problem.op->name;
-  if (op == "Transpose" || (op == "Cast" && problem.output().type == DataType::kF32)) return 1;
-  if (op != "DequantizeLinear" || problem.input(1).count() == 0) return std::nullopt;
+  const OpId op = problem.op->id;
+  if (op == op::kTranspose || (op == op::kCast && problem.output().type == DataType::kF32))
+    return 1;
+  if (op != op::kDequantizeLinear || problem.input(1).count() == 0) return std::nullopt;
   return problem.input(1).constant.Sample().front();
 }
 
@@ -104,7 +108,7 @@ bool CanFold(const Node& node) {
   if (DrawsRandomNumbers(*node.op)) return false;
   return std::ranges::all_of(node.inputs, [](const Value* v) { return !v || v->constant; }) &&
          std::ranges::all_of(node.outputs, [](const Value* v) { return v->dims().has_value(); }) &&
-         ReferenceKernel(node.op->name) != nullptr && !IsTooMuchToFold(Problem::Of(node));
+         ReferenceKernel(node.op->id) != nullptr && !IsTooMuchToFold(Problem::Of(node));
 }
 
 absl::StatusOr<std::vector<Constant>> Fold(const Node& node) {
@@ -117,7 +121,7 @@ absl::StatusOr<std::vector<Constant>> Fold(const Node& node) {
   if (MovesNothing(problem))
     return std::vector{problem.input().constant.Reshaped(problem.output().dims)};
 
-  const KernelDef* def = ReferenceKernel(node.op->name);
+  const KernelDef* def = ReferenceKernel(node.op->id);
   std::vector<Constant> sources;
   for (const Operand& input : problem.inputs) {
     sources.push_back(input.present ? input.constant : Tensor());

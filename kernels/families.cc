@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "absl/strings/match.h"
-
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/int_f16/converting_kernel.h"
 #include "kernels/eigen/math/families.h"
@@ -16,6 +14,7 @@
 #include "kernels/reference/quantized/quantized.h"
 #include "kernels/reference/reference.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -41,8 +40,9 @@ void AddSimd(void (*add)(KernelList&), Operators wanted, KernelList& kernels) {
   add(added);
   for (KernelDef& kernel : added) {
     kernel.backend = Backend::kSimd;
+    const OpDef* op = FindOp(kernel.op);
     const Operators kind =
-        absl::StartsWith(kernel.op, "Quantized") ? Operators::kQuantized : Operators::kFloat;
+        op != nullptr && op->float_form ? Operators::kQuantized : Operators::kFloat;
     if (wanted == Operators::kAll || wanted == kind) kernels.push_back(kernel);
   }
 }

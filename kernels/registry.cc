@@ -4,7 +4,7 @@
 
 #include "kernels/families.h"
 #include "kernels/onednn/onednn.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -24,22 +24,23 @@ absl::Span<const KernelDef> AllKernels() {
     for (const Family<KernelList>& family : KernelFamilies()) {
       if (family.add != nullptr) family.add(*list);
     }
-    std::stable_sort(list->begin(), list->end(),
-                     [](const KernelDef& a, const KernelDef& b) { return a.op < b.op; });
+    std::stable_sort(list->begin(), list->end(), [](const KernelDef& a, const KernelDef& b) {
+      return a.op.name() < b.op.name();
+    });
     return list;
   }();
   return kernels;
 }
 
-absl::Span<const KernelDef> KernelsFor(absl::string_view op) {
+absl::Span<const KernelDef> KernelsFor(OpId op) {
   const absl::Span<const KernelDef> all = AllKernels();
-  const auto* first =
-      std::partition_point(all.begin(), all.end(), [&](const KernelDef& k) { return k.op < op; });
+  const auto* first = std::partition_point(
+      all.begin(), all.end(), [&](const KernelDef& k) { return k.op.name() < op.name(); });
   const auto* last = std::find_if(first, all.end(), [&](const KernelDef& k) { return k.op != op; });
   return absl::MakeConstSpan(first, last);
 }
 
-const KernelDef* ReferenceKernel(absl::string_view op) {
+const KernelDef* ReferenceKernel(OpId op) {
   const absl::Span<const KernelDef> kernels = KernelsFor(op);
   const auto* found = std::ranges::find(kernels, Backend::kReference, &KernelDef::backend);
   return found == kernels.end() ? nullptr : found;
@@ -47,7 +48,7 @@ const KernelDef* ReferenceKernel(absl::string_view op) {
 
 absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend) {
   EstimatedKernel best;
-  for (const KernelDef& kernel : KernelsFor(problem.op->name)) {
+  for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
     if (kernel.backend != backend) continue;
     const absl::StatusOr<double> seconds = kernel.Estimate(problem);
     if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds))

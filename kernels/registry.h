@@ -9,9 +9,9 @@ namespace strop {
 
 // Sorted by operator.
 absl::Span<const KernelDef> AllKernels();
-absl::Span<const KernelDef> KernelsFor(absl::string_view op);
+absl::Span<const KernelDef> KernelsFor(OpId op);
 // Null if the operator has none.
-const KernelDef* ReferenceKernel(absl::string_view op);
+const KernelDef* ReferenceKernel(OpId op);
 
 struct EstimatedKernel {
   const KernelDef* def = nullptr;

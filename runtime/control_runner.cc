@@ -3,8 +3,8 @@
 #include <array>
 #include <limits>
 
+#include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -36,8 +36,8 @@ class LoopRunner final : public ControlRunner {
  public:
   explicit LoopRunner(const ControlStep& step)
       : ControlRunner(step),
-        body_(*Subgraph(node_.attrs, "body")),
-        carried_(node_.attrs.Int("carried")),
+        body_(*node_.params.Get<LoopParams>().body),
+        carried_(node_.params.Get<LoopParams>().carried),
         stacks_(node_.output_types.size()) {}
 
  private:
@@ -120,7 +120,7 @@ class LoopRunner final : public ControlRunner {
 }  // namespace
 
 std::unique_ptr<ControlRunner> ControlRunner::For(const ControlStep& step) {
-  if (step.node.op->name == "If") return std::make_unique<IfRunner>(step);
+  if (step.node.op->id == op::kIf) return std::make_unique<IfRunner>(step);
   return std::make_unique<LoopRunner>(step);
 }
 
@@ -133,7 +133,7 @@ absl::Status ControlRunner::Run(absl::Span<const TensorRef> values, const RunCon
                                 absl::Span<TensorRef> outputs) {
   entered_ = nullptr;
   const absl::Status status = RunSubgraphs(values, context, outputs);
-  return status.ok() ? status : WithContext(status, DescribeNode(node_.name, node_.op->name));
+  return status.ok() ? status : WithContext(status, DescribeNode(node_.name, node_.op->name()));
 }
 
 uint64_t ControlRunner::held_bytes() const {

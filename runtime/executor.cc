@@ -7,7 +7,7 @@
 
 #include "kernels/core/thread_team.h"
 #include "runtime/graph_runner.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/os/process.h"
 
 namespace strop {
@@ -35,7 +35,7 @@ absl::Status CheckAligned(const void* data, const Port& port) {
 StepInfo DescribeStep(const Step& step) {
   const OpDef& op = *step.problem.op;
   return {.name = step.name,
-          .op = op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name),
+          .op = op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name()),
           .kernel = step.def->Name(),
           .detail = step.kernel.detail,
           .sources = step.sources,
@@ -376,7 +376,7 @@ absl::StatusOr<PlanInfo> Executor::DescribePlan() {
   for (const Plan* plan : plans) {
     for (const Step& step : plan->program.steps) info.steps.push_back(DescribeStep(step));
     for (const ControlStep& control : plan->controls) {
-      const std::string op(control.node.op->name);
+      const std::string op(control.node.op->name());
       info.steps.push_back({.name = control.node.name,
                             .op = op,
                             .kernel = absl::StrCat(NameOf(Backend::kReference), ".", op),

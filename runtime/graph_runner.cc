@@ -5,7 +5,7 @@
 #include "kernels/core/float_mode.h"
 #include "kernels/core/parallel.h"
 #include "runtime/control_runner.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/os/pages.h"
 
 namespace strop {
@@ -134,7 +134,8 @@ class GraphRunner::Frame {
       }
       const absl::Status status =
           kObserved ? context.observer->RunStep(i, call) : step.kernel.run(call);
-      if (!status.ok()) return WithContext(status, DescribeNode(step.name, step.problem.op->name));
+      if (!status.ok())
+        return WithContext(status, DescribeNode(step.name, step.problem.op->name()));
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "kernels/core/float_mode.h"
 #include "optimizer/lowering/segments.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/os/process.h"
 #include "schema/support/memory_budget.h"
 #include "schema/support/stopwatch.h"
@@ -213,11 +213,12 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::MakePlan(absl::Span<const T
 
   for (ControlNode& node : stages.controls) {
     ControlStep& control = plan->controls.emplace_back(ControlStep{std::move(node)});
-    for (const AttributeDef& def : control.node.op->attributes) {
-      if (def.kind != AttributeKind::kGraph) continue;
+    // Through the fields, because a subgraph's stages are named after its attribute.
+    for (const Field& field : control.node.params.fields()) {
+      if (field.kind() != AttributeKind::kGraph) continue;
       control.subgraphs.push_back(
-          std::make_shared<Planner>(control.node.attrs.Get<std::shared_ptr<const Graph>>(def.name),
-                                    store_, name_of(def.name, " ", plan->controls.size())));
+          std::make_shared<Planner>(std::get<std::shared_ptr<const Graph>>(*field.value()), store_,
+                                    name_of(field.name, " ", plan->controls.size())));
     }
   }
   STROP_ASSIGN_OR_RETURN(plan->tail, TailPlanner(stages, name_of("next")));

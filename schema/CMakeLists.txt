@@ -11,13 +11,10 @@ target_link_libraries(strop_platform PUBLIC
 
 strop_add_layer(tensor SOURCES tensor/* USES platform)
 
-strop_add_layer(graph SOURCES graph/* USES platform tensor
-  MAY_INCLUDE schema/ops/inference.h schema/ops/op_def.h)
+strop_add_layer(graph SOURCES graph/* USES platform tensor)
 
 strop_add_layer(operators SOURCES ops/** USES platform tensor graph)
 strop_apply_kernel_list(ops/families.cc)
-# A node is added by its operator's name, which the table of operators resolves.
-target_link_libraries(strop_graph PRIVATE strop_operators)
 
 # What a model is. Nearly every later layer uses all four.
 set(model_layers platform tensor graph operators)

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "kernels/core/middle_axis.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/fourier.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -20,8 +21,8 @@ FourierJob DftJob(const Problem& problem) {
   const int64_t axis = WrapAxis(ConstantIntOr(problem, 2, -2), input.rank());
   const MiddleAxis from = MiddleAxis::Of(DimSpan(input.dims).first(input.rank() - 1), axis);
   const int64_t results = problem.output().dims[axis];
-  const bool inverse = problem.attrs.Flag("inverse");
-  const bool writes_real = inverse && problem.attrs.Flag("onesided");
+  const bool inverse = problem.params.Get<DftParams>().inverse;
+  const bool writes_real = inverse && problem.params.Get<DftParams>().onesided;
   const int64_t length = ConstantIntOr(problem, 1, writes_real ? results : from.size);
   return {.outer = from.outer,
           .inner = from.inner,
@@ -55,7 +56,7 @@ FourierJob StftJob(const Problem& problem) {
 }  // namespace
 
 FourierJob FourierJob::Of(const Problem& problem) {
-  return problem.op->name == "DFT" ? DftJob(problem) : StftJob(problem);
+  return problem.Is(op::kDFT) ? DftJob(problem) : StftJob(problem);
 }
 
 }  // namespace strop

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
 

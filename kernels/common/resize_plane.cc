@@ -1,5 +1,7 @@
 #include "kernels/common/resize_plane.h"
 
+#include "schema/ops/movement/resize.h"
+
 namespace strop {
 namespace {
 
@@ -10,16 +12,16 @@ constexpr int64_t kShortestResizeRow = 64;
 }  // namespace
 
 absl::StatusOr<ResizePlane> ResizePlane::Of(const Problem& problem) {
-  const Attributes& attrs = problem.attrs;
-  if (attrs.String("mode") == "cubic") return Unsupported("it has no cubic form");
-  if (attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
+  const auto& params = problem.params.Get<ResizeParams>();
+  if (params.mode == ResizeParams::Mode::kCubic) return Unsupported("it has no cubic form");
+  if (params.crops()) {
     return Unsupported("it does not crop");
   }
   STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
   Dims resized;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     if (!axes[i].is_unchanged()) resized.push_back(i);
-    if (axes[i].scale < 1 && attrs.Flag("antialias") && attrs.String("mode") == "linear") {
+    if (axes[i].scale < 1 && params.antialias && params.mode == ResizeParams::Mode::kLinear) {
       return Unsupported("it does not antialias");
     }
   }

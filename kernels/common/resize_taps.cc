@@ -9,41 +9,45 @@
 namespace strop {
 namespace {
 
+using Coordinates = ResizeParams::Coordinates;
+using Rounding = ResizeParams::Rounding;
+
 template <typename Real>
-Real SourceCoordinate(const std::string& mode, const ResizedAxis& axis, int64_t place) {
+Real SourceCoordinate(Coordinates mode, const ResizedAxis& axis, int64_t place) {
   constexpr Real kHalf = 0.5;
   const auto x = static_cast<Real>(place);
   const auto from = static_cast<Real>(axis.from);
   const auto to = static_cast<Real>(axis.to);
   const auto scale = static_cast<Real>(axis.scale);
-  if (mode == "asymmetric") return x / scale;
+  if (mode == Coordinates::kAsymmetric) return x / scale;
   // Aligns with the last pixel of the actual output, even if the scale asked for a fractional size.
-  if (mode == "align_corners") return axis.to == 1 ? 0 : x * (from - 1) / (to - 1);
-  if (mode == "tf_half_pixel_for_nn") return (x + kHalf) / scale;
-  if (mode == "pytorch_half_pixel" && axis.to == 1) return 0;
-  if (mode == "tf_crop_and_resize") {
+  if (mode == Coordinates::kAlignCorners) return axis.to == 1 ? 0 : x * (from - 1) / (to - 1);
+  if (mode == Coordinates::kTfHalfPixelForNn) return (x + kHalf) / scale;
+  if (mode == Coordinates::kPytorchHalfPixel && axis.to == 1) return 0;
+  if (mode == Coordinates::kTfCropAndResize) {
     const double fraction = axis.to == 1 ? 0.5 : static_cast<double>(x) / (to - 1);
     return static_cast<Real>(std::lerp(axis.roi_start, axis.roi_end, fraction) * (from - 1));
   }
-  const Real offset = mode == "half_pixel_symmetric" ? from / 2 * (1 - to / (scale * from)) : 0;
+  const Real offset =
+      mode == Coordinates::kHalfPixelSymmetric ? from / 2 * (1 - to / (scale * from)) : 0;
   return offset + (x + kHalf) / scale - kHalf;
 }
 
-double NearestPlace(const std::string& mode, double x) {
-  if (mode == "floor") return std::floor(x);
-  if (mode == "ceil") return std::ceil(x);
+double NearestPlace(Rounding mode, double x) {
+  if (mode == Rounding::kFloor) return std::floor(x);
+  if (mode == Rounding::kCeil) return std::ceil(x);
   // As in ONNX Runtime, a coordinate this near to a half counts as a tie, since float32 may just
   // miss one.
   constexpr double kHalf = 0.5 + 1e-6;
-  return mode == "round_prefer_ceil" ? std::floor(x + kHalf) : std::ceil(x - kHalf);
+  return mode == Rounding::kRoundPreferCeil ? std::floor(x + kHalf) : std::ceil(x - kHalf);
 }
 
 // Appends the taps around `x`. The filter is widened by 1 / `shrink`.
-void AppendFilterTaps(const Attributes& attrs, int64_t size, double x, double shrink,
+void AppendFilterTaps(const ResizeParams& params, int64_t size, double x, double shrink,
                       ResizeTaps& taps) {
-  const bool cubic = attrs.String("mode") == "cubic";
-  const double cubic_a = attrs.Float("cubic_coeff_a");
-  const bool excludes_outside = attrs.Flag("exclude_outside");
+  const bool cubic = params.mode == ResizeParams::Mode::kCubic;
+  const double cubic_a = params.cubic_coeff_a;
+  const bool excludes_outside = params.exclude_outside;
   const int64_t first = static_cast<int64_t>(std::floor(x)) + 1 - taps.count / 2;
   double sum = 0;
   for (int64_t place = first; place < first + taps.count; ++place) {
@@ -74,19 +78,19 @@ double CubicWeight(double distance, double a) {
 }
 
 absl::StatusOr<std::vector<ResizedAxis>> ResizedAxes(const Problem& problem) {
-  const Attributes& attrs = problem.attrs;
+  const auto& params = problem.params.Get<ResizeParams>();
   const Dims& dims = problem.input().dims;
-  const Dims named = ResizeAxes(attrs, std::ssize(dims));
+  const Dims named = ResizeAxes(params, std::ssize(dims));
   std::vector<double> scales;
   if (problem.has_input(kResizeScales) && problem.input(kResizeScales).count() > 0) {
     STROP_ASSIGN_OR_RETURN(const Tensor given, ResizeArgument(problem, kResizeScales));
     scales = given.ToDoubles();
-  } else if (attrs.String("keep_aspect_ratio_policy") != "stretch") {
+  } else if (params.keep_aspect_ratio_policy != ResizeParams::AspectRatio::kStretch) {
     STROP_ASSIGN_OR_RETURN(const Tensor sizes, ResizeArgument(problem, kResizeSizes));
-    scales.assign(named.size(), AspectKeepingScale(attrs, dims, named, sizes.ToInts()));
+    scales.assign(named.size(), AspectKeepingScale(params, dims, named, sizes.ToInts()));
   }
   std::vector<double> roi;
-  if (attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
+  if (params.crops()) {
     STROP_ASSIGN_OR_RETURN(const Tensor given, ResizeArgument(problem, kResizeRoi));
     roi = given.ToDoubles();
   }
@@ -104,16 +108,16 @@ absl::StatusOr<std::vector<ResizedAxis>> ResizedAxes(const Problem& problem) {
   return axes;
 }
 
-ResizeTaps MakeResizeTaps(const Attributes& attrs, const ResizedAxis& axis) {
+ResizeTaps MakeResizeTaps(const ResizeParams& params, const ResizedAxis& axis) {
   // Up to this size, float32 resolves a coordinate to a quarter of a pixel.
   constexpr int64_t kLongestInFloat = 1 << 21;
-  const std::string& mode = attrs.String("mode");
-  const std::string& transformation = attrs.String("coordinate_transformation_mode");
-  const bool nearest = mode == "nearest" || axis.is_unchanged();
+
+  const Coordinates transformation = params.coordinate_transformation_mode;
+  const bool nearest = params.mode == ResizeParams::Mode::kNearest || axis.is_unchanged();
   // Which neighbour is nearer can hang on the last bit, so this rounds as other runtimes do.
   const bool in_float = nearest && std::max(axis.from, axis.to) <= kLongestInFloat;
-  const double shrink = attrs.Flag("antialias") ? std::min(axis.scale, 1.0) : 1;
-  const double radius = mode == "cubic" ? 2 : 1;
+  const double shrink = params.antialias ? std::min(axis.scale, 1.0) : 1;
+  const double radius = params.mode == ResizeParams::Mode::kCubic ? 2 : 1;
   const auto last = static_cast<double>(axis.from - 1);
 
   ResizeTaps taps{.count = nearest ? 1 : 2 * static_cast<int64_t>(std::ceil(radius / shrink))};
@@ -123,14 +127,14 @@ ResizeTaps MakeResizeTaps(const Attributes& attrs, const ResizedAxis& axis) {
       x = in_float ? SourceCoordinate<float>(transformation, axis, place)
                    : SourceCoordinate<double>(transformation, axis, place);
     }
-    taps.outside.push_back(transformation == "tf_crop_and_resize" && !(x >= 0 && x <= last));
+    taps.outside.push_back(params.crops() && !(x >= 0 && x <= last));
     if (taps.outside.back()) x = 0;
     if (nearest) {
-      const double source = std::clamp(NearestPlace(attrs.String("nearest_mode"), x), 0.0, last);
+      const double source = std::clamp(NearestPlace(params.nearest_mode, x), 0.0, last);
       taps.places.push_back(static_cast<int64_t>(source));
       taps.weights.push_back(1);
     } else {
-      AppendFilterTaps(attrs, axis.from, x, shrink, taps);
+      AppendFilterTaps(params, axis.from, x, shrink, taps);
     }
   }
   return taps;

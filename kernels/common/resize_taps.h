@@ -3,7 +3,8 @@
 
 #include <vector>
 
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
+#include "schema/ops/movement/resize.h"
 
 namespace strop {
 
@@ -33,7 +34,7 @@ struct ResizeTaps {
   std::vector<bool> outside;
 };
 
-ResizeTaps MakeResizeTaps(const Attributes& attrs, const ResizedAxis& axis);
+ResizeTaps MakeResizeTaps(const ResizeParams& params, const ResizedAxis& axis);
 
 // Keys' cubic convolution kernel, with the parameter `a`.
 double CubicWeight(double distance, double a);

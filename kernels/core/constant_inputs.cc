@@ -21,7 +21,7 @@ absl::StatusOr<Dims> ConstantReducedAxes(const Problem& problem) {
     if (!problem.input(1).constant) return Unsupported("the axes are not a constant");
     given = problem.input(1).constant.Load().ToInts();
   }
-  return ReducedAxes(given, problem.input().rank(), problem.attrs);
+  return ReducedAxes(given, problem.input().rank(), problem.params.Get<ReduceParams>());
 }
 
 bool HasCentredWeights(const Problem& problem) {

@@ -1,7 +1,7 @@
 // What a problem's constant inputs tell about it.
 #pragma once
 
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
 #include "schema/support/status.h"
 
 namespace strop {

@@ -31,7 +31,7 @@ absl::string_view NameOf(Backend backend) {
 }
 
 std::string KernelDef::Name() const {
-  return absl::StrCat(NameOf(backend), ".", op, variant.empty() ? "" : ".", variant);
+  return absl::StrCat(NameOf(backend), ".", op.name(), variant.empty() ? "" : ".", variant);
 }
 
 absl::StatusOr<double> KernelDef::Estimate(const Problem& problem) const {

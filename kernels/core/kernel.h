@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/core/cpu.h"
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
 
@@ -28,7 +28,10 @@ struct KernelCall {
   std::byte* scratch = nullptr;
   KernelState* state = nullptr;
 
-  const Attributes& attrs() const { return problem.attrs; }
+  template <typename Part>
+  const Part& params() const {
+    return problem.params.Get<Part>();
+  }
   bool has_input(size_t index) const { return problem.has_input(index); }
   const Operand& input(size_t index = 0) const { return problem.inputs[index]; }
   const Operand& output(size_t index = 0) const { return problem.outputs[index]; }
@@ -88,7 +91,7 @@ struct LayoutKinds {
 // One entry of the registry. `estimate` and `prepare` are called under the ThreadScope that the
 // kernel will run under.
 struct KernelDef {
-  absl::string_view op;
+  OpId op;
   Backend backend = Backend::kReference;
   // Tells apart the kernels that one back end has for an operator.
   absl::string_view variant;

@@ -74,7 +74,7 @@ absl::StatusOr<Kernel> PrepareEigenAttention(const Problem& problem, WeightCache
 }  // namespace
 
 void AddEigenAttentionKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Attention",
+  kernels.push_back({.op = op::kAttention,
                      .backend = Backend::kEigen,
                      .types = {DataType::kF32},
                      .estimate = EstimateEigenAttention,

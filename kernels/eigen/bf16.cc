@@ -7,7 +7,9 @@
 #include "kernels/core/weight_cache.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/registry.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
@@ -94,7 +96,7 @@ absl::StatusOr<Kernel> PrepareWidened(const Problem& problem, WeightCache& weigh
 }  // namespace
 
 void AddEigenBFloat16Kernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, LayoutKinds layouts) {
+  const auto add = [&](OpId op, LayoutKinds layouts) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .variant = "bf16",
@@ -103,8 +105,8 @@ void AddEigenBFloat16Kernels(KernelList& kernels) {
                        .estimate = EstimateWidened,
                        .prepare = PrepareWidened});
   };
-  for (const char* op : {"Gemm", "MatMul"}) add(op, {});
-  for (const char* op : {"Conv", "ConvTranspose", "MaxPool"}) {
+  for (const OpId op : OpIds{op::kGemm, op::kMatMul}) add(op, {});
+  for (const OpId op : OpIds{op::kConv, op::kConvTranspose, op::kMaxPool}) {
     add(op, {.plain = false, .channels_last = true});
   }
 }

@@ -2,6 +2,7 @@
 #include "kernels/common/float_conversion.h"
 #include "kernels/core/cost.h"
 #include "kernels/eigen/eigen.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -22,7 +23,7 @@ absl::Status RunFloatCast(const KernelCall& call) {
 }  // namespace
 
 void AddEigenCastKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Cast",
+  kernels.push_back({.op = op::kCast,
                      .backend = Backend::kEigen,
                      .types = kSinglePrecisionOrLess,
                      .estimate = EstimateFloatCast,

@@ -1,4 +1,6 @@
 // Convolutions on channels-last tensors: im2col with a GEMM, depthwise, and transposed.
+#include "schema/ops/convolution.h"
+
 #include <cstring>
 
 #include "kernels/copy/strided_copy.h"
@@ -9,6 +11,8 @@
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/epilogue.h"
 #include "kernels/eigen/gemm.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/window.h"
 
 namespace strop {
 namespace {
@@ -16,9 +20,9 @@ namespace {
 struct ConvolutionShape {
   explicit ConvolutionShape(const Problem& problem)
       : window(Window::Of(problem)),
-        activation(Activation::From(problem.attrs)),
+        activation(problem.params.Get<Activation>()),
         images(problem.input().dims[0]),
-        groups(problem.attrs.Int("group")),
+        groups(problem.params.Get<ConvGeometry>().group),
         channels_in(problem.input().dims[1]),
         channels_out(problem.output().dims[1]),
         group_in(channels_in / groups),
@@ -221,7 +225,7 @@ void ConvolveTransposed(const KernelCall& call, const ConvolutionShape& shape,
 template <auto kConvolve>
 absl::StatusOr<Kernel> PrepareEigenConvolution(const Problem& problem, WeightCache& cache) {
   const ConvolutionShape shape(problem);
-  const bool transposed = problem.op->name == "ConvTranspose";
+  const bool transposed = problem.Is(op::kConvTranspose);
   Kernel kernel{.in_place_input = kResidualInput};
   if (kConvolve == ConvolveByIm2Col)
     kernel.scratch_bytes = ThreadCount() * PatchBytesPerThread(shape);
@@ -229,7 +233,7 @@ absl::StatusOr<Kernel> PrepareEigenConvolution(const Problem& problem, WeightCac
   const Operand& weights = problem.input(kWeightsInput);
   if (weights.constant) {
     const Bytes packed =
-        cache.Pack(weights.constant, absl::StrCat("tap-major ", problem.op->name, shape.groups),
+        cache.Pack(weights.constant, absl::StrCat("tap-major ", problem.op->name(), shape.groups),
                    weights.byte_size(), [&](const Tensor& plain, std::byte* out) {
                      PackTapMajor(shape, transposed, plain.data(), out);
                    });
@@ -274,7 +278,7 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
 }  // namespace
 
 void AddEigenConvolutionKernels(KernelList& kernels) {
-  KernelDef def{.op = "Conv",
+  KernelDef def{.op = op::kConv,
                 .backend = Backend::kEigen,
                 .types = {DataType::kF32},
                 .layouts = {.plain = false, .channels_last = true},
@@ -287,7 +291,7 @@ void AddEigenConvolutionKernels(KernelList& kernels) {
   def.prepare = PrepareEigenConvolution<ConvolveDepthwise>;
   kernels.push_back(def);
 
-  def.op = "ConvTranspose";
+  def.op = op::kConvTranspose;
   def.variant = "";
   def.estimate = nullptr;
   def.prepare = PrepareEigenConvolution<ConvolveTransposed>;

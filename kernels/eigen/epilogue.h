@@ -4,6 +4,7 @@
 
 #include "kernels/core/kernel.h"
 #include "kernels/eigen/activation.h"
+#include "schema/ops/activation.h"
 
 namespace strop {
 

@@ -4,6 +4,7 @@
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/epilogue.h"
 #include "kernels/eigen/gemm.h"
+#include "schema/ops/activation.h"
 
 namespace strop {
 namespace {
@@ -56,7 +57,7 @@ void MultiplyInTiles(const KernelCall& call, const MatrixProduct& product,
 absl::StatusOr<Kernel> PrepareEigenProduct(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{.run =
                     [product = MatrixProduct::Of(problem),
-                     activation = Activation::From(problem.attrs)](const KernelCall& call) {
+                     activation = problem.params.Get<Activation>()](const KernelCall& call) {
                       MultiplyInTiles(call, product, activation);
                       return absl::OkStatus();
                     },
@@ -66,7 +67,7 @@ absl::StatusOr<Kernel> PrepareEigenProduct(const Problem& problem, WeightCache& 
 }  // namespace
 
 void AddEigenMatrixKernels(KernelList& kernels) {
-  for (const char* op : {"Gemm", "MatMul"}) {
+  for (const OpId op : OpIds{op::kGemm, op::kMatMul}) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = {DataType::kF32},

@@ -1,4 +1,6 @@
 // Pools on channels-last tensors: each tap is one vector operation over a pixel's channels.
+#include "schema/ops/pooling.h"
+
 #include <Eigen/Core>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include "kernels/core/window_taps.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/math/lanes.h"
+#include "schema/ops/window.h"
 
 namespace strop {
 namespace {
@@ -83,7 +86,7 @@ absl::Status RunEigenMaxPool(const KernelCall& call) {
 
 absl::Status RunEigenAveragePool(const KernelCall& call) {
   const Window window = Window::Of(call.problem);
-  const bool count_padding = call.attrs().Flag("count_include_pad");
+  const bool count_padding = call.params<AveragePoolParams>().count_include_pad;
   const int64_t channels = call.input().dims[1];
   return ForEachPooledPixel(call, window, [&](int64_t offset, const float* image, int64_t pixel) {
     ChannelVector sums(call.Out<float>() + offset, channels);
@@ -121,7 +124,7 @@ absl::Status CheckPlaces(const KernelCall& call, const Dims& kernel) {
 // window. It takes that pixel's value in the channels whose index names the tap, and is zero in the
 // others.
 absl::Status RunEigenUnpool(const KernelCall& call) {
-  const Dims& kernel = call.attrs().Ints("kernel_shape");
+  const Dims& kernel = call.params<UnpoolToPlacesParams>().kernel_shape;
   STROP_RETURN_IF_ERROR(CheckPlaces(call, kernel));
   const Dims& dims = call.input().dims;
   const int64_t channels = dims[1];
@@ -147,7 +150,8 @@ absl::Status RunEigenUnpool(const KernelCall& call) {
 }
 
 absl::StatusOr<double> EstimateEigenUnpool(const Problem& problem) {
-  if (problem.attrs.Ints("strides") != problem.attrs.Ints("kernel_shape")) {
+  if (problem.params.Get<UnpoolToPlacesParams>().strides !=
+      problem.params.Get<UnpoolToPlacesParams>().kernel_shape) {
     return Unsupported("the windows overlap");
   }
   return UsualSeconds(problem, Backend::kEigen);
@@ -156,7 +160,7 @@ absl::StatusOr<double> EstimateEigenUnpool(const Problem& problem) {
 }  // namespace
 
 void AddEigenPoolingKernels(KernelList& kernels) {
-  const auto add = [&](const char* op, auto run) -> KernelDef& {
+  const auto add = [&](OpId op, auto run) -> KernelDef& {
     return kernels.emplace_back(KernelDef{.op = op,
                                           .backend = Backend::kEigen,
                                           .types = {DataType::kF32},
@@ -164,10 +168,10 @@ void AddEigenPoolingKernels(KernelList& kernels) {
                                           .estimate = EstimateEigenPool,
                                           .run = run});
   };
-  add("MaxPool", RunEigenMaxPool<false>);
-  add("MaxPoolWithPlaces", RunEigenMaxPool<true>);
-  add("AveragePool", RunEigenAveragePool);
-  add("MaxUnpoolToPlaces", RunEigenUnpool).estimate = EstimateEigenUnpool;
+  add(op::kMaxPool, RunEigenMaxPool<false>);
+  add(op::kMaxPoolWithPlaces, RunEigenMaxPool<true>);
+  add(op::kAveragePool, RunEigenAveragePool);
+  add(op::kMaxUnpoolToPlaces, RunEigenUnpool).estimate = EstimateEigenUnpool;
 }
 
 }  // namespace strop

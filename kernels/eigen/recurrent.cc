@@ -1,8 +1,11 @@
 // RNN, GRU and LSTM, on Eigen's GEMM and activations.
+#include "schema/ops/recurrent.h"
+
 #include "kernels/common/recurrent_steps.h"
 #include "kernels/eigen/activation.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/gemm.h"
+#include "schema/ops/activation.h"
 
 namespace strop {
 namespace {
@@ -44,7 +47,7 @@ absl::StatusOr<Kernel> PrepareEigenRecurrence(const Problem& problem, WeightCach
 }  // namespace
 
 void AddEigenRecurrentKernels(KernelList& kernels) {
-  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+  for (const OpId op : OpIds{op::kRNN, op::kGRU, op::kLSTM}) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = {DataType::kF32},

@@ -48,7 +48,7 @@ absl::Status CheckInt8Gemm(const Problem& problem) {
     return Unsupported("it has no 16-bit form");
   }
   if (problem.has_input(kResidualInput) &&
-      SizeOf(Requantization::From(problem.attrs).output.type) != 1) {
+      SizeOf(problem.params.Get<Requantization>().output.type) != 1) {
     return Unsupported("it has no 16-bit form");
   }
   return absl::OkStatus();
@@ -57,11 +57,11 @@ absl::Status CheckInt8Gemm(const Problem& problem) {
 PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64_t group_size,
                                    int64_t group_step) {
   if (IsFloat(problem.input().type)) {
-    floats_ = FloatEpilogueOf(Activation::From(problem.attrs));
+    floats_ = FloatEpilogueOf(problem.params.Get<Activation>());
     return;
   }
   using Kind = IntegerEpilogue::Kind;
-  const Requantization steps = Requantization::From(problem.attrs);
+  const Requantization steps = problem.params.Get<Requantization>();
   if (steps.multipliers.empty()) return;
   integers_ = {.kind = Kind::kScaled, .output = RoundingOf(steps.output)};
   if (problem.has_input(kResidualInput)) {

@@ -1,8 +1,12 @@
+#include "schema/ops/convolution.h"
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
 
 #include "kernels/onednn/primitive.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/window.h"
 
 namespace strop::onednn {
 namespace {
@@ -17,7 +21,7 @@ double LaneUse(int64_t channels) {
 }
 
 double ConvolutionEfficiency(const Problem& problem, absl::string_view implementation) {
-  const int64_t groups = problem.attrs.Int("group");
+  const int64_t groups = problem.params.Get<ConvGeometry>().group;
   const int64_t group_in = problem.input().dims[1] / groups;
   const int64_t group_out = problem.output().dims[1] / groups;
   if (groups > 1 && group_in == 1 && !absl::StrContains(implementation, "gemm:")) {
@@ -69,7 +73,7 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
   }
 
   // oneDNN wants [group, output, input, ...], with no group axis if there is one group.
-  const int64_t groups = problem.attrs.Int("group");
+  const int64_t groups = problem.params.Get<ConvGeometry>().group;
   Dims dims = weights.dims;
   dims[0] /= groups;
   if (groups > 1) dims.insert(dims.begin(), groups);
@@ -113,10 +117,10 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
 
 void AddConvolutionKernels(KernelList& kernels) {
   AddInBothPrecisions(DefineKernel<DescribeAnyConvolution<false>>(
-                          "Conv", {.channels_last = true, .blocked = true, .reads_plain = true}),
+                          op::kConv, {.channels_last = true, .blocked = true, .reads_plain = true}),
                       kernels);
   AddInBothPrecisions(DefineKernel<DescribeAnyConvolution<true>>(
-                          "ConvTranspose", {.channels_last = true, .blocked = true}),
+                          op::kConvTranspose, {.channels_last = true, .blocked = true}),
                       kernels);
 }
 

@@ -1,6 +1,7 @@
 #include "schema/ops/matrix.h"
 
 #include "kernels/onednn/primitive.h"
+#include "schema/ops/activation.h"
 
 namespace strop::onednn {
 namespace {
@@ -50,7 +51,7 @@ absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
 }  // namespace
 
 void AddMatrixKernels(KernelList& kernels) {
-  for (const char* op : {"Gemm", "MatMul"}) {
+  for (const OpId op : OpIds{op::kGemm, op::kMatMul}) {
     AddInBothPrecisions(DefineKernel<DescribeGemm>(op, {}), kernels);
   }
 }

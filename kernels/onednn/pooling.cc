@@ -1,7 +1,10 @@
+#include "schema/ops/pooling.h"
+
 #include "kernels/core/cost.h"
 #include "kernels/onednn/exact/max_pool.h"
 #include "kernels/onednn/primitive.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/window.h"
 
 namespace strop::onednn {
 namespace {
@@ -9,7 +12,7 @@ namespace {
 absl::StatusOr<Description> DescribePool(const Problem& problem) {
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
   const bool counts_padding =
-      problem.op->name == "AveragePool" && problem.attrs.Flag("count_include_pad");
+      problem.Is(op::kAveragePool) && problem.params.Get<AveragePoolParams>().count_include_pad;
   Window window = Window::Of(problem);
   for (WindowAxis& axis : window.axes) {
     // oneDNN has no ceil_mode; more padding stands in for it.
@@ -23,7 +26,7 @@ absl::StatusOr<Description> DescribePool(const Problem& problem) {
       return Unsupported("some windows lie wholly in the padding");
     }
   }
-  const dnnl::algorithm algorithm = problem.op->name == "MaxPool" ? dnnl::algorithm::pooling_max
+  const dnnl::algorithm algorithm = problem.Is(op::kMaxPool) ? dnnl::algorithm::pooling_max
                                     : counts_padding ? dnnl::algorithm::pooling_avg_include_padding
                                                      : dnnl::algorithm::pooling_avg_exclude_padding;
   const dnnl::primitive_attr attr = AttributesFor(problem);
@@ -55,8 +58,8 @@ absl::StatusOr<Kernel> PrepareMaxPool(const Problem& problem, WeightCache& cache
 
 void AddPoolingKernels(KernelList& kernels) {
   constexpr LayoutKinds kLayouts = {.channels_last = true, .blocked = true};
-  kernels.push_back(DefineKernel<DescribePool>("AveragePool", kLayouts));
-  KernelDef max_pool = DefineKernel<DescribePool>("MaxPool", kLayouts);
+  kernels.push_back(DefineKernel<DescribePool>(op::kAveragePool, kLayouts));
+  KernelDef max_pool = DefineKernel<DescribePool>(op::kMaxPool, kLayouts);
   max_pool.estimate = EstimateMaxPool;
   max_pool.prepare = PrepareMaxPool;
   AddInBothPrecisions(max_pool, kernels);

@@ -14,7 +14,8 @@
 #include "kernels/core/thread_team.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/onednn/exact/activation.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
 
 namespace strop::onednn {
 namespace {
@@ -46,7 +47,7 @@ double RelativeRate(DataType type) {
 }
 
 Activation ActivationOf(const Problem& problem) {
-  return problem.op->has_epilogue() ? Activation::From(problem.attrs) : Activation();
+  return problem.op->has_epilogue() ? problem.params.Get<Activation>() : Activation();
 }
 
 enum Argument : uint8_t { kSource, kWeights, kBias, kResult, kScratch, kArgumentCount };

@@ -23,7 +23,7 @@ absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem);
 absl::StatusOr<Kernel> PrepareWith(Describer describe, const Problem& problem, WeightCache& cache);
 
 template <Describer kDescribe>
-KernelDef DefineKernel(absl::string_view op, LayoutKinds layouts) {
+KernelDef DefineKernel(OpId op, LayoutKinds layouts) {
   return {.op = op,
           .backend = Backend::kOneDnn,
           .types = {DataType::kF32},

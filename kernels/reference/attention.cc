@@ -98,7 +98,7 @@ absl::StatusOr<Kernel> PrepareReferenceAttention(const Problem& problem, WeightC
 }  // namespace
 
 void AddReferenceAttentionKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Attention", .prepare = PrepareReferenceAttention});
+  kernels.push_back({.op = op::kAttention, .prepare = PrepareReferenceAttention});
 }
 
 }  // namespace strop

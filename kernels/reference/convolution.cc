@@ -1,6 +1,9 @@
+#include "schema/ops/convolution.h"
+
 #include "kernels/core/output_sample.h"
 #include "kernels/reference/convolution_terms.h"
 #include "kernels/reference/reference.h"
+#include "schema/ops/activation.h"
 
 namespace strop {
 namespace {
@@ -8,7 +11,7 @@ namespace {
 template <bool kTransposed>
 absl::Status RunConvolution(const KernelCall& call) {
   const ConvolutionTerms terms(call.problem);
-  const Activation activation = Activation::From(call.attrs());
+  const Activation activation = call.params<Activation>();
   const ElementReader<double> x = call.Read<double>(0);
   const ElementReader<double> w = call.Read<double>(kWeightsInput);
   ForEachOutput(call, terms.per_output(), [&](Share share) {
@@ -27,8 +30,8 @@ absl::Status RunConvolution(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceConvolutionKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Conv", .run = RunConvolution<false>});
-  kernels.push_back({.op = "ConvTranspose", .run = RunConvolution<true>});
+  kernels.push_back({.op = op::kConv, .run = RunConvolution<false>});
+  kernels.push_back({.op = op::kConvTranspose, .run = RunConvolution<true>});
 }
 
 }  // namespace strop

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "kernels/core/window_taps.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/window.h"
 
 namespace strop {
 
@@ -11,8 +13,8 @@ class ConvolutionTerms {
       : window_(Window::Of(problem)),
         channels_in_(problem.input().dims[1]),
         channels_out_(problem.output().dims[1]),
-        group_in_(channels_in_ / problem.attrs.Int("group")),
-        group_out_(channels_out_ / problem.attrs.Int("group")),
+        group_in_(channels_in_ / problem.params.Get<ConvGeometry>().group),
+        group_out_(channels_out_ / problem.params.Get<ConvGeometry>().group),
         pixels_in_(window_.Volume(&WindowAxis::input)),
         pixels_out_(window_.Volume(&WindowAxis::output)),
         taps_(window_.Volume(&WindowAxis::kernel)) {}

@@ -5,10 +5,10 @@
 namespace strop {
 
 void AddReferenceCustomKernel(KernelList& kernels) {
-  kernels.push_back(
-      {.op = "Custom", .run = [](const KernelCall& call) {
-         return CustomImplementation(call.attrs()).Compute(call.problem, call.inputs, call.outputs);
-       }});
+  kernels.push_back({.op = op::kCustom, .run = [](const KernelCall& call) {
+                       return call.params<CustomParams>().implementation->Compute(
+                           call.problem, call.inputs, call.outputs);
+                     }});
 }
 
 }  // namespace strop

@@ -1,11 +1,14 @@
 // Non-maximum suppression and DetectionPostProcess. Overlaps (IoU) are computed in float32, because
 // models' thresholds are compared with them exactly.
+#include "schema/ops/detection.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "absl/functional/function_ref.h"
 
 #include "kernels/reference/reference.h"
+#include "schema/ops/selection.h"
 
 namespace strop {
 namespace {
@@ -81,7 +84,7 @@ absl::Status RunPaddedSuppression(const KernelCall& call) {
   }
   const bool has_threshold = call.has_input(4);
   const double threshold = has_threshold ? call.Read<double>(4)[0] : 0;
-  const bool centered = call.attrs().Flag("center_point_box");
+  const bool centered = call.params<NonMaxSuppressionParams>().center_point_box;
   const ElementReader<double> scores = call.Read<double>(1);
   auto* candidates = reinterpret_cast<Detection*>(call.scratch);
   auto* row = call.Out<int64_t>();
@@ -121,8 +124,8 @@ class Detector {
   // Room for the candidates, followed by either the best detections so far or the classes of one
   // box.
   static uint64_t ScratchBytes(const Problem& problem) {
-    const int64_t beside =
-        std::max(problem.attrs.Int("max_detections"), problem.attrs.Int("num_classes"));
+    const int64_t beside = std::max(problem.params.Get<DetectionParams>().max_detections,
+                                    problem.params.Get<DetectionParams>().num_classes);
     return static_cast<uint64_t>(problem.input().dims[1] + beside) * sizeof(Detection);
   }
 
@@ -130,14 +133,14 @@ class Detector {
       : call_(call),
         item_(item),
         boxes_(call.input().dims[1]),
-        classes_(call.attrs().Int("num_classes")),
-        most_(call.attrs().Int("max_detections")),
+        classes_(call.params<DetectionParams>().num_classes),
+        most_(call.params<DetectionParams>().max_detections),
         scratch_(reinterpret_cast<Detection*>(call.scratch)) {}
 
   // Each box competes with its best class, and is then reported with its few best.
   int64_t FindAcrossClasses() const {
     const absl::Span<Detection> kept = Select(scratch_, most_, 0, classes_);
-    const int64_t rows_each = call_.attrs().Int("max_classes_per_detection");
+    const int64_t rows_each = call_.params<DetectionParams>().max_classes_per_detection;
     Detection* labels = scratch_ + boxes_;
     for (int64_t i = 0; i < std::ssize(kept); ++i) {
       const float* scores = ScoresOf(kept[i].index);
@@ -154,7 +157,7 @@ class Detector {
 
   // Boxes compete within each class, and the best of all classes are reported.
   int64_t FindByClass() const {
-    const int64_t most_each = call_.attrs().Int("detections_per_class");
+    const int64_t most_each = call_.params<DetectionParams>().detections_per_class;
     int64_t count = 0;
     for (int64_t label = 0; label < classes_; ++label) {
       count += std::ssize(Select(scratch_ + count, most_each, label, 1));
@@ -169,14 +172,15 @@ class Detector {
   // A box's score is the best that it has for `labels` classes from `first_label` on.
   absl::Span<Detection> Select(Detection* candidates, int64_t most, int64_t first_label,
                                int64_t labels) const {
-    const float threshold = call_.attrs().Float("nms_score_threshold");
+    const float threshold = call_.params<DetectionParams>().nms_score_threshold;
     size_t count = 0;
     for (int64_t index = 0; index < boxes_; ++index) {
       const float* scores = ScoresOf(index) + first_label;
       const float score = *std::max_element(scores, scores + labels);
       if (score >= threshold) candidates[count++] = {score, first_label, index};
     }
-    return SuppressOverlaps({candidates, count}, most, call_.attrs().Float("nms_iou_threshold"),
+    return SuppressOverlaps({candidates, count}, most,
+                            call_.params<DetectionParams>().nms_iou_threshold,
                             [&](int64_t index) { return Decode(index); });
   }
 
@@ -189,13 +193,13 @@ class Detector {
   Box Decode(int64_t index) const {
     const float* code = call_.In<float>(0) + (item_ * boxes_ + index) * call_.input().dims[2];
     const float* anchor = call_.In<float>(2) + 4 * index;
-    const auto scaled = [&](int i, absl::string_view scale) {
-      return static_cast<double>(code[i]) / call_.attrs().Float(scale);
-    };
-    const auto y = static_cast<float>(scaled(0, "y_scale") * anchor[2] + anchor[0]);
-    const auto x = static_cast<float>(scaled(1, "x_scale") * anchor[3] + anchor[1]);
-    const auto half_height = static_cast<float>(std::exp(scaled(2, "h_scale")) * anchor[2] / 2);
-    const auto half_width = static_cast<float>(std::exp(scaled(3, "w_scale")) * anchor[3] / 2);
+    const auto& params = call_.params<DetectionParams>();
+    const auto scaled = [&](int i, float scale) { return static_cast<double>(code[i]) / scale; };
+    const auto y = static_cast<float>(scaled(0, params.y_scale) * anchor[2] + anchor[0]);
+    const auto x = static_cast<float>(scaled(1, params.x_scale) * anchor[3] + anchor[1]);
+    const auto half_height =
+        static_cast<float>(std::exp(scaled(2, params.h_scale)) * anchor[2] / 2);
+    const auto half_width = static_cast<float>(std::exp(scaled(3, params.w_scale)) * anchor[3] / 2);
     return {y - half_height, x - half_width, y + half_height, x + half_width};
   }
 
@@ -218,9 +222,9 @@ absl::Status RunDetection(const KernelCall& call) {
   for (size_t i = 0; i < 3; ++i) std::fill_n(call.Out<float>(i), call.output(i).count(), 0.0F);
   for (int64_t item = 0; item < call.input().dims[0]; ++item) {
     const Detector detector(call, item);
-    call.Out<float>(3)[item] =
-        static_cast<float>(call.attrs().Flag("use_regular_nms") ? detector.FindByClass()
-                                                                : detector.FindAcrossClasses());
+    call.Out<float>(3)[item] = static_cast<float>(call.params<DetectionParams>().use_regular_nms
+                                                      ? detector.FindByClass()
+                                                      : detector.FindAcrossClasses());
   }
   return absl::OkStatus();
 }
@@ -232,8 +236,8 @@ absl::StatusOr<Kernel> PrepareDetection(const Problem& problem, WeightCache& /*w
 }  // namespace
 
 void AddReferenceDetectionKernels(KernelList& kernels) {
-  kernels.push_back({.op = "PaddedNonMaxSuppression", .prepare = PreparePaddedSuppression});
-  kernels.push_back({.op = "DetectionPostProcess", .prepare = PrepareDetection});
+  kernels.push_back({.op = op::kPaddedNonMaxSuppression, .prepare = PreparePaddedSuppression});
+  kernels.push_back({.op = op::kDetectionPostProcess, .prepare = PrepareDetection});
 }
 
 }  // namespace strop

@@ -1,3 +1,5 @@
+#include "schema/ops/determinant.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -48,7 +50,7 @@ absl::StatusOr<Kernel> PrepareDet(const Problem& problem, WeightCache& /*weights
 }  // namespace
 
 void AddReferenceDeterminantKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Det", .prepare = PrepareDet});
+  kernels.push_back({.op = op::kDet, .prepare = PrepareDet});
 }
 
 }  // namespace strop

@@ -1,3 +1,5 @@
+#include "schema/ops/fourier.h"
+
 #include <algorithm>
 
 #include "kernels/common/fourier_job.h"
@@ -61,8 +63,8 @@ absl::StatusOr<Kernel> PrepareFourier(const Problem& problem, WeightCache& /*wei
 }  // namespace
 
 void AddReferenceFourierKernels(KernelList& kernels) {
-  kernels.push_back({.op = "DFT", .prepare = PrepareFourier});
-  kernels.push_back({.op = "STFT", .prepare = PrepareFourier});
+  kernels.push_back({.op = op::kDFT, .prepare = PrepareFourier});
+  kernels.push_back({.op = op::kSTFT, .prepare = PrepareFourier});
 }
 
 }  // namespace strop

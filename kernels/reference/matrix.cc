@@ -10,7 +10,7 @@ namespace {
 // Integers are summed as uint64_t, which wraps as they should whatever their sign.
 template <typename Wide>
 void MultiplyMatrices(const KernelCall& call, const MatrixProduct& product) {
-  const Activation activation = Activation::From(call.attrs());
+  const Activation activation = call.params<Activation>();
   const ElementReader<Wide> a = call.Read<Wide>(0);
   const ElementReader<Wide> b = call.Read<Wide>(1);
   ForEachOutput(call, product.k, [&](Share share) {
@@ -41,7 +41,7 @@ absl::StatusOr<Kernel> PrepareReferenceProduct(const Problem& problem, WeightCac
   const MatrixProduct product = MatrixProduct::Of(problem);
   const bool integers = IsInteger(problem.input().type);
   if (integers && (product.alpha != 1 || (product.beta != 1 && product.beta != 0) ||
-                   Activation::From(problem.attrs))) {
+                   problem.params.Get<Activation>())) {
     return Unsupported("alpha, beta and activations need float matrices");
   }
   const auto multiply = integers ? MultiplyMatrices<uint64_t> : MultiplyMatrices<double>;
@@ -54,8 +54,8 @@ absl::StatusOr<Kernel> PrepareReferenceProduct(const Problem& problem, WeightCac
 }  // namespace
 
 void AddReferenceMatrixKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Gemm", .prepare = PrepareReferenceProduct});
-  kernels.push_back({.op = "MatMul", .prepare = PrepareReferenceProduct});
+  kernels.push_back({.op = op::kGemm, .prepare = PrepareReferenceProduct});
+  kernels.push_back({.op = op::kMatMul, .prepare = PrepareReferenceProduct});
 }
 
 }  // namespace strop

@@ -1,3 +1,5 @@
+#include "schema/ops/pooling.h"
+
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -6,6 +8,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/reference.h"
+#include "schema/ops/window.h"
 
 namespace strop {
 namespace {
@@ -51,7 +54,7 @@ int64_t ColumnMajorPixel(const Window& window, int64_t pixel) {
 
 absl::Status RunMaxPool(const KernelCall& call) {
   const Window window = Window::Of(call.problem);
-  const bool column_major = call.attrs().Flag("storage_order");
+  const bool column_major = call.params<MaxPoolParams>().storage_order;
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
     return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
       const WindowMaximum<Wide> maximum(call, window, start, pixel);
@@ -76,7 +79,7 @@ absl::Status RunMaxPoolWithPlaces(const KernelCall& call) {
 
 absl::Status RunAveragePool(const KernelCall& call) {
   const Window window = Window::Of(call.problem);
-  const bool count_padding = call.attrs().Flag("count_include_pad");
+  const bool count_padding = call.params<AveragePoolParams>().count_include_pad;
   const ElementReader<double> x = call.Read<double>();
   return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
     double sum = 0;
@@ -88,7 +91,7 @@ absl::Status RunAveragePool(const KernelCall& call) {
 
 absl::Status RunLpPool(const KernelCall& call) {
   const Window window = Window::Of(call.problem);
-  const auto p = static_cast<double>(call.attrs().Int("p"));
+  const auto p = static_cast<double>(call.params<LpPoolParams>().p);
   const ElementReader<double> x = call.Read<double>();
   return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
     double sum = 0;
@@ -99,8 +102,8 @@ absl::Status RunLpPool(const KernelCall& call) {
 }
 
 absl::Status RunMaxUnpoolToPlaces(const KernelCall& call) {
-  const Dims& kernel = call.attrs().Ints("kernel_shape");
-  const Dims& strides = call.attrs().Ints("strides");
+  const Dims& kernel = call.params<UnpoolToPlacesParams>().kernel_shape;
+  const Dims& strides = call.params<UnpoolToPlacesParams>().strides;
   const Dims& dims = call.input().dims;
   const Dims to = call.output().layout.Strides(call.output().dims);
   const Dims order = call.input().layout.Order(4);
@@ -130,14 +133,16 @@ absl::StatusOr<double> EstimateReferencePool(const Problem& problem) {
 }  // namespace
 
 void AddReferencePoolingKernels(KernelList& kernels) {
-  kernels.push_back({.op = "MaxPool", .estimate = EstimateReferencePool, .run = RunMaxPool});
+  kernels.push_back({.op = op::kMaxPool, .estimate = EstimateReferencePool, .run = RunMaxPool});
   kernels.push_back(
-      {.op = "AveragePool", .estimate = EstimateReferencePool, .run = RunAveragePool});
-  kernels.push_back({.op = "LpPool", .estimate = EstimateReferencePool, .run = RunLpPool});
-  kernels.push_back(
-      {.op = "MaxPoolWithPlaces", .estimate = EstimateReferencePool, .run = RunMaxPoolWithPlaces});
-  kernels.push_back(
-      {.op = "MaxUnpoolToPlaces", .layouts = {.channels_last = true}, .run = RunMaxUnpoolToPlaces});
+      {.op = op::kAveragePool, .estimate = EstimateReferencePool, .run = RunAveragePool});
+  kernels.push_back({.op = op::kLpPool, .estimate = EstimateReferencePool, .run = RunLpPool});
+  kernels.push_back({.op = op::kMaxPoolWithPlaces,
+                     .estimate = EstimateReferencePool,
+                     .run = RunMaxPoolWithPlaces});
+  kernels.push_back({.op = op::kMaxUnpoolToPlaces,
+                     .layouts = {.channels_last = true},
+                     .run = RunMaxUnpoolToPlaces});
 }
 
 }  // namespace strop

@@ -1,3 +1,5 @@
+#include "schema/ops/random.h"
+
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -21,8 +23,8 @@ struct RandomStream : KernelState {
 
 absl::Status DrawUniform(const KernelCall& call) {
   auto& stream = static_cast<RandomStream&>(*call.state);
-  const double low = call.attrs().Float("low");
-  const double range = call.attrs().Float("high") - low;
+  const double low = call.params<RandomUniformParams>().low;
+  const double range = call.params<RandomUniformParams>().high - low;
   const ElementWriter<double> y = call.Write<double>();
   for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
     y.Set(i, low + range * stream.Next());
@@ -33,8 +35,8 @@ absl::Status DrawUniform(const KernelCall& call) {
 // Box and Muller's method, which gives two numbers at a time.
 absl::Status DrawNormal(const KernelCall& call) {
   auto& stream = static_cast<RandomStream&>(*call.state);
-  const double mean = call.attrs().Float("mean");
-  const double scale = call.attrs().Float("scale");
+  const double mean = call.params<RandomNormalParams>().mean;
+  const double scale = call.params<RandomNormalParams>().scale;
   const ElementWriter<double> y = call.Write<double>();
   for (int64_t i = 0, count = call.output().count(); i < count; i += 2) {
     const double radius = scale * std::sqrt(-2 * std::log(1 - stream.Next()));
@@ -48,7 +50,8 @@ absl::Status DrawNormal(const KernelCall& call) {
 template <absl::Status (*kDraw)(const KernelCall&)>
 absl::StatusOr<Kernel> PrepareRandom(const Problem& problem, WeightCache& /*weights*/) {
   std::optional<uint32_t> seed;
-  if (problem.attrs.Has("seed")) seed = std::bit_cast<uint32_t>(problem.attrs.Float("seed"));
+  if (const std::optional<float> given = problem.params.Get<RandomParams>().seed)
+    seed = std::bit_cast<uint32_t>(*given);
   return Kernel{.run = kDraw, .new_state = [seed] {
                   return std::make_unique<RandomStream>(seed ? *seed : std::random_device()());
                 }};
@@ -57,8 +60,8 @@ absl::StatusOr<Kernel> PrepareRandom(const Problem& problem, WeightCache& /*weig
 }  // namespace
 
 void AddReferenceRandomKernels(KernelList& kernels) {
-  kernels.push_back({.op = "RandomNormalLike", .prepare = PrepareRandom<DrawNormal>});
-  kernels.push_back({.op = "RandomUniformLike", .prepare = PrepareRandom<DrawUniform>});
+  kernels.push_back({.op = op::kRandomNormalLike, .prepare = PrepareRandom<DrawNormal>});
+  kernels.push_back({.op = op::kRandomUniformLike, .prepare = PrepareRandom<DrawUniform>});
 }
 
 }  // namespace strop

@@ -151,7 +151,7 @@ absl::StatusOr<Kernel> PrepareReferenceRecurrence(const Problem& problem,
 }  // namespace
 
 void AddReferenceRecurrentKernels(KernelList& kernels) {
-  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+  for (const OpId op : OpIds{op::kRNN, op::kGRU, op::kLSTM}) {
     kernels.push_back({.op = op, .prepare = PrepareReferenceRecurrence});
   }
 }

@@ -1,4 +1,6 @@
 // NonZero and Unique, in the padded forms of schema/ops/selection.h.
+#include "schema/ops/selection.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -43,7 +45,7 @@ int CompareSlices(const KernelCall& call, const AroundAxis& around, int64_t a, i
 }
 
 absl::Status RunPaddedUnique(const KernelCall& call) {
-  const AroundAxis around(call.input().dims, call.attrs().Int("axis"));
+  const AroundAxis around(call.input().dims, call.params<UniqueParams>().axis);
   const auto compare_slices =
       WithWideType(call.input().type, []<typename Wide>(Wide) { return &CompareSlices<Wide>; });
   auto* firsts = call.Out<int64_t>(0);
@@ -65,7 +67,7 @@ absl::Status RunPaddedUnique(const KernelCall& call) {
     inverse[order[i]] = firsts[count - 1];
   }
   std::fill(firsts + count, firsts + around.size, 0);
-  if (!call.attrs().Flag("sorted")) std::sort(firsts, firsts + count);
+  if (!call.params<UniqueParams>().sorted) std::sort(firsts, firsts + count);
 
   // `inverse` names each slice's first occurrence so far, and must name its place in the result.
   int64_t* place_of_first = counts;
@@ -81,8 +83,8 @@ absl::Status RunPaddedUnique(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceSelectionKernels(KernelList& kernels) {
-  kernels.push_back({.op = "PaddedNonZero", .run = RunPaddedNonZero});
-  kernels.push_back({.op = "PaddedUnique", .run = RunPaddedUnique});
+  kernels.push_back({.op = op::kPaddedNonZero, .run = RunPaddedNonZero});
+  kernels.push_back({.op = op::kPaddedUnique, .run = RunPaddedUnique});
 }
 
 }  // namespace strop

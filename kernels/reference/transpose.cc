@@ -8,7 +8,8 @@ namespace strop {
 namespace {
 
 absl::StatusOr<Kernel> PrepareTranspose(const Problem& problem, WeightCache& /*weights*/) {
-  const Dims permutation = TransposePermutation(problem.attrs, problem.input().rank());
+  const Dims permutation =
+      problem.params.Get<TransposeParams>().Permutation(problem.input().rank());
   return LayoutCopies(problem.input().type, problem.input().dims, {}, Layout::Ordered(permutation))
       .ToKernel();
 }
@@ -25,8 +26,9 @@ absl::StatusOr<double> EstimateReorder(const Problem& problem) {
 }  // namespace
 
 void AddReferenceTransposeKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Transpose", .estimate = EstimateReorder, .prepare = PrepareTranspose});
-  kernels.push_back({.op = "ConvertLayout",
+  kernels.push_back(
+      {.op = op::kTranspose, .estimate = EstimateReorder, .prepare = PrepareTranspose});
+  kernels.push_back({.op = op::kConvertLayout,
                      .layouts = {.channels_last = true, .blocked = true},
                      .estimate = EstimateReorder,
                      .prepare = PrepareConvertLayout});

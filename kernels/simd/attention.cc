@@ -115,7 +115,7 @@ absl::StatusOr<Kernel> PrepareAttention(const Problem& problem, WeightCache& /*w
 }  // namespace
 
 void AddAttentionKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Attention",
+  kernels.push_back({.op = op::kAttention,
                      .types = {DataType::kF32},
                      .estimate = EstimateAttention,
                      .prepare = PrepareAttention});

@@ -9,7 +9,9 @@
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/broadcast_runs.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop::simd {
 namespace {
@@ -48,17 +50,17 @@ absl::StatusOr<ChainPlan> PlanClip(const Problem& problem) {
 }
 
 absl::StatusOr<ChainPlan> PlanChain(const Problem& problem) {
-  const absl::string_view name = problem.op->name;
-  if (name == "Clip") return PlanClip(problem);
+  if (problem.Is(op::kClip)) return PlanClip(problem);
   ChainPlan plan{.input_count = problem.inputs.size()};
-  if (name == "ElementwiseChain") {
-    plan.steps = Chain::From(problem.attrs).steps;
-  } else if (const std::optional<Activation> activation = UnaryActivation(name, problem.attrs)) {
+  if (problem.Is(op::kElementwiseChain)) {
+    plan.steps = problem.params.Get<Chain>().steps;
+  } else if (const std::optional<Activation> activation =
+                 UnaryActivation(problem.op->id, problem.params)) {
     plan.steps = {{.activation = *activation}};
   }
-  for (int op = 0; op <= static_cast<int>(Op::kExp); ++op) {
-    const ChainStep step{static_cast<Op>(op), 0, static_cast<int>(plan.input_count) - 1};
-    if (step.name() == name && step.b == (step.is_binary() ? 1 : 0)) plan.steps = {step};
+  if (const std::optional<Op> op = Chain::StepFor(problem.op->id); op && *op <= Op::kExp) {
+    const ChainStep step{*op, 0, static_cast<int>(plan.input_count) - 1};
+    if (step.b == (step.is_binary() ? 1 : 0)) plan.steps = {step};
   }
   if (plan.steps.empty()) return Unsupported("it has no loop for this function");
   return plan;
@@ -107,29 +109,29 @@ absl::StatusOr<Kernel> PrepareChain(const Problem& problem, WeightCache& /*weigh
 }  // namespace
 
 void AddChainKernels(KernelList& kernels) {
-  for (const char* op : {"ElementwiseChain",
-                         "Add",
-                         "Sub",
-                         "Mul",
-                         "Div",
-                         "Min",
-                         "Max",
-                         "PRelu",
-                         "Neg",
-                         "Abs",
-                         "Sqrt",
-                         "Reciprocal",
-                         "Exp",
-                         "Clip",
-                         "Relu",
-                         "LeakyRelu",
-                         "Elu",
-                         "HardSigmoid",
-                         "HardSwish",
-                         "Sigmoid",
-                         "Tanh",
-                         "Swish",
-                         "Gelu"}) {
+  for (const OpId op : OpIds{op::kElementwiseChain,
+                             op::kAdd,
+                             op::kSub,
+                             op::kMul,
+                             op::kDiv,
+                             op::kMin,
+                             op::kMax,
+                             op::kPRelu,
+                             op::kNeg,
+                             op::kAbs,
+                             op::kSqrt,
+                             op::kReciprocal,
+                             op::kExp,
+                             op::kClip,
+                             op::kRelu,
+                             op::kLeakyRelu,
+                             op::kElu,
+                             op::kHardSigmoid,
+                             op::kHardSwish,
+                             op::kSigmoid,
+                             op::kTanh,
+                             op::kSwish,
+                             op::kGelu}) {
     kernels.push_back(
         {.op = op, .types = {DataType::kF32}, .estimate = EstimateChain, .prepare = PrepareChain});
   }

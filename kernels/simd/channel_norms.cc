@@ -8,7 +8,8 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/simd.h"
 #include "kernels/simd/slice_blocks.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/normalizations.h"
 
 namespace strop::simd {
 namespace {
@@ -60,7 +61,8 @@ absl::StatusOr<double> EstimateChannelNorm(const Problem& problem) {
 
 absl::StatusOr<Kernel> PrepareBatchNorm(const Problem& problem, WeightCache& /*weights*/) {
   const ChannelShape shape(problem.input());
-  const auto run = [shape, epsilon = problem.attrs.Float("epsilon")](const KernelCall& call) {
+  const auto run = [shape, epsilon = problem.params.Get<ChannelNormParams>().epsilon](
+                       const KernelCall& call) {
     const auto compute = WidestMicrokernels().arithmetic;
     auto* factors = reinterpret_cast<float*>(call.scratch);
     const FloatRun run = {factors, 1};
@@ -83,10 +85,11 @@ class GroupNormKernel {
  public:
   explicit GroupNormKernel(const Problem& problem)
       : shape_(problem.input()),
-        groups_(problem.attrs.Has("num_groups") ? problem.attrs.Int("num_groups")
-                                                : shape_.channels),
+        groups_(problem.Is(op::kGroupNormalization)
+                    ? problem.params.Get<GroupNormParams>().num_groups
+                    : shape_.channels),
         group_channels_(shape_.channels / groups_),
-        epsilon_(problem.attrs.Float("epsilon")),
+        epsilon_(problem.params.Get<ChannelNormParams>().epsilon),
         is_by_group_(shape_.is_planar || groups_ == 1),
         blocks_(SliceBlocks::InPieces(
             is_by_group_ ? MiddleAxis{shape_.images * groups_, group_channels_ * shape_.pixels, 1}
@@ -164,12 +167,12 @@ absl::StatusOr<Kernel> PrepareGroupNorm(const Problem& problem, WeightCache& /*w
 
 absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights*/) {
   const int64_t channels = problem.input().dims[1];
-  const int64_t size = problem.attrs.Int("size");
+  const int64_t size = problem.params.Get<LrnParams>().size;
   const int64_t before = std::min((size - 1) / 2, channels);
   const int64_t after = std::min(size / 2, channels);
-  const float weight = problem.attrs.Float("alpha") / static_cast<float>(size);
-  const float bias = problem.attrs.Float("bias");
-  const float exponent = -problem.attrs.Float("beta");
+  const float weight = problem.params.Get<LrnParams>().alpha / static_cast<float>(size);
+  const float bias = problem.params.Get<LrnParams>().bias;
+  const float exponent = -problem.params.Get<LrnParams>().beta;
   // Each thread has a pixel's weighted squares, padded with zeros on both sides, and then their
   // sums over the window.
   const uint64_t bytes_per_thread = AlignUp((before + 2 * channels + after) * sizeof(float));
@@ -202,17 +205,17 @@ absl::StatusOr<Kernel> PrepareLrn(const Problem& problem, WeightCache& /*weights
 }  // namespace
 
 void AddChannelNormKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, decltype(KernelDef::prepare) prepare, bool plain) {
+  const auto add = [&](OpId op, decltype(KernelDef::prepare) prepare, bool plain) {
     kernels.push_back({.op = op,
                        .types = {DataType::kF32},
                        .layouts = {.plain = plain, .channels_last = true},
                        .estimate = EstimateChannelNorm,
                        .prepare = prepare});
   };
-  add("BatchNormalization", PrepareBatchNorm, /*plain=*/true);
-  add("InstanceNormalization", PrepareGroupNorm, /*plain=*/true);
-  add("GroupNormalization", PrepareGroupNorm, /*plain=*/true);
-  add("LRN", PrepareLrn, /*plain=*/false);
+  add(op::kBatchNormalization, PrepareBatchNorm, /*plain=*/true);
+  add(op::kInstanceNormalization, PrepareGroupNorm, /*plain=*/true);
+  add(op::kGroupNormalization, PrepareGroupNorm, /*plain=*/true);
+  add(op::kLRN, PrepareLrn, /*plain=*/false);
 }
 
 }  // namespace strop::simd

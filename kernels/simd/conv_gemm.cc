@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
@@ -13,6 +12,9 @@
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/direct_convolution.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/window.h"
 
 namespace strop::simd {
 namespace {
@@ -28,7 +30,7 @@ constexpr double kMostStagedBytes = 1 << 26;
 // The variants exist for the tuner to try; the cost model never prefers them.
 enum class Variant : uint8_t { kUsual, kOtherWidth, kNarrowPanels, kOtherSplit };
 
-bool IsMatrixProduct(const Problem& problem) { return !problem.attrs.Has("group"); }
+bool IsMatrixProduct(const Problem& problem) { return !IsConvolution(*problem.op); }
 
 bool IsVariable(const Problem& problem, size_t input) {
   return problem.has_input(input) && !problem.input(input).constant;
@@ -55,7 +57,7 @@ absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {
       problem.input().dims[1] > kMostPlainChannels) {
     return Unsupported("a plain input may have at most ", kMostPlainChannels, " channels");
   }
-  if (!absl::EndsWith(problem.op->name, "Transpose")) {
+  if (!problem.op->Computes(op::kConvTranspose)) {
     return std::vector{ConvolutionShape::OfConvolution(problem)};
   }
   double phases = 1;
@@ -297,7 +299,7 @@ absl::StatusOr<Kernel> PrepareConvGemm(const Problem& problem, WeightCache& cach
 
 template <Variant kVariant>
 void AddConvGemmVariant(KernelList& kernels, absl::string_view variant) {
-  const auto add = [&](absl::string_view op, TypeSet types, LayoutKinds layouts) {
+  const auto add = [&](OpId op, TypeSet types, LayoutKinds layouts) {
     kernels.push_back({.op = op,
                        .variant = variant,
                        .types = types,
@@ -308,13 +310,13 @@ void AddConvGemmVariant(KernelList& kernels, absl::string_view variant) {
                        .prepare = PrepareConvGemm<kVariant>});
   };
   constexpr LayoutKinds kChannelsLast = {.plain = false, .channels_last = true};
-  add("Conv", {DataType::kF32}, {.plain = false, .channels_last = true, .reads_plain = true});
-  add("ConvTranspose", {DataType::kF32}, kChannelsLast);
-  add("Gemm", {DataType::kF32}, {});
-  add("MatMul", {DataType::kF32}, {});
-  add("QuantizedConv", kByteTypes, kChannelsLast);
-  add("QuantizedConvTranspose", kByteTypes, kChannelsLast);
-  add("QuantizedMatMul", kByteTypes, {});
+  add(op::kConv, {DataType::kF32}, {.plain = false, .channels_last = true, .reads_plain = true});
+  add(op::kConvTranspose, {DataType::kF32}, kChannelsLast);
+  add(op::kGemm, {DataType::kF32}, {});
+  add(op::kMatMul, {DataType::kF32}, {});
+  add(op::kQuantizedConv, kByteTypes, kChannelsLast);
+  add(op::kQuantizedConvTranspose, kByteTypes, kChannelsLast);
+  add(op::kQuantizedMatMul, kByteTypes, {});
 }
 
 }  // namespace

@@ -13,7 +13,10 @@
 #include "kernels/core/parallel.h"
 #include "kernels/registry.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
 #include "schema/ops/matrix.h"
+#include "schema/ops/quantized/quantized.h"
 #include "schema/support/bytes.h"
 
 namespace strop::simd {
@@ -22,17 +25,13 @@ namespace {
 bool HasInt16Input(const Problem& problem) { return SizeOf(problem.input().type) == 2; }
 
 int64_t OutputChannels(const Problem& problem) {
-  return problem.attrs.Has("group") ? problem.output().dims[1] : MatrixProduct::Of(problem).n;
+  return IsConvolution(*problem.op) ? problem.output().dims[1] : MatrixProduct::Of(problem).n;
 }
 
 // The 8-bit problem that gives the int32 accumulators for one plane of bytes.
 Problem SumsOfBytes(const Problem& problem) {
   Problem bytes = problem;
-  bytes.attrs = {};
-  for (const auto& [name, value] : problem.attrs) {
-    if (!name.starts_with("sum_")) bytes.attrs.Set(name, value);
-  }
-  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(bytes.attrs, false);
+  bytes.params.Edit<Requantization>() = Requantization::None();
   bytes.outputs[0].type = DataType::kI32;
   bytes.inputs.resize(kWeightZeroPointInput + 1);
   bytes.inputs[kResidualInput] = {};
@@ -62,7 +61,7 @@ class ConvGemmInt16Kernel {
   ConvGemmInt16Kernel(const Problem& problem, Problem bytes, Kernel inner)
       : bytes_(std::move(bytes)),
         inner_(std::move(inner)),
-        steps_(Requantization::From(problem.attrs)),
+        steps_(problem.params.Get<Requantization>()),
         channels_(OutputChannels(problem)),
         planes_(HasInt16Input(problem) ? 2 : 1),
         sums_offset_(AlignUp(inner_.scratch_bytes)),
@@ -164,7 +163,7 @@ absl::StatusOr<double> EstimateConvGemmInt16(const Problem& problem) {
   // An int32 holds the sum of this many products of two 8-bit values without their zero points.
   constexpr int64_t kMostTerms = (int64_t{1} << 31) / (255 * 255);
   const auto is_wide = [](DataType type) { return SizeOf(type) == 2; };
-  const DataType rounded = Saturation::From(problem.attrs).type;
+  const DataType rounded = problem.params.Get<Requantization>().output.type;
   if (!HasInt16Input(problem) && !is_wide(rounded) && !is_wide(problem.output().type) &&
       !(problem.has_input(kResidualInput) && is_wide(problem.input(kResidualInput).type))) {
     return Unsupported("nothing has 16 bits");
@@ -197,9 +196,9 @@ absl::StatusOr<Kernel> PrepareConvGemmInt16(const Problem& problem, WeightCache&
 }  // namespace
 
 void AddConvGemmInt16Kernels(KernelList& kernels) {
-  for (const absl::string_view op :
-       {"QuantizedConv", "QuantizedConvTranspose", "QuantizedMatMul"}) {
-    const bool has_window = op != "QuantizedMatMul";
+  for (const OpId op :
+       OpIds{op::kQuantizedConv, op::kQuantizedConvTranspose, op::kQuantizedMatMul}) {
+    const bool has_window = op != op::kQuantizedMatMul;
     kernels.push_back({.op = op,
                        .variant = "wide",
                        .types = kQuantizedTypes,

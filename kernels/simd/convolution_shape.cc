@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "schema/ops/convolution.h"
+
 namespace strop::simd {
 namespace {
 
@@ -48,7 +50,7 @@ ConvolutionShape WithLongLines(ConvolutionShape shape) {
 // The shape with the operator's own window. The caller adds the weights' steps between channels,
 // which differ for a transposed convolution.
 ConvolutionShape WholeShape(const Problem& problem) {
-  const int64_t groups = problem.attrs.Int("group");
+  const int64_t groups = problem.params.Get<ConvGeometry>().group;
   const int64_t channels = problem.output().dims[1];
   ConvolutionShape shape{.batch = problem.input().dims[0],
                          .groups = groups,

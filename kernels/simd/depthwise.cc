@@ -12,6 +12,9 @@
 #include "kernels/microkernels/indirection.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop::simd {
 namespace {
@@ -40,7 +43,7 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
   const int64_t channels = weights.dims[0];
   const int64_t taps = weights.count() / channels;
   const bool is_float = IsFloat(weights.type);
-  if (weights.dims[1] != 1 || problem.attrs.Int("group") == 1)
+  if (weights.dims[1] != 1 || problem.params.Get<ConvGeometry>().group == 1)
     return Unsupported("it is not depthwise");
   if (!weights.constant || (problem.has_input(kWeightZeroPointInput) &&
                             !problem.input(kWeightZeroPointInput).constant)) {
@@ -202,14 +205,14 @@ absl::StatusOr<Kernel> PrepareDepthwise(const Problem& problem, WeightCache& cac
 }  // namespace
 
 void AddDepthwiseKernels(KernelList& kernels) {
-  KernelDef kernel{.op = "Conv",
+  KernelDef kernel{.op = op::kConv,
                    .variant = "depthwise",
                    .types = {DataType::kF32},
                    .layouts = {.plain = false, .channels_last = true},
                    .estimate = EstimateDepthwise,
                    .prepare = PrepareDepthwise};
   kernels.push_back(kernel);
-  kernel.op = "QuantizedConv";
+  kernel.op = op::kQuantizedConv;
   kernel.types = kByteTypes;
   kernels.push_back(kernel);
 }

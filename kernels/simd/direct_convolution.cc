@@ -8,6 +8,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/dense_gemm.h"
+#include "schema/ops/window.h"
 
 namespace strop::simd {
 namespace {

@@ -1,4 +1,6 @@
 // DFT and STFT in float32, with a signal in each lane of a vector.
+#include "schema/ops/fourier.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -181,7 +183,7 @@ absl::StatusOr<Kernel> PrepareVectorFourier(const Problem& problem, WeightCache&
 }  // namespace
 
 void AddFourierKernels(KernelList& kernels) {
-  for (const char* op : {"DFT", "STFT"}) {
+  for (const OpId op : OpIds{op::kDFT, op::kSTFT}) {
     kernels.push_back({.op = op,
                        .types = {DataType::kF32},
                        .estimate = EstimateFourier,

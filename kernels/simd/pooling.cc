@@ -1,8 +1,6 @@
 // MaxPool and AveragePool, and the reductions over adjacent axes, which are pools with one window.
 #include <algorithm>
 
-#include "absl/strings/match.h"
-
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/window_taps.h"
@@ -10,6 +8,8 @@
 #include "kernels/microkernels/indirection.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/window.h"
 
 namespace strop::simd {
 namespace {
@@ -57,9 +57,8 @@ absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
 }
 
 absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
-  const absl::string_view op = problem.op->name;
-  PoolPlan plan{.takes_maximum = absl::StrContains(op, "Max"),
-                .divides = !absl::EndsWith(op, "Sum")};
+  PoolPlan plan{.takes_maximum = problem.Is(op::kMaxPool) || problem.Is(op::kReduceMax),
+                .divides = !problem.op->Computes(op::kReduceSum)};
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
   if (SizeOf(problem.output().type) != SizeOf(problem.input().type)) {
     return Unsupported("it has no 16-bit form");
@@ -71,7 +70,8 @@ absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
     if (plan.lines.channels == 1 && IsFloat(problem.input().type)) {
       return Unsupported("its vectors run along the channels, and there is only one");
     }
-    plan.counts_padding = !plan.takes_maximum && problem.attrs.Flag("count_include_pad");
+    plan.counts_padding =
+        !plan.takes_maximum && problem.params.Get<AveragePoolParams>().count_include_pad;
   }
   plan.lines.element_bytes = static_cast<int64_t>(SizeOf(problem.input().type));
   const int64_t most_terms = IsFloat(problem.input().type) ? kMostFloatTerms : kMostByteTerms;
@@ -134,7 +134,7 @@ absl::StatusOr<Kernel> PreparePool(const Problem& problem, WeightCache& /*weight
   STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
   AverageArgs args{};
   if (!plan.takes_maximum && !IsFloat(problem.input().type)) {
-    const QuantizedAverage average = QuantizedAverage::From(problem.attrs);
+    const QuantizedAverage average = problem.params.Get<QuantizedAverage>();
     args = {FormatOf(problem.input().type, average.input_zero_point), average.multiplier,
             RoundingOf(average.output)};
   }
@@ -155,18 +155,22 @@ absl::StatusOr<Kernel> PreparePool(const Problem& problem, WeightCache& /*weight
 }  // namespace
 
 void AddPoolingKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, TypeSet types) {
-    const bool has_window = absl::EndsWith(op, "Pool");
+  const auto add = [&](OpId op, TypeSet types, bool has_window) {
     kernels.push_back({.op = op,
                        .types = types,
                        .layouts = {.plain = !has_window, .channels_last = has_window},
                        .estimate = EstimatePool,
                        .prepare = PreparePool});
   };
-  for (const char* op : {"MaxPool", "ReduceMax"}) add(op, kByteTypes | TypeSet{DataType::kF32});
-  for (const char* op : {"AveragePool", "ReduceMean", "ReduceSum"}) add(op, {DataType::kF32});
-  for (const char* op : {"QuantizedAveragePool", "QuantizedReduceMean", "QuantizedReduceSum"}) {
-    add(op, kByteTypes);
+  constexpr TypeSet kFloat = {DataType::kF32};
+  add(op::kMaxPool, kByteTypes | kFloat, /*has_window=*/true);
+  add(op::kAveragePool, kFloat, /*has_window=*/true);
+  add(op::kQuantizedAveragePool, kByteTypes, /*has_window=*/true);
+  add(op::kReduceMax, kByteTypes | kFloat, /*has_window=*/false);
+  for (const OpId op : OpIds{op::kReduceMean, op::kReduceSum})
+    add(op, kFloat, /*has_window=*/false);
+  for (const OpId op : OpIds{op::kQuantizedReduceMean, op::kQuantizedReduceSum}) {
+    add(op, kByteTypes, /*has_window=*/false);
   }
 }
 

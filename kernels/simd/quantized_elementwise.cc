@@ -7,6 +7,7 @@
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/broadcast_runs.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop::simd {
 namespace {
@@ -96,7 +97,7 @@ absl::StatusOr<double> EstimateOnBytes(const Problem& problem) {
 
 template <auto kMicrokernel>
 absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*weights*/) {
-  const QuantizedPair pair = QuantizedPair::From(problem.attrs);
+  const QuantizedPair pair = problem.params.Get<QuantizedPair>();
   return Kernel{
       .run = [pair, runs = BroadcastRuns(problem, 2), rounding = RoundingOf(pair.output),
               a = FormatOf(problem.input(0).type, pair.zero_points[0]),
@@ -113,7 +114,7 @@ absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*we
 }
 
 absl::StatusOr<Kernel> PrepareLookup(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = [table = problem.attrs.Get<Tensor>("table")](const KernelCall& call) {
+  return Kernel{.run = [table = problem.params.Get<LookupParams>().table](const KernelCall& call) {
     ParallelFor(call.output().count(), 1, [&](Share share) {
       WidestMicrokernels().look_up_bytes(table.data<uint8_t>(), call.In<uint8_t>() + share.begin,
                                          call.Out<uint8_t>() + share.begin,
@@ -126,18 +127,18 @@ absl::StatusOr<Kernel> PrepareLookup(const Problem& problem, WeightCache& /*weig
 }  // namespace
 
 void AddQuantizedElementwiseKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, auto prepare) {
+  const auto add = [&](OpId op, auto prepare) {
     kernels.push_back(
         {.op = op, .types = kByteTypes, .estimate = EstimateOnBytes, .prepare = prepare});
   };
-  add("QuantizedAdd", PrepareBytePair<&MicrokernelTable::add_bytes>);
-  add("QuantizedMul", PrepareBytePair<&MicrokernelTable::multiply_bytes>);
-  add("Lookup", PrepareLookup);
-  kernels.push_back({.op = "QuantizeLinear",
+  add(op::kQuantizedAdd, PrepareBytePair<&MicrokernelTable::add_bytes>);
+  add(op::kQuantizedMul, PrepareBytePair<&MicrokernelTable::multiply_bytes>);
+  add(op::kLookup, PrepareLookup);
+  kernels.push_back({.op = op::kQuantizeLinear,
                      .types = {DataType::kF32},
                      .estimate = EstimateQuantize,
                      .run = RunVectorQuantize});
-  kernels.push_back({.op = "DequantizeLinear",
+  kernels.push_back({.op = op::kDequantizeLinear,
                      .types = kByteTypes | TypeSet{DataType::kI32},
                      .estimate = EstimateDequantize,
                      .prepare = PrepareDequantize});

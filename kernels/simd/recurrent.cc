@@ -1,4 +1,6 @@
 // RNN, GRU and LSTM, with packed weights and the GEMM microkernel.
+#include "schema/ops/recurrent.h"
+
 #include <array>
 
 #include "kernels/common/recurrent_steps.h"
@@ -8,6 +10,7 @@
 #include "kernels/simd/dense_gemm.h"
 #include "kernels/simd/packed_weights.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/activation.h"
 
 namespace strop::simd {
 namespace {
@@ -107,7 +110,7 @@ absl::StatusOr<Kernel> PrepareVectorRecurrence(const Problem& problem, WeightCac
 }  // namespace
 
 void AddRecurrentKernels(KernelList& kernels) {
-  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+  for (const OpId op : OpIds{op::kRNN, op::kGRU, op::kLSTM}) {
     kernels.push_back({.op = op,
                        .types = {DataType::kF32},
                        .estimate = EstimateRecurrence,

@@ -1,4 +1,6 @@
 // Reductions, ArgMax, Softmax and LpNormalization of floats, along any axes.
+#include "schema/ops/math/reductions.h"
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -8,7 +10,9 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/simd.h"
 #include "kernels/simd/slice_blocks.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/axes.h"
+#include "schema/ops/math/normalizations.h"
 
 namespace strop::simd {
 namespace {
@@ -20,7 +24,7 @@ constexpr int64_t kRescalingCost = 24;
 struct Reduction {
   enum class Ending : uint8_t { kNone, kDivide, kRoot, kLog };
 
-  absl::string_view op;
+  OpId op;
   ReduceKind reduce;
   // How later stages combine the partial results of the first.
   ReduceKind combine;
@@ -28,16 +32,16 @@ struct Reduction {
 };
 
 constexpr std::array<Reduction, 10> kReductions = {{
-    {"ReduceSum", ReduceKind::kSum, ReduceKind::kSum},
-    {"ReduceMean", ReduceKind::kSum, ReduceKind::kSum, Reduction::Ending::kDivide},
-    {"ReduceLogSum", ReduceKind::kSum, ReduceKind::kSum, Reduction::Ending::kLog},
-    {"ReduceL1", ReduceKind::kAbsSum, ReduceKind::kSum},
-    {"ReduceSumSquare", ReduceKind::kSquareSum, ReduceKind::kSum},
-    {"ReduceL2", ReduceKind::kSquareSum, ReduceKind::kSum, Reduction::Ending::kRoot},
-    {"ReduceProd", ReduceKind::kProduct, ReduceKind::kProduct},
-    {"ReduceMax", ReduceKind::kMax, ReduceKind::kMax},
-    {"ReduceMin", ReduceKind::kMin, ReduceKind::kMin},
-    {"ReduceLogSumExp", ReduceKind::kLogSumExp, ReduceKind::kLogSumExp},
+    {op::kReduceSum, ReduceKind::kSum, ReduceKind::kSum},
+    {op::kReduceMean, ReduceKind::kSum, ReduceKind::kSum, Reduction::Ending::kDivide},
+    {op::kReduceLogSum, ReduceKind::kSum, ReduceKind::kSum, Reduction::Ending::kLog},
+    {op::kReduceL1, ReduceKind::kAbsSum, ReduceKind::kSum},
+    {op::kReduceSumSquare, ReduceKind::kSquareSum, ReduceKind::kSum},
+    {op::kReduceL2, ReduceKind::kSquareSum, ReduceKind::kSum, Reduction::Ending::kRoot},
+    {op::kReduceProd, ReduceKind::kProduct, ReduceKind::kProduct},
+    {op::kReduceMax, ReduceKind::kMax, ReduceKind::kMax},
+    {op::kReduceMin, ReduceKind::kMin, ReduceKind::kMin},
+    {op::kReduceLogSumExp, ReduceKind::kLogSumExp, ReduceKind::kLogSumExp},
 }};
 
 // Splits a reduction into stages, each of which reads the results of the one before. A stage
@@ -78,7 +82,7 @@ absl::StatusOr<double> EstimateReduction(const Problem& problem) {
 }
 
 absl::StatusOr<Kernel> PrepareReduction(const Problem& problem, WeightCache& /*weights*/) {
-  const Reduction reduction = *std::ranges::find(kReductions, problem.op->name, &Reduction::op);
+  const Reduction reduction = *std::ranges::find(kReductions, OpId(problem.op->id), &Reduction::op);
   const std::vector<SliceBlocks> stages = ReductionStages(problem);
   const int64_t terms = problem.input().count() / problem.output().count();
   size_t partial_results = 0;
@@ -105,7 +109,7 @@ absl::StatusOr<Kernel> PrepareReduction(const Problem& problem, WeightCache& /*w
 }
 
 MiddleAxis AlongAxis(const Problem& problem) {
-  return MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis"));
+  return MiddleAxis::Of(problem.input().dims, AxisOf(problem));
 }
 
 absl::StatusOr<double> EstimateArgMax(const Problem& problem) {
@@ -116,8 +120,8 @@ absl::StatusOr<double> EstimateArgMax(const Problem& problem) {
 
 absl::StatusOr<Kernel> PrepareArgMax(const Problem& problem, WeightCache& /*weights*/) {
   const SliceBlocks blocks = SliceBlocks::Whole(AlongAxis(problem));
-  const bool largest = problem.op->name == "ArgMax";
-  const bool last = problem.attrs.Flag("select_last_index");
+  const bool largest = problem.Is(op::kArgMax);
+  const bool last = problem.params.Get<ArgReduceParams>().select_last_index;
   return Kernel{.run = [=](const KernelCall& call) {
     blocks.ForEach(call.In<float>(), nullptr, 2 * kReduceCost,
                    [&](const AxisSlices& slices, float*, int64_t index) {
@@ -138,10 +142,10 @@ absl::StatusOr<double> EstimateSliceSoftmax(const Problem& problem) {
 
 absl::StatusOr<Kernel> PrepareRescaling(const Problem& problem, WeightCache& /*weights*/) {
   const SliceBlocks blocks = SliceBlocks::Whole(AlongAxis(problem));
-  Rescaling rescaling =
-      problem.op->name == "Softmax" ? Rescaling::kSoftmax : Rescaling::kLogSoftmax;
-  if (problem.op->name == "LpNormalization") {
-    rescaling = problem.attrs.Int("p") == 1 ? Rescaling::kUnitAbsSum : Rescaling::kUnitLength;
+  Rescaling rescaling = problem.Is(op::kSoftmax) ? Rescaling::kSoftmax : Rescaling::kLogSoftmax;
+  if (problem.Is(op::kLpNormalization)) {
+    rescaling =
+        problem.params.Get<LpNormParams>().p == 1 ? Rescaling::kUnitAbsSum : Rescaling::kUnitLength;
   }
   return Kernel{.run = [=](const KernelCall& call) {
     blocks.ForEach(call.In<float>(), call.Out<float>(), kRescalingCost,
@@ -155,7 +159,7 @@ absl::StatusOr<Kernel> PrepareRescaling(const Problem& problem, WeightCache& /*w
 }  // namespace
 
 void AddReductionKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, decltype(KernelDef::estimate) estimate,
+  const auto add = [&](OpId op, decltype(KernelDef::estimate) estimate,
                        decltype(KernelDef::prepare) prepare) {
     kernels.push_back({.op = op,
                        .variant = "fibers",
@@ -165,9 +169,10 @@ void AddReductionKernels(KernelList& kernels) {
   };
   for (const Reduction& reduction : kReductions)
     add(reduction.op, EstimateReduction, PrepareReduction);
-  for (const char* op : {"ArgMax", "ArgMin"}) add(op, EstimateArgMax, PrepareArgMax);
-  add("Softmax", EstimateSliceSoftmax, PrepareRescaling);
-  for (const char* op : {"LogSoftmax", "LpNormalization"}) add(op, nullptr, PrepareRescaling);
+  for (const OpId op : OpIds{op::kArgMax, op::kArgMin}) add(op, EstimateArgMax, PrepareArgMax);
+  add(op::kSoftmax, EstimateSliceSoftmax, PrepareRescaling);
+  for (const OpId op : OpIds{op::kLogSoftmax, op::kLpNormalization})
+    add(op, nullptr, PrepareRescaling);
 }
 
 }  // namespace strop::simd

@@ -1,5 +1,7 @@
 // Linear Resize with channels last. Each input row is resampled once, and output rows are blends of
 // two such rows.
+#include "schema/ops/movement/resize.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,6 +13,7 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop::simd {
 namespace {
@@ -29,8 +32,8 @@ class LinearResizeKernel {
  public:
   LinearResizeKernel(const Problem& problem, const ResizePlane& plane)
       : plane_(plane),
-        rows_(BlendTapsOf(MakeResizeTaps(problem.attrs, plane.rows))),
-        columns_(BlendTapsOf(MakeResizeTaps(problem.attrs, plane.columns))),
+        rows_(BlendTapsOf(MakeResizeTaps(problem.params.Get<ResizeParams>(), plane.rows))),
+        columns_(BlendTapsOf(MakeResizeTaps(problem.params.Get<ResizeParams>(), plane.columns))),
         input_row_(plane.columns.from * plane.inner),
         output_row_(plane.columns.to * plane.inner),
         type_(problem.input().type),
@@ -94,11 +97,11 @@ class LinearResizeKernel {
 
 absl::StatusOr<double> EstimateLinearResize(const Problem& problem) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
-  if (problem.attrs.String("mode") != "linear" || plane.inner == 1) {
+  if (problem.params.Get<ResizeParams>().mode != ResizeParams::Mode::kLinear || plane.inner == 1) {
     return Unsupported("it only blends pixels of several channels");
   }
   for (const ResizedAxis& axis : {plane.rows, plane.columns}) {
-    const ResizeTaps taps = MakeResizeTaps(problem.attrs, axis);
+    const ResizeTaps taps = MakeResizeTaps(problem.params.Get<ResizeParams>(), axis);
     if (taps.count != 2) return Unsupported("it blends along two axes");
     // If weights are multiples of 1/256, a byte times two of them is exact in float. Ties then
     // round as they do on the reference.
@@ -120,7 +123,7 @@ absl::StatusOr<Kernel> PrepareLinearResize(const Problem& problem, WeightCache& 
 
 void AddResizeKernels(KernelList& kernels) {
   const auto add = [&](absl::string_view variant, TypeSet types) {
-    kernels.push_back({.op = "Resize",
+    kernels.push_back({.op = op::kResize,
                        .variant = variant,
                        .types = types,
                        .estimate = EstimateLinearResize,

@@ -7,6 +7,9 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/axes.h"
+#include "schema/ops/math/normalizations.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop::simd {
 namespace {
@@ -14,13 +17,14 @@ namespace {
 // What one row costs beyond its elements, in vector instructions.
 constexpr int64_t kRowOverhead = 60;
 
-int64_t AxisOf(const Problem& problem) {
-  const int64_t axis = problem.attrs.Int("axis");
+int64_t FirstAxisOfRow(const Problem& problem) {
+  const auto* norm = problem.params.Find<LayerNormParams>();
+  const int64_t axis = norm != nullptr ? norm->axis : problem.params.Get<SoftmaxParams>().axis;
   return axis < 0 ? axis + problem.input().rank() : axis;
 }
 
 int64_t RowLength(const Problem& problem) {
-  return ElementCount(DimSpan(problem.input().dims).subspan(AxisOf(problem)));
+  return ElementCount(DimSpan(problem.input().dims).subspan(FirstAxisOfRow(problem)));
 }
 
 int64_t RowCost(int64_t length) {
@@ -35,7 +39,7 @@ double RowsSeconds(const Problem& problem) {
 }
 
 absl::StatusOr<double> EstimateSoftmax(const Problem& problem) {
-  if (RowLength(problem) != problem.input().dims[AxisOf(problem)])
+  if (RowLength(problem) != problem.input().dims[FirstAxisOfRow(problem)])
     return Unsupported("the axis is not the last");
   if (SizeOf(problem.output().type) == 2) return Unsupported("it has no 16-bit form");
   return RowsSeconds(problem);
@@ -81,8 +85,9 @@ struct ByteSoftmax {
 };
 
 absl::StatusOr<Kernel> PrepareByteSoftmax(const Problem& problem, WeightCache& /*weights*/) {
-  const ByteSoftmax softmax{problem.attrs.Get<Tensor>("table"), problem.attrs.Float("multiplier"),
-                            RoundingOf(Saturation::From(problem.attrs)), RowLength(problem)};
+  const auto& params = problem.params.Get<QuantizedSoftmaxParams>();
+  const ByteSoftmax softmax{params.table, params.multiplier, RoundingOf(params.output),
+                            RowLength(problem)};
   const uint64_t row_bytes = AlignUp(4 * softmax.length);
   return Kernel{
       .run =
@@ -102,7 +107,7 @@ absl::StatusOr<Kernel> PrepareByteSoftmax(const Problem& problem, WeightCache& /
 
 absl::StatusOr<double> EstimateNormalization(const Problem& problem) {
   if (problem.outputs.size() > 1) return Unsupported("it gives no statistics");
-  const int64_t outer_axes = AxisOf(problem);
+  const int64_t outer_axes = FirstAxisOfRow(problem);
   for (size_t i = 1; i < problem.inputs.size(); ++i) {
     const Operand& input = problem.input(i);
     const Dims strides = BroadcastStrides(input.dims, problem.input().dims);
@@ -119,8 +124,8 @@ absl::StatusOr<double> EstimateNormalization(const Problem& problem) {
 absl::StatusOr<Kernel> PrepareNormalization(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{
       .run =
-          [length = RowLength(problem), epsilon = problem.attrs.Float("epsilon"),
-           centres = problem.op->name == "LayerNormalization"](const KernelCall& call) {
+          [length = RowLength(problem), epsilon = problem.params.Get<LayerNormParams>().epsilon,
+           centres = problem.Is(op::kLayerNormalization)](const KernelCall& call) {
             const auto run_of = [&](size_t i) {
               return FloatRun{call.In<float>(i),
                               call.has_input(i) && call.input(i).count() > 1 ? 1 : 0};
@@ -141,15 +146,15 @@ absl::StatusOr<Kernel> PrepareNormalization(const Problem& problem, WeightCache&
 }  // namespace
 
 void AddSoftmaxLayerNormKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Softmax",
+  kernels.push_back({.op = op::kSoftmax,
                      .types = {DataType::kF32},
                      .estimate = EstimateSoftmax,
                      .prepare = PrepareSoftmax});
-  kernels.push_back({.op = "QuantizedSoftmax",
+  kernels.push_back({.op = op::kQuantizedSoftmax,
                      .types = kByteTypes,
                      .estimate = EstimateSoftmax,
                      .prepare = PrepareByteSoftmax});
-  for (const char* op : {"LayerNormalization", "RMSNormalization"}) {
+  for (const OpId op : OpIds{op::kLayerNormalization, op::kRMSNormalization}) {
     kernels.push_back({.op = op,
                        .types = {DataType::kF32},
                        .estimate = EstimateNormalization,

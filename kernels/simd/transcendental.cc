@@ -7,6 +7,8 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/broadcast_runs.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop::simd {
 namespace {
@@ -63,24 +65,24 @@ Kernel ScaledActivationKernel(float inner, ActivationArgs activation, float oute
 }
 
 absl::StatusOr<Kernel> PrepareSelu(const Problem& problem, WeightCache& /*weights*/) {
-  return ScaledActivationKernel(1, {ActivationKind::kElu, problem.attrs.Float("alpha")},
-                                problem.attrs.Float("gamma"));
+  return ScaledActivationKernel(1, {ActivationKind::kElu, problem.params.Get<SeluParams>().alpha},
+                                problem.params.Get<SeluParams>().gamma);
 }
 
 absl::StatusOr<double> EstimateStretched(const Problem& problem) {
-  const float alpha = problem.attrs.Float("alpha");
+  const float alpha = problem.params.Get<AlphaParams>().alpha;
   if (!(alpha > 0x1p-10F && alpha < 0x1p10F)) return Unsupported("alpha is far from 1");
   // Slightly dearer than the kernel in chain.cc, so that it wins where alpha is 1.
   return 1.1 * UsualSeconds(problem, Backend::kSimd);
 }
 
 absl::StatusOr<Kernel> PrepareCelu(const Problem& problem, WeightCache& /*weights*/) {
-  const float alpha = problem.attrs.Float("alpha");
+  const float alpha = problem.params.Get<AlphaParams>().alpha;
   return ScaledActivationKernel(1 / alpha, {ActivationKind::kElu, 1}, alpha);
 }
 
 absl::StatusOr<Kernel> PrepareStretchedSwish(const Problem& problem, WeightCache& /*weights*/) {
-  const float alpha = problem.attrs.Float("alpha");
+  const float alpha = problem.params.Get<AlphaParams>().alpha;
   return ScaledActivationKernel(alpha, {ActivationKind::kSilu}, 1 / alpha);
 }
 
@@ -88,14 +90,14 @@ absl::StatusOr<Kernel> PrepareStretchedSwish(const Problem& problem, WeightCache
 
 void AddTranscendentalKernels(KernelList& kernels) {
   const KernelList table = {
-      {.op = "Log", .run = RunTranscendental<Transcendental::kLog>},
-      {.op = "Erf", .run = RunTranscendental<Transcendental::kErf>},
-      {.op = "Softplus", .run = RunTranscendental<Transcendental::kSoftplus>},
-      {.op = "Mish", .run = RunTranscendental<Transcendental::kMish>},
-      {.op = "Pow", .estimate = EstimatePower, .prepare = PreparePower},
-      {.op = "Selu", .prepare = PrepareSelu},
-      {.op = "Celu", .estimate = EstimateStretched, .prepare = PrepareCelu},
-      {.op = "Swish",
+      {.op = op::kLog, .run = RunTranscendental<Transcendental::kLog>},
+      {.op = op::kErf, .run = RunTranscendental<Transcendental::kErf>},
+      {.op = op::kSoftplus, .run = RunTranscendental<Transcendental::kSoftplus>},
+      {.op = op::kMish, .run = RunTranscendental<Transcendental::kMish>},
+      {.op = op::kPow, .estimate = EstimatePower, .prepare = PreparePower},
+      {.op = op::kSelu, .prepare = PrepareSelu},
+      {.op = op::kCelu, .estimate = EstimateStretched, .prepare = PrepareCelu},
+      {.op = op::kSwish,
        .variant = "stretched",
        .estimate = EstimateStretched,
        .prepare = PrepareStretchedSwish},

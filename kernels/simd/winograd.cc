@@ -19,6 +19,8 @@
 #include "kernels/simd/dense_gemm.h"
 #include "kernels/simd/packed_weights.h"
 #include "kernels/simd/simd.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
 #include "schema/ops/window.h"
 
 namespace strop::simd {
@@ -82,7 +84,7 @@ class WinogradConvolution {
   }
 
   void Prepare(const Problem& problem, WeightCache& cache) {
-    epilogue_ = FloatEpilogueOf(Activation::From(problem.attrs));
+    epilogue_ = FloatEpilogueOf(problem.params.Get<Activation>());
     weights_ = cache.Pack(problem.input(kWeightsInput).constant,
                           absl::StrCat("winograd ", tile_, " ", panels_.width, " ", panels_.padded),
                           weight_bytes(), [&](const Tensor& weights, std::byte* packed) {
@@ -323,7 +325,7 @@ class WinogradConvolution {
 absl::StatusOr<const MicrokernelTable*> WinogradTable(const Problem& problem, int64_t tile) {
   const Window window = Window::Of(problem);
   if (window.Get(&WindowAxis::kernel) != Dims{3, 3} || window.Volume(&WindowAxis::stride) != 1 ||
-      window.Volume(&WindowAxis::dilation) != 1 || problem.attrs.Int("group") != 1) {
+      window.Volume(&WindowAxis::dilation) != 1 || problem.params.Get<ConvGeometry>().group != 1) {
     return Unsupported("it is not a plain 3x3 convolution");
   }
   if (!problem.input(kWeightsInput).constant) return Unsupported("the weights are not a constant");
@@ -370,7 +372,7 @@ absl::StatusOr<Kernel> PrepareWinograd(const Problem& problem, WeightCache& cach
 
 template <int64_t kTile>
 KernelDef WinogradKernel(absl::string_view variant) {
-  return {.op = "Conv",
+  return {.op = op::kConv,
           .variant = variant,
           .types = {DataType::kF32},
           .layouts = {.plain = false, .channels_last = true},

@@ -1,11 +1,12 @@
 // Advice on batch norms that were not folded into weights, and so cost a pass over memory.
 #include <algorithm>
 
-#include "absl/strings/match.h"
-
 #include "optimizer/advisor/checkers.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/math/chain.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/normalizations.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -13,14 +14,20 @@ namespace {
 // One operator of a step. An ElementwiseChain step has several.
 struct Arithmetic {
   int node = 0;
-  std::string op;
+  // None for a fused activation.
+  OpId op;
   // One operand is a constant with a number for each index of some axis.
   bool per_channel = false;
   bool has_constant = false;
 
-  bool Multiplies() const { return op == "Mul" || op == "Div"; }
+  bool Multiplies() const { return op == op::kMul || op == op::kDiv; }
+  bool Normalizes() const {
+    return op == op::kBatchNormalization || op == op::kGroupNormalization ||
+           op == op::kInstanceNormalization || op == op::kLayerNormalization ||
+           op == op::kLpNormalization || op == op::kRMSNormalization;
+  }
   bool Scales() const { return per_channel && Multiplies(); }
-  bool Shifts() const { return per_channel && (op == "Add" || op == "Sub"); }
+  bool Shifts() const { return per_channel && (op == op::kAdd || op == op::kSub); }
 };
 
 bool IsPerChannel(const Step& step, const Operand& operand) {
@@ -33,8 +40,8 @@ bool IsPerChannel(const Step& step, const Operand& operand) {
 
 std::vector<Arithmetic> ArithmeticOf(const Evidence& evidence, int node) {
   const Step& step = evidence.step(node);
-  const auto describe = [&](std::string op, std::initializer_list<int> inputs) {
-    Arithmetic arithmetic{node, std::move(op)};
+  const auto describe = [&](OpId op, std::initializer_list<int> inputs) {
+    Arithmetic arithmetic{node, op};
     for (const int input : inputs) {
       if (!step.problem.has_input(input)) continue;
       arithmetic.per_channel |= IsPerChannel(step, step.problem.input(input));
@@ -42,10 +49,13 @@ std::vector<Arithmetic> ArithmeticOf(const Evidence& evidence, int node) {
     }
     return arithmetic;
   };
-  if (step.problem.op->name != "ElementwiseChain") return {describe(MainOp(step), {0, 1})};
+  if (!step.problem.Is(op::kElementwiseChain)) {
+    const OpDef* main = FindOp(MainOp(step));
+    return {describe(main != nullptr ? OpId(main->id) : OpId(), {0, 1})};
+  }
   std::vector<Arithmetic> parts;
-  for (const ChainStep& part : Chain::From(step.problem.attrs).steps) {
-    parts.push_back(describe(std::string(part.name()), {part.a, part.b}));
+  for (const ChainStep& part : step.problem.params.Get<Chain>().steps) {
+    parts.push_back(describe(part.id(), {part.a, part.b}));
   }
   return parts;
 }
@@ -98,8 +108,7 @@ std::set<int> DecomposedBatchNorm(ArithmeticTrail trail) {
     }
     // Layer norm and the like also end in a scale and a shift, but after dividing by a computed
     // value.
-    const bool normalizes =
-        absl::EndsWith(part.op, "Normalization") || (part.Multiplies() && !part.has_constant);
+    const bool normalizes = part.Normalizes() || (part.Multiplies() && !part.has_constant);
     return scales && !normalizes ? nodes : std::set<int>();
   }
   return {};  // It only normalizes a model input.
@@ -108,7 +117,7 @@ std::set<int> DecomposedBatchNorm(ArithmeticTrail trail) {
 std::set<int> FindBatchNorms(const Evidence& evidence) {
   std::set<int> found;
   for (int node = 0; node < evidence.node_count(); ++node) {
-    if (evidence.step(node).problem.op->name == "BatchNormalization") found.insert(node);
+    if (evidence.step(node).problem.Is(op::kBatchNormalization)) found.insert(node);
     for (auto parts = ArithmeticOf(evidence, node); !parts.empty(); parts.pop_back()) {
       found.merge(DecomposedBatchNorm({evidence, parts}));
     }

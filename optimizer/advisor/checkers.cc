@@ -25,7 +25,7 @@ int CountNodes(const Graph& graph, absl::FunctionRef<bool(const Node&)> test) {
   int count = 0;
   for (const Node& node : graph.nodes()) {
     count += test(node) ? 1 : 0;
-    for (const Graph* inner : SubgraphsOf(node)) count += CountNodes(*inner, test);
+    for (const auto& inner : SubgraphsOf(node)) count += CountNodes(*inner, test);
   }
   return count;
 }

@@ -6,7 +6,7 @@
 
 #include "optimizer/advisor/checkers.h"
 #include "optimizer/lowering/specialize.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {

@@ -1,7 +1,8 @@
 #include "optimizer/advisor/evidence.h"
 
 #include "optimizer/lowering/placement.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 
@@ -13,15 +14,15 @@ double Evidence::NodeSeconds() const {
 
 std::string MainOp(const Step& step) {
   const OpDef& op = *step.problem.op;
-  return op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name);
+  return op.main_op != nullptr ? op.main_op(step.problem) : std::string(op.name());
 }
 
 bool IsConvOrGemm(const Step& step) { return IsConvOrGemm(step.problem); }
 
-bool ConvertsLayout(const Step& step) { return step.problem.op->name == "ConvertLayout"; }
+bool ConvertsLayout(const Step& step) { return step.problem.Is(op::kConvertLayout); }
 
 bool Reorders(const Step& step) {
-  return step.kernel.run && (ConvertsLayout(step) || step.problem.op->name == "Transpose");
+  return step.kernel.run && (ConvertsLayout(step) || step.problem.Is(op::kTranspose));
 }
 
 }  // namespace strop

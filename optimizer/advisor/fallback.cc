@@ -7,7 +7,8 @@
 #include "kernels/core/parallel.h"
 #include "kernels/registry.h"
 #include "optimizer/advisor/checkers.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/custom.h"
 
 namespace strop {
 namespace {
@@ -39,7 +40,7 @@ struct FasterKernels {
   std::map<Backend, std::string> refusals;
 
   explicit FasterKernels(const Step& step) {
-    for (const KernelDef& kernel : KernelsFor(step.problem.op->name)) {
+    for (const KernelDef& kernel : KernelsFor(step.problem.op->id)) {
       if (kernel.backend <= step.def->backend) continue;
       const absl::Status status = kernel.Estimate(InLayoutFor(kernel, step.problem)).status();
       one_accepts |= status.ok();
@@ -66,7 +67,7 @@ bool EmulatesBFloat16(const Step& step) {
 // Whether the step runs on a slow reference kernel. Those that only copy are as fast as any, and
 // are told apart by their lower estimates.
 bool IsScalarReference(const Step& step) {
-  return step.def->backend == Backend::kReference && step.problem.op->name != "Custom" &&
+  return step.def->backend == Backend::kReference && !step.problem.Is(op::kCustom) &&
          step.def->Estimate(step.problem).value_or(0) >=
              UsualSeconds(step.problem, Backend::kReference);
 }
@@ -99,7 +100,7 @@ Findings CheckFallbacks(const Evidence& evidence) {
           absl::StrJoin(faster.refusals, ", and ",
                         [](std::string* text, const auto& entry) { *text += entry.second; }));
     } else if (IsScalarReference(step)) {
-      unmatched.Add(node, excess, absl::StrCat("there is no other for ", step.problem.op->name));
+      unmatched.Add(node, excess, absl::StrCat("there is no other for ", step.problem.op->name()));
     }
   }
 

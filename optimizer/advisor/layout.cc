@@ -5,7 +5,8 @@
 
 #include "kernels/registry.h"
 #include "optimizer/advisor/checkers.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
@@ -14,11 +15,11 @@ namespace {
 bool FollowsAnyLayout(const Step& step) {
   const OpDef& op = *step.problem.op;
   return op.elementwise || op.axes || ConvertsLayout(step) ||
-         (op.name == "Transpose" && !step.kernel.run);
+         (op.id == op::kTranspose && !step.kernel.run);
 }
 
 bool HasOnlyPlainKernels(const Step& step) {
-  return std::ranges::none_of(KernelsFor(step.problem.op->name), [](const KernelDef& kernel) {
+  return std::ranges::none_of(KernelsFor(step.problem.op->id), [](const KernelDef& kernel) {
     return kernel.layouts.channels_last || kernel.layouts.blocked;
   });
 }

@@ -2,13 +2,14 @@
 #include <algorithm>
 
 #include "optimizer/advisor/checkers.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop {
 namespace {
 
-bool Quantizes(const Step& step) { return step.problem.op->name == "QuantizeLinear"; }
-bool Dequantizes(const Step& step) { return step.problem.op->name == "DequantizeLinear"; }
+bool Quantizes(const Step& step) { return step.problem.Is(op::kQuantizeLinear); }
+bool Dequantizes(const Step& step) { return step.problem.Is(op::kDequantizeLinear); }
 
 // The float nodes that follow a DequantizeLinear and lead to a QuantizeLinear, a convolution or a
 // GEMM, with those conversions. Cheap float work just before the outputs does not count.
@@ -76,7 +77,7 @@ Findings CheckFloatIslands(const Evidence& evidence) {
       std::ranges::count_if(nodes, [&](int n) { return Quantizes(evidence.step(n)); });
   const Settings& settings = evidence.settings;
   if ((!settings.optimize || !settings.disabled_passes.empty()) &&
-      reoptimized.Count([](const Node& node) { return node.Is("QuantizeLinear"); }) <
+      reoptimized.Count([](const Node& node) { return node.Is(op::kQuantizeLinear); }) <
           quantize_steps) {
     Finding finding =
         islands.ToFinding(absl::StrCat("Quantized operators compute in float, because ",

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "optimizer/advisor/evidence.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 

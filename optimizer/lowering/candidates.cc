@@ -5,7 +5,7 @@
 #include "kernels/core/cpu_class.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/transpose.h"
 #include "schema/support/hash_table.h"
 
@@ -27,7 +27,7 @@ void AddLayout(Layouts& layouts, const Layout& layout) {
 // contents of small constants.
 std::string ProblemKey(const Problem& problem) {
   constexpr int64_t kLargestConstantInKey = 16;
-  std::string key = problem.attrs.Key();
+  std::string key = problem.params.Key();
   for (const auto* operands : {&problem.inputs, &problem.outputs}) {
     for (const Operand& operand : *operands) {
       absl::StrAppend(&key, "|", operand.present ? NameOf(operand.type) : "",
@@ -111,8 +111,7 @@ class CandidateLister {
   }
 
   bool NeedsOneDnn(const Node& node) const {
-    return std::ranges::count(KernelsFor(node.op->name), Backend::kOneDnn, &KernelDef::backend) >
-               0 &&
+    return std::ranges::count(KernelsFor(node.op->id), Backend::kOneDnn, &KernelDef::backend) > 0 &&
            !simd_accepted_;
   }
 
@@ -132,9 +131,11 @@ class CandidateLister {
   // Adds the candidates in which a Transpose or a reshape moves no data, one for each input layout
   // that allows it.
   void AddViews(const Node& node, const Problem& plain, Layouts sources) {
-    if (plain.op->name == "Transpose") {
+    if (plain.Is(op::kTranspose)) {
       // An input in this layout makes the Transpose a view whose output is plain.
-      AddLayout(sources, Layout::Ordered(TransposePermutation(plain.attrs, plain.input().rank())));
+      AddLayout(
+          sources,
+          Layout::Ordered(plain.params.Get<TransposeParams>().Permutation(plain.input().rank())));
     } else if (plain.op->reshapes && sources.size() > 1 && plain.output().rank() == 4) {
       // Also try the input layout that makes the output channels-last. A channel shuffle then needs
       // only one conversion.
@@ -154,7 +155,7 @@ class CandidateLister {
     const auto rank_of = [&](const KernelDef& kernel, double seconds) {
       return std::pair(kernel.backend != options_.backend, seconds);
     };
-    for (const KernelDef& kernel : KernelsFor(problem.op->name)) {
+    for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
       if (!MayFallBackTo(kernel.backend) || !ReadsInputLayout(kernel, problem)) continue;
       const absl::StatusOr<double> seconds = Estimate(kernel, problem);
       fast_kernels_ += seconds.ok() && kernel.backend != Backend::kReference;

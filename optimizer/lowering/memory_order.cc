@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "kernels/copy/layout_conversion.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/axes.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -69,7 +69,7 @@ bool AxisOpToMemoryOrder(const Node& node, Choice& choice, const Layout& layout)
   choice.output_layouts.assign(problem.outputs.size(), output_layout);
 
   RenamedAxes renamed = RenameAxes(node, *named, Inverse(order));
-  problem.attrs = std::move(renamed.attrs);
+  problem.params = std::move(renamed.params);
   if (const Constant& axes = renamed.axes_input) {
     const size_t index = node.op->axes.input;
     problem.inputs.resize(std::max(problem.inputs.size(), index + 1));

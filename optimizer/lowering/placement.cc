@@ -5,7 +5,8 @@
 
 #include "kernels/registry.h"
 #include "optimizer/lowering/memory_order.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
@@ -21,17 +22,17 @@ Dims NonUnitAxes(const Dims& dims) {
 
 std::optional<Layout> ViewedLayout(const Problem& plain, const Layout& layout) {
   if (plain.op->reshapes) return ReshapedLayout(plain.input().dims, plain.output().dims, layout);
-  if (plain.op->name != "Transpose" || layout.block() != 0) return std::nullopt;
+  if (!plain.Is(op::kTranspose) || layout.block() != 0) return std::nullopt;
   const int64_t rank = plain.input().rank();
   return Layout::Ordered(
-      Permuted(Inverse(TransposePermutation(plain.attrs, rank)), layout.Order(rank)));
+      Permuted(Inverse(plain.params.Get<TransposeParams>().Permutation(rank)), layout.Order(rank)));
 }
 
 std::optional<Choice> AsView(const Problem& plain, const Layout& layout) {
   const std::optional<Layout> viewed = ViewedLayout(plain, layout);
   if (!viewed) return std::nullopt;
   Choice view = InLayout(plain, {});
-  view.kernel = ReferenceKernel(plain.op->name);
+  view.kernel = ReferenceKernel(plain.op->id);
   view.input_layouts[0] = layout;
   view.output_layouts[0] = *viewed;
   return view;
@@ -76,7 +77,7 @@ std::vector<Placement> NativePlacements(const Problem& plain) {
   const int64_t rank = plain.output().rank();
   if (rank < 3 || rank > 5) return placements;
   LayoutKinds kinds;
-  for (const KernelDef& kernel : KernelsFor(plain.op->name)) {
+  for (const KernelDef& kernel : KernelsFor(plain.op->id)) {
     kinds.channels_last |= kernel.layouts.channels_last;
     kinds.blocked |= kernel.layouts.blocked;
     kinds.reads_plain |= kernel.layouts.reads_plain;
@@ -132,9 +133,7 @@ bool ReadsInputLayout(const KernelDef& kernel, const Problem& problem) {
 
 bool IsConvOrGemm(const Problem& problem) {
   const OpDef& op = *problem.op;
-  if (op.has_epilogue() || op.main_op == nullptr || op.elementwise) return op.has_epilogue();
-  const OpDef* main = FindOp(op.main_op(problem));
-  return main != nullptr && main->has_epilogue();
+  return (op.float_form ? *FindOp(op.float_form) : op).has_epilogue();
 }
 
 }  // namespace strop

@@ -5,10 +5,13 @@
 
 #include "kernels/common/float_conversion.h"
 #include "kernels/registry.h"
-#include "schema/graph/builder.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/builder.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/movement/slicing.h"
 #include "schema/support/hash_table.h"
 #include "schema/support/log.h"
 
@@ -24,7 +27,7 @@ bool IsSixteenBitFloat(const Value* value) {
 }
 
 bool HasFastKernel(const OpDef& op, DataType type) {
-  return std::ranges::any_of(KernelsFor(op.name), [&](const KernelDef& kernel) {
+  return std::ranges::any_of(KernelsFor(op.id), [&](const KernelDef& kernel) {
     return kernel.backend != Backend::kReference && kernel.types.Contains(type);
   });
 }
@@ -82,7 +85,7 @@ class PrecisionRewriter {
 
  private:
   static bool IsWideningCast(const Node& node) {
-    return node.Is("Cast") && IsConvertible(node.input(0)) &&
+    return node.Is(op::kCast) && IsConvertible(node.input(0)) &&
            node.output()->type.element == DataType::kF32;
   }
 
@@ -97,14 +100,12 @@ class PrecisionRewriter {
         inputs.push_back(As(input, type && IsConvertible(input) ? *type : input->type.element));
       }
     }
-    Attributes attrs = node.attrs;
-    for (const auto& [name, value] : node.attrs) {
-      if (KindOf(value) != AttributeKind::kGraph) continue;
-      attrs.Set(name, InPrecision(Subgraph(node.attrs, name), precision_, backend_));
-    }
+    Subgraphs subgraphs = SubgraphsOf(node);
+    for (auto& subgraph : subgraphs) subgraph = InPrecision(subgraph, precision_, backend_);
     builder_.SetOrigin(node.name, node.sources);
     const std::vector<Value*> outputs = builder_.AddWithOutputs(
-        static_cast<int>(node.outputs.size()), node.op->name, std::move(inputs), std::move(attrs));
+        static_cast<int>(node.outputs.size()), node.op->id, std::move(inputs),
+        WithSubgraphs(node.params, std::move(subgraphs)));
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i]->name = node.outputs[i]->name;
       if (outputs[i]->producer != nullptr) outputs[i]->producer->strictness = node.strictness;
@@ -117,7 +118,7 @@ class PrecisionRewriter {
     const OpDef& op = *node.op;
     // A Cast, or an operator that sets its own output type, would mean something else on other
     // types. The latter is converted only if it has a fast f32 kernel.
-    if (node.Is("Cast") || (op.output_type != nullptr && !HasFastKernel(op, DataType::kF32))) {
+    if (node.Is(op::kCast) || (op.output_type != nullptr && !HasFastKernel(op, DataType::kF32))) {
       return std::nullopt;
     }
     if (RunsInBFloat16(node)) return DataType::kBF16;
@@ -136,7 +137,7 @@ class PrecisionRewriter {
     const bool gains_from_f32 = HasFastKernel(op, DataType::kF32);
     // Operators that only move data keep their input's type, so that a Gather does not widen a
     // whole embedding table to read one row.
-    const bool only_moves = op.picks_elements || op.reads_only_shapes || node.Is("Pad");
+    const bool only_moves = op.picks_elements || op.reads_only_shapes || node.Is(op::kPad);
     if (only_moves && !is_mixed && (!gains_from_f32 || HasFastKernel(op, *held))) {
       return held;
     }
@@ -178,7 +179,7 @@ class PrecisionRewriter {
           target_.AddConstant(ConvertedFloats(first->constant, type), value->name));
     }
     builder_.SetOrigin(absl::StrCat(value->name, " as ", NameOf(type)));
-    forms.push_back(builder_.Add("Cast", {first}, {{"to", static_cast<int64_t>(type)}}));
+    forms.push_back(builder_.Add(op::kCast, {first}, {.to = type}));
     forms.back()->name = value->name;
     return forms.back();
   }
@@ -198,11 +199,9 @@ bool MayChangePrecision(const Node& node, Precision precision) {
   if (precision == Precision::kBF16 || std::ranges::any_of(node.inputs, IsSixteenBitFloat)) {
     return true;
   }
-  return std::ranges::any_of(node.attrs, [&](const Attributes::Entry& entry) {
-    const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&entry.second);
-    return graph != nullptr && std::ranges::any_of((*graph)->nodes(), [&](const Node& inner) {
-             return MayChangePrecision(inner, precision);
-           });
+  return std::ranges::any_of(SubgraphsOf(node), [&](const std::shared_ptr<const Graph>& graph) {
+    return std::ranges::any_of(
+        graph->nodes(), [&](const Node& inner) { return MayChangePrecision(inner, precision); });
   });
 }
 

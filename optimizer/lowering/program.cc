@@ -10,7 +10,9 @@
 #include "optimizer/lowering/candidates.h"
 #include "optimizer/lowering/layout_assignment.h"
 #include "optimizer/lowering/memory_order.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
+#include "schema/ops/transpose.h"
 #include "schema/support/stopwatch.h"
 
 namespace strop {
@@ -147,13 +149,13 @@ class ProgramWriter {
     }
     const Form source = forms_[value.id].front();
     Step step{.name = absl::StrCat(value.name, " as ", layout.Name(wanted.rank())),
-              .def = ReferenceKernel("ConvertLayout"),
+              .def = ReferenceKernel(op::kConvertLayout),
               .inputs = {source.slot},
               .outputs = {NewForm(value, layout)},
               .result = wanted,
               .argument = OperandIn(value, source.layout),
               .reads = {value.id}};
-    step.problem = {FindOp("ConvertLayout"), {}, {step.argument}, {step.result}};
+    step.problem = {FindOp(op::kConvertLayout), {}, {step.argument}, {step.result}};
     step.kernel = LayoutCopies(wanted.type, wanted.dims, source.layout, layout).ToKernel();
     return program_.steps.emplace_back(std::move(step)).outputs.front();
   }

@@ -2,8 +2,9 @@
 
 #include "kernels/evaluate.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/movement/rearranging.h"
 #include "schema/support/memory_budget.h"
 
 namespace strop {
@@ -31,7 +32,7 @@ absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target
     std::vector<Value*> outputs = copy->outputs;
     if (const Graph* branch = TakenBranch(*copy)) {
       STROP_ASSIGN_OR_RETURN(outputs, InlineBranch(*copy, *branch, target, folds));
-    } else if (copy->Is("Expand") && copy->output()->dims() &&
+    } else if (copy->Is(op::kExpand) && copy->output()->dims() &&
                copy->output()->dims() == copy->input(0)->dims()) {
       outputs = {copy->input(0)};
     } else if (CanFold(*copy)) {
@@ -49,7 +50,7 @@ absl::Status CopyFolding(const Graph& source, GraphCopier& copier, Graph& target
 }  // namespace
 
 absl::StatusOr<std::vector<Constant>> SharedFolds::Fold(const Node& node) {
-  std::string key = absl::StrCat(node.op->name, " ", node.outputs.size());
+  std::string key = absl::StrCat(node.op->name(), " ", node.outputs.size());
   Entry entry;
   for (const Value* input : node.inputs) {
     key += '|';
@@ -59,7 +60,7 @@ absl::StatusOr<std::vector<Constant>> SharedFolds::Fold(const Node& node) {
                     ToString(input->constant.dims()));
     entry.inputs.push_back(input->constant);
   }
-  key += node.attrs.Key();
+  key += node.params.Key();
   if (const auto known = entries_.find(key); known != entries_.end()) return known->second.outputs;
   const BudgetScope for_every_plan(BudgetScope::Whole());
   STROP_ASSIGN_OR_RETURN(entry.outputs, strop::Fold(node));

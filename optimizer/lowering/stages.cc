@@ -54,7 +54,7 @@ class StageCutter {
 
   void AddControl(const Node& node) {
     ControlNode& control =
-        stages_.controls.emplace_back(ControlNode{node.name, node.op, node.attrs, node.sources});
+        stages_.controls.emplace_back(ControlNode{node.name, node.op, node.params, node.sources});
     for (const Value* input : node.inputs) control.inputs.push_back(input ? Cross(input) : -1);
     for (const Value* output : node.outputs) {
       control.output_types.push_back(output->type.element);

@@ -13,7 +13,7 @@ namespace strop {
 struct ControlNode {
   std::string name;
   const OpDef* op = nullptr;
-  Attributes attrs;
+  Params params;
   std::vector<std::string> sources;
   // Indices into the head's outputs; -1 if omitted.
   std::vector<int> inputs;

@@ -8,7 +8,7 @@
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -47,7 +47,7 @@ std::optional<Choice> ChoiceOf(const StoredStep& step, const Node& node) {
   if (!choice || choice->is_view()) return choice;
   choice->tuned = step.tuned;
   choice->tunable = step.tunable;
-  for (const KernelDef& kernel : KernelsFor(node.op->name)) {
+  for (const KernelDef& kernel : KernelsFor(node.op->id)) {
     if (kernel.backend != static_cast<Backend>(step.backend) || kernel.variant != step.variant)
       continue;
     if (!ReadsInputLayout(kernel, choice->problem) || !kernel.Estimate(choice->problem).ok())
@@ -118,7 +118,7 @@ uint64_t FingerprintOf(const Graph& graph) {
   uint64_t hash = 0xcbf29ce484222325;
   const auto mix = [&](uint64_t word) { hash = (hash ^ word) * 0x100000001b3; };
   for (const Node& node : graph.nodes()) {
-    for (const char letter : node.op->name) mix(static_cast<uint8_t>(letter));
+    for (const char letter : node.op->name()) mix(static_cast<uint8_t>(letter));
     for (const char letter : node.name) mix(static_cast<uint8_t>(letter));
     for (const auto* values : {&node.inputs, &node.outputs}) {
       for (const Value* value : *values) {

@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "kernels/core/constant_inputs.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -45,7 +46,7 @@ Demands DemandsWithin(const Graph& graph) {
   Demands demands = 0;
   for (const Node& node : graph.nodes()) {
     for (size_t i = 0; i < node.inputs.size(); ++i) demands |= OwnDemands(node, i);
-    for (const Graph* inner : SubgraphsOf(node)) demands |= DemandsWithin(*inner);
+    for (const auto& inner : SubgraphsOf(node)) demands |= DemandsWithin(*inner);
   }
   return demands;
 }
@@ -81,10 +82,10 @@ Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_out
       if (HoldsFloats(output)) on_results |= demands[output->id];
     }
     Demands passed = on_results;
-    for (const Graph* inner : SubgraphsOf(*node)) {
+    for (const auto& inner : SubgraphsOf(*node)) {
       // A loop's outputs feed its next iteration, so they also carry the body's own demands.
       passed |=
-          PassDemandsBack(*inner, on_results | (node->Is("Loop") ? DemandsWithin(*inner) : 0));
+          PassDemandsBack(*inner, on_results | (node->Is(op::kLoop) ? DemandsWithin(*inner) : 0));
     }
     if (node->op->has_epilogue()) {
       if (on_results != 0) Raise(node->strictness.direct_sums);
@@ -112,11 +113,13 @@ bool HoldsSubnormal(const Constant& constant) {
       IsSubnormalFloat);
 }
 
-bool HasSubnormalAttribute(const Node& node) {
-  return std::ranges::any_of(node.attrs, [](const Attributes::Entry& entry) {
-    if (const auto* number = std::get_if<float>(&entry.second)) return IsSubnormalFloat(*number);
-    if (const auto* tensor = std::get_if<Tensor>(&entry.second)) return HoldsSubnormal(*tensor);
-    const auto* numbers = std::get_if<std::vector<float>>(&entry.second);
+bool HasSubnormalParameter(const Node& node) {
+  return std::ranges::any_of(node.params.fields(), [](const Field& field) {
+    const std::optional<Attribute> value = field.value();
+    if (!value) return false;
+    if (const auto* number = std::get_if<float>(&*value)) return IsSubnormalFloat(*number);
+    if (const auto* tensor = std::get_if<Tensor>(&*value)) return HoldsSubnormal(*tensor);
+    const auto* numbers = std::get_if<std::vector<float>>(&*value);
     return numbers != nullptr && std::ranges::any_of(*numbers, IsSubnormalFloat);
   });
 }
@@ -130,14 +133,14 @@ bool PassSubnormalsOn(const Graph& graph, bool in_inputs) {
   for (const Node& node : graph.nodes()) {
     const bool is_gemm = node.op->flushes_subnormals;
     if (is_gemm && !node.strictness.keeps_subnormals) continue;
-    bool meets = node.strictness.meets_subnormals || HasSubnormalAttribute(node);
+    bool meets = node.strictness.meets_subnormals || HasSubnormalParameter(node);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Value* input = node.inputs[i];
       // Subnormals among trained weights are accidental, and do not count.
       if (!HoldsFloats(input) || (is_gemm && i == kWeightsInput)) continue;
       meets = meets || may_hold[input->id] || HoldsSubnormal(input->constant);
     }
-    for (const Graph* inner : SubgraphsOf(node)) {
+    for (const auto& inner : SubgraphsOf(node)) {
       // A loop's outputs feed its next iteration, so a subnormal inside may reach the inputs too.
       if (PassSubnormalsOn(*inner, meets) && !meets) meets = PassSubnormalsOn(*inner, true);
     }

@@ -4,7 +4,10 @@
 #include <utility>
 
 #include "optimizer/passes/match.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/movement/generating.h"
+#include "schema/ops/movement/rearranging.h"
 
 namespace strop {
 namespace {
@@ -33,16 +36,16 @@ std::optional<Triangle> ConstantTriangle(const Constant& constant) {
 }
 
 std::optional<double> UniformFilling(const Value* value) {
-  if (const Node* expand = ProducedBy(value, "Expand")) return ScalarOf(expand->input(0));
-  const Node* fill = ProducedBy(value, "ConstantOfShape");
+  if (const Node* expand = ProducedBy(value, op::kExpand)) return ScalarOf(expand->input(0));
+  const Node* fill = ProducedBy(value, op::kConstantOfShape);
   if (fill == nullptr) return std::nullopt;
-  return fill->attrs.Get<Tensor>("value").Read<double>()[0];
+  return fill->params.Get<ConstantOfShapeParams>().value.Read<double>()[0];
 }
 
 std::optional<Triangle> TriluTriangle(const Node& trilu) {
   const std::optional<double> filling = UniformFilling(trilu.input(0));
   const std::optional<double> diagonal = trilu.input(1) ? ScalarOf(trilu.input(1)) : 0;
-  const bool upper = trilu.attrs.Flag("upper");
+  const bool upper = trilu.params.Get<TriluParams>().upper;
   if (!filling || diagonal != (upper ? 1 : 0)) return std::nullopt;
   return upper ? Triangle{0, *filling} : Triangle{*filling, 0};
 }
@@ -53,7 +56,7 @@ std::optional<Triangle> TriangleOf(const Value* value, int steps_left) {
   if (value->constant) return ConstantTriangle(value->constant);
   const Node* node = value->producer;
   if (node == nullptr || steps_left == 0) return std::nullopt;
-  if (node->Is("Trilu")) return TriluTriangle(*node);
+  if (node->Is(op::kTrilu)) return TriluTriangle(*node);
   if (!node->op->elementwise || !ProvablySameShape(node->input(0), value)) return std::nullopt;
   const std::optional<Triangle> before = TriangleOf(node->input(0), steps_left - 1);
   if (!before) return std::nullopt;
@@ -63,9 +66,9 @@ std::optional<Triangle> TriangleOf(const Value* value, int steps_left) {
   };
   const std::optional<double> second = ScalarOf(node->input(1));
   const std::optional<double> third = ScalarOf(node->input(2));
-  if (node->Is("Not") || (node->Is("Equal") && second == 0)) return choose(0, 1);
-  if (node->Is("Cast") && value->type.element == DataType::kBool) return choose(1, 0);
-  if (node->Is("Where") && second && third) return choose(*second, *third);
+  if (node->Is(op::kNot) || (node->Is(op::kEqual) && second == 0)) return choose(0, 1);
+  if (node->Is(op::kCast) && value->type.element == DataType::kBool) return choose(1, 0);
+  if (node->Is(op::kWhere) && second && third) return choose(*second, *third);
   return std::nullopt;
 }
 
@@ -101,19 +104,19 @@ std::optional<JoinedMasks> JoinMasks(const std::vector<ScoreMask>& masks, Patch&
     if (step.condition == nullptr) {
       if (joined.second_mask != nullptr) return std::nullopt;
       if (std::exchange(only_fills, false)) {
-        joined.mask = patch.Add("Add", {joined.mask, step.operand});
+        joined.mask = patch.Add(op::kAdd, {joined.mask, step.operand});
       } else {
         (joined.mask == nullptr ? joined.mask : joined.second_mask) = step.operand;
       }
       continue;
     }
-    Value* keeps = step.keeps_where_true ? step.condition : patch.Add("Not", {step.condition});
+    Value* keeps = step.keeps_where_true ? step.condition : patch.Add(op::kNot, {step.condition});
     Value* zero = patch.Scalar(DataType::kF32, 0);
     if (joined.mask == nullptr) only_fills = true;
-    joined.keeps = joined.keeps != nullptr ? patch.Add("And", {joined.keeps, keeps}) : keeps;
-    joined.mask = patch.Add("Where", {keeps, joined.mask ? joined.mask : zero, step.operand});
+    joined.keeps = joined.keeps != nullptr ? patch.Add(op::kAnd, {joined.keeps, keeps}) : keeps;
+    joined.mask = patch.Add(op::kWhere, {keeps, joined.mask ? joined.mask : zero, step.operand});
     if (joined.second_mask != nullptr) {
-      joined.second_mask = patch.Add("Where", {keeps, joined.second_mask, zero});
+      joined.second_mask = patch.Add(op::kWhere, {keeps, joined.second_mask, zero});
     }
   }
   return joined;

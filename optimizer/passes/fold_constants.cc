@@ -1,6 +1,7 @@
 // Constant folding.
 #include "kernels/evaluate.h"
 #include "optimizer/passes/passes.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop {
 namespace {
@@ -33,7 +34,7 @@ void ReplaceByConstants(const Node& node, Patch& patch) {
 
 // DequantizeLinear is skipped, since QDQ fusion must still find it in front of quantized weights.
 void FoldConstantNode(Node& node, Patch& patch) {
-  if (!node.Is("DequantizeLinear") && CanFold(node) && !WouldBloat(node))
+  if (!node.Is(op::kDequantizeLinear) && CanFold(node) && !WouldBloat(node))
     ReplaceByConstants(node, patch);
 }
 
@@ -41,7 +42,7 @@ void FoldConstantNode(Node& node, Patch& patch) {
 // saved model, and are widened when it is planned.
 void FoldSmallDequantized(Node& node, Patch& patch) {
   constexpr int64_t kLargestWidenedConstant = 1024;
-  if (node.Is("DequantizeLinear") && CanFold(node) &&
+  if (node.Is(op::kDequantizeLinear) && CanFold(node) &&
       node.input(0)->constant.count() <= kLargestWidenedConstant) {
     ReplaceByConstants(node, patch);
   }

@@ -7,7 +7,9 @@
 #include "kernels/core/constant_inputs.h"
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
@@ -73,7 +75,7 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   Value* weights = node.input(kWeightsInput);
   const Value* bias = node.input(kBiasInput);
   const bool scales = std::ranges::any_of(affine.scale, [](double s) { return s != 1; });
-  if (Activation::From(node.attrs)) return patch.Decline("an activation comes in between");
+  if (node.params.Get<Activation>()) return patch.Decline("an activation comes in between");
   if (bias != nullptr && !bias->constant) return patch.Decline("the bias is not a constant");
   if (scales && node.input(kResidualInput)) return patch.Decline("a residual sum comes in between");
   if (scales && !weights->constant) return patch.Decline("the weights are not a constant");
@@ -104,12 +106,12 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   patch.Consume(&node);
   patch.Replace(patch.Rebuild(
       node, {node.input(0), weights, patch.AddConstant(new_bias), node.input(kResidualInput)},
-      node.attrs));
+      node.params));
 }
 
 // BatchNormalization(y) = (y - mean) * gamma / sqrt(variance + epsilon) + beta
 void FoldBatchNorm(Node& node, Patch& patch) {
-  if (!node.Is("BatchNormalization")) return;
+  if (!node.Is(op::kBatchNormalization)) return;
   const std::optional<Weighted> layer = WeightedProducer(node.input(0));
   if (!layer || layer->channels.output_axis != 1) {
     return patch.Decline("it does not directly follow a convolution or matrix product");
@@ -122,7 +124,7 @@ void FoldBatchNorm(Node& node, Patch& patch) {
   }
   ChannelAffine affine{parameters[0], parameters[1], /*is_batch_norm=*/true};
   for (int64_t i = 0; i < layer->count(); ++i) {
-    affine.scale[i] /= std::sqrt(parameters[3][i] + node.attrs.Float("epsilon"));
+    affine.scale[i] /= std::sqrt(parameters[3][i] + node.params.Get<ChannelNormParams>().epsilon);
     affine.shift[i] -= parameters[2][i] * affine.scale[i];
   }
   FoldAffine(*layer, std::move(affine), patch);
@@ -130,10 +132,10 @@ void FoldBatchNorm(Node& node, Patch& patch) {
 
 // Folds y + c, y - c, y * c, y / c, c + y, c - y and c * y, for a per-channel constant c.
 void FoldChannelArithmetic(Node& node, Patch& patch) {
-  const bool subtracts = node.Is("Sub");
-  const bool divides = node.Is("Div");
-  const bool adds = subtracts || node.Is("Add");
-  if (!adds && !divides && !node.Is("Mul")) return;
+  const bool subtracts = node.Is(op::kSub);
+  const bool divides = node.Is(op::kDiv);
+  const bool adds = subtracts || node.Is(op::kAdd);
+  if (!adds && !divides && !node.Is(op::kMul)) return;
   const int side = node.input(0)->constant && !divides ? 1 : 0;
   const std::optional<Weighted> layer = WeightedProducer(node.input(side));
   if (!layer) return;
@@ -155,7 +157,7 @@ void FoldChannelArithmetic(Node& node, Patch& patch) {
 // -y = y * -1
 void FoldNegation(Node& node, Patch& patch) {
   const std::optional<Weighted> layer =
-      node.Is("Neg") ? WeightedProducer(node.input(0)) : std::nullopt;
+      node.Is(op::kNeg) ? WeightedProducer(node.input(0)) : std::nullopt;
   if (!layer) return;
   FoldAffine(*layer,
              {std::vector<double>(layer->count(), -1), std::vector<double>(layer->count(), 0)},
@@ -164,11 +166,11 @@ void FoldNegation(Node& node, Patch& patch) {
 
 // Gemm(a, b, c, beta) = Gemm(a, b, c * beta as a vector), which the rules above can work on
 void FlattenGemmBias(Node& node, Patch& patch) {
-  if (!node.Is("Gemm") || node.output()->type.element != DataType::kF32) return;
+  if (!node.Is(op::kGemm) || node.output()->type.element != DataType::kF32) return;
   if (node.output()->rank() < 0 || node.op->weight_channels(node)) return;
   const Dim columns = node.output()->type.shape->back();
   if (!columns.is_constant() || !node.input(kWeightsInput)->dims()) return;
-  const float beta = node.attrs.Float("beta");
+  const float beta = node.params.Get<GemmParams>().beta;
   std::vector<Value*> inputs = node.inputs;
   if (node.input(kBiasInput) != nullptr) {
     const auto bias = PerChannel(inputs[kBiasInput], 2, 1, columns.value());
@@ -178,9 +180,9 @@ void FlattenGemmBias(Node& node, Patch& patch) {
       scaled.push_back(beta == 0 ? 0 : static_cast<float>(value) * beta);
     inputs[kBiasInput] = patch.AddConstant(Tensor::Of({columns.value()}, scaled));
   }
-  Attributes attrs = node.attrs;
-  attrs.Set("beta", 1.0F);
-  patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(attrs)));
+  Params params = node.params;
+  params.Edit<GemmParams>().beta = 1;
+  patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(params)));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/activation.h"
-#include "schema/ops/attention.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -30,22 +30,22 @@ struct Scores {
 };
 
 bool IsBareMatMul(const Node* node) {
-  return node != nullptr && node->Is("MatMul") && node->inputs.size() == 2 &&
-         !Activation::From(node->attrs) && node->input(0)->rank() >= 2 &&
+  return node != nullptr && node->Is(op::kMatMul) && node->inputs.size() == 2 &&
+         !node->params.Get<Activation>() && node->input(0)->rank() >= 2 &&
          node->input(1)->rank() >= 2;
 }
 
 std::optional<Scores> ScoresBehind(const Value* value, int steps_left);
 
 std::optional<Scores> ScaledScores(Node& node, int steps_left) {
-  for (const auto& [unused, earlier, factor] : OperandsOf(node.output(), node.op->name)) {
+  for (const auto& [unused, earlier, factor] : OperandsOf(node.output(), node.op->id)) {
     if (!factor->dims() || ElementCount(*factor->dims()) != 1) continue;
     std::optional<Scores> scores = ScoresBehind(earlier, steps_left);
     if (!scores || !scores->masks.empty() || factor->rank() > earlier->rank()) continue;
     if (const std::optional<double> scalar = ScalarOf(factor)) {
       // Merge no factor into one above 1: that could hide an overflow that the model has.
       if (std::abs(scores->scale) > 1) continue;
-      scores->scale *= node.Is("Div") ? 1 / *scalar : *scalar;
+      scores->scale *= node.Is(op::kDiv) ? 1 / *scalar : *scalar;
     } else if (std::exchange(scores->late_scaling, &node) != nullptr) {
       continue;
     }
@@ -55,7 +55,7 @@ std::optional<Scores> ScaledScores(Node& node, int steps_left) {
 }
 
 std::optional<Scores> MaskedScores(Node& node, int steps_left) {
-  const bool chooses = node.Is("Where");
+  const bool chooses = node.Is(op::kWhere);
   for (const int side : {0, 1}) {
     const int first = chooses ? 1 : 0;
     Value* other = node.input(first + 1 - side);
@@ -75,9 +75,9 @@ std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
   // A constant matrix is a dense layer's weights, not keys, and is faster prepacked for a GEMM.
   if (IsBareMatMul(node) && !(node->input(1)->constant && node->input(1)->rank() == 2)) {
     scores.emplace();
-  } else if (node->Is("Mul") || node->Is("Div")) {
+  } else if (node->Is(op::kMul) || node->Is(op::kDiv)) {
     scores = ScaledScores(*node, steps_left - 1);
-  } else if (node->Is("Add") || node->Is("Where")) {
+  } else if (node->Is(op::kAdd) || node->Is(op::kWhere)) {
     scores = MaskedScores(*node, steps_left - 1);
   }
   if (scores) scores->nodes.push_back(node);
@@ -89,8 +89,9 @@ std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
 Value* Unscaled(Value* value, double& scale, Patch& patch) {
   const std::optional<Dims> order = PermutationBehind(value);
   const Value* scaled = order ? value->producer->input(0) : value;
-  const bool divides = ProducedBy(scaled, "Div") != nullptr;
-  const std::optional<WithScalar> scaling = WithScalarOperand(scaled, divides ? "Div" : "Mul");
+  const bool divides = ProducedBy(scaled, op::kDiv) != nullptr;
+  const std::optional<WithScalar> scaling =
+      WithScalarOperand(scaled, divides ? op::kDiv : op::kMul);
   if (!scaling) return value;
   const double factor = divides ? 1 / scaling->scalar : scaling->scalar;
   if (std::abs(factor) > 1 || !std::isnormal(static_cast<float>(scale * factor))) return value;
@@ -100,8 +101,8 @@ Value* Unscaled(Value* value, double& scale, Patch& patch) {
 
 // The p of Where(IsNaN(p), 0, p), with which PyTorch clears the rows that attend to nothing.
 Value* Unguarded(Value* value) {
-  const Node* where = ProducedBy(value, "Where");
-  const Node* test = where != nullptr ? ProducedBy(where->input(0), "IsNaN") : nullptr;
+  const Node* where = ProducedBy(value, op::kWhere);
+  const Node* test = where != nullptr ? ProducedBy(where->input(0), op::kIsNaN) : nullptr;
   const bool guards = test != nullptr && test->input(0) == where->input(2) &&
                       ScalarOf(where->input(1)) == 0 && value->rank() == where->input(2)->rank();
   return guards ? where->input(2) : value;
@@ -124,20 +125,21 @@ int GatedInput(const Node* where) {
 bool IsPowerOfSize(const Value* value) {
   const Node* node = value->producer;
   const auto passes_size_on = [&] {
-    return node->op->reshapes || node->op->picks_elements || node->Is("Cast") || node->Is("Sqrt") ||
-           node->Is("Reciprocal") || (node->Is("Pow") && ScalarOf(node->input(1)));
+    return node->op->reshapes || node->op->picks_elements || node->Is(op::kCast) ||
+           node->Is(op::kSqrt) || node->Is(op::kReciprocal) ||
+           (node->Is(op::kPow) && ScalarOf(node->input(1)));
   };
   while (node != nullptr && passes_size_on()) node = node->input(0)->producer;
-  return node != nullptr && node->Is("Shape");
+  return node != nullptr && node->Is(op::kShape);
 }
 
-// A causal mask goes into the attributes, and others become inputs.
-std::optional<JoinedMasks> TakeMasks(const Scores& scores, Attributes& attrs, Patch& patch) {
+// A causal mask goes into the parameters, and others become inputs.
+std::optional<JoinedMasks> TakeMasks(const Scores& scores, AttentionParams& params, Patch& patch) {
   if (scores.masks.size() == 1) {
     const ScoreMask& mask = scores.masks.front();
     if (const auto score = CausalScore(mask, *scores.nodes.front()->output()->type.shape)) {
-      attrs.Set("causal", 1);
-      attrs.Set(mask.condition != nullptr ? "causal_fill" : "causal_bias", *score);
+      params.causal = true;
+      (mask.condition != nullptr ? params.causal_fill : params.causal_bias) = *score;
       return JoinedMasks();
     }
   }
@@ -148,21 +150,21 @@ void FuseAttention(Node& node, Patch& patch) {
   if (!IsBareMatMul(&node) || !MakesFloat32(node)) return;
   Value* weights = Unguarded(node.input(0));
   const bool guarded = weights != node.input(0);
-  Node* gate = guarded ? nullptr : ProducedBy(weights, "Where");
+  Node* gate = guarded ? nullptr : ProducedBy(weights, op::kWhere);
   const int gated = GatedInput(gate);
   if (gated != 0) weights = gate->input(gated);
-  Node* softmax = ProducedBy(weights, "Softmax");
+  Node* softmax = ProducedBy(weights, op::kSoftmax);
   if (softmax == nullptr) return;
   const std::optional<Scores> scores = ScoresBehind(softmax->input(0), kMostScoreSteps);
   if (!scores || weights->rank() < 0) return;
-  if (WrapAxis(softmax->attrs.Int("axis"), weights->rank()) != weights->rank() - 1) {
+  if (WrapAxis(softmax->params.Get<SoftmaxParams>().axis, weights->rank()) != weights->rank() - 1) {
     return patch.Decline("its softmax does not run along the keys");
   }
   const auto scale = static_cast<float>(scores->scale);
   if (!std::isnormal(scale) || scale < 0)
     return patch.Decline("its scale is not a positive number");
-  Attributes attrs = {{"scale", scale}, {"clears_nan", guarded ? 1 : 0}};
-  const std::optional<JoinedMasks> masks = TakeMasks(*scores, attrs, patch);
+  AttentionParams params{.scale = scale, .clears_nan = guarded};
+  const std::optional<JoinedMasks> masks = TakeMasks(*scores, params, patch);
   if (!masks) return patch.Decline("it adds more than two masks");
 
   const Node& gemm = *scores->nodes.front();
@@ -170,7 +172,7 @@ void FuseAttention(Node& node, Patch& patch) {
   Value* q = Unscaled(gemm.input(0), query_scale, patch);
   Value* k = Unscaled(gemm.input(1), query_scale, patch);
   k = patch.Transpose(k, LastTwoSwapped(gemm.input(1)->rank()));
-  if (query_scale != 1) attrs.Set("query_scale", static_cast<float>(query_scale));
+  if (query_scale != 1) params.query_scale = static_cast<float>(query_scale);
   if (const Node* late = scores->late_scaling) {
     const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
     Value* factor = late->input(scores_first ? 1 : 0);
@@ -179,10 +181,10 @@ void FuseAttention(Node& node, Patch& patch) {
     if (std::ranges::any_of(scores->masks, &ScoreMask::condition) && !IsPowerOfSize(factor)) {
       return patch.Decline("it has a Where, and a scale that is known only at run time");
     }
-    q = patch.Add(late->op->name, {q, factor});
+    q = patch.Add(late->op->id, {q, factor});
   }
   Value* attends = gated != 0 ? gate->input(0) : nullptr;
-  if (gated == 2) attends = patch.Add("Not", {attends});
+  if (gated == 2) attends = patch.Add(op::kNot, {attends});
 
   for (Node* step : scores->nodes) patch.Consume(step);
   patch.Consume(softmax);
@@ -190,8 +192,8 @@ void FuseAttention(Node& node, Patch& patch) {
   if (guarded)
     patch.Consume({node.input(0)->producer, node.input(0)->producer->input(0)->producer});
   patch.Replace(patch.Add(
-      "Attention", {q, k, node.input(1), masks->mask, masks->second_mask, masks->keeps, attends},
-      std::move(attrs)));
+      op::kAttention, {q, k, node.input(1), masks->mask, masks->second_mask, masks->keeps, attends},
+      params));
 }
 
 }  // namespace

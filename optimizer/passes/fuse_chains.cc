@@ -98,7 +98,7 @@ void FuseChain(Node& node, Patch& patch) {
     if (member != &node) patch.Consume(member);
   }
   const ChainJoiner joined(members);
-  patch.Replace(patch.Add("ElementwiseChain", joined.inputs(), joined.chain().ToAttributes()));
+  patch.Replace(patch.Add(op::kElementwiseChain, joined.inputs(), joined.chain()));
 }
 
 }  // namespace

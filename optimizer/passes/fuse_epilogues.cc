@@ -2,7 +2,9 @@
 // kernel.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 Node* OpenEpilogue(const Value* value) {
   Node* node = value->producer;
   const bool open = node != nullptr && node->op->has_epilogue() && IsFloat(value->type.element) &&
-                    !Activation::From(node->attrs);
+                    !node->params.Get<Activation>();
   return open ? node : nullptr;
 }
 
@@ -22,16 +24,16 @@ void FuseActivation(Node& node, Patch& patch) {
   if (layer == nullptr) return;
   const std::optional<Activation> activation = node.op->as_activation(node);
   if (!activation) return patch.Decline("its parameters are not ones that a kernel can fuse");
-  Attributes attrs = layer->attrs;
-  activation->StoreIn(attrs);
+  Params params = layer->params;
+  params.Edit<Activation>() = *activation;
   patch.Consume(layer);
-  patch.Replace(patch.Rebuild(*layer, layer->inputs, std::move(attrs)));
+  patch.Replace(patch.Rebuild(*layer, layer->inputs, std::move(params)));
 }
 
 // layer(...) + r = layer(..., residual r). The layer is input kSide of the sum.
 template <int kSide>
 void FuseResidual(Node& node, Patch& patch) {
-  if (!(node.Is("Add") || node.Is("Sum")) || node.inputs.size() != 2) return;
+  if (!(node.Is(op::kAdd) || node.Is(op::kSum)) || node.inputs.size() != 2) return;
   Node* layer = OpenEpilogue(node.input(kSide));
   Value* residual = node.input(1 - kSide);
   if (layer == nullptr || layer->input(kResidualInput) != nullptr) return;
@@ -42,7 +44,7 @@ void FuseResidual(Node& node, Patch& patch) {
   patch.Consume(layer);
   patch.Replace(
       patch.Rebuild(*layer, {layer->input(0), layer->input(1), layer->input(kBiasInput), residual},
-                    layer->attrs));
+                    layer->params));
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 namespace strop {
 
-// Replaces a convolution or pool that reads a Pad by one with `attrs` and more padding of its own,
+// Replaces a convolution or pool that reads a Pad by one with `params` and more padding of its own,
 // or declines. The caller has checked that both pad with the same value.
-void AbsorbPad(const Node& node, Attributes attrs, Patch& patch);
+void AbsorbPad(const Node& node, Params params, Patch& patch);
 
 }  // namespace strop

@@ -4,8 +4,8 @@
 
 #include "optimizer/passes/passes.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -24,7 +24,7 @@ void InlineTakenBranch(Node& node, Patch& patch) {
     for (const Value* input : inner.inputs) inputs.push_back(copier.CopyOf(input));
     patch.SetOrigin(inner.name, inner.sources);
     const std::vector<Value*> outputs = patch.AddWithOutputs(
-        static_cast<int>(inner.outputs.size()), inner.op->name, std::move(inputs), inner.attrs);
+        static_cast<int>(inner.outputs.size()), inner.op->id, std::move(inputs), inner.params);
     for (size_t i = 0; i < outputs.size(); ++i) copier.Map(inner.outputs[i], outputs[i]);
   }
   std::vector<Value*> results;
@@ -58,8 +58,9 @@ absl::StatusOr<Graph> WithConstantsInside(const Graph& subgraph,
 // Moves captured constants into the subgraphs of an If or Loop, where they can be folded and
 // prepacked.
 void MoveConstantsInside(Node& node, Patch& patch) {
-  if (!node.Is("If") && !node.Is("Loop")) return;
-  const size_t first = node.Is("If") ? 1 : kLoopControlInputs + node.attrs.Int("carried");
+  if (!node.Is(op::kIf) && !node.Is(op::kLoop)) return;
+  const size_t first =
+      node.Is(op::kIf) ? 1 : kLoopControlInputs + node.params.Get<LoopParams>().carried;
   if (first >= node.inputs.size()) return;
   const absl::Span<Value* const> captures = absl::MakeConstSpan(node.inputs).subspan(first);
   std::vector<Value*> inputs(node.inputs.begin(), node.inputs.end() - std::ssize(captures));
@@ -67,14 +68,14 @@ void MoveConstantsInside(Node& node, Patch& patch) {
                        [](const Value* capture) { return !capture->constant; });
   if (inputs.size() == node.inputs.size()) return;
 
-  Attributes attrs = node.attrs;
-  for (const auto& [name, value] : node.attrs) {
-    if (KindOf(value) != AttributeKind::kGraph) continue;
-    absl::StatusOr<Graph> subgraph = WithConstantsInside(*Subgraph(node.attrs, name), captures);
-    if (!subgraph.ok()) return patch.Decline(subgraph.status().message());
-    attrs.Set(name, std::make_shared<const Graph>(*std::move(subgraph)));
+  Subgraphs subgraphs = SubgraphsOf(node);
+  for (auto& subgraph : subgraphs) {
+    absl::StatusOr<Graph> changed = WithConstantsInside(*subgraph, captures);
+    if (!changed.ok()) return patch.Decline(changed.status().message());
+    subgraph = std::make_shared<const Graph>(*std::move(changed));
   }
-  patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(attrs)));
+  patch.Replace(
+      patch.Rebuild(node, std::move(inputs), WithSubgraphs(node.params, std::move(subgraphs))));
 }
 
 }  // namespace

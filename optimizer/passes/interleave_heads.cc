@@ -18,33 +18,33 @@ bool SwapsHeadsAndRows(const Value* value) {
   return IsIdentity(*order);
 }
 
-Attributes WithInterleavingFlipped(Attributes attrs, int bit) {
-  attrs.Set("interleaved", attrs.Int("interleaved") ^ (int64_t{1} << bit));
-  return attrs;
+Params WithInterleavingFlipped(Params params, int bit) {
+  params.Edit<AttentionParams>().interleaved ^= int64_t{1} << bit;
+  return params;
 }
 
 // Attention(swap(q), swap(k), swap(v)) = Attention(q, k, v), read with other strides
 void InterleaveInputs(Node& node, Patch& patch) {
-  if (!node.Is("Attention")) return;
+  if (!node.Is(op::kAttention)) return;
   std::vector<Value*> inputs = node.inputs;
-  Attributes attrs = node.attrs;
+  Params params = node.params;
   for (int i = 0; i < kAttentionMaskInput; ++i) {
     if (!SwapsHeadsAndRows(inputs[i])) continue;
     inputs[i] = inputs[i]->producer->input(0);
-    attrs = WithInterleavingFlipped(std::move(attrs), i);
+    params = WithInterleavingFlipped(std::move(params), i);
   }
   if (inputs != node.inputs)
-    patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(attrs)));
+    patch.Replace(patch.Rebuild(node, std::move(inputs), std::move(params)));
 }
 
 // swap(Attention(...)) = Attention(...), written with other strides
 void InterleaveOutput(Node& node, Patch& patch) {
   Node* attention =
-      SwapsHeadsAndRows(node.output()) ? ProducedBy(node.input(0), "Attention") : nullptr;
+      SwapsHeadsAndRows(node.output()) ? ProducedBy(node.input(0), op::kAttention) : nullptr;
   if (attention == nullptr) return;
   patch.Consume(attention);
   patch.Replace(patch.Rebuild(*attention, attention->inputs,
-                              WithInterleavingFlipped(attention->attrs, kInterleavedOutputBit)));
+                              WithInterleavingFlipped(attention->params, kInterleavedOutputBit)));
 }
 
 }  // namespace

@@ -5,7 +5,9 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -28,14 +30,14 @@ bool IsFiniteTable(const Constant& table) {
 
 // MatMul(Cast(Equal(ids, [0, 1, ...])), table) = Gather(table, ids). Other ids get a row of zeros.
 void LookUpOneHot(Node& node, Patch& patch) {
-  if (!node.Is("MatMul") || node.inputs.size() != 2 || !MakesFloat32(node) ||
-      Activation::From(node.attrs))
+  if (!node.Is(op::kMatMul) || node.inputs.size() != 2 || !MakesFloat32(node) ||
+      node.params.Get<Activation>())
     return;
-  Node* cast = ProducedBy(node.input(0), "Cast");
+  Node* cast = ProducedBy(node.input(0), op::kCast);
   Value* table = node.input(1);
   if (cast == nullptr || !table->constant || table->rank() != 2) return;
   const Dims dims = table->constant.dims();
-  for (const auto& [equal, ids, classes] : OperandsOf(cast->input(0), "Equal")) {
+  for (const auto& [equal, ids, classes] : OperandsOf(cast->input(0), op::kEqual)) {
     const DataType type = ids->type.element;
     if (type != DataType::kI32 && type != DataType::kI64) continue;
     if (!CountsUpTo(classes, dims[0]) || ids->rank() < classes->rank()) continue;
@@ -43,23 +45,25 @@ void LookUpOneHot(Node& node, Patch& patch) {
       return patch.Decline("each class is compared with an id of its own");
     if (!IsFiniteTable(table->constant)) return patch.Decline("its table is not finite");
 
-    Value* id = patch.Add("Squeeze", {ids, patch.Ints({-1})});
+    Value* id = patch.Add(op::kSqueeze, {ids, patch.Ints({-1})});
     Value* count = patch.Scalar(type, static_cast<double>(dims[0]));
-    Value* valid = patch.Add("And", {patch.Add("GreaterOrEqual", {id, patch.Scalar(type, 0)}),
-                                     patch.Add("Less", {id, count})});
-    Value* padded = patch.Add("Pad", {table, patch.Ints({0, 0, 1, 0})});
+    Value* valid = patch.Add(op::kAnd, {patch.Add(op::kGreaterOrEqual, {id, patch.Scalar(type, 0)}),
+                                        patch.Add(op::kLess, {id, count})});
+    Value* padded = patch.Add(op::kPad, {table, patch.Ints({0, 0, 1, 0})});
     patch.Consume({cast, equal});
-    return patch.Replace(patch.Add("Gather", {padded, patch.Add("Where", {valid, id, count})}));
+    return patch.Replace(
+        patch.Add(op::kGather, {padded, patch.Add(op::kWhere, {valid, id, count})}));
   }
 }
 
 // op(Gather(table, ids), constants...) = Gather(op(table, constants...), ids)
 void ApplyToTable(Node& node, Patch& patch) {
   const Value* rows = OnlyVariableOperand(node);
-  Node* gather = ProducedBy(rows, "Gather");
+  Node* gather = ProducedBy(rows, op::kGather);
   if (gather == nullptr) return;
   Value* table = gather->input(0);
-  if (!table->constant || table->rank() != 2 || WrapAxis(gather->attrs.Int("axis"), 2) != 0 ||
+  if (!table->constant || table->rank() != 2 ||
+      WrapAxis(gather->params.Get<GatherParams>().axis, 2) != 0 ||
       table->constant.count() > kLargestRewrittenTable) {
     return;
   }
@@ -75,8 +79,8 @@ void ApplyToTable(Node& node, Patch& patch) {
     }
   }
   patch.Consume(gather);
-  Value* applied = patch.Add(node.op->name, std::move(inputs), node.attrs);
-  patch.Replace(patch.Add("Gather", {applied, gather->input(1)}));
+  Value* applied = patch.Add(node.op->id, std::move(inputs), node.params);
+  patch.Replace(patch.Add(op::kGather, {applied, gather->input(1)}));
 }
 
 }  // namespace

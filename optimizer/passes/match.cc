@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "schema/graph/op_def.h"
 #include "schema/ops/axes.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/math/elementwise.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
 
-Node* ProducedBy(const Value* value, absl::string_view op) {
+Node* ProducedBy(const Value* value, OpId op) {
   Node* producer = value != nullptr ? value->producer : nullptr;
   return producer != nullptr && producer->Is(op) ? producer : nullptr;
 }
@@ -56,7 +57,8 @@ std::optional<Dims> PadAmounts(const Node& pad) {
 }
 
 Value* OnlyVariableOperand(const Node& node) {
-  const bool is_arithmetic = node.Is("Add") || node.Is("Sub") || node.Is("Mul") || node.Is("Div");
+  const bool is_arithmetic =
+      node.Is(op::kAdd) || node.Is(op::kSub) || node.Is(op::kMul) || node.Is(op::kDiv);
   if (!is_arithmetic && node.op->as_activation == nullptr) return nullptr;
   const auto varies = [](const Value* input) { return input != nullptr && !input->constant; };
   if (!IsFloat(node.output()->type.element) || std::ranges::count_if(node.inputs, varies) != 1)
@@ -65,17 +67,17 @@ Value* OnlyVariableOperand(const Node& node) {
   return ProvablySameShape(operand, node.output()) ? operand : nullptr;
 }
 
-std::vector<Operands> OperandsOf(const Value* value, absl::string_view op) {
+std::vector<Operands> OperandsOf(const Value* value, OpId op) {
   Node* node = ProducedBy(value, op);
   if (node == nullptr || node->inputs.size() != 2) return {};
   std::vector<Operands> orders = {{node, node->input(0), node->input(1)}};
-  if (op == "Add" || op == "Mul" || op == "Min" || op == "Max" || op == "Equal") {
+  if (op == op::kAdd || op == op::kMul || op == op::kMin || op == op::kMax || op == op::kEqual) {
     orders.push_back({node, node->input(1), node->input(0)});
   }
   return orders;
 }
 
-std::optional<WithScalar> WithScalarOperand(const Value* value, absl::string_view op) {
+std::optional<WithScalar> WithScalarOperand(const Value* value, OpId op) {
   for (const auto& [node, operand, constant] : OperandsOf(value, op)) {
     const std::optional<double> scalar = ScalarOf(constant);
     if (scalar && constant->rank() <= std::max<int64_t>(operand->rank(), 0)) {
@@ -86,15 +88,15 @@ std::optional<WithScalar> WithScalarOperand(const Value* value, absl::string_vie
 }
 
 Value* Inverted(const Value* value) {
-  if (const Node* node = ProducedBy(value, "Reciprocal")) return node->input(0);
-  if (const Node* node = ProducedBy(value, "Div"); node && ScalarOf(node->input(0)) == 1) {
+  if (const Node* node = ProducedBy(value, op::kReciprocal)) return node->input(0);
+  if (const Node* node = ProducedBy(value, op::kDiv); node && ScalarOf(node->input(0)) == 1) {
     return node->input(0)->rank() <= node->input(1)->rank() ? node->input(1) : nullptr;
   }
-  const std::optional<WithScalar> power = WithScalarOperand(value, "Pow");
+  const std::optional<WithScalar> power = WithScalarOperand(value, op::kPow);
   return power && power->scalar == -1 ? power->operand : nullptr;
 }
 
-std::optional<KeptReduction> ReductionBehind(const Value* value, absl::string_view op) {
+std::optional<KeptReduction> ReductionBehind(const Value* value, OpId op) {
   if (value == nullptr || value->producer == nullptr) return std::nullopt;
   std::vector<Node*> nodes;
   if (value->producer->op->reshapes) nodes.push_back(value->producer);
@@ -110,9 +112,9 @@ std::optional<KeptReduction> ReductionBehind(const Value* value, absl::string_vi
 }
 
 std::optional<Dims> PermutationBehind(const Value* value) {
-  const Node* transpose = ProducedBy(value, "Transpose");
+  const Node* transpose = ProducedBy(value, op::kTranspose);
   if (transpose == nullptr || value->rank() < 0) return std::nullopt;
-  return TransposePermutation(transpose->attrs, value->rank());
+  return transpose->params.Get<TransposeParams>().Permutation(value->rank());
 }
 
 Dims LastTwoSwapped(int64_t rank) {

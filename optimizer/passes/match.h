@@ -9,7 +9,7 @@
 namespace strop {
 
 // The value's producer, if it is this operator.
-Node* ProducedBy(const Value* value, absl::string_view op);
+Node* ProducedBy(const Value* value, OpId op);
 
 // The one element of a constant.
 std::optional<double> ScalarOf(const Value* value);
@@ -44,7 +44,7 @@ struct Operands {
 
 // The operands of the value's producer if it is this binary operator; in both orders if it
 // commutes.
-std::vector<Operands> OperandsOf(const Value* value, absl::string_view op);
+std::vector<Operands> OperandsOf(const Value* value, OpId op);
 
 // op(operand, scalar), with a constant that adds no axis.
 struct WithScalar {
@@ -52,7 +52,7 @@ struct WithScalar {
   Value* operand;
   double scalar;
 };
-std::optional<WithScalar> WithScalarOperand(const Value* value, absl::string_view op);
+std::optional<WithScalar> WithScalarOperand(const Value* value, OpId op);
 
 // The x of 1 / x, however that is written.
 Value* Inverted(const Value* value);
@@ -64,7 +64,7 @@ struct KeptReduction {
   // Sorted.
   Dims axes;
 };
-std::optional<KeptReduction> ReductionBehind(const Value* value, absl::string_view op);
+std::optional<KeptReduction> ReductionBehind(const Value* value, OpId op);
 
 // The permutation of the Transpose that produces the value. Nothing if there is none, or its rank
 // is unknown.

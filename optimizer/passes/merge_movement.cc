@@ -5,6 +5,8 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/axes.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/movement/slicing.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
@@ -36,14 +38,14 @@ bool HoldsEveryValue(DataType wide, DataType narrow) {
 
 // Cast(Cast(x, wide), type) = Cast(x, type)
 void MergeCastPair(Node& node, Patch& patch) {
-  const Node* first = node.Is("Cast") ? ProducedBy(node.input(0), "Cast") : nullptr;
+  const Node* first = node.Is(op::kCast) ? ProducedBy(node.input(0), op::kCast) : nullptr;
   if (first == nullptr) return;
   const DataType from = first->input(0)->type.element;
   const DataType between = first->output()->type.element;
   if (!HoldsEveryValue(between, from)) {
     return patch.Decline(NameOf(between), " does not hold every ", NameOf(from));
   }
-  patch.Replace(patch.Add("Cast", {first->input(0)}, node.attrs));
+  patch.Replace(patch.Add(op::kCast, {first->input(0)}, node.params));
 }
 
 struct AxisSlice {
@@ -83,7 +85,7 @@ std::optional<AxisSlice> Forwards(AxisSlice slice, const Dim& size) {
 
 // x[a:b:s][c:d:t] = x[a + c*s : min(b, a + d*s) : s*t], and slices of different axes just join
 void MergeSlicePair(Node& node, Patch& patch) {
-  const Node* first = node.Is("Slice") ? ProducedBy(node.input(0), "Slice") : nullptr;
+  const Node* first = node.Is(op::kSlice) ? ProducedBy(node.input(0), op::kSlice) : nullptr;
   if (first == nullptr) return;
   auto merged = AxisSlices(*first);
   const auto later = AxisSlices(node);
@@ -110,18 +112,18 @@ void MergeSlicePair(Node& node, Patch& patch) {
     axes.push_back(axis);
     steps.push_back(slice.step);
   }
-  patch.Replace(patch.Add("Slice", {first->input(0), patch.Ints(starts), patch.Ints(ends),
-                                    patch.Ints(axes), patch.Ints(steps)}));
+  patch.Replace(patch.Add(op::kSlice, {first->input(0), patch.Ints(starts), patch.Ints(ends),
+                                       patch.Ints(axes), patch.Ints(steps)}));
 }
 
 std::optional<double> PadFilling(const Node& pad) {
-  if (pad.attrs.String("mode") != "constant") return std::nullopt;
+  if (pad.params.Get<PadParams>().mode != PadParams::Mode::kConstant) return std::nullopt;
   return pad.input(2) != nullptr ? ScalarOf(pad.input(2)) : 0;
 }
 
 // Pad(Pad(x, p, c), q, c) = Pad(x, p + q, c)
 void MergePadPair(Node& node, Patch& patch) {
-  const Node* first = node.Is("Pad") ? ProducedBy(node.input(0), "Pad") : nullptr;
+  const Node* first = node.Is(op::kPad) ? ProducedBy(node.input(0), op::kPad) : nullptr;
   if (first == nullptr) return;
   std::optional<Dims> amounts = PadAmounts(*first);
   const std::optional<Dims> more = PadAmounts(node);
@@ -133,19 +135,19 @@ void MergePadPair(Node& node, Patch& patch) {
     if ((*amounts)[i] < 0 || (*more)[i] < 0) return patch.Decline("one of the two crops");
     (*amounts)[i] += (*more)[i];
   }
-  patch.Replace(patch.Add("Pad", {first->input(0), patch.Ints(*amounts), node.input(2)}));
+  patch.Replace(patch.Add(op::kPad, {first->input(0), patch.Ints(*amounts), node.input(2)}));
 }
 
 // Concat(a, Concat(b, c)) = Concat(a, b, c), which copies b and c once
 void MergeConcats(Node& node, Patch& patch) {
   // Merging a longer chain, one step at a time, would take quadratic time.
   constexpr size_t kMostMergedParts = 64;
-  if (!node.Is("Concat")) return;
+  if (!node.Is(op::kConcat)) return;
   std::vector<Value*> parts;
   std::vector<Node*> merged;
   const Value* shared = nullptr;
   for (Value* part : node.inputs) {
-    Node* inner = ProducedBy(part, "Concat");
+    Node* inner = ProducedBy(part, op::kConcat);
     const bool nested = inner != nullptr && NamedAxes(node) && NamedAxes(*inner) == NamedAxes(node);
     if (nested && part->readers.size() + part->output_uses == 1) {
       parts.insert(parts.end(), inner->inputs.begin(), inner->inputs.end());
@@ -159,17 +161,17 @@ void MergeConcats(Node& node, Patch& patch) {
     return patch.Decline(Quoted(shared->name), " is also needed elsewhere");
   if (merged.empty() || parts.size() > kMostMergedParts) return;
   patch.Consume(merged);
-  patch.Replace(patch.Add("Concat", std::move(parts), node.attrs));
+  patch.Replace(patch.Add(op::kConcat, std::move(parts), node.params));
 }
 
 }  // namespace
 
 // Transpose(Transpose(x, p), q) = Transpose(x, p[q])
 void MergeTransposePair(Node& node, Patch& patch) {
-  if (!node.Is("Transpose")) return;
+  if (!node.Is(op::kTranspose)) return;
   const std::optional<Dims> first = PermutationBehind(node.input(0));
   if (!first) return;
-  const Dims second = TransposePermutation(node.attrs, std::ssize(*first));
+  const Dims second = node.params.Get<TransposeParams>().Permutation(std::ssize(*first));
   patch.Replace(patch.Transpose(node.input(0)->producer->input(0), Permuted(*first, second)));
 }
 

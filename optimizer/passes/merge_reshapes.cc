@@ -3,7 +3,9 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/movement/indexing.h"
+#include "schema/ops/movement/reshaping.h"
 
 namespace strop {
 namespace {
@@ -11,8 +13,8 @@ namespace {
 // Whether the node is a Reshape whose computed shape has no 0 that copies an input dimension, so
 // that it can be applied to another input.
 bool CopiesNoSize(const Node& node) {
-  if (!node.Is("Reshape") || !node.input(1)->elements) return false;
-  return node.attrs.Flag("allowzero") ||
+  if (!node.Is(op::kReshape) || !node.input(1)->elements) return false;
+  return node.params.Get<ReshapeParams>().allowzero ||
          std::ranges::all_of(*node.input(1)->elements, [](const Dim& size) {
            return size == -1 || (size != 0 && size.IsNonNegative());
          });
@@ -30,9 +32,9 @@ void MergeReshapeChain(Node& node, Patch& patch) {
   if (computed && !node.input(1)->elements) return;
   if (ProvablySameShape(input, node.output())) return patch.Replace(input);
   if (const std::optional<Dims> shape = ReshapeTarget(*input, *node.output()->type.shape)) {
-    patch.Replace(patch.Add("Reshape", {input, patch.Ints(*shape)}));
+    patch.Replace(patch.Add(op::kReshape, {input, patch.Ints(*shape)}));
   } else if (chained && CopiesNoSize(node)) {
-    patch.Replace(patch.Add("Reshape", {input, node.input(1)}, {{"allowzero", 1}}));
+    patch.Replace(patch.Add(op::kReshape, {input, node.input(1)}, {.allowzero = true}));
   }
 }
 
@@ -52,10 +54,10 @@ void SwapBeforeReshaping(Node& node, Patch& patch) {
   patch.Consume(reshape);
   Value* swapped = patch.Transpose(inner, LastTwoSwapped(inner->rank()));
   if (const std::optional<Dims> shape = ReshapeTarget(*swapped, *node.output()->type.shape)) {
-    patch.Replace(patch.Add("Reshape", {swapped, patch.Ints(*shape)}));
+    patch.Replace(patch.Add(op::kReshape, {swapped, patch.Ints(*shape)}));
   } else if (CopiesNoSize(*reshape)) {
-    Value* sizes = patch.Add("Gather", {reshape->input(1), patch.Ints(*order)});
-    patch.Replace(patch.Add("Reshape", {swapped, sizes}, {{"allowzero", 1}}));
+    Value* sizes = patch.Add(op::kGather, {reshape->input(1), patch.Ints(*order)});
+    patch.Replace(patch.Add(op::kReshape, {swapped, sizes}, {.allowzero = true}));
   }
 }
 

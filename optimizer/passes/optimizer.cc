@@ -8,6 +8,7 @@
 
 #include "optimizer/passes/passes.h"
 #include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
 
 namespace strop {
 namespace {
@@ -66,14 +67,14 @@ class Driver {
   }
 
   absl::Status OptimizeSubgraphs(Node& node) {
-    for (const auto& [name, value] : node.attrs) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (subgraph == nullptr) continue;
-      STROP_ASSIGN_OR_RETURN(Graph copy, CopyGraph(**subgraph));
+    Subgraphs subgraphs = SubgraphsOf(node);
+    for (auto& subgraph : subgraphs) {
+      STROP_ASSIGN_OR_RETURN(Graph copy, CopyGraph(*subgraph));
       // A subgraph that turns out to be invalid is an error only in a run that enters it.
       if (!OptimizeGraph(copy, /*observed=*/false).ok()) continue;
-      node.attrs.Set(name, std::make_shared<const Graph>(std::move(copy)));
+      subgraph = std::make_shared<const Graph>(std::move(copy));
     }
+    node.params = WithSubgraphs(node.params, std::move(subgraphs));
     return absl::OkStatus();
   }
 

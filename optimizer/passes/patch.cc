@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -37,12 +37,12 @@ void RemoveWithUnusedProducers(Graph& graph, Node* last) {
 }  // namespace
 
 std::vector<Value*> Patch::Rebuild(const Node& original, std::vector<Value*> inputs,
-                                   Attributes attrs) {
+                                   Params params) {
   const bool keeps_own_origin = consumed_.empty();
   if (keeps_own_origin) SetOrigin(original.name, original.sources);
   std::vector<Value*> outputs =
-      AddWithOutputs(static_cast<int>(original.outputs.size()), original.op->name,
-                     std::move(inputs), std::move(attrs));
+      AddWithOutputs(static_cast<int>(original.outputs.size()), original.op->id, std::move(inputs),
+                     std::move(params));
   if (keeps_own_origin) SetOrigin("");
   return outputs;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
 
 namespace strop {
 
@@ -34,8 +34,8 @@ class Patch : public Builder {
     declined_ = absl::StrCat(pieces...);
   }
 
-  // A node like `original`, with its name and sources, but for these inputs and attributes.
-  std::vector<Value*> Rebuild(const Node& original, std::vector<Value*> inputs, Attributes attrs);
+  // A node like `original`, with its name and sources, but for these inputs and parameters.
+  std::vector<Value*> Rebuild(const Node& original, std::vector<Value*> inputs, Params params);
 
   // For the pass manager. Applies the patch and removes the nodes that it leaves dead, the rule's
   // node among them; or else restores the graph. Returns whether it applied.

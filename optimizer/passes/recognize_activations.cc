@@ -8,7 +8,9 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -30,8 +32,8 @@ Polynomial Times(const Polynomial& a, const Polynomial& b) {
 }
 
 bool IsPolynomialStep(const Node* node) {
-  return node != nullptr && (node->Is("Add") || node->Is("Sub") || node->Is("Mul") ||
-                             node->Is("Div") || node->Is("Pow") || node->Is("Neg"));
+  return node != nullptr && (node->Is(op::kAdd) || node->Is(op::kSub) || node->Is(op::kMul) ||
+                             node->Is(op::kDiv) || node->Is(op::kPow) || node->Is(op::kNeg));
 }
 
 // The value as a polynomial in x and the gate. Adds the operators that it passes to `path`.
@@ -48,19 +50,19 @@ std::optional<Polynomial> MultiplyOut(const Value* value, const Value* x, const 
   path.push_back(node);
   std::optional<Polynomial> a = MultiplyOut(node->input(0), x, gate, path);
   if (!a) return std::nullopt;
-  if (node->Is("Neg")) return Times(*a, {{{0, 0}, -1}});
+  if (node->Is(op::kNeg)) return Times(*a, {{{0, 0}, -1}});
   const std::optional<Polynomial> b = MultiplyOut(node->input(1), x, gate, path);
   if (!b) return std::nullopt;
-  if (node->Is("Mul")) return Times(*a, *b);
+  if (node->Is(op::kMul)) return Times(*a, *b);
   const std::optional<double> scalar = ScalarOf(node->input(1));
-  if (node->Is("Div")) {
+  if (node->Is(op::kDiv)) {
     return scalar ? std::optional(Times(*a, {{{0, 0}, 1 / *scalar}})) : std::nullopt;
   }
-  if (node->Is("Pow")) {
+  if (node->Is(op::kPow)) {
     if (scalar == 2) return Times(*a, *a);
     return scalar == 3 ? std::optional(Times(*a, Times(*a, *a))) : std::nullopt;
   }
-  for (const auto& [powers, c] : *b) (*a)[powers] += node->Is("Sub") ? -c : c;
+  for (const auto& [powers, c] : *b) (*a)[powers] += node->Is(op::kSub) ? -c : c;
   return a;
 }
 
@@ -91,15 +93,15 @@ bool HasSameCoefficients(const Polynomial& a, const Polynomial& b) {
 
 // outer(x, gate(inner(x))). A Clip or HardSigmoid gate is normalized to a Clip to [0, 1].
 struct Gated {
-  absl::string_view gate;
+  OpId gate;
   Polynomial inner;
   Polynomial outer;
 };
 
 struct Decomposition {
   Gated form;
-  absl::string_view op;
-  Attributes attrs;
+  OpId op;
+  Params params;
 };
 
 const std::vector<Decomposition>& Decompositions() {
@@ -108,23 +110,24 @@ const std::vector<Decomposition>& Decompositions() {
   const Polynomial half_sum = {{{1, 0}, 0.5}, {{1, 1}, 0.5}};
   constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   static const auto& decompositions = *new std::vector<Decomposition>{
-      {{"Erf", {{{1, 0}, 1 / std::numbers::sqrt2}}, half_sum}, "Gelu"},
-      {{"Tanh", {{{1, 0}, kTanhSlope}, {{3, 0}, 0.044715 * kTanhSlope}}, half_sum},
-       "Gelu",
-       {{"approximate", "tanh"}}},
-      {{"Sigmoid", x, times_x}, "Swish"},
-      {{"Clip", {{{0, 0}, 0.5}, {{1, 0}, 1.0 / 6}}, times_x}, "HardSwish"},
+      {{op::kErf, {{{1, 0}, 1 / std::numbers::sqrt2}}, half_sum}, op::kGelu},
+      {{op::kTanh, {{{1, 0}, kTanhSlope}, {{3, 0}, 0.044715 * kTanhSlope}}, half_sum},
+       op::kGelu,
+       Params(GeluParams{GeluParams::Approximation::kTanh})},
+      {{op::kSigmoid, x, times_x}, op::kSwish},
+      {{op::kClip, {{{0, 0}, 0.5}, {{1, 0}, 1.0 / 6}}, times_x}, op::kHardSwish},
   };
   return decompositions;
 }
 
 bool IsGate(const Node* node) {
   if (node == nullptr) return false;
-  if (node->Is("Clip")) {
+  if (node->Is(op::kClip)) {
     return ScalarOf(node->input(1)) == 0 && ScalarOf(node->input(2)) > 0 &&
            node->output()->rank() == node->input(0)->rank();
   }
-  return node->Is("Erf") || node->Is("Tanh") || node->Is("Sigmoid") || node->Is("HardSigmoid");
+  return node->Is(op::kErf) || node->Is(op::kTanh) || node->Is(op::kSigmoid) ||
+         node->Is(op::kHardSigmoid);
 }
 
 std::optional<Gated> GatedForm(const Node& last, Node& gate, const Value* x,
@@ -138,17 +141,17 @@ std::optional<Gated> GatedForm(const Node& last, Node& gate, const Value* x,
   path.insert(path.end(), inside.begin(), inside.end());
   std::erase(path, &last);
 
-  if (gate.Is("HardSigmoid")) {
-    inner = Times(*inner, {{{0, 0}, gate.attrs.Float("alpha")}});
-    (*inner)[{0, 0}] += gate.attrs.Float("beta");
-    return Gated{"Clip", *inner, *outer};
+  if (gate.Is(op::kHardSigmoid)) {
+    inner = Times(*inner, {{{0, 0}, gate.params.Get<HardSigmoidParams>().alpha}});
+    (*inner)[{0, 0}] += gate.params.Get<HardSigmoidParams>().beta;
+    return Gated{op::kClip, *inner, *outer};
   }
-  if (gate.Is("Clip")) {
+  if (gate.Is(op::kClip)) {
     const double top = *ScalarOf(gate.input(2));
     inner = Times(*inner, {{{0, 0}, 1 / top}});
     for (auto& [powers, c] : *outer) c *= std::pow(top, powers.second);
   }
-  return Gated{gate.op->name, *inner, *outer};
+  return Gated{gate.op->id, *inner, *outer};
 }
 
 // clamp(alpha * x + beta) = HardSigmoid(x), unless alpha is 1: a Clip of a plain sum is left alone.
@@ -161,11 +164,11 @@ Value* AsHardSigmoid(const Gated& form, Value* x, Patch& patch) {
   const auto alpha = static_cast<float>(form.inner.at({1, 0}));
   const auto beta = static_cast<float>(form.inner.at({0, 0}));
   if (alpha == 1 || !std::isnormal(alpha) || !std::isfinite(beta)) return nullptr;
-  return patch.Add("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}});
+  return patch.Add(op::kHardSigmoid, {x}, {.alpha = alpha, .beta = beta});
 }
 
 void RecognizeGated(Node& node, Patch& patch) {
-  if (!MakesFloat32(node) || !(IsPolynomialStep(&node) || node.Is("Clip"))) return;
+  if (!MakesFloat32(node) || !(IsPolynomialStep(&node) || node.Is(op::kClip))) return;
   absl::string_view resembled;
   for (const Value* gated : ArithmeticAncestors(node.output())) {
     Node* gate = gated->producer;
@@ -174,16 +177,16 @@ void RecognizeGated(Node& node, Patch& patch) {
       std::vector<Node*> path;
       const std::optional<Gated> form = GatedForm(node, *gate, x, path);
       if (!form || x->type.element != DataType::kF32) continue;
-      Value* y = gate->Is("Clip") ? AsHardSigmoid(*form, x, patch) : nullptr;
-      for (const auto& [wanted, op, attrs] : Decompositions()) {
+      Value* y = gate->Is(op::kClip) ? AsHardSigmoid(*form, x, patch) : nullptr;
+      for (const auto& [wanted, op, params] : Decompositions()) {
         if (form->gate != wanted.gate || !HasSameTerms(form->inner, wanted.inner) ||
             !HasSameTerms(form->outer, wanted.outer)) {
           continue;
         }
-        resembled = op;
+        resembled = op.name();
         if (HasSameCoefficients(form->inner, wanted.inner) &&
             HasSameCoefficients(form->outer, wanted.outer)) {
-          y = patch.Add(op, {x}, attrs);
+          y = patch.Add(op, {x}, params);
         }
       }
       if (y == nullptr) continue;
@@ -197,29 +200,29 @@ void RecognizeGated(Node& node, Patch& patch) {
 // 1 / (1 + exp(-x)) = Sigmoid(x), and x / (1 + exp(-x)) = Swish(x)
 void RecognizeLogistic(Node& node, Patch& patch) {
   const Value* inverted = Inverted(node.output());
-  if (!MakesFloat32(node) || (inverted == nullptr && !node.Is("Div"))) return;
+  if (!MakesFloat32(node) || (inverted == nullptr && !node.Is(op::kDiv))) return;
   const std::optional<WithScalar> sum =
-      WithScalarOperand(inverted ? inverted : node.input(1), "Add");
-  Node* exp = sum && sum->scalar == 1 ? ProducedBy(sum->operand, "Exp") : nullptr;
-  Node* neg = exp != nullptr ? ProducedBy(exp->input(0), "Neg") : nullptr;
+      WithScalarOperand(inverted ? inverted : node.input(1), op::kAdd);
+  Node* exp = sum && sum->scalar == 1 ? ProducedBy(sum->operand, op::kExp) : nullptr;
+  Node* neg = exp != nullptr ? ProducedBy(exp->input(0), op::kNeg) : nullptr;
   if (neg == nullptr || (inverted == nullptr && node.input(0) != neg->input(0))) return;
   patch.Consume({sum->node, exp, neg});
-  patch.Replace(patch.Add(inverted ? "Sigmoid" : "Swish", {neg->input(0)}));
+  patch.Replace(patch.Add(inverted ? OpId(op::kSigmoid) : op::kSwish, {neg->input(0)}));
 }
 
 // max(min(x, high), low) = min(max(x, low), high) = Clip(x, low, high)
 void RecognizeClamp(Node& node, Patch& patch) {
-  const bool ends_with_max = node.Is("Max");
-  const auto outer = WithScalarOperand(node.output(), ends_with_max ? "Max" : "Min");
+  const bool ends_with_max = node.Is(op::kMax);
+  const auto outer = WithScalarOperand(node.output(), ends_with_max ? op::kMax : op::kMin);
   if (!outer || !MakesFloat32(node)) return;
-  const auto inner = WithScalarOperand(outer->operand, ends_with_max ? "Min" : "Max");
+  const auto inner = WithScalarOperand(outer->operand, ends_with_max ? op::kMin : op::kMax);
   if (!inner) return;
   const double low = ends_with_max ? outer->scalar : inner->scalar;
   const double high = ends_with_max ? inner->scalar : outer->scalar;
   if (!(low <= high)) return patch.Decline("its lower bound is above its upper one");
   patch.Consume(inner->node);
-  patch.Replace(patch.Add("Clip", {inner->operand, patch.Scalar(DataType::kF32, low),
-                                   patch.Scalar(DataType::kF32, high)}));
+  patch.Replace(patch.Add(op::kClip, {inner->operand, patch.Scalar(DataType::kF32, low),
+                                      patch.Scalar(DataType::kF32, high)}));
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/normalizations.h"
 
 namespace strop {
 namespace {
@@ -15,7 +17,7 @@ struct ChannelStep {
   std::vector<double> constants;
 };
 
-std::optional<ChannelStep> ChannelStepBehind(const Value* value, absl::string_view op) {
+std::optional<ChannelStep> ChannelStepBehind(const Value* value, OpId op) {
   for (const auto& [node, operand, constant] : OperandsOf(value, op)) {
     if (operand->rank() < 2 || !(*operand->type.shape)[1].is_constant()) continue;
     if (ScalarOf(constant)) continue;
@@ -31,14 +33,14 @@ std::optional<ChannelStep> ChannelStepBehind(const Value* value, absl::string_vi
 // already be merged into one factor.
 void RecognizeBatchNorm(Node& node, Patch& patch) {
   if (!MakesFloat32(node)) return;
-  const std::optional<ChannelStep> shift = ChannelStepBehind(node.output(), "Add");
+  const std::optional<ChannelStep> shift = ChannelStepBehind(node.output(), op::kAdd);
   if (!shift) return;
   std::vector<Node*> path;
   Value* x = shift->operand;
   std::vector<double> scale(shift->constants.size(), 1);
   while (path.size() < 2) {
-    const bool divides = ProducedBy(x, "Div") != nullptr;
-    const std::optional<ChannelStep> step = ChannelStepBehind(x, divides ? "Div" : "Mul");
+    const bool divides = ProducedBy(x, op::kDiv) != nullptr;
+    const std::optional<ChannelStep> step = ChannelStepBehind(x, divides ? op::kDiv : op::kMul);
     if (!step) break;
     for (size_t i = 0; i < scale.size(); ++i) {
       scale[i] *= divides ? 1 / step->constants[i] : step->constants[i];
@@ -46,7 +48,7 @@ void RecognizeBatchNorm(Node& node, Patch& patch) {
     path.push_back(step->node);
     x = step->operand;
   }
-  const std::optional<ChannelStep> mean = ChannelStepBehind(x, "Sub");
+  const std::optional<ChannelStep> mean = ChannelStepBehind(x, op::kSub);
   if (path.empty() || !mean) return;
   if (!std::ranges::all_of(scale, [](double s) { return std::isfinite(static_cast<float>(s)); })) {
     return patch.Decline("a channel would get an infinite or undefined scale");
@@ -57,10 +59,10 @@ void RecognizeBatchNorm(Node& node, Patch& patch) {
     return patch.AddConstant(
         Tensor::Of({std::ssize(values)}, std::vector<float>(values.begin(), values.end())));
   };
-  patch.Replace(patch.Add("BatchNormalization",
+  patch.Replace(patch.Add(op::kBatchNormalization,
                           {mean->operand, list(scale), list(shift->constants),
                            list(mean->constants), list(std::vector<double>(scale.size(), 1))},
-                          {{"epsilon", 0.0F}}));
+                          {.epsilon = 0.0F}));
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
 // Group norm as PyTorch exports it: an instance norm between two reshapes, then a gain and a shift.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/normalizations.h"
+#include "schema/ops/movement/reshaping.h"
 
 namespace strop {
 namespace {
@@ -18,9 +21,10 @@ Value* AddChannelList(const std::vector<double>& values, Patch& patch) {
 // Reshape(InstanceNormalization(Reshape(x, [batch, groups, -1])), shape of x) =
 // GroupNormalization(x)
 void RecognizeGroupNorm(Node& node, Patch& patch) {
-  if (!node.Is("Reshape") || !MakesFloat32(node)) return;
-  Node* norm = ProducedBy(node.input(0), "InstanceNormalization");
-  Node* grouping = HasConstantScaleAndBias(norm) ? ProducedBy(norm->input(0), "Reshape") : nullptr;
+  if (!node.Is(op::kReshape) || !MakesFloat32(node)) return;
+  Node* norm = ProducedBy(node.input(0), op::kInstanceNormalization);
+  Node* grouping =
+      HasConstantScaleAndBias(norm) ? ProducedBy(norm->input(0), op::kReshape) : nullptr;
   if (grouping == nullptr || grouping->output()->rank() < 2) return;
   Value* x = grouping->input(0);
   if (x->rank() < 2 || !ProvablySameShape(x, node.output())) return;
@@ -39,22 +43,22 @@ void RecognizeGroupNorm(Node& node, Patch& patch) {
     return AddChannelList(values, patch);
   };
   patch.Consume({norm, grouping});
-  patch.Replace(patch.Add("GroupNormalization",
+  patch.Replace(patch.Add(op::kGroupNormalization,
                           {x, by_channel(norm->input(1)), by_channel(norm->input(2))},
-                          {{"num_groups", groups}, {"epsilon", norm->attrs.Float("epsilon")}}));
+                          {.norm = norm->params.Get<ChannelNormParams>(), .num_groups = groups}));
 }
 
 // norm(x, scale, bias) * c = norm(x, scale * c, bias * c), and + c goes into the bias
 void AbsorbIntoGroupNorm(Node& node, Patch& patch) {
-  if ((!node.Is("Mul") && !node.Is("Add")) || !MakesFloat32(node)) return;
-  for (const Operands& operands : OperandsOf(node.output(), node.op->name)) {
-    Node* norm = ProducedBy(operands.first, "GroupNormalization");
+  if ((!node.Is(op::kMul) && !node.Is(op::kAdd)) || !MakesFloat32(node)) return;
+  for (const Operands& operands : OperandsOf(node.output(), node.op->id)) {
+    Node* norm = ProducedBy(operands.first, op::kGroupNormalization);
     if (!HasConstantScaleAndBias(norm) || operands.first->rank() < 2) continue;
     std::vector<double> scale = norm->input(1)->constant.Load().ToDoubles();
     std::vector<double> bias = norm->input(2)->constant.Load().ToDoubles();
     const auto numbers = PerChannel(operands.second, operands.first->rank(), 1, std::ssize(scale));
     if (!numbers) continue;
-    const bool multiplies = node.Is("Mul");
+    const bool multiplies = node.Is(op::kMul);
     for (size_t i = 0; i < scale.size(); ++i) {
       if (multiplies) scale[i] *= (*numbers)[i];
       bias[i] = multiplies ? bias[i] * (*numbers)[i] : bias[i] + (*numbers)[i];
@@ -62,7 +66,7 @@ void AbsorbIntoGroupNorm(Node& node, Patch& patch) {
     patch.Consume(norm);
     return patch.Replace(patch.Rebuild(
         *norm, {norm->input(0), AddChannelList(scale, patch), AddChannelList(bias, patch)},
-        norm->attrs));
+        norm->params));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -16,11 +17,11 @@ void Extend(Path& path, const Path& more) { path.insert(path.end(), more.begin()
 
 Value* BaseOfPower(const Value* value, double exponent, Path& path) {
   Value* base = nullptr;
-  if (const auto power = WithScalarOperand(value, "Pow"); power && power->scalar == exponent) {
+  if (const auto power = WithScalarOperand(value, op::kPow); power && power->scalar == exponent) {
     base = power->operand;
-  } else if (const Node* root = ProducedBy(value, "Sqrt"); root && exponent == 0.5) {
+  } else if (const Node* root = ProducedBy(value, op::kSqrt); root && exponent == 0.5) {
     base = root->input(0);
-  } else if (const Node* square = ProducedBy(value, "Mul");
+  } else if (const Node* square = ProducedBy(value, op::kMul);
              square && exponent == 2 && square->input(0) == square->input(1)) {
     base = square->input(0);
   }
@@ -38,7 +39,7 @@ Value* UnderInverseRoot(const Value* value, Path& path) {
 }
 
 bool IsMeanOf(const Value* value, const Value* x, const Dims& axes, Path& path) {
-  const std::optional<KeptReduction> mean = ReductionBehind(value, "ReduceMean");
+  const std::optional<KeptReduction> mean = ReductionBehind(value, op::kReduceMean);
   if (!mean || mean->input != x || mean->axes != axes) return false;
   Extend(path, mean->nodes);
   return true;
@@ -46,7 +47,7 @@ bool IsMeanOf(const Value* value, const Value* x, const Dims& axes, Path& path) 
 
 // The x of x - mean(x).
 Value* Uncentred(const Value* value, const Dims& axes, Path& path) {
-  Node* difference = ProducedBy(value, "Sub");
+  Node* difference = ProducedBy(value, op::kSub);
   Path found = {difference};
   if (!difference || !IsMeanOf(difference->input(1), difference->input(0), axes, found)) {
     return nullptr;
@@ -70,21 +71,21 @@ struct Spread {
 
 std::optional<Spread> SpreadBehind(const Value* value, Path path) {
   Spread spread{std::move(path)};
-  if (const std::optional<WithScalar> sum = WithScalarOperand(value, "Add")) {
+  if (const std::optional<WithScalar> sum = WithScalarOperand(value, op::kAdd)) {
     spread.epsilon = sum->scalar;
     spread.path.push_back(sum->node);
     value = sum->operand;
   }
   // Keras and Flax write max(mean(x^2) - mean(x)^2, 0).
-  if (const auto floor = WithScalarOperand(value, "Max"); floor && floor->scalar == 0) {
+  if (const auto floor = WithScalarOperand(value, op::kMax); floor && floor->scalar == 0) {
     spread.path.push_back(floor->node);
     value = floor->operand;
-  } else if (Node* relu = ProducedBy(value, "Relu")) {
+  } else if (Node* relu = ProducedBy(value, op::kRelu)) {
     spread.path.push_back(relu);
     value = relu->input(0);
   }
-  Node* difference = ProducedBy(value, "Sub");
-  const auto mean = ReductionBehind(difference ? difference->input(0) : value, "ReduceMean");
+  Node* difference = ProducedBy(value, op::kSub);
+  const auto mean = ReductionBehind(difference ? difference->input(0) : value, op::kReduceMean);
   if (!mean || !(spread.epsilon >= 0)) return std::nullopt;
   Extend(spread.path, mean->nodes);
   spread.axes = mean->axes;
@@ -108,7 +109,7 @@ struct Normalizer {
 };
 
 std::optional<Normalizer> NormalizerBehind(const Value* value) {
-  std::vector<Operands> choices = OperandsOf(value, "Mul");
+  std::vector<Operands> choices = OperandsOf(value, op::kMul);
   std::erase_if(choices, [](const Operands& product) { return !product.second->constant; });
   Path path;
   Value* gain = nullptr;
@@ -135,8 +136,8 @@ std::optional<int64_t> StartOfTail(const Shape& shape, const Dims& axes) {
 
 // Replaces the node by op(x) * gain + shift. AbsorbAffine then folds the gain and the shift into
 // the norm.
-void ReplaceByNorm(absl::string_view op, Value* x, const Normalizer& normalizer, Value* shift,
-                   Patch& patch) {
+void ReplaceByNorm(const Op<LayerNormParams>& op, Value* x, const Normalizer& normalizer,
+                   Value* shift, Patch& patch) {
   const Spread& spread = normalizer.spread;
   // A single axis elsewhere, such as the channels, is moved to the end and back.
   Dims order = AllAxes(x->rank());
@@ -151,12 +152,12 @@ void ReplaceByNorm(absl::string_view op, Value* x, const Normalizer& normalizer,
   if (!dims) return patch.Decline("the size of a normalized axis is not fixed");
 
   patch.Consume(spread.path);
-  Value* ones = patch.Add("Expand", {patch.Scalar(DataType::kF32, 1), patch.Ints(*dims)});
+  Value* ones = patch.Add(op::kExpand, {patch.Scalar(DataType::kF32, 1), patch.Ints(*dims)});
   Value* y = patch.Add(op, {patch.Transpose(x, order), ones},
-                       {{"axis", *axis}, {"epsilon", static_cast<float>(spread.epsilon)}});
+                       {.axis = *axis, .epsilon = static_cast<float>(spread.epsilon)});
   y = patch.Transpose(y, Inverse(order));
-  if (normalizer.gain != nullptr) y = patch.Add("Mul", {y, normalizer.gain});
-  patch.Replace(shift != nullptr ? patch.Add("Add", {y, shift}) : y);
+  if (normalizer.gain != nullptr) y = patch.Add(op::kMul, {y, normalizer.gain});
+  patch.Replace(shift != nullptr ? patch.Add(op::kAdd, {y, shift}) : y);
 }
 
 bool ReplaceQuotient(Value* numerator, Normalizer normalizer, Patch& patch) {
@@ -165,11 +166,11 @@ bool ReplaceQuotient(Value* numerator, Normalizer normalizer, Patch& patch) {
       spread.variance_of && Uncentred(numerator, spread.axes, path) == spread.variance_of) {
     Extend(spread.path, spread.centring);
     Extend(spread.path, path);
-    ReplaceByNorm("LayerNormalization", spread.variance_of, normalizer, nullptr, patch);
+    ReplaceByNorm(op::kLayerNormalization, spread.variance_of, normalizer, nullptr, patch);
     return true;
   }
   if (numerator != spread.mean_square_of) return false;
-  ReplaceByNorm("RMSNormalization", numerator, normalizer, nullptr, patch);
+  ReplaceByNorm(op::kRMSNormalization, numerator, normalizer, nullptr, patch);
   return true;
 }
 
@@ -177,14 +178,14 @@ bool ReplaceQuotient(Value* numerator, Normalizer normalizer, Patch& patch) {
 // x / sqrt(mean(x^2) + epsilon) = RMSNormalization(x)
 void RecognizeNormQuotient(Node& node, Patch& patch) {
   if (!MakesFloat32(node)) return;
-  if (Path path; node.Is("Div")) {
+  if (Path path; node.Is(op::kDiv)) {
     const Value* radicand = BaseOfPower(node.input(1), 0.5, path);
     const std::optional<Spread> spread = SpreadBehind(radicand, std::move(path));
     if (spread && !ReplaceQuotient(node.input(0), {*spread}, patch) && !node.input(0)->constant) {
       patch.Decline("it divides by the spread of another value");
     }
   }
-  for (const Operands& product : OperandsOf(node.output(), "Mul")) {
+  for (const Operands& product : OperandsOf(node.output(), op::kMul)) {
     const std::optional<Normalizer> normalizer = NormalizerBehind(product.second);
     if (normalizer && ReplaceQuotient(product.first, *normalizer, patch)) return;
   }
@@ -192,15 +193,15 @@ void RecognizeNormQuotient(Node& node, Patch& patch) {
 
 // Whether the value is mean(x) * factor, or with `negated` its negative.
 bool IsScaledMean(const Value* value, const Value* factor, bool negated, Spread& spread) {
-  if (Node* neg = ProducedBy(value, "Neg"); neg && negated) {
+  if (Node* neg = ProducedBy(value, op::kNeg); neg && negated) {
     spread.path.push_back(neg);
     return IsScaledMean(neg->input(0), factor, false, spread);
   }
-  for (auto [node, mean, other] : OperandsOf(value, "Mul")) {
+  for (auto [node, mean, other] : OperandsOf(value, op::kMul)) {
     if (other != factor) continue;
     spread.path.push_back(node);
     if (negated) {
-      Node* neg = ProducedBy(mean, "Neg");
+      Node* neg = ProducedBy(mean, op::kNeg);
       if (neg == nullptr) return false;
       spread.path.push_back(neg);
       mean = neg->input(0);
@@ -213,13 +214,13 @@ bool IsScaledMean(const Value* value, const Value* factor, bool negated, Spread&
 // TensorFlow's x * m + (shift - mean(x) * m), where m = gain / sqrt(variance(x) + epsilon)
 void RecognizeNormSum(Node& node, Patch& patch) {
   if (!MakesFloat32(node)) return;
-  const bool subtracts = node.Is("Sub");
-  for (const Operands& sum : OperandsOf(node.output(), subtracts ? "Sub" : "Add")) {
-    for (const auto& [product, x, factor] : OperandsOf(sum.first, "Mul")) {
+  const bool subtracts = node.Is(op::kSub);
+  for (const Operands& sum : OperandsOf(node.output(), subtracts ? op::kSub : op::kAdd)) {
+    for (const auto& [product, x, factor] : OperandsOf(sum.first, op::kMul)) {
       std::optional<Normalizer> normalizer = NormalizerBehind(factor);
       if (!normalizer || normalizer->spread.variance_of != x) continue;
       Spread& spread = normalizer->spread;
-      Node* shifted = subtracts ? nullptr : ProducedBy(sum.second, "Sub");
+      Node* shifted = subtracts ? nullptr : ProducedBy(sum.second, op::kSub);
       if (shifted != nullptr) spread.path.push_back(shifted);
       if (!IsScaledMean(shifted ? shifted->input(1) : sum.second, factor, !subtracts && !shifted,
                         spread)) {
@@ -227,7 +228,7 @@ void RecognizeNormSum(Node& node, Patch& patch) {
       }
       spread.path.push_back(product);
       Extend(spread.path, spread.centring);
-      return ReplaceByNorm("LayerNormalization", x, *normalizer,
+      return ReplaceByNorm(op::kLayerNormalization, x, *normalizer,
                            shifted ? shifted->input(0) : nullptr, patch);
     }
   }
@@ -235,26 +236,27 @@ void RecognizeNormSum(Node& node, Patch& patch) {
 
 // norm(x, scale) * c = norm(x, scale * c), and LayerNormalization(x, scale) + c takes c as its bias
 void AbsorbAffine(Node& node, Patch& patch) {
-  const bool adds = node.Is("Add");
-  for (const auto& [unused, y, constant] : OperandsOf(node.output(), adds ? "Add" : "Mul")) {
-    Node* norm = ProducedBy(y, "LayerNormalization");
-    if (norm == nullptr && !adds) norm = ProducedBy(y, "RMSNormalization");
+  const bool adds = node.Is(op::kAdd);
+  for (const auto& [unused, y, constant] : OperandsOf(node.output(), adds ? op::kAdd : op::kMul)) {
+    Node* norm = ProducedBy(y, op::kLayerNormalization);
+    if (norm == nullptr && !adds) norm = ProducedBy(y, op::kRMSNormalization);
     if (!norm || norm->outputs.size() != 1 || norm->input(2) || !constant->constant) continue;
     if (!MakesFloat32(node) || constant->rank() > y->rank()) continue;
     const absl::Span<const Dim> shape = *y->type.shape;
-    const auto dims = ToDims(shape.subspan(WrapAxis(norm->attrs.Int("axis"), y->rank())));
+    const auto dims =
+        ToDims(shape.subspan(WrapAxis(norm->params.Get<LayerNormParams>().axis, y->rank())));
     if (!dims || !ProvablySameShape(y, node.output())) continue;
     Dims own = constant->constant.dims();
     while (own.size() > dims->size() && own.front() == 1) own.erase(own.begin());
     if (own.size() > dims->size()) {
       return patch.Decline("its constant varies along an axis that is not normalized");
     }
-    Value* c = patch.Add("Expand",
+    Value* c = patch.Add(op::kExpand,
                          {patch.AddConstant(constant->constant.Reshaped(own)), patch.Ints(*dims)});
-    Value* scale = adds ? norm->input(1) : patch.Add("Mul", {norm->input(1), c});
+    Value* scale = adds ? norm->input(1) : patch.Add(op::kMul, {norm->input(1), c});
     patch.Consume(norm);
     return patch.Replace(
-        patch.Rebuild(*norm, {norm->input(0), scale, adds ? c : nullptr}, norm->attrs));
+        patch.Rebuild(*norm, {norm->input(0), scale, adds ? c : nullptr}, norm->params));
   }
 }
 

@@ -5,8 +5,8 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
-#include "schema/ops/transpose.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
@@ -17,12 +17,12 @@ bool HasOnly(const std::optional<Dims>& list, int64_t wanted) {
 
 // Whether the node is an identity, given that its output has the type and shape of its input 0.
 bool MovesNothing(const Node& node) {
-  if (node.op->reshapes || node.Is("Expand") || node.Is("Tile")) return true;
-  if (node.Is("Concat") || node.Is("Split")) return true;
-  if (node.Is("Pad")) return HasOnly(IntsOf(node.input(1)), 0);
-  if (node.Is("Slice")) return node.input(4) == nullptr || HasOnly(IntsOf(node.input(4)), 1);
-  if (node.Is("Transpose"))
-    return IsIdentity(TransposePermutation(node.attrs, node.output()->rank()));
+  if (node.op->reshapes || node.Is(op::kExpand) || node.Is(op::kTile)) return true;
+  if (node.Is(op::kConcat) || node.Is(op::kSplit)) return true;
+  if (node.Is(op::kPad)) return HasOnly(IntsOf(node.input(1)), 0);
+  if (node.Is(op::kSlice)) return node.input(4) == nullptr || HasOnly(IntsOf(node.input(4)), 1);
+  if (node.Is(op::kTranspose))
+    return IsIdentity(node.params.Get<TransposeParams>().Permutation(node.output()->rank()));
   return false;
 }
 
@@ -31,32 +31,32 @@ void RemoveIdleMovement(Node& node, Patch& patch) {
   Value* input = node.input(0);
   if (input == nullptr || node.outputs.size() != 1) return;
   if (input->type.element != node.output()->type.element) return;
-  if (node.Is("Identity") || node.Is("Cast") ||
+  if (node.Is(op::kIdentity) || node.Is(op::kCast) ||
       (ProvablySameShape(input, node.output()) && MovesNothing(node))) {
     patch.Replace(input);
   }
 }
 
 struct NeutralOperand {
-  absl::string_view op;
+  OpId op;
   double value;
   bool commutes;
 };
 
 constexpr double kNeutralBound = std::numeric_limits<double>::infinity();
-constexpr std::array<NeutralOperand, 9> kNeutralOperands = {{{"Add", 0, true},
-                                                             {"Sub", 0, false},
-                                                             {"Mul", 1, true},
-                                                             {"Div", 1, false},
-                                                             {"Pow", 1, false},
-                                                             {"And", 1, true},
-                                                             {"Or", 0, true},
-                                                             {"Min", kNeutralBound, true},
-                                                             {"Max", -kNeutralBound, true}}};
+constexpr std::array<NeutralOperand, 9> kNeutralOperands = {{{op::kAdd, 0, true},
+                                                             {op::kSub, 0, false},
+                                                             {op::kMul, 1, true},
+                                                             {op::kDiv, 1, false},
+                                                             {op::kPow, 1, false},
+                                                             {op::kAnd, 1, true},
+                                                             {op::kOr, 0, true},
+                                                             {op::kMin, kNeutralBound, true},
+                                                             {op::kMax, -kNeutralBound, true}}};
 
 // x + 0 = x * 1 = max(x, -inf) = x, and the like
 void RemoveNeutralArithmetic(Node& node, Patch& patch) {
-  const auto* neutral = std::ranges::find(kNeutralOperands, node.op->name, &NeutralOperand::op);
+  const auto* neutral = std::ranges::find(kNeutralOperands, OpId(node.op->id), &NeutralOperand::op);
   if (neutral == kNeutralOperands.end() || node.inputs.size() != 2) return;
   for (int kept = 0; kept < (neutral->commutes ? 2 : 1); ++kept) {
     if (ScalarOf(node.input(1 - kept)) == neutral->value &&

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/random.h"
 #include "schema/support/hash_table.h"
 
@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kLargestComparedConstant = 64;
 
 std::string NodeKey(const Node& node) {
-  std::string key = absl::StrCat(node.op->name, "/", node.outputs.size(), "/", node.attrs.Key());
+  std::string key = absl::StrCat(node.op->name(), "/", node.outputs.size(), "/", node.params.Key());
   for (const Value* input : node.inputs) {
     if (input == nullptr || !input->constant || input->type.quantization) {
       absl::StrAppend(&key, "%", input != nullptr ? input->id : -1);

@@ -4,7 +4,8 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/inference.h"
+#include "schema/graph/inference.h"
+#include "schema/ops/ops.h"
 #include "schema/support/hash_table.h"
 
 namespace strop {
@@ -18,11 +19,11 @@ std::optional<bool> Decide(const Node& comparison, const Dim& difference) {
     return (Dim(0) - d).IsNonNegative() ? std::optional(false) : std::nullopt;
   };
   const Dim opposite = Dim(0) - difference;
-  if (comparison.Is("Greater")) return positive(difference);
-  if (comparison.Is("GreaterOrEqual")) return positive(difference + 1);
-  if (comparison.Is("Less")) return positive(opposite);
-  if (comparison.Is("LessOrEqual")) return positive(opposite + 1);
-  if (!comparison.Is("Equal")) return std::nullopt;
+  if (comparison.Is(op::kGreater)) return positive(difference);
+  if (comparison.Is(op::kGreaterOrEqual)) return positive(difference + 1);
+  if (comparison.Is(op::kLess)) return positive(opposite);
+  if (comparison.Is(op::kLessOrEqual)) return positive(opposite + 1);
+  if (!comparison.Is(op::kEqual)) return std::nullopt;
   if (difference == 0) return true;
   return positive(difference) == true || positive(opposite) == true ? std::optional(false)
                                                                     : std::nullopt;
@@ -53,8 +54,8 @@ void DecideComparison(Node& node, Patch& patch) {
 // several.
 std::optional<Dim> SizeAsFloat(const Value* value) {
   if (!value->dims() || ElementCount(*value->dims()) != 1) return std::nullopt;
-  if (const Node* product = ProducedBy(value, "ReduceProd")) value = product->input(0);
-  const Node* cast = ProducedBy(value, "Cast");
+  if (const Node* product = ProducedBy(value, op::kReduceProd)) value = product->input(0);
+  const Node* cast = ProducedBy(value, op::kCast);
   if (cast == nullptr || !cast->input(0)->elements) return std::nullopt;
   return Product(*cast->input(0)->elements);
 }
@@ -62,7 +63,7 @@ std::optional<Dim> SizeAsFloat(const Value* value) {
 // float(p * n) / float(q * n) = p / q. Shape inference already cancels integer quotients.
 void CancelRatio(Node& node, Patch& patch) {
   const DataType type = node.output()->type.element;
-  if (!node.Is("Div") || (type != DataType::kF32 && type != DataType::kF64)) return;
+  if (!node.Is(op::kDiv) || (type != DataType::kF32 && type != DataType::kF64)) return;
   const std::optional<Dim> a = SizeAsFloat(node.input(0));
   const std::optional<Dim> b = SizeAsFloat(node.input(1));
   if (!a || !b) return;
@@ -100,8 +101,9 @@ class SizeSources {
     const std::string key = absl::StrCat(ToString(output->type), "=", ToString(*output->elements));
     if (Value* same = Find(with_elements_, key)) return patch.Replace(same);
     NoteIn(with_elements_, key, output);
-    if (node.Is("Shape")) ReadEarlierShapes(node, patch);
-    if (node.Is("Size") || node.Is("ReduceProd") || node.Is("Mul")) CountElements(node, patch);
+    if (node.Is(op::kShape)) ReadEarlierShapes(node, patch);
+    if (node.Is(op::kSize) || node.Is(op::kReduceProd) || node.Is(op::kMul))
+      CountElements(node, patch);
   }
 
  private:
@@ -128,9 +130,9 @@ class SizeSources {
       if (source == nullptr || source == node.input(0)) return;
       const Shape& shape = *source->type.shape;
       const int64_t axis = std::ranges::find(shape, size) - shape.begin();
-      parts.push_back(patch.Add("Shape", {source}, {{"start", axis}, {"end", axis + 1}}));
+      parts.push_back(patch.Add(op::kShape, {source}, {.start = axis, .end = axis + 1}));
     }
-    patch.Replace(parts.size() == 1 ? parts.front() : patch.Add("Concat", parts, {{"axis", 0}}));
+    patch.Replace(parts.size() == 1 ? parts.front() : patch.Add(op::kConcat, parts, {.axis = 0}));
   }
 
   // The product of x's sizes = Size(x)
@@ -138,12 +140,12 @@ class SizeSources {
     const Value& output = *node.output();
     if (output.elements->size() != 1) return;
     Value* source = Find(with_count_, output.elements->front().ToString());
-    if (source == nullptr || (node.Is("Size") && source == node.input(0))) return;
-    Value* count = patch.Add("Size", {source});
+    if (source == nullptr || (node.Is(op::kSize) && source == node.input(0))) return;
+    Value* count = patch.Add(op::kSize, {source});
     if (output.type.element != DataType::kI64) {
-      count = patch.Add("Cast", {count}, {{"to", static_cast<int64_t>(output.type.element)}});
+      count = patch.Add(op::kCast, {count}, {.to = output.type.element});
     }
-    if (output.rank() > 0) count = patch.Add("Reshape", {count, patch.Ints(*output.dims())});
+    if (output.rank() > 0) count = patch.Add(op::kReshape, {count, patch.Ints(*output.dims())});
     patch.Replace(count);
   }
 

@@ -4,7 +4,8 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
@@ -17,7 +18,7 @@ bool FollowsConvOrGemm(const Value* value) {
     const Node* node = value->producer;
     if (node == nullptr) return false;
     if (node->op->has_epilogue()) return true;
-    value = node->Is("Transpose") ? node->input(0) : OnlyVariableOperand(*node);
+    value = node->Is(op::kTranspose) ? node->input(0) : OnlyVariableOperand(*node);
   }
   return false;
 }
@@ -61,8 +62,8 @@ void SinkReshapeThrough(Node& node, Patch& patch) {
     }
   }
   std::vector<Value*> reshape_inputs = reshape->inputs;
-  reshape_inputs.front() = patch.Rebuild(node, std::move(inputs), node.attrs).front();
-  patch.Replace(patch.Rebuild(*reshape, std::move(reshape_inputs), reshape->attrs));
+  reshape_inputs.front() = patch.Rebuild(node, std::move(inputs), node.params).front();
+  patch.Replace(patch.Rebuild(*reshape, std::move(reshape_inputs), reshape->params));
   patch.Consume(reshape);
 }
 

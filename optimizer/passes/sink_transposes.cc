@@ -3,8 +3,8 @@
 // fusion across it.
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/axes.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -49,7 +49,7 @@ void SinkTransposeThrough(Node& node, Patch& patch) {
       inputs[i] = Untransposed(inputs[i], *permutation, patch);
     }
   }
-  RenamedAxes renamed{node.attrs};
+  RenamedAxes renamed{node.params};
   if (!node.op->elementwise) renamed = RenameAxes(node, *named, *permutation);
   if (renamed.axes_input) {
     inputs.resize(std::max<size_t>(inputs.size(), node.op->axes.input + 1));
@@ -58,7 +58,7 @@ void SinkTransposeThrough(Node& node, Patch& patch) {
   const Dims after = rank < std::ssize(*permutation)
                          ? WithoutAxes(*permutation, Permuted(*permutation, *named))
                          : *permutation;
-  std::vector<Value*> outputs = patch.Rebuild(node, std::move(inputs), std::move(renamed.attrs));
+  std::vector<Value*> outputs = patch.Rebuild(node, std::move(inputs), std::move(renamed.params));
   for (Value*& output : outputs) output = patch.Transpose(output, after);
   patch.Replace(std::move(outputs));
 }

@@ -3,34 +3,35 @@
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
 
 bool HasFusableReader(const Value& value) {
   return std::ranges::any_of(value.readers, [](const Node* reader) {
-    return reader->op->as_activation != nullptr || reader->Is("Add");
+    return reader->op->as_activation != nullptr || reader->Is(op::kAdd);
   });
 }
 
 // Reshape(Gemm(x as rows, w, b), [..., n]) = MatMul(x as [..., k], w, b), which can then take the
 // activation or the residual sum that follows
 void UnflattenGemm(Node& node, Patch& patch) {
-  if (!node.Is("Reshape") || node.output()->rank() < 3) return;
+  if (!node.Is(op::kReshape) || node.output()->rank() < 3) return;
   Node* gemm = node.input(0)->producer;
-  if (gemm == nullptr || !(gemm->Is("Gemm") || gemm->Is("MatMul"))) return;
+  if (gemm == nullptr || !(gemm->Is(op::kGemm) || gemm->Is(op::kMatMul))) return;
   if (gemm->input(0)->rank() != 2 || gemm->input(kWeightsInput)->rank() != 2) return;
   if (!gemm->op->weight_channels(*gemm) || gemm->input(kResidualInput)) return;
   if (node.input(1)->constant ? !HasFusableReader(*node.output()) : !node.input(1)->elements)
     return;
 
   Value* weights = gemm->input(kWeightsInput);
-  if (gemm->Is("Gemm")) {
-    const Attributes& attrs = gemm->attrs;
-    if (attrs.Flag("transA") || attrs.Float("alpha") != 1) return;
-    if (attrs.Flag("transB") && !weights->constant) return;
-    if (attrs.Flag("transB")) weights = patch.Transpose(weights, {1, 0});
+  if (const GemmParams* params = gemm->As(op::kGemm)) {
+    if (params->trans_a || params->alpha != 1) return;
+    if (params->trans_b && !weights->constant) return;
+    if (params->trans_b) weights = patch.Transpose(weights, {1, 0});
   }
   Shape target = *node.output()->type.shape;
   if (target.back() != weights->type.shape->back()) return;
@@ -40,12 +41,12 @@ void UnflattenGemm(Node& node, Patch& patch) {
   if (x->type.shape != target) {
     const std::optional<Dims> shape = ReshapeTarget(*x, target);
     if (!shape) return;
-    x = patch.Add("Reshape", {x, patch.Ints(*shape)});
+    x = patch.Add(op::kReshape, {x, patch.Ints(*shape)});
   }
-  Attributes attrs;
-  Activation::From(gemm->attrs).StoreIn(attrs);
+
   patch.Consume(gemm);
-  patch.Replace(patch.Add("MatMul", {x, weights, gemm->input(kBiasInput)}, std::move(attrs)));
+  patch.Replace(patch.Add(op::kMatMul, {x, weights, gemm->input(kBiasInput)},
+                          {.activation = gemm->params.Get<Activation>()}));
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include "optimizer/quantizer/unfuse.h"
 #include "optimizer/quantizer/weights.h"
 #include "schema/graph/copier.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/quantized/quantized.h"
 #include "schema/support/hash_table.h"
 
 namespace strop {
@@ -48,7 +50,7 @@ class QdqGraphWriter {
       RoundWeightsAndBias(node, inputs);
     }
     const std::vector<Value*> outputs = builder_.AddWithOutputs(
-        static_cast<int>(node.outputs.size()), node.op->name, std::move(inputs), node.attrs);
+        static_cast<int>(node.outputs.size()), node.op->id, std::move(inputs), node.params);
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i]->name = node.outputs[i]->name;
       copier_.Map(node.outputs[i], outputs[i]);
@@ -63,8 +65,8 @@ class QdqGraphWriter {
     if (result == nullptr) {
       Value* scale = builder_.Scalar(DataType::kF32, entry->second.scale);
       Value* zero_point = builder_.Scalar(DataType::kU8, entry->second.zero_point);
-      Value* bytes = builder_.Add("QuantizeLinear", {copier_.CopyOf(value), scale, zero_point});
-      result = builder_.Add("DequantizeLinear", {bytes, scale, zero_point});
+      Value* bytes = builder_.Add(op::kQuantizeLinear, {copier_.CopyOf(value), scale, zero_point});
+      result = builder_.Add(op::kDequantizeLinear, {bytes, scale, zero_point});
     }
     return result;
   }
@@ -101,8 +103,8 @@ class QdqGraphWriter {
       }
       const Dims dims = {std::ssize(bias)};
       inputs[kBiasInput] =
-          builder_.Add("DequantizeLinear", {builder_.AddConstant(Tensor::Of(dims, steps)),
-                                            builder_.AddConstant(Tensor::Of(dims, units))});
+          builder_.Add(op::kDequantizeLinear, {builder_.AddConstant(Tensor::Of(dims, steps)),
+                                               builder_.AddConstant(Tensor::Of(dims, units))});
     }
     inputs[kWeightsInput] = AddInt8Weights(weights, axis, scales, builder_);
   }

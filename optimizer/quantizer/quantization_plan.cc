@@ -6,6 +6,8 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/quantizer/unfuse.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
@@ -14,10 +16,9 @@ bool HoldsFloat32(const Value* value) { return value->type.element == DataType::
 
 // Whether the node's outputs can keep the scale and zero point of its input.
 bool OnlyMovesData(const Node& node) {
-  if (node.Is("Pad")) return node.input(2) == nullptr || ScalarOf(node.input(2)) == 0;
-  if (node.Is("Resize")) {
-    return node.attrs.String("mode") != "cubic" &&
-           node.attrs.String("coordinate_transformation_mode") != "tf_crop_and_resize";
+  if (node.Is(op::kPad)) return node.input(2) == nullptr || ScalarOf(node.input(2)) == 0;
+  if (const ResizeParams* resize = node.As(op::kResize)) {
+    return resize->mode != ResizeParams::Mode::kCubic && !resize->crops();
   }
   return node.op->picks_elements;
 }
@@ -26,9 +27,9 @@ bool OnlyMovesData(const Node& node) {
 bool IsOtherQuantizableNode(const Node& node) {
   if (!std::ranges::all_of(node.outputs, HoldsFloat32) || node.inputs.empty()) return false;
   if (OnlyMovesData(node)) return !node.input(0)->constant || node.op->IsDataInput(1);
-  return IsFunctionOfOneTensor(node) || node.Is("Add") || node.Is("Sub") || node.Is("Mul") ||
-         node.Is("AveragePool") || node.Is("ReduceMean") || node.Is("ReduceSum") ||
-         node.Is("Softmax");
+  return IsFunctionOfOneTensor(node) || node.Is(op::kAdd) || node.Is(op::kSub) ||
+         node.Is(op::kMul) || node.Is(op::kAveragePool) || node.Is(op::kReduceMean) ||
+         node.Is(op::kReduceSum) || node.Is(op::kSoftmax);
 }
 
 // The inputs that an integer form of the node reads as uint8.
@@ -116,7 +117,7 @@ class QuantizationPlanner {
     const auto is_bare_gemm = [&](const Value* side) {
       return IsInteger(side->producer) && side->producer->op->has_epilogue() && OnlyReader(side);
     };
-    if (!reader.Is("Add") || !is_bare_gemm(value)) return false;
+    if (!reader.Is(op::kAdd) || !is_bare_gemm(value)) return false;
     const Value* other = reader.input(reader.input(0) == value ? 1 : 0);
     return !other->constant && ProvablySameShape(value, other) &&
            (reader.input(0) == value || !is_bare_gemm(other));
@@ -149,7 +150,7 @@ class QuantizationPlanner {
       const auto entry = result_.params.find(*value);
       if (entry == result_.params.end()) continue;
       const Node* reader = OnlyReader(*value);
-      const bool is_joined = reader != nullptr && reader->Is("Concat");
+      const bool is_joined = reader != nullptr && reader->Is(op::kConcat);
       entry->second =
           is_joined ? result_.params.at(reader->output()) : Uint8Params::Over(RangeOf(*value));
     }

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
-
 #include "optimizer/quantizer/calibration_runner.h"
 #include "optimizer/quantizer/drift.h"
 #include "optimizer/quantizer/qdq_graph.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/detection.h"
+#include "schema/ops/math/normalizations.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
@@ -25,7 +26,7 @@ bool IsComputedFloat(const Value* value) {
 bool MakesDiscreteChoice(const Node& node) {
   if (node.op->reads_only_shapes || std::ranges::none_of(node.inputs, IsComputedFloat))
     return false;
-  if (absl::StrContains(node.op->name, "DetectionPostProcess") || node.Is("Hardmax")) return true;
+  if (node.Is(op::kDetectionPostProcess) || node.Is(op::kHardmax)) return true;
   return std::ranges::any_of(node.outputs, [&](const Value* output) {
     // An elementwise comparison counts only as a model output: an inner one, as for a mask, changes
     // the outputs little.
@@ -37,10 +38,10 @@ bool MakesDiscreteChoice(const Node& node) {
 const Value* BeforeFinalSoftmax(const Value* value) {
   const Value* source = value;
   while (source->producer != nullptr &&
-         (source->producer->op->reshapes || source->producer->Is("Transpose"))) {
+         (source->producer->op->reshapes || source->producer->Is(op::kTranspose))) {
     source = source->producer->input(0);
   }
-  const bool is_softmax = source->producer != nullptr && source->producer->Is("Softmax");
+  const bool is_softmax = source->producer != nullptr && source->producer->Is(op::kSoftmax);
   return is_softmax ? source->producer->input(0) : value;
 }
 

@@ -2,8 +2,11 @@
 
 #include "optimizer/passes/patch.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/math/activations.h"
 #include "schema/ops/math/chain.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -14,53 +17,53 @@ Value* AddActivationNode(const Activation& activation, Value* x, Builder& builde
     case Activation::Kind::kNone:
       return x;
     case Activation::Kind::kRelu:
-      return builder.Add("Relu", {x});
+      return builder.Add(op::kRelu, {x});
     case Activation::Kind::kClip:
-      return builder.Add(
-          "Clip", {x, builder.Scalar(DataType::kF32, alpha), builder.Scalar(DataType::kF32, beta)});
+      return builder.Add(op::kClip, {x, builder.Scalar(DataType::kF32, alpha),
+                                     builder.Scalar(DataType::kF32, beta)});
     case Activation::Kind::kLeakyRelu:
-      return builder.Add("LeakyRelu", {x}, {{"alpha", alpha}});
+      return builder.Add(op::kLeakyRelu, {x}, {.alpha = alpha});
     case Activation::Kind::kElu:
-      return builder.Add("Elu", {x}, {{"alpha", alpha}});
+      return builder.Add(op::kElu, {x}, {.alpha = alpha});
     case Activation::Kind::kHardSigmoid:
-      return builder.Add("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}});
+      return builder.Add(op::kHardSigmoid, {x}, {.alpha = alpha, .beta = beta});
     case Activation::Kind::kHardSwish:
-      return builder.Add("HardSwish", {x});
+      return builder.Add(op::kHardSwish, {x});
     case Activation::Kind::kSigmoid:
-      return builder.Add("Sigmoid", {x});
+      return builder.Add(op::kSigmoid, {x});
     case Activation::Kind::kTanh:
-      return builder.Add("Tanh", {x});
+      return builder.Add(op::kTanh, {x});
     case Activation::Kind::kSilu:
-      return builder.Add("Swish", {x});
+      return builder.Add(op::kSwish, {x});
     case Activation::Kind::kGelu:
-      return builder.Add("Gelu", {x});
+      return builder.Add(op::kGelu, {x});
     case Activation::Kind::kGeluTanh:
-      return builder.Add("Gelu", {x}, {{"approximate", "tanh"}});
+      return builder.Add(op::kGelu, {x}, {.approximate = GeluParams::Approximation::kTanh});
   }
   return x;
 }
 
 void SplitEpilogue(const Node& node, Patch& patch) {
-  const Activation activation = Activation::From(node.attrs);
+  const Activation activation = node.params.Get<Activation>();
   Value* residual = node.input(kResidualInput);
   if (!activation && residual == nullptr) return;
-  Attributes attrs = node.attrs;
-  Activation().StoreIn(attrs);
+  Params params = node.params;
+  params.Edit<Activation>() = {};
   Value* result =
-      patch.Add(node.op->name, {node.input(0), node.input(kWeightsInput), node.input(kBiasInput)},
-                std::move(attrs));
-  if (residual != nullptr) result = patch.Add("Add", {result, residual});
+      patch.Add(node.op->id, {node.input(0), node.input(kWeightsInput), node.input(kBiasInput)},
+                std::move(params));
+  if (residual != nullptr) result = patch.Add(op::kAdd, {result, residual});
   patch.Replace(AddActivationNode(activation, result, patch));
 }
 
 void SplitChain(const Node& node, Patch& patch) {
   std::vector<Value*> operands = node.inputs;
-  for (const ChainStep& step : Chain::From(node.attrs).steps) {
+  for (const ChainStep& step : node.params.Get<Chain>().steps) {
     Value* a = operands[step.a];
     operands.push_back(
         step.op == ChainStep::Op::kActivation
             ? AddActivationNode(step.activation, a, patch)
-            : patch.Add(step.name(), {a, step.is_binary() ? operands[step.b] : nullptr}));
+            : patch.Add(step.id(), {a, step.is_binary() ? operands[step.b] : nullptr}));
   }
   patch.Replace(operands.back());
 }
@@ -90,7 +93,7 @@ absl::StatusOr<Graph> Unfuse(const Graph& graph) {
     Patch patch(copy, node);
     if (node.op->has_epilogue() && node.output()->type.element == DataType::kF32) {
       SplitEpilogue(node, patch);
-    } else if (node.Is("ElementwiseChain") && !IsFunctionOfOneTensor(node)) {
+    } else if (node.Is(op::kElementwiseChain) && !IsFunctionOfOneTensor(node)) {
       SplitChain(node, patch);
     }
     STROP_RETURN_IF_ERROR(patch.status());

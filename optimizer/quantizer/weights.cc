@@ -5,6 +5,9 @@
 
 #include "optimizer/passes/quantized/match.h"
 #include "schema/graph/copier.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop {
 namespace {
@@ -45,7 +48,7 @@ Value* AddFloat16Weights(const Constant& weights, Builder& builder) {
   };
   Value* halves =
       builder.AddConstant(Constant::Derived(DataType::kF16, weights.dims(), {weights}, recipe));
-  return builder.Add("Cast", {halves}, {{"to", static_cast<int64_t>(DataType::kF32)}});
+  return builder.Add(op::kCast, {halves}, {.to = DataType::kF32});
 }
 
 // The axis for per-channel scales, if `reader` uses the constant as the weights of a convolution or
@@ -107,7 +110,7 @@ Value* AddInt8Weights(const Constant& weights, int64_t axis, const std::vector<f
   Dims scale_dims(weights.dims().size() - axis, 1);
   scale_dims.front() = std::ssize(scales);
   return builder.Add(
-      "DequantizeLinear",
+      op::kDequantizeLinear,
       {builder.AddConstant(Constant::Derived(DataType::kI8, weights.dims(), {weights}, recipe)),
        builder.AddConstant(Tensor::Of(scale_dims, scales))});
 }
@@ -119,7 +122,7 @@ absl::StatusOr<int> ShrinkWeights(ModelDefinition& model, DataType type) {
     std::vector<bool> seen(graph.value_count());
     for (Node& node : graph.nodes()) {
       // Scales and zero points are not weights.
-      if (node.Is("DequantizeLinear") || node.Is("QuantizeLinear")) continue;
+      if (node.Is(op::kDequantizeLinear) || node.Is(op::kQuantizeLinear)) continue;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         Value* input = node.inputs[i];
         if (input == nullptr || !input->constant || input->type.element != DataType::kF32 ||

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "schema/graph/builder.h"
 #include "schema/graph/model_definition.h"
+#include "schema/ops/builder.h"
 
 namespace strop {
 

@@ -9,7 +9,7 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "optimizer/tuning/expected_output.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/os/processor.h"
 #include "schema/support/log.h"
 
@@ -42,7 +42,7 @@ std::vector<Choice> ListTuningCandidates(const TuningTask& task) {
   std::vector<Choice> choices;
   for (const Placement& placement : NativePlacements(task.plain)) {
     Choice choice = InLayout(task.plain, placement);
-    for (const KernelDef& kernel : KernelsFor(task.plain.op->name)) {
+    for (const KernelDef& kernel : KernelsFor(task.plain.op->id)) {
       if (kernel.backend == Backend::kReference && &kernel != task.default_kernel) continue;
       if (!ReadsInputLayout(kernel, choice.problem)) continue;
       const absl::StatusOr<double> seconds = kernel.Estimate(choice.problem);

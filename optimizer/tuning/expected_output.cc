@@ -8,7 +8,7 @@
 #include "kernels/core/output_sample.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -74,7 +74,7 @@ absl::StatusOr<ExpectedOutput> ExpectedOutput::For(const Problem& plain) {
 
   WeightCache weights;
   STROP_ASSIGN_OR_RETURN(const Kernel reference,
-                         ReferenceKernel(plain.op->name)->Prepare(plain, weights));
+                         ReferenceKernel(plain.op->id)->Prepare(plain, weights));
   Tensor output = Tensor::Allocate(plain.output().type, plain.output().dims);
   const std::shared_ptr<std::byte> scratch = AllocateAligned(reference.scratch_bytes);
   STROP_RETURN_IF_ERROR(

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
 

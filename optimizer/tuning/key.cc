@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 
 #include "kernels/core/constant_inputs.h"
@@ -11,8 +10,9 @@
 #include "kernels/core/parallel.h"
 #include "kernels/core/processor.h"
 #include "kernels/registry.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
 #include "schema/ops/quantized/quantized.h"
 #include "schema/os/processor.h"
 
@@ -22,7 +22,7 @@ namespace {
 size_t GraphWeightTraffic(const Graph& graph) {
   size_t bytes = 0;
   for (const Node& node : graph.nodes()) {
-    for (const Graph* inner : SubgraphsOf(node)) bytes += GraphWeightTraffic(*inner);
+    for (const auto& inner : SubgraphsOf(node)) bytes += GraphWeightTraffic(*inner);
     // Count only compute-heavy operators: others, such as an embedding look-up, read little of
     // their constants. Weights that a Cast or DequantizeLinear widens count at their widened size.
     if (node.op->operations == nullptr) continue;
@@ -44,22 +44,26 @@ std::string OperandsText(const std::vector<Operand>& operands) {
   });
 }
 
-// Whether an attribute can affect speed. Scales, zero points and clamp bounds cannot.
-bool ChangesTheWork(const Attributes::Entry& attribute) {
-  const auto& [name, value] = attribute;
-  if (KindOf(value) == AttributeKind::kFloats || absl::EndsWith(name, "zero_points")) return false;
-  if (KindOf(value) == AttributeKind::kFloat) return !absl::StartsWith(name, "activation");
-  if (const auto* list = std::get_if<Dims>(&value); list != nullptr && list->empty()) return false;
-  return name != "output" && name != "sum_output";
+// Whether a parameter can affect speed. Scales, zero points and clamp bounds cannot.
+bool ChangesTheWork(const Field& field, const Activation* activation) {
+  if (field.kind() == AttributeKind::kFloats || field.Holds<Saturation>() ||
+      field.Holds<decltype(QuantizedPair::zero_points)>()) {
+    return false;
+  }
+  if (field.Holds<Dims>()) return !static_cast<const Dims*>(field.member)->empty();
+  return activation == nullptr ||
+         (field.member != &activation->alpha && field.member != &activation->beta);
 }
 
 std::string ProblemText(const Problem& problem) {
-  std::string text = absl::StrCat(problem.op->name, "(", OperandsText(problem.inputs), ") -> ",
+  std::string text = absl::StrCat(problem.op->name(), "(", OperandsText(problem.inputs), ") -> ",
                                   OperandsText(problem.outputs));
-  for (const Attributes::Entry& attribute : problem.attrs) {
-    if (!ChangesTheWork(attribute)) continue;
-    absl::StrAppend(&text, " ", attribute.first, "=", AttributeText(attribute.second));
+  Attributes attrs = problem.params.ToAttributes();
+  for (const Field& field : problem.params.fields()) {
+    if (!ChangesTheWork(field, problem.params.Find<Activation>())) attrs.Erase(field.name);
   }
+  for (const auto& [name, value] : attrs)
+    absl::StrAppend(&text, " ", name, "=", AttributeText(value));
   if (kByteTypes.Contains(problem.input(kWeightsInput).type) && HasCentredWeights(problem)) {
     text += " centred";
   }

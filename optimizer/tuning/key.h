@@ -5,7 +5,7 @@
 #include <string>
 
 #include "schema/graph/model_definition.h"
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
 

@@ -5,7 +5,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -17,7 +17,7 @@ constexpr double kWorthStartingOneDnn = 1.1;
 
 void PickFastest(const std::vector<KernelTime>& times, Choice& choice) {
   std::vector<std::pair<double, const KernelDef*>> ranked;
-  for (const KernelDef& kernel : KernelsFor(choice.problem.op->name)) {
+  for (const KernelDef& kernel : KernelsFor(choice.problem.op->id)) {
     const auto time = std::ranges::find(times, kernel.Name(), &KernelTime::kernel);
     if (time == times.end()) continue;
     const double margin =

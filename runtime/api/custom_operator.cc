@@ -4,8 +4,8 @@
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "schema/formats/common/flex_map.h"
+#include "schema/graph/problem.h"
 #include "schema/ops/custom.h"
-#include "schema/ops/problem.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the name is the C API's.
 struct strop_node {
@@ -58,13 +58,14 @@ class AppOperator final : public CustomOperator {
 
   absl::Status Compute(const Problem& problem, absl::Span<const void* const> inputs,
                        absl::Span<void* const> outputs) const override {
-    strop_node node{.options = CustomOptions(problem.attrs),
+    strop_node node{.options = problem.params.Get<CustomParams>().option_bytes(),
                     .inputs = problem.inputs,
                     .outputs = problem.outputs,
                     .input_data = inputs,
                     .output_data = outputs};
     const absl::Status status = Call(compute_, node);
-    return status.ok() ? status : WithContext(status, Printable(problem.attrs.String("name")));
+    return status.ok() ? status
+                       : WithContext(status, Printable(problem.params.Get<CustomParams>().name));
   }
 
  private:

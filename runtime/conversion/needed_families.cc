@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/strip.h"
-
 #include "kernels/core/parallel.h"
 #include "kernels/families.h"
 #include "kernels/registry.h"
@@ -35,14 +33,12 @@ class NeedsFinder {
   // Reading the file takes the definition of every stored operator, even one that is folded away.
   void AddOperators(const Graph& graph) {
     for (const Node& node : graph.nodes()) {
-      operators_.insert(node.op->name);
+      operators_.insert(node.op->name());
       // ARMv7's vector instructions flush subnormals, so there only the reference takes this node.
       if (node.strictness.meets_subnormals) AddReference(node);
       // An integer form is defined by its float form.
-      if (const OpDef* base = FindOp(absl::StripPrefix(node.op->name, "Quantized"))) {
-        operators_.insert(base->name);
-      }
-      for (const Graph* inner : SubgraphsOf(node)) AddOperators(*inner);
+      if (node.op->float_form) operators_.insert(node.op->float_form.name());
+      for (const auto& inner : SubgraphsOf(node)) AddOperators(*inner);
     }
   }
 
@@ -78,14 +74,14 @@ class NeedsFinder {
       const size_t first = ops.size();
       family.add(ops);
       for (size_t i = first; i < ops.size(); ++i) {
-        if (operators_.contains(ops[i].name)) needs[family.name].emplace(ops[i].name);
+        if (operators_.contains(ops[i].name())) needs[family.name].emplace(ops[i].name());
       }
     }
     for (const Family<KernelList>& family : KernelFamilies()) {
       KernelList kernels;
       family.add(kernels);
       for (const KernelDef& kernel : kernels) {
-        if (kernels_.contains(kernel.Name())) needs[family.name].emplace(kernel.op);
+        if (kernels_.contains(kernel.Name())) needs[family.name].emplace(kernel.op.name());
       }
     }
     return needs;
@@ -98,18 +94,18 @@ class NeedsFinder {
       kernels_.insert(kernel.Name());
   }
 
-  void AddKernelsOf(absl::string_view op) {
+  void AddKernelsOf(OpId op) {
     for (const KernelDef& kernel : KernelsFor(op)) AddKernel(kernel);
   }
 
   void AddReference(const Node& node) {
-    if (const KernelDef* kernel = ReferenceKernel(node.op->name)) AddKernel(*kernel);
+    if (const KernelDef* kernel = ReferenceKernel(node.op->id)) AddKernel(*kernel);
   }
 
   void AddEveryKernel(const Graph& graph) {
     for (const Node& node : graph.nodes()) {
-      AddKernelsOf(node.op->name);
-      for (const Graph* inner : SubgraphsOf(node)) AddEveryKernel(*inner);
+      AddKernelsOf(node.op->id);
+      for (const auto& inner : SubgraphsOf(node)) AddEveryKernel(*inner);
     }
   }
 
@@ -130,7 +126,7 @@ class NeedsFinder {
         continue;
       auto step = plan.steps.begin();
       for (const Node& node : special.nodes()) {
-        for (const KernelDef& kernel : KernelsFor(node.op->name)) {
+        for (const KernelDef& kernel : KernelsFor(node.op->id)) {
           if (static_cast<uint8_t>(kernel.backend) == step->backend &&
               kernel.variant == step->variant)
             AddKernel(kernel);
@@ -145,7 +141,7 @@ class NeedsFinder {
     bool found = false;
     for (const Choice& choice : choices) {
       if (choice.is_view()) continue;
-      for (const KernelDef& kernel : KernelsFor(choice.problem.op->name)) {
+      for (const KernelDef& kernel : KernelsFor(choice.problem.op->id)) {
         if (kernel.backend != backend || !kernel.Estimate(choice.problem).ok()) continue;
         AddKernel(kernel);
         // This variant splits 16-bit numbers into bytes, and calls the operator's other kernels.

@@ -6,7 +6,8 @@
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "runtime/graph_runner.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
@@ -60,7 +61,7 @@ absl::Status RunOnReference(const Step& step, const KernelCall& call) {
   }
   for (Operand& output : plain.outputs) output.layout = {};
   STROP_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                         Evaluate(*ReferenceKernel(plain.op->name), plain, inputs));
+                         Evaluate(*ReferenceKernel(plain.op->id), plain, inputs));
   for (size_t i = 0; i < results.size(); ++i) {
     const Operand& output = call.output(i);
     ConvertLayout(output.type, output.dims, results[i].data(), {}, call.outputs[i], output.layout);
@@ -78,7 +79,7 @@ bool IsExact(const Port& output, DataType type, const RunRecord& run) {
   // An ONNX file does not say which of its narrow integers are quantized.
   const Node* producer = output.value->producer;
   return !run.is_quantized || !IsInteger(type) || SizeOf(type) > 2 ||
-         (producer != nullptr && producer->Is("Cast"));
+         (producer != nullptr && producer->Is(op::kCast));
 }
 
 class ValueWatcher final : public StepObserver {
@@ -103,10 +104,10 @@ class ValueWatcher final : public StepObserver {
   absl::Status RunStep(size_t index, const KernelCall& call) override {
     const Step& step = plan_->program.steps[index];
     if (step.kernel.run) STROP_RETURN_IF_ERROR(Compute(step, call));
-    const absl::string_view op = step.problem.op->name;
+    const OpId op = step.problem.op->id;
     record_.is_quantized |=
-        op == "QuantizeLinear" || (IsConvOrGemm(step) && !IsFloat(step.argument.type));
-    if (op == "DetectionPostProcess" || op == "PaddedNonMaxSuppression") {
+        op == op::kQuantizeLinear || (IsConvOrGemm(step) && !IsFloat(step.argument.type));
+    if (op == op::kDetectionPostProcess || op == op::kPaddedNonMaxSuppression) {
       for (const int id : step.reads) {
         if (keys_.contains(id)) record_.detection_candidates.insert(keys_[id]);
       }

@@ -1,19 +1,20 @@
 #include "runtime/diagnosis/lineage.h"
 
 #include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
 
 absl::Status Lineage::Mark(Graph& graph) {
   for (Node& node : graph.nodes()) {
-    for (const auto& [name, value] : node.attrs) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&value);
-      if (subgraph == nullptr) continue;
-      STROP_ASSIGN_OR_RETURN(Graph copy, CopyGraph(**subgraph));
+    Subgraphs subgraphs = SubgraphsOf(node);
+    for (auto& subgraph : subgraphs) {
+      STROP_ASSIGN_OR_RETURN(Graph copy, CopyGraph(*subgraph));
       STROP_RETURN_IF_ERROR(Mark(copy));
-      node.attrs.Set(name, std::make_shared<const Graph>(std::move(copy)));
+      subgraph = std::make_shared<const Graph>(std::move(copy));
     }
+    node.params = WithSubgraphs(node.params, std::move(subgraphs));
     for (Value* output : node.outputs) {
       sources_.push_back({output->name, output->type});
       Tag(*output, {static_cast<int>(sources_.size()) - 1});
@@ -28,11 +29,12 @@ void Lineage::Follow(const Rewrite& rewrite) {
     if (known == nullptr || new_value->producer == nullptr) continue;
     if (Find(new_value->name) == nullptr) Tag(*new_value, *known);
     // Sinking a Transpose leaves the same numbers before it, in another order.
-    for (const Value* value = new_value; value->producer->Is("Transpose") && value->rank() >= 0;) {
+    for (const Value* value = new_value;
+         value->producer->Is(op::kTranspose) && value->rank() >= 0;) {
       Value* input = value->producer->input(0);
       if (input->producer == nullptr || Find(input->name) != nullptr) break;
       const Origin origin = *Find(value->name);
-      const Dims first = TransposePermutation(value->producer->attrs, value->rank());
+      const Dims first = value->producer->params.Get<TransposeParams>().Permutation(value->rank());
       Tag(*input, {origin.source,
                    origin.permutation.empty() ? first : Permuted(first, origin.permutation)});
       value = input;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/random.h"
 
 namespace strop {
@@ -80,7 +80,7 @@ Drawing DrawSource(const Graph& graph, const Diagnosis& diagnosis) {
   for (int i = 0; i < std::ssize(graph.inputs()); ++i) box_of[graph.inputs()[i].value->id] = i;
   for (const Node& node : graph.nodes()) {
     Box box{
-        Box::Kind::kNode, std::string(node.op->name), node.name, {}, heirs[node.sources.front()]};
+        Box::Kind::kNode, std::string(node.op->name()), node.name, {}, heirs[node.sources.front()]};
     for (const Value* input : node.inputs) AddArrow(box, input != nullptr ? box_of[input->id] : -1);
     if (box.sources.empty() && !DrawsRandomNumbers(*node.op)) continue;
     for (const Value* output : node.outputs) box_of[output->id] = static_cast<int>(drawing.size());

@@ -5,17 +5,17 @@
 #include "schema/formats/common/unsupported_operators.h"
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/reader.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
 
 void FindMissingKernels(const Graph& graph, UnsupportedOperators& missing) {
   for (const Node& node : graph.nodes()) {
-    for (const Graph* inner : SubgraphsOf(node)) FindMissingKernels(*inner, missing);
-    if (!HasSubgraphs(node) && !node.op->reads_only_shapes && KernelsFor(node.op->name).empty()) {
-      missing.Add(std::string(node.op->name), node.name);
+    for (const auto& inner : SubgraphsOf(node)) FindMissingKernels(*inner, missing);
+    if (!HasSubgraphs(node) && !node.op->reads_only_shapes && KernelsFor(node.op->id).empty()) {
+      missing.Add(std::string(node.op->name()), node.name);
     }
   }
 }

@@ -1,7 +1,6 @@
 #include "schema/graph/attributes.h"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "absl/strings/str_join.h"
 
@@ -77,21 +76,7 @@ const Attribute* Attributes::Find(absl::string_view name) const {
   return nullptr;
 }
 
-const Attribute& Attributes::At(absl::string_view name) const {
-  const Attribute* value = Find(name);
-  if (value == nullptr) throw std::logic_error(absl::StrCat("no attribute ", name));
-  return *value;
-}
-
-std::string Attributes::Key() const {
-  std::string key;
-  const KeyWriter writer{key};
-  for (const auto& [name, value] : entries_) {
-    writer(name);
-    std::visit(writer, value);
-  }
-  return key;
-}
+void AppendKey(const Attribute& value, std::string& key) { std::visit(KeyWriter{key}, value); }
 
 std::string AttributeText(const Attribute& value) { return std::visit(AttributePrinter{}, value); }
 

@@ -1,7 +1,9 @@
+// Attributes are parameters as files hold them, by name. The graph itself has typed ones: params.h.
 #pragma once
 
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -35,8 +37,16 @@ inline AttributeKind KindOf(const Attribute& value) {
   return static_cast<AttributeKind>(value.index());
 }
 
-// A node's attributes, sorted by name. Adding a node checks them against its operator and fills in
-// the defaults, so the getters need no fallback. They never allocate.
+template <typename T, size_t kIndex = 0>
+consteval AttributeKind KindOf() {
+  if constexpr (std::is_same_v<T, std::variant_alternative_t<kIndex, Attribute>>) {
+    return static_cast<AttributeKind>(kIndex);
+  } else {
+    return KindOf<T, kIndex + 1>();
+  }
+}
+
+// Sorted by name.
 class Attributes {
  public:
   using Entry = std::pair<std::string, Attribute>;
@@ -49,29 +59,15 @@ class Attributes {
   const Attribute* Find(absl::string_view name) const;
   bool Has(absl::string_view name) const { return Find(name) != nullptr; }
 
-  // The attribute must be present, and of this kind.
-  template <typename T>
-  const T& Get(absl::string_view name) const {
-    return std::get<T>(At(name));
-  }
-  int64_t Int(absl::string_view name) const { return Get<int64_t>(name); }
-  bool Flag(absl::string_view name) const { return Int(name) != 0; }
-  float Float(absl::string_view name) const { return Get<float>(name); }
-  const std::string& String(absl::string_view name) const { return Get<std::string>(name); }
-  const Dims& Ints(absl::string_view name) const { return Get<Dims>(name); }
-
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 
-  // Bytes that are equal exactly when the attributes are; subgraphs count by identity.
-  std::string Key() const;
-
  private:
-  const Attribute& At(absl::string_view name) const;
-
   std::vector<Entry> entries_;
 };
 
 std::string AttributeText(const Attribute& value);
+// Appends bytes that are equal exactly when two values of one kind are.
+void AppendKey(const Attribute& value, std::string& key);
 
 }  // namespace strop

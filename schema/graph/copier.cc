@@ -1,6 +1,6 @@
 #include "schema/graph/copier.h"
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 
@@ -15,8 +15,8 @@ Value* GraphCopier::CopyOf(const Value* source) {
 }
 
 absl::StatusOr<Node*> GraphCopier::CopyNode(const Node& node, Node* before) {
-  NodeSpec spec{.op = node.op->name,
-                .attrs = node.attrs,
+  NodeSpec spec{.op = node.op,
+                .params = node.params,
                 .output_count = static_cast<int>(node.outputs.size()),
                 .name = node.name,
                 .sources = node.sources};

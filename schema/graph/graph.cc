@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/graph/inference.h"
 #include "schema/graph/limits.h"
-#include "schema/ops/inference.h"
-#include "schema/ops/op_def.h"
 
 namespace strop {
 namespace {
@@ -41,9 +40,7 @@ absl::Status CheckInputDims(const Port& input, DimSpan dims) {
   return status.ok() ? status : WithContext(status, absl::StrCat("input ", Quoted(input.name)));
 }
 
-bool Node::Is(absl::string_view op_name) const { return op->name == op_name; }
-
-std::string Node::Describe() const { return DescribeNode(name, op->name); }
+std::string Node::Describe() const { return DescribeNode(name, op->name()); }
 
 Value* Graph::NewValue(std::string name, TensorType type) {
   Value& value = values_.emplace_back();
@@ -73,15 +70,12 @@ Value* Graph::AddConstant(Constant constant, std::string name) {
 absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec, Node* before) {
   STROP_RETURN_IF_ERROR(CheckNodeCount(nodes_.size() + 1));
   Node node;
-  node.op = FindOp(spec.op);
-  if (node.op == nullptr) {
-    return Unsupported(DescribeNode(spec.name, spec.op), ": Strop has no such operator");
-  }
+  node.op = spec.op;
   node.name = std::move(spec.name);
   node.sources = spec.sources.empty() ? std::vector{node.name} : std::move(spec.sources);
   node.inputs = std::move(spec.inputs);
   while (!node.inputs.empty() && node.inputs.back() == nullptr) node.inputs.pop_back();
-  node.attrs = std::move(spec.attrs);
+  node.params = std::move(spec.params);
 
   absl::StatusOr<std::vector<InferredOutput>> outputs = CheckAndInfer(node, spec.output_count);
   if (!outputs.ok()) return WithContext(outputs.status(), node.Describe());

@@ -7,14 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "schema/graph/attributes.h"
+#include "schema/graph/op_def.h"
 #include "schema/tensor/constant.h"
 #include "schema/tensor/tensor_type.h"
 
 namespace strop {
 
 struct Node;
-struct OpDef;
 
 // A graph input, a constant, or a node's output.
 struct Value {
@@ -58,7 +57,7 @@ struct Node {
   // Null for an omitted input. The last one is never null.
   std::vector<Value*> inputs;
   std::vector<Value*> outputs;
-  Attributes attrs;
+  Params params;
   // Inputs whose contents the shape rule asked for, and which are known only at run time.
   std::vector<int> awaited_inputs;
   // Worked out once the graph is final, before it is shared. Copies of the node inherit it.
@@ -67,7 +66,12 @@ struct Node {
   // Null if omitted.
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   Value* output() const { return outputs.front(); }
-  bool Is(absl::string_view op_name) const;
+  bool Is(OpId id) const { return op->id == id; }
+  // Its parameters if it is this operator, and else null.
+  template <typename P>
+  const P* As(const Op<P>& id) const {
+    return Is(id) ? &params.Get<P>() : nullptr;
+  }
   std::string Describe() const;
 
  private:
@@ -88,7 +92,7 @@ struct PortMetadata {
 // An input or output as callers see it. Rewrites change the value behind it, never the port.
 struct Port {
   std::string name;
-  // As declared, with the file's own names for free sizes.
+  // As declared, with the file's own names for dynamic dimensions.
   TensorType type;
   Value* value = nullptr;
   PortMetadata metadata;
@@ -101,9 +105,10 @@ absl::Status CheckInputDims(const Port& input, DimSpan dims);
 std::string DescribeNode(absl::string_view name, absl::string_view op);
 
 struct NodeSpec {
-  absl::string_view op;
+  const OpDef* op = nullptr;
   std::vector<Value*> inputs;
-  Attributes attrs;
+  // Of the type that the operator declares, or empty for its defaults.
+  Params params;
   int output_count = 1;
   std::string name;
   // Defaults to the name.
@@ -121,7 +126,7 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  // Sizes that are not constants are free. Each is independent of all others, whatever its name:
+  // Sizes that are not constants are dynamic. Each is independent of all others, whatever its name:
   // exporters reuse names such as "?" for sizes that differ.
   absl::StatusOr<Value*> AddInput(std::string name, TensorType type, PortMetadata metadata = {});
   Value* AddConstant(Constant constant, std::string name = "");

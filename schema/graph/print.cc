@@ -3,7 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -32,11 +32,14 @@ std::string JoinValues(const std::vector<Value*>& values, std::string (*print)(c
 }
 
 void AppendNode(const Node& node, std::string& text) {
-  absl::StrAppend(&text, JoinValues(node.outputs, Definition), " = ", node.op->name, "(",
+  absl::StrAppend(&text, JoinValues(node.outputs, Definition), " = ", node.op->name(), "(",
                   JoinValues(node.inputs, Reference), ")");
   std::string subgraphs;
-  for (const auto& [name, value] : node.attrs) {
-    const std::optional<Attribute>& usual = node.op->FindAttribute(name)->default_value;
+  const Params defaults = Params::Defaults(*node.params.type());
+  const Fields default_fields = defaults.fields();
+  for (const auto& [name, value] : node.params.ToAttributes()) {
+    const Field& field = *default_fields.Find(name);
+    const std::optional<Attribute> usual = field.required ? std::nullopt : field.value();
     if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
       absl::StrAppend(&subgraphs, "\n", name, ":\n", ToString(**graph));
       subgraphs.pop_back();

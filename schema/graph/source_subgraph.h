@@ -15,7 +15,7 @@ struct SourceTensor {
   int32_t index = 0;
   std::string name;
   Dims shape;
-  // With -1 for each free size. Empty if the file has none.
+  // With -1 for each dynamic dimension. Empty if the file has none.
   Dims shape_signature;
   // Of any element type, whether or not an operator heeds it.
   Quantization quantization;

@@ -2,16 +2,15 @@
 //
 //   y = activation(product + bias + residual)
 //
-// The bias is input 2, the residual (shaped like y) input 3, and the activation three attributes.
+// The bias is input 2, the residual (shaped like y) input 3, and the activation a part of
+// their parameters.
 #pragma once
 
-#include <vector>
+#include <array>
 
-#include "schema/graph/attributes.h"
+#include "schema/graph/params.h"
 
 namespace strop {
-
-struct AttributeDef;
 
 inline constexpr int kWeightsInput = 1;
 inline constexpr int kBiasInput = 2;
@@ -33,13 +32,20 @@ struct Activation {
     kGeluTanh,
   };
 
+  // In the order of Kind.
+  static constexpr std::array<absl::string_view, 12> kNames = {
+      "",          "Relu",    "Clip", "LeakyRelu", "Elu",  "HardSigmoid",
+      "HardSwish", "Sigmoid", "Tanh", "Silu",      "Gelu", "GeluTanh"};
+
   Kind kind = Kind::kNone;
   float alpha = 0;
   float beta = 0;
 
-  static std::vector<AttributeDef> AttributeDefs();
-  static Activation From(const Attributes& attrs);
-  void StoreIn(Attributes& attrs) const;
+  void Describe(Fields& fields) {
+    fields.OneOf("activation", kind, kNames);
+    fields.Add("activation_alpha", alpha);
+    fields.Add("activation_beta", beta);
+  }
 
   explicit operator bool() const { return kind != Kind::kNone; }
   // The definition, which kernels are tested against. NaN passes through.

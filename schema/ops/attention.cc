@@ -1,16 +1,14 @@
+
 #include "schema/ops/attention.h"
 
 #include <array>
 
 #include "schema/ops/families.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
-
-bool IsInterleaved(const Attributes& attrs, int bit) {
-  return ((attrs.Int("interleaved") >> bit) & 1) != 0;
-}
 
 // Between the order of axes in which an operand is stored and [..., heads, rows, columns].
 template <typename Sizes>
@@ -20,10 +18,11 @@ Sizes WithHeadsMoved(Sizes sizes, bool interleaved) {
 }
 
 absl::Status InferAttention(Inference& node) {
+  const auto& params = node.params<AttentionParams>();
   Shape output;
   std::array<Dim, kAttentionMaskInput> rows;
   for (int i = 0; i < kAttentionMaskInput; ++i) {
-    const bool interleaved = IsInterleaved(node.attrs(), i);
+    const bool interleaved = params.IsInterleaved(i);
     if (node.rank(i) < (interleaved ? 3 : 2)) {
       return Invalid("the shape ", ToString(node.shape(i)), " has too few axes");
     }
@@ -45,12 +44,12 @@ absl::Status InferAttention(Inference& node) {
     return Invalid("the queries ", ToString(node.shape(0)), ", keys ", ToString(node.shape(1)),
                    " and values ", ToString(node.shape(2)), " do not fit together");
   }
-  const int causal_scores = node.attrs().Has("causal_fill") + node.attrs().Has("causal_bias");
-  if (causal_scores > (node.attrs().Flag("causal") ? 1 : 0)) {
+  const int causal_scores = params.causal_fill.has_value() + params.causal_bias.has_value();
+  if (causal_scores > (params.causal ? 1 : 0)) {
     return Invalid("causal_fill and causal_bias need causal, and exclude each other");
   }
   output.back() = node.shape(2).back();
-  const bool interleaved = IsInterleaved(node.attrs(), kInterleavedOutputBit);
+  const bool interleaved = params.IsInterleaved(kInterleavedOutputBit);
   if (interleaved && output.size() < 3) return Invalid("its output has no heads to interleave");
   node.SetShape(WithHeadsMoved(std::move(output), interleaved));
   return absl::OkStatus();
@@ -69,15 +68,10 @@ AttentionShape::Strides AttentionStrides(const Dims& stored, bool interleaved, s
           dims[dims.size() - 2] == rows ? strides[rank] : 0, strides.back()};
 }
 
-LaterKeys LaterKeysOf(const Attributes& attrs) {
-  if (attrs.Has("causal_fill")) return LaterKeys::kFilled;
-  if (attrs.Has("causal_bias")) return LaterKeys::kBiased;
-  return attrs.Flag("causal") ? LaterKeys::kLeftOut : LaterKeys::kSeen;
-}
-
-float LaterScoreOf(const Attributes& attrs) {
-  const char* name = attrs.Has("causal_fill") ? "causal_fill" : "causal_bias";
-  return attrs.Has(name) ? attrs.Float(name) : 0;
+LaterKeys LaterKeysOf(const AttentionParams& params) {
+  if (params.causal_fill) return LaterKeys::kFilled;
+  if (params.causal_bias) return LaterKeys::kBiased;
+  return params.causal ? LaterKeys::kLeftOut : LaterKeys::kSeen;
 }
 
 double AttentionOperations(const Problem& problem) {
@@ -89,15 +83,15 @@ double AttentionOperations(const Problem& problem) {
 }  // namespace
 
 AttentionShape AttentionShape::Of(const Problem& problem) {
-  const Attributes& attrs = problem.attrs;
-  const bool interleaved = IsInterleaved(attrs, kInterleavedOutputBit);
+  const auto& params = problem.params.Get<AttentionParams>();
+  const bool interleaved = params.IsInterleaved(kInterleavedOutputBit);
   const Dims output = WithHeadsMoved(problem.output().dims, interleaved);
-  const Dims v = WithHeadsMoved(problem.input(2).dims, IsInterleaved(attrs, 2));
+  const Dims v = WithHeadsMoved(problem.input(2).dims, params.IsInterleaved(2));
   const size_t rank = output.size() - 2;
   const int64_t queries = output[rank];
   const int64_t keys = v[v.size() - 2];
   const auto input_strides = [&](int i, int64_t rows) {
-    return AttentionStrides(problem.input(i).dims, IsInterleaved(attrs, i), rank, rows);
+    return AttentionStrides(problem.input(i).dims, params.IsInterleaved(i), rank, rows);
   };
   Dims scores = output;
   scores.back() = keys;
@@ -119,24 +113,19 @@ AttentionShape AttentionShape::Of(const Problem& problem) {
           .keeps = mask_strides(kAttentionKeepsInput),
           .attends = mask_strides(kAttentionAttendsInput),
           .y = AttentionStrides(problem.output().dims, interleaved, rank, queries),
-          .query_scale = attrs.Has("query_scale") ? attrs.Float("query_scale") : 1,
-          .scale = attrs.Float("scale"),
-          .later_keys = LaterKeysOf(attrs),
-          .later_score = LaterScoreOf(attrs),
-          .clears_nan = attrs.Flag("clears_nan")};
+          .query_scale = params.query_scale.value_or(1),
+          .scale = params.scale,
+          .later_keys = LaterKeysOf(params),
+          .later_score = params.causal_fill.value_or(params.causal_bias.value_or(0)),
+          .clears_nan = params.clears_nan};
 }
 
 void DefineAttentionOp(OpList& ops) {
-  ops.push_back(
-      {.name = "Attention",
-       .signature = "F F F F? F? b? b? -> F",
-       .attributes = {Defaulted("scale", 1.0F), Defaulted("causal", 0), Defaulted("clears_nan", 0),
-                      Defaulted("interleaved", 0), Optional("query_scale", AttributeKind::kFloat),
-                      Optional("causal_fill", AttributeKind::kFloat),
-                      Optional("causal_bias", AttributeKind::kFloat)},
-       .infer = InferAttention,
-       .operations = AttentionOperations,
-       .flushes_subnormals = true});
+  ops.push_back({.id = op::kAttention,
+                 .signature = "F F F F? F? b? b? -> F",
+                 .infer = InferAttention,
+                 .operations = AttentionOperations,
+                 .flushes_subnormals = true});
 }
 
 }  // namespace strop

@@ -15,9 +15,35 @@
 // [..., L, heads, D], which is how projections give them.
 #pragma once
 
-#include "schema/ops/problem.h"
+#include "schema/graph/op_def.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
+
+struct AttentionParams {
+  float scale = 1;
+  std::optional<float> query_scale;
+  bool causal = false;
+  std::optional<float> causal_fill;
+  std::optional<float> causal_bias;
+  bool clears_nan = false;
+  int64_t interleaved = 0;
+
+  bool IsInterleaved(int bit) const { return ((interleaved >> bit) & 1) != 0; }
+  void Describe(Fields& fields) {
+    fields.Add("scale", scale);
+    fields.Add("query_scale", query_scale);
+    fields.Add("causal", causal);
+    fields.Add("causal_fill", causal_fill);
+    fields.Add("causal_bias", causal_bias);
+    fields.Add("clears_nan", clears_nan);
+    fields.Add("interleaved", interleaved);
+  }
+};
+
+namespace op {
+inline constexpr Op<AttentionParams> kAttention("Attention");
+}  // namespace op
 
 inline constexpr int kAttentionMaskInput = 3;
 inline constexpr int kAttentionSecondMaskInput = 4;

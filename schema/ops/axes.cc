@@ -2,18 +2,16 @@
 
 #include <algorithm>
 
+#include "schema/ops/math/reductions.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
 
-// As the node spells them; empty if it names none.
-std::optional<Dims> SpelledAxes(const Node& node) {
+// As the node gives them, so maybe negative; empty if it names none.
+std::optional<Dims> GivenAxes(const Node& node) {
   const AxisNaming& naming = node.op->axes;
-  if (const Attribute* attribute = node.attrs.Find(naming.attribute)) {
-    if (const auto* axis = std::get_if<int64_t>(attribute)) return Dims{*axis};
-    return std::get<Dims>(*attribute);
-  }
+  if (naming.get != nullptr) return naming.get(node.params);
   const Value* input = naming.input >= 0 ? node.input(naming.input) : nullptr;
   if (input == nullptr) return Dims{};
   if (!input->constant || input->constant.count() == 0) return std::nullopt;
@@ -27,13 +25,14 @@ std::optional<Dims> NamedAxes(const Node& node) {
   const AxisNaming& naming = node.op->axes;
   if (!naming || node.input(0)->rank() < 0) return std::nullopt;
   const int64_t rank = node.input(0)->rank();
-  const std::optional<Dims> spelled = SpelledAxes(node);
-  if (!spelled) return std::nullopt;
-  if (!spelled->empty()) {
-    const absl::StatusOr<Dims> axes = CheckAxes(*spelled, rank);
+  const std::optional<Dims> given = GivenAxes(node);
+  if (!given) return std::nullopt;
+  if (!given->empty()) {
+    const absl::StatusOr<Dims> axes = CheckAxes(*given, rank);
     return axes.ok() ? std::optional(*axes) : std::nullopt;
   }
-  if (node.attrs.Has("noop_with_empty_axes") && node.attrs.Flag("noop_with_empty_axes")) {
+  if (const auto* reduce = node.params.Find<ReduceParams>();
+      reduce && reduce->noop_with_empty_axes) {
     return std::nullopt;
   }
   if (naming.count_input < 0) return AllAxes(rank);
@@ -45,13 +44,11 @@ std::optional<Dims> NamedAxes(const Node& node) {
 RenamedAxes RenameAxes(const Node& node, DimSpan named, DimSpan new_position) {
   const Dims axes = Permuted(Dims(new_position.begin(), new_position.end()), named);
   const AxisNaming& naming = node.op->axes;
-  RenamedAxes renamed{node.attrs};
+  RenamedAxes renamed{node.params};
   if (naming.input >= 0) {
     renamed.axes_input = Tensor::OfInts(axes);
-  } else if (node.op->FindAttribute(naming.attribute)->kind == AttributeKind::kInt) {
-    renamed.attrs.Set(naming.attribute, axes.front());
   } else {
-    renamed.attrs.Set(naming.attribute, axes);
+    naming.set(renamed.params, axes);
   }
   return renamed;
 }

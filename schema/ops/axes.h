@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "schema/graph/graph.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
 
@@ -11,9 +11,14 @@ namespace strop {
 // Nothing if the operator names none, or they are not known yet.
 std::optional<Dims> NamedAxes(const Node& node);
 
+// For kernels that serve several operators with an AxisParam. It may be negative.
+inline int64_t AxisOf(const Problem& problem) {
+  return problem.op->axes.get(problem.params).front();
+}
+
 // The same node on an input whose axis a has moved to position new_position[a].
 struct RenamedAxes {
-  Attributes attrs;
+  Params params;
   // For the input AxisNaming::input, if the operator has one.
   Constant axes_input;
 };

@@ -1,10 +1,12 @@
+
 #include "schema/ops/control_flow.h"
 
 #include <algorithm>
 
+#include "schema/graph/inference.h"
 #include "schema/ops/families.h"
-#include "schema/ops/inference.h"
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -40,8 +42,10 @@ std::optional<Shape> Common(const std::optional<Shape>& a, const std::optional<S
 
 absl::StatusOr<DataType> IfOutputType(const Node& node, int output) {
   std::optional<DataType> type;
-  for (const char* name : {"then_branch", "else_branch"}) {
-    const Graph& branch = *Subgraph(node.attrs, name);
+  const auto& params = node.params.Get<IfParams>();
+  for (const auto& [name, graph] : {std::pair{"then_branch", params.then_branch.get()},
+                                    {"else_branch", params.else_branch.get()}}) {
+    const Graph& branch = *graph;
     if (output == 0) STROP_RETURN_IF_ERROR(CheckArguments(node, 1, branch, 0));
     if (output >= std::ssize(branch.outputs())) return Invalid(name, " has no output ", output);
     const DataType element = branch.outputs()[output].type.element;
@@ -55,8 +59,8 @@ absl::StatusOr<DataType> IfOutputType(const Node& node, int output) {
 absl::Status InferIf(Inference& node) {
   STROP_RETURN_IF_ERROR(CheckSingle(node, 0, "the condition"));
   for (int i = 0; i < node.output_count(); ++i) {
-    const auto shape = Common(Subgraph(node.attrs(), "then_branch")->outputs()[i].type.shape,
-                              Subgraph(node.attrs(), "else_branch")->outputs()[i].type.shape);
+    const auto shape = Common(node.params<IfParams>().then_branch->outputs()[i].type.shape,
+                              node.params<IfParams>().else_branch->outputs()[i].type.shape);
     if (shape) node.SetShape(*shape, i);
   }
   return absl::OkStatus();
@@ -64,7 +68,7 @@ absl::Status InferIf(Inference& node) {
 
 absl::Status CheckLoopBody(const Node& node, const Graph& body) {
   STROP_RETURN_IF_ERROR(CheckArguments(node, kLoopControlInputs, body, kLoopControlInputs));
-  const int64_t carried = node.attrs.Int("carried");
+  const int64_t carried = node.params.Get<LoopParams>().carried;
   if (carried < 0 || carried > std::ssize(body.inputs()) - kLoopControlInputs ||
       carried >= std::ssize(body.outputs())) {
     return Invalid("the body cannot carry ", carried, " values");
@@ -83,7 +87,7 @@ absl::Status CheckLoopBody(const Node& node, const Graph& body) {
 }
 
 absl::StatusOr<DataType> LoopOutputType(const Node& node, int output) {
-  const Graph& body = *Subgraph(node.attrs, "body");
+  const Graph& body = *node.params.Get<LoopParams>().body;
   if (output == 0) STROP_RETURN_IF_ERROR(CheckLoopBody(node, body));
   if (1 + output >= std::ssize(body.outputs())) return Invalid("the body has no output ", output);
   return body.outputs()[1 + output].type.element;
@@ -92,10 +96,10 @@ absl::StatusOr<DataType> LoopOutputType(const Node& node, int output) {
 absl::Status InferLoop(Inference& node) {
   STROP_RETURN_IF_ERROR(CheckSingle(node, 0, "the trip count"));
   STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "the condition"));
-  const Graph& body = *Subgraph(node.attrs(), "body");
+  const Graph& body = *node.params<LoopParams>().body;
   for (int i = 0; i < node.output_count(); ++i) {
     std::optional<Shape> shape = body.outputs()[1 + i].type.shape;
-    if (i < node.attrs().Int("carried")) {
+    if (i < node.params<LoopParams>().carried) {
       shape = Common(shape, node.shape(kLoopControlInputs + i));
     } else if (shape) {
       shape->insert(shape->begin(), Dim::Unknown());
@@ -107,37 +111,37 @@ absl::Status InferLoop(Inference& node) {
 
 }  // namespace
 
-bool HasSubgraphs(const Node& node) {
-  return std::ranges::count(node.op->attributes, AttributeKind::kGraph, &AttributeDef::kind) > 0;
+bool HasSubgraphs(const Node& node) { return node.Is(op::kIf) || node.Is(op::kLoop); }
+
+Subgraphs SubgraphsOf(const Params& params) {
+  if (const auto* branches = params.Find<IfParams>())
+    return {branches->then_branch, branches->else_branch};
+  if (const auto* loop = params.Find<LoopParams>()) return {loop->body};
+  return {};
 }
 
-std::vector<const Graph*> SubgraphsOf(const Node& node) {
-  std::vector<const Graph*> graphs;
-  for (const AttributeDef& def : node.op->attributes) {
-    if (def.kind == AttributeKind::kGraph) graphs.push_back(Subgraph(node.attrs, def.name).get());
-  }
-  return graphs;
+Params WithSubgraphs(Params params, Subgraphs subgraphs) {
+  if (subgraphs.empty()) return params;
+  if (params.Find<IfParams>() != nullptr)
+    return Params(IfParams{std::move(subgraphs[0]), std::move(subgraphs[1])});
+  params.Edit<LoopParams>().body = std::move(subgraphs[0]);
+  return params;
 }
 
 const Graph* TakenBranch(const Node& node) {
-  if (!node.Is("If")) return nullptr;
+  const IfParams* branches = node.As(op::kIf);
+  if (branches == nullptr) return nullptr;
   const Constant& condition = node.input(0)->constant;
   if (!condition || condition.count() != 1) return nullptr;
   const bool holds = condition.Load().Read<int64_t>()[0] != 0;
-  return Subgraph(node.attrs, holds ? "then_branch" : "else_branch").get();
+  return (holds ? branches->then_branch : branches->else_branch).get();
 }
 
 void DefineControlFlowOps(OpList& ops) {
-  ops.push_back({.name = "If",
-                 .signature = "b ? -> _*",
-                 .attributes = {Required("then_branch", AttributeKind::kGraph),
-                                Required("else_branch", AttributeKind::kGraph)},
-                 .infer = InferIf,
-                 .output_type = IfOutputType});
-  ops.push_back({.name = "Loop",
+  ops.push_back(
+      {.id = op::kIf, .signature = "b ? -> _*", .infer = InferIf, .output_type = IfOutputType});
+  ops.push_back({.id = op::kLoop,
                  .signature = "l? b? ? -> _*",
-                 .attributes = {Required("body", AttributeKind::kGraph),
-                                Required("carried", AttributeKind::kInt)},
                  .infer = InferLoop,
                  .output_type = LoopOutputType});
 }

@@ -1,5 +1,7 @@
-// Conv and ConvTranspose, with the epilogue of activation.h.
+#include "schema/ops/convolution.h"
+
 #include "schema/ops/families.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 #include "schema/ops/window.h"
 
@@ -11,7 +13,7 @@ template <bool kTransposed>
 absl::Status InferConvolution(Inference& node) {
   const Shape& input = node.shape();
   const Shape& weights = node.shape(kWeightsInput);
-  const int64_t groups = node.attrs().Int("group");
+  const int64_t groups = node.params<ConvGeometry>().group;
   if (weights.size() != input.size()) {
     return Invalid("the input has the shape ", ToString(input), ", and the weights ",
                    ToString(weights));
@@ -52,38 +54,29 @@ std::optional<WeightChannels> ConvolutionChannels(const Node& node) {
   if (!dims || node.output()->rank() < 0) return std::nullopt;
   const int64_t taps = ElementCount(DimSpan(*dims).subspan(2));
   if (!kTransposed) return WeightChannels{.channels = (*dims)[0], .inner = (*dims)[1] * taps};
-  const int64_t groups = node.attrs.Int("group");
+  const int64_t groups = node.params.Get<ConvGeometry>().group;
   return WeightChannels{groups, (*dims)[0] / groups, (*dims)[1], taps};
 }
 
-std::optional<Attributes> ConvolutionAbsorbingZeros(const Node& node) { return node.attrs; }
+std::optional<Params> ConvolutionAbsorbingZeros(const Node& node) { return node.params; }
 
 template <bool kTransposed>
-OpDef Convolution(absl::string_view name) {
-  OpDef op{.name = name,
-           .signature = "F F F? F? -> F",
-           .attributes = WindowAttributes(),
-           .infer = InferConvolution<kTransposed>,
-           .operations = ConvolutionOperations<kTransposed>,
-           .flushes_subnormals = true,
-           .data_inputs = 1 | 1 << kResidualInput,
-           .weight_channels = ConvolutionChannels<kTransposed>};
-  op.attributes.push_back(Defaulted("group", 1));
-  for (const AttributeDef& def : Activation::AttributeDefs()) op.attributes.push_back(def);
-  if (kTransposed) {
-    op.attributes.push_back(Defaulted("output_padding", Dims{}));
-    op.attributes.push_back(Defaulted("output_shape", Dims{}));
-  } else {
-    op.absorbing_zeros = ConvolutionAbsorbingZeros;
-  }
-  return op;
+OpDef Convolution(DeclaredOp id) {
+  return {.id = id,
+          .signature = "F F F? F? -> F",
+          .infer = InferConvolution<kTransposed>,
+          .operations = ConvolutionOperations<kTransposed>,
+          .flushes_subnormals = true,
+          .data_inputs = 1 | 1 << kResidualInput,
+          .absorbing_zeros = kTransposed ? nullptr : ConvolutionAbsorbingZeros,
+          .weight_channels = ConvolutionChannels<kTransposed>};
 }
 
 }  // namespace
 
 void DefineConvolutionOps(OpList& ops) {
-  ops.push_back(Convolution<false>("Conv"));
-  ops.push_back(Convolution<true>("ConvTranspose"));
+  ops.push_back(Convolution<false>(op::kConv));
+  ops.push_back(Convolution<true>(op::kConvTranspose));
 }
 
 }  // namespace strop

@@ -1,7 +1,9 @@
+
 #include "schema/ops/custom.h"
 
+#include "schema/graph/inference.h"
 #include "schema/ops/families.h"
-#include "schema/ops/inference.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -13,13 +15,13 @@ absl::StatusOr<TensorType> AskForOutput(const Node& node, int output) {
   std::vector<const TensorType*> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) inputs.push_back(input ? &input->type : nullptr);
-  const int64_t count = node.attrs.Int("outputs");
+  const auto& params = node.params.Get<CustomParams>();
+  const int64_t count = params.outputs;
   if (output >= count || count > kMostCustomOutputs)
     return Invalid("it claims ", count, " outputs");
   const absl::StatusOr<std::vector<TensorType>> types =
-      CustomImplementation(node.attrs)
-          .Infer(inputs, static_cast<int>(count), CustomOptions(node.attrs));
-  if (!types.ok()) return WithContext(types.status(), Printable(node.attrs.String("name")));
+      params.implementation->Infer(inputs, static_cast<int>(count), params.option_bytes());
+  if (!types.ok()) return WithContext(types.status(), Printable(params.name));
   if (std::ssize(*types) != count)
     return Invalid("its shape function gave ", types->size(), " outputs");
   return (*types)[output];
@@ -31,7 +33,8 @@ absl::StatusOr<DataType> CustomOutputType(const Node& node, int output) {
 }
 
 absl::Status InferCustom(Inference& node) {
-  if (node.output_count() != node.attrs().Int("outputs")) return Invalid("it lacks some outputs");
+  if (node.output_count() != node.params<CustomParams>().outputs)
+    return Invalid("it lacks some outputs");
   for (int i = 0; i < node.output_count(); ++i) {
     STROP_ASSIGN_OR_RETURN(const TensorType type, AskForOutput(node.node(), i));
     if (type.shape) node.SetShape(*type.shape, i);
@@ -41,31 +44,17 @@ absl::Status InferCustom(Inference& node) {
 
 }  // namespace
 
-Attributes CustomAttributes(std::string name, std::shared_ptr<const CustomOperator> implementation,
-                            absl::string_view options, int output_count) {
+CustomParams CustomParams::Of(std::string name,
+                              std::shared_ptr<const CustomOperator> implementation,
+                              absl::string_view options, int output_count) {
   const Tensor bytes(DataType::kU8, {std::ssize(options)},
                      Bytes::CopyOf(options.data(), options.size()));
-  return {{"name", std::move(name)},
-          {"implementation", std::move(implementation)},
-          {"options", bytes},
-          {"outputs", output_count}};
-}
-
-const CustomOperator& CustomImplementation(const Attributes& attrs) {
-  return *attrs.Get<std::shared_ptr<const CustomOperator>>("implementation");
-}
-
-absl::string_view CustomOptions(const Attributes& attrs) {
-  return attrs.Get<Tensor>("options").bytes().view();
+  return {std::move(name), std::move(implementation), bytes, output_count};
 }
 
 void DefineCustomOp(OpList& ops) {
-  ops.push_back({.name = "Custom",
+  ops.push_back({.id = op::kCustom,
                  .signature = "? -> _*",
-                 .attributes = {Required("name", AttributeKind::kString),
-                                Required("implementation", AttributeKind::kCustomOperator),
-                                Required("options", AttributeKind::kTensor),
-                                Required("outputs", AttributeKind::kInt)},
                  .infer = InferCustom,
                  .output_type = CustomOutputType});
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/graph/graph.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 
@@ -29,12 +30,27 @@ class CustomOperator {
                                absl::Span<void* const> outputs) const = 0;
 };
 
-// The attributes of a Custom node. `name` is the key in ReadOptions::custom_operators. `options` is
-// TFLite's custom_options as they are, or an ONNX node's attributes as a FlexBuffers map.
-Attributes CustomAttributes(std::string name, std::shared_ptr<const CustomOperator> implementation,
-                            absl::string_view options, int output_count);
+struct CustomParams {
+  // The key in ReadOptions::custom_operators.
+  std::string name;
+  std::shared_ptr<const CustomOperator> implementation;
+  // Bytes: TFLite's custom_options as they are, or an ONNX node's attributes as a FlexBuffers map.
+  Tensor options;
+  int64_t outputs = 0;
 
-const CustomOperator& CustomImplementation(const Attributes& attrs);
-absl::string_view CustomOptions(const Attributes& attrs);
+  static CustomParams Of(std::string name, std::shared_ptr<const CustomOperator> implementation,
+                         absl::string_view options, int output_count);
+  absl::string_view option_bytes() const { return options.bytes().view(); }
+  void Describe(Fields& fields) {
+    fields.Require("name", name);
+    fields.Require("implementation", implementation);
+    fields.Require("options", options);
+    fields.Require("outputs", outputs);
+  }
+};
+
+namespace op {
+inline constexpr Op<CustomParams> kCustom("Custom");
+}  // namespace op
 
 }  // namespace strop

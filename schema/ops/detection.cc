@@ -1,28 +1,27 @@
-// TFLite's custom operator TFLite_Detection_PostProcess, with its FlexBuffers keys as attributes:
-//
-//   (box codes [N, boxes, 4 or more], scores [N, boxes, columns], anchors [boxes, 4])
-//       -> boxes [N, rows, 4], classes [N, rows], scores [N, rows], count [N]
-//
-// `rows` is max_detections * max_classes_per_detection. Rows that hold no detection are zero.
+#include "schema/ops/detection.h"
+
 #include "schema/ops/families.h"
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
 
-absl::Status CheckDetectionCount(const Attributes& attrs, absl::string_view name, int64_t least) {
+absl::Status CheckDetectionCount(int64_t count, absl::string_view name, int64_t least) {
   // Far above any real model, and low enough for the product of two.
   constexpr int64_t kMost = 1 << 24;
-  if (attrs.Int(name) >= least && attrs.Int(name) <= kMost) return absl::OkStatus();
-  return Invalid(name, " is ", attrs.Int(name), ", not ", least, " to ", kMost);
+  if (count >= least && count <= kMost) return absl::OkStatus();
+  return Invalid(name, " is ", count, ", not ", least, " to ", kMost);
 }
 
 absl::Status InferDetection(Inference& node) {
-  const Attributes& attrs = node.attrs();
-  STROP_RETURN_IF_ERROR(CheckDetectionCount(attrs, "max_detections", 0));
-  STROP_RETURN_IF_ERROR(CheckDetectionCount(attrs, "max_classes_per_detection", 1));
-  STROP_RETURN_IF_ERROR(CheckDetectionCount(attrs, "num_classes", 1));
-  STROP_RETURN_IF_ERROR(CheckDetectionCount(attrs, "detections_per_class", 0));
+  const auto& params = node.params<DetectionParams>();
+  STROP_RETURN_IF_ERROR(CheckDetectionCount(params.max_detections, "max_detections", 0));
+  STROP_RETURN_IF_ERROR(
+      CheckDetectionCount(params.max_classes_per_detection, "max_classes_per_detection", 1));
+  STROP_RETURN_IF_ERROR(CheckDetectionCount(params.num_classes, "num_classes", 1));
+  STROP_RETURN_IF_ERROR(
+      CheckDetectionCount(params.detections_per_class, "detections_per_class", 0));
 
   const Shape& codes = node.shape(0);
   STROP_RETURN_IF_ERROR(CheckShape(codes, UnknownShape(3), "the input of box codes"));
@@ -33,11 +32,10 @@ absl::Status InferDetection(Inference& node) {
       CheckShape(node.shape(1), {codes[0], codes[1], Dim::Unknown()}, "the input of scores"));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(2), {codes[1], 4}, "the input of anchors"));
   const Dim& columns = node.shape(1)[2];
-  if (columns.is_constant() && columns.value() < attrs.Int("num_classes")) {
-    return Invalid("a box has ", columns.value(), " scores for ", attrs.Int("num_classes"),
-                   " classes");
+  if (columns.is_constant() && columns.value() < params.num_classes) {
+    return Invalid("a box has ", columns.value(), " scores for ", params.num_classes, " classes");
   }
-  const int64_t rows = attrs.Int("max_detections") * attrs.Int("max_classes_per_detection");
+  const int64_t rows = params.max_detections * params.max_classes_per_detection;
   node.SetShape({codes[0], rows, 4});
   node.SetShape({codes[0], rows}, 1);
   node.SetShape({codes[0], rows}, 2);
@@ -48,17 +46,8 @@ absl::Status InferDetection(Inference& node) {
 }  // namespace
 
 void DefineDetectionOp(OpList& ops) {
-  using enum AttributeKind;
   ops.push_back(
-      {.name = "DetectionPostProcess",
-       .signature = "f f f -> f f f f",
-       .attributes = {Required("max_detections", kInt), Required("max_classes_per_detection", kInt),
-                      Required("num_classes", kInt), Required("nms_score_threshold", kFloat),
-                      Required("nms_iou_threshold", kFloat), Required("y_scale", kFloat),
-                      Required("x_scale", kFloat), Required("h_scale", kFloat),
-                      Required("w_scale", kFloat), Defaulted("detections_per_class", 100),
-                      Defaulted("use_regular_nms", 0)},
-       .infer = InferDetection});
+      {.id = op::kDetectionPostProcess, .signature = "f f f -> f f f f", .infer = InferDetection});
 }
 
 }  // namespace strop

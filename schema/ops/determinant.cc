@@ -1,4 +1,7 @@
+#include "schema/ops/determinant.h"
+
 #include "schema/ops/families.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -16,7 +19,7 @@ absl::Status InferDet(Inference& node) {
 }  // namespace
 
 void DefineDeterminantOp(OpList& ops) {
-  ops.push_back({.name = "Det", .signature = "F -> F", .infer = InferDet});
+  ops.push_back({.id = op::kDet, .signature = "F -> F", .infer = InferDet});
 }
 
 }  // namespace strop

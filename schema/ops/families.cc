@@ -5,6 +5,7 @@
 #include "schema/ops/math/groups.h"
 #include "schema/ops/movement/rules.h"
 #include "schema/ops/quantized/lstm_cell.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 

@@ -1,7 +1,8 @@
 // The families of operators, one file each.
 #pragma once
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 #include "schema/support/family.h"
 
 namespace strop {

@@ -1,7 +1,9 @@
-// DFT and STFT. A last axis of size 1 holds real numbers, and one of size 2 complex ones.
+#include "schema/ops/fourier.h"
+
+#include "schema/graph/problem.h"
 #include "schema/ops/families.h"
 #include "schema/ops/movement/rules.h"
-#include "schema/ops/problem.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -31,8 +33,8 @@ absl::StatusOr<Dim> ReadOneSize(Inference& node, int input, absl::string_view wh
 
 absl::Status InferDft(Inference& node) {
   STROP_RETURN_IF_ERROR(CheckRealOrComplex(node.shape()));
-  const bool onesided = node.attrs().Flag("onesided");
-  const bool gives_real = onesided && node.attrs().Flag("inverse");
+  const bool onesided = node.params<DftParams>().onesided;
+  const bool gives_real = onesided && node.params<DftParams>().inverse;
   Dim length;
   if (node.has_input(1)) {
     STROP_ASSIGN_OR_RETURN(length, ReadOneSize(node, 1, "dft_length"));
@@ -78,7 +80,7 @@ absl::Status InferStft(Inference& node) {
                    Printable(length.ToString()));
   }
   node.SetShape({signal[0], FloorDivide(rest, step) + 1,
-                 node.attrs().Flag("onesided") ? FloorDivide(length, 2) + 1 : length, 2});
+                 node.params<StftParams>().onesided ? FloorDivide(length, 2) + 1 : length, 2});
   return absl::OkStatus();
 }
 
@@ -90,14 +92,12 @@ double FourierOperations(const Problem& problem) {
 }  // namespace
 
 void DefineFourierOps(OpList& ops) {
-  ops.push_back({.name = "DFT",
+  ops.push_back({.id = op::kDFT,
                  .signature = "F I? I? -> F",
-                 .attributes = {Defaulted("inverse", 0), Defaulted("onesided", 0)},
                  .infer = InferDft,
                  .operations = FourierOperations});
-  ops.push_back({.name = "STFT",
+  ops.push_back({.id = op::kSTFT,
                  .signature = "F I F? I? -> F",
-                 .attributes = {Defaulted("onesided", 1)},
                  .infer = InferStft,
                  .operations = FourierOperations});
 }

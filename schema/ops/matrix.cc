@@ -1,7 +1,8 @@
-// Gemm and MatMul, with the epilogue of activation.h. MatMul's bias has one number per column.
+
 #include "schema/ops/matrix.h"
 
 #include "schema/ops/families.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -24,8 +25,8 @@ absl::Status InferGemm(Inference& node) {
     return Invalid("it needs two matrices, and has the shapes ", ToString(node.shape(0)), " and ",
                    ToString(node.shape(1)));
   }
-  const int row = node.attrs().Flag("transA") ? 1 : 0;
-  const int column = node.attrs().Flag("transB") ? 0 : 1;
+  const int row = node.params<GemmParams>().trans_a ? 1 : 0;
+  const int column = node.params<GemmParams>().trans_b ? 0 : 1;
   Shape output = {node.shape(0)[row], node.shape(1)[column]};
   if (node.has_input(kBiasInput)) {
     STROP_RETURN_IF_ERROR(CheckBroadcastsTo(node.shape(kBiasInput), output, "the bias"));
@@ -61,11 +62,12 @@ double ProductOperations(const Problem& problem) {
 std::optional<WeightChannels> GemmChannels(const Node& node) {
   const std::optional<Dims> dims = node.input(kWeightsInput)->dims();
   if (!dims || node.output()->rank() < 0) return std::nullopt;
-  const WeightChannels channels = node.attrs.Flag("transB")
+  const WeightChannels channels = node.params.Get<GemmParams>().trans_b
                                       ? WeightChannels{.channels = (*dims)[0], .inner = (*dims)[1]}
                                       : WeightChannels{.outer = (*dims)[0], .channels = (*dims)[1]};
   const Value* bias = node.input(kBiasInput);
-  if (node.attrs.Float("beta") != 1 || (bias && bias->dims() != Dims{channels.channels})) {
+  if (node.params.Get<GemmParams>().beta != 1 ||
+      (bias && bias->dims() != Dims{channels.channels})) {
     return std::nullopt;
   }
   return channels;
@@ -84,14 +86,14 @@ MatrixProduct GemmProduct(const Problem& problem) {
     return transposed ? MatrixProduct::Strides{{}, 1, dims[1]}
                       : MatrixProduct::Strides{{}, dims[1], 1};
   };
-  const bool a_transposed = problem.attrs.Flag("transA");
+  const auto& params = problem.params.Get<GemmParams>();
   MatrixProduct product{.m = problem.output().dims[0],
                         .n = problem.output().dims[1],
-                        .k = problem.input(0).dims[a_transposed ? 0 : 1],
-                        .a = strides_of(problem.input(0).dims, a_transposed),
-                        .b = strides_of(problem.input(1).dims, problem.attrs.Flag("transB")),
-                        .alpha = problem.attrs.Float("alpha"),
-                        .beta = problem.attrs.Float("beta")};
+                        .k = problem.input(0).dims[params.trans_a ? 0 : 1],
+                        .a = strides_of(problem.input(0).dims, params.trans_a),
+                        .b = strides_of(problem.input(1).dims, params.trans_b),
+                        .alpha = params.alpha,
+                        .beta = params.beta};
   if (problem.has_input(kBiasInput)) {
     const Dims strides = BroadcastStrides(problem.input(kBiasInput).dims, problem.output().dims);
     product.bias = {{}, strides[0], strides[1]};
@@ -126,23 +128,19 @@ MatrixProduct MatMulProduct(const Problem& problem) {
 }  // namespace
 
 MatrixProduct MatrixProduct::Of(const Problem& problem) {
-  return problem.attrs.Has("transA") ? GemmProduct(problem) : MatMulProduct(problem);
+  return problem.Is(op::kGemm) ? GemmProduct(problem) : MatMulProduct(problem);
 }
 
 void DefineMatrixOps(OpList& ops) {
-  OpDef product{.name = "MatMul",
+  OpDef product{.id = op::kMatMul,
                 .signature = "N N N? N? -> N",
-                .attributes = Activation::AttributeDefs(),
                 .infer = InferMatMul,
                 .operations = ProductOperations,
                 .flushes_subnormals = true,
                 .weight_channels = MatMulChannels};
   ops.push_back(product);
 
-  product.name = "Gemm";
-  product.attributes.insert(product.attributes.end(),
-                            {Defaulted("alpha", 1.0F), Defaulted("beta", 1.0F),
-                             Defaulted("transA", 0), Defaulted("transB", 0)});
+  product.id = op::kGemm;
   product.infer = InferGemm;
   product.weight_channels = GemmChannels;
   ops.push_back(product);

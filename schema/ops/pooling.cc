@@ -1,7 +1,9 @@
-// Pools over a sliding window. Global pools are reductions, which importers spell out.
+#include "schema/ops/pooling.h"
+
 #include <algorithm>
 
 #include "schema/ops/families.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 #include "schema/ops/window.h"
 
@@ -16,13 +18,14 @@ absl::Status InferPool(Inference& node) {
 }
 
 absl::Status InferLpPool(Inference& node) {
-  if (node.attrs().Int("p") < 1) return Invalid("p is ", node.attrs().Int("p"), ", below 1");
+  if (node.params<LpPoolParams>().p < 1)
+    return Invalid("p is ", node.params<LpPoolParams>().p, ", below 1");
   return InferPool(node);
 }
 
 absl::Status InferWindowUnpool(Inference& node) {
-  const Dims& kernel = node.attrs().Ints("kernel_shape");
-  const Dims& strides = node.attrs().Ints("strides");
+  const Dims& kernel = node.params<UnpoolToPlacesParams>().kernel_shape;
+  const Dims& strides = node.params<UnpoolToPlacesParams>().strides;
   if (node.rank() != 4 || kernel.size() != 2 || strides.size() != 2) {
     return Invalid("it needs two spatial axes, and has the shape ", ToString(node.shape()));
   }
@@ -40,7 +43,7 @@ absl::Status InferWindowUnpool(Inference& node) {
 
 double PoolOperations(const Problem& problem) {
   auto operations = static_cast<double>(problem.output().count());
-  for (const int64_t size : problem.attrs.Ints("kernel_shape")) {
+  for (const int64_t size : problem.params.Get<WindowParams>().kernel_shape) {
     operations *= static_cast<double>(size);
   }
   return operations;
@@ -48,44 +51,29 @@ double PoolOperations(const Problem& problem) {
 
 // Explicit zeros count in the divisor, so the pool's own padding must too. ceil_mode would place
 // the last window by where the input ends.
-std::optional<Attributes> AveragePoolAbsorbingZeros(const Node& node) {
-  const bool pads = std::ranges::any_of(node.attrs.Ints("pads"), [](int64_t p) { return p != 0; });
-  if (node.attrs.Flag("ceil_mode") || (pads && !node.attrs.Flag("count_include_pad"))) {
-    return std::nullopt;
-  }
-  Attributes attrs = node.attrs;
-  attrs.Set("count_include_pad", 1);
-  return attrs;
+std::optional<Params> AveragePoolAbsorbingZeros(const Node& node) {
+  const auto& [pool, counts_padding] = node.params.Get<AveragePoolParams>();
+  const bool pads = std::ranges::any_of(pool.window.pads, [](int64_t p) { return p != 0; });
+  if (pool.ceil_mode || (pads && !counts_padding)) return std::nullopt;
+  Params params = node.params;
+  params.Edit<AveragePoolParams>().count_include_pad = true;
+  return params;
 }
 
-OpDef Pool(absl::string_view name, absl::string_view signature, std::vector<AttributeDef> extra) {
-  for (const AttributeDef& def : WindowAttributes()) extra.push_back(def);
-  extra.push_back(Defaulted("ceil_mode", 0));
-  return {.name = name,
-          .signature = signature,
-          .attributes = std::move(extra),
-          .infer = InferPool,
-          .operations = PoolOperations};
+OpDef Pool(DeclaredOp id, absl::string_view signature) {
+  return {.id = id, .signature = signature, .infer = InferPool, .operations = PoolOperations};
 }
 
 }  // namespace
 
 void DefinePoolingOps(OpList& ops) {
-  ops.emplace_back(Pool("MaxPool", "N -> N l?", {Defaulted("storage_order", 0)})).picks_elements =
-      true;
-  ops.emplace_back(Pool("AveragePool", "F -> F", {Defaulted("count_include_pad", 0)}))
-      .absorbing_zeros = AveragePoolAbsorbingZeros;
-  ops.emplace_back(Pool("LpPool", "F -> F", {Defaulted("p", 2)})).infer = InferLpPool;
+  ops.emplace_back(Pool(op::kMaxPool, "N -> N l?")).picks_elements = true;
+  ops.emplace_back(Pool(op::kAveragePool, "F -> F")).absorbing_zeros = AveragePoolAbsorbingZeros;
+  ops.emplace_back(Pool(op::kLpPool, "F -> F")).infer = InferLpPool;
 
-  // MediaPipe's MaxPoolingWithArgmax2D. The second output is the first maximum's place within its
-  // window, in row-major order, plus 0.1.
-  ops.push_back(Pool("MaxPoolWithPlaces", "F -> F F", {}));
-  // MediaPipe's MaxUnpooling2D: writes each value to its place, truncated, within the window that
-  // starts at position * stride. The output is kernel_shape times as large, and zero elsewhere.
-  ops.push_back({.name = "MaxUnpoolToPlaces",
+  ops.push_back(Pool(op::kMaxPoolWithPlaces, "F -> F F"));
+  ops.push_back({.id = op::kMaxUnpoolToPlaces,
                  .signature = "F F -> F",
-                 .attributes = {Required("kernel_shape", AttributeKind::kInts),
-                                Required("strides", AttributeKind::kInts)},
                  .infer = InferWindowUnpool,
                  .data_inputs = kEveryInput});
 }

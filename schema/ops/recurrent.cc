@@ -1,3 +1,4 @@
+
 #include "schema/ops/recurrent.h"
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "schema/ops/families.h"
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -34,22 +36,20 @@ constexpr std::array<NamedGateFunction, 11> kGateFunctions = {{
     {"Softplus", {GateKind::kSoftplus}},
 }};
 
-absl::Status ReadGateFunctions(const Attributes& attrs, Recurrence& layer) {
+absl::Status ReadGateFunctions(const RecurrentParams& params, Recurrence& layer) {
   const bool is_rnn = layer.cell == Recurrence::Cell::kRnn;
   layer.functions.fill(
       {{{is_rnn ? GateKind::kTanh : GateKind::kSigmoid}, {GateKind::kTanh}, {GateKind::kTanh}}});
-  if (!attrs.Has("activations")) return absl::OkStatus();
+  if (!params.activations) return absl::OkStatus();
 
-  const auto& names = attrs.Get<std::vector<std::string>>("activations");
+  const auto& names = *params.activations;
   const int64_t each = is_rnn ? 1 : layer.gates - 1;
   // RNN's default list has two names whatever the direction, and exporters write it out.
   if (std::ssize(names) != each * layer.directions && (!is_rnn || names.size() != 2)) {
     return Invalid("it has ", names.size(), " activations, and needs ", each * layer.directions);
   }
-  const auto take = [&](absl::string_view attribute, size_t& next, float& parameter) {
-    if (attrs.Has(attribute) && next < attrs.Get<std::vector<float>>(attribute).size()) {
-      parameter = attrs.Get<std::vector<float>>(attribute)[next++];
-    }
+  const auto take = [](const std::optional<std::vector<float>>& list, size_t& next, float& number) {
+    if (list && next < list->size()) number = (*list)[next++];
   };
   size_t next_alpha = 0;
   size_t next_beta = 0;
@@ -62,44 +62,44 @@ absl::Status ReadGateFunctions(const Attributes& attrs, Recurrence& layer) {
     }
     GateFunction& function = layer.functions[i / each][i % each];
     function = named->defaults;
-    if (named->parameters > 0) take("activation_alpha", next_alpha, function.alpha);
-    if (named->parameters > 1) take("activation_beta", next_beta, function.beta);
+    if (named->parameters > 0) take(params.activation_alpha, next_alpha, function.alpha);
+    if (named->parameters > 1) take(params.activation_beta, next_beta, function.beta);
   }
   return absl::OkStatus();
 }
 
 // Everything but the sizes.
-absl::StatusOr<Recurrence> ReadRecurrenceOptions(const OpDef& op, const Attributes& attrs) {
+absl::StatusOr<Recurrence> ReadRecurrenceOptions(const Params& cell_params) {
   Recurrence layer;
-  if (op.name == "LSTM") {
+  if (const auto* lstm = cell_params.Find<LstmParams>()) {
     layer.cell = Recurrence::Cell::kLstm;
     layer.gates = 4;
-    layer.input_forget = attrs.Flag("input_forget");
-    if (attrs.Float("cell_clip") > 0) layer.cell_clip = attrs.Float("cell_clip");
-  } else if (op.name == "GRU") {
+    layer.input_forget = lstm->input_forget;
+    if (lstm->cell_clip > 0) layer.cell_clip = lstm->cell_clip;
+  } else if (const auto* gru = cell_params.Find<GruParams>()) {
     layer.cell = Recurrence::Cell::kGru;
     layer.gates = 3;
-    layer.linear_before_reset = attrs.Flag("linear_before_reset");
+    layer.linear_before_reset = gru->linear_before_reset;
   }
-  layer.directions = attrs.String("direction") == "bidirectional" ? 2 : 1;
-  layer.last_direction_is_reverse = attrs.String("direction") != "forward";
-  layer.batch_first = attrs.Flag("layout");
-  if (attrs.Has("clip")) layer.clip = attrs.Float("clip");
+  const auto& params = cell_params.Get<RecurrentParams>();
+  layer.directions = params.direction == RecurrentParams::Direction::kBidirectional ? 2 : 1;
+  layer.last_direction_is_reverse = params.direction != RecurrentParams::Direction::kForward;
+  layer.batch_first = params.batch_first;
+  layer.clip = params.clip.value_or(layer.clip);
   if (!(layer.clip > 0)) return Invalid("clip is ", layer.clip, ", and must be positive");
-  STROP_RETURN_IF_ERROR(ReadGateFunctions(attrs, layer));
+  STROP_RETURN_IF_ERROR(ReadGateFunctions(params, layer));
   return layer;
 }
 
 absl::Status InferRecurrence(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const Recurrence layer,
-                         ReadRecurrenceOptions(*node.node().op, node.attrs()));
+  STROP_ASSIGN_OR_RETURN(const Recurrence layer, ReadRecurrenceOptions(node.node().params));
   const Shape& x = node.shape(Recurrence::kX);
   STROP_RETURN_IF_ERROR(CheckShape(x, UnknownShape(3), "X"));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(Recurrence::kR), UnknownShape(3), "R"));
   const Dim& steps = x[layer.batch_first ? 1 : 0];
   const Dim& batch = x[layer.batch_first ? 0 : 1];
-  const Dim hidden = node.attrs().Has("hidden_size") ? Dim(node.attrs().Int("hidden_size"))
-                                                     : node.shape(Recurrence::kR)[2];
+  const std::optional<int64_t> hidden_size = node.params<RecurrentParams>().hidden_size;
+  const Dim hidden = hidden_size ? Dim(*hidden_size) : node.shape(Recurrence::kR)[2];
   const Dim directions = layer.directions;
   const Dim rows = hidden * layer.gates;
   const Shape state =
@@ -130,18 +130,9 @@ double RecurrenceOperations(const Problem& problem) {
          static_cast<double>(layer.gates * (layer.input_size + layer.hidden));
 }
 
-OpDef RecurrentOp(absl::string_view name, absl::string_view signature,
-                  std::vector<AttributeDef> attributes) {
-  attributes.insert(
-      attributes.end(),
-      {Optional("activation_alpha", AttributeKind::kFloats),
-       Optional("activation_beta", AttributeKind::kFloats),
-       Optional("activations", AttributeKind::kStrings), Optional("clip", AttributeKind::kFloat),
-       OneOf("direction", {"forward", "reverse", "bidirectional"}),
-       Optional("hidden_size", AttributeKind::kInt), Defaulted("layout", 0)});
-  return {.name = name,
+OpDef RecurrentOp(DeclaredOp id, absl::string_view signature) {
+  return {.id = id,
           .signature = signature,
-          .attributes = std::move(attributes),
           .infer = InferRecurrence,
           .operations = RecurrenceOperations,
           .flushes_subnormals = true};
@@ -178,7 +169,7 @@ double GateFunction::Apply(double x) const {
 }
 
 Recurrence Recurrence::Of(const Problem& problem) {
-  Recurrence layer = ReadRecurrenceOptions(*problem.op, problem.attrs).value();
+  Recurrence layer = ReadRecurrenceOptions(problem.params).value();
   const Dims& x = problem.input(kX).dims;
   layer.steps = x[layer.batch_first ? 1 : 0];
   layer.batch = x[layer.batch_first ? 0 : 1];
@@ -197,11 +188,9 @@ absl::Status Recurrence::CheckLengths(const int32_t* lengths) const {
 }
 
 void DefineRecurrentOps(OpList& ops) {
-  ops.push_back(RecurrentOp("RNN", "F F F F? i? F? -> F F?", {}));
-  ops.push_back(
-      RecurrentOp("GRU", "F F F F? i? F? -> F F?", {Defaulted("linear_before_reset", 0)}));
-  ops.push_back(RecurrentOp("LSTM", "F F F F? i? F? F? F? -> F F? F?",
-                            {Defaulted("input_forget", 0), Defaulted("cell_clip", 0.0F)}));
+  ops.push_back(RecurrentOp(op::kRNN, "F F F F? i? F? -> F F?"));
+  ops.push_back(RecurrentOp(op::kGRU, "F F F F? i? F? -> F F?"));
+  ops.push_back(RecurrentOp(op::kLSTM, "F F F F? i? F? F? F? -> F F? F?"));
 }
 
 }  // namespace strop

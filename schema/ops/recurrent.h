@@ -10,9 +10,62 @@
 #include <array>
 #include <limits>
 
-#include "schema/ops/problem.h"
+#include "schema/graph/op_def.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
+
+struct RecurrentParams {
+  enum class Direction : uint8_t { kForward, kReverse, kBidirectional };
+
+  Direction direction = Direction::kForward;
+  std::optional<int64_t> hidden_size;
+  bool batch_first = false;
+  std::optional<float> clip;
+  // The gates' functions by ONNX's names, and the numbers that some of them take, in order.
+  std::optional<std::vector<std::string>> activations;
+  std::optional<std::vector<float>> activation_alpha;
+  std::optional<std::vector<float>> activation_beta;
+
+  void Describe(Fields& fields) {
+    static constexpr absl::string_view kDirectionNames[] = {"forward", "reverse", "bidirectional"};
+    fields.OneOf("direction", direction, kDirectionNames);
+    fields.Add("hidden_size", hidden_size);
+    fields.Add("layout", batch_first);
+    fields.Add("clip", clip);
+    fields.Add("activations", activations);
+    fields.Add("activation_alpha", activation_alpha);
+    fields.Add("activation_beta", activation_beta);
+  }
+};
+
+struct GruParams {
+  RecurrentParams layer;
+  bool linear_before_reset = false;
+
+  void Describe(Fields& fields) {
+    fields.Include(layer);
+    fields.Add("linear_before_reset", linear_before_reset);
+  }
+};
+
+struct LstmParams {
+  RecurrentParams layer;
+  bool input_forget = false;
+  float cell_clip = 0;
+
+  void Describe(Fields& fields) {
+    fields.Include(layer);
+    fields.Add("input_forget", input_forget);
+    fields.Add("cell_clip", cell_clip);
+  }
+};
+
+namespace op {
+inline constexpr Op<RecurrentParams> kRNN("RNN", OnnxSince{7});
+inline constexpr Op<GruParams> kGRU("GRU", OnnxSince{7});
+inline constexpr Op<LstmParams> kLSTM("LSTM");
+}  // namespace op
 
 struct GateFunction {
   enum class Kind : uint8_t {

@@ -1,10 +1,15 @@
+
 #include "schema/ops/selection.h"
 
 #include <algorithm>
 
+#include "schema/graph/problem.h"
 #include "schema/ops/families.h"
+#include "schema/ops/movement/indexing.h"
+#include "schema/ops/movement/reshaping.h"
 #include "schema/ops/movement/rules.h"
-#include "schema/ops/problem.h"
+#include "schema/ops/movement/slicing.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -16,7 +21,8 @@ absl::Status InferPaddedNonZero(Inference& node) {
 }
 
 absl::Status InferPaddedUnique(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<UniqueParams>().axis, node.rank()));
   for (int i = 0; i < 3; ++i) node.SetShape({node.shape()[axis]}, i);
   node.SetShape({1}, 3);
   return absl::OkStatus();
@@ -41,63 +47,60 @@ absl::Status InferPaddedSuppression(Inference& node) {
 }
 
 std::string NameWithoutPadded(const Problem& problem) {
-  return std::string(problem.op->name.substr(absl::string_view("Padded").size()));
+  return std::string(problem.op->name().substr(absl::string_view("Padded").size()));
 }
 
 Value* CutToCount(Builder& builder, Value* padded, Value* count, int64_t axis) {
-  return builder.Add("Slice", {padded, builder.Ints({0}), count, builder.Ints({axis})});
+  return builder.Add(op::kSlice, {padded, builder.Ints({0}), count, builder.Ints({axis})});
 }
 
 Value* AsList(Builder& builder, Value* x) {
-  return x != nullptr && x->rank() == 1 ? x : builder.Add("Reshape", {x, builder.Ints({-1})});
+  return x != nullptr && x->rank() == 1 ? x : builder.Add(op::kReshape, {x, builder.Ints({-1})});
 }
 
 }  // namespace
 
 Value* AddNonZero(Builder& builder, Value* x) {
-  const std::vector<Value*> padded = builder.AddWithOutputs(2, "PaddedNonZero", {x});
+  const std::vector<Value*> padded = builder.AddWithOutputs(2, op::kPaddedNonZero, {x});
   return CutToCount(builder, padded[0], padded[1], 1);
 }
 
-Value* AddCompress(Builder& builder, Value* x, Value* condition, const Attributes& attrs) {
-  Value* indices = builder.Add("Squeeze", {AddNonZero(builder, condition), builder.Ints({0})});
-  return builder.Add("Gather", {attrs.Has("axis") ? x : AsList(builder, x), indices}, attrs);
+Value* AddCompress(Builder& builder, Value* x, Value* condition, std::optional<int64_t> axis) {
+  Value* indices = builder.Add(op::kSqueeze, {AddNonZero(builder, condition), builder.Ints({0})});
+  return builder.Add(op::kGather, {axis ? x : AsList(builder, x), indices},
+                     {.axis = axis.value_or(0)});
 }
 
-std::vector<Value*> AddUnique(Builder& builder, Value* x, Attributes attrs) {
-  if (!attrs.Has("axis")) {
-    x = AsList(builder, x);
-    attrs.Set("axis", 0);
-  }
-  const std::vector<Value*> padded = builder.AddWithOutputs(4, "PaddedUnique", {x}, attrs);
+std::vector<Value*> AddUnique(Builder& builder, Value* x, std::optional<int64_t> axis,
+                              bool sorted) {
+  if (!axis) x = AsList(builder, x);
+  const UniqueParams params{.axis = axis.value_or(0), .sorted = sorted};
+  const std::vector<Value*> padded = builder.AddWithOutputs(4, op::kPaddedUnique, {x}, params);
   Value* indices = CutToCount(builder, padded[0], padded[3], 0);
-  return {builder.Add("Gather", {x, indices}, {{"axis", *attrs.Find("axis")}}), indices, padded[1],
+  return {builder.Add(op::kGather, {x, indices}, {.axis = params.axis}), indices, padded[1],
           CutToCount(builder, padded[2], padded[3], 0)};
 }
 
-Value* AddNonMaxSuppression(Builder& builder, std::vector<Value*> inputs, Attributes attrs) {
+Value* AddNonMaxSuppression(Builder& builder, std::vector<Value*> inputs,
+                            const NonMaxSuppressionParams& params) {
   const std::vector<Value*> padded =
-      builder.AddWithOutputs(2, "PaddedNonMaxSuppression", std::move(inputs), std::move(attrs));
+      builder.AddWithOutputs(2, op::kPaddedNonMaxSuppression, std::move(inputs), params);
   return CutToCount(builder, padded[0], padded[1], 0);
 }
 
-// The last output of each is the count.
 void DefineSelectionOps(OpList& ops) {
-  ops.push_back({.name = "PaddedNonZero",
+  ops.push_back({.id = op::kPaddedNonZero,
                  .signature = "T -> l l",
                  .infer = InferPaddedNonZero,
                  .amplified_inputs = TheseInputs<1>,
                  .main_op = NameWithoutPadded});
-  // Gives indices, inverse_indices (which needs no cutting) and counts.
-  ops.push_back({.name = "PaddedUnique",
+  ops.push_back({.id = op::kPaddedUnique,
                  .signature = "T -> l l l l",
-                 .attributes = {Required("axis", AttributeKind::kInt), Defaulted("sorted", 1)},
                  .infer = InferPaddedUnique,
                  .tests_equality = true,
                  .main_op = NameWithoutPadded});
-  ops.push_back({.name = "PaddedNonMaxSuppression",
+  ops.push_back({.id = op::kPaddedNonMaxSuppression,
                  .signature = "F F I? G? G? -> l l",
-                 .attributes = {Defaulted("center_point_box", 0)},
                  .infer = InferPaddedSuppression,
                  .main_op = NameWithoutPadded});
 }

@@ -1,7 +1,7 @@
 // Pieces that many shape rules share.
 #pragma once
 
-#include "schema/ops/inference.h"
+#include "schema/graph/inference.h"
 
 namespace strop {
 

@@ -2,36 +2,52 @@
 
 #include <algorithm>
 
+#include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/pooling.h"
+
 namespace strop {
 namespace {
 
 // Keeps every product of two window numbers, or of one and a size, inside 64 bits.
 constexpr int64_t kLargestWindowNumber = 1 << 22;
 
-bool IsTransposed(const Attributes& attrs) { return attrs.Has("output_padding"); }
+using AutoPad = WindowParams::AutoPad;
 
-bool HasWeights(const Attributes& attrs) { return attrs.Has("group"); }
+// What decides the window of any convolution or pool.
+struct WindowOptions {
+  WindowOptions(const OpDef& op, const Params& params)
+      : window(params.Get<WindowParams>()),
+        has_weights(IsConvolution(op)),
+        ceil_mode(!has_weights && params.Get<PoolParams>().ceil_mode),
+        transposed(op.Computes(op::kConvTranspose) ? &params.Get<TransposedOutput>() : nullptr) {}
 
-bool IsSame(const Attributes& attrs) { return attrs.String("auto_pad").starts_with("SAME"); }
+  bool has_output_shape() const {
+    return transposed != nullptr && !transposed->output_shape.empty();
+  }
 
-// Empty and absent lists mean the default on every axis.
-int64_t Entry(const Attributes& attrs, absl::string_view name, size_t index, int64_t usual) {
-  return attrs.Has(name) && !attrs.Ints(name).empty() ? attrs.Ints(name)[index] : usual;
+  const WindowParams& window;
+  bool has_weights;
+  bool ceil_mode;
+  // Null unless it is a transposed convolution.
+  const TransposedOutput* transposed;
+};
+
+int64_t EntryOr(const Dims& list, size_t index, int64_t usual) {
+  return list.empty() ? usual : list[index];
 }
 
-// Everything but the sizes, with the pads as the attribute gives them.
-WindowAxis AxisFromAttributes(const Attributes& attrs, int64_t axis, int64_t rank) {
-  const bool explicit_pads = attrs.String("auto_pad") == "NOTSET";
-  return {.stride = Entry(attrs, "strides", axis, 1),
-          .dilation = Entry(attrs, "dilations", axis, 1),
-          .pad_begin = explicit_pads ? Entry(attrs, "pads", axis, 0) : 0,
-          .pad_end = explicit_pads ? Entry(attrs, "pads", rank + axis, 0) : 0};
+// Everything but the sizes, with the pads as the parameters give them.
+WindowAxis AxisFromParams(const WindowParams& window, int64_t axis, int64_t rank) {
+  const bool explicit_pads = window.auto_pad == AutoPad::kExplicit;
+  return {.stride = EntryOr(window.strides, axis, 1),
+          .dilation = EntryOr(window.dilations, axis, 1),
+          .pad_begin = explicit_pads ? EntryOr(window.pads, axis, 0) : 0,
+          .pad_end = explicit_pads ? EntryOr(window.pads, rank + axis, 0) : 0};
 }
 
-absl::Status CheckList(const Attributes& attrs, absl::string_view name, int64_t length,
-                       int64_t least) {
-  if (!attrs.Has(name) || attrs.Ints(name).empty()) return absl::OkStatus();
-  const Dims& list = attrs.Ints(name);
+absl::Status CheckList(const Dims& list, absl::string_view name, int64_t length, int64_t least) {
+  if (list.empty()) return absl::OkStatus();
   if (std::ssize(list) != length) {
     return Invalid(name, " has ", list.size(), " entries, and the input calls for ", length);
   }
@@ -44,12 +60,12 @@ absl::Status CheckList(const Attributes& attrs, absl::string_view name, int64_t 
   return absl::OkStatus();
 }
 
-absl::StatusOr<Dim> SlidingOutput(const Attributes& attrs, const WindowAxis& axis, const Dim& input,
-                                  const Dim& span) {
-  if (IsSame(attrs)) return CeilDivide(input, Dim(axis.stride));
+absl::StatusOr<Dim> SlidingOutput(const WindowOptions& options, const WindowAxis& axis,
+                                  const Dim& input, const Dim& span) {
+  if (options.window.pads_to_same_size()) return CeilDivide(input, Dim(axis.stride));
   const Dim room = input + axis.pad_begin + axis.pad_end - span;
   Dim output = FloorDivide(room, Dim(axis.stride)) + 1;
-  if (attrs.Has("ceil_mode") && attrs.Flag("ceil_mode")) {
+  if (options.ceil_mode) {
     // A last window that would start past the input is dropped.
     const Dim rounded_up = CeilDivide(room, Dim(axis.stride)) + 1;
     const Dim starts = CeilDivide(input + axis.pad_begin, Dim(axis.stride));
@@ -67,86 +83,80 @@ absl::StatusOr<Dim> SlidingOutput(const Attributes& attrs, const WindowAxis& axi
 }
 
 // What a transposed convolution gives before its pads are cut off.
-Dim UncutSize(const Attributes& attrs, const WindowAxis& axis, int64_t index, const Dim& input,
+Dim UncutSize(const WindowOptions& options, const WindowAxis& axis, int64_t index, const Dim& input,
               const Dim& span) {
-  return (input - 1) * axis.stride + span + Entry(attrs, "output_padding", index, 0);
-}
-
-bool HasOutputShape(const Attributes& attrs) {
-  return attrs.Has("output_shape") && !attrs.Ints("output_shape").empty();
+  return (input - 1) * axis.stride + span + EntryOr(options.transposed->output_padding, index, 0);
 }
 
 }  // namespace
 
-std::vector<AttributeDef> WindowAttributes() {
-  return {OneOf("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}),
-          Defaulted("dilations", Dims{}), Defaulted("kernel_shape", Dims{}),
-          Defaulted("pads", Dims{}), Defaulted("strides", Dims{})};
-}
-
 absl::StatusOr<Shape> InferWindowOutput(const Inference& node) {
-  const Attributes& attrs = node.attrs();
+  const WindowOptions options(*node.node().op, node.node().params);
+  const WindowParams& params = options.window;
   const int64_t rank = node.rank() - 2;
   if (rank < 1 || rank > Window::kAxes) {
     return Unsupported("the input has the shape ", ToString(node.shape()),
                        ", not batch, channels and 1 to 3 spatial axes");
   }
-  for (const char* name : {"dilations", "kernel_shape", "strides"}) {
-    STROP_RETURN_IF_ERROR(CheckList(attrs, name, rank, 1));
+  STROP_RETURN_IF_ERROR(CheckList(params.dilations, "dilations", rank, 1));
+  STROP_RETURN_IF_ERROR(CheckList(params.kernel_shape, "kernel_shape", rank, 1));
+  STROP_RETURN_IF_ERROR(CheckList(params.strides, "strides", rank, 1));
+  STROP_RETURN_IF_ERROR(CheckList(params.pads, "pads", 2 * rank, 0));
+  if (const TransposedOutput* transposed = options.transposed) {
+    STROP_RETURN_IF_ERROR(CheckList(transposed->output_padding, "output_padding", rank, 0));
+    STROP_RETURN_IF_ERROR(CheckList(transposed->output_shape, "output_shape", rank, 1));
   }
-  STROP_RETURN_IF_ERROR(CheckList(attrs, "pads", 2 * rank, 0));
-  STROP_RETURN_IF_ERROR(CheckList(attrs, "output_padding", rank, 0));
-  STROP_RETURN_IF_ERROR(CheckList(attrs, "output_shape", rank, 1));
-  const bool has_weights = HasWeights(attrs);
-  if (!has_weights && attrs.Ints("kernel_shape").empty()) return Invalid("kernel_shape is missing");
+  const bool has_weights = options.has_weights;
+  if (!has_weights && params.kernel_shape.empty()) return Invalid("kernel_shape is missing");
 
   Shape sizes;
   for (int64_t i = 0; i < rank; ++i) {
-    const Dim kernel = has_weights ? node.shape(1)[2 + i] : attrs.Ints("kernel_shape")[i];
+    const Dim kernel = has_weights ? node.shape(1)[2 + i] : params.kernel_shape[i];
     if (kernel == 0) return Invalid("the weights are empty");
-    if (!attrs.Ints("kernel_shape").empty() && Differ(kernel, attrs.Ints("kernel_shape")[i])) {
-      return Invalid("kernel_shape is ", ToString(attrs.Ints("kernel_shape")),
+    if (!params.kernel_shape.empty() && Differ(kernel, params.kernel_shape[i])) {
+      return Invalid("kernel_shape is ", ToString(params.kernel_shape),
                      ", but the weights have the shape ", ToString(node.shape(1)));
     }
-    const WindowAxis axis = AxisFromAttributes(attrs, i, rank);
+    const WindowAxis axis = AxisFromParams(params, i, rank);
     const Dim& input = node.shape()[2 + i];
     const Dim span = (kernel - 1) * axis.dilation + 1;
-    if (!IsTransposed(attrs)) {
-      STROP_ASSIGN_OR_RETURN(sizes.emplace_back(), SlidingOutput(attrs, axis, input, span));
-    } else if (HasOutputShape(attrs)) {
-      sizes.emplace_back(attrs.Ints("output_shape")[i]);
-    } else if (IsSame(attrs)) {
+    if (options.transposed == nullptr) {
+      STROP_ASSIGN_OR_RETURN(sizes.emplace_back(), SlidingOutput(options, axis, input, span));
+    } else if (options.has_output_shape()) {
+      sizes.emplace_back(options.transposed->output_shape[i]);
+    } else if (options.window.pads_to_same_size()) {
       sizes.push_back(input * axis.stride);
     } else {
-      sizes.push_back(UncutSize(attrs, axis, i, input, span) - axis.pad_begin - axis.pad_end);
+      sizes.push_back(UncutSize(options, axis, i, input, span) - axis.pad_begin - axis.pad_end);
     }
   }
   return sizes;
 }
 
 Window Window::Of(const Problem& problem) {
-  const Attributes& attrs = problem.attrs;
+  const WindowOptions options(*problem.op, problem.params);
+  const WindowParams& params = options.window;
   Window window;
   window.rank = static_cast<int>(problem.input().rank()) - 2;
   for (int i = 0; i < window.rank; ++i) {
     WindowAxis& axis = window.axes[kAxes - window.rank + i];
-    axis = AxisFromAttributes(attrs, i, window.rank);
+    axis = AxisFromParams(params, i, window.rank);
     axis.input = problem.input().dims[2 + i];
     axis.output = problem.output().dims[2 + i];
-    axis.kernel = HasWeights(attrs) ? problem.input(kWeightsInput).dims[2 + i]
-                                    : attrs.Ints("kernel_shape")[i];
-    const bool odd_at_end = attrs.String("auto_pad") == "SAME_UPPER";
+    axis.kernel =
+        options.has_weights ? problem.input(kWeightsInput).dims[2 + i] : params.kernel_shape[i];
+    const bool odd_at_end = params.auto_pad == AutoPad::kSameUpper;
     const auto split = [&](int64_t total) {
       total = std::max<int64_t>(total, 0);
       axis.pad_begin = odd_at_end ? total / 2 : total - total / 2;
       axis.pad_end = total - axis.pad_begin;
     };
-    if (IsTransposed(attrs)) {
-      if (IsSame(attrs) || HasOutputShape(attrs)) {
-        split(UncutSize(attrs, axis, i, axis.input, axis.span()).value() - axis.output);
+    if (options.transposed != nullptr) {
+      if (options.window.pads_to_same_size() || options.has_output_shape()) {
+        split(UncutSize(options, axis, i, axis.input, axis.span()).value() - axis.output);
       }
       axis.pad_end = (axis.input - 1) * axis.stride + axis.span() - axis.pad_begin - axis.output;
-    } else if (IsSame(attrs)) {
+    } else if (options.window.pads_to_same_size()) {
       split((axis.output - 1) * axis.stride + axis.span() - axis.input);
     }
   }

@@ -4,10 +4,36 @@
 #include <array>
 #include <vector>
 
-#include "schema/ops/inference.h"
-#include "schema/ops/problem.h"
+#include "schema/graph/inference.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
+
+// An empty list means the default on every axis.
+struct WindowParams {
+  enum class AutoPad : uint8_t { kExplicit, kSameUpper, kSameLower, kValid };
+
+  AutoPad auto_pad = AutoPad::kExplicit;
+  Dims dilations;
+  // A convolution may leave it to its weights' shape.
+  Dims kernel_shape;
+  // Each axis' padding at the beginning, then each one's at the end.
+  Dims pads;
+  Dims strides;
+
+  bool pads_to_same_size() const {
+    return auto_pad == AutoPad::kSameUpper || auto_pad == AutoPad::kSameLower;
+  }
+  void Describe(Fields& fields) {
+    static constexpr absl::string_view kAutoPadNames[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER",
+                                                          "VALID"};
+    fields.OneOf("auto_pad", auto_pad, kAutoPadNames);
+    fields.Add("dilations", dilations);
+    fields.Add("kernel_shape", kernel_shape);
+    fields.Add("pads", pads);
+    fields.Add("strides", strides);
+  }
+};
 
 // One spatial axis. Tap t of the window at `position` lies at position * stride - pad_begin +
 // t * dilation. The window slides over `input`, or over `output` for a transposed convolution,
@@ -41,11 +67,8 @@ struct Window {
   int64_t Volume(int64_t WindowAxis::*field) const { return ElementCount(Get(field)); }
 };
 
-// auto_pad, dilations, kernel_shape, pads and strides.
-std::vector<AttributeDef> WindowAttributes();
-
-// Checks the attributes, and gives the output's spatial sizes. An operator that has
-// `output_padding` is transposed, and one without `kernel_shape` takes it from input 1.
+// For a convolution or a pool: checks the window's parameters, and gives the output's spatial
+// sizes.
 absl::StatusOr<Shape> InferWindowOutput(const Inference& node);
 
 }  // namespace strop

@@ -5,6 +5,7 @@
 
 #include "schema/formats/common/flex_map.h"
 #include "schema/ops/custom.h"
+#include "schema/ops/registry.h"
 #include "tests/api/allocation_watch.h"
 #include "tests/api/models.h"
 #include "tests/support/scratch_folder.h"
@@ -59,17 +60,17 @@ std::string RepeatFile(std::optional<Shape> shape) {
   ModelDefinition model;
   Graph& graph = model.signatures.emplace_back().graph;
   Value* x = Must(graph.AddInput("x", {DataType::kF32, std::move(shape)}));
-  const Node* node =
-      Must(graph.AddNode({.op = "Custom",
-                          .inputs = {x, nullptr, x},
-                          .attrs = CustomAttributes("Repeat", std::make_shared<ShapelessOperator>(),
-                                                    OptionsOfEveryKind(), 2),
-                          .output_count = 2,
-                          .name = "mine"}));
+  const Node* node = Must(AddNamedNode(
+      graph, {.op = "Custom",
+              .inputs = {x, nullptr, x},
+              .attrs = AttributesOf(CustomParams::Of(
+                  "Repeat", std::make_shared<ShapelessOperator>(), OptionsOfEveryKind(), 2)),
+              .output_count = 2,
+              .name = "mine"}));
   graph.AddOutput("repeated", node->outputs[0]);
   graph.AddOutput("sum", node->outputs[1]);
-  graph.AddOutput("shape",
-                  Must(graph.AddNode({.op = "Shape", .inputs = {node->outputs[0]}}))->output());
+  graph.AddOutput(
+      "shape", Must(AddNamedNode(graph, {.op = "Shape", .inputs = {node->outputs[0]}}))->output());
   return Serialized(model);
 }
 

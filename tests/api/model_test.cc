@@ -13,6 +13,8 @@
 extern "C" strop_status RunFromC(const char* path, float x, float* y);
 float RunFromCpp17(const std::string& path, float x);
 
+#include "schema/ops/registry.h"
+
 namespace strop {
 namespace {
 
@@ -34,7 +36,7 @@ ModelDefinition Accumulator() {
   Graph& graph = signature.graph;
   Value* x = Must(graph.AddInput("x", {DataType::kF32, Shape{1}}));
   Value* total = Must(graph.AddInput("total", {DataType::kF32, Shape{1}}));
-  Value* sum = Must(graph.AddNode({.op = "Add", .inputs = {x, total}}))->output();
+  Value* sum = Must(AddNamedNode(graph, {.op = "Add", .inputs = {x, total}}))->output();
   graph.AddOutput("y", sum);
   graph.AddOutput("next", sum);
   return model;
@@ -295,7 +297,7 @@ TEST(ApiSession, CancelStopsARunFromAnotherThread) {
   Graph& graph = definition.signatures.emplace_back().graph;
   Value* value = Must(graph.AddInput("x", {DataType::kF32, Shape{kSide, kSide}}));
   for (int i = 0; i < 50; ++i) {
-    value = Must(graph.AddNode({.op = "MatMul", .inputs = {value, value}}))->output();
+    value = Must(AddNamedNode(graph, {.op = "MatMul", .inputs = {value, value}}))->output();
   }
   graph.AddOutput("y", value);
   Session session(Loaded(definition), Options().SetThreads(1));

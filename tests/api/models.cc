@@ -1,6 +1,7 @@
 #include "tests/api/models.h"
 
 #include "schema/formats/strop/writer/writer.h"
+#include "schema/ops/registry.h"
 #include "schema/os/file.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_graph.h"
@@ -22,7 +23,7 @@ ModelDefinition Doubler(Shape shape) {
   ModelDefinition model;
   Graph& graph = model.signatures.emplace_back().graph;
   Value* x = Must(graph.AddInput("x", {DataType::kF32, std::move(shape)}));
-  graph.AddOutput("y", Must(graph.AddNode({.op = "Add", .inputs = {x, x}}))->output());
+  graph.AddOutput("y", Must(AddNamedNode(graph, {.op = "Add", .inputs = {x, x}}))->output());
   return model;
 }
 

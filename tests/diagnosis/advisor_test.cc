@@ -4,7 +4,7 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "runtime/diagnosis/profiler.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "tests/diagnosis/profiled_models.h"
 
 namespace strop {
@@ -253,7 +253,7 @@ TEST(DynamicShapeAdvice, IsSilentIfFreeSizesCostNothing) {
 class ReferenceIsFastest final : public MeasuredChoices {
   std::vector<Choice> For(const Problem& plain) const override {
     Choice choice = InLayout(plain, {});
-    choice.kernel = ReferenceKernel(plain.op->name);
+    choice.kernel = ReferenceKernel(plain.op->id);
     return {choice};
   }
 };

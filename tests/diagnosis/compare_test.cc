@@ -5,6 +5,8 @@
 
 #include "kernels/registry.h"
 #include "optimizer/passes/passes.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/ops.h"
 #include "tests/diagnosis/profiled_models.h"
 
 namespace strop {
@@ -38,7 +40,7 @@ absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem) {
 
 class FaultyKernelPlanter : public testing::Environment {
   void SetUp() override {
-    AddExtraKernel({.op = "Cos",
+    AddExtraKernel({.op = op::kCos,
                     .backend = Backend::kSimd,
                     .variant = "faulty",
                     .estimate = EstimateFaultyCosine,
@@ -52,14 +54,14 @@ class FaultyKernelPlanter : public testing::Environment {
 
 // Right for the first Abs of the model below, whose input is never negative, and wrong for others.
 void DropAbs(Node& node, Patch& patch) {
-  if (node.Is("Abs")) patch.Replace(node.input(0));
+  if (node.Is(op::kAbs)) patch.Replace(node.input(0));
 }
 
 // Off by less than any default tolerance.
 void NudgeSine(Node& node, Patch& patch) {
-  if (!node.Is("Sin")) return;
+  if (!node.Is(op::kSin)) return;
   const auto scalar = [&](double value) { return patch.Scalar(DataType::kF32, value); };
-  patch.Replace(patch.Add("Cos", {patch.Add("Sub", {node.input(0), scalar(1.5707)})}));
+  patch.Replace(patch.Add(op::kCos, {patch.Add(op::kSub, {node.input(0), scalar(1.5707)})}));
 }
 
 // Layers with rewrites and fast kernels of their own, before and after `middle`.

@@ -9,6 +9,7 @@
 #include "optimizer/tuning/cache_file.h"
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/strop_generated.h"
+#include "schema/ops/registry.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/test_graph.h"
@@ -77,7 +78,7 @@ absl::Status FuzzNpy(absl::string_view file) {
   // A shape within the size limit as bytes may be refused as floats.
   STROP_ASSIGN_OR_RETURN(
       const Node* cast,
-      test.graph().AddNode({"Cast", {test.InputWith(array.tensor)}, {{"to", int64_t{1}}}}));
+      AddNamedNode(test.graph(), {"Cast", {test.InputWith(array.tensor)}, {{"to", int64_t{1}}}}));
   test.Output(cast->output());
   return Interpret(test.graph(), test.samples()).status();
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "schema/ops/registry.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -20,7 +21,7 @@ const Samplers& AllSamplers() {
 }
 
 const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& sample) {
-  NodeSpec spec{.op = op, .attrs = sample.attrs, .output_count = sample.output_count};
+  NamedNodeSpec spec{.op = op, .attrs = sample.attrs, .output_count = sample.output_count};
   for (int i = 0; i < std::ssize(sample.inputs); ++i) {
     const std::optional<Tensor>& input = sample.inputs[i];
     if (!input) {
@@ -31,7 +32,7 @@ const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& samp
       spec.inputs.push_back(Must(graph.AddInput("x", {input->type(), ToShape(input->dims())})));
     }
   }
-  return *Must(graph.AddNode(std::move(spec)));
+  return *Must(AddNamedNode(graph, std::move(spec)));
 }
 
 }  // namespace strop

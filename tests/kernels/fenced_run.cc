@@ -8,7 +8,7 @@
 
 #include "kernels/copy/layout_conversion.h"
 #include "kernels/core/weight_cache.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/support/status.h"
 
 namespace strop {

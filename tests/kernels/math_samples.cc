@@ -2,6 +2,7 @@
 #include <limits>
 #include <numeric>
 
+#include "schema/ops/activation.h"
 #include "schema/ops/math/chain.h"
 #include "tests/kernels/samples.h"
 
@@ -80,7 +81,7 @@ Sample ChainSample(Random& random) {
         0.25F, 0.5F};
     chain.steps.push_back(step);
   }
-  sample.attrs = chain.ToAttributes();
+  sample.attrs = AttributesOf(chain);
   return sample;
 }
 
@@ -162,7 +163,7 @@ Sample ArgMaxSample(Random& random) {
 Sample TopKSample(Random& random) {
   const Sample ties = ArgMaxSample(random);
   const Tensor& x = *ties.inputs[0];
-  const int64_t axis = ties.attrs.Int("axis");
+  const auto axis = AttributeOf<int64_t>(ties.attrs, "axis");
   const int64_t size = x.dims()[axis < 0 ? axis + std::ssize(x.dims()) : axis];
   return {.inputs = {x, Tensor::OfInts({random.Int(1, random.Chance() ? size : (size + 9) / 10)})},
           .attrs = {{"axis", axis}, {"largest", random.Int(0, 1)}},

@@ -1,3 +1,5 @@
+#include "schema/ops/activation.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -56,15 +58,16 @@ Sample MatMulSample(Random& random) {
 void AddRandomEpilogue(absl::string_view op, Random& random, Sample& sample) {
   if (random.Chance(0.4)) {
     Graph graph;
-    const Node* node = Must(
-        graph.AddNode({op,
-                       {graph.AddConstant(*sample.inputs[0]), graph.AddConstant(*sample.inputs[1])},
-                       sample.attrs}));
+    const Node* node = Must(AddNamedNode(
+        graph, {op,
+                {graph.AddConstant(*sample.inputs[0]), graph.AddConstant(*sample.inputs[1])},
+                sample.attrs}));
     sample.inputs.emplace_back(random.Uniform(node->output()->dims().value()));
   }
   if (random.Chance(0.6)) {
     const auto kind = random.Int(1, static_cast<int>(Activation::Kind::kGeluTanh));
-    Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F}.StoreIn(sample.attrs);
+    sample.attrs =
+        AttributesOf(Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F}, sample.attrs);
   }
 }
 

@@ -59,7 +59,8 @@ Sample SampleResize(Random& random) {
                 {"antialias", random.Int(0, 4) / 4},
                 {"exclude_outside", random.Int(0, 1)}},
       .constants = {2, 3}};
-  if (random.Chance() && sample.attrs.String("coordinate_transformation_mode") != "align_corners") {
+  if (random.Chance() &&
+      AttributeOf<std::string>(sample.attrs, "coordinate_transformation_mode") != "align_corners") {
     sample.inputs.emplace_back(Floats({rank}, scales));
   } else {
     sample.inputs.insert(sample.inputs.end(), {std::nullopt, Tensor::OfInts(sizes)});

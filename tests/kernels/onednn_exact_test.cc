@@ -8,6 +8,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/onednn/exact/activation.h"
 #include "kernels/onednn/exact/max_pool.h"
+#include "schema/ops/activation.h"
 #include "tests/kernels/math/checks.h"
 #include "tests/kernels/samples.h"
 

@@ -18,10 +18,10 @@ Tensor FilledWith(DataType type, const Dims& dims, double value) {
   return TensorOf(type, dims, std::vector(ElementCount(dims), value));
 }
 
-Attributes RequantizedBy(const Requantization& requantization, Attributes attrs = {},
+Attributes RequantizedBy(Requantization requantization, Attributes attrs = {},
                          bool has_residual = false) {
-  requantization.StoreIn(attrs, has_residual);
-  return attrs;
+  requantization.has_sum = has_residual;
+  return AttributesOf(requantization, std::move(attrs));
 }
 
 // Through a product with no terms but its bias.
@@ -80,8 +80,9 @@ TEST(QuantizedReference, RequantizingIsInFloat32NearTies) {
 }
 
 TEST(QuantizedReference, ResidualJoinsBeforeOrAfterRounding) {
-  Requantization requantization{
-      {0.25}, Saturation::Of(kI8), {{0, 10}, {1, 0.25}, Saturation::Of(kU8, 5)}};
+  Requantization requantization{.multipliers = {0.25},
+                                .output = Saturation::Of(kI8),
+                                .sum = {{0, 10}, {1, 0.25}, Saturation::Of(kU8, 5)}};
   const Tensor residual = RowOf(kU8, {12, 11});
   EXPECT_EQ(RequantizedSums({2, 1000}, requantization, residual), RowOf(kU8, {5, 132}));
   requantization.rounds_before_sum = false;
@@ -114,21 +115,21 @@ TEST(QuantizedReference, AddRoundsEachProductBeforeTheSum) {
   // 25 * 0.1F rounds to 2.5, so the sum is the tie 0.5. Fused, it would be 0.50000004.
   const QuantizedPair pair{{3, 100}, {0.1F, -1}, Saturation::Of(kI8, 1)};
   EXPECT_EQ(Must(RunOp("QuantizedAdd", {RowOf(kI8, {28, 38, -128}), RowOf(kU8, {102, 102, 255})},
-                       pair.ToAttributes())),
+                       AttributesOf(pair))),
             RowOf(kI8, {1, 3, -128}));
 }
 
 TEST(QuantizedReference, MulIsExactBeforeScaling) {
   const QuantizedPair pair{{1, -128}, {0.25, 0}, Saturation::Of(kU8, 100)};
   EXPECT_EQ(Must(RunOp("QuantizedMul", {RowOf(kI8, {6, 8, -4, 127}), RowOf(kI8, {-126})},
-                       pair.ToAttributes())),
+                       AttributesOf(pair))),
             RowOf(kU8, {102, 104, 98, 163}));
 }
 
 TEST(QuantizedReference, AveragesCountPaddingOnlyIfAsked) {
   const Tensor x = TensorOf(kU8, {1, 1, 3}, {15, 10, 17});
   const auto run = [&](const char* op, Attributes attrs) {
-    QuantizedAverage{10, 1, Saturation::Of(kI8, -1)}.StoreIn(attrs);
+    attrs = AttributesOf(QuantizedAverage{10, 1, Saturation::Of(kI8, -1)}, std::move(attrs));
     return Must(RunOp(op, {x}, attrs)).ToInts();
   };
   using Numbers = std::vector<int64_t>;
@@ -146,7 +147,7 @@ TEST(QuantizedReference, SoftmaxWeighsByDistanceFromTheLargest) {
   table[1] = 2;
   table[255] = 1;
   Attributes attrs = {{"table", RowOf(kI32, table)}, {"multiplier", 256.0F}};
-  Saturation::Of(kI8, -128).StoreIn(attrs);
+  attrs.Set("output", AttributeCodec<Saturation>::Encode(Saturation::Of(kI8, -128)));
   EXPECT_EQ(
       Must(RunOp("QuantizedSoftmax", {TensorOf(kI8, {2, 3}, {126, 127, -128, 0, -9, -9})}, attrs)),
       TensorOf(kI8, {2, 3}, {-64, 32, -96, 127, -128, -128}));

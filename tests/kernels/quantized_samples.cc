@@ -1,6 +1,7 @@
 // Integer operators, on the shapes of their float forms. Every result must be exact.
 #include <cmath>
 
+#include "schema/ops/activation.h"
 #include "schema/ops/quantized/quantized.h"
 #include "tests/kernels/samples.h"
 
@@ -60,7 +61,8 @@ Sample QuantizedProductSample(Random& random, absl::string_view float_op, const 
   const Dims& weights = floats.inputs[kWeightsInput]->dims();
   int64_t channels = weights.size() > 1 ? weights.back() : 1;
   if (float_op == "Conv") channels = weights[0];
-  if (float_op == "ConvTranspose") channels = weights[1] * floats.attrs.Int("group");
+  if (float_op == "ConvTranspose")
+    channels = weights[1] * AttributeOf<int64_t>(floats.attrs, "group");
 
   const DataType input_type = AnyQuantizedType(random);
   const DataType weight_type = AnyByteType(random);
@@ -101,7 +103,8 @@ Sample QuantizedProductSample(Random& random, absl::string_view float_op, const 
     steps.sum = AnyPair(random, steps.output.type, type, 0.5);
     steps.rounds_before_sum = random.Chance();
   }
-  steps.StoreIn(sample.attrs, has_residual);
+  steps.has_sum = has_residual;
+  sample.attrs = AttributesOf(steps, sample.attrs);
   return sample;
 }
 
@@ -115,15 +118,15 @@ Sample PairSample(Random& random, const Sample& floats, double size) {
   Sample sample = WithStored(random, floats);
   sample.inputs[1] = AnyStored(random, floats.inputs[1]->dims(), AnyQuantizedType(random));
   sample.attrs =
-      AnyPair(random, sample.inputs[0]->type(), sample.inputs[1]->type(), size).ToAttributes();
+      AttributesOf(AnyPair(random, sample.inputs[0]->type(), sample.inputs[1]->type(), size));
   return sample;
 }
 
 Sample AverageSample(Random& random, const Sample& floats) {
   Sample sample = WithStored(random, floats);
-  QuantizedAverage{AnyValueOf(random, sample.inputs[0]->type()), MultiplierNear(random, 0.7),
-                   AnySaturation(random)}
-      .StoreIn(sample.attrs);
+  const QuantizedAverage average{AnyValueOf(random, sample.inputs[0]->type()),
+                                 MultiplierNear(random, 0.7), AnySaturation(random)};
+  sample.attrs = AttributesOf(average, sample.attrs);
   return sample;
 }
 
@@ -137,7 +140,7 @@ Sample ByteSoftmaxSample(Random& random, const Sample& floats) {
   }
   sample.attrs.Set("table", TensorOf(DataType::kI32, {256}, weights));
   sample.attrs.Set("multiplier", MultiplierNear(random, 256));
-  AnySaturation(random).StoreIn(sample.attrs);
+  sample.attrs.Set("output", AttributeCodec<Saturation>::Encode(AnySaturation(random)));
   return sample;
 }
 

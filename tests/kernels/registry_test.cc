@@ -12,8 +12,12 @@
 #include "kernels/copy/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/evaluate.h"
+#include "schema/graph/op_def.h"
 #include "schema/graph/print.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/fenced_run.h"
 #include "tests/kernels/math/checks.h"
 #include "tests/kernels/samples.h"
@@ -86,8 +90,8 @@ void AddNanAndInfinities(const OpDef& op, Random& random, Sample& sample) {
 }
 
 void CompareOnRandomProblems(const KernelDef& kernel, bool with_nan = false) {
-  const auto sampler = AllSamplers().find(std::string(kernel.op));
-  ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op;
+  const auto sampler = AllSamplers().find(std::string(kernel.op.name()));
+  ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op.name();
 
   int accepted = 0;
   for (int seed = 0; NeedsMoreSamples(seed, accepted); ++seed) {
@@ -96,7 +100,7 @@ void CompareOnRandomProblems(const KernelDef& kernel, bool with_nan = false) {
     if (with_nan) AddNanAndInfinities(*FindOp(kernel.op), random, sample);
     if (kernel.variant == "bf16") sample = InBFloat16(std::move(sample));
     Graph graph;
-    const Problem plain = Problem::Of(AddSampleNode(graph, kernel.op, sample));
+    const Problem plain = Problem::Of(AddSampleNode(graph, kernel.op.name(), sample));
     std::vector<Tensor> inputs;
     for (size_t i = 0; i < plain.inputs.size(); ++i) {
       inputs.push_back(sample.inputs[i].value_or(Tensor()));
@@ -146,7 +150,7 @@ std::vector<const KernelDef*> ProductAndPoolKernels() {
   std::erase_if(kernels, [](const KernelDef* kernel) {
     const std::set<absl::string_view> ops = {"Conv",    "ConvTranspose",     "Gemm",       "MatMul",
                                              "MaxPool", "MaxPoolWithPlaces", "AveragePool"};
-    return !ops.contains(kernel->op);
+    return !ops.contains(kernel->op.name());
   });
   return kernels;
 }
@@ -166,7 +170,7 @@ TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {
   if (!HasBackend(Backend::kOneDnn)) GTEST_SKIP() << "this build has no oneDNN";
   const auto compare = [] {
     EXPECT_TRUE(Succeeds(LimitIsa(Isa::kBaseline)));
-    const absl::Span<const KernelDef> kernels = KernelsFor("Conv");
+    const absl::Span<const KernelDef> kernels = KernelsFor(op::kConv);
     CompareOnRandomProblems(*std::ranges::find(kernels, "onednn.Conv", &KernelDef::Name));
     std::_Exit(HasFailure() ? 1 : 0);
   };
@@ -182,8 +186,8 @@ void ExpectSameAsReference(absl::string_view op, const Sample& in_float32) {
     const Problem plain = Problem::Of(AddSampleNode(graph, op, sample));
     std::vector<Tensor> inputs;
     for (const std::optional<Tensor>& input : sample.inputs) inputs.push_back(*input);
-    const Tensor expected = Must(Evaluate(*ReferenceKernel(op), plain, inputs)).front();
-    for (const KernelDef& kernel : KernelsFor(op)) {
+    const Tensor expected = Must(Evaluate(*ReferenceKernel(plain.op->id), plain, inputs)).front();
+    for (const KernelDef& kernel : KernelsFor(plain.op->id)) {
       for (const Problem& problem : InEveryLayout(kernel, plain)) {
         if (!kernel.Estimate(problem).ok()) continue;
         EXPECT_TRUE(Near(Must(RunFenced(kernel, problem, inputs, {})).front(),
@@ -210,7 +214,8 @@ TEST(SimdAndOthers, FusedActivationsTakeExtremeNumbers) {
       Sample sample{.inputs = {Floats(input, ExtremeNumbers()),
                                Floats(weights, std::vector(ElementCount(weights), 1.0F))},
                     .constants = {kWeightsInput}};
-      Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F}.StoreIn(sample.attrs);
+      sample.attrs =
+          AttributesOf(Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F}, sample.attrs);
       ExpectSameAsReference(op, sample);
     };
     // The second leaves spare channels in a block.
@@ -238,8 +243,8 @@ TEST(SimdAndOthers, MaxPoolTakesEveryPairOfExtremeNumbers) {
 
 TEST(Registry, EveryOperatorHasAReferenceKernel) {
   for (const OpDef& op : AllOps()) {
-    if (op.reads_only_shapes || op.name == "If" || op.name == "Loop") continue;
-    EXPECT_NE(ReferenceKernel(op.name), nullptr) << op.name;
+    if (op.reads_only_shapes || op.id == op::kIf || op.id == op::kLoop) continue;
+    EXPECT_NE(ReferenceKernel(op.id), nullptr) << op.name();
   }
 }
 

@@ -42,7 +42,7 @@ Sample AttentionSample(Random& random) {
   sometimes(kAttentionKeepsInput, random.Chance(0.8) ? keys : 1, DataType::kBool);
   sometimes(kAttentionAttendsInput, 1, DataType::kBool);
   if (random.Chance(0.3)) sample.attrs.Set("query_scale", 0.5F);
-  if (sample.attrs.Flag("causal") && random.Chance(0.7)) {
+  if (AttributeOf<int64_t>(sample.attrs, "causal") != 0 && random.Chance(0.7)) {
     sample.attrs.Set(random.Chance() ? "causal_fill" : "causal_bias",
                      random.Pick<float>({-1, -1e9}));
   }

@@ -1,7 +1,8 @@
 // Attention and the recurrent operators, on values worked out by hand.
 #include <cmath>
 
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/ops.h"
 #include "tests/kernels/movement/helpers.h"
 
 namespace strop {
@@ -144,10 +145,10 @@ TEST(Recurrent, KeepsSymbolicSizes) {
   Builder builder(graph);
   Value* x = Must(graph.AddInput("x", {DataType::kF32, Shape{Dim::Unknown(), Dim::Unknown(), 2}}));
   const Shape& sizes = *x->type.shape;
-  Value* y = builder.Add("RNN", {x, builder.AddConstant(Counting({1, 3, 2})),
-                                 builder.AddConstant(Counting({1, 3, 3}))});
+  Value* y = builder.Add(op::kRNN, {x, builder.AddConstant(Counting({1, 3, 2})),
+                                    builder.AddConstant(Counting({1, 3, 3}))});
   EXPECT_TRUE(y->type.shape == (Shape{sizes[0], 1, sizes[1], 3}));
-  Value* mixed = builder.Add("Attention", {x, x, x});
+  Value* mixed = builder.Add(op::kAttention, {x, x, x});
   EXPECT_TRUE(mixed->type.shape == sizes);
 }
 

@@ -3,7 +3,8 @@
 
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -26,9 +27,10 @@ int CountFreedWeights(const KernelDef& kernel) {
   int freed = 0;
   for (int seed = 0; seed < 60; ++seed) {
     Random random(seed);
-    const Sample sample = AllSamplers().at(std::string(kernel.op))(random);
+    const Sample sample = AllSamplers().at(std::string(kernel.op.name()))(random);
     Graph graph;
-    Problem problem = InKernelsLayout(kernel, Problem::Of(AddSampleNode(graph, kernel.op, sample)));
+    Problem problem =
+        InKernelsLayout(kernel, Problem::Of(AddSampleNode(graph, kernel.op.name(), sample)));
     std::vector<std::weak_ptr<const std::byte>> originals(problem.inputs.size());
     for (size_t i = 0; i < problem.inputs.size(); ++i) {
       if (!problem.input(i).constant) continue;
@@ -54,9 +56,9 @@ TEST(SimdAndOthers, PackedWeightsReplaceTheirOriginalsWithoutLoss) {
   std::map<std::string, int> freed;
   for (const KernelDef& kernel : AllKernels()) {
     const bool multiplies =
-        FindOp(kernel.op)->flushes_subnormals || absl::StartsWith(kernel.op, "Quantized");
+        FindOp(kernel.op)->flushes_subnormals || absl::StartsWith(kernel.op.name(), "Quantized");
     if (!multiplies || kernel.backend == Backend::kReference) continue;
-    freed[absl::StrCat(NameOf(kernel.backend), ".", kernel.op)] += CountFreedWeights(kernel);
+    freed[absl::StrCat(NameOf(kernel.backend), ".", kernel.op.name())] += CountFreedWeights(kernel);
   }
   std::vector<std::string> expected = {"eigen.Conv", "eigen.ConvTranspose"};
   if (HasBackend(Backend::kSimd)) {

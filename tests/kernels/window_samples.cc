@@ -1,4 +1,5 @@
 // Convolutions and pools in one to three dimensions.
+#include "schema/ops/activation.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -60,7 +61,7 @@ Sample ConvolutionSample(Random& random, bool transposed) {
   if (groups == 1 && ElementCount(window.kernel) <= 3 && random.Chance(0.3)) group_out = 101;
   window.attrs.Set("group", groups);
   if (transposed && random.Chance(0.3)) {
-    Dims output_padding = window.attrs.Ints("strides");
+    Dims output_padding = AttributeOf<Dims>(window.attrs, "strides");
     for (int64_t& padding : output_padding) padding = random.Int(0, padding - 1);
     window.attrs.Set("output_padding", output_padding);
   }

@@ -6,6 +6,9 @@
 #include "kernels/core/parallel.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/fenced_run.h"
 #include "tests/kernels/samples.h"
 
@@ -19,7 +22,7 @@ class SimdWinograd : public testing::TestWithParam<const char*> {
   }
 
   static const KernelDef& kernel() {
-    const absl::Span<const KernelDef> kernels = KernelsFor("Conv");
+    const absl::Span<const KernelDef> kernels = KernelsFor(op::kConv);
     return *std::ranges::find(kernels, absl::string_view(GetParam()), &KernelDef::variant);
   }
 
@@ -34,7 +37,7 @@ class SimdWinograd : public testing::TestWithParam<const char*> {
   static bool TakesWeights(const Constant& weights) {
     Graph graph;
     Value* x = Must(graph.AddInput("x", {DataType::kF32, ToShape({1, 16, 8, 8})}));
-    const Node* node = Must(graph.AddNode({"Conv", {x, graph.AddConstant(weights)}}));
+    const Node* node = Must(AddNamedNode(graph, {"Conv", {x, graph.AddConstant(weights)}}));
     return kernel().Estimate(WithChannelsLast(Problem::Of(*node))).ok();
   }
 };
@@ -63,7 +66,7 @@ TEST_P(SimdWinograd, AnExtremeNumberReachesOnlyTheWindowsThatHoldIt) {
     const Problem plain = Problem::Of(AddSampleNode(graph, "Conv", sample));
     std::vector<Tensor> inputs;
     for (size_t i = 0; i < plain.inputs.size(); ++i) inputs.push_back(*sample.inputs[i]);
-    const Tensor expected = Must(Evaluate(*ReferenceKernel("Conv"), plain, inputs)).front();
+    const Tensor expected = Must(Evaluate(*ReferenceKernel(op::kConv), plain, inputs)).front();
 
     const ThreadScope threads(1 + seed % 3);
     const Problem problem = WithChannelsLast(plain);

@@ -4,6 +4,7 @@
 #include "kernels/registry.h"
 #include "optimizer/passes/optimizer.h"
 #include "schema/graph/print.h"
+#include "schema/ops/attention.h"
 #include "tests/support/execute.h"
 #include "tests/support/test_graph.h"
 
@@ -99,7 +100,7 @@ TEST(FusedAttention, EqualsTheSeparateOperatorsOnExtremeNumbers) {
     const std::vector<Tensor> expected = Must(Interpret(built.graph(), built.samples()));
     Graph graph = Must(CopyGraph(built.graph()));
     Must(Optimize(graph));
-    ASSERT_TRUE(graph.nodes().back().Is("Attention")) << ToString(graph);
+    ASSERT_TRUE(graph.nodes().back().Is(op::kAttention)) << ToString(graph);
     for (const Backend backend : {Backend::kReference, Backend::kEigen, Backend::kSimd}) {
       if (!HasBackend(backend)) continue;
       Executor executor(Compile(graph, {backend}), 1);

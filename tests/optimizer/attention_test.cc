@@ -1,4 +1,6 @@
 // Attention fusion: the patterns that exporters write, and near misses.
+#include "schema/ops/attention.h"
+
 #include <limits>
 
 #include "tests/optimizer/pass_test.h"
@@ -26,20 +28,22 @@ class FuseAttention : public PassTest {
     Value* ones = Fixed(TensorOf(DataType::kBool, {4, 4}, std::vector<double>(16, 1)));
     return Op("Trilu", {ones, Fixed(Int64s({}, {diagonal}))}, {{"upper", 0}});
   }
-  const Attributes& LastAttrs() { return graph().nodes().back().attrs; }
+  const AttentionParams& LastParams() {
+    return graph().nodes().back().params.Get<AttentionParams>();
+  }
 };
 
 TEST_F(FuseAttention, WithTheScaleOnTheScoresAndAnAddedMask) {
   Value* scaled = Op("Div", {Scores(), Scalar(4)});
   EXPECT_EQ(Optimized(Attend(Op("Add", {Input({2, 1, 1, 4}), scaled}))), "Attention");
-  EXPECT_EQ(LastAttrs().Float("scale"), 0.25);
+  EXPECT_EQ(LastParams().scale, 0.25);
 }
 
 TEST_F(FuseAttention, WithTheScaleOnQueriesAndKeys) {
   Value* q = Op("Mul", {Input({2, 3, 4, 5}), Scalar(0.5)});
   Value* k = Op("Mul", {Swapped(Input({2, 3, 4, 5})), Scalar(0.25)});
   EXPECT_EQ(Optimized(Attend(Op("MatMul", {q, k}))), "Attention");
-  EXPECT_EQ(LastAttrs().Float("query_scale"), 0.125);
+  EXPECT_EQ(LastParams().query_scale, 0.125);
 }
 
 TEST_F(FuseAttention, WithAScaleKnownOnlyAtRunTime) {
@@ -70,17 +74,17 @@ TEST_F(FuseAttention, WithPyTorchsGuardAgainstEmptyRows) {
   Value* p = Op("Softmax", {Op("Add", {Scores(), mask})});
   p = Op("Where", {Op("IsNaN", {p}), Scalar(0), p});
   EXPECT_EQ(Optimized(Op("MatMul", {p, Input({2, 3, 4, 6})})), "Where Attention");
-  EXPECT_TRUE(LastAttrs().Flag("clears_nan"));
+  EXPECT_TRUE(LastParams().clears_nan);
 }
 
 TEST_F(FuseAttention, CausalFromAConstant) {
   EXPECT_EQ(Optimized(Attend(Op("Where", {Triangle(0), Scores(), Scalar(-1e9)}))), "Attention");
-  EXPECT_TRUE(LastAttrs().Flag("causal"));
+  EXPECT_TRUE(LastParams().causal);
 }
 
 TEST_F(FuseAttention, NotCausalOneDiagonalFurther) {
   EXPECT_EQ(Optimized(Attend(Op("Where", {Triangle(1), Scores(), Scalar(-1e9)}))), "Attention");
-  EXPECT_FALSE(LastAttrs().Flag("causal"));
+  EXPECT_FALSE(LastParams().causal);
 }
 
 TEST_F(FuseAttention, CausalAtAnyLengthFromPyTorchsNewerExporter) {
@@ -95,7 +99,7 @@ TEST_F(FuseAttention, CausalAtAnyLengthFromPyTorchsNewerExporter) {
   Value* mask = Op("Where", {Op("Equal", {lower, Scalar(0)}), Scalar(kMinusInfinity), Scalar(0)});
   Value* p = Op("Softmax", {Op("Add", {Op("MatMul", {x, k}), mask})});
   EXPECT_EQ(Optimized(Op("MatMul", {p, x})), "Attention");
-  EXPECT_TRUE(LastAttrs().Flag("causal"));
+  EXPECT_TRUE(LastParams().causal);
 }
 
 TEST_F(FuseAttention, WithACacheOfKeysAndValuesSharedByAllHeads) {

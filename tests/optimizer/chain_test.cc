@@ -47,7 +47,7 @@ TEST_F(FuseElementwise, NotASmallValueIntoALargeOneNorIntegers) {
 }
 
 TEST(ElementwiseChain, RefusesAStepThatReadsAhead) {
-  const Attributes attrs = Chain{{{ChainStep::Op::kAdd, 0, 1}}}.ToAttributes();
+  const Attributes attrs = AttributesOf(Chain{{{ChainStep::Op::kAdd, 0, 1}}});
   EXPECT_TRUE(FailsWith(RunOp("ElementwiseChain", {Floats({1}, {1})}, attrs), "step 0 reads 1"));
 }
 

@@ -1,5 +1,6 @@
 // Folding into weights, and epilogue and Pad fusion: structure, numbers and near misses.
 #include "schema/ops/activation.h"
+#include "schema/ops/window.h"
 #include "tests/optimizer/pass_test.h"
 
 namespace strop {
@@ -150,7 +151,7 @@ class FusePadding : public PassTest {
 
 TEST_F(FusePadding, AddsToAConvolutionsOwn) {
   EXPECT_EQ(Optimized(Conv(Padded(spatial_), 3)), "Conv");
-  EXPECT_EQ(graph().nodes().front().attrs.Ints("pads"), (Dims{2, 3, 1, 2}));
+  EXPECT_EQ(graph().nodes().front().params.Get<WindowParams>().pads, (Dims{2, 3, 1, 2}));
 }
 
 TEST_F(FusePadding, MakesAnAveragePoolCountIt) {

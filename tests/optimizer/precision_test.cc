@@ -6,8 +6,9 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/program.h"
 #include "runtime/plan.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/transpose.h"
 #include "tests/support/execute.h"
 #include "tests/support/test_graph.h"
 
@@ -39,7 +40,7 @@ class PrecisionTest : public testing::Test, public TestGraph {
   static std::string Listed(const Graph& graph) {
     std::string text;
     for (const Node& node : graph.nodes()) {
-      absl::StrAppend(&text, text.empty() ? "" : " ", node.op->name, ":",
+      absl::StrAppend(&text, text.empty() ? "" : " ", node.op->name(), ":",
                       NameOf(node.output()->type.element));
     }
     return text;
@@ -60,7 +61,7 @@ class PrecisionTest : public testing::Test, public TestGraph {
         Must(Lower(model->planner(0).graph(),
                    Must(ChooseKernels(model->planner(0).graph(), options, 1)), weights));
     for (const Step& step : program.steps) {
-      if (step.kernel.run && step.def->op != "ConvertLayout") names.push_back(step.def->Name());
+      if (step.kernel.run && step.def->op != op::kConvertLayout) names.push_back(step.def->Name());
     }
     return names;
   }
@@ -147,7 +148,7 @@ TEST_F(PrecisionTest, ReachesIntoBranches) {
             {{"then_branch", branch}, {"else_branch", branch}}));
   const std::shared_ptr<const Graph> rewritten = Rewritten(Precision::kAuto);
   EXPECT_EQ(Listed(*rewritten), "If:float16");
-  EXPECT_EQ(Listed(*Subgraph(rewritten->nodes().front().attrs, "else_branch")),
+  EXPECT_EQ(Listed(*rewritten->nodes().front().As(op::kIf)->else_branch),
             "Cast:float32 Tanh:float32 Cast:float16");
 }
 

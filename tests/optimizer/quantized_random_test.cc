@@ -4,6 +4,8 @@
 #include "kernels/registry.h"
 #include "optimizer/passes/optimizer.h"
 #include "schema/graph/print.h"
+#include "schema/ops/movement/resize.h"
+#include "schema/ops/quantized/quantized.h"
 #include "tests/optimizer/quantized_graph.h"
 #include "tests/support/execute.h"
 
@@ -122,7 +124,7 @@ class RandomQuantizedGraph : public QuantizedGraph {
   void AddLayer() {
     Grid grid = AnyGrid();
     Value* y = AnyOperator(layers_.back(), grid);
-    if (!y->producer->Is("Resize") && random().Chance(0.3)) {
+    if (!y->producer->Is(op::kResize) && random().Chance(0.3)) {
       y = random().Chance() ? Op("Relu", {y}) : Op("Clip", {y, Scalar(-1), Scalar(1.3)});
     }
     layers_.push_back({Quantize(y, grid), grid});
@@ -160,8 +162,8 @@ TEST(RandomQuantizedGraphs, RunOnIntegersAndGiveTheSameBytesEverywhere) {
       if (pass.rewrites > 0) seen.insert(pass.name);
     }
     for (const Node& node : graph.nodes()) {
-      seen.emplace(node.op->name);
-      ASSERT_FALSE(node.Is("QuantizeLinear")) << "a float island in\n" << ToString(graph);
+      seen.emplace(node.op->name());
+      ASSERT_FALSE(node.Is(op::kQuantizeLinear)) << "a float island in\n" << ToString(graph);
     }
     const std::vector<Tensor> expected =
         Must(Interpret(exact ? built.graph() : graph, built.samples()));

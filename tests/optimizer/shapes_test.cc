@@ -188,7 +188,7 @@ TEST_F(Shapes, AnIfOnADynamicDimStaysAndItsBranchesAreOptimized) {
   Value* condition = Op("Equal", {SizeAlong(x, 0), Ints({2})});
   EXPECT_THAT(Optimized(Op("If", {condition, x, Weights({3, 3})}, DenseOrDoubled())),
               testing::EndsWith("Equal If"));
-  EXPECT_EQ(OpsOf(*Subgraph(graph().nodes().back().attrs, "then_branch")), "MatMul");
+  EXPECT_EQ(OpsOf(*graph().nodes().back().As(op::kIf)->then_branch), "MatMul");
 }
 
 }  // namespace

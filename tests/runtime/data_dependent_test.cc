@@ -38,8 +38,7 @@ TEST_F(DataDependentSize, NonZeroFeedsLaterNodes) {
 TEST_F(DataDependentSize, CompressTakesAShortCondition) {
   Value* x = Input({2, 3});
   Value* condition = Input({2}, DataType::kBool);
-  Finish(
-      {AddCompress(builder_, x, condition, {{"axis", -1}}), AddCompress(builder_, x, condition)});
+  Finish({AddCompress(builder_, x, condition, /*axis=*/-1), AddCompress(builder_, x, condition)});
   EXPECT_TRUE(Maps({Counting({2, 3}), TensorOf(DataType::kBool, {2}, {0, 1})},
                    {Floats({2, 1}, {2, 5}), FloatList({2})}));
   EXPECT_TRUE(Maps({Counting({2, 3}), TensorOf(DataType::kBool, {2}, {0, 0})},
@@ -47,7 +46,7 @@ TEST_F(DataDependentSize, CompressTakesAShortCondition) {
 }
 
 TEST_F(DataDependentSize, UniqueKeepsTheOrderOfFirstOccurrence) {
-  Finish(AddUnique(builder_, DynamicInput({-2, 3}), {{"sorted", 0}}));
+  Finish(AddUnique(builder_, DynamicInput({-2, 3}), std::nullopt, /*sorted=*/false));
   EXPECT_TRUE(Maps({Floats({2, 3}, {2, kNotANumber, 1, 1, kNotANumber, 1})},
                    {FloatList({2, kNotANumber, 1}), IntList({0, 1, 2}), IntList({0, 1, 2, 2, 1, 2}),
                     IntList({1, 2, 3})}));
@@ -55,7 +54,7 @@ TEST_F(DataDependentSize, UniqueKeepsTheOrderOfFirstOccurrence) {
 }
 
 TEST_F(DataDependentSize, UniqueSortsSlices) {
-  Finish(AddUnique(builder_, Input({2, 4}), {{"axis", -1}}));
+  Finish(AddUnique(builder_, Input({2, 4}), /*axis=*/-1, /*sorted=*/true));
   EXPECT_TRUE(Maps({Floats({2, 4}, {1, 1, 0, 1, 3, 2, 9, 3})},
                    {Floats({2, 3}, {0, 1, 1, 9, 2, 3}), IntList({2, 1, 0}), IntList({2, 1, 0, 2}),
                     IntList({1, 1, 2})}));
@@ -80,7 +79,7 @@ TEST_F(DataDependentSize, NonMaxSuppressionWorksPerClass) {
 TEST_F(DataDependentSize, NonMaxSuppressionReadsCentersAndSizes) {
   Finish({AddNonMaxSuppression(
       builder_, {DynamicInput({1, -3, 4}), DynamicInput({1, 1, -3}), Ints({9}), Scalar(0.3)},
-      {{"center_point_box", 1}})});
+      {.center_point_box = true})});
   EXPECT_TRUE(Maps({Floats({1, 3, 4}, {0, 0, 8, 1, 2, 0, 8, 1, 0, 2, 8, 1}), Counting({1, 1, 3})},
                    {Int64s({2, 3}, {0, 0, 2, 0, 0, 1})}));
   EXPECT_TRUE(Maps({Floats({1, 0, 4}, {}), Floats({1, 1, 0}, {})}, {Int64s({0, 3}, {})}));

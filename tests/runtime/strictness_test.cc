@@ -91,7 +91,7 @@ TEST_F(DirectSums, OnlyTheDivisorOfAChainIsStrict) {
   using enum ChainStep::Op;
   const Chain chain{{{kAdd, 1, 2}, {kDiv, 0, 3}}};
   Value* dividend = Conv(Input(Picture()), 64);
-  Value* quotient = Op("ElementwiseChain", {dividend, Blur(mask), Scalar(1)}, chain.ToAttributes());
+  Value* quotient = Op("ElementwiseChain", {dividend, Blur(mask), Scalar(1)}, AttributesOf(chain));
   EXPECT_EQ(Forms(quotient), "WD");
 }
 

@@ -1,11 +1,14 @@
 #include "schema/graph/graph.h"
 
-#include "schema/graph/builder.h"
 #include "schema/graph/copier.h"
 #include "schema/graph/model_definition.h"
+#include "schema/graph/op_def.h"
 #include "schema/graph/print.h"
-#include "schema/ops/op_def.h"
-#include "schema/ops/signature.h"
+#include "schema/graph/signature.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/matrix.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/registry.h"
 #include "tests/support/testing.h"
 
 namespace strop {
@@ -20,7 +23,7 @@ class GraphTest : public testing::Test {
   }
   absl::StatusOr<Node*> Add(absl::string_view op, std::vector<Value*> inputs,
                             Attributes attrs = {}) {
-    return graph_.AddNode({op, std::move(inputs), std::move(attrs), 1, "n"});
+    return AddNamedNode(graph_, {op, std::move(inputs), std::move(attrs), 1, "n"});
   }
 
   Graph graph_;
@@ -30,7 +33,7 @@ TEST_F(GraphTest, DerivesTypesAndFillsInDefaults) {
   Value* x = Input({Dim::Symbol("batch"), 3});
   const Node* node = Must(Add("Gemm", {x, Input({3, 5}), nullptr}));
   EXPECT_EQ(node->inputs.size(), 2);
-  EXPECT_EQ(node->attrs.Float("alpha"), 1);
+  EXPECT_EQ(node->As(op::kGemm)->alpha, 1);
   EXPECT_EQ(node->sources, std::vector<std::string>{"n"});
   EXPECT_EQ(node->output()->producer, node);
   EXPECT_EQ(node->output()->type.shape, (Shape{x->type.shape->front(), 5}));
@@ -67,7 +70,7 @@ TEST_F(GraphTest, ReplacesAndRemovesANode) {
   graph_.AddOutput("a", old_node->output());
   graph_.AddOutput("b", square->output());
 
-  Node* new_node = Must(graph_.AddNode({"MatMul", {x, x}}, old_node));
+  Node* new_node = Must(AddNamedNode(graph_, {"MatMul", {x, x}}, old_node));
   graph_.ReplaceUses(old_node->output(), new_node->output());
   EXPECT_FALSE(old_node->output()->is_used());
   graph_.RemoveNode(old_node);
@@ -110,9 +113,9 @@ TEST_F(GraphTest, ABuildersFirstErrorSticks) {
   Builder builder(graph_);
   EXPECT_EQ(builder.Transpose(x, {0, 1}), x);
   builder.SetOrigin("first");
-  Value* bad = builder.Add("MatMul", {x, x});
+  Value* bad = builder.Add(op::kMatMul, {x, x});
   builder.SetOrigin("second");
-  builder.Add("Transpose", {bad});
+  builder.Add(op::kTranspose, {bad});
   EXPECT_TRUE(FailsWith(builder.status(), "'first'"));
   EXPECT_TRUE(graph_.nodes().empty());
 }
@@ -138,7 +141,8 @@ TEST_F(GraphTest, ASignatureHidesItsVariables) {
 absl::StatusOr<std::vector<DataType>> TypesBySignature(
     absl::string_view signature, const std::vector<std::optional<DataType>>& types,
     int output_count = 1) {
-  const OpDef op{.signature = signature};
+  static constexpr Op<> kExample("Example");
+  const OpDef op{.id = kExample, .signature = signature};
   Graph graph;
   Node node;
   node.op = &op;
@@ -167,24 +171,11 @@ TEST(OperatorSignature, SaysWhatDoesNotMatch) {
 
 TEST(Operators, AreDefinedOnceAndInFull) {
   for (const OpDef& op : AllOps()) {
-    SCOPED_TRACE(std::string(op.name));
-    EXPECT_EQ(FindOp(op.name), &op);
+    SCOPED_TRACE(std::string(op.name()));
+    EXPECT_EQ(FindOp(op.name()), &op);
     EXPECT_NE(op.infer, nullptr);
     EXPECT_TRUE(op.signature.find('_') == absl::string_view::npos || op.output_type != nullptr);
-    for (const AttributeDef& attribute : op.attributes) {
-      EXPECT_EQ(op.FindAttribute(attribute.name), &attribute);
-    }
   }
-}
-
-TEST(Attributes, KeysAreEqualExactlyWhenTheAttributesAre) {
-  const auto key = [](const Attributes& attrs) { return attrs.Key(); };
-  using Strings = std::vector<std::string>;
-  EXPECT_EQ(key({{"a", 1}, {"b", 2}}), key({{"b", 2}, {"a", 0}, {"a", 1}}));
-  EXPECT_NE(key({{"a", 0.0F}}), key({{"a", -0.0F}}));
-  EXPECT_NE(key({{"a", 1.0F}}), key({{"a", 1.0000001F}}));
-  EXPECT_NE(key({{"a", Strings{"x", "y"}}}), key({{"a", Strings{"xy", ""}}}));
-  EXPECT_NE(key({{"a", Floats({1, 2}, {1, 2})}}), key({{"a", Floats({2, 1}, {1, 2})}}));
 }
 
 }  // namespace

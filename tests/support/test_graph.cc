@@ -1,6 +1,7 @@
 #include "tests/support/test_graph.h"
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 
@@ -38,8 +39,8 @@ Value* TestGraph::Op(absl::string_view op, std::vector<Value*> inputs, Attribute
 
 std::vector<Value*> TestGraph::OpWithOutputs(int output_count, absl::string_view op,
                                              std::vector<Value*> inputs, Attributes attrs) {
-  return Must(graph_.AddNode({op, std::move(inputs), std::move(attrs), output_count,
-                              absl::StrCat(op, graph_.nodes().size())}))
+  return Must(AddNamedNode(graph_, {op, std::move(inputs), std::move(attrs), output_count,
+                                    absl::StrCat(op, graph_.nodes().size())}))
       ->outputs;
 }
 
@@ -64,7 +65,7 @@ void TestGraph::Output(Value* value) {
 std::string OpsOf(const Graph& graph) {
   std::string ops;
   for (const Node& node : graph.nodes())
-    absl::StrAppend(&ops, ops.empty() ? "" : " ", node.op->name);
+    absl::StrAppend(&ops, ops.empty() ? "" : " ", node.op->name());
   return ops;
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
 #include "tests/support/testing.h"
 
 namespace strop {

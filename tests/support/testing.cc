@@ -8,8 +8,9 @@
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 
@@ -73,7 +74,7 @@ absl::StatusOr<std::vector<Tensor>> RunOnConstants(const Node& node) {
     STROP_ASSIGN_OR_RETURN(const std::vector<Constant> folded, Fold(node));
     return std::vector{folded.front().Load()};
   }
-  const KernelDef* kernel = ReferenceKernel(node.op->name);
+  const KernelDef* kernel = ReferenceKernel(node.op->id);
   if (kernel == nullptr) return Unsupported(node.Describe(), " has no reference kernel");
   std::vector<Tensor> inputs;
   for (const Value* input : node.inputs)
@@ -90,10 +91,10 @@ absl::StatusOr<std::vector<Tensor>> RunOpWithOutputs(int output_count, absl::str
                                                      const OpInputs& inputs,
                                                      const Attributes& attrs) {
   Graph graph;
-  NodeSpec spec{.op = op, .attrs = attrs, .output_count = output_count, .name = "test"};
+  NamedNodeSpec spec{.op = op, .attrs = attrs, .output_count = output_count, .name = "test"};
   for (const auto& input : inputs)
     spec.inputs.push_back(input ? graph.AddConstant(*input) : nullptr);
-  STROP_ASSIGN_OR_RETURN(const Node* node, graph.AddNode(std::move(spec)));
+  STROP_ASSIGN_OR_RETURN(const Node* node, AddNamedNode(graph, std::move(spec)));
   return RunOnConstants(*node);
 }
 

@@ -39,6 +39,18 @@ void PrintTo(const Tensor& tensor, std::ostream* out);
 testing::AssertionResult Near(const Tensor& actual, const Tensor& expected,
                               double tolerance = 1e-6);
 
+// The attributes that store a parameter struct, added to `attrs`.
+template <typename P>
+Attributes AttributesOf(const P& params, Attributes attrs = {}) {
+  for (const auto& [name, value] : Params(params).ToAttributes()) attrs.Set(name, value);
+  return attrs;
+}
+// One that is there.
+template <typename T>
+const T& AttributeOf(const Attributes& attrs, absl::string_view name) {
+  return std::get<T>(*attrs.Find(name));
+}
+
 // Runs one operator on the reference. std::nullopt is an omitted input.
 using OpInputs = std::vector<std::optional<Tensor>>;
 absl::StatusOr<std::vector<Tensor>> RunOpWithOutputs(int output_count, absl::string_view op,

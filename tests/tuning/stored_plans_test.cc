@@ -301,8 +301,7 @@ TEST_F(StoredPlans, ADescriptorKeepsItsMeaning) {
   Value* x = Input({1, 24, 16, 16});
   Output(Op("Conv", {x, counting(DataType::kF32, {22, 24, 2, 2})}));
   Output(Op("Conv", {x, counting(DataType::kF32, {24, 1, 3, 3})}, {{"group", 24}}));
-  Attributes attrs;
-  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(attrs, /*has_residual=*/false);
+  const Attributes attrs = AttributesOf(Requantization::None());
   Output(Op("QuantizedMatMul",
             {InputWith(Tensor::Zeros(DataType::kI8, {8, 30})), counting(DataType::kI8, {30, 22})},
             attrs));

@@ -11,6 +11,7 @@
 #include "optimizer/lowering/program.h"
 #include "runtime/tuning/tune_model.h"
 #include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
 #include "schema/support/hash_table.h"
 #include "schema/support/log.h"
 #include "tests/support/execute.h"
@@ -84,9 +85,7 @@ TEST_F(Tuning, KeysDifferInEverythingThatCanChangeTheWinner) {
   Op("Conv", {x, w}, {{"pads", Dims{0, 0, 1, 1}}});
   Op("Conv", {x, w, Weights({8})});
   Op("Conv", {x, w, nullptr, y});
-  Attributes relu;
-  Activation{Activation::Kind::kRelu}.StoreIn(relu);
-  Op("Conv", {x, w}, relu);
+  Op("Conv", {x, w}, AttributesOf(Activation{Activation::Kind::kRelu}));
   Op("Conv",
      {Input({1, 8, 9, 9}, DataType::kBF16), Fixed(Tensor::Zeros(DataType::kBF16, {8, 8, 3, 3}))});
 
@@ -203,7 +202,7 @@ TEST_F(Tuning, CandidatesTakeTurnsAndTheirBestTimeCounts) {
 // A kernel that is right but for one element.
 template <int64_t kElement>
 absl::StatusOr<Kernel> PrepareFaulty(const Problem& problem, WeightCache& weights) {
-  const auto kernels = KernelsFor("Conv");
+  const auto kernels = KernelsFor(op::kConv);
   Kernel kernel =
       Must(std::ranges::find(kernels, "direct", &KernelDef::variant)->Prepare(problem, weights));
   kernel.run = [run = kernel.run](const KernelCall& call) {
@@ -217,8 +216,9 @@ absl::StatusOr<Kernel> PrepareFaulty(const Problem& problem, WeightCache& weight
 TEST_F(Tuning, AWrongKernelIsLeftOutEvenWhereTheReferenceIsOnlySampled) {
   Output(Conv(Input({1, 32, 20, 20}), 32));
   const TuningTask task = FirstTask();
-  const KernelDef wrong_first{.op = "Conv", .variant = "faulty", .prepare = PrepareFaulty<0>};
-  const KernelDef wrong_inside{.op = "Conv", .variant = "faulty", .prepare = PrepareFaulty<5000>};
+  const KernelDef wrong_first{.op = op::kConv, .variant = "faulty", .prepare = PrepareFaulty<0>};
+  const KernelDef wrong_inside{
+      .op = op::kConv, .variant = "faulty", .prepare = PrepareFaulty<5000>};
   std::vector<Choice> choices(2, ListTuningCandidates(task).front());
   ScriptedClock clock([](const Choice&) { return 1.0; });
   KernelBenchmark benchmark(0, clock);

@@ -7,7 +7,8 @@
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/int_f16/converting_kernel.h"
 #include "kernels/eigen/math/sum_min_max.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/reductions.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop {
@@ -54,17 +55,19 @@ void RankColumns(const MiddleAxis& shape, ByteRanking ranking, const uint8_t* x,
 }
 
 absl::StatusOr<double> EstimateByteArgMax(const Problem& problem) {
-  if (MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis")).size > kPlaceMask) {
+  if (MiddleAxis::Of(problem.input().dims, problem.params.Get<ArgReduceParams>().axis).size >
+      kPlaceMask) {
     return Unsupported("the axis is too long");
   }
   return UsualSeconds(problem, Backend::kEigen);
 }
 
 absl::StatusOr<Kernel> PrepareByteArgMax(const Problem& problem, WeightCache& /*weights*/) {
-  const MiddleAxis shape = MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis"));
-  const ByteRanking ranking{(problem.input().type == DataType::kI8 ? 0x80 : 0) ^
-                                (problem.op->name == "ArgMin" ? 0xFF : 0),
-                            problem.attrs.Flag("select_last_index") ? 0 : kPlaceMask};
+  const MiddleAxis shape =
+      MiddleAxis::Of(problem.input().dims, problem.params.Get<ArgReduceParams>().axis);
+  const ByteRanking ranking{
+      (problem.input().type == DataType::kI8 ? 0x80 : 0) ^ (problem.Is(op::kArgMin) ? 0xFF : 0),
+      problem.params.Get<ArgReduceParams>().select_last_index ? 0 : kPlaceMask};
   return Kernel{.run = [=](const KernelCall& call) {
     (shape.inner == 1 ? RankRows : RankColumns)(shape, ranking, call.In<uint8_t>(),
                                                 call.Out<int64_t>());
@@ -75,7 +78,7 @@ absl::StatusOr<Kernel> PrepareByteArgMax(const Problem& problem, WeightCache& /*
 }  // namespace
 
 void AddEigenInt8ArgMaxKernels(KernelList& kernels) {
-  for (const char* op : {"ArgMax", "ArgMin"}) {
+  for (const OpId op : OpIds{op::kArgMax, op::kArgMin}) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = kByteTypes,

@@ -1,4 +1,6 @@
 // Casts, comparisons, logic, Where, and integer arithmetic.
+#include "schema/ops/math/elementwise.h"
+
 #include <algorithm>
 #include <bit>
 #include <type_traits>
@@ -8,7 +10,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/int_f16/converting_kernel.h"
 #include "kernels/eigen/math/broadcaster.h"
-#include "schema/ops/math/cast.h"
+#include "schema/ops/math/activations.h"
 
 namespace strop {
 namespace {
@@ -37,7 +39,7 @@ absl::StatusOr<double> EstimateConvertingCast(const Problem& problem) {
   if (IsFloat(problem.input().type) && IsFloat(problem.output().type)) {
     return Unsupported("floats have a kernel of their own");
   }
-  if (CastClamps(problem.attrs) && !IsFloat(problem.input().type)) {
+  if (problem.params.Get<CastParams>().clamp && !IsFloat(problem.input().type)) {
     return Unsupported("it clamps only floats");
   }
   return UsualSeconds(problem, Backend::kEigen);
@@ -46,7 +48,7 @@ absl::StatusOr<double> EstimateConvertingCast(const Problem& problem) {
 absl::Status RunTypedCast(const KernelCall& call) {
   const DataType from = call.input().type;
   const DataType to = call.output().type;
-  const auto convert = CastClamps(call.attrs()) ? ClampRun : ConvertRun;
+  const auto convert = call.params<CastParams>().clamp ? ClampRun : ConvertRun;
   ParallelFor(call.output().count(), 1, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; i += kLongestConversion) {
       convert(from, call.In() + i * SizeOf(from), to, call.Out() + i * SizeOf(to),
@@ -88,7 +90,7 @@ PairLoop IntegerLoop(DataType type) {
 }
 
 template <typename Function>
-KernelDef IntegerKernel(absl::string_view op, Function /*function*/) {
+KernelDef IntegerKernel(OpId op, Function /*function*/) {
   return {.op = op,
           .types = kConvertibleIntegers,
           .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
@@ -99,7 +101,7 @@ KernelDef IntegerKernel(absl::string_view op, Function /*function*/) {
 }
 
 template <typename Function>
-KernelDef LogicKernel(absl::string_view op, Function /*function*/) {
+KernelDef LogicKernel(OpId op, Function /*function*/) {
   return {.op = op,
           .types = {DataType::kBool},
           .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
@@ -132,7 +134,8 @@ absl::StatusOr<double> EstimateIntegerDivision(const Problem& problem) {
   if (!divisors || std::ranges::min(divisors.Load().ToInts()) <= 0) {
     return Unsupported("the divisor is not a positive constant");
   }
-  if (problem.attrs.Has("fmod") && problem.attrs.Flag("fmod")) return Unsupported("fmod is set");
+  if (problem.Is(op::kMod) && problem.params.Get<ModParams>().fmod)
+    return Unsupported("fmod is set");
   return UsualSeconds(problem, Backend::kEigen);
 }
 
@@ -172,34 +175,34 @@ void AddEigenIntF16Kernels(KernelList& kernels) {
   };
   constexpr TypeSet kAny = kConvertibleTypes;
   const KernelList table = {
-      {.op = "Cast", .types = kAny, .estimate = EstimateConvertingCast, .run = RunTypedCast},
-      {.op = "Equal", .types = kAny, .prepare = PrepareComparison<std::equal_to<>>},
-      {.op = "Less", .types = kAny, .prepare = PrepareComparison<std::less<>>},
-      {.op = "LessOrEqual", .types = kAny, .prepare = PrepareComparison<std::less_equal<>>},
-      {.op = "Greater", .types = kAny, .prepare = PrepareComparison<std::less<>, true>},
-      {.op = "GreaterOrEqual",
+      {.op = op::kCast, .types = kAny, .estimate = EstimateConvertingCast, .run = RunTypedCast},
+      {.op = op::kEqual, .types = kAny, .prepare = PrepareComparison<std::equal_to<>>},
+      {.op = op::kLess, .types = kAny, .prepare = PrepareComparison<std::less<>>},
+      {.op = op::kLessOrEqual, .types = kAny, .prepare = PrepareComparison<std::less_equal<>>},
+      {.op = op::kGreater, .types = kAny, .prepare = PrepareComparison<std::less<>, true>},
+      {.op = op::kGreaterOrEqual,
        .types = kAny,
        .prepare = PrepareComparison<std::less_equal<>, true>},
-      {.op = "IsNaN", .types = kSinglePrecisionOrLess, .prepare = PrepareIsNaN},
-      {.op = "Where", .prepare = PrepareWhere},
-      {.op = "Clip", .types = kConvertibleIntegers, .prepare = PrepareIntegerClip},
-      LogicKernel("Not", [](uint8_t a, uint8_t) { return a == 0; }),
-      LogicKernel("And", [](uint8_t a, uint8_t b) { return std::min(a, b) != 0; }),
-      LogicKernel("Or", [](uint8_t a, uint8_t b) { return (a | b) != 0; }),
-      LogicKernel("Xor", [](uint8_t a, uint8_t b) { return (a != 0) != (b != 0); }),
-      IntegerKernel("Add", [](auto a, auto b) { return Bits(a) + Bits(b); }),
-      IntegerKernel("Sub", [](auto a, auto b) { return Bits(a) - Bits(b); }),
-      IntegerKernel("Mul", [](auto a, auto b) { return Bits(a) * Bits(b); }),
-      IntegerKernel("Neg", [](auto a, auto) { return -Bits(a); }),
-      IntegerKernel("Abs", [](auto a, auto) { return a < 0 ? -Bits(a) : Bits(a); }),
-      IntegerKernel("Min", kLesserInteger),
-      IntegerKernel("Max", kGreaterInteger),
-      IntegerKernel("BitwiseAnd", std::bit_and()),
-      IntegerKernel("BitwiseOr", std::bit_or()),
-      IntegerKernel("BitwiseXor", std::bit_xor()),
-      dividing(IntegerKernel("Div", std::divides())),
-      dividing(IntegerKernel("FloorDiv", [](auto a, auto b) { return FloorDivide(a, b); })),
-      dividing(IntegerKernel("Mod", [](auto a, auto b) { return a % b + (a % b < 0 ? b : 0); })),
+      {.op = op::kIsNaN, .types = kSinglePrecisionOrLess, .prepare = PrepareIsNaN},
+      {.op = op::kWhere, .prepare = PrepareWhere},
+      {.op = op::kClip, .types = kConvertibleIntegers, .prepare = PrepareIntegerClip},
+      LogicKernel(op::kNot, [](uint8_t a, uint8_t) { return a == 0; }),
+      LogicKernel(op::kAnd, [](uint8_t a, uint8_t b) { return std::min(a, b) != 0; }),
+      LogicKernel(op::kOr, [](uint8_t a, uint8_t b) { return (a | b) != 0; }),
+      LogicKernel(op::kXor, [](uint8_t a, uint8_t b) { return (a != 0) != (b != 0); }),
+      IntegerKernel(op::kAdd, [](auto a, auto b) { return Bits(a) + Bits(b); }),
+      IntegerKernel(op::kSub, [](auto a, auto b) { return Bits(a) - Bits(b); }),
+      IntegerKernel(op::kMul, [](auto a, auto b) { return Bits(a) * Bits(b); }),
+      IntegerKernel(op::kNeg, [](auto a, auto) { return -Bits(a); }),
+      IntegerKernel(op::kAbs, [](auto a, auto) { return a < 0 ? -Bits(a) : Bits(a); }),
+      IntegerKernel(op::kMin, kLesserInteger),
+      IntegerKernel(op::kMax, kGreaterInteger),
+      IntegerKernel(op::kBitwiseAnd, std::bit_and()),
+      IntegerKernel(op::kBitwiseOr, std::bit_or()),
+      IntegerKernel(op::kBitwiseXor, std::bit_xor()),
+      dividing(IntegerKernel(op::kDiv, std::divides())),
+      dividing(IntegerKernel(op::kFloorDiv, [](auto a, auto b) { return FloorDivide(a, b); })),
+      dividing(IntegerKernel(op::kMod, [](auto a, auto b) { return a % b + (a % b < 0 ? b : 0); })),
   };
   for (KernelDef kernel : table) {
     kernel.backend = Backend::kEigen;

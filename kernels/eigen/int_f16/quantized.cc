@@ -1,5 +1,7 @@
 // The elementwise quantized operators in every form, for what the simd back end leaves: 16 bits,
 // and scales or zero points that change along the last axis.
+#include "schema/ops/quantized/quantized.h"
+
 #include "kernels/common/float4.h"
 #include "kernels/common/requantize.h"
 #include "kernels/common/type_conversion.h"
@@ -63,7 +65,7 @@ absl::StatusOr<Kernel> PrepareConvertingDequantize(const Problem& problem,
 
 template <auto kCombine>
 absl::StatusOr<Kernel> PrepareConvertingPair(const Problem& problem, WeightCache& /*weights*/) {
-  const QuantizedPair pair = QuantizedPair::From(problem.attrs);
+  const QuantizedPair pair = problem.params.Get<QuantizedPair>();
   return KernelOnFloats(problem, [pair](const auto& input, float* y, int64_t count) {
     kCombine(pair, input(0), input(1), y, count);
   });
@@ -83,7 +85,7 @@ Kernel LookupKernel(const Tensor& table) {
 }
 
 absl::StatusOr<Kernel> PrepareConvertingLookup(const Problem& problem, WeightCache& /*weights*/) {
-  const auto& table = problem.attrs.Get<Tensor>("table");
+  const auto& table = problem.params.Get<LookupParams>().table;
   const bool gives_bytes = SizeOf(table.type()) == 1;
   if (SizeOf(problem.input().type) == 1) {
     return (gives_bytes ? LookupKernel<uint8_t, uint8_t> : LookupKernel<uint8_t, uint16_t>)(table);
@@ -94,18 +96,18 @@ absl::StatusOr<Kernel> PrepareConvertingLookup(const Problem& problem, WeightCac
 }  // namespace
 
 void AddEigenQuantizedKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view op, TypeSet types, decltype(KernelDef::prepare) prepare) {
+  const auto add = [&](OpId op, TypeSet types, decltype(KernelDef::prepare) prepare) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = types,
                        .estimate = EstimateOnFloats,
                        .prepare = prepare});
   };
-  add("QuantizeLinear", kSinglePrecisionOrLess, PrepareConvertingQuantize);
-  add("DequantizeLinear", kQuantizedTypes, PrepareConvertingDequantize);
-  add("QuantizedAdd", kQuantizedTypes, PrepareConvertingPair<AddQuantizedPairs>);
-  add("QuantizedMul", kQuantizedTypes, PrepareConvertingPair<MultiplyQuantizedPairs>);
-  add("Lookup", kQuantizedTypes, PrepareConvertingLookup);
+  add(op::kQuantizeLinear, kSinglePrecisionOrLess, PrepareConvertingQuantize);
+  add(op::kDequantizeLinear, kQuantizedTypes, PrepareConvertingDequantize);
+  add(op::kQuantizedAdd, kQuantizedTypes, PrepareConvertingPair<AddQuantizedPairs>);
+  add(op::kQuantizedMul, kQuantizedTypes, PrepareConvertingPair<MultiplyQuantizedPairs>);
+  add(op::kLookup, kQuantizedTypes, PrepareConvertingLookup);
 }
 
 }  // namespace strop

@@ -7,7 +7,9 @@
 #include "kernels/eigen/math/broadcaster.h"
 #include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/stream_functions.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -37,19 +39,19 @@ constexpr auto kSmaller = [](Lanes a, Lanes b) { return Min(a, b); };
 constexpr auto kLarger = [](Lanes a, Lanes b) { return Max(a, b); };
 constexpr auto kLeak = [](Lanes x, Lanes slope) { return Select(x < 0, x * slope, x); };
 
-using NamedLoop = std::pair<absl::string_view, StreamFunction>;
+using NamedLoop = std::pair<OpId, StreamFunction>;
 constexpr std::array<NamedLoop, 7> kBinaryLoops = {{
-    {"Add", CombineStreams<std::plus<>, 1>},
-    {"Sub", CombineStreams<std::minus<>, 1>},
-    {"Mul", CombineStreams<std::multiplies<>, 1>},
-    {"Div", CombineStreams<std::divides<>, 1>},
-    {"PRelu", CombineStreams<decltype(kLeak), 1>},
-    {"Min", CombineStreams<decltype(kSmaller), 1>},
-    {"Max", CombineStreams<decltype(kLarger), 1>},
+    {op::kAdd, CombineStreams<std::plus<>, 1>},
+    {op::kSub, CombineStreams<std::minus<>, 1>},
+    {op::kMul, CombineStreams<std::multiplies<>, 1>},
+    {op::kDiv, CombineStreams<std::divides<>, 1>},
+    {op::kPRelu, CombineStreams<decltype(kLeak), 1>},
+    {op::kMin, CombineStreams<decltype(kSmaller), 1>},
+    {op::kMax, CombineStreams<decltype(kLarger), 1>},
 }};
 
 absl::StatusOr<Kernel> PrepareBinary(const Problem& problem, WeightCache& /*weights*/) {
-  return BroadcastingKernel(problem, BinaryStreamFunction(problem.op->name), 1);
+  return BroadcastingKernel(problem, BinaryStreamFunction(problem.op->id), 1);
 }
 
 absl::StatusOr<double> EstimateVariadic(const Problem& problem) {
@@ -68,7 +70,7 @@ absl::StatusOr<Kernel> PrepareVariadic(const Problem& problem, WeightCache& /*we
 }
 
 template <typename Combine>
-KernelDef VariadicKernel(absl::string_view op, Combine /*combine*/) {
+KernelDef VariadicKernel(OpId op, Combine /*combine*/) {
   return {.op = op, .estimate = EstimateVariadic, .prepare = PrepareVariadic<Combine>};
 }
 
@@ -84,19 +86,19 @@ absl::StatusOr<Kernel> PrepareGeneralPow(const Problem& problem, WeightCache& /*
 
 }  // namespace
 
-StreamFunction BinaryStreamFunction(absl::string_view op) {
+StreamFunction BinaryStreamFunction(OpId op) {
   return std::ranges::find(kBinaryLoops, op, &NamedLoop::first)->second;
 }
 
 void AddEigenArithmeticKernels(KernelList& kernels) {
-  for (const char* op : {"Add", "Sub", "Mul", "Div", "PRelu"}) {
+  for (const OpId op : OpIds{op::kAdd, op::kSub, op::kMul, op::kDiv, op::kPRelu}) {
     kernels.push_back({.op = op, .prepare = PrepareBinary});
   }
   const KernelList table = {
-      VariadicKernel("Sum", std::plus()),
-      VariadicKernel("Min", kSmaller),
-      VariadicKernel("Max", kLarger),
-      {.op = "Pow", .estimate = EstimateGeneralPow, .prepare = PrepareGeneralPow},
+      VariadicKernel(op::kSum, std::plus()),
+      VariadicKernel(op::kMin, kSmaller),
+      VariadicKernel(op::kMax, kLarger),
+      {.op = op::kPow, .estimate = EstimateGeneralPow, .prepare = PrepareGeneralPow},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

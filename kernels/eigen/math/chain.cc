@@ -46,10 +46,10 @@ void RunChainOnTile(const std::vector<PreparedStep>& steps, size_t input_count,
 
 absl::StatusOr<Kernel> PrepareEigenChain(const Problem& problem, WeightCache& /*weights*/) {
   std::vector<PreparedStep> steps;
-  for (const ChainStep& step : Chain::From(problem.attrs).steps) {
+  for (const ChainStep& step : problem.params.Get<Chain>().steps) {
     steps.push_back({step, step.op == ChainStep::Op::kActivation ? nullptr
-                           : step.is_binary()                    ? BinaryStreamFunction(step.name())
-                                              : UnaryStreamFunction(step.name())});
+                           : step.is_binary()                    ? BinaryStreamFunction(step.id())
+                                                                 : UnaryStreamFunction(step.id())});
   }
   return BroadcastingKernel(
       problem,
@@ -63,7 +63,7 @@ absl::StatusOr<Kernel> PrepareEigenChain(const Problem& problem, WeightCache& /*
 }  // namespace
 
 void AddEigenChainKernel(KernelList& kernels) {
-  kernels.push_back({.op = "ElementwiseChain", .prepare = PrepareEigenChain});
+  kernels.push_back({.op = op::kElementwiseChain, .prepare = PrepareEigenChain});
 }
 
 }  // namespace strop

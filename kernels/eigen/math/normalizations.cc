@@ -1,3 +1,5 @@
+#include "schema/ops/math/normalizations.h"
+
 #include <cmath>
 #include <functional>
 
@@ -69,13 +71,15 @@ class RowStatistics {
 
 MiddleAxis LayerRows(const Problem& problem) {
   const int64_t rank = problem.input().rank();
-  return MiddleAxis::Of(problem.input().dims, WrapAxis(problem.attrs.Int("axis"), rank), rank);
+  return MiddleAxis::Of(problem.input().dims,
+                        WrapAxis(problem.params.Get<LayerNormParams>().axis, rank), rank);
 }
 
 absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem) {
   const Dims& dims = problem.input().dims;
   const int64_t size = LayerRows(problem).size;
-  const int64_t row_rank = std::ssize(dims) - WrapAxis(problem.attrs.Int("axis"), std::ssize(dims));
+  const int64_t row_rank =
+      std::ssize(dims) - WrapAxis(problem.params.Get<LayerNormParams>().axis, std::ssize(dims));
   for (size_t i = 1; i < problem.inputs.size(); ++i) {
     const DimSpan given = problem.input(i).dims;
     const DimSpan within_row = given.last(std::min<int64_t>(std::ssize(given), row_rank));
@@ -90,7 +94,7 @@ absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem) {
 template <bool kCentered>
 absl::Status RunEigenLayerNormalization(const KernelCall& call) {
   const MiddleAxis rows = LayerRows(call.problem);
-  const double epsilon = call.attrs().Float("epsilon");
+  const double epsilon = call.params<LayerNormParams>().epsilon;
   const auto* scales = call.In<float>(1);
   const auto* biases = call.In<float>(2);
   ParallelFor(rows.outer, rows.size * kNormalizationCost, [&](Share share) {
@@ -115,7 +119,7 @@ absl::Status NormalizeChannelGroups(const KernelCall& call, int64_t groups) {
   const MiddleAxis channels = MiddleAxis::Of(call.input().dims, 1, 2);
   const int64_t group_channels = channels.size / groups;
   const int64_t group_size = group_channels * channels.inner;
-  const double epsilon = call.attrs().Float("epsilon");
+  const double epsilon = call.params<ChannelNormParams>().epsilon;
   ParallelFor(channels.outer * groups, group_size * kNormalizationCost, [&](Share share) {
     for (int64_t group = share.begin; group < share.end; ++group) {
       const RowStatistics statistics(call.In<float>() + group * group_size, group_size,
@@ -137,7 +141,7 @@ absl::Status RunEigenInstanceNormalization(const KernelCall& call) {
 }
 
 absl::Status RunEigenGroupNormalization(const KernelCall& call) {
-  return NormalizeChannelGroups(call, call.attrs().Int("num_groups"));
+  return NormalizeChannelGroups(call, call.params<GroupNormParams>().num_groups);
 }
 
 void ShiftScaleShift(const lanes::Stream* inputs, float* y, int64_t count) {
@@ -157,7 +161,7 @@ absl::StatusOr<Kernel> PrepareBatchNormalization(const Problem& problem, WeightC
   per_channel = x.layout.PhysicalDims(per_channel);
   const Broadcaster broadcaster({dims, per_channel, per_channel, per_channel}, dims,
                                 ShiftScaleShift);
-  const Lanes epsilon = problem.attrs.Float("epsilon");
+  const Lanes epsilon = problem.params.Get<ChannelNormParams>().epsilon;
   const auto run = [=](const KernelCall& call) {
     auto* factors = reinterpret_cast<float*>(call.scratch);
     const auto factor = [=](Lanes scale, Lanes variance) {
@@ -176,15 +180,15 @@ absl::StatusOr<Kernel> PrepareBatchNormalization(const Problem& problem, WeightC
 }  // namespace
 
 void AddEigenNormalizationKernels(KernelList& kernels) {
-  kernels.push_back({.op = "LayerNormalization",
+  kernels.push_back({.op = op::kLayerNormalization,
                      .estimate = EstimateLayerNormalization,
                      .run = RunEigenLayerNormalization<true>});
-  kernels.push_back({.op = "RMSNormalization",
+  kernels.push_back({.op = op::kRMSNormalization,
                      .estimate = EstimateLayerNormalization,
                      .run = RunEigenLayerNormalization<false>});
-  kernels.push_back({.op = "InstanceNormalization", .run = RunEigenInstanceNormalization});
-  kernels.push_back({.op = "GroupNormalization", .run = RunEigenGroupNormalization});
-  kernels.push_back({.op = "BatchNormalization",
+  kernels.push_back({.op = op::kInstanceNormalization, .run = RunEigenInstanceNormalization});
+  kernels.push_back({.op = op::kGroupNormalization, .run = RunEigenGroupNormalization});
+  kernels.push_back({.op = op::kBatchNormalization,
                      .layouts = {.channels_last = true},
                      .estimate = EstimateAllFloat32,
                      .prepare = PrepareBatchNormalization});

@@ -1,3 +1,5 @@
+#include "schema/ops/math/reductions.h"
+
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
@@ -52,7 +54,7 @@ Kernel ReducingKernel(SumMinMax total, bool averages, const MiddleAxis& shape) {
 }
 
 template <SumMinMax kTotal, bool kAverages = false>
-KernelDef ReductionKernelDef(absl::string_view op) {
+KernelDef ReductionKernelDef(OpId op) {
   return {.op = op,
           .estimate = EstimateReduction,
           .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
@@ -63,10 +65,10 @@ KernelDef ReductionKernelDef(absl::string_view op) {
 }  // namespace
 
 void AddEigenReductionKernels(KernelList& kernels) {
-  kernels.push_back(ReductionKernelDef<SumMinMax::kSum>("ReduceSum"));
-  kernels.push_back(ReductionKernelDef<SumMinMax::kSum, /*kAverages=*/true>("ReduceMean"));
-  kernels.push_back(ReductionKernelDef<SumMinMax::kMax>("ReduceMax"));
-  kernels.push_back(ReductionKernelDef<SumMinMax::kMin>("ReduceMin"));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kSum>(op::kReduceSum));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kSum, /*kAverages=*/true>(op::kReduceMean));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kMax>(op::kReduceMax));
+  kernels.push_back(ReductionKernelDef<SumMinMax::kMin>(op::kReduceMin));
 }
 
 }  // namespace strop

@@ -4,6 +4,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/sum_min_max.h"
+#include "schema/ops/math/normalizations.h"
 
 namespace strop {
 namespace {
@@ -96,7 +97,8 @@ void SoftmaxAlongMiddle(bool logarithm, const MiddleAxis& shape, const float* x,
 
 template <bool kLogarithm>
 absl::Status RunEigenSoftmax(const KernelCall& call) {
-  SoftmaxAlongMiddle(kLogarithm, MiddleAxis::Of(call.input().dims, call.attrs().Int("axis")),
+  SoftmaxAlongMiddle(kLogarithm,
+                     MiddleAxis::Of(call.input().dims, call.params<SoftmaxParams>().axis),
                      call.In<float>(), call.Out<float>());
   return absl::OkStatus();
 }
@@ -110,9 +112,9 @@ absl::StatusOr<double> EstimateEigenSoftmax(const Problem& problem) {
 
 void AddEigenSoftmaxKernels(KernelList& kernels) {
   kernels.push_back(
-      {.op = "Softmax", .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<false>});
+      {.op = op::kSoftmax, .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<false>});
   kernels.push_back(
-      {.op = "LogSoftmax", .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<true>});
+      {.op = op::kLogSoftmax, .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<true>});
 }
 
 }  // namespace strop

@@ -8,8 +8,10 @@
 #include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/lanes.h"
 #include "kernels/eigen/math/stream_functions.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/math/activations.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -43,12 +45,12 @@ absl::Status Activate(const KernelCall& call, const Activation& activation) {
 }
 
 absl::StatusOr<double> EstimateActivation(const Problem& problem) {
-  if (!UnaryActivation(problem.op->name, problem.attrs)) return Unsupported("alpha is not 1");
+  if (!UnaryActivation(problem.op->id, problem.params)) return Unsupported("alpha is not 1");
   return UsualSeconds(problem, Backend::kEigen);
 }
 
 absl::StatusOr<Kernel> PrepareActivation(const Problem& problem, WeightCache& /*weights*/) {
-  const Activation activation = UnaryActivation(problem.op->name, problem.attrs).value();
+  const Activation activation = UnaryActivation(problem.op->id, problem.params).value();
   return Kernel{.run = [=](const KernelCall& call) { return Activate(call, activation); }};
 }
 
@@ -100,14 +102,13 @@ Lanes FullRangeLog(Lanes x) {
 Lanes VectorSoftplus(Lanes x) { return AtLeast(x, 0) + Log1p(Exp(-Abs(x))); }
 
 struct UnaryLoop {
-  absl::string_view op;
+  OpId op;
   StreamFunction function;
   int64_t cost;
 };
 
 template <typename Function>
-constexpr UnaryLoop GemmMicrokernelOf(absl::string_view op, Function /*function*/,
-                                      int64_t cost = 1) {
+constexpr UnaryLoop MakeUnaryLoop(OpId op, Function /*function*/, int64_t cost = 1) {
   return {
       op,
       [](const lanes::Stream* x, float* y, int64_t count) { lanes::Map(y, count, Function(), *x); },
@@ -115,37 +116,37 @@ constexpr UnaryLoop GemmMicrokernelOf(absl::string_view op, Function /*function*
 }
 
 constexpr std::array kUnaryLoops = {
-    GemmMicrokernelOf("Abs", [](Lanes x) { return Abs(x); }),
-    GemmMicrokernelOf("Neg", [](Lanes x) { return -x; }),
-    GemmMicrokernelOf("Sqrt", [](Lanes x) { return Sqrt(x); }),
-    GemmMicrokernelOf("Reciprocal", [](Lanes x) { return 1 / x; }),
-    GemmMicrokernelOf("Softsign", [](Lanes x) { return x / (1 + Abs(x)); }),
-    GemmMicrokernelOf("Sign", [](Lanes x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }),
-    GemmMicrokernelOf("Floor", [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
-    GemmMicrokernelOf("Ceil", [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
-    GemmMicrokernelOf("Round", [](Lanes x) -> Lanes { return packets::print(x.packet); }),
-    GemmMicrokernelOf(
-        "Exp", [](Lanes x) { return Exp(x); }, kTranscendentalCost),
-    GemmMicrokernelOf(
-        "Log", [](Lanes x) { return FullRangeLog(x); }, kTranscendentalCost),
-    GemmMicrokernelOf(
-        "Erf", [](Lanes x) { return Erf(x); }, kTranscendentalCost),
-    GemmMicrokernelOf(
-        "Sin", [](Lanes x) { return Sin(x); }, kTranscendentalCost),
-    GemmMicrokernelOf(
-        "Cos", [](Lanes x) { return Cos(x); }, kTranscendentalCost),
-    GemmMicrokernelOf(
-        "Softplus", [](Lanes x) { return VectorSoftplus(x); }, kTranscendentalCost),
-    GemmMicrokernelOf(
-        "Mish", [](Lanes x) { return x * Tanh(VectorSoftplus(x)); }, kTranscendentalCost),
+    MakeUnaryLoop(op::kAbs, [](Lanes x) { return Abs(x); }),
+    MakeUnaryLoop(op::kNeg, [](Lanes x) { return -x; }),
+    MakeUnaryLoop(op::kSqrt, [](Lanes x) { return Sqrt(x); }),
+    MakeUnaryLoop(op::kReciprocal, [](Lanes x) { return 1 / x; }),
+    MakeUnaryLoop(op::kSoftsign, [](Lanes x) { return x / (1 + Abs(x)); }),
+    MakeUnaryLoop(op::kSign, [](Lanes x) { return Select(0 < x, 1, Select(x < 0, -1, x)); }),
+    MakeUnaryLoop(op::kFloor, [](Lanes x) -> Lanes { return packets::pfloor(x.packet); }),
+    MakeUnaryLoop(op::kCeil, [](Lanes x) -> Lanes { return packets::pceil(x.packet); }),
+    MakeUnaryLoop(op::kRound, [](Lanes x) -> Lanes { return packets::print(x.packet); }),
+    MakeUnaryLoop(
+        op::kExp, [](Lanes x) { return Exp(x); }, kTranscendentalCost),
+    MakeUnaryLoop(
+        op::kLog, [](Lanes x) { return FullRangeLog(x); }, kTranscendentalCost),
+    MakeUnaryLoop(
+        op::kErf, [](Lanes x) { return Erf(x); }, kTranscendentalCost),
+    MakeUnaryLoop(
+        op::kSin, [](Lanes x) { return Sin(x); }, kTranscendentalCost),
+    MakeUnaryLoop(
+        op::kCos, [](Lanes x) { return Cos(x); }, kTranscendentalCost),
+    MakeUnaryLoop(
+        op::kSoftplus, [](Lanes x) { return VectorSoftplus(x); }, kTranscendentalCost),
+    MakeUnaryLoop(
+        op::kMish, [](Lanes x) { return x * Tanh(VectorSoftplus(x)); }, kTranscendentalCost),
 };
 
-const UnaryLoop& UnaryLoopOf(absl::string_view op) {
+const UnaryLoop& UnaryLoopOf(OpId op) {
   return *std::ranges::find(kUnaryLoops, op, &UnaryLoop::op);
 }
 
 absl::StatusOr<Kernel> PrepareUnaryLoop(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = [loop = UnaryLoopOf(problem.op->name)](const KernelCall& call) {
+  return Kernel{.run = [loop = UnaryLoopOf(problem.op->id)](const KernelCall& call) {
     return MapShares(call, loop.cost, [&](const float* x, float* y, int64_t count) {
       const lanes::Stream stream{x};
       loop.function(&stream, y, count);
@@ -155,19 +156,19 @@ absl::StatusOr<Kernel> PrepareUnaryLoop(const Problem& problem, WeightCache& /*w
 
 }  // namespace
 
-StreamFunction UnaryStreamFunction(absl::string_view op) { return UnaryLoopOf(op).function; }
+StreamFunction UnaryStreamFunction(OpId op) { return UnaryLoopOf(op).function; }
 
 void AddEigenUnaryKernels(KernelList& kernels) {
-  for (const char* op : {"Relu", "LeakyRelu", "Elu", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh",
-                         "Swish", "Gelu"}) {
+  for (const OpId op : OpIds{op::kRelu, op::kLeakyRelu, op::kElu, op::kHardSigmoid, op::kHardSwish,
+                             op::kSigmoid, op::kTanh, op::kSwish, op::kGelu}) {
     kernels.push_back({.op = op, .estimate = EstimateActivation, .prepare = PrepareActivation});
   }
   for (const UnaryLoop& loop : kUnaryLoops) {
     kernels.push_back({.op = loop.op, .prepare = PrepareUnaryLoop});
   }
   const KernelList table = {
-      {.op = "Clip", .run = RunEigenClip},
-      {.op = "Pow",
+      {.op = op::kClip, .run = RunEigenClip},
+      {.op = op::kPow,
        .variant = "simple",
        .estimate = EstimateSimplePow,
        .prepare = PrepareSimplePow},

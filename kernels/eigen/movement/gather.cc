@@ -5,6 +5,7 @@
 #include "kernels/core/middle_axis.h"
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
+#include "schema/ops/movement/indexing.h"
 
 namespace strop {
 namespace {
@@ -34,7 +35,7 @@ void PickRowsAt(const std::byte* source, const int64_t* offsets, int64_t count, 
 class GatherKernel {
  public:
   explicit GatherKernel(const Problem& problem)
-      : shape_(MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis"))),
+      : shape_(MiddleAxis::Of(problem.input().dims, problem.params.Get<GatherParams>().axis)),
         picks_(problem.input(1).count()),
         row_bytes_(shape_.inner * static_cast<int64_t>(SizeOf(problem.input().type))),
         slice_(SizeOf(problem.input().type), {shape_.outer, shape_.inner},
@@ -85,7 +86,7 @@ absl::StatusOr<Kernel> PrepareGather(const Problem& problem, WeightCache& /*weig
 }  // namespace
 
 void AddEigenGatherKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Gather",
+  kernels.push_back({.op = op::kGather,
                      .backend = Backend::kEigen,
                      .estimate = EstimateGather,
                      .prepare = PrepareGather});

@@ -8,6 +8,7 @@
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
+#include "schema/ops/movement/sampling.h"
 
 namespace strop {
 namespace {
@@ -73,9 +74,10 @@ absl::StatusOr<double> EstimateGridSample(const Problem& problem) {
   if (problem.input().rank() != 4 || problem.input(1).type != DataType::kF32) {
     return Unsupported("it takes only pictures, with a float32 grid");
   }
-  const std::string& mode = problem.attrs.String("mode");
-  if (mode == "nearest" || mode == "cubic" ||
-      problem.attrs.String("padding_mode") == "reflection") {
+  const GridSampleParams::Mode mode = problem.params.Get<GridSampleParams>().mode;
+  if (mode == GridSampleParams::Mode::kNearest || mode == GridSampleParams::Mode::kCubic ||
+      problem.params.Get<GridSampleParams>().padding_mode ==
+          GridSampleParams::Padding::kReflection) {
     return Unsupported("it is linear, and does not reflect");
   }
   return UsualSeconds(problem, Backend::kEigen);
@@ -83,8 +85,9 @@ absl::StatusOr<double> EstimateGridSample(const Problem& problem) {
 
 absl::Status RunLinearGridSample(const KernelCall& call) {
   const Dims& dims = call.input().dims;
-  const bool aligns = call.attrs().Flag("align_corners");
-  const bool repeats = call.attrs().String("padding_mode") == "border";
+  const bool aligns = call.params<GridSampleParams>().align_corners;
+  const bool repeats =
+      call.params<GridSampleParams>().padding_mode == GridSampleParams::Padding::kBorder;
   const GridAxis rows{dims[2], aligns, repeats};
   const GridAxis columns{dims[3], aligns, repeats};
   const int64_t points = call.output().dims[2] * call.output().dims[3];
@@ -112,7 +115,7 @@ absl::Status RunLinearGridSample(const KernelCall& call) {
 }  // namespace
 
 void AddEigenGridSampleKernel(KernelList& kernels) {
-  kernels.push_back({.op = "GridSample",
+  kernels.push_back({.op = op::kGridSample,
                      .backend = Backend::kEigen,
                      .types = {DataType::kF32},
                      .estimate = EstimateGridSample,

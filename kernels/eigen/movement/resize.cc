@@ -1,5 +1,7 @@
 // Nearest and linear Resize of float32 and of bytes. Each input row is resampled once, and output
 // rows are blends of two such rows.
+#include "schema/ops/movement/resize.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -37,8 +39,8 @@ struct TapPair {
 };
 
 template <typename Real>
-std::vector<TapPair<Real>> TapPairs(const Attributes& attrs, const ResizedAxis& axis) {
-  const ResizeTaps taps = MakeResizeTaps(attrs, axis);
+std::vector<TapPair<Real>> TapPairs(const ResizeParams& params, const ResizedAxis& axis) {
+  const ResizeTaps taps = MakeResizeTaps(params, axis);
   std::vector<TapPair<Real>> pairs;
   pairs.reserve(axis.to);
   for (size_t first = 0; first < taps.places.size(); first += taps.count) {
@@ -65,12 +67,12 @@ class PlaneResizer {
   using Taps = TapPair<Real>;
 
  public:
-  PlaneResizer(const Attributes& attrs, const ResizePlane& plane)
+  PlaneResizer(const ResizeParams& params, const ResizePlane& plane)
       : plane_(plane),
-        rows_(TapPairs<Real>(attrs, plane.rows)),
-        columns_(TapPairs<Real>(attrs, plane.columns)),
+        rows_(TapPairs<Real>(params, plane.rows)),
+        columns_(TapPairs<Real>(params, plane.columns)),
         row_size_(plane.columns.to * plane.inner) {
-    const bool linear = attrs.String("mode") == "linear";
+    const bool linear = params.mode == ResizeParams::Mode::kLinear;
     blends_rows_ = linear && !plane.rows.is_unchanged();
     blends_columns_ = linear && !plane.columns.is_unchanged();
     doubles_ = plane.columns.to == 2 * plane.columns.from;
@@ -204,7 +206,7 @@ absl::StatusOr<double> EstimatePlaneResize(const Problem& problem) {
 template <typename T>
 absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /*weights*/) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
-  PlaneResizer<T> resizer(problem.attrs, plane);
+  PlaneResizer<T> resizer(problem.params.Get<ResizeParams>(), plane);
   const uint64_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
   return Kernel{.run = std::move(resizer), .scratch_bytes = scratch_bytes};
 }
@@ -214,7 +216,7 @@ absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /
 void AddEigenResizeKernels(KernelList& kernels) {
   const auto add = [&](absl::string_view variant, DataType type,
                        decltype(KernelDef::prepare) prepare) {
-    kernels.push_back({.op = "Resize",
+    kernels.push_back({.op = op::kResize,
                        .backend = Backend::kEigen,
                        .variant = variant,
                        .types = {type},

@@ -10,6 +10,7 @@
 #include "kernels/core/middle_axis.h"
 #include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
+#include "schema/ops/movement/indexing.h"
 
 namespace strop {
 namespace {
@@ -44,7 +45,7 @@ void RankTopK(const float* x, int64_t size, int64_t step, int64_t k, bool larges
 }
 
 absl::StatusOr<double> EstimateTopK(const Problem& problem) {
-  if (MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis")).size >
+  if (MiddleAxis::Of(problem.input().dims, problem.params.Get<TopKParams>().axis).size >
       std::numeric_limits<int32_t>::max()) {
     return Unsupported("the axis is too long");
   }
@@ -52,9 +53,11 @@ absl::StatusOr<double> EstimateTopK(const Problem& problem) {
 }
 
 absl::StatusOr<Kernel> PrepareFloatTopK(const Problem& problem, WeightCache& /*weights*/) {
-  const MiddleAxis shape = MiddleAxis::Of(problem.input().dims, problem.attrs.Int("axis"));
-  const int64_t k = MiddleAxis::Of(problem.output().dims, problem.attrs.Int("axis")).size;
-  const bool largest = problem.attrs.Flag("largest");
+  const MiddleAxis shape =
+      MiddleAxis::Of(problem.input().dims, problem.params.Get<TopKParams>().axis);
+  const int64_t k =
+      MiddleAxis::Of(problem.output().dims, problem.params.Get<TopKParams>().axis).size;
+  const bool largest = problem.params.Get<TopKParams>().largest;
   const auto run = [=](const KernelCall& call) {
     ParallelFor(shape.outer * shape.inner, 2 * shape.size, [&](Share share) {
       auto* ranks = reinterpret_cast<uint64_t*>(call.scratch) + share.worker * 2 * k;
@@ -79,7 +82,7 @@ absl::StatusOr<Kernel> PrepareFloatTopK(const Problem& problem, WeightCache& /*w
 }  // namespace
 
 void AddEigenTopKKernel(KernelList& kernels) {
-  kernels.push_back({.op = "TopK",
+  kernels.push_back({.op = op::kTopK,
                      .backend = Backend::kEigen,
                      .types = {DataType::kF32},
                      .estimate = EstimateTopK,

@@ -5,8 +5,8 @@
 // This folder calls no oneDNN function, so every build on every CPU can test it.
 #pragma once
 
+#include "schema/graph/problem.h"
 #include "schema/ops/activation.h"
-#include "schema/ops/problem.h"
 
 namespace strop::onednn {
 

@@ -5,6 +5,7 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
+#include "schema/ops/axes.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -31,7 +32,7 @@ absl::Status ForEachSlice(DimSpan dims, DimSpan axes,
 
 absl::Status ForEachSliceOnAxis(const KernelCall& call,
                                 absl::FunctionRef<void(const AxisSlice&)> body) {
-  const int64_t axis = WrapAxis(call.attrs().Int("axis"), call.input().rank());
+  const int64_t axis = WrapAxis(AxisOf(call.problem), call.input().rank());
   return ForEachSlice(call.input().dims, {axis}, body);
 }
 

@@ -9,6 +9,8 @@
 #include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
 #include "kernels/reference/math/families.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -97,13 +99,13 @@ absl::Status FoldExactly(const KernelCall& call, const Function& function) {
 
 // A kernel that computes in the inputs' wide type.
 template <typename Function>
-KernelDef FoldingKernel(absl::string_view op, Function /*function*/) {
+KernelDef FoldingKernel(OpId op, Function /*function*/) {
   return {.op = op, .run = [](const KernelCall& call) { return FoldExactly(call, Function()); }};
 }
 
 // A kernel for a bitwise operator, which does not depend on the inputs' sign.
 template <typename Function>
-KernelDef BitsKernel(absl::string_view op, Function /*function*/) {
+KernelDef BitsKernel(OpId op, Function /*function*/) {
   return {.op = op,
           .run = [](const KernelCall& call) { return FoldAs<uint64_t>(call, Function()); }};
 }
@@ -160,7 +162,7 @@ absl::Status RunFloorDiv(const KernelCall& call) {
 }
 
 absl::Status RunMod(const KernelCall& call) {
-  const bool truncates = call.attrs().Flag("fmod");
+  const bool truncates = call.params<ModParams>().fmod;
   return FoldDividing(call, [&](auto a, auto b) {
     return truncates ? TruncatedRemainder(a, b) : FlooredRemainder(a, b);
   });
@@ -194,7 +196,7 @@ absl::Status RunPow(const KernelCall& call) {
 
 absl::Status RunBitShift(const KernelCall& call) {
   constexpr int kBits = std::numeric_limits<uint64_t>::digits;
-  const bool left = call.attrs().String("direction") == "LEFT";
+  const bool left = call.params<BitShiftParams>().direction == BitShiftParams::Direction::kLeft;
   const auto shift = [&]<typename Wide>(Wide x, Wide distance) -> Wide {
     if (wide::IsNegative(distance)) return x;
     if (distance >= kBits) return !left && wide::IsNegative(x) ? -1 : 0;
@@ -242,34 +244,34 @@ absl::Status RunWhere(const KernelCall& call) {
 
 void AddReferenceBroadcastKernels(KernelList& kernels) {
   const KernelList table = {
-      FoldingKernel("Add", [](auto a, auto b) { return wide::Add(a, b); }),
-      FoldingKernel("Sum", [](auto a, auto b) { return wide::Add(a, b); }),
-      FoldingKernel("Sub", [](auto a, auto b) { return wide::Add(a, wide::Negate(b)); }),
-      FoldingKernel("Mul", [](auto a, auto b) { return wide::Multiply(a, b); }),
-      FoldingKernel("Min", [](auto a, auto b) { return wide::Min(a, b); }),
-      FoldingKernel("Max", [](auto a, auto b) { return wide::Max(a, b); }),
-      FoldingKernel("PRelu",
+      FoldingKernel(op::kAdd, [](auto a, auto b) { return wide::Add(a, b); }),
+      FoldingKernel(op::kSum, [](auto a, auto b) { return wide::Add(a, b); }),
+      FoldingKernel(op::kSub, [](auto a, auto b) { return wide::Add(a, wide::Negate(b)); }),
+      FoldingKernel(op::kMul, [](auto a, auto b) { return wide::Multiply(a, b); }),
+      FoldingKernel(op::kMin, [](auto a, auto b) { return wide::Min(a, b); }),
+      FoldingKernel(op::kMax, [](auto a, auto b) { return wide::Max(a, b); }),
+      FoldingKernel(op::kPRelu,
                     [](auto x, auto k) { return wide::IsNegative(x) ? wide::Multiply(x, k) : x; }),
-      FoldingKernel("Equal", [](auto a, auto b) { return a == b; }),
-      FoldingKernel("Less", [](auto a, auto b) { return a < b; }),
-      FoldingKernel("LessOrEqual", [](auto a, auto b) { return a <= b; }),
-      FoldingKernel("Greater", [](auto a, auto b) { return a > b; }),
-      FoldingKernel("GreaterOrEqual", [](auto a, auto b) { return a >= b; }),
-      BitsKernel("And", std::bit_and()),
-      BitsKernel("Or", std::bit_or()),
-      BitsKernel("Xor", std::bit_xor()),
-      BitsKernel("BitwiseAnd", std::bit_and()),
-      BitsKernel("BitwiseOr", std::bit_or()),
-      BitsKernel("BitwiseXor", std::bit_xor()),
-      {.op = "BitShift", .run = RunBitShift},
-      {.op = "Div", .run = RunDiv},
-      {.op = "FloorDiv", .run = RunFloorDiv},
-      {.op = "Mod", .run = RunMod},
-      {.op = "Pow", .run = RunPow},
-      {.op = "Atan2", .run = RunAtan2},
-      {.op = "Mean", .run = RunMean},
-      {.op = "Clip", .run = RunClip},
-      {.op = "Where", .run = RunWhere},
+      FoldingKernel(op::kEqual, [](auto a, auto b) { return a == b; }),
+      FoldingKernel(op::kLess, [](auto a, auto b) { return a < b; }),
+      FoldingKernel(op::kLessOrEqual, [](auto a, auto b) { return a <= b; }),
+      FoldingKernel(op::kGreater, [](auto a, auto b) { return a > b; }),
+      FoldingKernel(op::kGreaterOrEqual, [](auto a, auto b) { return a >= b; }),
+      BitsKernel(op::kAnd, std::bit_and()),
+      BitsKernel(op::kOr, std::bit_or()),
+      BitsKernel(op::kXor, std::bit_xor()),
+      BitsKernel(op::kBitwiseAnd, std::bit_and()),
+      BitsKernel(op::kBitwiseOr, std::bit_or()),
+      BitsKernel(op::kBitwiseXor, std::bit_xor()),
+      {.op = op::kBitShift, .run = RunBitShift},
+      {.op = op::kDiv, .run = RunDiv},
+      {.op = op::kFloorDiv, .run = RunFloorDiv},
+      {.op = op::kMod, .run = RunMod},
+      {.op = op::kPow, .run = RunPow},
+      {.op = op::kAtan2, .run = RunAtan2},
+      {.op = op::kMean, .run = RunMean},
+      {.op = op::kClip, .run = RunClip},
+      {.op = op::kWhere, .run = RunWhere},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

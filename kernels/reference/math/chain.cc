@@ -52,7 +52,7 @@ absl::StatusOr<Kernel> PrepareReferenceChain(const Problem& problem, WeightCache
   std::vector<Dims> strides;
   strides.reserve(problem.inputs.size());
   for (const Operand& input : problem.inputs) strides.push_back(BroadcastStrides(input.dims, dims));
-  return Kernel{.run = [=, chain = Chain::From(problem.attrs)](const KernelCall& call) {
+  return Kernel{.run = [=, chain = problem.params.Get<Chain>()](const KernelCall& call) {
     std::array<float, Chain::kMostInputs + Chain::kMostSteps> values{};
     Dims index(dims.size(), 0);
     for (int64_t i = 0; i < call.output().count(); ++i, NextIndex(index, dims)) {
@@ -72,7 +72,7 @@ absl::StatusOr<Kernel> PrepareReferenceChain(const Problem& problem, WeightCache
 }  // namespace
 
 void AddReferenceChainKernel(KernelList& kernels) {
-  kernels.push_back({.op = "ElementwiseChain", .prepare = PrepareReferenceChain});
+  kernels.push_back({.op = op::kElementwiseChain, .prepare = PrepareReferenceChain});
 }
 
 }  // namespace strop

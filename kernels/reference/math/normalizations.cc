@@ -1,3 +1,5 @@
+#include "schema/ops/math/normalizations.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -30,7 +32,7 @@ absl::Status RunHardmax(const KernelCall& call) {
 
 absl::Status RunLpNormalization(const KernelCall& call) {
   const ElementReader<double> x = call.Read<double>();
-  const bool euclidean = call.attrs().Int("p") == 2;
+  const bool euclidean = call.params<LpNormParams>().p == 2;
   return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
     const double norm = euclidean ? std::sqrt(slice.Sum([&](int64_t i) { return x[i] * x[i]; }))
                                   : slice.Sum([&](int64_t i) { return std::fabs(x[i]); });
@@ -40,10 +42,10 @@ absl::Status RunLpNormalization(const KernelCall& call) {
 
 absl::Status RunLrn(const KernelCall& call) {
   const ElementReader<double> x = call.Read<double>();
-  const int64_t size = call.attrs().Int("size");
-  const double weight = call.attrs().Float("alpha") / static_cast<double>(size);
-  const double beta = call.attrs().Float("beta");
-  const double bias = call.attrs().Float("bias");
+  const int64_t size = call.params<LrnParams>().size;
+  const double weight = call.params<LrnParams>().alpha / static_cast<double>(size);
+  const double beta = call.params<LrnParams>().beta;
+  const double bias = call.params<LrnParams>().bias;
   return ForEachSlice(call.input().dims, {1}, [&](const AxisSlice& channels) {
     for (int64_t channel = 0; channel < channels.size; ++channel) {
       const int64_t last = std::min(channel + size / 2, channels.size - 1);
@@ -57,13 +59,18 @@ absl::Status RunLrn(const KernelCall& call) {
   });
 }
 
+float EpsilonOf(const KernelCall& call) {
+  const auto* layer_norm = call.problem.params.Find<LayerNormParams>();
+  return layer_norm != nullptr ? layer_norm->epsilon : call.params<ChannelNormParams>().epsilon;
+}
+
 // Shifts and scales numbers to a mean of 0 and a variance of 1.
 struct Standardizer {
   double mean;
   double inverse_deviation;
 
   Standardizer(const KernelCall& call, double center, double variance)
-      : mean(center), inverse_deviation(1 / std::sqrt(variance + call.attrs().Float("epsilon"))) {}
+      : mean(center), inverse_deviation(1 / std::sqrt(variance + EpsilonOf(call))) {}
 
   // From the statistics of a slice of input 0. Unless `centered`, its mean is taken to be 0.
   static Standardizer Of(const KernelCall& call, const AxisSlice& slice, bool centered) {
@@ -115,7 +122,7 @@ absl::Status RunInstanceNormalization(const KernelCall& call) {
 }
 
 absl::Status RunGroupNormalization(const KernelCall& call) {
-  return NormalizeGroups(call, call.attrs().Int("num_groups"));
+  return NormalizeGroups(call, call.params<GroupNormParams>().num_groups);
 }
 
 // LayerNormalization if kCentered, otherwise RMSNormalization.
@@ -123,7 +130,8 @@ template <bool kCentered>
 absl::Status RunLayerNormalization(const KernelCall& call) {
   const Dims& dims = call.input().dims;
   Dims axes = AllAxes(std::ssize(dims));
-  axes.erase(axes.begin(), axes.begin() + WrapAxis(call.attrs().Int("axis"), std::ssize(dims)));
+  axes.erase(axes.begin(),
+             axes.begin() + WrapAxis(call.params<LayerNormParams>().axis, std::ssize(dims)));
   const Dims scale_strides = BroadcastStrides(call.input(1).dims, dims);
   const Dims bias_strides = call.has_input(2) ? BroadcastStrides(call.input(2).dims, dims) : Dims();
   return ForEachSlice(dims, axes, [&](const AxisSlice& slice) {
@@ -147,16 +155,16 @@ absl::Status RunLayerNormalization(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceNormalizationKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Softmax", .run = RunReferenceSoftmax<false>});
-  kernels.push_back({.op = "LogSoftmax", .run = RunReferenceSoftmax<true>});
-  kernels.push_back({.op = "Hardmax", .run = RunHardmax});
-  kernels.push_back({.op = "LpNormalization", .run = RunLpNormalization});
-  kernels.push_back({.op = "LRN", .run = RunLrn});
-  kernels.push_back({.op = "BatchNormalization", .run = RunBatchNormalization});
-  kernels.push_back({.op = "InstanceNormalization", .run = RunInstanceNormalization});
-  kernels.push_back({.op = "GroupNormalization", .run = RunGroupNormalization});
-  kernels.push_back({.op = "LayerNormalization", .run = RunLayerNormalization<true>});
-  kernels.push_back({.op = "RMSNormalization", .run = RunLayerNormalization<false>});
+  kernels.push_back({.op = op::kSoftmax, .run = RunReferenceSoftmax<false>});
+  kernels.push_back({.op = op::kLogSoftmax, .run = RunReferenceSoftmax<true>});
+  kernels.push_back({.op = op::kHardmax, .run = RunHardmax});
+  kernels.push_back({.op = op::kLpNormalization, .run = RunLpNormalization});
+  kernels.push_back({.op = op::kLRN, .run = RunLrn});
+  kernels.push_back({.op = op::kBatchNormalization, .run = RunBatchNormalization});
+  kernels.push_back({.op = op::kInstanceNormalization, .run = RunInstanceNormalization});
+  kernels.push_back({.op = op::kGroupNormalization, .run = RunGroupNormalization});
+  kernels.push_back({.op = op::kLayerNormalization, .run = RunLayerNormalization<true>});
+  kernels.push_back({.op = op::kRMSNormalization, .run = RunLayerNormalization<false>});
 }
 
 }  // namespace strop

@@ -16,7 +16,7 @@ namespace {
 // Writes reduce(x, slice) for each slice along the reduced axes.
 template <typename Wide, typename Reduce>
 absl::Status ReduceSlices(const KernelCall& call, const Reduce& reduce) {
-  const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
+  const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.params<ReduceParams>());
   return ForEachSlice(call.input().dims, axes, [&](const AxisSlice& slice) {
     call.Write<Wide>().Set(slice.number, reduce(call.Read<Wide>(), slice));
   });
@@ -30,7 +30,7 @@ Wide FoldSlice(const ElementReader<Wide>& x, const AxisSlice& slice, Wide total,
 
 // A kernel for total = step(total, element), in the input's wide type.
 template <int kInitial, typename Step>
-KernelDef AccumulatingKernel(absl::string_view op, Step /*step*/) {
+KernelDef AccumulatingKernel(OpId op, Step /*step*/) {
   return {.op = op, .run = [](const KernelCall& call) {
             return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
               return ReduceSlices<Wide>(call,
@@ -98,7 +98,7 @@ absl::Status RunReduceLogSumExp(const KernelCall& call) {
 
 template <bool kLargest>
 absl::Status RunArgExtreme(const KernelCall& call) {
-  const ExtremeChoice choice = {kLargest, call.attrs().Flag("select_last_index")};
+  const ExtremeChoice choice = {kLargest, call.params<ArgReduceParams>().select_last_index};
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
     return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
       call.Out<int64_t>()[slice.number] = PlaceOfExtreme(call.Read<Wide>(), slice, choice);
@@ -109,8 +109,8 @@ absl::Status RunArgExtreme(const KernelCall& call) {
 absl::Status RunCumSum(const KernelCall& call) {
   STROP_ASSIGN_OR_RETURN(const int64_t axis,
                          CheckAxis(call.Read<int64_t>(1)[0], call.input().rank()));
-  const bool exclusive = call.attrs().Flag("exclusive");
-  const bool reverse = call.attrs().Flag("reverse");
+  const bool exclusive = call.params<CumSumParams>().exclusive;
+  const bool reverse = call.params<CumSumParams>().reverse;
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
     return ForEachSlice(call.input().dims, {axis}, [&](const AxisSlice& slice) {
       Wide sum = 0;
@@ -127,22 +127,22 @@ absl::Status RunCumSum(const KernelCall& call) {
 
 void AddReferenceReductionKernels(KernelList& kernels) {
   const KernelList table = {
-      AccumulatingKernel<0>("ReduceSum", [](auto sum, auto x) { return wide::Add(sum, x); }),
-      AccumulatingKernel<0>("ReduceL1",
+      AccumulatingKernel<0>(op::kReduceSum, [](auto sum, auto x) { return wide::Add(sum, x); }),
+      AccumulatingKernel<0>(op::kReduceL1,
                             [](auto sum, auto x) { return wide::Add(sum, wide::Abs(x)); }),
-      AccumulatingKernel<0>("ReduceSumSquare",
+      AccumulatingKernel<0>(op::kReduceSumSquare,
                             [](auto sum, auto x) { return wide::Add(sum, wide::Multiply(x, x)); }),
-      AccumulatingKernel<1>("ReduceProd",
+      AccumulatingKernel<1>(op::kReduceProd,
                             [](auto product, auto x) { return wide::Multiply(product, x); }),
-      {.op = "ReduceMax", .run = RunReduceExtreme<true>},
-      {.op = "ReduceMin", .run = RunReduceExtreme<false>},
-      {.op = "ReduceMean", .run = RunReduceMean},
-      {.op = "ReduceL2", .run = RunReduceL2},
-      {.op = "ReduceLogSum", .run = RunReduceLogSum},
-      {.op = "ReduceLogSumExp", .run = RunReduceLogSumExp},
-      {.op = "ArgMax", .run = RunArgExtreme<true>},
-      {.op = "ArgMin", .run = RunArgExtreme<false>},
-      {.op = "CumSum", .run = RunCumSum},
+      {.op = op::kReduceMax, .run = RunReduceExtreme<true>},
+      {.op = op::kReduceMin, .run = RunReduceExtreme<false>},
+      {.op = op::kReduceMean, .run = RunReduceMean},
+      {.op = op::kReduceL2, .run = RunReduceL2},
+      {.op = op::kReduceLogSum, .run = RunReduceLogSum},
+      {.op = op::kReduceLogSumExp, .run = RunReduceLogSumExp},
+      {.op = op::kArgMax, .run = RunArgExtreme<true>},
+      {.op = op::kArgMin, .run = RunArgExtreme<false>},
+      {.op = op::kCumSum, .run = RunCumSum},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

@@ -7,9 +7,10 @@
 #include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
 #include "kernels/reference/math/families.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/math/activations.h"
-#include "schema/ops/math/cast.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop {
 namespace {
@@ -29,14 +30,14 @@ absl::Status MapElements(const KernelCall& call, absl::FunctionRef<Wide(Wide)> f
 
 // A kernel that computes in double precision.
 template <typename Function>
-KernelDef RealKernel(absl::string_view op, Function /*function*/) {
+KernelDef RealKernel(OpId op, Function /*function*/) {
   return {.op = op,
           .run = [](const KernelCall& call) { return MapElements<double>(call, Function()); }};
 }
 
 // A kernel that computes in the input's wide type.
 template <typename Function>
-KernelDef ExactUnaryKernel(absl::string_view op, Function /*function*/) {
+KernelDef ExactUnaryKernel(OpId op, Function /*function*/) {
   return {.op = op, .run = [](const KernelCall& call) {
             return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
               return MapElements<Wide>(call, Function());
@@ -46,9 +47,9 @@ KernelDef ExactUnaryKernel(absl::string_view op, Function /*function*/) {
 
 // A kernel for a function of x and the attribute `alpha`.
 template <typename Function>
-KernelDef KernelWithAlpha(absl::string_view op, Function /*function*/) {
+KernelDef KernelWithAlpha(const Op<AlphaParams>& op, Function /*function*/) {
   return {.op = op, .run = [](const KernelCall& call) {
-            const double alpha = call.attrs().Float("alpha");
+            const double alpha = call.params<AlphaParams>().alpha;
             return MapElements<double>(call, [&](double x) { return Function()(x, alpha); });
           }};
 }
@@ -57,20 +58,20 @@ KernelDef KernelWithAlpha(absl::string_view op, Function /*function*/) {
 double SoftplusOf(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
 
 absl::Status RunUnaryActivation(const KernelCall& call) {
-  const Activation activation = UnaryActivation(call.problem.op->name, call.attrs()).value();
+  const Activation activation = UnaryActivation(call.problem.op->id, call.problem.params).value();
   return MapElements<double>(call, [&](double x) { return activation.Apply(x); });
 }
 
 absl::Status RunSelu(const KernelCall& call) {
-  const double alpha = call.attrs().Float("alpha");
-  const double gamma = call.attrs().Float("gamma");
+  const double alpha = call.params<SeluParams>().alpha;
+  const double gamma = call.params<SeluParams>().gamma;
   return MapElements<double>(call,
                              [&](double x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
 }
 
 absl::Status RunShrink(const KernelCall& call) {
-  const double bias = call.attrs().Float("bias");
-  const double limit = call.attrs().Float("lambd");
+  const double bias = call.params<ShrinkParams>().bias;
+  const double limit = call.params<ShrinkParams>().lambd;
   return MapElements<double>(call, [&](double x) {
     if (x < -limit) return x + bias;
     return x <= limit ? 0 : x - bias;
@@ -78,8 +79,8 @@ absl::Status RunShrink(const KernelCall& call) {
 }
 
 absl::Status RunIsInf(const KernelCall& call) {
-  const bool negative = call.attrs().Flag("detect_negative");
-  const bool positive = call.attrs().Flag("detect_positive");
+  const bool negative = call.params<IsInfParams>().detect_negative;
+  const bool positive = call.params<IsInfParams>().detect_positive;
   return MapElements<double>(
       call, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
 }
@@ -130,7 +131,7 @@ absl::Status RunClampingCast(const KernelCall& call) {
 }
 
 absl::Status RunCast(const KernelCall& call) {
-  if (CastClamps(call.attrs())) {
+  if (call.params<CastParams>().clamp) {
     return WithWideType(call.input().type,
                         [&]<typename Wide>(Wide) { return RunClampingCast<Wide>(call); });
   }
@@ -149,48 +150,49 @@ absl::Status RunCast(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceUnaryKernels(KernelList& kernels) {
-  for (const char* op :
-       {"LeakyRelu", "Elu", "HardSigmoid", "HardSwish", "Sigmoid", "Tanh", "Gelu"}) {
+  for (const OpId op : OpIds{op::kLeakyRelu, op::kElu, op::kHardSigmoid, op::kHardSwish,
+                             op::kSigmoid, op::kTanh, op::kGelu}) {
     kernels.push_back({.op = op, .run = RunUnaryActivation});
   }
   const KernelList table = {
-      ExactUnaryKernel("Abs", [](auto x) { return wide::Abs(x); }),
-      ExactUnaryKernel("Neg", [](auto x) { return wide::Negate(x); }),
-      ExactUnaryKernel("Relu", [](auto x) { return wide::IsNegative(x) ? 0 : x; }),
-      RealKernel("Sign",
+      ExactUnaryKernel(op::kAbs, [](auto x) { return wide::Abs(x); }),
+      ExactUnaryKernel(op::kNeg, [](auto x) { return wide::Negate(x); }),
+      ExactUnaryKernel(op::kRelu, [](auto x) { return wide::IsNegative(x) ? 0 : x; }),
+      RealKernel(op::kSign,
                  [](double x) { return x == 0 || std::isnan(x) ? x : std::copysign(1, x); }),
-      RealKernel("Ceil", [](double x) { return std::ceil(x); }),
-      RealKernel("Floor", [](double x) { return std::floor(x); }),
-      RealKernel("Round", [](double x) { return std::rint(x); }),
-      RealKernel("Sqrt", [](double x) { return std::sqrt(x); }),
-      RealKernel("Reciprocal", [](double x) { return 1 / x; }),
-      RealKernel("Exp", [](double x) { return std::exp(x); }),
-      RealKernel("Log", [](double x) { return std::log(x); }),
-      RealKernel("Erf", [](double x) { return std::erf(x); }),
-      RealKernel("Sin", [](double x) { return std::sin(x); }),
-      RealKernel("Cos", [](double x) { return std::cos(x); }),
-      RealKernel("Tan", [](double x) { return std::tan(x); }),
-      RealKernel("Asin", [](double x) { return std::asin(x); }),
-      RealKernel("Acos", [](double x) { return std::acos(x); }),
-      RealKernel("Atan", [](double x) { return std::atan(x); }),
-      RealKernel("Sinh", [](double x) { return std::sinh(x); }),
-      RealKernel("Cosh", [](double x) { return std::cosh(x); }),
-      RealKernel("Asinh", [](double x) { return std::asinh(x); }),
-      RealKernel("Acosh", [](double x) { return std::acosh(x); }),
-      RealKernel("Atanh", [](double x) { return std::atanh(x); }),
-      RealKernel("Softplus", [](double x) { return SoftplusOf(x); }),
-      RealKernel("Softsign", [](double x) { return x / (1 + std::fabs(x)); }),
-      RealKernel("Mish", [](double x) { return x * std::tanh(SoftplusOf(x)); }),
-      RealKernel("IsNaN", [](double x) { return std::isnan(x); }),
-      RealKernel("Not", [](double x) { return x == 0; }),
-      KernelWithAlpha("Celu", [](double x, double a) { return x > 0 ? x : a * std::expm1(x / a); }),
-      KernelWithAlpha("Swish", [](double x, double a) { return x / (1 + std::exp(-a * x)); }),
-      KernelWithAlpha("ThresholdedRelu", [](double x, double a) { return x <= a ? 0 : x; }),
-      {.op = "Selu", .run = RunSelu},
-      {.op = "Shrink", .run = RunShrink},
-      {.op = "IsInf", .run = RunIsInf},
-      {.op = "BitwiseNot", .run = RunBitwiseNot},
-      {.op = "Cast", .run = RunCast},
+      RealKernel(op::kCeil, [](double x) { return std::ceil(x); }),
+      RealKernel(op::kFloor, [](double x) { return std::floor(x); }),
+      RealKernel(op::kRound, [](double x) { return std::rint(x); }),
+      RealKernel(op::kSqrt, [](double x) { return std::sqrt(x); }),
+      RealKernel(op::kReciprocal, [](double x) { return 1 / x; }),
+      RealKernel(op::kExp, [](double x) { return std::exp(x); }),
+      RealKernel(op::kLog, [](double x) { return std::log(x); }),
+      RealKernel(op::kErf, [](double x) { return std::erf(x); }),
+      RealKernel(op::kSin, [](double x) { return std::sin(x); }),
+      RealKernel(op::kCos, [](double x) { return std::cos(x); }),
+      RealKernel(op::kTan, [](double x) { return std::tan(x); }),
+      RealKernel(op::kAsin, [](double x) { return std::asin(x); }),
+      RealKernel(op::kAcos, [](double x) { return std::acos(x); }),
+      RealKernel(op::kAtan, [](double x) { return std::atan(x); }),
+      RealKernel(op::kSinh, [](double x) { return std::sinh(x); }),
+      RealKernel(op::kCosh, [](double x) { return std::cosh(x); }),
+      RealKernel(op::kAsinh, [](double x) { return std::asinh(x); }),
+      RealKernel(op::kAcosh, [](double x) { return std::acosh(x); }),
+      RealKernel(op::kAtanh, [](double x) { return std::atanh(x); }),
+      RealKernel(op::kSoftplus, [](double x) { return SoftplusOf(x); }),
+      RealKernel(op::kSoftsign, [](double x) { return x / (1 + std::fabs(x)); }),
+      RealKernel(op::kMish, [](double x) { return x * std::tanh(SoftplusOf(x)); }),
+      RealKernel(op::kIsNaN, [](double x) { return std::isnan(x); }),
+      RealKernel(op::kNot, [](double x) { return x == 0; }),
+      KernelWithAlpha(op::kCelu,
+                      [](double x, double a) { return x > 0 ? x : a * std::expm1(x / a); }),
+      KernelWithAlpha(op::kSwish, [](double x, double a) { return x / (1 + std::exp(-a * x)); }),
+      KernelWithAlpha(op::kThresholdedRelu, [](double x, double a) { return x <= a ? 0 : x; }),
+      {.op = op::kSelu, .run = RunSelu},
+      {.op = op::kShrink, .run = RunShrink},
+      {.op = op::kIsInf, .run = RunIsInf},
+      {.op = op::kBitwiseNot, .run = RunBitwiseNot},
+      {.op = op::kCast, .run = RunCast},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

@@ -3,6 +3,7 @@
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/movement/folding.h"
+#include "schema/ops/window.h"
 
 namespace strop {
 namespace {
@@ -28,7 +29,8 @@ absl::Status RunCol2Im(const KernelCall& call) {
     FillOutput(call, nullptr);
     return absl::OkStatus();
   }
-  STROP_ASSIGN_OR_RETURN(const FoldedAxes axes, FoldedWindow(call.attrs(), call.Ints(2)));
+  STROP_ASSIGN_OR_RETURN(const FoldedAxes axes,
+                         FoldedWindow(call.params<Col2ImParams>(), call.Ints(2)));
   Window window{.rank = static_cast<int>(axes.size())};
   for (int i = 0; i < window.rank; ++i) {
     WindowAxis& axis = window.axes[Window::kAxes - window.rank + i];
@@ -55,8 +57,8 @@ absl::Status RunCol2Im(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceCol2ImUnpoolKernels(KernelList& kernels) {
-  kernels.push_back({.op = "MaxUnpool", .estimate = EstimateCopy, .run = RunMaxUnpool});
-  kernels.push_back({.op = "Col2Im", .run = RunCol2Im});
+  kernels.push_back({.op = op::kMaxUnpool, .estimate = EstimateCopy, .run = RunMaxUnpool});
+  kernels.push_back({.op = op::kCol2Im, .run = RunCol2Im});
 }
 
 }  // namespace strop

@@ -1,6 +1,7 @@
 #include "kernels/reference/movement/common.h"
 
 #include "kernels/core/cost.h"
+#include "schema/ops/movement/slicing.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -36,11 +37,12 @@ void FillOutput(const KernelCall& call, const void* value) {
               value != nullptr ? value : &kZero, {0}, call.Out(), {1});
 }
 
-BorderRun BorderRunAt(absl::string_view mode, int64_t place, int64_t size) {
+BorderRun BorderRunAt(PadParams::Mode mode, int64_t place, int64_t size) {
   const auto within = [&](int64_t period) { return place - FloorDivide(place, period) * period; };
-  if (mode == "edge" || size == 1) return {place < 0 ? 0 : size - 1, 0, kMaxTensorBytes, 1};
-  if (mode == "wrap") return {within(size), 1, size - within(size), size};
-  const bool repeats_edge = mode == "symmetric";
+  if (mode == PadParams::Mode::kEdge || size == 1)
+    return {place < 0 ? 0 : size - 1, 0, kMaxTensorBytes, 1};
+  if (mode == PadParams::Mode::kWrap) return {within(size), 1, size - within(size), size};
+  const bool repeats_edge = mode == PadParams::Mode::kSymmetric;
   const int64_t period = repeats_edge ? 2 * size : 2 * size - 2;
   const int64_t phase = within(period);
   if (phase < size) return {phase, 1, size - phase, period};

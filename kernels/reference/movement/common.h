@@ -3,6 +3,7 @@
 
 #include "kernels/copy/strided_copy.h"
 #include "kernels/core/kernel.h"
+#include "schema/ops/movement/slicing.h"
 
 namespace strop {
 
@@ -49,6 +50,6 @@ struct BorderRun {
 
 // For Pad's edge, reflect and wrap modes: the run of input elements that fills the border from
 // index `place` on, which lies outside 0..size-1.
-BorderRun BorderRunAt(absl::string_view mode, int64_t place, int64_t size);
+BorderRun BorderRunAt(PadParams::Mode mode, int64_t place, int64_t size);
 
 }  // namespace strop

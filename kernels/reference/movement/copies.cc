@@ -4,6 +4,9 @@
 
 #include "kernels/copy/copy_list.h"
 #include "kernels/reference/movement/common.h"
+#include "schema/ops/axes.h"
+#include "schema/ops/movement/rearranging.h"
+#include "schema/ops/movement/reshaping.h"
 #include "schema/ops/movement/slicing.h"
 
 namespace strop {
@@ -43,7 +46,7 @@ template <bool kJoins>
 absl::StatusOr<Kernel> PrepareParts(const Problem& problem, WeightCache& /*weights*/) {
   const Operand& whole = kJoins ? problem.output() : problem.input();
   const std::vector<Operand>& parts = kJoins ? problem.inputs : problem.outputs;
-  const AroundAxis around(whole.dims, problem.attrs.Int("axis"));
+  const AroundAxis around(whole.dims, AxisOf(problem));
   const Dims whole_strides = {around.size * around.inner, 1};
   CopyList copies(whole.type);
   CopyList::View in_whole{.strides = whole_strides};
@@ -97,35 +100,36 @@ BlockViews ViewsOfBlocks(const Operand& deep, const Operand& wide, int64_t block
 }
 
 absl::StatusOr<Kernel> PrepareDepthToSpace(const Problem& problem, WeightCache& /*weights*/) {
-  const BlockViews views =
-      ViewsOfBlocks(problem.input(), problem.output(), problem.attrs.Int("blocksize"),
-                    problem.attrs.String("mode") == "CRD");
+  const BlockViews views = ViewsOfBlocks(
+      problem.input(), problem.output(), problem.params.Get<SpaceToDepthParams>().blocksize,
+      problem.params.Get<DepthToSpaceParams>().mode == DepthToSpaceParams::Mode::kCrd);
   return OneCopy(problem, views.dims, {.strides = views.deep_strides}, views.wide_strides);
 }
 
 absl::StatusOr<Kernel> PrepareSpaceToDepth(const Problem& problem, WeightCache& /*weights*/) {
-  const BlockViews views = ViewsOfBlocks(problem.output(), problem.input(),
-                                         problem.attrs.Int("blocksize"), /*channel_first=*/false);
+  const BlockViews views =
+      ViewsOfBlocks(problem.output(), problem.input(),
+                    problem.params.Get<SpaceToDepthParams>().blocksize, /*channel_first=*/false);
   return OneCopy(problem, views.dims, {.strides = views.wide_strides}, views.deep_strides);
 }
 
 }  // namespace
 
 void AddReferenceCopyKernels(KernelList& kernels) {
-  for (const char* op : {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}) {
+  for (const OpId op :
+       OpIds{op::kIdentity, op::kReshape, op::kFlatten, op::kSqueeze, op::kUnsqueeze}) {
     kernels.push_back({.op = op, .estimate = EstimateCopy, .run = RunReshaping});
   }
-  const auto add = [&](absl::string_view op, decltype(KernelDef::prepare) prepare,
-                       LayoutKinds layouts = {}) {
+  const auto add = [&](OpId op, decltype(KernelDef::prepare) prepare, LayoutKinds layouts = {}) {
     kernels.push_back({.op = op, .layouts = layouts, .estimate = EstimateCopy, .prepare = prepare});
   };
-  add("Slice", PrepareSlice);
-  add("Expand", PrepareExpand);
-  add("Concat", PrepareParts</*kJoins=*/true>);
-  add("Split", PrepareParts</*kJoins=*/false>);
-  add("Tile", PrepareTile);
-  add("DepthToSpace", PrepareDepthToSpace, {.channels_last = true});
-  add("SpaceToDepth", PrepareSpaceToDepth, {.channels_last = true});
+  add(op::kSlice, PrepareSlice);
+  add(op::kExpand, PrepareExpand);
+  add(op::kConcat, PrepareParts</*kJoins=*/true>);
+  add(op::kSplit, PrepareParts</*kJoins=*/false>);
+  add(op::kTile, PrepareTile);
+  add(op::kDepthToSpace, PrepareDepthToSpace, {.channels_last = true});
+  add(op::kSpaceToDepth, PrepareSpaceToDepth, {.channels_last = true});
 }
 
 }  // namespace strop

@@ -1,4 +1,6 @@
 // Operators that make a tensor from a few numbers, or mask one by a pattern.
+#include "schema/ops/movement/generating.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -9,7 +11,7 @@ namespace strop {
 namespace {
 
 absl::Status RunConstantOfShape(const KernelCall& call) {
-  FillOutput(call, call.attrs().Get<Tensor>("value").data());
+  FillOutput(call, call.params<ConstantOfShapeParams>().value.data());
   return absl::OkStatus();
 }
 
@@ -28,7 +30,8 @@ absl::Status RunRange(const KernelCall& call) {
 absl::Status RunOneHot(const KernelCall& call) {
   const size_t size = SizeOf(call.output().type);
   FillOutput(call, call.In(2));
-  const auto [outer, depth, inner] = AroundAxis(call.output().dims, call.attrs().Int("axis"));
+  const auto [outer, depth, inner] =
+      AroundAxis(call.output().dims, call.params<OneHotParams>().axis);
   // As doubles, so that a huge unsigned index does not turn negative.
   const ElementReader<double> indices = call.Read<double>();
   for (int64_t i = 0; i < outer * inner; ++i) {
@@ -46,7 +49,7 @@ int64_t LimitedDiagonal(int64_t k) { return std::clamp(k, -kMaxTensorBytes, kMax
 
 absl::Status RunEyeLike(const KernelCall& call) {
   FillOutput(call, nullptr);
-  const int64_t k = LimitedDiagonal(call.attrs().Int("k"));
+  const int64_t k = LimitedDiagonal(call.params<EyeLikeParams>().k);
   const int64_t columns = call.output().dims[1];
   for (int64_t row = 0; row < call.output().dims[0]; ++row) {
     if (row + k >= 0 && row + k < columns) call.Write<int64_t>().Set(row * columns + row + k, 1);
@@ -57,7 +60,7 @@ absl::Status RunEyeLike(const KernelCall& call) {
 absl::Status RunTrilu(const KernelCall& call) {
   FillOutput(call, nullptr);
   const size_t size = SizeOf(call.input().type);
-  const bool upper = call.attrs().Flag("upper");
+  const bool upper = call.params<TriluParams>().upper;
   const int64_t k = call.has_input(1) ? LimitedDiagonal(call.Read<int64_t>(1)[0]) : 0;
   const auto [matrices, rows, columns] = AroundAxis(call.input().dims, -2);
   for (int64_t row = 0; row < matrices * rows; ++row) {
@@ -72,11 +75,12 @@ absl::Status RunTrilu(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceGeneratingKernels(KernelList& kernels) {
-  kernels.push_back({.op = "ConstantOfShape", .estimate = EstimateCopy, .run = RunConstantOfShape});
-  kernels.push_back({.op = "Range", .run = RunRange});
-  kernels.push_back({.op = "OneHot", .estimate = EstimateCopy, .run = RunOneHot});
-  kernels.push_back({.op = "EyeLike", .estimate = EstimateCopy, .run = RunEyeLike});
-  kernels.push_back({.op = "Trilu", .estimate = EstimateCopy, .run = RunTrilu});
+  kernels.push_back(
+      {.op = op::kConstantOfShape, .estimate = EstimateCopy, .run = RunConstantOfShape});
+  kernels.push_back({.op = op::kRange, .run = RunRange});
+  kernels.push_back({.op = op::kOneHot, .estimate = EstimateCopy, .run = RunOneHot});
+  kernels.push_back({.op = op::kEyeLike, .estimate = EstimateCopy, .run = RunEyeLike});
+  kernels.push_back({.op = op::kTrilu, .estimate = EstimateCopy, .run = RunTrilu});
 }
 
 }  // namespace strop

@@ -1,4 +1,6 @@
 // Gathers and scatters. Each checks an index before it uses it.
+#include "schema/ops/movement/indexing.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -81,19 +83,19 @@ absl::Status GatherRows(const KernelCall& call, int64_t first_axis, int64_t axis
 }
 
 absl::Status RunGather(const KernelCall& call) {
-  return GatherRows(call, WrapAxis(call.attrs().Int("axis"), call.input().rank()), 1,
+  return GatherRows(call, WrapAxis(call.params<GatherParams>().axis, call.input().rank()), 1,
                     /*shares_tuples=*/true);
 }
 
 absl::Status RunGatherND(const KernelCall& call) {
-  return GatherRows(call, call.attrs().Int("batch_dims"), call.input(1).dims.back(),
+  return GatherRows(call, call.params<GatherNdParams>().batch_dims, call.input(1).dims.back(),
                     /*shares_tuples=*/false);
 }
 
 // Calls visit(place among the indices, place in the data) for each index, in order.
 absl::Status ForEachIndexedElement(const KernelCall& call,
                                    absl::FunctionRef<void(int64_t, int64_t)> visit) {
-  const int64_t axis = WrapAxis(call.attrs().Int("axis"), call.input().rank());
+  const int64_t axis = WrapAxis(call.params<GatherParams>().axis, call.input().rank());
   const IndexTuples indices(call, {call.input().dims[axis]});
   STROP_RETURN_IF_ERROR(indices.Check());
   Dims strides = DenseStrides(call.input().dims);
@@ -114,27 +116,28 @@ absl::Status RunGatherElements(const KernelCall& call) {
 }
 
 template <typename Wide>
-Wide ScatterReduction(const std::string& reduction, Wide old_value, Wide update) {
+Wide ScatterReduction(ScatterParams::Reduction reduction, Wide old_value, Wide update) {
   // Integers wrap.
   using Arithmetic = std::conditional_t<std::is_integral_v<Wide>, uint64_t, Wide>;
   const auto a = static_cast<Arithmetic>(old_value);
   const auto b = static_cast<Arithmetic>(update);
-  if (reduction == "add") return static_cast<Wide>(a + b);
-  if (reduction == "mul") return static_cast<Wide>(a * b);
+  if (reduction == ScatterParams::Reduction::kAdd) return static_cast<Wide>(a + b);
+  if (reduction == ScatterParams::Reduction::kMul) return static_cast<Wide>(a * b);
   if (std::isnan(update)) return update;
-  return reduction == "max" ? std::max(old_value, update) : std::min(old_value, update);
+  return reduction == ScatterParams::Reduction::kMax ? std::max(old_value, update)
+                                                     : std::min(old_value, update);
 }
 
 // Starts output 0 as a copy of the data, and applies runs of updates to it.
 class ScatterTarget {
  public:
   explicit ScatterTarget(const KernelCall& call)
-      : call_(call), type_(call.input().type), reduction_(call.attrs().String("reduction")) {
+      : call_(call), type_(call.input().type), reduction_(call.params<ScatterParams>().reduction) {
     CopyDense(SizeOf(type_), call.input().count(), call.In(), call.Out());
   }
 
   void Apply(int64_t update, int64_t place, int64_t count) const {
-    if (reduction_ == "none") {
+    if (reduction_ == ScatterParams::Reduction::kNone) {
       const size_t size = SizeOf(type_);
       return CopyBytes(call_.Out() + place * size, call_.In(2) + update * size, count * size);
     }
@@ -151,7 +154,7 @@ class ScatterTarget {
  private:
   const KernelCall& call_;
   DataType type_;
-  const std::string& reduction_;
+  ScatterParams::Reduction reduction_;
 };
 
 absl::Status RunScatterElements(const KernelCall& call) {
@@ -174,8 +177,10 @@ absl::Status RunScatterND(const KernelCall& call) {
 
 absl::Status RunReverseSequence(const KernelCall& call) {
   const Dims& dims = call.input().dims;
-  const int64_t batch_axis = WrapAxis(call.attrs().Int("batch_axis"), call.input().rank());
-  const int64_t time_axis = WrapAxis(call.attrs().Int("time_axis"), call.input().rank());
+  const int64_t batch_axis =
+      WrapAxis(call.params<ReverseSequenceParams>().batch_axis, call.input().rank());
+  const int64_t time_axis =
+      WrapAxis(call.params<ReverseSequenceParams>().time_axis, call.input().rank());
   const size_t size = SizeOf(call.input().type);
   CopyDense(size, call.input().count(), call.In(), call.Out());
   const Dims strides = DenseStrides(dims);
@@ -201,12 +206,13 @@ absl::Status RunReverseSequence(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceIndexingKernels(KernelList& kernels) {
-  kernels.push_back({.op = "Gather", .estimate = EstimateCopy, .run = RunGather});
-  kernels.push_back({.op = "GatherND", .estimate = EstimateCopy, .run = RunGatherND});
-  kernels.push_back({.op = "GatherElements", .run = RunGatherElements});
-  kernels.push_back({.op = "ScatterElements", .run = RunScatterElements});
-  kernels.push_back({.op = "ScatterND", .estimate = EstimateCopy, .run = RunScatterND});
-  kernels.push_back({.op = "ReverseSequence", .estimate = EstimateCopy, .run = RunReverseSequence});
+  kernels.push_back({.op = op::kGather, .estimate = EstimateCopy, .run = RunGather});
+  kernels.push_back({.op = op::kGatherND, .estimate = EstimateCopy, .run = RunGatherND});
+  kernels.push_back({.op = op::kGatherElements, .run = RunGatherElements});
+  kernels.push_back({.op = op::kScatterElements, .run = RunScatterElements});
+  kernels.push_back({.op = op::kScatterND, .estimate = EstimateCopy, .run = RunScatterND});
+  kernels.push_back(
+      {.op = op::kReverseSequence, .estimate = EstimateCopy, .run = RunReverseSequence});
 }
 
 }  // namespace strop

@@ -5,6 +5,7 @@
 
 #include "kernels/copy/copy_list.h"
 #include "kernels/reference/movement/common.h"
+#include "schema/ops/movement/slicing.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -26,11 +27,11 @@ int PadValueSource(const Problem& problem) { return problem.has_input(2) ? 2 : C
 // sizes of what has been written.
 void FillBorder(const Problem& problem, int64_t corner, Dims box, int64_t axis, int64_t begin,
                 int64_t end, CopyList& copies) {
-  const std::string& mode = problem.attrs.String("mode");
+  const PadParams::Mode mode = problem.params.Get<PadParams>().mode;
   const Dims strides = DenseStrides(problem.output().dims);
   const auto at = [&](int64_t place) { return corner + place * strides[axis]; };
   const int64_t size = box[axis];
-  if (mode == "constant") {
+  if (mode == PadParams::Mode::kConstant) {
     box[axis] = end - begin;
     return copies.AddFill(box, PadValueSource(problem), {0, at(begin), strides});
   }
@@ -81,7 +82,7 @@ absl::StatusOr<Kernel> PreparePad(const Problem& problem, WeightCache& /*weights
 }  // namespace
 
 void AddReferencePadKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Pad", .estimate = EstimateCopy, .prepare = PreparePad});
+  kernels.push_back({.op = op::kPad, .estimate = EstimateCopy, .prepare = PreparePad});
 }
 
 }  // namespace strop

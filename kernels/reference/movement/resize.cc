@@ -1,3 +1,5 @@
+#include "schema/ops/movement/resize.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -37,8 +39,8 @@ double Interpolate(const ElementReader<double>& input, int64_t base,
 void RunResize(const KernelCall& call, const std::vector<TappedAxis>& axes) {
   const DataType type = call.input().type;
   const size_t element_size = SizeOf(type);
-  const bool nearest = call.attrs().String("mode") == "nearest";
-  const double extrapolated = RoundedToType(type, call.attrs().Float("extrapolation_value"));
+  const bool nearest = call.params<ResizeParams>().mode == ResizeParams::Mode::kNearest;
+  const double extrapolated = RoundedToType(type, call.params<ResizeParams>().extrapolation_value);
   const Dims strides = DenseStrides(call.input().dims);
   Dims other_strides = strides;
   int64_t cost = call.input().rank();
@@ -70,7 +72,8 @@ absl::StatusOr<Kernel> PrepareReferenceResize(const Problem& problem, WeightCach
   if (problem.output().count() > 0) {
     STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
     for (size_t i = 0; i < axes.size(); ++i) {
-      if (!axes[i].is_unchanged()) tapped.push_back({i, MakeResizeTaps(problem.attrs, axes[i])});
+      if (!axes[i].is_unchanged())
+        tapped.push_back({i, MakeResizeTaps(problem.params.Get<ResizeParams>(), axes[i])});
     }
   }
   return Kernel{.run = [tapped = std::move(tapped)](const KernelCall& call) {
@@ -82,7 +85,7 @@ absl::StatusOr<Kernel> PrepareReferenceResize(const Problem& problem, WeightCach
 }  // namespace
 
 void AddReferenceResizeKernel(KernelList& kernels) {
-  kernels.push_back({.op = "Resize", .prepare = PrepareReferenceResize});
+  kernels.push_back({.op = op::kResize, .prepare = PrepareReferenceResize});
 }
 
 }  // namespace strop

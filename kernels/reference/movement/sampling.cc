@@ -1,4 +1,6 @@
 // Operators that interpolate an image at coordinates which are data.
+#include "schema/ops/movement/sampling.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,6 +9,7 @@
 #include "kernels/common/resize_taps.h"
 #include "kernels/core/parallel.h"
 #include "kernels/reference/movement/common.h"
+#include "schema/ops/movement/slicing.h"
 
 namespace strop {
 namespace {
@@ -31,13 +34,14 @@ double WeightedSum(const ElementReader<double>& input, int64_t base,
 
 class GridTaps {
  public:
-  explicit GridTaps(const Attributes& attrs)
-      : nearest_(attrs.String("mode") == "nearest"),
-        cubic_(attrs.String("mode") == "cubic"),
-        aligns_corners_(attrs.Flag("align_corners")) {
-    const std::string& padding = attrs.String("padding_mode");
-    if (padding == "border") border_ = "edge";
-    if (padding == "reflection") border_ = aligns_corners_ ? "reflect" : "symmetric";
+  explicit GridTaps(const GridSampleParams& params)
+      : nearest_(params.mode == GridSampleParams::Mode::kNearest),
+        cubic_(params.mode == GridSampleParams::Mode::kCubic),
+        aligns_corners_(params.align_corners) {
+    using enum PadParams::Mode;
+    if (params.padding_mode == GridSampleParams::Padding::kBorder) border_ = kEdge;
+    if (params.padding_mode == GridSampleParams::Padding::kReflection)
+      border_ = aligns_corners_ ? kReflect : kSymmetric;
   }
 
   // `position` runs from -1 to 1 across the axis.
@@ -56,7 +60,7 @@ class GridTaps {
     SampleTaps taps;
     for (int64_t place = first; place < first + count; ++place) {
       const bool inside = place >= 0 && place < size;
-      if (!inside && border_.empty()) continue;
+      if (!inside && border_ == PadParams::Mode::kConstant) continue;
       const double distance = std::abs(static_cast<double>(place) - x);
       taps.push_back({(inside ? place : BorderRunAt(border_, place, size).first) * stride,
                       cubic_ ? CubicWeight(distance, kCubicA) : 1 - distance});
@@ -68,8 +72,8 @@ class GridTaps {
   bool nearest_;
   bool cubic_;
   bool aligns_corners_;
-  // As Pad names it; empty for zeros.
-  absl::string_view border_;
+  // As the Pad that gives the same border. The constant is 0.
+  PadParams::Mode border_ = PadParams::Mode::kConstant;
 };
 
 absl::Status RunGridSample(const KernelCall& call) {
@@ -77,7 +81,7 @@ absl::Status RunGridSample(const KernelCall& call) {
   const Dims strides = DenseStrides(dims);
   const int64_t rank = call.input().rank() - 2;
   const AroundAxis output(call.output().dims, 1);
-  const GridTaps grid_taps(call.attrs());
+  const GridTaps grid_taps(call.params<GridSampleParams>());
   const ElementReader<double> grid = call.Read<double>(1);
   ParallelFor(output.outer * output.inner, output.size << rank, [&](Share share) {
     std::array<SampleTaps, kMaxRank> taps;
@@ -119,12 +123,12 @@ struct BoxAxis {
 
 // `axis` is 2 for the height and 3 for the width; a box is left, top, right, bottom.
 absl::StatusOr<BoxAxis> AxisOfBox(const KernelCall& call, int64_t box, int axis) {
-  const Attributes& attrs = call.attrs();
-  const bool half_pixel = attrs.String("coordinate_transformation_mode") == "half_pixel";
+  const auto& params = call.params<RoiAlignParams>();
+  const bool half_pixel =
+      params.coordinate_transformation_mode == RoiAlignParams::Coordinates::kHalfPixel;
   // In float32, as other runtimes count the samples.
   const auto corner = [&](int index) {
-    return static_cast<float>(call.Read<double>(1)[box * 4 + index]) *
-               attrs.Float("spatial_scale") -
+    return static_cast<float>(call.Read<double>(1)[box * 4 + index]) * params.spatial_scale -
            (half_pixel ? 0.5F : 0);
   };
   const float start = corner(3 - axis);
@@ -132,7 +136,7 @@ absl::StatusOr<BoxAxis> AxisOfBox(const KernelCall& call, int64_t box, int axis)
   if (!std::isfinite(length)) return Invalid("box ", box, " is not finite");
   const float bin_size =
       (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(call.output().dims[axis]);
-  const int64_t ratio = attrs.Int("sampling_ratio");
+  const int64_t ratio = params.sampling_ratio;
   const double samples = ratio > 0 ? static_cast<double>(ratio) : std::ceil(bin_size);
 
   // A box far larger than the image would otherwise take hours.
@@ -167,7 +171,7 @@ absl::Status RunRoiAlign(const KernelCall& call) {
   const AroundAxis images(call.input().dims, 1);
   const AroundAxis output(call.output().dims, 1);
   const int64_t width = call.output().dims[3];
-  const bool maximum = call.attrs().String("mode") == "max";
+  const bool maximum = call.params<RoiAlignParams>().mode == RoiAlignParams::Mode::kMax;
   for (int64_t box = 0; box < output.outer; ++box) {
     const int64_t image = call.Read<int64_t>(2)[box];
     if (image < 0 || image >= images.outer) {
@@ -191,8 +195,8 @@ absl::Status RunRoiAlign(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceSamplingKernels(KernelList& kernels) {
-  kernels.push_back({.op = "GridSample", .run = RunGridSample});
-  kernels.push_back({.op = "RoiAlign", .run = RunRoiAlign});
+  kernels.push_back({.op = op::kGridSample, .run = RunGridSample});
+  kernels.push_back({.op = op::kRoiAlign, .run = RunRoiAlign});
 }
 
 }  // namespace strop

@@ -3,6 +3,7 @@
 
 #include "kernels/core/parallel.h"
 #include "kernels/reference/movement/common.h"
+#include "schema/ops/movement/indexing.h"
 
 namespace strop {
 namespace {
@@ -21,9 +22,9 @@ bool RanksAbove(Wide a, Wide b) {
 
 template <typename Wide>
 void SelectTopK(const KernelCall& call) {
-  const AroundAxis from(call.input().dims, call.attrs().Int("axis"));
-  const int64_t k = AroundAxis(call.output().dims, call.attrs().Int("axis")).size;
-  const bool largest = call.attrs().Flag("largest");
+  const AroundAxis from(call.input().dims, call.params<TopKParams>().axis);
+  const int64_t k = AroundAxis(call.output().dims, call.params<TopKParams>().axis).size;
+  const bool largest = call.params<TopKParams>().largest;
   const auto comes_first = [largest](const TopKEntry<Wide>& a, const TopKEntry<Wide>& b) {
     if (RanksAbove(a.value, b.value)) return largest;
     if (RanksAbove(b.value, a.value)) return !largest;
@@ -52,7 +53,7 @@ absl::Status RunTopK(const KernelCall& call) {
 }
 
 absl::StatusOr<Kernel> PrepareTopK(const Problem& problem, WeightCache& /*weights*/) {
-  const AroundAxis from(problem.input().dims, problem.attrs.Int("axis"));
+  const AroundAxis from(problem.input().dims, problem.params.Get<TopKParams>().axis);
   const int64_t entries = problem.output().count() == 0 ? 0 : from.size * ThreadCount();
   return Kernel{.run = RunTopK,
                 .scratch_bytes = static_cast<uint64_t>(entries) * sizeof(TopKEntry<double>)};
@@ -61,7 +62,7 @@ absl::StatusOr<Kernel> PrepareTopK(const Problem& problem, WeightCache& /*weight
 }  // namespace
 
 void AddReferenceTopKKernel(KernelList& kernels) {
-  kernels.push_back({.op = "TopK", .prepare = PrepareTopK});
+  kernels.push_back({.op = op::kTopK, .prepare = PrepareTopK});
 }
 
 }  // namespace strop

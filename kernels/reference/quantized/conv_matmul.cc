@@ -2,6 +2,7 @@
 #include "kernels/core/output_sample.h"
 #include "kernels/reference/convolution_terms.h"
 #include "kernels/reference/quantized/quantized.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/matrix.h"
 #include "schema/ops/quantized/quantized.h"
 
@@ -81,7 +82,7 @@ void MultiplyIntegers(const KernelCall& call, const IntegerGemm& product) {
 template <auto kCompute>
 absl::StatusOr<Kernel> PrepareIntegerProduct(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{
-      .run = [requantization = Requantization::From(problem.attrs)](const KernelCall& call) {
+      .run = [requantization = problem.params.Get<Requantization>()](const KernelCall& call) {
         kCompute(call, IntegerGemm(call, requantization));
         return absl::OkStatus();
       }};
@@ -91,10 +92,11 @@ absl::StatusOr<Kernel> PrepareIntegerProduct(const Problem& problem, WeightCache
 
 void AddReferenceQuantizedConvMatMulKernels(KernelList& kernels) {
   kernels.push_back(
-      {.op = "QuantizedConv", .prepare = PrepareIntegerProduct<ConvolveIntegers<false>>});
+      {.op = op::kQuantizedConv, .prepare = PrepareIntegerProduct<ConvolveIntegers<false>>});
+  kernels.push_back({.op = op::kQuantizedConvTranspose,
+                     .prepare = PrepareIntegerProduct<ConvolveIntegers<true>>});
   kernels.push_back(
-      {.op = "QuantizedConvTranspose", .prepare = PrepareIntegerProduct<ConvolveIntegers<true>>});
-  kernels.push_back({.op = "QuantizedMatMul", .prepare = PrepareIntegerProduct<MultiplyIntegers>});
+      {.op = op::kQuantizedMatMul, .prepare = PrepareIntegerProduct<MultiplyIntegers>});
 }
 
 }  // namespace strop

@@ -16,10 +16,10 @@ class LstmCellRun {
  public:
   explicit LstmCellRun(const QuantizedLstmCell& cell)
       : cell_(cell),
-        input_multipliers_(cell.input_multipliers.begin(), cell.input_multipliers.end()),
-        recurrent_multipliers_(cell.recurrent_multipliers.begin(),
-                               cell.recurrent_multipliers.end()),
-        output_multiplier_(cell.output_multiplier),
+        input_multipliers_(cell.input_multipliers().begin(), cell.input_multipliers().end()),
+        recurrent_multipliers_(cell.recurrent_multipliers().begin(),
+                               cell.recurrent_multipliers().end()),
+        output_multiplier_(cell.output_multiplier()),
         memory_tanh_(&ActivationTable::Tanh(static_cast<int>(cell.memory_integer_bits))) {}
 
   absl::Status operator()(const KernelCall& call) const {
@@ -64,13 +64,13 @@ class LstmCellRun {
 };
 
 absl::StatusOr<Kernel> PrepareLstmCell(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = LstmCellRun(QuantizedLstmCell::From(problem.attrs))};
+  return Kernel{.run = LstmCellRun(problem.params.Get<QuantizedLstmCell>())};
 }
 
 }  // namespace
 
 void AddReferenceLstmCellKernel(KernelList& kernels) {
-  kernels.push_back({.op = kQuantizedLstmCell, .prepare = PrepareLstmCell});
+  kernels.push_back({.op = op::kQuantizedLSTMCell, .prepare = PrepareLstmCell});
 }
 
 }  // namespace strop

@@ -5,7 +5,9 @@
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/math/axis_slices.h"
 #include "schema/ops/math/reductions.h"
+#include "schema/ops/pooling.h"
 #include "schema/ops/quantized/quantized.h"
+#include "schema/ops/window.h"
 
 namespace strop {
 namespace {
@@ -59,7 +61,7 @@ absl::Status RunDequantize(const KernelCall& call) {
 
 template <int32_t (QuantizedPair::*kCombine)(int32_t, int32_t) const>
 absl::Status RunQuantizedPair(const KernelCall& call) {
-  const QuantizedPair pair = QuantizedPair::From(call.attrs());
+  const QuantizedPair pair = call.params<QuantizedPair>();
   return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
     call.Write<int64_t>().Set(i,
                               (pair.*kCombine)(static_cast<int32_t>(call.Read<int64_t>(0)[at[0]]),
@@ -68,7 +70,7 @@ absl::Status RunQuantizedPair(const KernelCall& call) {
 }
 
 absl::Status RunLookup(const KernelCall& call) {
-  const auto& table = call.attrs().Get<Tensor>("table");
+  const Tensor& table = call.params<LookupParams>().table;
   const int64_t mask = table.count() - 1;
   return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets&) {
     call.Write<int64_t>().Set(i, table.Read<int64_t>()[call.Read<int64_t>()[i] & mask]);
@@ -77,8 +79,8 @@ absl::Status RunLookup(const KernelCall& call) {
 
 absl::Status RunQuantizedAveragePool(const KernelCall& call) {
   const Window window = Window::Of(call.problem);
-  const QuantizedAverage average = QuantizedAverage::From(call.attrs());
-  const bool count_padding = call.attrs().Flag("count_include_pad");
+  const QuantizedAverage average = call.params<QuantizedAverage>();
+  const bool count_padding = call.params<AveragePoolParams>().count_include_pad;
   const int64_t pixels_in = window.Volume(&WindowAxis::input);
   const int64_t pixels_out = window.Volume(&WindowAxis::output);
   for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
@@ -94,8 +96,8 @@ absl::Status RunQuantizedAveragePool(const KernelCall& call) {
 
 template <bool kMean>
 absl::Status RunQuantizedReduce(const KernelCall& call) {
-  const QuantizedAverage average = QuantizedAverage::From(call.attrs());
-  const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.attrs());
+  const QuantizedAverage average = call.params<QuantizedAverage>();
+  const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.params<ReduceParams>());
   return ForEachSlice(call.input().dims, axes, [&](const AxisSlice& slice) {
     int64_t total = 0;
     slice.ForEach([&](int64_t i) { total += call.Read<int64_t>()[i] - average.input_zero_point; });
@@ -104,9 +106,9 @@ absl::Status RunQuantizedReduce(const KernelCall& call) {
 }
 
 absl::Status RunQuantizedSoftmax(const KernelCall& call) {
-  const auto* table = call.attrs().Get<Tensor>("table").data<int32_t>();
-  const float multiplier = call.attrs().Float("multiplier");
-  const Saturation output = Saturation::From(call.attrs());
+  const auto* table = call.params<QuantizedSoftmaxParams>().table.data<int32_t>();
+  const float multiplier = call.params<QuantizedSoftmaxParams>().multiplier;
+  const Saturation output = call.params<QuantizedSoftmaxParams>().output;
   const ElementReader<int64_t> x = call.Read<int64_t>();
   return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
     const int64_t largest = x[slice.At(PlaceOfExtreme(x, slice, {}))];
@@ -121,15 +123,15 @@ absl::Status RunQuantizedSoftmax(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceQuantizedKernels(KernelList& kernels) {
-  kernels.push_back({.op = "QuantizeLinear", .run = RunQuantize});
-  kernels.push_back({.op = "DequantizeLinear", .run = RunDequantize});
-  kernels.push_back({.op = "QuantizedAdd", .run = RunQuantizedPair<&QuantizedPair::Add>});
-  kernels.push_back({.op = "QuantizedMul", .run = RunQuantizedPair<&QuantizedPair::Multiply>});
-  kernels.push_back({.op = "Lookup", .run = RunLookup});
-  kernels.push_back({.op = "QuantizedAveragePool", .run = RunQuantizedAveragePool});
-  kernels.push_back({.op = "QuantizedReduceMean", .run = RunQuantizedReduce<true>});
-  kernels.push_back({.op = "QuantizedReduceSum", .run = RunQuantizedReduce<false>});
-  kernels.push_back({.op = "QuantizedSoftmax", .run = RunQuantizedSoftmax});
+  kernels.push_back({.op = op::kQuantizeLinear, .run = RunQuantize});
+  kernels.push_back({.op = op::kDequantizeLinear, .run = RunDequantize});
+  kernels.push_back({.op = op::kQuantizedAdd, .run = RunQuantizedPair<&QuantizedPair::Add>});
+  kernels.push_back({.op = op::kQuantizedMul, .run = RunQuantizedPair<&QuantizedPair::Multiply>});
+  kernels.push_back({.op = op::kLookup, .run = RunLookup});
+  kernels.push_back({.op = op::kQuantizedAveragePool, .run = RunQuantizedAveragePool});
+  kernels.push_back({.op = op::kQuantizedReduceMean, .run = RunQuantizedReduce<true>});
+  kernels.push_back({.op = op::kQuantizedReduceSum, .run = RunQuantizedReduce<false>});
+  kernels.push_back({.op = op::kQuantizedSoftmax, .run = RunQuantizedSoftmax});
 }
 
 }  // namespace strop

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "schema/ops/activation.h"
+#include "schema/ops/matrix.h"
+#include "schema/ops/quantized/quantized.h"
 #include "schema/ops/quantized/split_product.h"
 
 namespace strop {
@@ -23,7 +26,7 @@ struct CentredRange {
 double TermsPerSum(const Node& layer) {
   constexpr double kAnyNumber = std::numeric_limits<double>::infinity();
   const Value& weights = *layer.input(kWeightsInput);
-  if (layer.Is("MatMul")) {
+  if (layer.Is(op::kMatMul)) {
     const std::optional<int64_t> depth = DepthOfProduct(*layer.input(0), weights);
     return depth ? static_cast<double>(*depth) : kAnyNumber;
   }

@@ -2,6 +2,7 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
+#include "schema/ops/ops.h"
 #include "schema/support/portable_math.h"
 
 namespace strop {
@@ -9,42 +10,47 @@ namespace strop {
 // Quantize(Dequantize(a) + Dequantize(b)), and the same for - and *
 void FuseIntegerArithmetic(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
-  const Node* op = y ? y->source->producer : nullptr;
-  if (op == nullptr || !(op->Is("Add") || op->Is("Sub") || op->Is("Mul"))) return;
-  const std::optional<Dequantized> a = Dequantized::Of(op->input(0));
-  const std::optional<Dequantized> b = Dequantized::Of(op->input(1));
+  const Node* real = y ? y->source->producer : nullptr;
+  if (real == nullptr || !(real->Is(op::kAdd) || real->Is(op::kSub) || real->Is(op::kMul))) return;
+  const std::optional<Dequantized> a = Dequantized::Of(real->input(0));
+  const std::optional<Dequantized> b = Dequantized::Of(real->input(1));
   if (!a || !b)
-    return patch.Decline("an operand of its ", op->op->name, " is not quantized with one scale");
+    return patch.Decline("an operand of its ", real->op->name(),
+                         " is not quantized with one scale");
   QuantizedPair pair{
       {a->zero_point, b->zero_point}, {a->scale / y->scale, b->scale / y->scale}, y->saturation};
-  if (op->Is("Sub")) pair.multipliers[1] *= -1;
-  if (op->Is("Mul")) pair.multipliers = {a->scale * b->scale / y->scale, 0};
+  if (real->Is(op::kSub)) pair.multipliers[1] *= -1;
+  if (real->Is(op::kMul)) pair.multipliers = {a->scale * b->scale / y->scale, 0};
   y->ConsumeInto(patch);
-  patch.Replace(patch.Add(op->Is("Mul") ? "QuantizedMul" : "QuantizedAdd", {a->stored, b->stored},
-                          pair.ToAttributes()));
+  patch.Replace(patch.Add(real->Is(op::kMul) ? op::kQuantizedMul : op::kQuantizedAdd,
+                          {a->stored, b->stored}, pair));
 }
 
 // Quantize(average(Dequantize(x)))
 void FuseIntegerAverage(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
-  const Node* op = y ? y->source->producer : nullptr;
-  if (op == nullptr || !(op->Is("AveragePool") || op->Is("ReduceMean") || op->Is("ReduceSum")))
+  const Node* real = y ? y->source->producer : nullptr;
+  if (real == nullptr ||
+      !(real->Is(op::kAveragePool) || real->Is(op::kReduceMean) || real->Is(op::kReduceSum)))
     return;
-  const std::optional<Dequantized> x = Dequantized::Of(op->input(0));
+  const std::optional<Dequantized> x = Dequantized::Of(real->input(0));
   if (!x) return;
-  Attributes attrs = op->attrs;
-  QuantizedAverage{x->zero_point, x->scale / y->scale, y->saturation}.StoreIn(attrs);
+  const QuantizedAverage average{x->zero_point, x->scale / y->scale, y->saturation};
   y->ConsumeInto(patch);
-  patch.Replace(patch.Add(absl::StrCat("Quantized", op->op->name), {x->stored, op->input(1)},
-                          std::move(attrs)));
+  if (const AveragePoolParams* pool = real->As(op::kAveragePool)) {
+    return patch.Replace(patch.Add(op::kQuantizedAveragePool, {x->stored}, {*pool, average}));
+  }
+  patch.Replace(
+      patch.Add(real->Is(op::kReduceMean) ? op::kQuantizedReduceMean : op::kQuantizedReduceSum,
+                {x->stored, real->input(1)}, {real->params.Get<ReduceParams>(), average}));
 }
 
 // Quantize(Softmax(Dequantize(x) * beta))
 void FuseIntegerSoftmax(Node& node, Patch& patch) {
   const std::optional<Quantizing> y = Quantizing::Of(node);
-  const Node* softmax = y ? ProducedBy(y->source, "Softmax") : nullptr;
+  const Node* softmax = y ? ProducedBy(y->source, op::kSoftmax) : nullptr;
   if (softmax == nullptr) return;
-  Node* scaling = ProducedBy(softmax->input(0), "Mul");
+  Node* scaling = ProducedBy(softmax->input(0), op::kMul);
   const std::optional<double> beta = scaling ? ScalarOf(scaling->input(1)) : 1;
   const std::optional<Dequantized> x = Dequantized::Of((scaling ? scaling : softmax)->input(0));
   if (!x || !beta || !(*beta >= 0) || std::isinf(*beta)) return;
@@ -55,13 +61,13 @@ void FuseIntegerSoftmax(Node& node, Patch& patch) {
     weights[distance] = static_cast<int32_t>(std::nearbyint(
         kLargestWeight * portable::Exp(-*beta * x->scale * static_cast<double>(distance))));
   }
-  Attributes attrs = softmax->attrs;
-  attrs.Set("table", Tensor::Of({std::ssize(weights)}, weights));
-  attrs.Set("multiplier", 1 / y->scale);
-  y->saturation.StoreIn(attrs);
+  const QuantizedSoftmaxParams params{.softmax = softmax->params.Get<SoftmaxParams>(),
+                                      .table = Tensor::Of({std::ssize(weights)}, weights),
+                                      .multiplier = 1 / y->scale,
+                                      .output = y->saturation};
   y->ConsumeInto(patch);
   if (scaling != nullptr) patch.Consume(scaling);
-  patch.Replace(patch.Add("QuantizedSoftmax", {x->stored}, std::move(attrs)));
+  patch.Replace(patch.Add(op::kQuantizedSoftmax, {x->stored}, params));
 }
 
 }  // namespace strop

@@ -9,6 +9,8 @@
 #include "optimizer/passes/quantized/accumulator_bound.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/quantized/split_product.h"
 
 namespace strop {
@@ -52,7 +54,7 @@ bool IsRankedConvOrGemm(const Node* node) {
 // The pattern that ends in `value`, with at most `most_sums` sums.
 std::optional<QdqGemmPattern> PatternEndingIn(const Value* value, int most_sums = 2) {
   if (IsRankedConvOrGemm(value->producer)) return QdqGemmPattern{value->producer};
-  Node* sum = ProducedBy(value, "Add");
+  Node* sum = ProducedBy(value, op::kAdd);
   if (sum == nullptr || most_sums == 0) return std::nullopt;
   for (const Value* side : sum->inputs) {
     std::optional<QdqGemmPattern> pattern = PatternEndingIn(side, most_sums - 1);
@@ -72,7 +74,7 @@ bool WillBeRequantized(Node& layer) {
     Node* reader = OnlyReader(value);
     if (reader == nullptr) return false;
     if (Quantizing::Of(*reader)) return true;
-    if (reader->Is("Add")) {
+    if (reader->Is(op::kAdd)) {
       if (!only_sums || !pattern.Extend(reader, value)) return false;
     } else if (AsClamp(*reader) || IsBetterAfterQuantizing(*reader)) {
       only_sums = false;
@@ -85,7 +87,7 @@ bool WillBeRequantized(Node& layer) {
 }
 
 bool CanSplit(const Node& layer) {
-  return !layer.attrs.Has("group") && CanSplitProduct(*layer.input(0), *layer.input(kWeightsInput));
+  return !IsConvolution(*layer.op) && CanSplitProduct(*layer.input(0), *layer.input(kWeightsInput));
 }
 
 // Whether the layer is an 8-bit GEMM that could overflow int32. It is then split along K, and
@@ -112,7 +114,7 @@ class IntegerGemmWriter {
       patch.Decline("its input is not quantized with one scale");
     } else if (!weights || !kByteTypes.Contains(weights->stored->type.element)) {
       patch.Decline("its weights are not bytes with one scale, or one per output channel");
-    } else if (Activation::From(layer.attrs) || layer.input(kResidualInput) != nullptr) {
+    } else if (layer.params.Get<Activation>() || layer.input(kResidualInput) != nullptr) {
       patch.Decline("float operators are already fused into it");
     } else {
       return IntegerGemmWriter(std::move(pattern), *x, *weights, patch);
@@ -127,6 +129,7 @@ class IntegerGemmWriter {
       requantization.multipliers.push_back(scale / y.scale);
     }
     if (const std::optional<Dequantized>& residual = pattern_.residual) {
+      requantization.has_sum = true;
       requantization.sum = {{y.saturation.zero_point, residual->zero_point},
                             {1, residual->scale / y.scale},
                             y.saturation};
@@ -153,18 +156,18 @@ class IntegerGemmWriter {
     const Requantization bare{.output = Saturation::Of(DataType::kI32)};
     Value* real =
         splits ? AddSplitProduct(patch_, StoredOperands(), steps)
-               : patch_.Add("DequantizeLinear",
+               : patch_.Add(op::kDequantizeLinear,
                             {AddIntegerGemm(bare, bias.value_or(std::vector<double>())), steps});
     if (bias || layer_.input(kBiasInput) == nullptr) return patch_.Replace(real);
 
     Value* shift = layer_.input(kBiasInput);
-    if (!layer_.Is("Gemm")) {
+    if (!layer_.Is(op::kGemm)) {
       if (!dims.empty()) dims.front() = -1;
-      shift = patch_.Add("Reshape", {shift, patch_.Ints(dims)});
-    } else if (const float beta = layer_.attrs.Float("beta"); beta != 1) {
-      shift = patch_.Add("Mul", {shift, patch_.Scalar(DataType::kF32, beta)});
+      shift = patch_.Add(op::kReshape, {shift, patch_.Ints(dims)});
+    } else if (const float beta = layer_.params.Get<GemmParams>().beta; beta != 1) {
+      shift = patch_.Add(op::kMul, {shift, patch_.Scalar(DataType::kF32, beta)});
     }
-    patch_.Replace(patch_.Add("Add", {real, shift}));
+    patch_.Replace(patch_.Add(op::kAdd, {real, shift}));
   }
 
  private:
@@ -196,7 +199,7 @@ class IntegerGemmWriter {
 
   // The real value of one unit of the accumulator: input scale times weight scale.
   std::vector<float> AccumulatorScales() const {
-    const float alpha = layer_.Is("Gemm") ? layer_.attrs.Float("alpha") : 1;
+    const float alpha = layer_.Is(op::kGemm) ? layer_.params.Get<GemmParams>().alpha : 1;
     std::vector<float> scales;
     for (const double scale : PerOutputChannel(weights_.scales)) {
       scales.push_back(x_.scale * static_cast<float>(scale) * alpha);
@@ -208,8 +211,8 @@ class IntegerGemmWriter {
   // more than `largest_error`, in real units.
   std::optional<std::vector<double>> BiasInSteps(double largest_error) {
     std::vector<double> bias(channels_);
-    const int64_t own_rank = layer_.Is("Gemm") ? 2 : 1;
-    const double beta = layer_.Is("Gemm") ? layer_.attrs.Float("beta") : 1;
+    const int64_t own_rank = layer_.Is(op::kGemm) ? 2 : 1;
+    const double beta = layer_.Is(op::kGemm) ? layer_.params.Get<GemmParams>().beta : 1;
     const bool fits =
         AddBias(layer_.input(kBiasInput), own_rank, own_rank - 1, beta, largest_error, bias) &&
         AddBias(pattern_.added_bias, layer_.output()->rank(), output_axis_, 1, largest_error, bias);
@@ -268,26 +271,30 @@ class IntegerGemmWriter {
   }
 
   Value* AddIntegerGemm(const Requantization& requantization, const std::vector<double>& bias) {
-    Attributes attrs;
-    const bool is_window = layer_.attrs.Has("group");
-    for (const auto& [name, value] : layer_.attrs) {
-      if (is_window && !absl::StartsWith(name, "activation")) attrs.Set(name, value);
-    }
-    requantization.StoreIn(attrs, pattern_.residual.has_value());
     const ProductOperands operands = StoredOperands();
-    return patch_.Add(
-        absl::StrCat("Quantized", is_window ? layer_.op->name : "MatMul"),
-        {operands.a, operands.b, Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
-         pattern_.residual ? pattern_.residual->stored : nullptr, operands.a_zero, operands.b_zero},
-        std::move(attrs));
+    const std::vector<Value*> inputs = {
+        operands.a,
+        operands.b,
+        Integers(WideInput() ? DataType::kI64 : DataType::kI32, bias),
+        pattern_.residual ? pattern_.residual->stored : nullptr,
+        operands.a_zero,
+        operands.b_zero};
+    if (const ConvParams* conv = layer_.As(op::kConv))
+      return patch_.Add(op::kQuantizedConv, inputs, {conv->geometry, requantization});
+    if (const ConvTransposeParams* conv = layer_.As(op::kConvTranspose)) {
+      return patch_.Add(op::kQuantizedConvTranspose, inputs,
+                        {conv->geometry, conv->output, requantization});
+    }
+    return patch_.Add(op::kQuantizedMatMul, inputs, requantization);
   }
 
   ProductOperands StoredOperands() {
-    const auto flipped = [&](const char* flag, Value* matrix) {
-      return layer_.Is("Gemm") && layer_.attrs.Flag(flag) ? patch_.Transpose(matrix, {1, 0})
-                                                          : matrix;
+    const GemmParams* gemm = layer_.As(op::kGemm);
+    const auto flipped = [&](bool GemmParams::*flag, Value* matrix) {
+      return gemm != nullptr && gemm->*flag ? patch_.Transpose(matrix, {1, 0}) : matrix;
     };
-    return {flipped("transA", x_.stored), flipped("transB", weights_.stored),
+    return {flipped(&GemmParams::trans_a, x_.stored),
+            flipped(&GemmParams::trans_b, weights_.stored),
             Integers(x_.stored->type.element, {static_cast<double>(x_.zero_point)}),
             Integers(weights_.stored->type.element, PerOutputChannel(weights_.zero_points))};
   }

@@ -2,8 +2,6 @@
 // so they are computed ahead of time.
 #include <algorithm>
 
-#include "absl/strings/match.h"
-
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "optimizer/passes/match.h"
@@ -11,6 +9,8 @@
 #include "optimizer/passes/quantized/portable_functions.h"
 #include "optimizer/passes/quantized/rules.h"
 #include "schema/ops/math/chain.h"
+#include "schema/ops/quantized/quantized.h"
+#include "schema/ops/registry.h"
 #include "schema/support/hash_table.h"
 
 namespace strop {
@@ -23,7 +23,7 @@ int32_t StoredNumber(DataType type, int64_t index) {
 }
 
 int32_t LookUp(const Node& lookup, int32_t stored) {
-  const auto& table = lookup.attrs.Get<Tensor>("table");
+  const auto& table = lookup.params.Get<LookupParams>().table;
   return static_cast<int32_t>(table.Read<int64_t>()[stored & (table.count() - 1)]);
 }
 
@@ -43,7 +43,7 @@ void ReplaceByTable(Value* source, DataType type, absl::FunctionRef<int32_t(int3
   if (!changes) return patch.Replace(source);
   for (Node* node : consumed) patch.Consume(node);
   patch.Replace(
-      patch.Add("Lookup", {source}, {{"table", table}, {"function", std::move(function)}}));
+      patch.Add(op::kLookup, {source}, {.table = table, .function = std::move(function)}));
 }
 
 // Evaluates a float expression of one quantized tensor for every integer that the tensor can hold.
@@ -76,9 +76,9 @@ class Tabulator {
     // Prefer to evaluate the node as a chain, whose reference kernel avoids libm and so is the same
     // on every platform.
     const std::optional<Chain> chain = Chain::Of(*node);
-    NodeSpec spec{.op = chain ? "ElementwiseChain" : node->op->name,
-                  .attrs = chain ? chain->ToAttributes() : node->attrs};
-    const KernelDef* kernel = ReferenceKernel(spec.op);
+    NodeSpec spec{.op = chain ? FindOp(op::kElementwiseChain) : node->op,
+                  .params = chain ? Params(*chain) : node->params};
+    const KernelDef* kernel = ReferenceKernel(spec.op->id);
     Graph scratch;
     std::vector<Tensor> inputs;
     for (const Value* input : node->inputs) {
@@ -136,9 +136,9 @@ void FuseLookup(Node& node, Patch& patch) {
   const auto entry = [&](int32_t stored) {
     return y->saturation.Apply(reals->data<float>()[stored & mask] / y->scale);
   };
-  std::string function((steps.empty() ? node : *steps.front()).op->name);
-  if (!steps.empty() && steps.front()->Is("ElementwiseChain")) {
-    function = std::string(Chain::From(steps.front()->attrs).steps.front().name());
+  std::string function((steps.empty() ? node : *steps.front()).op->name());
+  if (!steps.empty() && steps.front()->Is(op::kElementwiseChain)) {
+    function = std::string(steps.front()->params.Get<Chain>().steps.front().name());
   }
   // The table pays even if other nodes read an intermediate value. The float nodes then stay for
   // them.
@@ -156,12 +156,12 @@ void FuseLookup(Node& node, Patch& patch) {
 // Lookup(Lookup(q)) = Lookup(q), and likewise a sum or product of q and tables of q, as in
 // x * sigmoid(x). Every rounding is kept.
 void ComposeLookups(Node& node, Patch& patch) {
-  const bool is_lookup = node.Is("Lookup");
-  if (!is_lookup && !node.Is("QuantizedAdd") && !node.Is("QuantizedMul")) return;
+  const bool is_lookup = node.Is(op::kLookup);
+  if (!is_lookup && !node.Is(op::kQuantizedAdd) && !node.Is(op::kQuantizedMul)) return;
   Value* source = nullptr;
   std::vector<Node*> consumed;
   for (Value* input : node.inputs) {
-    Node* lookup = ProducedBy(input, "Lookup");
+    Node* lookup = ProducedBy(input, op::kLookup);
     Value* origin = lookup != nullptr ? lookup->input(0) : input;
     if ((is_lookup && lookup == nullptr) || (source != nullptr && source != origin)) return;
     source = origin;
@@ -170,48 +170,41 @@ void ComposeLookups(Node& node, Patch& patch) {
   const DataType type = node.output()->type.element;
   if (!kQuantizedTypes.Contains(type)) return;
 
-  const QuantizedPair pair = is_lookup ? QuantizedPair() : QuantizedPair::From(node.attrs);
+  const QuantizedPair pair = is_lookup ? QuantizedPair() : node.params.Get<QuantizedPair>();
   const auto entry = [&](int32_t stored) {
     const auto operand = [&](int i) {
       return node.input(i) == source ? stored : LookUp(*node.input(i)->producer, stored);
     };
     if (is_lookup) return LookUp(node, operand(0));
-    return node.Is("QuantizedAdd") ? pair.Add(operand(0), operand(1))
-                                   : pair.Multiply(operand(0), operand(1));
+    return node.Is(op::kQuantizedAdd) ? pair.Add(operand(0), operand(1))
+                                      : pair.Multiply(operand(0), operand(1));
   };
   const Node& first = consumed.empty() ? node : *consumed.front();
-  const char* pair_name = node.Is("QuantizedAdd") ? "Add" : "Mul";
+
   ReplaceByTable(source, type, entry, consumed,
-                 first.Is("Lookup") ? first.attrs.String("function") : pair_name, patch);
+                 first.Is(op::kLookup) ? first.params.Get<LookupParams>().function
+                                       : std::string(node.op->float_form.name()),
+                 patch);
 }
 
 // Lookup(op(...)) = op(..., a narrower range), if the table only clamps
 void FuseClampingLookup(Node& node, Patch& patch) {
-  if (!node.Is("Lookup") || !OnlyReader(node.input(0))) return;
+  if (!node.Is(op::kLookup) || !OnlyReader(node.input(0))) return;
   Node* producer = node.input(0)->producer;
   const DataType type = node.input(0)->type.element;
-  if (producer == nullptr || !absl::StartsWith(producer->op->name, "Quantized") ||
-      !producer->attrs.Has("output") || type != node.output()->type.element) {
+  if (producer == nullptr || !producer->op->float_form || type != node.output()->type.element) {
     return;
   }
-  Attributes attrs = producer->attrs;
-  const bool sums = attrs.Has("sum_output");
-  Requantization requantization = sums ? Requantization::From(attrs) : Requantization();
-  const Saturation before = sums ? requantization.sum.output : Saturation::From(attrs);
+  const Saturation before = FinalSaturation(producer->params);
   const Saturation after{type, before.zero_point, LookUp(node, before.min),
                          LookUp(node, before.max)};
   if (after.min > after.max || after.min < before.min || after.max > before.max) return;
   for (int32_t stored = before.min; stored <= before.max; ++stored) {
     if (LookUp(node, stored) != std::clamp(stored, after.min, after.max)) return;
   }
-  if (sums) {
-    requantization.sum.output = after;
-    requantization.StoreIn(attrs, /*has_residual=*/true);
-  } else {
-    after.StoreIn(attrs);
-  }
   patch.Consume(producer);
-  patch.Replace(patch.Rebuild(*producer, producer->inputs, std::move(attrs)));
+  patch.Replace(
+      patch.Rebuild(*producer, producer->inputs, WithFinalSaturation(producer->params, after)));
 }
 
 }  // namespace strop

@@ -4,6 +4,8 @@
 
 #include "kernels/evaluate.h"
 #include "optimizer/passes/match.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
@@ -15,7 +17,7 @@ bool IsFloat32(const Value* value) { return value->type.element == DataType::kF3
 }  // namespace
 
 std::optional<Dequantized> Dequantized::Of(const Value* value) {
-  Node* node = ProducedBy(value, "DequantizeLinear");
+  Node* node = ProducedBy(value, op::kDequantizeLinear);
   if (node == nullptr || !IsFloat32(value) ||
       !kQuantizedTypes.Contains(node->input(0)->type.element)) {
     return std::nullopt;
@@ -28,7 +30,7 @@ std::optional<Dequantized> Dequantized::Of(const Value* value) {
 }
 
 std::optional<DequantizedChannels> DequantizedChannels::Of(const Value* value, int64_t axis) {
-  const Node* node = ProducedBy(value, "DequantizeLinear");
+  const Node* node = ProducedBy(value, op::kDequantizeLinear);
   if (node == nullptr || !IsFloat32(value) || value->rank() < 0) return std::nullopt;
   const auto numbers = [&](const Value* input) -> std::optional<std::vector<double>> {
     if (input == nullptr) return std::vector<double>{0};
@@ -47,9 +49,9 @@ std::optional<DequantizedChannels> DequantizedChannels::Of(const Value* value, i
 }
 
 ChannelAxes ChannelAxes::Of(const Node& layer) {
-  if (layer.Is("Conv")) return {0, 1};
-  if (layer.Is("ConvTranspose")) return {1, 1};
-  if (layer.Is("Gemm")) return {layer.attrs.Flag("transB") ? 0 : 1, 1};
+  if (layer.Is(op::kConv)) return {0, 1};
+  if (layer.Is(op::kConvTranspose)) return {1, 1};
+  if (layer.Is(op::kGemm)) return {layer.params.Get<GemmParams>().trans_b ? 0 : 1, 1};
   const int64_t rank = layer.input(kWeightsInput)->rank();
   return {rank > 1 ? rank - 1 : -1, rank > 1 ? layer.output()->rank() - 1 : -1};
 }
@@ -71,7 +73,7 @@ bool IsBetterAfterQuantizing(const Node& node) {
   if (!node.op->picks_elements || node.outputs.size() != 1 || !IsFloat32(node.output())) {
     return false;
   }
-  if (node.op->reshapes || node.op->IsDataInput(1) || node.Is("MaxPool")) return true;
+  if (node.op->reshapes || node.op->IsDataInput(1) || node.Is(op::kMaxPool)) return true;
   // An operator that shrinks its input, such as an embedding look-up, should run first, so that
   // less is quantized. One that keeps or grows the size should run on the quantized data.
   const std::optional<Shape>& from = node.input(0)->type.shape;
@@ -84,7 +86,7 @@ bool IsBetterAfterQuantizing(const Node& node) {
 }
 
 std::optional<Quantizing> Quantizing::Of(const Node& node) {
-  if (!node.Is("QuantizeLinear") || !IsFloat32(node.input(0)) || !IsFloat32(node.input(1)))
+  if (!node.Is(op::kQuantizeLinear) || !IsFloat32(node.input(0)) || !IsFloat32(node.input(1)))
     return std::nullopt;
   const DataType type = node.output()->type.element;
   const std::optional<double> scale = ScalarOf(node.input(1));
@@ -117,7 +119,7 @@ void Quantizing::ConsumeInto(Patch& patch) const {
 
 Constant RealConstant(const Value* value) {
   if (value == nullptr || !IsFloat32(value)) return {};
-  const Node* node = ProducedBy(value, "DequantizeLinear");
+  const Node* node = ProducedBy(value, op::kDequantizeLinear);
   if (node == nullptr || !CanFold(*node)) return value->constant;
   const absl::StatusOr<std::vector<Constant>> folded = Fold(*node);
   return folded.ok() ? folded->front() : Constant();

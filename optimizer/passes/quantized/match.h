@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "optimizer/passes/patch.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop {

@@ -5,14 +5,14 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "optimizer/passes/quantized/match.h"
-#include "schema/ops/transpose.h"
+#include "schema/ops/ops.h"
 
 namespace strop {
 namespace {
 
 // Adds a QuantizeLinear or DequantizeLinear whose scale and zero point are scalars, and so suit any
 // rank.
-Value* Rescale(absl::string_view op, Value* value, float scale, DataType type, int32_t zero_point,
+Value* Rescale(OpId op, Value* value, float scale, DataType type, int32_t zero_point,
                Patch& patch) {
   return patch.Add(op,
                    {value, patch.Scalar(DataType::kF32, scale), patch.Scalar(type, zero_point)});
@@ -22,11 +22,11 @@ Value* Rescale(absl::string_view op, Value* value, float scale, DataType type, i
 void ReplaceByStoredForm(const Node& node, const Dequantized& x, std::vector<Value*> inputs,
                          Patch& patch) {
   inputs[0] = x.stored;
-  std::vector<Value*> outputs = patch.Rebuild(node, std::move(inputs), node.attrs);
+  std::vector<Value*> outputs = patch.Rebuild(node, std::move(inputs), node.params);
   patch.SetOrigin(x.node->name, x.node->sources);
   for (Value*& output : outputs) {
-    output =
-        Rescale("DequantizeLinear", output, x.scale, x.stored->type.element, x.zero_point, patch);
+    output = Rescale(op::kDequantizeLinear, output, x.scale, x.stored->type.element, x.zero_point,
+                     patch);
   }
   patch.Replace(std::move(outputs));
 }
@@ -39,7 +39,7 @@ bool PicksInEveryOutput(const Node& node) {
 
 // The DequantizeLinear that makes the value from constants alone, or null.
 const Node* StoredWeights(const Value* value) {
-  const Node* node = ProducedBy(value, "DequantizeLinear");
+  const Node* node = ProducedBy(value, op::kDequantizeLinear);
   const auto is_constant = [](const Value* input) { return bool{input->constant}; };
   return node != nullptr && std::ranges::all_of(node->inputs, is_constant) ? node : nullptr;
 }
@@ -85,7 +85,7 @@ void MoveStoredNumbers(Node& node, Patch& patch) {
 
 void PadStoredNumbers(Node& node, Patch& patch) {
   const std::optional<Dequantized> x =
-      node.Is("Pad") ? Dequantized::Of(node.input(0)) : std::nullopt;
+      node.Is(op::kPad) ? Dequantized::Of(node.input(0)) : std::nullopt;
   if (!x) return;
   float fill = 0;
   if (node.input(2) != nullptr) {
@@ -106,14 +106,14 @@ void PadStoredNumbers(Node& node, Patch& patch) {
 // reader quantizes the result with the input's scale and zero point anyway.
 void ResizeStoredNumbers(Node& node, Patch& patch) {
   const std::optional<Dequantized> x =
-      node.Is("Resize") ? Dequantized::Of(node.input(0)) : std::nullopt;
-  if (!x || node.attrs.String("coordinate_transformation_mode") == "tf_crop_and_resize") return;
+      node.Is(op::kResize) ? Dequantized::Of(node.input(0)) : std::nullopt;
+  if (!x || node.params.Get<ResizeParams>().crops()) return;
   const auto rounds_alike = [&](const Node* reader) {
     const std::optional<Quantizing> y = Quantizing::Of(*reader);
     return y && y->scale == x->scale && y->saturation.zero_point == x->zero_point &&
            y->saturation.type == x->stored->type.element;
   };
-  if (node.attrs.String("mode") == "nearest" ||
+  if (node.params.Get<ResizeParams>().mode == ResizeParams::Mode::kNearest ||
       (node.output()->output_uses == 0 &&
        std::ranges::all_of(node.output()->readers, rounds_alike))) {
     ReplaceByStoredForm(node, *x, node.inputs, patch);
@@ -122,9 +122,9 @@ void ResizeStoredNumbers(Node& node, Patch& patch) {
 
 // Transpose(Dequantize(w, scales, zero points)) = Dequantize of all three, transposed
 void TransposeStoredWeights(Node& node, Patch& patch) {
-  const Node* weights = node.Is("Transpose") ? StoredWeights(node.input(0)) : nullptr;
+  const Node* weights = node.Is(op::kTranspose) ? StoredWeights(node.input(0)) : nullptr;
   if (weights == nullptr) return;
-  const Dims permutation = TransposePermutation(node.attrs, node.input(0)->rank());
+  const Dims permutation = node.params.Get<TransposeParams>().Permutation(node.input(0)->rank());
   std::vector<Value*> inputs;
   for (const Value* input : weights->inputs) {
     inputs.push_back(patch.Transpose(
@@ -153,17 +153,17 @@ void ReshapeStoredWeights(Node& node, Patch& patch) {
 // Gather(Dequantize(w, scales), i) = Dequantize(Gather(w, i), Gather(scales, i)), so that a table
 // of embeddings is never widened
 void GatherStoredWeights(Node& node, Patch& patch) {
-  const Node* weights = node.Is("Gather") ? StoredWeights(node.input(0)) : nullptr;
+  const Node* weights = node.Is(op::kGather) ? StoredWeights(node.input(0)) : nullptr;
   if (weights == nullptr || node.output()->rank() < 0) return;
   const int64_t rank = node.input(0)->rank();
-  const int64_t axis = (node.attrs.Int("axis") + rank) % rank;
+  const int64_t axis = (node.params.Get<GatherParams>().axis + rank) % rank;
   std::vector<Value*> inputs;
   for (const Value* input : weights->inputs) {
     const Constant numbers = WithRank(input->constant, rank);
     Dims dims = numbers.dims();
     if (inputs.empty() || dims[axis] != 1) {
       inputs.push_back(
-          patch.Rebuild(node, {patch.AddConstant(numbers), node.input(1)}, node.attrs).front());
+          patch.Rebuild(node, {patch.AddConstant(numbers), node.input(1)}, node.params).front());
       continue;
     }
     dims.insert(dims.erase(dims.begin() + axis), node.input(1)->rank(), 1);
@@ -189,13 +189,13 @@ void QuantizeBeforeMoving(Node& node, Patch& patch) {
         const std::optional<double> number = ScalarOf((*clamp)->input(bound));
         operands.push_back(number ? patch.Scalar(DataType::kF32, *number) : nullptr);
       }
-      inputs[i] = patch.Rebuild(**clamp, std::move(operands), (*clamp)->attrs).front();
+      inputs[i] = patch.Rebuild(**clamp, std::move(operands), (*clamp)->params).front();
     }
     patch.SetOrigin(node.name, node.sources);
-    inputs[i] = Rescale("QuantizeLinear", inputs[i], y->scale, y->saturation.type,
+    inputs[i] = Rescale(op::kQuantizeLinear, inputs[i], y->scale, y->saturation.type,
                         y->saturation.zero_point, patch);
   }
-  patch.Replace(patch.Rebuild(*mover, std::move(inputs), mover->attrs));
+  patch.Replace(patch.Rebuild(*mover, std::move(inputs), mover->params));
 }
 
 }  // namespace

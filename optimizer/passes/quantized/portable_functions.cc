@@ -5,11 +5,15 @@
 #include <cmath>
 #include <numbers>
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/support/portable_math.h"
 
 // These call only those functions of libm whose results IEEE 754 fixes to the bit: square roots,
 // remainders and special cases.
+
+#include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
+
 namespace strop {
 namespace portable {
 namespace {
@@ -63,36 +67,39 @@ double Pow(double x, double y) {
 }
 
 struct UnaryFunction {
-  absl::string_view op;
-  double (*apply)(double x, const Attributes& attrs);
+  OpId op;
+  double (*apply)(double x, const Params& params);
 };
 
 constexpr auto kUnaryFunctions = std::to_array<UnaryFunction>({
-    {"Acos", [](double x, const Attributes&) { return 2 * Atan(std::sqrt((1 - x) / (1 + x))); }},
-    {"Acosh",
-     [](double x, const Attributes&) { return Log(x + std::sqrt(x - 1) * std::sqrt(x + 1)); }},
-    {"Asin", [](double x, const Attributes&) { return Atan(x / std::sqrt(1 - x * x)); }},
-    {"Asinh", [](double x, const Attributes&) { return Asinh(x); }},
-    {"Atan", [](double x, const Attributes&) { return Atan(x); }},
-    {"Atanh", [](double x, const Attributes&) { return (Log1p(x) - Log1p(-x)) / 2; }},
-    {"Celu",
-     [](double x, const Attributes& attrs) {
-       const double alpha = attrs.Float("alpha");
+    {op::kAcos, [](double x, const Params&) { return 2 * Atan(std::sqrt((1 - x) / (1 + x))); }},
+    {op::kAcosh,
+     [](double x, const Params&) { return Log(x + std::sqrt(x - 1) * std::sqrt(x + 1)); }},
+    {op::kAsin, [](double x, const Params&) { return Atan(x / std::sqrt(1 - x * x)); }},
+    {op::kAsinh, [](double x, const Params&) { return Asinh(x); }},
+    {op::kAtan, [](double x, const Params&) { return Atan(x); }},
+    {op::kAtanh, [](double x, const Params&) { return (Log1p(x) - Log1p(-x)) / 2; }},
+    {op::kCelu,
+     [](double x, const Params& params) {
+       const double alpha = params.Get<AlphaParams>().alpha;
        return x > 0 ? x : alpha * Expm1(x / alpha);
      }},
-    {"Cos", [](double x, const Attributes&) { return Cos(x); }},
-    {"Cosh", [](double x, const Attributes&) { return (Exp(x) + Exp(-x)) / 2; }},
-    {"Mish", [](double x, const Attributes&) { return x * Tanh(Softplus(x)); }},
-    {"Selu",
-     [](double x, const Attributes& attrs) {
-       return attrs.Float("gamma") * (x > 0 ? x : attrs.Float("alpha") * Expm1(x));
+    {op::kCos, [](double x, const Params&) { return Cos(x); }},
+    {op::kCosh, [](double x, const Params&) { return (Exp(x) + Exp(-x)) / 2; }},
+    {op::kMish, [](double x, const Params&) { return x * Tanh(Softplus(x)); }},
+    {op::kSelu,
+     [](double x, const Params& params) {
+       const auto& [alpha, gamma] = params.Get<SeluParams>();
+       return gamma * (x > 0 ? x : alpha * Expm1(x));
      }},
-    {"Sin", [](double x, const Attributes&) { return Sin(x); }},
-    {"Sinh", [](double x, const Attributes&) { return (Expm1(x) - Expm1(-x)) / 2; }},
-    {"Softplus", [](double x, const Attributes&) { return Softplus(x); }},
-    {"Swish",
-     [](double x, const Attributes& attrs) { return x / (1 + Exp(-attrs.Float("alpha") * x)); }},
-    {"Tan", [](double x, const Attributes&) { return Sin(x) / Cos(x); }},
+    {op::kSin, [](double x, const Params&) { return Sin(x); }},
+    {op::kSinh, [](double x, const Params&) { return (Expm1(x) - Expm1(-x)) / 2; }},
+    {op::kSoftplus, [](double x, const Params&) { return Softplus(x); }},
+    {op::kSwish,
+     [](double x, const Params& params) {
+       return x / (1 + Exp(-params.Get<AlphaParams>().alpha * x));
+     }},
+    {op::kTan, [](double x, const Params&) { return Sin(x) / Cos(x); }},
 });
 
 }  // namespace
@@ -100,8 +107,8 @@ constexpr auto kUnaryFunctions = std::to_array<UnaryFunction>({
 
 std::optional<Tensor> EvaluatePortably(const Node& node, absl::Span<const Tensor> inputs) {
   const auto* unary =
-      std::ranges::find(portable::kUnaryFunctions, node.op->name, &portable::UnaryFunction::op);
-  const bool is_power = node.Is("Pow");
+      std::ranges::find(portable::kUnaryFunctions, OpId(node.op->id), &portable::UnaryFunction::op);
+  const bool is_power = node.Is(op::kPow);
   if (!is_power && unary == portable::kUnaryFunctions.end()) return std::nullopt;
   const Tensor& longest = *std::ranges::max_element(inputs, {}, &Tensor::count);
   Tensor result = Tensor::Allocate(DataType::kF32, longest.dims());
@@ -110,7 +117,7 @@ std::optional<Tensor> EvaluatePortably(const Node& node, absl::Span<const Tensor
       return inputs[input].data<float>()[i % inputs[input].count()];
     };
     result.mutable_data<float>()[i] = static_cast<float>(
-        is_power ? portable::Pow(operand(0), operand(1)) : unary->apply(operand(0), node.attrs));
+        is_power ? portable::Pow(operand(0), operand(1)) : unary->apply(operand(0), node.params));
   }
   return result;
 }

@@ -5,19 +5,23 @@
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/quantized/match.h"
 #include "optimizer/passes/quantized/rules.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/movement/slicing.h"
+#include "schema/ops/quantized/quantized.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
 
 bool IsIntegerConvOrGemm(const Node* node) {
-  return node != nullptr && node->op->FindAttribute("sum_output") != nullptr;
+  return node != nullptr && node->params.Find<Requantization>() != nullptr;
 }
 
 }  // namespace
 
 // QuantizedAdd(layer(...), r) = layer(..., residual r), with both roundings kept
 void FuseIntegerResidual(Node& node, Patch& patch) {
-  if (!node.Is("QuantizedAdd") || node.input(0) == node.input(1) ||
+  if (!node.Is(op::kQuantizedAdd) || node.input(0) == node.input(1) ||
       !ProvablySameShape(node.input(0), node.input(1)))
     return;
   for (const int side : {0, 1}) {
@@ -26,38 +30,38 @@ void FuseIntegerResidual(Node& node, Patch& patch) {
         !OnlyReader(layer->output()) || node.input(1 - side)->constant) {
       continue;
     }
-    Requantization requantization = Requantization::From(layer->attrs);
-    requantization.sum = QuantizedPair::From(node.attrs);
+    Params params = layer->params;
+    auto& requantization = params.Edit<Requantization>();
+    requantization.has_sum = true;
+    requantization.sum = node.params.Get<QuantizedPair>();
     if (side == 1) {
       std::ranges::reverse(requantization.sum.zero_points);
       std::ranges::reverse(requantization.sum.multipliers);
     }
-    Attributes attrs = layer->attrs;
-    requantization.StoreIn(attrs, /*has_residual=*/true);
+
     std::vector<Value*> inputs = layer->inputs;
     inputs.resize(std::max<size_t>(inputs.size(), kResidualInput + 1));
     inputs[kResidualInput] = node.input(1 - side);
     patch.Consume(layer);
-    return patch.Replace(patch.Rebuild(*layer, std::move(inputs), std::move(attrs)));
+    return patch.Replace(patch.Rebuild(*layer, std::move(inputs), std::move(params)));
   }
 }
 
 // op(Pad(x, zero point)) = op(x, more padding), for a convolution or an average pool
 void FuseIntegerPadding(Node& node, Patch& patch) {
-  const Node* pad = ProducedBy(node.input(0), "Pad");
-  const bool convolves = node.Is("QuantizedConv");
-  if (pad == nullptr || !(convolves || node.Is("QuantizedAveragePool"))) return;
+  const Node* pad = ProducedBy(node.input(0), op::kPad);
+  const bool convolves = node.Is(op::kQuantizedConv);
+  if (pad == nullptr || !(convolves || node.Is(op::kQuantizedAveragePool))) return;
   const auto number = [](const Value* value) { return value != nullptr ? ScalarOf(value) : 0; };
   const std::optional<double> zero_point =
       convolves ? number(node.input(kInputZeroPointInput))
-                : QuantizedAverage::From(node.attrs).input_zero_point;
-  if (pad->attrs.String("mode") != "constant" || !zero_point ||
+                : node.params.Get<QuantizedAverage>().input_zero_point;
+  if (pad->params.Get<PadParams>().mode != PadParams::Mode::kConstant || !zero_point ||
       number(pad->input(2)) != zero_point) {
     return patch.Decline("the Pad before it does not add its zero point");
   }
-  std::optional<Attributes> attrs =
-      FindOp(convolves ? "Conv" : "AveragePool")->absorbing_zeros(node);
-  if (attrs) AbsorbPad(node, *std::move(attrs), patch);
+  std::optional<Params> params = FindOp(node.op->float_form)->absorbing_zeros(node);
+  if (params) AbsorbPad(node, *std::move(params), patch);
 }
 
 }  // namespace strop

@@ -29,7 +29,7 @@ absl::Status ImportTopK(NodeImport& node);
 absl::Status ImportUpsample(NodeImport& node);
 absl::Status ImportWithAxes(NodeImport& node);
 
-// spell_outs.cc: the graph lacks the operator, and others stand in for it.
+// decompositions.cc: the graph lacks the operator, and others stand in for it.
 absl::Status ImportCastLike(NodeImport& node);
 absl::Status ImportConstant(NodeImport& node);
 absl::Status ImportDropout(NodeImport& node);
@@ -53,9 +53,9 @@ absl::Status ImportDequantizeLinear(NodeImport& node);
 absl::Status ImportDynamicQuantizeLinear(NodeImport& node);
 absl::Status ImportQuantizeLinear(NodeImport& node);
 // One number, or a vector with one per index of an axis of `data`, shaped to broadcast against it.
-absl::StatusOr<Value*> AlongAxis(Speller& builder, Value* numbers, Value* data, int64_t axis);
+absl::StatusOr<Value*> AlongAxis(Decomposer& builder, Value* numbers, Value* data, int64_t axis);
 // DynamicQuantizeLinear's outputs: the bytes, their scale and their zero point.
-std::vector<Value*> QuantizeByRange(Speller& builder, Value* x);
+std::vector<Value*> QuantizeByRange(Decomposer& builder, Value* x);
 
 // qlinear.cc
 absl::Status ImportQGemm(NodeImport& node);

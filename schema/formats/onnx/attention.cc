@@ -1,4 +1,4 @@
-// ONNX's operators for transformers. The optimizer fuses the attention that they are spelled into.
+// ONNX's operators for transformers. The optimizer fuses the attention that they decompose into.
 #include "schema/formats/onnx/attention.h"
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -19,15 +20,15 @@ constexpr int64_t kSequenceAxis = 2;
 enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyCounts };
 
 // Repeats each head of keys or values for the group of query heads that shares it.
-Value* ForEachQueryHead(Speller& builder, Value* x, Value* q) {
+Value* ForEachQueryHead(Decomposer& builder, Value* x, Value* q) {
   if (x->rank() == 4 && q->rank() == 4 &&
       (*x->type.shape)[kHeadAxis] == (*q->type.shape)[kHeadAxis]) {
     return x;
   }
   Value* heads = builder.SizeOfAxis(q, kHeadAxis);
-  Value* group = builder.Add("Div", {heads, builder.SizeOfAxis(x, kHeadAxis)});
-  return builder.Add("Gather", {x, builder.Add("Div", {builder.Iota(heads), group})},
-                     {{"axis", kHeadAxis}});
+  Value* group = builder.Add(op::kDiv, {heads, builder.SizeOfAxis(x, kHeadAxis)});
+  return builder.Add(op::kGather, {x, builder.Add(op::kDiv, {builder.Iota(heads), group})},
+                     {.axis = kHeadAxis});
 }
 
 // How many keys a query sees before and after its own place. A negative number sets no limit.
@@ -38,29 +39,29 @@ struct Reach {
 
 // The place of the first query among the keys. With counts of keys, the queries are the last ones.
 Value* FirstQueryPlace(NodeImport& node, Value* queries) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   if (Value* past = node.input(kPastKey)) return builder.SizeOfAxis(past, kSequenceAxis);
   Value* counts = node.input(kKeyCounts);
   if (counts == nullptr) return builder.Ints({0});
-  return builder.Add("Sub", {builder.Unsqueeze(counts, {1, 2}), queries});
+  return builder.Add(op::kSub, {builder.Unsqueeze(counts, {1, 2}), queries});
 }
 
 // bool [batch, 1, 1, keys]: whether a slot of the cache holds a key. Null if all do.
 Value* WrittenKeys(NodeImport& node, Value* k) {
   Value* counts = node.input(kKeyCounts);
   if (counts == nullptr) return nullptr;
-  Speller& builder = node.builder;
-  return builder.Add("Less", {builder.Iota(builder.SizeOfAxis(k, kSequenceAxis)),
-                              builder.Unsqueeze(counts, {1, 2, 3})});
+  Decomposer& builder = node.builder;
+  return builder.Add(op::kLess, {builder.Iota(builder.SizeOfAxis(k, kSequenceAxis)),
+                                 builder.Unsqueeze(counts, {1, 2, 3})});
 }
 
 // The mask and the limits of the reach, as an addend of the scores. Null if there are none.
 Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* bias = nullptr;
   const auto hide = [&](Value* visible) {
-    bias =
-        builder.Add("Where", {visible, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
+    bias = builder.Add(op::kWhere,
+                       {visible, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
   };
   Value* keys = builder.SizeOfAxis(k, kSequenceAxis);
   if (Value* mask = node.input(kMask)) {
@@ -72,31 +73,31 @@ Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
     // From this opset a mask may end early, and hides the keys after its end.
     constexpr int64_t kShortMaskOpset = 24;
     if (node.opset >= kShortMaskOpset && mask->rank() != 0) {
-      Value* missing = builder.Add("Sub", {keys, builder.SizeOfAxis(bias, -1)});
-      missing = builder.Add("Max", {missing, builder.Ints({0})});
-      bias = builder.Add("Pad", {bias, builder.Concat({builder.Ints({0}), missing}),
-                                 builder.Like(q, kHidden), builder.Ints({-1})});
+      Value* missing = builder.Add(op::kSub, {keys, builder.SizeOfAxis(bias, -1)});
+      missing = builder.Add(op::kMax, {missing, builder.Ints({0})});
+      bias = builder.Add(op::kPad, {bias, builder.Concat({builder.Ints({0}), missing}),
+                                    builder.Like(q, kHidden), builder.Ints({-1})});
     }
   }
   const auto up_to = [&](int64_t distance) {
     Value* queries = builder.SizeOfAxis(q, kSequenceAxis);
-    Value* last = builder.Add("Add", {FirstQueryPlace(node, queries), builder.Ints({distance})});
+    Value* last = builder.Add(op::kAdd, {FirstQueryPlace(node, queries), builder.Ints({distance})});
     return CausalMask(builder, queries, keys, last);
   };
   // A reach past every tensor's end sets no limit either, and could overflow.
   const auto limits = [](int64_t distance) { return distance >= 0 && distance < kMaxTensorBytes; };
   if (limits(reach.after)) hide(up_to(reach.after));
-  if (limits(reach.before)) hide(builder.Add("Not", {up_to(-reach.before - 1)}));
+  if (limits(reach.before)) hide(builder.Add(op::kNot, {up_to(-reach.before - 1)}));
   return bias;
 }
 
 // Zeros in place of the weights of each query whose bias is -inf for every key. The scores do not
 // decide this, so that a NaN among them stays one.
-Value* ZeroWithoutKeys(Speller& builder, Value* weights, Value* bias) {
-  if (bias->rank() < 1) bias = builder.Add("Expand", {bias, builder.Ints({1})});
-  Value* largest = builder.Add("ReduceMax", {bias, builder.Ints({-1})});
-  Value* sees_none = builder.Add("Equal", {largest, builder.Like(bias, kHidden)});
-  return builder.Add("Where", {sees_none, builder.Like(weights, 0), weights});
+Value* ZeroWithoutKeys(Decomposer& builder, Value* weights, Value* bias) {
+  if (bias->rank() < 1) bias = builder.Add(op::kExpand, {bias, builder.Ints({1})});
+  Value* largest = builder.Add(op::kReduceMax, {bias, builder.Ints({-1})});
+  Value* sees_none = builder.Add(op::kEqual, {largest, builder.Like(bias, kHidden)});
+  return builder.Add(op::kWhere, {sees_none, builder.Like(weights, 0), weights});
 }
 
 // An input as [batch, heads, sequence, size].
@@ -109,54 +110,55 @@ absl::StatusOr<Value*> InHeads(NodeImport& node, int input, absl::string_view he
 }
 
 // Turns pairs of numbers along the last axis, which are neighbours or lie half the axis apart.
-Value* Rotated(Speller& builder, Value* x, Value* cos, Value* sin, bool interleaved) {
+Value* Rotated(Decomposer& builder, Value* x, Value* cos, Value* sin, bool interleaved) {
   const int64_t pair_axis = interleaved ? -1 : -2;
   Value* pairs = builder.Reshape(x, {0, 0, 0, interleaved ? -1 : 2, interleaved ? 2 : -1});
   Value* a = builder.Pick(pairs, pair_axis, 0);
   Value* b = builder.Pick(pairs, pair_axis, 1);
-  const auto mix = [&](const char* op, Value* a_factor, Value* b_factor) {
-    Value* sum =
-        builder.Add(op, {builder.Add("Mul", {a, a_factor}), builder.Add("Mul", {b, b_factor})});
+  const auto mix = [&](OpId op, Value* a_factor, Value* b_factor) {
+    Value* sum = builder.Add(
+        op, {builder.Add(op::kMul, {a, a_factor}), builder.Add(op::kMul, {b, b_factor})});
     return builder.Unsqueeze(sum, {pair_axis});
   };
   return builder.ReshapeLike(
-      builder.Concat({mix("Sub", cos, sin), mix("Add", sin, cos)}, pair_axis), x);
+      builder.Concat({mix(op::kSub, cos, sin), mix(op::kAdd, sin, cos)}, pair_axis), x);
 }
 
 }  // namespace
 
-Value* SplitHeads(Speller& builder, Value* x, int64_t heads) {
-  Value* size = builder.Add("Div", {builder.SizeOfAxis(x, -1), builder.Ints({heads})});
+Value* SplitHeads(Decomposer& builder, Value* x, int64_t heads) {
+  Value* size = builder.Add(op::kDiv, {builder.SizeOfAxis(x, -1), builder.Ints({heads})});
   Value* split =
-      builder.ReshapeTo(x, {builder.Add("Shape", {x}, {{"end", 2}}), builder.Ints({heads}), size});
+      builder.ReshapeTo(x, {builder.Add(op::kShape, {x}, {.end = 2}), builder.Ints({heads}), size});
   return builder.Transpose(split, {0, 2, 1, 3});
 }
 
-Value* JoinHeads(Speller& builder, Value* x) {
+Value* JoinHeads(Decomposer& builder, Value* x) {
   Value* rows = builder.Transpose(x, {0, 2, 1, 3});
-  Value* width = builder.Add("Mul", {builder.SizeOfAxis(rows, 2), builder.SizeOfAxis(rows, 3)});
-  return builder.ReshapeTo(rows, {builder.Add("Shape", {rows}, {{"end", 2}}), width});
+  Value* width = builder.Add(op::kMul, {builder.SizeOfAxis(rows, 2), builder.SizeOfAxis(rows, 3)});
+  return builder.ReshapeTo(rows, {builder.Add(op::kShape, {rows}, {.end = 2}), width});
 }
 
-Value* CausalMask(Speller& builder, Value* queries, Value* keys, Value* past) {
-  Value* last = builder.Unsqueeze(builder.Add("Add", {builder.Iota(queries), past}), {-1});
-  return builder.Add("LessOrEqual", {builder.Iota(keys), last});
+Value* CausalMask(Decomposer& builder, Value* queries, Value* keys, Value* past) {
+  Value* last = builder.Unsqueeze(builder.Add(op::kAdd, {builder.Iota(queries), past}), {-1});
+  return builder.Add(op::kLessOrEqual, {builder.Iota(keys), last});
 }
 
-Value* AttentionScores(Speller& builder, Value* q, Value* k, std::optional<float> scale) {
+Value* AttentionScores(Decomposer& builder, Value* q, Value* k, std::optional<float> scale) {
   Value* factor = builder.Like(q, scale.value_or(1));
   if (!scale) {
     const Dim size = q->rank() > 0 ? q->type.shape->back() : Dim::Unknown();
-    Value* root = builder.Add("Sqrt", {builder.Cast(builder.SizeOfAxis(q, -1), q->type.element)});
+    Value* root =
+        builder.Add(op::kSqrt, {builder.Cast(builder.SizeOfAxis(q, -1), q->type.element)});
     factor = size.is_constant() ? builder.Like(q, 1 / std::sqrt(static_cast<double>(size.value())))
-                                : builder.Add("Reciprocal", {root});
+                                : builder.Add(op::kReciprocal, {root});
   }
-  return builder.Add("Mul",
-                     {builder.Add("MatMul", {q, builder.Transpose(k, {0, 1, 3, 2})}), factor});
+  return builder.Add(op::kMul,
+                     {builder.Add(op::kMatMul, {q, builder.Transpose(k, {0, 1, 3, 2})}), factor});
 }
 
 absl::Status ImportAttention(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t causal, node.TakeOr<int64_t>("is_causal", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t shown, node.TakeOr<int64_t>("qk_matmul_output_mode", 0));
   STROP_ASSIGN_OR_RETURN(const std::optional<float> scale, node.Take<float>("scale"));
@@ -172,7 +174,7 @@ absl::Status ImportAttention(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(Value * v, InHeads(node, kValue, "kv_num_heads"));
   const auto present = [&](int past, Value* x) {
     return node.input(past) ? builder.Concat({node.input(past), x}, kSequenceAxis)
-                            : builder.Add("Identity", {x});
+                            : builder.Add(op::kIdentity, {x});
   };
   k = present(kPastKey, k);
   v = present(kPastValue, v);
@@ -187,8 +189,8 @@ absl::Status ImportAttention(NodeImport& node) {
   steps[1] = steps[0];
   if (cap > 0) {
     Value* limit = builder.Like(q, cap);
-    steps[1] =
-        builder.Add("Mul", {builder.Add("Tanh", {builder.Add("Div", {steps[0], limit})}), limit});
+    steps[1] = builder.Add(
+        op::kMul, {builder.Add(op::kTanh, {builder.Add(op::kDiv, {steps[0], limit})}), limit});
   }
   Value* bias = AttentionBias(node, q, k, {before, causal != 0 ? 0 : after});
   steps[2] = builder.Plus(steps[1], bias);
@@ -197,16 +199,16 @@ absl::Status ImportAttention(NodeImport& node) {
   const bool order_shows = shown == 1 ? cap > 0 || masked : shown == 2 && cap > 0 && masked;
   if (Value* written = WrittenKeys(node, k)) {
     // The other slots may hold anything, so their scores are replaced.
-    steps[2] = builder.Add("Where", {written, steps[2], builder.Like(q, kHidden)});
-    bias =
-        builder.Add("Where", {written, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
+    steps[2] = builder.Add(op::kWhere, {written, steps[2], builder.Like(q, kHidden)});
+    bias = builder.Add(op::kWhere,
+                       {written, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
   }
-  steps[3] = builder.Add("Softmax", {steps[2]}, {{"axis", -1}});
+  steps[3] = builder.Add(op::kSoftmax, {steps[2]}, {.axis = -1});
   // Otherwise every query sees the first key.
   if (bias != nullptr && (node.input(kMask) || node.input(kKeyCounts) || before >= 0)) {
     steps[3] = ZeroWithoutKeys(builder, steps[3], bias);
   }
-  Value* y = builder.Cast(builder.Add("MatMul", {steps[3], widened(v)}), stored);
+  Value* y = builder.Cast(builder.Add(op::kMatMul, {steps[3], widened(v)}), stored);
   if (node.input(kQuery)->rank() == 3) y = JoinHeads(builder, y);
   node.outputs = {y, k, v, nullptr};
   if (shown < 0 || shown >= std::ssize(steps)) {
@@ -221,13 +223,13 @@ absl::Status ImportAttention(NodeImport& node) {
 }
 
 absl::Status ImportRotaryEmbedding(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t interleaved, node.TakeOr<int64_t>("interleaved", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t turned, node.TakeOr<int64_t>("rotary_embedding_dim", 0));
   if (turned < 0) return Invalid("rotary_embedding_dim is negative");
   STROP_ASSIGN_OR_RETURN(Value * x, InHeads(node, 0, "num_heads"));
   const auto per_position = [&](Value* table) {
-    if (Value* positions = node.input(3)) table = builder.Add("Gather", {table, positions});
+    if (Value* positions = node.input(3)) table = builder.Add(op::kGather, {table, positions});
     return builder.Unsqueeze(table, {kHeadAxis});
   };
   Value* end = builder.Ints({turned});
@@ -240,7 +242,7 @@ absl::Status ImportRotaryEmbedding(NodeImport& node) {
 
 // Writes an update into a key-value cache, from a place that each item of the batch has.
 absl::Status ImportTensorScatter(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* cache = node.input(0);
   Value* update = node.input(1);
   STROP_ASSIGN_OR_RETURN(const auto mode, node.TakeOr<std::string>("mode", "linear"));
@@ -257,10 +259,11 @@ absl::Status ImportTensorScatter(NodeImport& node) {
     return builder.Unsqueeze(vector, others);
   };
   Value* places = along(builder.Iota(builder.SizeOfAxis(update, axis)), axis);
-  if (Value* starts = node.input(2)) places = builder.Add("Add", {places, along(starts, 0)});
-  if (mode == "circular") places = builder.Add("Mod", {places, builder.SizeOfAxis(cache, axis)});
-  places = builder.Add("Expand", {places, builder.Add("Shape", {update})});
-  return node.Yield(builder.Add("ScatterElements", {cache, places, update}, {{"axis", axis}}));
+  if (Value* starts = node.input(2)) places = builder.Add(op::kAdd, {places, along(starts, 0)});
+  if (mode == "circular") places = builder.Add(op::kMod, {places, builder.SizeOfAxis(cache, axis)});
+  places = builder.Add(op::kExpand, {places, builder.Add(op::kShape, {update})});
+  return node.Yield(
+      builder.Add(op::kScatterElements, {cache, places, update}, {.along = {.axis = axis}}));
 }
 
 }  // namespace strop::onnx

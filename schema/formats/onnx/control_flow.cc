@@ -4,6 +4,8 @@
 
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/graph_importer.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/movement/indexing.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -38,7 +40,7 @@ class SubgraphWriter {
     builder_.SetOrigin(node.proto.name);
   }
 
-  Speller& builder() { return builder_; }
+  Decomposer& builder() { return builder_; }
 
   // Every type here has passed CheckType.
   Value* AddInput(const std::string& name, const TensorType& type) {
@@ -73,7 +75,7 @@ class SubgraphWriter {
   const NodeImport& node_;
   InputShapes shapes_;
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
-  Speller builder_;
+  Decomposer builder_;
 };
 
 using Written = absl::StatusOr<std::shared_ptr<const Graph>>;
@@ -134,8 +136,8 @@ absl::Status EmitLoop(NodeImport& node, Values inputs, const Shape& counter_shap
                          }));
   STROP_ASSIGN_OR_RETURN(const Values captures, Captures(node));
   inputs.insert(inputs.end(), captures.begin(), captures.end());
-  node.outputs = node.builder.AddWithOutputs(node.output_count(), "Loop", std::move(inputs),
-                                             {{"body", body}, {"carried", std::ssize(carried)}});
+  node.outputs = node.builder.AddWithOutputs(node.output_count(), op::kLoop, std::move(inputs),
+                                             {.body = body, .carried = std::ssize(carried)});
   return absl::OkStatus();
 }
 
@@ -152,7 +154,7 @@ absl::StatusOr<Dims> TakePerScan(NodeImport& node, absl::string_view name, size_
   return numbers;
 }
 
-absl::StatusOr<Value*> ScanLength(Speller& builder, const Values& scanned, DimSpan axes) {
+absl::StatusOr<Value*> ScanLength(Decomposer& builder, const Values& scanned, DimSpan axes) {
   Dim length = Dim::Unknown();
   Values lengths;
   for (size_t i = 0; i < scanned.size(); ++i) {
@@ -164,7 +166,7 @@ absl::StatusOr<Value*> ScanLength(Speller& builder, const Values& scanned, DimSp
     if (size.is_constant()) length = size;
   }
   // With the longest, lengths that differ at run time fail at the end of the shortest.
-  return lengths.size() == 1 ? lengths.front() : builder.Add("Max", lengths);
+  return lengths.size() == 1 ? lengths.front() : builder.Add(op::kMax, lengths);
 }
 
 // A Loop stacks along axis 0, in the order of its iterations.
@@ -231,13 +233,13 @@ absl::Status ImportScan(NodeImport& node) {
 
   const auto write_body = [&](SubgraphWriter& writer,
                               const Values& given) -> absl::StatusOr<Values> {
-    Speller& builder = writer.builder();
+    Decomposer& builder = writer.builder();
     Values arguments(given.begin() + kLoopControlInputs, given.end());
     for (int64_t i = 0; i < count; ++i) {
       Value* index = given[0];
-      if (backwards[i] != 0) index = builder.Add("Sub", {builder.Like(index, -1), index});
+      if (backwards[i] != 0) index = builder.Add(op::kSub, {builder.Like(index, -1), index});
       arguments.push_back(
-          builder.Add("Gather", {writer.AddInputFor(scanned[i]), index}, {{"axis", axes[i]}}));
+          builder.Add(op::kGather, {writer.AddInputFor(scanned[i]), index}, {.axis = axes[i]}));
     }
     STROP_ASSIGN_OR_RETURN(Values outputs, writer.Import(*proto, arguments));
     outputs.insert(outputs.begin(), given[1]);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/ops/ops.h"
 
 namespace strop::onnx {
 namespace {
@@ -69,7 +70,7 @@ struct EllipsisSizes {
   Value* inside;
   Value* after;
 
-  static EllipsisSizes Of(Speller& builder, absl::string_view text, Value* value) {
+  static EllipsisSizes Of(Decomposer& builder, absl::string_view text, Value* value) {
     const auto start = static_cast<int64_t>(text.find(kEllipsis));
     const int64_t following = std::ssize(text) - std::ssize(kEllipsis) - start;
     const int64_t end = following > 0 ? -following : kMaxRank;
@@ -80,7 +81,7 @@ struct EllipsisSizes {
 
 // Where a rank is unknown, the ellipses are broadcast against each other and flattened to one axis.
 // Changes the operands that have one, and returns the sizes that the axis stands for.
-Value* FlattenEllipses(Speller& builder, absl::Span<const absl::string_view> texts,
+Value* FlattenEllipses(Decomposer& builder, absl::Span<const absl::string_view> texts,
                        std::vector<Value*>& operands) {
   std::map<size_t, EllipsisSizes> sizes;
   // Only its shape is read, so it is never computed.
@@ -88,16 +89,16 @@ Value* FlattenEllipses(Speller& builder, absl::Span<const absl::string_view> tex
   for (size_t i = 0; i < texts.size(); ++i) {
     if (EllipsisRank(texts[i], operands[i]).value_or(1) <= 0) continue;
     sizes[i] = EllipsisSizes::Of(builder, texts[i], operands[i]);
-    broadcast = builder.Add("Expand", {broadcast, sizes[i].inside});
+    broadcast = builder.Add(op::kExpand, {broadcast, sizes[i].inside});
   }
-  Value* common = builder.Add("Shape", {broadcast});
+  Value* common = builder.Add(op::kShape, {broadcast});
   for (const auto& [i, own] : sizes) {
     Value* missing =
-        builder.Add("Sub", {builder.SizeOfAxis(common, 0), builder.SizeOfAxis(own.inside, 0)});
-    Value* ones = builder.Add("Expand", {builder.Ints({1}), missing});
+        builder.Add(op::kSub, {builder.SizeOfAxis(common, 0), builder.SizeOfAxis(own.inside, 0)});
+    Value* ones = builder.Add(op::kExpand, {builder.Ints({1}), missing});
     Value* aligned = builder.ReshapeTo(operands[i], {own.before, ones, own.inside, own.after});
     Value* whole =
-        builder.Add("Expand", {aligned, builder.Concat({own.before, common, own.after})});
+        builder.Add(op::kExpand, {aligned, builder.Concat({own.before, common, own.after})});
     operands[i] = builder.ReshapeTo(whole, {own.before, builder.Count(common), own.after});
   }
   return common;
@@ -127,12 +128,12 @@ Dims AxesOf(const Term& term, const Labels& labels) {
   return axes;
 }
 
-Value* Arranged(Speller& builder, const Term& term, const Labels& order) {
+Value* Arranged(Decomposer& builder, const Term& term, const Labels& order) {
   return order.empty() ? term.value : builder.Transpose(term.value, AxesOf(term, order));
 }
 
 // A label that is there twice selects the diagonal.
-Term WithoutRepeats(Speller& builder, Term term) {
+Term WithoutRepeats(Decomposer& builder, Term term) {
   for (size_t first = 0; first < term.labels.size();) {
     const size_t second = term.labels.find(term.labels[first], first + 1);
     if (second == Labels::npos) {
@@ -149,31 +150,31 @@ Term WithoutRepeats(Speller& builder, Term term) {
     order.insert(order.end(), {static_cast<int64_t>(first), static_cast<int64_t>(second)});
     Value* squares = builder.Transpose(term.value, order);
     Value* size = builder.SizeOfAxis(squares, -1);
-    Value* flat = builder.ReshapeTo(squares, {builder.Add("Shape", {squares}, {{"end", -2}}),
-                                              builder.Add("Mul", {size, size})});
-    Value* step = builder.Add("Add", {size, builder.Ints({1})});
-    term = {builder.Add("Gather", {flat, builder.Add("Mul", {builder.Iota(size), step})},
-                        {{"axis", -1}}),
+    Value* flat = builder.ReshapeTo(squares, {builder.Add(op::kShape, {squares}, {.end = -2}),
+                                              builder.Add(op::kMul, {size, size})});
+    Value* step = builder.Add(op::kAdd, {size, builder.Ints({1})});
+    term = {builder.Add(op::kGather, {flat, builder.Add(op::kMul, {builder.Iota(size), step})},
+                        {.axis = -1}),
             labels + term.labels[first]};
   }
   return term;
 }
 
-Term SummedTo(Speller& builder, const Term& term, const Labels& kept) {
+Term SummedTo(Decomposer& builder, const Term& term, const Labels& kept) {
   const Dims axes = AxesOf(term, Without(term.labels, kept));
   if (axes.empty()) return term;
-  return {builder.Add("ReduceSum", {term.value, builder.Ints(axes)}, {{"keepdims", 0}}),
+  return {builder.Add(op::kReduceSum, {term.value, builder.Ints(axes)}, {.keepdims = false}),
           Shared(term.labels, kept)};
 }
 
 // The sizes of some axes, as a vector.
-Value* SizesOf(Speller& builder, const Term& term, const Labels& labels) {
-  return builder.Add("Gather",
-                     {builder.Add("Shape", {term.value}), builder.Ints(AxesOf(term, labels))});
+Value* SizesOf(Decomposer& builder, const Term& term, const Labels& labels) {
+  return builder.Add(op::kGather,
+                     {builder.Add(op::kShape, {term.value}), builder.Ints(AxesOf(term, labels))});
 }
 
 // The batch axes, then one axis for all of `rows` and one for all of `columns`.
-Value* AsMatrices(Speller& builder, const Term& term, const Labels& batch, const Labels& rows,
+Value* AsMatrices(Decomposer& builder, const Term& term, const Labels& batch, const Labels& rows,
                   const Labels& columns) {
   Value* arranged = Arranged(builder, term, batch + rows + columns);
   if (rows.size() == 1 && columns.size() == 1) return arranged;
@@ -181,7 +182,7 @@ Value* AsMatrices(Speller& builder, const Term& term, const Labels& batch, const
   for (const Labels* group : {&rows, &columns}) {
     Value* product = builder.Ints({1});
     for (const int64_t axis : AxesOf(term, *group)) {
-      product = builder.Add("Mul", {product, builder.SizeOfAxis(term.value, axis)});
+      product = builder.Add(op::kMul, {product, builder.SizeOfAxis(term.value, axis)});
     }
     sizes.push_back(product);
   }
@@ -205,7 +206,7 @@ Dim SizeOfLabel(const Term& term, char label) {
 
 // A matrix product does not broadcast the axes that it sums over, and a dynamic size may turn out
 // to be 1. An Expand that changes nothing is left out of the plan.
-Term BroadcastTo(Speller& builder, const Term& term, const Term& other, const Labels& inner) {
+Term BroadcastTo(Decomposer& builder, const Term& term, const Term& other, const Labels& inner) {
   const auto may_grow = [&](char label) {
     if (!absl::StrContains(inner, label)) return false;
     const Dim own = SizeOfLabel(term, label);
@@ -220,11 +221,11 @@ Term BroadcastTo(Speller& builder, const Term& term, const Term& other, const La
   }
   // The Transpose refuses a wrong rank, which Expand would make up for.
   Value* checked = Arranged(builder, term, term.labels);
-  return {builder.Add("Expand", {checked, builder.Concat(sizes)}), term.labels};
+  return {builder.Add(op::kExpand, {checked, builder.Concat(sizes)}), term.labels};
 }
 
 // Sums over the labels that are not `kept`.
-Term Contract(Speller& builder, Term a, Term b, const Labels& kept) {
+Term Contract(Decomposer& builder, Term a, Term b, const Labels& kept) {
   // An axis of size 1 broadcasts, so each side can be summed over that label on its own.
   a = SummedTo(builder, a, kept + Without(b.labels, LabelsOfOnes(a) + LabelsOfOnes(b)));
   b = SummedTo(builder, b, kept + a.labels);
@@ -233,10 +234,10 @@ Term Contract(Speller& builder, Term a, Term b, const Labels& kept) {
   const Labels rows = Without(a.labels, b.labels);
   const Labels columns = Without(b.labels, a.labels);
   std::tie(a, b) = std::pair(BroadcastTo(builder, a, b, inner), BroadcastTo(builder, b, a, inner));
-  Value* product = builder.Add("MatMul", {AsMatrices(builder, a, batch, rows, inner),
-                                          AsMatrices(builder, b, batch, inner, columns)});
+  Value* product = builder.Add(op::kMatMul, {AsMatrices(builder, a, batch, rows, inner),
+                                             AsMatrices(builder, b, batch, inner, columns)});
   if (rows.size() != 1 || columns.size() != 1) {
-    product = builder.ReshapeTo(product, {builder.Add("Shape", {product}, {{"end", -2}}),
+    product = builder.ReshapeTo(product, {builder.Add(op::kShape, {product}, {.end = -2}),
                                           SizesOf(builder, a, rows), SizesOf(builder, b, columns)});
   }
   return {product, batch + rows + columns};
@@ -267,7 +268,7 @@ absl::Status ImportEinsum(NodeImport& node) {
     STROP_RETURN_IF_ERROR(node.Require({i}));
     ellipsis_ranks.push_back(EllipsisRank(texts[i], node.input(i)));
   }
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   const bool flattens = std::ranges::any_of(ellipsis_ranks, [](const auto& rank) { return !rank; });
   Value* ellipsis_sizes = flattens ? FlattenEllipses(builder, texts, node.inputs) : nullptr;
 
@@ -296,7 +297,8 @@ absl::Status ImportEinsum(NodeImport& node) {
     total = total ? Contract(builder, *total, next, kept) : SummedTo(builder, next, kept);
   }
   Value* y = Arranged(builder, *total, result);
-  if (!flattens || !absl::StrContains(result, '0')) return node.Yield(builder.Add("Identity", {y}));
+  if (!flattens || !absl::StrContains(result, '0'))
+    return node.Yield(builder.Add(op::kIdentity, {y}));
   const auto axis = static_cast<int64_t>(result.find('0'));
   return node.Yield(builder.ReshapeTo(
       y, {builder.SizesOfAxes(y, 0, axis), ellipsis_sizes, builder.SizesOfAxes(y, axis + 1)}));

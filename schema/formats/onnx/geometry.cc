@@ -1,23 +1,24 @@
 // Operators on the places of an image.
 #include "schema/formats/onnx/adapters.h"
-#include "schema/ops/inference.h"
+#include "schema/graph/inference.h"
+#include "schema/ops/ops.h"
 
 namespace strop::onnx {
 namespace {
 
 // The centres of `size` pixels, where -1 and 1 are the image's edges or its outer centres.
-Value* GridLine(Speller& builder, Value* size, bool aligns_corners) {
-  Value* last = builder.Add("Sub", {size, builder.Ints({1})});
-  Value* span = aligns_corners ? builder.Add("Max", {last, builder.Ints({1})}) : size;
-  Value* doubled = builder.Add("Mul", {builder.Iota(size), builder.Ints({2})});
-  Value* offsets = builder.Add("Sub", {doubled, aligns_corners ? span : last});
-  return builder.Add("Div",
+Value* GridLine(Decomposer& builder, Value* size, bool aligns_corners) {
+  Value* last = builder.Add(op::kSub, {size, builder.Ints({1})});
+  Value* span = aligns_corners ? builder.Add(op::kMax, {last, builder.Ints({1})}) : size;
+  Value* doubled = builder.Add(op::kMul, {builder.Iota(size), builder.Ints({2})});
+  Value* offsets = builder.Add(op::kSub, {doubled, aligns_corners ? span : last});
+  return builder.Add(op::kDiv,
                      {builder.Cast(offsets, DataType::kF64), builder.Cast(span, DataType::kF64)});
 }
 
 // Whether MaxUnpool's output_shape provably is what its window gives anyway.
 bool IsUsualUnpooledShape(NodeImport& node) {
-  const Value* usual = node.builder.Add("MaxUnpool", {node.input(0), node.input(1)}, node.attrs);
+  const Value* usual = node.AddWithAttributes(op::kMaxUnpool, {node.input(0), node.input(1)});
   return usual->type.shape && KnownElements(*node.input(2)) == usual->type.shape;
 }
 
@@ -35,7 +36,7 @@ absl::Status ImportAffineGrid(NodeImport& node) {
     }
   }
 
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   const auto part = [&](Value* sizes, int64_t start, int64_t end) {
     return builder.Slice(sizes, 0, builder.Ints({start}), builder.Ints({end}));
   };
@@ -51,33 +52,34 @@ absl::Status ImportAffineGrid(NodeImport& node) {
     along.front() = -1;
     Value* line = builder.Reshape(
         GridLine(builder, part(volume, axis, axis + 1), aligns_corners != 0), along);
-    coordinates.push_back(builder.Add("Expand", {builder.Cast(line, theta->type.element), column}));
+    coordinates.push_back(
+        builder.Add(op::kExpand, {builder.Cast(line, theta->type.element), column}));
   }
   Value* places = builder.Slice(builder.Concat(coordinates, -1), -1, builder.Ints({0}), axes);
-  Value* ones = builder.Add("Expand", {builder.Like(theta, 1), column});
-  Value* points = builder.Add("Flatten", {builder.Concat({places, ones}, -1)}, {{"axis", -1}});
-  Value* moved = builder.Add("MatMul", {points, builder.Transpose(theta, {0, 2, 1})});
+  Value* ones = builder.Add(op::kExpand, {builder.Like(theta, 1), column});
+  Value* points = builder.Add(op::kFlatten, {builder.Concat({places, ones}, -1)}, {.axis = -1});
+  Value* moved = builder.Add(op::kMatMul, {points, builder.Transpose(theta, {0, 2, 1})});
   return node.Yield(builder.ReshapeTo(moved, {part(size, 0, 1), image, axes}));
 }
 
 // A Pad, whose negative amounts crop. An odd difference falls more on the end.
 absl::Status ImportCenterCropPad(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {}));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* axes = axis_list.empty() ? nullptr : builder.Ints(axis_list);
-  Value* sizes = builder.Add("Shape", {node.input(0)});
-  if (axes != nullptr) sizes = builder.Add("Gather", {sizes, axes});
-  Value* growth = builder.Add("Sub", {builder.Cast(node.input(1), DataType::kI64), sizes});
-  Value* before = builder.Add("Div", {growth, builder.Ints({2})});
-  Value* pads = builder.Concat({before, builder.Add("Sub", {growth, before})});
-  return node.Yield(builder.Add("Pad", {node.input(0), pads, nullptr, axes}));
+  Value* sizes = builder.Add(op::kShape, {node.input(0)});
+  if (axes != nullptr) sizes = builder.Add(op::kGather, {sizes, axes});
+  Value* growth = builder.Add(op::kSub, {builder.Cast(node.input(1), DataType::kI64), sizes});
+  Value* before = builder.Add(op::kDiv, {growth, builder.Ints({2})});
+  Value* pads = builder.Concat({before, builder.Add(op::kSub, {growth, before})});
+  return node.Yield(builder.Add(op::kPad, {node.input(0), pads, nullptr, axes}));
 }
 
 // ONNX's tests count the indices through the shape that the window gives, and ONNX Runtime through
 // output_shape. Only where they come from shows which is meant.
 absl::Status ImportMaxUnpool(NodeImport& node) {
   const Node* source = node.input(1)->producer;
-  if (node.input(2) == nullptr || (source != nullptr && source->Is("MaxPool")) ||
+  if (node.input(2) == nullptr || (source != nullptr && source->Is(op::kMaxPool)) ||
       IsUsualUnpooledShape(node)) {
     return node.Emit();
   }

@@ -167,7 +167,7 @@ absl::Status GraphImporter::AddNodes(const std::vector<NodeProto>& nodes) {
     return Unsupported("functions and subgraphs expand to more than ", kMostNestedNodes, " nodes");
   }
   STROP_ASSIGN_OR_RETURN(const std::vector<const NodeProto*> order, InRunningOrder(nodes));
-  Speller builder(graph_);
+  Decomposer builder(graph_);
   for (const NodeProto* node : order) {
     builder.SetOrigin(prefix_ + node->name);
     const absl::Status status = AddNode(*node, builder);
@@ -178,7 +178,7 @@ absl::Status GraphImporter::AddNodes(const std::vector<NodeProto>& nodes) {
   return absl::OkStatus();
 }
 
-absl::Status GraphImporter::AddNode(const NodeProto& proto, Speller& builder) {
+absl::Status GraphImporter::AddNode(const NodeProto& proto, Decomposer& builder) {
   STROP_ASSIGN_OR_RETURN(NamedAttributes attributes, ResolveAttributes(proto));
   NodeImport node{proto, 0, builder, this};
   if (node.output_count() == 0) return Invalid("it has no outputs");
@@ -186,8 +186,9 @@ absl::Status GraphImporter::AddNode(const NodeProto& proto, Speller& builder) {
   if (custom != model_.options.custom_operators.end()) {
     STROP_RETURN_IF_ERROR(ReadInputs(/*takes_narrow=*/false, node));
     STROP_ASSIGN_OR_RETURN(const std::string options, AsFlexBuffer(attributes, model_.tensors));
-    node.attrs = CustomAttributes(custom->first, custom->second, options, node.output_count());
-    STROP_RETURN_IF_ERROR(node.Emit("Custom"));
+    node.outputs = builder.AddWithOutputs(
+        node.output_count(), op::kCustom, node.inputs,
+        CustomParams::Of(custom->first, custom->second, options, node.output_count()));
   } else if (const Operator* op = FindOperator(proto)) {
     STROP_RETURN_IF_ERROR(AddBuiltIn(*op, attributes, node));
   } else {

@@ -58,7 +58,7 @@ class GraphImporter {
   absl::Status AddInitializers(const GraphProto& proto);
   absl::Status AddInput(const ValueInfoProto& input);
   absl::Status AddNodes(const std::vector<NodeProto>& nodes);
-  absl::Status AddNode(const NodeProto& proto, Speller& builder);
+  absl::Status AddNode(const NodeProto& proto, Decomposer& builder);
   absl::Status AddBuiltIn(const Operator& op, const NamedAttributes& attributes, NodeImport& node);
   absl::Status AddCall(const NodeProto& proto, const Function& function,
                        NamedAttributes attributes);

@@ -3,17 +3,13 @@
 
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/matrix.h"
 #include "schema/ops/quantized/quantized.h"
 #include "schema/ops/quantized/split_product.h"
 
 namespace strop::onnx {
 namespace {
-
-Value* Accumulate(Speller& builder, absl::string_view op, Value* x, Value* weights, Value* x_zero,
-                  Value* weight_zero, Attributes attrs) {
-  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(attrs, /*has_residual=*/false);
-  return builder.Add(op, {x, weights, nullptr, nullptr, x_zero, weight_zero}, std::move(attrs));
-}
 
 // Whether the integer operator takes these zero points: one for A, and at most one per column of B.
 bool HasUsualZeroPoints(const ProductOperands& m) {
@@ -22,23 +18,25 @@ bool HasUsualZeroPoints(const ProductOperands& m) {
 }
 
 // The sums as `type`. A vector of zero points for A has one per row.
-Value* CentredProduct(Speller& builder, const ProductOperands& m, DataType type) {
+Value* CentredProduct(Decomposer& builder, const ProductOperands& m, DataType type) {
   const auto centred = [&](Value* matrix, Value* zero, bool by_row) {
     Value* wide = builder.Cast(matrix, type);
     if (zero == nullptr) return wide;
     if (IsSingle(zero)) zero = builder.AsScalar(zero);
-    return builder.Add("Sub", {wide, builder.Cast(by_row ? builder.AsColumn(zero) : zero, type)});
+    return builder.Add(op::kSub,
+                       {wide, builder.Cast(by_row ? builder.AsColumn(zero) : zero, type)});
   };
-  return builder.Add("MatMul", {centred(m.a, m.a_zero, true), centred(m.b, m.b_zero, false)});
+  return builder.Add(op::kMatMul, {centred(m.a, m.a_zero, true), centred(m.b, m.b_zero, false)});
 }
 
-Value* IntegerMatMul(Speller& builder, const ProductOperands& m) {
+Value* IntegerMatMul(Decomposer& builder, const ProductOperands& m) {
   if (!HasUsualZeroPoints(m)) return CentredProduct(builder, m, DataType::kI32);
-  return Accumulate(builder, "QuantizedMatMul", m.a, m.b, m.a_zero, m.b_zero, {});
+  return builder.Add(op::kQuantizedMatMul, {m.a, m.b, nullptr, nullptr, m.a_zero, m.b_zero},
+                     Requantization::None());
 }
 
 // The same as float32, for operators that promise no int32 sum and so must not wrap.
-Value* RealSums(Speller& builder, const ProductOperands& m) {
+Value* RealSums(Decomposer& builder, const ProductOperands& m) {
   const std::optional<int64_t> depth = DepthOfProduct(*m.a, *m.b);
   if (depth && *depth <= kMostTermsInInt32) {
     return builder.Cast(IntegerMatMul(builder, m), DataType::kF32);
@@ -51,13 +49,14 @@ Value* RealSums(Speller& builder, const ProductOperands& m) {
 
 // Both scales broadcast against the sums, so a vector in either place has one per column. ONNX
 // Runtime's optimizer takes them from a Mul, in whichever order that has them.
-Value* ScaledProduct(Speller& builder, const ProductOperands& m, Value* a_scale, Value* b_scale,
+Value* ScaledProduct(Decomposer& builder, const ProductOperands& m, Value* a_scale, Value* b_scale,
                      Value* bias) {
   const auto wide = [&](Value* value) { return builder.Cast(value, DataType::kF32); };
   const auto factor = [&](Value* x) { return wide(IsSingle(x) ? builder.AsScalar(x) : x); };
-  Value* scale = builder.Add("Mul", {factor(a_scale), factor(b_scale)});
-  return builder.Cast(builder.Plus(builder.Add("Mul", {RealSums(builder, m), scale}), wide(bias)),
-                      b_scale->type.element);
+  Value* scale = builder.Add(op::kMul, {factor(a_scale), factor(b_scale)});
+  return builder.Cast(
+      builder.Plus(builder.Add(op::kMul, {RealSums(builder, m), scale}), wide(bias)),
+      b_scale->type.element);
 }
 
 // An input of `rows` rows of `columns` packed numbers, with a byte for each.
@@ -77,8 +76,11 @@ absl::StatusOr<Value*> UnpackedInput(NodeImport& node, int input, int bits, int6
 }  // namespace
 
 absl::Status ImportConvInteger(NodeImport& node) {
-  return node.Yield(Accumulate(node.builder, "QuantizedConv", node.input(0), node.input(1),
-                               node.input(2), node.input(3), node.attrs));
+  for (const auto& [name, value] : Params(Requantization::None()).ToAttributes())
+    node.attrs.Set(name, value);
+  return node.Yield(node.AddWithAttributes(
+      op::kQuantizedConv,
+      {node.input(0), node.input(1), nullptr, nullptr, node.input(2), node.input(3)}));
 }
 
 absl::Status ImportMatMulInteger(NodeImport& node) {
@@ -114,7 +116,7 @@ absl::Status ImportMatMulNBits(NodeImport& node) {
   }
   const int bits = static_cast<int>(width);
   const int64_t blocks = CeilDivide(k, block);
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(Value * stored, UnpackedInput(node, kB, bits, n * blocks, block));
   stored = builder.Reshape(stored, {n, blocks, block});
   const auto per_block = [&](Value* numbers) { return builder.Reshape(numbers, {n, blocks, 1}); };
@@ -124,18 +126,18 @@ absl::Status ImportMatMulNBits(NodeImport& node) {
   Value* weights = nullptr;
   if (zero == nullptr) {
     weights =
-        builder.Add("DequantizeLinear", {stored, scales, builder.Like(stored, 1 << (bits - 1))});
+        builder.Add(op::kDequantizeLinear, {stored, scales, builder.Like(stored, 1 << (bits - 1))});
   } else if (IsFloat(zero->type.element)) {
     Value* centred =
-        builder.Add("Sub", {builder.Cast(stored, zero->type.element), per_block(zero)});
-    weights = builder.Add("Mul", {centred, scales});
+        builder.Add(op::kSub, {builder.Cast(stored, zero->type.element), per_block(zero)});
+    weights = builder.Add(op::kMul, {centred, scales});
   } else {
     STROP_ASSIGN_OR_RETURN(zero, UnpackedInput(node, kZeroPoints, bits, n, blocks));
-    weights = builder.Add("DequantizeLinear", {stored, scales, per_block(zero)});
+    weights = builder.Add(op::kDequantizeLinear, {stored, scales, per_block(zero)});
   }
   weights = builder.Reshape(weights, {n, blocks * block});
   if (k % block != 0) weights = builder.Slice(weights, 1, builder.Ints({0}), builder.Ints({k}));
-  Value* product = builder.Add("MatMul", {node.input(kA), builder.Transpose(weights, {1, 0})});
+  Value* product = builder.Add(op::kMatMul, {node.input(kA), builder.Transpose(weights, {1, 0})});
   return node.Yield(builder.Plus(product, node.input(kBias)));
 }
 

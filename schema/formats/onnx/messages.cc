@@ -97,7 +97,7 @@ Dim ParseDim(absl::string_view bytes) {
   enum : uint8_t { kValue = 1, kParam = 2 };
   Dim size = Dim::Unknown();
   for (Fields field(bytes, "a dimension"); field.Next();) {
-    // Exporters write -1 for a free size.
+    // Exporters write -1 for a dynamic dimension.
     if (field.number() == kValue && field.Int() >= 0) size = field.Int();
     if (field.number() == kParam && !field.View().empty()) {
       size = Dim::Symbol(Printable(field.View()));

@@ -43,9 +43,18 @@ bool NodeImport::Says(absl::string_view name, absl::string_view text) const {
   return value != nullptr && *value == text;
 }
 
-absl::Status NodeImport::Emit(absl::string_view op) {
-  outputs = builder.AddWithOutputs(output_count(), op, inputs, attrs);
+absl::Status NodeImport::Emit(OpId op) {
+  outputs = builder.AddNamed(output_count(), op.name(), inputs, attrs);
   return absl::OkStatus();
+}
+
+absl::Status NodeImport::Emit() {
+  outputs = builder.AddNamed(output_count(), proto.op_type, inputs, attrs);
+  return absl::OkStatus();
+}
+
+Value* NodeImport::AddWithAttributes(OpId op, std::vector<Value*> operands) {
+  return builder.AddNamed(1, op.name(), std::move(operands), attrs).front();
 }
 
 absl::Status NodeImport::Yield(Value* output) {

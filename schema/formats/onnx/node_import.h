@@ -5,20 +5,20 @@
 #include <utility>
 #include <vector>
 
+#include "schema/formats/onnx/decomposer.h"
 #include "schema/formats/onnx/messages.h"
-#include "schema/formats/onnx/speller.h"
 
 namespace strop::onnx {
 
 class GraphImporter;
 
 // One node of the file on its way into the graph. An adapter edits the inputs and attributes and
-// calls Emit, or spells the node out with the builder and sets the outputs itself.
+// calls Emit, or decomposes the node with the builder and sets the outputs itself.
 struct NodeImport {
   const NodeProto& proto;
   // The version that the model imports of the node's domain.
   int64_t opset;
-  Speller& builder;
+  Decomposer& builder;
   const GraphImporter* scope;
   // Null for an omitted input. Those that the operator requires are there.
   std::vector<Value*> inputs;
@@ -72,8 +72,11 @@ struct NodeImport {
 
   // Adds one node with the present inputs and attributes. Its errors, like those of every node
   // added, are in the builder's status.
-  absl::Status Emit(absl::string_view op);
-  absl::Status Emit() { return Emit(proto.op_type); }
+  absl::Status Emit(OpId op);
+  // The same, for the graph's operator of the same name.
+  absl::Status Emit();
+  // Adds a node with the present attributes as one step of a decomposition, and returns its output.
+  Value* AddWithAttributes(OpId op, std::vector<Value*> operands);
   absl::Status Yield(Value* output);
 };
 

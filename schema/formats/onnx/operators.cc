@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <limits>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/graph/signature.h"
+#include "schema/ops/registry.h"
 
 namespace strop::onnx {
 namespace {
@@ -15,43 +19,23 @@ namespace {
 constexpr int kAny = std::numeric_limits<int>::max();
 constexpr bool kNarrow = true;
 
+// The operators that differ from the graph's in some opset, or that the graph lacks.
 // Name, oldest opset, required inputs, most inputs, attributes, adapter, takes_narrow.
-constexpr auto kOperators = std::to_array<Operator>({
-    {"Abs", 1, 1, 1, ""},
-    {"Acos", 1, 1, 1, ""},
-    {"Acosh", 1, 1, 1, ""},
-    {"Add", 7, 2, 2, ""},
+constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"AffineGrid", 1, 2, 2, "align_corners", ImportAffineGrid},
-    {"And", 7, 2, 2, ""},
-    {"ArgMax", 1, 1, 1, "axis keepdims select_last_index"},
-    {"ArgMin", 1, 1, 1, "axis keepdims select_last_index"},
-    {"Asin", 1, 1, 1, ""},
-    {"Asinh", 1, 1, 1, ""},
-    {"Atan", 1, 1, 1, ""},
-    {"Atanh", 1, 1, 1, ""},
     {"Attention", 1, 3, 7,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
      "right_window_size scale softcap softmax_precision",
      ImportAttention},
-    {"AveragePool", 1, 1, 1,
-     "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
     {"BatchNormalization", 7, 5, 5, "epsilon momentum spatial training_mode",
      ImportBatchNormalization},
     {"BitShift", 1, 2, 2, "direction", ImportBitShift},
-    {"BitwiseAnd", 1, 2, 2, ""},
-    {"BitwiseNot", 1, 1, 1, ""},
-    {"BitwiseOr", 1, 2, 2, ""},
-    {"BitwiseXor", 1, 2, 2, ""},
     {"BlackmanWindow", 1, 1, 1, "output_datatype periodic", ImportBlackmanWindow},
     {"Cast", 6, 1, 1, "round_mode saturate to", ImportCast, kNarrow},
     {"CastLike", 1, 2, 2, "round_mode saturate", ImportCastLike},
-    {"Ceil", 1, 1, 1, ""},
-    {"Celu", 1, 1, 1, "alpha"},
     {"CenterCropPad", 1, 2, 2, "axes", ImportCenterCropPad},
     {"Clip", 1, 1, 3, "max min", ImportClip},
-    {"Col2Im", 1, 3, 3, "dilations pads strides"},
     {"Compress", 1, 2, 2, "axis", ImportCompress},
-    {"Concat", 4, 1, kAny, "axis"},
     {"Constant", 1, 0, 0,
      "sparse_value value value_float value_floats value_int value_ints value_string value_strings",
      ImportConstant},
@@ -61,98 +45,45 @@ constexpr auto kOperators = std::to_array<Operator>({
      ImportConvInteger},
     {"ConvTranspose", 1, 2, 3,
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
-    {"Cos", 1, 1, 1, ""},
-    {"Cosh", 1, 1, 1, ""},
-    {"CumSum", 1, 2, 2, "exclusive reverse"},
     {"DFT", 1, 1, 3, "axis inverse onesided", ImportDft},
-    {"DepthToSpace", 1, 1, 1, "blocksize mode"},
     {"DequantizeLinear", 1, 2, 3, "axis block_size output_dtype", ImportDequantizeLinear, kNarrow},
-    {"Det", 1, 1, 1, ""},
-    {"Div", 7, 2, 2, ""},
     {"Dropout", 7, 1, 3, "ratio seed", ImportDropout},
     {"DynamicQuantizeLinear", 1, 1, 1, "", ImportDynamicQuantizeLinear},
     {"Einsum", 1, 1, kAny, "equation", ImportEinsum},
-    {"Elu", 1, 1, 1, "alpha"},
-    {"Equal", 7, 2, 2, ""},
-    {"Erf", 1, 1, 1, ""},
-    {"Exp", 1, 1, 1, ""},
-    {"Expand", 1, 2, 2, ""},
     {"EyeLike", 1, 1, 1, "dtype k", ImportEyeLike},
-    {"Flatten", 1, 1, 1, "axis"},
-    {"Floor", 1, 1, 1, ""},
-    {"GRU", 7, 3, 6,
-     "activation_alpha activation_beta activations clip direction hidden_size layout "
-     "linear_before_reset"},
-    {"Gather", 1, 2, 2, "axis"},
-    {"GatherElements", 1, 2, 2, "axis"},
-    {"GatherND", 1, 2, 2, "batch_dims"},
-    {"Gelu", 1, 1, 1, "approximate"},
     {"Gemm", 7, 2, 3, "alpha beta transA transB", ImportGemm},
     {"GlobalAveragePool", 1, 1, 1, "", ImportGlobalAveragePool},
     {"GlobalLpPool", 2, 1, 1, "p", ImportGlobalLpPool},
     {"GlobalMaxPool", 1, 1, 1, "", ImportGlobalMaxPool},
-    {"Greater", 7, 2, 2, ""},
-    {"GreaterOrEqual", 1, 2, 2, ""},
     {"GridSample", 1, 2, 2, "align_corners mode padding_mode", ImportGridSample},
     {"GroupNormalization", 1, 3, 3, "epsilon num_groups stash_type", ImportGroupNormalization},
     {"HammingWindow", 1, 1, 1, "output_datatype periodic", ImportHammingWindow},
     {"HannWindow", 1, 1, 1, "output_datatype periodic", ImportHannWindow},
-    {"HardSigmoid", 1, 1, 1, "alpha beta"},
-    {"HardSwish", 1, 1, 1, ""},
     {"Hardmax", 1, 1, 1, "axis", ImportSoftmax},
-    {"Identity", 1, 1, 1, ""},
     {"If", 1, 1, 1, "else_branch then_branch", ImportIf},
-    {"InstanceNormalization", 1, 3, 3, "epsilon"},
-    {"IsInf", 1, 1, 1, "detect_negative detect_positive"},
-    {"IsNaN", 1, 1, 1, ""},
-    {"LRN", 1, 1, 1, "alpha beta bias size"},
     {"LSTM", 7, 3, 8,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
     {"LayerNormalization", 1, 2, 3, "axis epsilon stash_type", ImportLayerNormalization},
-    {"LeakyRelu", 1, 1, 1, "alpha"},
-    {"Less", 7, 2, 2, ""},
-    {"LessOrEqual", 1, 2, 2, ""},
-    {"Log", 1, 1, 1, ""},
     {"LogSoftmax", 1, 1, 1, "axis", ImportSoftmax},
     {"Loop", 1, 0, kAny, "body", ImportLoop},
-    {"LpNormalization", 1, 1, 1, "axis p"},
-    {"LpPool", 2, 1, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
     {"MatMul", 1, 2, 2, ""},
     {"MatMulInteger", 1, 2, 4, "", ImportMatMulInteger},
-    {"Max", 1, 1, kAny, ""},
-    {"MaxPool", 1, 1, 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
     {"MaxUnpool", 1, 2, 3, "kernel_shape pads strides", ImportMaxUnpool},
-    {"Mean", 1, 1, kAny, ""},
     {"MeanVarianceNormalization", 9, 1, 1, "axes epsilon", ImportMeanVarianceNormalization},
-    {"Min", 1, 1, kAny, ""},
-    {"Mish", 1, 1, 1, ""},
-    {"Mod", 1, 2, 2, "fmod"},
-    {"Mul", 7, 2, 2, ""},
-    {"Neg", 1, 1, 1, ""},
     {"NegativeLogLikelihoodLoss", 1, 2, 3, "ignore_index reduction",
      ImportNegativeLogLikelihoodLoss},
     {"NonMaxSuppression", 1, 2, 5, "center_point_box", ImportNonMaxSuppression},
     {"NonZero", 1, 1, 1, "", ImportNonZero},
-    {"Not", 1, 1, 1, ""},
     {"OneHot", 1, 3, 3, "axis", ImportOneHot},
-    {"Or", 7, 2, 2, ""},
-    {"PRelu", 7, 2, 2, ""},
     {"Pad", 2, 1, 4, "mode pads value", ImportPad},
-    {"Pow", 7, 2, 2, ""},
     {"QLinearConv", 1, 8, 9, "auto_pad dilations group kernel_shape pads strides",
      ImportQLinearConv},
     {"QLinearMatMul", 1, 8, 8, "", ImportQLinearMatMul},
     {"QuantizeLinear", 1, 2, 3, "axis block_size output_dtype precision saturate",
      ImportQuantizeLinear, kNarrow},
-    {"RMSNormalization", 1, 2, 2, "axis epsilon stash_type"},
-    {"RNN", 7, 3, 6,
-     "activation_alpha activation_beta activations clip direction hidden_size layout"},
     {"RandomNormal", 1, 0, 0, "dtype mean scale seed shape", ImportRandom},
-    {"RandomNormalLike", 1, 1, 1, "dtype mean scale seed"},
     {"RandomUniform", 1, 0, 0, "dtype high low seed shape", ImportRandom},
-    {"RandomUniformLike", 1, 1, 1, "dtype high low seed"},
     {"Range", 1, 3, 3, "stash_type", ImportRange},
-    {"Reciprocal", 1, 1, 1, ""},
     {"ReduceL1", 1, 1, 2, "axes keepdims noop_with_empty_axes", ImportWithAxes},
     {"ReduceL2", 1, 1, 2, "axes keepdims noop_with_empty_axes", ImportWithAxes},
     {"ReduceLogSum", 1, 1, 2, "axes keepdims noop_with_empty_axes", ImportWithAxes},
@@ -163,62 +94,34 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"ReduceProd", 1, 1, 2, "axes keepdims noop_with_empty_axes", ImportWithAxes},
     {"ReduceSum", 1, 1, 2, "axes keepdims noop_with_empty_axes", ImportWithAxes},
     {"ReduceSumSquare", 1, 1, 2, "axes keepdims noop_with_empty_axes", ImportWithAxes},
-    {"Relu", 1, 1, 1, ""},
-    {"Reshape", 5, 2, 2, "allowzero"},
     {"Resize", 1, 1, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
      ImportResize},
-    {"ReverseSequence", 1, 2, 2, "batch_axis time_axis"},
     {"RoiAlign", 1, 3, 3,
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
      ImportRoiAlign},
     {"RotaryEmbedding", 1, 3, 4, "interleaved num_heads rotary_embedding_dim",
      ImportRotaryEmbedding},
-    {"Round", 1, 1, 1, ""},
-    {"STFT", 1, 2, 4, "onesided"},
     {"Scan", 9, 1, kAny,
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes "
      "scan_output_directions",
      ImportScan},
     {"Scatter", 1, 3, 3, "axis", ImportScatter},
-    {"ScatterElements", 1, 3, 3, "axis reduction"},
-    {"ScatterND", 1, 3, 3, "reduction"},
-    {"Selu", 6, 1, 1, "alpha gamma"},
-    {"Shape", 1, 1, 1, "end start"},
-    {"Shrink", 1, 1, 1, "bias lambd"},
-    {"Sigmoid", 1, 1, 1, ""},
-    {"Sign", 1, 1, 1, ""},
     {"SimplifiedLayerNormalization", 1, 2, 2, "axis epsilon stash_type",
      ImportSimplifiedLayerNormalization},
-    {"Sin", 1, 1, 1, ""},
-    {"Sinh", 1, 1, 1, ""},
-    {"Size", 1, 1, 1, ""},
     {"Slice", 1, 1, 5, "axes ends starts", ImportSlice},
     {"Softmax", 1, 1, 1, "axis", ImportSoftmax},
     {"SoftmaxCrossEntropyLoss", 1, 2, 3, "ignore_index reduction", ImportSoftmaxCrossEntropyLoss},
-    {"Softplus", 1, 1, 1, ""},
-    {"Softsign", 1, 1, 1, ""},
     {"SpaceToDepth", 1, 1, 1, "blocksize mode", ImportSpaceToDepth},
     {"Split", 2, 1, 2, "axis num_outputs split", ImportSplit},
-    {"Sqrt", 1, 1, 1, ""},
     {"Squeeze", 1, 1, 2, "axes", ImportWithAxes},
-    {"Sub", 7, 2, 2, ""},
-    {"Sum", 1, 1, kAny, ""},
     {"Swish", 1, 1, 1, "alpha", ImportSwish},
-    {"Tan", 1, 1, 1, ""},
-    {"Tanh", 1, 1, 1, ""},
     {"TensorScatter", 1, 2, 3, "axis mode", ImportTensorScatter},
-    {"ThresholdedRelu", 1, 1, 1, "alpha"},
-    {"Tile", 6, 2, 2, ""},
     {"TopK", 1, 1, 2, "axis k largest sorted", ImportTopK},
-    {"Transpose", 1, 1, 1, "perm"},
-    {"Trilu", 1, 1, 2, "upper"},
     {"Unique", 1, 1, 1, "axis sorted", ImportUnique},
     {"Unsqueeze", 1, 1, 2, "axes", ImportWithAxes},
     {"Upsample", 7, 1, 2, "mode scales", ImportUpsample},
-    {"Where", 1, 3, 3, ""},
-    {"Xor", 7, 2, 2, ""},
     {"com.microsoft.Attention", 1, 2, 7,
      "do_rotary=0 mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional",
@@ -266,6 +169,24 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"com.microsoft.Trilu", 1, 1, 2, "upper"},
 });
 
+struct OperatorTable {
+  OperatorTable() : operators(kAdaptedOperators.begin(), kAdaptedOperators.end()) {
+    for (const OpDef& op : AllOps()) {
+      if (op.id.onnx_opset() == 0) continue;
+      const Params defaults = Params::Defaults(*op.id.params_type);
+      attribute_lists.push_back(absl::StrJoin(
+          defaults.fields(), " ",
+          [](std::string* text, const Field& field) { absl::StrAppend(text, field.name); }));
+      const auto [fewest, most] = InputCountsOf(op);
+      operators.push_back({op.name(), op.id.onnx_opset(), fewest, most, attribute_lists.back()});
+    }
+    std::ranges::sort(operators, {}, &Operator::name);
+  }
+
+  std::vector<Operator> operators;
+  std::deque<std::string> attribute_lists;
+};
+
 }  // namespace
 
 bool Operator::HasAttribute(absl::string_view attribute) const {
@@ -276,7 +197,10 @@ bool Operator::TakesOnlyZero(absl::string_view attribute) const {
   return HasAttribute(absl::StrCat(attribute, "=0"));
 }
 
-absl::Span<const Operator> AllOperators() { return kOperators; }
+absl::Span<const Operator> AllOperators() {
+  static const OperatorTable& table = *new OperatorTable;
+  return table.operators;
+}
 
 std::string OperatorName(const NodeProto& node) {
   return absl::StrCat(node.domain, node.domain.empty() ? "" : ".", node.op_type);
@@ -284,8 +208,9 @@ std::string OperatorName(const NodeProto& node) {
 
 const Operator* FindOperator(const NodeProto& node) {
   const std::string name = OperatorName(node);
-  const auto* found = std::ranges::lower_bound(kOperators, name, std::less(), &Operator::name);
-  return found != kOperators.end() && found->name == name ? found : nullptr;
+  const absl::Span<const Operator> operators = AllOperators();
+  const auto* found = std::ranges::lower_bound(operators, name, std::less(), &Operator::name);
+  return found != operators.end() && found->name == name ? found : nullptr;
 }
 
 }  // namespace strop::onnx

@@ -31,7 +31,7 @@ struct Operator {
   bool TakesOnlyZero(absl::string_view attribute) const;
 };
 
-// Sorted by name.
+// Sorted by name. It includes the graph's operators that are declared with OnnxSince.
 absl::Span<const Operator> AllOperators();
 
 // The name under which the table and messages know a node's operator.

@@ -3,6 +3,7 @@
 
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -54,10 +55,9 @@ bool OnlyOnesFollow(const Value& value, int64_t axis) {
 
 // Upsample and the first Resize read at position / scale.
 Value* AsymmetricResize(NodeImport& node, Value* data, Value* scales, const char* rounding) {
-  Attributes attrs = node.attrs;
-  attrs.Set("coordinate_transformation_mode", "asymmetric");
-  attrs.Set("nearest_mode", rounding);
-  return node.builder.Add("Resize", {data, nullptr, scales}, std::move(attrs));
+  node.attrs.Set("coordinate_transformation_mode", "asymmetric");
+  node.attrs.Set("nearest_mode", rounding);
+  return node.AddWithAttributes(op::kResize, {data, nullptr, scales});
 }
 
 // Its nearest mode rounds down on axes that grow, and up on those that shrink.
@@ -78,10 +78,10 @@ absl::Status ImportFirstResize(NodeImport& node) {
     return node.Yield(AsymmetricResize(node, data, scales, "floor"));
   }
   if (!grows) return node.Yield(AsymmetricResize(node, data, scales, "ceil"));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* one = builder.Scalar(DataType::kF32, 1);
-  Value* shrunk = AsymmetricResize(node, data, builder.Add("Min", {scales, one}), "ceil");
-  return node.Yield(AsymmetricResize(node, shrunk, builder.Add("Max", {scales, one}), "floor"));
+  Value* shrunk = AsymmetricResize(node, data, builder.Add(op::kMin, {scales, one}), "ceil");
+  return node.Yield(AsymmetricResize(node, shrunk, builder.Add(op::kMax, {scales, one}), "floor"));
 }
 
 }  // namespace
@@ -97,12 +97,12 @@ absl::Status ImportBatchNormalization(NodeImport& node) {
   if (spatial != 0 || node.input(1)->rank() == 1) return node.Emit();
 
   // Each element of a sample has its own statistics, as if it were a channel.
-  Speller& builder = node.builder;
-  std::vector<Value*> flat = {builder.Add("Flatten", {node.input(0)})};
+  Decomposer& builder = node.builder;
+  std::vector<Value*> flat = {builder.Add(op::kFlatten, {node.input(0)})};
   for (size_t i = 1; i < node.inputs.size(); ++i) {
-    flat.push_back(builder.Add("Reshape", {node.input(i), builder.Ints({-1})}));
+    flat.push_back(builder.Add(op::kReshape, {node.input(i), builder.Ints({-1})}));
   }
-  Value* normalized = builder.Add("BatchNormalization", flat, node.attrs);
+  Value* normalized = node.AddWithAttributes(op::kBatchNormalization, flat);
   return node.Yield(builder.ReshapeLike(normalized, node.input(0)));
 }
 
@@ -110,10 +110,10 @@ absl::Status ImportBitShift(NodeImport& node) {
   const DataType type = node.input(1)->type.element;
   if (!kSignedTypes.Contains(type)) return node.Emit();
   // A negative distance shifts every bit out, where the graph's operator would shift none.
-  Speller& builder = node.builder;
-  Value* negative = builder.Add("Less", {node.input(1), builder.Scalar(type, 0)});
+  Decomposer& builder = node.builder;
+  Value* negative = builder.Add(op::kLess, {node.input(1), builder.Scalar(type, 0)});
   Value* width = builder.Scalar(type, static_cast<double>(SizeOf(type) * CHAR_BIT));
-  node.SetInput(1, builder.Add("Where", {negative, width, node.input(1)}));
+  node.SetInput(1, builder.Add(op::kWhere, {negative, width, node.input(1)}));
   return node.Emit();
 }
 
@@ -122,7 +122,7 @@ absl::Status ImportCast(NodeImport& node) {
   // These concern only floats of 8 bits.
   node.attrs.Erase("round_mode");
   node.attrs.Erase("saturate");
-  return node.Emit("Cast");
+  return node.Emit(op::kCast);
 }
 
 absl::Status ImportClip(NodeImport& node) {
@@ -149,27 +149,27 @@ absl::Status ImportGemm(NodeImport& node) {
   const auto* beta = std::get_if<float>(node.attrs.Find("beta"));
   if (beta != nullptr && *beta == 0) node.inputs.resize(2);
   Value* a = node.input(0);
-  if (node.opset < kBatchedGemmOpset || a->rank() == 2) return node.Emit("Gemm");
+  if (node.opset < kBatchedGemmOpset || a->rank() == 2) return node.Emit(op::kGemm);
 
   // A has any rank, and all its axes but the last count as rows.
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t a_transposed, node.TakeOr<int64_t>("transA", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t b_transposed, node.TakeOr<int64_t>("transB", 0));
   if (a_transposed != 0) a = builder.RotateAxes(a, -2, -1);
   const int column_axis = b_transposed != 0 ? 0 : 1;
   Value* shape = builder.Add(
-      "Concat",
-      {builder.Add("Shape", {a}, {{"end", -1}}), builder.SizeOfAxis(node.input(1), column_axis)},
-      {{"axis", 0}});
+      op::kConcat,
+      {builder.Add(op::kShape, {a}, {.end = -1}), builder.SizeOfAxis(node.input(1), column_axis)},
+      {.axis = 0});
   const auto as_rows = [&](Value* value) {
-    return builder.Add("Flatten", {value}, {{"axis", -1}});
+    return builder.Add(op::kFlatten, {value}, {.axis = -1});
   };
   Value* c = node.input(2);
   if (c != nullptr && c->rank() != 0 && c->rank() != 1)
-    c = as_rows(builder.Add("Expand", {c, shape}));
+    c = as_rows(builder.Add(op::kExpand, {c, shape}));
   node.attrs.Set("transB", b_transposed);
-  Value* rows = builder.Add("Gemm", {as_rows(a), node.input(1), c}, node.attrs);
-  return node.Yield(builder.Add("Reshape", {rows, shape}, {{"allowzero", 1}}));
+  Value* rows = node.AddWithAttributes(op::kGemm, {as_rows(a), node.input(1), c});
+  return node.Yield(builder.Add(op::kReshape, {rows, shape}, {.allowzero = true}));
 }
 
 absl::Status ImportGridSample(NodeImport& node) {
@@ -184,13 +184,13 @@ absl::Status ImportGroupNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t groups, node.TakeOr<int64_t>("num_groups", 0));
   if (groups < 1) return Invalid("num_groups is missing or below 1");
   node.attrs.Set("num_groups", groups);
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* channels = builder.SizeOfAxis(node.input(0), 1);
-  Value* per_group = builder.Add("Div", {channels, builder.Ints({groups})});
+  Value* per_group = builder.Add(op::kDiv, {channels, builder.Ints({groups})});
   for (const size_t i : {1, 2}) {
-    Value* column = builder.Add("Reshape", {node.input(i), builder.Ints({groups, 1})});
-    Value* repeated = builder.Add("Expand", {column, per_group});
-    node.SetInput(i, builder.Add("Reshape", {repeated, builder.Ints({-1})}));
+    Value* column = builder.Add(op::kReshape, {node.input(i), builder.Ints({groups, 1})});
+    Value* repeated = builder.Add(op::kExpand, {column, per_group});
+    node.SetInput(i, builder.Add(op::kReshape, {repeated, builder.Ints({-1})}));
   }
   return node.Emit();
 }
@@ -210,12 +210,12 @@ absl::Status ImportLayerNormalization(NodeImport& node) {
 absl::Status ImportOneHot(NodeImport& node) {
   if (node.opset >= kNegativeOneHotOpset) return node.Emit();
   // A negative index selected nothing, as an index equal to the depth still does.
-  Speller& builder = node.builder;
-  const Attributes to_int64 = {{"to", static_cast<int64_t>(DataType::kI64)}};
-  Value* indices = builder.Add("Cast", {node.input(0)}, to_int64);
-  Value* depth = builder.Add("Squeeze", {builder.Add("Cast", {node.input(1)}, to_int64)});
-  Value* negative = builder.Add("Less", {indices, builder.Scalar(DataType::kI64, 0)});
-  node.SetInput(0, builder.Add("Where", {negative, depth, indices}));
+  Decomposer& builder = node.builder;
+  const CastParams to_int64{.to = DataType::kI64};
+  Value* indices = builder.Add(op::kCast, {node.input(0)}, to_int64);
+  Value* depth = builder.Add(op::kSqueeze, {builder.Add(op::kCast, {node.input(1)}, to_int64)});
+  Value* negative = builder.Add(op::kLess, {indices, builder.Scalar(DataType::kI64, 0)});
+  node.SetInput(0, builder.Add(op::kWhere, {negative, depth, indices}));
   return node.Emit();
 }
 
@@ -264,9 +264,9 @@ absl::Status ImportSoftmax(NodeImport& node) {
   if (data->rank() >= 0) STROP_RETURN_IF_ERROR(CheckAxis(axis, data->rank()).status());
   node.attrs.Set("axis", axis);
   if (OnlyOnesFollow(*data, axis)) return node.Emit();
-  Speller& builder = node.builder;
-  Value* rows = builder.Add("Flatten", {data}, node.attrs);
-  Value* normalized = builder.Add(node.proto.op_type, {rows}, {{"axis", 1}});
+  Decomposer& builder = node.builder;
+  Value* rows = builder.Add(op::kFlatten, {data}, {.axis = axis});
+  Value* normalized = builder.AddNamed(1, node.proto.op_type, {rows}, {{"axis", 1}}).front();
   return node.Yield(builder.ReshapeLike(normalized, data));
 }
 
@@ -275,15 +275,15 @@ absl::Status ImportSpaceToDepth(NodeImport& node) {
   if (mode == "DCR") return node.Emit();
   if (mode != "CRD") return Unsupported("mode is ", Quoted(mode), ", not one of DCR, CRD");
   // The graph's operator puts the channel after the place in the block, and CRD before it.
-  Speller& builder = node.builder;
-  Value* stacked = builder.Add("SpaceToDepth", {node.input(0)}, node.attrs);
+  Decomposer& builder = node.builder;
+  Value* stacked = node.AddWithAttributes(op::kSpaceToDepth, {node.input(0)});
   STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("blocksize", 0));
   Value* shape = builder.Add(
-      "Concat",
+      op::kConcat,
       {builder.SizeOfAxis(stacked, 0), builder.Ints({block, block}),
-       builder.SizeOfAxis(node.input(0), 1), builder.Add("Shape", {stacked}, {{"start", 2}})},
-      {{"axis", 0}});
-  Value* split = builder.Add("Reshape", {stacked, shape}, {{"allowzero", 1}});
+       builder.SizeOfAxis(node.input(0), 1), builder.Add(op::kShape, {stacked}, {.start = 2})},
+      {.axis = 0});
+  Value* split = builder.Add(op::kReshape, {stacked, shape}, {.allowzero = true});
   return node.Yield(builder.ReshapeLike(builder.Transpose(split, {0, 3, 1, 2, 4, 5}), stacked));
 }
 
@@ -293,7 +293,7 @@ absl::Status ImportSplit(NodeImport& node) {
   const int parts = static_cast<int>(node.proto.outputs.size());
   const bool equal_parts = node.input(1) == nullptr && !node.attrs.Has("num_outputs");
   if (equal_parts) node.attrs.Set("num_outputs", parts);
-  node.outputs = node.builder.AddWithOutputs(parts, "Split", node.inputs, node.attrs);
+  node.outputs = node.builder.AddNamed(parts, op::kSplit.name, node.inputs, node.attrs);
   const std::optional<Dims> first = node.outputs.front()->dims();
   const std::optional<Dims> last = node.outputs.back()->dims();
   if (equal_parts && node.opset < kUnevenSplitOpset && first && last && *first != *last) {
@@ -306,7 +306,7 @@ absl::Status ImportSplit(NodeImport& node) {
 absl::Status ImportTopK(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const std::optional<int64_t> k, node.Take<int64_t>("k"));
   if (k) STROP_RETURN_IF_ERROR(SetInputOnce(node, "k", 1, Tensor::OfInts({*k})));
-  node.outputs = node.builder.AddWithOutputs(2, "TopK", node.inputs, node.attrs);
+  node.outputs = node.builder.AddNamed(2, op::kTopK.name, node.inputs, node.attrs);
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include "absl/strings/strip.h"
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/ops/ops.h"
 
 namespace strop::onnx {
 namespace {
@@ -27,17 +28,17 @@ absl::StatusOr<Value*> RealInput(NodeImport& node, int first, std::optional<int6
       STROP_ASSIGN_OR_RETURN(numbers, AlongAxis(node.builder, numbers, inputs[0], *axis));
     }
   }
-  return node.builder.Add("DequantizeLinear", inputs);
+  return node.builder.Add(op::kDequantizeLinear, inputs);
 }
 
 // Without a zero point, the result has the type of input 0.
 absl::Status YieldQuantized(NodeImport& node, Value* real, int scale) {
   STROP_RETURN_IF_ERROR(node.Require({scale}));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* zero_point = node.input(scale + 1) != nullptr ? builder.AsScalar(node.input(scale + 1))
                                                        : builder.Like(node.input(0), 0);
   return node.Yield(
-      builder.Add("QuantizeLinear", {real, builder.AsScalar(ScaleAt(node, scale)), zero_point}));
+      builder.Add(op::kQuantizeLinear, {real, builder.AsScalar(ScaleAt(node, scale)), zero_point}));
 }
 
 // Where a product has its inputs.
@@ -47,9 +48,9 @@ constexpr int kAfterOperands = 6;
 // A bias counts in steps of the accumulator. Null if there is none.
 Value* RealBias(NodeImport& node, int input) {
   if (node.input(input) == nullptr) return nullptr;
-  Speller& builder = node.builder;
-  Value* step = builder.Add("Mul", {ScaleAt(node, 1), ScaleAt(node, kSecondOperand + 1)});
-  return builder.Add("DequantizeLinear", {node.input(input), step});
+  Decomposer& builder = node.builder;
+  Value* step = builder.Add(op::kMul, {ScaleAt(node, 1), ScaleAt(node, kSecondOperand + 1)});
+  return builder.Add(op::kDequantizeLinear, {node.input(input), step});
 }
 
 // Where a node has the channels of its input and output. The graph's operators have them second.
@@ -63,10 +64,10 @@ struct ChannelOrder {
     }
     return ChannelOrder{last != 0};
   }
-  Value* ToGraph(Speller& builder, Value* x) const {
+  Value* ToGraph(Decomposer& builder, Value* x) const {
     return is_last ? builder.RotateAxes(x, 1, -1) : x;
   }
-  Value* FromGraph(Speller& builder, Value* y) const {
+  Value* FromGraph(Decomposer& builder, Value* y) const {
     return is_last ? builder.RotateAxes(y, 1, 2) : y;
   }
 };
@@ -78,7 +79,7 @@ absl::string_view FloatOperator(const NodeImport& node) {
 }  // namespace
 
 absl::Status ImportQLinearUnary(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const ChannelOrder order, ChannelOrder::Take(node));
   STROP_ASSIGN_OR_RETURN(Value * x, RealInput(node, 0));
   // Softmax names the opset whose meaning it has.
@@ -94,13 +95,15 @@ absl::Status ImportQLinearUnary(NodeImport& node) {
 absl::Status ImportQLinearBinary(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 0));
   STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, kSecondOperand));
-  return YieldQuantized(node, node.builder.Add(FloatOperator(node), {a, b}), kAfterOperands);
+  const OpId op = FloatOperator(node) == "Add" ? op::kAdd : op::kMul;
+  return YieldQuantized(node, node.builder.Add(op, {a, b}), kAfterOperands);
 }
 
 absl::Status ImportQLinearWhere(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 1));
   STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, 1 + kSecondOperand));
-  return YieldQuantized(node, node.builder.Add("Where", {node.input(0), a, b}), 1 + kAfterOperands);
+  return YieldQuantized(node, node.builder.Add(op::kWhere, {node.input(0), a, b}),
+                        1 + kAfterOperands);
 }
 
 absl::Status ImportQLinearConcat(NodeImport& node) {
@@ -108,23 +111,23 @@ absl::Status ImportQLinearConcat(NodeImport& node) {
   for (int first = 2; first < std::ssize(node.inputs); first += 3) {
     STROP_ASSIGN_OR_RETURN(parts.emplace_back(), RealInput(node, first));
   }
-  return YieldQuantized(node, node.builder.Add("Concat", parts, node.attrs), 0);
+  return YieldQuantized(node, node.AddWithAttributes(op::kConcat, parts), 0);
 }
 
 absl::Status ImportQLinearConv(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const ChannelOrder order, ChannelOrder::Take(node));
   STROP_ASSIGN_OR_RETURN(Value * x, RealInput(node, 0));
   STROP_ASSIGN_OR_RETURN(Value * weights, RealInput(node, kSecondOperand, 0));
-  Value* y = builder.Add(
-      "Conv", {order.ToGraph(builder, x), weights, RealBias(node, kAfterOperands + 2)}, node.attrs);
+  Value* y = node.AddWithAttributes(
+      op::kConv, {order.ToGraph(builder, x), weights, RealBias(node, kAfterOperands + 2)});
   return YieldQuantized(node, order.FromGraph(builder, y), kAfterOperands);
 }
 
 absl::Status ImportQLinearMatMul(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 0, -2));
   STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, kSecondOperand, -1));
-  return YieldQuantized(node, node.builder.Add("MatMul", {a, b}), kAfterOperands);
+  return YieldQuantized(node, node.builder.Add(op::kMatMul, {a, b}), kAfterOperands);
 }
 
 // alpha * (A B + C), as floats if there is no scale for the result.
@@ -133,18 +136,19 @@ absl::Status ImportQGemm(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
   STROP_ASSIGN_OR_RETURN(Value * a, RealInput(node, 0));
   STROP_ASSIGN_OR_RETURN(Value * b, RealInput(node, kSecondOperand, b_transposed != 0 ? 0 : 1));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   if (Value* bias = node.input(kAfterOperands)) {
     // The scales broadcast against the bias, which may itself be one number for all columns.
     Value* scales = node.input(kSecondOperand + 1);
     if (!IsSingle(scales) && bias->dims() != scales->dims()) {
-      node.SetInput(kAfterOperands, builder.Add("Expand", {bias, builder.Add("Shape", {scales})}));
+      node.SetInput(kAfterOperands,
+                    builder.Add(op::kExpand, {bias, builder.Add(op::kShape, {scales})}));
     }
   }
   node.attrs.Set("transB", b_transposed);
   node.attrs.Set("alpha", alpha);
   node.attrs.Set("beta", alpha);
-  Value* y = builder.Add("Gemm", {a, b, RealBias(node, kAfterOperands)}, node.attrs);
+  Value* y = node.AddWithAttributes(op::kGemm, {a, b, RealBias(node, kAfterOperands)});
   constexpr int kResultScale = kAfterOperands + 1;
   return node.input(kResultScale) != nullptr ? YieldQuantized(node, y, kResultScale)
                                              : node.Yield(y);

@@ -2,6 +2,7 @@
 // broadcast.
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -23,22 +24,23 @@ absl::Status CastToPrecision(NodeImport& node) {
 
 // The graph's operator, for a scale and a zero point that broadcast against the data.
 Value* AddScaling(NodeImport& node, std::vector<Value*> inputs) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   const DataType type = inputs[1]->type.element;
-  if (node.proto.op_type == "QuantizeLinear" && type != DataType::kF32) {
+  const bool quantizes = node.proto.op_type == "QuantizeLinear";
+  if (quantizes && type != DataType::kF32) {
     // The graph's operator divides in float32, and only a Cast is sure to round to 16 bits.
     const DataType wide = type == DataType::kF64 ? type : DataType::kF32;
     Value* x = builder.Cast(builder.Cast(inputs[0], type), wide);
-    Value* steps = builder.Add("Div", {x, builder.Cast(inputs[1], wide)});
-    inputs[0] = type == wide ? builder.Add("Round", {steps}) : builder.Cast(steps, type);
+    Value* steps = builder.Add(op::kDiv, {x, builder.Cast(inputs[1], wide)});
+    inputs[0] = type == wide ? builder.Add(op::kRound, {steps}) : builder.Cast(steps, type);
     inputs[1] = builder.Scalar(DataType::kF32, 1);
   }
-  return builder.Add(node.proto.op_type, std::move(inputs));
+  return builder.Add(quantizes ? op::kQuantizeLinear : op::kDequantizeLinear, std::move(inputs));
 }
 
 // A node with the data, the scale and perhaps a zero point, which have one number per block.
 absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t block) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* x = node.input(0);
   std::optional<Shape> blocks = x->type.shape;
   if (blocks) {
@@ -62,8 +64,8 @@ absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t blo
       inputs[i] = builder.Unsqueeze(inputs[i], {axis + 1});
     } else {
       Value* places = builder.Iota(builder.SizeOfAxis(x, axis));
-      Value* indices = builder.Add("Div", {places, builder.Ints({block})});
-      inputs[i] = builder.Add("Gather", {inputs[i], indices}, {{"axis", axis}});
+      Value* indices = builder.Add(op::kDiv, {places, builder.Ints({block})});
+      inputs[i] = builder.Add(op::kGather, {inputs[i], indices}, {.axis = axis});
     }
   }
   if (!whole) return AddScaling(node, inputs);
@@ -88,18 +90,18 @@ absl::StatusOr<Value*> ScaleAsNodeSays(NodeImport& node) {
 
 }  // namespace
 
-absl::StatusOr<Value*> AlongAxis(Speller& builder, Value* numbers, Value* data, int64_t axis) {
+absl::StatusOr<Value*> AlongAxis(Decomposer& builder, Value* numbers, Value* data, int64_t axis) {
   if (numbers == nullptr || numbers->rank() == 0) return numbers;
   if (IsSingle(numbers)) return builder.AsScalar(numbers);
   if (numbers->rank() > 1) {
     return Invalid("a scale or zero point is ", ToString(numbers->type), ", not a vector");
   }
   if (data->rank() < 0) {
-    Value* rank = builder.Add("Shape", {builder.Add("Shape", {data})});
-    Value* place = builder.Add("Mod", {builder.Ints({axis}), rank});
-    Value* is_axis = builder.Add("Equal", {builder.Iota(rank), place});
+    Value* rank = builder.Add(op::kShape, {builder.Add(op::kShape, {data})});
+    Value* place = builder.Add(op::kMod, {builder.Ints({axis}), rank});
+    Value* is_axis = builder.Add(op::kEqual, {builder.Iota(rank), place});
     return builder.ReshapeTo(
-        numbers, {builder.Add("Where", {is_axis, builder.Ints({-1}), builder.Ints({1})})});
+        numbers, {builder.Add(op::kWhere, {is_axis, builder.Ints({-1}), builder.Ints({1})})});
   }
   STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, data->rank()));
   Dims dims(data->rank() - axis, 1);
@@ -118,7 +120,7 @@ absl::Status ImportDequantizeLinear(NodeImport& node) {
 }
 
 absl::Status ImportQuantizeLinear(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_RETURN_IF_ERROR(CastToPrecision(node));
   STROP_ASSIGN_OR_RETURN(const int64_t asked, node.TakeOr<int64_t>("output_dtype", 0));
   int bits = node.narrow_input_bits;
@@ -136,23 +138,24 @@ absl::Status ImportQuantizeLinear(NodeImport& node) {
   if (bits == 0) return node.Yield(stored);
   node.narrow_output_bits = bits;
   const int lowest = type == DataType::kI8 ? -(1 << (bits - 1)) : 0;
-  return node.Yield(builder.Add("Clip", {stored, builder.Like(stored, lowest),
-                                         builder.Like(stored, lowest + (1 << bits) - 1)}));
+  return node.Yield(builder.Add(op::kClip, {stored, builder.Like(stored, lowest),
+                                            builder.Like(stored, lowest + (1 << bits) - 1)}));
 }
 
-std::vector<Value*> QuantizeByRange(Speller& builder, Value* x) {
+std::vector<Value*> QuantizeByRange(Decomposer& builder, Value* x) {
   constexpr double kSteps = 255;
   Value* zero = builder.Like(x, 0);
-  const Attributes to_scalar = {{"keepdims", 0}};
-  Value* low = builder.Add("Min", {builder.Add("ReduceMin", {x}, to_scalar), zero});
-  Value* high = builder.Add("Max", {builder.Add("ReduceMax", {x}, to_scalar), zero});
-  Value* step = builder.Add("Div", {builder.Add("Sub", {high, low}), builder.Like(x, kSteps)});
+  const ReduceParams to_scalar{.keepdims = false};
+  Value* low = builder.Add(op::kMin, {builder.Add(op::kReduceMin, {x}, to_scalar), zero});
+  Value* high = builder.Add(op::kMax, {builder.Add(op::kReduceMax, {x}, to_scalar), zero});
+  Value* step =
+      builder.Add(op::kDiv, {builder.Add(op::kSub, {high, low}), builder.Like(x, kSteps)});
   // A tensor of zeros has no range.
   Value* scale =
-      builder.Add("Where", {builder.Add("Equal", {high, low}), builder.Like(x, 1), step});
+      builder.Add(op::kWhere, {builder.Add(op::kEqual, {high, low}), builder.Like(x, 1), step});
   Value* zero_point = builder.Add(
-      "QuantizeLinear", {builder.Add("Neg", {low}), scale, builder.Scalar(DataType::kU8, 0)});
-  return {builder.Add("QuantizeLinear", {x, scale, zero_point}), scale, zero_point};
+      op::kQuantizeLinear, {builder.Add(op::kNeg, {low}), scale, builder.Scalar(DataType::kU8, 0)});
+  return {builder.Add(op::kQuantizeLinear, {x, scale, zero_point}), scale, zero_point};
 }
 
 absl::Status ImportDynamicQuantizeLinear(NodeImport& node) {

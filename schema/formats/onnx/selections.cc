@@ -5,11 +5,14 @@
 namespace strop::onnx {
 
 absl::Status ImportCompress(NodeImport& node) {
-  return node.Yield(AddCompress(node.builder, node.input(0), node.input(1), node.attrs));
+  STROP_ASSIGN_OR_RETURN(const std::optional<int64_t> axis, node.Take<int64_t>("axis"));
+  return node.Yield(AddCompress(node.builder, node.input(0), node.input(1), axis));
 }
 
 absl::Status ImportNonMaxSuppression(NodeImport& node) {
-  return node.Yield(AddNonMaxSuppression(node.builder, node.inputs, node.attrs));
+  STROP_ASSIGN_OR_RETURN(const int64_t centred, node.TakeOr<int64_t>("center_point_box", 0));
+  return node.Yield(
+      AddNonMaxSuppression(node.builder, node.inputs, {.center_point_box = centred != 0}));
 }
 
 absl::Status ImportNonZero(NodeImport& node) {
@@ -17,7 +20,9 @@ absl::Status ImportNonZero(NodeImport& node) {
 }
 
 absl::Status ImportUnique(NodeImport& node) {
-  node.outputs = AddUnique(node.builder, node.input(0), node.attrs);
+  STROP_ASSIGN_OR_RETURN(const std::optional<int64_t> axis, node.Take<int64_t>("axis"));
+  STROP_ASSIGN_OR_RETURN(const int64_t sorted, node.TakeOr<int64_t>("sorted", 1));
+  node.outputs = AddUnique(node.builder, node.input(0), axis, sorted != 0);
   return absl::OkStatus();
 }
 

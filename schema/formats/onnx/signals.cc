@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/ops/math/elementwise.h"
 
 namespace strop::onnx {
 namespace {
@@ -10,17 +11,17 @@ namespace {
 absl::Status ImportCosineWindow(NodeImport& node, absl::Span<const double> weights) {
   STROP_ASSIGN_OR_RETURN(const DataType type, node.TakeType("output_datatype", DataType::kF32));
   STROP_ASSIGN_OR_RETURN(const int64_t periodic, node.TakeOr<int64_t>("periodic", 1));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* size = builder.Cast(node.input(0), DataType::kI64);
-  Value* period = periodic != 0 ? size : builder.Add("Sub", {size, builder.Like(size, 1)});
-  Value* turns = builder.Add("Div", {builder.Cast(builder.Iota(size), DataType::kF64),
-                                     builder.Cast(period, DataType::kF64)});
+  Value* period = periodic != 0 ? size : builder.Add(op::kSub, {size, builder.Like(size, 1)});
+  Value* turns = builder.Add(op::kDiv, {builder.Cast(builder.Iota(size), DataType::kF64),
+                                        builder.Cast(period, DataType::kF64)});
   Value* sum = builder.Like(turns, weights[0]);
   for (int k = 1; k < std::ssize(weights); ++k) {
-    Value* angles = builder.Add("Mul", {turns, builder.Like(turns, 2 * std::numbers::pi * k)});
+    Value* angles = builder.Add(op::kMul, {turns, builder.Like(turns, 2 * std::numbers::pi * k)});
     Value* wave =
-        builder.Add("Mul", {builder.Add("Cos", {angles}), builder.Like(turns, weights[k])});
-    sum = builder.Add("Add", {sum, wave});
+        builder.Add(op::kMul, {builder.Add(op::kCos, {angles}), builder.Like(turns, weights[k])});
+    sum = builder.Add(op::kAdd, {sum, wave});
   }
   return node.Yield(builder.Cast(sum, type));
 }

@@ -7,6 +7,7 @@
 
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/attention.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -22,7 +23,7 @@ constexpr float kUnidirectionalPenalty = std::numeric_limits<float>::lowest();
 
 // bool [batch, 1, 1, keys], from a list that starts with where each item's keys end. One of twice
 // the batch's length goes on with where they begin; one of 3 * batch + 2 with offsets for a GPU.
-absl::StatusOr<Value*> KeysInRange(Speller& builder, Value* list, Value* q, Value* keys) {
+absl::StatusOr<Value*> KeysInRange(Decomposer& builder, Value* list, Value* q, Value* keys) {
   if (q->rank() > 0) {
     const Dim& length = list->type.shape->front();
     const Dim& items = q->type.shape->front();
@@ -33,33 +34,34 @@ absl::StatusOr<Value*> KeysInRange(Speller& builder, Value* list, Value* q, Valu
   }
   Value* batch = builder.SizeOfAxis(q, 0);
   Value* length = builder.SizeOfAxis(list, 0);
-  Value* twice = builder.Add("Add", {batch, batch});
-  Value* longest = builder.Add("Add", {builder.Add("Add", {twice, batch}), builder.Ints({2})});
+  Value* twice = builder.Add(op::kAdd, {batch, batch});
+  Value* longest =
+      builder.Add(op::kAdd, {builder.Add(op::kAdd, {twice, batch}), builder.Ints({2})});
   // A list of any other length is read whole, and so fails to reshape.
-  const auto is_length = [&](Value* size) { return builder.Add("Equal", {length, size}); };
-  Value* is_longer = builder.Add("Or", {is_length(twice), is_length(longest)});
+  const auto is_length = [&](Value* size) { return builder.Add(op::kEqual, {length, size}); };
+  Value* is_longer = builder.Add(op::kOr, {is_length(twice), is_length(longest)});
   const auto per_item = [&](Value* start, Value* end) {
     return builder.ReshapeTo(builder.Slice(list, 0, start, end), {batch, builder.Ints({1, 1, 1})});
   };
-  Value* ends = per_item(builder.Ints({0}), builder.Add("Where", {is_longer, batch, length}));
+  Value* ends = per_item(builder.Ints({0}), builder.Add(op::kWhere, {is_longer, batch, length}));
   Value* starts = builder.Add(
-      "Where",
-      {is_length(twice), per_item(builder.Add("Sub", {length, batch}), length), builder.Ints({0})});
+      op::kWhere, {is_length(twice), per_item(builder.Add(op::kSub, {length, batch}), length),
+                   builder.Ints({0})});
   Value* places = builder.Iota(keys);
-  return builder.Add("And", {builder.Add("GreaterOrEqual", {places, starts}),
-                             builder.Add("Less", {places, ends})});
+  return builder.Add(op::kAnd, {builder.Add(op::kGreaterOrEqual, {places, starts}),
+                                builder.Add(op::kLess, {places, ends})});
 }
 
 // bool [batch, 1, 1 or queries, keys], from a list of places or from a mask of ones.
-absl::StatusOr<Value*> VisibleKeys(Speller& builder, Value* mask, Value* q, Value* keys) {
+absl::StatusOr<Value*> VisibleKeys(Decomposer& builder, Value* mask, Value* q, Value* keys) {
   STROP_RETURN_IF_ERROR(CheckRank(mask, "the mask", 1, 3));
   mask = builder.Cast(mask, DataType::kI64);
   if (mask->rank() == 1) return KeysInRange(builder, mask, q, keys);
-  Value* visible = builder.Add("Greater", {mask, builder.Like(mask, 0)});
+  Value* visible = builder.Add(op::kGreater, {mask, builder.Like(mask, 0)});
   if (mask->rank() == 3) return builder.Unsqueeze(visible, {1});
   // ONNX Runtime ignores a single column that stands for several keys.
-  Value* is_broadcast = builder.Add("Less", {builder.SizeOfAxis(mask, 1), keys});
-  return builder.Unsqueeze(builder.Add("Or", {visible, is_broadcast}), {1, 2});
+  Value* is_broadcast = builder.Add(op::kLess, {builder.SizeOfAxis(mask, 1), keys});
+  return builder.Unsqueeze(builder.Add(op::kOr, {visible, is_broadcast}), {1, 2});
 }
 
 struct FusedAttentionInputs {
@@ -75,13 +77,13 @@ struct FusedAttentionInputs {
 
 // bool [queries, keys]. As in ONNX Runtime, the queries follow the past, and the last one sees
 // every key even where there are more new keys than queries.
-Value* UnidirectionalMask(Speller& builder, const FusedAttentionInputs& in) {
+Value* UnidirectionalMask(Decomposer& builder, const FusedAttentionInputs& in) {
   Value* queries = builder.SizeOfAxis(in.q, 2);
   Value* past = in.past_keys ? builder.SizeOfAxis(in.past_keys, 2) : builder.Ints({0});
-  Value* last_query = builder.Add("Sub", {queries, builder.Ints({1})});
-  Value* is_last = builder.Add("Equal", {builder.Iota(queries), last_query});
-  return builder.Add("Or", {CausalMask(builder, queries, builder.SizeOfAxis(in.k, 2), past),
-                            builder.Unsqueeze(is_last, {1})});
+  Value* last_query = builder.Add(op::kSub, {queries, builder.Ints({1})});
+  Value* is_last = builder.Add(op::kEqual, {builder.Iota(queries), last_query});
+  return builder.Add(op::kOr, {CausalMask(builder, queries, builder.SizeOfAxis(in.k, 2), past),
+                               builder.Unsqueeze(is_last, {1})});
 }
 
 struct Attended {
@@ -91,7 +93,7 @@ struct Attended {
 };
 
 absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(std::optional<float> scale, node.Take<float>("scale"));
   if (scale == 0.0F) scale.reset();
   STROP_ASSIGN_OR_RETURN(const float hidden,
@@ -101,7 +103,7 @@ absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in
   Value* penalty = nullptr;
   const auto hide = [&](Value* visible, double score) {
     penalty = builder.Add(
-        "Where", {visible, penalty ? penalty : builder.Like(q, 0), builder.Like(q, score)});
+        op::kWhere, {visible, penalty ? penalty : builder.Like(q, 0), builder.Like(q, score)});
   };
   if (in.mask != nullptr) {
     STROP_ASSIGN_OR_RETURN(Value * visible,
@@ -112,8 +114,8 @@ absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in
   Value* bias = builder.Widened(in.bias);
   if (penalty != nullptr) bias = builder.Plus(penalty, bias);
   Value* scores = builder.Plus(AttentionScores(builder, q, builder.Widened(in.k), scale), bias);
-  Value* weights = builder.Add("Softmax", {scores}, {{"axis", -1}});
-  Value* y = builder.Add("MatMul", {weights, builder.Widened(in.v)});
+  Value* weights = builder.Add(op::kSoftmax, {scores}, {.axis = -1});
+  Value* y = builder.Add(op::kMatMul, {weights, builder.Widened(in.v)});
   return Attended{builder.Cast(JoinHeads(builder, y), in.q->type.element), scores};
 }
 
@@ -129,9 +131,9 @@ absl::StatusOr<std::vector<Value*>> SeparateOperands(NodeImport& node) {
   if (qkv[2] != nullptr || packed->rank() != kPackedRank) {
     return Invalid("input ", first + 1, " is missing");
   }
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   const std::vector<Value*> parts = builder.AddWithOutputs(
-      3 - first, "Split", {packed, builder.Ints(Dims(3 - first, 1))}, {{"axis", kPackedAxis}});
+      3 - first, op::kSplit, {packed, builder.Ints(Dims(3 - first, 1))}, {.axis = kPackedAxis});
   for (int i = first; i < 3; ++i) {
     Value* part = builder.Squeeze(parts[i - first], {kPackedAxis});
     qkv[i] = JoinHeads(builder, builder.Transpose(part, {0, 2, 1, 3}));
@@ -140,17 +142,17 @@ absl::StatusOr<std::vector<Value*>> SeparateOperands(NodeImport& node) {
 }
 
 // 1 / sqrt(mean(x * x) + epsilon) along the axes, in float32.
-Value* InverseRootMeanSquare(Speller& builder, Value* x, DimSpan axes, float epsilon) {
-  Value* mean = builder.Add("ReduceMean", {builder.Add("Mul", {x, x}), builder.Ints(axes)});
-  Value* root = builder.Add("Sqrt", {builder.Add("Add", {mean, builder.Like(x, epsilon)})});
-  return builder.Cast(builder.Add("Reciprocal", {root}), DataType::kF32);
+Value* InverseRootMeanSquare(Decomposer& builder, Value* x, DimSpan axes, float epsilon) {
+  Value* mean = builder.Add(op::kReduceMean, {builder.Add(op::kMul, {x, x}), builder.Ints(axes)});
+  Value* root = builder.Add(op::kSqrt, {builder.Add(op::kAdd, {mean, builder.Like(x, epsilon)})});
+  return builder.Cast(builder.Add(op::kReciprocal, {root}), DataType::kF32);
 }
 
 }  // namespace
 
 absl::Status ImportFusedAttention(NodeImport& node) {
   enum : uint8_t { kInput, kWeights, kBias, kMask, kPast, kAttentionBias };
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t heads, node.CountOf("num_heads"));
   STROP_ASSIGN_OR_RETURN(const Dims widths, node.TakeOr<Dims>("qkv_hidden_sizes", {}));
   STROP_ASSIGN_OR_RETURN(const int64_t shares,
@@ -158,12 +160,12 @@ absl::Status ImportFusedAttention(NodeImport& node) {
   if (shares != 0 && node.input(kPast) != nullptr) {
     return Unsupported("past_present_share_buffer is not supported");
   }
-  Value* all = builder.Plus(builder.Add("MatMul", {node.input(kInput), node.input(kWeights)}),
+  Value* all = builder.Plus(builder.Add(op::kMatMul, {node.input(kInput), node.input(kWeights)}),
                             node.input(kBias));
   std::vector<Value*> qkv =
       widths.empty()
-          ? builder.AddWithOutputs(3, "Split", {all}, {{"axis", -1}, {"num_outputs", 3}})
-          : builder.AddWithOutputs(3, "Split", {all, builder.Ints(widths)}, {{"axis", -1}});
+          ? builder.AddWithOutputs(3, op::kSplit, {all}, {.axis = -1, .num_outputs = 3})
+          : builder.AddWithOutputs(3, op::kSplit, {all, builder.Ints(widths)}, {.axis = -1});
   for (Value*& part : qkv) part = SplitHeads(builder, part, heads);
   Value* past_keys = nullptr;
   if (Value* past = node.input(kPast)) {
@@ -184,7 +186,7 @@ absl::Status ImportFusedAttention(NodeImport& node) {
 
 absl::Status ImportMultiHeadAttention(NodeImport& node) {
   enum : uint8_t { kBias = 3, kMask, kAttentionBias, kPastKey, kPastValue, kPastLength, kBeams };
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t heads, node.CountOf("num_heads"));
   if (node.input(kBeams) != nullptr) {
     return Unsupported("the input cache_indirection is not supported");
@@ -199,14 +201,15 @@ absl::Status ImportMultiHeadAttention(NodeImport& node) {
     // Keys and values that come in heads have their bias already.
     if (qkv[i]->rank() == 4) continue;
     if (Value* bias = node.input(kBias)) {
-      Value* end = builder.Add("Add", {start, builder.SizeOfAxis(qkv[i], -1)});
-      qkv[i] = builder.Add("Add", {qkv[i], builder.Slice(bias, 0, std::exchange(start, end), end)});
+      Value* end = builder.Add(op::kAdd, {start, builder.SizeOfAxis(qkv[i], -1)});
+      qkv[i] =
+          builder.Add(op::kAdd, {qkv[i], builder.Slice(bias, 0, std::exchange(start, end), end)});
     }
     qkv[i] = SplitHeads(builder, qkv[i], heads);
   }
   for (const int i : {1, 2}) {
     Value* past = node.input(kPastKey + i - 1);
-    qkv[i] = past ? builder.Concat({past, qkv[i]}, 2) : builder.Add("Identity", {qkv[i]});
+    qkv[i] = past ? builder.Concat({past, qkv[i]}, 2) : builder.Add(op::kIdentity, {qkv[i]});
   }
   STROP_ASSIGN_OR_RETURN(const Attended attended,
                          Attend(node, {qkv[0], qkv[1], qkv[2], node.input(kPastKey),
@@ -220,9 +223,10 @@ absl::Status ImportMultiHeadAttention(NodeImport& node) {
 
 // Gelu and BiasGelu, and FastGelu with the approximation by tanh.
 absl::Status ImportFusedGelu(NodeImport& node) {
-  const char* approximation = node.proto.op_type == "FastGelu" ? "tanh" : "none";
-  return node.Yield(node.builder.Add("Gelu", {node.builder.Plus(node.input(0), node.input(1))},
-                                     {{"approximate", approximation}}));
+  using enum GeluParams::Approximation;
+  const auto approximation = node.proto.op_type == "FastGelu" ? kTanh : kNone;
+  return node.Yield(node.builder.Add(op::kGelu, {node.builder.Plus(node.input(0), node.input(1))},
+                                     {.approximate = approximation}));
 }
 
 absl::Status ImportQuickGelu(NodeImport& node) {
@@ -231,7 +235,7 @@ absl::Status ImportQuickGelu(NodeImport& node) {
 }
 
 absl::Status ImportFusedMatMul(NodeImport& node) {
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   for (const int i : {0, 1}) {
     const char* side = i == 0 ? "A" : "B";
     STROP_ASSIGN_OR_RETURN(const int64_t swaps,
@@ -243,17 +247,17 @@ absl::Status ImportFusedMatMul(NodeImport& node) {
     if (swaps != 0) node.SetInput(i, builder.RotateAxes(node.input(i), -2, -1));
   }
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
-  Value* product = builder.Add("MatMul", node.inputs);
+  Value* product = builder.Add(op::kMatMul, node.inputs);
   if (alpha == 1) return node.Yield(product);
   // alpha is a float32, and may not survive 16 bits.
   const DataType type = product->type.element;
   Value* wide = SizeOf(type) == 2 ? builder.Cast(product, DataType::kF32) : product;
-  return node.Yield(builder.Cast(builder.Add("Mul", {wide, builder.Like(wide, alpha)}), type));
+  return node.Yield(builder.Cast(builder.Add(op::kMul, {wide, builder.Like(wide, alpha)}), type));
 }
 
 absl::Status ImportSimplifiedLayerNormalization(NodeImport& node) {
-  Speller& builder = node.builder;
-  node.outputs = {builder.Add("RMSNormalization", node.inputs, node.attrs), nullptr};
+  Decomposer& builder = node.builder;
+  node.outputs = {node.AddWithAttributes(op::kRMSNormalization, node.inputs), nullptr};
   if (!node.NamesOutput(1)) return absl::OkStatus();
   STROP_ASSIGN_OR_RETURN(const float epsilon,
                          node.TakeOr<float>("epsilon", kSimplifiedNormEpsilon));
@@ -274,24 +278,24 @@ absl::Status ImportSimplifiedLayerNormalization(NodeImport& node) {
 // Also its simplified form, which is an RMS norm and has no beta.
 absl::Status ImportSkipLayerNormalization(NodeImport& node) {
   enum : uint8_t { kMean = 1, kInverseDeviation };
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", kFusedNormEpsilon));
   const bool simplified = absl::StrContains(node.proto.op_type, "Simplified");
   Value* biased = builder.Plus(node.input(0), node.input(simplified ? 3 : 4));
-  Value* sum = builder.Add("Add", {biased, node.input(1)});
-  const Attributes attrs = {{"epsilon", epsilon}};
-  Value* y = simplified
-                 ? builder.Add("RMSNormalization", {sum, node.input(2)}, attrs)
-                 : builder.Add("LayerNormalization", {sum, node.input(2), node.input(3)}, attrs);
+  Value* sum = builder.Add(op::kAdd, {biased, node.input(1)});
+  const LayerNormParams params{.epsilon = epsilon};
+  Value* y = simplified ? builder.Add(op::kRMSNormalization, {sum, node.input(2)}, params)
+                        : builder.Add(op::kLayerNormalization, {sum, node.input(2), node.input(3)},
+                                      params);
   node.outputs = {y, nullptr, nullptr, sum};
   if (!node.NamesOutput(kMean) && !node.NamesOutput(kInverseDeviation)) return absl::OkStatus();
   sum = builder.Widened(sum);
-  Value* mean = builder.Add("ReduceMean", {sum, builder.Ints({-1})});
+  Value* mean = builder.Add(op::kReduceMean, {sum, builder.Ints({-1})});
   if (simplified)
-    mean = builder.Add("Expand", {builder.Like(sum, 0), builder.Add("Shape", {mean})});
+    mean = builder.Add(op::kExpand, {builder.Like(sum, 0), builder.Add(op::kShape, {mean})});
   node.outputs[kMean] = builder.Cast(mean, DataType::kF32);
   node.outputs[kInverseDeviation] =
-      InverseRootMeanSquare(builder, builder.Add("Sub", {sum, mean}), {-1}, epsilon);
+      InverseRootMeanSquare(builder, builder.Add(op::kSub, {sum, mean}), {-1}, epsilon);
   return absl::OkStatus();
 }
 
@@ -309,21 +313,24 @@ absl::Status ImportEmbedLayerNormalization(NodeImport& node) {
   };
   STROP_RETURN_IF_ERROR(node.Require({kWordTable, kPositionTable, kGamma, kBeta}));
   STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", kFusedNormEpsilon));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* ids = node.input(kIds);
   Value* positions = node.input(kPositions);
   if (positions == nullptr) positions = builder.Iota(builder.SizeOfAxis(ids, 1));
-  Value* sum = builder.Add("Add", {builder.Add("Gather", {node.input(kWordTable), ids}),
-                                   builder.Add("Gather", {node.input(kPositionTable), positions})});
+  Value* sum =
+      builder.Add(op::kAdd, {builder.Add(op::kGather, {node.input(kWordTable), ids}),
+                             builder.Add(op::kGather, {node.input(kPositionTable), positions})});
   if (Value* segments = node.input(kSegments)) {
-    sum = builder.Add("Add", {sum, builder.Add("Gather", {node.input(kSegmentTable), segments})});
+    sum = builder.Add(op::kAdd,
+                      {sum, builder.Add(op::kGather, {node.input(kSegmentTable), segments})});
   }
-  Value* y = builder.Add("LayerNormalization", {sum, node.input(kGamma), node.input(kBeta)},
-                         {{"epsilon", epsilon}});
+  Value* y = builder.Add(op::kLayerNormalization, {sum, node.input(kGamma), node.input(kBeta)},
+                         {.epsilon = epsilon});
   // How many tokens of each item are marked with a 1, or zeros without a mask.
-  Value* mask = node.input(kMask) ? node.input(kMask) : builder.Add("Sub", {ids, ids});
-  Value* real = builder.Cast(builder.Add("Equal", {mask, builder.Like(mask, 1)}), DataType::kI32);
-  Value* counts = builder.Add("ReduceSum", {real, builder.Ints({1})}, {{"keepdims", 0}});
+  Value* mask = node.input(kMask) ? node.input(kMask) : builder.Add(op::kSub, {ids, ids});
+  Value* real =
+      builder.Cast(builder.Add(op::kEqual, {mask, builder.Like(mask, 1)}), DataType::kI32);
+  Value* counts = builder.Add(op::kReduceSum, {real, builder.Ints({1})}, {.keepdims = false});
   node.outputs = {y, counts, sum};
   return absl::OkStatus();
 }

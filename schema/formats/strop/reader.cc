@@ -9,7 +9,9 @@
 #include "schema/formats/strop/plans_reader.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/graph/limits.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/custom.h"
+#include "schema/ops/registry.h"
 #include "schema/support/log.h"
 
 namespace strop {
@@ -163,7 +165,7 @@ class StropDecoder {
 
   // What the app must call the operator, if the node is a custom one.
   std::optional<std::string> CustomName(const stored::Node& node) {
-    if (String(node.op()) != "Custom") return std::nullopt;
+    if (String(node.op()) != op::kCustom.name) return std::nullopt;
     for (const stored::Attribute* attribute : TablesOf(node.attributes())) {
       const stored::Text* text = attribute->value_as_Text();
       if (text != nullptr && String(attribute->name()) == "name") return String(text->text());
@@ -307,10 +309,10 @@ class StropDecoder {
     const std::string op = String(source.op());
     const auto outputs = TablesOf(source.outputs());
     const auto attributes = TablesOf(source.attributes());
-    NodeSpec spec{.op = op,
-                  .output_count = static_cast<int>(outputs.size()),
-                  .name = String(source.name()),
-                  .sources = Strings(source.sources())};
+    NamedNodeSpec spec{.op = op,
+                       .output_count = static_cast<int>(outputs.size()),
+                       .name = String(source.name()),
+                       .sources = Strings(source.sources())};
     // AddNode names each output after its node.
     if (!Spend(uint64_t{spec.name.size()} * outputs.size())) spec.name.clear();
     for (const int32_t number : Numbers<std::vector<int32_t>>(source.inputs())) {
@@ -330,7 +332,7 @@ class StropDecoder {
                                                   : DecodeAttribute(*attribute, depth));
       spec.attrs.Set(String(attribute->name()), std::move(value));
     }
-    STROP_ASSIGN_OR_RETURN(const Node* node, graph.AddNode(std::move(spec)));
+    STROP_ASSIGN_OR_RETURN(const Node* node, AddNamedNode(graph, std::move(spec)));
     for (size_t i = 0; i < outputs.size(); ++i) {
       Value* value = values.emplace_back(node->outputs[i]);
       value->name = String(outputs[i]->name());

@@ -46,15 +46,15 @@ Converted OperatorOfApp(Operator& op) {
   const std::string name =
       OperatorName(*import.file.model().operator_kinds()->Get(op.stored().kind()));
   STROP_ASSIGN_OR_RETURN(const Bytes options, op.CustomOptions());
-  return op.AddWithOutputs(op.output_count(), "Custom", op.inputs(),
-                           CustomAttributes(name, import.options.custom_operators.at(name),
+  return op.AddWithOutputs(op.output_count(), op::kCustom, op.inputs(),
+                           CustomParams::Of(name, import.options.custom_operators.at(name),
                                             options.view(), op.output_count()));
 }
 
 }  // namespace
 
-Convert As(absl::string_view op_name) {
-  return [op_name](Operator& op) { return op.Add(op_name, op.inputs()); };
+Convert As(OpId id) {
+  return [id](Operator& op) { return op.Add(id, op.inputs()); };
 }
 
 std::string OperatorName(const wire::OperatorKind& kind) { return KeyName(KeyOf(kind)); }

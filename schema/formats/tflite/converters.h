@@ -65,7 +65,7 @@ struct Converter {
 using Converters = std::vector<Converter>;
 
 // One node that takes the operator's inputs as they are.
-Convert As(absl::string_view op_name);
+Convert As(OpId id);
 
 Converters ControlConverters();
 Converters ConvolutionConverters();

@@ -15,7 +15,7 @@ class InnerGraph {
   Scope& scope() { return scope_; }
   // In the order of the inputs.
   const std::vector<Value*>& arguments() const { return arguments_; }
-  Attribute graph() const { return std::shared_ptr<const Graph>(graph_); }
+  std::shared_ptr<const Graph> graph() const { return graph_; }
 
   // Adds the two inputs that a Loop's body begins with, and returns the iteration's number.
   Value* BeginLoopBody();

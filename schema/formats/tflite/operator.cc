@@ -3,7 +3,7 @@
 #include <array>
 
 #include "schema/formats/tflite/tensors.h"
-#include "schema/ops/quantized/quantized.h"
+#include "schema/ops/ops.h"
 
 namespace strop::tflite {
 namespace {
@@ -106,12 +106,12 @@ bool Operator::IsComplexInput(size_t index) const {
 }
 
 Value* Operator::ComplexPart(Value* complex, int64_t part) {
-  return Add("Gather", {complex, Scalar(DataType::kI64, static_cast<double>(part))},
-             {{"axis", -1}});
+  return Add(op::kGather, {complex, Scalar(DataType::kI64, static_cast<double>(part))},
+             {.axis = -1});
 }
 
 Value* Operator::Complex(Value* real, Value* imaginary) {
-  return Add("Concat", {Unsqueeze(real, {-1}), Unsqueeze(imaginary, {-1})}, {{"axis", -1}});
+  return Add(op::kConcat, {Unsqueeze(real, {-1}), Unsqueeze(imaginary, {-1})}, {.axis = -1});
 }
 
 absl::StatusOr<int64_t> Operator::Rank(size_t index) const {
@@ -151,8 +151,8 @@ absl::Status Operator::CheckFloatInput() const {
                      " with no scale, and only floats and quantized numbers are supported");
 }
 
-Value* Operator::Calculate(absl::string_view op, std::vector<Value*> inputs, Attributes attrs) {
-  Value* result = Add(op, std::move(inputs), std::move(attrs));
+Value* Operator::Calculate(OpId op, std::vector<Value*> inputs, Params params) {
+  Value* result = Add(op, std::move(inputs), std::move(params));
   if (!status().ok() || result->type.element != DataType::kI64) return result;
   const std::optional<Dims> contents = FixedContents(*result);
   const std::optional<Dims> dims = result->dims();
@@ -168,7 +168,7 @@ Value* Operator::AsList(Value* value) {
 }
 
 Value* Operator::Sizes(Value* value, int64_t begin, int64_t end) {
-  return Calculate("Shape", {value}, {{"start", begin}, {"end", end}});
+  return Calculate(op::kShape, {value}, Params(ShapeParams{.start = begin, .end = end}));
 }
 
 Value* Operator::Size(Value* value, int64_t axis) {
@@ -178,20 +178,21 @@ Value* Operator::Size(Value* value, int64_t axis) {
 
 Value* Operator::Join(std::vector<Value*> lists) {
   if (lists.size() == 1) return lists.front();
-  return lists.empty() ? Ints({}) : Calculate("Concat", std::move(lists), {{"axis", 0}});
+  return lists.empty() ? Ints({})
+                       : Calculate(op::kConcat, std::move(lists), Params(ConcatParams{.axis = 0}));
 }
 
 Value* Operator::Pick(Value* list, DimSpan places) {
-  return Calculate("Gather", {list, Ints(places)});
+  return Calculate(op::kGather, {list, Ints(places)});
 }
 
 Value* Operator::Iota(Value* count) {
-  return Add("Range", {Scalar(DataType::kI64, 0), AsScalar(count), Scalar(DataType::kI64, 1)});
+  return Add(op::kRange, {Scalar(DataType::kI64, 0), AsScalar(count), Scalar(DataType::kI64, 1)});
 }
 
 Value* Operator::Cast(Value* value, DataType type) {
   if (value->type.element == type) return value;
-  return Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+  return Add(op::kCast, {value}, {.to = type});
 }
 
 Value* Operator::AsScalar(Value* value) {
@@ -207,17 +208,17 @@ Value* Operator::AsVector(Value* value) {
 }
 
 Value* Operator::Unsqueeze(Value* value, DimSpan axes) {
-  return axes.empty() ? value : Add("Unsqueeze", {value, Ints(axes)});
+  return axes.empty() ? value : Add(op::kUnsqueeze, {value, Ints(axes)});
 }
 
 Value* Operator::Reshape(Value* value, Value* sizes) {
-  return Add("Reshape", {value, sizes}, {{"allowzero", 1}});
+  return Add(op::kReshape, {value, sizes}, {.allowzero = true});
 }
 
 Value* Operator::Clip(Value* value, double low, double high) {
   const DataType type = value->type.element;
   if (kUnsignedTypes.Contains(type)) low = std::max(low, 0.0);
-  return Add("Clip", {value, Scalar(type, low), Scalar(type, high)});
+  return Add(op::kClip, {value, Scalar(type, low), Scalar(type, high)});
 }
 
 Value* Operator::ChannelsFirst(Value* value, int64_t rank) {
@@ -233,13 +234,13 @@ absl::StatusOr<Value*> Operator::Activate(Value* value, wire::Activation activat
     case wire::Activation::None:
       return value;
     case wire::Activation::Relu:
-      return Add("Relu", {value});
+      return Add(op::kRelu, {value});
     case wire::Activation::ClampToUnit:
       return Clip(value, -1, 1);
     case wire::Activation::Relu6:
       return Clip(value, 0, 6);
     case wire::Activation::Tanh:
-      return Add("Tanh", {value});
+      return Add(op::kTanh, {value});
   }
   return Unsupported("the fused activation ", static_cast<int>(activation), " is not supported");
 }

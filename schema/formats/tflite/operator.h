@@ -8,7 +8,8 @@
 
 #include "schema/formats/tflite/scaling.h"
 #include "schema/formats/tflite/scope.h"
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/math/chain.h"
 
 namespace strop::tflite {
 
@@ -22,11 +23,11 @@ const Table& OptionsOf(const wire::Operator& op) {
   return table != nullptr ? *table : *static_cast<const Table*>(EmptyTable());
 }
 
-// One operator of the file, while it is spelled out as nodes of the graph.
+// One operator of the file, while it is decomposed into nodes of the graph.
 //
 // A "list" is a one-dimensional int64 value: sizes, axes or pads. The members that make lists give
 // a constant where they can, and add nodes where the contents are known only at run time, so one
-// spelling serves both fixed and dynamic models.
+// decomposition serves both fixed and dynamic models.
 class Operator : public Builder {
  public:
   // All tensors that `stored` names exist, and have passed ReadTensorType.
@@ -98,7 +99,7 @@ class Operator : public Builder {
   absl::Status CheckFloatInput() const;
 
   // Add(), for arithmetic on lists: a result that is known already is a constant, and no node.
-  Value* Calculate(absl::string_view op, std::vector<Value*> inputs, Attributes attrs = {});
+  Value* Calculate(OpId op, std::vector<Value*> inputs, Params params = Params());
   // The elements of any integer tensor.
   Value* AsList(Value* value);
   // The sizes of the axes from `begin` up to `end`.

@@ -55,12 +55,13 @@ Value* Scaling::Scales(Builder& builder) const {
 }
 
 Value* Scaling::Dequantize(Builder& builder, Value* stored) const {
-  return builder.Add("DequantizeLinear",
+  return builder.Add(op::kDequantizeLinear,
                      {stored, Scales(builder), ZeroPoints(builder, *this, stored->type.element)});
 }
 
 Value* Scaling::Quantize(Builder& builder, Value* real, DataType type) const {
-  return builder.Add("QuantizeLinear", {real, Scales(builder), ZeroPoints(builder, *this, type)});
+  return builder.Add(op::kQuantizeLinear,
+                     {real, Scales(builder), ZeroPoints(builder, *this, type)});
 }
 
 absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type) {

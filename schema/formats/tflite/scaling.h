@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "schema/formats/tflite/model_generated.h"
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
 
 namespace strop::tflite {
 

@@ -70,7 +70,7 @@ void Variables::StoreIn(ModelDefinition& definition) const {
 }
 
 Import::Import(const ModelFile& file, const ReadOptions& options) : file(file), options(options) {
-  // Each level of nested loops is spelled two or three times, until its shapes have settled.
+  // Each level of nested loops is imported two or three times, until its shapes have settled.
   constexpr int64_t kWorkOfAnyFile = 1 << 17;
   constexpr int64_t kMostRepeats = 16;
   work_left = kWorkOfAnyFile;

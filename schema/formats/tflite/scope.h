@@ -50,7 +50,7 @@ struct Import {
   const ModelFile& file;
   const ReadOptions& options;
   Variables variables;
-  // Subgraphs are spelled anew for each call, so a small file could ask for endless work.
+  // Subgraphs are imported anew for each call, so a small file could ask for endless work.
   int64_t work_left = 0;
   int call_depth = 0;
 };

@@ -5,6 +5,7 @@
 #include "schema/formats/tflite/conversion.h"
 #include "schema/formats/tflite/tensors.h"
 #include "schema/graph/limits.h"
+#include "schema/ops/math/chain.h"
 
 namespace strop::tflite {
 namespace {
@@ -194,7 +195,8 @@ absl::StatusOr<std::vector<Value*>> AddInputPorts(Graph& graph, const wire::Subg
     STROP_ASSIGN_OR_RETURN(TensorType type, TypeOfPort(subgraph, index));
     const wire::Tensor& tensor = *subgraph.tensors()->Get(index);
     if (type.shape->empty() && records_ranks && !tensor.has_rank()) type.shape.reset();
-    // Many converters wrote a batch of 1 and no free sizes, so LiteRT lets any size be replaced.
+    // Many converters wrote a batch of 1 and no dynamic dimensions, so LiteRT lets any size be
+    // replaced.
     const auto pinned = options.input_dims.find(TensorName(subgraph, index));
     if (pinned != options.input_dims.end()) type.shape = ToShape(pinned->second);
     PortMetadata metadata = all_metadata.inputs[values.size()];
@@ -225,8 +227,8 @@ absl::StatusOr<std::vector<int64_t>> FindUnsupported(const Import& import,
   return called;
 }
 
-absl::StatusOr<std::vector<Value*>> SpellSubgraph(Scope& scope, int64_t index,
-                                                  const std::vector<Value*>& arguments) {
+absl::StatusOr<std::vector<Value*>> ImportSubgraph(Scope& scope, int64_t index,
+                                                   const std::vector<Value*>& arguments) {
   int& depth = scope.import().call_depth;
   if (depth > kDeepestCall) {
     return Unsupported("subgraphs call each other more than ", kDeepestCall, " deep");
@@ -245,7 +247,7 @@ absl::StatusOr<Signature> ReadEntrySubgraph(Import& import, int64_t index,
   Scope scope(import, graph);
   STROP_ASSIGN_OR_RETURN(const std::vector<Value*> inputs,
                          AddInputPorts(graph, subgraph, metadata, import.options));
-  STROP_ASSIGN_OR_RETURN(const std::vector<Value*> results, SpellSubgraph(scope, index, inputs));
+  STROP_ASSIGN_OR_RETURN(const std::vector<Value*> results, ImportSubgraph(scope, index, inputs));
   const Dims outputs = Items(subgraph.outputs());
   for (size_t i = 0; i < outputs.size(); ++i) {
     STROP_ASSIGN_OR_RETURN(const TensorType type, TypeOfPort(subgraph, outputs[i]));

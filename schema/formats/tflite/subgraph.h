@@ -16,8 +16,8 @@ absl::StatusOr<std::vector<int64_t>> FindUnsupported(const Import& import,
 // The rest is for subgraphs that exist, and in which FindUnsupported found nothing.
 
 // Adds the subgraph's operators to the scope's graph, and returns its outputs.
-absl::StatusOr<std::vector<Value*>> SpellSubgraph(Scope& scope, int64_t index,
-                                                  const std::vector<Value*>& arguments);
+absl::StatusOr<std::vector<Value*>> ImportSubgraph(Scope& scope, int64_t index,
+                                                   const std::vector<Value*>& arguments);
 
 // The graph and its variables.
 absl::StatusOr<Signature> ReadEntrySubgraph(Import& import, int64_t index,

@@ -31,7 +31,7 @@ std::string TensorName(const wire::Subgraph& subgraph, int64_t index);
 // Concrete even where the model is dynamic.
 Dims SuggestedDims(const wire::Tensor& tensor);
 
-// The element type, the shape with its free sizes unknown, and the quantization.
+// The element type, the shape with its dynamic dimensions unknown, and the quantization.
 absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor);
 
 // The tensor must exist.

@@ -1,10 +1,11 @@
-// The operators that networks use as activations.
+
 #include "schema/ops/math/activations.h"
 
 #include <cmath>
 #include <limits>
 
 #include "schema/ops/math/groups.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -12,7 +13,7 @@ namespace {
 
 std::optional<Activation> UnaryAsActivation(const Node& node) {
   if (!IsFloat(node.input(0)->type.element)) return std::nullopt;
-  return UnaryActivation(node.op->name, node.attrs);
+  return UnaryActivation(node.op->id, node.params);
 }
 
 // An input that is one constant number, exact as a float, and leaves the shape of input 0 alone.
@@ -57,60 +58,61 @@ absl::Status InferPRelu(Inference& node) {
 }
 
 absl::Status InferCelu(Inference& node) {
-  if (node.attrs().Float("alpha") == 0) return Invalid("alpha is 0");
+  if (node.params<AlphaParams>().alpha == 0) return Invalid("alpha is 0");
   return InferSameShape(node);
 }
 
 }  // namespace
 
-std::optional<Activation> UnaryActivation(absl::string_view op, const Attributes& attrs) {
+std::optional<Activation> UnaryActivation(OpId op, const Params& params) {
   using enum Activation::Kind;
-  if (op == "Relu") return Activation{kRelu};
-  if (op == "LeakyRelu") return Activation{kLeakyRelu, attrs.Float("alpha")};
-  if (op == "Elu") return Activation{kElu, attrs.Float("alpha")};
-  if (op == "HardSigmoid") {
-    return Activation{kHardSigmoid, attrs.Float("alpha"), attrs.Float("beta")};
+  if (op == op::kRelu) return Activation{kRelu};
+  if (op == op::kLeakyRelu) return Activation{kLeakyRelu, params.Get<LeakyReluParams>().alpha};
+  if (op == op::kElu) return Activation{kElu, params.Get<AlphaParams>().alpha};
+  if (op == op::kHardSigmoid) {
+    const auto& [alpha, beta] = params.Get<HardSigmoidParams>();
+    return Activation{kHardSigmoid, alpha, beta};
   }
-  if (op == "HardSwish") return Activation{kHardSwish};
-  if (op == "Sigmoid") return Activation{kSigmoid};
-  if (op == "Tanh") return Activation{kTanh};
-  if (op == "Swish" && attrs.Float("alpha") == 1) return Activation{kSilu};
-  if (op == "Gelu") return Activation{attrs.String("approximate") == "tanh" ? kGeluTanh : kGelu};
+  if (op == op::kHardSwish) return Activation{kHardSwish};
+  if (op == op::kSigmoid) return Activation{kSigmoid};
+  if (op == op::kTanh) return Activation{kTanh};
+  if (op == op::kSwish && params.Get<AlphaParams>().alpha == 1) return Activation{kSilu};
+  if (op == op::kGelu) {
+    const bool by_tanh = params.Get<GeluParams>().approximate == GeluParams::Approximation::kTanh;
+    return Activation{by_tanh ? kGeluTanh : kGelu};
+  }
   return std::nullopt;
 }
 
 void DefineActivationOps(OpList& ops) {
-  const auto define = [&](absl::string_view name, absl::string_view signature,
-                          std::vector<AttributeDef> attributes = {}) -> OpDef& {
-    return ops.emplace_back(ElementwiseOp(name, signature, std::move(attributes)));
+  const auto define = [&](DeclaredOp id, absl::string_view signature) -> OpDef& {
+    return ops.emplace_back(ElementwiseOp(id, signature));
   };
-  const auto define_fusable = [&](absl::string_view name, absl::string_view signature,
-                                  std::vector<AttributeDef> attributes = {}) {
-    define(name, signature, std::move(attributes)).as_activation = UnaryAsActivation;
+  const auto define_fusable = [&](DeclaredOp id, absl::string_view signature) {
+    define(id, signature).as_activation = UnaryAsActivation;
   };
-  define_fusable("Relu", "N -> N");
-  define_fusable("LeakyRelu", "F -> F", {Defaulted("alpha", 0.01F)});
-  define_fusable("Elu", "F -> F", {Defaulted("alpha", 1.0F)});
-  define_fusable("HardSigmoid", "F -> F", {Defaulted("alpha", 0.2F), Defaulted("beta", 0.5F)});
-  define_fusable("HardSwish", "F -> F");
-  define_fusable("Sigmoid", "F -> F");
-  define_fusable("Tanh", "F -> F");
-  define_fusable("Swish", "F -> F", {Defaulted("alpha", 1.0F)});
-  define_fusable("Gelu", "F -> F", {OneOf("approximate", {"none", "tanh"})});
+  define_fusable(op::kRelu, "N -> N");
+  define_fusable(op::kLeakyRelu, "F -> F");
+  define_fusable(op::kElu, "F -> F");
+  define_fusable(op::kHardSigmoid, "F -> F");
+  define_fusable(op::kHardSwish, "F -> F");
+  define_fusable(op::kSigmoid, "F -> F");
+  define_fusable(op::kTanh, "F -> F");
+  define_fusable(op::kSwish, "F -> F");
+  define_fusable(op::kGelu, "F -> F");
 
-  define("Selu", "F -> F", {Defaulted("alpha", 1.67326319F), Defaulted("gamma", 1.05070102F)});
-  define("Celu", "F -> F", {Defaulted("alpha", 1.0F)}).infer = InferCelu;
-  define("ThresholdedRelu", "F -> F", {Defaulted("alpha", 1.0F)}).amplified_inputs = TheseInputs<1>;
-  define("Softplus", "F -> F");
-  define("Softsign", "F -> F");
-  define("Mish", "F -> F");
-  define("Shrink", "N -> N", {Defaulted("bias", 0.0F), Defaulted("lambd", 0.5F)}).amplified_inputs =
-      TheseInputs<1>;
+  define(op::kSelu, "F -> F");
+  define(op::kCelu, "F -> F").infer = InferCelu;
+  define(op::kThresholdedRelu, "F -> F").amplified_inputs = TheseInputs<1>;
+  define(op::kSoftplus, "F -> F");
+  define(op::kSoftsign, "F -> F");
+  define(op::kMish, "F -> F");
+  define(op::kShrink, "N -> N").amplified_inputs = TheseInputs<1>;
 
-  OpDef& clip = define("Clip", "N N? N? -> N");
+  OpDef& clip = define(op::kClip, "N N? N? -> N");
   clip.infer = InferClip;
   clip.as_activation = ClipAsActivation;
-  OpDef& prelu = define("PRelu", "N N -> N");
+  OpDef& prelu = define(op::kPRelu, "N N -> N");
   prelu.infer = InferPRelu;
   prelu.as_activation = PReluAsActivation;
 }

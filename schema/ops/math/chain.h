@@ -37,11 +37,14 @@ struct ChainStep {
   int b = 0;
   Activation activation;
 
+  // The operator that the step is. None for an activation.
+  OpId id() const;
   bool is_binary() const { return op < Op::kNeg; }
-  // The ONNX operator.
+  // As files store it: the ONNX operator, or one of Activation::kNames.
   absl::string_view name() const;
 };
 
+// The parameters of ElementwiseChain.
 struct Chain {
   // A kernel keeps a piece of each in the first cache.
   static constexpr size_t kMostInputs = 8;
@@ -52,9 +55,14 @@ struct Chain {
 
   // The node as a chain over its own inputs, if it is one or can be a step of one.
   static std::optional<Chain> Of(const Node& node);
-  // For the attributes of a node that has been checked.
-  static Chain From(const Attributes& attrs);
-  Attributes ToAttributes() const;
+  // The step that is this operator, unless it is an activation or cannot be a step.
+  static std::optional<ChainStep::Op> StepFor(OpId op);
+
+  void Describe(Fields& fields);
 };
+
+namespace op {
+inline constexpr Op<Chain> kElementwiseChain("ElementwiseChain");
+}  // namespace op
 
 }  // namespace strop

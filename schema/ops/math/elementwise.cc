@@ -1,8 +1,9 @@
-// Arithmetic, logic and conversion, element by element.
+#include "schema/ops/math/elementwise.h"
+
 #include <cmath>
 
-#include "schema/ops/math/cast.h"
 #include "schema/ops/math/groups.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
@@ -73,7 +74,7 @@ absl::Status InferNeg(Inference& node) {
 }
 
 absl::Status InferCast(Inference& node) {
-  if (CastClamps(node.attrs())) return InferSameShape(node);
+  if (node.params<CastParams>().clamp) return InferSameShape(node);
   if (std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
     node.SetElements(*std::move(elements));
   }
@@ -81,13 +82,9 @@ absl::Status InferCast(Inference& node) {
 }
 
 absl::StatusOr<DataType> CastOutputType(const Node& node, int /*output*/) {
-  const int64_t number = node.attrs.Int("to");
-  const std::optional<DataType> type = DataTypeFromNumber(number);
-  if (!type) return Unsupported("a cast to element type ", number, " is not supported");
-  if (CastClamps(node.attrs) && !IsInteger(*type)) {
-    return Invalid("a cast to ", NameOf(*type), " cannot clamp");
-  }
-  return *type;
+  const auto& [type, clamps] = node.params.Get<CastParams>();
+  if (clamps && !IsInteger(type)) return Invalid("a cast to ", NameOf(type), " cannot clamp");
+  return type;
 }
 
 uint32_t AmplifiedByCast(const Node& node) { return IsFloat(node.output()->type.element) ? 0 : 1; }
@@ -102,74 +99,62 @@ uint32_t AmplifiedByPow(const Node& node) {
 
 }  // namespace
 
-OpDef ElementwiseOp(absl::string_view name, absl::string_view signature,
-                    std::vector<AttributeDef> attributes) {
-  return {.name = name,
-          .signature = signature,
-          .attributes = std::move(attributes),
-          .infer = InferBroadcast,
-          .elementwise = true};
+OpDef ElementwiseOp(DeclaredOp id, absl::string_view signature) {
+  return {.id = id, .signature = signature, .infer = InferBroadcast, .elementwise = true};
 }
 
 void DefineElementwiseOps(OpList& ops) {
-  const auto add = [&](absl::string_view name, absl::string_view signature,
-                       std::vector<AttributeDef> attributes = {}) -> OpDef& {
-    return ops.emplace_back(ElementwiseOp(name, signature, std::move(attributes)));
+  const auto add = [&](DeclaredOp id, absl::string_view signature) -> OpDef& {
+    return ops.emplace_back(ElementwiseOp(id, signature));
   };
-  for (const char* name : {"Exp", "Sin", "Cos", "Tan", "Atan", "Sinh", "Cosh", "Asinh"}) {
-    add(name, "F -> F");
+  for (const DeclaredOp id : DeclaredOps{op::kExp, op::kSin, op::kCos, op::kTan, op::kAtan,
+                                         op::kSinh, op::kCosh, op::kAsinh}) {
+    add(id, "F -> F");
   }
   // These jump, or have a pole or the end of their domain, at a whole number.
-  for (const char* name :
-       {"Ceil", "Floor", "Round", "Sqrt", "Reciprocal", "Log", "Asin", "Acos", "Acosh", "Atanh"}) {
-    add(name, "F -> F").amplified_inputs = TheseInputs<1>;
+  for (const DeclaredOp id :
+       DeclaredOps{op::kCeil, op::kFloor, op::kRound, op::kSqrt, op::kReciprocal, op::kLog,
+                   op::kAsin, op::kAcos, op::kAcosh, op::kAtanh}) {
+    add(id, "F -> F").amplified_inputs = TheseInputs<1>;
   }
-  add("Sign", "N -> N").amplified_inputs = TheseInputs<1>;
-  for (const char* name : {"Abs", "Erf"}) add(name, "N -> N");
-  add("Neg", "N -> N").infer = InferNeg;
-  add("IsNaN", "F -> b");
-  add("IsInf", "F -> b", {Defaulted("detect_negative", 1), Defaulted("detect_positive", 1)});
+  add(op::kSign, "N -> N").amplified_inputs = TheseInputs<1>;
+  for (const DeclaredOp id : DeclaredOps{op::kAbs, op::kErf}) add(id, "N -> N");
+  add(op::kNeg, "N -> N").infer = InferNeg;
+  add(op::kIsNaN, "F -> b");
+  add(op::kIsInf, "F -> b");
 
-  add("Add", "N N -> N").infer = InferTracking<TrackedSum>;
-  add("Sub", "N N -> N").infer = InferTracking<TrackedDifference>;
-  add("Mul", "N N -> N").infer = InferTracking<TrackedProduct>;
-  OpDef& divide = add("Div", "N N -> N");
+  add(op::kAdd, "N N -> N").infer = InferTracking<TrackedSum>;
+  add(op::kSub, "N N -> N").infer = InferTracking<TrackedDifference>;
+  add(op::kMul, "N N -> N").infer = InferTracking<TrackedProduct>;
+  OpDef& divide = add(op::kDiv, "N N -> N");
   divide.infer = InferTracking<TrackedQuotient>;
   divide.amplified_inputs = TheseInputs<2>;
-  // Without `fmod` the result has the divisor's sign. Unlike in ONNX, floats may ask for that too.
-  add("Mod", "N N -> N", {Defaulted("fmod", 0)}).amplified_inputs = TheseInputs<kEveryInput>;
-  add("Pow", "N M -> N").amplified_inputs = AmplifiedByPow;
-  add("Min", "N* -> N").infer = InferTracking<TrackedMinimum>;
-  add("Max", "N* -> N").infer = InferTracking<TrackedMaximum>;
-  add("Sum", "N* -> N").infer = InferTracking<TrackedSum>;
-  add("Mean", "F* -> F");
-  // Strop's own: the quotient rounded down, and the angle of the point (y, x).
-  OpDef& floor_divide = add("FloorDiv", "N N -> N");
+  add(op::kMod, "N N -> N").amplified_inputs = TheseInputs<kEveryInput>;
+  add(op::kPow, "N M -> N").amplified_inputs = AmplifiedByPow;
+  add(op::kMin, "N* -> N").infer = InferTracking<TrackedMinimum>;
+  add(op::kMax, "N* -> N").infer = InferTracking<TrackedMaximum>;
+  add(op::kSum, "N* -> N").infer = InferTracking<TrackedSum>;
+  add(op::kMean, "F* -> F");
+  OpDef& floor_divide = add(op::kFloorDiv, "N N -> N");
   floor_divide.infer = InferTracking<TrackedQuotient>;
   floor_divide.amplified_inputs = TheseInputs<kEveryInput>;
-  add("Atan2", "F F -> F").amplified_inputs = TheseInputs<kEveryInput>;
+  add(op::kAtan2, "F F -> F").amplified_inputs = TheseInputs<kEveryInput>;
 
-  add("Equal", "T T -> b").tests_equality = true;
-  for (const char* name : {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) {
-    add(name, "N N -> b").amplified_inputs = TheseInputs<kEveryInput>;
+  add(op::kEqual, "T T -> b").tests_equality = true;
+  for (const DeclaredOp id :
+       DeclaredOps{op::kLess, op::kLessOrEqual, op::kGreater, op::kGreaterOrEqual}) {
+    add(id, "N N -> b").amplified_inputs = TheseInputs<kEveryInput>;
   }
-  add("Not", "b -> b");
-  for (const char* name : {"And", "Or", "Xor"}) add(name, "b b -> b");
-  add("Where", "b T T -> T").infer = InferWhere;
+  add(op::kNot, "b -> b");
+  for (const DeclaredOp id : DeclaredOps{op::kAnd, op::kOr, op::kXor}) add(id, "b b -> b");
+  add(op::kWhere, "b T T -> T").infer = InferWhere;
 
-  add("BitwiseNot", "Z -> Z");
-  for (const char* name : {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}) add(name, "Z Z -> Z");
-  // Signed integers shift too, keeping their sign to the right. A negative distance counts as 0.
-  add("BitShift", "Z Z -> Z",
-      {{.name = "direction",
-        .kind = AttributeKind::kString,
-        .required = true,
-        .choices = {"LEFT", "RIGHT"}}});
+  add(op::kBitwiseNot, "Z -> Z");
+  for (const DeclaredOp id : DeclaredOps{op::kBitwiseAnd, op::kBitwiseOr, op::kBitwiseXor})
+    add(id, "Z Z -> Z");
+  add(op::kBitShift, "Z Z -> Z");
 
-  // With "clamp", which is only for casts to integers, a number outside the type's range stops at
-  // the nearer end and NaN gives the upper one, as in TFLite. Otherwise numbers wrap round.
-  OpDef& cast = add("Cast", "T -> _",
-                    {Required("to", AttributeKind::kInt), Optional("clamp", AttributeKind::kInt)});
+  OpDef& cast = add(op::kCast, "T -> _");
   cast.infer = InferCast;
   cast.output_type = CastOutputType;
   cast.infallible = true;

@@ -1,7 +1,8 @@
 // Elementwise arithmetic, reductions and normalizations.
 #pragma once
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 
@@ -12,7 +13,6 @@ void DefineNormalizationOps(OpList& ops);
 void DefineReductionOps(OpList& ops);
 
 // An operator with the trait `elementwise`, whose inputs broadcast.
-OpDef ElementwiseOp(absl::string_view name, absl::string_view signature,
-                    std::vector<AttributeDef> attributes = {});
+OpDef ElementwiseOp(DeclaredOp id, absl::string_view signature);
 
 }  // namespace strop

@@ -1,24 +1,25 @@
-// Operators that rescale each element by statistics of its neighbours, or by stored ones.
+#include "schema/ops/math/normalizations.h"
+
 #include <array>
 
+#include "schema/graph/problem.h"
 #include "schema/ops/math/groups.h"
-#include "schema/ops/problem.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
 
-constexpr float kDefaultEpsilon = 1e-5F;
-
+template <typename P>
 absl::Status InferAlongAxis(Inference& node) {
-  STROP_RETURN_IF_ERROR(CheckAxis(node.attrs().Int("axis"), node.rank()).status());
+  STROP_RETURN_IF_ERROR(CheckAxis(node.params<P>().axis, node.rank()).status());
   return InferSameShape(node);
 }
 
 absl::Status InferLpNormalization(Inference& node) {
-  const int64_t p = node.attrs().Int("p");
+  const int64_t p = node.params<LpNormParams>().p;
   if (p != 1 && p != 2) return Invalid("p is ", p, ", not 1 or 2");
-  return InferAlongAxis(node);
+  return InferAlongAxis<LpNormParams>(node);
 }
 
 // Every input after the first has one number per channel.
@@ -48,7 +49,7 @@ absl::Status InferBatchNormalization(Inference& node) {
 
 absl::Status InferGroupNormalization(Inference& node) {
   STROP_RETURN_IF_ERROR(InferWithChannelAxis(node));
-  const int64_t groups = node.attrs().Int("num_groups");
+  const int64_t groups = node.params<GroupNormParams>().num_groups;
   const Dim& channels = node.shape()[1];
   if (groups < 1 || (channels.is_constant() && channels.value() % groups != 0)) {
     return Invalid(channels.ToString(), " channels do not divide into ", groups, " groups");
@@ -57,15 +58,16 @@ absl::Status InferGroupNormalization(Inference& node) {
 }
 
 absl::Status InferLrn(Inference& node) {
-  if (node.attrs().Int("size") < 1) {
-    return Invalid("size is ", node.attrs().Int("size"), ", below 1");
+  if (node.params<LrnParams>().size < 1) {
+    return Invalid("size is ", node.params<LrnParams>().size, ", below 1");
   }
   return InferWithChannelAxis(node);
 }
 
 // Also serves RMSNormalization, which has no bias and one output.
 absl::Status InferLayerNormalization(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<LayerNormParams>().axis, node.rank()));
   for (int i = 1; i < node.input_count(); ++i) {
     STROP_RETURN_IF_ERROR(
         CheckBroadcastsTo(node.shape(i), node.shape(), i == 1 ? "the scale" : "the bias"));
@@ -77,9 +79,11 @@ absl::Status InferLayerNormalization(Inference& node) {
 }
 
 absl::StatusOr<DataType> StashType(const Node& node, int /*output*/) {
-  const std::optional<DataType> type = DataTypeFromNumber(node.attrs.Int("stash_type"));
+  const std::optional<DataType> type =
+      DataTypeFromNumber(node.params.Get<LayerNormParams>().stash_type);
   if (type && IsFloat(*type)) return *type;
-  return Unsupported("stash_type is ", node.attrs.Int("stash_type"), ", not a float type");
+  return Unsupported("stash_type is ", node.params.Get<LayerNormParams>().stash_type,
+                     ", not a float type");
 }
 
 // Some passes over the data, with an exponential or a few multiplications in them.
@@ -94,53 +98,36 @@ void DefineNormalizationOps(OpList& ops) {
   const auto define = [&](OpDef op) {
     ops.emplace_back(std::move(op)).operations = NormalizationOperations;
   };
-  const AttributeDef last_axis = Defaulted("axis", -1);
-  const AttributeDef epsilon = Defaulted("epsilon", kDefaultEpsilon);
-  const AttributeDef stash_type = Defaulted("stash_type", static_cast<int64_t>(DataType::kF32));
 
-  for (const char* name : {"Softmax", "LogSoftmax", "Hardmax"}) {
-    define({.name = name,
+  for (const DeclaredOp id : DeclaredOps{op::kSoftmax, op::kLogSoftmax, op::kHardmax}) {
+    define({.id = id,
             .signature = "F -> F",
-            .attributes = {last_axis},
-            .infer = InferAlongAxis,
-            .axes = {.attribute = "axis"}});
-    if (ops.back().name == "Hardmax") ops.back().amplified_inputs = TheseInputs<1>;
+            .infer = InferAlongAxis<SoftmaxParams>,
+            .axes = AxisParam<SoftmaxParams>()});
+    if (id == op::kHardmax) ops.back().amplified_inputs = TheseInputs<1>;
   }
-  define({.name = "LpNormalization",
+  define({.id = op::kLpNormalization,
           .signature = "F -> F",
-          .attributes = {last_axis, Defaulted("p", 2)},
           .infer = InferLpNormalization,
-          .axes = {.attribute = "axis"},
+          .axes = AxisParam<LpNormParams>(),
           .amplified_inputs = TheseInputs<1>});
-  // The inference form: x, scale, bias, mean, variance.
-  ops.push_back({.name = "BatchNormalization",
+  ops.push_back({.id = op::kBatchNormalization,
                  .signature = "F G G N N -> F",
-                 .attributes = {epsilon},
                  .infer = InferBatchNormalization});
-  define({.name = "InstanceNormalization",
-          .signature = "F F F -> F",
-          .attributes = {epsilon},
-          .infer = InferWithChannelAxis});
-  define({.name = "GroupNormalization",
-          .signature = "F F F -> F",
-          .attributes = {epsilon, Required("num_groups", AttributeKind::kInt), stash_type},
-          .infer = InferGroupNormalization});
-  define({.name = "LayerNormalization",
+  define(
+      {.id = op::kInstanceNormalization, .signature = "F F F -> F", .infer = InferWithChannelAxis});
+  define(
+      {.id = op::kGroupNormalization, .signature = "F F F -> F", .infer = InferGroupNormalization});
+  define({.id = op::kLayerNormalization,
           .signature = "F F F? -> F _? _?",
-          .attributes = {last_axis, epsilon, stash_type},
           .infer = InferLayerNormalization,
           .output_type = StashType,
           .amplified_inputs = TheseInputs<1>});
-  define({.name = "RMSNormalization",
+  define({.id = op::kRMSNormalization,
           .signature = "F G -> G",
-          .attributes = {last_axis, epsilon, stash_type},
           .infer = InferLayerNormalization,
           .amplified_inputs = TheseInputs<1>});
-  define({.name = "LRN",
-          .signature = "F -> F",
-          .attributes = {Defaulted("alpha", 1e-4F), Defaulted("beta", 0.75F),
-                         Defaulted("bias", 1.0F), Required("size", AttributeKind::kInt)},
-          .infer = InferLrn});
+  define({.id = op::kLRN, .signature = "F -> F", .infer = InferLrn});
 }
 
 }  // namespace strop

@@ -1,21 +1,22 @@
-// Operators that gather the elements along some axes into one, or into running sums.
+
 #include "schema/ops/math/reductions.h"
 
 #include <algorithm>
 
+#include "schema/graph/problem.h"
 #include "schema/ops/math/groups.h"
-#include "schema/ops/problem.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
 
-Shape ReducedShape(const Inference& node, DimSpan axes) {
+Shape ReducedShape(const Inference& node, DimSpan axes, bool keepdims) {
   Shape shape;
   for (int64_t axis = 0; axis < node.rank(); ++axis) {
     if (std::ranges::count(axes, axis) == 0) {
       shape.push_back(node.shape()[axis]);
-    } else if (node.attrs().Flag("keepdims")) {
+    } else if (keepdims) {
       shape.emplace_back(1);
     }
   }
@@ -28,7 +29,7 @@ absl::Status InferReducedRank(Inference& node) {
   if (count.is_constant() && count.value() > node.rank()) {
     return Invalid("it names ", count.value(), " axes of a tensor of rank ", node.rank());
   }
-  if (node.attrs().Flag("keepdims")) {
+  if (node.params<ReduceParams>().keepdims) {
     node.SetShape(Shape(node.rank(), Dim::Unknown()));
   } else if (count.is_constant()) {
     node.SetShape(Shape(node.rank() - count.value(), Dim::Unknown()));
@@ -46,7 +47,8 @@ absl::Status InferReduce(Inference& node) {
   }
   if (!given) return InferReducedRank(node);
   STROP_RETURN_IF_ERROR(CheckAxes(*given, node.rank()).status());
-  node.SetShape(ReducedShape(node, ReducedAxes(*given, node.rank(), node.attrs())));
+  const auto& params = node.params<ReduceParams>();
+  node.SetShape(ReducedShape(node, ReducedAxes(*given, node.rank(), params), params.keepdims));
   return absl::OkStatus();
 }
 
@@ -68,8 +70,9 @@ absl::Status InferReduceProd(Inference& node) {
 }
 
 absl::Status InferArgExtreme(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
-  Shape shape = ReducedShape(node, {axis});
+  const auto& params = node.params<ArgReduceParams>();
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(params.axis, node.rank()));
+  Shape shape = ReducedShape(node, {axis}, params.keepdims);
   if (node.shape()[axis] == 0 && Differ(Product(shape), 0)) {
     return Invalid("axis ", axis, " is empty, so no element can be picked");
   }
@@ -92,10 +95,9 @@ double OnePerInputElement(const Problem& problem) {
   return static_cast<double>(problem.input().count());
 }
 
-OpDef ReduceOp(absl::string_view name, absl::string_view signature = "N I? -> N") {
-  return {.name = name,
+OpDef ReduceOp(DeclaredOp id, absl::string_view signature = "N I? -> N") {
+  return {.id = id,
           .signature = signature,
-          .attributes = {Defaulted("keepdims", 1), Defaulted("noop_with_empty_axes", 0)},
           .infer = InferReduce,
           .operations = OnePerInputElement,
           .axes = {.input = 1}};
@@ -103,8 +105,8 @@ OpDef ReduceOp(absl::string_view name, absl::string_view signature = "N I? -> N"
 
 }  // namespace
 
-Dims ReducedAxes(DimSpan given, int64_t rank, const Attributes& attrs) {
-  if (given.empty() && !attrs.Flag("noop_with_empty_axes")) return AllAxes(rank);
+Dims ReducedAxes(DimSpan given, int64_t rank, const ReduceParams& params) {
+  if (given.empty() && !params.noop_with_empty_axes) return AllAxes(rank);
   Dims axes;
   for (const int64_t axis : given) axes.push_back(WrapAxis(axis, rank));
   std::ranges::sort(axes);
@@ -112,32 +114,27 @@ Dims ReducedAxes(DimSpan given, int64_t rank, const Attributes& attrs) {
 }
 
 void DefineReductionOps(OpList& ops) {
-  ops.emplace_back(ReduceOp("ReduceSum")).infer = InferReduceSum;
-  ops.emplace_back(ReduceOp("ReduceProd")).infer = InferReduceProd;
-  ops.emplace_back(ReduceOp("ReduceLogSum")).amplified_inputs = TheseInputs<1>;
-  for (const char* name :
-       {"ReduceMean", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"}) {
-    ops.push_back(ReduceOp(name));
+  ops.emplace_back(ReduceOp(op::kReduceSum)).infer = InferReduceSum;
+  ops.emplace_back(ReduceOp(op::kReduceProd)).infer = InferReduceProd;
+  ops.emplace_back(ReduceOp(op::kReduceLogSum)).amplified_inputs = TheseInputs<1>;
+  for (const DeclaredOp id : DeclaredOps{op::kReduceMean, op::kReduceL1, op::kReduceL2,
+                                         op::kReduceLogSumExp, op::kReduceSumSquare}) {
+    ops.push_back(ReduceOp(id));
   }
-  for (const char* name : {"ReduceMax", "ReduceMin"}) {
-    ops.emplace_back(ReduceOp(name, "T I? -> T")).picks_elements = true;
+  for (const DeclaredOp id : DeclaredOps{op::kReduceMax, op::kReduceMin}) {
+    ops.emplace_back(ReduceOp(id, "T I? -> T")).picks_elements = true;
   }
 
-  for (const char* name : {"ArgMax", "ArgMin"}) {
-    ops.push_back({.name = name,
+  for (const DeclaredOp id : DeclaredOps{op::kArgMax, op::kArgMin}) {
+    ops.push_back({.id = id,
                    .signature = "T -> l",
-                   .attributes = {Defaulted("axis", 0), Defaulted("keepdims", 1),
-                                  Defaulted("select_last_index", 0)},
                    .infer = InferArgExtreme,
                    .operations = OnePerInputElement,
-                   .axes = {.attribute = "axis"},
+                   .axes = AxisParam<ArgReduceParams>(),
                    .amplified_inputs = TheseInputs<1>});
   }
-  ops.push_back({.name = "CumSum",
-                 .signature = "N I -> N",
-                 .attributes = {Defaulted("exclusive", 0), Defaulted("reverse", 0)},
-                 .infer = InferCumSum,
-                 .axes = {.input = 1}});
+  ops.push_back(
+      {.id = op::kCumSum, .signature = "N I -> N", .infer = InferCumSum, .axes = {.input = 1}});
 }
 
 }  // namespace strop

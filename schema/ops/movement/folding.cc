@@ -1,9 +1,10 @@
-// Operators that put the contents of sliding windows back into an image.
+
 #include "schema/ops/movement/folding.h"
 
 #include <algorithm>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -23,8 +24,10 @@ absl::StatusOr<Dims> CompleteList(DimSpan list, absl::string_view name, size_t l
 }
 
 absl::Status InferMaxUnpool(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const FoldedAxes window,
-                         FoldedWindow(node.attrs(), node.attrs().Ints("kernel_shape")));
+  const auto& params = node.params<MaxUnpoolParams>();
+  STROP_ASSIGN_OR_RETURN(
+      const FoldedAxes window,
+      FoldedWindow({.pads = params.pads, .strides = params.strides}, params.kernel_shape));
   if (node.rank() != 2 + std::ssize(window)) {
     return Invalid("kernel_shape does not suit the shape ", ToString(node.shape()));
   }
@@ -55,7 +58,8 @@ absl::Status InferCol2Im(Inference& node) {
   node.SetShape(shape);
   if (!ToDims(*block)) return absl::OkStatus();
 
-  STROP_ASSIGN_OR_RETURN(const FoldedAxes window, FoldedWindow(node.attrs(), *ToDims(*block)));
+  STROP_ASSIGN_OR_RETURN(const FoldedAxes window,
+                         FoldedWindow(node.params<Col2ImParams>(), *ToDims(*block)));
   Dim places = 1;
   for (size_t i = 0; i < window.size(); ++i) places = places * WindowPlaces(window[i], (*image)[i]);
   if (ToDims(*image) && !places.is_constant()) return Invalid("the window takes too many places");
@@ -64,19 +68,18 @@ absl::Status InferCol2Im(Inference& node) {
 
 }  // namespace
 
-absl::StatusOr<FoldedAxes> FoldedWindow(const Attributes& attrs, DimSpan block) {
+absl::StatusOr<FoldedAxes> FoldedWindow(const Col2ImParams& params, DimSpan block) {
   const size_t rank = block.size();
   if (rank < 1 || rank > Window::kAxes) {
     return Unsupported("the window has ", rank, " axes, not 1 to ", Window::kAxes);
   }
-  const auto list = [&](absl::string_view name, size_t length, int64_t least) {
-    return CompleteList(attrs.Has(name) ? DimSpan(attrs.Ints(name)) : DimSpan(), name, length,
-                        least);
-  };
   STROP_RETURN_IF_ERROR(CompleteList(block, "the window's size", rank, 1).status());
-  STROP_ASSIGN_OR_RETURN(const Dims strides, list("strides", rank, 1));
-  STROP_ASSIGN_OR_RETURN(const Dims dilations, list("dilations", rank, 1));
-  STROP_ASSIGN_OR_RETURN(const Dims pads, list("pads", 2 * rank, 0));
+  STROP_ASSIGN_OR_RETURN(const Dims strides,
+                         CompleteList(params.strides.value_or(Dims()), "strides", rank, 1));
+  STROP_ASSIGN_OR_RETURN(const Dims dilations,
+                         CompleteList(params.dilations.value_or(Dims()), "dilations", rank, 1));
+  STROP_ASSIGN_OR_RETURN(const Dims pads,
+                         CompleteList(params.pads.value_or(Dims()), "pads", 2 * rank, 0));
   FoldedAxes axes;
   for (size_t i = 0; i < rank; ++i) {
     axes.push_back({.kernel = block[i],
@@ -94,18 +97,9 @@ Dim WindowPlaces(const WindowAxis& axis, const Dim& size) {
 }
 
 void DefineFoldingOps(OpList& ops) {
-  const AttributeDef pads = Optional("pads", AttributeKind::kInts);
-  const AttributeDef strides = Optional("strides", AttributeKind::kInts);
-  // The indices count through the whole output, whether or not output_shape is given.
-  ops.push_back({.name = "MaxUnpool",
-                 .signature = "T I I? -> T",
-                 .attributes = {Required("kernel_shape", AttributeKind::kInts), pads, strides},
-                 .infer = InferMaxUnpool});
-  ops.push_back({.name = "Col2Im",
-                 .signature = "F I I -> F",
-                 .attributes = {Optional("dilations", AttributeKind::kInts), pads, strides},
-                 .infer = InferCol2Im,
-                 .infallible = true});
+  ops.push_back({.id = op::kMaxUnpool, .signature = "T I I? -> T", .infer = InferMaxUnpool});
+  ops.push_back(
+      {.id = op::kCol2Im, .signature = "F I I -> F", .infer = InferCol2Im, .infallible = true});
 }
 
 }  // namespace strop

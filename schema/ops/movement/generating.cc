@@ -1,14 +1,16 @@
-// Operators that make a tensor from a few numbers, or mask one by a pattern.
+#include "schema/ops/movement/generating.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
 
 absl::StatusOr<DataType> ConstantOfShapeType(const Node& node, int /*output*/) {
-  const auto& value = node.attrs.Get<Tensor>("value");
+  const auto& value = node.params.Get<ConstantOfShapeParams>().value;
   if (value.count() != 1) return Invalid("value has ", value.count(), " elements, not one");
   return value.type();
 }
@@ -19,7 +21,7 @@ absl::Status InferConstantOfShape(Inference& node) {
   node.SetShape(*shape);
   const Dim count = Product(*shape);
   if (count.is_constant() && count.value() >= 0 && count.value() <= kMostTrackedElements) {
-    const Dim value = node.attrs().Get<Tensor>("value").ToInts().front();
+    const Dim value = node.params<ConstantOfShapeParams>().value.ToInts().front();
     node.SetElements(std::vector<Dim>(count.value(), value));
   }
   return absl::OkStatus();
@@ -68,7 +70,8 @@ absl::Status InferRange(Inference& node) {
 }
 
 absl::Status InferOneHot(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank() + 1));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<OneHotParams>().axis, node.rank() + 1));
   STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "depth"));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(2), {2}, "values"));
   const SizeList depth = node.Ints(1);
@@ -79,10 +82,7 @@ absl::Status InferOneHot(Inference& node) {
 }
 
 absl::StatusOr<DataType> EyeLikeType(const Node& node, int /*output*/) {
-  if (!node.attrs.Has("dtype")) return node.input(0)->type.element;
-  const std::optional<DataType> type = DataTypeFromNumber(node.attrs.Int("dtype"));
-  if (!type) return Unsupported("dtype ", node.attrs.Int("dtype"), " is not supported");
-  return *type;
+  return node.params.Get<EyeLikeParams>().dtype.value_or(node.input(0)->type.element);
 }
 
 absl::Status InferEyeLike(Inference& node) {
@@ -99,31 +99,22 @@ absl::Status InferTrilu(Inference& node) {
 }  // namespace
 
 void DefineGeneratingOps(OpList& ops) {
-  ops.push_back({.name = "ConstantOfShape",
+  ops.push_back({.id = op::kConstantOfShape,
                  .signature = "I -> _",
-                 .attributes = {Defaulted("value", Tensor::Zeros(DataType::kF32, {1}))},
                  .infer = InferConstantOfShape,
                  .output_type = ConstantOfShapeType,
                  .infallible = true});
   ops.push_back(
-      {.name = "Range", .signature = "N N N -> N", .infer = InferRange, .infallible = true});
-  // An index outside -depth..depth-1 turns nothing on.
-  ops.push_back({.name = "OneHot",
-                 .signature = "N M T -> T",
-                 .attributes = {Defaulted("axis", -1)},
-                 .infer = InferOneHot,
-                 .infallible = true});
-  ops.push_back({.name = "EyeLike",
+      {.id = op::kRange, .signature = "N N N -> N", .infer = InferRange, .infallible = true});
+  ops.push_back(
+      {.id = op::kOneHot, .signature = "N M T -> T", .infer = InferOneHot, .infallible = true});
+  ops.push_back({.id = op::kEyeLike,
                  .signature = "T -> _",
-                 .attributes = {Optional("dtype", AttributeKind::kInt), Defaulted("k", 0)},
                  .infer = InferEyeLike,
                  .output_type = EyeLikeType,
                  .infallible = true});
-  ops.push_back({.name = "Trilu",
-                 .signature = "T I? -> T",
-                 .attributes = {Defaulted("upper", 1)},
-                 .infer = InferTrilu,
-                 .infallible = true});
+  ops.push_back(
+      {.id = op::kTrilu, .signature = "T I? -> T", .infer = InferTrilu, .infallible = true});
 }
 
 }  // namespace strop

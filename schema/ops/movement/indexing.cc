@@ -1,7 +1,9 @@
-// Operators whose data says where they read or write. Their kernels check the indices.
+#include "schema/ops/movement/indexing.h"
+
 #include <algorithm>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -26,7 +28,8 @@ void TrackGather(Inference& node, const Shape& shape, int64_t axis) {
 }
 
 absl::Status InferGather(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<GatherParams>().axis, node.rank()));
   Shape shape = node.shape();
   shape.insert(shape.erase(shape.begin() + axis), node.shape(1).begin(), node.shape(1).end());
   TrackGather(node, shape, axis);
@@ -36,7 +39,8 @@ absl::Status InferGather(Inference& node) {
 
 // Off the axis, an index's own place is its place in the data.
 absl::Status CheckElementIndices(const Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<GatherParams>().axis, node.rank()));
   bool fits = node.rank(1) == node.rank();
   for (int64_t a = 0; fits && a < node.rank(); ++a) {
     fits = a == axis || !(node.shape(1)[a] - node.shape()[a] - 1).IsNonNegative();
@@ -76,7 +80,7 @@ absl::StatusOr<std::optional<Shape>> SelectedSlices(const Inference& node, int64
 
 absl::Status InferGatherND(Inference& node) {
   STROP_ASSIGN_OR_RETURN(const std::optional<Shape> shape,
-                         SelectedSlices(node, node.attrs().Int("batch_dims")));
+                         SelectedSlices(node, node.params<GatherNdParams>().batch_dims));
   if (shape) node.SetShape(*shape);
   return absl::OkStatus();
 }
@@ -94,15 +98,16 @@ absl::Status InferScatterND(Inference& node) {
 }
 
 absl::Status InferReverseSequence(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(
-      const Dims axes,
-      CheckAxes({node.attrs().Int("batch_axis"), node.attrs().Int("time_axis")}, node.rank()));
+  const auto& params = node.params<ReverseSequenceParams>();
+  STROP_ASSIGN_OR_RETURN(const Dims axes,
+                         CheckAxes({params.batch_axis, params.time_axis}, node.rank()));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(1), {node.shape()[axes[0]]}, "sequence_lens"));
   return InferSameShape(node);
 }
 
 absl::Status InferTopK(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<TopKParams>().axis, node.rank()));
   STROP_RETURN_IF_ERROR(CheckSingle(node, 1, "K"));
   STROP_ASSIGN_OR_RETURN(const SizeList given, ReadSizes(node, 1, "K", 1));
   const Dim k = given ? given->front() : Dim::Unknown();
@@ -119,31 +124,22 @@ absl::Status InferTopK(Inference& node) {
 }  // namespace
 
 void DefineIndexingOps(OpList& ops) {
-  const auto add_gather = [&](OpDef op) { ops.emplace_back(std::move(op)).picks_elements = true; };
-  add_gather({"Gather", "T I -> T", {Defaulted("axis", 0)}, InferGather});
-  add_gather({"GatherElements", "T I -> T", {Defaulted("axis", 0)}, InferGatherElements});
-  add_gather({"GatherND", "T I -> T", {Defaulted("batch_dims", 0)}, InferGatherND});
+  const auto add_gather = [&](const OpDef& op) { ops.emplace_back(op).picks_elements = true; };
+  add_gather({op::kGather, "T I -> T", InferGather});
+  add_gather({op::kGatherElements, "T I -> T", InferGatherElements});
+  add_gather({op::kGatherND, "T I -> T", InferGatherND});
 
-  // Updates are applied in order, so without a reduction the last one for a place stays.
-  const AttributeDef reduction = OneOf("reduction", {"none", "add", "mul", "max", "min"});
-  ops.push_back(
-      {"ScatterElements", "T I T -> T", {Defaulted("axis", 0), reduction}, InferScatterElements});
-  ops.push_back({"ScatterND", "T I T -> T", {reduction}, InferScatterND});
+  ops.push_back({op::kScatterElements, "T I T -> T", InferScatterElements});
+  ops.push_back({op::kScatterND, "T I T -> T", InferScatterND});
 
-  // The axes may be any two, as in TFLite.
-  ops.push_back({.name = "ReverseSequence",
-                 .signature = "T I -> T",
-                 .attributes = {Defaulted("batch_axis", 1), Defaulted("time_axis", 0)},
-                 .infer = InferReverseSequence});
-  // The result is always sorted. Among equals the lower index comes first, and NaN is the largest.
   ops.push_back(
-      {.name = "TopK",
-       .signature = "N I -> N l?",
-       .attributes = {Defaulted("axis", -1), Defaulted("largest", 1), Defaulted("sorted", 1)},
-       .infer = InferTopK,
-       .infallible = true,
-       .axes = {.attribute = "axis"},
-       .amplified_inputs = TheseInputs<1>});
+      {.id = op::kReverseSequence, .signature = "T I -> T", .infer = InferReverseSequence});
+  ops.push_back({.id = op::kTopK,
+                 .signature = "N I -> N l?",
+                 .infer = InferTopK,
+                 .infallible = true,
+                 .axes = AxisParam<TopKParams>(),
+                 .amplified_inputs = TheseInputs<1>});
 }
 
 }  // namespace strop

@@ -1,5 +1,7 @@
-// Operators that repeat or reorder elements in a fixed pattern.
+#include "schema/ops/movement/rearranging.h"
+
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -41,7 +43,7 @@ absl::StatusOr<int64_t> CheckBlockSize(const Inference& node) {
   // Its square times any size still fits in 64 bits.
   constexpr int64_t kLargestBlock = 2048;
   if (node.rank() != 4) return Invalid("it needs 4 axes, not the shape ", ToString(node.shape()));
-  const int64_t block = node.attrs().Int("blocksize");
+  const int64_t block = node.params<SpaceToDepthParams>().blocksize;
   if (block < 1 || block > kLargestBlock) {
     return Invalid("blocksize is ", block, ", not 1 to ", kLargestBlock);
   }
@@ -79,13 +81,12 @@ void DefineRearrangingOps(OpList& ops) {
   const auto add = [&](OpDef op) {
     op.infallible = true;
     op.picks_elements = true;
-    ops.push_back(std::move(op));
+    ops.push_back(op);
   };
-  const AttributeDef block_size = Required("blocksize", AttributeKind::kInt);
-  add({"Expand", "T I -> T", {}, InferExpand});
-  add({"Tile", "T I -> T", {}, InferTile});
-  add({"DepthToSpace", "T -> T", {block_size, OneOf("mode", {"DCR", "CRD"})}, InferDepthToSpace});
-  add({"SpaceToDepth", "T -> T", {block_size}, InferSpaceToDepth});
+  add({op::kExpand, "T I -> T", InferExpand});
+  add({op::kTile, "T I -> T", InferTile});
+  add({op::kDepthToSpace, "T -> T", InferDepthToSpace});
+  add({op::kSpaceToDepth, "T -> T", InferSpaceToDepth});
 }
 
 }  // namespace strop

@@ -1,7 +1,9 @@
-// Operators that read or change a shape, and move no element.
+#include "schema/ops/movement/reshaping.h"
+
 #include <algorithm>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -42,7 +44,7 @@ absl::Status InferReshape(Inference& node) {
       if (inferred != nullptr) return refusal("only one size may be -1");
       inferred = &size;
       size = 1;
-    } else if (size == 0 && !node.attrs().Flag("allowzero")) {
+    } else if (size == 0 && !node.params<ReshapeParams>().allowzero) {
       if (axis >= node.rank()) return refusal("a 0 has no size to copy");
       size = node.shape()[axis];
     } else if (!StandsForItself(size, node.shape())) {
@@ -54,7 +56,7 @@ absl::Status InferReshape(Inference& node) {
   if (inferred != nullptr) {
     if (Product(shape) != 0) {
       *inferred = FloorDivide(count, Product(shape));
-    } else if (node.attrs().Flag("allowzero")) {
+    } else if (node.params<ReshapeParams>().allowzero) {
       // As in LiteRT and ONNX Runtime, the other sizes settle it.
       *inferred = FloorDivide(ProductWithoutZeros(node.shape()), ProductWithoutZeros(shape));
     } else {
@@ -66,7 +68,7 @@ absl::Status InferReshape(Inference& node) {
 }
 
 absl::Status InferFlatten(Inference& node) {
-  int64_t axis = node.attrs().Int("axis");
+  int64_t axis = node.params<FlattenParams>().axis;
   if (axis != node.rank()) {
     STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, node.rank()));
   }
@@ -111,9 +113,9 @@ absl::Status InferShapeOp(Inference& node) {
   const auto bound = [&](int64_t axis) {
     return std::clamp<int64_t>(WrapAxis(axis, node.rank()), 0, node.rank());
   };
-  const int64_t start = bound(node.attrs().Int("start"));
-  const int64_t end =
-      node.attrs().Has("end") ? std::max(start, bound(node.attrs().Int("end"))) : node.rank();
+  const auto& params = node.params<ShapeParams>();
+  const int64_t start = bound(params.start);
+  const int64_t end = params.end ? std::max(start, bound(*params.end)) : node.rank();
   node.SetShape({end - start});
   node.SetElements({node.shape().begin() + start, node.shape().begin() + end});
   return absl::OkStatus();
@@ -131,21 +133,18 @@ void DefineReshapingOps(OpList& ops) {
   const auto add = [&](OpDef op) {
     op.reshapes = true;
     op.infallible = true;
-    ops.push_back(std::move(op));
+    ops.push_back(op);
   };
-  add({"Identity", "T -> T", {}, InferIdentity});
-  add({"Reshape", "T I -> T", {Defaulted("allowzero", 0)}, InferReshape});
-  add({"Flatten", "T -> T", {Defaulted("axis", 1)}, InferFlatten});
-  add({"Squeeze", "T I? -> T", {}, InferSqueeze});
-  add({"Unsqueeze", "T I -> T", {}, InferUnsqueeze});
+  add({op::kIdentity, "T -> T", InferIdentity});
+  add({op::kReshape, "T I -> T", InferReshape});
+  add({op::kFlatten, "T -> T", InferFlatten});
+  add({op::kSqueeze, "T I? -> T", InferSqueeze});
+  add({op::kUnsqueeze, "T I -> T", InferUnsqueeze});
 
-  ops.push_back({.name = "Shape",
-                 .signature = "T -> l",
-                 .attributes = {Defaulted("start", 0), Optional("end", AttributeKind::kInt)},
-                 .infer = InferShapeOp,
-                 .reads_only_shapes = true});
   ops.push_back(
-      {.name = "Size", .signature = "T -> l", .infer = InferSizeOp, .reads_only_shapes = true});
+      {.id = op::kShape, .signature = "T -> l", .infer = InferShapeOp, .reads_only_shapes = true});
+  ops.push_back(
+      {.id = op::kSize, .signature = "T -> l", .infer = InferSizeOp, .reads_only_shapes = true});
 }
 
 }  // namespace strop

@@ -1,9 +1,11 @@
+
 #include "schema/ops/movement/resize.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -53,12 +55,14 @@ absl::StatusOr<Shape> SizesAsAsked(Inference& node, const Shape& from) {
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(kResizeSizes), {count}, "sizes"));
   STROP_ASSIGN_OR_RETURN(const SizeList asked, ReadSizes(node, kResizeSizes, "sizes"));
   if (!asked) return UnknownShape(count);
-  if (node.attrs().String("keep_aspect_ratio_policy") == "stretch") return *asked;
+  if (node.params<ResizeParams>().keep_aspect_ratio_policy == ResizeParams::AspectRatio::kStretch)
+    return *asked;
   const std::optional<Dims> dims = ToDims(from);
   const std::optional<Dims> bounds = ToDims(*asked);
   if (!dims || !bounds) return UnknownShape(count);
   if (ElementCount(*dims) == 0) return Invalid("an empty tensor has no aspect ratio to keep");
-  const float scale = AspectKeepingScale(node.attrs(), *dims, AllAxes(count), *bounds);
+  const float scale =
+      AspectKeepingScale(node.params<ResizeParams>(), *dims, AllAxes(count), *bounds);
   Shape sizes;
   for (const int64_t size : *dims) {
     const float scaled = std::round(scale * static_cast<float>(size));
@@ -69,9 +73,7 @@ absl::StatusOr<Shape> SizesAsAsked(Inference& node, const Shape& from) {
 }
 
 absl::Status CheckRoi(Inference& node, int64_t axis_count) {
-  if (node.attrs().String("coordinate_transformation_mode") != "tf_crop_and_resize") {
-    return absl::OkStatus();
-  }
+  if (!node.params<ResizeParams>().crops()) return absl::OkStatus();
   if (!HasResizeInput(node, kResizeRoi)) return Invalid("tf_crop_and_resize needs a roi");
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(kResizeRoi), {2 * axis_count}, "roi"));
   const std::optional<Tensor> roi = node.Data(kResizeRoi);
@@ -89,11 +91,11 @@ absl::Status CheckResizedAxis(const Dim& from, const Dim& to) {
 }
 
 absl::Status InferResize(Inference& node) {
-  if (node.type() == DataType::kBool && node.attrs().String("mode") != "nearest") {
+  const auto& params = node.params<ResizeParams>();
+  if (node.type() == DataType::kBool && params.mode != ResizeParams::Mode::kNearest) {
     return Invalid("bool elements cannot be interpolated");
   }
-  STROP_ASSIGN_OR_RETURN(const Dims axes,
-                         CheckAxes(ResizeAxes(node.attrs(), node.rank()), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const Dims axes, CheckAxes(ResizeAxes(params, node.rank()), node.rank()));
   STROP_RETURN_IF_ERROR(CheckRoi(node, std::ssize(axes)));
   const bool has_scales = HasResizeInput(node, kResizeScales);
   const bool has_sizes = HasResizeInput(node, kResizeSizes);
@@ -117,38 +119,33 @@ absl::Status InferResize(Inference& node) {
 
 }  // namespace
 
-Dims ResizeAxes(const Attributes& attrs, int64_t rank) {
-  return attrs.Has("axes") ? attrs.Ints("axes") : AllAxes(rank);
+Dims ResizeAxes(const ResizeParams& params, int64_t rank) {
+  return params.axes ? *params.axes : AllAxes(rank);
 }
 
-float AspectKeepingScale(const Attributes& attrs, DimSpan dims, DimSpan axes, DimSpan sizes) {
+float AspectKeepingScale(const ResizeParams& params, DimSpan dims, DimSpan axes, DimSpan sizes) {
   std::vector<float> scales;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t size = dims[WrapAxis(axes[i], std::ssize(dims))];
     scales.push_back(static_cast<float>(sizes[i]) / static_cast<float>(size));
   }
-  return attrs.String("keep_aspect_ratio_policy") == "not_larger" ? std::ranges::min(scales)
-                                                                  : std::ranges::max(scales);
+  return params.keep_aspect_ratio_policy == ResizeParams::AspectRatio::kNotLarger
+             ? std::ranges::min(scales)
+             : std::ranges::max(scales);
 }
 
 void DefineResizeOp(OpList& ops) {
   ops.push_back(
-      {.name = "Resize",
+      {.id = op::kResize,
        .signature = "T F? f? I? -> T",
-       .attributes =
-           {OneOf("mode", {"nearest", "linear", "cubic"}),
-            // The last is from opset 11.
-            OneOf("coordinate_transformation_mode",
-                  {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                   "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}),
-            OneOf("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-            OneOf("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
-            Optional("axes", AttributeKind::kInts), Defaulted("antialias", 0),
-            Defaulted("cubic_coeff_a", -0.75F), Defaulted("exclude_outside", 0),
-            Defaulted("extrapolation_value", 0.0F)},
        .infer = InferResize,
        .infallible = true,
-       .axes = {.attribute = "axes"}});
+       .axes = {.get =
+                    [](const Params& params) {
+                      return params.Get<ResizeParams>().axes.value_or(Dims());
+                    },
+                .set = [](Params& params,
+                          const Dims& axes) { params.Edit<ResizeParams>().axes = axes; }}});
 }
 
 }  // namespace strop

@@ -1,6 +1,7 @@
 // What the shape rules in this folder share.
 #pragma once
 
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {

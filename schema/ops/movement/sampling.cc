@@ -1,7 +1,9 @@
-// Operators that interpolate an image at coordinates which are data.
+#include "schema/ops/movement/sampling.h"
+
 #include <algorithm>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -35,8 +37,8 @@ absl::Status InferRoiAlign(Inference& node) {
   STROP_RETURN_IF_ERROR(CheckSampledImage(node));
   const Dim boxes = Product(node.shape(2));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(1), {boxes, kCoordinatesPerBox}, "rois"));
-  const int64_t height = node.attrs().Int("output_height");
-  const int64_t width = node.attrs().Int("output_width");
+  const int64_t height = node.params<RoiAlignParams>().output_height;
+  const int64_t width = node.params<RoiAlignParams>().output_width;
   if (height < 1 || width < 1) return Invalid("the output size is ", height, "x", width);
   node.SetShape({BetterKnown(node.shape(1)[0], boxes), node.shape()[1], height, width});
   return absl::OkStatus();
@@ -45,21 +47,11 @@ absl::Status InferRoiAlign(Inference& node) {
 }  // namespace
 
 void DefineSamplingOps(OpList& ops) {
-  ops.push_back({.name = "GridSample",
+  ops.push_back({.id = op::kGridSample,
                  .signature = "F G -> F",
-                 .attributes = {OneOf("mode", {"linear", "nearest", "cubic"}),
-                                OneOf("padding_mode", {"zeros", "border", "reflection"}),
-                                Defaulted("align_corners", 0)},
                  .infer = InferGridSample,
                  .infallible = true});
-  ops.push_back(
-      {.name = "RoiAlign",
-       .signature = "F F I -> F",
-       .attributes = {OneOf("mode", {"avg", "max"}),
-                      OneOf("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}),
-                      Defaulted("output_height", 1), Defaulted("output_width", 1),
-                      Defaulted("sampling_ratio", 0), Defaulted("spatial_scale", 1.0F)},
-       .infer = InferRoiAlign});
+  ops.push_back({.id = op::kRoiAlign, .signature = "F F I -> F", .infer = InferRoiAlign});
 }
 
 }  // namespace strop

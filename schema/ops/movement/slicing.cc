@@ -1,9 +1,10 @@
-// Operators that cut, join and pad along axes.
+
 #include "schema/ops/movement/slicing.h"
 
 #include <algorithm>
 
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
 namespace {
@@ -34,9 +35,9 @@ SliceRange ResolveSlice(const Dim& size, const Dim& start, const Dim& end, int64
   return {first, CeilDivide(distance, std::abs(std::clamp(step, -kPastAnyAxis, kPastAnyAxis)))};
 }
 
-// Exporters write "to the end" as 10^9 or 2^31 - 1. That is past the end of a free axis too, if a
-// longer one would make the tensor too large to exist.
-bool IsPastFreeAxis(const Dim& index, Shape shape, int64_t axis) {
+// Exporters write "to the end" as 10^9 or 2^31 - 1. That is past the end of a dynamic axis too, if
+// a longer one would make the tensor too large to exist.
+bool IsPastDynamicAxis(const Dim& index, Shape shape, int64_t axis) {
   if (!index.is_constant() || shape[axis].is_constant()) return false;
   shape[axis] = 1;
   const Dim others = Product(shape);
@@ -70,7 +71,7 @@ absl::Status InferSlice(Inference& node) {
       size = Dim::Unknown();
       continue;
     }
-    const bool to_the_end = IsPastFreeAxis((*ends)[i], node.shape(), (*axes)[i]);
+    const bool to_the_end = IsPastDynamicAxis((*ends)[i], node.shape(), (*axes)[i]);
     size =
         ResolveSlice(size, (*starts)[i], to_the_end ? kPastAnyAxis : (*ends)[i], (*steps)[i]).count;
   }
@@ -105,7 +106,8 @@ void TrackConcat(Inference& node, const Shape& shape, int64_t axis) {
 }
 
 absl::Status InferConcat(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<ConcatParams>().axis, node.rank()));
   Shape shape = node.shape();
   for (int i = 1; i < node.input_count(); ++i) {
     const Shape& part = node.shape(i);
@@ -129,9 +131,9 @@ absl::Status InferConcat(Inference& node) {
 
 absl::StatusOr<std::vector<Dim>> SplitSizes(Inference& node, const Dim& total) {
   const int parts = node.output_count();
-  if (node.attrs().Has("num_outputs") && node.attrs().Int("num_outputs") != parts) {
-    return Invalid("num_outputs is ", node.attrs().Int("num_outputs"), ", but it has ", parts,
-                   " outputs");
+  if (const auto declared = node.params<SplitParams>().num_outputs;
+      declared && *declared != parts) {
+    return Invalid("num_outputs is ", *declared, ", but it has ", parts, " outputs");
   }
   if (!node.has_input(1)) {
     std::vector<Dim> sizes(parts, CeilDivide(total, parts));
@@ -146,7 +148,8 @@ absl::StatusOr<std::vector<Dim>> SplitSizes(Inference& node, const Dim& total) {
 }
 
 absl::Status InferSplit(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, CheckAxis(node.attrs().Int("axis"), node.rank()));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis,
+                         CheckAxis(node.params<SplitParams>().axis, node.rank()));
   const Dim& total = node.shape()[axis];
   STROP_ASSIGN_OR_RETURN(const std::vector<Dim> sizes, SplitSizes(node, total));
   Dim sum = 0;
@@ -194,7 +197,7 @@ absl::Status InferPad(Inference& node) {
   if (pads->size() != 2 * axes->size()) {
     return Invalid("pads has ", pads->size(), " numbers for ", axes->size(), " axes");
   }
-  const bool copies = node.attrs().String("mode") != "constant";
+  const bool copies = node.params<PadParams>().mode != PadParams::Mode::kConstant;
   Shape shape = node.shape();
   for (size_t i = 0; i < axes->size(); ++i) {
     Dim& size = shape[(*axes)[i]];
@@ -223,36 +226,30 @@ StridedView SliceView(DimSpan dims, DimSpan starts, DimSpan ends, DimSpan axes, 
 }
 
 void DefineSlicingOps(OpList& ops) {
-  ops.push_back({.name = "Slice",
+  ops.push_back({.id = op::kSlice,
                  .signature = "T I I I? I? -> T",
                  .infer = InferSlice,
                  .infallible = true,
                  .picks_elements = true,
                  .axes = {.input = 3, .count_input = 1}});
-  ops.push_back({.name = "Concat",
+  ops.push_back({.id = op::kConcat,
                  .signature = "T* -> T",
-                 .attributes = {Required("axis", AttributeKind::kInt)},
                  .infer = InferConcat,
                  .infallible = true,
                  .picks_elements = true,
                  .data_inputs = kEveryInput,
-                 .axes = {.attribute = "axis"}});
-  ops.push_back({.name = "Split",
+                 .axes = AxisParam<ConcatParams>()});
+  ops.push_back({.id = op::kSplit,
                  .signature = "T I? -> T*",
-                 .attributes = {Defaulted("axis", 0), Optional("num_outputs", AttributeKind::kInt)},
                  .infer = InferSplit,
                  .infallible = true,
                  .picks_elements = true,
-                 .axes = {.attribute = "axis"}});
-  // Negative pads crop first, and only what is left is repeated. "symmetric" is TFLite's: like
-  // "reflect", but the edge is mirrored too.
-  ops.push_back(
-      {.name = "Pad",
-       .signature = "T I T? I? -> T",
-       .attributes = {OneOf("mode", {"constant", "reflect", "edge", "wrap", "symmetric"})},
-       .infer = InferPad,
-       .infallible = true,
-       .axes = {.input = 3}});
+                 .axes = AxisParam<SplitParams>()});
+  ops.push_back({.id = op::kPad,
+                 .signature = "T I T? I? -> T",
+                 .infer = InferPad,
+                 .infallible = true,
+                 .axes = {.input = 3}});
 }
 
 }  // namespace strop

@@ -7,13 +7,12 @@
 // rounds exactly as LiteRT does, in fixed point.
 #pragma once
 
-#include <array>
+#include <vector>
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 
 namespace strop {
-
-inline constexpr absl::string_view kQuantizedLstmCell = "QuantizedLSTMCell";
 
 struct QuantizedLstmCell {
   enum Gate : uint8_t { kInput, kForget, kCandidate, kOutput };
@@ -24,20 +23,32 @@ struct QuantizedLstmCell {
   static constexpr int kGateIntegerBits = 3;
   static constexpr int kMostIntegerBits = 6;
 
-  // By gate: from each sum to the gate's format.
-  std::array<float, kGates> input_multipliers{};
-  std::array<float, kGates> recurrent_multipliers{};
-  // From the product of two pure fractions to the output.
-  float output_multiplier = 0;
+  // See the three functions below.
+  std::vector<float> multipliers;
   int64_t output_zero_point = 0;
   int64_t memory_integer_bits = 0;
   // The largest magnitude that the memory keeps, as stored. 0 for no limit.
   int64_t memory_limit = 0;
 
-  // Allocates, so kernels call it when they prepare.
-  static QuantizedLstmCell From(const Attributes& attrs);
-  Attributes ToAttributes() const;
+  // By gate: from each of its two sums to the gate's format.
+  absl::Span<const float> input_multipliers() const { return {multipliers.data(), kGates}; }
+  absl::Span<const float> recurrent_multipliers() const {
+    return {multipliers.data() + kGates, kGates};
+  }
+  // From the product of two pure fractions to the output.
+  float output_multiplier() const { return multipliers.back(); }
+
+  void Describe(Fields& fields) {
+    fields.Require("multipliers", multipliers);
+    fields.Require("output_zero_point", output_zero_point);
+    fields.Require("memory_integer_bits", memory_integer_bits);
+    fields.Require("memory_limit", memory_limit);
+  }
 };
+
+namespace op {
+inline constexpr Op<QuantizedLstmCell> kQuantizedLSTMCell("QuantizedLSTMCell");
+}  // namespace op
 
 void DefineQuantizedLstmCell(OpList& ops);
 

@@ -1,28 +1,13 @@
 // The parameters of the integer operators, to and from attributes.
 #include <limits>
+#include <utility>
 
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop {
 namespace {
 
-// As the attribute `output` or `sum_output`: type, zero point, min, max.
-Dims Spelled(const Saturation& saturation) {
-  return {static_cast<int64_t>(saturation.type), saturation.zero_point, saturation.min,
-          saturation.max};
-}
-
-Saturation Unspelled(const Dims& numbers) {
-  return {static_cast<DataType>(numbers[0]), static_cast<int32_t>(numbers[1]),
-          static_cast<int32_t>(numbers[2]), static_cast<int32_t>(numbers[3])};
-}
-
-QuantizedPair PairFrom(const Dims& zero_points, const std::vector<float>& multipliers,
-                       const Dims& output) {
-  return {{static_cast<int32_t>(zero_points[0]), static_cast<int32_t>(zero_points[1])},
-          {multipliers[0], multipliers[1]},
-          Unspelled(output)};
-}
+absl::Status NotAPair() { return Invalid("it needs two zero points and two multipliers"); }
 
 }  // namespace
 
@@ -34,49 +19,55 @@ Saturation Saturation::Of(DataType type, int32_t zero_point) {
               std::min<int64_t>(min + values - 1, std::numeric_limits<int32_t>::max()))};
 }
 
-Saturation Saturation::From(const Attributes& attrs) { return Unspelled(attrs.Ints("output")); }
-
-void Saturation::StoreIn(Attributes& attrs) const { attrs.Set("output", Spelled(*this)); }
-
-QuantizedPair QuantizedPair::From(const Attributes& attrs) {
-  return PairFrom(attrs.Ints("zero_points"), attrs.Get<std::vector<float>>("multipliers"),
-                  attrs.Ints("output"));
+Dims AttributeCodec<Saturation>::Encode(const Saturation& member) {
+  return {static_cast<int64_t>(member.type), member.zero_point, member.min, member.max};
 }
 
-Attributes QuantizedPair::ToAttributes() const {
-  return {{"zero_points", Dims{zero_points[0], zero_points[1]}},
-          {"multipliers", std::vector{multipliers[0], multipliers[1]}},
-          {"output", Spelled(output)}};
-}
-
-Requantization Requantization::From(const Attributes& attrs) {
-  Requantization result{attrs.Get<std::vector<float>>("multipliers"), Saturation::From(attrs)};
-  if (attrs.Has("sum_output")) {
-    result.sum =
-        PairFrom(attrs.Ints("sum_zero_points"), attrs.Get<std::vector<float>>("sum_multipliers"),
-                 attrs.Ints("sum_output"));
-    result.rounds_before_sum = attrs.Flag("rounds_before_sum");
+absl::Status AttributeCodec<Saturation>::Decode(const Dims& stored, Saturation& member) {
+  const std::optional<DataType> type =
+      stored.size() == 4 ? DataTypeFromNumber(stored[0]) : std::nullopt;
+  if (!type || !std::ranges::all_of(stored, [](int64_t n) { return std::in_range<int32_t>(n); })) {
+    return Invalid(AttributeText(stored), " is not a type, a zero point and a range");
   }
-  return result;
+  member = {*type, static_cast<int32_t>(stored[1]), static_cast<int32_t>(stored[2]),
+            static_cast<int32_t>(stored[3])};
+  return absl::OkStatus();
 }
 
-void Requantization::StoreIn(Attributes& attrs, bool has_residual) const {
-  attrs.Set("multipliers", multipliers);
-  output.StoreIn(attrs);
-  if (!has_residual) return;
-  for (const auto& [name, value] : sum.ToAttributes()) attrs.Set("sum_" + name, value);
-  attrs.Set("rounds_before_sum", rounds_before_sum);
+absl::Status AttributeCodec<std::array<int32_t, 2>>::Decode(const Dims& stored,
+                                                            std::array<int32_t, 2>& member) {
+  if (stored.size() != member.size()) return NotAPair();
+  STROP_RETURN_IF_ERROR(AttributeCodec<int32_t>::Decode(stored[0], member[0]));
+  return AttributeCodec<int32_t>::Decode(stored[1], member[1]);
 }
 
-QuantizedAverage QuantizedAverage::From(const Attributes& attrs) {
-  return {static_cast<int32_t>(attrs.Int("input_zero_point")), attrs.Float("multiplier"),
-          Saturation::From(attrs)};
+absl::Status AttributeCodec<std::array<float, 2>>::Decode(const Stored& stored,
+                                                          std::array<float, 2>& member) {
+  if (stored.size() != member.size()) return NotAPair();
+  member = {stored[0], stored[1]};
+  return absl::OkStatus();
 }
 
-void QuantizedAverage::StoreIn(Attributes& attrs) const {
-  attrs.Set("input_zero_point", input_zero_point);
-  attrs.Set("multiplier", multiplier);
-  output.StoreIn(attrs);
+const Saturation& FinalSaturation(const Params& params) {
+  if (const auto* product = params.Find<Requantization>())
+    return product->has_sum ? product->sum.output : product->output;
+  if (const auto* pair = params.Find<QuantizedPair>()) return pair->output;
+  if (const auto* average = params.Find<QuantizedAverage>()) return average->output;
+  return params.Get<QuantizedSoftmaxParams>().output;
+}
+
+Params WithFinalSaturation(Params params, const Saturation& saturation) {
+  if (params.Find<Requantization>() != nullptr) {
+    auto& product = params.Edit<Requantization>();
+    (product.has_sum ? product.sum.output : product.output) = saturation;
+  } else if (params.Find<QuantizedPair>() != nullptr) {
+    params.Edit<QuantizedPair>().output = saturation;
+  } else if (params.Find<QuantizedAverage>() != nullptr) {
+    params.Edit<QuantizedAverage>().output = saturation;
+  } else {
+    params.Edit<QuantizedSoftmaxParams>().output = saturation;
+  }
+  return params;
 }
 
 }  // namespace strop

@@ -1,21 +1,22 @@
 #include "schema/ops/quantized/quantized.h"
 
-#include "absl/strings/strip.h"
-
+#include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
 #include "schema/ops/families.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/normalizations.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/matrix.h"
+#include "schema/ops/pooling.h"
+#include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
 
-constexpr absl::string_view kQuantizedPrefix = "Quantized";
-
-// The operator that this one is the integer form of, whose shape rule and cost it shares.
-const OpDef& FloatForm(const OpDef& op) {
-  return *FindOp(absl::StripPrefix(op.name, kQuantizedPrefix));
+absl::Status InferAsFloatForm(Inference& node) {
+  return FindOp(node.node().op->float_form)->infer(node);
 }
-
-absl::Status InferAsFloatForm(Inference& node) { return FloatForm(*node.node().op).infer(node); }
 
 absl::Status CheckInRange(int64_t value, DataType type, absl::string_view what) {
   const Saturation range = Saturation::Of(type);
@@ -38,36 +39,30 @@ absl::Status CheckFinite(absl::Span<const float> multipliers) {
   return Invalid("a multiplier is too large, or undefined");
 }
 
-absl::StatusOr<DataType> CheckSaturation(const Dims& numbers, TypeSet types = kQuantizedTypes) {
-  const std::optional<DataType> type =
-      numbers.size() == 4 ? DataTypeFromNumber(numbers[0]) : std::nullopt;
-  if (!type || !types.Contains(*type) || numbers[2] > numbers[3]) {
-    return Invalid(AttributeText(numbers), " is not a type, a zero point and a range");
+absl::StatusOr<DataType> CheckSaturation(const Saturation& output,
+                                         TypeSet types = kQuantizedTypes) {
+  if (!types.Contains(output.type) || output.min > output.max) {
+    return Invalid(AttributeText(AttributeCodec<Saturation>::Encode(output)),
+                   " is not a type, a zero point and a range");
   }
-  for (int i = 1; i < 4; ++i) STROP_RETURN_IF_ERROR(CheckInRange(numbers[i], *type, "a bound"));
-  return *type;
+  for (const int32_t bound : {output.zero_point, output.min, output.max}) {
+    STROP_RETURN_IF_ERROR(CheckInRange(bound, output.type, "a bound"));
+  }
+  return output.type;
 }
 
-absl::StatusOr<DataType> CheckPair(const Attributes& attrs, const std::string& prefix, DataType a,
-                                   DataType b) {
-  if (!attrs.Has(prefix + "zero_points") || !attrs.Has(prefix + "multipliers") ||
-      !attrs.Has(prefix + "output")) {
-    return Invalid("the parameters of its sum are missing");
-  }
-  const Dims& zero_points = attrs.Ints(prefix + "zero_points");
-  const auto& multipliers = attrs.Get<std::vector<float>>(prefix + "multipliers");
-  if (zero_points.size() != 2 || multipliers.size() != 2)
-    return Invalid("it needs two zero points and two multipliers");
-  STROP_RETURN_IF_ERROR(CheckInRange(zero_points[0], a, "a zero point"));
-  STROP_RETURN_IF_ERROR(CheckInRange(zero_points[1], b, "a zero point"));
-  STROP_RETURN_IF_ERROR(CheckFinite(multipliers));
-  return CheckSaturation(attrs.Ints(prefix + "output"));
+absl::StatusOr<DataType> CheckPair(const QuantizedPair& pair, DataType a, DataType b) {
+  STROP_RETURN_IF_ERROR(CheckInRange(pair.zero_points[0], a, "a zero point"));
+  STROP_RETURN_IF_ERROR(CheckInRange(pair.zero_points[1], b, "a zero point"));
+  STROP_RETURN_IF_ERROR(CheckFinite(pair.multipliers));
+  return CheckSaturation(pair.output);
 }
 
 absl::StatusOr<DataType> PairOutputType(const Node& node, int /*output*/) {
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, 0));
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, 1));
-  return CheckPair(node.attrs, "", node.input(0)->type.element, node.input(1)->type.element);
+  return CheckPair(node.params.Get<QuantizedPair>(), node.input(0)->type.element,
+                   node.input(1)->type.element);
 }
 
 absl::StatusOr<DataType> QuantizedProductType(const Node& node, int /*output*/) {
@@ -78,32 +73,34 @@ absl::StatusOr<DataType> QuantizedProductType(const Node& node, int /*output*/) 
     STROP_RETURN_IF_ERROR(
         CheckQuantizedInput(node, kBiasInput, {wide ? DataType::kI64 : DataType::kI32}));
   }
-  const auto& multipliers = node.attrs.Get<std::vector<float>>("multipliers");
+  const auto& requantization = node.params.Get<Requantization>();
+  const std::vector<float>& multipliers = requantization.multipliers;
   STROP_RETURN_IF_ERROR(CheckFinite(multipliers));
   STROP_ASSIGN_OR_RETURN(
       const DataType type,
-      CheckSaturation(node.attrs.Ints("output"),
+      CheckSaturation(requantization.output,
                       multipliers.empty() ? TypeSet{DataType::kI32} : kQuantizedTypes));
   const Value* residual = node.input(kResidualInput);
-  if (residual == nullptr && !node.attrs.Has("sum_output")) return type;
+  if (residual == nullptr && !requantization.has_sum) return type;
   if (residual == nullptr || multipliers.empty())
     return Invalid("a sum needs a residual and multipliers");
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, kResidualInput));
-  return CheckPair(node.attrs, "sum_", type, residual->type.element);
+  if (!requantization.has_sum) return Invalid("the parameters of its sum are missing");
+  return CheckPair(requantization.sum, type, residual->type.element);
 }
 
 absl::Status InferQuantizedProduct(Inference& node) {
   STROP_RETURN_IF_ERROR(InferAsFloatForm(node));
   const Shape& weights = node.shape(kWeightsInput);
   Dim channels = weights.size() > 1 ? weights.back() : 1;
-  if (node.attrs().Has("group")) {
-    channels =
-        node.attrs().Has("output_padding") ? weights[1] * node.attrs().Int("group") : weights[0];
+  if (node.node().Is(op::kQuantizedConv)) channels = weights[0];
+  if (const auto* transposed = node.node().As(op::kQuantizedConvTranspose)) {
+    channels = weights[1] * transposed->geometry.group;
   }
   const auto per_channel = [&](const Dim& count) {
     return !Differ(count, 1) || !Differ(count, channels);
   };
-  const int64_t multipliers = std::ssize(node.attrs().Get<std::vector<float>>("multipliers"));
+  const int64_t multipliers = std::ssize(node.params<Requantization>().multipliers);
   if ((multipliers > 0 && !per_channel(multipliers)) ||
       (node.has_input(kWeightZeroPointInput) &&
        !per_channel(Product(node.shape(kWeightZeroPointInput))))) {
@@ -119,29 +116,35 @@ absl::Status InferQuantizedProduct(Inference& node) {
 
 absl::StatusOr<DataType> AverageOutputType(const Node& node, int /*output*/) {
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, 0));
-  STROP_RETURN_IF_ERROR(CheckInRange(node.attrs.Int("input_zero_point"),
-                                     node.input(0)->type.element, "the zero point"));
-  STROP_RETURN_IF_ERROR(CheckFinite({node.attrs.Float("multiplier")}));
-  return CheckSaturation(node.attrs.Ints("output"));
+  const auto& average = node.params.Get<QuantizedAverage>();
+  STROP_RETURN_IF_ERROR(
+      CheckInRange(average.input_zero_point, node.input(0)->type.element, "the zero point"));
+  STROP_RETURN_IF_ERROR(CheckFinite({average.multiplier}));
+  return CheckSaturation(average.output);
 }
 
-absl::StatusOr<DataType> LookupOutputType(const Node& node, int /*output*/) {
+// The table has an entry for each value of input 0. Returns its element type.
+absl::StatusOr<DataType> CheckTable(const Node& node, const Tensor& table) {
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, 0));
-  const auto& table = node.attrs.Get<Tensor>("table");
   if (table.count() != TableSize(node.input(0)->type.element) || !IsInteger(table.type())) {
     return Invalid("its table is ", AttributeText(table));
   }
   return table.type();
 }
 
-absl::StatusOr<DataType> SoftmaxOutputType(const Node& node, int output) {
-  STROP_ASSIGN_OR_RETURN(const DataType weights, LookupOutputType(node, output));
-  const std::vector<int64_t> table = node.attrs.Get<Tensor>("table").ToInts();
+absl::StatusOr<DataType> LookupOutputType(const Node& node, int /*output*/) {
+  return CheckTable(node, node.params.Get<LookupParams>().table);
+}
+
+absl::StatusOr<DataType> SoftmaxOutputType(const Node& node, int /*output*/) {
+  const auto& params = node.params.Get<QuantizedSoftmaxParams>();
+  STROP_ASSIGN_OR_RETURN(const DataType weights, CheckTable(node, params.table));
+  const std::vector<int64_t> table = params.table.ToInts();
   if (weights != DataType::kI32 || table.front() < 1 || std::ranges::min(table) < 0) {
     return Invalid("its table must hold int32 weights, the first of them positive");
   }
-  STROP_RETURN_IF_ERROR(CheckFinite({node.attrs.Float("multiplier")}));
-  return CheckSaturation(node.attrs.Ints("output"));
+  STROP_RETURN_IF_ERROR(CheckFinite({params.multiplier}));
+  return CheckSaturation(params.output);
 }
 
 absl::Status InferScaling(Inference& node) {
@@ -151,37 +154,25 @@ absl::Status InferScaling(Inference& node) {
   return InferSameShape(node);
 }
 
-// Null if a kernel list leaves it out.
-const OpDef* FindFloatForm(const OpList& ops, absl::string_view name) {
-  const auto found =
-      std::ranges::find(ops, absl::StripPrefix(name, kQuantizedPrefix), &OpDef::name);
-  return found == ops.end() ? nullptr : &*found;
-}
-
-// The integer form of an operator that is already in the list.
-OpDef IntegerForm(const OpList& ops, absl::string_view name, absl::string_view signature,
-                  std::vector<AttributeDef> attributes) {
-  const OpDef& base = *FindFloatForm(ops, name);
-  std::ranges::copy_if(base.attributes, std::back_inserter(attributes),
-                       [](const AttributeDef& def) { return def.name.find("activation") != 0; });
-  attributes.push_back(Required("output", AttributeKind::kInts));
-  return {
-      .name = name,
-      .signature = signature,
-      .attributes = std::move(attributes),
-      .infer = InferAsFloatForm,
-      .operations = base.operations,
-      .elementwise = base.elementwise,
-      .data_inputs = base.data_inputs,
-      .axes = base.axes,
-      .main_op = [](const Problem& problem) { return std::string(FloatForm(*problem.op).name); }};
+// Adds `op` with the cost and traits of its float form, which is in the list already, unless a
+// kernel list leaves it out. Then `op` is left out too.
+void AddIntegerForm(OpList& ops, OpId float_form, OpDef op) {
+  const auto base =
+      std::ranges::find_if(ops, [&](const OpDef& def) { return def.id == float_form; });
+  if (base == ops.end()) return;
+  op.float_form = float_form;
+  op.operations = base->operations;
+  op.elementwise = base->elementwise;
+  op.data_inputs = base->data_inputs;
+  op.axes = base->axes;
+  op.main_op = [](const Problem& problem) { return std::string(problem.op->float_form.name()); };
+  ops.push_back(op);
 }
 
 }  // namespace
 
 void DefineQuantizedOps(OpList& ops) {
-  using enum AttributeKind;
-  ops.push_back({.name = "QuantizeLinear",
+  ops.push_back({.id = op::kQuantizeLinear,
                  .signature = "N F Z -> _",
                  .infer = InferScaling,
                  .output_type = [](const Node& node, int) -> absl::StatusOr<DataType> {
@@ -191,52 +182,38 @@ void DefineQuantizedOps(OpList& ops) {
                  },
                  .elementwise = true,
                  .infallible = true});
-  ops.push_back({.name = "DequantizeLinear",
+  ops.push_back({.id = op::kDequantizeLinear,
                  .signature = "Z F Z? -> F",
                  .infer = InferScaling,
                  .elementwise = true,
                  .infallible = true});
-  ops.push_back(
-      {.name = "Lookup",
-       .signature = "Z -> _",
-       .attributes = {Required("table", kTensor), Required("function", kString)},
-       .infer = InferSameShape,
-       .output_type = LookupOutputType,
-       .elementwise = true,
-       .infallible = true,
-       .main_op = [](const Problem& problem) { return problem.attrs.String("function"); }});
+  ops.push_back({.id = op::kLookup,
+                 .signature = "Z -> _",
+                 .infer = InferSameShape,
+                 .output_type = LookupOutputType,
+                 .elementwise = true,
+                 .infallible = true,
+                 .main_op = [](const Problem& problem) {
+                   return problem.params.Get<LookupParams>().function;
+                 }});
 
-  for (const char* name : {"QuantizedConv", "QuantizedConvTranspose", "QuantizedMatMul"}) {
-    if (FindFloatForm(ops, name) == nullptr) continue;
-    OpDef op = IntegerForm(ops, name, "T U X? X? T? U? -> _",
-                           {Required("multipliers", kFloats), Optional("sum_zero_points", kInts),
-                            Optional("sum_multipliers", kFloats), Optional("sum_output", kInts),
-                            Defaulted("rounds_before_sum", 1)});
-    op.infer = InferQuantizedProduct;
-    op.output_type = QuantizedProductType;
-    ops.push_back(std::move(op));
-  }
-  for (const char* name : {"QuantizedAdd", "QuantizedMul"}) {
-    if (FindFloatForm(ops, name) == nullptr) continue;
-    OpDef op = IntegerForm(ops, name, "X X -> _",
-                           {Required("zero_points", kInts), Required("multipliers", kFloats)});
-    op.infer = InferBroadcast;
-    op.output_type = PairOutputType;
-    ops.push_back(std::move(op));
-  }
-  for (const char* name : {"QuantizedAveragePool", "QuantizedReduceMean", "QuantizedReduceSum"}) {
-    if (FindFloatForm(ops, name) == nullptr) continue;
-    OpDef op = IntegerForm(ops, name, "",
-                           {Required("input_zero_point", kInt), Required("multiplier", kFloat)});
-    op.signature = op.axes ? "Z I? -> _" : "Z -> _";
-    op.output_type = AverageOutputType;
-    ops.push_back(std::move(op));
-  }
-  if (FindFloatForm(ops, "QuantizedSoftmax") == nullptr) return;
-  OpDef softmax = IntegerForm(ops, "QuantizedSoftmax", "Z -> _",
-                              {Required("table", kTensor), Required("multiplier", kFloat)});
-  softmax.output_type = SoftmaxOutputType;
-  ops.push_back(std::move(softmax));
+  const auto add_product = [&](OpId float_form, DeclaredOp id) {
+    AddIntegerForm(ops, float_form,
+                   {id, "T U X? X? T? U? -> _", InferQuantizedProduct, QuantizedProductType});
+  };
+  add_product(op::kConv, op::kQuantizedConv);
+  add_product(op::kConvTranspose, op::kQuantizedConvTranspose);
+  add_product(op::kMatMul, op::kQuantizedMatMul);
+  AddIntegerForm(ops, op::kAdd, {op::kQuantizedAdd, "X X -> _", InferBroadcast, PairOutputType});
+  AddIntegerForm(ops, op::kMul, {op::kQuantizedMul, "X X -> _", InferBroadcast, PairOutputType});
+  AddIntegerForm(ops, op::kAveragePool,
+                 {op::kQuantizedAveragePool, "Z -> _", InferAsFloatForm, AverageOutputType});
+  AddIntegerForm(ops, op::kReduceMean,
+                 {op::kQuantizedReduceMean, "Z I? -> _", InferAsFloatForm, AverageOutputType});
+  AddIntegerForm(ops, op::kReduceSum,
+                 {op::kQuantizedReduceSum, "Z I? -> _", InferAsFloatForm, AverageOutputType});
+  AddIntegerForm(ops, op::kSoftmax,
+                 {op::kQuantizedSoftmax, "Z -> _", InferAsFloatForm, SoftmaxOutputType});
 }
 
 }  // namespace strop

@@ -1,6 +1,7 @@
 // Operators on quantized numbers.
 //
-// Importers spell every quantized model with two of them around ordinary float operators:
+// Importers write every quantized model with two of them around ordinary float operators (the QDQ
+// form):
 //
 //   QuantizeLinear(x, scale, zero_point)     = saturate(round(x / scale) + zero_point)
 //   DequantizeLinear(q, scale, zero_point?)  = (q - zero_point) * scale
@@ -17,8 +18,12 @@
 #include <cmath>
 #include <vector>
 
-#include "schema/ops/op_def.h"
-#include "schema/ops/problem.h"
+#include "schema/graph/op_def.h"
+#include "schema/graph/problem.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/math/normalizations.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/pooling.h"
 
 namespace strop {
 
@@ -34,14 +39,34 @@ struct Saturation {
 
   // The whole range of a type of at most 32 bits.
   static Saturation Of(DataType type, int32_t zero_point = 0);
-  static Saturation From(const Attributes& attrs);
-  void StoreIn(Attributes& attrs) const;
 
   // clamp(round(scaled) + zero_point). NaN gives the zero point.
   int32_t Apply(float scaled) const {
     const double rounded = std::isnan(scaled) ? 0 : std::nearbyint(scaled);
     return static_cast<int32_t>(std::clamp<double>(rounded + zero_point, min, max));
   }
+};
+
+// As a list: type, zero point, min, max.
+template <>
+struct AttributeCodec<Saturation> {
+  using Stored = Dims;
+  static Dims Encode(const Saturation& member);
+  static absl::Status Decode(const Dims& stored, Saturation& member);
+};
+
+template <>
+struct AttributeCodec<std::array<int32_t, 2>> {
+  using Stored = Dims;
+  static Dims Encode(const std::array<int32_t, 2>& member) { return {member[0], member[1]}; }
+  static absl::Status Decode(const Dims& stored, std::array<int32_t, 2>& member);
+};
+
+template <>
+struct AttributeCodec<std::array<float, 2>> {
+  using Stored = std::vector<float>;
+  static Stored Encode(const std::array<float, 2>& member) { return {member[0], member[1]}; }
+  static absl::Status Decode(const Stored& stored, std::array<float, 2>& member);
 };
 
 // QuantizedAdd(a, b) = Apply((a - za) * ma + (b - zb) * mb). A negative mb subtracts.
@@ -52,8 +77,11 @@ struct QuantizedPair {
   std::array<float, 2> multipliers{};
   Saturation output;
 
-  static QuantizedPair From(const Attributes& attrs);
-  Attributes ToAttributes() const;
+  void Describe(Fields& fields) {
+    fields.Require("zero_points", zero_points);
+    fields.Require("multipliers", multipliers);
+    fields.Require("output", output);
+  }
 
   // Takes `a` with its zero point already subtracted.
   int32_t AddToCentred(float a, int32_t b) const {
@@ -69,7 +97,7 @@ struct QuantizedPair {
   }
 };
 
-// QuantizedConv, QuantizedConvTranspose and QuantizedMatMul have the shapes and attributes of their
+// QuantizedConv, QuantizedConvTranspose and QuantizedMatMul have the shapes and geometry of their
 // float forms, and the inputs x, weights, bias?, residual?, x's zero point?, the weights' zero
 // point?. The weights take a byte each. x's zero point is one element, the weights' one or one per
 // output channel, each in its tensor's type. Padding counts as x's zero point.
@@ -86,12 +114,21 @@ struct Requantization {
   Saturation output;
   // With a residual, which has the output's shape, `sum` is the QuantizedAdd that takes it as `b`.
   // Its `a` is the output above if `rounds_before_sum`, and else the scaled accumulator itself.
+  bool has_sum = false;
   QuantizedPair sum;
   bool rounds_before_sum = true;
 
-  // Allocates, so kernels call it when they prepare.
-  static Requantization From(const Attributes& attrs);
-  void StoreIn(Attributes& attrs, bool has_residual) const;
+  // The parameters that leave the accumulator as it is.
+  static Requantization None() { return {.output = Saturation::Of(DataType::kI32)}; }
+
+  void Describe(Fields& fields) {
+    fields.Require("multipliers", multipliers);
+    fields.Require("output", output);
+    fields.AddIf(has_sum, "sum_zero_points", sum.zero_points);
+    fields.AddIf(has_sum, "sum_multipliers", sum.multipliers);
+    fields.AddIf(has_sum, "sum_output", sum.output);
+    fields.Add("rounds_before_sum", rounds_before_sum);
+  }
 
   float Scale(int64_t accumulator, int64_t channel) const {
     return static_cast<float>(accumulator) * multipliers[multipliers.size() == 1 ? 0 : channel];
@@ -106,15 +143,40 @@ struct Requantization {
   }
 };
 
+struct QuantizedConvParams {
+  ConvGeometry geometry;
+  Requantization requantization;
+
+  void Describe(Fields& fields) {
+    fields.Include(geometry);
+    fields.Include(requantization);
+  }
+};
+
+struct QuantizedConvTransposeParams {
+  ConvGeometry geometry;
+  TransposedOutput output;
+  Requantization requantization;
+
+  void Describe(Fields& fields) {
+    fields.Include(geometry);
+    fields.Include(output);
+    fields.Include(requantization);
+  }
+};
+
 // QuantizedAveragePool, and QuantizedReduceMean and QuantizedReduceSum (whose divisor is 1), with
-// the other attributes and inputs of their float forms. The total is exact; padding adds nothing.
+// the other parameters and inputs of their float forms. The total is exact; padding adds nothing.
 struct QuantizedAverage {
   int32_t input_zero_point = 0;
   float multiplier = 1;
   Saturation output;
 
-  static QuantizedAverage From(const Attributes& attrs);
-  void StoreIn(Attributes& attrs) const;
+  void Describe(Fields& fields) {
+    fields.Require("input_zero_point", input_zero_point);
+    fields.Require("multiplier", multiplier);
+    fields.Require("output", output);
+  }
 
   // `total` is the sum of x - input_zero_point.
   int32_t Apply(int64_t total, int64_t divisor) const {
@@ -123,16 +185,79 @@ struct QuantizedAverage {
   }
 };
 
-// QuantizedSoftmax(x), along `axis`. The int32 attribute `table` gives a weight for each distance
-// below the largest x. With the exact total of the weights,
-//   y = Apply(weight * (multiplier / total))
+struct QuantizedAveragePoolParams {
+  AveragePoolParams pool;
+  QuantizedAverage average;
+
+  void Describe(Fields& fields) {
+    fields.Include(pool);
+    fields.Include(average);
+  }
+};
+
+struct QuantizedReduceParams {
+  ReduceParams reduce;
+  QuantizedAverage average;
+
+  void Describe(Fields& fields) {
+    fields.Include(reduce);
+    fields.Include(average);
+  }
+};
+
+struct QuantizedSoftmaxParams {
+  SoftmaxParams softmax;
+  // An int32 weight for each distance below the largest x.
+  Tensor table;
+  float multiplier = 1;
+  Saturation output;
+
+  void Describe(Fields& fields) {
+    fields.Include(softmax);
+    fields.Require("table", table);
+    fields.Require("multiplier", multiplier);
+    fields.Require("output", output);
+  }
+};
+
+// With the exact total of the weights along the axis, y = Apply(weight * (multiplier / total)).
 inline int32_t SoftmaxOutput(int32_t weight, int64_t total, float multiplier,
                              const Saturation& output) {
   return output.Apply(static_cast<float>(weight) * (multiplier / static_cast<float>(total)));
 }
 
 // Lookup(x) = table[x], where x's bits count as unsigned. It stands for any chain of elementwise
-// operators between a DequantizeLinear and a QuantizeLinear. `function` names the main one.
+// operators between a DequantizeLinear and a QuantizeLinear.
+struct LookupParams {
+  Tensor table;
+  // The name of the main one, for people.
+  std::string function;
+
+  void Describe(Fields& fields) {
+    fields.Require("table", table);
+    fields.Require("function", function);
+  }
+};
+
 inline int64_t TableSize(DataType input) { return int64_t{1} << (8 * SizeOf(input)); }
+
+namespace op {
+inline constexpr Op<> kQuantizeLinear("QuantizeLinear");
+inline constexpr Op<> kDequantizeLinear("DequantizeLinear");
+inline constexpr Op<LookupParams> kLookup("Lookup");
+inline constexpr Op<QuantizedPair> kQuantizedAdd("QuantizedAdd");
+inline constexpr Op<QuantizedPair> kQuantizedMul("QuantizedMul");
+inline constexpr Op<QuantizedConvParams> kQuantizedConv("QuantizedConv");
+inline constexpr Op<QuantizedConvTransposeParams> kQuantizedConvTranspose("QuantizedConvTranspose");
+inline constexpr Op<Requantization> kQuantizedMatMul("QuantizedMatMul");
+inline constexpr Op<QuantizedAveragePoolParams> kQuantizedAveragePool("QuantizedAveragePool");
+inline constexpr Op<QuantizedReduceParams> kQuantizedReduceMean("QuantizedReduceMean");
+inline constexpr Op<QuantizedReduceParams> kQuantizedReduceSum("QuantizedReduceSum");
+inline constexpr Op<QuantizedSoftmaxParams> kQuantizedSoftmax("QuantizedSoftmax");
+}  // namespace op
+
+// The last step of any operator that has a float form: that of its sum, if it has one.
+const Saturation& FinalSaturation(const Params& params);
+Params WithFinalSaturation(Params params, const Saturation& saturation);
 
 }  // namespace strop

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/movement/reshaping.h"
+#include "schema/ops/movement/slicing.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop {
@@ -19,25 +23,25 @@ bool CanSplitProduct(const Value& a, const Value& b) {
 
 Value* AddSplitProduct(Builder& builder, const ProductOperands& operands, Value* scale) {
   const auto sizes = [&](Value* value, int64_t start, int64_t end) {
-    return builder.Add("Shape", {value}, {{"start", start}, {"end", end}});
+    return builder.Add(op::kShape, {value}, {.start = start, .end = end});
   };
   const auto joined = [&](std::vector<Value*> parts) {
-    return builder.Add("Concat", std::move(parts), {{"axis", 0}});
+    return builder.Add(op::kConcat, std::move(parts), {.axis = 0});
   };
   Value* one = builder.Ints({1});
   Value* depth = sizes(operands.a, -1, kMaxRank);
-  Value* full_parts = builder.Add("Div", {depth, builder.Ints({kMostTermsInInt32})});
-  Value* parts = builder.Add("Add", {full_parts, one});
-  Value* length = builder.Add("Div", {builder.Add("Add", {depth, full_parts}), parts});
-  Value* padding = builder.Add("Sub", {builder.Add("Mul", {parts, length}), depth});
+  Value* full_parts = builder.Add(op::kDiv, {depth, builder.Ints({kMostTermsInInt32})});
+  Value* parts = builder.Add(op::kAdd, {full_parts, one});
+  Value* length = builder.Add(op::kDiv, {builder.Add(op::kAdd, {depth, full_parts}), parts});
+  Value* padding = builder.Add(op::kSub, {builder.Add(op::kMul, {parts, length}), depth});
 
   // The axis becomes [parts, length].
   const auto split = [&](Value* matrix, int64_t axis, Value* fill) {
     Value* padded = builder.Add(
-        "Pad", {matrix, joined({builder.Ints({0}), padding}), fill, builder.Ints({axis})});
+        op::kPad, {matrix, joined({builder.Ints({0}), padding}), fill, builder.Ints({axis})});
     Value* shape =
         joined({sizes(matrix, 0, axis), parts, length, sizes(matrix, axis + 1, kMaxRank)});
-    return builder.Add("Reshape", {padded, shape}, {{"allowzero", 1}});
+    return builder.Add(op::kReshape, {padded, shape}, {.allowzero = true});
   };
   // Padding `a` with its zero point makes the added terms 0.
   const int64_t rank = operands.a->rank();
@@ -46,13 +50,11 @@ Value* AddSplitProduct(Builder& builder, const ProductOperands& operands, Value*
   Value* a = builder.Transpose(split(operands.a, rank - 1, operands.a_zero), parts_before_rows);
   Value* b = split(operands.b, operands.b->rank() - 2, nullptr);
 
-  Attributes bare;
-  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(bare, /*has_residual=*/false);
   Value* sums =
-      builder.Add("QuantizedMatMul", {a, b, nullptr, nullptr, operands.a_zero, operands.b_zero},
-                  std::move(bare));
-  Value* reals = builder.Add("DequantizeLinear", {sums, scale});
-  return builder.Add("ReduceSum", {reals, builder.Ints({-3})}, {{"keepdims", 0}});
+      builder.Add(op::kQuantizedMatMul, {a, b, nullptr, nullptr, operands.a_zero, operands.b_zero},
+                  Requantization::None());
+  Value* reals = builder.Add(op::kDequantizeLinear, {sums, scale});
+  return builder.Add(op::kReduceSum, {reals, builder.Ints({-3})}, {.keepdims = false});
 }
 
 }  // namespace strop

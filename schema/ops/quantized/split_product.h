@@ -4,7 +4,7 @@
 #include <limits>
 #include <optional>
 
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
 
 namespace strop {
 

@@ -7,17 +7,18 @@
 #include "kernels/registry.h"
 #include "schema/formats/onnx/operators.h"
 #include "schema/formats/tflite/reader.h"
-#include "schema/ops/op_def.h"
+#include "schema/ops/registry.h"
 
 namespace {
 
-void PrintAttribute(const strop::OpDef& op, const strop::AttributeDef& attribute) {
+void PrintAttribute(const strop::OpDef& op, const strop::Field& attribute) {
   // In the order of AttributeKind, and as strop.fbs names them.
   constexpr std::array kKinds = {"Int",   "Float",  "Text",  "Ints",   "Floats",
                                  "Texts", "Tensor", "Graph", "AppCode"};
-  const std::string name = absl::StrCat(op.name, ".", attribute.name);
-  std::cout << "attribute " << name << ' ' << kKinds.at(static_cast<size_t>(attribute.kind));
-  if (attribute.default_value) std::cout << '=' << strop::AttributeText(*attribute.default_value);
+  const std::string name = absl::StrCat(op.name(), ".", attribute.name);
+  std::cout << "attribute " << name << ' ' << kKinds.at(static_cast<size_t>(attribute.kind()));
+  if (const auto usual = attribute.value(); usual && !attribute.required)
+    std::cout << '=' << strop::AttributeText(*usual);
   std::cout << '\n';
   if (attribute.required) std::cout << "required " << name << '\n';
   for (const auto choice : attribute.choices)
@@ -35,10 +36,11 @@ int main() {
   }
   std::cout << "opset " << strop::onnx::kNewestOpset << '\n';
   for (const strop::OpDef& op : strop::AllOps()) {
-    std::cout << "graph " << op.name << '\n';
-    for (const strop::AttributeDef& attribute : op.attributes) PrintAttribute(op, attribute);
+    std::cout << "graph " << op.name() << '\n';
+    const strop::Params defaults = strop::Params::Defaults(*op.id.params_type);
+    for (const strop::Field& attribute : defaults.fields()) PrintAttribute(op, attribute);
   }
   for (const strop::KernelDef& kernel : strop::AllKernels()) {
-    std::cout << NameOf(kernel.backend) << ' ' << kernel.op << '\n';
+    std::cout << NameOf(kernel.backend) << ' ' << kernel.op.name() << '\n';
   }
 }

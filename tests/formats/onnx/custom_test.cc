@@ -38,11 +38,11 @@ TEST(OnnxCustom, AttributesArriveAsAFlexBuffersMap) {
       NamedAttribute("gain", FloatField(2, 0.5F)) + NamedAttribute("sizes", PackedInts(8, {4, 5})) +
       NamedAttribute("table", BytesField(5, tensor))));
   const Node& node = model.signatures[0].graph.nodes().front();
-  EXPECT_EQ(node.attrs.String("name"), "org.x.Warp");
+  EXPECT_EQ(node.As(op::kCustom)->name, "org.x.Warp");
   EXPECT_EQ(node.input(1), nullptr);
   EXPECT_EQ(node.outputs.size(), 2);
 
-  const auto& bytes = node.attrs.Get<Tensor>("options");
+  const Tensor& bytes = node.As(op::kCustom)->options;
   const flexbuffers::Map options =
       flexbuffers::GetRoot(bytes.data<uint8_t>(), bytes.count()).AsMap();
   EXPECT_EQ(options["steps"].AsInt64(), -3);

@@ -6,7 +6,8 @@
 #include "gmock/gmock.h"
 
 #include "schema/formats/onnx/operators.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/registry.h"
 #include "tests/formats/onnx/protos.h"
 #include "tests/support/testing.h"
 
@@ -175,8 +176,9 @@ TEST(OnnxOperators, TheTableIsSortedAndTheGraphHasWhatItPassesOn) {
     if (op.adapter != nullptr) continue;
     const OpDef* def = FindOp(absl::StripPrefix(op.name, "com.microsoft."));
     ASSERT_NE(def, nullptr) << op.name;
+    const Params defaults = Params::Defaults(*def->id.params_type);
     for (const absl::string_view name : absl::StrSplit(op.attributes, ' ', absl::SkipEmpty())) {
-      EXPECT_NE(def->FindAttribute(name), nullptr) << op.name << " " << name;
+      EXPECT_NE(defaults.fields().Find(name), nullptr) << op.name << " " << name;
     }
   }
 }

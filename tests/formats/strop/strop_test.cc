@@ -5,9 +5,11 @@
 #include "schema/formats/strop/reader.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/formats/strop/writer/writer.h"
-#include "schema/graph/builder.h"
 #include "schema/graph/copier.h"
 #include "schema/graph/print.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/registry.h"
 #include "schema/os/file.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/testing.h"
@@ -47,8 +49,8 @@ Graph ConvolutionGraph(const Constant& weights) {
   Builder builder(graph);
   builder.SetOrigin("conv", {"conv1", "norm1"});
   Value* features =
-      builder.Add("Conv", {image, graph.AddConstant(weights, "weights"), nullptr, image},
-                  {{"pads", Dims{1, 0, 1, 0}}, {"auto_pad", std::string("NOTSET")}});
+      builder.Add(op::kConv, {image, graph.AddConstant(weights, "weights"), nullptr, image},
+                  {.geometry = {.window = {.pads = {1, 0, 1, 0}}}});
   features->name = "features";
   EXPECT_TRUE(Succeeds(builder.status()));
   graph.AddOutput("scores", features, {.labels = {"cat", "", std::string("\0é", 3)}});
@@ -66,8 +68,8 @@ Graph StatefulGraph(const Constant& weights) {
   table->type.quantization = std::make_shared<Quantization>(Quantization{{1, 2}, {0, 1}, 0});
   Builder builder(graph);
   Value* matrix = graph.AddConstant(weights.Reshaped({3, 4}));
-  Value* hidden = builder.Add("Gemm", {state, matrix}, {{"alpha", -0.0F}});
-  Value* next = builder.Add("Gemm", {hidden, matrix}, {{"transB", 1}});
+  Value* hidden = builder.Add(op::kGemm, {state, matrix}, {.alpha = -0.0F});
+  Value* next = builder.Add(op::kGemm, {hidden, matrix}, {.trans_b = true});
   EXPECT_TRUE(Succeeds(builder.status()));
   graph.AddOutput("level", level);
   graph.AddOutput("anything", anything);
@@ -88,7 +90,8 @@ Graph NestedBranches(int depth, float result = 1) {
   const Attributes branches = {
       {"then_branch", std::make_shared<const Graph>(NestedBranches(depth - 1))},
       {"else_branch", std::make_shared<const Graph>(NestedBranches(0, 0))}};
-  graph.AddOutput("y", Must(graph.AddNode({"If", {condition, condition}, branches}))->output());
+  graph.AddOutput("y",
+                  Must(AddNamedNode(graph, {"If", {condition, condition}, branches}))->output());
   return graph;
 }
 
@@ -138,7 +141,7 @@ TEST(StropFormat, KeepsPortsNamesAndMetadata) {
   EXPECT_EQ(node.input(1)->name, "weights");
   EXPECT_EQ(node.input(2), nullptr);
   EXPECT_EQ(node.output()->name, "features");
-  EXPECT_EQ(node.attrs.Key(), original.signatures[0].graph.nodes().front().attrs.Key());
+  EXPECT_EQ(node.params.Key(), original.signatures[0].graph.nodes().front().params.Key());
   const Tensor input = Random(2).Uniform({1, 2, 5, 4});
   EXPECT_EQ(Must(Interpret(graph, {input})),
             Must(Interpret(original.signatures[0].graph, {input})));
@@ -156,7 +159,7 @@ TEST(StropFormat, KeepsVariablesQuantizationAndUnknownRanks) {
   EXPECT_EQ(*step.inputs()[0].type.quantization, (Quantization{{0.5}, {-3}}));
   EXPECT_EQ(*step.outputs()[2].type.quantization, (Quantization{{1, 2}, {0, 1}, 0}));
   EXPECT_EQ(step.outputs()[3].value->dims(), (Dims{0, 2}));
-  EXPECT_TRUE(std::signbit(step.graph.nodes().front().attrs.Float("alpha")));
+  EXPECT_TRUE(std::signbit(step.graph.nodes().front().As(op::kGemm)->alpha));
 }
 
 TEST(StropFormat, SameModelGivesSameBytes) {
@@ -207,9 +210,12 @@ TEST(StropFormat, KeepsTheOldFileWhenAModelCannotBeWritten) {
 }
 
 TEST(StropFormat, RefusesAppCodeOnAnOrdinaryNode) {
+  struct WithCode {
+    std::shared_ptr<const CustomOperator> code;
+    void Describe(Fields& fields) { fields.Require("code", code); }
+  };
   ModelDefinition model = ModelWithEverything();
-  model.signatures[0].graph.nodes().front().attrs.Set("code",
-                                                      std::shared_ptr<const CustomOperator>());
+  model.signatures[0].graph.nodes().front().params = Params(WithCode());
   EXPECT_TRUE(FailsWith(Loaded(Must(Saved(model))), "node 'conv' names no custom operator"));
 }
 

@@ -4,6 +4,7 @@
 #include "flatbuffers/flexbuffers.h"
 #include "gmock/gmock.h"
 
+#include "schema/ops/detection.h"
 #include "tests/formats/tflite/model_writer.h"
 #include "tests/support/testing.h"
 
@@ -46,9 +47,9 @@ absl::StatusOr<ModelDefinition> ReadDetectorWith(std::vector<uint8_t> options) {
 
 TEST(TfliteDetectionOptions, ANumberMayBeStoredAsEitherKind) {
   const ModelDefinition model = Must(ReadDetectorWith(DetectionOptionsWith(7)));
-  const Attributes& attrs = model.signatures[0].graph.nodes().front().attrs;
-  EXPECT_EQ(attrs.Int("max_detections"), 7);
-  EXPECT_EQ(attrs.Float("y_scale"), 1);
+  const auto& params = model.signatures[0].graph.nodes().front().params.Get<DetectionParams>();
+  EXPECT_EQ(params.max_detections, 7);
+  EXPECT_EQ(params.y_scale, 1);
 }
 
 TEST(TfliteDetectionOptions, ACountThatIsNoIntegerIsRefused) {

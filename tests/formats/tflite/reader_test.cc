@@ -5,6 +5,7 @@
 
 #include "gmock/gmock.h"
 
+#include "schema/ops/math/elementwise.h"
 #include "tests/formats/tflite/model_writer.h"
 #include "tests/support/testing.h"
 
@@ -82,8 +83,8 @@ TEST(TfliteReader, TheFirstSignatureIsOnTheFirstSubgraph) {
   const ModelDefinition model = Must(ReadFrom(writer.Finish()));
   ASSERT_THAT(model.signatures,
               ElementsAre(Field(&Signature::name, "add"), Field(&Signature::name, "multiply")));
-  EXPECT_TRUE(model.signatures[0].graph.nodes().front().Is("Add"));
-  EXPECT_TRUE(model.signatures[1].graph.nodes().front().Is("Mul"));
+  EXPECT_TRUE(model.signatures[0].graph.nodes().front().Is(op::kAdd));
+  EXPECT_TRUE(model.signatures[1].graph.nodes().front().Is(op::kMul));
 }
 
 TEST(TfliteReader, ListsAllUnsupportedOperatorsBeforeOtherFaults) {

@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
+#include "schema/ops/registry.h"
 #include "tests/support/testing.h"
 
 namespace strop {
@@ -13,11 +14,11 @@ namespace strop {
 inline Problem ProblemOn(absl::string_view op, const OpInputs& inputs, const Attributes& attrs = {},
                          int output_count = 1) {
   Graph graph;
-  NodeSpec spec{.op = op, .attrs = attrs, .output_count = output_count, .name = "test"};
+  NamedNodeSpec spec{.op = op, .attrs = attrs, .output_count = output_count, .name = "test"};
   for (const auto& input : inputs) {
     spec.inputs.push_back(input ? graph.AddConstant(*input) : nullptr);
   }
-  return Problem::Of(*Must(graph.AddNode(std::move(spec))));
+  return Problem::Of(*Must(AddNamedNode(graph, std::move(spec))));
 }
 
 }  // namespace strop

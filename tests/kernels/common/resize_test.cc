@@ -17,7 +17,7 @@ Problem ResizeProblem(const Dims& from, const Dims& to, const Attributes& attrs,
 }
 
 ResizeTaps TapsOfFirstAxis(const Problem& problem) {
-  return MakeResizeTaps(problem.attrs, Must(ResizedAxes(problem)).front());
+  return MakeResizeTaps(problem.params.Get<ResizeParams>(), Must(ResizedAxes(problem)).front());
 }
 
 // The weight of each input index in each output, as a matrix [to, from].

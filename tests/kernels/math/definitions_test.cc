@@ -1,8 +1,10 @@
 // What the math operators tell the optimizer about themselves.
 #include "absl/strings/str_join.h"
 
-#include "schema/graph/builder.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/activation.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/math/checks.h"
 
 namespace strop {
@@ -15,7 +17,7 @@ class MathDefinitions : public testing::Test {
   }
 
   Value* Add(absl::string_view op, std::vector<Value*> inputs, Attributes attrs = {}) {
-    return Must(graph_.AddNode({op, std::move(inputs), std::move(attrs)}))->output();
+    return Must(AddNamedNode(graph_, {op, std::move(inputs), std::move(attrs)}))->output();
   }
 
   std::optional<Activation> AsActivation(absl::string_view op, std::vector<Value*> inputs,
@@ -65,7 +67,8 @@ TEST_F(MathDefinitions, AxesThatComeLateStillGiveARank) {
   const Value* sum = Add("ReduceSum", {x_, Input(DataType::kI64, {1})}, {{"keepdims", 0}});
   EXPECT_EQ(sum->rank(), 1);
   EXPECT_EQ(sum->producer->awaited_inputs, std::vector{1});
-  EXPECT_TRUE(FailsWith(graph_.AddNode({"ReduceSum", {x_, Input(DataType::kI64, {3})}}), "3 axes"));
+  EXPECT_TRUE(
+      FailsWith(AddNamedNode(graph_, {"ReduceSum", {x_, Input(DataType::kI64, {3})}}), "3 axes"));
 }
 
 TEST_F(MathDefinitions, ClipIsAnActivationOnlyWithConstantBounds) {

@@ -5,7 +5,9 @@
 #include "kernels/core/weight_cache.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/math/checks.h"
 
 namespace strop {
@@ -16,15 +18,15 @@ constexpr float kHugeFloat = std::numeric_limits<float>::max();
 Problem ProblemOnConstants(absl::string_view op, const std::vector<Tensor>& inputs,
                            const Attributes& attrs) {
   Graph graph;
-  NodeSpec spec{.op = op, .attrs = attrs};
+  NamedNodeSpec spec{.op = op, .attrs = attrs};
   for (const Tensor& input : inputs) spec.inputs.push_back(graph.AddConstant(input));
-  return Problem::Of(*Must(graph.AddNode(std::move(spec))));
+  return Problem::Of(*Must(AddNamedNode(graph, std::move(spec))));
 }
 
 // The cheapest one.
 const KernelDef& EigenKernelFor(const Problem& problem) {
   const KernelDef* best = nullptr;
-  for (const KernelDef& kernel : KernelsFor(problem.op->name)) {
+  for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
     if (kernel.backend != Backend::kEigen || !kernel.Estimate(problem).ok()) continue;
     if (best == nullptr || *kernel.Estimate(problem) < *best->Estimate(problem)) best = &kernel;
   }
@@ -62,7 +64,7 @@ TEST(EigenMath, UnaryKernelsAgreeOverTheWholeRange) {
     const OpDef& op = *FindOp(kernel.op);
     const bool unary = op.signature == "F -> F" || op.signature == "N -> N";
     if (kernel.backend == Backend::kEigen && op.elementwise && unary) {
-      EXPECT_TRUE(EigenAgrees(kernel.op, {x}));
+      EXPECT_TRUE(EigenAgrees(op.name(), {x}));
     }
   }
   EXPECT_TRUE(EigenAgrees("Gelu", {x}, {{"approximate", "tanh"}}));
@@ -85,7 +87,7 @@ TEST(EigenMath, ArithmeticAgreesOverTheWholeRange) {
 TEST(SimdMath, LongFunctionsAgreeOverTheWholeRange) {
   const auto check = [](absl::string_view op, const std::vector<Tensor>& inputs) {
     const Problem problem = ProblemOnConstants(op, inputs, {});
-    for (const KernelDef& kernel : KernelsFor(op)) {
+    for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
       if (kernel.backend != Backend::kSimd) continue;
       EXPECT_TRUE(Computes(op, {inputs.begin(), inputs.end()},
                            Must(Evaluate(kernel, problem, inputs)).front()));
@@ -153,7 +155,7 @@ TEST(Elementwise, TheOutputMayBeAnyInput) {
   const std::vector<Tensor> inputs = {random.Uniform({700, 3}), random.Uniform({3}),
                                       random.Uniform({700, 3})};
   const Problem problem = ProblemOnConstants("Sum", inputs, {});
-  for (const KernelDef* def : {ReferenceKernel("Sum"), &EigenKernelFor(problem)}) {
+  for (const KernelDef* def : {ReferenceKernel(op::kSum), &EigenKernelFor(problem)}) {
     for (const int shared : {0, 2}) {
       Tensor memory = TensorOf(DataType::kF32, {700, 3}, inputs[shared].ToDoubles());
       std::vector<const void*> sources = {inputs[0].data(), inputs[1].data(), inputs[2].data()};

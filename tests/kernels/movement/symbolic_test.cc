@@ -1,7 +1,8 @@
 // The shape rules, where sizes or contents are not known yet.
 #include <algorithm>
 
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/ops.h"
 #include "tests/kernels/movement/helpers.h"
 
 namespace strop {
@@ -15,13 +16,13 @@ class SymbolicMovement : public testing::Test {
     return Must(graph_.AddInput("x", {type, std::move(shape)}));
   }
   Value* SizeOfAxis(int64_t axis) {
-    return b_.Add("Gather", {b_.Add("Shape", {x_}), b_.Ints({axis})});
+    return b_.Add(op::kGather, {b_.Add(op::kShape, {x_}), b_.Ints({axis})});
   }
   Value* Join(std::vector<Value*> lists) {
-    return b_.Add("Concat", std::move(lists), {{"axis", 0}});
+    return b_.Add(op::kConcat, std::move(lists), {.axis = 0});
   }
   Value* SliceRows(Value* start, Value* end, int64_t step = 1) {
-    return b_.Add("Slice", {x_, start, end, b_.Ints({1}), b_.Ints({step})});
+    return b_.Add(op::kSlice, {x_, start, end, b_.Ints({1}), b_.Ints({step})});
   }
   // The graph gives each size that a rule leaves unknown a symbol of its own.
   bool IsNewSymbol(const Dim& size) const {
@@ -50,24 +51,24 @@ class SymbolicMovement : public testing::Test {
 };
 
 TEST_F(SymbolicMovement, FollowsAShapeIntoReshape) {
-  Value* batch = b_.Add("Gather", {b_.Add("Shape", {x_}), b_.Scalar(DataType::kI64, 0)});
-  Value* shape = Join({b_.Add("Unsqueeze", {batch, b_.Ints({0})}), b_.Ints({-1, 4})});
-  Value* y = b_.Add("Reshape", {x_, shape});
+  Value* batch = b_.Add(op::kGather, {b_.Add(op::kShape, {x_}), b_.Scalar(DataType::kI64, 0)});
+  Value* shape = Join({b_.Add(op::kUnsqueeze, {batch, b_.Ints({0})}), b_.Ints({-1, 4})});
+  Value* y = b_.Add(op::kReshape, {x_, shape});
   EXPECT_TRUE(Has(y, {n_, h_ * 3, 4}));
   EXPECT_EQ(y->producer->awaited_inputs, std::vector{1});
 }
 
 TEST_F(SymbolicMovement, TracksElementsThroughEveryCut) {
-  Value* shape = b_.Add("Identity", {b_.Add("Shape", {x_})});
+  Value* shape = b_.Add(op::kIdentity, {b_.Add(op::kShape, {x_})});
   Value* reversed =
-      b_.Add("Slice", {shape, b_.Ints({-1}), b_.Ints({kSmallestInt}), nullptr, b_.Ints({-1})});
-  Value* tail = b_.AddWithOutputs(2, "Split", {reversed, b_.Ints({1, 2})})[1];
-  Value* column = b_.Add("Reshape", {tail, b_.Ints({2, 1})});
-  Value* square = b_.Add("Expand", {column, b_.Ints({1, 2, 2})});
-  Value* joined = b_.Add("Concat", {b_.Add("Squeeze", {square}), column}, {{"axis", 1}});
+      b_.Add(op::kSlice, {shape, b_.Ints({-1}), b_.Ints({kSmallestInt}), nullptr, b_.Ints({-1})});
+  Value* tail = b_.AddWithOutputs(2, op::kSplit, {reversed, b_.Ints({1, 2})})[1];
+  Value* column = b_.Add(op::kReshape, {tail, b_.Ints({2, 1})});
+  Value* square = b_.Add(op::kExpand, {column, b_.Ints({1, 2, 2})});
+  Value* joined = b_.Add(op::kConcat, {b_.Add(op::kSqueeze, {square}), column}, {.axis = 1});
   EXPECT_EQ(joined->elements, (Shape{h_, h_, h_, n_, n_, n_}));
-  EXPECT_EQ(b_.Add("Gather", {joined, b_.Ints({-1})}, {{"axis", 1}})->elements, (Shape{h_, n_}));
-  EXPECT_EQ(b_.Add("Size", {x_})->elements, Shape{n_ * h_ * 12});
+  EXPECT_EQ(b_.Add(op::kGather, {joined, b_.Ints({-1})}, {.axis = 1})->elements, (Shape{h_, n_}));
+  EXPECT_EQ(b_.Add(op::kSize, {x_})->elements, Shape{n_ * h_ * 12});
 }
 
 TEST_F(SymbolicMovement, SlicesOnlyWhatIsProvable) {
@@ -82,18 +83,19 @@ TEST_F(SymbolicMovement, SlicesOnlyWhatIsProvable) {
 
 TEST_F(SymbolicMovement, ComputesSizes) {
   EXPECT_TRUE(Has(Join({x_, x_}), {n_ * 2, h_, 12}));
-  EXPECT_TRUE(Has(b_.Add("Flatten", {x_}), {n_, h_ * 12}));
-  EXPECT_TRUE(Has(b_.Add("Pad", {x_, b_.Ints({1, 2}), nullptr, b_.Ints({1})}), {n_, h_ + 3, 12}));
+  EXPECT_TRUE(Has(b_.Add(op::kFlatten, {x_}), {n_, h_ * 12}));
   EXPECT_TRUE(
-      Has(b_.Add("Tile", {x_, Join({b_.Ints({1, 2}), SizeOfAxis(0)})}), {n_, h_ * 2, n_ * 12}));
-  EXPECT_TRUE(Has(b_.Add("ConstantOfShape", {b_.Add("Shape", {x_})}), {n_, h_, 12}));
-  EXPECT_TRUE(Has(b_.Add("Range", {b_.Ints({0}), SizeOfAxis(1), b_.Ints({1})}), {h_}));
-  EXPECT_EQ(b_.Add("Squeeze", {x_})->rank(), -1);
+      Has(b_.Add(op::kPad, {x_, b_.Ints({1, 2}), nullptr, b_.Ints({1})}), {n_, h_ + 3, 12}));
+  EXPECT_TRUE(
+      Has(b_.Add(op::kTile, {x_, Join({b_.Ints({1, 2}), SizeOfAxis(0)})}), {n_, h_ * 2, n_ * 12}));
+  EXPECT_TRUE(Has(b_.Add(op::kConstantOfShape, {b_.Add(op::kShape, {x_})}), {n_, h_, 12}));
+  EXPECT_TRUE(Has(b_.Add(op::kRange, {b_.Ints({0}), SizeOfAxis(1), b_.Ints({1})}), {h_}));
+  EXPECT_EQ(b_.Add(op::kSqueeze, {x_})->rank(), -1);
 }
 
 TEST_F(SymbolicMovement, ResizesByWholeScalesAndHalves) {
   const auto resize = [&](const std::vector<float>& scales) {
-    return b_.Add("Resize", {x_, nullptr, b_.AddConstant(FloatList(scales))});
+    return b_.Add(op::kResize, {x_, nullptr, b_.AddConstant(FloatList(scales))});
   };
   EXPECT_TRUE(Has(resize({1, 3, 0.7F}), {n_, h_ * 3, 8}));
   EXPECT_TRUE(Has(resize({0.5, 0.7F, 1}), {FloorDivide(n_, Dim(2)), unknown_, 12}));
@@ -101,21 +103,22 @@ TEST_F(SymbolicMovement, ResizesByWholeScalesAndHalves) {
 
 TEST_F(SymbolicMovement, WaitsOnlyForContentsThatDecideTheShape) {
   Value* list = Input(DataType::kI64, {2});
-  Value* reshaped = b_.Add("Reshape", {x_, Join({b_.Ints({5}), list})});
+  Value* reshaped = b_.Add(op::kReshape, {x_, Join({b_.Ints({5}), list})});
   EXPECT_TRUE(Has(reshaped, {5, unknown_, unknown_}));
   EXPECT_EQ(reshaped->producer->awaited_inputs, std::vector{1});
 
-  Value* padded = b_.Add("Pad", {x_, list, Input(DataType::kF32, {}), b_.Ints({2})});
+  Value* padded = b_.Add(op::kPad, {x_, list, Input(DataType::kF32, {}), b_.Ints({2})});
   EXPECT_TRUE(Has(padded, {n_, h_, unknown_}));
   EXPECT_EQ(padded->producer->awaited_inputs, std::vector{1});
 
-  Value* gathered = b_.Add("Gather", {x_, list});
+  Value* gathered = b_.Add(op::kGather, {x_, list});
   EXPECT_TRUE(Has(gathered, {2, h_, 12}));
   EXPECT_TRUE(gathered->producer->awaited_inputs.empty());
 
   Value* cropped =
-      b_.Add("Resize", {x_, Input(DataType::kF32, {2}), nullptr, b_.Ints({5})},
-             {{"axes", Dims{1}}, {"coordinate_transformation_mode", "tf_crop_and_resize"}});
+      b_.Add(op::kResize, {x_, Input(DataType::kF32, {2}), nullptr, b_.Ints({5})},
+             {.coordinate_transformation_mode = ResizeParams::Coordinates::kTfCropAndResize,
+              .axes = Dims{1}});
   EXPECT_TRUE(Has(cropped, {n_, 5, 12}));
   EXPECT_EQ(cropped->producer->awaited_inputs, std::vector{1});
 }

@@ -6,7 +6,7 @@
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/formats/strop/writer/plans_writer.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 #include "schema/os/file.h"
 #include "schema/support/hash_table.h"
 
@@ -245,12 +245,12 @@ class StropEncoder {
     std::vector<int32_t> input_numbers;
     input_numbers.reserve(node.inputs.size());
     for (const Value* input : node.inputs) input_numbers.push_back(NumberOf(input));
-    const auto op = SharedString(node.op->name);
+    const auto op = SharedString(node.op->name());
     const auto name = String(node.name);
     const auto sources = List(node.sources, &StropEncoder::EncodeText);
     const auto inputs = Numbers(input_numbers);
     const auto outputs = List(node.outputs, &StropEncoder::EncodeNodeOutput);
-    const auto attributes = List(node.attrs, &StropEncoder::EncodeAttribute);
+    const auto attributes = List(node.params.ToAttributes(), &StropEncoder::EncodeAttribute);
     return stored::CreateNode(out_, op, name, sources, inputs, outputs, attributes);
   }
 

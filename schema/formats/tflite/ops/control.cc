@@ -2,7 +2,7 @@
 //
 // A variable's handle is a constant that holds its number. A subgraph of the graph is closed, so it
 // gets the variables that it uses as inputs and returns those that it writes. Which they are shows
-// only once it is spelled, so it is spelled again until nothing new turns up.
+// only once it is imported, so it is imported again until nothing new turns up.
 #include <algorithm>
 #include <array>
 
@@ -10,6 +10,7 @@
 #include "schema/formats/tflite/inner_graph.h"
 #include "schema/formats/tflite/subgraph.h"
 #include "schema/formats/tflite/tensors.h"
+#include "schema/ops/control_flow.h"
 
 namespace strop::tflite {
 namespace {
@@ -50,11 +51,11 @@ Converted AssignVariable(Operator& op) {
 }
 
 // Adds a node whose last outputs are the variables written, and returns the `count` before them.
-absl::StatusOr<Values> AddCall(Operator& op, absl::string_view op_name, Values inputs,
-                               Attributes attrs, size_t count, const Effects& effects) {
+absl::StatusOr<Values> AddCall(Operator& op, OpId id, Values inputs, Params params, size_t count,
+                               const Effects& effects) {
   const auto total = static_cast<int>(count + effects.written.size());
   if (total == 0) return Values();
-  Values outputs = op.AddWithOutputs(total, op_name, std::move(inputs), std::move(attrs));
+  Values outputs = op.AddWithOutputs(total, id, std::move(inputs), std::move(params));
   STROP_RETURN_IF_ERROR(op.status());
   size_t next = count;
   for (const int variable : effects.written) {
@@ -69,7 +70,7 @@ absl::StatusOr<Values> AddBranches(Operator& op, Value* condition, const Values&
                                    const std::array<std::optional<int64_t>, 2>& subgraphs) {
   for (Effects effects;;) {
     const Effects assumed = effects;
-    Attributes attrs;
+    IfParams branches;
     Values inputs;
     for (const size_t side : {0, 1}) {
       InnerGraph branch(op.scope());
@@ -77,7 +78,7 @@ absl::StatusOr<Values> AddBranches(Operator& op, Value* condition, const Values&
       for (Value* argument : arguments) inner.push_back(branch.Capture(argument));
       for (const int variable : assumed.used) branch.PassVariable(variable);
       if (subgraphs[side]) {
-        STROP_ASSIGN_OR_RETURN(inner, SpellSubgraph(branch.scope(), *subgraphs[side], inner));
+        STROP_ASSIGN_OR_RETURN(inner, ImportSubgraph(branch.scope(), *subgraphs[side], inner));
       }
       if (std::ssize(inner) != op.output_count()) {
         return Invalid("it has ", op.output_count(), " outputs, and a subgraph has ", inner.size());
@@ -85,12 +86,12 @@ absl::StatusOr<Values> AddBranches(Operator& op, Value* condition, const Values&
       for (Value* result : inner) branch.Return(result);
       branch.ReturnVariables(assumed);
       effects.Add(branch.scope().effects());
-      attrs.Set(side == 0 ? "then_branch" : "else_branch", branch.graph());
+      (side == 0 ? branches.then_branch : branches.else_branch) = branch.graph();
       inputs = branch.arguments();
     }
     if (effects != assumed) continue;
     inputs.insert(inputs.begin(), condition);
-    return AddCall(op, "If", std::move(inputs), std::move(attrs), op.output_count(), effects);
+    return AddCall(op, op::kIf, std::move(inputs), Params(branches), op.output_count(), effects);
   }
 }
 
@@ -105,7 +106,7 @@ Converted ChooseBranch(Operator& op) {
 // A named operator, such as attention or a group norm, that brings its own definition.
 Converted Composite(Operator& op) {
   const int64_t subgraph = CalledSubgraphs(wire::Builtin::STABLEHLO_COMPOSITE, op.stored())[0];
-  STROP_ASSIGN_OR_RETURN(Values outputs, SpellSubgraph(op.scope(), subgraph, op.inputs()));
+  STROP_ASSIGN_OR_RETURN(Values outputs, ImportSubgraph(op.scope(), subgraph, op.inputs()));
   return outputs;
 }
 
@@ -115,7 +116,7 @@ Converted CallOnce(Operator& op) {
   const int64_t subgraph = CalledSubgraphs(wire::Builtin::CALL_ONCE, op.stored())[0];
   Variables& variables = op.scope().import().variables;
   InnerGraph trial(op.scope());
-  STROP_RETURN_IF_ERROR(SpellSubgraph(trial.scope(), subgraph, {}).status());
+  STROP_RETURN_IF_ERROR(ImportSubgraph(trial.scope(), subgraph, {}).status());
   const std::set<int>& written = trial.scope().effects().written;
   if (std::ranges::all_of(written, [&](int v) { return bool{trial.scope().Read(v)->constant}; })) {
     for (const int variable : written) {
@@ -132,7 +133,7 @@ Converted CallOnce(Operator& op) {
   return Values();
 }
 
-// Loop tests its condition after the body, so that is spelled both before the node and in it.
+// Loop tests its condition after the body, so that is imported both before the node and in it.
 class WhileLoop {
  public:
   explicit WhileLoop(Operator& op)
@@ -147,19 +148,18 @@ class WhileLoop {
     }
   }
 
-  Converted Spell() {
+  Converted Import() {
     STROP_ASSIGN_OR_RETURN(Value * starts, Condition(op_.scope(), op_.inputs()));
     while (true) {
       InnerGraph body(op_.scope());
-      STROP_ASSIGN_OR_RETURN(const bool settled, SpellBody(body));
+      STROP_ASSIGN_OR_RETURN(const bool settled, ImportBody(body));
       if (!settled) continue;
       Values inputs = body.arguments();
       inputs.insert(inputs.begin(), {nullptr, starts});
       const int64_t carried = std::ssize(carried_) + std::ssize(effects_.written);
-      STROP_ASSIGN_OR_RETURN(
-          const Values last,
-          AddCall(op_, "Loop", std::move(inputs), {{"body", body.graph()}, {"carried", carried}},
-                  carried_.size(), effects_));
+      STROP_ASSIGN_OR_RETURN(const Values last, AddCall(op_, op::kLoop, std::move(inputs),
+                                                        Params(LoopParams{body.graph(), carried}),
+                                                        carried_.size(), effects_));
       Values outputs = op_.inputs();
       auto next = last.begin();
       for (const auto& [i, shape] : carried_) outputs[i] = *next++;
@@ -169,13 +169,13 @@ class WhileLoop {
 
  private:
   absl::StatusOr<Value*> Condition(Scope& scope, const Values& values) const {
-    STROP_ASSIGN_OR_RETURN(const Values results, SpellSubgraph(scope, called_[0], values));
+    STROP_ASSIGN_OR_RETURN(const Values results, ImportSubgraph(scope, called_[0], values));
     if (results.size() != 1) return Invalid("its condition has ", results.size(), " outputs");
     return results.front();
   }
 
   // Returns whether the shapes and the effects that it assumed hold after an iteration too.
-  absl::StatusOr<bool> SpellBody(InnerGraph& body) {
+  absl::StatusOr<bool> ImportBody(InnerGraph& body) {
     body.BeginLoopBody();
     Values values(op_.inputs().size());
     for (const auto& [i, shape] : carried_) values[i] = body.Pass(op_.input(i), shape);
@@ -187,7 +187,7 @@ class WhileLoop {
       if (!effects_.written.contains(variable)) body.PassVariable(variable);
     }
 
-    STROP_ASSIGN_OR_RETURN(values, SpellSubgraph(body.scope(), called_[1], values));
+    STROP_ASSIGN_OR_RETURN(values, ImportSubgraph(body.scope(), called_[1], values));
     STROP_ASSIGN_OR_RETURN(Value * goes_on, Condition(body.scope(), values));
     body.Return(goes_on);
     bool settled = true;
@@ -209,7 +209,7 @@ class WhileLoop {
   Effects effects_;
 };
 
-Converted RepeatWhile(Operator& op) { return WhileLoop(op).Spell(); }
+Converted RepeatWhile(Operator& op) { return WhileLoop(op).Import(); }
 
 }  // namespace
 

@@ -4,7 +4,9 @@
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/products.h"
 #include "schema/formats/tflite/ops/window.h"
-#include "schema/ops/inference.h"
+#include "schema/graph/inference.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/window.h"
 
 namespace strop::tflite {
 namespace {
@@ -27,43 +29,42 @@ WindowOptions Conv3dWindow(const Operator& op) {
 
 // What SAME would add to a channels-first `x`, as zeros that are there.
 Value* PaddedAsSame(Operator& op, const WindowOptions& window, Value* x, Value* weights) {
-  const auto calculate = [&](absl::string_view op_name, Value* a, Value* b) {
-    return op.Calculate(op_name, {a, b});
-  };
+  const auto calculate = [&](OpId id, Value* a, Value* b) { return op.Calculate(id, {a, b}); };
   Value* one = op.Ints({1});
-  Value* reach =
-      calculate("Mul", calculate("Sub", op.Sizes(weights, 2), one), op.Ints(window.dilations));
+  Value* reach = calculate(op::kMul, calculate(op::kSub, op.Sizes(weights, 2), one),
+                           op.Ints(window.dilations));
   if (FixedContents(*reach) == Dims(window.strides.size(), 0)) return x;
   Value* strides = op.Ints(window.strides);
-  Value* last = calculate("Sub", op.Sizes(x, 2), one);
-  Value* last_start = calculate("Mul", calculate("FloorDiv", last, strides), strides);
-  Value* total =
-      calculate("Max", calculate("Sub", calculate("Add", last_start, reach), last), op.Ints({0}));
-  Value* before = calculate("Div", total, op.Ints({2}));
-  return op.Add("Pad", {x, op.Join({before, calculate("Sub", total, before)}), nullptr,
-                        op.Ints(Steps(2, window.tensor_rank()))});
+  Value* last = calculate(op::kSub, op.Sizes(x, 2), one);
+  Value* last_start = calculate(op::kMul, calculate(op::kFloorDiv, last, strides), strides);
+  Value* total = calculate(
+      op::kMax, calculate(op::kSub, calculate(op::kAdd, last_start, reach), last), op.Ints({0}));
+  Value* before = calculate(op::kDiv, total, op.Ints({2}));
+  return op.Add(op::kPad, {x, op.Join({before, calculate(op::kSub, total, before)}), nullptr,
+                           op.Ints(Steps(2, window.tensor_rank()))});
 }
 
 // Each image has its own scale. TFLite gives it a zero point too, unless this is a CONV_2D with one
 // group and one scale for all weights.
-Converted ConvolveHybrid(Operator& op, const WindowOptions& window, Attributes attrs,
+Converted ConvolveHybrid(Operator& op, const WindowOptions& window, ConvGeometry geometry,
                          DimSpan weight_order) {
   const int64_t rank = window.tensor_rank();
   if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
   STROP_ASSIGN_OR_RETURN(HybridWeights weights, HybridWeights::Of(op, 1, weight_order[0] - rank));
   weights.stored = op.Transpose(weights.stored, weight_order);
-  const bool asymmetric = weight_order[0] != 0 || attrs.Int("group") != 1 ||
+  const bool asymmetric = weight_order[0] != 0 || geometry.group != 1 ||
                           std::ranges::min(weights.scales) != std::ranges::max(weights.scales);
   Value* x = op.ChannelsFirst(op.input(), rank);
   if (asymmetric && window.padding == wire::Padding::Same) {
     x = PaddedAsSame(op, window, x, weights.stored);
-    attrs.Set("auto_pad", "NOTSET");
+    geometry.window.auto_pad = WindowParams::AutoPad::kExplicit;
   }
-  Value* y =
-      HybridInput::Of(op, x, Steps(1, rank), asymmetric)
-          .Multiply(op, "QuantizedConv", std::move(attrs), weights, Steps(1, rank), rank - 2);
+  const HybridInput input = HybridInput::Of(op, x, Steps(1, rank), asymmetric);
+  Value* sums = op.Add(op::kQuantizedConv, {input.stored, weights.stored},
+                       {std::move(geometry), Requantization::None()});
+  Value* y = input.Dequantize(op, sums, weights, Steps(1, rank), rank - 2);
   if (op.input(2) != nullptr) {
-    y = op.Add("Add", {y, op.Unsqueeze(op.AsVector(op.input(2)), Steps(1, rank - 1))});
+    y = op.Add(op::kAdd, {y, op.Unsqueeze(op.AsVector(op.input(2)), Steps(1, rank - 1))});
   }
   return window.Finish(op, y);
 }
@@ -71,13 +72,13 @@ Converted ConvolveHybrid(Operator& op, const WindowOptions& window, Attributes a
 // Inputs: x, weights, bias. `weight_order` leads to [outputs, inputs, window...].
 Converted Convolve(Operator& op, const WindowOptions& window, DimSpan weight_order,
                    int64_t groups) {
-  STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
-  attrs.Set("group", groups);
-  if (IsHybrid(op, 0, 1)) return ConvolveHybrid(op, window, std::move(attrs), weight_order);
+  ConvGeometry geometry{.group = groups};
+  STROP_ASSIGN_OR_RETURN(geometry.window, window.ToParams());
+  if (IsHybrid(op, 0, 1)) return ConvolveHybrid(op, window, std::move(geometry), weight_order);
   Value* x = op.ChannelsFirst(op.RealInput(), window.tensor_rank());
   Value* weights = op.Transpose(op.RealInput(1), weight_order);
   Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
-  return window.Finish(op, op.Add("Conv", {x, weights, bias}, attrs));
+  return window.Finish(op, op.Add(op::kConv, {x, weights, bias}, {.geometry = geometry}));
 }
 
 // The size of an input's last axis. Where it is free, the file's suggestion settles the groups, and
@@ -93,7 +94,7 @@ Converted Conv2d(Operator& op) {
                   std::max<int64_t>(groups, 1));
 }
 
-// Files often have a wrong multiplier, so it counts only if the input's channels are free.
+// Files often have a wrong multiplier, so it counts only if the input's channels are dynamic.
 Converted DepthwiseConv2d(Operator& op) {
   const auto& options = op.Options<wire::DepthwiseOptions>();
   const int64_t groups =
@@ -137,13 +138,14 @@ bool IsStrideTimesInput(const Shape& wanted, const WindowOptions& window, const 
 // What is cut from the full result is the forward convolution's padding, the odd one at the end.
 Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan weight_order) {
   const int64_t rank = window.tensor_rank();
-  STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
+  ConvTransposeParams params;
+  STROP_ASSIGN_OR_RETURN(params.geometry.window, window.ToParams());
   if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
   Value* x = op.ChannelsFirst(op.RealInput(2), rank);
   if (IsHybrid(op, 2, 1)) {
     // An output's terms vary with its place, so no one sum of weights makes up for the zero point.
     const HybridInput rounded = HybridInput::Of(op, x, Steps(1, rank), /*asymmetric=*/true);
-    x = op.Add("DequantizeLinear", {rounded.stored, rounded.scale, rounded.zero_point});
+    x = op.Add(op::kDequantizeLinear, {rounded.stored, rounded.scale, rounded.zero_point});
   }
   Value* weights = op.Transpose(op.RealInput(1), weight_order);
   const std::vector<Value*> inputs = {x, weights,
@@ -153,23 +155,23 @@ Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan 
 
   const bool is_multiple = IsStrideTimesInput(wanted, window, *x);
   if (const std::optional<Dims> fixed = ToDims(wanted); fixed || is_multiple) {
-    attrs.Set("auto_pad", "SAME_UPPER");
-    if (!is_multiple) attrs.Set("output_shape", *fixed);
-    return window.Finish(op, op.Add("ConvTranspose", inputs, attrs));
+    params.geometry.window.auto_pad = WindowParams::AutoPad::kSameUpper;
+    if (!is_multiple) params.output.output_shape = *fixed;
+    return window.Finish(op, op.Add(op::kConvTranspose, inputs, params));
   }
 
   // Compute the most that could be wanted, and cut it at run time.
   Dims spare = window.strides;
   for (int64_t& size : spare) --size;
-  attrs.Set("auto_pad", "NOTSET");
-  attrs.Set("output_padding", spare);
-  Value* full = op.Add("ConvTranspose", inputs, attrs);
+  params.geometry.window.auto_pad = WindowParams::AutoPad::kExplicit;
+  params.output.output_padding = spare;
+  Value* full = op.Add(op::kConvTranspose, inputs, params);
   Value* sizes = op.Pick(op.AsList(op.input(0)), Steps(1, rank - 1));
-  Value* uncut = op.Calculate("Sub", {op.Sizes(full, 2), op.Ints(spare)});
-  Value* excess = op.Calculate("Max", {op.Calculate("Sub", {uncut, sizes}), op.Ints({0})});
-  Value* starts = op.Calculate("Div", {excess, op.Ints({2})});
-  Value* ends = op.Calculate("Add", {starts, sizes});
-  return window.Finish(op, op.Add("Slice", {full, starts, ends, op.Ints(Steps(2, rank))}));
+  Value* uncut = op.Calculate(op::kSub, {op.Sizes(full, 2), op.Ints(spare)});
+  Value* excess = op.Calculate(op::kMax, {op.Calculate(op::kSub, {uncut, sizes}), op.Ints({0})});
+  Value* starts = op.Calculate(op::kDiv, {excess, op.Ints({2})});
+  Value* ends = op.Calculate(op::kAdd, {starts, sizes});
+  return window.Finish(op, op.Add(op::kSlice, {full, starts, ends, op.Ints(Steps(2, rank))}));
 }
 
 Converted TransposeConv(Operator& op) {

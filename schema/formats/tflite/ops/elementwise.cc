@@ -1,23 +1,27 @@
 // Arithmetic, comparisons, activations and casts.
+#include "schema/ops/math/elementwise.h"
+
 #include <algorithm>
 #include <climits>
 #include <cmath>
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/tensors.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/movement/rearranging.h"
 
 namespace strop::tflite {
 namespace {
 
 template <typename Table>
-Convert Activated(absl::string_view op_name) {
-  return [op_name](Operator& op) {
-    return op.Activate(op.Add(op_name, op.inputs()), op.Options<Table>().activation());
+Convert Activated(OpId id) {
+  return [id](Operator& op) {
+    return op.Activate(op.Add(id, op.inputs()), op.Options<Table>().activation());
   };
 }
 
 // outer(inner(inputs)).
-Convert Composed(absl::string_view outer, absl::string_view inner) {
+Convert Composed(OpId outer, OpId inner) {
   return [outer, inner](Operator& op) { return op.Add(outer, {op.Add(inner, op.inputs())}); };
 }
 
@@ -27,31 +31,34 @@ Convert Clipped(double low, double high) {
 
 Converted AddAll(Operator& op) {
   Value* sum = op.input();
-  for (size_t i = 1; i < op.inputs().size(); ++i) sum = op.Add("Add", {sum, op.input(i)});
+  for (size_t i = 1; i < op.inputs().size(); ++i) sum = op.Add(op::kAdd, {sum, op.input(i)});
   return sum;
 }
 
-Converted Square(Operator& op) { return op.Add("Mul", {op.input(), op.input()}); }
+Converted Square(Operator& op) { return op.Add(op::kMul, {op.input(), op.input()}); }
 
 Converted SquaredDifference(Operator& op) {
-  Value* difference = op.Add("Sub", op.inputs());
-  return op.Add("Mul", {difference, difference});
+  Value* difference = op.Add(op::kSub, op.inputs());
+  return op.Add(op::kMul, {difference, difference});
 }
 
 // TFLite clamps the distance, so the top bit is never shifted out.
 Converted RightShift(Operator& op) {
   Value* distance = op.Clip(op.input(1), 0, static_cast<double>(SizeOf(op.type()) * CHAR_BIT - 1));
-  return op.Add("BitShift", {op.input(), distance}, {{"direction", "RIGHT"}});
+  return op.Add(op::kBitShift, {op.input(), distance},
+                {.direction = BitShiftParams::Direction::kRight});
 }
 
 Converted LeakyRelu(Operator& op) {
-  return op.Add("LeakyRelu", op.inputs(),
-                {{"alpha", op.Options<wire::LeakyReluOptions>().alpha()}});
+  return op.Add(op::kLeakyRelu, op.inputs(),
+                {.alpha = op.Options<wire::LeakyReluOptions>().alpha()});
 }
 
 Converted Gelu(Operator& op) {
   const bool approximate = op.Options<wire::GeluOptions>().approximate();
-  return op.Add("Gelu", op.inputs(), {{"approximate", approximate ? "tanh" : "none"}});
+  return op.Add(op::kGelu, op.inputs(),
+                {.approximate = approximate ? GeluParams::Approximation::kTanh
+                                            : GeluParams::Approximation::kNone});
 }
 
 Converted CastToOutputType(Operator& op) {
@@ -59,11 +66,10 @@ Converted CastToOutputType(Operator& op) {
   Value* x = op.IsComplexInput() && !to_complex ? op.ComplexPart(op.input(), 0) : op.input();
   const DataType to = op.output_type();
   // Integers wrap round, and floats do not.
-  x = IsFloat(x->type.element) && IsInteger(to)
-          ? op.Add("Cast", {x}, {{"clamp", 1}, {"to", static_cast<int64_t>(to)}})
-          : op.Cast(x, to);
+  x = IsFloat(x->type.element) && IsInteger(to) ? op.Add(op::kCast, {x}, {.to = to, .clamp = true})
+                                                : op.Cast(x, to);
   if (!to_complex || op.IsComplexInput()) return x;
-  return op.Complex(x, op.Add("Expand", {op.Scalar(to, 0), op.Sizes(x)}));
+  return op.Complex(x, op.Add(op::kExpand, {op.Scalar(to, 0), op.Sizes(x)}));
 }
 
 // Quantizing is what happens to any float result. Only here may an input be quantized to 32 bits.
@@ -85,7 +91,7 @@ Converted SelectRows(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const int64_t condition_rank, op.Rank(0));
   STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank(1));
   Value* condition = condition_rank == 1 ? op.Unsqueeze(op.input(), Steps(1, rank)) : op.input();
-  return op.Add("Where", {condition, op.input(1), op.input(2)});
+  return op.Add(op::kWhere, {condition, op.input(1), op.input(2)});
 }
 
 // Rounds to one of 2^bits levels between two bounds, which are first moved so that 0 is a level.
@@ -103,14 +109,14 @@ Converted FakeQuant(Operator& op) {
   }
   const float zero = std::round(std::clamp(-options.low() / step, 0.0F, steps));
   const float low = -zero * step;
-  const auto apply = [&](absl::string_view op_name, Value* x, float number) {
-    return op.Add(op_name, {x, op.Scalar(op.type(), number)});
+  const auto apply = [&](OpId id, Value* x, float number) {
+    return op.Add(id, {x, op.Scalar(op.type(), number)});
   };
-  Value* above_low = apply("Sub", op.Clip(op.input(), low, (steps - zero) * step), low);
+  Value* above_low = apply(op::kSub, op.Clip(op.input(), low, (steps - zero) * step), low);
   // Ties go up. Adding a whole half would carry the float just below 0.5 up too.
   const float half = std::nextafter(0.5F, 0.0F);
-  Value* level = op.Add("Floor", {apply("Add", apply("Mul", above_low, 1 / step), half)});
-  return apply("Add", apply("Mul", level, step), low);
+  Value* level = op.Add(op::kFloor, {apply(op::kAdd, apply(op::kMul, above_low, 1 / step), half)});
+  return apply(op::kAdd, apply(op::kMul, level, step), low);
 }
 
 }  // namespace
@@ -119,64 +125,64 @@ Converters ElementwiseConverters() {
   using enum wire::Builtin;
   using enum Takes;
   return {
-      {ABS, 1, As("Abs")},
-      {ADD, 2, Activated<wire::AddOptions>("Add")},
+      {ABS, 1, As(op::kAbs)},
+      {ADD, 2, Activated<wire::AddOptions>(op::kAdd)},
       {ADD_N, InputCount::Many(), AddAll},
-      {ATAN2, 2, As("Atan2")},
-      {BITWISE_XOR, 2, As("BitwiseXor"), kStored},
+      {ATAN2, 2, As(op::kAtan2)},
+      {BITWISE_XOR, 2, As(op::kBitwiseXor), kStored},
       {CAST, 1, CastToOutputType, kComplex},
-      {CEIL, 1, As("Ceil")},
-      {COS, 1, As("Cos")},
+      {CEIL, 1, As(op::kCeil)},
+      {COS, 1, As(op::kCos)},
       {DENSIFY, 1, Densify, kStored},
       {DEQUANTIZE, 1, Dequantize},
-      {DIV, 2, Activated<wire::DivOptions>("Div")},
-      {ELU, 1, As("Elu")},
-      {EQUAL, 2, As("Equal")},
-      {EXP, 1, As("Exp")},
+      {DIV, 2, Activated<wire::DivOptions>(op::kDiv)},
+      {ELU, 1, As(op::kElu)},
+      {EQUAL, 2, As(op::kEqual)},
+      {EXP, 1, As(op::kExp)},
       {FAKE_QUANT, 1, FakeQuant},
-      {FLOOR, 1, As("Floor")},
-      {FLOOR_DIV, 2, As("FloorDiv")},
-      {FLOOR_MOD, 2, As("Mod")},
+      {FLOOR, 1, As(op::kFloor)},
+      {FLOOR_DIV, 2, As(op::kFloorDiv)},
+      {FLOOR_MOD, 2, As(op::kMod)},
       {GELU, 1, Gelu},
-      {GREATER, 2, As("Greater")},
-      {GREATER_EQUAL, 2, As("GreaterOrEqual")},
-      {HARD_SWISH, 1, As("HardSwish")},
+      {GREATER, 2, As(op::kGreater)},
+      {GREATER_EQUAL, 2, As(op::kGreaterOrEqual)},
+      {HARD_SWISH, 1, As(op::kHardSwish)},
       {LEAKY_RELU, 1, LeakyRelu},
-      {LESS, 2, As("Less")},
-      {LESS_EQUAL, 2, As("LessOrEqual")},
-      {LOG, 1, As("Log")},
-      {LOGICAL_AND, 2, As("And")},
-      {LOGICAL_NOT, 1, As("Not")},
-      {LOGICAL_OR, 2, As("Or")},
-      {LOGISTIC, 1, As("Sigmoid")},
-      {MAXIMUM, 2, As("Max"), kOutputScale},
-      {MINIMUM, 2, As("Min"), kOutputScale},
-      {MUL, 2, Activated<wire::MulOptions>("Mul")},
-      {NEG, 1, As("Neg")},
-      {NOT_EQUAL, 2, Composed("Not", "Equal")},
-      {POW, 2, As("Pow")},
-      {PRELU, 2, As("PRelu")},
+      {LESS, 2, As(op::kLess)},
+      {LESS_EQUAL, 2, As(op::kLessOrEqual)},
+      {LOG, 1, As(op::kLog)},
+      {LOGICAL_AND, 2, As(op::kAnd)},
+      {LOGICAL_NOT, 1, As(op::kNot)},
+      {LOGICAL_OR, 2, As(op::kOr)},
+      {LOGISTIC, 1, As(op::kSigmoid)},
+      {MAXIMUM, 2, As(op::kMax), kOutputScale},
+      {MINIMUM, 2, As(op::kMin), kOutputScale},
+      {MUL, 2, Activated<wire::MulOptions>(op::kMul)},
+      {NEG, 1, As(op::kNeg)},
+      {NOT_EQUAL, 2, Composed(op::kNot, op::kEqual)},
+      {POW, 2, As(op::kPow)},
+      {PRELU, 2, As(op::kPRelu)},
       {QUANTIZE, 1, Quantize},
-      {RELU, 1, As("Relu")},
+      {RELU, 1, As(op::kRelu)},
       {RELU6, 1, Clipped(0, 6)},
       {RELU_0_TO_1, 1, Clipped(0, 1)},
       {RELU_N1_TO_1, 1, Clipped(-1, 1)},
       {RIGHT_SHIFT, 2, RightShift, kStored},
-      {ROUND, 1, As("Round")},
-      {RSQRT, 1, Composed("Reciprocal", "Sqrt")},
+      {ROUND, 1, As(op::kRound)},
+      {RSQRT, 1, Composed(op::kReciprocal, op::kSqrt)},
       {SELECT, 3, SelectRows, kAnyNumbers},
-      {SELECT_V2, 3, As("Where"), kAnyNumbers},
-      {SIGN, 1, As("Sign")},
-      {SIN, 1, As("Sin")},
-      {SQRT, 1, As("Sqrt")},
+      {SELECT_V2, 3, As(op::kWhere), kAnyNumbers},
+      {SIGN, 1, As(op::kSign)},
+      {SIN, 1, As(op::kSin)},
+      {SQRT, 1, As(op::kSqrt)},
       {SQUARE, 1, Square},
       {SQUARED_DIFFERENCE, 2, SquaredDifference},
-      {STABLEHLO_ADD, 2, As("Add")},
-      {STABLEHLO_MAXIMUM, 2, As("Max"), kOutputScale},
-      {STABLEHLO_MINIMUM, 2, As("Min"), kOutputScale},
-      {STABLEHLO_MULTIPLY, 2, As("Mul")},
-      {SUB, 2, Activated<wire::SubOptions>("Sub")},
-      {TANH, 1, As("Tanh")},
+      {STABLEHLO_ADD, 2, As(op::kAdd)},
+      {STABLEHLO_MAXIMUM, 2, As(op::kMax), kOutputScale},
+      {STABLEHLO_MINIMUM, 2, As(op::kMin), kOutputScale},
+      {STABLEHLO_MULTIPLY, 2, As(op::kMul)},
+      {SUB, 2, Activated<wire::SubOptions>(op::kSub)},
+      {TANH, 1, As(op::kTanh)},
   };
 }
 

@@ -3,7 +3,9 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/window.h"
-#include "schema/ops/inference.h"
+#include "schema/graph/inference.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/window.h"
 
 namespace strop::tflite {
 namespace {
@@ -16,42 +18,45 @@ WindowOptions PoolWindow(const Operator& op) {
           .activation = options.activation()};
 }
 
-Convert Pool2d(absl::string_view op_name) {
-  return [op_name](Operator& op) -> Converted {
+template <typename P>
+Convert Pool2d(const Op<P>& id) {
+  return [&id](Operator& op) -> Converted {
     const WindowOptions window = PoolWindow(op);
-    STROP_ASSIGN_OR_RETURN(const Attributes attrs, window.ToAttributes());
-    return window.Finish(op, op.Add(op_name, {op.ChannelsFirst(op.input())}, attrs));
+    STROP_ASSIGN_OR_RETURN(const WindowParams params, window.ToParams());
+    return window.Finish(op, op.Add(id, {op.ChannelsFirst(op.input())}, {.pool = {params}}));
   };
 }
 
 // The root of the mean square, where LpPool has the sum.
 Converted L2Pool2d(Operator& op) {
   const WindowOptions window = PoolWindow(op);
-  STROP_ASSIGN_OR_RETURN(const Attributes attrs, window.ToAttributes());
+  STROP_ASSIGN_OR_RETURN(const WindowParams params, window.ToParams());
   Value* x = op.ChannelsFirst(op.input());
-  return window.Finish(op, op.Add("Sqrt", {op.Add("AveragePool", {op.Add("Mul", {x, x})}, attrs)}));
+  return window.Finish(op, op.Add(op::kSqrt, {op.Add(op::kAveragePool, {op.Add(op::kMul, {x, x})},
+                                                     {.pool = {params}})}));
 }
 
-Value* OnChannelsFirst(Operator& op, absl::string_view op_name, Attributes attrs) {
-  return op.ChannelsLast(op.Add(op_name, {op.ChannelsFirst(op.input())}, std::move(attrs)));
+template <typename P>
+Value* OnChannelsFirst(Operator& op, const Op<P>& id, const P& params) {
+  return op.ChannelsLast(op.Add(id, {op.ChannelsFirst(op.input())}, params));
 }
 
 // LRN divides alpha by the window's size, and TFLite does not.
 Converted LocalResponseNormalization(Operator& op) {
   const auto& options = op.Options<wire::LrnOptions>();
   const int64_t size = 2 * int64_t{options.radius()} + 1;
-  return OnChannelsFirst(op, "LRN",
-                         {{"alpha", options.alpha() * static_cast<float>(size)},
-                          {"beta", options.beta()},
-                          {"bias", options.bias()},
-                          {"size", size}});
+  return OnChannelsFirst(op, op::kLRN,
+                         {.alpha = options.alpha() * static_cast<float>(size),
+                          .beta = options.beta(),
+                          .bias = options.bias(),
+                          .size = size});
 }
 
-Value* ResizeImage(Operator& op, Attributes attrs) {
-  attrs.Set("axes", Dims{2, 3});
+Value* ResizeImage(Operator& op, ResizeParams params) {
+  params.axes = Dims{2, 3};
   Value* x = op.ChannelsFirst(op.input());
   return op.ChannelsLast(
-      op.Add("Resize", {x, nullptr, nullptr, op.AsList(op.input(1))}, std::move(attrs)));
+      op.Add(op::kResize, {x, nullptr, nullptr, op.AsList(op.input(1))}, params));
 }
 
 Converted ResizeBilinear(Operator& op) {
@@ -60,10 +65,11 @@ Converted ResizeBilinear(Operator& op) {
   if (options.align_corners() && options.half_pixel_centers()) {
     return Invalid("align_corners and half_pixel_centers cannot both be set");
   }
-  const char* unaligned = options.half_pixel_centers() ? "half_pixel" : "asymmetric";
-  return ResizeImage(op, {{"coordinate_transformation_mode",
-                           options.align_corners() ? "align_corners" : unaligned},
-                          {"mode", "linear"}});
+  using enum ResizeParams::Coordinates;
+  const auto unaligned = options.half_pixel_centers() ? kHalfPixel : kAsymmetric;
+  return ResizeImage(
+      op, {.mode = ResizeParams::Mode::kLinear,
+           .coordinate_transformation_mode = options.align_corners() ? kAlignCorners : unaligned});
 }
 
 bool DiffersByPowerOfTwo(const Dim& a, const Dim& b) {
@@ -78,21 +84,21 @@ bool DiffersByPowerOfTwo(const Dim& a, const Dim& b) {
 Value* NearestPixels(Operator& op, const wire::NearestOptions& options, Value* from, Value* to) {
   Value* one = op.Ints({1});
   Value* corner = options.align_corners()
-                      ? op.Calculate("Min", {op.Calculate("Sub", {to, one}), one})
+                      ? op.Calculate(op::kMin, {op.Calculate(op::kSub, {to, one}), one})
                       : op.Ints({0});
   const auto span = [&](Value* size) {
-    return op.Cast(op.Calculate("Sub", {size, corner}), DataType::kF32);
+    return op.Cast(op.Calculate(op::kSub, {size, corner}), DataType::kF32);
   };
-  Value* scale = op.Add("Div", {span(from), span(to)});
+  Value* scale = op.Add(op::kDiv, {span(from), span(to)});
   Value* places = op.Cast(op.Iota(to), DataType::kF32);
   if (options.half_pixel_centers())
-    places = op.Add("Add", {places, op.Scalar(DataType::kF32, 0.5)});
-  places = op.Add("Mul", {places, scale});
+    places = op.Add(op::kAdd, {places, op.Scalar(DataType::kF32, 0.5)});
+  places = op.Add(op::kMul, {places, scale});
   if (options.align_corners()) {
     // In float32 this sum would itself be rounded.
-    places = op.Add("Add", {op.Cast(places, DataType::kF64), op.Scalar(DataType::kF64, 0.5)});
+    places = op.Add(op::kAdd, {op.Cast(places, DataType::kF64), op.Scalar(DataType::kF64, 0.5)});
   }
-  return op.Add("Min", {op.Cast(places, DataType::kI64), op.Calculate("Sub", {from, one})});
+  return op.Add(op::kMin, {op.Cast(places, DataType::kI64), op.Calculate(op::kSub, {from, one})});
 }
 
 // Resize divides by out/in where TFLite multiplies by in/out. Unless both are exact, the two pick
@@ -112,23 +118,27 @@ Converted ResizeNearest(Operator& op) {
       DiffersByPowerOfTwo((*x->type.shape)[2], wanted[1])) {
     // TFLite's floor((x + 0.5) * scale) is the half-pixel position, rounded with ties up.
     const bool centred = options.half_pixel_centers();
-    return ResizeImage(op,
-                       {{"coordinate_transformation_mode", centred ? "half_pixel" : "asymmetric"},
-                        {"nearest_mode", centred ? "round_prefer_ceil" : "floor"}});
+    using enum ResizeParams::Coordinates;
+    using enum ResizeParams::Rounding;
+    return ResizeImage(op, {.coordinate_transformation_mode = centred ? kHalfPixel : kAsymmetric,
+                            .nearest_mode = centred ? kRoundPreferCeil : kFloor});
   }
   Value* sizes = op.AsList(op.input(1));
   for (const int64_t axis : {2, 1}) {
     Value* pixels = NearestPixels(op, options, op.Size(x, axis), op.Pick(sizes, {axis - 1}));
-    x = op.Add("Gather", {x, pixels}, {{"axis", axis}});
+    x = op.Add(op::kGather, {x, pixels}, {.axis = axis});
   }
   return x;
 }
 
-template <typename Table>
-Convert MoveBlocks(absl::string_view op_name) {
-  return [op_name](Operator& op) {
-    return OnChannelsFirst(op, op_name, {{"blocksize", op.Options<Table>().block()}});
-  };
+Converted DepthToSpace(Operator& op) {
+  return OnChannelsFirst(op, op::kDepthToSpace,
+                         {.block = {op.Options<wire::DepthToSpaceOptions>().block()}});
+}
+
+Converted SpaceToDepth(Operator& op) {
+  return OnChannelsFirst(op, op::kSpaceToDepth,
+                         {.blocksize = op.Options<wire::SpaceToDepthOptions>().block()});
 }
 
 // SPACE_TO_BATCH_ND and its inverse take x, a block size for each of the axes after the first, and
@@ -168,8 +178,8 @@ struct BatchBlocks {
 Converted SpaceToBatch(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const BatchBlocks cut, BatchBlocks::Of(op));
   Value* x =
-      op.Add("Pad", {op.input(), op.Join({cut.before, cut.after}), nullptr, op.Ints(cut.axes)});
-  Value* grid = op.Calculate("Div", {op.Pick(op.Sizes(x), cut.axes), op.Ints(cut.blocks)});
+      op.Add(op::kPad, {op.input(), op.Join({cut.before, cut.after}), nullptr, op.Ints(cut.axes)});
+  Value* grid = op.Calculate(op::kDiv, {op.Pick(op.Sizes(x), cut.axes), op.Ints(cut.blocks)});
   Value* batch = op.Size(x, 0);
   std::vector<Value*> split = {batch};
   for (int64_t i = 0; i < std::ssize(cut.blocks); ++i) {
@@ -177,7 +187,7 @@ Converted SpaceToBatch(Operator& op) {
   }
   split.push_back(cut.other_sizes);
   x = op.Transpose(op.Reshape(x, op.Join(split)), cut.to_batch);
-  batch = op.Calculate("Mul", {batch, op.Ints({ElementCount(cut.blocks)})});
+  batch = op.Calculate(op::kMul, {batch, op.Ints({ElementCount(cut.blocks)})});
   return op.Reshape(x, op.Join({batch, grid, cut.other_sizes}));
 }
 
@@ -185,12 +195,12 @@ Converted BatchToSpace(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const BatchBlocks cut, BatchBlocks::Of(op));
   Value* x = op.input();
   Value* blocks = op.Ints(cut.blocks);
-  Value* batch = op.Calculate("Div", {op.Size(x, 0), op.Ints({ElementCount(cut.blocks)})});
-  Value* sizes = op.Calculate("Mul", {op.Pick(op.Sizes(x), cut.axes), blocks});
+  Value* batch = op.Calculate(op::kDiv, {op.Size(x, 0), op.Ints({ElementCount(cut.blocks)})});
+  Value* sizes = op.Calculate(op::kMul, {op.Pick(op.Sizes(x), cut.axes), blocks});
   x = op.Transpose(op.Reshape(x, op.Join({blocks, batch, op.Sizes(x, 1)})), Inverse(cut.to_batch));
   x = op.Reshape(x, op.Join({batch, sizes, cut.other_sizes}));
-  return op.Add("Slice",
-                {x, cut.before, op.Calculate("Sub", {sizes, cut.after}), op.Ints(cut.axes)});
+  return op.Add(op::kSlice,
+                {x, cut.before, op.Calculate(op::kSub, {sizes, cut.after}), op.Ints(cut.axes)});
 }
 
 }  // namespace
@@ -199,16 +209,16 @@ Converters ImageConverters() {
   using enum wire::Builtin;
   using enum Takes;
   return {
-      {AVERAGE_POOL_2D, 1, Pool2d("AveragePool"), kOutputScale},
+      {AVERAGE_POOL_2D, 1, Pool2d(op::kAveragePool), kOutputScale},
       {BATCH_TO_SPACE_ND, 3, BatchToSpace, kAnyNumbers},
-      {DEPTH_TO_SPACE, 1, MoveBlocks<wire::DepthToSpaceOptions>("DepthToSpace"), kAnyNumbers},
+      {DEPTH_TO_SPACE, 1, DepthToSpace, kAnyNumbers},
       {L2_POOL_2D, 1, L2Pool2d},
       {LOCAL_RESPONSE_NORMALIZATION, 1, LocalResponseNormalization},
-      {MAX_POOL_2D, 1, Pool2d("MaxPool"), kOutputScale},
+      {MAX_POOL_2D, 1, Pool2d(op::kMaxPool), kOutputScale},
       {RESIZE_BILINEAR, 2, ResizeBilinear, kOutputScale},
       {RESIZE_NEAREST_NEIGHBOR, 2, ResizeNearest, kAnyNumbers},
       {SPACE_TO_BATCH_ND, 3, SpaceToBatch, kOutputScale},
-      {SPACE_TO_DEPTH, 1, MoveBlocks<wire::SpaceToDepthOptions>("SpaceToDepth"), kAnyNumbers},
+      {SPACE_TO_DEPTH, 1, SpaceToDepth, kAnyNumbers},
   };
 }
 

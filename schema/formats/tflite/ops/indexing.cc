@@ -3,6 +3,7 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/products.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::tflite {
@@ -17,7 +18,7 @@ Converted GatherAlongAxis(Operator& op) {
   const auto& options = op.Options<wire::GatherOptions>();
   Value* indices = op.type(1) == DataType::kI32 ? op.input(1) : WideIndices(op, 1);
   if (options.batch_axes() == 0) {
-    return op.Add("Gather", {op.input(), indices}, {{"axis", options.axis()}});
+    return op.Add(op::kGather, {op.input(), indices}, {.axis = options.axis()});
   }
   STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
   STROP_ASSIGN_OR_RETURN(const int64_t index_rank, op.Rank(1));
@@ -32,7 +33,7 @@ Converted GatherAlongAxis(Operator& op) {
   Value* x = op.Transpose(
       op.input(), Chain({Steps(0, batch), {axis}, Steps(batch, axis), Steps(axis + 1, rank)}));
   Value* picked =
-      op.Add("GatherND", {x, op.Unsqueeze(WideIndices(op, 1), {-1})}, {{"batch_dims", batch}});
+      op.Add(op::kGatherND, {x, op.Unsqueeze(WideIndices(op, 1), {-1})}, {.batch_dims = batch});
   const int64_t inner = index_rank + axis - batch;
   return op.Transpose(picked,
                       Chain({Steps(0, batch), Steps(index_rank, inner), Steps(batch, index_rank),
@@ -40,18 +41,18 @@ Converted GatherAlongAxis(Operator& op) {
 }
 
 Converted GatherAtPoints(Operator& op) {
-  return op.Add("GatherND", {op.input(), WideIndices(op, 1)});
+  return op.Add(op::kGatherND, {op.input(), WideIndices(op, 1)});
 }
 
 // Inputs: indices, table. A hybrid one dequantizes only the rows that it picks.
 Converted EmbeddingLookup(Operator& op) {
-  const auto rows_of = [&](Value* table) { return op.Add("Gather", {table, op.input(0)}); };
+  const auto rows_of = [&](Value* table) { return op.Add(op::kGather, {table, op.input(0)}); };
   if (IsFloat(op.type(1)) || !IsFloat(op.output_type())) return rows_of(op.input(1));
   STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank(1));
   STROP_ASSIGN_OR_RETURN(const HybridWeights table, HybridWeights::Of(op, 1, -rank));
   Value* scales = op.scaling(1)->Scales(op);
   if (table.scales.size() > 1) scales = rows_of(scales);
-  return op.Cast(op.Add("DequantizeLinear", {rows_of(table.stored), scales}), op.output_type());
+  return op.Cast(op.Add(op::kDequantizeLinear, {rows_of(table.stored), scales}), op.output_type());
 }
 
 // Inputs: indices, depth, on, off. OneHot would count a negative index from the end.
@@ -60,46 +61,50 @@ Converted OneHotOfIndices(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const int64_t axis,
                          CheckAxis(op.Options<wire::OneHotOptions>().axis(), rank + 1));
   Value* classes = op.Unsqueeze(op.Iota(op.AsList(op.input(1))), Steps(1, rank + 1 - axis));
-  Value* hits = op.Add("Equal", {op.Unsqueeze(WideIndices(op, 0), {axis}), classes});
-  return op.Add("Where", {hits, op.AsScalar(op.input(2)), op.AsScalar(op.input(3))});
+  Value* hits = op.Add(op::kEqual, {op.Unsqueeze(WideIndices(op, 0), {axis}), classes});
+  return op.Add(op::kWhere, {hits, op.AsScalar(op.input(2)), op.AsScalar(op.input(3))});
 }
 
 // Inputs: indices, updates, shape. Updates at one place add up.
 Converted ScatterIntoZeros(Operator& op) {
-  Value* zeros = op.Add("Expand", {op.Scalar(op.type(1), 0), op.AsList(op.input(2))});
-  return op.Add("ScatterND", {zeros, WideIndices(op, 0), op.input(1)}, {{"reduction", "add"}});
+  Value* zeros = op.Add(op::kExpand, {op.Scalar(op.type(1), 0), op.AsList(op.input(2))});
+  return op.Add(op::kScatterND, {zeros, WideIndices(op, 0), op.input(1)},
+                {.reduction = ScatterParams::Reduction::kAdd});
 }
 
 // Inputs: indices, shape, values (one, or one per index), and the value of all other places.
 Converted SparseToDense(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const int64_t index_rank, op.Rank());
   Value* points = op.Unsqueeze(WideIndices(op, 0), Steps(index_rank, 2));
-  Value* background = op.Add("Expand", {op.AsScalar(op.input(3)), op.AsList(op.input(1))});
-  return op.Add("ScatterND",
-                {background, points, op.Add("Expand", {op.input(2), op.Size(points, 0)})});
+  Value* background = op.Add(op::kExpand, {op.AsScalar(op.input(3)), op.AsList(op.input(1))});
+  return op.Add(op::kScatterND,
+                {background, points, op.Add(op::kExpand, {op.input(2), op.Size(points, 0)})});
 }
 
 // Inputs: x, and a segment number for each index of its first axes. Negative numbers go to an extra
 // first segment, which is dropped.
-Converted ReduceSegments(Operator& op, Value* count, const char* reduction, double empty) {
+Converted ReduceSegments(Operator& op, Value* count, ScatterParams::Reduction reduction,
+                         double empty) {
   STROP_ASSIGN_OR_RETURN(const int64_t id_rank, op.Rank(1));
   Value* sizes =
-      op.Join({op.Calculate("Add", {count, op.Ints({1})}), op.Sizes(op.input(), id_rank)});
-  Value* ids = op.Add("Max", {WideIndices(op, 1), op.Scalar(DataType::kI64, -1)});
-  Value* points = op.Unsqueeze(op.Add("Add", {ids, op.Scalar(DataType::kI64, 1)}), {-1});
-  Value* segments = op.Add(
-      "ScatterND", {op.Add("Expand", {op.Scalar(op.type(), empty), sizes}), points, op.input()},
-      {{"reduction", reduction}});
-  return op.Add("Slice", {segments, op.Ints({1}), op.Pick(sizes, {0})});
+      op.Join({op.Calculate(op::kAdd, {count, op.Ints({1})}), op.Sizes(op.input(), id_rank)});
+  Value* ids = op.Add(op::kMax, {WideIndices(op, 1), op.Scalar(DataType::kI64, -1)});
+  Value* points = op.Unsqueeze(op.Add(op::kAdd, {ids, op.Scalar(DataType::kI64, 1)}), {-1});
+  Value* segments =
+      op.Add(op::kScatterND,
+             {op.Add(op::kExpand, {op.Scalar(op.type(), empty), sizes}), points, op.input()},
+             {.reduction = reduction});
+  return op.Add(op::kSlice, {segments, op.Ints({1}), op.Pick(sizes, {0})});
 }
 
 Converted SegmentSum(Operator& op) {
-  Value* largest = op.Add("ReduceMax", {op.Join({op.Ints({-1}), op.AsList(op.input(1))})});
-  return ReduceSegments(op, op.Add("Add", {largest, op.Ints({1})}), "add", 0);
+  Value* largest = op.Add(op::kReduceMax, {op.Join({op.Ints({-1}), op.AsList(op.input(1))})});
+  return ReduceSegments(op, op.Add(op::kAdd, {largest, op.Ints({1})}),
+                        ScatterParams::Reduction::kAdd, 0);
 }
 
 // The third input is the number of segments. One that gets nothing holds the value for its type.
-Convert UnsortedSegments(const char* reduction, float empty_float, int32_t empty_int) {
+Convert UnsortedSegments(ScatterParams::Reduction reduction, float empty_float, int32_t empty_int) {
   return [=](Operator& op) -> Converted {
     if (op.type() != DataType::kF32 && op.type() != DataType::kI32) {
       return Unsupported("it takes float32 or int32, not ", NameOf(op.type()));
@@ -124,10 +129,12 @@ Converters IndexingConverters() {
       {SCATTER_ND, 3, ScatterIntoZeros, kStored},
       {SEGMENT_SUM, 2, SegmentSum},
       {SPARSE_TO_DENSE, 4, SparseToDense, kStored},
-      {UNSORTED_SEGMENT_MAX, 3, UnsortedSegments("max", Float::lowest(), Int::lowest())},
-      {UNSORTED_SEGMENT_MIN, 3, UnsortedSegments("min", Float::max(), Int::max())},
-      {UNSORTED_SEGMENT_PROD, 3, UnsortedSegments("mul", 1, 1)},
-      {UNSORTED_SEGMENT_SUM, 3, UnsortedSegments("add", 0, 0)},
+      {UNSORTED_SEGMENT_MAX, 3,
+       UnsortedSegments(ScatterParams::Reduction::kMax, Float::lowest(), Int::lowest())},
+      {UNSORTED_SEGMENT_MIN, 3,
+       UnsortedSegments(ScatterParams::Reduction::kMin, Float::max(), Int::max())},
+      {UNSORTED_SEGMENT_PROD, 3, UnsortedSegments(ScatterParams::Reduction::kMul, 1, 1)},
+      {UNSORTED_SEGMENT_SUM, 3, UnsortedSegments(ScatterParams::Reduction::kAdd, 0, 0)},
   };
 }
 

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "schema/formats/tflite/ops/products.h"
+#include "schema/ops/movement/slicing.h"
 #include "schema/ops/quantized/lstm_cell.h"
+#include "schema/ops/quantized/quantized.h"
 
 namespace strop::tflite {
 namespace {
@@ -32,19 +34,20 @@ QuantizedLstmCell ReadCellParameters(const Operator& op, const LstmCell& cell) {
   const Scaling output = op.intermediate_scaling(LstmCell::kHiddenIntermediate)
                              .value_or(*op.scaling(cell.output_state()));
   const float limit = cell.cell_clip > 0 ? cell.cell_clip / step(cell.cell_state()) : 0;
-  QuantizedLstmCell parameters{
-      .output_multiplier = static_cast<float>(std::ldexp(1.0, -2 * kBits) / output.scales[0]),
-      .output_zero_point = output.zero_points[0],
-      .memory_integer_bits = *MemoryIntegerBits(op, cell),
-      .memory_limit =
-          static_cast<int64_t>(std::min<float>(limit, std::numeric_limits<int16_t>::max()))};
+  QuantizedLstmCell parameters{.output_zero_point = output.zero_points[0],
+                               .memory_integer_bits = *MemoryIntegerBits(op, cell),
+                               .memory_limit = static_cast<int64_t>(
+                                   std::min<float>(limit, std::numeric_limits<int16_t>::max()))};
   const float gate_step = std::ldexp(1.0F, QuantizedLstmCell::kGateIntegerBits - kBits);
   for (const LstmCell::Gate gate : LstmCell::kAllGates) {
-    parameters.input_multipliers[gate] =
-        step(cell.weights(gate)) * step(cell.direction.x) / gate_step;
-    parameters.recurrent_multipliers[gate] =
-        step(cell.recurrent_weights(gate)) * step(cell.output_state()) / gate_step;
+    parameters.multipliers.push_back(step(cell.weights(gate)) * step(cell.direction.x) / gate_step);
   }
+  for (const LstmCell::Gate gate : LstmCell::kAllGates) {
+    parameters.multipliers.push_back(step(cell.recurrent_weights(gate)) *
+                                     step(cell.output_state()) / gate_step);
+  }
+  parameters.multipliers.push_back(
+      static_cast<float>(std::ldexp(1.0, -2 * kBits) / output.scales[0]));
   return parameters;
 }
 
@@ -66,25 +69,25 @@ Value* AddIntegerLstmStep(Operator& op, const LstmCell& cell) {
   // Four inputs from `first` on, one above the other.
   const auto stacked = [&](size_t first) {
     const auto begin = op.inputs().begin() + static_cast<std::ptrdiff_t>(first);
-    return op.Add("Concat", std::vector(begin, begin + LstmCell::kGates), {{"axis", 0}});
+    return op.Add(op::kConcat, std::vector(begin, begin + LstmCell::kGates), {.axis = 0});
   };
   const auto sums = [&](Value* rows, size_t input, size_t weights, Value* bias) {
     Value* zero_point =
         op.Scalar(DataType::kI8, static_cast<double>(op.scaling(input)->zero_points[0]));
-    return op.Add("QuantizedMatMul",
+    return op.Add(op::kQuantizedMatMul,
                   {rows, op.Transpose(stacked(weights), {1, 0}), bias, nullptr, zero_point},
-                  WithPlainSums());
+                  Requantization::None());
   };
   constexpr LstmCell::Gate kFirst = LstmCell::kInput;
   Value* x = op.input(cell.direction.x);
   const std::vector<Value*> sizes = {op.Size(x, 0), op.Size(op.input(cell.weights(kFirst)), 0)};
   const std::vector<Value*> results = op.AddWithOutputs(
-      2, kQuantizedLstmCell,
+      2, op::kQuantizedLSTMCell,
       {sums(x, cell.direction.x, cell.weights(kFirst), stacked(cell.bias(kFirst))),
        sums(StateAs(op, cell.output_state(), sizes), cell.output_state(),
             cell.recurrent_weights(kFirst), nullptr),
        StateAs(op, cell.cell_state(), sizes)},
-      ReadCellParameters(op, cell).ToAttributes());
+      ReadCellParameters(op, cell));
   KeepState(op, cell.cell_state(), results[1]);
   return KeepState(op, cell.output_state(), results[0]);
 }

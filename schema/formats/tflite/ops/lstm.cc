@@ -1,6 +1,7 @@
 // The LSTM operators. The usual float form is one LSTM node; all others go step by step.
 #include "schema/formats/tflite/ops/lstm_cell.h"
 #include "schema/formats/tflite/ops/products.h"
+#include "schema/ops/ops.h"
 
 namespace strop::tflite {
 namespace {
@@ -31,28 +32,30 @@ Value* AddLstmNode(Operator& op, const LstmCell& cell, Value* x) {
       if (gate == kCell && input == &LstmCell::peephole) continue;
       parts.push_back(op.input((cell.*input)(gate)));
     }
-    return op.Unsqueeze(op.Add("Concat", std::move(parts), {{"axis", 0}}), {0});
+    return op.Unsqueeze(op.Add(op::kConcat, std::move(parts), {.axis = 0}), {0});
   };
   // The node adds two biases.
   Value* bias = stacked(&LstmCell::bias);
-  bias = op.Add("Pad", {bias, op.Join({op.Ints({0, 0, 0}), op.Size(bias, 1)})});
+  bias = op.Add(op::kPad, {bias, op.Join({op.Ints({0, 0, 0}), op.Size(bias, 1)})});
   const bool time_major = cell.direction.time_major;
   Value* batch = op.Size(x, time_major ? 1 : 0);
   Value* units = op.Size(op.input(cell.recurrent_weights(kOutput)), 0);
   const auto state = [&](size_t input) {
     return op.Unsqueeze(StateAs(op, input, {batch, units}), {time_major ? 0 : 1});
   };
+  using enum RecurrentParams::Direction;
+  const LstmParams params{.layer = {.direction = cell.direction.backwards ? kReverse : kForward,
+                                    .batch_first = !time_major},
+                          .cell_clip = cell.cell_clip};
   const std::vector<Value*> results =
-      op.AddWithOutputs(3, "LSTM",
+      op.AddWithOutputs(3, op::kLSTM,
                         {x, stacked(&LstmCell::weights), stacked(&LstmCell::recurrent_weights),
                          bias, nullptr, state(cell.output_state()), state(cell.cell_state()),
                          cell.HasPeepholes(op) ? stacked(&LstmCell::peephole) : nullptr},
-                        {{"cell_clip", cell.cell_clip},
-                         {"direction", cell.direction.backwards ? "reverse" : "forward"},
-                         {"layout", time_major ? 0 : 1}});
+                        params);
   KeepState(op, cell.output_state(), results[1]);
   KeepState(op, cell.cell_state(), results[2]);
-  return op.Add("Squeeze", {results[0], op.Ints({time_major ? 1 : 2})});
+  return op.Add(op::kSqueeze, {results[0], op.Ints({time_major ? 1 : 2})});
 }
 
 absl::StatusOr<Value*> RunLstm(Operator& op, const LstmCell& cell) {
@@ -65,20 +68,21 @@ absl::StatusOr<Value*> RunLstm(Operator& op, const LstmCell& cell) {
 Converted BasicLstm(Operator& op) {
   enum Input : uint8_t { kX, kLastOutput, kWeights, kBias, kLastMemory };
   STROP_RETURN_IF_ERROR(CheckPresent(op, {kLastOutput, kWeights, kBias, kLastMemory}));
-  Value* joined = op.Add("Concat", {op.input(kX), op.input(kLastOutput)}, {{"axis", -1}});
+  Value* joined = op.Add(op::kConcat, {op.input(kX), op.input(kLastOutput)}, {.axis = -1});
   const std::optional<Scaling> scaling = op.scaling(kX);
   STROP_ASSIGN_OR_RETURN(
       Value * sums, Dense(op, scaling ? scaling->Dequantize(op, joined) : joined, kWeights,
                           RealBias(op, op.input(kBias), scaling, op.scaling(kWeights)), false));
   Value* units = op.Size(op.input(kLastMemory), -1);
-  const std::vector<Value*> gates = op.AddWithOutputs(
-      LstmCell::kGates, "Split", {sums, op.Pick(units, Dims(LstmCell::kGates, 0))}, {{"axis", -1}});
+  const std::vector<Value*> gates =
+      op.AddWithOutputs(LstmCell::kGates, op::kSplit,
+                        {sums, op.Pick(units, Dims(LstmCell::kGates, 0))}, {.axis = -1});
   const auto gated = [&](Value* gate, Value* value) {
-    return op.Add("Mul", {op.Add("Sigmoid", {gate}), value});
+    return op.Add(op::kMul, {op.Add(op::kSigmoid, {gate}), value});
   };
-  Value* memory = op.Add("Add", {gated(gates[0], op.Add("Tanh", {gates[1]})),
-                                 gated(gates[2], op.RealInput(kLastMemory))});
-  Value* y = gated(gates[3], op.Add("Tanh", {memory}));
+  Value* memory = op.Add(op::kAdd, {gated(gates[0], op.Add(op::kTanh, {gates[1]})),
+                                    gated(gates[2], op.RealInput(kLastMemory))});
+  Value* y = gated(gates[3], op.Add(op::kTanh, {memory}));
   return std::vector{KeepState(op, kLastOutput, y), KeepState(op, kLastMemory, memory), joined,
                      sums};
 }
@@ -92,7 +96,7 @@ Converted SingleLstm(Operator& op) {
   cell.norms = kFirstLstmNorm;
   STROP_RETURN_IF_ERROR(cell.Check(op));
   if (!FitsLstmNode(op, cell)) return cell.Advance(op);
-  return op.Add("Squeeze", {AddLstmNode(op, cell, op.Unsqueeze(op.input(), {0})), op.Ints({0})});
+  return op.Add(op::kSqueeze, {AddLstmNode(op, cell, op.Unsqueeze(op.input(), {0})), op.Ints({0})});
 }
 
 Converted SequenceLstm(Operator& op) {

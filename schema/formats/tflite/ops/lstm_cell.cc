@@ -1,4 +1,4 @@
-// One step of an LSTM, spelled out. The integer form is the same, with each value rounded to the
+// One step of an LSTM, decomposed. The integer form is the same, with each value rounded to the
 // fixed-point format in which TFLite holds it.
 #include "schema/formats/tflite/ops/lstm_cell.h"
 
@@ -7,6 +7,9 @@
 
 #include "schema/formats/tflite/ops/integer_lstm.h"
 #include "schema/formats/tflite/ops/products.h"
+#include "schema/ops/math/activations.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/normalizations.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop::tflite {
@@ -29,11 +32,11 @@ class LstmStep {
         last_output_(RealState(cell.output_state(), cell.diagonal_recurrence ? 0 : 1)),
         memory_(RealState(cell.cell_state(), 0)) {}
 
-  absl::StatusOr<Value*> Spell() {
+  absl::StatusOr<Value*> Import() {
     STROP_RETURN_IF_ERROR(UpdateMemory());
     STROP_ASSIGN_OR_RETURN(Value * gate, GateValue(LstmCell::kOutput));
     STROP_ASSIGN_OR_RETURN(Value * shown, op_.Activate(memory_, activation_));
-    Value* hidden = op_.Add("Mul", {gate, Rounded(shown, kGateOutputStep)});
+    Value* hidden = op_.Add(op::kMul, {gate, Rounded(shown, kGateOutputStep)});
     STROP_ASSIGN_OR_RETURN(Value * y, is_integer_ ? IntegerOutput(hidden) : FloatOutput(hidden));
     return KeepState(op_, cell_.output_state(), y);
   }
@@ -65,17 +68,17 @@ class LstmStep {
     if (const std::optional<size_t> extra_x = cell_.direction.extra_x) {
       STROP_ASSIGN_OR_RETURN(Value * extra,
                              Product(op_.RealInput(*extra_x), cell_.extra_weights + gate));
-      sum = op_.Add("Add", {sum, extra});
+      sum = op_.Add(op::kAdd, {sum, extra});
     }
     const size_t recurrent = cell_.recurrent_weights(gate);
     STROP_ASSIGN_OR_RETURN(Value * echo,
                            cell_.diagonal_recurrence
-                               ? op_.Add("Mul", {last_output_, RealWeights(op_, recurrent)})
+                               ? op_.Add(op::kMul, {last_output_, RealWeights(op_, recurrent)})
                                : Product(last_output_, recurrent));
-    sum = Rounded(op_.Add("Add", {echo, Rounded(sum, step)}), step);
+    sum = Rounded(op_.Add(op::kAdd, {echo, Rounded(sum, step)}), step);
     if (gate == LstmCell::kCell || !cell_.HasPeepholes(op_)) return sum;
-    Value* peep = op_.Add("Mul", {memory_, RealWeights(op_, cell_.peephole(gate))});
-    return Rounded(op_.Add("Add", {sum, peep}), step);
+    Value* peep = op_.Add(op::kMul, {memory_, RealWeights(op_, cell_.peephole(gate))});
+    return Rounded(op_.Add(op::kAdd, {sum, peep}), step);
   }
 
   absl::StatusOr<Value*> NormalizedGateSum(Gate gate) {
@@ -89,7 +92,7 @@ class LstmStep {
     Value* bias =
         RealBias(op_, op_.input(cell_.bias(gate)), Scaling::Of(kNormalizedStep), op_.scaling(norm));
     return Rounded(
-        op_.Add("LayerNormalization", {sum, op_.RealInput(norm), bias}, {{"epsilon", kEpsilon}}),
+        op_.Add(op::kLayerNormalization, {sum, op_.RealInput(norm), bias}, {.epsilon = kEpsilon}),
         kGateInputStep);
   }
 
@@ -103,7 +106,7 @@ class LstmStep {
     STROP_ASSIGN_OR_RETURN(Value * sum,
                            cell_.HasNorms(op_) ? NormalizedGateSum(gate) : PlainGateSum(gate));
     STROP_ASSIGN_OR_RETURN(Value * value, gate == LstmCell::kCell ? op_.Activate(sum, activation_)
-                                                                  : op_.Add("Sigmoid", {sum}));
+                                                                  : op_.Add(op::kSigmoid, {sum}));
     return Rounded(value, kGateOutputStep);
   }
 
@@ -115,12 +118,12 @@ class LstmStep {
       STROP_ASSIGN_OR_RETURN(admit, GateValue(LstmCell::kInput));
     } else {
       Value* one = op_.Scalar(forget->type.element, is_integer_ ? 1 - kGateOutputStep : 1);
-      admit = Rounded(op_.Add("Sub", {one, forget}), kGateOutputStep);
+      admit = Rounded(op_.Add(op::kSub, {one, forget}), kGateOutputStep);
     }
     const std::optional<Scaling> scaling = op_.scaling(cell_.cell_state());
     const float step = scaling ? scaling->scales[0] : 0;
-    Value* sum = op_.Add("Add", {Rounded(op_.Add("Mul", {forget, memory_}), step),
-                                 Rounded(op_.Add("Mul", {admit, candidate}), step)});
+    Value* sum = op_.Add(op::kAdd, {Rounded(op_.Add(op::kMul, {forget, memory_}), step),
+                                    Rounded(op_.Add(op::kMul, {admit, candidate}), step)});
     memory_ = KeepState(op_, cell_.cell_state(), Clipped(sum, cell_.cell_clip));
     if (is_integer_) memory_ = scaling->Dequantize(op_, memory_);
     return absl::OkStatus();
@@ -184,7 +187,7 @@ absl::Status LstmCell::Check(const Operator& op) const {
 
 absl::StatusOr<Value*> LstmCell::Advance(Operator& op) const {
   if (FitsIntegerLstmNode(op, *this)) return AddIntegerLstmStep(op, *this);
-  return LstmStep(op, *this).Spell();
+  return LstmStep(op, *this).Import();
 }
 
 }  // namespace strop::tflite

@@ -2,6 +2,7 @@
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/products.h"
 #include "schema/formats/tflite/ops/quant_spec.h"
+#include "schema/ops/ops.h"
 
 namespace strop::tflite {
 namespace {
@@ -40,8 +41,7 @@ Converted HybridBatchMatMul(Operator& op) {
                          HybridWeights::Of(op, 1, options.transpose_b() ? -2 : -1));
   STROP_ASSIGN_OR_RETURN(b.stored, MatrixOperand(op, 1, b.stored));
   STROP_ASSIGN_OR_RETURN(Value * a, MatrixOperand(op, 0, op.input()));
-  return HybridInput::Of(op, a, {-1}, options.asymmetric())
-      .Multiply(op, "QuantizedMatMul", {}, b, {-2}, 0);
+  return HybridInput::Of(op, a, {-1}, options.asymmetric()).Multiply(op, b, -2);
 }
 
 // An int32 output holds the plain products of the stored numbers.
@@ -51,14 +51,15 @@ Converted BatchMatMul(Operator& op) {
   if (!plain) STROP_RETURN_IF_ERROR(op.CheckFloatInput());
   STROP_ASSIGN_OR_RETURN(Value * a, MatrixOperand(op, 0, plain ? op.input(0) : op.RealInput(0)));
   STROP_ASSIGN_OR_RETURN(Value * b, MatrixOperand(op, 1, plain ? op.input(1) : op.RealInput(1)));
-  return plain ? op.Add("QuantizedMatMul", {a, b}, WithPlainSums()) : op.Add("MatMul", {a, b});
+  return plain ? op.Add(op::kQuantizedMatMul, {a, b}, Requantization::None())
+               : op.Add(op::kMatMul, {a, b});
 }
 
 // `diagonal` has one entry per row. Selecting keeps an infinity on the diagonal from spreading.
 Value* PlaceDiagonal(Operator& op, Value* diagonal, Value* columns, Value* elsewhere) {
   Value* row_numbers = op.Unsqueeze(op.Iota(op.Size(diagonal, -1)), {1});
-  Value* on_diagonal = op.Add("Equal", {row_numbers, op.Iota(columns)});
-  return op.Add("Where", {on_diagonal, op.Unsqueeze(diagonal, {-1}), elsewhere});
+  Value* on_diagonal = op.Add(op::kEqual, {row_numbers, op.Iota(columns)});
+  return op.Add(op::kWhere, {on_diagonal, op.Unsqueeze(diagonal, {-1}), elsewhere});
 }
 
 Converted MatrixDiag(Operator& op) {
@@ -68,9 +69,9 @@ Converted MatrixDiag(Operator& op) {
 Converted MatrixSetDiag(Operator& op) {
   Value* rows = op.Size(op.input(), -2);
   Value* columns = op.Size(op.input(), -1);
-  Value* missing = op.Calculate("Max", {op.Calculate("Sub", {rows, columns}), op.Ints({0})});
+  Value* missing = op.Calculate(op::kMax, {op.Calculate(op::kSub, {rows, columns}), op.Ints({0})});
   Value* diagonal =
-      op.Add("Pad", {op.input(1), op.Join({op.Ints({0}), missing}), nullptr, op.Ints({-1})});
+      op.Add(op::kPad, {op.input(1), op.Join({op.Ints({0}), missing}), nullptr, op.Ints({-1})});
   return PlaceDiagonal(op, diagonal, columns, op.input());
 }
 

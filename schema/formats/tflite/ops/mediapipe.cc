@@ -6,6 +6,8 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/window.h"
+#include "schema/ops/ops.h"
+#include "schema/ops/window.h"
 
 namespace strop::tflite {
 namespace {
@@ -43,50 +45,51 @@ absl::StatusOr<WindowOptions> ReadRawWindow(const Operator& op, size_t size) {
 // So the output is not always stride times the input.
 Converted ConvolutionTransposeBias(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, kRawConvolutionBytes));
-  STROP_ASSIGN_OR_RETURN(Attributes attrs, window.ToAttributes());
+  ConvTransposeParams params;
+  STROP_ASSIGN_OR_RETURN(params.geometry.window, window.ToParams());
   if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
-  attrs.Set("auto_pad", "NOTSET");
+  params.geometry.window.auto_pad = WindowParams::AutoPad::kExplicit;
   Value* x = op.ChannelsFirst(op.input());
   Value* weights = op.Transpose(op.input(1), {3, 0, 1, 2});
   const std::vector<Value*> inputs = {x, weights, op.AsVector(op.input(2))};
   if (window.padding == wire::Padding::Valid) {
-    return window.Finish(op, op.Add("ConvTranspose", inputs, attrs));
+    return window.Finish(op, op.Add(op::kConvTranspose, inputs, params));
   }
 
   const auto last_index = [&](Value* value) {
-    return op.Calculate("Sub", {op.Sizes(value, 2), op.Ints({1})});
+    return op.Calculate(op::kSub, {op.Sizes(value, 2), op.Ints({1})});
   };
   Value* last = last_index(x);
   Value* strides = op.Ints(window.strides);
-  Value* whole = op.Calculate("Mul", {op.Calculate("Div", {last, strides}), strides});
-  Value* rest = op.Calculate("Sub", {last, whole});
+  Value* whole = op.Calculate(op::kMul, {op.Calculate(op::kDiv, {last, strides}), strides});
+  Value* rest = op.Calculate(op::kSub, {last, whole});
   Value* cut =
-      op.Calculate("Max", {op.Calculate("Sub", {last_index(weights), rest}), op.Ints({0})});
-  Value* before = op.Calculate("Div", {cut, op.Ints({2})});
-  Value* after = op.Calculate("Sub", {cut, before});
+      op.Calculate(op::kMax, {op.Calculate(op::kSub, {last_index(weights), rest}), op.Ints({0})});
+  Value* before = op.Calculate(op::kDiv, {cut, op.Ints({2})});
+  Value* after = op.Calculate(op::kSub, {cut, before});
   if (const auto head = FixedContents(*before), tail = FixedContents(*after); head && tail) {
-    attrs.Set("pads", Chain({*head, *tail}));
-    return window.Finish(op, op.Add("ConvTranspose", inputs, attrs));
+    params.geometry.window.pads = Chain({*head, *tail});
+    return window.Finish(op, op.Add(op::kConvTranspose, inputs, params));
   }
-  Value* full = op.Add("ConvTranspose", inputs, attrs);
-  Value* ends = op.Calculate("Sub", {op.Sizes(full, 2), after});
-  return window.Finish(op, op.Add("Slice", {full, before, ends, op.Ints({2, 3})}));
+  Value* full = op.Add(op::kConvTranspose, inputs, params);
+  Value* ends = op.Calculate(op::kSub, {op.Sizes(full, 2), after});
+  return window.Finish(op, op.Add(op::kSlice, {full, before, ends, op.Ints({2, 3})}));
 }
 
 Converted MaxPoolingWithArgmax(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, sizeof(RawWindow)));
-  STROP_ASSIGN_OR_RETURN(const Attributes attrs, window.ToAttributes());
-  const std::vector<Value*> pooled =
-      op.AddWithOutputs(2, "MaxPoolWithPlaces", {op.ChannelsFirst(op.input())}, attrs);
+  STROP_ASSIGN_OR_RETURN(const WindowParams params, window.ToParams());
+  const std::vector<Value*> pooled = op.AddWithOutputs(
+      2, op::kMaxPoolWithPlaces, {op.ChannelsFirst(op.input())}, {.window = params});
   STROP_ASSIGN_OR_RETURN(Value * maxima, window.Finish(op, pooled[0]));
   return std::vector{maxima, op.ChannelsLast(pooled[1])};
 }
 
 Converted MaxUnpooling(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, sizeof(RawWindow)));
-  return op.ChannelsLast(op.Add("MaxUnpoolToPlaces",
+  return op.ChannelsLast(op.Add(op::kMaxUnpoolToPlaces,
                                 {op.ChannelsFirst(op.input()), op.ChannelsFirst(op.input(1))},
-                                {{"kernel_shape", window.kernel}, {"strides", window.strides}}));
+                                {.kernel_shape = window.kernel, .strides = window.strides}));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/ops/quantized/quantized.h"
+#include "schema/ops/ops.h"
 
 namespace strop::tflite {
 
@@ -23,7 +23,7 @@ bool IsHybrid(const Operator& op, size_t x, size_t weights) {
 Value* RealWeights(Operator& op, size_t weights) {
   const std::optional<Scaling> scaling = op.scaling(weights);
   if (!scaling || !IsHybrid(op, 0, weights)) return op.RealInput(weights);
-  return op.Add("DequantizeLinear",
+  return op.Add(op::kDequantizeLinear,
                 {op.Cast(op.input(weights), DataType::kI8), scaling->Scales(op)});
 }
 
@@ -42,51 +42,49 @@ absl::StatusOr<HybridWeights> HybridWeights::Of(Operator& op, size_t input, int6
 HybridInput HybridInput::Of(Operator& op, Value* x, DimSpan axes, bool asymmetric) {
   const Saturation range = Saturation::Of(DataType::kI8);
   const auto number = [&](double value) { return op.Scalar(DataType::kF32, value); };
-  const auto reduced = [&](absl::string_view op_name, Value* value) {
-    return op.Add(op_name, {value, op.Ints(axes)});
-  };
+  const auto reduced = [&](OpId id, Value* value) { return op.Add(id, {value, op.Ints(axes)}); };
   HybridInput input{};
   // A tensor of zeros gets the scale 0. QuantizeLinear turns its 0 / 0 into the zero point.
   if (asymmetric) {
-    Value* low = op.Add("Min", {reduced("ReduceMin", x), number(0)});
-    Value* high = op.Add("Max", {reduced("ReduceMax", x), number(0)});
-    input.scale = op.Add("Div", {op.Add("Sub", {high, low}), number(range.max - range.min)});
-    input.zero_point = op.Add(
-        "QuantizeLinear", {op.Add("Neg", {low}), input.scale, op.Scalar(DataType::kI8, range.min)});
+    Value* low = op.Add(op::kMin, {reduced(op::kReduceMin, x), number(0)});
+    Value* high = op.Add(op::kMax, {reduced(op::kReduceMax, x), number(0)});
+    input.scale = op.Add(op::kDiv, {op.Add(op::kSub, {high, low}), number(range.max - range.min)});
+    input.zero_point = op.Add(op::kQuantizeLinear, {op.Add(op::kNeg, {low}), input.scale,
+                                                    op.Scalar(DataType::kI8, range.min)});
   } else {
-    input.scale = op.Add("Div", {reduced("ReduceMax", op.Add("Abs", {x})), number(range.max)});
+    input.scale =
+        op.Add(op::kDiv, {reduced(op::kReduceMax, op.Add(op::kAbs, {x})), number(range.max)});
   }
-  input.stored = op.Add("QuantizeLinear",
+  input.stored = op.Add(op::kQuantizeLinear,
                         {x, input.scale, asymmetric ? input.zero_point : op.Scalar(range.type, 0)});
   return input;
 }
 
-Value* HybridInput::Multiply(Operator& op, absl::string_view op_name, Attributes attrs,
-                             const HybridWeights& weights, DimSpan inner_axes,
-                             int64_t trailing_axes) const {
-  Value* sums = op.Add(op_name, {stored, weights.stored}, WithPlainSums(std::move(attrs)));
+Value* HybridInput::Dequantize(Operator& op, Value* sums, const HybridWeights& weights,
+                               DimSpan inner_axes, int64_t trailing_axes) const {
   if (zero_point != nullptr) {
     // The integer operators take one zero point, and here each row has its own.
     Value* totals =
-        op.Add("ReduceSum", {op.Cast(weights.stored, DataType::kI32), op.Ints(inner_axes)});
+        op.Add(op::kReduceSum, {op.Cast(weights.stored, DataType::kI32), op.Ints(inner_axes)});
     if (trailing_axes > 0) {
       totals = op.Reshape(totals, op.Ints(Chain({{-1}, Dims(trailing_axes, 1)})));
     }
-    sums = op.Add("Sub", {sums, op.Add("Mul", {op.Cast(zero_point, DataType::kI32), totals})});
+    sums =
+        op.Add(op::kSub, {sums, op.Add(op::kMul, {op.Cast(zero_point, DataType::kI32), totals})});
   }
   const Dims dims = Chain({{std::ssize(weights.scales)}, Dims(trailing_axes, 1)});
-  Value* steps = op.Add("Mul", {scale, op.AddConstant(Tensor::Of(dims, weights.scales))});
-  return op.Add("DequantizeLinear", {sums, steps});
+  Value* steps = op.Add(op::kMul, {scale, op.AddConstant(Tensor::Of(dims, weights.scales))});
+  return op.Add(op::kDequantizeLinear, {sums, steps});
 }
 
-Attributes WithPlainSums(Attributes attrs) {
-  Requantization{.output = Saturation::Of(DataType::kI32)}.StoreIn(attrs, /*has_residual=*/false);
-  return attrs;
+Value* HybridInput::Multiply(Operator& op, const HybridWeights& weights, int64_t inner_axis) const {
+  Value* sums = op.Add(op::kQuantizedMatMul, {stored, weights.stored}, Requantization::None());
+  return Dequantize(op, sums, weights, {inner_axis}, 0);
 }
 
 Value* RealDense(Operator& op, Value* x, Value* weights, Value* bias) {
-  if (x->rank() == 2) return op.Add("Gemm", {x, weights, bias}, {{"transB", 1}});
-  return op.Add("MatMul", {x, op.Transpose(weights, {1, 0}), bias});
+  if (x->rank() == 2) return op.Add(op::kGemm, {x, weights, bias}, {.trans_b = true});
+  return op.Add(op::kMatMul, {x, op.Transpose(weights, {1, 0}), bias});
 }
 
 absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias, bool asymmetric) {
@@ -95,10 +93,9 @@ absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias
   matrix.stored = op.Transpose(matrix.stored, {1, 0});
   const bool is_vector = x->rank() == 1;
   if (is_vector) x = op.Unsqueeze(x, {0});
-  Value* y =
-      HybridInput::Of(op, x, {-1}, asymmetric).Multiply(op, "QuantizedMatMul", {}, matrix, {0}, 0);
+  Value* y = HybridInput::Of(op, x, {-1}, asymmetric).Multiply(op, matrix, 0);
   if (is_vector) y = op.AsVector(y);
-  return bias == nullptr ? y : op.Add("Add", {y, bias});
+  return bias == nullptr ? y : op.Add(op::kAdd, {y, bias});
 }
 
 }  // namespace strop::tflite

@@ -32,19 +32,18 @@ struct HybridWeights {
 struct HybridInput {
   static HybridInput Of(Operator& op, Value* x, DimSpan axes, bool asymmetric);
 
-  // Adds an integer product of `stored` and `weights`, and returns it in real numbers. The weights'
-  // `inner_axes` are summed over. `trailing_axes` follow the channel axis of the result.
-  Value* Multiply(Operator& op, absl::string_view op_name, Attributes attrs,
-                  const HybridWeights& weights, DimSpan inner_axes, int64_t trailing_axes) const;
+  // The int32 sums of a convolution or GEMM of `stored` and `weights`, in real numbers. The
+  // weights' `inner_axes` were summed over. `trailing_axes` follow the channel axis of the result.
+  Value* Dequantize(Operator& op, Value* sums, const HybridWeights& weights, DimSpan inner_axes,
+                    int64_t trailing_axes) const;
+  // The MatMul of `stored` and `weights`, in real numbers.
+  Value* Multiply(Operator& op, const HybridWeights& weights, int64_t inner_axis) const;
 
   Value* stored;
   Value* scale;
   // Null if it is symmetric.
   Value* zero_point;
 };
-
-// The attributes of an integer product that gives its int32 sums as they are.
-Attributes WithPlainSums(Attributes attrs = {});
 
 // x times the transposed `weights`, plus a bias if there is one. All are real.
 Value* RealDense(Operator& op, Value* x, Value* weights, Value* bias);

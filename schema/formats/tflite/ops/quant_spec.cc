@@ -6,6 +6,8 @@
 
 #include "schema/formats/common/flex_map.h"
 #include "schema/formats/tflite/ops/products.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/reductions.h"
 
 namespace strop::tflite {
 namespace {
@@ -21,30 +23,31 @@ constexpr float kLowestInt4 = -8;
 Value* RoundedToInt4Blocks(Operator& op, Value* x, float dilation) {
   using enum DataType;
   Value* blocks = op.Reshape(x, op.Ints({-1, kSpecBlockSize}));
-  Value* largest = op.Add("ReduceMax", {op.Add("Abs", {blocks}), op.Ints({1})});
+  Value* largest = op.Add(op::kReduceMax, {op.Add(op::kAbs, {blocks}), op.Ints({1})});
   // LiteRT rounds the quotient and its logarithm to float32, which decides the step near a power
   // of two. Computed in float64 first, both round the same way on every back end.
   const auto quotient = [&](Value* wide, double divisor) {
-    return op.Cast(op.Add("Div", {wide, op.Scalar(kF64, divisor)}), kF32);
+    return op.Cast(op.Add(op::kDiv, {wide, op.Scalar(kF64, divisor)}), kF32);
   };
   Value* least_step = quotient(op.Cast(largest, kF64), kLargestInt4 + dilation);
-  Value* log2 = quotient(op.Add("Log", {op.Cast(least_step, kF64)}), std::numbers::ln2);
+  Value* log2 = quotient(op.Add(op::kLog, {op.Cast(least_step, kF64)}), std::numbers::ln2);
   // A block of zeros needs a step too.
-  Value* exponent = op.Add("Max", {op.Add("Ceil", {log2}),
-                                   op.Scalar(kF32, std::numeric_limits<float>::min_exponent - 1)});
-  Value* step = op.Cast(op.Add("Pow", {op.Scalar(kF64, 2), op.Cast(exponent, kF64)}), kF32);
+  Value* exponent = op.Add(
+      op::kMax,
+      {op.Add(op::kCeil, {log2}), op.Scalar(kF32, std::numeric_limits<float>::min_exponent - 1)});
+  Value* step = op.Cast(op.Add(op::kPow, {op.Scalar(kF64, 2), op.Cast(exponent, kF64)}), kF32);
   Value* levels =
-      op.Clip(op.Add("Round", {op.Add("Div", {blocks, step})}), kLowestInt4, kLargestInt4);
-  return op.Reshape(op.Add("Mul", {levels, step}), op.Sizes(x));
+      op.Clip(op.Add(op::kRound, {op.Add(op::kDiv, {blocks, step})}), kLowestInt4, kLargestInt4);
+  return op.Reshape(op.Add(op::kMul, {levels, step}), op.Sizes(x));
 }
 
 // scale * (w + 1/2) = scale / 2 * (2w + 1), which keeps the weights integers.
 absl::StatusOr<Value*> CentredWeights(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const HybridWeights weights, HybridWeights::Of(op, 1, -2));
-  Value* doubled = op.Add("Add", {weights.stored, weights.stored});
+  Value* doubled = op.Add(op::kAdd, {weights.stored, weights.stored});
   Scaling halved = *op.scaling(1);
   for (float& scale : halved.scales) scale /= 2;
-  return halved.Dequantize(op, op.Add("Add", {doubled, op.Scalar(DataType::kI8, 1)}));
+  return halved.Dequantize(op, op.Add(op::kAdd, {doubled, op.Scalar(DataType::kI8, 1)}));
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 // The recurrent operators without gates.
 #include "schema/formats/tflite/ops/products.h"
 #include "schema/formats/tflite/ops/sequence.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/movement/slicing.h"
 
 namespace strop::tflite {
 namespace {
@@ -20,11 +23,11 @@ Step RnnStep(size_t weights, const Direction& direction = {}, size_t extra_weigh
       STROP_RETURN_IF_ERROR(CheckPresent(op, {extra_weights}));
       STROP_ASSIGN_OR_RETURN(Value * extra, Dense(op, op.input(*direction.extra_x), extra_weights,
                                                   nullptr, options.asymmetric()));
-      sum = op.Add("Add", {sum, extra});
+      sum = op.Add(op::kAdd, {sum, extra});
     }
     STROP_ASSIGN_OR_RETURN(Value * echo, Dense(op, last, recurrent, nullptr, options.asymmetric()));
     STROP_ASSIGN_OR_RETURN(Value * y,
-                           op.Activate(op.Add("Add", {sum, echo}), options.activation()));
+                           op.Activate(op.Add(op::kAdd, {sum, echo}), options.activation()));
     return KeepState(op, state, y);
   };
 }
@@ -68,18 +71,18 @@ Converted Svdf(Operator& op) {
   const std::optional<Scaling> scaling = op.scaling(kState);
   if (scaling) features = scaling->Quantize(op, features, op.type(kState));
   Value* older = op.Add(
-      "Slice", {StateAs(op, kState, {batch, filters, ages}), op.Ints({1}), ages, op.Ints({2})});
+      op::kSlice, {StateAs(op, kState, {batch, filters, ages}), op.Ints({1}), ages, op.Ints({2})});
   Value* memory =
-      KeepState(op, kState, op.Add("Concat", {older, op.Unsqueeze(features, {2})}, {{"axis", 2}}));
+      KeepState(op, kState, op.Add(op::kConcat, {older, op.Unsqueeze(features, {2})}, {.axis = 2}));
   if (scaling) memory = scaling->Dequantize(op, memory);
 
   Value* rank = op.Ints({options.rank()});
-  Value* terms = op.Reshape(
-      op.Add("Mul", {memory, RealWeights(op, kTimeWeights)}),
-      op.Join({batch, op.Calculate("Div", {filters, rank}), op.Calculate("Mul", {ages, rank})}));
-  Value* y = op.Add("ReduceSum", {terms, op.Ints({2})}, {{"keepdims", 0}});
+  Value* terms = op.Reshape(op.Add(op::kMul, {memory, RealWeights(op, kTimeWeights)}),
+                            op.Join({batch, op.Calculate(op::kDiv, {filters, rank}),
+                                     op.Calculate(op::kMul, {ages, rank})}));
+  Value* y = op.Add(op::kReduceSum, {terms, op.Ints({2})}, {.keepdims = false});
   if (Value* bias = RealBias(op, op.input(kBias), scaling, op.scaling(kTimeWeights))) {
-    y = op.Add("Add", {y, bias});
+    y = op.Add(op::kAdd, {y, bias});
   }
   // The integer form has no activation but the range of its output.
   return op.Activate(y, scaling ? wire::Activation::None : options.activation());

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "schema/formats/tflite/inner_graph.h"
+#include "schema/ops/ops.h"
 
 namespace strop::tflite {
 namespace {
@@ -15,8 +16,8 @@ absl::StatusOr<Value*> StepAt(Operator& op, const Direction& direction, Value* t
     if (!x) continue;
     const int64_t axis = direction.time_major ? 0 : 1;
     Value* sequence = op.input(*x);
-    op.SetInput(*x, time == nullptr ? op.Add("Squeeze", {sequence, op.Ints({axis})})
-                                    : op.Add("Gather", {sequence, time}, {{"axis", axis}}));
+    op.SetInput(*x, time == nullptr ? op.Add(op::kSqueeze, {sequence, op.Ints({axis})})
+                                    : op.Add(op::kGather, {sequence, time}, {.axis = axis}));
   }
   absl::StatusOr<Value*> y = step(op);
   STROP_RETURN_IF_ERROR(op.status());
@@ -68,7 +69,7 @@ absl::StatusOr<Value*> RunThroughTime(Operator& op, const Direction& direction, 
     if (inputs[i] == nullptr && op.input(i) != nullptr) inputs[i] = body.Capture(op.input(i));
   }
   Operator inner = op.Within(body.scope(), std::move(inputs));
-  if (direction.backwards) time = inner.Add("Sub", {inner.Scalar(DataType::kI64, -1), time});
+  if (direction.backwards) time = inner.Add(op::kSub, {inner.Scalar(DataType::kI64, -1), time});
   STROP_ASSIGN_OR_RETURN(Value * slice, StepAt(inner, direction, time, step));
   body.Return(inner.Scalar(DataType::kBool, 1));
   for (const size_t state : direction.states) body.Return(inner.new_states().at(state));
@@ -78,15 +79,15 @@ absl::StatusOr<Value*> RunThroughTime(Operator& op, const Direction& direction, 
   inputs = body.arguments();
   inputs.insert(inputs.begin(), {op.AsScalar(steps), nullptr});
   const auto carried = static_cast<int>(direction.states.size());
-  const std::vector<Value*> results = op.AddWithOutputs(
-      carried + 1, "Loop", std::move(inputs), {{"body", body.graph()}, {"carried", carried}});
+  const std::vector<Value*> results = op.AddWithOutputs(carried + 1, op::kLoop, std::move(inputs),
+                                                        {.body = body.graph(), .carried = carried});
   for (int i = 0; i < carried; ++i) op.SetState(direction.states[i], results[i]);
   // Loop does not tell how many slices it stacks.
   Value* y = results.back();
   y = op.Reshape(y, op.Join({steps, op.Size(x, 1 - time_axis), op.Size(y, 2)}));
   if (direction.backwards) {
-    y = op.Add("Slice", {y, op.Ints({-1}), op.Ints({std::numeric_limits<int64_t>::min()}),
-                         op.Ints({0}), op.Ints({-1})});
+    y = op.Add(op::kSlice, {y, op.Ints({-1}), op.Ints({std::numeric_limits<int64_t>::min()}),
+                            op.Ints({0}), op.Ints({-1})});
   }
   return direction.time_major ? y : op.Transpose(y, {1, 0, 2});
 }
@@ -104,7 +105,7 @@ std::pair<Direction, Direction> TwoDirections(const Operator& op, size_t extra_x
 }
 
 Outputs TwoResults(Operator& op, Value* forward, Value* backward, bool merge) {
-  if (merge) return op.Add("Concat", {forward, backward}, {{"axis", -1}});
+  if (merge) return op.Add(op::kConcat, {forward, backward}, {.axis = -1});
   return std::vector{forward, backward};
 }
 

@@ -2,18 +2,19 @@
 #include <algorithm>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::tflite {
 namespace {
 
 Converted ShapeOfInput(Operator& op) {
-  return op.AsIndexOutput(op.Add("Shape", op.inputs()),
+  return op.AsIndexOutput(op.Add(op::kShape, op.inputs()),
                           op.Options<wire::ShapeOptions>().output_type());
 }
 
 Converted RankOfInput(Operator& op) {
-  return op.Cast(op.Add("Size", {op.Add("Shape", op.inputs())}), DataType::kI32);
+  return op.Cast(op.Add(op::kSize, {op.Add(op::kShape, op.inputs())}), DataType::kI32);
 }
 
 Converted ReshapeInput(Operator& op) {
@@ -35,12 +36,12 @@ Converted SqueezeInput(Operator& op) {
     if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
     if (axes.size() > kMaxRank) return Invalid("it names more than ", kMaxRank, " axes");
   }
-  return op.Add("Squeeze", {op.input(), axes.empty() ? nullptr : op.Ints(axes)});
+  return op.Add(op::kSqueeze, {op.input(), axes.empty() ? nullptr : op.Ints(axes)});
 }
 
 // One node, whose second input is a list.
-Convert WithList(absl::string_view op_name) {
-  return [op_name](Operator& op) { return op.Add(op_name, {op.input(), op.AsList(op.input(1))}); };
+Convert WithList(OpId id) {
+  return [id](Operator& op) { return op.Add(id, {op.input(), op.AsList(op.input(1))}); };
 }
 
 Converted TransposeInput(Operator& op) {
@@ -50,23 +51,23 @@ Converted TransposeInput(Operator& op) {
 }
 
 Converted Fill(Operator& op) {
-  return op.Add("Expand", {op.AsScalar(op.input(1)), op.AsList(op.input(0))});
+  return op.Add(op::kExpand, {op.AsScalar(op.input(1)), op.AsList(op.input(0))});
 }
 
 Converted ZerosLike(Operator& op) {
-  return op.Add("Expand", {op.Scalar(op.type(), 0), op.Sizes(op.input())});
+  return op.Add(op::kExpand, {op.Scalar(op.type(), 0), op.Sizes(op.input())});
 }
 
 Converted RangeOfNumbers(Operator& op) {
   Value* start = op.AsScalar(op.input(0));
   Value* limit = op.AsScalar(op.input(1));
   Value* delta = op.AsScalar(op.input(2));
-  if (op.type() != DataType::kF32) return op.Add("Range", {start, limit, delta});
+  if (op.type() != DataType::kF32) return op.Add(op::kRange, {start, limit, delta});
   // TFLite divides in float32, so 0 to 0.3 by 0.1 has three elements. Range would give four.
-  Value* count = op.Add("Div", {op.Add("Sub", {limit, start}), delta});
+  Value* count = op.Add(op::kDiv, {op.Add(op::kSub, {limit, start}), delta});
   Value* steps =
-      op.Add("Range", {op.Scalar(DataType::kF32, 0), count, op.Scalar(DataType::kF32, 1)});
-  return op.Add("Add", {start, op.Add("Mul", {steps, delta})});
+      op.Add(op::kRange, {op.Scalar(DataType::kF32, 0), count, op.Scalar(DataType::kF32, 1)});
+  return op.Add(op::kAdd, {start, op.Add(op::kMul, {steps, delta})});
 }
 
 Converted BroadcastShapes(Operator& op) {
@@ -77,7 +78,7 @@ Converted BroadcastShapes(Operator& op) {
   };
   Value* a = widened(op.input(0), rank_a);
   Value* b = widened(op.input(1), rank_b);
-  return op.Cast(op.Add("Where", {op.Add("Equal", {a, op.Ints({1})}), b, a}), op.type());
+  return op.Cast(op.Add(op::kWhere, {op.Add(op::kEqual, {a, op.Ints({1})}), b, a}), op.type());
 }
 
 Converted Concatenation(Operator& op) {
@@ -88,7 +89,7 @@ Converted Concatenation(Operator& op) {
     Value* part = op.type(i) == DataType::kI16 ? op.InputAtOutputScale(i) : op.RealInput(i);
     parts.push_back(part->rank() == 0 ? op.AsVector(part) : part);
   }
-  return op.Activate(op.Add("Concat", std::move(parts), {{"axis", options.axis()}}),
+  return op.Activate(op.Add(op::kConcat, std::move(parts), {.axis = options.axis()}),
                      options.activation());
 }
 
@@ -96,24 +97,24 @@ Converted Pack(Operator& op) {
   const int64_t axis = op.Options<wire::PackOptions>().axis();
   std::vector<Value*> parts = op.inputs();
   for (Value*& part : parts) part = op.Unsqueeze(part, {axis});
-  return op.Add("Concat", parts, {{"axis", axis}});
+  return op.Add(op::kConcat, parts, {.axis = axis});
 }
 
 std::vector<Value*> SplitInto(Operator& op, Value* x, int64_t axis, Value* sizes) {
-  return op.AddWithOutputs(op.output_count(), "Split", {x, sizes}, {{"axis", axis}});
+  return op.AddWithOutputs(op.output_count(), op::kSplit, {x, sizes}, {.axis = axis});
 }
 
 Converted Unpack(Operator& op) {
   const int64_t axis = op.Options<wire::UnpackOptions>().axis();
   std::vector<Value*> parts = SplitInto(op, op.input(), axis, op.Ints(Dims(op.output_count(), 1)));
-  for (Value*& part : parts) part = op.Add("Squeeze", {part, op.Ints({axis})});
+  for (Value*& part : parts) part = op.Add(op::kSqueeze, {part, op.Ints({axis})});
   return parts;
 }
 
-// Inputs: axis, x. With the sizes spelled out, Split refuses an axis that does not divide evenly.
+// Inputs: axis, x. With the sizes given, Split refuses an axis that does not divide evenly.
 Converted SplitEvenly(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const int64_t axis, op.FixedAxis(0));
-  Value* size = op.Calculate("Div", {op.Size(op.input(1), axis), op.Ints({op.output_count()})});
+  Value* size = op.Calculate(op::kDiv, {op.Size(op.input(1), axis), op.Ints({op.output_count()})});
   return SplitInto(op, op.input(1), axis, op.Pick(size, Dims(op.output_count(), 0)));
 }
 
@@ -127,29 +128,29 @@ Converted SplitBySizes(Operator& op) {
   // The shortfall is one more than what is left, so adding it to the -1 gives the size.
   Value* shortfall = op.Size(op.input(), axis);
   for (int64_t i = 0; i < op.output_count(); ++i) {
-    shortfall = op.Calculate("Sub", {shortfall, op.Pick(sizes, {i})});
+    shortfall = op.Calculate(op::kSub, {shortfall, op.Pick(sizes, {i})});
   }
-  Value* is_open = op.Calculate("Max", {op.Calculate("Neg", {sizes}), op.Ints({0})});
-  Value* additions = op.Calculate("Mul", {is_open, shortfall});
-  return SplitInto(op, op.input(), axis, op.Calculate("Add", {sizes, additions}));
+  Value* is_open = op.Calculate(op::kMax, {op.Calculate(op::kNeg, {sizes}), op.Ints({0})});
+  Value* additions = op.Calculate(op::kMul, {is_open, shortfall});
+  return SplitInto(op, op.input(), axis, op.Calculate(op::kAdd, {sizes, additions}));
 }
 
 // The file has a pair per axis; Pad takes all beginnings, then all ends.
-Converted PadInput(Operator& op, const char* mode) {
+Converted PadInput(Operator& op, PadParams::Mode mode) {
   STROP_ASSIGN_OR_RETURN(const int64_t count, op.ElementCountOf(1, "the list of paddings"));
   Value* pads = op.Pick(op.AsList(op.input(1)), Chain({Steps(0, count, 2), Steps(1, count, 2)}));
   Value* filler = op.input(2) == nullptr ? nullptr : op.AsScalar(op.input(2));
-  return op.Add("Pad", {op.input(), pads, filler}, {{"mode", mode}});
+  return op.Add(op::kPad, {op.input(), pads, filler}, {.mode = mode});
 }
 
-Converted ConstantPad(Operator& op) { return PadInput(op, "constant"); }
+Converted ConstantPad(Operator& op) { return PadInput(op, PadParams::Mode::kConstant); }
 
 Converted MirrorPad(Operator& op) {
   switch (op.Options<wire::MirrorPadOptions>().mode()) {
     case wire::Mirror::Reflect:
-      return PadInput(op, "reflect");
+      return PadInput(op, PadParams::Mode::kReflect);
     case wire::Mirror::Symmetric:
-      return PadInput(op, "symmetric");
+      return PadInput(op, PadParams::Mode::kSymmetric);
   }
   return Invalid("the mode is neither REFLECT nor SYMMETRIC");
 }
@@ -166,11 +167,11 @@ Converted Dilate(Operator& op) {
   for (int64_t axis = 0; axis < rank; ++axis) {
     const int64_t gap = dilations[axis] - 1;
     if (gap == 0) continue;
-    Value* size = op.Calculate("Mul", {op.Size(x, axis), op.Ints({dilations[axis]})});
+    Value* size = op.Calculate(op::kMul, {op.Size(x, axis), op.Ints({dilations[axis]})});
     Value* sizes = op.Join({op.Sizes(x, 0, axis), size, op.Sizes(x, axis + 1)});
-    x = op.Add("Pad", {op.Unsqueeze(x, {axis + 1}), op.Ints({0, gap}), op.AsScalar(op.input(2)),
-                       op.Ints({axis + 1})});
-    x = op.Add("Slice", {op.Reshape(x, sizes), op.Ints({0}), op.Ints({-gap}), op.Ints({axis})});
+    x = op.Add(op::kPad, {op.Unsqueeze(x, {axis + 1}), op.Ints({0, gap}), op.AsScalar(op.input(2)),
+                          op.Ints({axis + 1})});
+    x = op.Add(op::kSlice, {op.Reshape(x, sizes), op.Ints({0}), op.Ints({-gap}), op.Ints({axis})});
   }
   return x;
 }
@@ -182,10 +183,10 @@ Converters ShapeConverters() {
   using enum Takes;
   return {
       {BROADCAST_ARGS, 2, BroadcastShapes},
-      {BROADCAST_TO, 2, WithList("Expand"), kAnyNumbers},
+      {BROADCAST_TO, 2, WithList(op::kExpand), kAnyNumbers},
       {CONCATENATION, InputCount::Many(), Concatenation, kStored},
       {DILATE, 3, Dilate, kAnyNumbers},
-      {EXPAND_DIMS, 2, WithList("Unsqueeze"), kAnyNumbers},
+      {EXPAND_DIMS, 2, WithList(op::kUnsqueeze), kAnyNumbers},
       {FILL, 2, Fill, kAnyNumbers},
       {MIRROR_PAD, 2, MirrorPad, kAnyNumbers},
       {PACK, InputCount::Many(), Pack, kAnyNumbers},
@@ -198,7 +199,7 @@ Converters ShapeConverters() {
       {SPLIT, 2, SplitEvenly, kAnyNumbers},
       {SPLIT_V, 3, SplitBySizes, kAnyNumbers},
       {SQUEEZE, 1, SqueezeInput, kAnyNumbers},
-      {TILE, 2, WithList("Tile"), kAnyNumbers},
+      {TILE, 2, WithList(op::kTile), kAnyNumbers},
       {TRANSPOSE, 2, TransposeInput, kAnyNumbers},
       {UNPACK, 1, Unpack, kAnyNumbers},
       {ZEROS_LIKE, 1, ZerosLike},

@@ -1,5 +1,7 @@
 // Fourier transforms and complex numbers.
 #include "schema/formats/tflite/converters.h"
+#include "schema/ops/fourier.h"
+#include "schema/ops/math/reductions.h"
 
 namespace strop::tflite {
 namespace {
@@ -10,16 +12,16 @@ Converted RealFourier2d(Operator& op) {
   if (count != 2) return Invalid("it needs two lengths, and has ", count);
   if (op.IsComplexInput()) return Invalid("its input is complex");
   Value* lengths = op.AsList(op.input(1));
-  const auto transform = [&](Value* x, Value* length, int64_t axis, int64_t onesided) {
-    return op.Add("DFT",
+  const auto transform = [&](Value* x, Value* length, int64_t axis, bool onesided) {
+    return op.Add(op::kDFT,
                   {x, op.AsScalar(length), op.Scalar(DataType::kI64, static_cast<double>(axis))},
-                  {{"onesided", onesided}});
+                  {.onesided = onesided});
   };
-  Value* rows = transform(op.Unsqueeze(op.input(), {-1}), op.Pick(lengths, {1}), -2, 1);
-  // Converters spell a transform of one axis so.
+  Value* rows = transform(op.Unsqueeze(op.input(), {-1}), op.Pick(lengths, {1}), -2, true);
+  // Converters write a one-dimensional transform as a two-dimensional one of height 1.
   Value* height = op.Pick(lengths, {0});
   if (FixedContents(*height) == Dims{1} && FixedSize(*op.input(), -2) == 1) return rows;
-  return transform(rows, height, -3, 0);
+  return transform(rows, height, -3, false);
 }
 
 Convert OfComplex(Convert convert) {
@@ -34,7 +36,7 @@ Convert PartOfComplex(int64_t part) {
 }
 
 Converted Magnitude(Operator& op) {
-  return op.Add("ReduceL2", {op.input(), op.Ints({-1})}, {{"keepdims", 0}});
+  return op.Add(op::kReduceL2, {op.input(), op.Ints({-1})}, {.keepdims = false});
 }
 
 }  // namespace

@@ -1,8 +1,12 @@
 // Operators that cut out, replace or reverse a box of a tensor.
+#include "schema/ops/movement/slicing.h"
+
 #include <bit>
 #include <limits>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/movement/indexing.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::tflite {
@@ -15,7 +19,7 @@ constexpr int64_t kBeforeTheStart = std::numeric_limits<int64_t>::min();
 Value* Reversed(Operator& op, Value* x, Value* axes, int64_t count) {
   if (count == 0) return x;
   Value* backwards = op.Ints(Dims(count, -1));
-  return op.Add("Slice", {x, backwards, op.Ints(Dims(count, kBeforeTheStart)), axes, backwards});
+  return op.Add(op::kSlice, {x, backwards, op.Ints(Dims(count, kBeforeTheStart)), axes, backwards});
 }
 
 Converted ReverseAxes(Operator& op) {
@@ -33,8 +37,8 @@ Converted ReverseSequences(Operator& op) {
     if (axis != order[0] && axis != order[1]) order.push_back(axis);
   }
   Value* reversed =
-      op.Add("ReverseSequence", {op.Transpose(op.input(), order), op.AsList(op.input(1))},
-             {{"batch_axis", 0}, {"time_axis", 1}});
+      op.Add(op::kReverseSequence, {op.Transpose(op.input(), order), op.AsList(op.input(1))},
+             {.batch_axis = 0, .time_axis = 1});
   return op.Transpose(reversed, Inverse(order));
 }
 
@@ -43,15 +47,16 @@ Converted ReverseSequences(Operator& op) {
 // or the optimizer would drop it.
 Value* CheckedSlice(Operator& op, Value* x, Value* begins, Value* ends) {
   Value* zero = op.Ints({0});
-  Value* misfits = op.Add("Or", {op.Add("Less", {begins, zero}), op.Add("Less", {ends, begins})});
-  misfits = op.Add("Or", {misfits, op.Add("Less", {op.Sizes(x), ends})});
+  Value* misfits =
+      op.Add(op::kOr, {op.Add(op::kLess, {begins, zero}), op.Add(op::kLess, {ends, begins})});
+  misfits = op.Add(op::kOr, {misfits, op.Add(op::kLess, {op.Sizes(x), ends})});
   Value* places = op.Cast(misfits, DataType::kI64);
   op.SetOrigin(absl::StrCat(op.name(), ": SLICE must fit in its input"), {op.name()});
-  Value* zeros = op.Add("Gather", {zero, places});
+  Value* zeros = op.Add(op::kGather, {zero, places});
   op.SetOrigin(op.name());
-  Value* box = op.Add("Slice", {x, op.Add("Add", {begins, zeros}), ends});
+  Value* box = op.Add(op::kSlice, {x, op.Add(op::kAdd, {begins, zeros}), ends});
   // Tells shape inference the sizes, which the check hides.
-  return op.Reshape(box, op.Calculate("Sub", {ends, begins}));
+  return op.Reshape(box, op.Calculate(op::kSub, {ends, begins}));
 }
 
 // Inputs: x, begins, sizes. A size of -1 reaches the end of its axis.
@@ -62,8 +67,8 @@ Converted SliceBySizes(Operator& op) {
   std::optional<Dims> first = FixedContents(*begins);
   const std::optional<Dims> count = FixedContents(*sizes);
   if (!first || !count || first->size() != count->size()) {
-    Value* is_open = op.Add("Equal", {sizes, op.Ints({-1})});
-    Value* ends = op.Add("Where", {is_open, op.Sizes(x), op.Add("Add", {begins, sizes})});
+    Value* is_open = op.Add(op::kEqual, {sizes, op.Ints({-1})});
+    Value* ends = op.Add(op::kWhere, {is_open, op.Sizes(x), op.Add(op::kAdd, {begins, sizes})});
     return CheckedSlice(op, x, begins, ends);
   }
   Dims ends;
@@ -79,7 +84,7 @@ Converted SliceBySizes(Operator& op) {
     ends.push_back(size == -1 ? kPastTheEnd : begin + size);
     surely_fits &= (begin == 0 && size <= 0) || FixedSize(*x, axis).has_value();
   }
-  if (surely_fits) return op.Add("Slice", {x, begins, op.Ints(ends)});
+  if (surely_fits) return op.Add(op::kSlice, {x, begins, op.Ints(ends)});
   // Axes that the lists leave out stay whole.
   while (std::ssize(ends) < x->rank()) {
     first->push_back(0);
@@ -135,12 +140,12 @@ class Subscript {
   Value* Apply() {
     Value* x = Reversed(op_, op_.input(), op_.Ints(reversed_axes_), std::ssize(reversed_axes_));
     if (!range_axes_.empty()) {
-      x = op_.Add("Slice",
+      x = op_.Add(op::kSlice,
                   {x, op_.Join(begins_), op_.Join(ends_), op_.Ints(range_axes_), op_.Ints(steps_)});
     }
     // The last first, so that the other axes keep their numbers.
     for (auto index = indices_.rbegin(); index != indices_.rend(); ++index) {
-      x = op_.Add("Gather", {x, op_.AsScalar(index->place)}, {{"axis", index->axis}});
+      x = op_.Add(op::kGather, {x, op_.AsScalar(index->place)}, {.axis = index->axis});
     }
     return op_.Unsqueeze(x, new_axes_);
   }
@@ -170,14 +175,14 @@ class Subscript {
 
     const auto forward = [&](Value* list, int64_t mirror) {
       Value* entry = op_.Pick(list, {item});
-      return backwards ? op_.Calculate("Sub", {op_.Ints({mirror}), entry}) : entry;
+      return backwards ? op_.Calculate(op::kSub, {op_.Ints({mirror}), entry}) : entry;
     };
     Value* begin = open_begin ? op_.Ints({0}) : forward(all_begins_, -1);
     Value* end = op_.Ints({kPastTheEnd});
     if (!open_end && options_.ends_are_offsets()) {
-      Value* wrap = op_.Add("Where", {op_.Add("Less", {begin, op_.Ints({0})}),
-                                      op_.Size(op_.input(), axis), op_.Ints({0})});
-      end = op_.Add("Add", {op_.Add("Add", {begin, wrap}), forward(all_ends_, 0)});
+      Value* wrap = op_.Add(op::kWhere, {op_.Add(op::kLess, {begin, op_.Ints({0})}),
+                                         op_.Size(op_.input(), axis), op_.Ints({0})});
+      end = op_.Add(op::kAdd, {op_.Add(op::kAdd, {begin, wrap}), forward(all_ends_, 0)});
     } else if (!open_end) {
       end = forward(all_ends_, -1);
     }
@@ -222,7 +227,7 @@ Converted DynamicUpdateSlice(Operator& op) {
   if (!fits) return Invalid(ToString(update->type), " does not fit in ", ToString(x->type));
 
   const auto clamped = [&](Value* places, Value* highest) {
-    return op.Add("Max", {op.Add("Min", {places, highest}), op.Ints({0})});
+    return op.Add(op::kMax, {op.Add(op::kMin, {places, highest}), op.Ints({0})});
   };
   Value* corner = op.AsList(op.input(2));
   Value* inside = op.Scalar(DataType::kBool, 1);
@@ -230,14 +235,14 @@ Converted DynamicUpdateSlice(Operator& op) {
     if (FixedSize(*x, axis) && FixedSize(*x, axis) == FixedSize(*update, axis)) continue;
     Value* size = op.Size(x, axis);
     Value* update_size = op.Size(update, axis);
-    Value* begin = clamped(op.Pick(corner, {axis}), op.Calculate("Sub", {size, update_size}));
-    Value* places = op.Add("Sub", {op.Iota(size), begin});
-    Value* nearest = clamped(places, op.Calculate("Sub", {update_size, op.Ints({1})}));
-    update = op.Add("Gather", {update, nearest}, {{"axis", axis}});
-    Value* covered = op.Unsqueeze(op.Add("Equal", {places, nearest}), Steps(1, rank - axis));
-    inside = op.Add("And", {inside, covered});
+    Value* begin = clamped(op.Pick(corner, {axis}), op.Calculate(op::kSub, {size, update_size}));
+    Value* places = op.Add(op::kSub, {op.Iota(size), begin});
+    Value* nearest = clamped(places, op.Calculate(op::kSub, {update_size, op.Ints({1})}));
+    update = op.Add(op::kGather, {update, nearest}, {.axis = axis});
+    Value* covered = op.Unsqueeze(op.Add(op::kEqual, {places, nearest}), Steps(1, rank - axis));
+    inside = op.Add(op::kAnd, {inside, covered});
   }
-  return op.Add("Where", {inside, update, x});
+  return op.Add(op::kWhere, {inside, update, x});
 }
 
 }  // namespace

@@ -1,15 +1,18 @@
 #include "schema/formats/tflite/ops/window.h"
 
+#include "schema/ops/window.h"
+
 namespace strop::tflite {
 
-absl::StatusOr<Attributes> WindowOptions::ToAttributes() const {
+absl::StatusOr<WindowParams> WindowOptions::ToParams() const {
   if (padding != wire::Padding::Same && padding != wire::Padding::Valid) {
     return Invalid("the padding is neither SAME nor VALID");
   }
-  return Attributes{{"auto_pad", padding == wire::Padding::Same ? "SAME_UPPER" : "NOTSET"},
-                    {"dilations", dilations},
-                    {"kernel_shape", kernel},
-                    {"strides", strides}};
+  using enum WindowParams::AutoPad;
+  return WindowParams{.auto_pad = padding == wire::Padding::Same ? kSameUpper : kExplicit,
+                      .dilations = dilations,
+                      .kernel_shape = kernel,
+                      .strides = strides};
 }
 
 absl::StatusOr<Value*> WindowOptions::Finish(Operator& op, Value* result) const {

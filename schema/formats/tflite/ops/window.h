@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schema/formats/tflite/operator.h"
+#include "schema/ops/window.h"
 
 namespace strop::tflite {
 
@@ -15,7 +16,7 @@ struct WindowOptions {
   wire::Activation activation = wire::Activation::None;
 
   int64_t tensor_rank() const { return std::ssize(strides) + 2; }
-  absl::StatusOr<Attributes> ToAttributes() const;
+  absl::StatusOr<WindowParams> ToParams() const;
   // Activates a channels-first result, and gives it the file's order of axes.
   absl::StatusOr<Value*> Finish(Operator& op, Value* result) const;
 };

@@ -1,8 +1,8 @@
-#include "schema/ops/problem.h"
+#include "schema/graph/problem.h"
 
 #include <algorithm>
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -19,7 +19,7 @@ Operand OperandOf(const Value* value) {
 }  // namespace
 
 Problem Problem::Of(const Node& node) {
-  Problem problem{.op = node.op, .attrs = node.attrs, .strictness = node.strictness};
+  Problem problem{.op = node.op, .params = node.params, .strictness = node.strictness};
   for (const Value* input : node.inputs) problem.inputs.push_back(OperandOf(input));
   for (const Value* output : node.outputs) problem.outputs.push_back(OperandOf(output));
   return problem;

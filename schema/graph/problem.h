@@ -28,7 +28,7 @@ struct Operand {
 // A node with every size and layout fixed, and no graph around it: what a kernel is asked to solve.
 struct Problem {
   const OpDef* op = nullptr;
-  Attributes attrs;
+  Params params;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   Strictness strictness;
@@ -36,6 +36,7 @@ struct Problem {
   // With plain layouts. Every size of the node must be known.
   static Problem Of(const Node& node);
 
+  bool Is(OpId id) const { return op->id == id; }
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index].present; }
   const Operand& input(size_t index = 0) const { return inputs[index]; }
   const Operand& output(size_t index = 0) const { return outputs[index]; }

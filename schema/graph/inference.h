@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "schema/graph/graph.h"
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 
@@ -16,14 +16,17 @@ struct InferredOutput {
   std::optional<std::vector<Dim>> elements;
 };
 
-// What a shape rule sees of a node. The signature and attributes have been checked, and every
+// What a shape rule sees of a node. The signature has been checked, and every
 // input's rank is known. An output whose shape the rule does not set has an unknown rank.
 class Inference {
  public:
   Inference(Node& node, std::vector<InferredOutput>& outputs) : node_(node), outputs_(outputs) {}
 
   const Node& node() const { return node_; }
-  const Attributes& attrs() const { return node_.attrs; }
+  template <typename Part>
+  const Part& params() const {
+    return node_.params.Get<Part>();
+  }
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   int output_count() const { return static_cast<int>(outputs_.size()); }
 
@@ -51,7 +54,7 @@ class Inference {
   std::vector<InferredOutput>& outputs_;
 };
 
-// Checks a node that is about to be added, completes its attributes and derives its outputs.
+// Checks a node that is about to be added, fills in default parameters and derives its outputs.
 absl::StatusOr<std::vector<InferredOutput>> CheckAndInfer(Node& node, int output_count);
 
 // The contents of a short integer constant, or a value's tracked elements.

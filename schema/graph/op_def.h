@@ -1,46 +1,41 @@
-// What an operator is. Passes and the layout search ask these definitions, and keep no lists of
-// operator names.
+// What an operator tells the graph about itself: types, shape rule, cost and traits. The operators
+// themselves are in schema/ops.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-#include "schema/graph/attributes.h"
-#include "schema/ops/activation.h"
+#include "schema/graph/op_id.h"
+#include "schema/graph/params.h"
 
 namespace strop {
 
 class Inference;
+struct Activation;
 struct Node;
 struct Problem;
 
-struct AttributeDef {
-  absl::string_view name;
-  AttributeKind kind;
-  bool required = false;
-  std::optional<Attribute> default_value;
-  // The values that a string may take. Empty allows any.
-  std::vector<absl::string_view> choices;
-};
-
-AttributeDef Required(absl::string_view name, AttributeKind kind);
-AttributeDef Optional(absl::string_view name, AttributeKind kind);
-AttributeDef Defaulted(absl::string_view name, Attribute value);
-// A string; the first choice is the default.
-AttributeDef OneOf(absl::string_view name, std::vector<absl::string_view> choices);
-
-// Where an operator names the axes that it works along, in an attribute (an int or ints) or an
+// Where an operator names the axes that it works along, in a parameter (see AxisParam) or an
 // input. It promises to treat all other axes alike and in any order, so that renaming its axes is
 // all it takes to move it across a Transpose or run it on another layout. An output of lower rank
 // than the input lacks the named axes.
 struct AxisNaming {
-  absl::string_view attribute;
+  // Empty if the parameter is absent.
+  Dims (*get)(const Params& params) = nullptr;
+  void (*set)(Params& params, const Dims& axes) = nullptr;
   int input = -1;
   // With none named it works along all axes, or along as many as this input has elements.
   int count_input = -1;
 
-  explicit operator bool() const { return !attribute.empty() || input >= 0; }
+  explicit operator bool() const { return get != nullptr || input >= 0; }
 };
+
+// For an operator whose one axis is the member `axis` of P.
+template <typename P>
+constexpr AxisNaming AxisParam() {
+  return {[](const Params& params) { return Dims{params.Get<P>().axis}; },
+          [](Params& params, const Dims& axes) { params.Edit<P>().axis = axes.front(); }};
+}
 
 // The weights, read as [groups, outer, channels, inner], feed output channel
 // group * channels + channel, which lies along `output_axis`.
@@ -60,8 +55,19 @@ uint32_t TheseInputs(const Node& /*node*/) {
   return kMask;
 }
 
+// An identifier, with the type of parameters that it was declared with.
+struct DeclaredOp : OpId {
+  template <typename P>
+  constexpr DeclaredOp(const Op<P>& op)  // NOLINT(google-explicit-constructor)
+      : OpId(op), params_type(&kParamsType<P>) {}
+
+  const ParamsType* params_type;
+};
+
+using DeclaredOps = std::initializer_list<DeclaredOp>;
+
 struct OpDef {
-  absl::string_view name;
+  DeclaredOp id;
 
   // The inputs' and outputs' element types, as in "F F F? -> F". `?` marks an optional one and a
   // last `*` one or more.
@@ -70,7 +76,6 @@ struct OpDef {
   //   Fixed:                                b bool   i int32   l int64   f float32
   //   `_` is an output whose type `output_type` gives. "? -> ..." takes any inputs or none.
   absl::string_view signature;
-  std::vector<AttributeDef> attributes;
   // The shape rule, which also refuses whatever a kernel could not survive. It runs again whenever
   // more is known, and last with concrete sizes. Skipped while any input's rank is unknown.
   absl::Status (*infer)(Inference& node) = nullptr;
@@ -78,6 +83,8 @@ struct OpDef {
   // By default, one per element.
   double (*operations)(const Problem& problem) = nullptr;
 
+  // Set for an integer operator: the one whose shapes, geometry and meaning it shares.
+  OpId float_form;
   // Each output element depends only on the inputs' elements at its place, with broadcasting.
   // Kernels must allow the output to be the same memory as an input of its shape and type.
   bool elementwise = false;
@@ -104,28 +111,23 @@ struct OpDef {
   // result by a step or without bound, as in a comparison, a cast to an integer or a divisor.
   uint32_t (*amplified_inputs)(const Node& node) = nullptr;
   // Set if the node's own zero padding equals a Pad before it, once `pads` has grown by as much.
-  // Returns the attributes to use then, or nothing if this node's options rule it out.
-  std::optional<Attributes> (*absorbing_zeros)(const Node& node) = nullptr;
-  // Set if the operator has the epilogue of activation.h. Returns nothing if this node's bias is
-  // not a plain number per output channel, or the weights' shape is unknown.
+  // Returns the parameters to use then, or nothing if this node's options rule it out.
+  std::optional<Params> (*absorbing_zeros)(const Node& node) = nullptr;
+  // Set if the operator has the epilogue of ops/activation.h. Returns nothing if this node's bias
+  // is not a plain number per output channel, or the weights' shape is unknown.
   std::optional<WeightChannels> (*weight_channels)(const Node& node) = nullptr;
   // Set if a node can be an activation applied to its input 0.
   std::optional<Activation> (*as_activation)(const Node& node) = nullptr;
   // Set if the operator is a fused or integer form: the ONNX name that people know it by.
   std::string (*main_op)(const Problem& problem) = nullptr;
 
+  absl::string_view name() const { return id.name(); }
+  // Whether it is this operator, or its integer form.
+  bool Computes(OpId op) const { return id == op || float_form == op; }
   bool IsDataInput(size_t index) const {
     return elementwise || ((data_inputs >> std::min<size_t>(index, 31)) & 1) != 0;
   }
   bool has_epilogue() const { return weight_channels != nullptr; }
-  const AttributeDef* FindAttribute(absl::string_view attribute) const;
 };
-
-using OpList = std::vector<OpDef>;
-
-// Null if there is none.
-const OpDef* FindOp(absl::string_view name);
-// Sorted by name.
-const OpList& AllOps();
 
 }  // namespace strop

@@ -1,66 +1,67 @@
-#include "schema/formats/onnx/speller.h"
+#include "schema/formats/onnx/decomposer.h"
 
 #include <algorithm>
 #include <limits>
 
+#include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
 
-Value* Speller::Cast(Value* value, DataType type) {
+Value* Decomposer::Cast(Value* value, DataType type) {
   if (value == nullptr || value->type.element == type) return value;
-  return Add("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+  return Add(op::kCast, {value}, {.to = type});
 }
 
-Value* Speller::Widened(Value* value) {
+Value* Decomposer::Widened(Value* value) {
   if (value == nullptr) return nullptr;
   const DataType type = value->type.element;
   return type == DataType::kF16 || type == DataType::kBF16 ? Cast(value, DataType::kF32) : value;
 }
 
-Value* Speller::SizeOfAxis(Value* value, int64_t axis) {
-  Attributes range = {{"start", axis}};
-  if (axis != -1 && axis < kMaxRank) range.Set("end", axis + 1);
-  return Add("Shape", {value}, std::move(range));
+Value* Decomposer::SizeOfAxis(Value* value, int64_t axis) {
+  ShapeParams range{.start = axis};
+  if (axis != -1 && axis < kMaxRank) range.end = axis + 1;
+  return Add(op::kShape, {value}, range);
 }
 
-Value* Speller::SizesOfAxes(Value* value, int64_t start, int64_t end) {
-  return Add("Shape", {value}, {{"start", start}, {"end", end}});
+Value* Decomposer::SizesOfAxes(Value* value, int64_t start, int64_t end) {
+  return Add(op::kShape, {value}, {.start = start, .end = end});
 }
 
-Value* Speller::Concat(std::vector<Value*> parts, int64_t axis) {
-  return parts.size() == 1 ? parts.front() : Add("Concat", std::move(parts), {{"axis", axis}});
+Value* Decomposer::Concat(std::vector<Value*> parts, int64_t axis) {
+  return parts.size() == 1 ? parts.front() : Add(op::kConcat, std::move(parts), {.axis = axis});
 }
 
-Value* Speller::Reshape(Value* value, DimSpan dims) {
+Value* Decomposer::Reshape(Value* value, DimSpan dims) {
   if (value->constant && CheckDims(value->type.element, dims).ok() && ElementCount(dims) > 0 &&
       ElementCount(dims) == value->constant.count()) {
     return AddConstant(value->constant.Reshaped(dims));
   }
-  return Add("Reshape", {value, Ints(dims)});
+  return Add(op::kReshape, {value, Ints(dims)});
 }
 
-Value* Speller::ReshapeTo(Value* value, std::vector<Value*> sizes) {
-  return Add("Reshape", {value, Concat(std::move(sizes))}, {{"allowzero", 1}});
+Value* Decomposer::ReshapeTo(Value* value, std::vector<Value*> sizes) {
+  return Add(op::kReshape, {value, Concat(std::move(sizes))}, {.allowzero = true});
 }
 
-Value* Speller::ReshapeLike(Value* value, Value* model) {
+Value* Decomposer::ReshapeLike(Value* value, Value* model) {
   const std::optional<Dims> dims = model->dims();
-  return ReshapeTo(value, {dims ? Ints(*dims) : Add("Shape", {model})});
+  return ReshapeTo(value, {dims ? Ints(*dims) : Add(op::kShape, {model})});
 }
 
-Value* Speller::AsColumn(Value* value) {
+Value* Decomposer::AsColumn(Value* value) {
   if (value->rank() >= 0) return value->rank() == 1 ? Unsqueeze(value, {1}) : value;
-  Value* sizes = Add("Shape", {value});
-  Value* is_vector = Cast(Add("Equal", {Add("Shape", {sizes}), Ints({1})}), DataType::kI64);
+  Value* sizes = Add(op::kShape, {value});
+  Value* is_vector = Cast(Add(op::kEqual, {Add(op::kShape, {sizes}), Ints({1})}), DataType::kI64);
   return ReshapeTo(value, {sizes, Slice(Ints({1}), 0, Ints({0}), is_vector)});
 }
 
-Value* Speller::Slice(Value* value, int64_t axis, Value* start, Value* end) {
-  return Add("Slice", {value, start, end, Ints({axis})});
+Value* Decomposer::Slice(Value* value, int64_t axis, Value* start, Value* end) {
+  return Add(op::kSlice, {value, start, end, Ints({axis})});
 }
 
-Value* Speller::RotateAxes(Value* value, int64_t start, int64_t middle, int64_t end) {
+Value* Decomposer::RotateAxes(Value* value, int64_t start, int64_t middle, int64_t end) {
   if (const int64_t rank = value->rank(); rank >= 0) {
     Dims order = AllAxes(rank);
     const auto place = [&](int64_t bound) {
@@ -80,17 +81,17 @@ Value* Speller::RotateAxes(Value* value, int64_t start, int64_t middle, int64_t 
   return ReshapeTo(Transpose(runs, {0, 2, 1, 3}), {before, second, first, after});
 }
 
-Value* Speller::Reversed(Value* value, int64_t axis) {
-  return Add("Slice", {value, Ints({-1}), Ints({std::numeric_limits<int64_t>::min()}), Ints({axis}),
-                       Ints({-1})});
+Value* Decomposer::Reversed(Value* value, int64_t axis) {
+  return Add(op::kSlice, {value, Ints({-1}), Ints({std::numeric_limits<int64_t>::min()}),
+                          Ints({axis}), Ints({-1})});
 }
 
-Value* Speller::Pick(Value* value, int64_t axis, int64_t index) {
-  return Add("Gather", {value, AddConstant(Tensor::Of<int64_t>({}, {index}))}, {{"axis", axis}});
+Value* Decomposer::Pick(Value* value, int64_t axis, int64_t index) {
+  return Add(op::kGather, {value, AddConstant(Tensor::Of<int64_t>({}, {index}))}, {.axis = axis});
 }
 
-Value* Speller::Iota(Value* size) {
-  return Add("Range", {Scalar(DataType::kI64, 0), AsScalar(size), Scalar(DataType::kI64, 1)});
+Value* Decomposer::Iota(Value* size) {
+  return Add(op::kRange, {Scalar(DataType::kI64, 0), AsScalar(size), Scalar(DataType::kI64, 1)});
 }
 
 bool IsSingle(const Value* value) { return value->type.shape && Product(*value->type.shape) == 1; }

@@ -4,6 +4,7 @@
 #include "absl/strings/str_split.h"
 
 #include "schema/formats/onnx/adapters.h"
+#include "schema/ops/ops.h"
 
 namespace strop::onnx {
 namespace {
@@ -12,12 +13,13 @@ constexpr int64_t kBoolMaskOpset = 10;
 // After the batch and the channels.
 constexpr int64_t kFirstSpatialAxis = 2;
 
-absl::StatusOr<Value*> ReduceSpatially(Speller& builder, absl::string_view op, Value* data) {
+absl::StatusOr<Value*> ReduceSpatially(Decomposer& builder, const Op<ReduceParams>& op,
+                                       Value* data) {
   if (data->rank() < 0) {
-    Value* rank = builder.Add("Size", {builder.Add("Shape", {data})});
-    Value* axes = builder.Add("Range", {builder.Scalar(DataType::kI64, kFirstSpatialAxis), rank,
-                                        builder.Scalar(DataType::kI64, 1)});
-    return builder.Add(op, {data, axes}, {{"noop_with_empty_axes", 1}});
+    Value* rank = builder.Add(op::kSize, {builder.Add(op::kShape, {data})});
+    Value* axes = builder.Add(op::kRange, {builder.Scalar(DataType::kI64, kFirstSpatialAxis), rank,
+                                           builder.Scalar(DataType::kI64, 1)});
+    return builder.Add(op, {data, axes}, {.noop_with_empty_axes = true});
   }
   if (data->rank() <= kFirstSpatialAxis) {
     return Invalid("the input is ", ToString(data->type), ", which has no spatial axis");
@@ -26,37 +28,37 @@ absl::StatusOr<Value*> ReduceSpatially(Speller& builder, absl::string_view op, V
   return builder.Add(op, {data, builder.Ints(DimSpan(axes).subspan(kFirstSpatialAxis))});
 }
 
-absl::Status ImportGlobalPool(NodeImport& node, absl::string_view reduction) {
+absl::Status ImportGlobalPool(NodeImport& node, const Op<ReduceParams>& reduction) {
   STROP_ASSIGN_OR_RETURN(Value * pooled, ReduceSpatially(node.builder, reduction, node.input(0)));
   return node.Yield(pooled);
 }
 
 struct FusableActivation {
-  absl::string_view name;
+  OpId op;
   // Of the attributes, or for Clip the inputs, in the order in which the node lists their values.
   absl::string_view parameters;
 };
 
 constexpr auto kFusableActivations = std::to_array<FusableActivation>({
-    {"Clip", "min max"},
-    {"Elu", "alpha"},
-    {"HardSigmoid", "alpha beta"},
-    {"HardSwish", ""},
-    {"LeakyRelu", "alpha"},
-    {"Relu", ""},
-    {"Selu", "alpha gamma"},
-    {"Sigmoid", ""},
-    {"Softplus", ""},
-    {"Softsign", ""},
-    {"Tanh", ""},
-    {"ThresholdedRelu", "alpha"},
+    {op::kClip, "min max"},
+    {op::kElu, "alpha"},
+    {op::kHardSigmoid, "alpha beta"},
+    {op::kHardSwish, ""},
+    {op::kLeakyRelu, "alpha"},
+    {op::kRelu, ""},
+    {op::kSelu, "alpha gamma"},
+    {op::kSigmoid, ""},
+    {op::kSoftplus, ""},
+    {op::kSoftsign, ""},
+    {op::kTanh, ""},
+    {op::kThresholdedRelu, "alpha"},
 });
 
-absl::StatusOr<Value*> FusedActivation(Speller& builder, Value* x, const std::string& name,
+absl::StatusOr<Value*> FusedActivation(Decomposer& builder, Value* x, const std::string& name,
                                        const std::vector<float>& params) {
   if (name.empty()) return x;
-  const auto* known =
-      std::ranges::find(kFusableActivations, absl::string_view(name), &FusableActivation::name);
+  const auto* known = std::ranges::find_if(
+      kFusableActivations, [&](const FusableActivation& each) { return each.op.name() == name; });
   if (known == kFusableActivations.end()) {
     return Unsupported("the activation ", Quoted(name), " is not supported");
   }
@@ -66,13 +68,14 @@ absl::StatusOr<Value*> FusedActivation(Speller& builder, Value* x, const std::st
     return Invalid("activation_params has ", params.size(), " numbers, and ", name, " takes ",
                    names.size());
   }
-  if (name == "Clip") {
+  if (known->op == op::kClip) {
     const DataType type = x->type.element;
-    return builder.Add(name, {x, builder.Scalar(type, params[0]), builder.Scalar(type, params[1])});
+    return builder.Add(op::kClip,
+                       {x, builder.Scalar(type, params[0]), builder.Scalar(type, params[1])});
   }
   Attributes attrs;
   for (size_t i = 0; i < names.size(); ++i) attrs.Set(names[i], params[i]);
-  return builder.Add(name, {x}, std::move(attrs));
+  return builder.AddNamed(1, name, {x}, std::move(attrs)).front();
 }
 
 absl::StatusOr<Tensor> ConstantValue(const Attribute& value) {
@@ -109,13 +112,13 @@ absl::Status ImportDropout(NodeImport& node) {
       return Unsupported("training mode is not supported: training_mode must be a constant false");
     }
   }
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* data = node.input(0);
-  node.outputs = {builder.Add("Identity", {data})};
+  node.outputs = {builder.Add(op::kIdentity, {data})};
   if (node.output_count() > 1) {
     const DataType type = node.opset < kBoolMaskOpset ? data->type.element : DataType::kBool;
     node.outputs.push_back(
-        builder.Add("Expand", {builder.Scalar(type, 1), builder.Add("Shape", {data})}));
+        builder.Add(op::kExpand, {builder.Scalar(type, 1), builder.Add(op::kShape, {data})}));
   }
   return absl::OkStatus();
 }
@@ -128,8 +131,8 @@ absl::Status ImportFusedConv(NodeImport& node) {
                          node.TakeOr<std::vector<float>>("activation_params", {}));
   Value* addend = node.input(kAddendInput);
   node.inputs.resize(kAddendInput);
-  Value* sum = node.builder.Add("Conv", node.inputs, node.attrs);
-  if (addend != nullptr) sum = node.builder.Add("Add", {sum, addend});
+  Value* sum = node.AddWithAttributes(op::kConv, node.inputs);
+  if (addend != nullptr) sum = node.builder.Add(op::kAdd, {sum, addend});
   STROP_ASSIGN_OR_RETURN(Value * result, FusedActivation(node.builder, sum, activation, params));
   return node.Yield(result);
 }
@@ -148,55 +151,59 @@ absl::Status ImportFusedGemm(NodeImport& node) {
 }
 
 absl::Status ImportGlobalAveragePool(NodeImport& node) {
-  return ImportGlobalPool(node, "ReduceMean");
+  return ImportGlobalPool(node, op::kReduceMean);
 }
 
 absl::Status ImportGlobalLpPool(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t p, node.TakeOr<int64_t>("p", 2));
   if (p < 1) return Invalid("p is ", p, ", below 1");
-  if (p <= 2) return ImportGlobalPool(node, p == 1 ? "ReduceL1" : "ReduceL2");
-  Speller& builder = node.builder;
+  if (p <= 2) return ImportGlobalPool(node, p == 1 ? op::kReduceL1 : op::kReduceL2);
+  Decomposer& builder = node.builder;
   Value* x = builder.Widened(node.input(0));
   const auto exponent = static_cast<double>(p);
-  Value* powers = builder.Add("Pow", {x, builder.Like(x, exponent)});
-  STROP_ASSIGN_OR_RETURN(Value * sum, ReduceSpatially(builder, "ReduceL1", powers));
-  Value* root = builder.Add("Pow", {sum, builder.Like(x, 1 / exponent)});
+  Value* powers = builder.Add(op::kPow, {x, builder.Like(x, exponent)});
+  STROP_ASSIGN_OR_RETURN(Value * sum, ReduceSpatially(builder, op::kReduceL1, powers));
+  Value* root = builder.Add(op::kPow, {sum, builder.Like(x, 1 / exponent)});
   return node.Yield(builder.Cast(root, node.input(0)->type.element));
 }
 
-absl::Status ImportGlobalMaxPool(NodeImport& node) { return ImportGlobalPool(node, "ReduceMax"); }
+absl::Status ImportGlobalMaxPool(NodeImport& node) {
+  return ImportGlobalPool(node, op::kReduceMax);
+}
 
 // (x - mean) / (deviation + epsilon)
 absl::Status ImportMeanVarianceNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float epsilon, node.TakeOr<float>("epsilon", 1e-9F));
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {0, 2, 3}));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* x = builder.Widened(node.input(0));
   Value* axes = builder.Ints(axis_list);
-  Value* centred = builder.Add("Sub", {x, builder.Add("ReduceMean", {x, axes})});
-  Value* variance = builder.Add("ReduceMean", {builder.Add("Mul", {centred, centred}), axes});
-  Value* divisor = builder.Add("Add", {builder.Add("Sqrt", {variance}), builder.Like(x, epsilon)});
+  Value* centred = builder.Add(op::kSub, {x, builder.Add(op::kReduceMean, {x, axes})});
+  Value* variance = builder.Add(op::kReduceMean, {builder.Add(op::kMul, {centred, centred}), axes});
+  Value* divisor =
+      builder.Add(op::kAdd, {builder.Add(op::kSqrt, {variance}), builder.Like(x, epsilon)});
   return node.Yield(
-      builder.Cast(builder.Add("Div", {centred, divisor}), node.input(0)->type.element));
+      builder.Cast(builder.Add(op::kDiv, {centred, divisor}), node.input(0)->type.element));
 }
 
 // RandomNormal and RandomUniform.
 absl::Status ImportRandom(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const std::optional<Dims> dims, node.Take<Dims>("shape"));
   if (!dims) return Invalid("the attribute 'shape' is missing");
-  node.SetInput(0, node.builder.Add("ConstantOfShape", {node.builder.Ints(*dims)}));
-  return node.Emit(absl::StrCat(node.proto.op_type, "Like"));
+  node.SetInput(0, node.builder.Add(op::kConstantOfShape, {node.builder.Ints(*dims)}));
+  return node.proto.op_type == "RandomNormal" ? node.Emit(op::kRandomNormalLike)
+                                              : node.Emit(op::kRandomUniformLike);
 }
 
-absl::Status ImportScatter(NodeImport& node) { return node.Emit("ScatterElements"); }
+absl::Status ImportScatter(NodeImport& node) { return node.Emit(op::kScatterElements); }
 
 // x * sigmoid(alpha * x)
 absl::Status ImportSwish(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const float alpha, node.TakeOr<float>("alpha", 1));
-  Speller& builder = node.builder;
+  Decomposer& builder = node.builder;
   Value* x = alpha == 1 ? node.input(0) : builder.Widened(node.input(0));
-  Value* scaled = alpha == 1 ? x : builder.Add("Mul", {x, builder.Like(x, alpha)});
-  Value* y = builder.Add("Mul", {x, builder.Add("Sigmoid", {scaled})});
+  Value* scaled = alpha == 1 ? x : builder.Add(op::kMul, {x, builder.Like(x, alpha)});
+  Value* y = builder.Add(op::kMul, {x, builder.Add(op::kSigmoid, {scaled})});
   return node.Yield(builder.Cast(y, node.input(0)->type.element));
 }
 

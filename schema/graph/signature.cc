@@ -1,10 +1,11 @@
-#include "schema/ops/signature.h"
+#include "schema/graph/signature.h"
 
 #include <array>
+#include <limits>
 
 #include "absl/strings/str_split.h"
 
-#include "schema/ops/op_def.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 namespace {
@@ -54,14 +55,19 @@ class Slots {
   char Letter(size_t index) const { return At(index).front(); }
   bool IsOptional(size_t index) const { return At(index).back() == '?'; }
 
-  absl::Status CheckCount(size_t count, absl::string_view what) const {
+  int Fewest() const {
     size_t fewest = slots_.size();
     while (fewest > 0 && IsOptional(fewest - 1)) --fewest;
+    return static_cast<int>(fewest);
+  }
+  int Most() const {
     const bool open = !slots_.empty() && (slots_.back().back() == '*' || slots_.back() == "?");
-    if (count < fewest) return Invalid("it has ", count, " ", what, ", and needs ", fewest);
-    if (count > slots_.size() && !open) {
-      return Invalid("it has ", count, " ", what, ", and takes at most ", slots_.size());
-    }
+    return open ? std::numeric_limits<int>::max() : static_cast<int>(slots_.size());
+  }
+
+  absl::Status CheckCount(int64_t count, absl::string_view what) const {
+    if (count < Fewest()) return Invalid("it has ", count, " ", what, ", and needs ", Fewest());
+    if (count > Most()) return Invalid("it has ", count, " ", what, ", and takes at most ", Most());
     return absl::OkStatus();
   }
 
@@ -73,6 +79,11 @@ class Slots {
 
 }  // namespace
 
+InputCounts InputCountsOf(const OpDef& op) {
+  const Slots inputs(op.signature.substr(0, op.signature.find("->")));
+  return {inputs.Fewest(), inputs.Most()};
+}
+
 absl::StatusOr<std::vector<DataType>> MatchSignature(const Node& node, int output_count) {
   const std::pair<absl::string_view, absl::string_view> sides =
       absl::StrSplit(node.op->signature, "->");
@@ -81,7 +92,7 @@ absl::StatusOr<std::vector<DataType>> MatchSignature(const Node& node, int outpu
   if (output_count < 1 || output_count > kMostOutputs) {
     return Invalid("it has ", output_count, " outputs, not 1 to ", kMostOutputs);
   }
-  STROP_RETURN_IF_ERROR(inputs.CheckCount(node.inputs.size(), "inputs"));
+  STROP_RETURN_IF_ERROR(inputs.CheckCount(std::ssize(node.inputs), "inputs"));
   STROP_RETURN_IF_ERROR(outputs.CheckCount(output_count, "outputs"));
 
   std::array<std::optional<DataType>, 128> bound;

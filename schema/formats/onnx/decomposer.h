@@ -2,13 +2,16 @@
 
 #include <vector>
 
-#include "schema/graph/builder.h"
+#include "schema/ops/builder.h"
+#include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/movement/reshaping.h"
 
 namespace strop::onnx {
 
-// A builder with the idioms that spelling one operator out of others keeps needing. Sizes are int64
-// tensors of one element, so that they may be unknown until the run.
-class Speller : public Builder {
+// A builder with the idioms that recur when an operator is decomposed into simpler ones. Sizes are
+// int64 tensors of one element, so that they may be unknown until the run.
+class Decomposer : public Builder {
  public:
   using Builder::Builder;
 
@@ -20,14 +23,16 @@ class Speller : public Builder {
   // A scalar of the type of `model`.
   Value* Like(const Value* model, double number) { return Scalar(model->type.element, number); }
   // `addend` may be null.
-  Value* Plus(Value* value, Value* addend) { return addend ? Add("Add", {value, addend}) : value; }
+  Value* Plus(Value* value, Value* addend) {
+    return addend ? Add(op::kAdd, {value, addend}) : value;
+  }
 
   Value* SizeOfAxis(Value* value, int64_t axis);
   // The sizes of the axes from `start` up to `end`. As in a slice, a negative bound counts from the
   // end, and one outside the rank is clamped.
   Value* SizesOfAxes(Value* value, int64_t start, int64_t end = kMaxRank);
   // The product of a vector of sizes.
-  Value* Count(Value* sizes) { return Add("ReduceProd", {sizes}); }
+  Value* Count(Value* sizes) { return Add(op::kReduceProd, {sizes}); }
   Value* Concat(std::vector<Value*> parts, int64_t axis = 0);
   // A 0 copies the input's size. A constant stays one if no size is 0 or -1.
   Value* Reshape(Value* value, DimSpan dims);
@@ -37,8 +42,8 @@ class Speller : public Builder {
   Value* AsScalar(Value* value) { return Reshape(value, {}); }
   // A vector becomes a matrix of one column. Any other rank stays.
   Value* AsColumn(Value* value);
-  Value* Unsqueeze(Value* value, DimSpan axes) { return Add("Unsqueeze", {value, Ints(axes)}); }
-  Value* Squeeze(Value* value, DimSpan axes) { return Add("Squeeze", {value, Ints(axes)}); }
+  Value* Unsqueeze(Value* value, DimSpan axes) { return Add(op::kUnsqueeze, {value, Ints(axes)}); }
+  Value* Squeeze(Value* value, DimSpan axes) { return Add(op::kSqueeze, {value, Ints(axes)}); }
   Value* Slice(Value* value, int64_t axis, Value* start, Value* end);
   // Moves the axes from `middle` up to `end` before those from `start` up to `middle`, with bounds
   // as in SizesOfAxes. Unlike a Transpose, it needs no rank.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "schema/graph/graph.h"
@@ -17,9 +18,24 @@ class Builder {
   // Nodes added from here on have this name, and stand for these source nodes.
   void SetOrigin(std::string name, std::vector<std::string> sources = {});
 
-  Value* Add(absl::string_view op, std::vector<Value*> inputs, Attributes attrs = {});
-  std::vector<Value*> AddWithOutputs(int output_count, absl::string_view op,
-                                     std::vector<Value*> inputs, Attributes attrs = {});
+  // The compiler checks that the parameters are the operator's:
+  //   Add(op::kConcat, parts, {.axis = 1})
+  template <typename P>
+  Value* Add(const Op<P>& op, std::vector<Value*> inputs, const std::type_identity_t<P>& params) {
+    return Add(op, std::move(inputs), Params(params));
+  }
+  template <typename P>
+  std::vector<Value*> AddWithOutputs(int output_count, const Op<P>& op, std::vector<Value*> inputs,
+                                     const std::type_identity_t<P>& params) {
+    return AddWithOutputs(output_count, op, std::move(inputs), Params(params));
+  }
+  // With the operator's default parameters, or those of another of its nodes.
+  Value* Add(OpId op, std::vector<Value*> inputs, Params params = Params());
+  std::vector<Value*> AddWithOutputs(int output_count, OpId op, std::vector<Value*> inputs,
+                                     Params params = Params());
+  // For importers, with the names that a file gives.
+  std::vector<Value*> AddNamed(int output_count, absl::string_view op, std::vector<Value*> inputs,
+                               Attributes attrs);
 
   Value* AddConstant(Constant constant) { return graph_.AddConstant(std::move(constant)); }
   // A one-dimensional int64 constant.
@@ -34,6 +50,9 @@ class Builder {
   Graph& graph() { return graph_; }
 
  private:
+  // The outputs of a node that was just added, or placeholders after an error.
+  std::vector<Value*> OutputsOf(const absl::StatusOr<Node*>& node, int output_count);
+
   Graph& graph_;
   Node* before_;
   std::string name_;

@@ -1,44 +1,11 @@
-#include "schema/ops/inference.h"
+#include "schema/graph/inference.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
-#include "absl/strings/str_join.h"
-
-#include "schema/ops/signature.h"
+#include "schema/graph/signature.h"
 
 namespace strop {
-namespace {
-
-constexpr std::array<absl::string_view, 9> kAttributeKindNames = {
-    "an integer",        "a float",  "a string", "a list of integers", "a list of floats",
-    "a list of strings", "a tensor", "a graph",  "a custom operator"};
-
-absl::Status CompleteAttributes(const OpDef& op, Attributes& attrs) {
-  for (const auto& [name, value] : attrs) {
-    const AttributeDef* def = op.FindAttribute(name);
-    if (def == nullptr) return Unsupported("the attribute ", Quoted(name), " is not supported");
-    if (KindOf(value) != def->kind) {
-      return Invalid("the attribute ", Quoted(name), " must be ",
-                     kAttributeKindNames[static_cast<int>(def->kind)]);
-    }
-    if (!def->choices.empty() &&
-        std::ranges::count(def->choices, absl::string_view(std::get<std::string>(value))) == 0) {
-      return Unsupported(name, " is ", AttributeText(value), ", not one of ",
-                         absl::StrJoin(def->choices, ", "));
-    }
-  }
-  for (const AttributeDef& def : op.attributes) {
-    if (attrs.Has(def.name)) continue;
-    if (def.required) return Invalid("the attribute ", Quoted(def.name), " is missing");
-    if (def.default_value) attrs.Set(def.name, *def.default_value);
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
 std::optional<std::vector<Dim>> KnownElements(const Value& value) {
   if (!value.constant) return value.elements;
   if (!IsInteger(value.type.element) || value.constant.count() > kMostTrackedElements) {
@@ -82,7 +49,9 @@ void Inference::SetElements(std::vector<Dim> elements, int output) {
 }
 
 absl::StatusOr<std::vector<InferredOutput>> CheckAndInfer(Node& node, int output_count) {
-  STROP_RETURN_IF_ERROR(CompleteAttributes(*node.op, node.attrs));
+  const ParamsType* params_type = node.op->id.params_type;
+  if (node.params.type() == nullptr) node.params = Params::Defaults(*params_type);
+  if (node.params.type() != params_type) return Invalid("it has another operator's parameters");
   STROP_ASSIGN_OR_RETURN(const std::vector<DataType> types, MatchSignature(node, output_count));
   std::vector<InferredOutput> outputs;
   outputs.reserve(types.size());

@@ -1,0 +1,77 @@
+// Operators whose data says where they read or write. Their kernels check the indices.
+#pragma once
+
+#include "schema/graph/op_def.h"
+
+namespace strop {
+
+struct GatherParams {
+  int64_t axis = 0;
+
+  void Describe(Fields& fields) { fields.Add("axis", axis); }
+};
+
+struct GatherNdParams {
+  int64_t batch_dims = 0;
+
+  void Describe(Fields& fields) { fields.Add("batch_dims", batch_dims); }
+};
+
+// Updates are applied in order, so without a reduction the last one for a place stays.
+struct ScatterParams {
+  enum class Reduction : uint8_t { kNone, kAdd, kMul, kMax, kMin };
+
+  Reduction reduction = Reduction::kNone;
+
+  void Describe(Fields& fields) {
+    static constexpr absl::string_view kReductionNames[] = {"none", "add", "mul", "max", "min"};
+    fields.OneOf("reduction", reduction, kReductionNames);
+  }
+};
+
+struct ScatterElementsParams {
+  GatherParams along;
+  ScatterParams scatter;
+
+  void Describe(Fields& fields) {
+    fields.Include(along);
+    fields.Include(scatter);
+  }
+};
+
+// The axes may be any two, as in TFLite.
+struct ReverseSequenceParams {
+  int64_t batch_axis = 1;
+  int64_t time_axis = 0;
+
+  void Describe(Fields& fields) {
+    fields.Add("batch_axis", batch_axis);
+    fields.Add("time_axis", time_axis);
+  }
+};
+
+struct TopKParams {
+  int64_t axis = -1;
+  bool largest = true;
+  // Has no effect: the result is always sorted.
+  bool sorted = true;
+
+  void Describe(Fields& fields) {
+    fields.Add("axis", axis);
+    fields.Add("largest", largest);
+    fields.Add("sorted", sorted);
+  }
+};
+
+namespace op {
+inline constexpr Op<GatherParams> kGather("Gather", OnnxSince{1});
+inline constexpr Op<GatherParams> kGatherElements("GatherElements", OnnxSince{1});
+inline constexpr Op<GatherNdParams> kGatherND("GatherND", OnnxSince{1});
+inline constexpr Op<ReverseSequenceParams> kReverseSequence("ReverseSequence", OnnxSince{1});
+inline constexpr Op<ScatterElementsParams> kScatterElements("ScatterElements", OnnxSince{1});
+inline constexpr Op<ScatterParams> kScatterND("ScatterND", OnnxSince{1});
+// Among equals the lower index comes first, and NaN is the largest.
+inline constexpr Op<TopKParams> kTopK("TopK");
+}  // namespace op
+
+}  // namespace strop
