@@ -1,4 +1,4 @@
-// Turns a node's attributes into the parameters that microkernels take.
+// Turns a node's parameters into the form that microkernels take.
 #pragma once
 
 #include <vector>

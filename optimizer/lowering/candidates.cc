@@ -23,7 +23,7 @@ void AddLayout(Layouts& layouts, const Layout& layout) {
   }
 }
 
-// The key under which a cost estimate is cached: attributes, types, shapes, layouts and the
+// The key under which a cost estimate is cached: parameters, types, shapes, layouts and the
 // contents of small constants.
 std::string ProblemKey(const Problem& problem) {
   constexpr int64_t kLargestConstantInKey = 16;

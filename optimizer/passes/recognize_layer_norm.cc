@@ -123,7 +123,7 @@ std::optional<Normalizer> NormalizerBehind(const Value* value) {
   return spread ? std::optional(Normalizer{*std::move(spread), gain}) : std::nullopt;
 }
 
-// The `axis` attribute that normalizes over `axes`. Nothing unless they are the trailing axes,
+// The `axis` parameter that normalizes over `axes`. Nothing unless they are the trailing axes,
 // apart from those of size 1.
 std::optional<int64_t> StartOfTail(const Shape& shape, const Dims& axes) {
   const auto first = std::ranges::find_if(axes, [&](int64_t axis) { return shape[axis] != 1; });

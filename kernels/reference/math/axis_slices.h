@@ -45,7 +45,7 @@ struct AxisSlice {
 absl::Status ForEachSlice(DimSpan dims, DimSpan axes,
                           absl::FunctionRef<void(const AxisSlice&)> body);
 
-// The same for input 0, along the attribute `axis`.
+// The same for input 0, along the axis that the operator's parameters name.
 absl::Status ForEachSliceOnAxis(const KernelCall& call,
                                 absl::FunctionRef<void(const AxisSlice&)> body);
 

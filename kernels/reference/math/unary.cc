@@ -45,7 +45,7 @@ KernelDef ExactUnaryKernel(OpId op, Function /*function*/) {
           }};
 }
 
-// A kernel for a function of x and the attribute `alpha`.
+// A kernel for a function of x and the parameter `alpha`.
 template <typename Function>
 KernelDef KernelWithAlpha(const Op<AlphaParams>& op, Function /*function*/) {
   return {.op = op, .run = [](const KernelCall& call) {
