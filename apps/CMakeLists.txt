@@ -3,7 +3,7 @@
 set(app_layers platform tensor json tools)
 set(app_headers ${public_headers} schema/formats/common/file_kind.h schema/formats/common/labels.h)
 
-# Apart, for its fuzzer.
+# A library of its own, so that its fuzzer can link it.
 strop_add_layer(npy SOURCES common/files/* USES platform tensor
   MAY_INCLUDE schema/formats/common/file_kind.h)
 target_link_libraries(strop_npy PRIVATE strop_format_common)

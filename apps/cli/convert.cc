@@ -19,7 +19,8 @@ bool AsksForPlans(const Arguments& arguments) {
   return arguments.tuning.tune || !arguments.tuning.targets.empty();
 }
 
-// The output must be a file of its own, and a kernel list that exists must be one.
+// The output must differ from the model and the kernel list, and an existing kernel list must be
+// valid.
 void CheckConversionFiles(const Arguments& arguments) {
   namespace fs = std::filesystem;
   if (std::error_code absent; fs::equivalent(arguments.model.path, arguments.output, absent)) {

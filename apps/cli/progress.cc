@@ -9,7 +9,7 @@ namespace strop::cli {
 bool ProgressPrinter::operator()(const Progress& progress) {
   constexpr double kQuietMilliseconds = 1000;
   const absl::string_view stage = progress.stage;
-  // The results say what these two did.
+  // These two stages print no progress, as the results say what they did.
   if (stage == "planning" || stage == "writing") return true;
   if (stage == "tuning") {
     absl::FPrintF(stderr, "tuning %d/%d %s\n", progress.done, progress.total, progress.detail);

@@ -12,11 +12,11 @@ namespace {
 constexpr double kWarmUpMs = 100;
 constexpr double kMeasureMs = 1000;
 constexpr size_t kFewestRuns = 10;
-// More would show in the memory that is measured.
+// Without --runs. The times of more runs would show in the memory that is measured.
 constexpr size_t kMostUnaskedRuns = 10000;
 constexpr double kBytesPerMb = 1 << 20;
 
-// In milliseconds, sorted. `runs` is 0 to go by the clock.
+// In milliseconds, sorted. If `runs` is 0, it runs for about kMeasureMs.
 std::vector<double> TimeRuns(Session& session, size_t runs) {
   for (const Stopwatch warming; warming.Milliseconds() < kWarmUpMs;) session.Run();
   std::vector<double> times;

@@ -1,4 +1,4 @@
-// How a command speaks: results on standard output, notes on standard error, or else one error.
+// A command's output: results on standard output and notes on standard error, or else one error.
 #pragma once
 
 #include <string>
@@ -47,7 +47,7 @@ inline constexpr int kExitDisagreement = 3;
 
 // Prints the error, and returns `exit_status`.
 int Complain(int exit_status, const char* message);
-// What `program` returns, or a complaint about what it throws.
+// Runs `program` and returns its exit status. If it throws, prints the error through Complain.
 int ExitStatusOf(absl::FunctionRef<int()> program);
 
 // Notes wait for PrintResults, so that a command that fails prints its error alone.

@@ -1,4 +1,4 @@
-// The flags that every command shares, applied.
+// Opens a model and a session as the flags that every command shares ask.
 #pragma once
 
 #include "apps/common/commands.h"
@@ -8,7 +8,7 @@
 
 namespace strop::cli {
 
-// A model that is only run is held as an app would hold it. Other commands keep its file's bytes.
+// kRun loads a model as an app would. kStudy also keeps its file's bytes, for the other commands.
 enum class Purpose : uint8_t { kRun, kStudy };
 
 // From the environment; empty if that says none.

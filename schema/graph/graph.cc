@@ -8,7 +8,7 @@
 namespace strop {
 namespace {
 
-// Names a size that nothing is known about, so that its later uses are provably equal.
+// A new symbol for an unknown dimension, so that its later uses are provably equal.
 Dim FreshSymbol(const Value& value, size_t axis) {
   return Dim::Symbol(absl::StrCat("d", value.id, ".", axis));
 }

@@ -26,7 +26,7 @@ struct Value {
   std::optional<std::vector<Dim>> elements;
 
   Node* producer = nullptr;
-  // Once per input slot.
+  // The nodes that read it. A node is listed once for each input through which it does.
   std::vector<Node*> readers;
   // How many of the graph's outputs this is.
   int output_uses = 0;
@@ -38,14 +38,14 @@ struct Value {
   std::optional<Dims> dims() const { return type.shape ? ToDims(*type.shape) : std::nullopt; }
 };
 
-// Which of the fast kernels' liberties a node may not take, because of what the graph does with
-// its result. No file holds these.
+// Numerical shortcuts that kernels must not take for a node, because of what the graph does with
+// its result. These are not stored in files.
 struct Strictness {
-  // Each output is the sum of its own terms, as opposed to Winograd's mixture of a tile's.
+  // No Winograd: each output must be summed from its own terms, not mixed with the rest of a tile.
   bool direct_sums = false;
-  // Not even a convolution or matrix product takes subnormal numbers for zero.
+  // Subnormal numbers must not be flushed to zero, even in a convolution or GEMM.
   bool keeps_subnormals = false;
-  // It gets a subnormal constant, or a value that is computed from one.
+  // The node reads a subnormal constant, or a value that is computed from one.
   bool meets_subnormals = false;
 };
 

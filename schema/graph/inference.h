@@ -8,7 +8,8 @@
 
 namespace strop {
 
-// Longer integer tensors are data, not shapes.
+// Shape inference tracks the values of integer tensors up to this length. Longer ones are data, not
+// shapes.
 inline constexpr int64_t kMostTrackedElements = 64;
 
 struct InferredOutput {

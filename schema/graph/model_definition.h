@@ -44,12 +44,12 @@ struct Signature {
   }
 };
 
-// What whoever loaded a model lets it use. No file holds these.
+// The memory and time limits that a model was loaded with. These are not stored in files.
 struct Allowance {
   std::shared_ptr<MemoryBudget> memory = std::make_shared<MemoryBudget>();
   // 0 for no limit.
   double seconds_per_run = 0;
-  // The weights lie in the model's own memory, which packing is to free.
+  // The weights are in memory that the model owns, so the originals are freed once packed.
   bool frees_weights = false;
 };
 

@@ -21,7 +21,7 @@ struct Operand {
 
   int64_t rank() const { return std::ssize(dims); }
   int64_t count() const { return ElementCount(dims); }
-  // In memory, so with the spare channels of a blocked layout.
+  // Includes the padding channels of a blocked layout.
   size_t byte_size() const { return ElementCount(layout.PhysicalDims(dims)) * SizeOf(type); }
 };
 

@@ -17,7 +17,7 @@ struct SourceTensor {
   Dims shape;
   // With -1 for each dynamic dimension. Empty if the file has none.
   Dims shape_signature;
-  // Of any element type, whether or not an operator heeds it.
+  // Reported for any element type, whether or not an operator uses it.
   Quantization quantization;
   // The port then has one more axis, for the two parts.
   bool is_complex = false;

@@ -1,5 +1,5 @@
-// Decisions and packed weights that a .strop file holds for one class of CPU. They are only a
-// cache: whatever does not fit is ignored.
+// Kernel and layout choices and packed weights that a .strop file holds for one class of CPU. They
+// are only a cache: whatever does not fit is ignored.
 #pragma once
 
 #include <string>
@@ -43,11 +43,11 @@ struct StoredPlan {
   bool splits_vectors = false;
   // oneDNN's version, if any step uses it.
   std::string onednn;
-  // The count that it was tuned for. 0 for the cost model's plan, which suits any.
+  // The thread count that it was tuned for. 0 for the cost model's plan, which suits any.
   uint32_t threads = 0;
   // Names the signature, precision and input sizes, and the way from there to one stage.
   std::string stage;
-  // Of the stage's nodes and sizes.
+  // A hash of the stage's nodes and sizes.
   uint64_t fingerprint = 0;
   // By node.
   std::vector<StoredStep> steps;

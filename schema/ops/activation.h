@@ -1,6 +1,6 @@
 // The epilogue that Conv, ConvTranspose, Gemm and MatMul share:
 //
-//   y = activation(product + bias + residual)
+//   y = activation(convolution or GEMM + bias + residual)
 //
 // The bias is input 2, the residual (shaped like y) input 3, and the activation a part of
 // their parameters.

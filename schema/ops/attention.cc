@@ -10,7 +10,7 @@
 namespace strop {
 namespace {
 
-// Between the order of axes in which an operand is stored and [..., heads, rows, columns].
+// Converts between an operand's stored axis order and [..., heads, rows, columns], either way.
 template <typename Sizes>
 Sizes WithHeadsMoved(Sizes sizes, bool interleaved) {
   if (interleaved) std::swap(sizes[sizes.size() - 3], sizes[sizes.size() - 2]);

@@ -51,7 +51,7 @@ inline constexpr int kAttentionKeepsInput = 5;
 inline constexpr int kAttentionAttendsInput = 6;
 inline constexpr int kInterleavedOutputBit = 3;
 
-// What becomes of the keys after a query's own place.
+// How causal masking treats the keys after a query's own position.
 enum class LaterKeys : uint8_t { kSeen, kLeftOut, kFilled, kBiased };
 
 // Strides are in elements, and 0 where an operand is broadcast.

@@ -30,7 +30,8 @@ absl::Status CheckArguments(const Node& node, size_t first_input, const Graph& g
   return absl::OkStatus();
 }
 
-// What is true of both. A subgraph's symbols mean nothing outside it, so only constants remain.
+// The most specific shape that fits both. A subgraph's symbols mean nothing outside it, so only
+// constant dimensions remain.
 std::optional<Shape> Common(const std::optional<Shape>& a, const std::optional<Shape>& b) {
   if (!a || !b || a->size() != b->size()) return std::nullopt;
   Shape shape = *a;

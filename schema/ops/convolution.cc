@@ -40,7 +40,7 @@ absl::Status InferConvolution(Inference& node) {
   return absl::OkStatus();
 }
 
-// Every weight is used once per pixel of the side that the window stands on.
+// Every weight is used once per output pixel, or once per input pixel if transposed.
 template <bool kTransposed>
 double ConvolutionOperations(const Problem& problem) {
   const Dims& dims = kTransposed ? problem.input().dims : problem.output().dims;

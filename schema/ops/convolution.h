@@ -18,7 +18,7 @@ struct ConvGeometry {
   }
 };
 
-// Either settles a transposed convolution's output size, which a stride leaves open.
+// A stride leaves a transposed convolution's output size ambiguous. Either field settles it.
 struct TransposedOutput {
   Dims output_padding;
   Dims output_shape;

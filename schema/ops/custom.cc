@@ -8,7 +8,7 @@
 namespace strop {
 namespace {
 
-// The shape function is asked once per output.
+// A limit, since the app's shape function is called once per output.
 constexpr int64_t kMostCustomOutputs = 256;
 
 absl::StatusOr<TensorType> AskForOutput(const Node& node, int output) {

@@ -8,7 +8,7 @@ namespace strop {
 namespace {
 
 absl::Status CheckDetectionCount(int64_t count, absl::string_view name, int64_t least) {
-  // Far above any real model, and low enough for the product of two.
+  // Far above any real model, and low enough that multiplying two counts cannot overflow.
   constexpr int64_t kMost = 1 << 24;
   if (count >= least && count <= kMost) return absl::OkStatus();
   return Invalid(name, " is ", count, ", not ", least, " to ", kMost);

@@ -16,7 +16,7 @@ void DefineDeterminantOp(OpList& ops);
 void DefineFourierOps(OpList& ops);
 void DefineMatrixOps(OpList& ops);
 void DefinePoolingOps(OpList& ops);
-// After the operators whose integer forms they are.
+// Must come after the float operators, whose cost and traits the integer forms copy.
 void DefineQuantizedOps(OpList& ops);
 void DefineRandomOps(OpList& ops);
 void DefineRecurrentOps(OpList& ops);
@@ -24,7 +24,7 @@ void DefineSelectionOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
 
 absl::Span<const Family<OpList>> OpFamilies();
-// Those of the linked families.
+// Defines the operators of every family that is linked.
 void DefineAllOps(OpList& ops);
 
 }  // namespace strop

@@ -8,7 +8,7 @@
 namespace strop {
 namespace {
 
-// Its tables and scratch memory take up to 200 bytes per point.
+// A limit, since a transform's tables and scratch memory take up to 200 bytes per point.
 constexpr int64_t kLongestTransform = 1 << 24;
 
 absl::Status CheckTransformLength(const Dim& length) {
@@ -84,7 +84,7 @@ absl::Status InferStft(Inference& node) {
   return absl::OkStatus();
 }
 
-// About 5 log2(n) per complex result, at the lengths that audio uses.
+// An FFT takes about 5 log2(n) operations per complex result. n is taken as typical for audio.
 double FourierOperations(const Problem& problem) {
   return 25.0 * static_cast<double>(problem.output().count());
 }

@@ -55,7 +55,7 @@ struct MatrixProduct {
   float alpha = 1;
   float beta = 1;
 
-  // A batch that only `a` has becomes more rows.
+  // If only `a` has batch axes, they are folded into m.
   static MatrixProduct Of(const Problem& problem);
 };
 

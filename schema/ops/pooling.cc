@@ -49,8 +49,8 @@ double PoolOperations(const Problem& problem) {
   return operations;
 }
 
-// Explicit zeros count in the divisor, so the pool's own padding must too. ceil_mode would place
-// the last window by where the input ends.
+// The zeros of an absorbed Pad count in the divisor, so the pool's own padding must too. ceil_mode
+// rules it out, since the last window then depends on where the input ends.
 std::optional<Params> AveragePoolAbsorbingZeros(const Node& node) {
   const auto& [pool, counts_padding] = node.params.Get<AveragePoolParams>();
   const bool pads = std::ranges::any_of(pool.window.pads, [](int64_t p) { return p != 0; });

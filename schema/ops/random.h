@@ -46,7 +46,7 @@ inline constexpr Op<RandomNormalParams> kRandomNormalLike("RandomNormalLike", On
 inline constexpr Op<RandomUniformParams> kRandomUniformLike("RandomUniformLike", OnnxSince{1});
 }  // namespace op
 
-// Such a node is neither computed ahead of time nor merged with its like.
+// Such a node is neither constant-folded nor merged with an equal one.
 inline bool DrawsRandomNumbers(const OpDef& op) {
   return op.id == op::kRandomNormalLike || op.id == op::kRandomUniformLike;
 }

@@ -18,7 +18,7 @@ using GateKind = GateFunction::Kind;
 struct NamedGateFunction {
   absl::string_view name;
   GateFunction defaults;
-  // It takes the next alpha if this is 1 or more, and the next beta if it is 2.
+  // How many numbers it takes: 1 is the next of activation_alpha, and 2 also the next beta.
   int parameters = 0;
 };
 

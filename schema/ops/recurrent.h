@@ -93,7 +93,7 @@ struct GateFunction {
 struct Recurrence {
   enum class Cell : uint8_t { kRnn, kGru, kLstm };
   enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kInitialH, kInitialC, kPeepholes };
-  // ONNX's f, g and h.
+  // The gates' activations, which ONNX calls f, g and h.
   using Functions = std::array<GateFunction, 3>;
 
   Cell cell = Cell::kRnn;
@@ -117,7 +117,7 @@ struct Recurrence {
   // Refuses a length outside 0..steps. `lengths` may be null.
   absl::Status CheckLengths(const int32_t* lengths) const;
 
-  // The step that a direction takes in its turn number `turn`.
+  // The time step that a direction processes in iteration `turn`. A reverse one starts at the end.
   int64_t StepAt(int64_t direction, int64_t turn, int64_t length) const {
     return last_direction_is_reverse && direction == directions - 1 ? length - 1 - turn : turn;
   }

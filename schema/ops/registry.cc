@@ -9,7 +9,7 @@ namespace strop {
 const OpList& AllOps() {
   static const OpList& ops = *[] {
     auto* list = new OpList;
-    // Growing would touch fresh pages at every start.
+    // Reserved at once, since regrowing would touch fresh pages at every process start.
     list->reserve(256);
     DefineAllOps(*list);
     std::sort(list->begin(), list->end(),

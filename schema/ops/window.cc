@@ -82,7 +82,7 @@ absl::StatusOr<Dim> SlidingOutput(const WindowOptions& options, const WindowAxis
   return output.is_constant() ? std::max<int64_t>(output.value(), 0) : output;
 }
 
-// What a transposed convolution gives before its pads are cut off.
+// A transposed convolution's output size, before its pads are cropped.
 Dim UncutSize(const WindowOptions& options, const WindowAxis& axis, int64_t index, const Dim& input,
               const Dim& span) {
   return (input - 1) * axis.stride + span + EntryOr(options.transposed->output_padding, index, 0);

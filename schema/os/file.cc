@@ -64,7 +64,7 @@ absl::Status CheckAddressable(const std::string& path, int64_t size) {
 }
 
 // A read-only view of a writable file system, such as a container's volume, does not count. Nor
-// does a network's, which has no device and which its server can write.
+// does a network file system, which has no device and which its server can write.
 bool IsReadOnlyFileSystem(dev_t device) {
   const std::string list = "/proc/self/mountinfo";
   const int file = open(list.c_str(), O_RDONLY | O_CLOEXEC);
@@ -96,10 +96,11 @@ absl::Status WriteAll(int file, absl::string_view data, const std::string& path)
   return absl::OkStatus();
 }
 
-// A file without a name gets one through this folder.
+// An O_TMPFILE file is given a name by linking to its entry in this folder.
 constexpr const char* kOpenFiles = "/proc/self/fd/";
 
-// The system deletes such a file if the process is killed. Negative where it has none, as on NFS.
+// Opens an O_TMPFILE file, which the system deletes if the process is killed. Negative where that
+// is not supported, as on NFS.
 int OpenUnnamedFile([[maybe_unused]] const std::filesystem::path& folder) {
 #ifdef O_TMPFILE
   if (access(kOpenFiles, X_OK) == 0) {
@@ -114,7 +115,7 @@ bool NameFile(int file, const std::filesystem::path& name) {
                 AT_SYMLINK_FOLLOW) == 0;
 }
 
-// With the time, since a container gives each process the number of the one before.
+// Includes the time, since a container gives each process the same PID as the one before.
 std::string TemporaryName() {
   static std::atomic<int> serial = 0;
   return absl::StrCat(".strop-", getpid(), "-", serial++, "-",

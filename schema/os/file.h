@@ -16,8 +16,8 @@ absl::StatusOr<Bytes> MapFile(const std::string& path);
 // Sees the first few thousand bytes of a large file, and may refuse it before the rest is read.
 using StartCheck = absl::Status (*)(absl::string_view start);
 
-// The same as Bytes::Paged, which no later change to the file reaches. A file that is written
-// meanwhile is an error.
+// Reads a file into Bytes::Paged memory, which no later change to the file reaches. A file that is
+// written meanwhile is an error.
 absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check = nullptr);
 
 // Whether nobody can rewrite the file in the ordinary way: its file system is read-only, or it has

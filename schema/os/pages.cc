@@ -36,7 +36,7 @@ void AvoidHugePages(void* start, size_t size) { madvise(start, size, MADV_NOHUGE
 size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
 
 std::byte* AllocatePages(size_t size) {
-  // Room to start on a huge page.
+  // Extra room, so that the start can be aligned to a huge page.
   const size_t slack = size >= kHugePageBytes ? kHugePageBytes : 0;
   void* mapped =
       mmap(nullptr, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

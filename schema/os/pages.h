@@ -6,8 +6,8 @@ namespace strop {
 
 inline constexpr size_t kHugePageBytes = 2 << 20;
 
-// A hint, for whole huge pages that will all be used. One fault then stands for 512, and weights
-// stream without missing the address cache.
+// A hint, for whole huge pages that will all be used. One page fault then replaces 512, and weights
+// stream without TLB misses.
 void PreferHugePages(void* start, size_t size);
 void AvoidHugePages(void* start, size_t size);
 

@@ -64,7 +64,7 @@ int64_t NumberAfter(absl::string_view key, const std::string& text) {
 int64_t MemoryOfFolder(const std::string& folder) {
   const int64_t version1 = PositiveNumber(SystemFile(folder + "/memory.limit_in_bytes"));
   if (version1 == 0) return PositiveNumber(SystemFile(folder + "/memory.max"));
-  // This also counts the parents that a container cannot see.
+  // The hierarchical limit also covers parent groups that a container cannot see.
   return Tighter(version1,
                  NumberAfter("hierarchical_memory_limit", SystemFile(folder + "/memory.stat")));
 }

@@ -10,9 +10,9 @@ namespace strop {
 std::string ProcessorName();
 
 struct CacheSizes {
-  // The second level, which most designs give each core.
+  // The L2 cache, which most designs give each core.
   size_t core_bytes = 0;
-  // The last level.
+  // The last-level cache.
   size_t shared_bytes = 0;
 };
 

@@ -13,7 +13,7 @@ struct Family {
   void (*add)(List& list);
 };
 
-// NOLINTBEGIN(misc-use-anonymous-namespace): the answers differ between source files.
+// NOLINTBEGIN(misc-use-anonymous-namespace): the results differ between source files.
 
 static consteval bool IsLinked([[maybe_unused]] std::string_view family) {
 #ifdef STROP_LISTED_FAMILIES

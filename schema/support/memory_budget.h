@@ -21,11 +21,12 @@ class MemoryBudget {
  public:
   // 0 stands for all the memory that the process may use.
   explicit MemoryBudget(uint64_t limit = 0) : limit_(limit) {}
-  // A part of `whole`, which has the limit. It tells how much one owner, such as a plan, holds.
+  // A sub-budget that charges `whole` and has its limit. It tells how much one owner, such as a
+  // plan, holds.
   explicit MemoryBudget(std::shared_ptr<MemoryBudget> whole)
       : limit_(whole->limit_), whole_(std::move(whole)) {}
 
-  // Null unless it is a part.
+  // Null unless this is a sub-budget.
   const std::shared_ptr<MemoryBudget>& whole() const { return whole_; }
   bool is_part() const { return whole_ != nullptr; }
   uint64_t held() const { return held_; }

@@ -10,7 +10,7 @@ Bytes PagedBlock::Filled(size_t size, absl::FunctionRef<void(std::byte*)> fill) 
   PreferHugePages(block->memory_, huge_bytes);
   PrepareToWrite(block->memory_ + huge_bytes, size - huge_bytes);
   fill(block->memory_);
-  // Or the system would fill the gaps again, to make huge pages of what is left.
+  // Otherwise the system would refill discarded pages, to make huge pages of what is left.
   AvoidHugePages(block->memory_, size);
   return block->Hold(block->memory_, size);
 }

@@ -27,7 +27,7 @@ class PagedBlock : public std::enable_shared_from_this<PagedBlock> {
 
   size_t page_bytes_;
   std::mutex mutex_;
-  // By page.
+  // For each page, how many slices reach into it.
   std::vector<uint32_t> holders_;
   std::byte* memory_;
 };

@@ -13,7 +13,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "weights are used as files store them");
 
-// Below this a recipe weighs about as much as its result.
+// Below this size, a recipe takes about as much memory as its result.
 constexpr size_t kSmallestDerivedBytes = 1024;
 // Bounds the recursion and the repeated work of loading one constant.
 constexpr int kMostRecipesPerLoad = 16;
@@ -142,7 +142,7 @@ void Constant::ReplaceBy(Recipe unpack) const {
   Content& content = *content_;
   const std::lock_guard lock(content.mutex);
   if (std::exchange(content.is_final, true)) return;
-  // A step that reads the elements as they are goes on sharing them with later plans.
+  // Keeps a weak reference, so that later plans share the bytes while any step reads them unpacked.
   if (content.is_ready()) content.loaded = content.stored.shared();
   content.stored = {};
   content.sources.clear();

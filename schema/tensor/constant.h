@@ -45,16 +45,16 @@ class Constant {
   // A few dozen of the numbers, or of ones like them, where that spares running a recipe.
   std::vector<double> Sample() const;
 
-  // These let go of the content's bytes or sources, which frees them unless others hold them. The
+  // These two release the content's bytes or sources, which frees them unless others hold them. The
   // elements stay the same, and only the first such call on a content counts.
-  // From now on `unpack`, which holds all that it needs, makes the elements.
+  // After this one, `unpack`, which holds all that it needs, makes the elements.
   void ReplaceBy(Recipe unpack) const;
-  // From now on the elements are stored.
+  // After this one, the elements are stored.
   void Materialize() const;
 
-  // Whether it was made for one plan, under a part of a budget, and not for the model's life.
+  // Whether it was made for one plan, under a sub-budget, and not for the model's life.
   bool belongs_to_plan() const;
-  // What its elements and their packed forms are charged to: that part, or else the whole.
+  // What its elements and their packed forms are charged to: that sub-budget, or else the model's.
   const std::shared_ptr<MemoryBudget>& budget() const;
 
   // The same content; the element count must not change.

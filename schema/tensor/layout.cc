@@ -5,7 +5,8 @@
 namespace strop {
 namespace {
 
-// The order of the axes that matter, or nothing if blocks make it more than an order.
+// The memory order of the axes that matter, or nothing if channel blocks make the layout more than
+// a permutation.
 std::optional<Dims> EffectiveOrder(DimSpan dims, const Layout& layout) {
   const int64_t rank = std::ssize(dims);
   Dims order = layout.Order(rank);

@@ -31,7 +31,8 @@ absl::string_view PictureFormat(absl::string_view content) {
   return "";
 }
 
-// stb makes up the pixels of a truncated file, so it reads through this, which notices.
+// stb invents the missing pixels of a truncated file, so it reads through this stream, which
+// records running out of data.
 struct PictureStream {
   absl::string_view rest;
   bool ran_out = false;

@@ -9,7 +9,7 @@
 namespace strop::cli {
 namespace {
 
-// Five halvings, after which the branches of most networks must still agree in size.
+// Most networks halve the picture five times, and their branches must still agree in size then.
 constexpr int64_t kUsualStride = 32;
 
 std::vector<Dims> PictureShapes(const Picture& picture, const tools::PortFacts& port) {

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 std::vector<fs::path> ListInputFiles(const std::string& folder) {
   std::vector<fs::path> files;
-  // With what each seems to be.
+  // Files of other kinds, each with what it seems to be.
   std::map<fs::path, std::string> skipped;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;

@@ -16,9 +16,9 @@ bool IsSameKind(DataType from, DataType to) {
   return IsInteger(from) && IsInteger(to) && (SizeOf(from) > 1 || SizeOf(to) > 1);
 }
 
-// The position of the first element that the conversion spoiled, if any.
+// The position of the first element whose value the conversion changed too much, if any.
 std::optional<int64_t> FirstSpoiled(const Tensor& before, const Tensor& after) {
-  // NumPy makes float64 unasked, and has no bfloat16, so rounding is what the user expects.
+  // NumPy defaults to float64, and has no bfloat16, so there rounding is what the user expects.
   const bool may_round = before.type() == DataType::kF64 || after.type() == DataType::kBF16;
   for (int64_t i = 0; i < before.count(); ++i) {
     const double original = before.Read<double>()[i];

@@ -29,7 +29,7 @@ std::vector<std::optional<std::string>> MatchFiles(absl::Span<const tools::PortF
                                                    const InputArguments& arguments) {
   std::vector<std::optional<std::string>> paths(ports.size());
   for (const std::string& pair : arguments.named_files) {
-    // Names and paths may both hold '=', so the model's names decide where the pair parts.
+    // Names and paths may both hold '=', so the model's input names decide where NAME=FILE splits.
     const auto* const port = std::ranges::find_if(ports, [&](const tools::PortFacts& each) {
       return absl::StartsWith(pair, each.name + "=");
     });

@@ -91,7 +91,7 @@ def export(network: nn.Module, path: Path) -> None:
 
 def accuracy(path: Path, pictures: Tensor, classes: Tensor) -> float:
     """Measures the exported file, not the network that it came from."""
-    # It reads this when it is imported.
+    # ONNX Runtime reads this when it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 

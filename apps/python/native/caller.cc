@@ -79,7 +79,7 @@ PyObject* Caller::CallSlot(PyObject* self, PyObject* args, PyObject* kwargs) {
     if (!nb::inst_ready(self)) throw nb::type_error("the model is not initialised");
     return nb::inst_ptr<Caller>(self)->Call(nb::borrow<nb::tuple>(args), kwargs).release().ptr();
   } catch (...) {
-    // nanobind translates only what its own functions throw.
+    // nanobind translates only the exceptions of its own functions, so rethrow inside one.
     const auto rethrow = [thrown = std::current_exception()] { std::rethrow_exception(thrown); };
     return PyObject_CallNoArgs(nb::cpp_function(rethrow).ptr());
   }

@@ -7,7 +7,7 @@
 
 namespace strop::python {
 
-// The path of a call, for one signature. Arguments that can be read in place run no Python code.
+// Calls one signature from Python. Arguments that can be read in place run no Python code.
 class Caller {
  public:
   // `positions` maps each name of an input to its number. `arrange(args, kwargs)` returns, in

@@ -26,7 +26,7 @@ class Conversion {
   ConvertOptions options_;
 };
 
-// Of a conversion's report: the outputs that quantizing has moved far.
+// The outputs whose error after quantizing is large, according to a conversion's report.
 std::vector<std::string> RuinedOutputs(const std::string& report);
 
 }  // namespace strop::python

@@ -13,7 +13,7 @@
 namespace strop::python {
 namespace {
 
-// Any number of calls are inside at once, unless it is closed.
+// Lets any number of calls run at once, until it is closed for a fork or for exit.
 class Gate {
  public:
   void Enter() {

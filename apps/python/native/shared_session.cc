@@ -71,7 +71,7 @@ std::string SharedSession::Profile(size_t signature, std::span<const HeldArray> 
 
 std::string SharedSession::Inspect(size_t signature, std::span<const HeldArray> inputs) const {
   const WithoutGil released;
-  // The shared session's inputs still point to the arrays of its latest call.
+  // A new session, since the shared one's inputs still point to the arrays of its latest call.
   Session session(*model_);
   session.SelectSignature(signature);
   BindInputs(session, inputs);
@@ -135,7 +135,7 @@ std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_cont
                 ? std::make_shared<Model>(bytes.data(), bytes.size(), STROP_MEMORY_BORROW, options)
                 : std::make_shared<Model>(std::string(bytes), options);
   } catch (const Error&) {
-    // Or they would seem to be about the next model.
+    // Issue them now, or they would seem to be about the next model that is loaded.
     IssueWarnings(stack_level);
     throw;
   }

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from strop._errors import InvalidError
 from strop._ports import Port
 
-# Python's own numbers have no width. By NumPy's kind of the number, the kinds that it may become;
-# "V" is bfloat16's.
+# Python's own numbers have no width. This maps a number's NumPy dtype kind to the kinds that it
+# may be converted to; "V" is bfloat16's.
 KINDS_FOR_NUMBERS = {"b": "b", "i": "iufV", "u": "iufV", "f": "fV"}
 
 
@@ -19,7 +19,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def positions_of(ports: Sequence[Port]) -> dict[str, int]:
-    """By name and by alias. Where one port's alias is another's name, the name wins."""
+    """Maps names and aliases to port numbers. A name wins over another port's equal alias."""
     aliases = {port.alias: i for i, port in enumerate(ports) if port.alias}
     return aliases | {port.name: i for i, port in enumerate(ports)}
 

@@ -37,8 +37,8 @@ def arrays_of(sample: Sample, ports: Sequence[Port], what: str) -> list[NDArray[
 def read_samples(
     calibrate: Iterable[Sample], ports: Sequence[Port], progress: Callable[[str, int, int], None]
 ) -> list[list[NDArray[Any]]]:
-    """The quantizer goes over the samples several times, and an iterator allows only one pass."""
-    # Anything else may fill the same array again for its next sample.
+    """Collects all samples: the quantizer makes several passes, and an iterator allows one."""
+    # Any other iterable may reuse one array for every sample, so its samples are copied.
     is_stored = isinstance(calibrate, list | tuple | np.ndarray)
     samples = []
     for number, sample in enumerate(calibrate):

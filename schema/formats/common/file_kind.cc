@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kBytesSampled = 1024;
 
-// Bytes that every file of one kind has at one place.
+// A magic number: bytes that every file of one kind has at one offset.
 struct FileMark {
   size_t offset;
   absl::string_view bytes;
@@ -112,7 +112,7 @@ absl::string_view KindOfFailedDownload(absl::string_view file) {
 absl::string_view KindOfFile(absl::string_view file) {
   if (const absl::string_view kind = KindOfFailedDownload(file); !kind.empty()) return kind;
   if (absl::StartsWith(file, "%PDF")) return "a PDF document";
-  // Before the marks, as some are so short that text could have them too.
+  // Checked before the magic numbers, as some are so short that text could have them too.
   if (IsText(file)) return "text";
   if (IsSavedModel(file)) return "a TensorFlow SavedModel; convert it to .tflite or .onnx first";
   if (IsNpz(file)) return "a NumPy .npz archive; unzip it, and give the .npy files inside";

@@ -16,7 +16,8 @@ absl::Status CheckNotFailedDownload(absl::string_view file);
 // Judges by the file's start.
 bool IsText(absl::string_view file);
 
-// ONNX has no mark, so this goes by its first field, and rules out the kinds that begin alike.
+// ONNX has no magic number, so this goes by its first field, and rules out formats that begin
+// alike.
 bool BeginsLikeOnnx(absl::string_view file);
 
 }  // namespace strop

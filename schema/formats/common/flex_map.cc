@@ -17,7 +17,7 @@ struct FlexSlot {
   size_t at = 0;
   size_t width = 0;
   int type = FBT_NULL;
-  // Of what the offset points to.
+  // The byte width of what the offset points to.
   size_t inner_width = 1;
 };
 
@@ -75,7 +75,7 @@ class FlexReader {
   }
 
  private:
-  // Places before the start have wrapped round, and so are refused too.
+  // An offset before the start has wrapped round to a huge one, and so is refused too.
   std::optional<uint64_t> Unsigned(size_t at, size_t width) const {
     if (!std::has_single_bit(width) || width > sizeof(uint64_t) || at >= bytes_.size() ||
         width > bytes_.size() - at) {

@@ -1,4 +1,5 @@
-// What the table of operators calls for a node that is not simply the graph's own operator.
+// Adapters, which the table in operators.cc calls for nodes that do not map directly onto one of
+// the graph's operators.
 #pragma once
 
 #include "schema/formats/onnx/operators.h"

@@ -31,13 +31,15 @@ Value* ForEachQueryHead(Decomposer& builder, Value* x, Value* q) {
                      {.axis = kHeadAxis});
 }
 
-// How many keys a query sees before and after its own place. A negative number sets no limit.
+// The attention window: how many keys a query sees before and after its own position. A negative
+// number sets no limit.
 struct Reach {
   int64_t before;
   int64_t after;
 };
 
-// The place of the first query among the keys. With counts of keys, the queries are the last ones.
+// The position of the first query among the keys. If the node has key counts, the queries are the
+// last of those keys.
 Value* FirstQueryPlace(NodeImport& node, Value* queries) {
   Decomposer& builder = node.builder;
   if (Value* past = node.input(kPastKey)) return builder.SizeOfAxis(past, kSequenceAxis);
@@ -55,7 +57,7 @@ Value* WrittenKeys(NodeImport& node, Value* k) {
                                  builder.Unsqueeze(counts, {1, 2, 3})});
 }
 
-// The mask and the limits of the reach, as an addend of the scores. Null if there are none.
+// The mask and the attention window, as a bias to add to the scores. Null if there is neither.
 Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
   Decomposer& builder = node.builder;
   Value* bias = nullptr;
@@ -84,15 +86,15 @@ Value* AttentionBias(NodeImport& node, Value* q, Value* k, Reach reach) {
     Value* last = builder.Add(op::kAdd, {FirstQueryPlace(node, queries), builder.Ints({distance})});
     return CausalMask(builder, queries, keys, last);
   };
-  // A reach past every tensor's end sets no limit either, and could overflow.
+  // A window longer than any tensor sets no limit either, and could overflow.
   const auto limits = [](int64_t distance) { return distance >= 0 && distance < kMaxTensorBytes; };
   if (limits(reach.after)) hide(up_to(reach.after));
   if (limits(reach.before)) hide(builder.Add(op::kNot, {up_to(-reach.before - 1)}));
   return bias;
 }
 
-// Zeros in place of the weights of each query whose bias is -inf for every key. The scores do not
-// decide this, so that a NaN among them stays one.
+// Zeroes the softmax weights of each query whose bias is -inf for every key. It tests the bias and
+// not the scores, so that a NaN among the scores stays NaN.
 Value* ZeroWithoutKeys(Decomposer& builder, Value* weights, Value* bias) {
   if (bias->rank() < 1) bias = builder.Add(op::kExpand, {bias, builder.Ints({1})});
   Value* largest = builder.Add(op::kReduceMax, {bias, builder.Ints({-1})});
@@ -109,7 +111,8 @@ absl::StatusOr<Value*> InHeads(NodeImport& node, int input, absl::string_view he
   return SplitHeads(node.builder, x, heads);
 }
 
-// Turns pairs of numbers along the last axis, which are neighbours or lie half the axis apart.
+// Rotary embedding: rotates pairs along the last axis, which are neighbours if `interleaved`, and
+// else half the axis apart.
 Value* Rotated(Decomposer& builder, Value* x, Value* cos, Value* sin, bool interleaved) {
   const int64_t pair_axis = interleaved ? -1 : -2;
   Value* pairs = builder.Reshape(x, {0, 0, 0, interleaved ? -1 : 2, interleaved ? 2 : -1});
@@ -198,13 +201,13 @@ absl::Status ImportAttention(NodeImport& node) {
   const bool masked = bias != nullptr || node.input(kKeyCounts) != nullptr;
   const bool order_shows = shown == 1 ? cap > 0 || masked : shown == 2 && cap > 0 && masked;
   if (Value* written = WrittenKeys(node, k)) {
-    // The other slots may hold anything, so their scores are replaced.
+    // Unwritten slots of the cache may hold anything, so their scores are replaced.
     steps[2] = builder.Add(op::kWhere, {written, steps[2], builder.Like(q, kHidden)});
     bias = builder.Add(op::kWhere,
                        {written, bias ? bias : builder.Like(q, 0), builder.Like(q, kHidden)});
   }
   steps[3] = builder.Add(op::kSoftmax, {steps[2]}, {.axis = -1});
-  // Otherwise every query sees the first key.
+  // Only these can hide all keys from a query. Without them, every query sees the first key.
   if (bias != nullptr && (node.input(kMask) || node.input(kKeyCounts) || before >= 0)) {
     steps[3] = ZeroWithoutKeys(builder, steps[3], bias);
   }
@@ -240,7 +243,7 @@ absl::Status ImportRotaryEmbedding(NodeImport& node) {
   return node.Yield(node.input(0)->rank() == 3 ? JoinHeads(builder, y) : y);
 }
 
-// Writes an update into a key-value cache, from a place that each item of the batch has.
+// Writes an update into a key-value cache, at a start position for each item of the batch.
 absl::Status ImportTensorScatter(NodeImport& node) {
   Decomposer& builder = node.builder;
   Value* cache = node.input(0);

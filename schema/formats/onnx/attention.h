@@ -11,7 +11,7 @@ namespace strop::onnx {
 Value* SplitHeads(Decomposer& builder, Value* x, int64_t heads);
 Value* JoinHeads(Decomposer& builder, Value* x);
 
-// bool [..., queries, keys]: whether the key is at most `past` places after the query.
+// bool [..., queries, keys]: whether the key is at most `past` positions after the query.
 Value* CausalMask(Decomposer& builder, Value* queries, Value* keys, Value* past);
 
 // q times the transpose of k, both split into heads. The scale is 1 / sqrt(size) unless given.

@@ -13,8 +13,9 @@ namespace {
 
 using Values = std::vector<Value*>;
 
-// Whether a subgraph's inputs promise the shapes that their arguments have. A subgraph that does
-// not suit those shapes is no error, as it may be there for other shapes and never run.
+// Whether a subgraph's inputs are declared with the shapes of their arguments. A subgraph that does
+// not suit those shapes is imported again without them, as it may be there for other shapes and
+// never run.
 enum class InputShapes : uint8_t { kKept, kDropped };
 
 absl::StatusOr<const GraphProto*> SubgraphProto(const NodeImport& node, absl::string_view name) {
@@ -85,7 +86,7 @@ Written WriteForAnyShapes(absl::FunctionRef<Written(InputShapes)> write) {
   return absl::IsInvalidArgument(graph.status()) ? write(InputShapes::kDropped) : graph;
 }
 
-// Forgets what `next` does not promise too. Returns whether there was any such thing.
+// Makes unknown whatever in `type`'s shape `next` does not share. Returns whether that changed it.
 bool Generalize(TensorType& type, const TensorType& next) {
   if (!type.shape) return false;
   if (!next.shape || next.shape->size() != type.shape->size()) {
@@ -105,7 +106,8 @@ bool Generalize(TensorType& type, const TensorType& next) {
 // Takes the iteration, the condition and the carried values. Gives the body's outputs.
 using BodyRule = absl::FunctionRef<absl::StatusOr<Values>(SubgraphWriter&, const Values&)>;
 
-// Starts from the shapes of the first iteration, and loosens them until the body keeps them.
+// Starts from the shapes of the first iteration, and generalizes them until the body preserves
+// them.
 Written WriteLoopBody(const NodeImport& node, InputShapes shapes, const Shape& counter_shape,
                       const Values& carried, BodyRule rule) {
   std::vector<TensorType> types;
@@ -165,7 +167,8 @@ absl::StatusOr<Value*> ScanLength(Decomposer& builder, const Values& scanned, Di
     if (Differ(size, length)) return Invalid("the scanned inputs differ in length");
     if (size.is_constant()) length = size;
   }
-  // With the longest, lengths that differ at run time fail at the end of the shortest.
+  // Loop over the longest input, so that lengths that differ at run time fail at the end of the
+  // shortest.
   return lengths.size() == 1 ? lengths.front() : builder.Add(op::kMax, lengths);
 }
 

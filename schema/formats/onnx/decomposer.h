@@ -46,7 +46,7 @@ class Decomposer : public Builder {
   Value* Squeeze(Value* value, DimSpan axes) { return Add(op::kSqueeze, {value, Ints(axes)}); }
   Value* Slice(Value* value, int64_t axis, Value* start, Value* end);
   // Moves the axes from `middle` up to `end` before those from `start` up to `middle`, with bounds
-  // as in SizesOfAxes. Unlike a Transpose, it needs no rank.
+  // as in SizesOfAxes. Unlike a Transpose, it works when the rank is unknown.
   Value* RotateAxes(Value* value, int64_t start, int64_t middle, int64_t end = kMaxRank);
   Value* Reversed(Value* value, int64_t axis);
   // Entry `index` of an axis, without that axis.

@@ -1,4 +1,4 @@
-// Einsum as transposes, sums and batched matrix products, taking the operands from left to right.
+// Einsum as transposes, sums and batched MatMuls, taking the operands from left to right.
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -204,14 +204,14 @@ Dim SizeOfLabel(const Term& term, char label) {
   return axis < term.value->rank() ? (*term.value->type.shape)[axis] : Dim::Unknown();
 }
 
-// A matrix product does not broadcast the axes that it sums over, and a dynamic size may turn out
-// to be 1. An Expand that changes nothing is left out of the plan.
+// Expands the contracted axes to the other term's sizes: MatMul does not broadcast those, and a
+// dynamic dimension may turn out to be 1. An Expand that changes nothing is left out of the plan.
 Term BroadcastTo(Decomposer& builder, const Term& term, const Term& other, const Labels& inner) {
   const auto may_grow = [&](char label) {
     if (!absl::StrContains(inner, label)) return false;
     const Dim own = SizeOfLabel(term, label);
     const Dim theirs = SizeOfLabel(other, label);
-    // For constants that differ, the Expand is what refuses them.
+    // Constant sizes that differ are expanded too, so that Expand's shape rule refuses them.
     return own != theirs && (!own.is_constant() || theirs.is_constant());
   };
   if (std::ranges::none_of(term.labels, may_grow)) return term;
@@ -219,7 +219,7 @@ Term BroadcastTo(Decomposer& builder, const Term& term, const Term& other, const
   for (const char label : term.labels) {
     sizes.push_back(may_grow(label) ? SizesOf(builder, other, {label}) : builder.Ints({1}));
   }
-  // The Transpose refuses a wrong rank, which Expand would make up for.
+  // A Transpose that moves nothing, to refuse a wrong rank that Expand would accept.
   Value* checked = Arranged(builder, term, term.labels);
   return {builder.Add(op::kExpand, {checked, builder.Concat(sizes)}), term.labels};
 }

@@ -1,4 +1,4 @@
-// Operators on the places of an image.
+// Operators on image coordinates: sampling grids, centre crops and unpooling.
 #include "schema/formats/onnx/adapters.h"
 #include "schema/graph/inference.h"
 #include "schema/ops/ops.h"
@@ -62,7 +62,7 @@ absl::Status ImportAffineGrid(NodeImport& node) {
   return node.Yield(builder.ReshapeTo(moved, {part(size, 0, 1), image, axes}));
 }
 
-// A Pad, whose negative amounts crop. An odd difference falls more on the end.
+// A Pad, whose negative amounts crop. Of an odd difference, the extra element is at the end.
 absl::Status ImportCenterCropPad(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const Dims axis_list, node.TakeOr<Dims>("axes", {}));
   Decomposer& builder = node.builder;
@@ -75,8 +75,8 @@ absl::Status ImportCenterCropPad(NodeImport& node) {
   return node.Yield(builder.Add(op::kPad, {node.input(0), pads, nullptr, axes}));
 }
 
-// ONNX's tests count the indices through the shape that the window gives, and ONNX Runtime through
-// output_shape. Only where they come from shows which is meant.
+// ONNX's tests take the indices as offsets into the shape that the window gives, and ONNX Runtime
+// into output_shape. Only the node that produces them shows which is meant.
 absl::Status ImportMaxUnpool(NodeImport& node) {
   const Node* source = node.input(1)->producer;
   if (node.input(2) == nullptr || (source != nullptr && source->Is(op::kMaxPool)) ||

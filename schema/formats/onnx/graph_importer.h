@@ -14,7 +14,7 @@ namespace strop::onnx {
 struct Binding {
   // Null for an input that a function's caller omitted.
   Value* value = nullptr;
-  // Set if the file's integers are narrower than the value's bytes.
+  // The bit width, if the file's integers are narrower than the bytes that the value holds them in.
   int narrow_bits = 0;
   // Set for an output that cannot be computed. Any use of its name fails with this.
   absl::Status refusal;
@@ -51,7 +51,7 @@ class GraphImporter {
 
   absl::Status Define(absl::string_view name, const Binding& binding);
   absl::Status DefineOutputs(const NodeProto& proto, absl::Span<const Binding> outputs);
-  // For uses that would show that narrow integers were widened.
+  // As Resolve, for uses that would reveal that sub-byte integers were widened.
   absl::StatusOr<Value*> ResolvePlain(absl::string_view name) const;
   absl::StatusOr<std::vector<Value*>> ResolveOutputs(const GraphProto& proto) const;
 

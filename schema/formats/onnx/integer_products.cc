@@ -1,4 +1,5 @@
-// Products of integers whose result is not quantized again, and products with packed weights.
+// Integer convolutions and MatMuls whose result is not requantized, and MatMul on bit-packed
+// weights.
 #include <climits>
 
 #include "schema/formats/onnx/adapters.h"
@@ -17,7 +18,8 @@ bool HasUsualZeroPoints(const ProductOperands& m) {
          (m.b_zero == nullptr || m.b_zero->rank() == 0 || m.b_zero->rank() == 1);
 }
 
-// The sums as `type`. A vector of zero points for A has one per row.
+// MatMul(A - a_zero, B - b_zero), computed in `type`. A vector of zero points for A has one per
+// row.
 Value* CentredProduct(Decomposer& builder, const ProductOperands& m, DataType type) {
   const auto centred = [&](Value* matrix, Value* zero, bool by_row) {
     Value* wide = builder.Cast(matrix, type);
@@ -35,7 +37,7 @@ Value* IntegerMatMul(Decomposer& builder, const ProductOperands& m) {
                      Requantization::None());
 }
 
-// The same as float32, for operators that promise no int32 sum and so must not wrap.
+// IntegerMatMul as float32, for operators that promise no int32 accumulator and so must not wrap.
 Value* RealSums(Decomposer& builder, const ProductOperands& m) {
   const std::optional<int64_t> depth = DepthOfProduct(*m.a, *m.b);
   if (depth && *depth <= kMostTermsInInt32) {
@@ -59,7 +61,7 @@ Value* ScaledProduct(Decomposer& builder, const ProductOperands& m, Value* a_sca
       b_scale->type.element);
 }
 
-// An input of `rows` rows of `columns` packed numbers, with a byte for each.
+// Unpacks a constant input of `rows` x `columns` numbers of `bits` bits to a byte each.
 absl::StatusOr<Value*> UnpackedInput(NodeImport& node, int input, int bits, int64_t rows,
                                      int64_t columns) {
   const Constant& packed = node.input(input)->constant;

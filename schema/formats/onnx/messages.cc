@@ -187,8 +187,8 @@ AttributeProto ParseAttribute(absl::string_view bytes, int depth) {
   }
   if (attribute.name.empty()) throw MalformedMessage("an attribute has no name");
 
-  // Type n stands for field n + 1, which a writer may leave out if it is zero or empty. The oldest
-  // files give no type.
+  // An attribute of type n has its value in field n + 1, which a writer may leave out if it is zero
+  // or empty. The oldest files give no type.
   const int64_t value_field = type > 0 && type < kGraphs ? type + 1 : last_value_field;
   if (value_field == kFloat) attribute.plain = real;
   if (value_field == kInt) attribute.plain = integer;
@@ -325,7 +325,7 @@ absl::StatusOr<ModelProto> ParseWholeModel(absl::string_view file) {
     if (number == kFunction) model.functions.push_back(ParseFunction(field.View()));
     has_graph |= number == kGraph;
   }
-  // The opsets come after the graph, so a cut between two fields loses at least them.
+  // The opsets come after the graph, so a file that is cut between two fields loses at least them.
   if (!has_graph || model.opsets.empty()) {
     return Invalid("the ONNX file is truncated or incomplete: it has no ",
                    has_graph ? "opset" : "graph");

@@ -39,8 +39,8 @@ struct SparseTensorProto {
 
 struct GraphProto;
 
-// The member that the attribute's type calls for is set. None is for types that no supported
-// operator takes.
+// Only the member that the attribute's type calls for is set. For a type that no supported operator
+// takes, none is.
 struct AttributeProto {
   absl::string_view name;
   // In a function's body: the attribute of the call that gives the value.

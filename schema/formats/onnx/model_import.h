@@ -18,8 +18,8 @@ struct Function {
   Opsets opsets;
 };
 
-// What all scopes of one model share. The first of these three that a node names is its meaning: a
-// custom operator, an operator in the table, a function of the model.
+// What all scopes of one model share. A node's operator is looked up first among the custom
+// operators, then in the table of operators, then among the model's functions.
 struct ModelImport {
   const ReadOptions& options;
   TensorReader tensors;

@@ -32,7 +32,8 @@ struct NodeImport {
   std::vector<Value*> outputs;
   // Why an output is null. The file is refused with it only if something reads that output.
   absl::Status output_refusal;
-  // Set if an input, or the output, holds integers of so few bits in a byte each.
+  // The bit width, if an input or the output holds sub-byte integers that are widened to a byte
+  // each.
   int narrow_input_bits = 0;
   int narrow_output_bits = 0;
 
@@ -65,7 +66,7 @@ struct NodeImport {
   }
   // An integer that must be there, be positive and fit 32 bits.
   absl::StatusOr<int64_t> CountOf(absl::string_view name) const;
-  // An element type. 0 is as good as none.
+  // An attribute that is an element type. `usual` if it is absent or 0.
   absl::StatusOr<DataType> TakeType(absl::string_view name, DataType usual);
   // Whether an attribute is this string.
   bool Says(absl::string_view name, absl::string_view text) const;

@@ -6,8 +6,8 @@
 
 namespace strop::onnx {
 
-// The nodes in an order in which each comes after those that it reads from, which is the file's
-// own if that is one. Refuses a cycle. Names that no node defines are left to the caller.
+// The nodes in topological order, which is the file's own order if that is one. Refuses a cycle.
+// Names that no node defines are left to the caller.
 absl::StatusOr<std::vector<const NodeProto*>> InRunningOrder(const std::vector<NodeProto>& nodes);
 
 // For NodeProto::captures. The nodes within must have theirs already.

@@ -10,17 +10,18 @@ namespace strop::onnx {
 
 inline constexpr int64_t kNewestOpset = 29;
 
-// The inputs and attributes are ONNX's, from all supported opsets together. They keep a file from
-// reaching what the graph's operator has beyond them, such as a fused activation.
+// A row of the table. It lists ONNX's inputs and attributes, from all supported opsets together, so
+// that a file cannot set what only the graph's operator has, such as a fused activation.
 struct Operator {
   // "Conv", or with a domain "com.microsoft.FusedConv".
   absl::string_view name;
   // Before this opset the operator meant something else.
   int oldest_opset;
-  // The first so many inputs cannot be omitted.
+  // This many leading inputs cannot be omitted.
   int required_inputs;
   int most_inputs;
-  // Separated by spaces. "name=0" switches on a feature that Strop lacks, unless it is 0.
+  // Separated by spaces. "name=0" is accepted only with the value 0, as any other switches on a
+  // feature that Strop lacks.
   absl::string_view attributes;
   // Null if the node is the graph's operator of the same name, as it stands.
   Adapter adapter = nullptr;

@@ -60,7 +60,7 @@ Value* AsymmetricResize(NodeImport& node, Value* data, Value* scales, const char
   return node.AddWithAttributes(op::kResize, {data, nullptr, scales});
 }
 
-// Its nearest mode rounds down on axes that grow, and up on those that shrink.
+// Opset 10's Resize. Its nearest mode rounds down on axes that grow, and up on those that shrink.
 absl::Status ImportFirstResize(NodeImport& node) {
   Value* data = node.input(0);
   Value* scales = node.input(1);
@@ -88,7 +88,7 @@ absl::Status ImportFirstResize(NodeImport& node) {
 
 absl::Status ImportBatchNormalization(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t training, node.TakeOr<int64_t>("training_mode", 0));
-  // Before there was an attribute, asking for the statistics meant training.
+  // Before training_mode existed, asking for the statistics as outputs meant training.
   if (training != 0 || node.output_count() > 1) {
     return Unsupported("training mode is not supported; export the model for inference");
   }
@@ -145,7 +145,7 @@ absl::Status ImportEyeLike(NodeImport& node) {
 }
 
 absl::Status ImportGemm(NodeImport& node) {
-  // Not even a NaN in C may reach the result then.
+  // With beta = 0, C is dropped, so that not even a NaN in it reaches the result.
   const auto* beta = std::get_if<float>(node.attrs.Find("beta"));
   if (beta != nullptr && *beta == 0) node.inputs.resize(2);
   Value* a = node.input(0);
@@ -180,7 +180,7 @@ absl::Status ImportGridSample(NodeImport& node) {
 
 absl::Status ImportGroupNormalization(NodeImport& node) {
   if (node.opset >= kPerChannelGroupNormOpset) return node.Emit();
-  // The scale and the bias had one number per group.
+  // In older opsets the scale and the bias have one number per group.
   STROP_ASSIGN_OR_RETURN(const int64_t groups, node.TakeOr<int64_t>("num_groups", 0));
   if (groups < 1) return Invalid("num_groups is missing or below 1");
   node.attrs.Set("num_groups", groups);
@@ -209,7 +209,7 @@ absl::Status ImportLayerNormalization(NodeImport& node) {
 
 absl::Status ImportOneHot(NodeImport& node) {
   if (node.opset >= kNegativeOneHotOpset) return node.Emit();
-  // A negative index selected nothing, as an index equal to the depth still does.
+  // In older opsets a negative index selects nothing, as an index equal to the depth still does.
   Decomposer& builder = node.builder;
   const CastParams to_int64{.to = DataType::kI64};
   Value* indices = builder.Add(op::kCast, {node.input(0)}, to_int64);
@@ -226,7 +226,7 @@ absl::Status ImportPad(NodeImport& node) {
 }
 
 absl::Status ImportRange(NodeImport& node) {
-  // Each element is computed on its own, so no rounding adds up at any precision.
+  // stash_type can be ignored: each element is computed on its own, so no rounding error adds up.
   node.attrs.Erase("stash_type");
   return node.Emit();
 }
@@ -258,7 +258,7 @@ absl::Status ImportSlice(NodeImport& node) {
 // Also LogSoftmax and Hardmax.
 absl::Status ImportSoftmax(NodeImport& node) {
   if (node.opset >= kOneAxisSoftmaxOpset) return node.Emit();
-  // The axis and all later ones were normalised together.
+  // Older opsets normalize the axis and all later ones together.
   STROP_ASSIGN_OR_RETURN(const int64_t axis, node.TakeOr<int64_t>("axis", 1));
   Value* data = node.input(0);
   if (data->rank() >= 0) STROP_RETURN_IF_ERROR(CheckAxis(axis, data->rank()).status());
@@ -274,7 +274,7 @@ absl::Status ImportSpaceToDepth(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const auto mode, node.TakeOr<std::string>("mode", "DCR"));
   if (mode == "DCR") return node.Emit();
   if (mode != "CRD") return Unsupported("mode is ", Quoted(mode), ", not one of DCR, CRD");
-  // The graph's operator puts the channel after the place in the block, and CRD before it.
+  // The graph's operator has the DCR order. CRD has the channel before the position in the block.
   Decomposer& builder = node.builder;
   Value* stacked = node.AddWithAttributes(op::kSpaceToDepth, {node.input(0)});
   STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("blocksize", 0));
@@ -289,7 +289,7 @@ absl::Status ImportSpaceToDepth(NodeImport& node) {
 
 absl::Status ImportSplit(NodeImport& node) {
   STROP_RETURN_IF_ERROR(MoveInts(node, "split", 1));
-  // Omitted outputs still take their share.
+  // Omitted outputs still count as parts of the split.
   const int parts = static_cast<int>(node.proto.outputs.size());
   const bool equal_parts = node.input(1) == nullptr && !node.attrs.Has("num_outputs");
   if (equal_parts) node.attrs.Set("num_outputs", parts);

@@ -8,12 +8,13 @@
 namespace strop::onnx {
 namespace {
 
-// Scales of 16 bits would have the whole operator computed in 16 bits.
+// As float32, since a 16-bit scale would have the whole operator computed in 16 bits.
 Value* ScaleAt(NodeImport& node, int input) {
   return node.builder.Cast(node.input(input), DataType::kF32);
 }
 
-// The input `first`, whose scale and zero point follow it. Vectors of them lie along `axis`.
+// Dequantizes input `first`, whose scale and zero point are the next two inputs. Per-channel ones
+// lie along `axis`.
 absl::StatusOr<Value*> RealInput(NodeImport& node, int first, std::optional<int64_t> axis = {}) {
   STROP_RETURN_IF_ERROR(node.Require({first, first + 1}));
   std::vector<Value*> inputs = {node.input(first), ScaleAt(node, first + 1), node.input(first + 2)};
@@ -22,7 +23,7 @@ absl::StatusOr<Value*> RealInput(NodeImport& node, int first, std::optional<int6
     if (!axis || IsSingle(numbers)) {
       numbers = node.builder.AsScalar(numbers);
     } else if (*axis < 0 && numbers->rank() < 0) {
-      // MatMul's may have any rank.
+      // QLinearMatMul's scales and zero points may have any rank.
       if (*axis == -2) numbers = node.builder.AsColumn(numbers);
     } else if (numbers->rank() <= 1) {
       STROP_ASSIGN_OR_RETURN(numbers, AlongAxis(node.builder, numbers, inputs[0], *axis));
@@ -41,11 +42,11 @@ absl::Status YieldQuantized(NodeImport& node, Value* real, int scale) {
       builder.Add(op::kQuantizeLinear, {real, builder.AsScalar(ScaleAt(node, scale)), zero_point}));
 }
 
-// Where a product has its inputs.
+// Input indices of a convolution or GEMM, whose two operands take three inputs each.
 constexpr int kSecondOperand = 3;
 constexpr int kAfterOperands = 6;
 
-// A bias counts in steps of the accumulator. Null if there is none.
+// Dequantizes a bias, whose scale is that of the accumulator. Null if there is none.
 Value* RealBias(NodeImport& node, int input) {
   if (node.input(input) == nullptr) return nullptr;
   Decomposer& builder = node.builder;

@@ -150,7 +150,7 @@ std::vector<Value*> QuantizeByRange(Decomposer& builder, Value* x) {
   Value* high = builder.Add(op::kMax, {builder.Add(op::kReduceMax, {x}, to_scalar), zero});
   Value* step =
       builder.Add(op::kDiv, {builder.Add(op::kSub, {high, low}), builder.Like(x, kSteps)});
-  // A tensor of zeros has no range.
+  // A tensor of zeros has no range, and gets the scale 1.
   Value* scale =
       builder.Add(op::kWhere, {builder.Add(op::kEqual, {high, low}), builder.Like(x, 1), step});
   Value* zero_point = builder.Add(

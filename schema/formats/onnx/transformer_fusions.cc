@@ -1,4 +1,4 @@
-// The com.microsoft operators that ONNX Runtime's transformer optimizer saves, taken apart again.
+// Decomposes the com.microsoft operators that ONNX Runtime's transformer optimizer saves.
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -21,8 +21,8 @@ constexpr float kSimplifiedNormEpsilon = 1e-5F;
 // What ONNX Runtime adds to the scores of later keys, whatever mask_filter_value is.
 constexpr float kUnidirectionalPenalty = std::numeric_limits<float>::lowest();
 
-// bool [batch, 1, 1, keys], from a list that starts with where each item's keys end. One of twice
-// the batch's length goes on with where they begin; one of 3 * batch + 2 with offsets for a GPU.
+// bool [batch, 1, 1, keys], from a mask of rank 1 that starts with the end of each item's keys. If
+// its length is 2 * batch, their starts follow; if 3 * batch + 2, offsets for a GPU do.
 absl::StatusOr<Value*> KeysInRange(Decomposer& builder, Value* list, Value* q, Value* keys) {
   if (q->rank() > 0) {
     const Dim& length = list->type.shape->front();
@@ -52,7 +52,7 @@ absl::StatusOr<Value*> KeysInRange(Decomposer& builder, Value* list, Value* q, V
                                 builder.Add(op::kLess, {places, ends})});
 }
 
-// bool [batch, 1, 1 or queries, keys], from a list of places or from a mask of ones.
+// bool [batch, 1, 1 or queries, keys], from a list of key positions or from a mask of ones.
 absl::StatusOr<Value*> VisibleKeys(Decomposer& builder, Value* mask, Value* q, Value* keys) {
   STROP_RETURN_IF_ERROR(CheckRank(mask, "the mask", 1, 3));
   mask = builder.Cast(mask, DataType::kI64);
@@ -198,7 +198,7 @@ absl::Status ImportMultiHeadAttention(NodeImport& node) {
   Value* start = builder.Ints({0});
   for (int i = 0; i < 3; ++i) {
     STROP_RETURN_IF_ERROR(CheckRank(qkv[i], absl::StrCat("input ", i), 3, i == 0 ? 3 : 4));
-    // Keys and values that come in heads have their bias already.
+    // Keys and values that are already split into heads include their bias.
     if (qkv[i]->rank() == 4) continue;
     if (Value* bias = node.input(kBias)) {
       Value* end = builder.Add(op::kAdd, {start, builder.SizeOfAxis(qkv[i], -1)});
@@ -242,7 +242,7 @@ absl::Status ImportFusedMatMul(NodeImport& node) {
                            node.TakeOr<int64_t>(absl::StrCat("trans", side), 0));
     STROP_ASSIGN_OR_RETURN(const int64_t rotates,
                            node.TakeOr<int64_t>(absl::StrCat("transBatch", side), 0));
-    // The rows are stored first, before the batch.
+    // transBatch says that the row axis is stored first, before the batch axes.
     if (rotates != 0) node.SetInput(i, builder.RotateAxes(node.input(i), 0, 1, -1));
     if (swaps != 0) node.SetInput(i, builder.RotateAxes(node.input(i), -2, -1));
   }
@@ -263,7 +263,7 @@ absl::Status ImportSimplifiedLayerNormalization(NodeImport& node) {
                          node.TakeOr<float>("epsilon", kSimplifiedNormEpsilon));
   STROP_ASSIGN_OR_RETURN(int64_t axis, node.TakeOr<int64_t>("axis", -1));
   Value* x = builder.Widened(node.input(0));
-  // Counted from the end, the axes need no rank.
+  // A negative axis works with an unknown rank, but any other needs the rank.
   if (axis >= 0 && x->rank() < 0) {
     node.output_refusal = CheckRank(x, "the input", 1, kMaxRank);
     return absl::OkStatus();

@@ -1,6 +1,6 @@
 #include "schema/formats/strop/container.h"
 
-// As a header alone, so that the run-only library needs no other.
+// xxHash is used header-only, so that the run-only library needs no other library.
 #define XXH_INLINE_ALL
 #define XXH_NO_XXH3
 #include <xxhash.h>
@@ -18,7 +18,7 @@ namespace {
 constexpr absl::string_view kStropIdentifier = "\x89STROP\r\n";
 constexpr absl::string_view kStropIdentifierStem = "\x89STROP";
 
-// Every version keeps the identifier and the version where they are.
+// Every format version keeps the identifier and the version at these offsets.
 struct StropHeader {
   std::array<char, kStropIdentifier.size()> identifier;
   uint32_t version;

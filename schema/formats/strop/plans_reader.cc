@@ -41,7 +41,7 @@ class PlansDecoder {
     return text->str();
   }
 
-  // Forms with equal bytes share them, and are read once. No others overlap.
+  // Packed forms with equal bytes share one range, which is hashed once. No other ranges overlap.
   void Verify(const stored::PackedForm& form) {
     if (!verifies_weights_ || !form.checksum()) return;
     const auto [known, is_new] = checksums_.try_emplace({form.offset(), form.size()});

@@ -123,7 +123,7 @@ class StropDecoder {
     return model;
   }
 
-  // The model runs without them, so damage here is no error.
+  // The model runs without stored plans, so damage here is no error.
   void DecodePlans(const stored::Model& source, ModelDefinition& model) const {
     const uint64_t start = std::min<uint64_t>(source.plans_offset(), weights_.size());
     auto plans = ReadPlans(weights_.Slice(start, weights_.size() - start), source.plans_size(),
@@ -204,7 +204,7 @@ class StropDecoder {
         return DamagedStropFile("block ", blobs_.size(),
                                 " of its weights does not match its checksum");
       }
-      // No other type has invalid bit patterns.
+      // Only bool has invalid bit patterns.
       if (type == DataType::kBool &&
           std::ranges::any_of(bytes.view(), [](char byte) { return byte != 0 && byte != 1; })) {
         return DamagedStropFile("a bool among its weights is neither 0 nor 1");

@@ -51,7 +51,7 @@ Converted ConvertAndCount(const Converter& converter, Operator& op) {
   return Invalid("it has ", op.output_count(), " outputs, and should have ", outputs.values.size());
 }
 
-// The real parts of complex numbers move, then the imaginary parts.
+// Runs a data-movement operator on the real parts of complex inputs, then on the imaginary parts.
 Converted ConvertByParts(const Converter& converter, Operator& op) {
   const std::vector<Value*> whole = op.inputs();
   const auto convert = [&](int64_t part) {

@@ -60,7 +60,7 @@ Convert As(OpId id) {
 std::string OperatorName(const wire::OperatorKind& kind) { return KeyName(KeyOf(kind)); }
 
 const Converter* FindConverter(const wire::OperatorKind& kind, const ReadOptions& options) {
-  // Short of unlimited, so that inputs may be omitted.
+  // One less than kUnlimited, which would forbid omitted inputs.
   static const Converter& of_app = *new Converter{
       wire::Builtin::CUSTOM, {0, InputCount::kUnlimited - 1}, OperatorOfApp, Takes::kComplex};
   const ConverterKey key = KeyOf(kind);

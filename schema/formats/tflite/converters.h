@@ -40,16 +40,16 @@ struct InputCount {
 enum class Takes : uint8_t {
   // Quantized inputs are dequantized.
   kReals,
-  // The same, but by the output's scale and zero point. The format wants all to be equal, and
+  // Dequantized with the output's scale and zero point. The format wants all to be equal, and
   // LiteRT's kernel works on the stored numbers without looking at those of the inputs.
   kOutputScale,
   // Quantized inputs are as they are stored.
   kStored,
-  // The same, for an operator that only moves numbers. It runs on each part of complex ones.
+  // As kStored, for an operator that only moves data. Complex inputs go through it part by part.
   kAnyNumbers,
-  // The same, and complex numbers are whole.
+  // As kStored, and complex inputs come whole.
   kComplex,
-  // Resources too, and the operator needs no outputs.
+  // As kComplex, and resources too. The operator needs no outputs.
   kAnything,
 };
 

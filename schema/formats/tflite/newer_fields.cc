@@ -8,7 +8,7 @@ namespace {
 
 using flatbuffers::voffset_t;
 
-// A table's directory of fields begins with two sizes.
+// A FlatBuffers vtable begins with two sizes, before the offsets of the fields.
 constexpr voffset_t kFirstField = 2 * sizeof(voffset_t);
 constexpr voffset_t kNoField = kFirstField - sizeof(voffset_t);
 

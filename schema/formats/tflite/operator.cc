@@ -41,7 +41,8 @@ Dims Chain(std::initializer_list<DimSpan> lists) {
 }
 
 const void* EmptyTable() {
-  // A field directory with no entries (its own size and the table's), then the distance back to it.
+  // A vtable with no fields (only its own size and the table's), then the table's offset back to
+  // it.
   alignas(int32_t) static constexpr std::array<uint8_t, 8> kBytes = {4, 0, 4, 0, 4, 0, 0, 0};
   return &kBytes[sizeof(int32_t)];
 }

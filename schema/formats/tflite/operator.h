@@ -89,7 +89,7 @@ class Operator : public Builder {
 
   // The shape that the file suggests for an input.
   Dims StoredDims(size_t index) const { return Items(StoredInput(index).shape()); }
-  // These refuse a model that leaves the answer open until it runs. `what` is, say, "the axis".
+  // These refuse a model where the result is not known until it runs. `what` is, say, "the axis".
   absl::StatusOr<int64_t> Rank(size_t index = 0) const;
   absl::StatusOr<int64_t> ElementCountOf(size_t index, absl::string_view what) const;
   absl::StatusOr<Dims> FixedInts(size_t index, absl::string_view what) const;
@@ -98,7 +98,8 @@ class Operator : public Builder {
   // For operators that take quantized numbers, but no plain integers.
   absl::Status CheckFloatInput() const;
 
-  // Add(), for arithmetic on lists: a result that is known already is a constant, and no node.
+  // Add() with constant folding, for arithmetic on lists: a known result is a constant, and no
+  // node.
   Value* Calculate(OpId op, std::vector<Value*> inputs, Params params = Params());
   // The elements of any integer tensor.
   Value* AsList(Value* value);

@@ -86,7 +86,8 @@ absl::Status CheckOperators(const Import& import, const std::vector<EntryPoint>&
                            FindUnsupported(import, *subgraphs[index], unsupported));
     reached.insert(reached.end(), called.begin(), called.end());
   }
-  // An unsupported operator may call the others, so they matter only to complete the list.
+  // Subgraphs that were not reached matter only to complete the list of unsupported operators,
+  // since one of those may call them.
   if (unsupported.status().ok()) return absl::OkStatus();
   for (size_t i = 0; i < subgraphs.size(); ++i) {
     if (!checked[i])

@@ -38,7 +38,7 @@ absl::StatusOr<Scaling> ReadPairs(const wire::Quantization& stored, DimSpan dims
     scaling.zero_points.push_back(point);
   }
   if (count == 1) return scaling;
-  // Some converters give a vector the axis of the weights that it belongs to.
+  // Some converters give a vector, such as a bias, the axis of the weights that it belongs to.
   const int64_t axis = dims.size() == 1 ? 0 : stored.axis();
   if (axis < 0 || axis >= std::ssize(dims) || dims[axis] != count) {
     return Invalid("it has ", count, " scales for axis ", axis, " of ", ToString(dims));
@@ -78,7 +78,7 @@ absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, D
   if (Count(stored->scales()) == 1 && stored->scales()->Get(0) == 0) return std::nullopt;
   absl::StatusOr<Scaling> scaling = ReadPairs(*stored, Items(tensor.shape()), type);
   if (scaling.ok()) return *std::move(scaling);
-  // Wide tensors are sizes or biases, whose own scales count for nothing.
+  // Tensors of wider types are sizes or biases, whose own scales are never used.
   if (!kQuantizedTypes.Contains(type)) return std::nullopt;
   return scaling.status();
 }

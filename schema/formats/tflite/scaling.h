@@ -14,7 +14,7 @@ struct Scaling {
   static Scaling Of(float scale, int64_t zero_point = 0) { return {{scale}, {zero_point}}; }
 
   std::vector<float> scales;
-  // As many.
+  // One for each scale.
   std::vector<int64_t> zero_points;
   // The shape in which both broadcast against the tensor; empty for one pair.
   Dims dims;

@@ -12,7 +12,8 @@
 
 namespace strop::tflite {
 
-// Frees the sizes of `shape` in which `other` may differ. Returns whether there were any.
+// Makes dynamic the dimensions of `shape` in which `other` may differ. Returns whether there were
+// any.
 bool Widen(std::optional<Shape>& shape, const std::optional<Shape>& other);
 
 // Resource variables, and the tensors that recurrent operators change in place.
@@ -24,15 +25,15 @@ class Variables {
   int count() const { return static_cast<int>(all_.size()); }
   const std::string& name(int variable) const { return all_[variable].name; }
   const Constant& initial(int variable) const { return all_[variable].initial; }
-  // It fits every value that was admitted so far. Requires one.
+  // A type that fits every value admitted so far. Requires has_type.
   const TensorType& type(int variable) const { return types_[variable]; }
   bool has_type(int variable) const { return bool{all_[variable].initial}; }
 
-  // Makes room for values of this type. A variable's first type gives it zeros to start from.
+  // Widens the variable's type to fit this one. Its first type also gives it zeros to start from.
   absl::Status Admit(int variable, const TensorType& type);
   absl::Status SetInitial(int variable, const Constant& initial);
 
-  // Whether a type has grown since the last call, so that graphs made before assume too much.
+  // Whether a type was widened since the last call, so that graphs imported before assume too much.
   bool TakeWidened() { return std::exchange(widened_, false); }
   // Renumbers the signatures' variables, leaving out those that none of them uses.
   void StoreIn(ModelDefinition& definition) const;
@@ -64,7 +65,8 @@ struct Effects {
   friend bool operator==(const Effects&, const Effects&) = default;
 };
 
-// One graph while it is built. Following the file's order, it turns reads and writes into edges.
+// One graph while it is built. Following the file's order, it turns reads and writes of variables
+// into edges.
 class Scope {
  public:
   Scope(Import& import, Graph& graph) : import_(import), graph_(graph) {}

@@ -158,7 +158,7 @@ namespace {
 uint32_t AmplifiedByChain(const Node& node) {
   using enum ChainStep::Op;
   const std::vector<ChainStep>& steps = node.params.Get<Chain>().steps;
-  // By operand: the inputs, then the steps.
+  // A bit for each operand: the node's inputs, then the steps' results.
   uint32_t amplified = 0;
   for (size_t i = steps.size(); i-- > 0;) {
     const ChainStep& step = steps[i];

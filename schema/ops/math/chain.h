@@ -31,8 +31,8 @@ struct ChainStep {
   };
 
   Op op = Op::kActivation;
-  // Indices into the node's inputs, followed by the results of the steps. Equal for a step with
-  // one.
+  // The operands, as indices into the node's inputs followed by the steps' results. A unary step
+  // has a == b.
   int a = 0;
   int b = 0;
   Activation activation;
@@ -46,7 +46,7 @@ struct ChainStep {
 
 // The parameters of ElementwiseChain.
 struct Chain {
-  // A kernel keeps a piece of each in the first cache.
+  // A kernel keeps a piece of every input and every step's result in the L1 cache.
   static constexpr size_t kMostInputs = 8;
   static constexpr size_t kMostSteps = 16;
 

@@ -43,12 +43,13 @@ absl::Status InferTracking(Inference& node) {
       (*result)[i] = kCombine((*result)[i], (*next)[i % next->size()]);
     }
   }
-  // A row with a column gives more elements than these, and CheckAndInfer then drops them.
+  // A row broadcast against a column has more elements than `result`. CheckAndInfer sees the
+  // mismatch, and drops the tracked values.
   if (result) node.SetElements(*std::move(result));
   return absl::OkStatus();
 }
 
-// Exporters choose between sizes in this way, to turn the -1 of an expand() into 1.
+// Tracks values through Where, which exporters use on shapes to turn the -1 of an expand() into 1.
 absl::Status InferWhere(Inference& node) {
   STROP_RETURN_IF_ERROR(InferBroadcast(node));
   const Constant& condition = node.node().input(0)->constant;
@@ -111,7 +112,7 @@ void DefineElementwiseOps(OpList& ops) {
                                          op::kSinh, op::kCosh, op::kAsinh}) {
     add(id, "F -> F");
   }
-  // These jump, or have a pole or the end of their domain, at a whole number.
+  // These are discontinuous, or have a pole or the end of their domain, at a whole number.
   for (const DeclaredOp id :
        DeclaredOps{op::kCeil, op::kFloor, op::kRound, op::kSqrt, op::kReciprocal, op::kLog,
                    op::kAsin, op::kAcos, op::kAcosh, op::kAtanh}) {

@@ -16,7 +16,7 @@ struct IsInfParams {
 };
 
 struct ModParams {
-  // Without it the result has the divisor's sign. Unlike in ONNX, floats may ask for that too.
+  // If false, the result has the divisor's sign. Unlike in ONNX, that is allowed for floats too.
   bool fmod = false;
 
   void Describe(Fields& fields) { fields.Add("fmod", fmod); }
@@ -35,8 +35,8 @@ struct BitShiftParams {
 
 struct CastParams {
   DataType to = DataType::kF32;
-  // Only for casts to integers. A number outside the type's range stops at the nearer end and NaN
-  // gives the upper one, as in TFLite. Otherwise numbers wrap round.
+  // Only for casts to integers. If set, values outside the type's range saturate and NaN gives the
+  // maximum, as in TFLite. Otherwise they wrap round.
   bool clamp = false;
 
   void Describe(Fields& fields) {

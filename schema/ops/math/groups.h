@@ -1,4 +1,4 @@
-// Elementwise arithmetic, reductions and normalizations.
+// The operator families of this folder, and the helper that they share.
 #pragma once
 
 #include "schema/graph/op_def.h"

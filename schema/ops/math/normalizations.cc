@@ -42,7 +42,7 @@ absl::Status InferWithChannelAxis(Inference& node) {
   return InferWithChannelParameters(node, node.shape()[1]);
 }
 
-// A plain list of numbers is a batch with one channel.
+// An input of rank 1 is a batch with one channel.
 absl::Status InferBatchNormalization(Inference& node) {
   return node.rank() == 1 ? InferWithChannelParameters(node, 1) : InferWithChannelAxis(node);
 }
@@ -86,7 +86,7 @@ absl::StatusOr<DataType> StashType(const Node& node, int /*output*/) {
                      ", not a float type");
 }
 
-// Some passes over the data, with an exponential or a few multiplications in them.
+// A rough figure: a few passes over the data, with an exponential or a few multiplications.
 double NormalizationOperations(const Problem& problem) {
   constexpr double kOperationsPerElement = 6;
   return kOperationsPerElement * static_cast<double>(problem.input().count());

@@ -23,7 +23,7 @@ Shape ReducedShape(const Inference& node, DimSpan axes, bool keepdims) {
   return shape;
 }
 
-// The axes come at run time, so at most the rank can be told.
+// For axes that are known only at run time: at most the output's rank can be inferred.
 absl::Status InferReducedRank(Inference& node) {
   const Dim count = Product(node.shape(1));
   if (count.is_constant() && count.value() > node.rank()) {
@@ -52,7 +52,8 @@ absl::Status InferReduce(Inference& node) {
   return absl::OkStatus();
 }
 
-// For these two, CheckAndInfer keeps the tracked total only if the output is a single number.
+// ReduceSum and ReduceProd track the total of all elements. CheckAndInfer keeps it only if the
+// output is a single number.
 absl::Status InferReduceSum(Inference& node) {
   if (const std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
     Dim sum = 0;

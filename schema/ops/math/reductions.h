@@ -1,4 +1,4 @@
-// Operators that gather the elements along some axes into one, or into running sums.
+// Operators that reduce along axes, and cumulative sums.
 #pragma once
 
 #include "schema/graph/op_def.h"

@@ -12,7 +12,7 @@ namespace {
 // The product of one such number for each axis fits in 64 bits.
 constexpr int64_t kLargestFoldNumber = 1 << 20;
 
-// An empty list stands for `length` times the least value.
+// Checks the list's length and range. An empty list defaults to `length` copies of `least`.
 absl::StatusOr<Dims> CompleteList(DimSpan list, absl::string_view name, size_t length,
                                   int64_t least) {
   if (list.empty()) return Dims(length, least);

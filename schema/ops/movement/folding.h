@@ -42,7 +42,7 @@ using FoldedAxes = absl::InlinedVector<WindowAxis, Window::kAxes>;
 // dilations and pads. `input` and `output` are left to the caller. Allocates nothing.
 absl::StatusOr<FoldedAxes> FoldedWindow(const Col2ImParams& params, DimSpan block);
 
-// How many places the window takes along an image axis of this size.
+// How many positions the window takes along an image axis of this size.
 Dim WindowPlaces(const WindowAxis& axis, const Dim& size);
 
 }  // namespace strop

@@ -37,7 +37,7 @@ struct TriluParams {
 namespace op {
 inline constexpr Op<ConstantOfShapeParams> kConstantOfShape("ConstantOfShape");
 inline constexpr Op<EyeLikeParams> kEyeLike("EyeLike");
-// An index outside -depth..depth-1 turns nothing on.
+// An index outside -depth..depth-1 gives only off values.
 inline constexpr Op<OneHotParams> kOneHot("OneHot");
 inline constexpr Op<> kRange("Range");
 inline constexpr Op<TriluParams> kTrilu("Trilu", OnnxSince{1});

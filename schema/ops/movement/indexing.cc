@@ -37,7 +37,8 @@ absl::Status InferGather(Inference& node) {
   return absl::OkStatus();
 }
 
-// Off the axis, an index's own place is its place in the data.
+// On every axis but `axis`, an index's own position selects the data's, so the indices must not be
+// longer than the data there.
 absl::Status CheckElementIndices(const Inference& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t axis,
                          CheckAxis(node.params<GatherParams>().axis, node.rank()));

@@ -1,4 +1,4 @@
-// Operators whose data says where they read or write. Their kernels check the indices.
+// Gathers, scatters and other operators whose indices are data. Their kernels check the indices.
 #pragma once
 
 #include "schema/graph/op_def.h"
@@ -17,7 +17,7 @@ struct GatherNdParams {
   void Describe(Fields& fields) { fields.Add("batch_dims", batch_dims); }
 };
 
-// Updates are applied in order, so without a reduction the last one for a place stays.
+// Updates are applied in order, so without a reduction the last one for an index wins.
 struct ScatterParams {
   enum class Reduction : uint8_t { kNone, kAdd, kMul, kMax, kMin };
 

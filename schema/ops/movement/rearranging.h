@@ -15,7 +15,8 @@ struct DepthToSpaceParams {
   enum class Mode : uint8_t { kDcr, kCrd };
 
   SpaceToDepthParams block;
-  // With CRD the channel comes before the place in the block, and with DCR after it.
+  // In the depth axis, CRD has the channel outermost and the position in the block innermost. DCR
+  // is the reverse.
   Mode mode = Mode::kDcr;
 
   void Describe(Fields& fields) {

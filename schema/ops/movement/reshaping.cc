@@ -16,14 +16,15 @@ absl::Status SetReshaped(Inference& node, Shape shape) {
 
 absl::Status InferIdentity(Inference& node) { return SetReshaped(node, node.shape()); }
 
-// A symbolic size could be -1, unless it is provably not negative or is a size of the input. It
-// could also be 0, which would copy the input's size; it is assumed not to be. The rule runs again
-// with concrete sizes before any kernel does.
+// Whether an entry of Reshape's shape can be taken literally. A symbolic one could be -1, unless it
+// is provably not negative or is a size of the input. It could also be 0, which would copy the
+// input's size; it is assumed not to be. The rule runs again with concrete sizes before any kernel
+// does.
 bool StandsForItself(const Dim& size, const Shape& input) {
   return size.IsNonNegative() || std::ranges::find(input, size) != input.end();
 }
 
-// Unknown if a symbolic size might be another 0.
+// The product of the nonzero sizes. Unknown if any is symbolic, since that might be 0 too.
 Dim ProductWithoutZeros(Shape shape) {
   std::erase(shape, Dim(0));
   return ToDims(shape) ? Product(shape) : Dim::Unknown();
@@ -57,7 +58,8 @@ absl::Status InferReshape(Inference& node) {
     if (Product(shape) != 0) {
       *inferred = FloorDivide(count, Product(shape));
     } else if (node.params<ReshapeParams>().allowzero) {
-      // As in LiteRT and ONNX Runtime, the other sizes settle it.
+      // Beside a literal 0, the -1 is inferred from the nonzero sizes, as in LiteRT and ONNX
+      // Runtime.
       *inferred = FloorDivide(ProductWithoutZeros(node.shape()), ProductWithoutZeros(shape));
     } else {
       return refusal("beside a size of 0, -1 could be anything");

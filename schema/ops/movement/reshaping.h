@@ -6,7 +6,7 @@
 namespace strop {
 
 struct ReshapeParams {
-  // A 0 in the new shape is a size of 0, where it would copy the input's size.
+  // If set, a 0 in the new shape is a size of 0. Otherwise it copies the input's size.
   bool allowzero = false;
 
   void Describe(Fields& fields) { fields.Add("allowzero", allowzero); }

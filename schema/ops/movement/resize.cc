@@ -99,7 +99,7 @@ absl::Status InferResize(Inference& node) {
   STROP_RETURN_IF_ERROR(CheckRoi(node, std::ssize(axes)));
   const bool has_scales = HasResizeInput(node, kResizeScales);
   const bool has_sizes = HasResizeInput(node, kResizeSizes);
-  // One whose length is not known yet may still turn out to be empty.
+  // Both may be given while a length is unknown, since that input may turn out to be empty.
   if (has_scales == has_sizes &&
       (!has_scales || (ToDims(node.shape(kResizeScales)) && ToDims(node.shape(kResizeSizes))))) {
     return Invalid("it needs either scales or sizes");

@@ -7,7 +7,7 @@ namespace strop {
 
 struct ResizeParams {
   enum class Mode : uint8_t { kNearest, kLinear, kCubic };
-  // The last is from opset 11.
+  // kTfHalfPixelForNn is from opset 11.
   enum class Coordinates : uint8_t {
     kHalfPixel,
     kHalfPixelSymmetric,

@@ -20,7 +20,7 @@ Dim Smaller(const Dim& a, const Dim& b);
 Dim Larger(const Dim& a, const Dim& b);
 
 Shape UnknownShape(int64_t rank);
-// Whichever says more, of two sizes that must be equal.
+// Of two dimensions that must be equal, the one that more is known about.
 Dim BetterKnown(const Dim& a, const Dim& b);
 
 // Refuses an input that is provably not a list of at most `longest` numbers. Call it before asking

@@ -95,7 +95,7 @@ void TrackConcat(Inference& node, const Shape& shape, int64_t axis) {
     for (int i = 0; i < node.input_count(); ++i) {
       const Dim size = Product(node.shape(i));
       if (!size.is_constant()) return;
-      // A shape with one size that depends on data still says much.
+      // An untracked input adds unknown elements, so that the rest of a shape stays known.
       const std::vector<Dim> part = node.TrackedInts(i).value_or(UnknownShape(size.value()));
       const int64_t length = size.value() / rows;
       elements.insert(elements.end(), part.begin() + row * length,
@@ -114,8 +114,8 @@ absl::Status InferConcat(Inference& node) {
     bool fits = part.size() == shape.size();
     for (int64_t a = 0; fits && a < node.rank(); ++a) {
       fits = a == axis || !Differ(shape[a], part[a]);
-      // The later symbol wins: what is appended to a cache shares its sizes with the rest of the
-      // graph, while the cache is an input with symbols of its own.
+      // The later input's symbol wins: what is appended to a key-value cache shares its dimensions
+      // with the rest of the graph, while the cache is an input with symbols of its own.
       shape[a] = a == axis ? shape[a] + part[a] : BetterKnown(part[a], shape[a]);
     }
     if (!fits) {
@@ -219,7 +219,7 @@ StridedView SliceView(DimSpan dims, DimSpan starts, DimSpan ends, DimSpan axes, 
     const int64_t step = steps.empty() ? 1 : steps[i];
     const SliceRange range = ResolveSlice(dims[axis], starts[i], ends[i], step);
     view.offset += range.first.value() * view.strides[axis];
-    // A step that is never taken may be large enough to overflow.
+    // With at most one element the step is unused, and may be large enough to overflow the stride.
     if (range.count.value() > 1) view.strides[axis] *= step;
   }
   return view;

@@ -1,4 +1,4 @@
-// One step of TFLite's integer LSTM, after its two matrix products:
+// One step of TFLite's integer LSTM, after its two GEMMs:
 //
 //   QuantizedLSTMCell(input sums, recurrent sums, memory) -> output, memory
 //
@@ -17,8 +17,8 @@ namespace strop {
 struct QuantizedLstmCell {
   enum Gate : uint8_t { kInput, kForget, kCandidate, kOutput };
   static constexpr int kGates = 4;
-  // An int16 has this many bits besides its sign. So many of them are before the point in a gate's
-  // sum, and at most so many in the memory.
+  // Fixed-point formats. An int16 has kBits bits besides its sign. Of those, a gate's sum has
+  // kGateIntegerBits before the point, and the memory (the cell state) at most kMostIntegerBits.
   static constexpr int kBits = 15;
   static constexpr int kGateIntegerBits = 3;
   static constexpr int kMostIntegerBits = 6;
@@ -30,12 +30,12 @@ struct QuantizedLstmCell {
   // The largest magnitude that the memory keeps, as stored. 0 for no limit.
   int64_t memory_limit = 0;
 
-  // By gate: from each of its two sums to the gate's format.
+  // By gate: these rescale its input sum and its recurrent sum to the gate's fixed-point format.
   absl::Span<const float> input_multipliers() const { return {multipliers.data(), kGates}; }
   absl::Span<const float> recurrent_multipliers() const {
     return {multipliers.data() + kGates, kGates};
   }
-  // From the product of two pure fractions to the output.
+  // Rescales output gate * tanh(memory), both without integer bits, to the output's scale.
   float output_multiplier() const { return multipliers.back(); }
 
   void Describe(Fields& fields) {

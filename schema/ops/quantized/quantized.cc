@@ -31,7 +31,7 @@ absl::Status CheckQuantizedInput(const Node& node, int input, TypeSet types = kQ
 }
 
 absl::Status CheckFinite(absl::Span<const float> multipliers) {
-  // Times any accumulator, or the sum of two such products, this is still finite.
+  // Small enough that any accumulator times a multiplier, or the sum of two such, stays finite.
   constexpr float kLargestMultiplier = 1e18F;
   if (std::ranges::all_of(multipliers, [](float m) { return std::abs(m) <= kLargestMultiplier; })) {
     return absl::OkStatus();

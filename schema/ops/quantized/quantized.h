@@ -207,7 +207,7 @@ struct QuantizedReduceParams {
 
 struct QuantizedSoftmaxParams {
   SoftmaxParams softmax;
-  // An int32 weight for each distance below the largest x.
+  // The exponentials, as int32 weights, indexed by the distance of x below the largest x.
   Tensor table;
   float multiplier = 1;
   Saturation output;
@@ -230,7 +230,7 @@ inline int32_t SoftmaxOutput(int32_t weight, int64_t total, float multiplier,
 // operators between a DequantizeLinear and a QuantizeLinear.
 struct LookupParams {
   Tensor table;
-  // The name of the main one, for people.
+  // The name of the chain's main operator, for people to read.
   std::string function;
 
   void Describe(Fields& fields) {
@@ -256,7 +256,8 @@ inline constexpr Op<QuantizedReduceParams> kQuantizedReduceSum("QuantizedReduceS
 inline constexpr Op<QuantizedSoftmaxParams> kQuantizedSoftmax("QuantizedSoftmax");
 }  // namespace op
 
-// The last step of any operator that has a float form: that of its sum, if it has one.
+// The Saturation that an integer operator applies last: that of its fused residual add, if it has
+// one. For any operator that has a float form.
 const Saturation& FinalSaturation(const Params& params);
 Params WithFinalSaturation(Params params, const Saturation& saturation);
 

@@ -30,7 +30,7 @@ def handed_out(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class SomeTensorDetails(list[Details]):
-    """LiteRT lists every tensor, so scripts take a place in its list for an index."""
+    """A list that is subscripted by tensor index, as LiteRT's list of every tensor is."""
 
     def __getitem__(self, place: SupportsIndex | slice) -> Any:  # noqa: ANN401
         if isinstance(place, slice) or place.__index__() < 0:
@@ -135,7 +135,7 @@ class Interpreter:
         return [self._main.tensor(each.index).details() for each in self._main.outputs]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
-        """Of the inputs and outputs. The optimizer has merged or removed the other tensors."""
+        """Lists only inputs and outputs. The optimizer has merged or removed the other tensors."""
         subgraph = self._subgraph(subgraph_index)
         indices = sorted(subgraph.tensors)
         details = [subgraph.tensor(index).details() for index in indices]

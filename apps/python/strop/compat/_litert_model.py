@@ -55,7 +55,7 @@ class ResizableModel:
         session = self._signatures[0]._session
         self.sources = [session.source(i) for i in range(len(self._signatures))]
         self.names = [each.name for each in self._signatures]
-        # As the file declares them, less the variables.
+        # Each signature's ports as the file declares them, without those of variables.
         self.inputs, self.outputs, self.suggested_shapes = [], [], []
         for number, (each, source) in enumerate(zip(self._signatures, self.sources, strict=True)):
             count = len(each.inputs) - len(source["variables_read"])
@@ -84,7 +84,7 @@ class ResizableModel:
                 self._state[i] = self._initial[i]
 
     def output_shapes(self, number: int, shapes: Sequence[Shape]) -> list[Shape | None]:
-        """None where only a run can tell."""
+        """An output's shape is None if only a run can tell it."""
         state = [self._state[i].shape for i in self.sources[number]["variables_read"]]
         with as_interpreter_errors():
             signature = self._signature_for(number, shapes)

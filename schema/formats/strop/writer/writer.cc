@@ -22,11 +22,11 @@ constexpr size_t kLargestGraphPart = size_t{1} << 30;
 // and so the file's bytes, would depend on the compiler.
 class StropEncoder {
  public:
-  // Gives the model's blobs their places, the small ones first. A stored plan reads biases and not
-  // weights, and should find them on few pages.
+  // Gives the model's blobs their offsets, the small ones first. A stored plan reads biases but not
+  // the original weights, and should find them on few pages.
   void PlaceSmallBlobsFirst(const ModelDefinition& model) {
     constexpr size_t kLargestSmallBlob = 8192;
-    // The draft only finds the blobs. Encode meets any error again.
+    // This dry run only finds the blobs. Encode meets any error again.
     StropEncoder draft;
     draft.List(model.signatures, &StropEncoder::EncodeSignature);
     draft.List(model.variables, &StropEncoder::EncodeVariable);

@@ -1,4 +1,4 @@
-// Apart from container.cc, as the run-only library has its own.
+// The CRC-32 from zlib. It is not in container.cc, as the run-only library has its own.
 #include <zlib.h>
 
 #include "schema/formats/strop/container.h"

@@ -133,12 +133,13 @@ Converted CallOnce(Operator& op) {
   return Values();
 }
 
-// Loop tests its condition after the body, so that is imported both before the node and in it.
+// TFLite's WHILE. Loop computes its condition at the end of the body, so the condition subgraph is
+// imported twice: before the node, and in the body.
 class WhileLoop {
  public:
   explicit WhileLoop(Operator& op)
       : op_(op), called_(CalledSubgraphs(wire::Builtin::WHILE, op.stored())) {
-    // Converters pass weights and handles round the loop as well.
+    // Files also pass unchanged weights and handles round the loop. Those need not be carried.
     const wire::Subgraph& body = *op.scope().import().file.model().subgraphs()->Get(called_[1]);
     const Dims before = Items(body.inputs());
     const Dims after = Items(body.outputs());

@@ -27,7 +27,7 @@ WindowOptions Conv3dWindow(const Operator& op) {
   return window;
 }
 
-// What SAME would add to a channels-first `x`, as zeros that are there.
+// Pads a channels-first `x` with the explicit zeros that SAME padding would add.
 Value* PaddedAsSame(Operator& op, const WindowOptions& window, Value* x, Value* weights) {
   const auto calculate = [&](OpId id, Value* a, Value* b) { return op.Calculate(id, {a, b}); };
   Value* one = op.Ints({1});
@@ -81,8 +81,8 @@ Converted Convolve(Operator& op, const WindowOptions& window, DimSpan weight_ord
   return window.Finish(op, op.Add(op::kConv, {x, weights, bias}, {.geometry = geometry}));
 }
 
-// The size of an input's last axis. Where it is free, the file's suggestion settles the groups, and
-// Conv refuses any other.
+// The size of an input's last axis. If that is dynamic, the file's suggested size settles the group
+// count, and Conv refuses any other size.
 int64_t Channels(const Operator& op, size_t input) {
   const Dims stored = op.StoredDims(input);
   return FixedSize(*op.input(input), -1).value_or(stored.empty() ? 1 : stored.back());
@@ -94,7 +94,7 @@ Converted Conv2d(Operator& op) {
                   std::max<int64_t>(groups, 1));
 }
 
-// Files often have a wrong multiplier, so it counts only if the input's channels are dynamic.
+// Files often have a wrong depth multiplier, so it counts only if the input's channels are dynamic.
 Converted DepthwiseConv2d(Operator& op) {
   const auto& options = op.Options<wire::DepthwiseOptions>();
   const int64_t groups =
@@ -134,8 +134,8 @@ bool IsStrideTimesInput(const Shape& wanted, const WindowOptions& window, const 
   return true;
 }
 
-// Inputs: output shape, weights, x, bias. `weight_order` leads to [inputs, outputs, window...].
-// What is cut from the full result is the forward convolution's padding, the odd one at the end.
+// Inputs: output shape, weights, x, bias. `weight_order` leads to [inputs, outputs, window...]. The
+// full result is cropped by the forward convolution's padding, with any odd element at the end.
 Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan weight_order) {
   const int64_t rank = window.tensor_rank();
   ConvTransposeParams params;
@@ -143,7 +143,8 @@ Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan 
   if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
   Value* x = op.ChannelsFirst(op.RealInput(2), rank);
   if (IsHybrid(op, 2, 1)) {
-    // An output's terms vary with its place, so no one sum of weights makes up for the zero point.
+    // Computed in float: which weights an output sums depends on its position, so no one sum of
+    // weights corrects for the zero point.
     const HybridInput rounded = HybridInput::Of(op, x, Steps(1, rank), /*asymmetric=*/true);
     x = op.Add(op::kDequantizeLinear, {rounded.stored, rounded.scale, rounded.zero_point});
   }
@@ -160,7 +161,7 @@ Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan 
     return window.Finish(op, op.Add(op::kConvTranspose, inputs, params));
   }
 
-  // Compute the most that could be wanted, and cut it at run time.
+  // The output shape is dynamic: compute the largest possible result, and crop it at run time.
   Dims spare = window.strides;
   for (int64_t& size : spare) --size;
   params.geometry.window.auto_pad = WindowParams::AutoPad::kExplicit;

@@ -65,14 +65,15 @@ Converted CastToOutputType(Operator& op) {
   const bool to_complex = IsComplex(op.StoredOutput(0).type());
   Value* x = op.IsComplexInput() && !to_complex ? op.ComplexPart(op.input(), 0) : op.input();
   const DataType to = op.output_type();
-  // Integers wrap round, and floats do not.
+  // Casts between integers wrap round; casts from a float saturate.
   x = IsFloat(x->type.element) && IsInteger(to) ? op.Add(op::kCast, {x}, {.to = to, .clamp = true})
                                                 : op.Cast(x, to);
   if (!to_complex || op.IsComplexInput()) return x;
   return op.Complex(x, op.Add(op::kExpand, {op.Scalar(to, 0), op.Sizes(x)}));
 }
 
-// Quantizing is what happens to any float result. Only here may an input be quantized to 32 bits.
+// Returns floats, which RunConverter quantizes as it does any float result. Only this operator
+// takes an input that is quantized to 32 bits.
 Converted Quantize(Operator& op) {
   STROP_RETURN_IF_ERROR(op.CheckFloatInput());
   return IsFloat(op.type()) ? op.input() : op.scaling(0)->Dequantize(op, op.input());
@@ -113,7 +114,7 @@ Converted FakeQuant(Operator& op) {
     return op.Add(id, {x, op.Scalar(op.type(), number)});
   };
   Value* above_low = apply(op::kSub, op.Clip(op.input(), low, (steps - zero) * step), low);
-  // Ties go up. Adding a whole half would carry the float just below 0.5 up too.
+  // Ties round up. Adding exactly 0.5 would round the float just below 0.5 up too.
   const float half = std::nextafter(0.5F, 0.0F);
   Value* level = op.Add(op::kFloor, {apply(op::kAdd, apply(op::kMul, above_low, 1 / step), half)});
   return apply(op::kAdd, apply(op::kMul, level, step), low);

@@ -27,7 +27,7 @@ Convert Pool2d(const Op<P>& id) {
   };
 }
 
-// The root of the mean square, where LpPool has the sum.
+// TFLite takes the root of the mean of the squares, and LpPool that of their sum.
 Converted L2Pool2d(Operator& op) {
   const WindowOptions window = PoolWindow(op);
   STROP_ASSIGN_OR_RETURN(const WindowParams params, window.ToParams());

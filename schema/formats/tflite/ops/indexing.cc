@@ -28,8 +28,8 @@ Converted GatherAlongAxis(Operator& op) {
     return Invalid("batch_dims is ", options.batch_axes(), ", which does not suit axis ", axis,
                    " and indices of rank ", index_rank);
   }
-  // GatherND picks along the axis after the batch, so the outer axes step behind it for a while:
-  // [batch, axis, outer, inner] gives [batch, indices, outer, inner].
+  // GatherND indexes the axis after the batch, so the outer axes are moved behind it and back
+  // again: [batch, axis, outer, inner] gives [batch, indices, outer, inner].
   Value* x = op.Transpose(
       op.input(), Chain({Steps(0, batch), {axis}, Steps(batch, axis), Steps(axis + 1, rank)}));
   Value* picked =
@@ -103,7 +103,7 @@ Converted SegmentSum(Operator& op) {
                         ScatterParams::Reduction::kAdd, 0);
 }
 
-// The third input is the number of segments. One that gets nothing holds the value for its type.
+// The third input is the number of segments. An empty segment gets `empty_float` or `empty_int`.
 Convert UnsortedSegments(ScatterParams::Reduction reduction, float empty_float, int32_t empty_int) {
   return [=](Operator& op) -> Converted {
     if (op.type() != DataType::kF32 && op.type() != DataType::kI32) {

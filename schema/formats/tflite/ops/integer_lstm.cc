@@ -66,7 +66,7 @@ bool FitsIntegerLstmNode(const Operator& op, const LstmCell& cell) {
 }
 
 Value* AddIntegerLstmStep(Operator& op, const LstmCell& cell) {
-  // Four inputs from `first` on, one above the other.
+  // Concatenates the four gates' inputs, from `first` on, along axis 0.
   const auto stacked = [&](size_t first) {
     const auto begin = op.inputs().begin() + static_cast<std::ptrdiff_t>(first);
     return op.Add(op::kConcat, std::vector(begin, begin + LstmCell::kGates), {.axis = 0});

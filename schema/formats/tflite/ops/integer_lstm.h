@@ -1,4 +1,4 @@
-// The integer LSTM as Keras models have it, as two products and one QuantizedLSTMCell.
+// The integer LSTM as Keras models have it, as two QuantizedMatMuls and one QuantizedLSTMCell.
 #pragma once
 
 #include "schema/formats/tflite/ops/lstm_cell.h"
@@ -6,7 +6,7 @@
 namespace strop::tflite {
 
 bool FitsIntegerLstmNode(const Operator& op, const LstmCell& cell);
-// A Step. Requires the above.
+// Adds one time step, as a Step of sequence.h. Requires FitsIntegerLstmNode.
 Value* AddIntegerLstmStep(Operator& op, const LstmCell& cell);
 
 }  // namespace strop::tflite

@@ -34,7 +34,7 @@ Value* AddLstmNode(Operator& op, const LstmCell& cell, Value* x) {
     }
     return op.Unsqueeze(op.Add(op::kConcat, std::move(parts), {.axis = 0}), {0});
   };
-  // The node adds two biases.
+  // The LSTM node takes an input bias and a recurrent bias. TFLite has one, so the other is zeros.
   Value* bias = stacked(&LstmCell::bias);
   bias = op.Add(op::kPad, {bias, op.Join({op.Ints({0, 0, 0}), op.Size(bias, 1)})});
   const bool time_major = cell.direction.time_major;
@@ -64,7 +64,7 @@ absl::StatusOr<Value*> RunLstm(Operator& op, const LstmCell& cell) {
   return RunThroughTime(op, cell.direction, [&](Operator& step) { return cell.Advance(step); });
 }
 
-// It returns the output, the cell's state, and the input and result of its one product.
+// Returns the output, the cell state, and the input and result of its one GEMM.
 Converted BasicLstm(Operator& op) {
   enum Input : uint8_t { kX, kLastOutput, kWeights, kBias, kLastMemory };
   STROP_RETURN_IF_ERROR(CheckPresent(op, {kLastOutput, kWeights, kBias, kLastMemory}));

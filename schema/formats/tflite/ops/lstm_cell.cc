@@ -17,7 +17,7 @@ namespace {
 
 using Gate = LstmCell::Gate;
 
-// What sigmoid and tanh take and give, as int16.
+// The int16 scales of the inputs and outputs of sigmoid and tanh.
 constexpr float kGateInputStep = 0x1p-12F;
 constexpr float kGateOutputStep = 0x1p-15F;
 
@@ -42,7 +42,7 @@ class LstmStep {
   }
 
  private:
-  // Its length is that of this axis of the recurrent weights.
+  // A state input as floats, [batch, n], where n is the size of `axis` of the recurrent weights.
   Value* RealState(size_t state, int64_t axis) {
     Value* recurrent = op_.input(cell_.recurrent_weights(LstmCell::kOutput));
     Value* stored = StateAs(op_, state, {op_.Size(x_, 0), op_.Size(recurrent, axis)});
@@ -83,7 +83,7 @@ class LstmStep {
 
   absl::StatusOr<Value*> NormalizedGateSum(Gate gate) {
     constexpr float kEpsilon = 1e-8F;
-    // An integer operator holds normalized numbers in steps of this size.
+    // The scale at which an integer operator holds normalized values.
     constexpr float kNormalizedStep = 0x1p-10F;
     const std::optional<Scaling> format = op_.intermediate_scaling(gate);
     if (is_integer_ && !format) return Invalid("intermediate ", gate, " has no scale");

@@ -26,7 +26,7 @@ struct LstmCell {
   size_t output_state() const { return direction.states[0]; }
   size_t cell_state() const { return direction.states[1]; }
 
-  // Without an input gate, the cell takes in as much as it forgets.
+  // Without an input gate (CIFG), 1 - forget gate takes its place.
   bool HasInputGate(const Operator& op) const { return op.input(weights(kInput)) != nullptr; }
   bool HasPeepholes(const Operator& op) const { return op.input(peephole(kOutput)) != nullptr; }
   bool HasNorms(const Operator& op) const { return norms && op.input(*norms + kForget); }
@@ -38,7 +38,7 @@ struct LstmCell {
 
   // Refuses an operator that lacks an input which its other inputs call for.
   absl::Status Check(const Operator& op) const;
-  // A Step, for float, hybrid and integer operators. Requires Check.
+  // Adds one time step, as a Step of sequence.h: float, hybrid or integer. Requires Check.
   absl::StatusOr<Value*> Advance(Operator& op) const;
 
   Direction direction;

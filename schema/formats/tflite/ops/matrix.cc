@@ -1,4 +1,4 @@
-// Matrix products and diagonals.
+// FULLY_CONNECTED, BATCH_MATMUL and matrix diagonals.
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/products.h"
 #include "schema/formats/tflite/ops/quant_spec.h"
@@ -26,7 +26,7 @@ Converted FullyConnected(Operator& op) {
   return op.Activate(y, options.activation());
 }
 
-// `value` is that input in some form.
+// Transposes `value`, which is operand `input` in some form, if the options ask for that.
 absl::StatusOr<Value*> MatrixOperand(Operator& op, size_t input, Value* value) {
   const auto& options = op.Options<wire::BatchMatMulOptions>();
   if (!(input == 0 ? options.transpose_a() : options.transpose_b())) return value;
@@ -44,7 +44,7 @@ Converted HybridBatchMatMul(Operator& op) {
   return HybridInput::Of(op, a, {-1}, options.asymmetric()).Multiply(op, b, -2);
 }
 
-// An int32 output holds the plain products of the stored numbers.
+// An int32 output holds the MatMul of the stored numbers, with no scale or zero point applied.
 Converted BatchMatMul(Operator& op) {
   if (IsHybrid(op, 0, 1)) return HybridBatchMatMul(op);
   const bool plain = op.type() == DataType::kI8 && op.output_type() == DataType::kI32;
@@ -55,7 +55,8 @@ Converted BatchMatMul(Operator& op) {
                : op.Add(op::kMatMul, {a, b});
 }
 
-// `diagonal` has one entry per row. Selecting keeps an infinity on the diagonal from spreading.
+// `diagonal` has one entry per row. Selecting with Where keeps an infinity on the diagonal from
+// spreading.
 Value* PlaceDiagonal(Operator& op, Value* diagonal, Value* columns, Value* elsewhere) {
   Value* row_numbers = op.Unsqueeze(op.Iota(op.Size(diagonal, -1)), {1});
   Value* on_diagonal = op.Add(op::kEqual, {row_numbers, op.Iota(columns)});

@@ -41,8 +41,8 @@ absl::StatusOr<WindowOptions> ReadRawWindow(const Operator& op, size_t size) {
       .activation = static_cast<wire::Activation>(narrowed(raw.activation))};
 }
 
-// SAME cuts max(0, window - 1 - (size - 1) % stride) from the full result, the odd one at the end.
-// So the output is not always stride times the input.
+// SAME crops max(0, window - 1 - (size - 1) % stride) from the full result, with any odd element at
+// the end. So the output is not always stride times the input.
 Converted ConvolutionTransposeBias(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const WindowOptions window, ReadRawWindow(op, kRawConvolutionBytes));
   ConvTransposeParams params;

@@ -1,15 +1,16 @@
-// What convolutions and matrix products share, for the three kinds of their operands:
+// What convolutions and GEMMs share, for the three kinds of their operands:
 //
 //   float     everything is real
-//   integer   x and the weights are quantized, and the bias counts steps of their product
+//   integer   x and the weights are quantized, and the bias's scale is the product of theirs
 //   hybrid    only the weights are quantized, and every run quantizes x to int8 by its own range
+//             (dynamic range quantization)
 #pragma once
 
 #include "schema/formats/tflite/operator.h"
 
 namespace strop::tflite {
 
-// An integer bias is brought to real numbers by the scales of what is multiplied, never by its own.
+// Dequantizes an integer bias with the product of the operands' scales, never with its own scale.
 Value* RealBias(Operator& op, Value* bias, const std::optional<Scaling>& x,
                 const std::optional<Scaling>& weights);
 
@@ -28,7 +29,7 @@ struct HybridWeights {
   std::vector<float> scales;
 };
 
-// A float tensor as int8, with one scale for all the places along `axes`.
+// A float tensor quantized to int8 at run time, with one scale for all the elements along `axes`.
 struct HybridInput {
   static HybridInput Of(Operator& op, Value* x, DimSpan axes, bool asymmetric);
 
@@ -49,7 +50,8 @@ struct HybridInput {
 Value* RealDense(Operator& op, Value* x, Value* weights, Value* bias);
 
 // x times the transposed matrix that is input `weights`, plus a bias if there is one. `x` and the
-// bias are real already. The product is hybrid if input 0 is a float, and then `asymmetric` counts.
+// bias are real already. The GEMM is hybrid if input 0 is a float and the weights are bytes, and
+// only then does `asymmetric` count.
 absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias, bool asymmetric);
 
 }  // namespace strop::tflite

@@ -4,7 +4,7 @@
 
 namespace strop::tflite {
 
-// The product of a FULLY_CONNECTED whose options have a quant_spec: a FlexBuffers map that names
+// The GEMM of a FULLY_CONNECTED whose options have a quant_spec: a FlexBuffers map that names
 // arithmetic other than the usual. Specs that are not known are refused.
 absl::StatusOr<Value*> DenseBySpec(Operator& op, absl::string_view spec, Value* bias);
 

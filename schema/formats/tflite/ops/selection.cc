@@ -72,8 +72,9 @@ Value* OverlapsWith(Operator& op, Value* boxes, Value* index) {
                 {op.Add(op::kGreater, {shared, zero}), op.Add(op::kDiv, {shared, either}), zero});
 }
 
-// Takes the best box, and lowers the scores of those that overlap it. A box that is out of the race
-// has the score -inf. Returns the scores, whether there was a box, its index and its score.
+// One round of non-max suppression: takes the best box, and lowers the scores of those that overlap
+// it. A box that is chosen or suppressed gets the score -inf. Returns the scores, whether there was
+// a box, its index and its score.
 std::vector<Value*> ChooseOneBox(Operator& op) {
   const auto number = [&](double value) { return op.Scalar(DataType::kF32, value); };
   const auto scalar = [&](size_t input) { return op.AsScalar(op.input(input)); };

@@ -9,7 +9,7 @@
 namespace strop::tflite {
 namespace {
 
-// Sequences hold whole inputs until this picks one time from each.
+// Replaces each sequence input with its slice at `time`, and runs one step on those.
 absl::StatusOr<Value*> StepAt(Operator& op, const Direction& direction, Value* time,
                               const Step& step) {
   for (const std::optional<size_t> x : {std::optional(direction.x), direction.extra_x}) {
@@ -82,7 +82,7 @@ absl::StatusOr<Value*> RunThroughTime(Operator& op, const Direction& direction, 
   const std::vector<Value*> results = op.AddWithOutputs(carried + 1, op::kLoop, std::move(inputs),
                                                         {.body = body.graph(), .carried = carried});
   for (int i = 0; i < carried; ++i) op.SetState(direction.states[i], results[i]);
-  // Loop does not tell how many slices it stacks.
+  // Loop's shape rule leaves the number of stacked slices unknown, so a Reshape states it.
   Value* y = results.back();
   y = op.Reshape(y, op.Join({steps, op.Size(x, 1 - time_axis), op.Size(y, 2)}));
   if (direction.backwards) {

@@ -22,7 +22,7 @@ Converted ReshapeInput(Operator& op) {
     return op.Reshape(op.input(), op.AsList(sizes));
   }
   Dims sizes = Items(op.Options<wire::ReshapeOptions>().shape());
-  // Old converters could not write an empty list.
+  // Old TFLite converters could not write an empty list, so [0] stands for a scalar.
   if (sizes == Dims{0}) sizes.clear();
   return op.Reshape(op.input(), op.Ints(sizes));
 }
@@ -125,7 +125,7 @@ Converted SplitBySizes(Operator& op) {
   const std::optional<Dims> fixed = FixedContents(*sizes);
   if (fixed && std::ranges::count(*fixed, -1) == 0) return SplitInto(op, op.input(), axis, sizes);
 
-  // The shortfall is one more than what is left, so adding it to the -1 gives the size.
+  // The axis' size less all sizes, the -1 included, is what must be added to the -1.
   Value* shortfall = op.Size(op.input(), axis);
   for (int64_t i = 0; i < op.output_count(); ++i) {
     shortfall = op.Calculate(op::kSub, {shortfall, op.Pick(sizes, {i})});

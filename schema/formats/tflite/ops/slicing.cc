@@ -42,9 +42,9 @@ Converted ReverseSequences(Operator& op) {
   return op.Transpose(reversed, Inverse(order));
 }
 
-// A box that does not fit is an error, where Slice would clamp it. No operator only checks, so a
-// Gather looks past the end of a table, and its name gives the cause. The Slice reads its result,
-// or the optimizer would drop it.
+// A Slice that fails if the box is out of bounds, where Slice alone would clamp it. The graph has
+// no assert, so a Gather then indexes out of range, and its node name gives the cause. The Slice
+// reads the Gather's result, or the optimizer would drop it.
 Value* CheckedSlice(Operator& op, Value* x, Value* begins, Value* ends) {
   Value* zero = op.Ints({0});
   Value* misfits =
@@ -164,8 +164,8 @@ class Subscript {
         {axis, open ? op_.Ints({stride > 0 ? 0 : -1}) : op_.Pick(all_begins_, {item})});
   }
 
-  // Slice clamps a backward range otherwise than Python does, so that becomes a forward range over
-  // the reversed axis, where place i is place -1 - i.
+  // Slice clamps a backward range differently from Python, so that becomes a forward range over the
+  // reversed axis, where index i is index -1 - i.
   void AddRange(int item, int64_t axis, int64_t stride) {
     const bool backwards = stride < 0;
     if (backwards) reversed_axes_.push_back(axis);

@@ -17,7 +17,7 @@ struct WindowOptions {
 
   int64_t tensor_rank() const { return std::ssize(strides) + 2; }
   absl::StatusOr<WindowParams> ToParams() const;
-  // Activates a channels-first result, and gives it the file's order of axes.
+  // Applies the fused activation to a channels-first result, and transposes it to channels last.
   absl::StatusOr<Value*> Finish(Operator& op, Value* result) const;
 };
 
