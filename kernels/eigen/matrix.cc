@@ -9,56 +9,55 @@
 namespace strop {
 namespace {
 
-void AddGeneralBias(const KernelCall& call, const MatrixProduct& product, const OutputTile& tile,
+void AddGeneralBias(const KernelCall& call, const GemmShape& shape, const OutputTile& tile,
                     int64_t first_row, int64_t first_column) {
   const MatrixView bias =
-      MatrixView{call.In<float>(kBiasInput), product.bias.row, product.bias.column}.From(
-          first_row, first_column);
+      MatrixView{call.In<float>(kBiasInput), shape.bias.row, shape.bias.column}.From(first_row,
+                                                                                     first_column);
   for (int64_t row = 0; row < tile.rows; ++row) {
     float* out = call.Out<float>() + tile.offset + row * tile.row_stride;
     for (int64_t column = 0; column < tile.columns; ++column) {
-      out[column] += product.beta * *bias.From(row, column).data;
+      out[column] += shape.beta * *bias.From(row, column).data;
     }
   }
 }
 
-void MultiplyInTiles(const KernelCall& call, const MatrixProduct& product,
-                     const Activation& activation) {
-  const int64_t width = product.m == 1 ? CeilDivide(product.n, ThreadCount()) : kGemmTile;
-  const int64_t across = CeilDivide(product.n, width);
-  const int64_t down = CeilDivide(product.m, kGemmTile);
-  const bool has_bias = call.has_input(kBiasInput) && product.beta != 0;
-  const bool bias_is_a_row = product.beta == 1 && product.bias.row == 0 && product.bias.column == 1;
-  const int64_t tile_cost = std::min(product.m, kGemmTile) * std::min(product.n, width) * product.k;
+void MultiplyInTiles(const KernelCall& call, const GemmShape& shape, const Activation& activation) {
+  const int64_t width = shape.m == 1 ? CeilDivide(shape.n, ThreadCount()) : kGemmTile;
+  const int64_t across = CeilDivide(shape.n, width);
+  const int64_t down = CeilDivide(shape.m, kGemmTile);
+  const bool has_bias = call.has_input(kBiasInput) && shape.beta != 0;
+  const bool bias_is_a_row = shape.beta == 1 && shape.bias.row == 0 && shape.bias.column == 1;
+  const int64_t tile_cost = std::min(shape.m, kGemmTile) * std::min(shape.n, width) * shape.k;
 
-  ParallelFor(ElementCount(product.batch) * down * across, tile_cost / 4, [&](Share share) {
+  ParallelFor(ElementCount(shape.batch) * down * across, tile_cost / 4, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t column = i % across * width;
       const int64_t row = i / across % down * kGemmTile;
       const int64_t matrix = i / across / down;
-      const Dims batch = IndexAt(matrix, product.batch);
-      const auto view = [&](size_t input, const MatrixProduct::Strides& strides) {
+      const Dims batch = IndexAt(matrix, shape.batch);
+      const auto view = [&](size_t input, const GemmShape::Strides& strides) {
         return MatrixView{call.In<float>(input) + OffsetOf(batch, strides.batch), strides.row,
                           strides.column};
       };
-      const OutputTile tile{(matrix * product.m + row) * product.n + column,
-                            std::min(kGemmTile, product.m - row),
-                            std::min(width, product.n - column), product.n};
+      const OutputTile tile{(matrix * shape.m + row) * shape.n + column,
+                            std::min(kGemmTile, shape.m - row), std::min(width, shape.n - column),
+                            shape.n};
       StartTile(call, tile,
                 has_bias && bias_is_a_row ? call.In<float>(kBiasInput) + column : nullptr);
-      if (has_bias && !bias_is_a_row) AddGeneralBias(call, product, tile, row, column);
-      EigenGemm(tile.rows, tile.columns, product.k, product.alpha, view(0, product.a).From(row, 0),
-                view(1, product.b).From(0, column), call.Out<float>() + tile.offset, product.n);
+      if (has_bias && !bias_is_a_row) AddGeneralBias(call, shape, tile, row, column);
+      EigenGemm(tile.rows, tile.columns, shape.k, shape.alpha, view(0, shape.a).From(row, 0),
+                view(1, shape.b).From(0, column), call.Out<float>() + tile.offset, shape.n);
       FinishTile(call, tile, activation);
     }
   });
 }
 
-absl::StatusOr<Kernel> PrepareEigenProduct(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareEigenGemm(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{.run =
-                    [product = MatrixProduct::Of(problem),
+                    [shape = GemmShape::Of(problem),
                      activation = problem.params.Get<Activation>()](const KernelCall& call) {
-                      MultiplyInTiles(call, product, activation);
+                      MultiplyInTiles(call, shape, activation);
                       return absl::OkStatus();
                     },
                 .in_place_input = kResidualInput};
@@ -71,7 +70,7 @@ void AddEigenMatrixKernels(KernelList& kernels) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = {DataType::kF32},
-                       .prepare = PrepareEigenProduct});
+                       .prepare = PrepareEigenGemm});
   }
 }
 

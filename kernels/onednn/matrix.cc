@@ -6,9 +6,9 @@
 namespace strop::onednn {
 namespace {
 
-memory::desc MatrixDesc(DataType type, const MatrixProduct& product,
-                        const MatrixProduct::Strides& strides, int64_t rows, int64_t columns) {
-  Dims dims = product.batch;
+memory::desc MatrixDesc(DataType type, const GemmShape& shape, const GemmShape::Strides& strides,
+                        int64_t rows, int64_t columns) {
+  Dims dims = shape.batch;
   for (size_t i = 0; i < dims.size(); ++i) {
     if (strides.batch[i] == 0) dims[i] = 1;
   }
@@ -22,27 +22,26 @@ memory::desc MatrixDesc(DataType type, const MatrixProduct& product,
 }
 
 absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
-  const MatrixProduct product = MatrixProduct::Of(problem);
-  if (product.alpha != 1) return Unsupported("alpha is not 1");
+  const GemmShape shape = GemmShape::Of(problem);
+  if (shape.alpha != 1) return Unsupported("alpha is not 1");
   const DataType type = problem.input().type;
-  Dims result = product.batch;
-  result.insert(result.end(), {product.m, product.n});
-  const memory::desc weights = MatrixDesc(type, product, product.b, product.k, product.n);
-  GemmTensors tensors{MatrixDesc(type, product, product.a, product.m, product.k),
+  Dims result = shape.batch;
+  result.insert(result.end(), {shape.m, shape.n});
+  const memory::desc weights = MatrixDesc(type, shape, shape.b, shape.k, shape.n);
+  GemmTensors tensors{MatrixDesc(type, shape, shape.a, shape.m, shape.k),
                       weights,
                       {},
                       StridedDesc(SumsOf(problem).type, result, DenseStrides(result)),
-                      product.k};
-  if (problem.input(kWeightsInput).constant && product.batch.empty()) {
-    tensors.weights = AnyDesc(type, {product.k, product.n});
+                      shape.k};
+  if (problem.input(kWeightsInput).constant && shape.batch.empty()) {
+    tensors.weights = AnyDesc(type, {shape.k, shape.n});
   }
   if (problem.has_input(kBiasInput)) {
-    if (product.beta != 1 || problem.input(kBiasInput).count() != product.n ||
-        product.bias.row != 0) {
+    if (shape.beta != 1 || problem.input(kBiasInput).count() != shape.n || shape.bias.row != 0) {
       return Unsupported("the bias is not one unscaled number per column");
     }
     Dims bias(result.size(), 1);
-    bias.back() = product.n;
+    bias.back() = shape.n;
     tensors.bias = StridedDesc(type, bias, DenseStrides(bias));
   }
   return Description{DescribeMatMul(tensors, AttributesFor(problem)), weights};

@@ -247,7 +247,7 @@ dnnl::primitive_attr AttributesFor(const Problem& problem) {
   dnnl::primitive_attr attr;
   // Otherwise a primitive may run only on the thread that made it.
   attr.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  // Otherwise ONEDNN_DEFAULT_FPMATH_MODE could make float32 products round their operands.
+  // Otherwise ONEDNN_DEFAULT_FPMATH_MODE could make float32 GEMMs round their operands.
   attr.set_fpmath_mode(dnnl::fpmath_mode::strict);
   if (problem.has_input(kResidualInput)) {
     dnnl::post_ops ops;

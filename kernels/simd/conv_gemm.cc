@@ -30,7 +30,7 @@ constexpr double kMostStagedBytes = 1 << 26;
 // The variants exist for the tuner to try; the cost model never prefers them.
 enum class Variant : uint8_t { kUsual, kOtherWidth, kNarrowPanels, kOtherSplit };
 
-bool IsMatrixProduct(const Problem& problem) { return !IsConvolution(*problem.op); }
+bool IsGemmOrMatMul(const Problem& problem) { return !IsConvolution(*problem.op); }
 
 bool IsVariable(const Problem& problem, size_t input) {
   return problem.has_input(input) && !problem.input(input).constant;
@@ -41,17 +41,17 @@ bool HasFixedWeights(const Problem& problem) {
 }
 
 absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {
-  if (IsMatrixProduct(problem)) {
-    const MatrixProduct product = MatrixProduct::Of(problem);
-    if (product.alpha != 1) return Unsupported("alpha is not 1");
-    if (product.a.column != 1 && product.m > 1 && product.k > 1) {
+  if (IsGemmOrMatMul(problem)) {
+    const GemmShape gemm = GemmShape::Of(problem);
+    if (gemm.alpha != 1) return Unsupported("alpha is not 1");
+    if (gemm.a.column != 1 && gemm.m > 1 && gemm.k > 1) {
       return Unsupported("the first matrix is transposed");
     }
-    if (problem.has_input(kBiasInput) && (product.beta != 1 || product.bias.row != 0 ||
-                                          problem.input(kBiasInput).count() != product.n)) {
+    if (problem.has_input(kBiasInput) &&
+        (gemm.beta != 1 || gemm.bias.row != 0 || problem.input(kBiasInput).count() != gemm.n)) {
       return Unsupported("the bias is not one unscaled number per column");
     }
-    return std::vector{ConvolutionShape::OfGemm(product)};
+    return std::vector{ConvolutionShape::OfGemm(gemm)};
   }
   if (problem.input().layout != problem.output().layout &&
       problem.input().dims[1] > kMostPlainChannels) {
@@ -80,7 +80,7 @@ struct ConvGemmPlan {
 bool SplitsBatch(int64_t count) { return count > 1 && (count % ThreadCount() == 0 || count > 8); }
 
 int64_t BatchCount(const Problem& problem) {
-  return IsMatrixProduct(problem) ? ElementCount(MatrixProduct::Of(problem).batch) : 1;
+  return IsGemmOrMatMul(problem) ? ElementCount(GemmShape::Of(problem).batch) : 1;
 }
 
 absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant variant) {
@@ -144,7 +144,7 @@ class ConvGemmKernel {
   ConvGemmKernel(const Problem& problem, ConvGemmPlan plan, WeightCache& cache)
       : parts_(std::move(plan.parts)),
         epilogue_(problem, packing().groups, packing().panels.columns, packing().panels.padded),
-        matrices_(IsMatrixProduct(problem) ? MatrixProduct::Of(problem) : MatrixProduct()),
+        matrices_(IsGemmOrMatMul(problem) ? GemmShape::Of(problem) : GemmShape()),
         batch_(ElementCount(matrices_.batch)),
         splits_batch_(SplitsBatch(batch_)) {
     const bool packs_once = batch_ == 1 && HasFixedWeights(problem);
@@ -268,7 +268,7 @@ class ConvGemmKernel {
 
   std::vector<DirectConvolution> parts_;
   PreparedEpilogue epilogue_;
-  MatrixProduct matrices_;
+  GemmShape matrices_;
   int64_t batch_;
   bool splits_batch_;
   // Packed weights for each of `parts_`. If empty, the weights are packed into scratch memory on
@@ -284,15 +284,15 @@ template <Variant kVariant>
 absl::StatusOr<Kernel> PrepareConvGemm(const Problem& problem, WeightCache& cache) {
   STROP_ASSIGN_OR_RETURN(ConvGemmPlan plan, PlanConvGemm(problem, kVariant));
   const char* isa_name = plan.ukernels->name;
-  const auto product = std::make_shared<const ConvGemmKernel>(problem, std::move(plan), cache);
+  const auto kernel = std::make_shared<const ConvGemmKernel>(problem, std::move(plan), cache);
   const bool sums_in_place = problem.has_input(kResidualInput);
   return Kernel{.run =
-                    [product](const KernelCall& call) {
-                      product->Run(call);
+                    [kernel](const KernelCall& call) {
+                      kernel->Run(call);
                       return absl::OkStatus();
                     },
-                .scratch_bytes = product->scratch_bytes(),
-                .packed_inputs = product->has_packed_weights() ? 1U << kWeightsInput : 0,
+                .scratch_bytes = kernel->scratch_bytes(),
+                .packed_inputs = kernel->has_packed_weights() ? 1U << kWeightsInput : 0,
                 .in_place_input = sums_in_place ? kResidualInput : -1,
                 .detail = isa_name};
 }

@@ -25,7 +25,7 @@ namespace {
 bool HasInt16Input(const Problem& problem) { return SizeOf(problem.input().type) == 2; }
 
 int64_t OutputChannels(const Problem& problem) {
-  return IsConvolution(*problem.op) ? problem.output().dims[1] : MatrixProduct::Of(problem).n;
+  return IsConvolution(*problem.op) ? problem.output().dims[1] : GemmShape::Of(problem).n;
 }
 
 // The 8-bit problem that gives the int32 accumulators for one plane of bytes.

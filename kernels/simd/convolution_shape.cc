@@ -113,12 +113,12 @@ std::vector<ConvolutionShape> ConvolutionShape::OfTransposed(const Problem& prob
   return phases;
 }
 
-ConvolutionShape ConvolutionShape::OfGemm(const MatrixProduct& product) {
-  return {.group_in = product.k,
-          .group_out = product.n,
-          .axes = {{{}, {}, {.input = product.m, .output = product.m}}},
-          .output_steps = {0, 0, product.n},
-          .weights = {.column = product.b.column, .row = {0, 0, 0, product.b.row}}};
+ConvolutionShape ConvolutionShape::OfGemm(const GemmShape& gemm) {
+  return {.group_in = gemm.k,
+          .group_out = gemm.n,
+          .axes = {{{}, {}, {.input = gemm.m, .output = gemm.m}}},
+          .output_steps = {0, 0, gemm.n},
+          .weights = {.column = gemm.b.column, .row = {0, 0, 0, gemm.b.row}}};
 }
 
 bool ConvolutionShape::reads_padding() const {

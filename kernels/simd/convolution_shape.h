@@ -31,7 +31,7 @@ struct ConvolutionShape {
   // phase, which is an output position modulo the strides.
   static std::vector<ConvolutionShape> OfTransposed(const Problem& problem);
   // One matrix multiplication of the batch. The rows of `a` must be contiguous.
-  static ConvolutionShape OfGemm(const MatrixProduct& product);
+  static ConvolutionShape OfGemm(const GemmShape& gemm);
 
   int64_t channels_in() const { return groups * group_in; }
   int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }

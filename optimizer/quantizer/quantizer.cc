@@ -49,8 +49,9 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
   if (calibration.sample_count == 0) return Invalid("quantizing needs at least one sample");
   STROP_ASSIGN_OR_RETURN(const Graph graph, Unfuse(model.signatures[options.signature].graph));
   QuantizerReport report;
-  report.products = static_cast<int>(std::ranges::count_if(graph.nodes(), IsQuantizableConvOrGemm));
-  if (report.products == 0) {
+  report.conv_gemm_count =
+      static_cast<int>(std::ranges::count_if(graph.nodes(), IsQuantizableConvOrGemm));
+  if (report.conv_gemm_count == 0) {
     return Unsupported(
         "there is nothing to quantize: no convolution or matrix product has constant float32 "
         "weights");
@@ -82,7 +83,7 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
   for (const auto& [value, entry] : plan.params) rounded.insert(value);
   STROP_ASSIGN_OR_RETURN(Graph quantized, InsertQdq(graph, plan, rounded));
   STROP_RETURN_IF_ERROR(Optimize(quantized, options.optimizer).status());
-  report.quantized_products = static_cast<int>(std::ranges::count_if(
+  report.quantized_conv_gemm_count = static_cast<int>(std::ranges::count_if(
       plan.integer_nodes, [](const Node* node) { return IsQuantizableConvOrGemm(*node); }));
   model.signatures[options.signature].graph = std::move(quantized);
   return report;

@@ -44,8 +44,8 @@ struct SensitiveNode {
 struct QuantizerReport {
   // How many convolutions and GEMMs have constant float32 weights, and how many now run on
   // integers.
-  int products = 0;
-  int quantized_products = 0;
+  int conv_gemm_count = 0;
+  int quantized_conv_gemm_count = 0;
   // The nodes that sensitivity analysis kept in float, beyond those of `keep_float`.
   std::vector<SensitiveNode> sensitive_nodes;
 };

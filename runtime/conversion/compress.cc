@@ -123,8 +123,8 @@ Json QuantizerJson(const QuantizerReport& report, const std::vector<OutputDrift>
                                  {"reshaped_samples", drift.reshaped_samples}}));
   }
   return Json::Object({{"samples", samples},
-                       {"products", report.products},
-                       {"quantized_products", report.quantized_products},
+                       {"products", report.conv_gemm_count},
+                       {"quantized_products", report.quantized_conv_gemm_count},
                        {"kept_in_float", kept},
                        {"outputs", outputs}});
 }

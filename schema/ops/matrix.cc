@@ -8,7 +8,8 @@
 namespace strop {
 namespace {
 
-absl::Status FinishProduct(Inference& node, const Dim& a_inner, const Dim& b_inner, Shape output) {
+absl::Status FinishGemmInference(Inference& node, const Dim& a_inner, const Dim& b_inner,
+                                 Shape output) {
   if (Differ(a_inner, b_inner)) {
     return Invalid("matrices of shapes ", ToString(node.shape(0)), " and ", ToString(node.shape(1)),
                    " cannot be multiplied: ", a_inner.ToString(), " is not ", b_inner.ToString());
@@ -31,7 +32,8 @@ absl::Status InferGemm(Inference& node) {
   if (node.has_input(kBiasInput)) {
     STROP_RETURN_IF_ERROR(CheckBroadcastsTo(node.shape(kBiasInput), output, "the bias"));
   }
-  return FinishProduct(node, node.shape(0)[1 - row], node.shape(1)[1 - column], std::move(output));
+  return FinishGemmInference(node, node.shape(0)[1 - row], node.shape(1)[1 - column],
+                             std::move(output));
 }
 
 // A vector has no batch axes, and no row (or column) axis in the result.
@@ -51,12 +53,12 @@ absl::Status InferMatMul(Inference& node) {
     STROP_RETURN_IF_ERROR(
         CheckShape(node.shape(kBiasInput), {b.size() > 1 ? b.back() : 1}, "the bias"));
   }
-  return FinishProduct(node, a.back(), b[b.size() > 1 ? b.size() - 2 : 0], std::move(output));
+  return FinishGemmInference(node, a.back(), b[b.size() > 1 ? b.size() - 2 : 0], std::move(output));
 }
 
-double ProductOperations(const Problem& problem) {
+double GemmOperations(const Problem& problem) {
   return 2.0 * static_cast<double>(problem.output().count()) *
-         static_cast<double>(MatrixProduct::Of(problem).k);
+         static_cast<double>(GemmShape::Of(problem).k);
 }
 
 std::optional<WeightChannels> GemmChannels(const Node& node) {
@@ -81,69 +83,68 @@ std::optional<WeightChannels> MatMulChannels(const Node& node) {
                         .output_axis = node.output()->rank() - 1};
 }
 
-MatrixProduct GemmProduct(const Problem& problem) {
+GemmShape ShapeOfGemm(const Problem& problem) {
   const auto strides_of = [](const Dims& dims, bool transposed) {
-    return transposed ? MatrixProduct::Strides{{}, 1, dims[1]}
-                      : MatrixProduct::Strides{{}, dims[1], 1};
+    return transposed ? GemmShape::Strides{{}, 1, dims[1]} : GemmShape::Strides{{}, dims[1], 1};
   };
   const auto& params = problem.params.Get<GemmParams>();
-  MatrixProduct product{.m = problem.output().dims[0],
-                        .n = problem.output().dims[1],
-                        .k = problem.input(0).dims[params.trans_a ? 0 : 1],
-                        .a = strides_of(problem.input(0).dims, params.trans_a),
-                        .b = strides_of(problem.input(1).dims, params.trans_b),
-                        .alpha = params.alpha,
-                        .beta = params.beta};
+  GemmShape shape{.m = problem.output().dims[0],
+                  .n = problem.output().dims[1],
+                  .k = problem.input(0).dims[params.trans_a ? 0 : 1],
+                  .a = strides_of(problem.input(0).dims, params.trans_a),
+                  .b = strides_of(problem.input(1).dims, params.trans_b),
+                  .alpha = params.alpha,
+                  .beta = params.beta};
   if (problem.has_input(kBiasInput)) {
     const Dims strides = BroadcastStrides(problem.input(kBiasInput).dims, problem.output().dims);
-    product.bias = {{}, strides[0], strides[1]};
+    shape.bias = {{}, strides[0], strides[1]};
   }
-  return product;
+  return shape;
 }
 
-MatrixProduct MatMulProduct(const Problem& problem) {
+GemmShape ShapeOfMatMul(const Problem& problem) {
   const Dims& a = problem.input(0).dims;
   const Dims& b = problem.input(1).dims;
   const Dims& y = problem.output().dims;
-  MatrixProduct product{
+  GemmShape shape{
       .batch = Dims(y.begin(), y.end() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0)),
       .m = a.size() > 1 ? a[a.size() - 2] : 1,
       .n = b.size() > 1 ? b.back() : 1,
       .k = a.back(),
       .bias = {.column = 1}};
-  product.a = {.row = product.k, .column = 1};
-  product.b = {.row = product.n, .column = 1};
+  shape.a = {.row = shape.k, .column = 1};
+  shape.b = {.row = shape.n, .column = 1};
   if (ElementCount(BatchAxes(b)) == 1) {
-    product.m *= ElementCount(product.batch);
-    product.batch.clear();
-    return product;
+    shape.m *= ElementCount(shape.batch);
+    shape.batch.clear();
+    return shape;
   }
-  product.a.batch = BroadcastStrides(BatchAxes(a), product.batch);
-  product.b.batch = BroadcastStrides(BatchAxes(b), product.batch);
-  for (int64_t& stride : product.a.batch) stride *= product.m * product.k;
-  for (int64_t& stride : product.b.batch) stride *= product.k * product.n;
-  return product;
+  shape.a.batch = BroadcastStrides(BatchAxes(a), shape.batch);
+  shape.b.batch = BroadcastStrides(BatchAxes(b), shape.batch);
+  for (int64_t& stride : shape.a.batch) stride *= shape.m * shape.k;
+  for (int64_t& stride : shape.b.batch) stride *= shape.k * shape.n;
+  return shape;
 }
 
 }  // namespace
 
-MatrixProduct MatrixProduct::Of(const Problem& problem) {
-  return problem.Is(op::kGemm) ? GemmProduct(problem) : MatMulProduct(problem);
+GemmShape GemmShape::Of(const Problem& problem) {
+  return problem.Is(op::kGemm) ? ShapeOfGemm(problem) : ShapeOfMatMul(problem);
 }
 
 void DefineMatrixOps(OpList& ops) {
-  OpDef product{.id = op::kMatMul,
-                .signature = "N N N? N? -> N",
-                .infer = InferMatMul,
-                .operations = ProductOperations,
-                .flushes_subnormals = true,
-                .weight_channels = MatMulChannels};
-  ops.push_back(product);
+  OpDef def{.id = op::kMatMul,
+            .signature = "N N N? N? -> N",
+            .infer = InferMatMul,
+            .operations = GemmOperations,
+            .flushes_subnormals = true,
+            .weight_channels = MatMulChannels};
+  ops.push_back(def);
 
-  product.id = op::kGemm;
-  product.infer = InferGemm;
-  product.weight_channels = GemmChannels;
-  ops.push_back(product);
+  def.id = op::kGemm;
+  def.infer = InferGemm;
+  def.weight_channels = GemmChannels;
+  ops.push_back(def);
 }
 
 }  // namespace strop

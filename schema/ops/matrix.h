@@ -37,7 +37,7 @@ inline constexpr Op<MatMulParams> kMatMul("MatMul");
 // Gemm and MatMul in one form: for each index of `batch`,
 //   y[m, n] = activation(alpha * sum over k of a[m, k] * b[k, n] + beta * bias[m, n] + residual)
 // Strides are in elements, and 0 where an operand is broadcast. y and the residual are dense.
-struct MatrixProduct {
+struct GemmShape {
   struct Strides {
     Dims batch;
     int64_t row = 0;
@@ -56,7 +56,7 @@ struct MatrixProduct {
   float beta = 1;
 
   // If only `a` has batch axes, they are folded into m.
-  static MatrixProduct Of(const Problem& problem);
+  static GemmShape Of(const Problem& problem);
 };
 
 }  // namespace strop

@@ -60,7 +60,7 @@ def both_outputs(strop, model, out, inputs=(NEW_PICTURE,)):
 
 
 def types_by_source(strop, model):
-    """The type in which each product of the source model gives its result."""
+    """The type in which each convolution or GEMM of the source model gives its result."""
     return {
         source: node["type"]
         for node in strop.json("inspect", model)["nodes"]
@@ -178,11 +178,11 @@ def detections(net):
     return net.op("Transpose", joined, perm=[0, 2, 1])
 
 
-@pytest.mark.parametrize("last_product", [False, True])
-def test_a_detection_head_keeps_its_scores(strop, samples, out, last_product):
+@pytest.mark.parametrize("last_matmul", [False, True])
+def test_a_detection_head_keeps_its_scores(strop, samples, out, last_matmul):
     net = Network()
     y = detections(net)
-    if last_product:
+    if last_matmul:
         # From centre and size to corners. As bytes, its input would have steps of about 2.
         corners = np.eye(10, dtype=np.float32)
         corners[:4, :4] = np.kron([[1, 1], [-0.5, 0.5]], np.eye(2))
@@ -190,7 +190,7 @@ def test_a_detection_head_keeps_its_scores(strop, samples, out, last_product):
     model = net.save(out.with_suffix(".onnx"), y)
     report = strop.json(*quantizing(model, samples, out))["quantizer"]
     assert report["quantized_products"] == 3
-    assert ("corners" in {entry["node"] for entry in report["kept_in_float"]}) == last_product
+    assert ("corners" in {entry["node"] for entry in report["kept_in_float"]}) == last_matmul
     after, before = both_outputs(strop, model, out)
     assert np.abs(after - before)[..., 4:].max() < 0.01
     assert relative_error(after[..., :4], before[..., :4]) < USUAL_ERROR

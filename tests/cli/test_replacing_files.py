@@ -24,10 +24,10 @@ def adder(folder, amount):
     return net.save(folder / f"add{amount}.onnx", y)
 
 
-def product(folder, width):
+def matmul(folder, width):
     net = Network()
     y = net.op("MatMul", net.input("x", [4, 32]), net.normal(32, width))
-    return net.save(folder / f"product{width}.onnx", y)
+    return net.save(folder / f"matmul{width}.onnx", y)
 
 
 def contents(folder):
@@ -51,7 +51,7 @@ def rewrite(request, strop, tmp_path):
         first, second = (["convert", adder(tmp_path, i), "-o", file] for i in (1, 2))
     else:
         flags = ["--threads", 1, "--tuning-cache", file]
-        first, second = (["tune", product(tmp_path, width), *flags] for width in (8, 16))
+        first, second = (["tune", matmul(tmp_path, width), *flags] for width in (8, 16))
     strop.succeeds(*first)
     # The cache must still fit as it is, so that the write with the new results is the one to stop.
     return file, second, file.stat().st_size // (2 if request.param == "convert" else 1)

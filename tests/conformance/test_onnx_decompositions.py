@@ -111,8 +111,8 @@ def other_fusions():
         "Selu": {"activation_alpha": 1.5, "activation_gamma": 1.1},
         "Softplus": {},
     }.items():
-        product = Fed(floats(3, 4)), floats(4, 12)
-        yield OneNode(MS + "FusedGemm", 13, *product, activation=name, **parameters)
+        matrices = Fed(floats(3, 4)), floats(4, 12)
+        yield OneNode(MS + "FusedGemm", 13, *matrices, activation=name, **parameters)
     yield OneNode("LayerNormalization", 13, Fed(TOKENS.array.astype(np.float16)), gamma, row)
     yield OneNode("SimplifiedLayerNormalization", 13, TOKENS, gamma, epsilon=1e-3)
     skip, with_sum = Fed(floats(1, 5, 12)), {"outputs": 4, "omitted": [1, 2], "epsilon": 1e-3}

@@ -120,7 +120,7 @@ CASES = long_sums()
 
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("name", CASES)
-def test_a_long_product_does_not_wrap(
+def test_a_long_matmul_does_not_wrap(
     strop: Strop, tmp_path: Path, name: str, dynamic: bool
 ) -> None:
     model, exact = CASES[name]
@@ -163,7 +163,7 @@ def test_a_dynamic_depth_is_summed_in_integers(strop: Strop, tmp_path: Path, dep
 
 
 @pytest.mark.parametrize("known", ["shapes", "ranks", "nothing"])
-def test_an_integer_product_with_a_float_result_does_not_wrap(
+def test_an_integer_matmul_with_a_float_result_does_not_wrap(
     strop: Strop, tmp_path: Path, known: str
 ) -> None:
     x, w = extreme((2, DEPTH), np.uint8, "max"), extreme((DEPTH, 3), np.int8, "min")

@@ -41,7 +41,7 @@ def as_in_npy(array):
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
-def saturated_product(_model, inputs, stored):
+def saturated_matmul(_model, inputs, stored):
     """The stored result wraps round where the specification saturates."""
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype(float) for x in inputs)
     exact = np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale) + zero
@@ -75,7 +75,7 @@ def correction_for(name):
     if re.fullmatch(r"test_resize_downsample_scales_(linear|cubic)_align_corners", name):
         return corners_on_whole_pixels
     if re.fullmatch(r"test_qlinearmatmul_.D_int8_.*", name):
-        return saturated_product
+        return saturated_matmul
     return exact_inverse_dft if re.fullmatch(r"test_dft_inverse(_opset19)?", name) else None
 
 

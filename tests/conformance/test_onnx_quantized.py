@@ -88,7 +88,7 @@ def scales_in_either_order():
             yield OneNode(MS + "MatMulIntegerToFloat", 13, *operands)
 
 
-def integer_products():
+def integer_convs_and_matmuls():
     yield from scales_in_either_order()
     zero = np.array(117, np.uint8)
     yield OneNode("MatMulInteger", 10, Fed(u8(2, 3, 20)), i8(20, 5))
@@ -161,7 +161,7 @@ def exact_oracle(case):
     return oracle(model, case.feeds)
 
 
-@pytest.mark.parametrize("case", [*scaling(), *precisions(), *integer_products()], ids=str)
+@pytest.mark.parametrize("case", [*scaling(), *precisions(), *integer_convs_and_matmuls()], ids=str)
 def test_matches_onnxruntime(strop, tmp_path, case):
     expected = exact_oracle(case)
     for mode in [*MODES, ("nothing",)]:

@@ -40,7 +40,7 @@ def inverted_residual_network(path):
     wide = relu6(network.conv(x, 16, 48, side=1))
     wide = relu6(network.op("Conv", wide, network.normal(48, 1, 3, 3), group=48, pads=[1] * 4))
     x = network.op("Add", x, network.conv(wide, 48, 16, side=1))
-    # Wide enough that the last product goes to the vector kernels, as the real one does.
+    # Wide enough that the last GEMM goes to the vector kernels, as the real one does.
     x = relu6(network.conv(x, 16, 256, side=1))
     x = network.op("Flatten", network.op("GlobalAveragePool", x))
     return network.save(path, network.op("Gemm", x, network.normal(100, 256), transB=1))

@@ -136,7 +136,7 @@ Sample ReduceSample(Random& random) {
 }
 
 // Halves and doubles multiply exactly in any order. There are too few to overflow.
-Sample ProductSample(Random& random) {
+Sample ReduceProdSample(Random& random) {
   Sample sample = ReduceSample(random);
   Tensor& x = *sample.inputs[0];
   for (int64_t i = 0; i < x.count(); ++i) {
@@ -268,7 +268,7 @@ void AddMathSamplers(Samplers& samplers) {
                          "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"}) {
     samplers[op] = ReduceSample;
   }
-  samplers["ReduceProd"] = ProductSample;
+  samplers["ReduceProd"] = ReduceProdSample;
   for (const char* op : {"ArgMax", "ArgMin"}) samplers[op] = ArgMaxSample;
   samplers["LpNormalization"] = [](Random& random) {
     Sample sample = SoftmaxSample(random);

@@ -9,7 +9,7 @@ namespace {
 int64_t MatrixSide(Random& random) { return random.Pick<int64_t>({1, 1, 2, 7, 16, 33, 100}); }
 int64_t MatrixDepth(Random& random) { return random.Pick<int64_t>({1, 3, 16, 41, 200}); }
 
-Sample ProductSample(Random& random, const Dims& a, const Dims& b) {
+Sample GemmOperandsSample(Random& random, const Dims& a, const Dims& b) {
   Sample sample{.inputs = {random.Uniform(a), random.Uniform(b, -0.25, 0.25), std::nullopt}};
   if (random.Chance()) sample.constants = {kWeightsInput, kBiasInput};
   return sample;
@@ -21,8 +21,8 @@ Sample GemmSample(Random& random) {
   const int64_t k = MatrixDepth(random);
   const bool transpose_a = random.Chance(0.25);
   const bool transpose_b = random.Chance();
-  Sample sample = ProductSample(random, transpose_a ? Dims{k, m} : Dims{m, k},
-                                transpose_b ? Dims{n, k} : Dims{k, n});
+  Sample sample = GemmOperandsSample(random, transpose_a ? Dims{k, m} : Dims{m, k},
+                                     transpose_b ? Dims{n, k} : Dims{k, n});
   sample.attrs = {{"transA", transpose_a},
                   {"transB", transpose_b},
                   {"alpha", random.Pick<float>({1, 1, 1, -0.5})},
@@ -47,7 +47,7 @@ Sample MatMulSample(Random& random) {
   };
   const Dims a = random.Chance(0.1) ? Dims{k} : batched(MatrixSide(random), k);
   const Dims b = random.Chance(0.1) ? Dims{k} : batched(k, n);
-  Sample sample = ProductSample(random, a, b);
+  Sample sample = GemmOperandsSample(random, a, b);
   if (b.size() > 1 && random.Chance()) sample.inputs[kBiasInput] = random.Uniform({n});
   AddRandomEpilogue("MatMul", random, sample);
   return sample;

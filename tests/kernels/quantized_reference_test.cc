@@ -24,7 +24,7 @@ Attributes RequantizedBy(Requantization requantization, Attributes attrs = {},
   return AttributesOf(requantization, std::move(attrs));
 }
 
-// Through a product with no terms but its bias.
+// Through a MatMul with no terms but its bias.
 Tensor RequantizedSums(const std::vector<double>& accumulators,
                        const Requantization& requantization,
                        const std::optional<Tensor>& residual = {}) {

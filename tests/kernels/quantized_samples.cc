@@ -53,7 +53,7 @@ QuantizedPair AnyPair(Random& random, DataType a, DataType b, double size) {
       AnySaturation(random)};
 }
 
-Sample QuantizedProductSample(Random& random, absl::string_view float_op, const Sample& floats) {
+Sample QuantizedConvGemmSample(Random& random, absl::string_view float_op, const Sample& floats) {
   Sample sample{.tolerance = 0};
   for (const auto& [name, value] : floats.attrs) {
     if (!name.starts_with("activation")) sample.attrs.Set(name, value);
@@ -198,7 +198,7 @@ void AddQuantizedSamplers(Samplers& samplers) {
   };
   for (const std::string op : {"Conv", "ConvTranspose", "MatMul"}) {
     derive("Quantized" + op, op, [op](Random& random, const Sample& floats) {
-      return QuantizedProductSample(random, op, floats);
+      return QuantizedConvGemmSample(random, op, floats);
     });
   }
   derive("QuantizedAdd", "Add",

@@ -145,7 +145,7 @@ INSTANTIATE_TEST_SUITE_P(Registry, KernelAgainstReference, testing::ValuesIn(Ker
                          NameOfTest);
 
 // The samples of the math operators have NaN and infinities anyway.
-std::vector<const KernelDef*> ProductAndPoolKernels() {
+std::vector<const KernelDef*> ConvGemmAndPoolKernels() {
   std::vector<const KernelDef*> kernels = KernelsToCompare();
   std::erase_if(kernels, [](const KernelDef* kernel) {
     const std::set<absl::string_view> ops = {"Conv",    "ConvTranspose",     "Gemm",       "MatMul",
@@ -155,15 +155,15 @@ std::vector<const KernelDef*> ProductAndPoolKernels() {
   return kernels;
 }
 
-class ProductOrPool : public KernelAgainstReference {};
+class ConvGemmOrPool : public KernelAgainstReference {};
 
-TEST_P(ProductOrPool, AgreesOnNanAndInfinities) {
+TEST_P(ConvGemmOrPool, AgreesOnNanAndInfinities) {
   const KernelDef& kernel = *GetParam();
   if (kernel.isa > ActiveIsa()) GTEST_SKIP() << "needs " << NameOf(kernel.isa);
   CompareOnRandomProblems(kernel, true);
 }
 
-INSTANTIATE_TEST_SUITE_P(Registry, ProductOrPool, testing::ValuesIn(ProductAndPoolKernels()),
+INSTANTIATE_TEST_SUITE_P(Registry, ConvGemmOrPool, testing::ValuesIn(ConvGemmAndPoolKernels()),
                          NameOfTest);
 
 TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {

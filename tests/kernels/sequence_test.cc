@@ -87,7 +87,7 @@ TEST(Recurrent, PutsTimeFirstByDefault) {
   EXPECT_TRUE(Near(outputs[1], Floats({2, 2, 1}, {13, 24, 31, 42})));
 }
 
-TEST(Recurrent, GruResetsBeforeOrAfterTheProduct) {
+TEST(Recurrent, GruResetsBeforeOrAfterTheGemm) {
   // z = 0.25 and r = 0.5; the candidate is 3 + (0.5 * 2) * 4 + 8, or 3 + 0.5 * (2 * 4 + 8).
   const auto run = [](bool linear_before_reset) {
     return RunOp(

@@ -42,7 +42,7 @@ def case(strop, tmp_path_factory):
     x = net.input("x", [1, CHANNELS, 2, len(NUMBERS)])
     outputs = []
     for i, activation in enumerate(activations(net)):
-        # Each has weights of its own, or the products would be merged and nothing fused.
+        # Each has weights of its own, or the layers would be merged and nothing fused.
         weights = np.zeros((CHANNELS, CHANNELS, 1, 1), np.float32)
         weights[:, 0], weights[:, 1:] = 1, i + 1
         outputs.append(activation(net.op("Conv", x, weights)))

@@ -9,7 +9,7 @@ from ml_dtypes import bfloat16
 from tests.support.cpu import require_isa
 from tests.support.network import Network
 
-PRODUCTS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+CONV_GEMM_OPS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 PICTURE = np.random.default_rng(1).standard_normal((1, 16, 16, 16), np.float32)
 # As shares of the largest output: a step of the type's rounding for each of four layers.
 BF16_TOLERANCE = 4 * 2**-8
@@ -41,8 +41,8 @@ def plan(strop, model, *flags):
     return nodes, [line for line in done.stderr.splitlines() if "warning" in line]
 
 
-def products(nodes):
-    return {(n["kernel"].split(".")[0], n["type"]) for n in nodes if n["op"] in PRODUCTS}
+def conv_gemm_kernels(nodes):
+    return {(n["kernel"].split(".")[0], n["type"]) for n in nodes if n["op"] in CONV_GEMM_OPS}
 
 
 def require_onednn(strop, model):
@@ -73,7 +73,7 @@ def test_bf16_casts_only_at_the_borders_and_spares_softmax(strop, model):
 def test_without_avx512_eigen_takes_over_with_one_warning(strop, tmp_path, dtype):
     flags = ["--precision", "bf16"] if dtype == np.float32 else []
     nodes, [warning] = plan(strop, residual_network(tmp_path, dtype), "--max-isa", "avx2", *flags)
-    assert products(nodes) == {("eigen", "bfloat16")}
+    assert conv_gemm_kernels(nodes) == {("eigen", "bfloat16")}
     assert "AVX-512" in warning
 
 
@@ -81,7 +81,7 @@ def test_emulated_bf16_goes_to_onednn_and_says_that_f32_is_faster(strop, model):
     require_isa("avx512")
     require_onednn(strop, model)
     nodes, [warning] = plan(strop, model, "--precision", "bf16", "--max-isa", "avx512")
-    assert products(nodes) == {("onednn", "bfloat16")}
+    assert conv_gemm_kernels(nodes) == {("onednn", "bfloat16")}
     assert "AVX512_BF16" in warning
     assert "f32 will be faster" in warning
 
@@ -90,13 +90,13 @@ def test_native_bf16_goes_to_onednn_in_silence(strop, model):
     require_isa("avx512_bf16")
     require_onednn(strop, model)
     nodes, warnings = plan(strop, model, "--precision", "bf16")
-    assert (products(nodes), warnings) == ({("onednn", "bfloat16")}, [])
+    assert (conv_gemm_kernels(nodes), warnings) == ({("onednn", "bfloat16")}, [])
 
 
 def test_f32_widens_a_bf16_model_in_silence(strop, tmp_path):
     model = residual_network(tmp_path, bfloat16)
     nodes, warnings = plan(strop, model, "--precision", "f32", "--max-isa", "avx2")
-    assert ({dtype for _, dtype in products(nodes)}, warnings) == ({"float32"}, [])
+    assert ({dtype for _, dtype in conv_gemm_kernels(nodes)}, warnings) == ({"float32"}, [])
 
 
 @pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512", "avx512_bf16"])
@@ -140,4 +140,4 @@ def test_precision_does_not_change_what_convert_writes(strop, model, tmp_path):
         strop.succeeds("convert", model, "-o", tmp_path / precision, "--precision", precision)
     assert (tmp_path / "auto").read_bytes() == (tmp_path / "bf16").read_bytes()
     nodes, _ = plan(strop, tmp_path / "auto", "--precision", "bf16")
-    assert {dtype for _, dtype in products(nodes)} == {"bfloat16"}
+    assert {dtype for _, dtype in conv_gemm_kernels(nodes)} == {"bfloat16"}

@@ -33,7 +33,7 @@ def plan_of(strop, shared, case):
 
 
 @pytest.mark.parametrize("case", SMALL + BIG)
-def test_values_stay_bytes_and_products_run_on_vector_kernels(strop, shared, case):
+def test_values_stay_bytes_and_gemms_run_on_vector_kernels(strop, shared, case):
     nodes = plan_of(strop, shared, case)
     if nodes[-1]["op"] == "DequantizeLinear":
         nodes.pop()

@@ -60,7 +60,7 @@ class NearTies(Network):
         self.outputs = []
 
         self.output("quantize", "halves", Y, lambda f: halves.astype(f) / f(np.float32(Y.scale)))
-        self.add_products()
+        self.add_convs_and_matmul()
         self.add_light_operators()
 
     def dequantize(self, stored, grid):
@@ -71,8 +71,8 @@ class NearTies(Network):
         if scaled:
             self.specified[name] = lambda f: grid.saturate(scaled(f))
 
-    def product(self, op, shape, sums, **attributes):
-        """Returns a product of `a`, and its scaled accumulators for the grid Y."""
+    def conv_or_matmul(self, op, shape, sums, **attributes):
+        """Returns a Conv or MatMul of `a`, and its scaled accumulators for the grid Y."""
         axis = 0 if op == "Conv" else 1
         # Every fourth channel has weights large enough to overflow 16-bit sums of pairs.
         largest = np.where(np.arange(CHANNELS) % 4 == 0, 127, 2)
@@ -93,21 +93,23 @@ class NearTies(Network):
         y = self.op(op, *operands, **attributes)
         return y, lambda f: accumulators.astype(f) * multipliers.astype(f)
 
-    def add_products(self):
+    def add_convs_and_matmul(self):
         a = self.centred_a
         windows = sliding_window_view(np.pad(a, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
 
         def pointwise():
             sums = partial(np.einsum, "nchw,ocyx->nohw", a)
-            return self.product("Conv", (CHANNELS, CHANNELS, 1, 1), sums)
+            return self.conv_or_matmul("Conv", (CHANNELS, CHANNELS, 1, 1), sums)
 
         sums = partial(np.einsum, "nchwyx,ocyx->nohw", windows)
-        y, dense = self.product("Conv", (CHANNELS, CHANNELS, 3, 3), sums, pads=PADS)
+        y, dense = self.conv_or_matmul("Conv", (CHANNELS, CHANNELS, 3, 3), sums, pads=PADS)
         self.output("dense", self.op("Relu", y), Y, lambda f: np.maximum(dense(f), 0))
         sums = partial(np.einsum, "nchwyx,ciyx->nchw", windows)
-        y, scaled = self.product("Conv", (CHANNELS, 1, 3, 3), sums, pads=PADS, group=CHANNELS)
+        y, scaled = self.conv_or_matmul(
+            "Conv", (CHANNELS, 1, 3, 3), sums, pads=PADS, group=CHANNELS
+        )
         self.output("depthwise", y, Y, scaled)
-        y, scaled = self.product("MatMul", (SHAPE[3], CHANNELS), lambda w: a @ w)
+        y, scaled = self.conv_or_matmul("MatMul", (SHAPE[3], CHANNELS), lambda w: a @ w)
         self.output("matrix", y, Y, scaled)
 
         def b_on(grid, f):

@@ -93,16 +93,16 @@ TEST_F(QuantizedRules, BiasMustFitTheAccumulator) {
 }
 
 TEST_F(QuantizedRules, BiasAtTheEndOfItsTypeNeverWrapsTheSum) {
-  const auto product = [&] {
+  const auto matmul = [&] {
     Value* bias = Dequantize(Fixed(TensorOf(DataType::kI32, {2}, {-0x1p31, 0x1p31 - 1})),
                              {0x1p-32, 0, DataType::kI32});
     return Op("MatMul", {RealInput({40, 16}), RealWeights({16, 2}, {0x1p-26}), bias});
   };
-  EXPECT_EQ(Optimized(Quantize(product(), {})), "QuantizedMatMul");
+  EXPECT_EQ(Optimized(Quantize(matmul(), {})), "QuantizedMatMul");
   // Here clamping the bias to leave room in the accumulator would cost several steps of the output.
   const Grid fine{0x1p-15, 0, DataType::kI16};
-  EXPECT_THAT(Optimized(Quantize(product(), fine), 1), Not(HasSubstr("QuantizedMatMul")));
-  EXPECT_EQ(Optimized(product(), 1e-7), "QuantizedMatMul DequantizeLinear Add");
+  EXPECT_THAT(Optimized(Quantize(matmul(), fine), 1), Not(HasSubstr("QuantizedMatMul")));
+  EXPECT_EQ(Optimized(matmul(), 1e-7), "QuantizedMatMul DequantizeLinear Add");
 }
 
 TEST_F(QuantizedRules, LongSumIsOneIntegerGemmOnlyIfItsWeightsCannotOverflow) {
@@ -116,11 +116,11 @@ TEST_F(QuantizedRules, LongSumIsOneIntegerGemmOnlyIfItsWeightsCannotOverflow) {
   const auto weights = [&](const Dims& dims, double number) {
     return Dequantize(Fixed(filled(dims, number, DataType::kI8)), {0x1p-23});
   };
-  const auto product = [&](double weight) {
+  const auto matmul = [&](double weight) {
     return Quantize(Op("MatMul", {input({1, kDepth}), weights({kDepth, 2}, weight)}), {});
   };
-  EXPECT_EQ(Optimized(product(120)), "QuantizedMatMul");
-  EXPECT_THAT(Optimized(product(-121)), HasSubstr("QuantizedMatMul DequantizeLinear ReduceSum"));
+  EXPECT_EQ(Optimized(matmul(120)), "QuantizedMatMul");
+  EXPECT_THAT(Optimized(matmul(-121)), HasSubstr("QuantizedMatMul DequantizeLinear ReduceSum"));
 
   const auto convolved = [&](double weight) {
     return Quantize(Op("Conv", {input({1, kDepth / 4, 4}), weights({2, kDepth / 4, 4}, weight)}),
@@ -145,11 +145,11 @@ TEST_F(QuantizedRules, GemmInEveryOrientation) {
 }
 
 TEST_F(QuantizedRules, MatMulTakesAnAddedBiasOnlyAlongItsColumns) {
-  const auto product = [&] {
+  const auto matmul = [&] {
     return Op("MatMul", {RealInput({2, 3, 7}), ChannelWeights({7, 3}, 1)});
   };
-  EXPECT_EQ(Optimized(Quantize(Op("Add", {RealBias({3}), product()}), {})), "QuantizedMatMul");
-  EXPECT_EQ(Optimized(Quantize(Op("Add", {product(), RealBias({3, 1})}), {})),
+  EXPECT_EQ(Optimized(Quantize(Op("Add", {RealBias({3}), matmul()}), {})), "QuantizedMatMul");
+  EXPECT_EQ(Optimized(Quantize(Op("Add", {matmul(), RealBias({3, 1})}), {})),
             "QuantizedMatMul DequantizeLinear Add QuantizeLinear");
 }
 

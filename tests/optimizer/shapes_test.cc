@@ -46,9 +46,9 @@ TEST_F(Shapes, ARatioThatDoesNotCancelStays) {
 }
 
 TEST_F(Shapes, AskingForASizeDoesNotStopAFusion) {
-  Value* product = Op("MatMul", {DynamicInput({-2, 4}), Weights({4, 5})});
-  Output(Op("Relu", {product}));
-  EXPECT_EQ(Optimized(Op("Shape", {product})), "MatMul Shape Concat");
+  Value* matmul = Op("MatMul", {DynamicInput({-2, 4}), Weights({4, 5})});
+  Output(Op("Relu", {matmul}));
+  EXPECT_EQ(Optimized(Op("Shape", {matmul})), "MatMul Shape Concat");
 }
 
 TEST_F(Shapes, AnExpandToTheSameShapeVanishesWithItsArithmetic) {
@@ -69,8 +69,8 @@ TEST_F(Shapes, ComparisonsThatDependOnASizeStay) {
 TEST_F(Shapes, ASizeStaysTheSameHoweverOftenItIsBroadcast) {
   Value* other = DynamicInput({-1, 4});
   Value* once = Op("Add", {DynamicInput({-3, 4}), other});
-  Value* product = Op("MatMul", {Op("Mul", {other, once}), Weights({4, 4})});
-  EXPECT_EQ(Optimized(Op("Add", {product, once})), "Add Mul MatMul");
+  Value* matmul = Op("MatMul", {Op("Mul", {other, once}), Weights({4, 4})});
+  EXPECT_EQ(Optimized(Op("Add", {matmul, once})), "Add Mul MatMul");
 }
 
 TEST_F(Shapes, ReshapesThatUndoEachOtherVanishWithTwoDynamicDims) {

@@ -49,38 +49,38 @@ class IntegerGemm {
 };
 
 template <bool kTransposed>
-void ConvolveIntegers(const KernelCall& call, const IntegerGemm& product) {
+void ConvolveIntegers(const KernelCall& call, const IntegerGemm& gemm) {
   const ConvolutionTerms terms(call.problem);
   ForEachOutput(call, terms.per_output(), [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t zero_point = product.WeightZeroPoint(terms.Channel(i));
+      const int64_t zero_point = gemm.WeightZeroPoint(terms.Channel(i));
       int64_t sum = 0;
       terms.ForEach<kTransposed>(
-          i, [&](int64_t x, int64_t w) { sum += product.X(x) * (product.W(w) - zero_point); });
-      product.Finish(sum, terms.Channel(i), i);
+          i, [&](int64_t x, int64_t w) { sum += gemm.X(x) * (gemm.W(w) - zero_point); });
+      gemm.Finish(sum, terms.Channel(i), i);
     }
   });
 }
 
-void MultiplyIntegers(const KernelCall& call, const IntegerGemm& product) {
-  const MatrixProduct shape = MatrixProduct::Of(call.problem);
+void MultiplyIntegers(const KernelCall& call, const IntegerGemm& gemm) {
+  const GemmShape shape = GemmShape::Of(call.problem);
   ForEachOutput(call, shape.k, [&](Share share) {
     for (int64_t i = share.begin; i < share.end; ++i) {
       const int64_t column = i % shape.n;
       const Dims batch = IndexAt(i / shape.n / shape.m, shape.batch);
       const int64_t a = OffsetOf(batch, shape.a.batch) + i / shape.n % shape.m * shape.a.row;
       const int64_t b = OffsetOf(batch, shape.b.batch) + column;
-      const int64_t zero_point = product.WeightZeroPoint(column);
+      const int64_t zero_point = gemm.WeightZeroPoint(column);
       int64_t sum = 0;
       for (int64_t k = 0; k < shape.k; ++k)
-        sum += product.X(a + k) * (product.W(b + k * shape.b.row) - zero_point);
-      product.Finish(sum, column, i);
+        sum += gemm.X(a + k) * (gemm.W(b + k * shape.b.row) - zero_point);
+      gemm.Finish(sum, column, i);
     }
   });
 }
 
 template <auto kCompute>
-absl::StatusOr<Kernel> PrepareIntegerProduct(const Problem& problem, WeightCache& /*weights*/) {
+absl::StatusOr<Kernel> PrepareIntegerConvGemm(const Problem& problem, WeightCache& /*weights*/) {
   return Kernel{
       .run = [requantization = problem.params.Get<Requantization>()](const KernelCall& call) {
         kCompute(call, IntegerGemm(call, requantization));
@@ -92,11 +92,11 @@ absl::StatusOr<Kernel> PrepareIntegerProduct(const Problem& problem, WeightCache
 
 void AddReferenceQuantizedConvMatMulKernels(KernelList& kernels) {
   kernels.push_back(
-      {.op = op::kQuantizedConv, .prepare = PrepareIntegerProduct<ConvolveIntegers<false>>});
+      {.op = op::kQuantizedConv, .prepare = PrepareIntegerConvGemm<ConvolveIntegers<false>>});
   kernels.push_back({.op = op::kQuantizedConvTranspose,
-                     .prepare = PrepareIntegerProduct<ConvolveIntegers<true>>});
+                     .prepare = PrepareIntegerConvGemm<ConvolveIntegers<true>>});
   kernels.push_back(
-      {.op = op::kQuantizedMatMul, .prepare = PrepareIntegerProduct<MultiplyIntegers>});
+      {.op = op::kQuantizedMatMul, .prepare = PrepareIntegerConvGemm<MultiplyIntegers>});
 }
 
 }  // namespace strop

@@ -6,7 +6,7 @@
 #include "schema/ops/activation.h"
 #include "schema/ops/matrix.h"
 #include "schema/ops/quantized/quantized.h"
-#include "schema/ops/quantized/split_product.h"
+#include "schema/ops/quantized/split_k.h"
 
 namespace strop {
 namespace {
@@ -27,7 +27,7 @@ double TermsPerSum(const Node& layer) {
   constexpr double kAnyNumber = std::numeric_limits<double>::infinity();
   const Value& weights = *layer.input(kWeightsInput);
   if (layer.Is(op::kMatMul)) {
-    const std::optional<int64_t> depth = DepthOfProduct(*layer.input(0), weights);
+    const std::optional<int64_t> depth = MatMulDepth(*layer.input(0), weights);
     return depth ? static_cast<double>(*depth) : kAnyNumber;
   }
   Shape summed = *weights.type.shape;

@@ -11,7 +11,7 @@
 #include "optimizer/passes/quantized/rules.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/ops.h"
-#include "schema/ops/quantized/split_product.h"
+#include "schema/ops/quantized/split_k.h"
 
 namespace strop {
 namespace {
@@ -87,7 +87,7 @@ bool WillBeRequantized(Node& layer) {
 }
 
 bool CanSplit(const Node& layer) {
-  return !IsConvolution(*layer.op) && CanSplitProduct(*layer.input(0), *layer.input(kWeightsInput));
+  return !IsConvolution(*layer.op) && CanSplitK(*layer.input(0), *layer.input(kWeightsInput));
 }
 
 // Whether the layer is an 8-bit GEMM that could overflow int32. It is then split along K, and
@@ -155,7 +155,7 @@ class IntegerGemmWriter {
     const auto bias = splits ? std::nullopt : BiasInSteps(/*largest_error=*/0);
     const Requantization bare{.output = Saturation::Of(DataType::kI32)};
     Value* real =
-        splits ? AddSplitProduct(patch_, StoredOperands(), steps)
+        splits ? AddSplitKMatMul(patch_, StoredOperands(), steps)
                : patch_.Add(op::kDequantizeLinear,
                             {AddIntegerGemm(bare, bias.value_or(std::vector<double>())), steps});
     if (bias || layer_.input(kBiasInput) == nullptr) return patch_.Replace(real);
@@ -271,7 +271,7 @@ class IntegerGemmWriter {
   }
 
   Value* AddIntegerGemm(const Requantization& requantization, const std::vector<double>& bias) {
-    const ProductOperands operands = StoredOperands();
+    const MatMulOperands operands = StoredOperands();
     const std::vector<Value*> inputs = {
         operands.a,
         operands.b,
@@ -288,7 +288,7 @@ class IntegerGemmWriter {
     return patch_.Add(op::kQuantizedMatMul, inputs, requantization);
   }
 
-  ProductOperands StoredOperands() {
+  MatMulOperands StoredOperands() {
     const GemmParams* gemm = layer_.As(op::kGemm);
     const auto flipped = [&](bool GemmParams::*flag, Value* matrix) {
       return gemm != nullptr && gemm->*flag ? patch_.Transpose(matrix, {1, 0}) : matrix;

@@ -67,7 +67,7 @@ absl::Status ImportQLinearMatMul(NodeImport& node);
 absl::Status ImportQLinearUnary(NodeImport& node);
 absl::Status ImportQLinearWhere(NodeImport& node);
 
-// integer_products.cc
+// integer_conv_matmul.cc
 absl::Status ImportConvInteger(NodeImport& node);
 absl::Status ImportDynamicQuantizeMatMul(NodeImport& node);
 absl::Status ImportMatMulInteger(NodeImport& node);

@@ -49,8 +49,8 @@ absl::Status AttributeCodec<std::array<float, 2>>::Decode(const Stored& stored,
 }
 
 const Saturation& FinalSaturation(const Params& params) {
-  if (const auto* product = params.Find<Requantization>())
-    return product->has_sum ? product->sum.output : product->output;
+  if (const auto* requantization = params.Find<Requantization>())
+    return requantization->has_sum ? requantization->sum.output : requantization->output;
   if (const auto* pair = params.Find<QuantizedPair>()) return pair->output;
   if (const auto* average = params.Find<QuantizedAverage>()) return average->output;
   return params.Get<QuantizedSoftmaxParams>().output;
@@ -58,8 +58,8 @@ const Saturation& FinalSaturation(const Params& params) {
 
 Params WithFinalSaturation(Params params, const Saturation& saturation) {
   if (params.Find<Requantization>() != nullptr) {
-    auto& product = params.Edit<Requantization>();
-    (product.has_sum ? product.sum.output : product.output) = saturation;
+    auto& requantization = params.Edit<Requantization>();
+    (requantization.has_sum ? requantization.sum.output : requantization.output) = saturation;
   } else if (params.Find<QuantizedPair>() != nullptr) {
     params.Edit<QuantizedPair>().output = saturation;
   } else if (params.Find<QuantizedAverage>() != nullptr) {

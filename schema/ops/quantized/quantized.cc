@@ -65,7 +65,7 @@ absl::StatusOr<DataType> PairOutputType(const Node& node, int /*output*/) {
                    node.input(1)->type.element);
 }
 
-absl::StatusOr<DataType> QuantizedProductType(const Node& node, int /*output*/) {
+absl::StatusOr<DataType> QuantizedConvGemmType(const Node& node, int /*output*/) {
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, 0));
   STROP_RETURN_IF_ERROR(CheckQuantizedInput(node, kWeightsInput, kByteTypes));
   if (node.input(kBiasInput) != nullptr) {
@@ -89,7 +89,7 @@ absl::StatusOr<DataType> QuantizedProductType(const Node& node, int /*output*/) 
   return CheckPair(requantization.sum, type, residual->type.element);
 }
 
-absl::Status InferQuantizedProduct(Inference& node) {
+absl::Status InferQuantizedConvGemm(Inference& node) {
   STROP_RETURN_IF_ERROR(InferAsFloatForm(node));
   const Shape& weights = node.shape(kWeightsInput);
   Dim channels = weights.size() > 1 ? weights.back() : 1;
@@ -197,13 +197,13 @@ void DefineQuantizedOps(OpList& ops) {
                    return problem.params.Get<LookupParams>().function;
                  }});
 
-  const auto add_product = [&](OpId float_form, DeclaredOp id) {
+  const auto add_conv_gemm = [&](OpId float_form, DeclaredOp id) {
     AddIntegerForm(ops, float_form,
-                   {id, "T U X? X? T? U? -> _", InferQuantizedProduct, QuantizedProductType});
+                   {id, "T U X? X? T? U? -> _", InferQuantizedConvGemm, QuantizedConvGemmType});
   };
-  add_product(op::kConv, op::kQuantizedConv);
-  add_product(op::kConvTranspose, op::kQuantizedConvTranspose);
-  add_product(op::kMatMul, op::kQuantizedMatMul);
+  add_conv_gemm(op::kConv, op::kQuantizedConv);
+  add_conv_gemm(op::kConvTranspose, op::kQuantizedConvTranspose);
+  add_conv_gemm(op::kMatMul, op::kQuantizedMatMul);
   AddIntegerForm(ops, op::kAdd, {op::kQuantizedAdd, "X X -> _", InferBroadcast, PairOutputType});
   AddIntegerForm(ops, op::kMul, {op::kQuantizedMul, "X X -> _", InferBroadcast, PairOutputType});
   AddIntegerForm(ops, op::kAveragePool,

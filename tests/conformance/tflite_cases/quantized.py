@@ -74,7 +74,7 @@ WINDOWS = (
 )
 
 
-def products() -> Iterator[Case]:
+def convs_and_gemms() -> Iterator[Case]:
     forms = ((INT8, 8), (INT8, 4), (UINT8, 8), (INT16, 8), (INT16, 4))
     for (kind, bits), (i, window) in product(forms, enumerate(WINDOWS)):
         x, first, last = kind.data(2, 6, 7, 3), 0 if i else None, 3 if i else None
@@ -264,4 +264,4 @@ def movements() -> Iterator[Case]:
     yield UINT8.case("CONCATENATION", inputs, options("Concatenation", axis=1))
 
 
-FAMILIES = (products, hybrids, conversions, arithmetic, totals, movements)
+FAMILIES = (convs_and_gemms, hybrids, conversions, arithmetic, totals, movements)

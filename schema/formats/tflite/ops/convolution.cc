@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "schema/formats/tflite/converters.h"
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/window.h"
 #include "schema/graph/inference.h"
 #include "schema/ops/ops.h"

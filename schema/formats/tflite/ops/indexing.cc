@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "schema/formats/tflite/converters.h"
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 

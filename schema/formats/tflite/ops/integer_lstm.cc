@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/ops/movement/slicing.h"
 #include "schema/ops/quantized/lstm_cell.h"
 #include "schema/ops/quantized/quantized.h"

@@ -1,6 +1,6 @@
 // The LSTM operators. The usual float form is one LSTM node; all others go step by step.
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/lstm_cell.h"
-#include "schema/formats/tflite/ops/products.h"
 #include "schema/ops/ops.h"
 
 namespace strop::tflite {

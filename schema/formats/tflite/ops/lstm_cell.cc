@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/integer_lstm.h"
-#include "schema/formats/tflite/ops/products.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/elementwise.h"
 #include "schema/ops/math/normalizations.h"
@@ -59,22 +59,22 @@ class LstmStep {
     return limit > 0 ? op_.Clip(value, -limit, limit) : value;
   }
 
-  absl::StatusOr<Value*> Product(Value* x, size_t weights, Value* bias = nullptr) {
+  absl::StatusOr<Value*> Gemm(Value* x, size_t weights, Value* bias = nullptr) {
     return Dense(op_, x, weights, bias, cell_.asymmetric);
   }
 
   absl::StatusOr<Value*> GateSum(Gate gate, Value* bias, float step) {
-    STROP_ASSIGN_OR_RETURN(Value * sum, Product(x_, cell_.weights(gate), bias));
+    STROP_ASSIGN_OR_RETURN(Value * sum, Gemm(x_, cell_.weights(gate), bias));
     if (const std::optional<size_t> extra_x = cell_.direction.extra_x) {
       STROP_ASSIGN_OR_RETURN(Value * extra,
-                             Product(op_.RealInput(*extra_x), cell_.extra_weights + gate));
+                             Gemm(op_.RealInput(*extra_x), cell_.extra_weights + gate));
       sum = op_.Add(op::kAdd, {sum, extra});
     }
     const size_t recurrent = cell_.recurrent_weights(gate);
     STROP_ASSIGN_OR_RETURN(Value * echo,
                            cell_.diagonal_recurrence
                                ? op_.Add(op::kMul, {last_output_, RealWeights(op_, recurrent)})
-                               : Product(last_output_, recurrent));
+                               : Gemm(last_output_, recurrent));
     sum = Rounded(op_.Add(op::kAdd, {echo, Rounded(sum, step)}), step);
     if (gate == LstmCell::kCell || !cell_.HasPeepholes(op_)) return sum;
     Value* peep = op_.Add(op::kMul, {memory_, RealWeights(op_, cell_.peephole(gate))});
@@ -132,7 +132,7 @@ class LstmStep {
   absl::StatusOr<Value*> FloatOutput(Value* hidden) {
     if (op_.input(cell_.projection()) == nullptr) return hidden;
     STROP_ASSIGN_OR_RETURN(Value * y,
-                           Product(hidden, cell_.projection(), op_.input(cell_.projection_bias())));
+                           Gemm(hidden, cell_.projection(), op_.input(cell_.projection_bias())));
     return Clipped(y, cell_.projection_clip);
   }
 
@@ -146,9 +146,8 @@ class LstmStep {
     inner.zero_points[0] = std::clamp(-inner.zero_points[0], -largest, largest);
     Value* bias =
         RealBias(op_, op_.input(cell_.projection_bias()), inner, op_.scaling(cell_.projection()));
-    STROP_ASSIGN_OR_RETURN(Value * y,
-                           Product(inner.Dequantize(op_, inner.Quantize(op_, hidden, type)),
-                                   cell_.projection(), bias));
+    STROP_ASSIGN_OR_RETURN(Value * y, Gemm(inner.Dequantize(op_, inner.Quantize(op_, hidden, type)),
+                                           cell_.projection(), bias));
     const double limit = std::floor(cell_.projection_clip / output.scales[0]);
     return Clipped(output.Quantize(op_, y, type), std::min(limit, static_cast<double>(largest)));
   }

@@ -1,6 +1,6 @@
 // FULLY_CONNECTED, BATCH_MATMUL and matrix diagonals.
 #include "schema/formats/tflite/converters.h"
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/quant_spec.h"
 #include "schema/ops/ops.h"
 

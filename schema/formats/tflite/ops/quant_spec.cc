@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "schema/formats/common/flex_map.h"
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/ops/math/elementwise.h"
 #include "schema/ops/math/reductions.h"
 

@@ -1,5 +1,5 @@
 // The recurrent operators without gates.
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/sequence.h"
 #include "schema/ops/math/elementwise.h"
 #include "schema/ops/math/reductions.h"

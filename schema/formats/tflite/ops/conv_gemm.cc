@@ -1,4 +1,4 @@
-#include "schema/formats/tflite/ops/products.h"
+#include "schema/formats/tflite/ops/conv_gemm.h"
 
 #include <algorithm>
 

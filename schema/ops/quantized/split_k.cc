@@ -1,4 +1,4 @@
-#include "schema/ops/quantized/split_product.h"
+#include "schema/ops/quantized/split_k.h"
 
 #include <algorithm>
 
@@ -10,18 +10,18 @@
 
 namespace strop {
 
-std::optional<int64_t> DepthOfProduct(const Value& a, const Value& b) {
+std::optional<int64_t> MatMulDepth(const Value& a, const Value& b) {
   if (a.rank() > 0 && a.type.shape->back().is_constant()) return a.type.shape->back().value();
   if (b.rank() < 1) return std::nullopt;
   const Dim& rows = (*b.type.shape)[std::max<int64_t>(b.rank() - 2, 0)];
   return rows.is_constant() ? std::optional(rows.value()) : std::nullopt;
 }
 
-bool CanSplitProduct(const Value& a, const Value& b) {
+bool CanSplitK(const Value& a, const Value& b) {
   return std::min(a.rank(), b.rank()) >= 2 && std::max(a.rank(), b.rank()) < kMaxRank;
 }
 
-Value* AddSplitProduct(Builder& builder, const ProductOperands& operands, Value* scale) {
+Value* AddSplitKMatMul(Builder& builder, const MatMulOperands& operands, Value* scale) {
   const auto sizes = [&](Value* value, int64_t start, int64_t end) {
     return builder.Add(op::kShape, {value}, {.start = start, .end = end});
   };
