@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "schema/ops/math/groups.h"
+#include "schema/ops/math/families.h"
 #include "schema/ops/movement/rules.h"
 #include "schema/ops/quantized/lstm_cell.h"
 #include "schema/ops/registry.h"

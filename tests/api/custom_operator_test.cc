@@ -109,7 +109,7 @@ auto Refusal(const std::string& text) {
 }
 
 TEST(ApiOperator, RunsWhateverIsKnownOfTheInputWhileLoading) {
-  // With two free sizes, the shape function multiplies -1 by -1.
+  // With two dynamic dimensions, the shape function multiplies -1 by -1.
   for (const auto& shape : std::vector<std::optional<Shape>>{
            Shape{1, 2}, Shape{Dim::Symbol("rows"), Dim::Unknown()}, std::nullopt}) {
     const Session session = RunRepeat(LoadRepeat(RepeatShape, RepeatCompute, RepeatFile(shape)));

@@ -121,7 +121,7 @@ TEST(Frame, QuantizesToEvenAndSaturates) {
               ElementsAre(10, 12, 12, 127));
 }
 
-TEST(Frame, AFreeSizeIsNeverTheChannels) {
+TEST(Frame, ADynamicDimensionIsNeverTheChannels) {
   Session session(Loaded(Mirror(FloatInput({1, Dim::Symbol("h"), Dim::Symbol("w"), 3}))));
   session.SetInputShape(0, {1, 1, 2, 3});
   const Pixels pixels = {1, 2, 3, 4, 5, 6};

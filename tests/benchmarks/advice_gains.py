@@ -95,7 +95,7 @@ def perceptron(path: Path, alpha: float) -> Path:
 
 
 def conditioned_blocks(path: Path) -> Path:
-    """Each block adds a second picture, whose free sizes might be 1 and so broadcast."""
+    """Each block adds a second picture, whose dynamic dimensions might be 1 and so broadcast."""
     net = Network()
     x, guide = (net.op("Transpose", name, perm=[0, 3, 1, 2]) for name in ("x", "guide"))
     for _ in range(BLOCKS):

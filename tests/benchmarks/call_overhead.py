@@ -48,7 +48,7 @@ def relu_model() -> bytes:
 
 
 def make_calls() -> dict[str, Callable[[], object]]:
-    """Each has given the right answer once."""
+    """Each has given the expected output once."""
     content = relu_model()
     # One thread leaves ONNX Runtime no pool to wake, which is its cheapest call.
     options = onnxruntime.SessionOptions()

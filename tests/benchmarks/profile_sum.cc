@@ -14,8 +14,8 @@ namespace strop {
 namespace {
 
 constexpr int kRounds = 101;
-// For a size that the file leaves open, beyond the first.
-constexpr int64_t kFreeSize = 256;
+// For a dynamic dimension on any axis but the first.
+constexpr int64_t kDynamicDimSize = 256;
 
 absl::Status CompareSum(const char* path, int threads) {
   STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadFile(path));
@@ -24,7 +24,7 @@ absl::Status CompareSum(const char* path, int threads) {
     if (!executor.input_dims(i)) {
       Dims dims;
       for (const Dim& size : executor.signature().inputs()[i].type.shape.value_or(Shape())) {
-        dims.push_back(size.is_constant() ? size.value() : dims.empty() ? 1 : kFreeSize);
+        dims.push_back(size.is_constant() ? size.value() : dims.empty() ? 1 : kDynamicDimSize);
       }
       STROP_RETURN_IF_ERROR(executor.SetInputDims(i, dims));
     }

@@ -33,9 +33,9 @@ const click = (element) => element.dispatchEvent(new Event("click"));
 def ask(page: Path, script: str) -> Any:  # noqa: ANN401
     """Runs a function body once the page is built, and returns its result. Any error fails."""
     probe = f"""<script>
-    let answer = null;
-    try {{ answer = (() => {{ {script} }})(); }} catch (error) {{ problems.push(String(error)); }}
-    document.body.textContent = JSON.stringify({{ answer, problems }});
+    let returned = null;
+    try {{ returned = (() => {{ {script} }})(); }} catch (error) {{ problems.push(String(error)); }}
+    document.body.textContent = JSON.stringify({{ returned, problems }});
     </script>"""
     copy = page.with_name("probed.html")
     text = page.read_text().replace("<body>", "<body>" + WATCH, 1)
@@ -52,4 +52,4 @@ def ask(page: Path, script: str) -> Any:  # noqa: ANN401
     assert body, done.stderr
     result = json.loads(html.unescape(body[1]))
     assert result["problems"] == []
-    return result["answer"]
+    return result["returned"]

@@ -18,7 +18,7 @@ def call(command, model, folder):
 
 
 def convolution(folder, outputs=("y",)):
-    """A convolution named conv, then a batch norm named norm, over free sizes."""
+    """A convolution named conv, then a batch norm named norm, over dynamic dimensions."""
     constants = [
         numpy_helper.from_array(np.ones((4, 3, 3, 3), np.float32), "w"),
         numpy_helper.from_array(np.full(4, 2, np.float32), "two"),
@@ -254,7 +254,7 @@ def test_inspect_says_why_a_rewrite_was_declined(strop, tmp_path):
     assert declined[0]["reason"] in strop.succeeds("inspect", model)
 
 
-def test_free_sizes_are_guessed_with_a_note(strop, tmp_path):
+def test_dynamic_dimensions_are_guessed_with_a_note(strop, tmp_path):
     model = convolution(tmp_path)
     assert "1x3x224x224, a guess" in strop("inspect", model).stderr
     assert strop.json("inspect", model)["inputs"][0]["shape"] == ["n", 3, "h", "w"]

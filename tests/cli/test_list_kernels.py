@@ -45,7 +45,7 @@ def test_a_list_from_another_editor_still_grows(add, tmp_path, line_end):
     assert add("Det", [3, 3]) == [*first, "operators/determinant", "reference/determinant"]
 
 
-def test_free_sizes_take_every_kernel_but_those_of_onednn(add):
+def test_dynamic_dimensions_take_every_kernel_but_those_of_onednn(add):
     families = set(add("Conv", [1, 8, "height", "width"], (8, 8, 1, 1)))
     assert families >= {"reference/convolution", "eigen/convolution", "simd/winograd"}
     assert not any(family.startswith("onednn") for family in families)

@@ -1,4 +1,4 @@
-"""Operators that the importer spells out of others, in forms that ONNX's node tests lack."""
+"""Operators that the importer decomposes into others, in forms that ONNX's node tests lack."""
 
 import numpy as np
 import onnx

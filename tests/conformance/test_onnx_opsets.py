@@ -100,7 +100,7 @@ def other_changes():
     yield OneNode("Shape", 15, X, start=1, end=-1)
 
 
-def spelled_out():
+def decomposed():
     yield OneNode("CastLike", 19, Fed(X.array * 9), i64(0), saturate=1)
     yield OneNode("Dropout", 7, X, ratio=0.9)
     yield OneNode("Dropout", 13, X, np.array(0.9, np.float32), np.array(False), outputs=2, seed=1)
@@ -134,7 +134,7 @@ CASES = [
     *softmaxes(),
     *resizes(),
     *other_changes(),
-    *spelled_out(),
+    *decomposed(),
     *fused_convolutions(),
 ]
 

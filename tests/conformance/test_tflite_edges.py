@@ -120,7 +120,7 @@ def test_operators_that_do_not_convert_between_scales(strop, tmp_path, case):
 )
 def test_a_slice_that_does_not_fit_is_an_error(strop, tmp_path, flattened, fed, begin, size):
     model, x, lists = Model(), floats(4, 3), np.array([[begin, 0], [size, -1]], np.int32)
-    inputs = [model.input(x, free=True), *map(model.input if fed else model.constant, lists)]
+    inputs = [model.input(x, dynamic=True), *map(model.input if fed else model.constant, lists)]
     outputs = model.add("SLICE", inputs)
     if flattened:
         outputs = model.add("RESHAPE", [*outputs, model.constant(np.array([-1], np.int32))])
@@ -133,7 +133,7 @@ def test_a_slice_that_does_not_fit_is_an_error(strop, tmp_path, flattened, fed, 
 
 @pytest.mark.parametrize("lists", [fixed, listed])
 @pytest.mark.parametrize(("begin", "size"), [(0, 4), (3, 1), (1, -1), (4, 0), (4, -1)])
-def test_a_slice_may_reach_the_end_of_a_free_axis(strop, tmp_path, lists, begin, size):
+def test_a_slice_may_reach_the_end_of_a_dynamic_axis(strop, tmp_path, lists, begin, size):
     path = tmp_path / "model.tflite"
     case = Case("SLICE", [floats(4, 3), lists([begin, 1]), lists([size, -1])])
     feeds = case.write(path, dynamic=True)
@@ -177,7 +177,7 @@ def dense_by_spec(path, x, spec, bias=False, columns=64, bits=2, **fields):
         quads = stored.view(np.uint8).reshape(-1, 4) & 3
         model.root.buffers[-1].data = (quads << [0, 2, 4, 6]).sum(1).astype(np.uint8)
         model.graph.tensors[weights].type = schema.TensorType.INT2
-    inputs = [model.input(x, free=True), weights, model.constant(floats(5)) if bias else -1]
+    inputs = [model.input(x, dynamic=True), weights, model.constant(floats(5)) if bias else -1]
     spec = spec if isinstance(spec, bytes) else flexbuffers.Dumps(spec)
     settings = options("FullyConnected", quantSpec=list(spec), **fields)
     return model.save(path, model.add("FULLY_CONNECTED", inputs, settings))

@@ -22,10 +22,10 @@ def image(rows):
 
 
 @pytest.mark.parametrize(
-    ("padding", "strides", "size", "free"),
+    ("padding", "strides", "size", "dynamic"),
     list(product((SAME, VALID), ((2, 2), (3, 1), (1, 4)), (3, 4), (False, True))),
 )
-def test_transposed_convolution(strop, tmp_path, padding, strides, size, free):
+def test_transposed_convolution(strop, tmp_path, padding, strides, size, dynamic):
     x, weights, bias = floats(2, size, 3, 2), floats(4, 3, 2, 2), floats(4)
     sizes, window, steps = np.array(x.shape[1:3]), np.array(weights.shape[1:3]), np.array(strides)
     full = np.zeros((2, *(steps * (sizes - 1) + window), 4)) + bias
@@ -36,7 +36,7 @@ def test_transposed_convolution(strop, tmp_path, padding, strides, size, free):
     (top, left), (bottom, right) = cut // 2, full.shape[1:3] - (cut - cut // 2)
 
     model = Model()
-    inputs = [model.input(x, free), model.constant(weights), model.constant(bias)]
+    inputs = [model.input(x, dynamic), model.constant(weights), model.constant(bias)]
     settings = struct.pack("<3i", padding, *strides[::-1])
     y = model.add("Convolution2DTransposeBias", inputs, settings)
     path = model.save(tmp_path / "model.tflite", y)

@@ -133,7 +133,7 @@ def test_fused_tanh(strop, tmp_path):
 def test_shapes_computed_as_converters_write_them(strop, tmp_path):
     """A transposed convolution and a flattening, on sizes taken from SHAPE."""
     model, whole = Model(), [np.int32]
-    x = model.input(floats(1, 1, 1, 2), free=True)
+    x = model.input(floats(1, 1, 1, 2), dynamic=True)
     (shape,) = model.add("SHAPE", [x], options("Shape", outType=schema.TensorType.INT32), whole)
 
     def number(value):

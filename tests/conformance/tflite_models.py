@@ -19,7 +19,7 @@ FORMAT_VERSION = 3
 # LiteRT has withdrawn the first version of these.
 OLDEST_VERSIONS = {"BROADCAST_TO": 2}
 OMITTED = -1
-FREE = -1
+DYNAMIC = -1
 ROUNDING = 1e-5
 # The element type of a tensor that names a variable.
 HANDLE = np.void
@@ -98,11 +98,11 @@ class Model:
         )
         return index
 
-    def input(self, like: Array, free: bool = False, scale: Scale | None = None) -> int:
-        """A free input suggests only its last size rightly, as the groups of a convolution need."""
-        if free:
+    def input(self, like: Array, dynamic: bool = False, scale: Scale | None = None) -> int:
+        """A dynamic input suggests only its true last size, which convolution groups need."""
+        if dynamic:
             shape = [1] * (like.ndim - 1) + list(like.shape[-1:])
-            index = self.tensor(like.dtype, shape, scale, shapeSignature=[FREE] * like.ndim)
+            index = self.tensor(like.dtype, shape, scale, shapeSignature=[DYNAMIC] * like.ndim)
         else:
             index = self.tensor(like.dtype, like.shape, scale)
         self.graph.inputs.append(index)

@@ -107,10 +107,10 @@ TEST(BatchNormAdvice, NamesTheFlagThatKeepsItSeparate) {
 }
 
 TEST(BatchNormAdvice, GivesTheFoldsReasonForANodeAndForArithmetic) {
-  for (const bool spelled_out : {false, true}) {
+  for (const bool decomposed : {false, true}) {
     TestGraph g;
     Value* x = Pointwise(g, Picture(g));
-    OutputPicture(g, spelled_out ? ScaleAndShift(g, x) : g.BatchNorm(x));
+    OutputPicture(g, decomposed ? ScaleAndShift(g, x) : g.BatchNorm(x));
     g.Output(g.Op("ReduceMax", {x}));
     EXPECT_THAT(AdvisorCase(g).One("unfused-batch-norm").reason, HasSubstr("is also read by"));
   }
@@ -227,7 +227,7 @@ TEST(QuantizationAdvice, IsSilentOnFloatsAtTheEdges) {
 }
 
 // The sum can go into the convolution only if neither side may be broadcast.
-TestGraph SumOfFreeInputs(bool same_input) {
+TestGraph SumOfDynamicInputs(bool same_input) {
   TestGraph g;
   Value* x = g.DynamicInput({1, kChannels, -96, -96});
   g.Output(
@@ -236,7 +236,7 @@ TestGraph SumOfFreeInputs(bool same_input) {
 }
 
 TEST(DynamicShapeAdvice, NamesTheNodesThatKnownSizesRemove) {
-  TestGraph g = SumOfFreeInputs(/*same_input=*/false);
+  TestGraph g = SumOfDynamicInputs(/*same_input=*/false);
   AdvisorCase model(g);
   const Finding finding = model.One("dynamic-shape");
   EXPECT_THAT(model.NamesIn(finding), ElementsAre("Add1"));
@@ -244,8 +244,8 @@ TEST(DynamicShapeAdvice, NamesTheNodesThatKnownSizesRemove) {
   EXPECT_THAT(model.WithProfile([](auto&) { return 0; }).Of("dynamic-shape"), IsEmpty());
 }
 
-TEST(DynamicShapeAdvice, IsSilentIfFreeSizesCostNothing) {
-  TestGraph g = SumOfFreeInputs(/*same_input=*/true);
+TEST(DynamicShapeAdvice, IsSilentIfDynamicDimensionsCostNothing) {
+  TestGraph g = SumOfDynamicInputs(/*same_input=*/true);
   EXPECT_THAT(AdvisorCase(g).WithProfile([](auto&) { return 0.5; }).Of("dynamic-shape"), IsEmpty());
 }
 

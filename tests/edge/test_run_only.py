@@ -118,7 +118,7 @@ def test_a_damaged_graph_is_refused(convert, tmp_path):
 
 
 def branching_model(strop, folder, branches):
-    """Its input has a free length, and each branch holds a tensor as long."""
+    """Its input has a dynamic length, and each branch holds a tensor as long."""
     network = Network()
     x = network.input("x", ["length"])
     parts = [

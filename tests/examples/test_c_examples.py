@@ -95,7 +95,7 @@ def soft_clip_onnx(folder, limit):
 
 def soft_clip_tflite(folder, limit):
     model = tflite_models.Model()
-    values = model.add("ABS", [model.input(np.zeros(1, np.float32), free=True)])
+    values = model.add("ABS", [model.input(np.zeros(1, np.float32), dynamic=True)])
     values = model.add("SoftClip", values, bytes(flexbuffers.Dumps({"limit": limit})))
     return model.save(folder / "clip.tflite", model.add("NEG", values))
 

@@ -80,19 +80,19 @@ void FillInput(DataType type, void* data, int64_t count, std::minstd_rand& rando
   }
 }
 
-Dims MadeUpDims(const Port& port, int64_t free_size) {
+Dims MadeUpDims(const Port& port, int64_t dynamic_size) {
   Dims dims;
   for (const Dim& size : port.type.shape.value_or(Shape{Dim::Unknown()}))
-    dims.push_back(size.is_constant() ? size.value() : free_size);
+    dims.push_back(size.is_constant() ? size.value() : dynamic_size);
   return dims;
 }
 
 absl::Status RunSignature(Executor& executor, std::minstd_rand& random) {
   const absl::Span<const Port> ports = executor.signature().inputs();
-  const auto free_size = static_cast<int64_t>(random() % 6);
+  const auto dynamic_size = static_cast<int64_t>(random() % 6);
   for (size_t i = 0; i < ports.size(); ++i) {
     if (!executor.input_dims(i)) {
-      STROP_RETURN_IF_ERROR(executor.SetInputDims(i, MadeUpDims(ports[i], free_size)));
+      STROP_RETURN_IF_ERROR(executor.SetInputDims(i, MadeUpDims(ports[i], dynamic_size)));
     }
     STROP_ASSIGN_OR_RETURN(void* data, executor.InputBuffer(i));
     FillInput(ports[i].type.element, data, ElementCount(executor.input_dims(i).value()), random);

@@ -14,7 +14,7 @@ const Samplers& AllSamplers() {
     AddMatrixSamplers(samplers);
     AddSequenceSamplers(samplers);
     AddQuantizedSamplers(samplers);
-    AddTypedSamplers(samplers);
+    AddIntBoolF16Samplers(samplers);
     return samplers;
   }();
   return kSamplers;

@@ -40,6 +40,6 @@ void AddMatrixSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
 // These build on the others, so they come last.
 void AddQuantizedSamplers(Samplers& samplers);
-void AddTypedSamplers(Samplers& samplers);
+void AddIntBoolF16Samplers(Samplers& samplers);
 
 }  // namespace strop

@@ -1,4 +1,4 @@
-// Where Winograd's transforms would give another answer than the direct sum.
+// Where Winograd's transforms would give another result than the direct sum.
 #include <algorithm>
 #include <limits>
 

@@ -94,7 +94,7 @@ def export_vit(source: str, path: Path) -> None:
 
 
 def export_whisper_encoder(source: str, path: Path) -> None:
-    """With PyTorch's newer exporter, which spells things its own way."""
+    """With PyTorch's newer exporter, which decomposes operators its own way."""
     import torch
     import transformers
 

@@ -64,7 +64,7 @@ def test_cases_give_the_expected_outputs(strop, shared, group, flags):
     ["", "--convert", "--max-isa avx2", "--backend onednn", "--backend eigen", "--no-optimize"],
     ids=describe,
 )
-def test_graphs_that_tempt_a_wrong_answer_give_the_right_one(strop, shared, flags):
+def test_graphs_that_tempt_a_wrong_output_give_the_expected_one(strop, shared, flags):
     check_cases(strop, shared, "graph", flags, folder="faults")
 
 

@@ -13,7 +13,7 @@ NUMBERS = np.float32(
 
 
 def activations(net):
-    """Functions of a value, as single operators and as exporters spell them out."""
+    """Functions of a value, as single operators and as exporters decompose them."""
 
     def op(name, *operands):
         return net.op(name, *(x if isinstance(x, str) else np.array(x, "f") for x in operands))

@@ -10,8 +10,8 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from tests.models.export_models import FOLDER, download_minilm
 from tests.models.oracle import TOLERANCE, open_session
 
-# What would be left of a spelled-out attention, layer norm or GELU, or of arithmetic on shapes.
-SPELLED_OUT = {"Softmax", "ReduceMean", "Sqrt", "Pow", "Erf", "Tanh", "IsNaN", "Shape", "Expand"}
+# What would be left of a decomposed attention, layer norm or GELU, or of arithmetic on shapes.
+DECOMPOSED = {"Softmax", "ReduceMean", "Sqrt", "Pow", "Erf", "Tanh", "IsNaN", "Shape", "Expand"}
 
 
 class Converted:
@@ -43,7 +43,7 @@ class Converted:
         nodes = self.strop.json("inspect", self.path, *files, "--threads", 1)["nodes"]
         ops = Counter(node["op"] for node in nodes if node.get("detail") != "view")
         assert (ops["Attention"], ops["LayerNormalization"]) == (attentions, norms)
-        assert not SPELLED_OUT & ops.keys()
+        assert not DECOMPOSED & ops.keys()
         assert ops["Transpose"] + ops["ConvertLayout"] <= most_reorderings
 
 

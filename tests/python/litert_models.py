@@ -16,7 +16,7 @@ from tests.conformance.tflite_cases.programs import (
     read,
     repeat,
 )
-from tests.conformance.tflite_models import FREE, Model, Scale, filled, options
+from tests.conformance.tflite_models import DYNAMIC, Model, Scale, filled, options
 
 ROWS = np.zeros((2, 3), np.float32)
 STEPS = np.zeros((2, 1, 3), np.float32)
@@ -54,7 +54,7 @@ def inputs_out_of_order() -> Model:
     model.graph.inputs.reverse()
     y = apply(model, "NEG", apply(model, "SUB", a, b))
     for index in a, b, y:
-        declare(model, index, [5, 3], [FREE, 3])
+        declare(model, index, [5, 3], [DYNAMIC, 3])
     model.graph.tensors[a].name = None
     model.graph.outputs = [y]
     sign(model, "serve", {"b": b, "a": a}, {"y": y})
@@ -91,7 +91,7 @@ def both_kinds_of_state() -> Model:
         assign(model, "total", total)
         model.graph.outputs = [sums, total, state]
         sign(model, key, {"x": x}, {"sums": sums, "total": total})
-    declare(second, second.graph.inputs[0], STEPS.shape, [FREE, 1, 3])
+    declare(second, second.graph.inputs[0], STEPS.shape, [DYNAMIC, 1, 3])
     return first
 
 
@@ -105,7 +105,7 @@ def state_in_called_subgraphs() -> Model:
     yes.graph.outputs = [running_sum(yes, 0)[0]]
     no.graph.outputs = [apply(no, "NEG", 0)]
     for index in x, looped, chosen:
-        declare(model, index, STEPS.shape, [FREE, 1, 3])
+        declare(model, index, STEPS.shape, [DYNAMIC, 1, 3])
     model.graph.outputs = [looped, chosen]
     return model
 
@@ -113,7 +113,7 @@ def state_in_called_subgraphs() -> Model:
 def complex_numbers() -> Model:
     model = Model()
     x, z = model.input(np.zeros((2, 4, 4), np.float32)), model.input(ROWS.astype(np.complex64))
-    declare(model, z, [2, 3], [FREE, 3])
+    declare(model, z, [2, 3], [DYNAMIC, 3])
     spectrum = apply(model, "RFFT2D", x, number(model, [4, 4]), dtype=np.complex64)
     parts = apply(model, "IMAG", z)
     model.graph.outputs = [spectrum, parts]
@@ -138,7 +138,7 @@ def sizes_that_depend_on_data() -> Model:
     x = model.input(ROWS)
     positive = apply(model, "GREATER", x, number(model, 0, np.float32), dtype=bool)
     places = apply(model, "WHERE", positive, dtype=np.int64)
-    declare(model, places, [7, 2], [FREE, 2])
+    declare(model, places, [7, 2], [DYNAMIC, 2])
     model.graph.outputs = [places]
     sign(model, "serve", {"x": x}, {"places": places})
     return model

@@ -79,7 +79,7 @@ def two_signatures(path: Path) -> Path:
     (negative,) = second.add("NEG", [x])
     second.graph.outputs = [negative]
     for tensor in first.graph.tensors:
-        tensor.shape, tensor.shapeSignature = [1, 3], [tflite_models.FREE, 3]
+        tensor.shape, tensor.shapeSignature = [1, 3], [tflite_models.DYNAMIC, 3]
     for tensor in second.graph.tensors:
         tensor.shape, tensor.name = [1, 3], f"negate_{tensor.name}"
 

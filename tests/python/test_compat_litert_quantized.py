@@ -6,7 +6,7 @@ from ai_edge_litert import interpreter as litert
 
 from strop import compat
 from tests.conformance.tflite_cases.programs import apply
-from tests.conformance.tflite_models import FREE, OMITTED, Model, Scale, invoke, options
+from tests.conformance.tflite_models import DYNAMIC, OMITTED, Model, Scale, invoke, options
 from tests.python.likeness import assert_alike
 from tests.python.litert_models import declare, sign
 
@@ -25,7 +25,7 @@ def dense_difference(path, random):
     weights = model.constant(random.uniform(-0.1, 0.1, (WIDTH, WIDTH)).astype(np.float32))
     (y,) = model.add("FULLY_CONNECTED", [difference, weights, OMITTED], options("FullyConnected"))
     for index in a, b, y:
-        declare(model, index, [8, WIDTH], [FREE, WIDTH])
+        declare(model, index, [8, WIDTH], [DYNAMIC, WIDTH])
     sign(model, "serve", {"b": b, "a": a}, {"y": y, "same": y})
     return model.save(path, [y])
 

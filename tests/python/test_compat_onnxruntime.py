@@ -50,7 +50,7 @@ def test_descriptions():
         meta = session.get_modelmeta()
         return [
             described(session.get_inputs()),
-            # Strop gives an output's free sizes no names.
+            # Strop gives an output's dynamic dimensions no names.
             [(port.name, port.type, port.shape[1:]) for port in session.get_outputs()],
             (meta.producer_name, meta.description, meta.custom_metadata_map),
             session.get_providers(),

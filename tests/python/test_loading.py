@@ -55,7 +55,7 @@ def test_a_model_needs_nothing_that_it_came_from():
 
 
 @pytest.mark.parametrize("options", [{"threads": 1}, {"backend": "eigen"}, {"optimize": False}])
-def test_options_keep_the_answer(options):
+def test_options_keep_the_output(options):
     content, x = models.convolutions(), models.picture()
     assert_allclose(strop.load(content, **options)(x), strop.load(content)(x), atol=1e-4)
 

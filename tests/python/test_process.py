@@ -42,16 +42,16 @@ def test_other_threads_run_meanwhile(step):
 
 
 @pytest.mark.parametrize("cloned", [False, True])
-def test_threads_get_their_own_answers(cloned):
+def test_threads_get_their_own_outputs(cloned):
     shared_model = strop.load(models.difference_and_sum())
 
-    def count_right_answers(number):
+    def count_correct_outputs(number):
         model = shared_model.clone() if cloned else shared_model
         a = np.full((number, 3), number, np.float32)
         return sum(np.array_equal(model(a, a + i)[1], 2 * a + i) for i in range(300))
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(count_right_answers, range(1, 9))) == [300] * 8
+        assert list(pool.map(count_correct_outputs, range(1, 9))) == [300] * 8
 
 
 @pytest.mark.parametrize("busy", [False, True], ids=["idle", "while a thread runs the model"])

@@ -39,7 +39,7 @@ TEST_F(GraphTest, DerivesTypesAndFillsInDefaults) {
   EXPECT_EQ(node->output()->type.shape, (Shape{x->type.shape->front(), 5}));
 }
 
-TEST_F(GraphTest, FreeSizesAreIndependentWhateverTheirNames) {
+TEST_F(GraphTest, DynamicDimensionsAreIndependentWhateverTheirNames) {
   const Shape shape = *Input({Dim::Symbol("n"), Dim::Symbol("n")})->type.shape;
   EXPECT_FALSE(shape[0] == shape[1]);
   EXPECT_EQ(ToString(graph_.inputs()[0].type), "float32 n x n");

@@ -14,7 +14,7 @@ class TestGraph {
   explicit TestGraph(uint64_t seed = 1) : random_(seed) {}
 
   Value* Input(const Dims& dims, DataType type = DataType::kF32);
-  // An input whose sizes are free where `dims` is negative; the sample has their absolute values.
+  // An input that is dynamic where `dims` is negative; the sample has their absolute values.
   Value* DynamicInput(const Dims& dims);
   Value* InputWith(const Tensor& sample);
   Value* Weights(const Dims& dims, double low = -0.5, double high = 0.5);

@@ -91,11 +91,11 @@ const ActivationTable& ActivationTable::Sigmoid() {
 const ActivationTable& ActivationTable::Tanh(int integer_bits) {
   constexpr int kFormats = QuantizedLstmCell::kMostIntegerBits + 1;
   static std::array<std::once_flag, kFormats> made;
-  static std::array<const ActivationTable*, kFormats> curves;
+  static std::array<const ActivationTable*, kFormats> tables;
   std::call_once(made[integer_bits], [&] {
-    curves[integer_bits] = new ActivationTable(TanhOfMagnitude, integer_bits, 0);
+    tables[integer_bits] = new ActivationTable(TanhOfMagnitude, integer_bits, 0);
   });
-  return *curves[integer_bits];
+  return *tables[integer_bits];
 }
 
 }  // namespace strop::fixed_point

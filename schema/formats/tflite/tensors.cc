@@ -13,7 +13,7 @@
 namespace strop::tflite {
 namespace {
 
-constexpr int64_t kFreeSize = -1;
+constexpr int64_t kDynamicInSignature = -1;
 
 constexpr auto kElementTypes = std::to_array<std::pair<wire::ElementType, DataType>>({
     {wire::ElementType::FLOAT32, DataType::kF32},    {wire::ElementType::FLOAT16, DataType::kF16},
@@ -89,7 +89,7 @@ absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor) {
   }
   TensorType type{element, ToShape(dims)};
   for (size_t axis = 0; axis < free_shape.size(); ++axis) {
-    if (free_shape[axis] == kFreeSize) (*type.shape)[axis] = Dim::Unknown();
+    if (free_shape[axis] == kDynamicInSignature) (*type.shape)[axis] = Dim::Unknown();
   }
   STROP_ASSIGN_OR_RETURN(const std::optional<Scaling> scaling, ReadScaling(tensor, element));
   if (scaling && kQuantizedTypes.Contains(element)) {

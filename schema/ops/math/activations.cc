@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "schema/ops/math/groups.h"
+#include "schema/ops/math/families.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 

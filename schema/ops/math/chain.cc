@@ -7,7 +7,7 @@
 #include "schema/graph/problem.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/elementwise.h"
-#include "schema/ops/math/groups.h"
+#include "schema/ops/math/families.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 

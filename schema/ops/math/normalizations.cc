@@ -3,7 +3,7 @@
 #include <array>
 
 #include "schema/graph/problem.h"
-#include "schema/ops/math/groups.h"
+#include "schema/ops/math/families.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 

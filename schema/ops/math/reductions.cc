@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "schema/graph/problem.h"
-#include "schema/ops/math/groups.h"
+#include "schema/ops/math/families.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/shape_rules.h"
 

@@ -84,14 +84,14 @@ def main() -> None:
     imported = time.perf_counter()
     run = runner.open(module, options.model, inputs, options.threads)
     outputs = run()
-    answered = time.perf_counter()
+    first_run_done = time.perf_counter()
     after = memory_mb()
 
     check_outputs(options.case, outputs)
     time_runs(run, options.seconds / 4, 1)
     heat = Heat(
         (imported - start) * 1000,
-        (answered - imported) * 1000,
+        (first_run_done - imported) * 1000,
         after[0] - before[0],
         after[1] - before[1],
         time_runs(run, options.seconds, FEWEST_RUNS),

@@ -78,7 +78,7 @@ class Case:
         return any(isinstance(item, State) for item in self.inputs)
 
     def write(self, path: Path, dynamic: bool = False) -> list[Array]:
-        """A dynamic model has free sizes, and is fed its lists. Returns the inputs to feed."""
+        """With `dynamic`, dimensions are dynamic and lists are fed. Returns the inputs to feed."""
         model, indices, feeds = Model(), [], []
         items = [Fed(x) if isinstance(x, np.ndarray) else x for x in self.inputs]
         for item in items:

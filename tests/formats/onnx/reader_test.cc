@@ -141,7 +141,7 @@ TEST(OnnxGraph, AnInitializerListedAsAnInputIsAConstant) {
   EXPECT_TRUE(Near(ResultOf(model), Floats({1, 1, 2}, {-3, 6})));
 }
 
-TEST(OnnxGraph, ReadsFreeSizesAndUnknownRanks) {
+TEST(OnnxGraph, ReadsDynamicDimensionsAndUnknownRanks) {
   const Proto shape = BytesField(1, BytesField(2, "batch")) + BytesField(1, IntField(1, -1)) +
                       BytesField(1, "") + BytesField(1, IntField(1, 3));
   const Proto of_floats = IntField(1, 1);

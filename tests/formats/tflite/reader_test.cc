@@ -53,7 +53,7 @@ TEST(TfliteReader, ReadsWeightsPastTheFlatBuffer) {
   EXPECT_TRUE(FailsWith(ReadFrom(file), "truncated or damaged"));
 }
 
-TEST(TfliteReader, FreeSizesHaveDefaults) {
+TEST(TfliteReader, DynamicDimensionsHaveDefaults) {
   ModelWriter writer;
   writer.tensor(0).free_shape = {-1, 2};
   const ModelDefinition model = Must(ReadFrom(writer.Finish()));

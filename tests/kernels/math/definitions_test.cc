@@ -26,7 +26,7 @@ class MathDefinitions : public testing::Test {
     return node.op->as_activation(node);
   }
 
-  // The tracked elements, once the free size is 7.
+  // The tracked elements, once the dynamic dimension is 7.
   static std::string Tracked(const Value* value) {
     if (!value->elements) return "none";
     return absl::StrJoin(*value->elements, " ", [](std::string* text, const Dim& element) {

@@ -13,7 +13,7 @@ from strop._arguments import listed
 from strop._errors import StropWarning, UnsupportedError
 from strop._model import FileName, c_integer
 from strop.compat._litert_model import InterpreterError, ResizableModel, as_interpreter_errors
-from strop.compat._litert_tensors import FREE, Details, Subgraph, Tensor, made_up_source
+from strop.compat._litert_tensors import DYNAMIC, Details, Subgraph, Tensor, made_up_source
 
 
 class OpResolverType(Enum):
@@ -149,7 +149,7 @@ class Interpreter:
         shape = tuple(np.array(tensor_size, np.int64, ndmin=1).tolist())
         declared = tensor.shape_signature or tensor.shape
         keeps_fixed_sizes = len(shape) == len(declared) == len(tensor.shape) and all(
-            old in (FREE, new) for old, new in zip(declared, shape, strict=True)
+            old in (DYNAMIC, new) for old, new in zip(declared, shape, strict=True)
         )
         if any(size < 0 for size in shape) or (strict and not keeps_fixed_sizes):
             raise InterpreterError(f"input {tensor.name!r} of shape {declared} cannot take {shape}")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Details = dict[str, Any]
 
-FREE = -1
+DYNAMIC = -1
 # Beyond any file's own indices.
 FIRST_MADE_UP_INDEX = 1 << 30
 
@@ -35,13 +35,13 @@ def made_up_source(model: ResizableModel, number: int) -> "SubgraphFields":
     ) -> "list[TensorFields]":
         described: list[TensorFields] = []
         for index, (port, shape) in enumerate(zip(ports, shapes, strict=True), first):
-            sizes = [size if isinstance(size, int) else FREE for size in port.shape or ()]
+            sizes = [size if isinstance(size, int) else DYNAMIC for size in port.shape or ()]
             described.append(
                 {
                     "index": index,
                     "name": port.name,
                     "shape": [abs(size) for size in sizes] if shape is None else list(shape),
-                    "shape_signature": sizes if FREE in sizes else [],
+                    "shape_signature": sizes if DYNAMIC in sizes else [],
                     "scales": [],
                     "zero_points": [],
                     "axis": 0,

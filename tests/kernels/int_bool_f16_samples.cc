@@ -56,7 +56,7 @@ Sample DivisionSample(Random& random, const Sample& floats) {
 
 }  // namespace
 
-void AddTypedSamplers(Samplers& samplers) {
+void AddIntBoolF16Samplers(Samplers& samplers) {
   const Samplers floats = samplers;
   const auto like = [&](const char* op, const char* model, DataType (*type)(Random&)) {
     samplers[op] = [shapes = floats.at(model), type](Random& random) {
