@@ -108,7 +108,7 @@ def convert(
         signature: The name of the one to quantize and plan. The default is the first.
     """
     # Only those who convert pay for this import.
-    from strop._progress import ProgressBar  # noqa: PLC0415
+    from strop._progress import ProgressBar
 
     path = encode_path(destination)
     check_calibrate(quantize, calibrate)

@@ -106,7 +106,12 @@ def ruined_outputs(report: str, /) -> list[str]: ...
 def issue_warnings(stack_level: int, /) -> None: ...
 def version() -> str: ...
 def load_stateless(
-    content: bytes, threads: int, backend: str, optimize: bool, shapes: Mapping[str, Sequence[int]], /
+    content: bytes,
+    threads: int,
+    backend: str,
+    optimize: bool,
+    shapes: Mapping[str, Sequence[int]],
+    /,
 ) -> Session: ...
 def load(
     source: bytes,
