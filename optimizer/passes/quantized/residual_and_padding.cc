@@ -33,6 +33,7 @@ void FuseIntegerResidual(Node& node, Patch& patch) {
     Params params = layer->params;
     auto& requantization = params.Edit<Requantization>();
     requantization.has_sum = true;
+    requantization.rounds_before_sum = true;
     requantization.sum = node.params.Get<QuantizedPair>();
     if (side == 1) {
       std::ranges::reverse(requantization.sum.zero_points);
