@@ -85,7 +85,7 @@ Json StepToJson(const StepInfo& step) {
                             {"sources", Json::ArrayOf(step.sources)}});
   json.Set("tuned", step.tuned);
   if (!step.detail.empty()) json.Set("detail", step.detail);
-  if (step.op == op::kConvertLayout.name) json.Set("input_layout", step.input_layout);
+  if (step.op == op::kConvertLayout.name()) json.Set("input_layout", step.input_layout);
   return json;
 }
 

@@ -57,8 +57,9 @@ uint32_t TheseInputs(const Node& /*node*/) {
 
 // An identifier, with the type of parameters that it was declared with.
 struct DeclaredOp : OpId {
+  // Not constexpr, or GCC would keep an image of each OpDef, with a relocation for every pointer.
   template <typename P>
-  constexpr DeclaredOp(const Op<P>& op)  // NOLINT(google-explicit-constructor)
+  DeclaredOp(const Op<P>& op)  // NOLINT(google-explicit-constructor)
       : OpId(op), params_type(&kParamsType<P>) {}
 
   const ParamsType* params_type;

@@ -17,7 +17,7 @@ constexpr std::array<absl::string_view, 9> kAttributeKindNames = {
 // An enum is converted by its Field, which has the choices.
 constexpr FieldCodec kEnumCodec = {AttributeKind::kString, nullptr, nullptr};
 
-// The number of choices if the string is none of them.
+// The index of the string among the enum's choices, or their count if it is none of them.
 size_t ChoiceIndex(const Field& field, const Attribute& value) {
   const absl::string_view text = std::get<std::string>(value);
   return std::ranges::find(field.choices, text) - field.choices.begin();
@@ -78,8 +78,13 @@ void* Fields::FindPart(const void* tag) const {
 Params::Params(const ParamsType& type, const void* source) : type_(&type) {
   // Most nodes have no parameters, and so need no memory for them.
   static constinit NoParams none;
-  data_ = type.tag == &kTypeTag<NoParams> ? std::shared_ptr<void>(std::shared_ptr<void>(), &none)
-                                          : std::shared_ptr<void>(type.make(source), type.destroy);
+  if (type.tag == &kTypeTag<NoParams>) {
+    data_ = std::shared_ptr<void>(std::shared_ptr<void>(), &none);
+    return;
+  }
+  using enum ParamsType::Action;
+  data_.reset(type.manage(kCopy, const_cast<void*>(source), nullptr),
+              [&type](void* params) { type.manage(kDestroy, params, nullptr); });
 }
 
 absl::StatusOr<Params> Params::FromAttributes(const ParamsType& type, const Attributes& attrs) {
@@ -108,7 +113,7 @@ absl::StatusOr<Params> Params::FromAttributes(const ParamsType& type, const Attr
 
 Fields Params::fields() const {
   Fields fields;
-  if (type_ != nullptr) type_->describe(data_.get(), fields);
+  if (type_ != nullptr) type_->manage(ParamsType::Action::kDescribe, data_.get(), &fields);
   return fields;
 }
 

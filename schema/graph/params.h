@@ -116,21 +116,32 @@ struct NoParams {
 
 // What Params needs to know of a struct, to hold it without its type.
 struct ParamsType {
+  // kCopy returns a new struct, with the defaults if `params` is null.
+  enum class Action : uint8_t { kCopy, kDestroy, kDescribe };
+
   const void* tag;
-  // A new copy of `source`, or the defaults if that is null.
-  void* (*make)(const void* source);
-  void (*destroy)(void* params);
-  void (*describe)(void* params, Fields& fields);
+  // One function for all three, as in std::any, which keeps the run-only library small.
+  void* (*manage)(Action action, void* params, Fields* fields);
 };
 
 template <typename P>
-inline constexpr ParamsType kParamsType = {
-    &kTypeTag<P>,
-    [](const void* source) -> void* {
-      return source != nullptr ? new P(*static_cast<const P*>(source)) : new P();
-    },
-    [](void* params) { delete static_cast<P*>(params); },
-    [](void* params, Fields& fields) { static_cast<P*>(params)->Describe(fields); }};
+void* ManageParams(ParamsType::Action action, void* untyped, Fields* fields) {
+  auto* params = static_cast<P*>(untyped);
+  switch (action) {
+    case ParamsType::Action::kCopy:
+      return params != nullptr ? new P(*params) : new P();
+    case ParamsType::Action::kDestroy:
+      delete params;
+      break;
+    case ParamsType::Action::kDescribe:
+      params->Describe(*fields);
+      break;
+  }
+  return nullptr;
+}
+
+template <typename P>
+inline constexpr ParamsType kParamsType = {&kTypeTag<P>, ManageParams<P>};
 
 // The parameters of a node, whatever its operator. Copies share the struct until one is edited.
 class Params {

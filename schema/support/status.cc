@@ -1,9 +1,15 @@
 #include "schema/support/status.h"
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 namespace strop {
+
+absl::Status status_internal::JoinedError(absl::StatusCode code,
+                                          std::initializer_list<absl::string_view> pieces) {
+  return {code, absl::StrJoin(pieces, "")};
+}
 
 absl::Status WithContext(const absl::Status& status, absl::string_view context) {
   if (status.ok()) return status;

@@ -1,6 +1,8 @@
 // Errors are absl::Status values whose message is a sentence for the user.
 #pragma once
 
+#include <initializer_list>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -9,17 +11,34 @@
 #include "absl/strings/string_view.h"
 
 namespace strop {
+namespace status_internal {
+
+absl::Status JoinedError(absl::StatusCode code, std::initializer_list<absl::string_view> pieces);
+
+// String literals of all lengths pass as one type. Otherwise nearly every message would have its
+// own instance of Error, which the run-only library has no room for.
+template <typename T>
+using Piece = std::conditional_t<std::is_array_v<T>, const char*, const T&>;
+
+template <typename... Pieces>
+absl::Status Error(absl::StatusCode code, Pieces... pieces) {
+  return JoinedError(code, {static_cast<const absl::AlphaNum&>(pieces).Piece()...});
+}
+
+}  // namespace status_internal
 
 // The model or input is wrong.
 template <typename... Pieces>
 absl::Status Invalid(const Pieces&... pieces) {
-  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+  return status_internal::Error<status_internal::Piece<Pieces>...>(
+      absl::StatusCode::kInvalidArgument, pieces...);
 }
 
 // The model is valid, but Strop (or one kernel) cannot run it.
 template <typename... Pieces>
 absl::Status Unsupported(const Pieces&... pieces) {
-  return absl::UnimplementedError(absl::StrCat(pieces...));
+  return status_internal::Error<status_internal::Piece<Pieces>...>(absl::StatusCode::kUnimplemented,
+                                                                   pieces...);
 }
 
 // Puts "`context`: " before the message of an error, and keeps its code.

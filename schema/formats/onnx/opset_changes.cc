@@ -293,7 +293,7 @@ absl::Status ImportSplit(NodeImport& node) {
   const int parts = static_cast<int>(node.proto.outputs.size());
   const bool equal_parts = node.input(1) == nullptr && !node.attrs.Has("num_outputs");
   if (equal_parts) node.attrs.Set("num_outputs", parts);
-  node.outputs = node.builder.AddNamed(parts, op::kSplit.name, node.inputs, node.attrs);
+  node.outputs = node.builder.AddNamed(parts, op::kSplit.name(), node.inputs, node.attrs);
   const std::optional<Dims> first = node.outputs.front()->dims();
   const std::optional<Dims> last = node.outputs.back()->dims();
   if (equal_parts && node.opset < kUnevenSplitOpset && first && last && *first != *last) {
@@ -306,7 +306,7 @@ absl::Status ImportSplit(NodeImport& node) {
 absl::Status ImportTopK(NodeImport& node) {
   STROP_ASSIGN_OR_RETURN(const std::optional<int64_t> k, node.Take<int64_t>("k"));
   if (k) STROP_RETURN_IF_ERROR(SetInputOnce(node, "k", 1, Tensor::OfInts({*k})));
-  node.outputs = node.builder.AddNamed(2, op::kTopK.name, node.inputs, node.attrs);
+  node.outputs = node.builder.AddNamed(2, op::kTopK.name(), node.inputs, node.attrs);
   return absl::OkStatus();
 }
 

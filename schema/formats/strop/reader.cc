@@ -165,7 +165,7 @@ class StropDecoder {
 
   // What the app must call the operator, if the node is a custom one.
   std::optional<std::string> CustomName(const stored::Node& node) {
-    if (String(node.op()) != op::kCustom.name) return std::nullopt;
+    if (String(node.op()) != op::kCustom.name()) return std::nullopt;
     for (const stored::Attribute* attribute : TablesOf(node.attributes())) {
       const stored::Text* text = attribute->value_as_Text();
       if (text != nullptr && String(attribute->name()) == "name") return String(text->text());

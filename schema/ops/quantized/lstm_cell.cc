@@ -58,7 +58,7 @@ void DefineQuantizedLstmCell(OpList& ops) {
                  .infer = InferLstmCell,
                  .output_type = LstmCellOutputType,
                  .infallible = true,
-                 .main_op = [](const Problem&) { return std::string(op::kLSTM.name); }});
+                 .main_op = [](const Problem&) { return std::string(op::kLSTM.name()); }});
 }
 
 }  // namespace strop

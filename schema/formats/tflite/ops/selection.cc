@@ -165,7 +165,7 @@ Converted DetectionPostProcess(Operator& op) {
       return Invalid("its option ", field.name, " is not a ", is_real ? "number" : "whole number");
     }
   }
-  return op.AddNamed(4, op::kDetectionPostProcess.name, op.inputs(), std::move(attrs));
+  return op.AddNamed(4, op::kDetectionPostProcess.name(), op.inputs(), std::move(attrs));
 }
 
 }  // namespace
