@@ -12,10 +12,9 @@ strop_add_layer(loader SOURCES loader/* USES ${model_layers} format_common
 # Scales pictures for an input.
 strop_add_layer(resampler HOT SOURCES resampler/* USES platform)
 
-# The part of the C API that both libraries have, which has its own code behind the last two headers.
+# The part of the C API that both libraries have, which has its own code behind the last header.
 strop_add_layer(api SOURCES api/* USES ${below} format_common loader resampler runtime
-  MAY_INCLUDE ${public_headers}
-              runtime/api/full/optimizer_options.h schema/formats/strop/writer/writer.h)
+  MAY_INCLUDE ${public_headers} runtime/api/full/optimizer_options.h)
 strop_check_includes(strop_api SOURCES include/strop/* MAY_INCLUDE ${public_headers})
 target_include_directories(strop_api PUBLIC include)
 set_source_files_properties(api/process.cc PROPERTIES
@@ -44,7 +43,7 @@ if(STROP_RUN_ONLY)
   # Stands in for the rest.
   strop_add_layer(run_only SOURCES run_only/* USES ${below} api format_common format_strop
     MAY_INCLUDE optimizer/passes/optimizer.h runtime/api/full/optimizer_options.h
-                schema/formats/read_model.h schema/formats/strop/writer/writer.h)
+                schema/formats/read_model.h)
   strop_apply_kernel_list(run_only/read_model.cc)
   return()
 endif()
@@ -61,7 +60,8 @@ strop_add_layer(diagnosis SOURCES diagnosis/**
 
 # Compresses a model, and writes it with its plans and kernel list.
 strop_add_layer(conversion SOURCES conversion/*
-  USES ${below} diagnosis format_common format_strop_writer json loader model_tuning quantizer runtime)
+  USES ${below} diagnosis format_common format_strop format_strop_writer json loader model_tuning
+       quantizer runtime)
 
 # Diagnoses as text, as a drawing and as a web page.
 strop_add_layer(report SOURCES report/* USES ${model_layers} diagnosis json)

@@ -1,4 +1,4 @@
-// Loading and saving: the calls that need the importers, the optimizer and the writer.
+// Loading: the calls that need the importers and the optimizer.
 #include <algorithm>
 #include <cstdint>
 
@@ -8,7 +8,6 @@
 #include "runtime/api/boundary.h"
 #include "runtime/api/full/optimizer_options.h"
 #include "runtime/api/handles.h"
-#include "schema/formats/strop/writer/writer.h"
 #include "schema/support/log.h"
 
 namespace strop::api {
@@ -69,12 +68,5 @@ strop_status strop_model_load_memory(const void* data, size_t size, strop_memory
       load.keeps_file |= borrow;
       return strop::LoadBytes(bytes, std::move(load));
     });
-  });
-}
-
-strop_status strop_model_save(const strop_model* model, const char* path) {
-  return strop::api::Guarded({{model, "model"}, {path, "path"}}, [&] {
-    const strop::FloatModeScope mode(strop::DefaultFloatMode());
-    return strop::WriteStrop(model->compiled->definition(), path);
   });
 }

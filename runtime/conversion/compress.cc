@@ -7,12 +7,21 @@
 #include "optimizer/quantizer/weights.h"
 #include "runtime/executor.h"
 #include "schema/graph/copier.h"
+#include "schema/support/log.h"
 
 namespace strop {
 namespace {
 
+// The copies that are run here share their weights with the source, so they must not free them.
+Allowance LimitsOf(const ModelDefinition& source) {
+  return {.memory = source.allowance.memory, .seconds_per_run = source.allowance.seconds_per_run};
+}
+
 absl::StatusOr<ModelDefinition> CopyOfDefinition(const ModelDefinition& source) {
-  ModelDefinition copy{{}, source.variables, source.metadata, source.optimized};
+  ModelDefinition copy{.variables = source.variables,
+                       .metadata = source.metadata,
+                       .optimized = source.optimized,
+                       .allowance = LimitsOf(source)};
   for (const Signature& signature : source.signatures) {
     STROP_ASSIGN_OR_RETURN(Graph graph, CopyGraph(signature.graph));
     copy.signatures.push_back({signature.name, std::move(graph), signature.variables_read,
@@ -22,8 +31,8 @@ absl::StatusOr<ModelDefinition> CopyOfDefinition(const ModelDefinition& source) 
   return copy;
 }
 
-GraphRun CompileToRun(Graph graph, int threads) {
-  ModelDefinition definition;
+GraphRun CompileToRun(Graph graph, const Allowance& limits, int threads) {
+  ModelDefinition definition{.allowance = limits};
   definition.signatures.push_back({"", std::move(graph)});
   const auto executor = std::make_shared<Executor>(
       std::make_shared<const CompiledModel>(std::move(definition)), threads);
@@ -55,9 +64,12 @@ absl::Status CheckHasNoNan(const Tensor& tensor, const Port& port) {
 // after a cancellation both of those fail.
 class Calibrator {
  public:
-  Calibrator(const QuantizationSettings& settings, const Signature& signature,
+  Calibrator(const QuantizationSettings& settings, const ModelDefinition& model,
              ProgressReporter& progress)
-      : settings_(settings), signature_(signature), progress_(progress) {}
+      : settings_(settings),
+        signature_(model.signatures[settings.options.signature]),
+        limits_(LimitsOf(model)),
+        progress_(progress) {}
 
   // The result refers to this object.
   Calibration AsCalibration() {
@@ -88,7 +100,7 @@ class Calibrator {
   }
 
   GraphRun Compile(Graph graph) {
-    return [this, run = CompileToRun(std::move(graph), settings_.threads)](
+    return [this, run = CompileToRun(std::move(graph), limits_, settings_.threads)](
                const std::vector<Tensor>& inputs) -> absl::StatusOr<std::vector<Tensor>> {
       STROP_RETURN_IF_ERROR(progress_.status());
       const std::optional<size_t> sample = std::exchange(untried_sample_, std::nullopt);
@@ -100,6 +112,7 @@ class Calibrator {
 
   const QuantizationSettings& settings_;
   const Signature& signature_;
+  const Allowance limits_;
   ProgressReporter& progress_;
   // The quantizer begins by loading and running each sample in turn. A sample that the model
   // cannot take fails in that first run.
@@ -149,10 +162,13 @@ absl::StatusOr<CompressedModel> Compress(const ModelDefinition& original,
   }
 
   const size_t signature = quantization->options.signature;
-  Calibrator calibrator(*quantization, original.signatures[signature], progress);
+  Calibrator calibrator(*quantization, original, progress);
   const Calibration calibration = calibrator.AsCalibration();
   STROP_ASSIGN_OR_RETURN(const QuantizerReport report,
                          Quantize(compressed.definition, calibration, quantization->options));
+  if (report.quantized_conv_gemm_count == 0) {
+    Warn("no convolution or matrix product could be quantized");
+  }
   STROP_RETURN_IF_ERROR(Shrink(compressed, weight_type));
   const Graph& graph = compressed.definition.signatures[signature].graph;
   STROP_ASSIGN_OR_RETURN(const std::vector<OutputDrift> drifts,

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "optimizer/lowering/stored_plans.h"
+#include "runtime/conversion/destination.h"
 #include "runtime/diagnosis/inspection.h"
 #include "runtime/tuning/make_plans.h"
 #include "schema/formats/strop/writer/writer.h"
@@ -66,8 +67,11 @@ absl::StatusOr<Json> ConvertModel(SampleCall call, const LoadRecord& source,
                                   const OptimizerReport& rewrites,
                                   const ConversionSettings& settings, const std::string& path,
                                   ProgressReporter& progress) {
+  const bool compresses = settings.quantization || settings.weight_type;
+  STROP_RETURN_IF_ERROR(CheckSparesSource(source, path, compresses));
+  if (compresses || settings.makes_plans()) STROP_RETURN_IF_ERROR(CheckCanWrite(path));
   CompressedModel compressed;
-  if (settings.quantization || settings.weight_type) {
+  if (compresses) {
     if (!source.options.optimize) {
       return Invalid("quantizing and shrinking weights need the optimizer, which is turned off");
     }
@@ -83,7 +87,7 @@ absl::StatusOr<Json> ConvertModel(SampleCall call, const LoadRecord& source,
   }
   STROP_RETURN_IF_ERROR(progress.Report("writing", 0, 1));
   STROP_RETURN_IF_ERROR(WriteStrop(*call.model, path, made.plans));
-  // A pipe or a device has no size.
+  // The file is written, so the conversion has not failed even if it has gone again.
   std::error_code sizeless;
   const uintmax_t bytes = std::filesystem::file_size(path, sizeless);
   return Json::Object({{"file", path},

@@ -2,7 +2,6 @@
 #include "optimizer/passes/optimizer.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/full/optimizer_options.h"
-#include "schema/formats/strop/writer/writer.h"
 
 namespace strop {
 namespace {
@@ -24,11 +23,6 @@ absl::StatusOr<OptimizerReport> Optimize(ModelDefinition& /*model*/,
   return OptimizerReport();
 }
 
-absl::Status WriteStrop(const ModelDefinition& /*model*/, const std::string& /*path*/,
-                        absl::Span<const StoredPlan> /*plans*/) {
-  return LeftOut("save a model");
-}
-
 void api::ApplyTuningCache(const ModelDefinition& /*model*/, strop_options& /*options*/) {}
 
 }  // namespace strop
@@ -37,6 +31,10 @@ strop_status strop_options_set_tuning_cache(strop_options* options, const char* 
   return strop::api::Guarded({{options, "options handle"}, {path, "path"}}, [&] {
     return *path == '\0' ? absl::OkStatus() : strop::LeftOut("read a tuning cache");
   });
+}
+
+strop_status strop_model_save(const strop_model* /*model*/, const char* /*path*/) {
+  return strop::api::Guarded({}, [] { return strop::LeftOut("save a model"); });
 }
 
 strop_status strop_session_profile(strop_session* /*session*/, int /*runs*/,

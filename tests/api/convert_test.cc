@@ -265,6 +265,32 @@ TEST_F(Converting, RefusesWrongOptions) {
   EXPECT_EQ(FileCount(), 1);
 }
 
+TEST_F(Converting, ReplacesTheSourceOnlyIfNothingIsLost) {
+  const auto refused = FailsWith(STROP_ERROR_INVALID, "would replace the model");
+  const std::string before = ContentOf(source_);
+  EXPECT_THAT([&] { session_.Convert(source_, Quantizing()); }, refused);
+  EXPECT_THAT([&] { session_.Convert(source_, ConvertOptions().SetWeights("f16")); }, refused);
+  EXPECT_EQ(ContentOf(source_), before);
+  session_.Convert(source_, ConvertOptions().AddTarget("aarch64"));
+  EXPECT_THAT(StoredPlanCpus(source_), ElementsAre("aarch64"));
+
+  const std::string content = ContentOf("apps/examples/demo/model.onnx");
+  const std::string onnx = folder_.Write("model.onnx", content);
+  EXPECT_THAT([&] { Model(onnx).Save(onnx); }, refused);
+  EXPECT_EQ(ContentOf(onnx), content);
+}
+
+TEST_F(Converting, APathThatCannotBeWrittenFailsBeforeCalibrating) {
+  int samples = 0;
+  const ConvertOptions options = Quantizing([&](size_t sample, Session& session) {
+    ++samples;
+    FillSample(sample, session);
+  });
+  EXPECT_THAT([&] { session_.Convert(folder_ / "absent/out.strop", options); },
+              ThrowsMessage<Error>(HasSubstr("out.strop: cannot write")));
+  EXPECT_EQ(samples, 0);
+}
+
 TEST_F(Converting, TuningFillsACacheThatLoadingFollows) {
   const std::string cache = folder_ / "new/tuning.txt";
   std::vector<std::string> details;

@@ -189,6 +189,15 @@ def test_an_endless_loop_stops_at_the_time_limit(capped, strop, tmp_path):
         assert complaint in strop.fails(*command, model, "--time-limit=0.05")
 
 
+def test_the_time_limit_holds_for_a_compressed_copy(strop, tmp_path):
+    model, samples = endless_loop(tmp_path, stacks=False), tmp_path / "samples"
+    samples.mkdir()
+    np.save(samples / "0.npy", np.ones(4096, np.float32))
+    convert = ["convert", model, "-o", tmp_path / "out.strop", "--time-limit=0.05"]
+    for flags in (["--weights=f16", "--target=armhf"], ["--quantize=int8", "--calibrate", samples]):
+        assert "passed its time limit" in strop.fails(*convert, *flags)
+
+
 def test_an_endless_loop_that_stacks_stops_at_the_memory_limit(capped, tmp_path):
     message = capped(endless_loop(tmp_path, stacks=True), "--memory-limit=64")
     assert "would pass the memory limit of 64.0 MiB" in message

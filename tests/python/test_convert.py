@@ -146,7 +146,7 @@ def test_the_named_signature_is_planned(tmp_path, out):
     ("wrong", "complaint"),
     [
         (PICTURES[0].astype(np.float64), "input 'x' is float64, but must be float32"),
-        (PICTURES[0, 0], "input 'x' .*3x12x12"),
+        (PICTURES[0, 0], r"input 'x' has the shape \(3, 12, 12\)"),
         (np.full(SHAPE, np.nan, np.float32), "input 'x' must not hold NaN"),
         ({"y": PICTURES[0]}, "there is no input 'y'"),
         ((), "no value is given for 'x'"),
@@ -172,7 +172,11 @@ def test_a_sample_whose_inputs_do_not_fit_together_is_named(two_inputs, out):
         ({"quantize": None}, "calibrate needs quantize"),
         ({"calibrate": None}, "quantize needs calibrate"),
         ({"calibrate": "folder"}, "iterable of samples, not a str"),
+        ({"calibrate": len}, "iterable of samples, not a builtin"),
         ({"calibrate": []}, "no samples"),
+        ({"quantize": True}, "the quantized type must be a str, not True"),
+        ({"targets": [1]}, "the target must be a str"),
+        ({"optimize": False}, "needs the optimizer"),
         ({"weights": "f8"}, "'f8' is not one of f16, int8"),
         ({"targets": ["z80"]}, "'z80' is not one of aarch64"),
         ({"tune": -1}, "not a positive number of seconds"),
@@ -186,6 +190,29 @@ def test_wrong_options_are_refused_before_any_sample_is_read(source, out, option
         package.convert(source, out, **{"quantize": "int8", "calibrate": samples} | options)
     assert len(list(samples)) == len(PICTURES)
     assert is_untouched(out)
+
+
+def test_a_wrong_shape_is_refused_before_later_samples_are_read(source, out):
+    samples = iter([PICTURES[0, 0], *PICTURES])
+    with pytest.raises(package.InvalidError, match="calibration sample 0: input 'x'"):
+        quantized(source, out, samples)
+    assert len(list(samples)) == len(PICTURES)
+
+
+def test_the_source_is_not_replaced(source, tmp_path):
+    content = source.read_bytes()
+    (tmp_path / "link").symlink_to(source)
+    for destination in (source, tmp_path / "link"):
+        with pytest.raises(package.InvalidError, match="would replace the model itself"):
+            package.convert(source, destination)
+    assert source.read_bytes() == content
+
+
+def test_quantizing_nothing_gives_a_warning(tmp_path, out):
+    net = Network()
+    path = net.save(tmp_path / "sine.onnx", net.op("Sin", net.input("x", SHAPE)))
+    with pytest.warns(package.StropWarning, match="no convolution or matrix product"):
+        quantized(path, out, PICTURES)
 
 
 def test_the_iterables_exception_arrives_as_itself(source, out):

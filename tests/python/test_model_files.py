@@ -73,7 +73,9 @@ def test_everything_works_after_the_files_are_overwritten(tmp_path, kind, backen
     for count in (300, 2):
         assert_array_equal(model(rows(count)), expected(rows(count)))
         model.release_memory()
-    model._session.save(os.fsencode(tmp_path / "saved.strop"))
+    # No public call writes a model that is already loaded.
+    plain = package._native.Conversion(None, [], None, None, [])
+    plain.run(model._session, 0, os.fsencode(tmp_path / "saved.strop"), [], [], lambda *_: None)
     package.convert(content, tmp_path / "converted.strop")
     assert (tmp_path / "saved.strop").read_bytes() == (tmp_path / "converted.strop").read_bytes()
 

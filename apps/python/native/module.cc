@@ -34,12 +34,6 @@ std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_cont
   return OpenSession(source, is_content, options, kLoaderStackLevel);
 }
 
-void SaveModel(const SharedSession& session, const nb::bytes& path) {
-  const std::string name(path.c_str(), path.size());
-  const WithoutGil released;
-  session.model().Save(name);
-}
-
 template <typename T>
 std::vector<T> ToVector(View<const T> items) {
   return {items.begin(), items.end()};
@@ -116,7 +110,6 @@ void DefineModule(nb::module_& module) {
   module.def("load_stateless", LoadStateless);
   nb::class_<SharedSession>(module, "Session")
       .def("clone", &SharedSession::Clone)
-      .def("save", SaveModel)
       .def("signatures", DescribeSignatures)
       .def("metadata", DescribeMetadata)
       .def("suggested_shapes", SuggestedShapes)

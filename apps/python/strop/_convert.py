@@ -1,7 +1,6 @@
 """Converting a model, with quantization and stored plans."""
 
 import json
-import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -34,6 +33,20 @@ def arrays_of(sample: Sample, ports: Sequence[Port], what: str) -> list[NDArray[
         raise InvalidError(f"{what}: {error}") from error.__cause__
 
 
+def check_shapes(arrays: Sequence[NDArray[Any]], ports: Sequence[Port], what: str) -> None:
+    """The library checks this too, but only once a long iterable has been used up."""
+    for array, port in zip(arrays, ports, strict=True):
+        if port.shape is not None and (
+            array.ndim != len(port.shape)
+            or any(
+                isinstance(b, int) and a != b for a, b in zip(array.shape, port.shape, strict=True)
+            )
+        ):
+            raise InvalidError(
+                f"{what}: input {port.name!r} has the shape {array.shape}, but must be {port.shape}"
+            )
+
+
 def read_samples(
     calibrate: Iterable[Sample], ports: Sequence[Port], progress: Callable[[str, int, int], None]
 ) -> list[list[NDArray[Any]]]:
@@ -42,7 +55,9 @@ def read_samples(
     is_stored = isinstance(calibrate, list | tuple | np.ndarray)
     samples = []
     for number, sample in enumerate(calibrate):
-        arrays = arrays_of(sample, ports, f"calibration sample {number}")
+        what = f"calibration sample {number}"
+        arrays = arrays_of(sample, ports, what)
+        check_shapes(arrays, ports, what)
         samples.append(arrays if is_stored else [array.copy() for array in arrays])
         progress("reading samples", len(samples), 0)
     if not samples:
@@ -50,17 +65,22 @@ def read_samples(
     return samples
 
 
-def check_calibrate(quantize: str | None, calibrate: object) -> None:
+def check_calibrate(quantize: str | None, calibrate: object, optimize: bool) -> None:
+    if quantize is not None and not optimize:
+        raise InvalidError("quantizing needs the optimizer, which is turned off")
     if quantize is not None and calibrate is None:
         raise InvalidError("quantize needs calibrate, an iterable of typical inputs")
     if quantize is None and calibrate is not None:
         raise InvalidError('calibrate needs quantize="int8"')
-    if isinstance(calibrate, str | bytes | os.PathLike | Mapping):
+    is_iterable = isinstance(calibrate, Iterable) or hasattr(calibrate, "__getitem__")
+    if calibrate is not None and (not is_iterable or isinstance(calibrate, str | bytes | Mapping)):
         kind = type(calibrate).__name__
         raise InvalidError(f"calibrate must be an iterable of samples, not a {kind}")
 
 
-def names_of(names: str | Iterable[str], what: str) -> list[str]:
+def names_of(names: str | Iterable[str] | None, what: str) -> list[str]:
+    if names is None:
+        return []
     return [c_text(name, what) for name in ([names] if isinstance(names, str) else names)]
 
 
@@ -79,10 +99,10 @@ def convert(
     shapes: Shapes | None = None,
     quantize: str | None = None,
     calibrate: Iterable[Sample] | None = None,
-    keep_float: str | Iterable[str] = (),
+    keep_float: str | Iterable[str] | None = (),
     weights: str | None = None,
     tune: bool | float = False,
-    targets: str | Iterable[str] = (),
+    targets: str | Iterable[str] | None = (),
     inputs: Sample | None = None,
     signature: str | None = None,
     threads: int = 0,
@@ -111,7 +131,6 @@ def convert(
     from strop._progress import ProgressBar
 
     path = encode_path(destination)
-    check_calibrate(quantize, calibrate)
     conversion = _native.Conversion(
         None if quantize is None else c_text(quantize, "the quantized type"),
         names_of(keep_float, "the node name"),
@@ -119,6 +138,7 @@ def convert(
         (TUNING_SECONDS if isinstance(tune, bool | np.bool_) else float(tune)) if tune else None,
         names_of(targets, "the target"),
     )
+    check_calibrate(quantize, calibrate, optimize)
     session = open_session(
         source, threads, optimize=optimize, shapes=shapes, precision=precision, keep_file=True
     )

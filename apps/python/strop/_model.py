@@ -100,7 +100,9 @@ class Model(Signature):
         self._session.release_memory()
 
 
-def c_text(text: str, what: str) -> str:
+def c_text(text: object, what: str) -> str:
+    if not isinstance(text, str):
+        raise InvalidError(f"{what} must be a str, not {text!r}")
     if "\0" in text:
         raise InvalidError(f"{what} {text!r} holds a null character")
     return text

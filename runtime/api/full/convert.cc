@@ -1,8 +1,10 @@
-// Tuning and converting: from a session and an app's callbacks to the library's own terms.
+// Saving, tuning and converting: from a session and an app's callbacks to the library's own terms.
 #include "kernels/core/float_mode.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/full/convert_options.h"
 #include "runtime/api/inputs/made_up.h"
+#include "runtime/conversion/destination.h"
+#include "schema/formats/strop/writer/writer.h"
 
 namespace strop::api {
 namespace {
@@ -81,6 +83,16 @@ absl::StatusOr<ConversionSettings> ConversionSettingsOf(const strop_session& ses
 
 }  // namespace
 }  // namespace strop::api
+
+strop_status strop_model_save(const strop_model* model, const char* path) {
+  using namespace strop;  // NOLINT(google-build-using-namespace)
+  return api::Guarded({{model, "model"}, {path, "path"}}, [&]() -> absl::Status {
+    const FloatModeScope mode(DefaultFloatMode());
+    STROP_RETURN_IF_ERROR(
+        CheckSparesSource(model->description->record, path, /*compresses=*/false));
+    return WriteStrop(model->compiled->definition(), path);
+  });
+}
 
 strop_status strop_session_tune(strop_session* session, const char* cache, double seconds,
                                 strop_progress_callback progress, void* context,

@@ -142,8 +142,8 @@ STROP_API strop_status strop_model_load_memory(const void* data, size_t size, st
 STROP_API void strop_model_free(strop_model* model);
 
 /* Writes the model as a .strop file, which loads without being optimized again. Stored plans are
- * left out. After a failure `path` holds what it held before. To quantize or tune as well, see
- * strop_session_convert. */
+ * left out. After a failure `path` holds what it held before. It refuses to replace the .onnx or
+ * .tflite file that the model came from. To quantize or tune as well, see strop_session_convert. */
 STROP_API strop_status strop_model_save(const strop_model* model, const char* path);
 
 /* Free text from the file, such as its name, author and licence, sorted by key. Like signatures,
@@ -292,20 +292,23 @@ STROP_API strop_status strop_session_inspect(strop_session* session, const char*
 
 /* Says that `done` of a stage's `total` steps are finished. `stage`, such as "tuning", and
  * `detail`, which may be "", are for people, and last for the call. A stage may come more than
- * once. Return false to make the work fail with STROP_ERROR_CANCELLED. */
+ * once. Return false to make the work fail with STROP_ERROR_CANCELLED; strop_session_cancel does
+ * not stop it. */
 typedef bool (*strop_progress_callback)(void* context, const char* stage, size_t done, size_t total,
                                         const char* detail);
 
 /* Times the kernels of convolutions and matrix products for up to about `seconds`, and adds the
- * results to the file `cache`, for strop_options_set_tuning_cache. `progress` may be NULL. */
+ * results to the file `cache`, for strop_options_set_tuning_cache. It times every back end,
+ * whichever the options prefer. `progress` may be NULL. */
 STROP_API strop_status strop_session_tune(strop_session* session, const char* cache, double seconds,
                                           strop_progress_callback progress, void* context,
                                           const char** json);
 
 /* Writes the session's model as a .strop file, compressed and with stored plans as `options` say.
  * `options` and `progress` may be NULL. After a failure or a cancellation `path` holds what it held
- * before. New plans join those that the model has, of which a model that is neither mapped nor
- * borrowed keeps only this machine's. */
+ * before. The model's own file may be replaced only if it is a .strop file and is not compressed
+ * further. Its stored plans are kept only beside new ones and without compression; a model that is
+ * neither mapped nor borrowed then keeps only this machine's. */
 STROP_API strop_status strop_session_convert(strop_session* session, const char* path,
                                              const strop_convert_options* options,
                                              strop_progress_callback progress, void* context,
