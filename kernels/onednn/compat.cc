@@ -12,36 +12,21 @@ namespace {
 
 constexpr dnnl::prop_kind kInference = dnnl::prop_kind::forward_inference;
 
-// bf16 instructions sum pairs of inputs, or rows of 32 on AMX. Some kernels fill those up with the
-// next pixel's inputs and zero weights, through which a NaN or an infinity would spread.
-struct UnsafeKernels {
-  bool brgemm = false;
-  bool amx = false;
-
-  static UnsafeKernels For(const GemmTensors& tensors, bool has_several_taps) {
+// AMX sums rows of 32 bf16 inputs. A convolution fills a short row up with the next pixel's inputs
+// and zero weights, through which a NaN or an infinity would spread.
+bool AmxIsSafe(const GemmTensors& tensors, const WindowDims& window) {
 #if DNNL_VERSION_MAJOR >= 3
-    const memory::data_type type = tensors.source.get_data_type();
+  const memory::data_type type = tensors.source.get_data_type();
 #else
-    const memory::data_type type = tensors.source.data_type();
+  const memory::data_type type = tensors.source.data_type();
 #endif
-    if (type != memory::data_type::bf16) return {};
-    constexpr int64_t kAmxRow = 32;
-    const bool is_odd = tensors.depth % 2 != 0;
-    return {.brgemm = is_odd, .amx = is_odd || (has_several_taps && tensors.depth % kAmxRow != 0)};
-  }
-
-  bool Include(absl::string_view implementation) const {
-    return (brgemm && absl::StrContains(implementation, "brg")) ||
-           (amx && absl::StrContains(implementation, "amx"));
-  }
-};
-
-bool HasSeveralTaps(const WindowDims& window) {
-  return std::ranges::any_of(window.kernel, [](memory::dim size) { return size > 1; });
+  constexpr int64_t kAmxRow = 32;
+  return type != memory::data_type::bf16 || tensors.depth % kAmxRow == 0 ||
+         std::ranges::all_of(window.kernel, [](memory::dim size) { return size == 1; });
 }
 
-dnnl::primitive_desc FirstSafe(dnnl::primitive_desc primitive, const UnsafeKernels& unsafe) {
-  while (primitive && unsafe.Include(primitive.impl_info_str())) {
+dnnl::primitive_desc FirstAllowed(dnnl::primitive_desc primitive, bool allows_amx) {
+  while (primitive && !allows_amx && absl::StrContains(primitive.impl_info_str(), "amx")) {
     if (!primitive.next_impl()) return {};
   }
   return primitive;
@@ -49,18 +34,18 @@ dnnl::primitive_desc FirstSafe(dnnl::primitive_desc primitive, const UnsafeKerne
 
 // 3.x takes as arguments what 2.6 wants gathered in an operation descriptor.
 template <typename Primitive, typename... Arguments>
-dnnl::primitive_desc Describe(const dnnl::primitive_attr& attr, const UnsafeKernels& unsafe,
+dnnl::primitive_desc Describe(const dnnl::primitive_attr& attr, bool allows_amx,
                               const Arguments&... arguments) {
   constexpr bool kAllowEmpty = true;
 #if DNNL_VERSION_MAJOR >= 3
-  return FirstSafe(typename Primitive::primitive_desc(Engine(), arguments..., attr, kAllowEmpty),
-                   unsafe);
+  return FirstAllowed(typename Primitive::primitive_desc(Engine(), arguments..., attr, kAllowEmpty),
+                      allows_amx);
 #else
   try {
     // The search through the implementations points to it.
     const typename Primitive::desc operation(arguments...);
-    return FirstSafe(typename Primitive::primitive_desc(operation, attr, Engine(), kAllowEmpty),
-                     unsafe);
+    return FirstAllowed(typename Primitive::primitive_desc(operation, attr, Engine(), kAllowEmpty),
+                        allows_amx);
   } catch (const dnnl::error&) {
     return {};  // The descriptor has no allow_empty of its own.
   }
@@ -77,22 +62,22 @@ const dnnl::engine& Engine() {
 dnnl::primitive_desc DescribeConvolution(const GemmTensors& tensors, const WindowDims& window,
                                          const dnnl::primitive_attr& attr) {
   return Describe<dnnl::convolution_forward>(
-      attr, UnsafeKernels::For(tensors, HasSeveralTaps(window)), kInference,
-      dnnl::algorithm::convolution_direct, tensors.source, tensors.weights, tensors.bias,
-      tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
+      attr, AmxIsSafe(tensors, window), kInference, dnnl::algorithm::convolution_direct,
+      tensors.source, tensors.weights, tensors.bias, tensors.result, window.strides,
+      window.dilations, window.pads_begin, window.pads_end);
 }
 
 dnnl::primitive_desc DescribeDeconvolution(const GemmTensors& tensors, const WindowDims& window,
                                            const dnnl::primitive_attr& attr) {
   return Describe<dnnl::deconvolution_forward>(
-      attr, UnsafeKernels::For(tensors, HasSeveralTaps(window)), kInference,
-      dnnl::algorithm::deconvolution_direct, tensors.source, tensors.weights, tensors.bias,
-      tensors.result, window.strides, window.dilations, window.pads_begin, window.pads_end);
+      attr, AmxIsSafe(tensors, window), kInference, dnnl::algorithm::deconvolution_direct,
+      tensors.source, tensors.weights, tensors.bias, tensors.result, window.strides,
+      window.dilations, window.pads_begin, window.pads_end);
 }
 
 dnnl::primitive_desc DescribeMatMul(const GemmTensors& tensors, const dnnl::primitive_attr& attr) {
-  return Describe<dnnl::matmul>(attr, UnsafeKernels::For(tensors, false), tensors.source,
-                                tensors.weights, tensors.bias, tensors.result);
+  return Describe<dnnl::matmul>(attr, /*allows_amx=*/true, tensors.source, tensors.weights,
+                                tensors.bias, tensors.result);
 }
 
 dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::desc& source,
@@ -103,8 +88,9 @@ dnnl::primitive_desc DescribePooling(dnnl::algorithm algorithm, const memory::de
 #else
   using Pooling = dnnl::pooling_v2_forward;
 #endif
-  return Describe<Pooling>(attr, {}, kInference, algorithm, source, result, window.strides,
-                           window.kernel, window.dilations, window.pads_begin, window.pads_end);
+  return Describe<Pooling>(attr, /*allows_amx=*/true, kInference, algorithm, source, result,
+                           window.strides, window.kernel, window.dilations, window.pads_begin,
+                           window.pads_end);
 }
 
 std::string FormatKey(const memory::desc& desc) {

@@ -20,7 +20,7 @@ struct WindowDims {
 // An empty `bias` means none.
 struct GemmTensors {
   memory::desc source, weights, bias, result;
-  // The length of the contiguous dot product at each tap: a group's input channels, or a GEMM's k.
+  // For a convolution, the length of the contiguous dot product at each tap: a group's channels.
   int64_t depth = 0;
 };
 

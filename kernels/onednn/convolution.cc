@@ -97,6 +97,11 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
   if (absl::StrContains(implementation, "sse41")) {
     return Unsupported("oneDNN's SSE4.1 convolutions need aligned pixels");
   }
+  // Only the depthwise kernels multiply bf16 numbers one at a time. See MustWiden.
+  if (input.type == DataType::kBF16 && IsDepthwise(problem) &&
+      !absl::StrContains(implementation, "_dw")) {
+    return Unsupported("oneDNN has no depthwise kernel for it");
+  }
   if (kTransposed && absl::StrContains(implementation, "brg") &&
       std::ranges::any_of(window.axes, MayLeaveGaps)) {
     return Unsupported("oneDNN may leave out the bias of outputs that no input reaches");

@@ -31,8 +31,7 @@ absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
   GemmTensors tensors{MatrixDesc(type, shape, shape.a, shape.m, shape.k),
                       weights,
                       {},
-                      StridedDesc(SumsOf(problem).type, result, DenseStrides(result)),
-                      shape.k};
+                      StridedDesc(SumsOf(problem).type, result, DenseStrides(result))};
   if (problem.input(kWeightsInput).constant && shape.batch.empty()) {
     tensors.weights = AnyDesc(type, {shape.k, shape.n});
   }

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 
 #include "kernels/common/float_conversion.h"
+#include "kernels/common/widened_bf16.h"
 #include "kernels/copy/strided_copy.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
@@ -16,6 +17,8 @@
 #include "kernels/onednn/exact/activation.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/matrix.h"
 
 namespace strop::onednn {
 namespace {
@@ -48,6 +51,15 @@ double RelativeRate(DataType type) {
 
 Activation ActivationOf(const Problem& problem) {
   return problem.op->has_epilogue() ? problem.params.Get<Activation>() : Activation();
+}
+
+// oneDNN multiplies bf16 numbers in pairs. It fills an odd one up with a copy or a neighbour, and a
+// zero weight, through which a NaN or an infinity would spread. So such a GEMM runs in float32.
+bool MustWiden(const Problem& problem) {
+  if (problem.input().type != DataType::kBF16 || !problem.op->has_epilogue()) return false;
+  if (!IsConvolution(*problem.op)) return GemmShape::Of(problem).k % 2 != 0;
+  const int64_t depth = problem.input().dims[1] / problem.params.Get<ConvGeometry>().group;
+  return depth % 2 != 0 && !IsDepthwise(problem);
 }
 
 enum Argument : uint8_t { kSource, kWeights, kBias, kResult, kScratch, kArgumentCount };
@@ -166,6 +178,10 @@ Kernel BuildKernel(const Description& description, const Problem& problem, Weigh
 }  // namespace
 
 absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem) try {
+  if (MustWiden(problem)) {
+    STROP_ASSIGN_OR_RETURN(const double seconds, EstimateWith(describe, InFloat32(problem)));
+    return seconds + WideningSeconds(problem);
+  }
   if (std::ranges::any_of(problem.inputs, IsTooLarge) || IsTooLarge(SumsOf(problem))) {
     return Unsupported("a tensor is larger than 2 GiB");
   }
@@ -186,6 +202,14 @@ absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem) 
 
 absl::StatusOr<Kernel> PrepareWith(Describer describe, const Problem& problem,
                                    WeightCache& cache) try {
+  if (MustWiden(problem)) {
+    Problem wide = InFloat32(problem);
+    STROP_ASSIGN_OR_RETURN(Kernel inner, PrepareWith(describe, wide, cache));
+    std::string detail = absl::StrCat(inner.detail, " in float32");
+    Kernel kernel = WidenedKernel(problem, std::move(wide), std::move(inner), cache);
+    kernel.detail = std::move(detail);
+    return kernel;
+  }
   const ThreadScope scope(ThreadsFor(problem));
   STROP_ASSIGN_OR_RETURN(const Description description, describe(problem));
   return BuildKernel(description, problem, cache);
@@ -235,6 +259,12 @@ WindowDims DimsOf(const Window& window) {
     dims.dilations[i] = dims.kernel[i] == 1 ? 0 : dims.dilations[i] - 1;
   }
   return dims;
+}
+
+bool IsDepthwise(const Problem& problem) {
+  const int64_t channels = problem.input().dims[1];
+  return problem.Is(op::kConv) && channels > 1 && problem.output().dims[1] == channels &&
+         problem.params.Get<ConvGeometry>().group == channels;
 }
 
 Operand SumsOf(const Problem& problem) {

@@ -42,6 +42,8 @@ memory::desc StridedDesc(DataType type, DimSpan dims, DimSpan strides);
 memory::desc AnyDesc(DataType type, DimSpan dims);
 memory::desc DescOf(const Operand& operand);
 WindowDims DimsOf(const Window& window);
+// A convolution of several channels, each by itself.
+bool IsDepthwise(const Problem& problem);
 
 // What the primitive writes: the result before any activation, which may be in a wider type.
 Operand SumsOf(const Problem& problem);
