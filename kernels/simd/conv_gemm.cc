@@ -120,9 +120,9 @@ absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant varian
       }
     }
   }
-  std::ranges::stable_sort(plans, {}, &ConvGemmPlan::seconds);
-  if (variant != Variant::kOtherWidth) return std::move(plans.front());
-  return std::move(plans[1]);
+  const auto fastest = [&] { return std::ranges::min_element(plans, {}, &ConvGemmPlan::seconds); };
+  if (variant == Variant::kOtherWidth) plans.erase(fastest());
+  return std::move(*fastest());
 }
 
 template <Variant kVariant>
