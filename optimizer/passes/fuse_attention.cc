@@ -139,7 +139,7 @@ std::optional<JoinedMasks> TakeMasks(const Scores& scores, AttentionParams& para
     const ScoreMask& mask = scores.masks.front();
     if (const auto score = CausalScore(mask, *scores.nodes.front()->output()->type.shape)) {
       params.causal = true;
-      (mask.condition != nullptr ? params.causal_fill : params.causal_bias) = *score;
+      (mask.condition != nullptr ? params.causal_fill : params.causal_bias) = score;
       return JoinedMasks();
     }
   }

@@ -36,8 +36,9 @@ absl::StatusOr<PlansToStore> MakePlans(const SampleCall& call, const LoadRecord&
   PlansToStore made;
   if (call.model->plans != nullptr) made.plans = *call.model->plans;
   const auto add = [&](absl::StatusOr<std::vector<StoredPlan>> plans) {
-    if (plans.ok()) MergePlans(*std::move(plans), made.plans);
-    return source.NamingFile(plans.status());
+    if (!plans.ok()) return source.NamingFile(plans.status());
+    MergePlans(*std::move(plans), made.plans);
+    return absl::OkStatus();
   };
   std::vector<PlannedStage> stages;
   if (settings.tuning) {

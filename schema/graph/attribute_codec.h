@@ -14,7 +14,7 @@ namespace strop {
 template <typename T>
 struct AttributeCodec {
   using Stored = T;
-  static const T& Encode(const T& member) { return member; }
+  static Attribute Encode(const T& member) { return member; }
   static absl::Status Decode(const T& stored, T& member) {
     member = stored;
     return absl::OkStatus();

@@ -2,10 +2,8 @@
 
 #include "schema/graph/op_def.h"
 
-namespace strop {
+namespace strop::op {
 
-namespace op {
 inline constexpr Op<> kDet("Det", OnnxSince{1});
-}  // namespace op
 
-}  // namespace strop
+}  // namespace strop::op

@@ -171,12 +171,15 @@ def test_memory_that_the_system_refuses_is_an_error(capped, tmp_path):
     assert "memory" in capped(wide_model(tmp_path, 512, 3))
 
 
-def endless_loop(folder, stacks):
+def endless_loop(folder, stacks, after_a_layer=False):
     net = Network()
     ports = list(map(helper.make_empty_tensor_value_info, ["count", "goes", "value"]))
     outputs = ["goes", "next", "next"][: 3 if stacks else 2]
     body = subgraph([helper.make_node("Neg", ["value"], ["next"])], ports, outputs)
-    net.op("Loop", "", "", net.input("x", [4096]), name="endless", body=body)
+    x = net.input("x", [4096])
+    if after_a_layer:
+        x = net.op("MatMul", x, net.normal(4096, 16))
+    net.op("Loop", "", "", x, name="endless", body=body)
     net.graph.node[-1].output.extend(["stack"] * stacks)
     return net.save(folder / "m.onnx", "stack" if stacks else "endless")
 
@@ -190,7 +193,7 @@ def test_an_endless_loop_stops_at_the_time_limit(capped, strop, tmp_path):
 
 
 def test_the_time_limit_holds_for_a_compressed_copy(strop, tmp_path):
-    model, samples = endless_loop(tmp_path, stacks=False), tmp_path / "samples"
+    model, samples = endless_loop(tmp_path, stacks=False, after_a_layer=True), tmp_path / "samples"
     samples.mkdir()
     np.save(samples / "0.npy", np.ones(4096, np.float32))
     convert = ["convert", model, "-o", tmp_path / "out.strop", "--time-limit=0.05"]

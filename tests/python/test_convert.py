@@ -208,11 +208,10 @@ def test_the_source_is_not_replaced(source, tmp_path):
     assert source.read_bytes() == content
 
 
-def test_quantizing_nothing_gives_a_warning(tmp_path, out):
-    net = Network()
-    path = net.save(tmp_path / "sine.onnx", net.op("Sin", net.input("x", SHAPE)))
+def test_quantizing_nothing_gives_a_warning(source, out):
+    """An infinity leaves no range to quantize by."""
     with pytest.warns(package.StropWarning, match="no convolution or matrix product"):
-        quantized(path, out, PICTURES)
+        quantized(source, out, [np.full(SHAPE, np.inf, np.float32)])
 
 
 def test_the_iterables_exception_arrives_as_itself(source, out):
@@ -237,9 +236,10 @@ def test_an_output_that_moves_far_gives_a_warning(tmp_path, out):
         tmp_path / "m.onnx", net.op("Sub", net.op("MatMul", x, weights), exact, name="y")
     )
     samples = [(net.normal(8, 64), np.float32([1e-3]))]
-    with pytest.warns(package.StropWarning, match="output 'y' moved far") as caught:
+    with pytest.warns(package.StropWarning) as caught:
         quantized(path, out, samples, weights="int8")
-    assert caught[0].filename == __file__
+    assert "output 'y' moved far" in str(caught[-1].message)
+    assert caught[-1].filename == __file__
 
 
 def test_other_threads_run_while_it_works(source, out, monkeypatch):

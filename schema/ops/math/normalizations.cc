@@ -95,8 +95,8 @@ double NormalizationOperations(const Problem& problem) {
 }  // namespace
 
 void DefineNormalizationOps(OpList& ops) {
-  const auto define = [&](OpDef op) {
-    ops.emplace_back(std::move(op)).operations = NormalizationOperations;
+  const auto define = [&](const OpDef& op) {
+    ops.emplace_back(op).operations = NormalizationOperations;
   };
 
   for (const DeclaredOp id : DeclaredOps{op::kSoftmax, op::kLogSoftmax, op::kHardmax}) {
