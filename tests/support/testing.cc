@@ -85,16 +85,28 @@ absl::StatusOr<std::vector<Tensor>> RunOnConstants(const Node& node) {
   return Evaluate(*kernel, Problem::Of(node), inputs);
 }
 
+absl::StatusOr<Node*> AddNodeOnConstants(Graph& graph, absl::string_view op, const OpInputs& inputs,
+                                         const Attributes& attrs, int output_count) {
+  NamedNodeSpec spec{.op = op, .attrs = attrs, .output_count = output_count, .name = "test"};
+  for (const auto& input : inputs)
+    spec.inputs.push_back(input ? graph.AddConstant(*input) : nullptr);
+  return AddNamedNode(graph, std::move(spec));
+}
+
 }  // namespace
+
+Problem ProblemOn(absl::string_view op, const OpInputs& inputs, const Attributes& attrs,
+                  int output_count) {
+  Graph graph;
+  return Problem::Of(*Must(AddNodeOnConstants(graph, op, inputs, attrs, output_count)));
+}
 
 absl::StatusOr<std::vector<Tensor>> RunOpWithOutputs(int output_count, absl::string_view op,
                                                      const OpInputs& inputs,
                                                      const Attributes& attrs) {
   Graph graph;
-  NamedNodeSpec spec{.op = op, .attrs = attrs, .output_count = output_count, .name = "test"};
-  for (const auto& input : inputs)
-    spec.inputs.push_back(input ? graph.AddConstant(*input) : nullptr);
-  STROP_ASSIGN_OR_RETURN(const Node* node, AddNamedNode(graph, std::move(spec)));
+  STROP_ASSIGN_OR_RETURN(const Node* node,
+                         AddNodeOnConstants(graph, op, inputs, attrs, output_count));
   return RunOnConstants(*node);
 }
 

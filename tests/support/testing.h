@@ -9,6 +9,7 @@
 #include "gtest/gtest.h"
 
 #include "schema/graph/graph.h"
+#include "schema/graph/problem.h"
 
 namespace strop {
 
@@ -58,6 +59,10 @@ absl::StatusOr<std::vector<Tensor>> RunOpWithOutputs(int output_count, absl::str
                                                      const Attributes& attrs = {});
 absl::StatusOr<Tensor> RunOp(absl::string_view op, const OpInputs& inputs,
                              const Attributes& attrs = {});
+
+// The same node, as a kernel sees it. Its inputs are all constants.
+Problem ProblemOn(absl::string_view op, const OpInputs& inputs, const Attributes& attrs = {},
+                  int output_count = 1);
 
 // Runs a graph node by node on the reference, with no optimizer, layouts or arena.
 absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph,

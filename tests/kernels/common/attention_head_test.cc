@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 
-#include "tests/kernels/common/problems.h"
+#include "tests/support/testing.h"
 
 namespace strop {
 namespace {

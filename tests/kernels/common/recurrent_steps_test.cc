@@ -1,7 +1,7 @@
 #include "kernels/common/recurrent_steps.h"
 
 #include "kernels/evaluate.h"
-#include "tests/kernels/common/problems.h"
+#include "tests/support/testing.h"
 
 namespace strop {
 namespace {

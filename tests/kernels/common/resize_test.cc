@@ -2,7 +2,7 @@
 
 #include "kernels/common/resize_plane.h"
 #include "kernels/common/resize_taps.h"
-#include "tests/kernels/common/problems.h"
+#include "tests/support/testing.h"
 
 namespace strop {
 namespace {

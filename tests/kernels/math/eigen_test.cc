@@ -15,14 +15,6 @@ namespace {
 
 constexpr float kHugeFloat = std::numeric_limits<float>::max();
 
-Problem ProblemOnConstants(absl::string_view op, const std::vector<Tensor>& inputs,
-                           const Attributes& attrs) {
-  Graph graph;
-  NamedNodeSpec spec{.op = op, .attrs = attrs};
-  for (const Tensor& input : inputs) spec.inputs.push_back(graph.AddConstant(input));
-  return Problem::Of(*Must(AddNamedNode(graph, std::move(spec))));
-}
-
 // The cheapest one.
 const KernelDef& EigenKernelFor(const Problem& problem) {
   const KernelDef* best = nullptr;
@@ -36,7 +28,7 @@ const KernelDef& EigenKernelFor(const Problem& problem) {
 
 Tensor RunOnEigen(absl::string_view op, const std::vector<Tensor>& inputs,
                   const Attributes& attrs = {}) {
-  const Problem problem = ProblemOnConstants(op, inputs, attrs);
+  const Problem problem = ProblemOn(op, {inputs.begin(), inputs.end()}, attrs);
   return Must(Evaluate(EigenKernelFor(problem), problem, inputs)).front();
 }
 
@@ -86,7 +78,7 @@ TEST(EigenMath, ArithmeticAgreesOverTheWholeRange) {
 
 TEST(SimdMath, LongFunctionsAgreeOverTheWholeRange) {
   const auto check = [](absl::string_view op, const std::vector<Tensor>& inputs) {
-    const Problem problem = ProblemOnConstants(op, inputs, {});
+    const Problem problem = ProblemOn(op, {inputs.begin(), inputs.end()});
     for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
       if (kernel.backend != Backend::kSimd) continue;
       EXPECT_TRUE(Computes(op, {inputs.begin(), inputs.end()},
@@ -108,7 +100,7 @@ TEST(EigenMath, ExponentialsVanishExactly) {
 }
 
 TEST(EigenMath, SimplePowersTakeTheShortCut) {
-  const Problem square = ProblemOnConstants("Pow", {FloatList({1, 2}), FloatList({2})}, {});
+  const Problem square = ProblemOn("Pow", {FloatList({1, 2}), FloatList({2})});
   EXPECT_EQ(EigenKernelFor(square).Name(), "eigen.Pow.simple");
 }
 
@@ -154,7 +146,7 @@ TEST(Elementwise, TheOutputMayBeAnyInput) {
   Random random(5);
   const std::vector<Tensor> inputs = {random.Uniform({700, 3}), random.Uniform({3}),
                                       random.Uniform({700, 3})};
-  const Problem problem = ProblemOnConstants("Sum", inputs, {});
+  const Problem problem = ProblemOn("Sum", {inputs.begin(), inputs.end()});
   for (const KernelDef* def : {ReferenceKernel(op::kSum), &EigenKernelFor(problem)}) {
     for (const int shared : {0, 2}) {
       Tensor memory = TensorOf(DataType::kF32, {700, 3}, inputs[shared].ToDoubles());
