@@ -7,9 +7,9 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
-#include "schema/ops/axes.h"
 #include "schema/ops/math/normalizations.h"
 #include "schema/ops/quantized/quantized.h"
+#include "schema/ops/shape_rules.h"
 
 namespace strop::simd {
 namespace {
@@ -20,7 +20,7 @@ constexpr int64_t kRowOverhead = 60;
 int64_t FirstAxisOfRow(const Problem& problem) {
   const auto* norm = problem.params.Find<LayerNormParams>();
   const int64_t axis = norm != nullptr ? norm->axis : problem.params.Get<SoftmaxParams>().axis;
-  return axis < 0 ? axis + problem.input().rank() : axis;
+  return WrapAxis(axis, problem.input().rank());
 }
 
 int64_t RowLength(const Problem& problem) {

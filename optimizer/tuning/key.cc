@@ -59,8 +59,9 @@ std::string ProblemText(const Problem& problem) {
   std::string text = absl::StrCat(problem.op->name(), "(", OperandsText(problem.inputs), ") -> ",
                                   OperandsText(problem.outputs));
   Attributes attrs = problem.params.ToAttributes();
+  const auto* activation = problem.params.Find<Activation>();
   for (const Field& field : problem.params.fields()) {
-    if (!ChangesTheWork(field, problem.params.Find<Activation>())) attrs.Erase(field.name);
+    if (!ChangesTheWork(field, activation)) attrs.Erase(field.name);
   }
   for (const auto& [name, value] : attrs)
     absl::StrAppend(&text, " ", name, "=", AttributeText(value));
