@@ -103,4 +103,19 @@ absl::Status Scope::Write(int variable, Value* value) {
   return absl::OkStatus();
 }
 
+const SliceOperands* Scope::FindSlice(const Value* result) const {
+  const auto found = slices_.find(result);
+  return found != slices_.end() ? &found->second : nullptr;
+}
+
+bool Scope::RelyOnCounter(const Value* value) {
+  if (!counters_.contains(value)) return false;
+  counters_[value] = true;
+  return true;
+}
+
+bool Scope::ReliesOnCounter(const Value* input) const {
+  return counters_.contains(input) && counters_.at(input);
+}
+
 }  // namespace strop::tflite

@@ -65,6 +65,13 @@ struct Effects {
   friend bool operator==(const Effects&, const Effects&) = default;
 };
 
+// The inputs of a SLICE, as the file has them.
+struct SliceOperands {
+  Value* whole;
+  Value* begins;
+  Value* sizes;
+};
+
 // One graph while it is built. Following the file's order, it turns reads and writes of variables
 // into edges.
 class Scope {
@@ -82,12 +89,26 @@ class Scope {
   const std::vector<int>& inputs() const { return inputs_; }
   const Effects& effects() const { return effects_; }
 
+  void NoteSlice(const Value* result, SliceOperands operands) { slices_[result] = operands; }
+  // Null if no SLICE gave the value.
+  const SliceOperands* FindSlice(const Value* result) const;
+
+  // A counter is an input of a loop's body that is assumed to count up, and so is never negative.
+  // The loop must check the assumption for those that were relied on.
+  void AssumeCounter(const Value* input) { counters_[input] = false; }
+  // Returns whether the value is a counter.
+  bool RelyOnCounter(const Value* value);
+  bool ReliesOnCounter(const Value* input) const;
+
  private:
   Import& import_;
   Graph& graph_;
   std::map<int, Value*> latest_;
   std::vector<int> inputs_;
   Effects effects_;
+  std::map<const Value*, SliceOperands> slices_;
+  // With whether each was relied on.
+  std::map<const Value*, bool> counters_;
 };
 
 }  // namespace strop::tflite

@@ -8,6 +8,7 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/inner_graph.h"
+#include "schema/formats/tflite/ops/index_entries.h"
 #include "schema/formats/tflite/subgraph.h"
 #include "schema/formats/tflite/tensors.h"
 #include "schema/ops/control_flow.h"
@@ -133,6 +134,11 @@ Converted CallOnce(Operator& op) {
   return Values();
 }
 
+// An index that grows by one is out of range, which ends the run, before it can overflow.
+bool CountsUp(Value* before, Value* after) {
+  return HoldsIndices(*after, 1) && EntryFormula(after, 0) == EntryFormula(before, 0) + 1;
+}
+
 // TFLite's WHILE. Loop computes its condition at the end of the body, so the condition subgraph is
 // imported twice: before the node, and in the body.
 class WhileLoop {
@@ -145,7 +151,10 @@ class WhileLoop {
     const Dims after = Items(body.outputs());
     for (size_t i = 0; i < op.inputs().size(); ++i) {
       const bool stays = i < std::min(before.size(), after.size()) && before[i] == after[i];
-      if (!stays) carried_.emplace(i, op.input(i)->type.shape);
+      if (stays) continue;
+      carried_.emplace(i, op.input(i)->type.shape);
+      const Dim start = HoldsIndices(*op.input(i), 1) ? EntryFormula(op.input(i), 0) : -1;
+      if (start.is_constant() && start.value() >= 0) counters_.insert(i);
     }
   }
 
@@ -175,7 +184,7 @@ class WhileLoop {
     return results.front();
   }
 
-  // Returns whether the shapes and the effects that it assumed hold after an iteration too.
+  // Returns whether the shapes, counters and effects that it assumed hold after an iteration too.
   absl::StatusOr<bool> ImportBody(InnerGraph& body) {
     body.BeginLoopBody();
     Values values(op_.inputs().size());
@@ -187,7 +196,9 @@ class WhileLoop {
     for (const int variable : effects_.used) {
       if (!effects_.written.contains(variable)) body.PassVariable(variable);
     }
+    for (const size_t i : counters_) body.scope().AssumeCounter(values[i]);
 
+    const Values before = values;
     STROP_ASSIGN_OR_RETURN(values, ImportSubgraph(body.scope(), called_[1], values));
     STROP_ASSIGN_OR_RETURN(Value * goes_on, Condition(body.scope(), values));
     body.Return(goes_on);
@@ -195,6 +206,10 @@ class WhileLoop {
     for (auto& [i, shape] : carried_) {
       body.Return(values[i]);
       if (Widen(shape, values[i]->type.shape)) settled = false;
+      if (body.scope().ReliesOnCounter(before[i]) && !CountsUp(before[i], values[i])) {
+        counters_.erase(i);
+        settled = false;
+      }
     }
     body.ReturnVariables(effects_);
     const Effects assumed = effects_;
@@ -207,6 +222,8 @@ class WhileLoop {
   Dims called_;
   // The inputs that change, with shapes that fit in every iteration.
   std::map<size_t, std::optional<Shape>> carried_;
+  // Those that start at 0 or above, unless they were found not to count up.
+  std::set<size_t> counters_;
   Effects effects_;
 };
 

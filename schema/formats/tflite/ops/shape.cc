@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/tensor_lists.h"
 #include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
 
@@ -82,6 +83,7 @@ Converted BroadcastShapes(Operator& op) {
 }
 
 Converted Concatenation(Operator& op) {
+  if (Value* list = WriteListRow(op)) return list;
   const auto& options = op.Options<wire::ConcatOptions>();
   std::vector<Value*> parts;
   for (size_t i = 0; i < op.inputs().size(); ++i) {

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/index_entries.h"
+#include "schema/formats/tflite/ops/tensor_lists.h"
 #include "schema/ops/math/elementwise.h"
 #include "schema/ops/movement/indexing.h"
 #include "schema/ops/shape_rules.h"
@@ -60,7 +62,7 @@ Value* CheckedSlice(Operator& op, Value* x, Value* begins, Value* ends) {
 }
 
 // Inputs: x, begins, sizes. A size of -1 reaches the end of its axis.
-Converted SliceBySizes(Operator& op) {
+absl::StatusOr<Value*> BoxOfSizes(Operator& op) {
   Value* x = op.input();
   Value* begins = op.AsList(op.input(1));
   Value* sizes = op.AsList(op.input(2));
@@ -95,6 +97,15 @@ Converted SliceBySizes(Operator& op) {
     exact_ends.push_back(ends[axis] == kPastTheEnd ? op.Size(x, axis) : op.Ints({ends[axis]}));
   }
   return CheckedSlice(op, x, op.Ints(*first), op.Join(std::move(exact_ends)));
+}
+
+Converted SliceBySizes(Operator& op) {
+  Value* box = ReadListRow(op);
+  if (box == nullptr) {
+    STROP_ASSIGN_OR_RETURN(box, BoxOfSizes(op));
+  }
+  op.scope().NoteSlice(box, {op.input(0), op.input(1), op.input(2)});
+  return box;
 }
 
 // STRIDED_SLICE is Python's subscript. Entry i of its three lists and bit i of its masks make up
@@ -212,8 +223,23 @@ Converted StridedSlice(Operator& op) {
   return subscript.Apply();
 }
 
-// Inputs: x, update, and a corner, which is moved until the update fits. The update is gathered to
-// the size of x and then selected, so that no shape depends on the corner.
+// The coordinates of each place in the box's first `axes` axes, along one more axis. Null if there
+// is only one place.
+Value* OffsetsInBox(Operator& op, Value* box, int64_t axes) {
+  Value* offsets = nullptr;
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    if (FixedSize(*box, axis) == 1) continue;
+    Dims unit(axes, 0);
+    unit[axis] = 1;
+    Value* steps = op.Unsqueeze(op.Iota(op.Size(box, axis)), Steps(1, axes + 1 - axis));
+    Value* along = op.Add(op::kMul, {steps, op.Ints(unit)});
+    offsets = offsets != nullptr ? op.Add(op::kAdd, {offsets, along}) : along;
+  }
+  return offsets;
+}
+
+// Inputs: x, update, and a corner, which is moved until the update fits. As a ScatterND it has no
+// shape that depends on the corner, and touches only the part of x that changes.
 Converted DynamicUpdateSlice(Operator& op) {
   STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank());
   STROP_ASSIGN_OR_RETURN(const int64_t update_rank, op.Rank(1));
@@ -226,23 +252,25 @@ Converted DynamicUpdateSlice(Operator& op) {
   }
   if (!fits) return Invalid(ToString(update->type), " does not fit in ", ToString(x->type));
 
-  const auto clamped = [&](Value* places, Value* highest) {
-    return op.Add(op::kMax, {op.Add(op::kMin, {places, highest}), op.Ints({0})});
+  // The axes after these are overwritten whole.
+  int64_t indexed = rank;
+  const auto is_whole = [&](int64_t axis) {
+    return x->rank() == rank && update->rank() == rank &&
+           (*x->type.shape)[axis] == (*update->type.shape)[axis];
   };
-  Value* corner = op.AsList(op.input(2));
-  Value* inside = op.Scalar(DataType::kBool, 1);
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    if (FixedSize(*x, axis) && FixedSize(*x, axis) == FixedSize(*update, axis)) continue;
-    Value* size = op.Size(x, axis);
-    Value* update_size = op.Size(update, axis);
-    Value* begin = clamped(op.Pick(corner, {axis}), op.Calculate(op::kSub, {size, update_size}));
-    Value* places = op.Add(op::kSub, {op.Iota(size), begin});
-    Value* nearest = clamped(places, op.Calculate(op::kSub, {update_size, op.Ints({1})}));
-    update = op.Add(op::kGather, {update, nearest}, {.axis = axis});
-    Value* covered = op.Unsqueeze(op.Add(op::kEqual, {places, nearest}), Steps(1, rank - axis));
-    inside = op.Add(op::kAnd, {inside, covered});
+  while (indexed > 0 && is_whole(indexed - 1)) --indexed;
+  if (indexed == 0) return update;
+
+  Value* corner = indexed == 1 && HoldsIndices(*op.input(2), rank)
+                      ? op.Cast(EntryValue(op, op.input(2), 0), DataType::kI64)
+                      : op.Pick(op.AsList(op.input(2)), Steps(0, indexed));
+  Value* room = op.Calculate(op::kSub, {op.Sizes(x, 0, indexed), op.Sizes(update, 0, indexed)});
+  corner = op.Add(op::kMax, {op.Add(op::kMin, {corner, room}), op.Ints({0})});
+  Value* places = op.Reshape(corner, op.Ints(Chain({Dims(indexed, 1), {indexed}})));
+  if (Value* offsets = OffsetsInBox(op, update, indexed)) {
+    places = op.Add(op::kAdd, {places, offsets});
   }
-  return op.Add(op::kWhere, {inside, update, x});
+  return op.Add(op::kScatterND, {x, places, update});
 }
 
 }  // namespace
