@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "optimizer/passes/passes.h"
+#include "optimizer/passes/subgraph_interfaces.h"
 #include "schema/graph/copier.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
@@ -82,8 +83,8 @@ void MoveConstantsInside(Node& node, Patch& patch) {
 
 Pass InlineBranchesPass() {
   return {"inline-branches",
-          "known branches inlined, or constants moved into subgraphs",
-          {InlineTakenBranch, MoveConstantsInside}};
+          "known branches inlined, or the inputs of subgraphs simplified",
+          {InlineTakenBranch, TrimLoop, TrimIf, MoveConstantsInside, PassShapesInside}};
 }
 
 }  // namespace strop
