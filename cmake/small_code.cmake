@@ -34,10 +34,14 @@ function(strop_compile_small_layer target is_hot)
   strop_compile_small(${target})
   target_compile_options(${target} PRIVATE ${both_forms})
   if(is_hot)
-    target_compile_options(${target} PRIVATE -O2)
+    target_compile_options(${target} PRIVATE -O2
+      # Only loops gain from padding.
+      $<$<CXX_COMPILER_ID:GNU>:-falign-functions=1 -falign-jumps=1>)
   elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # These split functions and their prologues, which costs code and unwind tables.
     target_compile_options(${target} PRIVATE
-      -fno-partial-inlining -fno-shrink-wrap --param=early-inlining-insns=0)
+      -fno-partial-inlining -fno-shrink-wrap --param=early-inlining-insns=0
+      # Lets GCC merge instances of a template that differ only in their types.
+      -fno-strict-aliasing)
   endif()
 endfunction()

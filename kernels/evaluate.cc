@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "kernels/copy/layout_conversion.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/float_mode.h"
+#include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "schema/graph/op_def.h"
@@ -74,17 +76,21 @@ absl::Status RunOnce(const KernelDef& def, const Problem& problem, absl::Span<co
     return absl::OkStatus();
   }
   const FloatModeScope mode(DefaultFloatMode());
+  // Folding must not fix the host's features, since an app may limit them after loading.
+  const Target target =
+      (def.backend == Backend::kReference ? Target() : HostTarget()).WithThreads(ThreadCount());
   WeightCache weights;
-  STROP_ASSIGN_OR_RETURN(const Kernel kernel, def.Prepare(problem, weights));
+  STROP_ASSIGN_OR_RETURN(const CompiledKernel compiled, def.Compile(problem, target, weights));
+  BoundKernel bound;
+  STROP_RETURN_IF_ERROR(bound.Bind(def, compiled, problem, target));
   std::vector<const void*> sources;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    sources.push_back(problem.has_input(i) && !kernel.Packs(i) ? inputs[i].data() : nullptr);
+    sources.push_back(problem.has_input(i) && !compiled.Packs(i) ? inputs[i].data() : nullptr);
   }
   std::vector<void*> targets;
   for (Tensor& output : outputs) targets.push_back(output.mutable_data());
-  const std::shared_ptr<std::byte> scratch = AllocateAligned(kernel.scratch_bytes);
-  const std::unique_ptr<KernelState> state = kernel.new_state ? kernel.new_state() : nullptr;
-  return kernel.run({problem, sources, targets, scratch.get(), state.get()});
+  const std::shared_ptr<std::byte> scratch = AllocateAligned(bound.scratch_bytes());
+  return bound.Run({problem, sources, targets, scratch.get()});
 }
 
 }  // namespace

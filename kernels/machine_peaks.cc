@@ -18,7 +18,7 @@ double BestSeconds(absl::FunctionRef<void(int64_t thread)> work) {
   std::chrono::duration<double> best = std::chrono::hours(1);
   for (int trial = 0; trial < kTrials; ++trial) {
     const auto start = std::chrono::steady_clock::now();
-    ParallelFor(ThreadCount(), kWorthAThread, [&](Share share) { work(share.begin); });
+    ParallelFor(ThreadCount(), kWorthAThread, [&](Region region) { work(region.begin); });
     best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
   }
   return best.count();
@@ -29,7 +29,7 @@ double BestSeconds(absl::FunctionRef<void(int64_t thread)> work) {
 double MeasureOperationsPerSecond() {
   if (!simd::HasMicrokernels()) return 0;
   constexpr int64_t kVectors = 12'000'000;
-  const simd::MicrokernelTable& ukernels = simd::WidestMicrokernels();
+  const simd::MicrokernelTable& ukernels = simd::WidestMicrokernels(HostTarget());
   return 2.0 * kVectors * ukernels.lanes * ThreadCount() /
          BestSeconds([&](int64_t) { ukernels.repeat_multiply_adds(0.5F, kVectors); });
 }
@@ -48,9 +48,10 @@ double MeasureBytesPerSecond(size_t working_set_bytes) {
   const std::shared_ptr<std::byte> memory = AllocateAligned(4 * floats * threads);
   auto* data = reinterpret_cast<float*>(memory.get());
   std::fill_n(data, floats * threads, 1.0F);
+  const simd::MicrokernelTable& ukernels = simd::WidestMicrokernels(HostTarget());
   return static_cast<double>(4 * floats * rounds * threads) / BestSeconds([&](int64_t thread) {
            for (int64_t i = 0; i < rounds; ++i)
-             simd::WidestMicrokernels().read_through(data + thread * floats, floats);
+             ukernels.read_through(data + thread * floats, floats);
          });
 }
 

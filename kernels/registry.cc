@@ -1,6 +1,7 @@
 #include "kernels/registry.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/families.h"
 #include "kernels/onednn/onednn.h"
@@ -24,9 +25,14 @@ absl::Span<const KernelDef> AllKernels() {
     for (const Family<KernelList>& family : KernelFamilies()) {
       if (family.add != nullptr) family.add(*list);
     }
-    std::stable_sort(list->begin(), list->end(), [](const KernelDef& a, const KernelDef& b) {
-      return a.op.name() < b.op.name();
+    // Keeps an operator's kernels in the order of listing, in far less code than std::stable_sort.
+    const KernelList listed = *list;
+    std::vector<const KernelDef*> order(listed.size());
+    std::iota(order.begin(), order.end(), listed.data());
+    std::sort(order.begin(), order.end(), [](const KernelDef* a, const KernelDef* b) {
+      return a->op.name() != b->op.name() ? a->op.name() < b->op.name() : a < b;
     });
+    for (size_t i = 0; i < order.size(); ++i) (*list)[i] = *order[i];
     return list;
   }();
   return kernels;
@@ -46,11 +52,12 @@ const KernelDef* ReferenceKernel(OpId op) {
   return found == kernels.end() ? nullptr : found;
 }
 
-absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend) {
+absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend,
+                                               const Target& target) {
   EstimatedKernel best;
   for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
     if (kernel.backend != backend) continue;
-    const absl::StatusOr<double> seconds = kernel.Estimate(problem);
+    const absl::StatusOr<double> seconds = kernel.Estimate(problem, target);
     if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds))
       best = {&kernel, *seconds};
   }
@@ -67,6 +74,9 @@ std::string LibraryVersion(Backend backend) {
   return backend == Backend::kOneDnn ? OneDnnVersion() : "";
 }
 
-absl::Status LimitIsa(Isa most) { return SetIsaLimit(most, LimitOneDnnIsa); }
+absl::Status LimitIsa(absl::string_view isa_name) {
+  STROP_ASSIGN_OR_RETURN(const Features allowed, FeaturesUpTo(isa_name));
+  return LimitHostFeatures(allowed, LimitOneDnnIsa);
+}
 
 }  // namespace strop

@@ -18,7 +18,8 @@ struct EstimatedKernel {
   double seconds = 0;
 };
 // For a kernel that hands its work to another. Unsupported if none of the back end's takes it.
-absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend);
+absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend,
+                                               const Target& target);
 
 // For tests, which plant faulty kernels. It must come before the first look-up.
 void AddExtraKernel(const KernelDef& kernel);
@@ -32,6 +33,6 @@ std::string LibraryVersion(Backend backend);
 
 // Caps the instruction set of every back end, for the whole process. oneDNN allows that only before
 // its first use, so a different limit after the first model is refused.
-absl::Status LimitIsa(Isa most);
+absl::Status LimitIsa(absl::string_view isa_name);
 
 }  // namespace strop

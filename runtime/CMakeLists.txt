@@ -35,7 +35,7 @@ if(STROP_BUILD_APPS OR NOT STROP_RUN_ONLY)
 
   # What Strop's own programs need beyond the public API. The layer has one header.
   strop_add_layer(tools SOURCES tools/* USES platform tensor api json made_up_inputs
-    MAY_INCLUDE ${public_headers} kernels/core/cpu.h schema/graph/print.h
+    MAY_INCLUDE ${public_headers} kernels/core/target.h schema/graph/print.h
                 schema/graph/source_subgraph.h)
 endif()
 
@@ -78,7 +78,7 @@ file(CONFIGURE OUTPUT ${STROP_GENERATED_DIR}/runtime/report/page.inc
 # The rest of the C API.
 strop_add_layer(full_api SOURCES api/full/*
   USES api conversion diagnosis format_strop_writer made_up_inputs platform tuning
-  MAY_INCLUDE ${public_headers} kernels/core/cpu_class.h kernels/core/float_mode.h)
+  MAY_INCLUDE ${public_headers} kernels/core/target.h kernels/core/float_mode.h)
 target_link_libraries(strop_api PRIVATE strop_full_api)
 
 # The rest of tools/tools.h.

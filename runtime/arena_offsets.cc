@@ -8,6 +8,7 @@
 #include <set>
 
 #include "schema/support/bytes.h"
+#include "schema/support/sort.h"
 
 namespace strop {
 namespace {
@@ -183,8 +184,8 @@ ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks) {
   for (size_t block = 0; block < blocks.size(); ++block) {
     if (blocks[block].size > 0) order.push_back(block);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return blocks[a].size > blocks[b].size; });
+  SortIndices(absl::MakeSpan(order),
+              [&](size_t block) { return -static_cast<double>(blocks[block].size); });
   if (IsCrowded(blocks)) return PlaceStepByStep(blocks, order);
   const uint64_t least = MostBytesAlive(blocks);
   const uint64_t good_enough = least + least / 20;
@@ -203,6 +204,44 @@ ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks) {
     if (latest.total < best.total) best = latest;
   }
   return best;
+}
+
+Stacking::Stacking(absl::Span<const Lifetime> blocks, const ArenaOffsets& arena) {
+  std::vector<size_t> order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  // An empty block has no place yet, and moves nothing if it grows on top.
+  SortIndices(absl::MakeSpan(order), [&](size_t block) {
+    return static_cast<double>(blocks[block].size > 0 ? arena.offsets[block] : arena.total);
+  });
+  // The topmost block so far, from each step on.
+  constexpr uint64_t kNone = -1;
+  std::map<uint64_t, uint64_t> skyline;
+  skyline.emplace(uint64_t{0}, kNone);
+  const auto split_at = [&](uint64_t step) {
+    return skyline.emplace(step, std::prev(skyline.lower_bound(step + 1))->second).first;
+  };
+  for (const size_t block : order) {
+    const auto first = split_at(blocks[block].first);
+    const auto end = split_at(blocks[block].last + 1);
+    for (auto under = first; under != end; ++under) {
+      if (under->second == kNone) continue;
+      contacts_.push_back({static_cast<uint32_t>(block), static_cast<uint32_t>(under->second)});
+    }
+    first->second = block;
+    skyline.erase(std::next(first), end);
+  }
+}
+
+void Stacking::Place(absl::Span<const uint64_t> sizes, ArenaOffsets& arena) const {
+  std::vector<uint64_t>& offsets = arena.offsets;
+  std::ranges::fill(offsets, 0);
+  for (const auto [upper, lower] : contacts_) {
+    offsets[upper] = std::max(offsets[upper], offsets[lower] + AlignUp(sizes[lower]));
+  }
+  arena.total = 0;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    arena.total = std::max(arena.total, offsets[i] + AlignUp(sizes[i]));
+  }
 }
 
 }  // namespace strop

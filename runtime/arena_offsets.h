@@ -26,4 +26,24 @@ uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks);
 
 ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks);
 
+// Which block lies on which in an arena. Keeping to that, blocks of any other sizes are placed in
+// one pass, with no search.
+class Stacking {
+ public:
+  Stacking() = default;
+  Stacking(absl::Span<const Lifetime> blocks, const ArenaOffsets& arena);
+
+  // Puts each block as low as those beneath it allow. `arena` must have an offset for each.
+  void Place(absl::Span<const uint64_t> sizes, ArenaOffsets& arena) const;
+
+ private:
+  struct Contact {
+    uint32_t upper;
+    uint32_t lower;
+  };
+
+  // Those in which a block is the upper come before those in which it is the lower.
+  std::vector<Contact> contacts_;
+};
+
 }  // namespace strop

@@ -21,42 +21,36 @@ CompiledModel::CompiledModel(ModelDefinition definition, LoweringOptions options
 
 CompiledModel::CompiledModel(std::shared_ptr<const ModelDefinition> definition,
                              LoweringOptions options, Precision precision)
-    : definition_(std::move(definition)),
-      precision_(precision),
-      store_(std::make_unique<PlanStore>(definition_->allowance.frees_weights)) {
+    : definition_(std::move(definition)), precision_(precision) {
   const FloatModeScope mode(DefaultFloatMode());
   MarkSensitiveGemms(*definition_);
   if (kVectorsAlwaysFlush) MarkReadersOfSubnormals(*definition_);
-  store_->options = std::move(options);
-  if (definition_->plans != nullptr && store_->options.follows_stored_plans)
-    store_->stored = *definition_->plans;
-  for (const Signature& signature : definition_->signatures) {
-    const std::shared_ptr<const Graph> unowned(std::shared_ptr<void>(), &signature.graph);
-    const std::shared_ptr<const Graph> graph =
-        InPrecision(unowned, precision, store_->options.backend);
-    std::string name = absl::StrCat("signature ", planners_.size(),
-                                    graph == unowned ? "" : NameSuffix(precision), ":");
-    planners_.push_back(std::make_unique<Planner>(graph, *store_, std::move(name)));
+  absl::Span<const StoredPlan> stored;
+  if (definition_->plans != nullptr && options.follows_stored_plans) stored = *definition_->plans;
+  const std::optional<Backend> backend = options.backend;
+  planner_ =
+      std::make_unique<Planner>(std::move(options), stored, definition_->allowance.frees_weights);
+  for (size_t i = 0; i < definition_->signatures.size(); ++i) {
+    // A plan may outlive the model, and points into its graph.
+    const std::shared_ptr<const Graph> own(definition_, &definition_->signatures[i].graph);
+    const std::shared_ptr<const Graph> graph = InPrecision(own, precision, backend);
+    planner_->AddSignature(
+        graph, absl::StrCat("signature ", i, graph == own ? "" : NameSuffix(precision)));
   }
 }
 
 CompiledModel::~CompiledModel() = default;
 
-size_t CompiledModel::packed_weight_bytes() const {
-  const std::lock_guard lock(store_->mutex);
-  return store_->weights.byte_size();
-}
+size_t CompiledModel::packed_weight_bytes() const { return planner_->packed_weight_bytes(); }
 
-int CompiledModel::pack_count() const {
-  const std::lock_guard lock(store_->mutex);
-  return store_->weights.pack_count();
-}
+int CompiledModel::pack_count() const { return planner_->pack_count(); }
 
-void CompiledModel::ReleasePlans() const { store_->Clear(); }
+int CompiledModel::plan_count() const { return planner_->plan_count(); }
+
+void CompiledModel::ReleasePlans() const { planner_->Clear(); }
 
 void CompiledModel::ObserveStages(std::function<void(PlannedStage)> observer) {
-  const std::lock_guard lock(store_->mutex);
-  store_->observer = std::move(observer);
+  planner_->Observe(std::move(observer));
 }
 
 }  // namespace strop

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <vector>
 
 #include "optimizer/lowering/options.h"
 #include "optimizer/lowering/precision.h"
@@ -13,7 +12,6 @@ namespace strop {
 
 class Planner;
 struct PlannedStage;
-struct PlanStore;
 
 // The graph, with the caches of its execution plans and prepacked weights, which are filled on
 // demand. Thread-safe.
@@ -30,22 +28,23 @@ class CompiledModel {
   const ModelDefinition& definition() const { return *definition_; }
   const std::shared_ptr<const ModelDefinition>& shared_definition() const { return definition_; }
   Precision precision() const { return precision_; }
-  const Planner& planner(size_t signature) const { return *planners_[signature]; }
+  Planner& planner() const { return *planner_; }
   // The size of the prepacked weights that plans hold now.
   size_t packed_weight_bytes() const;
   // How many weight tensors have been packed so far. Weights from stored plans count neither here
   // nor in packed_weight_bytes().
   int pack_count() const;
+  // How many times a stage has been compiled so far.
+  int plan_count() const;
   // Frees the cached plans, and whatever only they hold. Later runs plan again as needed.
   void ReleasePlans() const;
-  // Calls `observer` with the graph of each stage that is planned from now on.
+  // Calls `observer` with each stage that is compiled from now on.
   void ObserveStages(std::function<void(PlannedStage)> observer);
 
  private:
   std::shared_ptr<const ModelDefinition> definition_;
   Precision precision_;
-  std::unique_ptr<PlanStore> store_;
-  std::vector<std::unique_ptr<Planner>> planners_;
+  std::unique_ptr<Planner> planner_;
 };
 
 }  // namespace strop

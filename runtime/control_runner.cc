@@ -1,8 +1,8 @@
 #include "runtime/control_runner.h"
 
-#include <array>
 #include <limits>
 
+#include "runtime/carried_value.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/control_flow.h"
 
@@ -18,15 +18,15 @@ absl::StatusOr<int64_t> SingleValue(const TensorRef& tensor, absl::string_view w
 
 class IfRunner final : public ControlRunner {
  public:
-  explicit IfRunner(const ControlStep& step) : ControlRunner(step) {}
+  IfRunner(Planner& planner, const ControlStep& step) : ControlRunner(planner, step) {}
 
  private:
-  absl::Status RunSubgraphs(absl::Span<const TensorRef> values, const RunContext& context,
-                            absl::Span<TensorRef> outputs) override {
+  absl::Status RunSubgraphs(TensorRefs registers, const RunContext& context,
+                            absl::Span<const TensorRef*> outputs) override {
     STROP_ASSIGN_OR_RETURN(const int64_t holds,
-                           SingleValue(values[node_.inputs[0]], "the condition"));
-    for (size_t i = 0; i < arguments_.size(); ++i) arguments_[i] = values[node_.inputs[1 + i]];
-    STROP_ASSIGN_OR_RETURN(const auto results, Enter(holds != 0 ? 0 : 1, context));
+                           SingleValue(*registers[step_.inputs[0]], "the condition"));
+    for (size_t i = 0; i < arguments_.size(); ++i) arguments_[i] = registers[step_.inputs[1 + i]];
+    STROP_ASSIGN_OR_RETURN(const TensorRefs results, Enter(holds != 0 ? 0 : 1, context));
     std::copy_n(results.begin(), outputs.size(), outputs.begin());
     return absl::OkStatus();
   }
@@ -34,61 +34,76 @@ class IfRunner final : public ControlRunner {
 
 class LoopRunner final : public ControlRunner {
  public:
-  explicit LoopRunner(const ControlStep& step)
-      : ControlRunner(step),
-        body_(*node_.params.Get<LoopParams>().body),
-        carried_(node_.params.Get<LoopParams>().carried),
-        stacks_(node_.output_types.size()) {}
+  LoopRunner(Planner& planner, const ControlStep& step)
+      : ControlRunner(planner, step),
+        body_(*step.subgraphs.front()),
+        carried_(step.node->params.Get<LoopParams>().carried),
+        targets_(body_.outputs.size()),
+        stacks_(step.node->outputs.size()) {
+    // Exporters declare the iteration number and the condition as scalars or as vectors of one.
+    const auto ones = [&](size_t i) {
+      return Dims(std::max<int64_t>(body_.graph->inputs()[i].value->rank(), 0), 1);
+    };
+    counter_ = {DataType::kI64, ones(0), &iteration_};
+    condition_ = {DataType::kBool, ones(1), &kTrue};
+  }
 
  private:
-  absl::Status RunSubgraphs(absl::Span<const TensorRef> values, const RunContext& context,
-                            absl::Span<TensorRef> outputs) override {
-    const auto given = [&](size_t i) { return i < node_.inputs.size() && node_.inputs[i] >= 0; };
+  struct Stacked {
+    TensorRef value;
+    Buffer buffer;
+  };
+
+  absl::Status RunSubgraphs(TensorRefs registers, const RunContext& outer,
+                            absl::Span<const TensorRef*> outputs) override {
+    const std::vector<Register>& inputs = step_.inputs;
+    const auto given = [&](size_t i) { return i < inputs.size() && inputs[i] >= 0; };
     int64_t trips = std::numeric_limits<int64_t>::max();
     int64_t goes_on = 1;
     if (given(0)) {
-      STROP_ASSIGN_OR_RETURN(trips, SingleValue(values[node_.inputs[0]], "the trip count"));
+      STROP_ASSIGN_OR_RETURN(trips, SingleValue(*registers[inputs[0]], "the trip count"));
     }
     if (given(1)) {
-      STROP_ASSIGN_OR_RETURN(goes_on, SingleValue(values[node_.inputs[1]], "the condition"));
+      STROP_ASSIGN_OR_RETURN(goes_on, SingleValue(*registers[inputs[1]], "the condition"));
     }
-    Start(values, outputs);
+    Start(registers, outputs);
+    RunContext context = outer;
     for (; iteration_ < trips && goes_on != 0; ++iteration_) {
-      STROP_ASSIGN_OR_RETURN(const auto results, Enter(0, context));
-      STROP_ASSIGN_OR_RETURN(goes_on, SingleValue(results[0], "the body's condition"));
+      for (int i = 0; i < std::ssize(carried_); ++i) {
+        targets_[1 + i] = carried_[i].Target(body_.updated_inputs[1 + i] == kLoopControlInputs + i);
+      }
+      STROP_ASSIGN_OR_RETURN(const TensorRefs results, Enter(0, context, targets_));
+      context.keeps_plans = true;
+      STROP_ASSIGN_OR_RETURN(goes_on, SingleValue(*results[0], "the body's condition"));
       for (size_t i = carried_.size(); i < outputs.size(); ++i) {
-        STROP_RETURN_IF_ERROR(Stack(results[1 + i], stacks_[i], outputs[i]));
+        STROP_RETURN_IF_ERROR(Stack(*results[1 + i], stacks_[i].buffer, stacks_[i].value));
       }
-      // Loop-carried values are double-buffered: a result may alias the body's arena or another
-      // carried input, so it is copied to a buffer that this iteration did not read.
-      for (size_t i = 0; i < carried_.size(); ++i) {
-        arguments_[kLoopControlInputs + i] = carried_[i][iteration_ % 2].Keep(results[1 + i]);
-      }
-    }
-    for (size_t i = 0; i < std::min(carried_.size(), outputs.size()); ++i) {
-      outputs[i] = arguments_[kLoopControlInputs + i];
+      for (size_t i = 0; i < carried_.size(); ++i) carried_[i].Receive(*results[1 + i]);
+      for (CarriedValue& carried : carried_) carried.Commit();
     }
     return absl::OkStatus();
   }
 
-  void Start(absl::Span<const TensorRef> values, absl::Span<TensorRef> outputs) {
+  void Start(TensorRefs registers, absl::Span<const TensorRef*> outputs) {
     iteration_ = 0;
-    // Exporters declare the iteration number and the condition as scalars or as vectors of one.
-    const auto ones = [&](size_t i) {
-      return Dims(std::max<int64_t>(body_.inputs()[i].value->rank(), 0), 1);
-    };
-    arguments_[0] = {DataType::kI64, ones(0), &iteration_};
-    arguments_[1] = {DataType::kBool, ones(1), &kTrue};
+    arguments_[0] = &counter_;
+    arguments_[1] = &condition_;
     for (size_t i = kLoopControlInputs; i < arguments_.size(); ++i) {
-      arguments_[i] = values[node_.inputs[i]];
+      arguments_[i] = registers[step_.inputs[i]];
+    }
+    for (size_t i = 0; i < carried_.size(); ++i) {
+      carried_[i].StartAt(*std::exchange(arguments_[kLoopControlInputs + i], &carried_[i].value()));
+      if (i < outputs.size()) outputs[i] = &carried_[i].value();
     }
     // The stacked (scan) outputs start empty, which is the result if the loop never runs.
     for (size_t i = carried_.size(); i < outputs.size(); ++i) {
-      outputs[i] = {node_.output_types[i], {0}, &iteration_};
-      if (const std::optional<Shape>& slice = body_.outputs()[1 + i].type.shape) {
+      TensorRef& stacked = stacks_[i].value;
+      stacked = {step_.node->outputs[i]->type.element, {0}, &iteration_};
+      if (const std::optional<Shape>& slice = body_.graph->outputs()[1 + i].type.shape) {
         for (const Dim& size : *slice)
-          outputs[i].dims.push_back(size.is_constant() ? size.value() : 0);
+          stacked.dims.push_back(size.is_constant() ? size.value() : 0);
       }
+      outputs[i] = &stacked;
     }
   }
 
@@ -110,42 +125,44 @@ class LoopRunner final : public ControlRunner {
   }
 
   static constexpr uint8_t kTrue = 1;
-  const Graph& body_;
+  const StagedGraph& body_;
   int64_t iteration_ = 0;
-  std::vector<std::array<Buffer, 2>> carried_;
-  // The memory of the stacked outputs, by output index.
-  std::vector<Buffer> stacks_;
+  TensorRef counter_;
+  TensorRef condition_;
+  std::vector<CarriedValue> carried_;
+  // By output of the body.
+  std::vector<OutputTarget> targets_;
+  // By output of the node.
+  std::vector<Stacked> stacks_;
 };
 
 }  // namespace
 
-std::unique_ptr<ControlRunner> ControlRunner::For(const ControlStep& step) {
-  if (step.node.op->id == op::kIf) return std::make_unique<IfRunner>(step);
-  return std::make_unique<LoopRunner>(step);
+std::unique_ptr<ControlRunner> ControlRunner::For(Planner& planner, const ControlStep& step) {
+  if (step.node->Is(op::kIf)) return std::make_unique<IfRunner>(planner, step);
+  return std::make_unique<LoopRunner>(planner, step);
 }
 
-ControlRunner::ControlRunner(const ControlStep& step)
-    : node_(step.node), arguments_(step.subgraphs.front()->graph().inputs().size()) {
-  for (const auto& planner : step.subgraphs) runners_.emplace_back(*planner);
+ControlRunner::ControlRunner(Planner& planner, const ControlStep& step)
+    : step_(step), arguments_(step.subgraphs.front()->graph->inputs().size()) {
+  for (const auto& subgraph : step.subgraphs) runners_.emplace_back(planner, subgraph);
 }
 
-absl::Status ControlRunner::Run(absl::Span<const TensorRef> values, const RunContext& context,
-                                absl::Span<TensorRef> outputs) {
+absl::Status ControlRunner::Run(absl::Span<const TensorRef*> registers, const RunContext& context) {
   entered_ = nullptr;
-  const absl::Status status = RunSubgraphs(values, context, outputs);
-  return status.ok() ? status : WithContext(status, DescribeNode(node_.name, node_.op->name()));
+  const absl::Status status = RunSubgraphs(
+      registers, context, registers.subspan(step_.first_output, step_.node->outputs.size()));
+  return status.ok() ? status : WithContext(status, step_.node->Describe());
 }
 
-uint64_t ControlRunner::held_bytes() const {
-  uint64_t bytes = 0;
-  for (const GraphRunner& runner : runners_) bytes += runner.held_bytes();
-  return bytes;
+void ControlRunner::ForgetSizes() {
+  for (GraphRunner& runner : runners_) runner.ForgetSizes();
 }
 
-absl::StatusOr<absl::Span<const TensorRef>> ControlRunner::Enter(size_t subgraph,
-                                                                 const RunContext& context) {
+absl::StatusOr<TensorRefs> ControlRunner::Enter(size_t subgraph, const RunContext& context,
+                                                absl::Span<const OutputTarget> targets) {
   entered_ = &runners_[subgraph];
-  return runners_[subgraph].Run(arguments_, context);
+  return runners_[subgraph].Run(arguments_, context, targets);
 }
 
 }  // namespace strop

@@ -10,29 +10,28 @@ namespace strop {
 // Runs an If or a Loop for one session.
 class ControlRunner {
  public:
-  // The step must outlive the runner.
-  static std::unique_ptr<ControlRunner> For(const ControlStep& step);
+  // The planner and the step must outlive the runner.
+  static std::unique_ptr<ControlRunner> For(Planner& planner, const ControlStep& step);
   virtual ~ControlRunner() = default;
 
-  // ControlNode::inputs index `values`. The outputs stay valid until the next call.
-  absl::Status Run(absl::Span<const TensorRef> values, const RunContext& context,
-                   absl::Span<TensorRef> outputs);
-
-  // The sum of the subgraphs' GraphRunner::held_bytes().
-  uint64_t held_bytes() const;
+  // Reads its inputs from the registers, and sets its outputs, which stay valid until the next
+  // call.
+  absl::Status Run(absl::Span<const TensorRef*> registers, const RunContext& context);
 
   // The runner of the subgraph that the latest run entered, or null.
   const GraphRunner* entered() const { return entered_; }
+  void ForgetSizes();
 
  protected:
-  explicit ControlRunner(const ControlStep& step);
-  virtual absl::Status RunSubgraphs(absl::Span<const TensorRef> values, const RunContext& context,
-                                    absl::Span<TensorRef> outputs) = 0;
-  absl::StatusOr<absl::Span<const TensorRef>> Enter(size_t subgraph, const RunContext& context);
+  ControlRunner(Planner& planner, const ControlStep& step);
+  virtual absl::Status RunSubgraphs(TensorRefs registers, const RunContext& context,
+                                    absl::Span<const TensorRef*> outputs) = 0;
+  absl::StatusOr<TensorRefs> Enter(size_t subgraph, const RunContext& context,
+                                   absl::Span<const OutputTarget> targets = {});
 
-  const ControlNode& node_;
+  const ControlStep& step_;
   // The inputs that Enter() passes to the subgraph.
-  std::vector<TensorRef> arguments_;
+  std::vector<const TensorRef*> arguments_;
 
  private:
   std::vector<GraphRunner> runners_;

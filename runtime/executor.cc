@@ -5,7 +5,9 @@
 
 #include "absl/cleanup/cleanup.h"
 
+#include "kernels/core/float_mode.h"
 #include "kernels/core/thread_team.h"
+#include "runtime/carried_value.h"
 #include "runtime/graph_runner.h"
 #include "schema/graph/op_def.h"
 #include "schema/os/process.h"
@@ -46,13 +48,6 @@ StepInfo DescribeStep(const Step& step) {
           .tuned = step.tuned};
 }
 
-// One variable of the model, double-buffered so that a failed run leaves it unchanged.
-struct Executor::VariableState {
-  TensorRef value;
-  Buffer current;
-  Buffer next;
-};
-
 // The inputs and outputs of one signature.
 struct Executor::Call {
   struct Input {
@@ -60,20 +55,23 @@ struct Executor::Call {
     Buffer buffer;
   };
 
-  Call(const Signature& signature, const Planner& planner)
+  Call(const Signature& signature, const std::vector<CarriedValue>& variables)
       : signature(signature),
-        planner(planner),
-        runner(std::in_place, planner),
         inputs(signature.inputs().size()),
-        targets(signature.outputs().size()),
-        copies(signature.outputs().size()) {
-    for (const Port& port : signature.graph.inputs()) arguments.push_back({port.type.element});
+        arguments(inputs.size()),
+        output_count(signature.outputs().size()),
+        targets(signature.graph.outputs().size()),
+        copies(output_count) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Port& port = signature.inputs()[i];
+      arguments[i].type = port.type.element;
+      graph_inputs.push_back(&arguments[i]);
       inputs[i].dims = port.value->dims() ? port.value->dims() : port.metadata.default_dims;
       if (inputs[i].dims && !CheckInputDims(port, *inputs[i].dims).ok()) inputs[i].dims.reset();
       arguments[i].dims = inputs[i].dims.value_or(Dims());
     }
+    for (const int read : signature.variables_read)
+      graph_inputs.push_back(&variables[read].value());
   }
 
   absl::Status CheckHasDims(size_t input) const {
@@ -95,7 +93,7 @@ struct Executor::Call {
 
   absl::Status CheckReadyToRun() const {
     STROP_RETURN_IF_ERROR(CheckHasData());
-    for (size_t i = 0; i < targets.size(); ++i) {
+    for (size_t i = 0; i < output_count; ++i) {
       const OutputTarget& target = targets[i];
       const auto overlaps_input = [&](const TensorRef& input) {
         return Overlap(target.data, target.capacity, input.data, input.byte_size());
@@ -113,35 +111,41 @@ struct Executor::Call {
   }
 
   // Fills `outputs`, copying each result into its bound buffer unless it was written there.
-  absl::Status Deliver(absl::Span<const TensorRef> results) {
-    for (size_t i = 0; i < targets.size(); ++i) {
-      if (targets[i].data == nullptr || results[i].byte_size() <= targets[i].capacity) continue;
+  absl::Status Deliver(TensorRefs results, const std::vector<CarriedValue>& variables) {
+    for (size_t i = 0; i < output_count; ++i) {
+      if (targets[i].data == nullptr || results[i]->byte_size() <= targets[i].capacity) continue;
       return Invalid("output ", Quoted(signature.outputs()[i].name), " takes ",
-                     results[i].byte_size(), " bytes, and its buffer has ", targets[i].capacity);
+                     results[i]->byte_size(), " bytes, and its buffer has ", targets[i].capacity);
     }
-    outputs.assign(results.begin(), results.begin() + targets.size());
-    for (size_t i = 0; i < targets.size(); ++i) {
-      TensorRef& output = outputs[i];
+    for (size_t i = 0; i < output_count; ++i) {
+      TensorRef& output = outputs.emplace_back(*results[i]);
+      const auto holds_it = [&](const CarriedValue& variable) {
+        return variable.Owns(output.data);
+      };
       if (void* target = targets[i].data) {
         if (output.data != target && output.byte_size() > 0) {
           std::memcpy(target, output.data, output.byte_size());
         }
         output.data = target;
       } else if (std::ranges::count(arguments, output.data, &TensorRef::data) > 0 ||
-                 std::ranges::count(targets, output.data, &OutputTarget::data) > 0) {
-        // The result aliases an input or another output's buffer, which the caller may overwrite.
-        output = copies[i].Keep(output);
+                 std::ranges::count(targets, output.data, &OutputTarget::data) > 0 ||
+                 std::ranges::any_of(variables, holds_it)) {
+        // The result aliases memory that the caller, or another signature, may overwrite.
+        output.data = copies[i].Keep(output);
       }
     }
     return absl::OkStatus();
   }
 
   const Signature& signature;
-  const Planner& planner;
+  // Made at the first run.
   std::optional<GraphRunner> runner;
   std::vector<Input> inputs;
-  // The inputs, then the variables.
   std::vector<TensorRef> arguments;
+  // The arguments, then the variables that are read.
+  std::vector<const TensorRef*> graph_inputs;
+  size_t output_count;
+  // For the outputs, then the variables that are written.
   std::vector<OutputTarget> targets;
   std::vector<Buffer> copies;
   // Empty until a run or Prepare() has determined their shapes.
@@ -154,7 +158,7 @@ Executor::Executor(std::shared_ptr<const CompiledModel> model, int threads)
       seconds_per_run_(model_->definition().allowance.seconds_per_run),
       variables_(model_->definition().variables.size()) {
   for (const Signature& signature : model_->definition().signatures) {
-    calls_.push_back(std::make_unique<Call>(signature, model_->planner(calls_.size())));
+    calls_.push_back(std::make_unique<Call>(signature, variables_));
   }
   ResetVariables();
 }
@@ -200,7 +204,7 @@ absl::Status Executor::EvictingIfNeeded(bool frees_runner,
   }
   if (frees_runner) {
     call().outputs.clear();
-    call().runner.emplace(call().planner);
+    call().runner.reset();
   }
   model_->ReleasePlans();
   return attempt();
@@ -214,7 +218,7 @@ absl::StatusOr<void*> Executor::InputBuffer(size_t input) {
   if (argument.data == nullptr || argument.data != buffer.data()) {
     argument.data = nullptr;  // In case the allocation fails.
     STROP_RETURN_IF_ERROR(EvictingIfNeeded(/*frees_runner=*/false, [&] {
-      argument.data = std::memset(buffer.Reserve(argument.byte_size()), 0, argument.byte_size());
+      argument.data = std::memset(buffer.Grow(argument.byte_size()), 0, argument.byte_size());
       return absl::OkStatus();
     }));
   }
@@ -247,7 +251,7 @@ absl::Status Executor::BindInput(size_t input, const void* data, size_t size) {
 
 absl::Status Executor::BindOutput(size_t output, void* data, size_t capacity) {
   Call& c = call();
-  STROP_RETURN_IF_ERROR(CheckIndex(output, c.targets.size(), "output"));
+  STROP_RETURN_IF_ERROR(CheckIndex(output, c.output_count, "output"));
   STROP_RETURN_IF_ERROR(CheckAligned(data, c.signature.outputs()[output]));
   // The old buffer returns to the caller, so the latest output must no longer point into it.
   if (!c.outputs.empty() && c.outputs[output].data == c.targets[output].data) {
@@ -257,12 +261,13 @@ absl::Status Executor::BindOutput(size_t output, void* data, size_t capacity) {
   return absl::OkStatus();
 }
 
-absl::Status Executor::GatherArguments() {
+absl::Status Executor::Start() {
   Call& c = call();
   c.outputs.clear();
   for (size_t i = 0; i < c.inputs.size(); ++i) STROP_RETURN_IF_ERROR(c.CheckHasDims(i));
-  auto argument = c.arguments.begin() + std::ssize(c.inputs);
-  for (const int variable : c.signature.variables_read) *argument++ = variables_[variable].value;
+  if (c.runner) return absl::OkStatus();
+  STROP_ASSIGN_OR_RETURN(auto graph, model_->planner().StagesOf(signature_));
+  c.runner.emplace(model_->planner(), std::move(graph));
   return absl::OkStatus();
 }
 
@@ -272,23 +277,18 @@ absl::Status Executor::Prepare() {
 
 absl::Status Executor::PrepareOnce() {
   Call& c = call();
-  STROP_RETURN_IF_ERROR(GatherArguments());
-  STROP_ASSIGN_OR_RETURN(const Plan* plan, c.runner->Prepare(c.arguments, threads_));
-  for (size_t i = 0; i < c.targets.size(); ++i) {
-    if (plan->tail == nullptr) {
-      c.outputs.push_back({plan->program.outputs[i].type, plan->program.outputs[i].dims});
-    } else if (const Value& value = *plan->tail->graph().outputs()[i].value; value.dims()) {
-      c.outputs.push_back({value.type.element, *value.dims()});
-    } else {
-      c.outputs.clear();
-      break;
-    }
-  }
+  STROP_RETURN_IF_ERROR(Start());
+  c.outputs.resize(c.output_count);
+  absl::Cleanup unless_known = [&] { c.outputs.clear(); };
+  STROP_ASSIGN_OR_RETURN(const bool are_known,
+                         c.runner->Prepare(c.graph_inputs, threads_, absl::MakeSpan(c.outputs)));
+  if (are_known) std::move(unless_known).Cancel();
   return absl::OkStatus();
 }
 
 absl::Status Executor::Run() {
   cancelled_ = false;
+  const FloatModeScope mode(DefaultFloatMode());
   RunContext context{threads_, &cancelled_, observer_, seconds_per_run_};
   if (seconds_per_run_ > 0) context.clock.emplace();
   return EvictingIfNeeded(/*frees_runner=*/true, [&] { return RunOnce(context); });
@@ -296,33 +296,45 @@ absl::Status Executor::Run() {
 
 absl::Status Executor::RunOnce(const RunContext& context) {
   Call& c = call();
-  STROP_RETURN_IF_ERROR(GatherArguments());
+  STROP_RETURN_IF_ERROR(Start());
   STROP_RETURN_IF_ERROR(c.CheckReadyToRun());
-  STROP_ASSIGN_OR_RETURN(const absl::Span<const TensorRef> results,
-                         c.runner->Run(c.arguments, context, c.targets));
-  STROP_RETURN_IF_ERROR(c.Deliver(results));
-
   const std::vector<int>& written = c.signature.variables_written;
-  const absl::Span<const TensorRef> values = results.subspan(c.targets.size());
-  for (size_t i = 0; i < written.size(); ++i) variables_[written[i]].next.Keep(values[i]);
   for (size_t i = 0; i < written.size(); ++i) {
-    VariableState& variable = variables_[written[i]];
-    std::swap(variable.current, variable.next);
-    variable.value = {values[i].type, values[i].dims, variable.current.data()};
+    CarriedValue& variable = variables_[written[i]];
+    const int updated = c.runner->graph().updated_inputs[c.output_count + i];
+    c.targets[c.output_count + i] =
+        variable.Target(updated >= 0 && c.graph_inputs[updated] == &variable.value(), &undo_);
   }
+  absl::Cleanup on_failure = [&] {
+    undo_.Undo();
+    c.outputs.clear();
+  };
+  STROP_ASSIGN_OR_RETURN(const TensorRefs results,
+                         c.runner->Run(c.graph_inputs, context, c.targets));
+  STROP_RETURN_IF_ERROR(c.Deliver(results, variables_));
+  for (size_t i = 0; i < written.size(); ++i) {
+    variables_[written[i]].Receive(*results[c.output_count + i]);
+  }
+  std::move(on_failure).Cancel();
+  undo_.Clear();
+  for (const int variable : written) variables_[variable].Commit();
   return absl::OkStatus();
+}
+
+void Executor::ForgetSizes() {
+  if (call().runner) call().runner->ForgetSizes();
 }
 
 absl::StatusOr<std::vector<TensorRef>> Executor::inputs() const {
   const Call& c = call();
   for (size_t i = 0; i < c.inputs.size(); ++i) STROP_RETURN_IF_ERROR(c.CheckHasDims(i));
   STROP_RETURN_IF_ERROR(c.CheckHasData());
-  return std::vector(c.arguments.begin(), c.arguments.begin() + std::ssize(c.inputs));
+  return c.arguments;
 }
 
 absl::StatusOr<TensorRef> Executor::output(size_t index) const {
   const Call& c = call();
-  STROP_RETURN_IF_ERROR(CheckIndex(index, c.targets.size(), "output"));
+  STROP_RETURN_IF_ERROR(CheckIndex(index, c.output_count, "output"));
   if (c.outputs.empty()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "output ", Quoted(c.signature.outputs()[index].name), " is known only after a run"));
@@ -332,14 +344,12 @@ absl::StatusOr<TensorRef> Executor::output(size_t index) const {
 
 void Executor::ResetVariables() {
   const auto reset = [this] {
+    const FloatModeScope mode(DefaultFloatMode());
     for (size_t i = 0; i < variables_.size(); ++i) {
       const Tensor initial = model_->definition().variables[i].initial.Load();
-      // Copy into `next` and swap, so that the old value survives if memory runs out.
-      VariableState& variable = variables_[i];
-      variable.value = variable.next.Keep(TensorRef::To(initial));
-      std::swap(variable.current, variable.next);
-      // Allocate the second buffer now, so that no run has to.
-      variable.next.Reserve(initial.bytes().size());
+      variables_[i].Receive(TensorRef::To(initial));
+      variables_[i].Commit();
+      variables_[i].Reserve();
     }
     return absl::OkStatus();
   };
@@ -351,7 +361,7 @@ void Executor::ReleaseMemory() {
   model_->ReleasePlans();
   for (const std::unique_ptr<Call>& c : calls_) {
     c->outputs.clear();
-    c->runner.emplace(c->planner);
+    c->runner.reset();
     std::ranges::fill(c->copies, Buffer());
     for (size_t i = 0; i < c->inputs.size(); ++i) {
       Buffer& buffer = c->inputs[i].buffer;
@@ -360,41 +370,50 @@ void Executor::ReleaseMemory() {
       if (argument.data != nullptr && argument.data == buffer.data()) {
         // A buffer that a larger input left behind shrinks, and so moves.
         if (buffer.capacity() == argument.byte_size()) continue;
-        argument = fitting.Keep(argument);
+        argument.data = fitting.Keep(argument);
       }
       buffer = std::move(fitting);
     }
   }
 }
 
-absl::StatusOr<PlanInfo> Executor::DescribePlan() {
-  const bool has_run = !call().outputs.empty() && call().outputs.front().data != nullptr;
-  if (!has_run) STROP_RETURN_IF_ERROR(Prepare());
-  std::vector<const Plan*> plans;
+bool Executor::has_run() const {
+  return !call().outputs.empty() && call().outputs.front().data != nullptr;
+}
+
+absl::StatusOr<PlanList> Executor::ListPlans() {
+  if (!has_run()) STROP_RETURN_IF_ERROR(Prepare());
+  PlanList plans;
   call().runner->ListPlans(plans);
+  return plans;
+}
+
+absl::StatusOr<PlanInfo> Executor::DescribePlan() {
+  STROP_ASSIGN_OR_RETURN(const PlanList plans, ListPlans());
   PlanInfo info;
-  for (const Plan* plan : plans) {
+  for (const auto& plan : plans) {
     for (const Step& step : plan->program.steps) info.steps.push_back(DescribeStep(step));
-    for (const ControlStep& control : plan->controls) {
-      const std::string op(control.node.op->name());
-      info.steps.push_back({.name = control.node.name,
+    for (const ControlStep& control : plan->graph->stages[plan->stage].controls) {
+      const Node& node = *control.node;
+      const std::string op(node.op->name());
+      info.steps.push_back({.name = node.name,
                             .op = op,
                             .kernel = absl::StrCat(NameOf(Backend::kReference), ".", op),
-                            .sources = control.node.sources,
-                            .type = control.node.output_types.front()});
+                            .sources = node.sources,
+                            .type = node.output()->type.element});
     }
-    info.arena_bytes += plan->memory.arena_bytes;
-    info.least_arena_bytes += plan->memory.least_bytes;
-    info.threads = std::max(info.threads, plan->program.threads);
+    info.arena_bytes += plan->memory.arena.total;
+    info.least_arena_bytes += MostBytesAlive(plan->memory.blocks);
+    info.threads = std::max(info.threads, plan->program.target.threads);
   }
   for (size_t i = 0; i < plans.front()->verdicts.size(); ++i) {
     PlanVerdict verdict{};
-    for (const Plan* plan : plans) verdict = std::max(verdict, plan->verdicts[i]);
+    for (const auto& plan : plans) verdict = std::max(verdict, plan->verdicts[i]);
     const StoredPlan& stored = (*model_->definition().plans)[i];
     info.stored_plans.push_back({stored.cpu, static_cast<int>(stored.threads), stored.stage,
                                  std::string(ReasonFor(verdict))});
   }
-  info.complete = has_run || plans.front()->tail == nullptr;
+  info.complete = has_run() || plans.front()->graph->is_one_program();
   return info;
 }
 

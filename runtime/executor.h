@@ -7,12 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "kernels/core/undo_log.h"
 #include "runtime/compiled_model.h"
 #include "runtime/tensor_ref.h"
 
 namespace strop {
 
+class CarriedValue;
 class StepObserver;
+struct Plan;
 struct RunContext;
 struct Step;
 
@@ -61,7 +64,8 @@ struct PlanInfo {
 
 // One session: inputs, outputs, an arena and the model's variables. Use it from one thread at a
 // time, Cancel() excepted. Inputs and outputs are numbered as in signature(), and an index out of
-// range is an error. Once it has run with given shapes, running again allocates nothing.
+// range is an error. Running again at the same shapes allocates nothing, and at new ones next to
+// nothing.
 class Executor {
  public:
   // 0 threads means as many as the affinity mask and cgroup quota allow.
@@ -93,7 +97,7 @@ class Executor {
   // output. Null ends the binding.
   absl::Status BindOutput(size_t output, void* data, size_t capacity);
 
-  // Makes the plan for the current input shapes ahead of time. Otherwise Run() does so.
+  // Compiles and binds for the current input shapes ahead of time. Otherwise Run() does so.
   absl::Status Prepare();
   // Fails if an input has no data. A run that fails leaves the variables as they were.
   absl::Status Run();
@@ -110,6 +114,8 @@ class Executor {
   void LimitTime(double seconds_per_run) { seconds_per_run_ = seconds_per_run; }
   // Later runs go through the observer; null ends that.
   void Observe(StepObserver* observer) { observer_ = observer; }
+  // Makes the next run bind as it would for new sizes, so that a profile can time that.
+  void ForgetSizes();
   void ResetVariables();
   // Frees the arena, the outputs and the model's cached plans. The next run makes what it needs.
   // Pointers from InputBuffer() become invalid, though the inputs keep their data.
@@ -117,12 +123,13 @@ class Executor {
 
   // The steps of the latest run or, if there is none, those that Prepare() finds.
   absl::StatusOr<PlanInfo> DescribePlan();
+  // The same, as plans with the present sizes.
+  absl::StatusOr<std::vector<std::shared_ptr<const Plan>>> ListPlans();
 
  private:
   struct Call;
-  struct VariableState;
 
-  absl::Status GatherArguments();
+  absl::Status Start();
   absl::Status PrepareOnce();
   absl::Status RunOnce(const RunContext& context);
   // Calls `attempt`. If that exceeds the memory limit, frees the model's caches and calls it once
@@ -130,6 +137,7 @@ class Executor {
   // plans.
   absl::Status EvictingIfNeeded(bool frees_runner, absl::FunctionRef<absl::Status()> attempt);
   BudgetScope OnBudget() const { return BudgetScope(model_->definition().allowance.memory); }
+  bool has_run() const;
   Call& call() const { return *calls_[signature_]; }
 
   std::shared_ptr<const CompiledModel> model_;
@@ -137,7 +145,8 @@ class Executor {
   double seconds_per_run_;
   size_t signature_ = 0;
   std::vector<std::unique_ptr<Call>> calls_;
-  std::vector<VariableState> variables_;
+  std::vector<CarriedValue> variables_;
+  UndoLog undo_;
   std::atomic<bool> cancelled_ = false;
   StepObserver* observer_ = nullptr;
 };

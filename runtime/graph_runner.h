@@ -1,77 +1,59 @@
-// The interpreter loop: runs the steps of a graph's plans in their arenas.
+// The interpreter: takes one session through the stages of a graph, and the control flow between.
 #pragma once
 
-#include <atomic>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "runtime/plan.h"
-#include "schema/support/stopwatch.h"
+#include "runtime/run_context.h"
 
 namespace strop {
 
-// A hook around each kernel call, for profiling or checking.
-class StepObserver {
- public:
-  virtual ~StepObserver() = default;
-  // Called before the steps of each plan that a run goes through. `slots` holds the address of each
-  // slot, and is valid until the plan's last step.
-  virtual void EnterPlan(const std::shared_ptr<const Plan>& plan,
-                         absl::Span<void* const> slots) = 0;
-  // Called instead of the step's kernel, even if the step has none to run.
-  virtual absl::Status RunStep(size_t index, const KernelCall& call) = 0;
-};
+class BoundPlan;
 
-struct RunContext {
-  int threads = 1;
-  const std::atomic<bool>* cancelled = nullptr;
-  StepObserver* observer = nullptr;
-  double most_seconds = 0;
-  // Started only if there is a time limit, `most_seconds`.
-  std::optional<Stopwatch> clock;
-};
-
-// A caller's buffer for an output, which a kernel writes directly where it can.
-struct OutputTarget {
-  void* data = nullptr;
-  size_t capacity = 0;
-};
-
-// One session's mutable state for running a graph: the arenas, and the kernels' state for recent
-// plans.
+// One session's mutable state for running a graph: the bound plans and the arena of each stage.
 class GraphRunner {
  public:
   // The planner must outlive the runner.
-  explicit GraphRunner(const Planner& planner);
+  GraphRunner(Planner& planner, std::shared_ptr<const StagedGraph> graph);
   ~GraphRunner();
   GraphRunner(GraphRunner&&) noexcept;
 
-  // The plan of the first stage. Needs the inputs' sizes only.
-  absl::StatusOr<const Plan*> Prepare(absl::Span<const TensorRef> inputs, int threads);
+  const StagedGraph& graph() const { return *graph_; }
+
+  // Binds the first stage, which needs the inputs' sizes only. Gives `outputs`, which are the
+  // graph's first, their types and sizes. Returns false if a size depends on data.
+  absl::StatusOr<bool> Prepare(TensorRefs inputs, int threads, absl::Span<TensorRef> outputs);
 
   // The results stay valid until the next call. Each may point into an arena, a constant, an input
-  // or its target, so the caller must copy those that missed their targets.
-  absl::StatusOr<absl::Span<const TensorRef>> Run(absl::Span<const TensorRef> inputs,
-                                                  const RunContext& context,
-                                                  absl::Span<const OutputTarget> targets = {});
+  // or any target, so the caller must copy those that missed their own. `targets` has one entry for
+  // each output, or none. The thread must be in the default float mode.
+  absl::StatusOr<TensorRefs> Run(TensorRefs inputs, const RunContext& context,
+                                 absl::Span<const OutputTarget> targets = {});
 
-  // The bytes of its arenas, and of the constants that were folded for its plans alone.
-  uint64_t held_bytes() const;
-
-  // Appends the plans of the latest run in order, including those of the subgraphs that it entered.
-  void ListPlans(std::vector<const Plan*>& plans) const;
+  // Appends a snapshot of each plan of the latest run in order, including those of the subgraphs
+  // that it entered.
+  void ListPlans(PlanList& plans) const;
+  // Makes the next run bind as it would for new sizes.
+  void ForgetSizes();
 
  private:
-  class Frame;
-  struct Stage;
+  struct StageState;
 
-  absl::StatusOr<Frame*> FrameFor(size_t stage, const Planner& planner,
-                                  absl::Span<const TensorRef> inputs, int threads);
+  absl::StatusOr<BoundPlan*> Bind(size_t index, const RunContext& context);
+  absl::StatusOr<BoundPlan*> BindAny(size_t index, const RunContext& context);
+  void LoadConstants();
+  absl::Status RunStage(size_t index, const RunContext& context,
+                        absl::Span<const OutputTarget> targets);
 
-  const Planner* planner_;
-  std::vector<Stage> stages_;
+  Planner* planner_;
+  std::shared_ptr<const StagedGraph> graph_;
+  std::vector<StageState> stages_;
   size_t stages_used_ = 0;
+  // Each with what keeps its data alive.
+  std::vector<std::pair<TensorRef, Tensor>> constants_;
+  std::vector<const TensorRef*> registers_;
+  std::vector<const TensorRef*> results_;
 };
 
 }  // namespace strop

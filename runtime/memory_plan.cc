@@ -23,30 +23,35 @@ std::vector<int> LastUses(const Program& program) {
 }
 
 bool MayOverwrite(const Step& step, int input) {
-  if (input == step.kernel.in_place_input) {
+  const Operand& operand = step.problem.input(input);
+  const Operand& output = step.problem.output();
+  if (operand.byte_size() != output.byte_size()) return false;
+  if (input == step.def->in_place_input) {
     return std::ranges::count(step.inputs, step.inputs[input]) == 1;
   }
-  const Operand& operand = step.problem.input(input);
-  return step.problem.op->elementwise && operand.type == step.problem.output().type &&
-         operand.count() == step.problem.output().count();
+  // An axis that is dynamic only in the output would broadcast this input at other sizes.
+  return step.problem.op->elementwise && operand.type == output.type &&
+         operand.dynamic_axes << (output.rank() - operand.rank()) == output.dynamic_axes;
 }
 
 }  // namespace
 
 MemoryPlan PlanMemory(const Program& program) {
   const std::vector<int> last_use = LastUses(program);
-  // The first blocks are the steps' scratch memory.
-  std::vector<Lifetime> blocks;
+  MemoryPlan plan{.slot_blocks = std::vector<int>(program.slots.size(), -1),
+                  .overwritten_inputs = std::vector<int>(program.steps.size(), -1)};
+  std::vector<Lifetime>& blocks = plan.blocks;
+  std::vector<int>& block_of = plan.slot_blocks;
   for (int i = 0; i < std::ssize(program.steps); ++i) {
-    blocks.push_back({program.steps[i].kernel.scratch_bytes, i, i});
+    blocks.push_back({program.steps[i].scratch_bytes, i, i});
   }
-  std::vector<int> block_of(program.slots.size(), -1);
   for (int i = 0; i < std::ssize(program.steps); ++i) {
     const Step& step = program.steps[i];
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
       const int slot = step.inputs[input];
       if (slot < 0 || block_of[slot] < 0 || last_use[slot] != i) continue;
       if (!MayOverwrite(step, input)) continue;
+      plan.overwritten_inputs[i] = input;
       block_of[step.outputs[0]] = block_of[slot];
       blocks[block_of[slot]].last = last_use[step.outputs[0]];
       break;
@@ -58,13 +63,12 @@ MemoryPlan PlanMemory(const Program& program) {
     }
   }
 
-  const ArenaOffsets arena = AssignArenaOffsets(blocks);
-  MemoryPlan plan{.arena_bytes = arena.total, .least_bytes = MostBytesAlive(blocks)};
-  plan.scratch_offsets.assign(arena.offsets.begin(),
-                              arena.offsets.begin() + std::ssize(program.steps));
-  for (const int block : block_of) {
-    plan.slot_offsets.push_back(block < 0 ? MemoryPlan::kOutsideArena : arena.offsets[block]);
-  }
+  plan.arena = AssignArenaOffsets(blocks);
+  plan.stacking = Stacking(blocks, plan.arena);
+  std::vector<uint64_t> sizes;
+  sizes.reserve(blocks.size());
+  for (const Lifetime& block : blocks) sizes.push_back(block.size);
+  plan.stacking.Place(sizes, plan.arena);
   return plan;
 }
 

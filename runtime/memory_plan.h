@@ -8,18 +8,18 @@
 
 namespace strop {
 
-// The offsets of a program's tensors and scratch memory in one arena. If the kernel can run in
-// place, a step's output reuses the memory of an input that no later step reads.
+// The blocks of one arena that hold a program's tensors and scratch memory. If the kernel can run
+// in place, a step's output shares the block of an input that no later step reads.
 struct MemoryPlan {
-  static constexpr uint64_t kOutsideArena = -1;
-
-  // By slot. Inputs and constants are outside.
-  std::vector<uint64_t> slot_offsets;
-  // By step.
-  std::vector<uint64_t> scratch_offsets;
-  uint64_t arena_bytes = 0;
-  // The peak of live bytes: a lower bound on `arena_bytes`.
-  uint64_t least_bytes = 0;
+  // Block i is the scratch memory of step i. The tensors' blocks come after those.
+  std::vector<Lifetime> blocks;
+  // By slot; -1 for those outside the arena: inputs, constants and what binding computes.
+  std::vector<int> slot_blocks;
+  // By step: the input whose block its first output takes over, or -1.
+  std::vector<int> overwritten_inputs;
+  // For the sizes in `blocks`, and for any others.
+  ArenaOffsets arena;
+  Stacking stacking;
 };
 
 MemoryPlan PlanMemory(const Program& program);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "schema/support/memory_budget.h"
 #include "schema/tensor/tensor.h"
 
 namespace strop {
@@ -21,6 +22,8 @@ struct TensorRef {
   absl::string_view bytes() const { return {static_cast<const char*>(data), byte_size()}; }
 };
 
+using TensorRefs = absl::Span<const TensorRef* const>;
+
 // Aligned memory that grows and never shrinks, so that steady use allocates nothing.
 class Buffer {
  public:
@@ -37,18 +40,33 @@ class Buffer {
     return data();
   }
 
-  // Copies the tensor into this buffer, and returns a reference to the copy.
-  TensorRef Keep(const TensorRef& tensor) {
+  // The same, with room to spare from the second time on, so that sizes which keep rising seldom
+  // allocate. The spare pages are not touched.
+  std::byte* Grow(size_t size, size_t keep = 0) {
+    return memory_ != nullptr && size <= capacity_ ? data() : Reserve(WithRoomToSpare(size), keep);
+  }
+
+  // Copies the tensor's data into this buffer, unless it is there, and returns the address.
+  const void* Keep(const TensorRef& tensor) {
     if (tensor.data != data() || tensor.data == nullptr) {
-      std::byte* copy = Reserve(tensor.byte_size());
+      std::byte* copy = Grow(tensor.byte_size());
       if (tensor.byte_size() > 0) std::memcpy(copy, tensor.data, tensor.byte_size());
     }
-    return {tensor.type, tensor.dims, data()};
+    return data();
   }
 
   size_t capacity() const { return capacity_; }
 
  private:
+  size_t WithRoomToSpare(size_t size) const {
+    const MemoryBudget& budget = *BudgetScope::Current();
+    const uint64_t doubled = uint64_t{2} * capacity_;
+    // Room that is never used must not bring the model near its memory limit.
+    const bool is_spare = size < doubled && doubled <= kMaxTensorBytes &&
+                          budget.Allows(2 * (budget.held() + doubled));
+    return is_spare ? doubled : size;
+  }
+
   std::shared_ptr<std::byte> memory_;
   size_t capacity_ = 0;
 };

@@ -47,11 +47,13 @@ endfunction()
 strop_add_tests(schema)
 strop_add_tests(formats strop_formats)
 strop_add_tests(kernels strop_onednn_exact strop_test_generators)
+target_sources(kernels_test PRIVATE api/allocation_watch.cc)
 strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx512)
 strop_add_tests(optimizer strop_passes strop_runtime strop_test_generators)
 # The size of a block of channels follows the instruction set.
 strop_repeat_on_lesser_cpus(optimizer Lowering.* baseline avx2)
 strop_add_tests(runtime strop_runtime strop_loader)
+target_sources(runtime_test PRIVATE api/allocation_watch.cc)
 strop_add_tests(diagnosis strop_diagnosis)
 strop_add_tests(tuning strop_model_tuning strop_loader)
 

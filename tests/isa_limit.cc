@@ -1,7 +1,7 @@
 // Runs a test program as a lesser CPU would, if STROP_TEST_MAX_ISA names one.
 #include <cstdlib>
 
-#include "kernels/core/cpu.h"
+#include "kernels/core/target.h"
 #include "kernels/registry.h"
 #include "tests/support/testing.h"
 
@@ -13,9 +13,11 @@ class IsaLimit : public testing::Environment {
   void SetUp() override {
     const char* name = std::getenv("STROP_TEST_MAX_ISA");  // NOLINT(concurrency-mt-unsafe)
     if (name == nullptr) return;
-    const Isa most = Must(ParseIsa(name));
-    ASSERT_TRUE(Succeeds(LimitIsa(most)));
-    if (ActiveIsa() < most) GTEST_SKIP() << "this CPU lacks " << name;
+    ASSERT_TRUE(Succeeds(LimitIsa(name)));
+    for (const InstructionSet& set : InstructionSets()) {
+      if (set.name == name && HostTarget().Has(set.features)) return;
+    }
+    if (absl::string_view(name) != "baseline") GTEST_SKIP() << "this CPU lacks " << name;
   }
 };
 

@@ -106,7 +106,7 @@ std::vector<Flag> DefineFlags(Call& call) {
       {"precision", "NAME", "Type of float products",
        Choice(model.precision, tools::PrecisionNames())},
       {"layout", "NAME", "Layout to prefer", Choice(model.layout, tools::LayoutNames())},
-      {"max-isa", "NAME", "Highest instruction set, on x86-64",
+      {"max-isa", "NAME", "Highest instruction set",
        Choice(model.max_isa, tools::InstructionSetNames())},
       {"memory-limit", "N", "The most MiB for tensors",
        Count(model.memory_limit_mb, 1, std::numeric_limits<int>::max())},

@@ -1,6 +1,7 @@
 // The conversions choose by masks, not by branches, so that the compiler vectorizes their loops.
 #include "kernels/common/float_conversion.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "kernels/core/parallel.h"
@@ -70,19 +71,29 @@ void WithFloatFormat(DataType type, const Body& body) {
 void ConvertFloats(DataType from, const void* input, DataType to, void* output, int64_t count) {
   WithFloatFormat(from, [&]<typename From>(From) {
     WithFloatFormat(to, [&]<typename To>(To) {
-      ParallelFor(count, 1, [&](Share share) {
-        const auto* x = static_cast<const typename From::Stored*>(input);
-        auto* y = static_cast<typename To::Stored*>(output);
-        for (int64_t i = share.begin; i < share.end; ++i) y[i] = To::Narrow(From::Widen(x[i]));
-      });
+      const auto* x = static_cast<const typename From::Stored*>(input);
+      auto* y = static_cast<typename To::Stored*>(output);
+      if constexpr (std::is_same_v<From, To>) {
+        std::copy_n(x, count, y);
+      } else {
+        for (int64_t i = 0; i < count; ++i) y[i] = To::Narrow(From::Widen(x[i]));
+      }
     });
+  });
+}
+
+void ConvertFloatsOnThreads(const Tensor& input, DataType to, void* output) {
+  const auto* x = static_cast<const std::byte*>(input.data());
+  auto* y = static_cast<std::byte*>(output);
+  ParallelFor(input.count(), 1, [&](Region region) {
+    ConvertFloats(input.type(), x + region.begin * SizeOf(input.type()), to,
+                  y + region.begin * SizeOf(to), region.end - region.begin);
   });
 }
 
 Constant ConvertedFloats(const Constant& constant, DataType to) {
   const auto recipe = [](absl::Span<const Tensor> sources, Tensor& result) {
-    ConvertFloats(sources[0].type(), sources[0].data(), result.type(), result.mutable_data(),
-                  result.count());
+    ConvertFloatsOnThreads(sources[0], result.type(), result.mutable_data());
   };
   return Constant::Derived(to, constant.dims(), {constant}, recipe, /*sample_factor=*/1);
 }

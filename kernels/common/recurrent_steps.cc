@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
-#include <utility>
 
 #include "kernels/common/float4.h"
-#include "kernels/core/parallel.h"
 
 namespace strop {
 namespace {
@@ -241,37 +239,56 @@ class RecurrentPass {
   const float* bias_;
 };
 
-absl::Status RunRecurrence(const KernelCall& call, const Recurrence& layer,
-                           const RecurrentPrimitives& primitives) {
-  STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
-  const int64_t rows = layer.steps * layer.batch;
-  const int64_t tiles = CeilDivide(rows, kProjectedRows);
-  const int64_t tile_cost =
-      std::min(rows, kProjectedRows) * layer.gates * layer.hidden * layer.input_size / 4;
-  ParallelFor(layer.directions * tiles, tile_cost, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      RecurrentPass(call, layer, primitives, i / tiles).Project(i % tiles * kProjectedRows);
+struct BoundRecurrence {
+  BoundRecurrence(const Problem& problem, const RecurrentPrimitives& back_end, int threads)
+      : layer(Recurrence::Of(problem)),
+        primitives(&back_end),
+        tiles(CeilDivide(layer.steps * layer.batch, kProjectedRows)),
+        groups(std::min(layer.batch, CeilDivide(int64_t{threads}, layer.directions))) {}
+
+  absl::Status CheckLengths(const KernelCall& call, Region /*whole*/) const {
+    return layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths));
+  }
+
+  void Project(const KernelCall& call, Region region) const {
+    for (int64_t i = region.begin; i < region.end; ++i) {
+      RecurrentPass(call, layer, *primitives, i / tiles).Project(i % tiles * kProjectedRows);
     }
-  });
-  const int64_t sequence_cost = layer.steps * layer.gates * layer.hidden * layer.hidden / 4;
-  ParallelFor(layer.directions * layer.batch, sequence_cost, [&](Share share) {
-    for (int64_t direction = 0; direction < layer.directions; ++direction) {
-      const int64_t first = std::max<int64_t>(share.begin - direction * layer.batch, 0);
-      const int64_t end = std::min(share.end - direction * layer.batch, layer.batch);
-      if (first < end) RecurrentPass(call, layer, primitives, direction).Walk(first, end);
+  }
+
+  void Walk(const KernelCall& call, Region region) const {
+    for (int64_t i = region.begin; i < region.end; ++i) {
+      const int64_t group = i % groups;
+      RecurrentPass(call, layer, *primitives, i / groups)
+          .Walk(layer.batch * group / groups, layer.batch * (group + 1) / groups);
     }
-  });
-  return absl::OkStatus();
-}
+  }
+
+  Recurrence layer;
+  const RecurrentPrimitives* primitives;
+  // Of one direction's projections.
+  int64_t tiles;
+  // Of one direction's sequences. Those of a group share their GEMMs, which may round otherwise for
+  // another count of rows, so the groups must not follow the regions.
+  int64_t groups;
+};
 
 }  // namespace
 
-Kernel RecurrentKernel(const Recurrence& layer,
-                       std::shared_ptr<const RecurrentPrimitives> primitives) {
+void BindRecurrence(const Problem& problem, const RecurrentPrimitives& primitives, Binder& binder) {
+  const auto* bound = binder.New<BoundRecurrence>(problem, primitives, binder.threads());
+  const Recurrence& layer = bound->layer;
   const int64_t floats = layer.directions * RecurrentPass::ScratchFloats(layer);
-  return {.run = [layer, primitives = std::move(primitives)](
-                     const KernelCall& call) { return RunRecurrence(call, layer, *primitives); },
-          .scratch_bytes = static_cast<uint64_t>(floats) * sizeof(float)};
+  binder.AddScratch(static_cast<uint64_t>(floats) * sizeof(float));
+  if (problem.has_input(Recurrence::kLengths)) {
+    binder.AddPhase<&BoundRecurrence::CheckLengths>(bound);
+  }
+  const int64_t width = layer.gates * layer.hidden;
+  const int64_t tile_rows = std::min(layer.steps * layer.batch, kProjectedRows);
+  binder.AddPhase<&BoundRecurrence::Project>(bound, layer.directions * bound->tiles,
+                                             tile_rows * width * layer.input_size / 4);
+  binder.AddPhase<&BoundRecurrence::Walk>(bound, layer.directions * bound->groups,
+                                          layer.steps * layer.batch * width * layer.hidden / 4);
 }
 
 }  // namespace strop

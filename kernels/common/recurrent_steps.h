@@ -1,9 +1,7 @@
 // The time steps of RNN, GRU and LSTM in float32. A back end supplies the GEMM and the activations.
 #pragma once
 
-#include <memory>
-
-#include "kernels/core/kernel.h"
+#include "kernels/core/binder.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/recurrent.h"
 
@@ -32,7 +30,7 @@ class RecurrentPrimitives {
                         int64_t count) const = 0;
 };
 
-Kernel RecurrentKernel(const Recurrence& layer,
-                       std::shared_ptr<const RecurrentPrimitives> primitives);
+// `primitives` must outlive the binding.
+void BindRecurrence(const Problem& problem, const RecurrentPrimitives& primitives, Binder& binder);
 
 }  // namespace strop

@@ -17,7 +17,7 @@ absl::StatusOr<ResizePlane> ResizePlane::Of(const Problem& problem) {
   if (params.crops()) {
     return Unsupported("it does not crop");
   }
-  STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
+  STROP_ASSIGN_OR_RETURN(const ResizedAxisList axes, ResizedAxes(problem));
   Dims resized;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     if (!axes[i].is_unchanged()) resized.push_back(i);

@@ -1,7 +1,9 @@
 #include "kernels/common/resize_taps.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "schema/ops/movement/resize.h"
 #include "schema/ops/shape_rules.h"
@@ -42,31 +44,20 @@ double NearestPlace(Rounding mode, double x) {
   return mode == Rounding::kRoundPreferCeil ? std::floor(x + kHalf) : std::ceil(x - kHalf);
 }
 
-// Appends the taps around `x`. The filter is widened by 1 / `shrink`.
-void AppendFilterTaps(const ResizeParams& params, int64_t size, double x, double shrink,
-                      ResizeTaps& taps) {
-  const bool cubic = params.mode == ResizeParams::Mode::kCubic;
-  const double cubic_a = params.cubic_coeff_a;
-  const bool excludes_outside = params.exclude_outside;
-  const int64_t first = static_cast<int64_t>(std::floor(x)) + 1 - taps.count / 2;
-  double sum = 0;
-  for (int64_t place = first; place < first + taps.count; ++place) {
-    const double distance = std::abs(static_cast<double>(place) - x) * shrink;
-    double weight = cubic ? CubicWeight(distance, cubic_a) : std::max(1 - distance, 0.0);
-    if (excludes_outside && (place < 0 || place >= size)) weight = 0;
-    taps.places.push_back(std::clamp<int64_t>(place, 0, size - 1));
-    taps.weights.push_back(weight);
-    sum += weight;
+// Whether enlarging by a whole factor just repeats each element.
+bool RepeatsElements(const ResizeParams& params) {
+  switch (params.coordinate_transformation_mode) {
+    case Coordinates::kAsymmetric:
+    case Coordinates::kTfHalfPixelForNn:
+      return params.nearest_mode == Rounding::kFloor;
+    case Coordinates::kHalfPixel:
+    case Coordinates::kHalfPixelSymmetric:
+    case Coordinates::kPytorchHalfPixel:
+      return params.nearest_mode == Rounding::kRoundPreferFloor ||
+             params.nearest_mode == Rounding::kRoundPreferCeil;
+    default:
+      return false;
   }
-  for (double& weight : absl::MakeSpan(taps.weights).last(taps.count)) {
-    weight = sum != 0 ? weight / sum : 1 / static_cast<double>(taps.count);
-  }
-}
-
-absl::StatusOr<Tensor> ResizeArgument(const Problem& problem, int input) {
-  const Constant& constant = problem.input(input).constant;
-  if (!constant) return Unsupported("input ", input, " is not a constant");
-  return constant.Load();
 }
 
 }  // namespace
@@ -77,67 +68,130 @@ double CubicWeight(double distance, double a) {
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-absl::StatusOr<std::vector<ResizedAxis>> ResizedAxes(const Problem& problem) {
+absl::StatusOr<ResizedAxisList> ResizedAxes(const Problem& problem) {
   const auto& params = problem.params.Get<ResizeParams>();
+  const bool has_scales =
+      problem.has_input(kResizeScales) && problem.input(kResizeScales).count() > 0;
+  const bool keeps_aspect =
+      !has_scales && params.keep_aspect_ratio_policy != ResizeParams::AspectRatio::kStretch;
+  for (const auto& [input, is_read] : {std::pair{kResizeScales, has_scales},
+                                       {kResizeSizes, keeps_aspect},
+                                       {kResizeRoi, params.crops()}}) {
+    if (is_read && problem.input(input).known == nullptr && !problem.input(input).is_empty()) {
+      return Unsupported("input ", input, " is not known before the run");
+    }
+  }
   const Dims& dims = problem.input().dims;
   const Dims named = ResizeAxes(params, std::ssize(dims));
-  std::vector<double> scales;
-  if (problem.has_input(kResizeScales) && problem.input(kResizeScales).count() > 0) {
-    STROP_ASSIGN_OR_RETURN(const Tensor given, ResizeArgument(problem, kResizeScales));
-    scales = given.ToDoubles();
-  } else if (params.keep_aspect_ratio_policy != ResizeParams::AspectRatio::kStretch) {
-    STROP_ASSIGN_OR_RETURN(const Tensor sizes, ResizeArgument(problem, kResizeSizes));
-    scales.assign(named.size(), AspectKeepingScale(params, dims, named, sizes.ToInts()));
-  }
-  std::vector<double> roi;
-  if (params.crops()) {
-    STROP_ASSIGN_OR_RETURN(const Tensor given, ResizeArgument(problem, kResizeRoi));
-    roi = given.ToDoubles();
-  }
+  const float common_scale =
+      keeps_aspect
+          ? AspectKeepingScale(params, dims, named, problem.input(kResizeSizes).KnownInts())
+          : 0;
 
-  std::vector<ResizedAxis> axes;
+  ResizedAxisList axes;
   for (size_t i = 0; i < dims.size(); ++i) axes.push_back({dims[i], problem.output().dims[i]});
-  for (size_t i = 0; i < named.size(); ++i) {
+  for (int64_t i = 0; i < std::ssize(named); ++i) {
     ResizedAxis& axis = axes[WrapAxis(named[i], std::ssize(dims))];
-    axis.scale =
-        scales.empty() ? static_cast<double>(axis.to) / static_cast<double>(axis.from) : scales[i];
-    if (roi.empty()) continue;
+    if (has_scales) {
+      axis.scale = problem.input(kResizeScales).ReadKnown<double>()[i];
+    } else {
+      axis.scale = keeps_aspect ? common_scale
+                                : static_cast<double>(axis.to) / static_cast<double>(axis.from);
+    }
+    if (!params.crops() || problem.input(kResizeRoi).is_empty()) continue;
+    const ElementReader<double> roi = problem.input(kResizeRoi).ReadKnown<double>();
     axis.roi_start = roi[i];
-    axis.roi_end = roi[named.size() + i];
+    axis.roi_end = roi[std::ssize(named) + i];
   }
   return axes;
 }
 
-ResizeTaps MakeResizeTaps(const ResizeParams& params, const ResizedAxis& axis) {
-  // Up to this size, float32 resolves a coordinate to a quarter of a pixel.
-  constexpr int64_t kLongestInFloat = 1 << 21;
-
-  const Coordinates transformation = params.coordinate_transformation_mode;
-  const bool nearest = params.mode == ResizeParams::Mode::kNearest || axis.is_unchanged();
-  // Which neighbour is nearer can hang on the last bit, so this rounds as other runtimes do.
-  const bool in_float = nearest && std::max(axis.from, axis.to) <= kLongestInFloat;
-  const double shrink = params.antialias ? std::min(axis.scale, 1.0) : 1;
-  const double radius = params.mode == ResizeParams::Mode::kCubic ? 2 : 1;
-  const auto last = static_cast<double>(axis.from - 1);
-
-  ResizeTaps taps{.count = nearest ? 1 : 2 * static_cast<int64_t>(std::ceil(radius / shrink))};
-  for (int64_t place = 0; place < axis.to; ++place) {
-    auto x = static_cast<double>(place);
-    if (!axis.is_unchanged()) {
-      x = in_float ? SourceCoordinate<float>(transformation, axis, place)
-                   : SourceCoordinate<double>(transformation, axis, place);
-    }
-    taps.outside.push_back(params.crops() && !(x >= 0 && x <= last));
-    if (taps.outside.back()) x = 0;
-    if (nearest) {
-      const double source = std::clamp(NearestPlace(params.nearest_mode, x), 0.0, last);
-      taps.places.push_back(static_cast<int64_t>(source));
-      taps.weights.push_back(1);
-    } else {
-      AppendFilterTaps(params, axis.from, x, shrink, taps);
+ResizeTaps::ResizeTaps(const ResizeParams& params, const ResizedAxis& axis)
+    : params_(&params), axis_(axis) {
+  // Up to this size, no rounding of a coordinate gets in the way of a plain repetition.
+  constexpr int64_t kLongestRepeated = 1 << 16;
+  if (axis.is_unchanged()) {
+    repeats_ = 1;
+  } else if (params.mode != ResizeParams::Mode::kNearest) {
+    const double radius = params.mode == ResizeParams::Mode::kCubic ? 2 : 1;
+    if (params.antialias) shrink_ = std::min(axis.scale, 1.0);
+    count_ = 2 * static_cast<int64_t>(std::ceil(radius / shrink_));
+  } else if (RepeatsElements(params) && axis.to <= kLongestRepeated && axis.from > 0) {
+    const int64_t factor = axis.to / axis.from;
+    if (factor * axis.from == axis.to && static_cast<double>(factor) == axis.scale) {
+      repeats_ = factor;
     }
   }
-  return taps;
+}
+
+double ResizeTaps::CoordinateAt(int64_t index) const {
+  // Up to this size, float32 resolves a coordinate to a quarter of a pixel.
+  constexpr int64_t kLongestInFloat = 1 << 21;
+  if (axis_.is_unchanged()) return static_cast<double>(index);
+  const Coordinates mode = params_->coordinate_transformation_mode;
+  // Which neighbour is nearer can hang on the last bit, so this rounds as other runtimes do.
+  const bool in_float = count_ == 1 && std::max(axis_.from, axis_.to) <= kLongestInFloat;
+  return in_float ? SourceCoordinate<float>(mode, axis_, index)
+                  : SourceCoordinate<double>(mode, axis_, index);
+}
+
+bool ResizeTaps::IsOutside(int64_t index) const {
+  if (!params_->crops()) return false;
+  const double x = CoordinateAt(index);
+  return !(x >= 0 && x <= static_cast<double>(axis_.from - 1));
+}
+
+double ResizeTaps::InsideCoordinateAt(int64_t index) const {
+  return IsOutside(index) ? 0 : CoordinateAt(index);
+}
+
+int64_t ResizeTaps::NearestAt(int64_t index) const {
+  if (repeats_ != 0) return index / repeats_;
+  const double place = NearestPlace(params_->nearest_mode, InsideCoordinateAt(index));
+  return static_cast<int64_t>(std::clamp(place, 0.0, static_cast<double>(axis_.from - 1)));
+}
+
+void ResizeTaps::FillNearest(int32_t* places) const {
+  if (repeats_ == 0) {
+    for (int64_t i = 0; i < axis_.to; ++i) places[i] = static_cast<int32_t>(NearestAt(i));
+    return;
+  }
+  for (int64_t first = 0; first < repeats_; ++first) {
+    for (int32_t place = 0; place < axis_.from; ++place) places[place * repeats_ + first] = place;
+  }
+}
+
+void ResizeTaps::At(int64_t index, int64_t* places, double* weights) const {
+  if (count_ == 1) {
+    *places = NearestAt(index);
+    *weights = 1;
+    return;
+  }
+  const bool cubic = params_->mode == ResizeParams::Mode::kCubic;
+  const double x = InsideCoordinateAt(index);
+  const int64_t first = static_cast<int64_t>(std::floor(x)) + 1 - count_ / 2;
+  double sum = 0;
+  for (int64_t t = 0; t < count_; ++t) {
+    const int64_t place = first + t;
+    const double distance = std::abs(static_cast<double>(place) - x) * shrink_;
+    double weight =
+        cubic ? CubicWeight(distance, params_->cubic_coeff_a) : std::max(1 - distance, 0.0);
+    if (params_->exclude_outside && (place < 0 || place >= axis_.from)) weight = 0;
+    places[t] = std::clamp<int64_t>(place, 0, axis_.from - 1);
+    weights[t] = weight;
+    sum += weight;
+  }
+  if (sum == 1) return;
+  for (double& weight : absl::MakeSpan(weights, count_)) {
+    weight = sum != 0 ? weight / sum : 1 / static_cast<double>(count_);
+  }
+}
+
+ResizeTaps::Pair ResizeTaps::PairAt(int64_t index) const {
+  std::array<int64_t, 2> places{};
+  std::array<double, 2> weights{};
+  At(index, places.data(), weights.data());
+  return {places[0], places[count_ - 1], weights[0], weights[count_ - 1]};
 }
 
 }  // namespace strop

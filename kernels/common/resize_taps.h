@@ -1,8 +1,6 @@
 // Where each output element of a Resize reads, axis by axis.
 #pragma once
 
-#include <vector>
-
 #include "schema/graph/problem.h"
 #include "schema/ops/movement/resize.h"
 
@@ -21,20 +19,54 @@ struct ResizedAxis {
   bool is_unchanged() const { return from == to && scale == 1 && roi_start == 0 && roi_end == 1; }
 };
 
-// One for each axis of the input. Fails if contents that the shape rule asked for are not constant.
-absl::StatusOr<std::vector<ResizedAxis>> ResizedAxes(const Problem& problem);
+using ResizedAxisList = FixedVector<ResizedAxis, kMaxRank>;
 
-// Output index p is the sum over t < count of weights[p * count + t] times the input at index
-// places[p * count + t], which always lies within the axis.
-struct ResizeTaps {
-  int64_t count = 1;
-  std::vector<int64_t> places;
-  std::vector<double> weights;
-  // For each output index: whether it falls outside the input, and so takes extrapolation_value.
-  std::vector<bool> outside;
+// One for each axis of the input. Fails if contents that the shape rule asked for are not known.
+absl::StatusOr<ResizedAxisList> ResizedAxes(const Problem& problem);
+
+// An output index is the sum of count() taps, each a weight times the input at a place, which
+// always lies within the axis. This is plain data and quick to make: taps are worked out when asked
+// for.
+class ResizeTaps {
+ public:
+  // The first tap and the last.
+  struct Pair {
+    int64_t first;
+    int64_t second;
+    double first_weight;
+    double second_weight;
+  };
+
+  // `params` must outlive it.
+  ResizeTaps(const ResizeParams& params, const ResizedAxis& axis);
+
+  // 1 for nearest-neighbour, and for an axis that is unchanged.
+  int64_t count() const { return count_; }
+  // If not 0, every index has one tap, at index / repeats().
+  int64_t repeats() const { return repeats_; }
+  // Whether the index falls outside the input, and so takes extrapolation_value.
+  bool IsOutside(int64_t index) const;
+
+  // Writes count() of each.
+  void At(int64_t index, int64_t* places, double* weights) const;
+  // Requires a count() of 1 or 2. A single tap is given twice, each time with the weight 1.
+  Pair PairAt(int64_t index) const;
+  // These require a count() of 1. FillNearest writes the place of every output index.
+  int64_t NearestAt(int64_t index) const;
+  void FillNearest(int32_t* places) const;
+
+ private:
+  double CoordinateAt(int64_t index) const;
+  // 0 for an index that is outside.
+  double InsideCoordinateAt(int64_t index) const;
+
+  const ResizeParams* params_;
+  ResizedAxis axis_;
+  int64_t count_ = 1;
+  int64_t repeats_ = 0;
+  // The filter is widened by 1 / shrink_.
+  double shrink_ = 1;
 };
-
-ResizeTaps MakeResizeTaps(const ResizeParams& params, const ResizedAxis& axis);
 
 // Keys' cubic convolution kernel, with the parameter `a`.
 double CubicWeight(double distance, double a);

@@ -1,6 +1,8 @@
 #include "kernels/common/widened_bf16.h"
 
 #include <array>
+#include <memory>
+#include <vector>
 
 #include "kernels/common/float_conversion.h"
 #include "kernels/core/cost.h"
@@ -12,41 +14,83 @@ namespace {
 
 constexpr size_t kMostWidenedInputs = kResidualInput + 1;
 
-struct WidenedCall {
-  Problem wide;
-  Kernel inner;
+struct CompiledWidening {
+  std::shared_ptr<const Problem> wide;
+  KernelDef inner_def;
+  CompiledKernel inner;
   // Weights, widened ahead of time. Other inputs are widened into scratch memory.
   std::array<Bytes, kMostWidenedInputs> constants;
-  std::array<std::optional<uint64_t>, kMostWidenedInputs> input_offsets;
-  uint64_t output_offset = 0;
+  uint32_t packed_inputs = 0;
+};
 
-  absl::Status operator()(const KernelCall& call) const {
-    const auto count_of = [](const Operand& operand) {
-      return static_cast<int64_t>(operand.byte_size() / sizeof(float));
-    };
-    std::array<const void*, kMostWidenedInputs> inputs{};
-    for (size_t i = 0; i < wide.inputs.size(); ++i) {
-      inputs[i] = constants[i].data();
-      if (const std::optional<uint64_t> offset = input_offsets[i]) {
-        ConvertFloats(DataType::kBF16, call.In(i), DataType::kF32, call.scratch + *offset,
-                      count_of(wide.input(i)));
-        inputs[i] = call.scratch + *offset;
-      }
-    }
-    void* const output = call.scratch + output_offset;
-    STROP_RETURN_IF_ERROR(inner.run(
-        {wide, {inputs.data(), wide.inputs.size()}, {&output, 1}, call.scratch, call.state}));
-    ConvertFloats(DataType::kF32, output, DataType::kBF16, call.Out(), count_of(wide.output()));
-    return absl::OkStatus();
+// A session's copy of the float32 problem, which has the sizes of its latest binding.
+struct WideProblem {
+  std::shared_ptr<const Problem> origin;
+  Problem problem;
+};
+
+// An operand's float32 form in scratch memory.
+struct WideOperand {
+  size_t index;
+  uint64_t offset;
+
+  float* At(const KernelCall& call, int64_t element) const {
+    return reinterpret_cast<float*>(call.scratch + offset) + element;
+  }
+  void Widen(const KernelCall& call, Region elements) const {
+    ConvertFloats(DataType::kBF16, call.In<uint16_t>(index) + elements.begin, DataType::kF32,
+                  At(call, elements.begin), elements.end - elements.begin);
+  }
+  void Round(const KernelCall& call, Region elements) const {
+    ConvertFloats(DataType::kF32, At(call, elements.begin), DataType::kBF16,
+                  call.Out<uint16_t>(index) + elements.begin, elements.end - elements.begin);
   }
 };
+
+struct WideCall {
+  const Problem* wide = nullptr;
+  const CompiledWidening* compiled = nullptr;
+  // Null for an input that is omitted or packed.
+  std::array<const WideOperand*, kMostWidenedInputs> inputs{};
+  WideOperand output{};
+};
+
+struct WidePhase {
+  const WideCall* operands;
+  const Phase* inner;
+
+  absl::Status Run(const KernelCall& call, Region region) const {
+    const size_t count = operands->wide->inputs.size();
+    std::array<const void*, kMostWidenedInputs> inputs{};
+    for (size_t i = 0; i < count; ++i) {
+      inputs[i] = operands->compiled->constants[i].data();
+      if (const WideOperand* input = operands->inputs[i]) inputs[i] = input->At(call, 0);
+    }
+    void* const output = operands->output.At(call, 0);
+    return inner->run(inner->parameters,
+                      {*operands->wide, {inputs.data(), count}, {&output, 1}, call.scratch},
+                      region);
+  }
+};
+
+// With the padding channels of a blocked layout.
+int64_t StoredFloats(const Operand& wide) {
+  return static_cast<int64_t>(wide.byte_size() / sizeof(float));
+}
+
+std::shared_ptr<const std::byte> KnownAsFloats(const Operand& operand) {
+  const auto floats = std::make_shared<std::vector<float>>(operand.count());
+  ConvertFloats(operand.type, operand.known.get(), DataType::kF32, floats->data(), operand.count());
+  return {floats, reinterpret_cast<const std::byte*>(floats->data())};
+}
 
 }  // namespace
 
 Problem InFloat32(Problem problem) {
   for (Operand& input : problem.inputs) {
-    input.type = DataType::kF32;
+    if (input.known != nullptr) input.known = KnownAsFloats(input);
     if (input.constant) input.constant = ConvertedFloats(input.constant, DataType::kF32);
+    input.type = DataType::kF32;
   }
   problem.outputs[0].type = DataType::kF32;
   return problem;
@@ -57,32 +101,51 @@ double WideningSeconds(const Problem& problem) {
   return MemorySeconds(3 * problem.BytesMoved());
 }
 
-Kernel WidenedKernel(const Problem& problem, Problem wide, Kernel inner, WeightCache& weights) {
-  WidenedCall widened{std::move(wide), std::move(inner)};
-  Kernel kernel{.scratch_bytes = AlignUp(widened.inner.scratch_bytes),
-                .packed_inputs = widened.inner.packed_inputs,
-                .in_place_input = kResidualInput,
-                .new_state = widened.inner.new_state};
-  const auto reserve = [&](const Operand& operand) {
-    return std::exchange(kernel.scratch_bytes, kernel.scratch_bytes + AlignUp(operand.byte_size()));
-  };
+absl::StatusOr<CompiledKernel> CompileWidened(const Problem& problem, const KernelDef& inner,
+                                              const Target& target, WeightCache& weights) {
+  const auto compiled = std::make_shared<CompiledWidening>();
+  compiled->wide = std::make_shared<Problem>(InFloat32(problem));
+  compiled->inner_def = inner;
+  STROP_ASSIGN_OR_RETURN(compiled->inner, inner.Compile(*compiled->wide, target, weights));
+  compiled->packed_inputs = compiled->inner.packed_inputs;
   const auto widen = [](const Tensor& tensor, std::byte* packed) {
-    ConvertFloats(DataType::kBF16, tensor.data(), DataType::kF32, packed, tensor.count());
+    ConvertFloatsOnThreads(tensor, DataType::kF32, packed);
   };
   for (size_t i = 0; i < problem.inputs.size(); ++i) {
     const Operand& input = problem.input(i);
-    if (!input.present || kernel.Packs(i)) continue;
-    if (input.constant && input.layout.is_plain()) {
-      widened.constants[i] =
-          weights.Pack(input.constant, "float32", widened.wide.input(i).byte_size(), widen);
-      kernel.packed_inputs |= 1U << i;
-    } else {
-      widened.input_offsets[i] = reserve(widened.wide.input(i));
-    }
+    if (!input.constant || !input.layout.is_plain() || compiled->inner.Packs(i)) continue;
+    compiled->constants[i] =
+        weights.Pack(input.constant, "float32", compiled->wide->input(i).byte_size(), widen);
+    compiled->packed_inputs |= 1U << i;
   }
-  widened.output_offset = reserve(widened.wide.output());
-  kernel.run = std::move(widened);
-  return kernel;
+  return CompiledKernel{compiled, compiled->packed_inputs, compiled->inner.detail};
+}
+
+absl::Status BindWidened(const Problem& problem, Binder& binder) {
+  const auto& compiled = binder.compiled<CompiledWidening>();
+  auto& [origin, wide] = binder.State<WideProblem>();
+  if (origin != compiled.wide) {
+    origin = compiled.wide;
+    wide = *origin;
+  }
+  for (size_t i = 0; i < wide.inputs.size(); ++i) wide.inputs[i].dims = problem.input(i).dims;
+  wide.outputs[0].dims = problem.output().dims;
+  STROP_ASSIGN_OR_RETURN(const absl::Span<const Phase> phases,
+                         binder.BindInner(compiled.inner_def, compiled.inner, wide));
+
+  WideCall* operands = binder.Keep(WideCall{&wide, &compiled});
+  for (size_t i = 0; i < wide.inputs.size(); ++i) {
+    if (!wide.has_input(i) || ((compiled.packed_inputs >> i) & 1) != 0) continue;
+    operands->inputs[i] = binder.Keep(WideOperand{i, binder.AddScratch(wide.input(i).byte_size())});
+    binder.AddPhase<&WideOperand::Widen>(operands->inputs[i], StoredFloats(wide.input(i)), 1);
+  }
+  for (const Phase& phase : phases) {
+    binder.AddPhase<&WidePhase::Run>(binder.Keep(WidePhase{operands, &phase}), phase.tasks,
+                                     phase.task_cost);
+  }
+  operands->output = {0, binder.AddScratch(wide.output().byte_size())};
+  binder.AddPhase<&WideOperand::Round>(&operands->output, StoredFloats(wide.output()), 1);
+  return absl::OkStatus();
 }
 
 }  // namespace strop

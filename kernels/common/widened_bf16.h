@@ -1,7 +1,7 @@
 // Runs a bf16 problem on a float32 kernel: the operands are widened, and the result is rounded.
 #pragma once
 
-#include "kernels/core/kernel.h"
+#include "kernels/core/binder.h"
 
 namespace strop {
 
@@ -11,8 +11,11 @@ Problem InFloat32(Problem problem);
 // The time that the conversions add to the float32 kernel's.
 double WideningSeconds(const Problem& problem);
 
-// `inner` is prepared for `wide`, which is InFloat32(problem). There is one output, and no input
-// after a residual.
-Kernel WidenedKernel(const Problem& problem, Problem wide, Kernel inner, WeightCache& weights);
+// `inner` must take InFloat32(problem). There is one output, and no input after a residual, which
+// the output may share its memory with. The result has the inner kernel's `detail`.
+absl::StatusOr<CompiledKernel> CompileWidened(const Problem& problem, const KernelDef& inner,
+                                              const Target& target, WeightCache& weights);
+// The `bind` for what CompileWidened has made.
+absl::Status BindWidened(const Problem& problem, Binder& binder);
 
 }  // namespace strop

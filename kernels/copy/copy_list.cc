@@ -1,36 +1,68 @@
 #include "kernels/copy/copy_list.h"
 
-#include <utility>
-
 namespace strop {
 
+struct CopyList::Ends {
+  int source;
+  int target;
+  // In bytes.
+  int64_t source_offset;
+  int64_t target_offset;
+
+  const std::byte* Source(const KernelCall& call) const {
+    static constexpr uint64_t kZeroBits = 0;
+    const void* start = source >= 0       ? call.inputs[source]
+                        : source == kZero ? &kZeroBits
+                                          : call.outputs[0];
+    return static_cast<const std::byte*>(start) + source_offset;
+  }
+  std::byte* Target(const KernelCall& call) const { return call.Out(target) + target_offset; }
+};
+
+// A copy of one tile, and those that follow it in the same phase.
+struct CopyList::SmallCopy {
+  Ends ends;
+  StridedCopy::Plane plane;
+  const SmallCopy* next = nullptr;
+
+  void Run(const KernelCall& call, Region /*whole*/) const {
+    for (const SmallCopy* copy = this; copy != nullptr; copy = copy->next) {
+      copy->plane.Run(copy->ends.Source(call), copy->ends.Target(call));
+    }
+  }
+};
+
+struct CopyList::TiledCopy {
+  Ends ends;
+  StridedCopy copy;
+
+  void Run(const KernelCall& call, Region tiles) const {
+    copy.Run(ends.Source(call), ends.Target(call), tiles);
+  }
+};
+
 void CopyList::Add(DimSpan dims, View from, View to) {
-  if (ElementCount(dims) == 0) return;
-  entries_.push_back({from.operand, to.operand, from.offset * element_size_,
-                      to.offset * element_size_,
-                      StridedCopy(element_size_, dims, from.strides, to.strides)});
+  const StridedCopy copy(element_size_, dims, from.strides, to.strides);
+  if (copy.tiles() == 0) return;
+  const Ends ends = {from.operand, to.operand, from.offset * element_size_,
+                     to.offset * element_size_};
+  if (copy.tiles() > 1) {
+    binder_.AddPhase<&TiledCopy::Run>(binder_.Keep(TiledCopy{ends, copy}), copy.tiles(),
+                                      copy.tile_cost());
+    last_ = nullptr;
+    return;
+  }
+  SmallCopy* small = binder_.Keep(SmallCopy{ends, copy.plane()});
+  if (last_ == nullptr) {
+    binder_.AddPhase<&SmallCopy::Run>(small);
+  } else {
+    last_->next = small;
+  }
+  last_ = small;
 }
 
 void CopyList::AddFill(DimSpan dims, int source, View to) {
   Add(dims, {source, 0, Dims(dims.size(), 0)}, to);
-}
-
-void CopyList::Run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const {
-  static constexpr uint64_t kZeroBits = 0;
-  for (const Entry& entry : entries_) {
-    const void* source = entry.source >= 0       ? inputs[entry.source]
-                         : entry.source == kZero ? &kZeroBits
-                                                 : outputs[0];
-    entry.copy.Run(static_cast<const std::byte*>(source) + entry.source_offset,
-                   static_cast<std::byte*>(outputs[entry.target]) + entry.target_offset);
-  }
-}
-
-Kernel CopyList::ToKernel() && {
-  return {.run = [copies = std::move(*this)](const KernelCall& call) {
-    copies.Run(call.inputs, call.outputs);
-    return absl::OkStatus();
-  }};
 }
 
 }  // namespace strop

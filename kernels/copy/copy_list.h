@@ -1,13 +1,12 @@
 #pragma once
 
-#include <vector>
-
 #include "kernels/copy/strided_copy.h"
-#include "kernels/core/kernel.h"
+#include "kernels/core/binder.h"
 
 namespace strop {
 
-// Strided copies among a kernel's operands, worked out once and run in order.
+// Adds phases that make strided copies among a kernel's operands, in order. Small copies that
+// follow each other share a phase, so the kernel must add none of its own between them.
 class CopyList {
  public:
   // A strided array within an operand, in elements.
@@ -21,27 +20,22 @@ class CopyList {
   static constexpr int kZero = -1;
   static constexpr int kFirstOutput = -2;
 
-  explicit CopyList(DataType type) : element_size_(static_cast<int64_t>(SizeOf(type))) {}
+  CopyList(Binder& binder, DataType type)
+      : binder_(binder), element_size_(static_cast<int64_t>(SizeOf(type))) {}
 
   void Add(DimSpan dims, View from, View to);
   // Repeats the one element of `source`.
   void AddFill(DimSpan dims, int source, View to);
 
-  void Run(absl::Span<const void* const> inputs, absl::Span<void* const> outputs) const;
-  Kernel ToKernel() &&;
-
  private:
-  struct Entry {
-    int source;
-    int target;
-    // In bytes.
-    int64_t source_offset;
-    int64_t target_offset;
-    StridedCopy copy;
-  };
+  struct Ends;
+  struct SmallCopy;
+  struct TiledCopy;
 
+  Binder& binder_;
   int64_t element_size_;
-  std::vector<Entry> entries_;
+  // The latest copy, if it was small.
+  SmallCopy* last_ = nullptr;
 };
 
 }  // namespace strop

@@ -2,6 +2,11 @@
 
 #include <algorithm>
 
+#include "absl/functional/function_ref.h"
+
+#include "kernels/copy/copy_list.h"
+#include "kernels/core/parallel.h"
+
 namespace strop {
 namespace {
 
@@ -35,14 +40,12 @@ struct SpareChannels {
   int64_t offset;
 };
 
-}  // namespace
-
-CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Layout& to) {
-  CopyList copies(type);
+void ForEachLayoutCopy(DimSpan dims, const Layout& from, const Layout& to,
+                       absl::FunctionRef<void(DimSpan, CopyList::View, CopyList::View)> copy) {
   const int64_t large = std::max(from.block(), to.block());
   if (large == 0) {
-    copies.Add(dims, {.strides = from.Strides(dims)}, {.strides = to.Strides(dims)});
-    return copies;
+    copy(dims, {.strides = from.Strides(dims)}, {.strides = to.Strides(dims)});
+    return;
   }
   const int64_t small =
       from.block() == 0 || to.block() == 0 ? large : std::min(from.block(), to.block());
@@ -56,34 +59,67 @@ CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Lay
   Dims start(part.size(), 0);
   for (int level = 0; level < 3; ++level) {
     part[1 + level] = counts[level];
-    copies.Add(part, {0, OffsetOf(start, source_strides), source_strides},
-               {0, OffsetOf(start, target_strides), target_strides});
+    copy(part, {0, OffsetOf(start, source_strides), source_strides},
+         {0, OffsetOf(start, target_strides), target_strides});
     part[1 + level] = 1;
     start[1 + level] = counts[level];
   }
   if (to.block() != 0) {
     const SpareChannels spare(dims, to);
-    copies.AddFill(spare.dims, CopyList::kZero, {0, spare.offset, spare.strides});
+    copy(spare.dims, {CopyList::kZero, 0, Dims(spare.dims.size(), 0)},
+         {0, spare.offset, spare.strides});
   }
-  return copies;
+}
+
+void RunLayoutCopies(DataType type, DimSpan dims, const void* source, const Layout& from,
+                     void* target, const Layout& to, bool on_threads) {
+  constexpr uint64_t kZeroBits = 0;
+  const size_t size = SizeOf(type);
+  ForEachLayoutCopy(dims, from, to, [&](DimSpan part, CopyList::View in, CopyList::View out) {
+    const StridedCopy copy(size, part, in.strides, out.strides);
+    if (copy.tiles() == 0) return;
+    const void* start = in.operand == CopyList::kZero ? &kZeroBits : source;
+    const auto run = [&](Region tiles) {
+      copy.Run(static_cast<const std::byte*>(start) + in.offset * size,
+               static_cast<std::byte*>(target) + out.offset * size, tiles);
+    };
+    if (on_threads) return ParallelFor(copy.tiles(), copy.tile_cost(), run);
+    run({0, copy.tiles(), 0});
+  });
+}
+
+}  // namespace
+
+void AddLayoutCopies(Binder& binder, DataType type, DimSpan dims, const Layout& from,
+                     const Layout& to) {
+  CopyList copies(binder, type);
+  ForEachLayoutCopy(dims, from, to, [&](DimSpan part, CopyList::View in, CopyList::View out) {
+    copies.Add(part, in, out);
+  });
 }
 
 void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
                    void* target, const Layout& to) {
-  LayoutCopies(type, dims, from, to).Run({source}, {target});
+  RunLayoutCopies(type, dims, source, from, target, to, /*on_threads=*/false);
+}
+
+void ConvertLayoutOnThreads(DataType type, DimSpan dims, const void* source, const Layout& from,
+                            void* target, const Layout& to) {
+  RunLayoutCopies(type, dims, source, from, target, to, /*on_threads=*/true);
 }
 
 Tensor LaidOut(const Tensor& plain, const Layout& layout) {
   if (layout.is_plain()) return plain;
   Tensor result = Tensor::Allocate(plain.type(), layout.PhysicalDims(plain.dims()));
-  ConvertLayout(plain.type(), plain.dims(), plain.data(), {}, result.mutable_data(), layout);
+  ConvertLayoutOnThreads(plain.type(), plain.dims(), plain.data(), {}, result.mutable_data(),
+                         layout);
   return result;
 }
 
 Tensor MadePlain(const Tensor& laid_out, DimSpan dims, const Layout& layout) {
   if (layout.is_plain()) return laid_out;
   Tensor result = Tensor::Allocate(laid_out.type(), dims);
-  ConvertLayout(result.type(), dims, laid_out.data(), layout, result.mutable_data(), {});
+  ConvertLayoutOnThreads(result.type(), dims, laid_out.data(), layout, result.mutable_data(), {});
   return result;
 }
 

@@ -1,21 +1,25 @@
 #pragma once
 
-#include "kernels/copy/copy_list.h"
+#include "kernels/core/binder.h"
 #include "schema/tensor/layout.h"
 #include "schema/tensor/tensor.h"
 
 namespace strop {
 
-// The copies that convert a tensor of logical sizes `dims` from one layout to another. They also
-// zero the spare channels that pad a blocked layout.
-CopyList LayoutCopies(DataType type, DimSpan dims, const Layout& from, const Layout& to);
+// Adds the phases that convert input 0, of logical sizes `dims`, to output 0 in another layout.
+// They also zero the spare channels that pad a blocked layout.
+void AddLayoutCopies(Binder& binder, DataType type, DimSpan dims, const Layout& from,
+                     const Layout& to);
 
-// Runs those copies once.
+// The same at once, on the calling thread.
 void ConvertLayout(DataType type, DimSpan dims, const void* source, const Layout& from,
                    void* target, const Layout& to);
+// ConvertLayout through ParallelFor, which a kernel must not use.
+void ConvertLayoutOnThreads(DataType type, DimSpan dims, const void* source, const Layout& from,
+                            void* target, const Layout& to);
 
 // Convert a tensor from and to the plain layout. A laid-out tensor has its physical sizes. If
-// `layout` is plain, the tensor is returned without a copy.
+// `layout` is plain, the tensor is returned without a copy. They use ParallelFor.
 Tensor LaidOut(const Tensor& plain, const Layout& layout);
 Tensor MadePlain(const Tensor& laid_out, DimSpan dims, const Layout& layout);
 

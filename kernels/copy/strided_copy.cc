@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "kernels/copy/tile_loops.h"
-#include "kernels/core/parallel.h"
 
 namespace strop {
 namespace {
@@ -17,10 +16,14 @@ using CopyAxis = StridedCopy::Axis;
 void ListAxes(int64_t size, DimSpan dims, DimSpan source_strides, DimSpan target_strides,
               StridedCopy::Axes& axes) {
   for (size_t i = 0; i < dims.size(); ++i) {
-    if (dims[i] != 1) axes.push_back({dims[i], source_strides[i] * size, target_strides[i] * size});
+    if (dims[i] == 1) continue;
+    const CopyAxis axis = {dims[i], source_strides[i] * size, target_strides[i] * size};
+    size_t place = axes.size();
+    axes.push_back(axis);
+    for (; place > 0 && axes[place - 1].target < axis.target; --place) {
+      std::swap(axes[place - 1], axes[place]);
+    }
   }
-  std::sort(axes.begin(), axes.end(),
-            [](const CopyAxis& a, const CopyAxis& b) { return a.target > b.target; });
   size_t kept = 0;
   for (const CopyAxis axis : axes) {
     if (kept > 0 && axes[kept - 1].source == axis.source * axis.size &&
@@ -44,6 +47,12 @@ int64_t EvenPiece(int64_t size, int64_t longest) {
   return size <= longest ? size : CeilDivide(size, CeilDivide(size, longest));
 }
 
+// The axis that steps from one piece of `axis` to the next.
+CopyAxis InPieces(CopyAxis axis, int64_t piece) {
+  const int64_t count = piece == axis.size ? 1 : CeilDivide(axis.size, piece);
+  return {count, piece * axis.source, piece * axis.target};
+}
+
 }  // namespace
 
 StridedCopy::StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strides,
@@ -62,58 +71,61 @@ StridedCopy::StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strid
       grid_.pop_back();
     }
   }
-  columns_ = grid_.empty() ? Axis{1, size, size} : TakeAxis(grid_, &grid_.back());
+  auto& [loop, rows, columns] = plane_;
+  columns = grid_.empty() ? Axis{1, size, size} : TakeAxis(grid_, &grid_.back());
   // For a transpose the rows run along the source, so that a tile uses whole cache lines of both.
-  const auto* along_source = std::ranges::find(grid_, size, &Axis::source);
-  const bool transposes = along_source != grid_.end() && std::abs(columns_.source) > size;
-  if (!grid_.empty()) rows_ = TakeAxis(grid_, transposes ? along_source : &grid_.back());
-  loop_ = ChooseTileLoop(size, rows_, columns_);
+  const Axis* along_source = std::ranges::find(grid_, size, &Axis::source);
+  const bool transposes = along_source != grid_.end() && std::abs(columns.source) > size;
+  if (!grid_.empty()) rows = TakeAxis(grid_, transposes ? along_source : &grid_.back());
+  loop = ChooseTileLoop(size, rows, columns);
 
   constexpr int64_t kTileBytes = 16384;  // Both sides of a tile fit in the L1 cache.
   constexpr int64_t kLongestTransposedSide = 128;
-  const int64_t elements = kTileBytes / size;
-  const int64_t widest =
-      transposes ? elements / std::min(rows_.size, kLongestTransposedSide) : elements;
-  tile_width_ = EvenPiece(columns_.size, widest);
-  tile_height_ = EvenPiece(rows_.size, elements / tile_width_);
-  tile_cost_ = CeilDivide(tile_width_ * tile_height_ * size, 4);
-  for (const auto& [axis, piece] : {std::pair{rows_, tile_height_}, {columns_, tile_width_}}) {
-    grid_.push_back({CeilDivide(axis.size, piece), piece * axis.source, piece * axis.target});
+  tile_width_ = columns.size;
+  tile_height_ = rows.size;
+  if (rows.size * columns.size * size > kTileBytes) {
+    const int64_t elements = kTileBytes / size;
+    const int64_t widest =
+        transposes ? elements / std::min(rows.size, kLongestTransposedSide) : elements;
+    tile_width_ = EvenPiece(columns.size, widest);
+    tile_height_ = EvenPiece(rows.size, elements / tile_width_);
   }
+  tile_cost_ = CeilDivide(tile_width_ * tile_height_ * size, 4);
+  grid_.push_back(InPieces(rows, tile_height_));
+  grid_.push_back(InPieces(columns, tile_width_));
   tiles_ = 1;
   for (const Axis& axis : grid_) tiles_ *= axis.size;
 }
 
-void StridedCopy::RunTiles(const std::byte* source, std::byte* target) const {
-  ParallelFor(tiles_, tile_cost_, [&](Share share) {
-    const size_t rank = grid_.size();
-    std::array<int64_t, size_t{2} * kMaxRank> index;
-    int64_t from = 0;
-    int64_t to = 0;
-    const auto step = [&](size_t axis, int64_t count) {
-      index[axis] += count;
-      from += count * grid_[axis].source;
-      to += count * grid_[axis].target;
-    };
-    std::fill_n(index.begin(), rank, 0);
-    for (int64_t axis = std::ssize(grid_) - 1, rest = share.begin; rest > 0;
-         rest /= grid_[axis--].size) {
-      step(axis, rest % grid_[axis].size);
-    }
-    for (int64_t tile = share.begin; tile < share.end; ++tile) {
-      const int64_t height = std::min(tile_height_, rows_.size - index[rank - 2] * tile_height_);
-      const int64_t width = std::min(tile_width_, columns_.size - index[rank - 1] * tile_width_);
-      loop_({height, rows_.source, rows_.target}, {width, columns_.source, columns_.target},
-            source + from, target + to);
-      for (size_t axis = rank; axis-- > 0;) {
-        if (index[axis] + 1 < grid_[axis].size) {
-          step(axis, 1);
-          break;
-        }
-        step(axis, -index[axis]);
+void StridedCopy::RunTiles(const std::byte* source, std::byte* target, Region tiles) const {
+  const auto& [loop, rows, columns] = plane_;
+  const size_t rank = grid_.size();
+  std::array<int64_t, size_t{2} * kMaxRank> index;
+  int64_t from = 0;
+  int64_t to = 0;
+  const auto step = [&](size_t axis, int64_t count) {
+    index[axis] += count;
+    from += count * grid_[axis].source;
+    to += count * grid_[axis].target;
+  };
+  std::fill_n(index.begin(), rank, 0);
+  for (int64_t axis = std::ssize(grid_) - 1, rest = tiles.begin; rest > 0;
+       rest /= grid_[axis--].size) {
+    step(axis, rest % grid_[axis].size);
+  }
+  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+    const int64_t height = std::min(tile_height_, rows.size - index[rank - 2] * tile_height_);
+    const int64_t width = std::min(tile_width_, columns.size - index[rank - 1] * tile_width_);
+    loop({height, rows.source, rows.target}, {width, columns.source, columns.target}, source + from,
+         target + to);
+    for (size_t axis = rank; axis-- > 0;) {
+      if (index[axis] + 1 < grid_[axis].size) {
+        step(axis, 1);
+        break;
       }
+      step(axis, -index[axis]);
     }
-  });
+  }
 }
 
 }  // namespace strop

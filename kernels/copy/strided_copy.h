@@ -3,47 +3,62 @@
 
 #include <cstring>
 
+#include "kernels/core/region.h"
 #include "schema/tensor/dims.h"
 
 namespace strop {
 
 // For every index of `dims`, copies the element at that index from a source to a target. Strides
-// are in elements; the source's may be zero or negative. Elements take 1, 2, 4 or 8 bytes.
-// Allocates nothing.
+// are in elements; the source's may be zero or negative. Elements take 1, 2, 4 or 8 bytes. It is
+// plain data.
 class StridedCopy {
  public:
   // Strides are in bytes here.
   struct Axis {
-    int64_t size = 1;
-    int64_t source = 0;
-    int64_t target = 0;
+    int64_t size;
+    int64_t source;
+    int64_t target;
   };
   using TileLoop = void (*)(Axis rows, Axis columns, const std::byte* source, std::byte* target);
   // Twice the usual rank, since the Tile and Expand operators describe each axis as two.
-  using Axes = absl::InlinedVector<Axis, size_t{2} * kMaxRank>;
+  using Axes = FixedVector<Axis, size_t{2} * kMaxRank>;
+  // The two axes that tiles are cut from. For a copy of one tile, it is all that need be kept.
+  struct Plane {
+    TileLoop loop = nullptr;
+    Axis rows = {1, 0, 0};
+    Axis columns = {1, 0, 0};
 
+    void Run(const void* source, void* target) const {
+      loop(rows, columns, static_cast<const std::byte*>(source), static_cast<std::byte*>(target));
+    }
+  };
+
+  // Copies nothing.
+  StridedCopy() = default;
   StridedCopy(size_t element_size, DimSpan dims, DimSpan source_strides, DimSpan target_strides);
 
-  // Multi-threaded.
-  void Run(const void* source, void* target) const {
-    const auto* from = static_cast<const std::byte*>(source);
-    auto* to = static_cast<std::byte*>(target);
-    if (tiles_ == 1) return loop_(rows_, columns_, from, to);
-    RunTiles(from, to);
+  // The tasks of a phase, and the cost of each.
+  int64_t tiles() const { return tiles_; }
+  int64_t tile_cost() const { return tile_cost_; }
+  const Plane& plane() const { return plane_; }
+
+  void Run(const void* source, void* target, Region tiles) const {
+    if (tiles_ == 1) return plane_.Run(source, target);
+    RunTiles(static_cast<const std::byte*>(source), static_cast<std::byte*>(target), tiles);
   }
+  // All tiles, on the calling thread.
+  void Run(const void* source, void* target) const { Run(source, target, {0, tiles_, 0}); }
 
  private:
-  void RunTiles(const std::byte* source, std::byte* target) const;
+  void RunTiles(const std::byte* source, std::byte* target, Region tiles) const;
 
-  TileLoop loop_ = nullptr;
+  Plane plane_;
   int64_t tiles_ = 0;
-  // The two axes that tiles are cut from.
-  Axis rows_;
-  Axis columns_;
   int64_t tile_height_ = 1;
   int64_t tile_width_ = 1;
   int64_t tile_cost_ = 1;
-  // The axes that the loop over tiles walks: all but those two, and then the tile's row and column.
+  // The axes that the loop over tiles walks: all but the plane's, and then the tile's row and
+  // column.
   Axes grid_;
 };
 

@@ -15,12 +15,8 @@ bool IsSimpleFraction(double number) { return number * 256 == std::floor(number 
 
 }  // namespace
 
-absl::StatusOr<Dims> ConstantReducedAxes(const Problem& problem) {
-  std::vector<int64_t> given;
-  if (problem.has_input(1)) {
-    if (!problem.input(1).constant) return Unsupported("the axes are not a constant");
-    given = problem.input(1).constant.Load().ToInts();
-  }
+absl::StatusOr<Dims> KnownReducedAxes(const Problem& problem) {
+  const Dims given = problem.has_input(1) ? problem.input(1).KnownInts() : Dims();
   return ReducedAxes(given, problem.input().rank(), problem.params.Get<ReduceParams>());
 }
 

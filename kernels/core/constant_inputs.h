@@ -6,8 +6,8 @@
 
 namespace strop {
 
-// The axes of a Reduce operator, non-negative and sorted. Unsupported unless they are constant.
-absl::StatusOr<Dims> ConstantReducedAxes(const Problem& problem);
+// The axes of a Reduce operator, non-negative and sorted.
+absl::StatusOr<Dims> KnownReducedAxes(const Problem& problem);
 
 // Whether the weights of a quantized convolution or GEMM are symmetric: their zero point is 0 for
 // int8, or 128 for uint8. Only then is weight - zero_point an int8, as the int8 GEMM needs.

@@ -13,9 +13,9 @@ constexpr double kEigenOperationsPerSecond = 12e9;
 
 }  // namespace
 
-double PeakOperationsPerSecond() {
-  const Isa isa = ActiveIsa();
-  return kOperationsPerSecondPerLane * (isa >= Isa::kAvx512 ? 12 : isa == Isa::kAvx2 ? 8 : 2);
+double PeakOperationsPerSecond(const Target& target) {
+  const int lanes = target.Has(feature::kAvx512) ? 12 : target.Has(feature::kAvx2) ? 8 : 2;
+  return kOperationsPerSecondPerLane * lanes;
 }
 
 double MemorySeconds(double bytes) { return bytes / kBytesPerSecond; }
@@ -24,14 +24,14 @@ double Seconds(const Problem& problem, double operations_per_second) {
   return problem.Operations() / operations_per_second + MemorySeconds(problem.BytesMoved());
 }
 
-double UsualSeconds(const Problem& problem, Backend backend) {
+double UsualSeconds(const Problem& problem, Backend backend, const Target& target) {
   switch (backend) {
     case Backend::kReference:
       return Seconds(problem, kReferenceOperationsPerSecond);
     case Backend::kEigen:
       return Seconds(problem, kEigenOperationsPerSecond);
     default:
-      return Seconds(problem, 0.8 * PeakOperationsPerSecond());
+      return Seconds(problem, 0.8 * PeakOperationsPerSecond(target));
   }
 }
 

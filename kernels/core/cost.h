@@ -6,8 +6,8 @@
 
 namespace strop {
 
-// This CPU's peak float32 rate on one core, estimated from its vector width.
-double PeakOperationsPerSecond();
+// The target's peak float32 rate on one core, estimated from its vector width.
+double PeakOperationsPerSecond(const Target& target);
 
 // Reading or writing this much, mostly in the outer caches.
 double MemorySeconds(double bytes);
@@ -19,6 +19,6 @@ inline double ReorderSeconds(double bytes) { return 2 * MemorySeconds(bytes); }
 double Seconds(const Problem& problem, double operations_per_second);
 
 // Seconds() at a rate typical of the back end.
-double UsualSeconds(const Problem& problem, Backend backend);
+double UsualSeconds(const Problem& problem, Backend backend, const Target& target);
 
 }  // namespace strop

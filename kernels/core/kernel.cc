@@ -34,11 +34,16 @@ std::string KernelDef::Name() const {
   return absl::StrCat(NameOf(backend), ".", op.name(), variant.empty() ? "" : ".", variant);
 }
 
-absl::StatusOr<double> KernelDef::Estimate(const Problem& problem) const {
+absl::StatusOr<double> KernelDef::Estimate(const Problem& problem, const Target& target) const {
   if (problem.has_input(0) && !types.Contains(problem.input().type)) {
     return Unsupported("it has no ", NameOf(problem.input().type), " form");
   }
-  if (isa != Isa::kBaseline && isa > ActiveIsa()) return Unsupported("it needs ", NameOf(isa));
+  if (!target.Has(features)) {
+    const absl::Span<const InstructionSet> sets = InstructionSets();
+    const auto* needed = std::ranges::find_if(
+        sets, [&](const InstructionSet& set) { return (set.features & features) == features; });
+    return Unsupported("it needs ", needed->name);
+  }
   if (kVectorsAlwaysFlush && problem.strictness.meets_subnormals &&
       backend != Backend::kReference) {
     return Unsupported("this CPU's vectors lose subnormal numbers");
@@ -47,16 +52,15 @@ absl::StatusOr<double> KernelDef::Estimate(const Problem& problem) const {
   if (!TakesLayout(layouts, output)) {
     return Unsupported("it does not take the layout ", output.layout.Name(output.rank()));
   }
-  const auto is_empty = [](const Operand& input) { return input.present && input.count() == 0; };
-  if (backend != Backend::kReference &&
-      (is_empty(output) || std::ranges::any_of(problem.inputs, is_empty))) {
+  if (backend != Backend::kReference && problem.has_empty_operand()) {
     return Unsupported("a tensor is empty");
   }
-  return estimate != nullptr ? estimate(problem) : UsualSeconds(problem, backend);
+  return estimate != nullptr ? estimate(problem, target) : UsualSeconds(problem, backend, target);
 }
 
-absl::StatusOr<Kernel> KernelDef::Prepare(const Problem& problem, WeightCache& weights) const {
-  return prepare != nullptr ? prepare(problem, weights) : Kernel{.run = run};
+absl::StatusOr<CompiledKernel> KernelDef::Compile(const Problem& problem, const Target& target,
+                                                  WeightCache& weights) const {
+  return compile != nullptr ? compile(problem, target, weights) : CompiledKernel();
 }
 
 }  // namespace strop

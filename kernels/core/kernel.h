@@ -1,22 +1,23 @@
-// What a kernel is: a definition in the registry, and the code that it prepares for one problem.
+// What a kernel is. Its work is divided among three moments:
+//
+//   compile  Once for all sizes: packs the weights. Most kernels have nothing to compile.
+//   bind     Once per set of sizes: writes down phases, as plain data (see binder.h).
+//   run      On every call: the executor calls each phase's function on regions of its output.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "kernels/core/cpu.h"
+#include "kernels/core/region.h"
+#include "kernels/core/target.h"
 #include "schema/graph/problem.h"
 
 namespace strop {
 
+class Binder;
+class UndoLog;
 class WeightCache;
-
-// Mutable state that a kernel keeps for each session, such as a library's memory objects.
-struct KernelState {
-  virtual ~KernelState() = default;
-};
 
 // The arguments of one run.
 struct KernelCall {
@@ -24,9 +25,10 @@ struct KernelCall {
   // Null for omitted and packed inputs. Aligned to their element size, maybe no more.
   absl::Span<const void* const> inputs;
   absl::Span<void* const> outputs;
-  // Kernel::scratch_bytes at kAlignment, with no particular contents.
+  // What the kernel asked the Binder for, at kAlignment, with no particular contents.
   std::byte* scratch = nullptr;
-  KernelState* state = nullptr;
+  // Set if output 0 is a variable that is updated in place. See OpDef::updates_input.
+  UndoLog* undo = nullptr;
 
   template <typename Part>
   const Part& params() const {
@@ -57,16 +59,13 @@ struct KernelCall {
   Dims Ints(size_t index) const;
 };
 
-struct Kernel {
-  // Called from many sessions at once, and never when all outputs are empty. Must not allocate,
-  // unless it fails. It fails only for data that the shape rule cannot see, such as a bad index.
-  std::function<absl::Status(const KernelCall&)> run;
-  uint64_t scratch_bytes = 0;
+// What a kernel has made of a node, for every size that its dynamic axes may take. It is immutable,
+// and shared among sessions.
+struct CompiledKernel {
+  // Of the kernel's own type: packed weights, and whatever else no size changes.
+  std::shared_ptr<const void> data;
   // Bit i is set if the kernel has packed constant input i, so that the original can be freed.
   uint32_t packed_inputs = 0;
-  // An input that output 0 may share its memory with, besides those of OpDef::elementwise.
-  int in_place_input = -1;
-  std::function<std::unique_ptr<KernelState>()> new_state;
   // Shown in reports: the instruction set, or the implementation that a library picked.
   std::string detail;
 
@@ -88,8 +87,7 @@ struct LayoutKinds {
   bool reads_plain = false;
 };
 
-// One entry of the registry. `estimate` and `prepare` are called under the ThreadScope that the
-// kernel will run under.
+// One entry of the registry.
 struct KernelDef {
   OpId op;
   Backend backend = Backend::kReference;
@@ -97,22 +95,34 @@ struct KernelDef {
   absl::string_view variant;
   // The types that input 0 may have.
   TypeSet types = kAllTypes;
-  Isa isa = Isa::kBaseline;
+  // What the target must have.
+  Features features = 0;
   LayoutKinds layouts;
   // Seconds on one core, or an Unsupported status that says why the kernel declines. If null it
-  // takes every problem, at its back end's usual rate. Only the reference sees empty inputs.
-  absl::StatusOr<double> (*estimate)(const Problem& problem) = nullptr;
+  // takes every problem, at its back end's usual rate. Only the reference sees empty inputs. Unless
+  // the kernel has `compile`, this is asked again at each new size, so accepting must be quick and
+  // allocate nothing.
+  absl::StatusOr<double> (*estimate)(const Problem& problem, const Target& target) = nullptr;
+  // The result must not depend on the sizes of Operand::dynamic_axes, nor on the thread count. With
+  // it, `bind` itself declines, as Unsupported, the sizes that the kernel cannot take.
+  absl::StatusOr<CompiledKernel> (*compile)(const Problem& problem, const Target& target,
+                                            WeightCache& weights) = nullptr;
 
-  // One of the two: `run` if there is nothing to prepare.
+  // One of the two: `run` is short for one phase of one task, with no parameters. Neither is called
+  // when all outputs are empty.
+  absl::Status (*bind)(const Problem& problem, Binder& binder) = nullptr;
   absl::Status (*run)(const KernelCall& call) = nullptr;
-  absl::StatusOr<Kernel> (*prepare)(const Problem& problem, WeightCache& weights) = nullptr;
+
+  // An input that output 0 may share its memory with, besides those of OpDef::elementwise.
+  int in_place_input = -1;
 
   // "onednn.Conv", "eigen.Conv.depthwise".
   std::string Name() const;
   // `estimate`, after the checks that the fields above imply.
-  absl::StatusOr<double> Estimate(const Problem& problem) const;
+  absl::StatusOr<double> Estimate(const Problem& problem, const Target& target) const;
   // Requires that Estimate succeeds.
-  absl::StatusOr<Kernel> Prepare(const Problem& problem, WeightCache& weights) const;
+  absl::StatusOr<CompiledKernel> Compile(const Problem& problem, const Target& target,
+                                         WeightCache& weights) const;
 };
 
 using KernelList = std::vector<KernelDef>;

@@ -47,7 +47,7 @@ OpenMpTeamScope::~OpenMpTeamScope() { uses_team = outer_; }
 
 int ThreadCount() { return thread_count; }
 
-void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)> body) {
+void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Region)> body) {
   if (count <= 0) return;
   const int threads = thread_count;
   if (threads == 1) return body({0, count, 0});

@@ -1,4 +1,5 @@
-// ParallelFor, through which every kernel uses the thread pool.
+// ParallelFor, through which the executor runs phases and weights are packed. A running kernel
+// never calls it.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 
+#include "kernels/core/region.h"
 #include "kernels/core/thread_pool.h"
 
 namespace strop {
@@ -48,18 +50,9 @@ class OpenMpTeamScope {
 // 1 outside any ThreadScope, and inside the body of a ParallelFor.
 int ThreadCount();
 
-// One call's part of a ParallelFor: the items from `begin` up to `end`.
-struct Share {
-  int64_t begin;
-  int64_t end;
-  // Below ThreadCount(), and unique among the shares that run at once: an index into scratch
-  // memory.
-  int worker;
-};
-
-// Splits 0..count into contiguous shares, and returns once `body` has done all of them. Work too
+// Splits 0..count into contiguous regions, and returns once `body` has done all of them. Work too
 // small to repay waking a thread stays on the caller's; `item_cost` is in elements touched or
 // scalar operations. Allocates nothing. What `body` throws, on any thread, reaches the caller.
-void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Share)> body);
+void ParallelFor(int64_t count, int64_t item_cost, absl::FunctionRef<void(Region)> body);
 
 }  // namespace strop

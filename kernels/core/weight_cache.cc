@@ -1,7 +1,6 @@
 #include "kernels/core/weight_cache.h"
 
 #include "schema/os/pages.h"
-#include "schema/support/memory_budget.h"
 
 namespace strop {
 
@@ -19,7 +18,6 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, uint6
   if (size > uint64_t{PTRDIFF_MAX}) throw std::bad_alloc();
   Entry& entry = EntryFor(source, absl::StrCat(ToString(source.dims()), " ", format), size);
   Bytes bytes(entry.packed.lock(), size);
-  const BudgetScope budget(source.budget());
   if (bytes.data() == nullptr) {
     std::shared_ptr<std::byte> packed = AllocateAligned(size);
     PrepareToWrite(packed.get(), size);

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "kernels/common/attention_head.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/gemm.h"
 #include "kernels/eigen/math/sum_min_max.h"
@@ -45,30 +45,40 @@ void AttendTile(const AttentionHead& head, const AttentionShape& shape, int64_t 
             shape.y.row);
 }
 
-absl::StatusOr<double> EstimateEigenAttention(const Problem& problem) {
+absl::StatusOr<double> EstimateEigenAttention(const Problem& problem, const Target& target) {
   STROP_RETURN_IF_ERROR(CheckKeysAreMatrix(AttentionShape::Of(problem)));
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
-absl::StatusOr<Kernel> PrepareEigenAttention(const Problem& problem, WeightCache& /*weights*/) {
-  const AttentionShape shape = AttentionShape::Of(problem);
-  const int64_t rows = std::min(kGemmTile, shape.queries);
-  const int64_t per_thread = rows * (shape.depth + shape.keys);
-  const int64_t cost = rows * shape.keys * (shape.depth + shape.value_depth) / 4;
-  const auto run = [shape, per_thread, cost](const KernelCall& call) {
-    const int64_t tiles = CeilDivide(shape.queries, kGemmTile);
-    ParallelFor(ElementCount(shape.batch) * tiles, cost, [&](Share share) {
-      float* scratch = reinterpret_cast<float*>(call.scratch) + share.worker * per_thread;
-      std::optional<AttentionHead> head;
-      for (int64_t i = share.begin; i < share.end; ++i) {
-        if (!head || head->matrix() != i / tiles) head.emplace(call, shape, i / tiles);
-        AttendTile(*head, shape, i % tiles * kGemmTile, scratch);
-      }
-    });
-    return absl::OkStatus();
-  };
-  return Kernel{.run = run,
-                .scratch_bytes = static_cast<uint64_t>(ThreadCount() * per_thread) * sizeof(float)};
+// Its tasks are the tiles of each head's queries.
+struct EigenAttentionJob {
+  explicit EigenAttentionJob(const Problem& problem)
+      : shape(AttentionShape::Of(problem)),
+        tiles(CeilDivide(shape.queries, kGemmTile)),
+        floats_per_thread(std::min(kGemmTile, shape.queries) * (shape.depth + shape.keys)) {}
+
+  void Run(const KernelCall& call, Region region) const {
+    float* scratch = reinterpret_cast<float*>(call.scratch) + region.worker * floats_per_thread;
+    std::optional<AttentionHead> head;
+    for (int64_t i = region.begin; i < region.end; ++i) {
+      if (!head || head->matrix() != i / tiles) head.emplace(call, shape, i / tiles);
+      AttendTile(*head, shape, i % tiles * kGemmTile, scratch);
+    }
+  }
+
+  AttentionShape shape;
+  int64_t tiles;
+  int64_t floats_per_thread;
+};
+
+absl::Status BindEigenAttention(const Problem& problem, Binder& binder) {
+  const auto* job = binder.New<EigenAttentionJob>(problem);
+  const AttentionShape& shape = job->shape;
+  const int64_t cost =
+      std::min(kGemmTile, shape.queries) * shape.keys * (shape.depth + shape.value_depth) / 4;
+  binder.AddScratch(binder.threads() * job->floats_per_thread * sizeof(float));
+  binder.AddPhase<&EigenAttentionJob::Run>(job, ElementCount(shape.batch) * job->tiles, cost);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -78,7 +88,7 @@ void AddEigenAttentionKernel(KernelList& kernels) {
                      .backend = Backend::kEigen,
                      .types = {DataType::kF32},
                      .estimate = EstimateEigenAttention,
-                     .prepare = PrepareEigenAttention});
+                     .bind = BindEigenAttention});
 }
 
 }  // namespace strop

@@ -3,6 +3,7 @@
 #include "kernels/common/widened_bf16.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/registry.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/convolution.h"
 #include "schema/ops/matrix.h"
 #include "schema/ops/pooling.h"
@@ -10,18 +11,18 @@
 namespace strop {
 namespace {
 
-absl::StatusOr<double> EstimateWidened(const Problem& problem) {
+absl::StatusOr<double> EstimateWidened(const Problem& problem, const Target& target) {
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
   STROP_ASSIGN_OR_RETURN(const EstimatedKernel kernel,
-                         QuickestKernel(InFloat32(problem), Backend::kEigen));
+                         QuickestKernel(InFloat32(problem), Backend::kEigen, target));
   return kernel.seconds + WideningSeconds(problem);
 }
 
-absl::StatusOr<Kernel> PrepareWidened(const Problem& problem, WeightCache& weights) {
-  Problem wide = InFloat32(problem);
-  STROP_ASSIGN_OR_RETURN(const EstimatedKernel best, QuickestKernel(wide, Backend::kEigen));
-  STROP_ASSIGN_OR_RETURN(Kernel inner, best.def->Prepare(wide, weights));
-  return WidenedKernel(problem, std::move(wide), std::move(inner), weights);
+absl::StatusOr<CompiledKernel> CompileEigenWidened(const Problem& problem, const Target& target,
+                                                   WeightCache& weights) {
+  STROP_ASSIGN_OR_RETURN(const EstimatedKernel best,
+                         QuickestKernel(InFloat32(problem), Backend::kEigen, target));
+  return CompileWidened(problem, *best.def, target, weights);
 }
 
 }  // namespace
@@ -34,7 +35,9 @@ void AddEigenBFloat16Kernels(KernelList& kernels) {
                        .types = {DataType::kBF16},
                        .layouts = layouts,
                        .estimate = EstimateWidened,
-                       .prepare = PrepareWidened});
+                       .compile = CompileEigenWidened,
+                       .bind = BindWidened,
+                       .in_place_input = op == op::kMaxPool ? -1 : int{kResidualInput}});
   };
   for (const OpId op : OpIds{op::kGemm, op::kMatMul}) add(op, {});
   for (const OpId op : OpIds{op::kConv, op::kConvTranspose, op::kMaxPool}) {

@@ -1,5 +1,6 @@
 // Cast between float32, float16 and bfloat16.
 #include "kernels/common/float_conversion.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/eigen/eigen.h"
 #include "schema/ops/math/elementwise.h"
@@ -7,17 +8,18 @@
 namespace strop {
 namespace {
 
-absl::StatusOr<double> EstimateFloatCast(const Problem& problem) {
+absl::StatusOr<double> EstimateFloatCast(const Problem& problem, const Target& target) {
   if (!kSinglePrecisionOrLess.Contains(problem.output().type)) {
     return Unsupported("it does not give ", NameOf(problem.output().type));
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
-absl::Status RunFloatCast(const KernelCall& call) {
-  ConvertFloats(call.input().type, call.In(), call.output().type, call.Out(),
-                call.output().count());
-  return absl::OkStatus();
+void RunFloatCast(const KernelCall& call, Region elements) {
+  const DataType from = call.input().type;
+  const DataType to = call.output().type;
+  ConvertFloats(from, call.In() + elements.begin * SizeOf(from), to,
+                call.Out() + elements.begin * SizeOf(to), elements.end - elements.begin);
 }
 
 }  // namespace
@@ -27,7 +29,7 @@ void AddEigenCastKernel(KernelList& kernels) {
                      .backend = Backend::kEigen,
                      .types = kSinglePrecisionOrLess,
                      .estimate = EstimateFloatCast,
-                     .run = RunFloatCast});
+                     .bind = BindElements<RunFloatCast>});
 }
 
 }  // namespace strop

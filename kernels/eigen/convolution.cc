@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/copy/strided_copy.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
@@ -38,6 +39,8 @@ struct ConvolutionShape {
     });
   }
 
+  bool IsDepthwise() const { return group_in == 1 && groups > 1; }
+
   Window window;
   Activation activation;
   int64_t images, groups, channels_in, channels_out, group_in, group_out;
@@ -56,12 +59,37 @@ Dims TapMajorStrides(const ConvolutionShape& shape, bool transposed) {
                     : Dims{1, shape.taps, per_group, shape.group_in * shape.taps};
 }
 
-void PackTapMajor(const ConvolutionShape& shape, bool transposed, const void* weights,
-                  void* packed) {
+StridedCopy TapMajorPacking(const ConvolutionShape& shape, bool transposed) {
   const Dims dims = TapMajorDims(shape);
-  CopyStrided(sizeof(float), dims, weights, TapMajorStrides(shape, transposed), packed,
-              DenseStrides(dims));
+  return {sizeof(float), dims, TapMajorStrides(shape, transposed), DenseStrides(dims)};
 }
+
+// Weights that the graph computes are packed on every run, to the start of the scratch memory.
+void PackComputedWeights(const StridedCopy& packing, const KernelCall& call, Region tiles) {
+  packing.Run(call.In(kWeightsInput), call.scratch, tiles);
+}
+
+// What the three kernels' parameters share.
+struct ConvolutionJob {
+  ConvolutionJob(const Problem& problem, Binder& binder) : shape(problem) {
+    const Operand& weights = problem.input(kWeightsInput);
+    if (weights.constant) {
+      packed = &binder.compiled<float>();
+      return;
+    }
+    const auto* packing = binder.Keep(TapMajorPacking(shape, problem.Is(op::kConvTranspose)));
+    binder.AddScratch(weights.byte_size());
+    binder.AddPhase<PackComputedWeights>(packing, packing->tiles(), packing->tile_cost());
+  }
+
+  const float* Weights(const KernelCall& call) const {
+    return packed != nullptr ? packed : reinterpret_cast<const float*>(call.scratch);
+  }
+
+  ConvolutionShape shape;
+  // Null for computed weights.
+  const float* packed = nullptr;
+};
 
 // One row of the im2col matrix: what one output pixel's window covers in one group's channels, with
 // zeros for padding.
@@ -95,20 +123,24 @@ uint64_t PatchBytesPerThread(const ConvolutionShape& shape) {
 }
 
 // For each tile of output pixels, multiplies its im2col rows by the weights.
-void ConvolveByIm2Col(const KernelCall& call, const ConvolutionShape& shape, const float* weights) {
-  const int64_t depth = shape.taps * shape.group_in;
-  const int64_t down = CeilDivide(shape.pixels_out, kGemmTile);
-  // Deep layers have few pixels, so threads share out their channels.
-  const int64_t across =
-      down < 2 * ThreadCount() && shape.group_out >= kGemmTile ? ThreadCount() : 1;
-  const int64_t width = CeilDivide(shape.group_out, across);
-  const int64_t tile_cost = std::min(kGemmTile, shape.pixels_out) * depth * width / 4;
-  const auto* bias = call.In<float>(kBiasInput);
+struct Im2ColJob : ConvolutionJob {
+  Im2ColJob(const Problem& problem, Binder& binder)
+      : ConvolutionJob(problem, binder),
+        down(CeilDivide(shape.pixels_out, kGemmTile)),
+        // Deep layers have few pixels, so threads share out their channels.
+        across(down < int64_t{2} * binder.threads() && shape.group_out >= kGemmTile
+                   ? binder.threads()
+                   : 1),
+        width(CeilDivide(shape.group_out, across)),
+        patches_offset(binder.AddScratch(binder.threads() * PatchBytesPerThread(shape))) {}
 
-  ParallelFor(shape.images * shape.groups * across * down, tile_cost, [&](Share share) {
-    auto* patches =
-        reinterpret_cast<float*>(call.scratch + share.worker * PatchBytesPerThread(shape));
-    for (int64_t i = share.begin; i < share.end; ++i) {
+  void Run(const KernelCall& call, Region region) const {
+    const int64_t depth = shape.taps * shape.group_in;
+    const float* weights = Weights(call);
+    const auto* bias = call.In<float>(kBiasInput);
+    auto* patches = reinterpret_cast<float*>(call.scratch + patches_offset +
+                                             region.worker * PatchBytesPerThread(shape));
+    for (int64_t i = region.begin; i < region.end; ++i) {
       const int64_t pixel = i % down * kGemmTile;
       const int64_t column = i / down % across * width;
       const int64_t group = i / down / across % shape.groups;
@@ -133,7 +165,22 @@ void ConvolveByIm2Col(const KernelCall& call, const ConvolutionShape& shape, con
                 call.Out<float>() + tile.offset, shape.channels_out);
       FinishTile(call, tile, shape.activation);
     }
-  });
+  }
+
+  int64_t down;
+  int64_t across;
+  int64_t width;
+  uint64_t patches_offset;
+};
+
+absl::Status BindByIm2Col(const Problem& problem, Binder& binder) {
+  const auto* job = binder.New<Im2ColJob>(problem, binder);
+  const ConvolutionShape& shape = job->shape;
+  const int64_t tile_cost =
+      std::min(kGemmTile, shape.pixels_out) * shape.taps * shape.group_in * job->width / 4;
+  binder.AddPhase<&Im2ColJob::Run>(job, shape.images * shape.groups * job->across * job->down,
+                                   tile_cost);
+  return absl::OkStatus();
 }
 
 void AddChannelProducts(const float* __restrict input, const float* __restrict weights,
@@ -148,28 +195,40 @@ void AddChannelProducts(const float* __restrict input, const float* __restrict w
   }
 }
 
-void ConvolveDepthwise(const KernelCall& call, const ConvolutionShape& shape,
-                       const float* weights) {
-  constexpr int64_t kTilePixels = 16;  // Still in the L1 cache when the activation runs.
-  const int64_t tiles = CeilDivide(shape.pixels_out, kTilePixels);
+// Still in the L1 cache when the activation runs.
+constexpr int64_t kDepthwiseTilePixels = 16;
+
+void ConvolveDepthwise(const ConvolutionJob& job, const KernelCall& call, Region region) {
+  const ConvolutionShape& shape = job.shape;
+  const float* weights = job.Weights(call);
+  const int64_t tiles = CeilDivide(shape.pixels_out, kDepthwiseTilePixels);
   const int64_t channels = shape.channels_out;
-  ParallelFor(shape.images * tiles, kTilePixels * shape.taps * channels / 2, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t first = i % tiles * kTilePixels;
-      const float* image = call.In<float>() + i / tiles * shape.pixels_in * shape.channels_in;
-      const OutputTile tile{(i / tiles * shape.pixels_out + first) * channels,
-                            std::min(kTilePixels, shape.pixels_out - first), channels, channels};
-      StartTile(call, tile, call.In<float>(kBiasInput));
-      for (int64_t row = 0; row < tile.rows; ++row) {
-        float* sums = call.Out<float>() + tile.offset + row * channels;
-        ForEachTap(shape.window, first + row, [&](int64_t tap, int64_t pixel) {
-          AddChannelProducts(image + pixel * shape.channels_in, weights + tap * channels, sums,
-                             shape.channels_in, shape.group_out);
-        });
-      }
-      FinishTile(call, tile, shape.activation);
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    const int64_t first = i % tiles * kDepthwiseTilePixels;
+    const float* image = call.In<float>() + i / tiles * shape.pixels_in * shape.channels_in;
+    const OutputTile tile{(i / tiles * shape.pixels_out + first) * channels,
+                          std::min(kDepthwiseTilePixels, shape.pixels_out - first), channels,
+                          channels};
+    StartTile(call, tile, call.In<float>(kBiasInput));
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      float* sums = call.Out<float>() + tile.offset + row * channels;
+      ForEachTap(shape.window, first + row, [&](int64_t tap, int64_t pixel) {
+        AddChannelProducts(image + pixel * shape.channels_in, weights + tap * channels, sums,
+                           shape.channels_in, shape.group_out);
+      });
     }
-  });
+    FinishTile(call, tile, shape.activation);
+  }
+}
+
+absl::Status BindEigenDepthwise(const Problem& problem, Binder& binder) {
+  const auto* job = binder.New<ConvolutionJob>(problem, binder);
+  const ConvolutionShape& shape = job->shape;
+  if (!shape.IsDepthwise()) return Unsupported("it is not depthwise");
+  binder.AddPhase<ConvolveDepthwise>(
+      job, shape.images * CeilDivide(shape.pixels_out, kDepthwiseTilePixels),
+      kDepthwiseTilePixels * shape.taps * shape.channels_out / 2);
+  return absl::OkStatus();
 }
 
 // For a transposed convolution: adds the contribution of one input row to `count` pixels of an
@@ -192,19 +251,21 @@ void SpreadRow(const ConvolutionShape& shape, const float* input_row, const floa
 }
 
 // Threads own pieces of output rows, so overlapping windows do not race.
-void ConvolveTransposed(const KernelCall& call, const ConvolutionShape& shape,
-                        const float* weights) {
-  const WindowAxis& w = shape.window.axes.back();
-  // The same window with each row as one pixel.
-  Window rows = shape.window;
-  rows.axes.back() = {};
-  const int64_t rows_out = shape.pixels_out / w.output;
-  const int64_t length = std::min(kGemmTile * w.stride, w.output);
-  const int64_t pieces = CeilDivide(w.output, length);
-  const int64_t piece_cost = length * shape.group_in * shape.channels_out / 4;
+struct TransposedJob : ConvolutionJob {
+  TransposedJob(const Problem& problem, Binder& binder) : ConvolutionJob(problem, binder) {
+    const WindowAxis& w = shape.window.axes.back();
+    rows_out = shape.pixels_out / w.output;
+    length = std::min(kGemmTile * w.stride, w.output);
+    pieces = CeilDivide(w.output, length);
+  }
 
-  ParallelFor(shape.images * rows_out * pieces, piece_cost, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
+  void Run(const KernelCall& call, Region region) const {
+    const float* weights = Weights(call);
+    const WindowAxis& w = shape.window.axes.back();
+    // The same window with each row as one pixel.
+    Window rows = shape.window;
+    rows.axes.back() = {};
+    for (int64_t i = region.begin; i < region.end; ++i) {
       const int64_t first = i % pieces * length;
       const int64_t row = i / pieces;
       const float* image = call.In<float>() + row / rows_out * shape.pixels_in * shape.channels_in;
@@ -219,60 +280,63 @@ void ConvolveTransposed(const KernelCall& call, const ConvolutionShape& shape,
       });
       FinishTile(call, tile, shape.activation);
     }
-  });
+  }
+
+  int64_t rows_out;
+  // Of a piece, in pixels.
+  int64_t length;
+  // In one row.
+  int64_t pieces;
+};
+
+absl::Status BindEigenTransposed(const Problem& problem, Binder& binder) {
+  const auto* job = binder.New<TransposedJob>(problem, binder);
+  const ConvolutionShape& shape = job->shape;
+  binder.AddPhase<&TransposedJob::Run>(job, shape.images * job->rows_out * job->pieces,
+                                       job->length * shape.group_in * shape.channels_out / 4);
+  return absl::OkStatus();
 }
 
-template <auto kConvolve>
-absl::StatusOr<Kernel> PrepareEigenConvolution(const Problem& problem, WeightCache& cache) {
+void CopyOnThreads(const StridedCopy& copy, const void* source, void* target) {
+  ParallelFor(copy.tiles(), copy.tile_cost(),
+              [&](Region tiles) { copy.Run(source, target, tiles); });
+}
+
+// The compiled data are the packed weights, if those are constant.
+absl::StatusOr<CompiledKernel> CompileEigenConvolution(const Problem& problem,
+                                                       const Target& /*target*/,
+                                                       WeightCache& cache) {
+  const Operand& weights = problem.input(kWeightsInput);
+  if (!weights.constant) return CompiledKernel();
   const ConvolutionShape shape(problem);
   const bool transposed = problem.Is(op::kConvTranspose);
-  Kernel kernel{.in_place_input = kResidualInput};
-  if (kConvolve == ConvolveByIm2Col)
-    kernel.scratch_bytes = ThreadCount() * PatchBytesPerThread(shape);
-
-  const Operand& weights = problem.input(kWeightsInput);
-  if (weights.constant) {
-    const Bytes packed =
-        cache.Pack(weights.constant, absl::StrCat("tap-major ", problem.op->name(), shape.groups),
-                   weights.byte_size(), [&](const Tensor& plain, std::byte* out) {
-                     PackTapMajor(shape, transposed, plain.data(), out);
-                   });
-    cache.OfferUnpacker(weights.constant, [=](absl::Span<const Tensor> /*none*/, Tensor& plain) {
-      const Dims dims = TapMajorDims(shape);
-      CopyStrided(sizeof(float), dims, packed.data(), DenseStrides(dims), plain.mutable_data(),
-                  TapMajorStrides(shape, transposed));
-    });
-    kernel.packed_inputs = 1 << kWeightsInput;
-    kernel.run = [=](const KernelCall& call) {
-      kConvolve(call, shape, reinterpret_cast<const float*>(packed.data()));
-      return absl::OkStatus();
-    };
-    return kernel;
-  }
-  // Weights that the graph computes are packed on every run.
-  kernel.run = [=, offset = kernel.scratch_bytes](const KernelCall& call) {
-    PackTapMajor(shape, transposed, call.In(kWeightsInput), call.scratch + offset);
-    kConvolve(call, shape, reinterpret_cast<const float*>(call.scratch + offset));
-    return absl::OkStatus();
-  };
-  kernel.scratch_bytes += weights.byte_size();
-  return kernel;
+  const Bytes packed =
+      cache.Pack(weights.constant, absl::StrCat("tap-major ", problem.op->name(), shape.groups),
+                 weights.byte_size(), [&](const Tensor& plain, std::byte* out) {
+                   CopyOnThreads(TapMajorPacking(shape, transposed), plain.data(), out);
+                 });
+  cache.OfferUnpacker(weights.constant, [=](absl::Span<const Tensor> /*none*/, Tensor& plain) {
+    const Dims dims = TapMajorDims(shape);
+    CopyOnThreads({sizeof(float), dims, DenseStrides(dims), TapMajorStrides(shape, transposed)},
+                  packed.data(), plain.mutable_data());
+  });
+  return CompiledKernel{.data = packed.shared(), .packed_inputs = 1 << kWeightsInput};
 }
 
-absl::StatusOr<double> EstimateByPatches(const Problem& problem) {
+absl::StatusOr<double> EstimateByPatches(const Problem& problem, const Target& target) {
   const ConvolutionShape shape(problem);
-  if (shape.group_in == 1 && shape.groups > 1) return Unsupported("it is depthwise");
+  if (shape.IsDepthwise()) return Unsupported("it is depthwise");
   const double patches = static_cast<double>(shape.images * shape.pixels_out) *
                          static_cast<double>(shape.taps * shape.channels_in * sizeof(float));
-  return UsualSeconds(problem, Backend::kEigen) +
+  return UsualSeconds(problem, Backend::kEigen, target) +
          (shape.IsPointwise() ? 0 : ReorderSeconds(patches));
 }
 
-absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
+absl::StatusOr<double> EstimateDepthwise(const Problem& problem, const Target& target) {
   const ConvolutionShape shape(problem);
-  if (shape.group_in != 1 || shape.groups == 1) return Unsupported("it is not depthwise");
+  if (!shape.IsDepthwise()) return Unsupported("it is not depthwise");
   // Twice the usual time, since the accumulators are loaded and stored for every tap.
-  return 2 * UsualSeconds(problem, Backend::kEigen);
+  return 2 * UsualSeconds(problem, Backend::kEigen, target);
 }
 
 }  // namespace
@@ -283,18 +347,20 @@ void AddEigenConvolutionKernels(KernelList& kernels) {
                 .types = {DataType::kF32},
                 .layouts = {.plain = false, .channels_last = true},
                 .estimate = EstimateByPatches,
-                .prepare = PrepareEigenConvolution<ConvolveByIm2Col>};
+                .compile = CompileEigenConvolution,
+                .bind = BindByIm2Col,
+                .in_place_input = kResidualInput};
   kernels.push_back(def);
 
   def.variant = "depthwise";
   def.estimate = EstimateDepthwise;
-  def.prepare = PrepareEigenConvolution<ConvolveDepthwise>;
+  def.bind = BindEigenDepthwise;
   kernels.push_back(def);
 
   def.op = op::kConvTranspose;
   def.variant = "";
   def.estimate = nullptr;
-  def.prepare = PrepareEigenConvolution<ConvolveTransposed>;
+  def.bind = BindEigenTransposed;
   kernels.push_back(def);
 }
 

@@ -1,6 +1,6 @@
 #include "schema/ops/matrix.h"
 
-#include "kernels/core/parallel.h"
+#include "kernels/core/binder.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/epilogue.h"
 #include "kernels/eigen/gemm.h"
@@ -22,16 +22,19 @@ void AddGeneralBias(const KernelCall& call, const GemmShape& shape, const Output
   }
 }
 
-void MultiplyInTiles(const KernelCall& call, const GemmShape& shape, const Activation& activation) {
-  const int64_t width = shape.m == 1 ? CeilDivide(shape.n, ThreadCount()) : kGemmTile;
-  const int64_t across = CeilDivide(shape.n, width);
-  const int64_t down = CeilDivide(shape.m, kGemmTile);
-  const bool has_bias = call.has_input(kBiasInput) && shape.beta != 0;
-  const bool bias_is_a_row = shape.beta == 1 && shape.bias.row == 0 && shape.bias.column == 1;
-  const int64_t tile_cost = std::min(shape.m, kGemmTile) * std::min(shape.n, width) * shape.k;
+// Its tasks are the tiles of each matrix of the output.
+struct EigenGemmJob {
+  EigenGemmJob(const Problem& problem, int threads)
+      : shape(GemmShape::Of(problem)),
+        activation(problem.params.Get<Activation>()),
+        width(shape.m == 1 ? CeilDivide(shape.n, threads) : kGemmTile),
+        across(CeilDivide(shape.n, width)),
+        down(CeilDivide(shape.m, kGemmTile)) {}
 
-  ParallelFor(ElementCount(shape.batch) * down * across, tile_cost / 4, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
+  void Run(const KernelCall& call, Region tiles) const {
+    const bool has_bias = call.has_input(kBiasInput) && shape.beta != 0;
+    const bool bias_is_a_row = shape.beta == 1 && shape.bias.row == 0 && shape.bias.column == 1;
+    for (int64_t i = tiles.begin; i < tiles.end; ++i) {
       const int64_t column = i % across * width;
       const int64_t row = i / across % down * kGemmTile;
       const int64_t matrix = i / across / down;
@@ -50,17 +53,22 @@ void MultiplyInTiles(const KernelCall& call, const GemmShape& shape, const Activ
                 view(1, shape.b).From(0, column), call.Out<float>() + tile.offset, shape.n);
       FinishTile(call, tile, activation);
     }
-  });
-}
+  }
 
-absl::StatusOr<Kernel> PrepareEigenGemm(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run =
-                    [shape = GemmShape::Of(problem),
-                     activation = problem.params.Get<Activation>()](const KernelCall& call) {
-                      MultiplyInTiles(call, shape, activation);
-                      return absl::OkStatus();
-                    },
-                .in_place_input = kResidualInput};
+  GemmShape shape;
+  Activation activation;
+  int64_t width;
+  int64_t across;
+  int64_t down;
+};
+
+absl::Status BindEigenGemm(const Problem& problem, Binder& binder) {
+  const auto* job = binder.New<EigenGemmJob>(problem, binder.threads());
+  const GemmShape& shape = job->shape;
+  const int64_t tile_cost = std::min(shape.m, kGemmTile) * std::min(shape.n, job->width) * shape.k;
+  binder.AddPhase<&EigenGemmJob::Run>(job, ElementCount(shape.batch) * job->down * job->across,
+                                      tile_cost / 4);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -70,7 +78,8 @@ void AddEigenMatrixKernels(KernelList& kernels) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = {DataType::kF32},
-                       .prepare = PrepareEigenGemm});
+                       .bind = BindEigenGemm,
+                       .in_place_input = kResidualInput});
   }
 }
 

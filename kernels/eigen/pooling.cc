@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/math/lanes.h"
@@ -20,20 +20,38 @@ using lanes::Lanes;
 using ChannelVector = Eigen::Map<Eigen::ArrayXf>;
 using ConstChannelVector = Eigen::Map<const Eigen::ArrayXf>;
 
-// Calls pool(offset in the output, start of the input image, output pixel) for every pixel.
-template <typename PoolPixel>
-absl::Status ForEachPooledPixel(const KernelCall& call, const Window& window,
-                                const PoolPixel& pool) {
-  const int64_t channels = call.input().dims[1];
-  const int64_t image_size = window.Volume(&WindowAxis::input) * channels;
-  const int64_t pixels = window.Volume(&WindowAxis::output);
-  const auto pixel_cost =
-      static_cast<int64_t>(call.problem.Operations()) / call.output().count() * channels;
-  ParallelFor(call.input().dims[0] * pixels, pixel_cost / 2, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
+// Its tasks are the output's pixels.
+struct EigenPoolJob {
+  explicit EigenPoolJob(const Problem& problem)
+      : window(Window::Of(problem)),
+        channels(problem.input().dims[1]),
+        image_size(window.Volume(&WindowAxis::input) * channels),
+        pixels(window.Volume(&WindowAxis::output)),
+        counts_padding(problem.Is(op::kAveragePool) &&
+                       problem.params.Get<AveragePoolParams>().count_include_pad) {}
+
+  // Calls pool(offset in the output, start of the input image, output pixel) for each.
+  template <typename PoolPixel>
+  void ForEachPixel(const KernelCall& call, Region region, const PoolPixel& pool) const {
+    for (int64_t i = region.begin; i < region.end; ++i) {
       pool(i * channels, call.In<float>() + i / pixels * image_size, i % pixels);
     }
-  });
+  }
+
+  Window window;
+  int64_t channels;
+  int64_t image_size;
+  // Of one output image.
+  int64_t pixels;
+  bool counts_padding;
+};
+
+template <auto kPool>
+absl::Status BindEigenPool(const Problem& problem, Binder& binder) {
+  const auto* job = binder.New<EigenPoolJob>(problem);
+  const int64_t pixel_cost =
+      static_cast<int64_t>(problem.Operations()) / problem.output().count() * job->channels;
+  binder.AddPhase<kPool>(job, problem.input().dims[0] * job->pixels, pixel_cost / 2);
   return absl::OkStatus();
 }
 
@@ -52,10 +70,10 @@ lanes::Mask NotAtMost(Lanes a, Lanes b) {
 
 // As on the reference, the first maximum wins, and NaN beats every number.
 template <bool kWithPlaces>
-absl::Status RunEigenMaxPool(const KernelCall& call) {
-  const Window window = Window::Of(call.problem);
-  const int64_t channels = call.input().dims[1];
-  return ForEachPooledPixel(call, window, [&](int64_t offset, const float* image, int64_t pixel) {
+void RunEigenMaxPool(const EigenPoolJob& job, const KernelCall& call, Region region) {
+  const Window& window = job.window;
+  const int64_t channels = job.channels;
+  job.ForEachPixel(call, region, [&](int64_t offset, const float* image, int64_t pixel) {
     float* __restrict best = call.Out<float>() + offset;
     float* __restrict places = kWithPlaces ? call.Out<float>(1) + offset : nullptr;
     bool empty = true;
@@ -84,29 +102,31 @@ absl::Status RunEigenMaxPool(const KernelCall& call) {
   });
 }
 
-absl::Status RunEigenAveragePool(const KernelCall& call) {
-  const Window window = Window::Of(call.problem);
-  const bool count_padding = call.params<AveragePoolParams>().count_include_pad;
-  const int64_t channels = call.input().dims[1];
-  return ForEachPooledPixel(call, window, [&](int64_t offset, const float* image, int64_t pixel) {
+void RunEigenAveragePool(const EigenPoolJob& job, const KernelCall& call, Region region) {
+  const Window& window = job.window;
+  const int64_t channels = job.channels;
+  job.ForEachPixel(call, region, [&](int64_t offset, const float* image, int64_t pixel) {
     ChannelVector sums(call.Out<float>() + offset, channels);
     sums.setZero();
     ForEachTap(window, pixel, [&](int64_t, int64_t from) {
       sums += ConstChannelVector(image + from * channels, channels);
     });
-    sums /= static_cast<float>(std::max<int64_t>(AverageDivisor(window, pixel, count_padding), 1));
+    sums /=
+        static_cast<float>(std::max<int64_t>(AverageDivisor(window, pixel, job.counts_padding), 1));
   });
 }
 
-absl::StatusOr<double> EstimateEigenPool(const Problem& problem) {
+absl::StatusOr<double> EstimateEigenPool(const Problem& problem, const Target& target) {
   if (problem.outputs.size() > 1 && problem.output(1).type == DataType::kI64) {
     return Unsupported("it gives no indices");
   }
   const int64_t pixels = problem.output().count() / problem.output().dims[1];
-  return UsualSeconds(problem, Backend::kEigen) + kSecondsToFindTaps * static_cast<double>(pixels);
+  return UsualSeconds(problem, Backend::kEigen, target) +
+         kSecondsToFindTaps * static_cast<double>(pixels);
 }
 
-absl::Status CheckPlaces(const KernelCall& call, const Dims& kernel) {
+absl::Status CheckPlaces(const KernelCall& call, Region /*whole*/) {
+  const Dims& kernel = call.params<UnpoolToPlacesParams>().kernel_shape;
   const auto* places = call.In<float>(1);
   const int64_t count = call.input(1).count();
   const auto taps = static_cast<float>(kernel[0] * kernel[1]);
@@ -123,55 +143,59 @@ absl::Status CheckPlaces(const KernelCall& call, const Dims& kernel) {
 // Unpooling with windows that do not overlap: each output pixel is one tap of one input pixel's
 // window. It takes that pixel's value in the channels whose index names the tap, and is zero in the
 // others.
-absl::Status RunEigenUnpool(const KernelCall& call) {
+void RunEigenUnpool(const KernelCall& call, Region region) {
   const Dims& kernel = call.params<UnpoolToPlacesParams>().kernel_shape;
-  STROP_RETURN_IF_ERROR(CheckPlaces(call, kernel));
   const Dims& dims = call.input().dims;
   const int64_t channels = dims[1];
   const int64_t line = dims[3] * channels;
-  ParallelFor(dims[0] * dims[2] * kernel[0], line * kernel[1], [&](Share share) {
-    for (int64_t row = share.begin; row < share.end; ++row) {
-      const int64_t start = row / kernel[0] * line;
-      const int64_t first_tap = row % kernel[0] * kernel[1];
-      float* y = call.Out<float>() + row * line * kernel[1];
-      for (int64_t at = start; at < start + line; at += channels) {
-        for (int64_t tap = first_tap; tap < first_tap + kernel[1]; ++tap, y += channels) {
-          // The indices are floats and are truncated, so those above -1 count as 0.
-          const auto pick = [from = Lanes(tap == 0 ? -1 : tap), end = Lanes(tap + 1)](Lanes x,
-                                                                                      Lanes place) {
-            return Select(place < from, 0, Select(place < end, x, 0));
-          };
-          lanes::Map(y, channels, pick, call.In<float>() + at, call.In<float>(1) + at);
-        }
+  for (int64_t row = region.begin; row < region.end; ++row) {
+    const int64_t start = row / kernel[0] * line;
+    const int64_t first_tap = row % kernel[0] * kernel[1];
+    float* y = call.Out<float>() + row * line * kernel[1];
+    for (int64_t at = start; at < start + line; at += channels) {
+      for (int64_t tap = first_tap; tap < first_tap + kernel[1]; ++tap, y += channels) {
+        // The indices are floats and are truncated, so those above -1 count as 0.
+        const auto pick = [from = Lanes(tap == 0 ? -1 : tap), end = Lanes(tap + 1)](Lanes x,
+                                                                                    Lanes place) {
+          return Select(place < from, 0, Select(place < end, x, 0));
+        };
+        lanes::Map(y, channels, pick, call.In<float>() + at, call.In<float>(1) + at);
       }
     }
-  });
+  }
+}
+
+absl::Status BindEigenUnpool(const Problem& problem, Binder& binder) {
+  const Dims& kernel = problem.params.Get<UnpoolToPlacesParams>().kernel_shape;
+  const Dims& dims = problem.input().dims;
+  binder.AddPhase<CheckPlaces>(1, 0);
+  binder.AddPhase<RunEigenUnpool>(dims[0] * dims[2] * kernel[0], dims[3] * dims[1] * kernel[1]);
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateEigenUnpool(const Problem& problem) {
+absl::StatusOr<double> EstimateEigenUnpool(const Problem& problem, const Target& target) {
   if (problem.params.Get<UnpoolToPlacesParams>().strides !=
       problem.params.Get<UnpoolToPlacesParams>().kernel_shape) {
     return Unsupported("the windows overlap");
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
 }  // namespace
 
 void AddEigenPoolingKernels(KernelList& kernels) {
-  const auto add = [&](OpId op, auto run) -> KernelDef& {
+  const auto add = [&](OpId op, decltype(KernelDef::bind) bind) -> KernelDef& {
     return kernels.emplace_back(KernelDef{.op = op,
                                           .backend = Backend::kEigen,
                                           .types = {DataType::kF32},
                                           .layouts = {.plain = false, .channels_last = true},
                                           .estimate = EstimateEigenPool,
-                                          .run = run});
+                                          .bind = bind});
   };
-  add(op::kMaxPool, RunEigenMaxPool<false>);
-  add(op::kMaxPoolWithPlaces, RunEigenMaxPool<true>);
-  add(op::kAveragePool, RunEigenAveragePool);
-  add(op::kMaxUnpoolToPlaces, RunEigenUnpool).estimate = EstimateEigenUnpool;
+  add(op::kMaxPool, BindEigenPool<RunEigenMaxPool<false>>);
+  add(op::kMaxPoolWithPlaces, BindEigenPool<RunEigenMaxPool<true>>);
+  add(op::kAveragePool, BindEigenPool<RunEigenAveragePool>);
+  add(op::kMaxUnpoolToPlaces, BindEigenUnpool).estimate = EstimateEigenUnpool;
 }
 
 }  // namespace strop

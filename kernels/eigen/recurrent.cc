@@ -15,16 +15,15 @@ constexpr int64_t kFewestRowsToPack = 4;
 
 class EigenRecurrentPrimitives : public RecurrentPrimitives {
  public:
-  explicit EigenRecurrentPrimitives(int64_t hidden) : hidden_(hidden) {}
-
   void AccumulateGemm(const KernelCall& call, const GemmArgs& gemm) const override {
     const Dims& dims = call.input(gemm.weights).dims;
     const int64_t depth = dims[2];
+    const int64_t hidden = call.input(Recurrence::kR).dims[2];
     const float* weights = call.In<float>(gemm.weights) +
-                           (gemm.direction * dims[1] + gemm.first_gate * hidden_) * depth;
+                           (gemm.direction * dims[1] + gemm.first_gate * hidden) * depth;
     const int64_t at_once = gemm.rows < kFewestRowsToPack ? 1 : gemm.rows;
     for (int64_t row = 0; row < gemm.rows; row += at_once) {
-      EigenGemm(at_once, gemm.gates * hidden_, depth, 1,
+      EigenGemm(at_once, gemm.gates * hidden, depth, 1,
                 {gemm.x + row * gemm.x_stride, gemm.x_stride, 1}, {weights, 1, depth},
                 gemm.sums + row * gemm.sums_stride, gemm.sums_stride);
     }
@@ -34,14 +33,12 @@ class EigenRecurrentPrimitives : public RecurrentPrimitives {
                 int64_t count) const override {
     ApplyActivation(activation, x, y, count);
   }
-
- private:
-  int64_t hidden_;
 };
 
-absl::StatusOr<Kernel> PrepareEigenRecurrence(const Problem& problem, WeightCache& /*weights*/) {
-  const Recurrence layer = Recurrence::Of(problem);
-  return RecurrentKernel(layer, std::make_shared<EigenRecurrentPrimitives>(layer.hidden));
+absl::Status BindEigenRecurrence(const Problem& problem, Binder& binder) {
+  static const EigenRecurrentPrimitives kPrimitives;
+  BindRecurrence(problem, kPrimitives, binder);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -51,7 +48,7 @@ void AddEigenRecurrentKernels(KernelList& kernels) {
     kernels.push_back({.op = op,
                        .backend = Backend::kEigen,
                        .types = {DataType::kF32},
-                       .prepare = PrepareEigenRecurrence});
+                       .bind = BindEigenRecurrence});
   }
 }
 

@@ -1,122 +1,133 @@
 #include "kernels/microkernels/dispatch.h"
 
-#include <algorithm>
 #include <array>
 #include <vector>
 
 #include "kernels/core/cost.h"
-#include "kernels/core/cpu_class.h"
-#include "kernels/core/processor.h"
+#include "kernels/microkernels/list.h"
 #include "schema/support/family.h"
 
 namespace strop::simd {
-
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
-#define STROP_DECLARE_ISA(name)                     \
-  namespace name {                                  \
-  void AddMicrokernels(MicrokernelTable& ukernels); \
-  void AddGemmInt8(MicrokernelTable& ukernels);     \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
-STROP_DECLARE_ISA(sse4)
-STROP_DECLARE_ISA(avx2)
-STROP_DECLARE_ISA(avx512)
-STROP_DECLARE_ISA(avx512_vnni)
-STROP_DECLARE_ISA(neon)
-STROP_DECLARE_ISA(neon_dot)
-
 namespace {
 
-std::vector<MicrokernelTable> FindTables([[maybe_unused]] Isa isa) {
-  [[maybe_unused]] constexpr bool kHasIntegers = IsLinked("simd/quantized_products");
-  std::vector<MicrokernelTable> tables;
-  [[maybe_unused]] const auto add = [&](const char* name) -> MicrokernelTable& {
-    return tables.emplace_back(MicrokernelTable{.name = name});
-  };
+// The features for which per_isa/ is compiled.
 #if defined(__x86_64__)
-  if (isa >= Isa::kAvx512)
-    avx512::AddMicrokernels(add(isa > Isa::kAvx512 ? "avx512_vnni" : "avx512"));
-  if (kHasIntegers && isa >= Isa::kAvx512Vnni) avx512_vnni::AddGemmInt8(tables.back());
-  if (isa >= Isa::kAvx2) avx2::AddMicrokernels(add("avx2"));
-  sse4::AddMicrokernels(add("sse4"));
+constexpr Features kBuiltFeatures = feature::kOfX86;
 #elif defined(__aarch64__)
-  neon::AddMicrokernels(add(HasArmDotProduct() ? "neon_dot" : "neon"));
-  if (kHasIntegers && HasArmDotProduct()) neon_dot::AddGemmInt8(tables.back());
+constexpr Features kBuiltFeatures = feature::kOfArm64;
 #elif defined(__arm__)
-  neon::AddMicrokernels(add("neon"));
+constexpr Features kBuiltFeatures = feature::kOfArm32;
+#else
+constexpr Features kBuiltFeatures = 0;
 #endif
-  return tables;
-}
 
-// The part of a table that decides which kernel is chosen and how weights are packed. It repeats
-// what per_isa/ sets, so that plans can be made for a CPU whose code this build lacks.
-struct TableNumbers {
-  const char* name;
-  // The name of the next narrower table on such a CPU, if any.
-  absl::string_view narrower;
-  int lanes;
-  int float_vectors;
-  int integer_vectors;
-  float int16_rate;
-  // 0 if there is no int8 GEMM.
-  float byte_rate = 0;
+constexpr bool Includes(Features all, Features some) { return (all & some) == some; }
+
+template <typename Row, typename Argument>
+struct ListEntry {
+  Row row;
+  // Null if this build lacks the code. The program then never mentions it, so the linker drops it.
+  void (*function)(Argument argument);
 };
 
-constexpr auto kTableNumbers = std::to_array<TableNumbers>({
-    {"sse4", "", 4, 2, 2, 1.5F},
-    {"avx2", "sse4", 8, 3, 2, 1.5F},
-    {"avx512", "avx2", 16, 4, 4, 1.5F},
-    {"avx512_vnni", "avx2", 16, 4, 4, 2, 4},
-    {"neon", "", 4, 4, 4, 1},
-    {"neon_dot", "", 4, 4, 4, 1, 4},
-    {"neon32", "", 4, 2, 2, 1},
-});
-
-// Tables for planning for another CPU. Their functions are this CPU's narrowest, and are called
-// only to pack weights, which comes out the same at any vector width.
-std::vector<MicrokernelTable> DescribeTables(const CpuClass& cpu) {
-  std::vector<MicrokernelTable> tables;
-  for (absl::string_view name = cpu.microkernels; !name.empty();) {
-    const TableNumbers& numbers = *std::ranges::find(kTableNumbers, name, &TableNumbers::name);
-    MicrokernelTable& ukernels = tables.emplace_back(FindTables(Isa::kBaseline).back());
-    ukernels.name = numbers.name;
-    ukernels.lanes = numbers.lanes;
-    ukernels.gemm_f32.max_nr_vectors = numbers.float_vectors;
-    ukernels.gemm_int16 = {ukernels.gemm_int16.run, numbers.integer_vectors, numbers.int16_rate};
-    ukernels.gemm_int8 = {};
-    if (numbers.byte_rate > 0) {
-      ukernels.gemm_int8 = {ukernels.gemm_int16.run, numbers.integer_vectors, numbers.byte_rate};
-    }
-    ukernels.gemm_int8_is_signed = name == "neon_dot";
-    name = numbers.narrower;
-  }
-  return tables;
+consteval ListEntry<TableRow, MicrokernelTable&> EntryOf(TableRow row,
+                                                         void (*add)(MicrokernelTable&)) {
+  return {row, Includes(kBuiltFeatures, row.features) ? add : nullptr};
 }
 
-absl::Span<const MicrokernelTable> TablesOf(const CpuClass& cpu) {
-  static const auto& by_class = *[] {
-    auto* lists = new std::vector<std::vector<MicrokernelTable>>;
-    for (const CpuClass& each : CpuClasses()) lists->push_back(DescribeTables(each));
-    return lists;
-  }();
-  return by_class[&cpu - CpuClasses().data()];
+consteval ListEntry<GemmRow, const GemmBlock&> EntryOf(GemmRow row, void (*run)(const GemmBlock&)) {
+  const bool is_called = row.type == GemmType::kF32
+                             ? IsLinked("simd/products") || IsLinked("simd/winograd") ||
+                                   IsLinked("simd/attention") || IsLinked("simd/recurrent")
+                             : IsLinked("simd/quantized_products");
+  return {row, is_called && Includes(kBuiltFeatures, row.features) ? run : nullptr};
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
+#define STROP_TABLE_ENTRY(isa, ...) EntryOf(isa::kTableRow, isa::AddMicrokernels),
+#define STROP_GEMM_ENTRY(isa, features, type, ...) EntryOf(isa::k##type##Row, isa::Gemm##type),
+// NOLINTEND(bugprone-macro-parentheses)
+constexpr std::array kTableEntries = {STROP_TABLE_ROWS(STROP_TABLE_ENTRY)};
+constexpr std::array kGemmEntries = {STROP_GEMM_ROWS(STROP_GEMM_ENTRY)};
+
+bool CanRun(const auto& entry) {
+  return entry.function != nullptr && Includes(DetectedFeatures(), entry.row.features);
+}
+
+// The features of this CPU's narrowest table, or 0 if it has none.
+Features NarrowestFeatures() {
+  Features narrowest = 0;
+  for (const auto& entry : kTableEntries) {
+    if (CanRun(entry)) narrowest = entry.row.features;
+  }
+  return narrowest;
+}
+
+// Wider vectors come with FMA, which rounds otherwise. Plans for a class of CPU must not depend on
+// the machine that makes them.
+void BorrowWeightTransforms(MicrokernelTable& ukernels) {
+  MicrokernelTable narrowest{};
+  for (const auto& entry : kTableEntries) {
+    if (CanRun(entry)) entry.function(narrowest);
+  }
+  ukernels.winograd2.weights = narrowest.winograd2.weights;
+  ukernels.winograd4.weights = narrowest.winograd4.weights;
+}
+
+std::vector<MicrokernelTable> TablesWith(Features features, bool is_host) {
+  std::vector<MicrokernelTable> tables;
+  for (const auto& table : kTableEntries) {
+    if (!Includes(features, table.row.features)) continue;
+    MicrokernelTable& ukernels =
+        tables.emplace_back(MicrokernelTable{table.row.name, table.row.lanes, table.row.speed});
+    (is_host && CanRun(table) ? table.function : BorrowWeightTransforms)(ukernels);
+    for (const auto& gemm : kGemmEntries) {
+      const GemmRow& row = gemm.row;
+      if (row.lanes != ukernels.lanes || !Includes(features, row.features)) continue;
+      if (row.features != table.row.features) ukernels.name = row.name;
+      GemmMicrokernel& place = row.type == GemmType::kF32     ? ukernels.gemm_f32
+                               : row.type == GemmType::kInt16 ? ukernels.gemm_int16
+                                                              : ukernels.gemm_int8;
+      place = {is_host && CanRun(gemm) ? gemm.function : nullptr, row.max_nr_vectors, row.rate,
+               row.has_signed_input};
+    }
+  }
+  return tables;
 }
 
 }  // namespace
 
-bool HasMicrokernels() { return HasBaselineVectors(); }
+bool HasMicrokernels() { return NarrowestFeatures() != 0; }
 
-absl::Span<const MicrokernelTable> MicrokernelTables() {
-  if (const CpuClass* foreign = CpuScope::Foreign()) return TablesOf(*foreign);
-  static const auto& tables = *new std::vector(FindTables(ActiveIsa()));
-  return tables;
+absl::Span<const MicrokernelTable> MicrokernelTables(const Target& target) {
+  struct Choice {
+    Features features;
+    // For a CPU that is only described, and for the host.
+    std::array<std::vector<MicrokernelTable>, 2> tables;
+  };
+  // The first serves a target without vectors, so that asking about one is harmless.
+  static const auto& choices = *[] {
+    auto* all = new std::vector<Choice>(1 + InstructionSets().size());
+    for (size_t i = 0; i < all->size(); ++i) {
+      Choice& choice = (*all)[i];
+      if (i > 0) choice.features = InstructionSets()[i - 1].features;
+      for (const bool is_host : {false, true}) {
+        choice.tables[is_host ? 1 : 0] =
+            TablesWith(i > 0 ? choice.features : NarrowestFeatures(), is_host);
+      }
+    }
+    return all;
+  }();
+  const Choice* best = &choices.back();
+  while (!target.Has(best->features)) --best;
+  return best->tables[target.is_host ? 1 : 0];
 }
 
-double VectorsPerSecond(const MicrokernelTable& ukernels) {
-  const double widest = PeakOperationsPerSecond() / (2 * WidestMicrokernels().lanes);
-  if (ukernels.lanes == WidestMicrokernels().lanes) return widest;
-  // SSE4, the only narrower table with four lanes, has no FMA.
-  return widest * (SplitsWidestVectors() ? 2 : 1) * (ukernels.lanes == 4 ? 0.6 : 0.98);
+double VectorsPerSecond(const MicrokernelTable& ukernels, const Target& target) {
+  const int widest_lanes = WidestMicrokernels(target).lanes;
+  const double widest = PeakOperationsPerSecond(target) / (2 * widest_lanes);
+  if (ukernels.lanes == widest_lanes) return widest;
+  return widest * (target.core == CoreKind::kSplitsVectors ? 2 : 1) * ukernels.speed;
 }
 
 }  // namespace strop::simd

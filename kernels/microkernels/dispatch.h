@@ -1,8 +1,9 @@
-// Selects the microkernel tables that this CPU can run.
+// Makes a target's microkernel tables from the rows of list.h.
 #pragma once
 
 #include "absl/types/span.h"
 
+#include "kernels/core/target.h"
 #include "kernels/microkernels/table.h"
 
 namespace strop::simd {
@@ -10,13 +11,15 @@ namespace strop::simd {
 // Whether the CPU has SSE4.2 or NEON, the least that any table needs. --max-isa does not affect it.
 bool HasMicrokernels();
 
-// The tables that --max-isa allows, widest vectors first. Narrower ones suit tensors with few
-// channels. When planning for another CPU (see CpuScope), they have that CPU's sizes and rates, and
-// serve only for estimating and packing.
-absl::Span<const MicrokernelTable> MicrokernelTables();
-inline const MicrokernelTable& WidestMicrokernels() { return MicrokernelTables().front(); }
+// The target's tables, widest vectors first. Narrower ones suit tensors with few channels. They
+// last for good. What this CPU cannot run has its numbers, for estimating and packing, but no
+// functions other than Winograd's transform of weights.
+absl::Span<const MicrokernelTable> MicrokernelTables(const Target& target);
+inline const MicrokernelTable& WidestMicrokernels(const Target& target) {
+  return MicrokernelTables(target).front();
+}
 
 // For the cost model: roughly how many vector FMAs the table's instruction set does in a second.
-double VectorsPerSecond(const MicrokernelTable& ukernels);
+double VectorsPerSecond(const MicrokernelTable& ukernels, const Target& target);
 
 }  // namespace strop::simd

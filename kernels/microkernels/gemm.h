@@ -64,12 +64,16 @@ struct GemmBlock {
 // The most columns that MicrokernelTable::gemm_small_n takes.
 inline constexpr int kMaxSmallN = 4;
 
+// The type that a GEMM microkernel multiplies.
+enum class GemmType : uint8_t { kF32, kInt16, kInt8 };
+
 struct GemmMicrokernel {
   void (*run)(const GemmBlock& block);
-  // The largest NR, in vectors.
+  // The largest NR, in vectors. 0 if the target has no such microkernel.
   int max_nr_vectors;
   // For the cost model: multiply-adds per lane and cycle, relative to float32.
   float rate;
+  bool has_signed_input;
 };
 
 }  // namespace strop::simd

@@ -4,6 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 
+#include "kernels/core/region.h"
 #include "kernels/microkernels/table.h"
 #include "schema/ops/window.h"
 
@@ -28,11 +29,18 @@ struct WindowIndirection {
   int64_t element_bytes = 4;
   // Whether lines in the padding are listed as null. If not, they are left out.
   bool lists_padding = false;
+  // How many tasks a line is cut into.
+  int64_t pieces = 1;
 
-  // Calls `visit` for every output line or part of one, on all threads. `pixel_cost` is
-  // ParallelFor's cost of one output pixel.
-  void ForEach(const char* input, int64_t pixel_cost,
-               absl::FunctionRef<void(const Line&)> visit) const;
+  // Cuts the lines into pieces, if there are too few of them for the threads.
+  void SplitAmong(int threads) { pieces = line_count() < threads ? threads : 1; }
+  int64_t line_count() const { return batch * axes[0].output * axes[1].output; }
+  // For a phase. `pixel_cost` is the cost of one output pixel.
+  int64_t tasks() const { return line_count() * pieces; }
+  int64_t TaskCost(int64_t pixel_cost) const { return pixel_cost * axes[2].output / pieces; }
+
+  // Calls `visit` for the output line, or piece of one, of each task in the region.
+  void ForEach(const char* input, Region region, absl::FunctionRef<void(const Line&)> visit) const;
 };
 
 // The problem's window, with trailing axes of size 1 moved to the front. That changes no memory,

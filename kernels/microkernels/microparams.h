@@ -32,6 +32,8 @@ class PreparedEpilogue {
   // The epilogue for one run, with its output and residual. The caller adds the bias. The result
   // points into this object.
   Epilogue For(const KernelCall& call) const;
+  bool has_multipliers() const { return !multipliers_.empty(); }
+  const ActivationArgs& activation() const { return floats_.activation; }
 
  private:
   FloatEpilogue floats_{};

@@ -37,6 +37,8 @@ struct MicrokernelTable {
   const char* name;
   // Floats per vector.
   int lanes;
+  // For the cost model: its vectors per second, relative to a wider table's on the same core.
+  double speed;
 
   GemmMicrokernel gemm_f32;
   // A GEMM for up to kMaxSmallN columns, vectorized along k rather than n. Segments must be at
@@ -46,10 +48,9 @@ struct MicrokernelTable {
   void (*gemm_small_n)(const GemmBlock& block);
   // Inputs and weights are widened to int16, with their zero points subtracted.
   GemmMicrokernel gemm_int16;
-  // int8 weights, with inputs that are uint8 on x86 and int8 on Arm. `run` is null unless the CPU
-  // has an exact four-way dot product (VNNI or sdot).
+  // int8 weights, with inputs that are uint8 on x86 and int8 on Arm. Only a CPU with an exact
+  // four-way dot product (VNNI or sdot) has one.
   GemmMicrokernel gemm_int8;
-  bool gemm_int8_is_signed;
 
   void (*depthwise_floats)(const DepthwiseLine& line);
   void (*depthwise_unsigned)(const DepthwiseLine& line);

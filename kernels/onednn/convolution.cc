@@ -15,32 +15,35 @@ namespace {
 constexpr int64_t kMostPlainInputChannels = 4;
 
 // The share of a vector's lanes that these channels fill.
-double LaneUse(int64_t channels) {
-  const int64_t lanes = ActiveIsa() >= Isa::kAvx512 ? 16 : 8;
+double LaneUse(int64_t channels, const Target& target) {
+  const int64_t lanes = target.Has(feature::kAvx512) ? 16 : 8;
   return static_cast<double>(channels) / static_cast<double>(CeilDivide(channels, lanes) * lanes);
 }
 
-double ConvolutionEfficiency(const Problem& problem, absl::string_view implementation) {
+double ConvolutionEfficiency(const Problem& problem, absl::string_view implementation,
+                             const Target& target) {
   const int64_t groups = problem.params.Get<ConvGeometry>().group;
   const int64_t group_in = problem.input().dims[1] / groups;
   const int64_t group_out = problem.output().dims[1] / groups;
   if (groups > 1 && group_in == 1 && !absl::StrContains(implementation, "gemm:")) {
-    return 0.3 * LaneUse(groups);  // One load per multiplication.
+    return 0.3 * LaneUse(groups, target);  // One load per multiplication.
   }
   // oneDNN's fallback: im2col, and a GEMM for each group.
   if (absl::StrContains(implementation, "gemm:")) {
     return 0.45 * std::min(1.0, static_cast<double>(group_out) / 32);
   }
   const bool pads_input = problem.input().layout.block() != 0;
-  return 0.85 * LaneUse(group_out) * (pads_input ? LaneUse(group_in) : 1);
+  return 0.85 * LaneUse(group_out, target) * (pads_input ? LaneUse(group_in, target) : 1);
 }
 
 // oneDNN's register tiles run along the last axis, so that should be long. Axes of size 1 can stand
-// anywhere without changing the memory, so those at the end move to the front.
+// anywhere without changing the memory, so those at the end move to the front. A dynamic axis
+// stays, so that the weights have one shape at all sizes.
 void PutLongAxisLast(Window& window, std::initializer_list<Operand*> operands) {
   for (int moved = 1; moved < window.rank; ++moved) {
     const WindowAxis& last = window.axes.back();
     if (last.input != 1 || last.output != 1 || last.kernel != 1) return;
+    if ((*operands.begin())->IsDynamic(2 + window.rank - moved)) return;
     std::rotate(window.axes.end() - window.rank, window.axes.end() - 1, window.axes.end());
     for (Operand* operand : operands) {
       std::rotate(operand->dims.begin() + 2, operand->dims.end() - 1, operand->dims.end());
@@ -56,7 +59,8 @@ bool MayLeaveGaps(const WindowAxis& axis) {
 }
 
 template <bool kTransposed>
-absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
+absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem, const Target& target,
+                                                   const memory::desc* packed) {
   Operand input = problem.input();
   Operand weights = problem.input(kWeightsInput);
   Operand output = SumsOf(problem);
@@ -84,8 +88,11 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
     std::swap(strides[first], strides[first + 1]);
   }
 
-  GemmTensors tensors{
-      DescOf(input), AnyDesc(weights.type, dims), {}, DescOf(output), input.dims[1] / groups};
+  GemmTensors tensors{DescOf(input),
+                      packed != nullptr ? *packed : AnyDesc(weights.type, dims),
+                      {},
+                      DescOf(output),
+                      input.dims[1] / groups};
   if (problem.has_input(kBiasInput)) tensors.bias = DescOf(problem.input(kBiasInput));
   const dnnl::primitive_attr attr = AttributesFor(problem);
   Description description{
@@ -106,7 +113,7 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem) {
       std::ranges::any_of(window.axes, MayLeaveGaps)) {
     return Unsupported("oneDNN may leave out the bias of outputs that no input reaches");
   }
-  description.efficiency = ConvolutionEfficiency(problem, implementation);
+  description.efficiency = ConvolutionEfficiency(problem, implementation, target);
   // Apart from the brgemm one, a deconvolution is oneDNN's reference wrapper under the name of the
   // backward convolution inside it. It adds the bias in a second pass, and the residual in a third.
   if (kTransposed && !absl::StrContains(implementation, "brg")) {

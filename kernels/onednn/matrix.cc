@@ -8,7 +8,7 @@ namespace {
 
 memory::desc MatrixDesc(DataType type, const GemmShape& shape, const GemmShape::Strides& strides,
                         int64_t rows, int64_t columns) {
-  Dims dims = shape.batch;
+  Dims dims(shape.batch.begin(), shape.batch.end());
   for (size_t i = 0; i < dims.size(); ++i) {
     if (strides.batch[i] == 0) dims[i] = 1;
   }
@@ -21,11 +21,12 @@ memory::desc MatrixDesc(DataType type, const GemmShape& shape, const GemmShape::
   return StridedDesc(type, dims, dense);
 }
 
-absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
+absl::StatusOr<Description> DescribeGemm(const Problem& problem, const Target& /*target*/,
+                                         const memory::desc* packed) {
   const GemmShape shape = GemmShape::Of(problem);
   if (shape.alpha != 1) return Unsupported("alpha is not 1");
   const DataType type = problem.input().type;
-  Dims result = shape.batch;
+  Dims result(shape.batch.begin(), shape.batch.end());
   result.insert(result.end(), {shape.m, shape.n});
   const memory::desc weights = MatrixDesc(type, shape, shape.b, shape.k, shape.n);
   GemmTensors tensors{MatrixDesc(type, shape, shape.a, shape.m, shape.k),
@@ -33,7 +34,7 @@ absl::StatusOr<Description> DescribeGemm(const Problem& problem) {
                       {},
                       StridedDesc(SumsOf(problem).type, result, DenseStrides(result))};
   if (problem.input(kWeightsInput).constant && shape.batch.empty()) {
-    tensors.weights = AnyDesc(type, {shape.k, shape.n});
+    tensors.weights = packed != nullptr ? *packed : AnyDesc(type, {shape.k, shape.n});
   }
   if (problem.has_input(kBiasInput)) {
     if (shape.beta != 1 || problem.input(kBiasInput).count() != shape.n || shape.bias.row != 0) {

@@ -10,7 +10,7 @@ namespace strop {
 void AddOneDnnKernels(KernelList& kernels);
 
 // False if oneDNN has already looked at the CPU.
-bool LimitOneDnnIsa(Isa most);
+bool LimitOneDnnIsa(Features allowed);
 
 // "2.6.3", or empty.
 std::string OneDnnVersion();

@@ -9,7 +9,8 @@
 namespace strop::onednn {
 namespace {
 
-absl::StatusOr<Description> DescribePool(const Problem& problem) {
+absl::StatusOr<Description> DescribePool(const Problem& problem, const Target& /*target*/,
+                                         const memory::desc* /*packed*/) {
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
   const bool counts_padding =
       problem.Is(op::kAveragePool) && problem.params.Get<AveragePoolParams>().count_include_pad;
@@ -36,22 +37,18 @@ absl::StatusOr<Description> DescribePool(const Problem& problem) {
                      .efficiency = problem.input().layout.is_plain() ? 0.02 : 0.2};
 }
 
-absl::StatusOr<double> EstimateMaxPool(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const double seconds, EstimateWith(DescribePool, problem));
-  STROP_RETURN_IF_ERROR(ExactMaxPool::For(problem).status());
+absl::StatusOr<double> EstimateMaxPool(const Problem& problem, const Target& target) {
+  STROP_ASSIGN_OR_RETURN(const double seconds, EstimateWith(DescribePool, problem, target));
+  STROP_RETURN_IF_ERROR(ExactMaxPool::For(problem, target).status());
   // The input is read once more, for the numbers that oneDNN would get wrong.
   return seconds + MemorySeconds(static_cast<double>(problem.input().byte_size()));
 }
 
-absl::StatusOr<Kernel> PrepareMaxPool(const Problem& problem, WeightCache& cache) {
-  STROP_ASSIGN_OR_RETURN(const ExactMaxPool exact, ExactMaxPool::For(problem));
-  STROP_ASSIGN_OR_RETURN(Kernel kernel, PrepareWith(DescribePool, problem, cache));
-  kernel.run = [exact, primitive = std::move(kernel.run)](const KernelCall& call) {
-    if (!ExactMaxPool::IsNeeded(call)) return primitive(call);
-    exact.Run(call);
-    return absl::OkStatus();
-  };
-  return kernel;
+absl::Status BindMaxPool(const Problem& problem, Binder& binder) {
+  STROP_ASSIGN_OR_RETURN(const ExactMaxPool exact, ExactMaxPool::For(problem, binder.target()));
+  const uint64_t has_special_number = ExactMaxPool::AddScan(problem, binder);
+  exact.AddPhase(has_special_number, binder);
+  return BindPrimitiveUnless(has_special_number, problem, binder);
 }
 
 }  // namespace
@@ -61,7 +58,7 @@ void AddPoolingKernels(KernelList& kernels) {
   kernels.push_back(DefineKernel<DescribePool>(op::kAveragePool, kLayouts));
   KernelDef max_pool = DefineKernel<DescribePool>(op::kMaxPool, kLayouts);
   max_pool.estimate = EstimateMaxPool;
-  max_pool.prepare = PrepareMaxPool;
+  max_pool.bind = BindMaxPool;
   AddInBothPrecisions(max_pool, kernels);
 }
 

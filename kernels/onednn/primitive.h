@@ -1,8 +1,12 @@
-// Turns a oneDNN primitive into a kernel.
+// Turns a oneDNN primitive into a kernel. Unlike other kernels, it starts threads of its own, and
+// uses the heap when it is bound at new sizes, since oneDNN generates code for each.
 #pragma once
 
-#include "kernels/core/kernel.h"
+#include <optional>
+
+#include "kernels/core/binder.h"
 #include "kernels/onednn/compat.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/window.h"
 
 namespace strop::onednn {
@@ -15,22 +19,40 @@ struct Description {
   double efficiency = 0.8;
 };
 
-// Declines with Unsupported; may also throw dnnl::error.
-using Describer = absl::StatusOr<Description> (*)(const Problem& problem);
+// Declines with Unsupported; may also throw dnnl::error. Constant weights are to be read in the
+// format `packed`, or in any if that is null.
+using Describer = absl::StatusOr<Description> (*)(const Problem& problem, const Target& target,
+                                                  const memory::desc* packed);
 
 // Declines what oneDNN could run only on one of its reference implementations.
-absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem);
-absl::StatusOr<Kernel> PrepareWith(Describer describe, const Problem& problem, WeightCache& cache);
+absl::StatusOr<double> EstimateWith(Describer describe, const Problem& problem,
+                                    const Target& target);
+// `float32` is the kernel for the bf16 problems that must be widened.
+absl::StatusOr<CompiledKernel> CompileWith(Describer describe, const KernelDef& float32,
+                                           const Problem& problem, const Target& target,
+                                           WeightCache& cache);
+absl::Status BindPrimitive(const Problem& problem, Binder& binder);
+// The primitive is skipped in a run where the bool at this offset in scratch memory is true.
+absl::Status BindPrimitiveUnless(std::optional<uint64_t> flag_offset, const Problem& problem,
+                                 Binder& binder);
 
 template <Describer kDescribe>
 KernelDef DefineKernel(OpId op, LayoutKinds layouts) {
+  const auto estimate = [](const Problem& problem, const Target& target) {
+    return EstimateWith(kDescribe, problem, target);
+  };
+  const auto compile = [](const Problem& problem, const Target& target, WeightCache& cache) {
+    const KernelDef float32 = DefineKernel<kDescribe>(problem.op->id, {});
+    return CompileWith(kDescribe, float32, problem, target, cache);
+  };
   return {.op = op,
           .backend = Backend::kOneDnn,
           .types = {DataType::kF32},
           .layouts = layouts,
-          .estimate = [](const Problem& problem) { return EstimateWith(kDescribe, problem); },
-          .prepare = [](const Problem& problem,
-                        WeightCache& cache) { return PrepareWith(kDescribe, problem, cache); }};
+          .estimate = estimate,
+          .compile = compile,
+          .bind = BindPrimitive,
+          .in_place_input = kResidualInput};
 }
 
 // Adds a float32 kernel, and the same for bf16.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/core/parallel.h"
+#include "kernels/core/binder.h"
 #include "kernels/reference/reference.h"
 
 namespace strop {
@@ -78,27 +78,23 @@ void AttendOneQuery(const KernelCall& call, const AttentionShape& shape, int64_t
   }
 }
 
-absl::StatusOr<Kernel> PrepareReferenceAttention(const Problem& problem, WeightCache& /*weights*/) {
-  const AttentionShape shape = AttentionShape::Of(problem);
-  const auto run = [shape](const KernelCall& call) {
-    const int64_t rows = ElementCount(shape.batch) * shape.queries;
-    ParallelFor(rows, shape.keys * (shape.depth + shape.value_depth), [&](Share share) {
-      double* weights = reinterpret_cast<double*>(call.scratch) + share.worker * shape.keys;
-      for (int64_t row = share.begin; row < share.end; ++row) {
-        AttendOneQuery(call, shape, row, weights);
-      }
-    });
-    return absl::OkStatus();
-  };
-  return Kernel{
-      .run = run,
-      .scratch_bytes = static_cast<uint64_t>(ThreadCount() * shape.keys) * sizeof(double)};
+void AttendQueries(const AttentionShape& shape, const KernelCall& call, Region rows) {
+  double* weights = reinterpret_cast<double*>(call.scratch) + rows.worker * shape.keys;
+  for (int64_t row = rows.begin; row < rows.end; ++row) AttendOneQuery(call, shape, row, weights);
+}
+
+absl::Status BindReferenceAttention(const Problem& problem, Binder& binder) {
+  const AttentionShape* shape = binder.Keep(AttentionShape::Of(problem));
+  binder.AddScratch(static_cast<uint64_t>(binder.threads() * shape->keys) * sizeof(double));
+  binder.AddPhase<AttendQueries>(shape, ElementCount(shape->batch) * shape->queries,
+                                 shape->keys * (shape->depth + shape->value_depth));
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceAttentionKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kAttention, .prepare = PrepareReferenceAttention});
+  kernels.push_back({.op = op::kAttention, .bind = BindReferenceAttention});
 }
 
 }  // namespace strop

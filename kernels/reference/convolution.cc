@@ -1,6 +1,6 @@
 #include "schema/ops/convolution.h"
 
-#include "kernels/core/output_sample.h"
+#include "kernels/core/binder.h"
 #include "kernels/reference/convolution_terms.h"
 #include "kernels/reference/reference.h"
 #include "schema/ops/activation.h"
@@ -8,30 +8,42 @@
 namespace strop {
 namespace {
 
+struct ReferenceConvolution {
+  ConvolutionTerms terms;
+  Activation activation;
+};
+
 template <bool kTransposed>
-absl::Status RunConvolution(const KernelCall& call) {
-  const ConvolutionTerms terms(call.problem);
-  const Activation activation = call.params<Activation>();
+void RunConvolution(const ReferenceConvolution& convolution, const KernelCall& call,
+                    Region region) {
+  const ConvolutionTerms terms = convolution.terms;
+  const Activation activation = convolution.activation;
   const ElementReader<double> x = call.Read<double>(0);
   const ElementReader<double> w = call.Read<double>(kWeightsInput);
-  ForEachOutput(call, terms.per_output(), [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      double sum = 0;
-      terms.ForEach<kTransposed>(i,
-                                 [&](int64_t from, int64_t weight) { sum += x[from] * w[weight]; });
-      if (call.has_input(kBiasInput)) sum += call.Read<double>(kBiasInput)[terms.Channel(i)];
-      if (call.has_input(kResidualInput)) sum += call.Read<double>(kResidualInput)[i];
-      call.Write<double>().Set(i, activation.Apply(sum));
-    }
-  });
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    double sum = 0;
+    terms.ForEach<kTransposed>(i,
+                               [&](int64_t from, int64_t weight) { sum += x[from] * w[weight]; });
+    if (call.has_input(kBiasInput)) sum += call.Read<double>(kBiasInput)[terms.Channel(i)];
+    if (call.has_input(kResidualInput)) sum += call.Read<double>(kResidualInput)[i];
+    call.Write<double>().Set(i, activation.Apply(sum));
+  }
+}
+
+template <bool kTransposed>
+absl::Status BindReferenceConvolution(const Problem& problem, Binder& binder) {
+  const auto* convolution = binder.Keep(
+      ReferenceConvolution{ConvolutionTerms(problem), problem.params.Get<Activation>()});
+  binder.AddPhase<RunConvolution<kTransposed>>(convolution, problem.output().count(),
+                                               convolution->terms.per_output());
   return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceConvolutionKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kConv, .run = RunConvolution<false>});
-  kernels.push_back({.op = op::kConvTranspose, .run = RunConvolution<true>});
+  kernels.push_back({.op = op::kConv, .bind = BindReferenceConvolution<false>});
+  kernels.push_back({.op = op::kConvTranspose, .bind = BindReferenceConvolution<true>});
 }
 
 }  // namespace strop

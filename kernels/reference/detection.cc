@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 
 #include "kernels/reference/reference.h"
+#include "kernels/reference/region_work.h"
 #include "schema/ops/selection.h"
 
 namespace strop {
@@ -74,7 +75,7 @@ Box ReadOnnxBox(const ElementReader<double>& boxes, int64_t index, bool centered
           std::max(at(1), at(3))};
 }
 
-absl::Status RunPaddedSuppression(const KernelCall& call) {
+absl::Status RunPaddedSuppression(const KernelCall& call, Region /*whole*/) {
   const int64_t classes = call.input(1).dims[1];
   const int64_t boxes = call.input(1).dims[2];
   const int64_t most = call.has_input(2) ? call.Read<int64_t>(2)[0] : 0;
@@ -112,10 +113,10 @@ absl::Status RunPaddedSuppression(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> PreparePaddedSuppression(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindPaddedSuppression(const Problem& problem, Binder& binder) {
   const int64_t boxes = problem.input(1).count() > 0 ? problem.input(1).dims[2] : 0;
-  return Kernel{.run = RunPaddedSuppression,
-                .scratch_bytes = static_cast<uint64_t>(boxes) * sizeof(Detection)};
+  binder.AddScratch(static_cast<uint64_t>(boxes) * sizeof(Detection));
+  return BindWork(binder, RunPaddedSuppression);
 }
 
 // DetectionPostProcess for one item of the batch.
@@ -218,7 +219,7 @@ class Detector {
   Detection* scratch_;
 };
 
-absl::Status RunDetection(const KernelCall& call) {
+absl::Status RunDetection(const KernelCall& call, Region /*whole*/) {
   for (size_t i = 0; i < 3; ++i) std::fill_n(call.Out<float>(i), call.output(i).count(), 0.0F);
   for (int64_t item = 0; item < call.input().dims[0]; ++item) {
     const Detector detector(call, item);
@@ -229,15 +230,16 @@ absl::Status RunDetection(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> PrepareDetection(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = RunDetection, .scratch_bytes = Detector::ScratchBytes(problem)};
+absl::Status BindDetection(const Problem& problem, Binder& binder) {
+  binder.AddScratch(Detector::ScratchBytes(problem));
+  return BindWork(binder, RunDetection);
 }
 
 }  // namespace
 
 void AddReferenceDetectionKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kPaddedNonMaxSuppression, .prepare = PreparePaddedSuppression});
-  kernels.push_back({.op = op::kDetectionPostProcess, .prepare = PrepareDetection});
+  kernels.push_back({.op = op::kPaddedNonMaxSuppression, .bind = BindPaddedSuppression});
+  kernels.push_back({.op = op::kDetectionPostProcess, .bind = BindDetection});
 }
 
 }  // namespace strop

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/reference/reference.h"
+#include "kernels/reference/region_work.h"
 
 namespace strop {
 namespace {
@@ -31,7 +32,7 @@ double Eliminate(double* matrix, int64_t n) {
   return product;
 }
 
-absl::Status RunDet(const KernelCall& call) {
+absl::Status RunDet(const KernelCall& call, Region /*whole*/) {
   const int64_t n = call.input().dims.back();
   const ElementReader<double> x = call.Read<double>();
   auto* matrix = reinterpret_cast<double*>(call.scratch);
@@ -42,15 +43,16 @@ absl::Status RunDet(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> PrepareDet(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindDet(const Problem& problem, Binder& binder) {
   const auto n = static_cast<uint64_t>(problem.input().dims.back());
-  return Kernel{.run = RunDet, .scratch_bytes = n * n * sizeof(double)};
+  binder.AddScratch(n * n * sizeof(double));
+  return BindWork(binder, RunDet);
 }
 
 }  // namespace
 
 void AddReferenceDeterminantKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kDet, .prepare = PrepareDet});
+  kernels.push_back({.op = op::kDet, .bind = BindDet});
 }
 
 }  // namespace strop

@@ -1,9 +1,10 @@
 #include "schema/ops/fourier.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "kernels/common/fourier_job.h"
-#include "kernels/core/parallel.h"
+#include "kernels/core/binder.h"
 #include "kernels/reference/fft.h"
 #include "kernels/reference/reference.h"
 
@@ -39,32 +40,53 @@ void TransformSignal(const KernelCall& call, const FourierJob& job, const Fft& f
   }
 }
 
-absl::StatusOr<Kernel> PrepareFourier(const Problem& problem, WeightCache& /*weights*/) {
+struct ReferenceFourier {
+  FourierJob job;
+  const Fft* fft;
+
+  void Run(const KernelCall& call, Region signals) const {
+    Complex* buffer =
+        reinterpret_cast<Complex*>(call.scratch) + signals.worker * fft->buffer_size();
+    for (int64_t i = signals.begin; i < signals.end; ++i)
+      TransformSignal(call, job, *fft, i, buffer);
+  }
+};
+
+// Keeps the tables from one binding to the next, for as long as they suit.
+class LatestFft {
+ public:
+  const Fft& For(int64_t length, bool real) {
+    if (!fft_ || length != length_ || real != real_) fft_.emplace(length, real);
+    length_ = length;
+    real_ = real;
+    return *fft_;
+  }
+
+ private:
+  std::optional<Fft> fft_;
+  int64_t length_ = 0;
+  bool real_ = false;
+};
+
+absl::Status BindReferenceFourier(const Problem& problem, Binder& binder) {
+  constexpr int64_t kOperationsPerPoint = 40;
   const FourierJob job = FourierJob::Of(problem);
   if (job.length > Fft::kLongest) {
     return Unsupported("the length is ", job.length, ", and at most ", Fft::kLongest,
                        " is supported");
   }
-  const auto fft = std::make_shared<const Fft>(job.length, !job.reads_complex);
-  const auto run = [job, fft](const KernelCall& call) {
-    constexpr int64_t kOperationsPerPoint = 40;
-    ParallelFor(job.outer * job.inner, kOperationsPerPoint * job.length, [&](Share share) {
-      Complex* buffer =
-          reinterpret_cast<Complex*>(call.scratch) + share.worker * fft->buffer_size();
-      for (int64_t i = share.begin; i < share.end; ++i) TransformSignal(call, job, *fft, i, buffer);
-    });
-    return absl::OkStatus();
-  };
-  return Kernel{
-      .run = run,
-      .scratch_bytes = static_cast<uint64_t>(ThreadCount() * fft->buffer_size()) * sizeof(Complex)};
+  const Fft& fft = binder.State<LatestFft>().For(job.length, !job.reads_complex);
+  binder.AddScratch(static_cast<uint64_t>(binder.threads() * fft.buffer_size()) * sizeof(Complex));
+  binder.AddPhase<&ReferenceFourier::Run>(binder.Keep(ReferenceFourier{job, &fft}),
+                                          job.outer * job.inner, kOperationsPerPoint * job.length);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceFourierKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kDFT, .prepare = PrepareFourier});
-  kernels.push_back({.op = op::kSTFT, .prepare = PrepareFourier});
+  kernels.push_back({.op = op::kDFT, .bind = BindReferenceFourier});
+  kernels.push_back({.op = op::kSTFT, .bind = BindReferenceFourier});
 }
 
 }  // namespace strop

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/reference.h"
 #include "schema/ops/window.h"
@@ -13,17 +13,15 @@
 namespace strop {
 namespace {
 
-// Calls pool(output index, start of its channel in the input, output pixel) for every output.
+// Calls pool(output index, start of its channel in the input, output pixel) for each output in
+// the region.
 template <typename PoolOne>
-absl::Status ForEachPooled(const KernelCall& call, const Window& window, const PoolOne& pool) {
+void ForEachPooled(const Window& window, Region region, const PoolOne& pool) {
   const int64_t pixels_in = window.Volume(&WindowAxis::input);
   const int64_t pixels_out = window.Volume(&WindowAxis::output);
-  ParallelFor(call.output().count(), window.axes.back().kernel, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      pool(i, i / pixels_out * pixels_in, i % pixels_out);
-    }
-  });
-  return absl::OkStatus();
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    pool(i, i / pixels_out * pixels_in, i % pixels_out);
+  }
 }
 
 // The first of the largest, or the first NaN. A window of nothing but padding has no tap.
@@ -52,11 +50,10 @@ int64_t ColumnMajorPixel(const Window& window, int64_t pixel) {
          d.input * (pixel / w.input % h.input + h.input * (pixel % w.input));
 }
 
-absl::Status RunMaxPool(const KernelCall& call) {
-  const Window window = Window::Of(call.problem);
+void RunMaxPool(const Window& window, const KernelCall& call, Region region) {
   const bool column_major = call.params<MaxPoolParams>().storage_order;
-  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+  WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    ForEachPooled(window, region, [&](int64_t i, int64_t start, int64_t pixel) {
       const WindowMaximum<Wide> maximum(call, window, start, pixel);
       call.Write<Wide>().Set(i, maximum.value);
       if (call.outputs.size() == 1) return;
@@ -68,20 +65,18 @@ absl::Status RunMaxPool(const KernelCall& call) {
   });
 }
 
-absl::Status RunMaxPoolWithPlaces(const KernelCall& call) {
-  const Window window = Window::Of(call.problem);
-  return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+void RunMaxPoolWithPlaces(const Window& window, const KernelCall& call, Region region) {
+  ForEachPooled(window, region, [&](int64_t i, int64_t start, int64_t pixel) {
     const WindowMaximum<double> maximum(call, window, start, pixel);
     call.Write<double>(0).Set(i, maximum.value);
     call.Write<double>(1).Set(i, static_cast<double>(std::max<int64_t>(maximum.tap, 0)) + 0.1);
   });
 }
 
-absl::Status RunAveragePool(const KernelCall& call) {
-  const Window window = Window::Of(call.problem);
+void RunAveragePool(const Window& window, const KernelCall& call, Region region) {
   const bool count_padding = call.params<AveragePoolParams>().count_include_pad;
   const ElementReader<double> x = call.Read<double>();
-  return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+  ForEachPooled(window, region, [&](int64_t i, int64_t start, int64_t pixel) {
     double sum = 0;
     ForEachTap(window, pixel, [&](int64_t, int64_t from) { sum += x[start + from]; });
     const int64_t divisor = std::max<int64_t>(AverageDivisor(window, pixel, count_padding), 1);
@@ -89,11 +84,10 @@ absl::Status RunAveragePool(const KernelCall& call) {
   });
 }
 
-absl::Status RunLpPool(const KernelCall& call) {
-  const Window window = Window::Of(call.problem);
+void RunLpPool(const Window& window, const KernelCall& call, Region region) {
   const auto p = static_cast<double>(call.params<LpPoolParams>().p);
   const ElementReader<double> x = call.Read<double>();
-  return ForEachPooled(call, window, [&](int64_t i, int64_t start, int64_t pixel) {
+  ForEachPooled(window, region, [&](int64_t i, int64_t start, int64_t pixel) {
     double sum = 0;
     ForEachTap(window, pixel,
                [&](int64_t, int64_t from) { sum += std::pow(std::abs(x[start + from]), p); });
@@ -125,21 +119,32 @@ absl::Status RunMaxUnpoolToPlaces(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateReferencePool(const Problem& problem) {
-  return UsualSeconds(problem, Backend::kReference) +
+template <auto kRun>
+absl::Status BindReferencePool(const Problem& problem, Binder& binder) {
+  const Window* window = binder.Keep(Window::Of(problem));
+  binder.AddPhase<kRun>(window, problem.output().count(), window->axes.back().kernel);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<double> EstimateReferencePool(const Problem& problem, const Target& target) {
+  return UsualSeconds(problem, Backend::kReference, target) +
          kSecondsToFindTaps * static_cast<double>(problem.output().count());
 }
 
 }  // namespace
 
 void AddReferencePoolingKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kMaxPool, .estimate = EstimateReferencePool, .run = RunMaxPool});
+  kernels.push_back({.op = op::kMaxPool,
+                     .estimate = EstimateReferencePool,
+                     .bind = BindReferencePool<RunMaxPool>});
+  kernels.push_back({.op = op::kAveragePool,
+                     .estimate = EstimateReferencePool,
+                     .bind = BindReferencePool<RunAveragePool>});
   kernels.push_back(
-      {.op = op::kAveragePool, .estimate = EstimateReferencePool, .run = RunAveragePool});
-  kernels.push_back({.op = op::kLpPool, .estimate = EstimateReferencePool, .run = RunLpPool});
+      {.op = op::kLpPool, .estimate = EstimateReferencePool, .bind = BindReferencePool<RunLpPool>});
   kernels.push_back({.op = op::kMaxPoolWithPlaces,
                      .estimate = EstimateReferencePool,
-                     .run = RunMaxPoolWithPlaces});
+                     .bind = BindReferencePool<RunMaxPoolWithPlaces>});
   kernels.push_back({.op = op::kMaxUnpoolToPlaces,
                      .layouts = {.channels_last = true},
                      .run = RunMaxUnpoolToPlaces});

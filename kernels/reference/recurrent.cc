@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/core/binder.h"
 #include "kernels/reference/reference.h"
 
 namespace strop {
@@ -131,28 +132,29 @@ class SequenceWalk {
   double* reset_h_;
 };
 
-absl::StatusOr<Kernel> PrepareReferenceRecurrence(const Problem& problem,
-                                                  WeightCache& /*weights*/) {
-  const Recurrence layer = Recurrence::Of(problem);
-  const auto run = [layer](const KernelCall& call) {
-    STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
-    for (int64_t direction = 0; direction < layer.directions; ++direction) {
-      for (int64_t item = 0; item < layer.batch; ++item) {
-        SequenceWalk(call, layer, direction, item).Run();
-      }
+absl::Status WalkSequences(const Recurrence& layer, const KernelCall& call, Region /*whole*/) {
+  STROP_RETURN_IF_ERROR(layer.CheckLengths(call.In<int32_t>(Recurrence::kLengths)));
+  for (int64_t direction = 0; direction < layer.directions; ++direction) {
+    for (int64_t item = 0; item < layer.batch; ++item) {
+      SequenceWalk(call, layer, direction, item).Run();
     }
-    return absl::OkStatus();
-  };
-  return Kernel{.run = run,
-                .scratch_bytes = static_cast<uint64_t>(layer.hidden) * SequenceWalk::kScratchRows *
-                                 sizeof(double)};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BindReferenceRecurrence(const Problem& problem, Binder& binder) {
+  const Recurrence* layer = binder.Keep(Recurrence::Of(problem));
+  binder.AddScratch(static_cast<uint64_t>(layer->hidden) * SequenceWalk::kScratchRows *
+                    sizeof(double));
+  binder.AddPhase<WalkSequences>(layer);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceRecurrentKernels(KernelList& kernels) {
   for (const OpId op : OpIds{op::kRNN, op::kGRU, op::kLSTM}) {
-    kernels.push_back({.op = op, .prepare = PrepareReferenceRecurrence});
+    kernels.push_back({.op = op, .bind = BindReferenceRecurrence});
   }
 }
 

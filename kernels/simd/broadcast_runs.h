@@ -1,10 +1,8 @@
 #pragma once
 
-#include <array>
-
 #include "absl/functional/function_ref.h"
 
-#include "kernels/core/kernel.h"
+#include "kernels/core/binder.h"
 
 namespace strop::simd {
 
@@ -30,21 +28,27 @@ class BroadcastRuns {
   using Visitor = absl::FunctionRef<void(const Input* inputs, int64_t output_index, int64_t count)>;
 
   // Covers the problem's first `input_count` inputs, whose elements take one or four bytes.
-  BroadcastRuns(const Problem& problem, size_t input_count);
+  BroadcastRuns(const Problem& problem, size_t input_count, Binder& binder);
 
-  // Visits every run, on all threads. `cost` is ParallelFor's cost of one vector. Allocates
-  // nothing.
-  void ForEach(const KernelCall& call, int64_t cost, Visitor visit) const;
+  // Each run is a task.
+  int64_t count() const { return count_; }
+  int64_t RunCost(int64_t vector_cost, int64_t lanes) const;
+
+  void ForEach(const KernelCall& call, Region runs, Visitor visit) const;
 
  private:
+  struct Grid;
+
+  void ForEachInGrid(const KernelCall& call, Region runs, Visitor visit) const;
+
   size_t input_count_;
-  int64_t rows_ = 1;
-  int64_t columns_ = 1;
+  int64_t columns_;
   int64_t rows_per_run_ = 1;
-  // How many runs lie along each axis; the last two are the rows and the columns.
-  Dims grid_;
-  // Each input's strides in elements, and then the output's.
-  std::array<Dims, kMostInputs + 1> strides_;
+  int64_t count_;
+  // Null if each input is one value or has the output's shape. The output is then a single row.
+  const Grid* grid_ = nullptr;
+  // Bit i is set if input i is one value.
+  uint32_t scalars_ = 0;
 };
 
 }  // namespace strop::simd

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
@@ -20,59 +21,57 @@ using Op = ChainStep::Op;
 static_assert(static_cast<int>(Arithmetic::kExp) == static_cast<int>(Op::kExp));
 static_assert(Chain::kMostInputs <= BroadcastRuns::kMostInputs);
 
-struct ChainPlan {
-  std::vector<ChainStep> steps;
-  size_t input_count = 1;
-
-  // ParallelFor's cost of one vector.
-  int64_t cost() const {
-    double total = 0;
-    for (const ChainStep& step : steps) {
-      const bool is_slow = step.op == Op::kDiv || step.op >= Op::kSqrt;
-      total += step.op == Op::kActivation ? 2 + CostOf(step.activation) : is_slow ? 12 : 4;
-    }
-    return static_cast<int64_t>(total);
+int64_t VectorCost(absl::Span<const ChainStep> steps) {
+  double total = 0;
+  for (const ChainStep& step : steps) {
+    const bool is_slow = step.op == Op::kDiv || step.op >= Op::kSqrt;
+    total += step.op == Op::kActivation ? 2 + CostOf(step.activation) : is_slow ? 12 : 4;
   }
-};
+  return static_cast<int64_t>(total);
+}
 
-absl::StatusOr<ChainPlan> PlanClip(const Problem& problem) {
+absl::StatusOr<ChainStep> StepOfClip(const Problem& problem) {
   std::array bounds = {-std::numeric_limits<float>::infinity(),
                        std::numeric_limits<float>::infinity()};
   for (size_t i = 0; i < bounds.size(); ++i) {
     if (!problem.has_input(i + 1)) continue;
-    const Constant& bound = problem.input(i + 1).constant;
-    if (bound) bounds[i] = *bound.Load().data<float>();
-    if (!bound || std::isnan(bounds[i])) {
+    const Operand& bound = problem.input(i + 1);
+    if (bound.constant) bounds[i] = static_cast<float>(bound.ReadKnown<double>()[0]);
+    if (!bound.constant || std::isnan(bounds[i])) {
       return Unsupported("a bound is not a constant number");
     }
   }
-  return ChainPlan{{{.activation = {Activation::Kind::kClip, bounds[0], bounds[1]}}}};
+  return ChainStep{.activation = {Activation::Kind::kClip, bounds[0], bounds[1]}};
 }
 
-absl::StatusOr<ChainPlan> PlanChain(const Problem& problem) {
-  if (problem.Is(op::kClip)) return PlanClip(problem);
-  ChainPlan plan{.input_count = problem.inputs.size()};
-  if (problem.Is(op::kElementwiseChain)) {
-    plan.steps = problem.params.Get<Chain>().steps;
-  } else if (const std::optional<Activation> activation =
-                 UnaryActivation(problem.op->id, problem.params)) {
-    plan.steps = {{.activation = *activation}};
-  }
+// For any operator but ElementwiseChain.
+absl::StatusOr<ChainStep> OnlyStepOf(const Problem& problem) {
+  if (problem.Is(op::kClip)) return StepOfClip(problem);
   if (const std::optional<Op> op = Chain::StepFor(problem.op->id); op && *op <= Op::kExp) {
-    const ChainStep step{*op, 0, static_cast<int>(plan.input_count) - 1};
-    if (step.b == (step.is_binary() ? 1 : 0)) plan.steps = {step};
+    const ChainStep step{*op, 0, static_cast<int>(problem.inputs.size()) - 1};
+    if (step.b == (step.is_binary() ? 1 : 0)) return step;
   }
-  if (plan.steps.empty()) return Unsupported("it has no loop for this function");
-  return plan;
+  if (const std::optional<Activation> activation =
+          UnaryActivation(problem.op->id, problem.params)) {
+    return ChainStep{.activation = *activation};
+  }
+  return Unsupported("it has no loop for this function");
 }
 
-absl::StatusOr<double> EstimateChain(const Problem& problem) {
-  STROP_RETURN_IF_ERROR(PlanChain(problem).status());
-  return UsualSeconds(problem, Backend::kSimd);
+absl::StatusOr<double> EstimateChain(const Problem& problem, const Target& target) {
+  if (!problem.Is(op::kElementwiseChain)) STROP_RETURN_IF_ERROR(OnlyStepOf(problem).status());
+  return UsualSeconds(problem, Backend::kSimd, target);
 }
 
-void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* y, int64_t count) {
-  const MicrokernelTable& ukernels = WidestMicrokernels();
+struct ChainPlan {
+  const MicrokernelTable* ukernels;
+  absl::Span<const ChainStep> steps;
+  size_t input_count;
+  BroadcastRuns runs;
+};
+
+void RunSteps(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* y, int64_t count) {
+  const MicrokernelTable& ukernels = *plan.ukernels;
   alignas(kAlignment) std::array<std::array<float, BroadcastRuns::kLongestRun>, Chain::kMostSteps>
       results;
   std::array<FloatRun, Chain::kMostInputs + Chain::kMostSteps> values;
@@ -95,15 +94,26 @@ void RunChain(const ChainPlan& plan, const BroadcastRuns::Input* inputs, float* 
   }
 }
 
-absl::StatusOr<Kernel> PrepareChain(const Problem& problem, WeightCache& /*weights*/) {
-  STROP_ASSIGN_OR_RETURN(const ChainPlan plan, PlanChain(problem));
-  return Kernel{.run = [plan, cost = plan.cost(),
-                        runs = BroadcastRuns(problem, plan.input_count)](const KernelCall& call) {
-    runs.ForEach(call, cost, [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
-      RunChain(plan, inputs, call.Out<float>() + index, count);
-    });
-    return absl::OkStatus();
-  }};
+void RunChain(const ChainPlan& plan, const KernelCall& call, Region runs) {
+  plan.runs.ForEach(call, runs, [&](const BroadcastRuns::Input* inputs, int64_t at, int64_t count) {
+    RunSteps(plan, inputs, call.Out<float>() + at, count);
+  });
+}
+
+absl::Status BindChain(const Problem& problem, Binder& binder) {
+  absl::Span<const ChainStep> steps;
+  if (problem.Is(op::kElementwiseChain)) {
+    steps = problem.params.Get<Chain>().steps;
+  } else {
+    STROP_ASSIGN_OR_RETURN(const ChainStep step, OnlyStepOf(problem));
+    steps = {binder.Keep(step), 1};
+  }
+  const size_t input_count = problem.Is(op::kClip) ? 1 : problem.inputs.size();
+  const MicrokernelTable& ukernels = WidestMicrokernels(binder.target());
+  const BroadcastRuns runs(problem, input_count, binder);
+  binder.AddPhase<RunChain>(binder.Keep(ChainPlan{&ukernels, steps, input_count, runs}),
+                            runs.count(), runs.RunCost(VectorCost(steps), ukernels.lanes));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -133,7 +143,7 @@ void AddChainKernels(KernelList& kernels) {
                              op::kSwish,
                              op::kGelu}) {
     kernels.push_back(
-        {.op = op, .types = {DataType::kF32}, .estimate = EstimateChain, .prepare = PrepareChain});
+        {.op = op, .types = {DataType::kF32}, .estimate = EstimateChain, .bind = BindChain});
   }
 }
 

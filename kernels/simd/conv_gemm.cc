@@ -2,12 +2,12 @@
 // the GEMM microkernels; this file picks the instruction set, packs the weights and walks the
 // batch.
 #include <algorithm>
+#include <optional>
+#include <vector>
 
-#include "absl/strings/escaping.h"
-
+#include "kernels/core/binder.h"
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/direct_convolution.h"
@@ -22,10 +22,11 @@ namespace {
 // A planar (NCHW) input is interleaved while it is staged, which pays only for the colour channels
 // of a network's first layer.
 constexpr int64_t kMostPlainChannels = 4;
+// With fewer, the activation is a pass of its own over the whole output. Applied to each row, it
+// would leave most lanes idle.
 constexpr int64_t kFewestColumnsToActivate = 8;
 static_assert(kFewestColumnsToActivate > kMaxSmallN);
 constexpr int64_t kMostPhases = 256;
-constexpr double kMostStagedBytes = 1 << 26;
 
 // The variants exist for the tuner to try; the cost model never prefers them.
 enum class Variant : uint8_t { kUsual, kOtherWidth, kNarrowPanels, kOtherSplit };
@@ -40,69 +41,71 @@ bool HasFixedWeights(const Problem& problem) {
   return !IsVariable(problem, kWeightsInput) && !IsVariable(problem, kWeightZeroPointInput);
 }
 
-absl::StatusOr<std::vector<ConvolutionShape>> ShapesOf(const Problem& problem) {
-  if (IsGemmOrMatMul(problem)) {
-    const GemmShape gemm = GemmShape::Of(problem);
-    if (gemm.alpha != 1) return Unsupported("alpha is not 1");
-    if (gemm.a.column != 1 && gemm.m > 1 && gemm.k > 1) {
-      return Unsupported("the first matrix is transposed");
-    }
-    if (problem.has_input(kBiasInput) &&
-        (gemm.beta != 1 || gemm.bias.row != 0 || problem.input(kBiasInput).count() != gemm.n)) {
-      return Unsupported("the bias is not one unscaled number per column");
-    }
-    return std::vector{ConvolutionShape::OfGemm(gemm)};
-  }
-  if (problem.input().layout != problem.output().layout &&
-      problem.input().dims[1] > kMostPlainChannels) {
-    return Unsupported("a plain input may have at most ", kMostPlainChannels, " channels");
-  }
-  if (!problem.op->Computes(op::kConvTranspose)) {
-    return std::vector{ConvolutionShape::OfConvolution(problem)};
-  }
-  double phases = 1;
-  for (const WindowAxis& axis : Window::Of(problem).axes)
-    phases *= static_cast<double>(axis.stride);
-  if (phases > kMostPhases) return Unsupported("the strides are too large");
-  return ConvolutionShape::OfTransposed(problem);
+// An empty tensor for an omitted input.
+Tensor LoadIfPresent(const Problem& problem, size_t input) {
+  return problem.has_input(input) ? problem.input(input).constant.Load() : Tensor();
 }
 
-// How to run one index of a problem's batch: a single convolution, or one for each phase of a
-// transposed one.
-struct ConvGemmPlan {
-  std::vector<DirectConvolution> parts;
-  const MicrokernelTable* ukernels = nullptr;
-  double seconds = 0;
+// A problem at its present sizes: `batch` times the same parts.
+struct ConvGemmWork {
+  explicit ConvGemmWork(const Problem& problem)
+      : matrices(IsGemmOrMatMul(problem) ? std::optional(GemmShape::Of(problem)) : std::nullopt),
+        parts(matrices ? ConvolutionParts(*matrices) : ConvolutionParts(problem)),
+        batch(matrices ? ElementCount(matrices->batch) : 1) {}
+
+  absl::Status Check(const Problem& problem) const {
+    if (matrices) {
+      const GemmShape& gemm = *matrices;
+      if (gemm.alpha != 1) return Unsupported("alpha is not 1");
+      if (gemm.a.column != 1 && gemm.m > 1 && gemm.k > 1) {
+        return Unsupported("the first matrix is transposed");
+      }
+      if (problem.has_input(kBiasInput) &&
+          (gemm.beta != 1 || gemm.bias.row != 0 || problem.input(kBiasInput).count() != gemm.n)) {
+        return Unsupported("the bias is not one unscaled number per column");
+      }
+    } else if (problem.input().dims[1] > kMostPlainChannels &&
+               problem.input().layout != problem.output().layout) {
+      return Unsupported("a plain input may have at most ", kMostPlainChannels, " channels");
+    }
+    return absl::OkStatus();
+  }
+
+  // Constant weights have a batch of one matrix at every size or at none.
+  bool PacksOnce(const Problem& problem) const { return batch == 1 && HasFixedWeights(problem); }
+  // Whether threads take whole matrices of the batch. If there are too few to balance, threads
+  // split each matrix instead.
+  bool SplitsBatch(int threads) const { return batch > 1 && (batch % threads == 0 || batch > 8); }
+
+  std::optional<GemmShape> matrices;
+  ConvolutionParts parts;
+  int64_t batch;
 };
 
-// Whether threads take whole matrices of the batch. If there are too few to balance, threads split
-// each matrix instead.
-bool SplitsBatch(int64_t count) { return count > 1 && (count % ThreadCount() == 0 || count > 8); }
-
-int64_t BatchCount(const Problem& problem) {
-  return IsGemmOrMatMul(problem) ? ElementCount(GemmShape::Of(problem).batch) : 1;
-}
-
-absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant variant) {
+// Picks the microkernel and the panels, whatever the dynamic sizes and the thread count.
+DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Variant variant,
+                            const Target& target) {
+  ConvolutionParts parts = work.parts;
+  parts.AssumeNominalSizes(problem);
   const bool is_float = IsFloat(problem.input().type);
-  if (!is_float) STROP_RETURN_IF_ERROR(CheckInt8Gemm(problem));
-  STROP_ASSIGN_OR_RETURN(const std::vector<ConvolutionShape> shapes, ShapesOf(problem));
-  if (variant == Variant::kOtherSplit && ThreadCount() == 1) return Unsupported("it needs threads");
-  const ThreadScope scope(SplitsBatch(BatchCount(problem)) ? 1 : ThreadCount());
   // Packing for gemm_small_n is slow. Weights that are packed on every run need many rows to repay
   // it.
   constexpr int64_t kRowsThatRepayPacking = 1024;
-  const bool may_use_small_n = is_float && shapes.front().group_out <= kMaxSmallN &&
-                               ((HasFixedWeights(problem) && BatchCount(problem) == 1) ||
-                                shapes.front().output_pixels() >= kRowsThatRepayPacking);
-  std::vector<ConvGemmPlan> plans;
-  for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+  const bool may_use_small_n =
+      is_float && parts.whole().group_out <= kMaxSmallN &&
+      (work.PacksOnce(problem) || parts.At(0).output_pixels() >= kRowsThatRepayPacking);
+  struct Candidate {
+    DirectOptions options;
+    double seconds;
+  };
+  std::vector<Candidate> candidates;
+  for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
     DirectOptions options{.ukernels = &ukernels,
                           .input_type = problem.input().type,
                           .output_type = problem.output().type,
                           .splits_other_way = variant == Variant::kOtherSplit};
     if (!is_float) {
-      const bool takes_bytes = ukernels.gemm_int8.run != nullptr && HasCentredWeights(problem);
+      const bool takes_bytes = ukernels.gemm_int8.max_nr_vectors > 0 && HasCentredWeights(problem);
       options.gemm_type = takes_bytes ? GemmType::kInt8 : GemmType::kInt16;
     }
     if (variant == Variant::kNarrowPanels) {
@@ -112,202 +115,352 @@ absl::StatusOr<ConvGemmPlan> PlanConvGemm(const Problem& problem, Variant varian
     for (const bool small_n : {false, true}) {
       if (small_n && !may_use_small_n) break;
       options.small_n = small_n;
-      ConvGemmPlan& plan = plans.emplace_back(ConvGemmPlan{.ukernels = &ukernels});
-      for (const ConvolutionShape& shape : shapes) {
-        const DirectConvolution& part = plan.parts.emplace_back(shape, options);
-        if (part.staged_bytes() > kMostStagedBytes) return Unsupported("the window is too wide");
-        plan.seconds += part.Seconds();
+      double seconds = 0;
+      for (int64_t i = 0; i < parts.count(); ++i) {
+        seconds += DirectConvolution(parts.At(i), options, 1).Seconds(target);
       }
+      candidates.push_back({options, seconds});
     }
   }
-  const auto fastest = [&] { return std::ranges::min_element(plans, {}, &ConvGemmPlan::seconds); };
-  if (variant == Variant::kOtherWidth) plans.erase(fastest());
-  return std::move(*fastest());
+  const auto fastest = [&] {
+    return std::ranges::min_element(candidates, {}, &Candidate::seconds);
+  };
+  if (variant == Variant::kOtherWidth) candidates.erase(fastest());
+  return fastest()->options;
 }
 
-template <Variant kVariant>
-absl::StatusOr<double> EstimateConvGemm(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const ConvGemmPlan plan, PlanConvGemm(problem, kVariant));
-  const int64_t batch = BatchCount(problem);
-  double seconds = plan.seconds;
-  for (const DirectConvolution& part : plan.parts) {
-    if (batch == 1 && HasFixedWeights(problem)) break;
-    const double slowness = IsFloat(problem.input().type) ? 1 : 16;
+absl::StatusOr<double> EstimateConvGemm(const Problem& problem, Variant variant,
+                                        const Target& target) {
+  const bool is_float = IsFloat(problem.input().type);
+  if (!is_float) STROP_RETURN_IF_ERROR(CheckInt8Gemm(problem));
+  const ConvGemmWork work(problem);
+  STROP_RETURN_IF_ERROR(work.Check(problem));
+  if (problem.op->Computes(op::kConvTranspose)) {
+    double phases = 1;
+    for (const WindowAxis& axis : work.parts.whole().axes) {
+      phases *= static_cast<double>(axis.stride);
+    }
+    if (phases > kMostPhases) return Unsupported("the strides are too large");
+  }
+  if (variant == Variant::kOtherSplit && target.threads == 1) {
+    return Unsupported("it needs threads");
+  }
+  const DirectOptions options = ChooseOptions(problem, work, variant, target);
+  const int threads = work.SplitsBatch(target.threads) ? 1 : target.threads;
+  double seconds = 0;
+  for (int64_t i = 0; i < work.parts.count(); ++i) {
+    const ConvolutionShape shape = work.parts.At(i);
+    if (shape.output_pixels() == 0) continue;
+    const DirectConvolution part(shape, options, threads);
+    STROP_RETURN_IF_ERROR(part.Check());
+    seconds += part.Seconds(target);
+    if (work.PacksOnce(problem)) continue;
+    const double slowness = is_float ? 1 : 16;
     seconds += slowness * ReorderSeconds(static_cast<double>(part.packing().byte_size()));
   }
-  return (seconds * static_cast<double>(batch) + MemorySeconds(problem.BytesMoved())) *
-         (kVariant == Variant::kUsual ? 1 : 1.05);
+  return (seconds * static_cast<double>(work.batch) + MemorySeconds(problem.BytesMoved())) *
+         (variant == Variant::kUsual ? 1 : 1.05);
 }
 
-class ConvGemmKernel {
- public:
-  ConvGemmKernel(const Problem& problem, ConvGemmPlan plan, WeightCache& cache)
-      : parts_(std::move(plan.parts)),
-        epilogue_(problem, packing().groups, packing().panels.columns, packing().panels.padded),
-        matrices_(IsGemmOrMatMul(problem) ? GemmShape::Of(problem) : GemmShape()),
-        batch_(ElementCount(matrices_.batch)),
-        splits_batch_(SplitsBatch(batch_)) {
-    const bool packs_once = batch_ == 1 && HasFixedWeights(problem);
-    const Tensor zeros = packs_once && problem.has_input(kWeightZeroPointInput)
-                             ? problem.input(kWeightZeroPointInput).constant.Load()
-                             : Tensor();
+struct CompiledConvGemm {
+  struct Part {
+    WeightPacking packing;
+    Bytes weights;
+    // Padded and corrected. Empty unless it is the same on every run.
+    std::vector<uint32_t> bias;
+  };
+
+  DirectOptions options;
+  // The epilogue has multipliers for this many columns of each group.
+  int64_t columns;
+  PreparedEpilogue epilogue;
+  // Set if one multiplier serves any number of columns.
+  std::optional<float> only_multiplier;
+  // Empty if the weights are packed into scratch memory on every run.
+  std::vector<Part> parts;
+};
+
+std::vector<uint32_t> FixedBias(const Problem& problem, const DirectConvolution& part,
+                                const Bytes& packed) {
+  if (IsVariable(problem, kBiasInput) || IsVariable(problem, kInputZeroPointInput)) return {};
+  const Tensor zero_point = LoadIfPresent(problem, kInputZeroPointInput);
+  std::vector<uint32_t> bias(part.padded_bias_count());
+  part.PadBias(LoadIfPresent(problem, kBiasInput).data(),
+               {.packed_weights = packed.data(),
+                .input_zero_point = ZeroPointAt(zero_point.type(), zero_point.data())},
+               bias.data());
+  return bias;
+}
+
+CompiledKernel CompileConvGemm(const Problem& problem, Variant variant, const Target& target,
+                               WeightCache& cache) {
+  ConvGemmWork work(problem);
+  const DirectOptions options = ChooseOptions(problem, work, variant, target);
+  const int64_t groups = work.parts.whole().groups;
+  const Panels panels(*options.ukernels, options.gemm_type, work.parts.whole().group_out);
+  auto compiled = std::make_shared<CompiledConvGemm>(CompiledConvGemm{
+      options, panels.columns, PreparedEpilogue(problem, groups, panels.columns, panels.padded)});
+  if (options.gemm_type != GemmType::kF32) {
+    const auto& steps = problem.params.Get<Requantization>();
+    if (steps.multipliers.size() == 1) compiled->only_multiplier = steps.Scale(1, 0);
+  }
+  const bool packs_once = work.PacksOnce(problem);
+  if (packs_once) {
+    const Constant& weights = problem.input(kWeightsInput).constant;
+    const Tensor zeros = LoadIfPresent(problem, kWeightZeroPointInput);
+    work.parts.AssumeNominalSizes(problem);
     PackedParts all;
-    for (DirectConvolution& part : parts_) {
-      part.Prepare();
-      work_bytes_ = std::max(work_bytes_, part.scratch_bytes());
-      if (packs_once) {
-        packed_.push_back(PackOnce(problem, part.packing(), zeros, cache));
-        all.Add(part.packing(), packed_.back());
-        FixBias(problem, part);
-      } else {
-        weight_bytes_ = std::max(weight_bytes_, AlignUp(part.packing().byte_size()));
-      }
+    for (int64_t i = 0; i < work.parts.count(); ++i) {
+      const DirectConvolution part(work.parts.At(i), options, 1);
+      const Bytes packed = part.packing().PackConstant(weights, zeros, cache);
+      compiled->parts.push_back({part.packing(), packed, FixedBias(problem, part, packed)});
+      all.Add(part.packing(), packed);
     }
-    if (packs_once) all.OfferFor(problem.input(kWeightsInput).constant, zeros, cache);
+    all.OfferFor(weights, zeros, cache);
+  }
+  return {.data = std::move(compiled),
+          .packed_inputs = packs_once ? 1U << kWeightsInput : 0,
+          .detail = options.ukernels->name};
+}
+
+struct BoundPart {
+  DirectConvolution convolution;
+  // Null unless they were made when compiling.
+  const std::byte* packed_weights = nullptr;
+  const uint32_t* fixed_bias = nullptr;
+  bool packs_weights = true;
+  bool pads_bias = false;
+};
+
+// Scratch memory holds packed weights, then a padded bias, then staged blocks. If threads split the
+// batch, each has all three of its own.
+struct BoundConvGemm {
+  void RunMatrices(const KernelCall& call, Region matrices) const;
+
+  const PreparedEpilogue* epilogue;
+  // Null unless the epilogue's own are for another number of columns.
+  const float* multipliers = nullptr;
+  // Null for a batch of one.
+  const GemmShape* gemm = nullptr;
+  absl::Span<const BoundPart> parts;
+  bool activates_last = false;
+  uint64_t bias_offset = 0;
+  uint64_t stages_offset = 0;
+  // From one worker's scratch memory to the next one's, if they split the batch.
+  uint64_t worker_step = 0;
+};
+
+// The steps of one part, for one matrix of the batch.
+class PartSteps {
+ public:
+  PartSteps(const BoundConvGemm& whole, const BoundPart& part, int64_t matrix,
+            uint64_t scratch_offset = 0)
+      : whole_(&whole), part_(&part), scratch_offset_(scratch_offset) {
+    if (matrix == 0) return;
+    const GemmShape& gemm = *whole.gemm;
+    const Dims at = IndexAt(matrix, gemm.batch);
+    input_start_ = OffsetOf(at, gemm.a.batch);
+    weights_start_ = OffsetOf(at, gemm.b.batch);
+    output_start_ = matrix * gemm.m * gemm.n;
   }
 
-  bool has_packed_weights() const { return !packed_.empty(); }
-  uint64_t scratch_bytes() const {
-    return (work_bytes_ + weight_bytes_) * (splits_batch_ ? ThreadCount() : 1);
+  void Pack(const KernelCall& call, Region panels) const {
+    const WeightPacking& packing = part_->convolution.packing();
+    std::byte* packed = call.scratch + scratch_offset_;
+    if (packing.gemm_type == GemmType::kF32) {
+      return packing.PackFloats(call.In<float>(kWeightsInput) + weights_start_, packed, panels);
+    }
+    const std::byte* zeros = call.In(kWeightZeroPointInput);
+    packing.PackIntegers(call.input(kWeightsInput).type, call.In(kWeightsInput) + weights_start_,
+                         zeros, zeros != nullptr ? call.input(kWeightZeroPointInput).count() : 0,
+                         packed, panels);
   }
 
-  void Run(const KernelCall& call) const {
-    RunBatch(call);
-    if (!activates_last()) return;
-    const ActivationArgs activation = epilogue_.For(call).floats.activation;
-    if (activation.kind == ActivationKind::kNone) return;
-    ParallelFor(call.output().count(), 1, [&](Share share) {
-      float* results = call.Out<float>() + share.begin;
-      WidestMicrokernels().activate(activation, results, results, share.end - share.begin);
-    });
+  void PadBias(const KernelCall& call, Region /*whole*/) const {
+    part_->convolution.PadBias(call.In(kBiasInput), OperandsOf(call), PaddedBias(call));
+  }
+
+  void Multiply(const KernelCall& call, Region blocks) const {
+    part_->convolution.Run(OperandsOf(call), blocks);
   }
 
  private:
-  // Whether the activation is a pass of its own over the whole output. Applied to each row of so
-  // few columns, it would leave most lanes idle.
-  bool activates_last() const { return packing().panels.columns < kFewestColumnsToActivate; }
-
-  void RunBatch(const KernelCall& call) const {
-    if (!splits_batch_) {
-      for (int64_t i = 0; i < batch_; ++i) RunOne(call, i, call.scratch);
-      return;
-    }
-    const int64_t cost = (matrices_.m + 8) * matrices_.k * CeilDivide(matrices_.n, 16);
-    ParallelFor(batch_, cost, [&](Share share) {
-      std::byte* scratch = call.scratch + share.worker * (work_bytes_ + weight_bytes_);
-      for (int64_t i = share.begin; i < share.end; ++i) RunOne(call, i, scratch);
-    });
+  uint32_t* PaddedBias(const KernelCall& call) const {
+    return reinterpret_cast<uint32_t*>(call.scratch + scratch_offset_ + whole_->bias_offset);
   }
 
-  const WeightPacking& packing() const { return parts_.front().packing(); }
-
-  static void Pack(const Problem& problem, const WeightPacking& packing, const void* weights,
-                   const void* zero_points, std::byte* packed) {
-    if (packing.gemm_type == GemmType::kF32) {
-      return packing.PackFloats(static_cast<const float*>(weights), packed);
-    }
-    packing.PackIntegers(problem.input(kWeightsInput).type, weights, zero_points,
-                         zero_points != nullptr ? problem.input(kWeightZeroPointInput).count() : 0,
-                         packed);
-  }
-
-  static Bytes PackOnce(const Problem& problem, const WeightPacking& packing, const Tensor& zeros,
-                        WeightCache& cache) {
-    return cache.Pack(
-        problem.input(kWeightsInput).constant,
-        absl::StrCat(packing.Key(), " ", absl::BytesToHexString(zeros.bytes().view())),
-        packing.byte_size(), [&](const Tensor& weights, std::byte* packed) {
-          Pack(problem, packing, weights.data(), zeros.data(), packed);
-        });
-  }
-
-  void FixBias(const Problem& problem, const DirectConvolution& part) {
-    if (IsVariable(problem, kBiasInput) || IsVariable(problem, kInputZeroPointInput)) return;
-    const auto load = [&](size_t input) {
-      return problem.has_input(input) ? std::optional(problem.input(input).constant.Load())
-                                      : std::nullopt;
-    };
-    const std::optional<Tensor> bias = load(kBiasInput);
-    const std::optional<Tensor> zero_point = load(kInputZeroPointInput);
-    biases_.push_back(
-        part.FixedBias({.packed_weights = packed_.back().data(),
-                        .bias = bias ? bias->data() : nullptr,
-                        .input_zero_point =
-                            zero_point ? ZeroPointAt(zero_point->type(), zero_point->data()) : 0}));
-  }
-
-  void RunOne(const KernelCall& call, int64_t index, std::byte* scratch) const {
+  DirectConvolution::Operands OperandsOf(const KernelCall& call) const {
+    std::byte* scratch = call.scratch + scratch_offset_;
     DirectConvolution::Operands operands{
         .input = call.In<char>(),
-        .packed_weights = scratch,
-        .bias = call.In(kBiasInput),
+        .packed_weights = part_->packs_weights ? scratch : part_->packed_weights,
         .input_zero_point = ZeroPointAt(call.input().type, call.In(kInputZeroPointInput)),
-        .epilogue = epilogue_.For(call),
-        .scratch = scratch + weight_bytes_};
-    if (activates_last()) operands.epilogue.floats.activation = {};
-    const std::byte* weights = call.In(kWeightsInput);
-    if (index > 0) {
-      const Dims at = IndexAt(index, matrices_.batch);
-      operands.input += OffsetOf(at, matrices_.a.batch) * SizeOf(call.input().type);
-      weights += OffsetOf(at, matrices_.b.batch) * SizeOf(call.input(kWeightsInput).type);
-      operands.epilogue = Shifted(operands.epilogue,
-                                  index * matrices_.m * matrices_.n * SizeOf(call.output().type));
+        .epilogue = whole_->epilogue->For(call),
+        .stages = scratch + whole_->stages_offset};
+    Epilogue& epilogue = operands.epilogue;
+    epilogue.bias = part_->pads_bias ? PaddedBias(call) : part_->fixed_bias;
+    if (epilogue.bias == nullptr) epilogue.bias = call.In(kBiasInput);
+    if (whole_->multipliers != nullptr) epilogue.multipliers = whole_->multipliers;
+    if (whole_->activates_last) epilogue.floats.activation = {};
+    if (output_start_ > 0) {
+      operands.input += input_start_ * SizeOf(call.input().type);
+      epilogue = Shifted(epilogue, output_start_ * SizeOf(call.output().type));
     }
-    for (size_t part = 0; part < parts_.size(); ++part) {
-      if (has_packed_weights()) {
-        operands.packed_weights = packed_[part].data();
-      } else {
-        Pack(call.problem, parts_[part].packing(), weights, call.In(kWeightZeroPointInput),
-             scratch);
+    return operands;
+  }
+
+  const BoundConvGemm* whole_;
+  const BoundPart* part_;
+  uint64_t scratch_offset_;
+  // In elements.
+  int64_t input_start_ = 0;
+  int64_t weights_start_ = 0;
+  int64_t output_start_ = 0;
+};
+
+void BoundConvGemm::RunMatrices(const KernelCall& call, Region matrices) const {
+  for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix) {
+    for (const BoundPart& part : parts) {
+      const PartSteps steps(*this, part, matrix, matrices.worker * worker_step);
+      steps.Pack(call, {0, part.convolution.packing().tasks(), 0});
+      if (part.pads_bias) steps.PadBias(call, {});
+      steps.Multiply(call, {0, part.convolution.tasks(), 0});
+    }
+  }
+}
+
+void AddPartPhases(const BoundConvGemm& whole, const BoundPart& part, int64_t matrix,
+                   Binder& binder) {
+  const auto* steps = binder.New<PartSteps>(whole, part, matrix);
+  const DirectConvolution& convolution = part.convolution;
+  if (part.packs_weights) {
+    const WeightPacking& packing = convolution.packing();
+    binder.AddPhase<&PartSteps::Pack>(steps, packing.tasks(), packing.task_cost());
+  }
+  if (part.pads_bias) binder.AddPhase<&PartSteps::PadBias>(steps);
+  binder.AddPhase<&PartSteps::Multiply>(steps, convolution.tasks(), convolution.task_cost());
+}
+
+struct OutputActivation {
+  void Run(const KernelCall& call, Region region) const {
+    float* results = call.Out<float>() + region.begin;
+    ukernels->activate(activation, results, results, region.end - region.begin);
+  }
+
+  const MicrokernelTable* ukernels;
+  ActivationArgs activation;
+};
+
+// Leaves out the parts that have no output.
+absl::StatusOr<absl::Span<const BoundPart>> BindParts(const Problem& problem,
+                                                      const ConvolutionParts& shapes, int threads,
+                                                      Binder& binder) {
+  const auto& compiled = binder.compiled<CompiledConvGemm>();
+  const absl::Span<BoundPart> parts = binder.NewArray<BoundPart>(shapes.count());
+  size_t count = 0;
+  for (int64_t i = 0; i < shapes.count(); ++i) {
+    const ConvolutionShape shape = shapes.At(i);
+    if (shape.output_pixels() == 0) continue;
+    BoundPart& part =
+        *new (&parts[count++]) BoundPart{DirectConvolution(shape, compiled.options, threads)};
+    STROP_RETURN_IF_ERROR(part.convolution.Check());
+    part.convolution.Bind(binder);
+    if (!compiled.parts.empty()) {
+      const CompiledConvGemm::Part& packed = compiled.parts[i];
+      // The padding of a transposed convolution may follow from its sizes, and decides the taps.
+      const WeightPacking& needed = part.convolution.packing();
+      if (needed.steps.start != packed.packing.steps.start ||
+          needed.count() != packed.packing.count()) {
+        return Unsupported("the weights were packed for other padding");
       }
-      operands.bias_is_fixed = !biases_.empty();
-      if (operands.bias_is_fixed) operands.bias = biases_[part].data();
-      parts_[part].Run(operands);
+      part.packs_weights = false;
+      part.packed_weights = packed.weights.data();
+      if (!packed.bias.empty()) part.fixed_bias = packed.bias.data();
+    }
+    part.pads_bias = part.fixed_bias == nullptr &&
+                     !(problem.has_input(kBiasInput) && part.convolution.TakesBiasAsItIs());
+  }
+  return absl::Span<const BoundPart>(parts.data(), count);
+}
+
+void ReserveScratch(BoundConvGemm& whole, bool splits_batch, Binder& binder) {
+  uint64_t weights = 0;
+  uint64_t bias = 0;
+  uint64_t stage = 0;
+  for (const BoundPart& part : whole.parts) {
+    const DirectConvolution& convolution = part.convolution;
+    if (part.packs_weights) {
+      weights = std::max(weights, AlignUp(convolution.packing().byte_size()));
+    }
+    if (part.pads_bias) bias = std::max(bias, AlignUp(4 * convolution.padded_bias_count()));
+    stage = std::max(stage, convolution.stage_bytes());
+  }
+  whole.bias_offset = weights;
+  whole.stages_offset = weights + bias;
+  whole.worker_step = weights + bias + stage;
+  binder.AddScratch(splits_batch ? binder.threads() * whole.worker_step
+                                 : whole.stages_offset + binder.threads() * stage);
+}
+
+absl::Status BindConvGemm(const Problem& problem, Binder& binder) {
+  const auto& compiled = binder.compiled<CompiledConvGemm>();
+  const ConvGemmWork work(problem);
+  STROP_RETURN_IF_ERROR(work.Check(problem));
+  const bool splits_batch = work.SplitsBatch(binder.threads());
+  BoundConvGemm& whole = *binder.Keep(BoundConvGemm{&compiled.epilogue});
+  STROP_ASSIGN_OR_RETURN(
+      whole.parts, BindParts(problem, work.parts, splits_batch ? 1 : binder.threads(), binder));
+  ReserveScratch(whole, splits_batch, binder);
+
+  const int64_t columns = work.parts.whole().group_out;
+  if (columns != compiled.columns && compiled.epilogue.has_multipliers()) {
+    if (!compiled.only_multiplier) return Unsupported("the multipliers are for other channels");
+    const absl::Span<float> multipliers =
+        binder.NewArray<float>(whole.parts.front().convolution.padded_bias_count());
+    std::ranges::fill(multipliers, *compiled.only_multiplier);
+    whole.multipliers = multipliers.data();
+  }
+
+  if (work.batch > 1) whole.gemm = binder.Keep(*work.matrices);
+  if (splits_batch) {
+    const GemmShape& gemm = *whole.gemm;
+    binder.AddPhase<&BoundConvGemm::RunMatrices>(&whole, work.batch,
+                                                 (gemm.m + 8) * gemm.k * CeilDivide(gemm.n, 16));
+  } else {
+    for (int64_t matrix = 0; matrix < work.batch; ++matrix) {
+      for (const BoundPart& part : whole.parts) AddPartPhases(whole, part, matrix, binder);
     }
   }
 
-  std::vector<DirectConvolution> parts_;
-  PreparedEpilogue epilogue_;
-  GemmShape matrices_;
-  int64_t batch_;
-  bool splits_batch_;
-  // Packed weights for each of `parts_`. If empty, the weights are packed into scratch memory on
-  // every run.
-  std::vector<Bytes> packed_;
-  // The FixedBias of each of `parts_`. Empty unless it is the same on every run.
-  std::vector<std::vector<uint32_t>> biases_;
-  uint64_t weight_bytes_ = 0;
-  uint64_t work_bytes_ = 0;
-};
-
-template <Variant kVariant>
-absl::StatusOr<Kernel> PrepareConvGemm(const Problem& problem, WeightCache& cache) {
-  STROP_ASSIGN_OR_RETURN(ConvGemmPlan plan, PlanConvGemm(problem, kVariant));
-  const char* isa_name = plan.ukernels->name;
-  const auto kernel = std::make_shared<const ConvGemmKernel>(problem, std::move(plan), cache);
-  const bool sums_in_place = problem.has_input(kResidualInput);
-  return Kernel{.run =
-                    [kernel](const KernelCall& call) {
-                      kernel->Run(call);
-                      return absl::OkStatus();
-                    },
-                .scratch_bytes = kernel->scratch_bytes(),
-                .packed_inputs = kernel->has_packed_weights() ? 1U << kWeightsInput : 0,
-                .in_place_input = sums_in_place ? kResidualInput : -1,
-                .detail = isa_name};
+  const ActivationArgs& activation = compiled.epilogue.activation();
+  if (columns < kFewestColumnsToActivate && activation.kind != ActivationKind::kNone) {
+    whole.activates_last = true;
+    binder.AddPhase<&OutputActivation::Run>(
+        binder.Keep(OutputActivation{&WidestMicrokernels(binder.target()), activation}),
+        problem.output().count(), 1);
+  }
+  return absl::OkStatus();
 }
 
 template <Variant kVariant>
 void AddConvGemmVariant(KernelList& kernels, absl::string_view variant) {
+  const auto estimate = [](const Problem& problem, const Target& target) {
+    return EstimateConvGemm(problem, kVariant, target);
+  };
+  const auto compile = [](const Problem& problem, const Target& target, WeightCache& cache) {
+    return absl::StatusOr<CompiledKernel>(CompileConvGemm(problem, kVariant, target, cache));
+  };
   const auto add = [&](OpId op, TypeSet types, LayoutKinds layouts) {
     kernels.push_back({.op = op,
                        .variant = variant,
                        .types = types,
                        // Only from AVX2 on does a CPU have a second vector width.
-                       .isa = kVariant == Variant::kOtherWidth ? Isa::kAvx2 : Isa::kBaseline,
+                       .features = kVariant == Variant::kOtherWidth ? feature::kAvx2 : 0,
                        .layouts = layouts,
-                       .estimate = EstimateConvGemm<kVariant>,
-                       .prepare = PrepareConvGemm<kVariant>});
+                       .estimate = estimate,
+                       .compile = compile,
+                       .bind = BindConvGemm,
+                       .in_place_input = kResidualInput});
   };
   constexpr LayoutKinds kChannelsLast = {.plain = false, .channels_last = true};
   add(op::kConv, {DataType::kF32}, {.plain = false, .channels_last = true, .reads_plain = true});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "schema/ops/convolution.h"
 
@@ -15,8 +16,9 @@ bool IsPointwise(const WindowAxis& axis) {
 }
 
 // Makes the last axis as long as possible, so that GEMM blocks have more rows in a line. Axes of
-// size 1 move to the front, and adjacent pointwise axes merge.
-ConvolutionShape WithLongLines(ConvolutionShape shape) {
+// size 1 move to the front, and adjacent pointwise axes merge. Moving the last axis changes how
+// the weights are packed, so only the last `fixed_axes` may go that way.
+void LengthenLines(ConvolutionShape& shape, int fixed_axes) {
   auto& axes = shape.axes;
   const auto drop = [&](int axis) {
     for (int i = axis; i > 0; --i) {
@@ -33,7 +35,7 @@ ConvolutionShape WithLongLines(ConvolutionShape shape) {
     axes[2] = {.input = axes[2].input * factor, .output = axes[2].output * factor};
   };
   for (int round = 1; round < Window::kAxes; ++round) {
-    if (IsPointwise(axes[2]) && axes[2].output == 1) {
+    if (round <= fixed_axes && IsPointwise(axes[2]) && axes[2].output == 1) {
       drop(2);
     } else if (IsPointwise(axes[1]) && merges(shape.output_steps[1])) {
       lengthen(axes[1].output);
@@ -44,7 +46,13 @@ ConvolutionShape WithLongLines(ConvolutionShape shape) {
       axes[0].output * axes[1].output == 1 && merges(shape.output_image_step)) {
     lengthen(std::exchange(shape.batch, 1));
   }
-  return shape;
+}
+
+void SetDenseOutputSteps(ConvolutionShape& shape) {
+  const auto& [d, h, w] = shape.axes;
+  const int64_t channels = shape.groups * shape.group_out;
+  shape.output_steps = {h.output * w.output * channels, w.output * channels, channels};
+  shape.output_image_step = d.output * shape.output_steps[0];
 }
 
 // The shape with the operator's own window. The caller adds the weights' steps between channels,
@@ -60,8 +68,7 @@ ConvolutionShape WholeShape(const Problem& problem) {
   const Operand& input = problem.input();
   shape.plain_input = !SameBytes(input.dims, input.layout, Layout::ChannelsLast(input.rank()));
   const auto& [d, h, w] = shape.axes;
-  shape.output_steps = {h.output * w.output * channels, w.output * channels, channels};
-  shape.output_image_step = d.output * shape.output_steps[0];
+  SetDenseOutputSteps(shape);
   shape.weights = {.group = shape.group_in * shape.group_out * shape.taps(),
                    .row = {h.kernel * w.kernel, w.kernel, 1}};
   return shape;
@@ -90,35 +97,63 @@ void KeepPhase(ConvolutionShape& shape, int index, int64_t phase) {
 
 }  // namespace
 
-ConvolutionShape ConvolutionShape::OfConvolution(const Problem& problem) {
-  ConvolutionShape shape = WholeShape(problem);
-  shape.weights.column = shape.group_in * shape.taps();
-  shape.weights.row[3] = shape.taps();
-  return WithLongLines(shape);
+ConvolutionParts::ConvolutionParts(const Problem& convolution)
+    : whole_(WholeShape(convolution)),
+      is_transposed_(convolution.op->Computes(op::kConvTranspose)) {
+  whole_.weights.column = (is_transposed_ ? 1 : whole_.group_in) * whole_.taps();
+  whole_.weights.row[3] = (is_transposed_ ? whole_.group_out : 1) * whole_.taps();
+  const Operand& output = convolution.output();
+  for (int64_t axis = 2; axis < output.rank(); ++axis) {
+    const auto after = static_cast<int>(output.rank() - 1 - axis);
+    if (output.IsDynamic(axis) || convolution.input().IsDynamic(axis)) fixed_axes_ = after;
+    if (!is_transposed_) continue;
+    const WindowAxis& window = whole_.axes[Window::kAxes - 1 - after];
+    phases_[Window::kAxes - 1 - after] =
+        output.IsDynamic(axis) ? window.stride : std::min(window.stride, window.output);
+  }
 }
 
-std::vector<ConvolutionShape> ConvolutionShape::OfTransposed(const Problem& problem) {
-  ConvolutionShape whole = WholeShape(problem);
-  whole.weights.column = whole.taps();
-  whole.weights.row[3] = whole.group_out * whole.taps();
-  Dims counts;
-  for (const WindowAxis& axis : whole.axes) counts.push_back(std::min(axis.stride, axis.output));
-  std::vector<ConvolutionShape> phases;
-  Dims phase(Window::kAxes, 0);
-  do {
-    ConvolutionShape shape = whole;
-    for (int axis = 0; axis < Window::kAxes; ++axis) KeepPhase(shape, axis, phase[axis]);
-    phases.push_back(WithLongLines(shape));
-  } while (NextIndex(phase, counts));
-  return phases;
+ConvolutionParts::ConvolutionParts(const GemmShape& gemm)
+    : whole_{.group_in = gemm.k,
+             .group_out = gemm.n,
+             .axes = {{{}, {}, {.input = gemm.m, .output = gemm.m}}},
+             .output_steps = {0, 0, gemm.n},
+             .weights = {.column = gemm.b.column, .row = {0, 0, 0, gemm.b.row}}},
+      is_matrix_(true) {}
+
+void ConvolutionParts::AssumeNominalSizes(const Problem& problem) {
+  if (is_matrix_) {
+    constexpr int64_t kSide = 64;
+    const Operand& b = problem.input(kWeightsInput);
+    const bool b_is_transposed = problem.Is(op::kGemm) && problem.params.Get<GemmParams>().trans_b;
+    const int64_t k_axis = b_is_transposed ? 1 : std::max<int64_t>(b.rank() - 2, 0);
+    if (problem.input().dynamic_axes != 0) whole_.axes[2] = {.input = kSide, .output = kSide};
+    if (b.IsDynamic(k_axis)) whole_.group_in = kSide;
+    if (b.IsDynamic(b_is_transposed ? 0 : k_axis + 1)) whole_.group_out = kSide;
+    return;
+  }
+  const Operand& output = problem.output();
+  if (output.IsDynamic(0)) whole_.batch = 1;
+  const int64_t size = NominalSize(output.rank() - 2);
+  for (int64_t axis = 2; axis < output.rank(); ++axis) {
+    if (!output.IsDynamic(axis)) continue;
+    WindowAxis& window = whole_.axes[Window::kAxes - output.rank() + axis];
+    const int64_t reach =
+        (size - 1) * window.stride + window.span() - window.pad_begin - window.pad_end;
+    (is_transposed_ ? window.input : window.output) = size;
+    (is_transposed_ ? window.output : window.input) = std::max(reach, window.stride);
+  }
+  SetDenseOutputSteps(whole_);
 }
 
-ConvolutionShape ConvolutionShape::OfGemm(const GemmShape& gemm) {
-  return {.group_in = gemm.k,
-          .group_out = gemm.n,
-          .axes = {{{}, {}, {.input = gemm.m, .output = gemm.m}}},
-          .output_steps = {0, 0, gemm.n},
-          .weights = {.column = gemm.b.column, .row = {0, 0, 0, gemm.b.row}}};
+ConvolutionShape ConvolutionParts::At(int64_t index) const {
+  ConvolutionShape shape = whole_;
+  for (int axis = Window::kAxes - 1; is_transposed_ && axis >= 0; --axis) {
+    KeepPhase(shape, axis, index % phases_[axis]);
+    index /= phases_[axis];
+  }
+  if (!is_matrix_) LengthenLines(shape, fixed_axes_);
+  return shape;
 }
 
 bool ConvolutionShape::reads_padding() const {

@@ -5,8 +5,8 @@
 #include "absl/strings/escaping.h"
 
 #include "kernels/copy/strided_copy.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/indirection.h"
@@ -24,21 +24,22 @@ namespace {
 constexpr int64_t kMostExactTaps = 258;
 
 // The quickest table whose vectors the channels fill, or null if there is none.
-const MicrokernelTable* DepthwiseMicrokernels(int64_t channels) {
+const MicrokernelTable* DepthwiseMicrokernels(int64_t channels, const Target& target) {
   const auto seconds = [&](const MicrokernelTable& ukernels) {
     // The second term is for loads and stores, which cost the same per vector at any width.
     return static_cast<double>(CeilDivide(channels, ukernels.lanes)) *
-           (1 / VectorsPerSecond(ukernels) + 0.3 / VectorsPerSecond(WidestMicrokernels()));
+           (1 / VectorsPerSecond(ukernels, target) +
+            0.3 / VectorsPerSecond(WidestMicrokernels(target), target));
   };
   const MicrokernelTable* best = nullptr;
-  for (const MicrokernelTable& ukernels : MicrokernelTables()) {
+  for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
     if (ukernels.lanes <= channels && (best == nullptr || seconds(ukernels) < seconds(*best)))
       best = &ukernels;
   }
   return best;
 }
 
-absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
+absl::StatusOr<double> EstimateDepthwise(const Problem& problem, const Target& target) {
   const Operand& weights = problem.input(kWeightsInput);
   const int64_t channels = weights.dims[0];
   const int64_t taps = weights.count() / channels;
@@ -54,7 +55,7 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
   if (d.kernel * h.kernel > kMostWindowRows || (!is_float && taps > kMostExactTaps)) {
     return Unsupported("the window is too large");
   }
-  const MicrokernelTable* ukernels = DepthwiseMicrokernels(channels);
+  const MicrokernelTable* ukernels = DepthwiseMicrokernels(channels, target);
   if (ukernels == nullptr) return Unsupported("there are too few channels");
   const auto vectors =
       static_cast<double>(problem.output().dims[0] * d.output * h.output * CeilDivide(w.output, 4) *
@@ -63,7 +64,7 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem) {
                                ? 0
                                : ReorderSeconds(4 * static_cast<double>(problem.output().count()));
   return vectors * (1.3 * static_cast<double>(taps) + (is_float ? 3 : 12)) /
-             VectorsPerSecond(*ukernels) +
+             VectorsPerSecond(*ukernels, target) +
          repeating + MemorySeconds(problem.BytesMoved());
 }
 
@@ -99,10 +100,10 @@ Bytes PackDepthwiseWeights(const Problem& problem, WeightCache& cache) {
 }
 
 template <typename T>
-void RepeatEach(const T* x, Share share, int64_t repeats, T* y) {
+void RepeatEach(const T* x, Region region, int64_t repeats, T* y) {
   // The usual counts are constants, so that the compiler can vectorize them.
   const auto repeat = [&](auto count) {
-    for (int64_t i = share.begin; i < share.end; ++i)
+    for (int64_t i = region.begin; i < region.end; ++i)
       std::fill_n(y + i * count, int64_t{count}, x[i]);
   };
   if (repeats == 2) return repeat(std::integral_constant<int64_t, 2>());
@@ -110,96 +111,116 @@ void RepeatEach(const T* x, Share share, int64_t repeats, T* y) {
   repeat(repeats);
 }
 
-class DepthwiseKernel {
- public:
-  DepthwiseKernel(const Problem& problem, WeightCache& cache)
-      : lines_{.batch = problem.input().dims[0],
-               .axes = LongestAxisLast(problem),
-               .channels = problem.output().dims[1],
-               .element_bytes = static_cast<int64_t>(SizeOf(problem.input().type)),
-               .lists_padding = true},
-        ukernels_(*DepthwiseMicrokernels(lines_.channels)),
-        taps_(problem.input(kWeightsInput).count() / lines_.channels),
-        repeats_(lines_.channels / problem.input().dims[1]),
-        weights_(PackDepthwiseWeights(problem, cache)),
-        epilogue_(problem, 1, lines_.channels, lines_.channels) {}
+struct CompiledDepthwise {
+  const MicrokernelTable* ukernels;
+  Bytes weights;
+  PreparedEpilogue epilogue;
+};
 
-  const char* isa_name() const { return ukernels_.name; }
-  uint64_t ScratchBytes(const Operand& input) const {
-    return bias_bytes() + (repeats_ > 1 ? repeats_ * input.byte_size() : 0);
+absl::StatusOr<CompiledKernel> CompileDepthwise(const Problem& problem, const Target& target,
+                                                WeightCache& cache) {
+  const int64_t channels = problem.output().dims[1];
+  const MicrokernelTable* ukernels = DepthwiseMicrokernels(channels, target);
+  return CompiledKernel{.data = std::make_shared<CompiledDepthwise>(
+                            CompiledDepthwise{ukernels, PackDepthwiseWeights(problem, cache),
+                                              PreparedEpilogue(problem, 1, channels, channels)}),
+                        .packed_inputs = 1 << kWeightsInput,
+                        .detail = ukernels->name};
+}
+
+// Scratch memory holds the corrected bias, and then the repeated input.
+struct BoundDepthwise {
+  static int32_t ZeroPoint(const KernelCall& call) {
+    return ZeroPointAt(call.input().type, call.In(kInputZeroPointInput));
   }
-
-  void Run(const KernelCall& call) const {
-    const DataType type = call.input().type;
-    const int32_t zero_point = ZeroPointAt(type, call.In(kInputZeroPointInput));
-    Epilogue epilogue = epilogue_.For(call);
-    epilogue.bias = BiasFor(call, zero_point);
-    const auto convolve = IsFloat(type)           ? ukernels_.depthwise_floats
-                          : type == DataType::kI8 ? ukernels_.depthwise_signed
-                                                  : ukernels_.depthwise_unsigned;
-    const auto output_bytes = static_cast<int64_t>(SizeOf(call.output().type));
-    const int64_t pixel_cost = (2 * taps_ + 8) * CeilDivide(lines_.channels, ukernels_.lanes);
-    lines_.ForEach(InputOf(call), pixel_cost, [&](const WindowIndirection::Line& line) {
-      convolve({line.window, reinterpret_cast<const float*>(weights_.data()),
-                static_cast<float>(zero_point),
-                Shifted(epilogue, line.output_index * output_bytes)});
-    });
+  static bool TakesBiasAsItIs(const KernelCall& call, int32_t zero_point) {
+    return call.In(kBiasInput) != nullptr && zero_point == 0;
   }
-
- private:
-  uint64_t bias_bytes() const { return AlignUp(4 * lines_.channels); }
+  uint64_t bias_bytes() const { return AlignUp(4 * lines.channels); }
 
   // The microkernel does not subtract the input's zero point, so zero_point * (the sum of each
   // channel's weights) is subtracted from the bias instead.
-  const void* BiasFor(const KernelCall& call, int32_t zero_point) const {
-    const int64_t channels = lines_.channels;
-    const std::byte* bias = call.In(kBiasInput);
-    if (bias != nullptr && zero_point == 0) return bias;
+  void CorrectBias(const KernelCall& call, Region /*whole*/) const {
+    const int32_t zero_point = ZeroPoint(call);
+    if (TakesBiasAsItIs(call, zero_point)) return;
+    const int64_t channels = lines.channels;
     auto* result = reinterpret_cast<uint32_t*>(call.scratch);
-    if (bias != nullptr) {
+    if (const std::byte* bias = call.In(kBiasInput)) {
       std::memcpy(result, bias, 4 * channels);
     } else {
       std::fill_n(result, channels, 0);
     }
-    if (zero_point == 0) return result;
-    const auto* sums = reinterpret_cast<const uint32_t*>(weights_.data()) + taps_ * channels;
+    if (zero_point == 0) return;
+    const auto* sums =
+        reinterpret_cast<const uint32_t*>(compiled->weights.data()) + taps * channels;
     for (int64_t i = 0; i < channels; ++i) result[i] -= static_cast<uint32_t>(zero_point) * sums[i];
-    return result;
   }
 
-  // The input. With a depth multiplier above 1 it is a copy, in which each channel is repeated for
-  // every output channel that reads it.
-  const char* InputOf(const KernelCall& call) const {
-    if (repeats_ == 1) return call.In<char>();
+  // With a depth multiplier above 1, each channel is repeated for every output channel that reads
+  // it.
+  void RepeatInput(const KernelCall& call, Region region) const {
     std::byte* repeated = call.scratch + bias_bytes();
-    ParallelFor(call.input().count(), repeats_, [&](Share share) {
-      if (lines_.element_bytes == 1) {
-        RepeatEach(call.In<uint8_t>(), share, repeats_, reinterpret_cast<uint8_t*>(repeated));
-      } else {
-        RepeatEach(call.In<float>(), share, repeats_, reinterpret_cast<float*>(repeated));
-      }
-    });
-    return reinterpret_cast<const char*>(repeated);
+    if (lines.element_bytes == 1) {
+      RepeatEach(call.In<uint8_t>(), region, repeats, reinterpret_cast<uint8_t*>(repeated));
+    } else {
+      RepeatEach(call.In<float>(), region, repeats, reinterpret_cast<float*>(repeated));
+    }
   }
 
-  WindowIndirection lines_;
-  const MicrokernelTable& ukernels_;
-  int64_t taps_;
-  int64_t repeats_;
-  Bytes weights_;
-  PreparedEpilogue epilogue_;
+  void Convolve(const KernelCall& call, Region region) const {
+    const MicrokernelTable& ukernels = *compiled->ukernels;
+    const DataType type = call.input().type;
+    const int32_t zero_point = ZeroPoint(call);
+    Epilogue epilogue = compiled->epilogue.For(call);
+    epilogue.bias = TakesBiasAsItIs(call, zero_point) ? call.In(kBiasInput) : call.scratch;
+    const auto convolve = IsFloat(type)           ? ukernels.depthwise_floats
+                          : type == DataType::kI8 ? ukernels.depthwise_signed
+                                                  : ukernels.depthwise_unsigned;
+    const auto output_bytes = static_cast<int64_t>(SizeOf(call.output().type));
+    const auto* weights = reinterpret_cast<const float*>(compiled->weights.data());
+    const char* input =
+        repeats == 1 ? call.In<char>() : reinterpret_cast<char*>(call.scratch + bias_bytes());
+    lines.ForEach(input, region, [&](const WindowIndirection::Line& line) {
+      convolve({line.window, weights, static_cast<float>(zero_point),
+                Shifted(epilogue, line.output_index * output_bytes)});
+    });
+  }
+
+  const CompiledDepthwise* compiled;
+  WindowIndirection lines;
+  int64_t taps = 0;
+  int64_t repeats = 1;
 };
 
-absl::StatusOr<Kernel> PrepareDepthwise(const Problem& problem, WeightCache& cache) {
-  const auto kernel = std::make_shared<const DepthwiseKernel>(problem, cache);
-  return Kernel{.run =
-                    [kernel](const KernelCall& call) {
-                      kernel->Run(call);
-                      return absl::OkStatus();
-                    },
-                .scratch_bytes = kernel->ScratchBytes(problem.input()),
-                .packed_inputs = 1 << kWeightsInput,
-                .detail = kernel->isa_name()};
+absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
+  const Operand& input = problem.input();
+  const int64_t channels = problem.output().dims[1];
+  BoundDepthwise* bound = binder.Keep(
+      BoundDepthwise{.compiled = &binder.compiled<CompiledDepthwise>(),
+                     .lines = {.batch = input.dims[0],
+                               .axes = LongestAxisLast(problem),
+                               .channels = channels,
+                               .element_bytes = static_cast<int64_t>(SizeOf(input.type)),
+                               .lists_padding = true},
+                     .repeats = channels / input.dims[1]});
+  WindowIndirection& lines = bound->lines;
+  const auto& [d, h, w] = lines.axes;
+  if (d.kernel * h.kernel > kMostWindowRows) return Unsupported("the window is too large");
+  bound->taps = d.kernel * h.kernel * w.kernel;
+  lines.SplitAmong(binder.threads());
+
+  binder.AddScratch(bound->bias_bytes());
+  if (!problem.has_input(kBiasInput) || problem.has_input(kInputZeroPointInput)) {
+    binder.AddPhase<&BoundDepthwise::CorrectBias>(bound);
+  }
+  if (bound->repeats > 1) {
+    binder.AddScratch(bound->repeats * input.byte_size());
+    binder.AddPhase<&BoundDepthwise::RepeatInput>(bound, input.count(), bound->repeats);
+  }
+  const int64_t pixel_cost =
+      (2 * bound->taps + 8) * CeilDivide(channels, bound->compiled->ukernels->lanes);
+  binder.AddPhase<&BoundDepthwise::Convolve>(bound, lines.tasks(), lines.TaskCost(pixel_cost));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -210,7 +231,8 @@ void AddDepthwiseKernels(KernelList& kernels) {
                    .types = {DataType::kF32},
                    .layouts = {.plain = false, .channels_last = true},
                    .estimate = EstimateDepthwise,
-                   .prepare = PrepareDepthwise};
+                   .compile = CompileDepthwise,
+                   .bind = BindDepthwise};
   kernels.push_back(kernel);
   kernel.op = op::kQuantizedConv;
   kernel.types = kByteTypes;

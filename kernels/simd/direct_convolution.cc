@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/dense_gemm.h"
 #include "schema/ops/window.h"
@@ -29,7 +28,8 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
   const auto& [d, h, w] = shape.axes;
   const bool joins_taps = shape.groups == 1 && w.dilation == 1 && w.kernel > 0;
   const int64_t segment_length = shape.group_in * (joins_taps ? w.kernel : 1);
-  const bool small_n = options.small_n && segment_length >= options.ukernels->lanes;
+  const bool small_n =
+      options.small_n && shape.group_out <= kMaxSmallN && segment_length >= options.ukernels->lanes;
   return {.gemm_type = options.gemm_type,
           .panels = small_n ? Panels(shape.group_out)
                             : Panels(*options.ukernels, options.gemm_type, shape.group_out,
@@ -56,23 +56,24 @@ int64_t EvenPart(int64_t size, int64_t most, int64_t multiple) {
 
 }  // namespace
 
-DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const DirectOptions& options)
+DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const DirectOptions& options,
+                                     int threads)
     : shape_(shape),
       options_(options),
       packing_(PackingFor(shape, options)),
-      threads_(ThreadCount()),
       input_size_(static_cast<int64_t>(SizeOf(options.input_type))),
       output_size_(static_cast<int64_t>(SizeOf(options.output_type))),
       k_groups_(packing_.k_groups()),
       segment_k_groups_(packing_.segment_k_groups()) {
   const bool is_signed = options.input_type == DataType::kI8;
-  if (options.gemm_type == GemmType::kInt8 && is_signed != options.ukernels->gemm_int8_is_signed) {
+  if (options.gemm_type == GemmType::kInt8 &&
+      is_signed != options.ukernels->gemm_int8.has_signed_input) {
     byte_shift_ = is_signed ? 128 : -128;
   }
   const bool reads_past_segments = packing_.segment_length * SizeOf(options.gemm_type) % 4 != 0;
   stages_ = shape.taps() > 0 && (shape.reads_padding() || shape.plain_input || byte_shift_ != 0 ||
                                  options.gemm_type == GemmType::kInt16 || reads_past_segments);
-  ChooseBlocks();
+  ChooseBlocks(threads);
   const auto& [d, h, w] = shape_.axes;
   if (stages_) {
     staged_bytes_ =
@@ -82,7 +83,7 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
   }
 }
 
-void DirectConvolution::ChooseBlocks() {
+void DirectConvolution::ChooseBlocks(int threads) {
   const auto& [d, h, w] = shape_.axes;
   const int64_t weight_bytes = packing_.sums_offset();
   const int64_t input_bytes = shape_.channels_in() * SizeOf(options_.gemm_type);
@@ -91,13 +92,13 @@ void DirectConvolution::ChooseBlocks() {
 
   // Splitting by pixels makes every thread read all the weights, and splitting by panels all the
   // input. So split by panels if the weights are much the larger, or there are too few pixels.
-  const bool panels_divide = panels % threads_ == 0 || panels >= 8 * threads_;
+  const bool panels_divide = panels % threads == 0 || panels >= 8 * threads;
   const bool splits_panels =
-      shape_.output_pixels() < 6 * threads_ ||
+      shape_.output_pixels() < 6 * threads ||
       (panels_divide && weight_bytes > 2 * shape_.input_pixels() * input_bytes);
-  if (splits_panels != options_.splits_other_way) splits_ = std::min<int64_t>(threads_, panels);
+  if (splits_panels != options_.splits_other_way) splits_ = std::min<int64_t>(threads, panels);
   const int64_t planes = shape_.batch * d.output;
-  const int64_t multiple = splits_ > 1 || planes % threads_ == 0 ? 1 : threads_;
+  const int64_t multiple = splits_ > 1 || planes % threads == 0 ? 1 : threads;
 
   const int64_t read_bytes = input_bytes * std::min(w.stride, w.kernel + 1);
   const int64_t pixels =
@@ -122,12 +123,18 @@ void DirectConvolution::ChooseBlocks() {
   shares_panels_ = splits_ > 1;
   // More tasks than threads balance the load. Staged blocks are not split further, since each task
   // would stage its block again.
-  if (threads_ > 1 && !stages_) {
-    splits_ = std::clamp(CeilDivide(kTasksPerThread * threads_, block_count_), splits_, panels);
+  if (threads > 1 && !stages_) {
+    splits_ = std::clamp(CeilDivide(kTasksPerThread * threads, block_count_), splits_, panels);
   }
 }
 
-double DirectConvolution::Seconds() const {
+absl::Status DirectConvolution::Check() const {
+  constexpr double kMostStagedBytes = 1 << 26;
+  if (staged_bytes_ > kMostStagedBytes) return Unsupported("the window is too wide");
+  return absl::OkStatus();
+}
+
+double DirectConvolution::Seconds(const Target& target) const {
   const MicrokernelTable& ukernels = *options_.ukernels;
   const Panels& panels = packing_.panels;
   const double vectors = static_cast<double>(shape_.groups * panels.padded) / ukernels.lanes;
@@ -144,14 +151,14 @@ double DirectConvolution::Seconds() const {
   // The overheads of one row of a tile, and of one call of the microkernel.
   constexpr double kRowSeconds = 0.4e-9;
   constexpr double kCallSeconds = 30e-9;
-  return steps / VectorsPerSecond(ukernels) +
+  return steps / VectorsPerSecond(ukernels, target) +
          static_cast<double>(shape_.groups * panels.count) *
              (kRowSeconds * static_cast<double>(shape_.output_pixels()) +
               kCallSeconds * static_cast<double>(block_count_)) +
          MemorySeconds(staged_bytes_ * static_cast<double>(block_count_) / 2);
 }
 
-void DirectConvolution::Prepare() {
+void DirectConvolution::Bind(Binder& binder) {
   microkernel_ = is_small_n() ? options_.ukernels->gemm_small_n
                               : GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).run;
   // A segment's last k-group may read up to three bytes past the end. Their weights are zero.
@@ -164,69 +171,66 @@ void DirectConvolution::Prepare() {
       stages_ && block_count_ == 1 && std::ranges::all_of(shape_.axes, [](const WindowAxis& axis) {
         return axis.pad_begin == 0 && axis.dilation == 1 && SpanOf(axis, axis.output) == axis.input;
       });
-  const int64_t taps_per_segment = packing_.segment_length / shape_.group_in;
-  for (int64_t tap = 0; tap < shape_.taps(); tap += taps_per_segment) {
-    // A staged block holds only the planes that the taps read, so it has no dilation in depth.
-    segments_.push_back(
-        tap / (h.kernel * w.kernel) * (stages_ ? 1 : d.dilation) * source_steps_[0] +
-        tap / w.kernel % h.kernel * h.dilation * line + tap % w.kernel * w.dilation * pixel);
-  }
+  ListSegments(binder);
+  ListChunks(binder);
+}
 
-  // Splits k if a panel is too large for the cache. Partial sums wait in the output, so only float
-  // GEMMs can: an 8-bit output has no room for int32 sums, and 8-bit weights are small anyway.
-  const int64_t segments = std::ssize(segments_);
-  const int64_t k_groups = packing_.segment_k_groups();
-  const int64_t most_k_groups = kChunkBytes / (4 * packing_.panels.width);
-  if (options_.gemm_type != GemmType::kF32 || is_small_n() ||
-      segments * k_groups <= most_k_groups * 3 / 2) {
-    return;
-  }
-  if (k_groups <= most_k_groups) {
-    const int64_t step = EvenPart(segments, most_k_groups / k_groups, 1);
-    for (int64_t first = 0; first < segments; first += step) {
-      chunks_.push_back({first, std::min(step, segments - first), 0, k_groups});
-    }
-  } else {
-    const int64_t step = EvenPart(k_groups, most_k_groups, 1);
-    for (int64_t segment = 0; segment < segments; ++segment) {
-      for (int64_t first = 0; first < k_groups; first += step) {
-        chunks_.push_back({segment, 1, first, std::min(step, k_groups - first)});
+void DirectConvolution::ListSegments(Binder& binder) {
+  const auto& [d, h, w] = shape_.axes;
+  const int64_t across = packing_.segment_length == shape_.group_in ? w.kernel : 1;
+  segments_ = binder.NewArray<int64_t>(d.kernel * h.kernel * across);
+  // A staged block holds only the planes that the taps read, so it has no dilation in depth.
+  const int64_t plane = (stages_ ? 1 : d.dilation) * source_steps_[0];
+  int64_t* next = segments_.data();
+  for (int64_t z = 0; z < d.kernel; ++z) {
+    for (int64_t y = 0; y < h.kernel; ++y) {
+      for (int64_t x = 0; x < across; ++x) {
+        *next++ = z * plane + y * h.dilation * source_steps_[1] + x * w.dilation * source_steps_[2];
       }
     }
   }
 }
 
-// The bias, padded to whole vectors. The int8 GEMM does not subtract the input's zero point, so
-// zero_point * (the sum of each column's weights) is subtracted from the bias instead.
-const void* DirectConvolution::PaddedBias(const Operands& operands) const {
-  const Panels& panels = packing_.panels;
-  const bool corrects = options_.gemm_type == GemmType::kInt8;
-  if (operands.bias != nullptr && panels.padded == panels.columns && !corrects)
-    return operands.bias;
-  auto* padded = reinterpret_cast<uint32_t*>(operands.scratch);
-  std::fill_n(padded, shape_.groups * panels.padded, 0);
-  for (int64_t group = 0; group < shape_.groups && operands.bias != nullptr; ++group) {
-    std::memcpy(padded + group * panels.padded,
-                static_cast<const char*>(operands.bias) + 4 * group * panels.columns,
-                4 * panels.columns);
+// Splits k if a panel is too large for the cache. Partial sums wait in the output, so only float
+// GEMMs can: an 8-bit output has no room for int32 sums, and 8-bit weights are small anyway.
+void DirectConvolution::ListChunks(Binder& binder) {
+  const int64_t segments = std::ssize(segments_);
+  const int64_t k_groups = segment_k_groups_;
+  const int64_t most_k_groups = kChunkBytes / (4 * packing_.panels.width);
+  if (options_.gemm_type != GemmType::kF32 || is_small_n() ||
+      segments * k_groups <= most_k_groups * 3 / 2) {
+    return;
   }
-  if (corrects) {
-    const auto* sums =
-        reinterpret_cast<const uint32_t*>(operands.packed_weights + packing_.sums_offset());
-    const auto zero_point = static_cast<uint32_t>(operands.input_zero_point + byte_shift_);
-    for (int64_t i = 0, count = shape_.groups * panels.padded; i < count; ++i) {
-      padded[i] -= zero_point * sums[i];
+  // A chunk is some whole segments, or a part of one.
+  const int64_t segment_step = EvenPart(segments, most_k_groups / k_groups, 1);
+  const int64_t k_step = EvenPart(k_groups, most_k_groups, 1);
+  chunks_ =
+      binder.NewArray<Chunk>(CeilDivide(segments, segment_step) * CeilDivide(k_groups, k_step));
+  Chunk* next = chunks_.data();
+  for (int64_t segment = 0; segment < segments; segment += segment_step) {
+    for (int64_t first = 0; first < k_groups; first += k_step) {
+      *next++ = {segment, std::min(segment_step, segments - segment), first,
+                 std::min(k_step, k_groups - first)};
     }
   }
-  return padded;
 }
 
-std::vector<uint32_t> DirectConvolution::FixedBias(const Operands& operands) const {
-  std::vector<uint32_t> fixed(shape_.groups * packing_.panels.padded);
-  Operands into_fixed = operands;
-  into_fixed.scratch = reinterpret_cast<std::byte*>(fixed.data());
-  std::memmove(fixed.data(), PaddedBias(into_fixed), 4 * fixed.size());
-  return fixed;
+// The int8 GEMM does not subtract the input's zero point, so zero_point * (the sum of each column's
+// weights) is subtracted from the bias instead.
+void DirectConvolution::PadBias(const void* bias, const Operands& operands,
+                                uint32_t* padded) const {
+  const Panels& panels = packing_.panels;
+  const int64_t count = padded_bias_count();
+  std::fill_n(padded, count, 0);
+  for (int64_t group = 0; group < shape_.groups && bias != nullptr; ++group) {
+    std::memcpy(padded + group * panels.padded,
+                static_cast<const char*>(bias) + 4 * group * panels.columns, 4 * panels.columns);
+  }
+  if (options_.gemm_type != GemmType::kInt8) return;
+  const auto* sums =
+      reinterpret_cast<const uint32_t*>(operands.packed_weights + packing_.sums_offset());
+  const auto zero_point = static_cast<uint32_t>(operands.input_zero_point + byte_shift_);
+  for (int64_t i = 0; i < count; ++i) padded[i] -= zero_point * sums[i];
 }
 
 DirectConvolution::Block DirectConvolution::BlockAt(int64_t index) const {
@@ -321,8 +325,8 @@ inline void DirectConvolution::Multiply(GemmBlock& gemm, int64_t k_group_bytes,
 }
 
 // Panels are numbered consecutively across the groups.
-void DirectConvolution::RunBlock(const Block& block, const Operands& operands, Epilogue epilogue,
-                                 char* stage, int64_t first_panel, int64_t end_panel) const {
+void DirectConvolution::RunBlock(const Block& block, const Operands& operands, char* stage,
+                                 int64_t first_panel, int64_t end_panel) const {
   const auto& [d, h, w] = shape_.axes;
   const char* input = stage;
   if (stages_whole_input_) {
@@ -351,9 +355,10 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, E
   for (int64_t i = first_panel; i < end_panel; ++i) {
     gemm.input = input + group * shape_.group_in * SizeOf(options_.gemm_type);
     gemm.columns = panels.Columns(panel);
-    gemm.epilogue = Shifted(
-        epilogue, output_size_ * (first_output + group * panels.columns + panels.First(panel)),
-        group * panels.padded + panels.First(panel));
+    gemm.epilogue =
+        Shifted(operands.epilogue,
+                output_size_ * (first_output + group * panels.columns + panels.First(panel)),
+                group * panels.padded + panels.First(panel));
     Multiply(gemm, 4 * panels.PaddedColumns(panel),
              packed + shape_.groups * panels.padded * k_groups_ * 4);
     if (++panel == panels.count) {
@@ -363,25 +368,24 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, E
   }
 }
 
-void DirectConvolution::Run(const Operands& operands) const {
+// In vector FMAs. Blocks under 4 rows are bound by loading weights, so they count as 4.
+int64_t DirectConvolution::task_cost() const {
+  return std::max<int64_t>(block_height_ * block_width_, 4) * (k_groups_ + 4) * shape_.groups *
+         packing_.panels.padded / options_.ukernels->lanes / splits_;
+}
+
+void DirectConvolution::Run(const Operands& operands, Region region) const {
   const int64_t panels = shape_.groups * packing_.panels.count;
-  Epilogue epilogue = operands.epilogue;
-  epilogue.bias = operands.bias_is_fixed ? operands.bias : PaddedBias(operands);
-  char* stages = reinterpret_cast<char*>(operands.scratch) + bias_bytes();
-  if (splits_ * block_count_ == 1)
-    return RunBlock(BlockAt(0), operands, epilogue, stages, 0, panels);
-  // The cost of a task, in vector FMAs. Blocks under 4 rows are bound by loading weights, so they
-  // count as 4.
-  const int64_t cost = std::max<int64_t>(block_height_ * block_width_, 4) * (k_groups_ + 4) *
-                       shape_.groups * packing_.panels.padded / options_.ukernels->lanes / splits_;
-  ParallelFor(splits_ * block_count_, cost, [&](Share share) {
-    for (int64_t task = share.begin; task < share.end; ++task) {
-      const int64_t split = shares_panels_ ? task / block_count_ : task % splits_;
-      RunBlock(BlockAt(shares_panels_ ? task % block_count_ : task / splits_), operands, epilogue,
-               stages + share.worker * stage_size_, panels * split / splits_,
-               panels * (split + 1) / splits_);
+  char* stage = reinterpret_cast<char*>(operands.stages) + region.worker * stage_size_;
+  for (int64_t task = region.begin; task < region.end; ++task) {
+    if (splits_ == 1) {
+      RunBlock(BlockAt(task), operands, stage, 0, panels);
+      continue;
     }
-  });
+    const int64_t split = shares_panels_ ? task / block_count_ : task % splits_;
+    RunBlock(BlockAt(shares_panels_ ? task % block_count_ : task / splits_), operands, stage,
+             panels * split / splits_, panels * (split + 1) / splits_);
+  }
 }
 
 }  // namespace strop::simd

@@ -6,6 +6,7 @@
 // padded and converted.
 #pragma once
 
+#include "kernels/core/binder.h"
 #include "kernels/simd/convolution_shape.h"
 
 namespace strop::simd {
@@ -29,31 +30,37 @@ class DirectConvolution {
   struct Operands {
     const char* input = nullptr;
     const std::byte* packed_weights = nullptr;
-    // Float or int32; may be null.
-    const void* bias = nullptr;
-    // Whether `bias` came from FixedBias, and so is padded and corrected already.
-    bool bias_is_fixed = false;
     int32_t input_zero_point = 0;
+    // Its bias is from PadBias, unless TakesBiasAsItIs.
     Epilogue epilogue;
-    std::byte* scratch = nullptr;
+    // stage_bytes() for each worker.
+    std::byte* stages = nullptr;
   };
 
-  // Chooses the blocking, for the current ThreadCount(). It is cheap enough for estimates.
-  DirectConvolution(const ConvolutionShape& shape, const DirectOptions& options);
+  // Chooses the blocking. It is cheap enough for estimates.
+  DirectConvolution(const ConvolutionShape& shape, const DirectOptions& options, int threads);
 
   const WeightPacking& packing() const { return packing_; }
-  // The size of one staged block. A double, since an absurd window could overflow an integer.
-  double staged_bytes() const { return staged_bytes_; }
-  uint64_t scratch_bytes() const { return bias_bytes() + threads_ * stage_size_; }
+  // Declines a window so wide that one staged block would take an absurd amount of memory.
+  absl::Status Check() const;
   // The estimated time on one core, without the memory traffic of the operands.
-  double Seconds() const;
+  double Seconds(const Target& target) const;
 
-  // Call it once before Run, after checking that staged_bytes() is reasonable.
-  void Prepare();
-  // The bias, padded to whole vectors and corrected for the input's zero point. If both are
-  // constants, this saves Run from computing it every time.
-  std::vector<uint32_t> FixedBias(const Operands& operands) const;
-  void Run(const Operands& operands) const;
+  // In elements, which are floats or int32.
+  int64_t padded_bias_count() const { return shape_.groups * packing_.panels.padded; }
+  bool TakesBiasAsItIs() const {
+    return packing_.panels.padded == packing_.panels.columns &&
+           options_.gemm_type != GemmType::kInt8;
+  }
+  // Pads the bias, which may be null, to whole vectors, and corrects it for the input's zero point.
+  void PadBias(const void* bias, const Operands& operands, uint32_t* padded) const;
+
+  // Lists the segments and the chunks. It requires Check, and what follows requires it.
+  void Bind(Binder& binder);
+  uint64_t stage_bytes() const { return stage_size_; }
+  int64_t tasks() const { return splits_ * block_count_; }
+  int64_t task_cost() const;
+  void Run(const Operands& operands, Region region) const;
 
  private:
   // A range of k (the KC blocking of a GEMM), short enough that its part of a panel stays in the L2
@@ -71,24 +78,24 @@ class DirectConvolution {
   };
 
   bool is_small_n() const { return packing_.k_groups_at_once > 1; }
-  void ChooseBlocks();
-  uint64_t bias_bytes() const { return AlignUp(4 * shape_.groups * packing_.panels.padded); }
-  const void* PaddedBias(const Operands& operands) const;
+  void ChooseBlocks(int threads);
+  void ListSegments(Binder& binder);
+  void ListChunks(Binder& binder);
   Block BlockAt(int64_t index) const;
   void Stage(const Block& block, const Operands& operands, char* stage) const;
   void StageRun(const char* input, int64_t pixels, int32_t zero_point, char* stage) const;
-  void RunBlock(const Block& block, const Operands& operands, Epilogue epilogue, char* stage,
-                int64_t first_panel, int64_t end_panel) const;
+  void RunBlock(const Block& block, const Operands& operands, char* stage, int64_t first_panel,
+                int64_t end_panel) const;
   void Multiply(GemmBlock& gemm, int64_t k_group_bytes, const char* weights_end) const;
 
   ConvolutionShape shape_;
   DirectOptions options_;
   WeightPacking packing_;
-  int threads_;
   // 0 or ±128: what staging adds to each input to give it the signedness that the int8 GEMM takes.
   int32_t byte_shift_ = 0;
   bool stages_ = false;
   bool stages_whole_input_ = false;
+  // Of one block. A double, since an absurd window could overflow an integer.
   double staged_bytes_ = 0;
 
   int64_t block_height_ = 1;
@@ -108,9 +115,9 @@ class DirectConvolution {
   int64_t k_groups_;
   int64_t segment_k_groups_;
   uint64_t stage_size_ = 0;
-  std::vector<int64_t> segments_;
+  absl::Span<int64_t> segments_;
   // Empty if k is not split.
-  std::vector<Chunk> chunks_;
+  absl::Span<Chunk> chunks_;
 };
 
 }  // namespace strop::simd

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 
 #include "kernels/copy/strided_copy.h"
@@ -74,10 +75,12 @@ void PackIntegerPanel(const WeightPacking& packing, int64_t panel, const Source*
   }
 }
 
-void PackSmallNFloats(const WeightPacking& packing, const float* weights, float* packed) {
+void PackSmallNFloats(const WeightPacking& packing, const float* weights, float* packed,
+                      Region region) {
   const int64_t lanes = packing.k_groups_at_once;
   const int64_t length = packing.segment_length;
-  for (int64_t group = 0; group < packing.groups; ++group) {
+  packed += packing.PanelOffset(region.begin, 0) / 4;
+  for (int64_t group = region.begin; group < region.end; ++group) {
     const float* own = weights + packing.steps.start + group * packing.steps.group;
     for (int64_t segment = 0; segment < packing.segment_count(); ++segment) {
       for (int64_t next = 0; next < length;
@@ -143,58 +146,68 @@ std::string WeightPacking::Key() const {
                       " ", absl::StrJoin(row_sizes, ","));
 }
 
-void WeightPacking::PackFloats(const float* weights, std::byte* packed) const {
+void WeightPacking::PackFloats(const float* weights, std::byte* packed, Region region) const {
   if (k_groups_at_once > 1)
-    return PackSmallNFloats(*this, weights, reinterpret_cast<float*>(packed));
+    return PackSmallNFloats(*this, weights, reinterpret_cast<float*>(packed), region);
   const auto& [depth, height, width, channels] = row_sizes;
-  ParallelFor(groups * panels.count, k_groups() * panels.width, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t group = i / panels.count;
-      const int64_t panel = i % panels.count;
-      const int64_t padded = panels.PaddedColumns(panel);
-      std::byte* target = packed + PanelOffset(group, panel);
-      if (padded != panels.Columns(panel)) std::memset(target, 0, k_groups() * padded * 4);
-      CopyStrided(sizeof(float), {depth, height, width, channels, panels.Columns(panel)},
-                  weights + steps.start + group * steps.group + panels.First(panel) * steps.column,
-                  {steps.row[0], steps.row[1], steps.row[2], steps.row[3], steps.column}, target,
-                  DenseStrides({depth, height, width, channels, padded}));
-    }
-  });
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    const int64_t group = i / panels.count;
+    const int64_t panel = i % panels.count;
+    const int64_t padded = panels.PaddedColumns(panel);
+    std::byte* target = packed + PanelOffset(group, panel);
+    if (padded != panels.Columns(panel)) std::memset(target, 0, k_groups() * padded * 4);
+    CopyStrided(sizeof(float), {depth, height, width, channels, panels.Columns(panel)},
+                weights + steps.start + group * steps.group + panels.First(panel) * steps.column,
+                {steps.row[0], steps.row[1], steps.row[2], steps.row[3], steps.column}, target,
+                DenseStrides({depth, height, width, channels, padded}));
+  }
 }
 
 void WeightPacking::PackIntegers(DataType type, const void* weights, const void* zero_points,
-                                 int64_t zero_point_count, std::byte* packed) const {
+                                 int64_t zero_point_count, std::byte* packed, Region region) const {
   constexpr int64_t kWidestPanel = 64;
-  ParallelFor(groups * panels.count, ElementCount(row_sizes) * panels.width, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t group = i / panels.count;
-      const int64_t panel = i % panels.count;
-      std::array<int16_t, kWidestPanel> zeros{};
-      std::array<int32_t, kWidestPanel> sums{};
-      for (int64_t column = 0; column < panels.Columns(panel); ++column) {
-        const int64_t channel = group * panels.columns + panels.First(panel) + column;
-        zeros[column] = static_cast<int16_t>(
-            ZeroPointAt(type, zero_points, zero_point_count > 1 ? channel : 0));
-      }
-      const auto pack = [&]<typename Source>(const Source* source) {
-        source += steps.start + group * steps.group + panels.First(panel) * steps.column;
-        void* target = packed + PanelOffset(group, panel);
-        if (gemm_type == GemmType::kInt16) {
-          return PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int16_t*>(target),
-                                  nullptr);
-        }
-        PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int8_t*>(target),
-                         sums.data());
-        std::memcpy(packed + sums_offset() + 4 * (group * panels.padded + panels.First(panel)),
-                    sums.data(), 4 * panels.PaddedColumns(panel));
-      };
-      if (type == DataType::kI8) {
-        pack(static_cast<const int8_t*>(weights));
-      } else {
-        pack(static_cast<const uint8_t*>(weights));
-      }
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    const int64_t group = i / panels.count;
+    const int64_t panel = i % panels.count;
+    std::array<int16_t, kWidestPanel> zeros{};
+    std::array<int32_t, kWidestPanel> sums{};
+    for (int64_t column = 0; column < panels.Columns(panel); ++column) {
+      const int64_t channel = group * panels.columns + panels.First(panel) + column;
+      zeros[column] =
+          static_cast<int16_t>(ZeroPointAt(type, zero_points, zero_point_count > 1 ? channel : 0));
     }
-  });
+    const auto pack = [&]<typename Source>(const Source* source) {
+      source += steps.start + group * steps.group + panels.First(panel) * steps.column;
+      void* target = packed + PanelOffset(group, panel);
+      if (gemm_type == GemmType::kInt16) {
+        return PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int16_t*>(target),
+                                nullptr);
+      }
+      PackIntegerPanel(*this, panel, source, zeros.data(), static_cast<int8_t*>(target),
+                       sums.data());
+      std::memcpy(packed + sums_offset() + 4 * (group * panels.padded + panels.First(panel)),
+                  sums.data(), 4 * panels.PaddedColumns(panel));
+    };
+    if (type == DataType::kI8) {
+      pack(static_cast<const int8_t*>(weights));
+    } else {
+      pack(static_cast<const uint8_t*>(weights));
+    }
+  }
+}
+
+Bytes WeightPacking::PackConstant(const Constant& weights, const Tensor& zero_points,
+                                  WeightCache& cache) const {
+  const auto pack = [&](const Tensor& source, std::byte* packed) {
+    ParallelFor(tasks(), task_cost(), [&](Region region) {
+      if (gemm_type == GemmType::kF32) return PackFloats(source.data<float>(), packed, region);
+      PackIntegers(source.type(), source.data(), zero_points.data(), zero_points.count(), packed,
+                   region);
+    });
+  };
+  return cache.Pack(weights,
+                    absl::StrCat(Key(), " ", absl::BytesToHexString(zero_points.bytes().view())),
+                    byte_size(), pack);
 }
 
 void WeightPacking::Unpack(const std::byte* packed, const Tensor& zero_points,

@@ -8,14 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/core/region.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/dispatch.h"
 #include "schema/tensor/tensor.h"
 
 namespace strop::simd {
-
-// The type that a GEMM microkernel multiplies.
-enum class GemmType : uint8_t { kF32, kInt16, kInt8 };
 
 const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmType gemm_type);
 constexpr int64_t SizeOf(GemmType gemm_type) { return 4 >> static_cast<int>(gemm_type); }
@@ -80,11 +78,23 @@ struct WeightPacking {
   // A text that identifies this layout, for WeightCache.
   std::string Key() const;
 
-  void PackFloats(const float* weights, std::byte* packed) const;
+  // Packing as a phase: a task is one panel of one group.
+  int64_t tasks() const { return groups * panels.count; }
+  int64_t task_cost() const { return ElementCount(row_sizes) * panels.width; }
+
+  // These pack on the calling thread: the panels of a region, or all of them.
+  void PackFloats(const float* weights, std::byte* packed, Region region) const;
+  void PackFloats(const float* weights, std::byte* packed) const {
+    PackFloats(weights, packed, {0, tasks(), 0});
+  }
   // Subtracts the zero points while packing. There is one for all columns, one for each column of
   // every group, or none (null).
   void PackIntegers(DataType type, const void* weights, const void* zero_points,
-                    int64_t zero_point_count, std::byte* packed) const;
+                    int64_t zero_point_count, std::byte* packed, Region region) const;
+
+  // For compiling: packs a constant on all threads, unless the cache has it. `zero_points` may be
+  // empty.
+  Bytes PackConstant(const Constant& weights, const Tensor& zero_points, WeightCache& cache) const;
 
   // How many of the original weights are packed, not counting padding.
   int64_t count() const { return groups * panels.columns * ElementCount(row_sizes); }

@@ -1,6 +1,7 @@
 // MaxPool and AveragePool, and the reductions over adjacent axes, which are pools with one window.
 #include <algorithm>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/window_taps.h"
@@ -27,28 +28,37 @@ struct PoolPlan {
   bool takes_maximum = false;
   bool divides = true;
   bool counts_padding = false;
+  const MicrokernelTable* ukernels = nullptr;
+  AverageArgs average{};
 
   int64_t taps() const {
     return lines.axes[0].kernel * lines.axes[1].kernel * lines.axes[2].kernel;
   }
-  // The widest table whose vectors the channels fill, since partial vectors are slow to load.
-  const MicrokernelTable& ukernels() const {
-    const int64_t per_lane = takes_maximum ? 4 / lines.element_bytes : 1;
-    for (const MicrokernelTable& ukernels : MicrokernelTables()) {
-      if (ukernels.lanes * per_lane <= lines.channels) return ukernels;
-    }
-    return WidestMicrokernels();
-  }
   int64_t pixel_cost() const {
-    return 2 * (taps() + 4) * CeilDivide(lines.channels, ukernels().lanes);
+    return 2 * (taps() + 4) * CeilDivide(lines.channels, ukernels->lanes);
   }
 };
 
+// The widest table whose vectors the channels fill, since partial vectors are slow to load.
+const MicrokernelTable& MicrokernelsForPool(const PoolPlan& plan, const Target& target) {
+  const int64_t per_lane = plan.takes_maximum ? 4 / plan.lines.element_bytes : 1;
+  for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
+    if (ukernels.lanes * per_lane <= plan.lines.channels) return ukernels;
+  }
+  return WidestMicrokernels(target);
+}
+
 absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
   const Dims& dims = problem.input().dims;
-  STROP_ASSIGN_OR_RETURN(const Dims axes, ConstantReducedAxes(problem));
+  STROP_ASSIGN_OR_RETURN(const Dims axes, KnownReducedAxes(problem));
   if (axes.empty() || axes.back() - axes.front() + 1 != std::ssize(axes)) {
     return Unsupported("the axes are not neighbours");
+  }
+  const auto is_dynamic = [&](int64_t axis) { return problem.input().IsDynamic(axis); };
+  // The kernel in reductions.cc sums floats at every length.
+  if (IsFloat(problem.input().type) && !problem.Is(op::kReduceMax) &&
+      std::ranges::any_of(axes, is_dynamic)) {
+    return Unsupported("the window may become too large");
   }
   const int64_t length = ElementCount(Permuted(dims, axes));
   return WindowIndirection{.batch = ElementCount(DimSpan(dims).first(axes.front())),
@@ -56,7 +66,7 @@ absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
                            .channels = ElementCount(DimSpan(dims).subspan(axes.back() + 1))};
 }
 
-absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
+absl::StatusOr<PoolPlan> PlanPool(const Problem& problem, const Target& target) {
   PoolPlan plan{.takes_maximum = problem.Is(op::kMaxPool) || problem.Is(op::kReduceMax),
                 .divides = !problem.op->Computes(op::kReduceSum)};
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
@@ -85,34 +95,35 @@ absl::StatusOr<PoolPlan> PlanPool(const Problem& problem) {
       return Unsupported("some windows may lie wholly in the padding");
     }
   }
+  plan.ukernels = &MicrokernelsForPool(plan, target);
   return plan;
 }
 
-absl::StatusOr<double> EstimatePool(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
+absl::StatusOr<double> EstimatePool(const Problem& problem, const Target& target) {
+  STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem, target));
   const int64_t pixels = problem.output().count() / plan.lines.channels;
   // With less than a vector of channels there is one accumulator, so a large window is bound by the
   // latency of its additions.
   const double waiting =
-      plan.lines.channels < plan.ukernels().lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
+      plan.lines.channels < plan.ukernels->lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
   return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
-             VectorsPerSecond(WidestMicrokernels()) +
+             VectorsPerSecond(WidestMicrokernels(target), target) +
          0.9 * MemorySeconds(problem.BytesMoved());
 }
 
-void RunMaximum(const PoolPlan& plan, const KernelCall& call) {
-  const MicrokernelTable& ukernels = plan.ukernels();
+void RunMaximum(const PoolPlan& plan, const KernelCall& call, Region region) {
+  const MicrokernelTable& ukernels = *plan.ukernels;
   const DataType type = call.input().type;
   const auto pool = IsFloat(type)           ? ukernels.max_floats
                     : type == DataType::kI8 ? ukernels.max_signed
                                             : ukernels.max_unsigned;
-  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowIndirection::Line& line) {
+  plan.lines.ForEach(call.In<char>(), region, [&](const WindowIndirection::Line& line) {
     pool(line.window, call.Out<char>() + line.output_index * plan.lines.element_bytes);
   });
 }
 
-void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCall& call) {
-  const MicrokernelTable& ukernels = plan.ukernels();
+void RunAverage(const PoolPlan& plan, const KernelCall& call, Region region) {
+  const MicrokernelTable& ukernels = *plan.ukernels;
   const auto pool = IsFloat(call.input().type) ? ukernels.average_floats : ukernels.average_bytes;
   const auto padded_taps = [&](int index, int64_t position) {
     const WindowAxis& axis = plan.lines.axes[index];
@@ -120,8 +131,8 @@ void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCal
         TapsWithin(axis, position, -axis.pad_begin, axis.input + axis.pad_end);
     return end - first;
   };
-  plan.lines.ForEach(call.In<char>(), plan.pixel_cost(), [&](const WindowIndirection::Line& line) {
-    AverageArgs args = common;
+  plan.lines.ForEach(call.In<char>(), region, [&](const WindowIndirection::Line& line) {
+    AverageArgs args = plan.average;
     // A ReduceSum must not divide. It passes 0 rows, as the microkernel raises a divisor of 0 to 1.
     args.rows = !plan.divides         ? 0
                 : plan.counts_padding ? padded_taps(0, line.z) * padded_taps(1, line.y)
@@ -130,9 +141,9 @@ void RunAverage(const PoolPlan& plan, const AverageArgs& common, const KernelCal
   });
 }
 
-absl::StatusOr<Kernel> PreparePool(const Problem& problem, WeightCache& /*weights*/) {
-  STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem));
-  AverageArgs args{};
+absl::Status BindPool(const Problem& problem, Binder& binder) {
+  STROP_ASSIGN_OR_RETURN(PoolPlan plan, PlanPool(problem, binder.target()));
+  AverageArgs& args = plan.average;
   if (!plan.takes_maximum && !IsFloat(problem.input().type)) {
     const QuantizedAverage average = problem.params.Get<QuantizedAverage>();
     args = {FormatOf(problem.input().type, average.input_zero_point), average.multiplier,
@@ -142,14 +153,14 @@ absl::StatusOr<Kernel> PreparePool(const Problem& problem, WeightCache& /*weight
     args.pad_begin = plan.lines.axes[2].pad_begin;
     args.pad_end = plan.lines.axes[2].pad_end;
   }
-  return Kernel{.run = [plan, args](const KernelCall& call) {
-    if (plan.takes_maximum) {
-      RunMaximum(plan, call);
-    } else {
-      RunAverage(plan, args, call);
-    }
-    return absl::OkStatus();
-  }};
+  plan.lines.SplitAmong(binder.threads());
+  const int64_t cost = plan.lines.TaskCost(plan.pixel_cost());
+  if (plan.takes_maximum) {
+    binder.AddPhase<RunMaximum>(binder.Keep(plan), plan.lines.tasks(), cost);
+  } else {
+    binder.AddPhase<RunAverage>(binder.Keep(plan), plan.lines.tasks(), cost);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -160,7 +171,7 @@ void AddPoolingKernels(KernelList& kernels) {
                        .types = types,
                        .layouts = {.plain = !has_window, .channels_last = has_window},
                        .estimate = EstimatePool,
-                       .prepare = PreparePool});
+                       .bind = BindPool});
   };
   constexpr TypeSet kFloat = {DataType::kF32};
   add(op::kMaxPool, kByteTypes | kFloat, /*has_window=*/true);

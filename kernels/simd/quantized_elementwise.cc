@@ -1,8 +1,9 @@
 // QuantizeLinear, DequantizeLinear, and the elementwise operators on int8 and uint8.
 #include <algorithm>
+#include <array>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/broadcast_runs.h"
@@ -12,10 +13,10 @@
 namespace strop::simd {
 namespace {
 
-// ParallelFor's cost of one vector of floats.
+// What one vector adds to a task's cost.
 constexpr int64_t kByteOperatorCost = 8;
 
-absl::StatusOr<double> EstimateQuantize(const Problem& problem) {
+absl::StatusOr<double> EstimateQuantize(const Problem& problem, const Target& target) {
   if (problem.input(1).type != DataType::kF32 || SizeOf(problem.output().type) != 1) {
     return Unsupported("it takes only a float32 scale, and gives only bytes");
   }
@@ -23,125 +24,159 @@ absl::StatusOr<double> EstimateQuantize(const Problem& problem) {
   const Dims& zero_point = problem.input(2).dims;
   // The microkernel takes one scale and one zero point per call. So if they vary, they must be
   // constant along the last axis, and each row is a call.
+  const Operand& y = problem.output();
   const bool by_long_rows = (scale.empty() || scale.back() == 1) &&
-                            (zero_point.empty() || zero_point.back() == 1) &&
-                            problem.output().rank() > 0 && problem.output().dims.back() > 1;
+                            (zero_point.empty() || zero_point.back() == 1) && y.rank() > 0 &&
+                            (y.dims.back() > 1 || y.IsDynamic(y.rank() - 1));
   if (ElementCount(scale) * ElementCount(zero_point) != 1 && !by_long_rows) {
     return Unsupported("the scale changes along the last axis");
   }
-  return UsualSeconds(problem, Backend::kSimd);
+  return UsualSeconds(problem, Backend::kSimd, target);
 }
 
-absl::Status RunVectorQuantize(const KernelCall& call) {
+void QuantizeRun(const MicrokernelTable& ukernels, const KernelCall& call, int64_t scale,
+                 int64_t zero_point, int64_t start, int64_t count) {
   const DataType type = call.output().type;
-  const auto quantize = [&](int64_t scale, int64_t zero_point, int64_t start, int64_t count) {
-    WidestMicrokernels().quantize(
-        call.In<float>() + start, call.In<float>(1)[scale],
-        RoundingOf(Saturation::Of(type, ZeroPointAt(type, call.In(2), zero_point))),
-        call.Out<uint8_t>() + start, count);
-  };
-  if (call.input(1).count() * call.input(2).count() == 1) {
-    ParallelFor(call.output().count(), 1,
-                [&](Share share) { quantize(0, 0, share.begin, share.end - share.begin); });
-    return absl::OkStatus();
-  }
+  ukernels.quantize(call.In<float>() + start, call.In<float>(1)[scale],
+                    RoundingOf(Saturation::Of(type, ZeroPointAt(type, call.In(2), zero_point))),
+                    call.Out<uint8_t>() + start, count);
+}
+
+void QuantizeElements(const MicrokernelTable& ukernels, const KernelCall& call, Region elements) {
+  QuantizeRun(ukernels, call, 0, 0, elements.begin, elements.end - elements.begin);
+}
+
+void QuantizeRows(const MicrokernelTable& ukernels, const KernelCall& call, Region rows) {
   const Dims& dims = call.output().dims;
   const Dims scale_strides = BroadcastStrides(call.input(1).dims, dims);
   const Dims zero_strides = BroadcastStrides(call.input(2).dims, dims);
-  ParallelFor(call.output().count() / dims.back(), dims.back(), [&](Share share) {
-    for (int64_t row = share.begin; row < share.end; ++row) {
-      const Dims index = IndexAt(row * dims.back(), dims);
-      quantize(OffsetOf(index, scale_strides), OffsetOf(index, zero_strides), row * dims.back(),
-               dims.back());
-    }
-  });
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const Dims index = IndexAt(row * dims.back(), dims);
+    QuantizeRun(ukernels, call, OffsetOf(index, scale_strides), OffsetOf(index, zero_strides),
+                row * dims.back(), dims.back());
+  }
+}
+
+absl::Status BindQuantize(const Problem& problem, Binder& binder) {
+  const MicrokernelTable* ukernels = &WidestMicrokernels(binder.target());
+  const Operand& y = problem.output();
+  if (problem.input(1).count() * problem.input(2).count() == 1) {
+    binder.AddPhase<QuantizeElements>(ukernels, y.count(), 1);
+  } else {
+    binder.AddPhase<QuantizeRows>(ukernels, y.count() / y.dims.back(), y.dims.back());
+  }
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateDequantize(const Problem& problem) {
+absl::StatusOr<double> EstimateDequantize(const Problem& problem, const Target& target) {
   if (problem.output().type != DataType::kF32) return Unsupported("it gives only float32");
   if (problem.has_input(2) &&
       (problem.input(2).count() != 1 || problem.input().type == DataType::kI32)) {
     return Unsupported("it takes one zero point, and none for int32");
   }
-  return UsualSeconds(problem, Backend::kSimd);
+  return UsualSeconds(problem, Backend::kSimd, target);
 }
 
-absl::StatusOr<Kernel> PrepareDequantize(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = [runs = BroadcastRuns(problem, 2)](const KernelCall& call) {
+struct DequantizeLoop {
+  const MicrokernelTable* ukernels;
+  BroadcastRuns runs;
+
+  void Run(const KernelCall& call, Region region) const {
     const DataType type = call.input().type;
     const ByteFormat format = FormatOf(type, ZeroPointAt(type, call.In(2)));
-    runs.ForEach(call, kByteOperatorCost,
-                 [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
-                   const FloatRun scale{inputs[1].As<float>(), inputs[1].step};
-                   float* y = call.Out<float>() + index;
-                   if (type == DataType::kI32) {
-                     WidestMicrokernels().dequantize_int32(inputs[0].As<int32_t>(), scale, y,
-                                                           count);
-                   } else {
-                     WidestMicrokernels().dequantize_bytes({inputs[0].As<uint8_t>(), 1, format},
-                                                           scale, y, count);
-                   }
-                 });
-    return absl::OkStatus();
-  }};
+    runs.ForEach(call, region, [&](const BroadcastRuns::Input* x, int64_t at, int64_t count) {
+      const FloatRun scale{x[1].As<float>(), x[1].step};
+      float* y = call.Out<float>() + at;
+      if (type == DataType::kI32) {
+        ukernels->dequantize_int32(x[0].As<int32_t>(), scale, y, count);
+      } else {
+        ukernels->dequantize_bytes({x[0].As<uint8_t>(), 1, format}, scale, y, count);
+      }
+    });
+  }
+};
+
+absl::Status BindDequantize(const Problem& problem, Binder& binder) {
+  const MicrokernelTable& ukernels = WidestMicrokernels(binder.target());
+  const BroadcastRuns runs(problem, 2, binder);
+  binder.AddPhase<&DequantizeLoop::Run>(binder.Keep(DequantizeLoop{&ukernels, runs}), runs.count(),
+                                        runs.RunCost(kByteOperatorCost, ukernels.lanes));
+  return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateOnBytes(const Problem& problem) {
+absl::StatusOr<double> EstimateOnBytes(const Problem& problem, const Target& target) {
   const auto is_wide = [](const Operand& operand) { return SizeOf(operand.type) != 1; };
   if (is_wide(problem.output()) || std::ranges::any_of(problem.inputs, is_wide)) {
     return Unsupported("it has no 16-bit form");
   }
-  return UsualSeconds(problem, Backend::kSimd);
+  return UsualSeconds(problem, Backend::kSimd, target);
 }
 
-template <auto kMicrokernel>
-absl::StatusOr<Kernel> PrepareBytePair(const Problem& problem, WeightCache& /*weights*/) {
-  const QuantizedPair pair = problem.params.Get<QuantizedPair>();
-  return Kernel{
-      .run = [pair, runs = BroadcastRuns(problem, 2), rounding = RoundingOf(pair.output),
-              a = FormatOf(problem.input(0).type, pair.zero_points[0]),
-              b = FormatOf(problem.input(1).type, pair.zero_points[1])](const KernelCall& call) {
-        runs.ForEach(call, kByteOperatorCost,
-                     [&](const BroadcastRuns::Input* inputs, int64_t index, int64_t count) {
-                       (WidestMicrokernels().*kMicrokernel)(
-                           {inputs[0].As<uint8_t>(), inputs[0].step, a},
-                           {inputs[1].As<uint8_t>(), inputs[1].step, b}, pair.multipliers.data(),
-                           rounding, call.Out<uint8_t>() + index, count);
-                     });
-        return absl::OkStatus();
-      }};
-}
+struct BytePairLoop {
+  decltype(MicrokernelTable::add_bytes) combine;
+  BroadcastRuns runs;
+  ByteFormat a;
+  ByteFormat b;
+  std::array<float, 2> multipliers;
+  Rounding rounding;
 
-absl::StatusOr<Kernel> PrepareLookup(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = [table = problem.params.Get<LookupParams>().table](const KernelCall& call) {
-    ParallelFor(call.output().count(), 1, [&](Share share) {
-      WidestMicrokernels().look_up_bytes(table.data<uint8_t>(), call.In<uint8_t>() + share.begin,
-                                         call.Out<uint8_t>() + share.begin,
-                                         share.end - share.begin);
+  void Run(const KernelCall& call, Region region) const {
+    runs.ForEach(call, region, [&](const BroadcastRuns::Input* x, int64_t at, int64_t count) {
+      combine({x[0].As<uint8_t>(), x[0].step, a}, {x[1].As<uint8_t>(), x[1].step, b},
+              multipliers.data(), rounding, call.Out<uint8_t>() + at, count);
     });
-    return absl::OkStatus();
-  }};
+  }
+};
+
+absl::Status BindBytePair(const Problem& problem, Binder& binder) {
+  const auto& pair = problem.params.Get<QuantizedPair>();
+  const MicrokernelTable& ukernels = WidestMicrokernels(binder.target());
+  const BytePairLoop loop{
+      .combine = problem.Is(op::kQuantizedAdd) ? ukernels.add_bytes : ukernels.multiply_bytes,
+      .runs = BroadcastRuns(problem, 2, binder),
+      .a = FormatOf(problem.input(0).type, pair.zero_points[0]),
+      .b = FormatOf(problem.input(1).type, pair.zero_points[1]),
+      .multipliers = pair.multipliers,
+      .rounding = RoundingOf(pair.output)};
+  binder.AddPhase<&BytePairLoop::Run>(binder.Keep(loop), loop.runs.count(),
+                                      loop.runs.RunCost(kByteOperatorCost, ukernels.lanes));
+  return absl::OkStatus();
+}
+
+struct LookupLoop {
+  const MicrokernelTable* ukernels;
+  const uint8_t* table;
+
+  void Run(const KernelCall& call, Region elements) const {
+    ukernels->look_up_bytes(table, call.In<uint8_t>() + elements.begin,
+                            call.Out<uint8_t>() + elements.begin, elements.end - elements.begin);
+  }
+};
+
+absl::Status BindLookup(const Problem& problem, Binder& binder) {
+  const LookupLoop loop{&WidestMicrokernels(binder.target()),
+                        problem.params.Get<LookupParams>().table.data<uint8_t>()};
+  binder.AddPhase<&LookupLoop::Run>(binder.Keep(loop), problem.output().count(), 1);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddQuantizedElementwiseKernels(KernelList& kernels) {
-  const auto add = [&](OpId op, auto prepare) {
-    kernels.push_back(
-        {.op = op, .types = kByteTypes, .estimate = EstimateOnBytes, .prepare = prepare});
+  const auto add = [&](OpId op, auto bind) {
+    kernels.push_back({.op = op, .types = kByteTypes, .estimate = EstimateOnBytes, .bind = bind});
   };
-  add(op::kQuantizedAdd, PrepareBytePair<&MicrokernelTable::add_bytes>);
-  add(op::kQuantizedMul, PrepareBytePair<&MicrokernelTable::multiply_bytes>);
-  add(op::kLookup, PrepareLookup);
+  add(op::kQuantizedAdd, BindBytePair);
+  add(op::kQuantizedMul, BindBytePair);
+  add(op::kLookup, BindLookup);
   kernels.push_back({.op = op::kQuantizeLinear,
                      .types = {DataType::kF32},
                      .estimate = EstimateQuantize,
-                     .run = RunVectorQuantize});
+                     .bind = BindQuantize});
   kernels.push_back({.op = op::kDequantizeLinear,
                      .types = kByteTypes | TypeSet{DataType::kI32},
                      .estimate = EstimateDequantize,
-                     .prepare = PrepareDequantize});
+                     .bind = BindDequantize});
 }
 
 }  // namespace strop::simd

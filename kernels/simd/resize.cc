@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "kernels/common/resize_plane.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
@@ -18,105 +18,113 @@
 namespace strop::simd {
 namespace {
 
-std::vector<BlendTaps> BlendTapsOf(const ResizeTaps& taps) {
-  std::vector<BlendTaps> pairs;
-  for (size_t first = 0; first < taps.places.size(); first += taps.count) {
-    pairs.push_back(
-        {static_cast<int32_t>(taps.places[first]), static_cast<int32_t>(taps.places[first + 1]),
-         static_cast<float>(taps.weights[first]), static_cast<float>(taps.weights[first + 1])});
+const BlendTaps* BlendTapsOf(const Problem& problem, const ResizedAxis& axis, Binder& binder) {
+  const ResizeTaps taps(problem.params.Get<ResizeParams>(), axis);
+  const absl::Span<BlendTaps> pairs = binder.NewArray<BlendTaps>(axis.to);
+  for (int64_t index = 0; index < axis.to; ++index) {
+    const ResizeTaps::Pair pair = taps.PairAt(index);
+    pairs[index] = {static_cast<int32_t>(pair.first), static_cast<int32_t>(pair.second),
+                    static_cast<float>(pair.first_weight), static_cast<float>(pair.second_weight)};
   }
-  return pairs;
+  return pairs.data();
 }
 
 class LinearResizeKernel {
  public:
-  LinearResizeKernel(const Problem& problem, const ResizePlane& plane)
-      : plane_(plane),
-        rows_(BlendTapsOf(MakeResizeTaps(problem.params.Get<ResizeParams>(), plane.rows))),
-        columns_(BlendTapsOf(MakeResizeTaps(problem.params.Get<ResizeParams>(), plane.columns))),
+  LinearResizeKernel(const Problem& problem, const ResizePlane& plane, Binder& binder)
+      : ukernels_(&WidestMicrokernels(binder.target())),
+        plane_(plane),
+        rows_(BlendTapsOf(problem, plane.rows, binder)),
+        columns_(BlendTapsOf(problem, plane.columns, binder)),
         input_row_(plane.columns.from * plane.inner),
         output_row_(plane.columns.to * plane.inner),
         type_(problem.input().type),
         rounding_(IsFloat(type_) ? Rounding() : RoundingOf(Saturation::Of(type_))) {}
 
+  void AddPhase(Binder& binder) const {
+    const int64_t row_cost = (IsFloat(type_) ? 6 : 16) * CeilDivide(output_row_, ukernels_->lanes);
+    binder.AddScratch(binder.threads() * bytes_per_thread());
+    binder.AddPhase<&LinearResizeKernel::Run>(this, plane_.outer * plane_.rows.to, row_cost);
+  }
+
+ private:
   // Two resampled rows, and for 8-bit types one more row, for converting to and from float.
   uint64_t bytes_per_thread() const {
     const int64_t widened = IsFloat(type_) ? 0 : std::max(input_row_, output_row_);
     return AlignUp((2 * output_row_ + widened) * sizeof(float));
   }
 
-  absl::Status operator()(const KernelCall& call) const {
-    const MicrokernelTable& ukernels = WidestMicrokernels();
-    const int64_t row_cost = (IsFloat(type_) ? 6 : 16) * CeilDivide(output_row_, ukernels.lanes);
-    ParallelFor(plane_.outer * plane_.rows.to, row_cost, [&](Share share) {
-      auto* resampled = reinterpret_cast<float*>(call.scratch + share.worker * bytes_per_thread());
-      float* widened = resampled + 2 * output_row_;
-      // The two rows of a blend are adjacent or the same, so a row's parity can pick its slot in
-      // the buffer.
-      std::array<int64_t, 2> held = {-1, -1};
-      const auto slot_of = [&](int64_t row) {
-        const auto slot = static_cast<int32_t>(row % 2);
-        if (std::exchange(held[slot], row) != row) {
-          ukernels.blend_pixels(InputRow(call, row, widened), plane_.inner, columns_.data(),
+  void Run(const KernelCall& call, Region region) const {
+    auto* resampled = reinterpret_cast<float*>(call.scratch + region.worker * bytes_per_thread());
+    float* widened = resampled + 2 * output_row_;
+    // The two rows of a blend are adjacent or the same, so a row's parity can pick its slot in
+    // the buffer.
+    std::array<int64_t, 2> held = {-1, -1};
+    const auto slot_of = [&](int64_t row) {
+      const auto slot = static_cast<int32_t>(row % 2);
+      if (std::exchange(held[slot], row) != row) {
+        ukernels_->blend_pixels(InputRow(call, row, widened), plane_.inner, columns_,
                                 plane_.columns.to, resampled + slot * output_row_);
-        }
-        return slot;
-      };
-      for (int64_t row = share.begin; row < share.end; ++row) {
-        const int64_t top = row / plane_.rows.to * plane_.rows.from;
-        BlendTaps taps = rows_[row % plane_.rows.to];
-        taps.first = slot_of(top + taps.first);
-        taps.second = slot_of(top + taps.second);
-        float* y = IsFloat(type_) ? call.Out<float>() + row * output_row_ : widened;
-        ukernels.blend_pixels(resampled, output_row_, &taps, 1, y);
-        if (IsFloat(type_)) continue;
-        ukernels.quantize(y, 1, rounding_, call.Out<uint8_t>() + row * output_row_, output_row_);
       }
-    });
-    return absl::OkStatus();
+      return slot;
+    };
+    for (int64_t row = region.begin; row < region.end; ++row) {
+      const int64_t top = row / plane_.rows.to * plane_.rows.from;
+      BlendTaps taps = rows_[row % plane_.rows.to];
+      taps.first = slot_of(top + taps.first);
+      taps.second = slot_of(top + taps.second);
+      float* y = IsFloat(type_) ? call.Out<float>() + row * output_row_ : widened;
+      ukernels_->blend_pixels(resampled, output_row_, &taps, 1, y);
+      if (IsFloat(type_)) continue;
+      ukernels_->quantize(y, 1, rounding_, call.Out<uint8_t>() + row * output_row_, output_row_);
+    }
   }
 
- private:
   const float* InputRow(const KernelCall& call, int64_t row, float* widened) const {
     if (IsFloat(type_)) return call.In<float>() + row * input_row_;
     constexpr float kOne = 1;
-    WidestMicrokernels().dequantize_bytes(
-        {call.In<uint8_t>() + row * input_row_, 1, FormatOf(type_, 0)}, {&kOne, 0}, widened,
-        input_row_);
+    ukernels_->dequantize_bytes({call.In<uint8_t>() + row * input_row_, 1, FormatOf(type_, 0)},
+                                {&kOne, 0}, widened, input_row_);
     return widened;
   }
 
+  const MicrokernelTable* ukernels_;
   ResizePlane plane_;
-  std::vector<BlendTaps> rows_;
-  std::vector<BlendTaps> columns_;
+  const BlendTaps* rows_;
+  const BlendTaps* columns_;
   int64_t input_row_;
   int64_t output_row_;
   DataType type_;
   Rounding rounding_;
 };
 
-absl::StatusOr<double> EstimateLinearResize(const Problem& problem) {
+absl::StatusOr<double> EstimateLinearResize(const Problem& problem, const Target& /*target*/) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
   if (problem.params.Get<ResizeParams>().mode != ResizeParams::Mode::kLinear || plane.inner == 1) {
     return Unsupported("it only blends pixels of several channels");
   }
   for (const ResizedAxis& axis : {plane.rows, plane.columns}) {
-    const ResizeTaps taps = MakeResizeTaps(problem.params.Get<ResizeParams>(), axis);
-    if (taps.count != 2) return Unsupported("it blends along two axes");
+    const ResizeTaps taps(problem.params.Get<ResizeParams>(), axis);
+    if (taps.count() != 2) return Unsupported("it blends along two axes");
     // If weights are multiples of 1/256, a byte times two of them is exact in float. Ties then
     // round as they do on the reference.
-    const auto has_eight_bits = [](double weight) { return std::fmod(weight, 0x1p-8) == 0; };
-    if (!IsFloat(problem.input().type) && !std::ranges::all_of(taps.weights, has_eight_bits)) {
-      return Unsupported("floats would not blend these bytes exactly");
+    const auto has_eight_bits = [](double weight) {
+      return weight * 256 == std::floor(weight * 256);
+    };
+    for (int64_t index = 0; !IsFloat(problem.input().type) && index < axis.to; ++index) {
+      const ResizeTaps::Pair pair = taps.PairAt(index);
+      if (!has_eight_bits(pair.first_weight) || !has_eight_bits(pair.second_weight)) {
+        return Unsupported("floats would not blend these bytes exactly");
+      }
     }
   }
   return 0.8 * MemorySeconds(problem.BytesMoved());
 }
 
-absl::StatusOr<Kernel> PrepareLinearResize(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindLinearResize(const Problem& problem, Binder& binder) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
-  const LinearResizeKernel kernel(problem, plane);
-  return Kernel{.run = kernel, .scratch_bytes = ThreadCount() * kernel.bytes_per_thread()};
+  binder.New<LinearResizeKernel>(problem, plane, binder)->AddPhase(binder);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -127,7 +135,7 @@ void AddResizeKernels(KernelList& kernels) {
                        .variant = variant,
                        .types = types,
                        .estimate = EstimateLinearResize,
-                       .prepare = PrepareLinearResize});
+                       .bind = BindLinearResize});
   };
   add("", {DataType::kF32});
   add("bytes", kByteTypes);

@@ -1,5 +1,5 @@
-// The simd back end: Strop's own vector kernels. The files here pack weights, cut problems into
-// blocks and share those among threads. The microkernels that they call are in
+// The simd back end: Strop's own vector kernels. The files here pack weights and cut problems into
+// blocks, which are the tasks of their phases. The microkernels that they call are in
 // kernels/microkernels.
 #pragma once
 

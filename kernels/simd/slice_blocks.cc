@@ -4,8 +4,6 @@
 #include <array>
 
 #include "kernels/copy/strided_copy.h"
-#include "kernels/core/parallel.h"
-#include "kernels/microkernels/dispatch.h"
 #include "schema/support/bytes.h"
 
 namespace strop::simd {
@@ -18,7 +16,12 @@ constexpr int64_t kFewestTransposedRows = 16;
 }  // namespace
 
 SliceBlocks::SliceBlocks(const MiddleAxis& shape, int64_t piece_length)
-    : shape_(shape), piece_length_(piece_length), pieces_(CeilDivide(shape.size, piece_length)) {}
+    : shape_(shape), piece_length_(piece_length), pieces_(CeilDivide(shape.size, piece_length)) {
+  // The order of a sum depends on its block, so blocks must not depend on the thread count.
+  if (shape.inner == 1 && pieces_ == 1) {
+    rows_ = std::clamp<int64_t>(16 * kMostSlices / shape.size, 1, kMostSlices);
+  }
+}
 
 SliceBlocks SliceBlocks::InPieces(const MiddleAxis& shape) {
   constexpr int64_t kLongestRow = 4096;
@@ -49,34 +52,36 @@ void SliceBlocks::VisitRows(const float* x, float* y, int64_t first, int64_t cou
               {length, 1});
 }
 
-void SliceBlocks::ForEach(const float* x, float* y, int64_t cost, Visitor visit) const {
-  const int64_t lanes = WidestMicrokernels().lanes;
-  const int64_t inner = shape_.inner;
-  if (inner == 1 && pieces_ == 1) {
-    // The order of a sum depends on its block, so blocks must not depend on the thread count.
-    const int64_t rows = std::clamp<int64_t>(16 * kMostSlices / shape_.size, 1, kMostSlices);
-    const int64_t row_cost = cost * (shape_.size / lanes + 2);
-    ParallelFor(CeilDivide(shape_.outer, rows), rows * row_cost, [&](Share share) {
-      for (int64_t first = share.begin * rows; first < share.end * rows; first += rows) {
-        VisitRows(x, y, first, std::min(rows, shape_.outer - first), visit);
-      }
-    });
+int64_t SliceBlocks::count() const {
+  if (rows_ > 0) return CeilDivide(shape_.outer, rows_);
+  return shape_.outer * pieces_ * CeilDivide(shape_.inner, kMostSlices);
+}
+
+int64_t SliceBlocks::BlockCost(int64_t vector_cost, int64_t lanes) const {
+  if (rows_ > 0) return vector_cost * rows_ * (shape_.size / lanes + 2);
+  if (shape_.inner == 1) return vector_cost * CeilDivide(piece_length_, lanes);
+  const int64_t slices = shape_.inner / CeilDivide(shape_.inner, kMostSlices);
+  return vector_cost * piece_length_ * CeilDivide(slices, lanes);
+}
+
+void SliceBlocks::ForEach(const float* x, float* y, Region blocks, Visitor visit) const {
+  if (rows_ > 0) {
+    for (int64_t first = blocks.begin * rows_; first < blocks.end * rows_; first += rows_) {
+      VisitRows(x, y, first, std::min(rows_, shape_.outer - first), visit);
+    }
     return;
   }
+  const int64_t inner = shape_.inner;
   const int64_t across = CeilDivide(inner, kMostSlices);
-  const int64_t vectors = inner == 1 ? CeilDivide(piece_length_, lanes)
-                                     : piece_length_ * CeilDivide(inner / across, lanes);
-  ParallelFor(shape_.outer * pieces_ * across, cost * vectors, [&](Share share) {
-    for (int64_t block = share.begin; block < share.end; ++block) {
-      const int64_t column = block % across * kMostSlices;
-      const int64_t line = block / across;
-      const int64_t piece = line % pieces_;
-      const int64_t start = (line / pieces_ * shape_.size + piece * piece_length_) * inner + column;
-      visit({x + start, std::min(kMostSlices, inner - column), PieceLength(piece),
-             inner == 1 ? 0 : inner},
-            y != nullptr ? y + start : nullptr, line * inner + column);
-    }
-  });
+  for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+    const int64_t column = block % across * kMostSlices;
+    const int64_t line = block / across;
+    const int64_t piece = line % pieces_;
+    const int64_t start = (line / pieces_ * shape_.size + piece * piece_length_) * inner + column;
+    visit({x + start, std::min(kMostSlices, inner - column), PieceLength(piece),
+           inner == 1 ? 0 : inner},
+          y != nullptr ? y + start : nullptr, line * inner + column);
+  }
 }
 
 }  // namespace strop::simd

@@ -3,13 +3,14 @@
 #include "absl/functional/function_ref.h"
 
 #include "kernels/core/middle_axis.h"
+#include "kernels/core/region.h"
 #include "kernels/microkernels/table.h"
 
 namespace strop::simd {
 
 // Feeds the reduction microkernels. It sees a tensor as [outer, size, inner], and hands out its
-// slices along the middle axis in blocks, on all threads. Short contiguous slices are transposed
-// first, so that each has a lane of its own. Allocates nothing.
+// slices along the middle axis in blocks. Short contiguous slices are transposed first, so that
+// each has a lane of its own.
 class SliceBlocks {
  public:
   static constexpr int64_t kMostSlices = 256;
@@ -28,8 +29,12 @@ class SliceBlocks {
   int64_t PieceLength(int64_t piece) const;
   int64_t slice_count() const { return shape_.outer * pieces_ * shape_.inner; }
 
-  // `y` may be null. `cost` is ParallelFor's cost of one vector.
-  void ForEach(const float* x, float* y, int64_t cost, Visitor visit) const;
+  // Each block is a task.
+  int64_t count() const;
+  int64_t BlockCost(int64_t vector_cost, int64_t lanes) const;
+
+  // `y` may be null.
+  void ForEach(const float* x, float* y, Region blocks, Visitor visit) const;
 
  private:
   SliceBlocks(const MiddleAxis& shape, int64_t piece_length);
@@ -39,6 +44,8 @@ class SliceBlocks {
   MiddleAxis shape_;
   int64_t piece_length_;
   int64_t pieces_;
+  // How many slices a block has if they are whole and contiguous, and otherwise 0.
+  int64_t rows_ = 0;
 };
 
 }  // namespace strop::simd

@@ -2,8 +2,9 @@
 // contiguous row.
 #include <algorithm>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
+#include "kernels/core/middle_axis.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
@@ -27,120 +28,140 @@ int64_t RowLength(const Problem& problem) {
   return ElementCount(DimSpan(problem.input().dims).subspan(FirstAxisOfRow(problem)));
 }
 
-int64_t RowCost(int64_t length) {
-  return kRowOverhead + 16 * CeilDivide(length, WidestMicrokernels().lanes);
+int64_t RowCost(int64_t length, const MicrokernelTable& ukernels) {
+  return kRowOverhead + 16 * CeilDivide(length, ukernels.lanes);
 }
 
-double RowsSeconds(const Problem& problem) {
-  const int64_t length = RowLength(problem);
-  const int64_t steps = problem.input().count() / length * RowCost(length);
-  return static_cast<double>(steps) / VectorsPerSecond(WidestMicrokernels()) / 2 +
+double RowsSeconds(const Problem& problem, int64_t length, const Target& target) {
+  const MicrokernelTable& ukernels = WidestMicrokernels(target);
+  const int64_t steps = problem.input().count() / length * RowCost(length, ukernels);
+  return static_cast<double>(steps) / VectorsPerSecond(ukernels, target) / 2 +
          MemorySeconds(problem.BytesMoved());
 }
 
-absl::StatusOr<double> EstimateSoftmax(const Problem& problem) {
-  if (RowLength(problem) != problem.input().dims[FirstAxisOfRow(problem)])
-    return Unsupported("the axis is not the last");
+absl::StatusOr<double> EstimateSoftmax(const Problem& problem, const Target& target) {
+  const Operand& x = problem.input();
+  const int64_t axis = FirstAxisOfRow(problem);
+  const MiddleAxis shape = MiddleAxis::Of(x.dims, axis);
+  // Later axes that may grow are left to the kernel in reductions.cc, which takes only floats.
+  const bool may_grow = IsFloat(x.type) && (x.dynamic_axes >> (axis + 1)) != 0;
+  if (shape.inner != 1 || may_grow) return Unsupported("the axis is not the last");
   if (SizeOf(problem.output().type) == 2) return Unsupported("it has no 16-bit form");
-  return RowsSeconds(problem);
+  return RowsSeconds(problem, shape.size, target);
 }
 
-absl::StatusOr<Kernel> PrepareSoftmax(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run =
-                    [length = RowLength(problem)](const KernelCall& call) {
-                      ParallelFor(call.input().count() / length, RowCost(length), [&](Share share) {
-                        for (int64_t at = share.begin * length; at < share.end * length;
-                             at += length) {
-                          WidestMicrokernels().softmax(call.In<float>() + at, 1, nullptr,
-                                                       call.Out<float>() + at, length);
-                        }
-                      });
-                      return absl::OkStatus();
-                    },
-                .in_place_input = 0};
+struct FloatSoftmax {
+  const MicrokernelTable* ukernels;
+  int64_t length;
+
+  void Run(const KernelCall& call, Region rows) const {
+    for (int64_t at = rows.begin * length; at < rows.end * length; at += length) {
+      ukernels->softmax(call.In<float>() + at, 1, nullptr, call.Out<float>() + at, length);
+    }
+  }
+};
+
+absl::Status BindSoftmax(const Problem& problem, Binder& binder) {
+  const MicrokernelTable& ukernels = WidestMicrokernels(binder.target());
+  const int64_t length = RowLength(problem);
+  binder.AddPhase<&FloatSoftmax::Run>(binder.Keep(FloatSoftmax{&ukernels, length}),
+                                      problem.input().count() / length, RowCost(length, ukernels));
+  return absl::OkStatus();
 }
 
 struct ByteSoftmax {
-  Tensor table;
+  const MicrokernelTable* ukernels;
+  const int32_t* table;
   float multiplier;
   Rounding output;
   int64_t length;
 
+  uint64_t bytes_per_thread() const { return AlignUp(4 * length); }
+
+  void Run(const KernelCall& call, Region rows) const {
+    const int32_t flip = FormatOf(call.input().type, 0).flip;
+    auto* scratch = reinterpret_cast<float*>(call.scratch + rows.worker * bytes_per_thread());
+    for (int64_t at = rows.begin * length; at < rows.end * length; at += length) {
+      Row(call.In<uint8_t>() + at, flip, scratch, call.Out<uint8_t>() + at);
+    }
+  }
+
   // The exponentials come from a table, in scalar code. Only the scaling and rounding are
   // vectorized.
   void Row(const uint8_t* x, int32_t flip, float* scratch, uint8_t* y) const {
-    const auto* weights = table.data<int32_t>();
     int32_t largest = 0;
     for (int64_t i = 0; i < length; ++i) largest = std::max(largest, x[i] ^ flip);
     int64_t total = 0;
     for (int64_t i = 0; i < length; ++i) {
-      const int32_t weight = weights[largest - (x[i] ^ flip)];
+      const int32_t weight = table[largest - (x[i] ^ flip)];
       total += weight;
       scratch[i] = static_cast<float>(weight);
     }
     const float factor = multiplier / static_cast<float>(total);
-    WidestMicrokernels().arithmetic(Arithmetic::kMul, {scratch, 1}, {&factor, 0}, scratch, length);
-    WidestMicrokernels().quantize(scratch, 1, output, y, length);
+    ukernels->arithmetic(Arithmetic::kMul, {scratch, 1}, {&factor, 0}, scratch, length);
+    ukernels->quantize(scratch, 1, output, y, length);
   }
 };
 
-absl::StatusOr<Kernel> PrepareByteSoftmax(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindByteSoftmax(const Problem& problem, Binder& binder) {
   const auto& params = problem.params.Get<QuantizedSoftmaxParams>();
-  const ByteSoftmax softmax{params.table, params.multiplier, RoundingOf(params.output),
-                            RowLength(problem)};
-  const uint64_t row_bytes = AlignUp(4 * softmax.length);
-  return Kernel{
-      .run =
-          [softmax, row_bytes](const KernelCall& call) {
-            const int64_t length = softmax.length;
-            const int32_t flip = FormatOf(call.input().type, 0).flip;
-            ParallelFor(call.input().count() / length, kRowOverhead + 3 * length, [&](Share share) {
-              auto* scratch = reinterpret_cast<float*>(call.scratch + share.worker * row_bytes);
-              for (int64_t at = share.begin * length; at < share.end * length; at += length) {
-                softmax.Row(call.In<uint8_t>() + at, flip, scratch, call.Out<uint8_t>() + at);
-              }
-            });
-            return absl::OkStatus();
-          },
-      .scratch_bytes = ThreadCount() * row_bytes};
+  const int64_t length = RowLength(problem);
+  const ByteSoftmax softmax{&WidestMicrokernels(binder.target()), params.table.data<int32_t>(),
+                            params.multiplier, RoundingOf(params.output), length};
+  binder.AddScratch(binder.threads() * softmax.bytes_per_thread());
+  binder.AddPhase<&ByteSoftmax::Run>(binder.Keep(softmax), problem.input().count() / length,
+                                     kRowOverhead + 3 * length);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateNormalization(const Problem& problem) {
+absl::StatusOr<double> EstimateNormalization(const Problem& problem, const Target& target) {
   if (problem.outputs.size() > 1) return Unsupported("it gives no statistics");
   const int64_t outer_axes = FirstAxisOfRow(problem);
+  const int64_t length = ElementCount(DimSpan(problem.input().dims).subspan(outer_axes));
   for (size_t i = 1; i < problem.inputs.size(); ++i) {
     const Operand& input = problem.input(i);
     const Dims strides = BroadcastStrides(input.dims, problem.input().dims);
     const bool is_one_row =
-        input.count() == RowLength(problem) &&
+        input.count() == length &&
         std::count(strides.begin(), strides.begin() + outer_axes, 0) == outer_axes;
     if (input.type != DataType::kF32 || (input.count() != 1 && !is_one_row)) {
       return Unsupported("the scale or bias is not one row of float32");
     }
   }
-  return RowsSeconds(problem);
+  return RowsSeconds(problem, length, target);
 }
 
-absl::StatusOr<Kernel> PrepareNormalization(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{
-      .run =
-          [length = RowLength(problem), epsilon = problem.params.Get<LayerNormParams>().epsilon,
-           centres = problem.Is(op::kLayerNormalization)](const KernelCall& call) {
-            const auto run_of = [&](size_t i) {
-              return FloatRun{call.In<float>(i),
-                              call.has_input(i) && call.input(i).count() > 1 ? 1 : 0};
-            };
-            const FloatRun scale = run_of(1);
-            const FloatRun bias = run_of(2);
-            ParallelFor(call.input().count() / length, RowCost(length), [&](Share share) {
-              for (int64_t at = share.begin * length; at < share.end * length; at += length) {
-                WidestMicrokernels().normalize(call.In<float>() + at, centres, epsilon, scale, bias,
-                                               call.Out<float>() + at, length);
-              }
-            });
-            return absl::OkStatus();
-          },
-      .in_place_input = 0};
+struct RowNormalization {
+  const MicrokernelTable* ukernels;
+  int64_t length;
+  float epsilon;
+  bool centres;
+  int64_t scale_step;
+  int64_t bias_step;
+
+  void Run(const KernelCall& call, Region rows) const {
+    const FloatRun scale{call.In<float>(1), scale_step};
+    const FloatRun bias{call.In<float>(2), bias_step};
+    for (int64_t at = rows.begin * length; at < rows.end * length; at += length) {
+      ukernels->normalize(call.In<float>() + at, centres, epsilon, scale, bias,
+                          call.Out<float>() + at, length);
+    }
+  }
+};
+
+absl::Status BindNormalization(const Problem& problem, Binder& binder) {
+  const auto step_of = [&](size_t i) {
+    return problem.has_input(i) && problem.input(i).count() > 1 ? 1 : 0;
+  };
+  const RowNormalization rows{.ukernels = &WidestMicrokernels(binder.target()),
+                              .length = RowLength(problem),
+                              .epsilon = problem.params.Get<LayerNormParams>().epsilon,
+                              .centres = problem.Is(op::kLayerNormalization),
+                              .scale_step = step_of(1),
+                              .bias_step = step_of(2)};
+  binder.AddPhase<&RowNormalization::Run>(binder.Keep(rows), problem.input().count() / rows.length,
+                                          RowCost(rows.length, *rows.ukernels));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -149,16 +170,18 @@ void AddSoftmaxLayerNormKernels(KernelList& kernels) {
   kernels.push_back({.op = op::kSoftmax,
                      .types = {DataType::kF32},
                      .estimate = EstimateSoftmax,
-                     .prepare = PrepareSoftmax});
+                     .bind = BindSoftmax,
+                     .in_place_input = 0});
   kernels.push_back({.op = op::kQuantizedSoftmax,
                      .types = kByteTypes,
                      .estimate = EstimateSoftmax,
-                     .prepare = PrepareByteSoftmax});
+                     .bind = BindByteSoftmax});
   for (const OpId op : OpIds{op::kLayerNormalization, op::kRMSNormalization}) {
     kernels.push_back({.op = op,
                        .types = {DataType::kF32},
                        .estimate = EstimateNormalization,
-                       .prepare = PrepareNormalization});
+                       .bind = BindNormalization,
+                       .in_place_input = 0});
   }
 }
 

@@ -68,7 +68,7 @@ int ComputingProducer(const Evidence& evidence, int node) {
     const auto found = std::ranges::find_if(producers, [](int p) { return p >= 0; });
     if (found == producers.end()) return PlannedNode::kNone;
     node = *found;
-  } while (!evidence.step(node).kernel.run || Reorders(evidence.step(node)));
+  } while (!evidence.step(node).has_work || Reorders(evidence.step(node)));
   return node;
 }
 

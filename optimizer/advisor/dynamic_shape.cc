@@ -1,10 +1,11 @@
-// Advice on dynamic shapes. They cost the rewrites that need static shapes, and replanning. Shape
-// arithmetic is free, since it is folded for each plan.
+// Advice on dynamic shapes. They cost the rewrites that need static shapes, and binding where sizes
+// change within a run. Shape arithmetic is free at unchanged sizes.
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
 
 #include "optimizer/advisor/checkers.h"
+#include "optimizer/lowering/folding.h"
 #include "optimizer/lowering/specialize.h"
 #include "schema/graph/op_def.h"
 
@@ -14,12 +15,16 @@ namespace {
 // The names of the nodes that would compute something, for inputs of these sizes.
 absl::StatusOr<std::multiset<std::string>> WorkingNodes(const Graph& graph,
                                                         absl::Span<const Dims> input_dims) {
-  std::vector<KnownInput> inputs;
-  for (const Dims& dims : input_dims) inputs.push_back({dims});
-  STROP_ASSIGN_OR_RETURN(const Graph special, Specialize(graph, inputs));
+  STROP_ASSIGN_OR_RETURN(const auto folded, WithConstantsFolded({std::shared_ptr<void>(), &graph}));
+  const std::vector<Stage> stages = CutIntoStages(*folded).stages;
+  STROP_ASSIGN_OR_RETURN(const Example first, SpecializeFirst(stages.front(), input_dims));
   std::multiset<std::string> names;
-  for (const Node& node : special.nodes()) {
+  const auto add = [&](const Node& node) {
     if (!node.op->reshapes) names.insert(node.name);
+  };
+  std::ranges::for_each(first.graph.nodes(), add);
+  for (const Stage& later : absl::MakeSpan(stages).subspan(1)) {
+    for (const Node* node : later.nodes) add(*node);
   }
   return names;
 }
@@ -34,7 +39,7 @@ absl::StatusOr<FlaggedNodes> NodesThatPinningRemoves(const Evidence& evidence,
   if (then.size() >= now.size()) return removed;
   for (int node = 0; node < evidence.node_count(); ++node) {
     const Step& step = evidence.step(node);
-    if (step.kernel.run && now.contains(step.name) && !then.contains(step.name)) {
+    if (step.has_work && now.contains(step.name) && !then.contains(step.name)) {
       removed.Add(node, evidence.nodes[node].seconds);
     }
   }
@@ -67,11 +72,11 @@ void CheckDynamicInputs(const Evidence& evidence, Findings& findings) {
 Findings CheckDynamicShapes(const Evidence& evidence) {
   Findings findings;
   CheckDynamicInputs(evidence, findings);
-  if (evidence.profile && IsWorthSaying(evidence, evidence.profile->replanning_seconds)) {
+  if (evidence.profile && IsWorthSaying(evidence, evidence.profile->rebinding_seconds)) {
     findings.push_back(
-        {.seconds = evidence.profile->replanning_seconds,
-         .reason = "Sizes inside the model take more values than there are plans kept, so every "
-                   "run plans again.",
+        {.seconds = evidence.profile->rebinding_seconds,
+         .reason = "Sizes inside the model change within a run, so its steps are bound again and "
+                   "again.",
          .action = "In the source model, give tensors that grow in a loop their final size from "
                    "the start."});
   }

@@ -22,7 +22,7 @@ bool IsConvOrGemm(const Step& step) { return IsConvOrGemm(step.problem); }
 bool ConvertsLayout(const Step& step) { return step.problem.Is(op::kConvertLayout); }
 
 bool Reorders(const Step& step) {
-  return step.kernel.run && (ConvertsLayout(step) || step.problem.Is(op::kTranspose));
+  return step.has_work && (ConvertsLayout(step) || step.problem.Is(op::kTranspose));
 }
 
 }  // namespace strop

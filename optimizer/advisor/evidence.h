@@ -44,8 +44,8 @@ struct PlannedNode {
 
 struct Measurements {
   double run_seconds = 0;
-  // The part of every run that goes into making plans anew.
-  double replanning_seconds = 0;
+  // The part of every run that goes into binding, though the inputs keep their sizes.
+  double rebinding_seconds = 0;
   MachineLimits machine;
   // Times the model under other settings: the seconds that a run saves, which may be negative.
   // Nothing if it does not run that way.

@@ -42,7 +42,8 @@ struct FasterKernels {
   explicit FasterKernels(const Step& step) {
     for (const KernelDef& kernel : KernelsFor(step.problem.op->id)) {
       if (kernel.backend <= step.def->backend) continue;
-      const absl::Status status = kernel.Estimate(InLayoutFor(kernel, step.problem)).status();
+      const absl::Status status =
+          kernel.Estimate(InLayoutFor(kernel, step.problem), HostTarget()).status();
       one_accepts |= status.ok();
       refusals.try_emplace(kernel.backend, absl::StrCat(kernel.Name(), " declined because ",
                                                         Printable(status.message())));
@@ -55,21 +56,21 @@ double SecondsOverFastKernel(const Evidence& evidence, const PlannedNode& node) 
   const double fast =
       evidence.profile
           ? BoundOf(WorkOf(*node.step), evidence.profile->machine).seconds / kUsualEfficiency
-          : UsualSeconds(node.step->problem, Backend::kSimd);
+          : UsualSeconds(node.step->problem, Backend::kSimd, HostTarget());
   return std::max(0.0, node.seconds - fast * node.calls);
 }
 
 bool EmulatesBFloat16(const Step& step) {
   return IsConvOrGemm(step) && step.problem.input().type == DataType::kBF16 &&
-         (ActiveIsa() < Isa::kAvx512Bf16 || !IsFastBackend(step.def->backend));
+         (!HostTarget().Has(feature::kAvx512Bf16) || !IsFastBackend(step.def->backend));
 }
 
 // Whether the step runs on a slow reference kernel. Those that only copy are as fast as any, and
 // are told apart by their lower estimates.
 bool IsScalarReference(const Step& step) {
   return step.def->backend == Backend::kReference && !step.problem.Is(op::kCustom) &&
-         step.def->Estimate(step.problem).value_or(0) >=
-             UsualSeconds(step.problem, Backend::kReference);
+         step.def->Estimate(step.problem, HostTarget()).value_or(0) >=
+             UsualSeconds(step.problem, Backend::kReference, HostTarget());
 }
 
 }  // namespace
@@ -83,7 +84,7 @@ Findings CheckFallbacks(const Evidence& evidence) {
   FlaggedNodes unmatched(evidence);
   for (int node = 0; node < evidence.node_count(); ++node) {
     const Step& step = evidence.step(node);
-    if (!step.kernel.run) continue;
+    if (!step.has_work) continue;
     const double excess = SecondsOverFastKernel(evidence, evidence.nodes[node]);
     if (EmulatesBFloat16(step)) {
       emulated.Add(node, excess);
@@ -113,7 +114,7 @@ Findings CheckFallbacks(const Evidence& evidence) {
   Settings in_float32 = evidence.settings;
   in_float32.precision = Precision::kF32;
   report(
-      emulated.ToFinding(ActiveIsa() < Isa::kAvx512Bf16
+      emulated.ToFinding(!HostTarget().Has(feature::kAvx512Bf16)
                              ? "bf16 is emulated, because the CPU feature AVX512_BF16 is missing."
                              : "bf16 is emulated, because oneDNN does not run these nodes.",
                          "Use --precision f32."),

@@ -15,7 +15,7 @@ namespace {
 bool FollowsAnyLayout(const Step& step) {
   const OpDef& op = *step.problem.op;
   return op.elementwise || op.axes || ConvertsLayout(step) ||
-         (op.id == op::kTranspose && !step.kernel.run);
+         (op.id == op::kTranspose && !step.has_work);
 }
 
 bool HasOnlyPlainKernels(const Step& step) {

@@ -30,7 +30,7 @@ std::vector<int> FindIslandNodes(const Evidence& evidence) {
         IsFloat(step.result.type) &&
         std::ranges::any_of(evidence.nodes[node].readers, [&](int other) { return inside[other]; });
     inside[node] = dequantized[node] && (Quantizes(step) || IsConvOrGemm(step) || feeds_island);
-    if (inside[node] && step.kernel.run) nodes.push_back(node);
+    if (inside[node] && step.has_work) nodes.push_back(node);
   }
   std::ranges::reverse(nodes);
   return nodes;

@@ -8,12 +8,12 @@
 namespace strop {
 
 double GemmSpeedup(DataType type) {
-  if (SizeOf(type) == 1) return ActiveIsa() >= Isa::kAvx512Vnni ? 4 : 2;
-  return type == DataType::kBF16 && ActiveIsa() >= Isa::kAvx512Bf16 ? 2 : 1;
+  if (SizeOf(type) == 1) return HostTarget().Has(feature::kAvx512Vnni) ? 4 : 2;
+  return type == DataType::kBF16 && HostTarget().Has(feature::kAvx512Bf16) ? 2 : 1;
 }
 
 Work WorkOf(const Step& step) {
-  if (!step.kernel.run) return {};
+  if (!step.has_work) return {};
   const Problem& problem = step.problem;
   const OpDef& op = *problem.op;
   Work work{problem.Operations(), problem.BytesMoved()};

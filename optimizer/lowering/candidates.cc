@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/core/cpu_class.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "schema/graph/op_def.h"
@@ -32,7 +31,7 @@ std::string ProblemKey(const Problem& problem) {
     for (const Operand& operand : *operands) {
       absl::StrAppend(&key, "|", operand.present ? NameOf(operand.type) : "",
                       ToString(operand.dims), operand.layout.Name(operand.rank()),
-                      operand.constant ? "=" : "");
+                      operand.constant ? "=" : "", operand.dynamic_axes);
       if (operand.constant && operand.count() <= kLargestConstantInKey) {
         absl::StrAppend(&key, operand.constant.Load().bytes().view());
       }
@@ -43,14 +42,14 @@ std::string ProblemKey(const Problem& problem) {
 
 class CandidateLister {
  public:
-  CandidateLister(const Graph& graph, const LoweringOptions& options)
-      : options_(options), offered_(graph.value_count()) {}
+  CandidateLister(const Graph& graph, const LoweringOptions& options, const Target& target)
+      : options_(options), target_(target), offered_(graph.value_count()) {}
 
   absl::StatusOr<std::vector<Choice>> List(const Node& node) {
     const Problem plain = Problem::Of(node);
     choices_.clear();
     if (options_.measured != nullptr && !options_.has_preference() && IsConvOrGemm(plain)) {
-      choices_ = options_.measured->For(plain);
+      choices_ = options_.measured->For(plain, target_);
     }
     if (choices_.empty()) STROP_RETURN_IF_ERROR(ListByEstimates(node, plain));
     for (const Choice& choice : choices_) {
@@ -101,11 +100,11 @@ class CandidateLister {
     AddViews(node, plain, arriving);
     for (const Layout& layout : arriving) {
       if (layout.is_plain()) continue;
-      if (auto reordered = Place(node, plain, {Placement::Kind::kMemoryOrder, layout})) {
+      if (auto reordered = Place(node, plain, {Placement::Kind::kMemoryOrder, layout}, target_)) {
         AddWithBestKernel(*std::move(reordered));
       }
     }
-    const std::vector<Placement> native = NativePlacements(plain);
+    const std::vector<Placement> native = NativePlacements(plain, target_);
     for (size_t i = 1; i < native.size(); ++i) AddWithBestKernel(InLayout(plain, native[i]));
     return native.size() > 1;
   }
@@ -144,7 +143,7 @@ class CandidateLister {
       if (source) AddLayout(sources, *source);
     }
     for (const Layout& layout : sources) {
-      if (auto view = Place(node, plain, {Placement::Kind::kView, layout})) {
+      if (auto view = Place(node, plain, {Placement::Kind::kView, layout}, target_)) {
         choices_.push_back(*std::move(view));
       }
     }
@@ -178,15 +177,15 @@ class CandidateLister {
     // oneDNN is also out when planning for another CPU, since it knows only the one that it runs
     // on.
     return backend != Backend::kOneDnn ||
-           (CpuScope::Foreign() == nullptr && asks_onednn_ && options_.backend != Backend::kEigen);
+           (target_.is_host && asks_onednn_ && options_.backend != Backend::kEigen);
   }
 
   // The kernel's estimated seconds. oneDNN's are cached: they are slow to get, and networks repeat
   // their layers.
   absl::StatusOr<double> Estimate(const KernelDef& kernel, const Problem& problem) {
-    if (kernel.backend != Backend::kOneDnn) return kernel.Estimate(problem);
+    if (kernel.backend != Backend::kOneDnn) return kernel.Estimate(problem, target_);
     const auto [entry, is_new] = estimates_.try_emplace({&kernel, ProblemKey(problem)});
-    if (is_new) entry->second = kernel.Estimate(problem);
+    if (is_new) entry->second = kernel.Estimate(problem, target_);
     return entry->second;
   }
 
@@ -211,6 +210,7 @@ class CandidateLister {
   }
 
   const LoweringOptions& options_;
+  const Target& target_;
   // By value id: the layouts in which its producer's candidates write it.
   std::vector<Layouts> offered_;
   HashMap<std::pair<const KernelDef*, std::string>, absl::StatusOr<double>> estimates_;
@@ -226,8 +226,9 @@ class CandidateLister {
 }  // namespace
 
 absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& graph,
-                                                                const LoweringOptions& options) {
-  CandidateLister lister(graph, options);
+                                                                const LoweringOptions& options,
+                                                                const Target& target) {
+  CandidateLister lister(graph, options, target);
   std::vector<std::vector<Choice>> candidates;
   for (const Node& node : graph.nodes()) {
     STROP_ASSIGN_OR_RETURN(candidates.emplace_back(), lister.List(node));

@@ -9,8 +9,9 @@
 namespace strop {
 
 // For each node in order, its candidates: the fastest kernel in each layout that is worth trying.
-// Every shape in the graph must be static. Fails if some node has no kernel.
+// Every size in the graph must be a constant. Fails if some node has no kernel.
 absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& graph,
-                                                                const LoweringOptions& options);
+                                                                const LoweringOptions& options,
+                                                                const Target& target);
 
 }  // namespace strop

@@ -5,8 +5,10 @@
 #include "optimizer/lowering/layout_assignment.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/core/cost.h"
+#include "schema/support/sort.h"
 
 namespace strop {
 namespace {
@@ -116,10 +118,12 @@ class LayoutSearch {
   }
 
   void KeepCheapest(std::vector<PartialSolution> extended) {
-    std::stable_sort(extended.begin(), extended.end(),
-                     [](const auto& a, const auto& b) { return a.seconds < b.seconds; });
+    std::vector<size_t> order(extended.size());
+    std::iota(order.begin(), order.end(), 0);
+    SortIndices(absl::MakeSpan(order), [&](size_t i) { return extended[i].seconds; });
     solutions_.clear();
-    for (PartialSolution& solution : extended) {
+    for (const size_t i : order) {
+      PartialSolution& solution = extended[i];
       if (solutions_.size() == kMostPartialSolutions) break;
       if (std::ranges::count(solutions_, solution.forms, &PartialSolution::forms) == 0) {
         solutions_.push_back(std::move(solution));

@@ -17,9 +17,9 @@ struct Choice;
 class MeasuredChoices {
  public:
   virtual ~MeasuredChoices() = default;
-  // The fastest kernel in each layout at the current ThreadCount(), with its time in seconds of one
-  // core, as in the cost model. Empty unless all the layouts were measured.
-  virtual std::vector<Choice> For(const Problem& plain) const = 0;
+  // The fastest kernel in each layout on the target, with its time in seconds of one core, as in
+  // the cost model. Empty unless all the layouts were measured, at these sizes or near them.
+  virtual std::vector<Choice> For(const Problem& plain, const Target& target) const = 0;
 };
 
 // The back end and the layout are preferences: a node that cannot follow one runs some other way.
@@ -31,6 +31,8 @@ struct LoweringOptions {
   // Measured times replace the cost model's estimates, unless a back end or a layout is preferred.
   std::shared_ptr<const MeasuredChoices> measured;
   bool follows_stored_plans = true;
+  // If unset, this machine. Its thread count is not read.
+  std::optional<Target> target;
 
   bool has_preference() const { return backend || layout != LayoutPreference::kAuto; }
 };

@@ -1,6 +1,7 @@
 #include "optimizer/lowering/placement.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
 #include "kernels/registry.h"
@@ -8,6 +9,7 @@
 #include "schema/graph/op_def.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/transpose.h"
+#include "schema/support/sort.h"
 
 namespace strop {
 namespace {
@@ -63,16 +65,18 @@ std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, cons
     strides[to[j]] = input_strides[from[i]];
     for (size_t k = j; k > first; --k) strides[to[k - 1]] = strides[to[k]] * output[to[k]];
   }
-  Dims by_stride = to;
-  std::ranges::sort(by_stride, std::greater(), [&](int64_t axis) { return strides[axis]; });
+  std::array<size_t, kMaxRank> by_stride{};
+  std::ranges::copy(to, by_stride.begin());
+  SortIndices({by_stride.data(), to.size()},
+              [&](size_t axis) { return -static_cast<double>(strides[axis]); });
   Dims order = AllAxes(std::ssize(output));
-  for (size_t k = 0; k < to.size(); ++k) order[to[k]] = by_stride[k];
+  for (size_t k = 0; k < to.size(); ++k) order[to[k]] = static_cast<int64_t>(by_stride[k]);
   const Layout channels_last = Layout::ChannelsLast(std::ssize(output));
   return SameBytes(output, Layout::Ordered(order), channels_last) ? channels_last
                                                                   : Layout::Ordered(order);
 }
 
-std::vector<Placement> NativePlacements(const Problem& plain) {
+std::vector<Placement> NativePlacements(const Problem& plain, const Target& target) {
   std::vector<Placement> placements = {{}};
   const int64_t rank = plain.output().rank();
   if (rank < 3 || rank > 5) return placements;
@@ -88,7 +92,7 @@ std::vector<Placement> NativePlacements(const Problem& plain) {
   };
   if (kinds.channels_last) add(Layout::ChannelsLast(rank));
   // A block of channels fills one vector register of floats.
-  if (kinds.blocked) add(Layout::Blocked(ActiveIsa() >= Isa::kAvx512 ? 16 : 8));
+  if (kinds.blocked) add(Layout::Blocked(target.Has(feature::kAvx512) ? 16 : 8));
   return placements;
 }
 
@@ -113,13 +117,15 @@ Choice InLayout(const Problem& plain, const Placement& placement) {
   return choice;
 }
 
-std::optional<Choice> Place(const Node& node, const Problem& plain, const Placement& placement) {
+std::optional<Choice> Place(const Node& node, const Problem& plain, const Placement& placement,
+                            const Target& target) {
   std::optional<Choice> choice;
   if (placement.kind == Placement::Kind::kView) {
     choice = AsView(plain, placement.layout);
   } else if (placement.kind == Placement::Kind::kMemoryOrder) {
     choice = ProblemInMemoryOrder(node, plain, placement.layout);
-  } else if (!node.op->reshapes && std::ranges::count(NativePlacements(plain), placement) > 0) {
+  } else if (!node.op->reshapes &&
+             std::ranges::count(NativePlacements(plain, target), placement) > 0) {
     choice = InLayout(plain, placement);
   }
   if (choice) choice->placement = placement;

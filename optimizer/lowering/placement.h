@@ -14,7 +14,7 @@ namespace strop {
 std::optional<Layout> ReshapedLayout(const Dims& input, const Dims& output, const Layout& layout);
 
 // Plain first, then each layout that some kernel of the operator supports directly.
-std::vector<Placement> NativePlacements(const Problem& plain);
+std::vector<Placement> NativePlacements(const Problem& plain, const Target& target);
 
 // The rank of the tensor that Placement::layout describes: input 0 or output 0, depending on
 // `kind`.
@@ -25,7 +25,8 @@ Choice InLayout(const Problem& plain, const Placement& placement);
 
 // As InLayout, for any kind of placement. Only a view gets its kernel here. Nothing if the node
 // cannot run in that placement.
-std::optional<Choice> Place(const Node& node, const Problem& plain, const Placement& placement);
+std::optional<Choice> Place(const Node& node, const Problem& plain, const Placement& placement,
+                            const Target& target);
 
 // Whether the kernel can read input 0: it has the output's layout, or the kernel accepts a plain
 // input whatever the output's layout.

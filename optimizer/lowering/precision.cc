@@ -34,11 +34,13 @@ bool HasFastKernel(const OpDef& op, DataType type) {
 
 // The reason, or empty if bf16 runs on the CPU's own bf16 instructions.
 std::string WhyBFloat16IsSlow(std::optional<Backend> backend) {
-  if (ActiveIsa() < Isa::kAvx512) return "bf16 falls back to Eigen without the CPU feature AVX-512";
+  const Target& host = HostTarget();
+  if (!host.Has(feature::kAvx512))
+    return "bf16 falls back to Eigen without the CPU feature AVX-512";
   if (!HasBackend(Backend::kOneDnn) || backend == Backend::kEigen) {
     return "bf16 is only emulated without oneDNN";
   }
-  if (ActiveIsa() < Isa::kAvx512Bf16) {
+  if (!host.Has(feature::kAvx512Bf16)) {
     return "bf16 is only emulated without the CPU feature AVX512_BF16";
   }
   return "";

@@ -1,5 +1,6 @@
-// Lowering: from a graph with static shapes to a program for one CPU, which is a list of prepared
-// kernels and the buffers between them.
+// Lowering: from an example of a stage to a program for one target, which is a list of compiled
+// kernels and the buffers between them. Its sizes are the example's, and it says how to change
+// them.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,10 @@
 #include <vector>
 
 #include "optimizer/lowering/choice.h"
+#include "optimizer/lowering/memory_order.h"
 #include "optimizer/lowering/options.h"
+#include "optimizer/lowering/specialize.h"
+#include "optimizer/lowering/workload.h"
 
 namespace strop {
 
@@ -15,6 +19,8 @@ namespace strop {
 struct Slot {
   size_t byte_size = 0;
   std::optional<Tensor> constant;
+  // If binding computes the tensor: its index in SizeRules::values.
+  int evaluated = -1;
 };
 
 // A value of the graph, and the slot that holds it.
@@ -25,17 +31,35 @@ struct StepValue {
   int slot = 0;
 };
 
+// An operand of a step whose sizes or known contents come from binding.
+struct DynamicOperand {
+  // Among the problem's inputs and then its outputs.
+  int operand = 0;
+  // An index into SizeRules::values.
+  int value = 0;
+  MemoryOrder order;
+};
+
 // One kernel call: a node of the graph, or a layout conversion.
 struct Step {
   std::string name;
   std::vector<std::string> sources;
   const KernelDef* def = nullptr;
   Problem problem;
-  // `kernel.run` is empty if there is nothing to do: the step is a view, or its outputs are empty.
-  Kernel kernel;
-  // Slot indices, one per operand of `problem`; -1 for an input that is omitted or prepacked.
+  CompiledKernel kernel;
+  // Slot indices, one per operand of `problem`; -1 for an input that is omitted or prepacked. A
+  // view has neither list.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<DynamicOperand> dynamic_operands;
+  // See Choice::dirties_spare_channels.
+  bool dirties_spare_channels = false;
+  // It has the reference's kernel only because the example left an operand empty.
+  bool awaits_elements = false;
+  // These two are for the sizes in `problem`. There is no work in a view, or for empty outputs.
+  bool has_work = false;
+  uint64_t scratch_bytes = 0;
+
   // The node's first output and first input with the graph's shapes and layouts, which `problem`
   // lacks if it is in memory order.
   Operand result;
@@ -48,41 +72,72 @@ struct Step {
   bool tuned = false;
   // It is a convolution or GEMM with several candidates, so autotuning may speed it up.
   bool tunable = false;
+
+  bool is_view() const { return outputs.empty(); }
+};
+
+// A place where the program moves no data, as the example's sizes allow: typically because an axis
+// has size 1. At sizes that do not allow it, the program does not fit.
+struct LayoutGuard {
+  // Indices into SizeRules::values. `source` in one layout must have the bytes of `target`, which
+  // is the same value or a reshape of it, in the other.
+  int source = 0;
+  int target = 0;
+  Layout source_layout;
+  Layout target_layout;
+};
+
+// The part of a program's workload that grows with one value.
+struct ScaledWorkload {
+  // An index into SizeRules::values.
+  int value = 0;
+  Workload per_element;
 };
 
 struct ProgramOutput {
   int slot = 0;
   DataType type = DataType::kF32;
   Dims dims;
+  // Its index in SizeRules::values if the sizes are dynamic, and else -1.
+  int value = -1;
+  // The step that fills the slot; -1 for an input, a constant or what binding computes.
+  int writer = -1;
 };
 
 struct Program {
-  // The graph's inputs come first.
+  // The stage's inputs come first.
   std::vector<Slot> slots;
   size_t input_count = 0;
   std::vector<Step> steps;
   std::vector<ProgramOutput> outputs;
-  // The thread count that the kernels were prepared for, and must run with.
-  int threads = 1;
-  // How long preparing the kernels took, which is mostly prepacking weights.
-  double preparing_seconds = 0;
+
+  SizeRules sizes;
+  std::vector<LayoutGuard> guards;
+  // At the example's sizes. At others it is the fixed part plus the scaled ones.
+  Workload workload;
+  Workload fixed_workload;
+  std::vector<ScaledWorkload> scaled_workloads;
+  // With the thread count that suits the example.
+  Target target;
+  // How long compiling the kernels took, which is mostly prepacking weights.
+  double packing_seconds = 0;
 };
 
 // The kernel and layouts of each node, in the graph's order.
 struct Schedule {
   std::vector<Choice> choices;
-  int threads = 1;
+  Target target;
 };
 
-// `threads`, or 1 if the graph is too small to gain from a thread pool.
-int ThreadsWorthUsing(const Graph& graph, int threads);
+// The options' target, with as many of `threads` as the graph gains from.
+Target TargetFor(const Graph& graph, const LoweringOptions& options, int threads);
 
-// Kernel selection and layout assignment. Every shape in the graph must be static.
+// Kernel selection and layout assignment. Every size in the graph must be a constant.
 absl::StatusOr<Schedule> ChooseKernels(const Graph& graph, const LoweringOptions& options,
                                        int threads);
 
-// Inserts the ConvertLayout steps and prepares each kernel, which prepacks its weights into
+// Inserts the ConvertLayout steps and compiles each kernel, which prepacks its weights into
 // `weights`.
-absl::StatusOr<Program> Lower(const Graph& graph, Schedule schedule, WeightCache& weights);
+absl::StatusOr<Program> Lower(const Example& example, Schedule schedule, WeightCache& weights);
 
 }  // namespace strop

@@ -1,38 +1,31 @@
-// Shape specialization: shape inference and constant folding for one set of input shapes.
+// A stage at the sizes of one call, the example. Kernels and layouts are chosen for those, and then
+// serve other sizes too.
 #pragma once
 
-#include "schema/graph/graph.h"
-#include "schema/support/hash_table.h"
+#include <vector>
+
+#include "optimizer/lowering/size_rules.h"
+#include "optimizer/lowering/stages.h"
+#include "schema/graph/inference.h"
 
 namespace strop {
 
-// What is known of an input when a plan is made.
-struct KnownInput {
-  Dims dims;
-  // Set if shapes in the graph depend on the input's contents.
-  Constant contents;
+struct Example {
+  // The nodes that become steps. Every size is a constant, and Value::dynamic_axes says which may
+  // change. What binding computes has no producer here, and has its `contents`.
+  Graph graph;
+  // By node: a number that is the same for it in every example of the stage.
+  std::vector<uint64_t> node_keys;
+  SizeRules sizes;
 };
 
-// Caches the constant folding that does not depend on input shapes, such as dequantized weights.
-// Plans then share those constants, and so their packed weights too. Not thread-safe.
-class SharedFolds {
- public:
-  // strop::Fold, through the cache.
-  absl::StatusOr<std::vector<Constant>> Fold(const Node& node);
-  void Clear() { entries_.clear(); }
+// `inputs` need their data only if they are among the stage's deciding inputs.
+absl::StatusOr<Example> Specialize(const Stage& stage, absl::Span<const SizedInput> inputs);
 
- private:
-  struct Entry {
-    // The key holds these constants' addresses, so they are kept alive lest an address be reused.
-    std::vector<Constant> inputs;
-    std::vector<Constant> outputs;
-  };
-  HashMap<std::string, Entry> entries_;
-};
+// The same for a graph's first stage, in which no data decides a size.
+absl::StatusOr<Example> SpecializeFirst(const Stage& stage, absl::Span<const Dims> input_dims);
 
-// A copy of the graph with these input shapes, and with all that they determine folded: shape
-// arithmetic, and each If whose condition is now known. Dead nodes are removed.
-absl::StatusOr<Graph> Specialize(const Graph& graph, absl::Span<const KnownInput> inputs,
-                                 SharedFolds* folds = nullptr);
+// A hash of the stage's operators, node names, types and fixed sizes.
+uint64_t FingerprintOf(const Stage& stage);
 
 }  // namespace strop

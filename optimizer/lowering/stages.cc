@@ -1,122 +1,191 @@
 #include "optimizer/lowering/stages.h"
 
 #include <algorithm>
+#include <optional>
 
-#include "schema/graph/copier.h"
 #include "schema/ops/control_flow.h"
+#include "schema/ops/custom.h"
+#include "schema/ops/movement/rearranging.h"
+#include "schema/ops/random.h"
+#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
 
-bool IsStatic(const Node& node) {
-  return node.awaited_inputs.empty() && !HasSubgraphs(node) &&
-         std::ranges::all_of(node.outputs, [](const Value* v) { return v->dims().has_value(); });
-}
-
-class StageCutter {
+// Tells which values are functions of sizes and constants alone, which binding can compute.
+class SizeOnlyValues {
  public:
-  explicit StageCutter(const Graph& graph)
-      : graph_(graph),
-        to_head_(graph, stages_.head),
-        to_tail_(graph, stages_.tail.emplace()),
-        late_(graph.value_count()),
-        crossing_index_(graph.value_count(), -1) {}
+  explicit SizeOnlyValues(const Graph& graph) : is_size_only_(graph.value_count()) {}
 
-  absl::StatusOr<Stages> Cut() && {
-    for (const Port& port : graph_.inputs()) {
-      STROP_ASSIGN_OR_RETURN(Value * input, stages_.head.AddInput(port.name, port.type));
-      to_head_.Map(port.value, input);
-    }
-    for (const Node& node : graph_.nodes()) STROP_RETURN_IF_ERROR(Place(node));
-    for (const Port& port : graph_.outputs()) CrossIfEarly(port.value);
-    STROP_RETURN_IF_ERROR(BuildTail());
-    return std::move(stages_);
+  bool Has(const Value* value) const {
+    return value == nullptr || value->constant || is_size_only_[value->id];
+  }
+
+  // Takes the nodes in order. Returns false for an If or a Loop that cannot be part of a stage.
+  bool Add(const Node& node) {
+    if (HasSubgraphs(node)) return AddIf(node);
+    const bool is_size_only =
+        node.op->reads_only_shapes ||
+        (IsPureFunction(node) && std::ranges::all_of(node.inputs, [&](auto* v) { return Has(v); }));
+    for (const Value* output : node.outputs) is_size_only_[output->id] = is_size_only;
+    return true;
   }
 
  private:
-  absl::Status Place(const Node& node) {
-    const bool ready = std::ranges::none_of(
-        node.inputs, [&](const Value* input) { return input != nullptr && late_[input->id]; });
-    if (ready && IsStatic(node)) return to_head_.CopyNode(node).status();
-
-    for (const Value* output : node.outputs) late_[output->id] = true;
-    if (ready && HasSubgraphs(node)) {
-      AddControl(node);
-      return absl::OkStatus();
-    }
-    if (ready && node.awaited_inputs.empty()) {
-      return Unsupported(node.Describe(), ": the size of its output is too large to work out");
-    }
-    tail_nodes_.push_back(&node);
-    for (const Value* input : node.inputs) CrossIfEarly(input);
-    return absl::OkStatus();
-  }
-
-  void AddControl(const Node& node) {
-    ControlNode& control =
-        stages_.controls.emplace_back(ControlNode{node.name, node.op, node.params, node.sources});
-    for (const Value* input : node.inputs) control.inputs.push_back(input ? Cross(input) : -1);
-    for (const Value* output : node.outputs) {
-      control.output_types.push_back(output->type.element);
-      control_outputs_.push_back(output);
-    }
-  }
-
-  // Makes the value an output of the head, and returns its index there.
-  int Cross(const Value* value) {
-    int& index = crossing_index_[value->id];
-    if (index < 0) {
-      index = static_cast<int>(crossing_.size());
-      crossing_.push_back(value);
-      stages_.head.AddOutput(value->name, to_head_.CopyOf(value));
-    }
-    return index;
-  }
-
-  void CrossIfEarly(const Value* value) {
-    if (value != nullptr && !value->constant && !late_[value->id]) Cross(value);
-  }
-
-  absl::Status BuildTail() {
-    Graph& tail = *stages_.tail;
-    for (const auto* values : {&crossing_, &control_outputs_}) {
-      for (const Value* value : *values) {
-        crossing_index_[value->id] = static_cast<int>(tail.inputs().size());
-        STROP_ASSIGN_OR_RETURN(Value * input, tail.AddInput(value->name, value->type));
-        if (!value->constant) to_tail_.Map(value, input);
+  bool AddIf(const Node& node) {
+    if (!node.Is(op::kIf) || !Has(node.input(0))) return false;
+    std::vector<bool> results(node.outputs.size(), true);
+    for (const auto& branch : SubgraphsOf(node)) {
+      SizeOnlyValues inner(*branch);
+      for (size_t i = 0; i < branch->inputs().size(); ++i) {
+        inner.is_size_only_[branch->inputs()[i].value->id] = Has(node.inputs[1 + i]);
+      }
+      for (const Node& each : branch->nodes()) {
+        for (size_t i = 0; i < each.inputs.size(); ++i) {
+          if (each.op->IsShapingInput(i) && !inner.Has(each.inputs[i])) return false;
+        }
+        if (!inner.Add(each)) return false;
+      }
+      for (size_t i = 0; i < results.size(); ++i) {
+        results[i] = results[i] && inner.Has(branch->outputs()[i].value);
       }
     }
-    std::vector<int>& deciding = stages_.deciding_inputs;
-    for (const Node* node : tail_nodes_) {
-      STROP_RETURN_IF_ERROR(to_tail_.CopyNode(*node).status());
-      for (const int awaited : node->awaited_inputs) {
-        const int index = crossing_index_[node->inputs[awaited]->id];
-        if (index >= 0 && std::ranges::count(deciding, index) == 0) deciding.push_back(index);
-      }
-    }
+    for (size_t i = 0; i < results.size(); ++i) is_size_only_[node.outputs[i]->id] = results[i];
+    return true;
+  }
+
+  std::vector<bool> is_size_only_;
+};
+
+// Whether the node's output may be the very memory of an input.
+bool MayPassInputOn(const Node& node) {
+  return node.op->reshapes || node.Is(op::kTranspose) || node.Is(op::kExpand) || HasSubgraphs(node);
+}
+
+// Each node goes into the earliest stage that can have it.
+class StageCutter {
+ public:
+  explicit StageCutter(const Graph& graph)
+      : graph_(graph), size_only_(graph), facts_(graph.value_count()), stages_(1) {}
+
+  Stages Cut() && {
+    for (const Node& node : graph_.nodes()) Place(node);
+    for (const Port& port : graph_.outputs()) Export(port.value);
+    for (const Port& port : graph_.inputs()) stages_[0].inputs.push_back(port.value);
+    for (int stage = 1; stage < std::ssize(stages_); ++stage) FindInputs(stage);
+    Stages result{std::move(stages_)};
     for (const Port& port : graph_.outputs())
-      tail.AddOutput(port.name, to_tail_.CopyOf(port.value));
-    return absl::OkStatus();
+      result.updated_inputs.push_back(UpdatedBy(*port.value));
+    return result;
+  }
+
+ private:
+  struct Facts {
+    // The first stage that can read the value.
+    int stage = 0;
+    // Its producer's place in that stage; -1 if it comes from before the stage.
+    int position = -1;
+    bool is_exported = false;
+    // The latest stage that has listed it as an input, and the latest that needs it for binding.
+    int listed_by = 0;
+    int needed_by = 0;
+  };
+
+  static bool IsComputed(const Value* value) { return value != nullptr && !value->constant; }
+
+  void Place(const Node& node) {
+    int stage = 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!IsComputed(node.inputs[i])) continue;
+      const Facts& input = facts_[node.inputs[i]->id];
+      // Data is known only after the stage that makes it. The first stage waits for none, so that
+      // it can be bound to sizes alone.
+      const bool waits = node.op->IsShapingInput(i) && !size_only_.Has(node.inputs[i]) &&
+                         (input.position >= 0 || input.stage == 0);
+      stage = std::max(stage, input.stage + (waits ? 1 : 0));
+    }
+    const bool is_control = !size_only_.Add(node);
+    stages_.resize(std::max<size_t>(stages_.size(), stage + 1));
+    std::vector<const Node*>& list = is_control ? stages_[stage].controls : stages_[stage].nodes;
+    for (const Value* output : node.outputs) {
+      facts_[output->id] =
+          is_control ? Facts{stage + 1} : Facts{stage, static_cast<int>(list.size())};
+    }
+    list.push_back(&node);
+    for (const Value* input : node.inputs) {
+      if (IsComputed(input) && (is_control || facts_[input->id].stage < stage)) Export(input);
+    }
+  }
+
+  void Export(const Value* value) {
+    Facts& facts = facts_[value->id];
+    if (facts.position >= 0 && !std::exchange(facts.is_exported, true)) {
+      stages_[facts.stage].outputs.push_back(value);
+    }
+  }
+
+  // Backwards, so that it is known which values binding needs by the time their producer comes.
+  void FindInputs(int index) {
+    Stage& stage = stages_[index];
+    for (auto each = stage.nodes.rbegin(); each != stage.nodes.rend(); ++each) {
+      const Node& node = **each;
+      const bool is_needed =
+          HasSubgraphs(node) || (!node.op->reads_only_shapes &&
+                                 std::ranges::any_of(node.outputs, [&](const Value* output) {
+                                   return facts_[output->id].needed_by == index;
+                                 }));
+      for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const Value* input = node.inputs[i];
+        if (!IsComputed(input)) continue;
+        Facts& facts = facts_[input->id];
+        if (node.op->IsShapingInput(i) || (is_needed && size_only_.Has(input))) {
+          facts.needed_by = index;
+        }
+        const bool is_from_before = facts.stage < index || facts.position < 0;
+        if (is_from_before && std::exchange(facts.listed_by, index) != index) {
+          stage.inputs.push_back(input);
+        }
+      }
+    }
+    for (int i = 0; i < std::ssize(stage.inputs); ++i) {
+      if (facts_[stage.inputs[i]->id].needed_by == index) stage.deciding_inputs.push_back(i);
+    }
+  }
+
+  int UpdatedBy(const Value& output) const {
+    const Node* update = output.producer;
+    if (update == nullptr || !update->op->updates_input) return -1;
+    const Value* old = update->input(0);
+    const auto time_of = [&](const Node* node) {
+      const Facts& facts = facts_[node->output()->id];
+      return std::pair(facts.stage, facts.position);
+    };
+    const auto is_done_before = [&](const Node* reader) {
+      return reader->op->reads_only_shapes ||
+             (!MayPassInputOn(*reader) && time_of(reader) < time_of(update));
+    };
+    // The one other reader is the update.
+    if (old->output_uses > 0 ||
+        std::ranges::count_if(old->readers, is_done_before) + 1 != std::ssize(old->readers)) {
+      return -1;
+    }
+    const auto input = std::ranges::find(graph_.inputs(), old, &Port::value);
+    return input == graph_.inputs().end() ? -1 : static_cast<int>(input - graph_.inputs().begin());
   }
 
   const Graph& graph_;
-  Stages stages_;
-  GraphCopier to_head_;
-  GraphCopier to_tail_;
-  // By value id: whether it is computed after the head.
-  std::vector<bool> late_;
-  // By value id: its index among the tail's inputs, or -1.
-  std::vector<int> crossing_index_;
-  std::vector<const Value*> crossing_;
-  std::vector<const Value*> control_outputs_;
-  std::vector<const Node*> tail_nodes_;
+  SizeOnlyValues size_only_;
+  // By value id.
+  std::vector<Facts> facts_;
+  std::vector<Stage> stages_;
 };
 
 }  // namespace
 
-absl::StatusOr<Stages> CutIntoStages(Graph graph) {
-  if (std::ranges::all_of(graph.nodes(), IsStatic)) return Stages{.head = std::move(graph)};
-  return StageCutter(graph).Cut();
+bool IsPureFunction(const Node& node) {
+  return !DrawsRandomNumbers(*node.op) && !node.Is(op::kCustom) && !HasSubgraphs(node);
 }
+
+Stages CutIntoStages(const Graph& graph) { return StageCutter(graph).Cut(); }
 
 }  // namespace strop

@@ -1,39 +1,38 @@
-// Graph partitioning at control flow and data-dependent shapes. A stage is a part of the graph that
-// can be planned before it runs.
+// Graph partitioning at control flow and data-dependent shapes. It holds for all input sizes.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "schema/graph/graph.h"
 
 namespace strop {
 
-// An If or Loop whose inputs all come from Stages::head.
-struct ControlNode {
-  std::string name;
-  const OpDef* op = nullptr;
-  Params params;
-  std::vector<std::string> sources;
-  // Indices into the head's outputs; -1 if omitted.
-  std::vector<int> inputs;
-  std::vector<DataType> output_types;
-};
-
-// A graph cut where shapes begin to depend on data. It runs as `head`, `controls`, `tail`. Most
-// graphs have only a head.
-struct Stages {
-  // Every shape in it is static. If there is no tail, its outputs are the graph's.
-  Graph head;
-  std::vector<ControlNode> controls;
-  // The rest of the graph, planned once the head and the control nodes have run. Its inputs are
-  // their outputs, in that order, and its outputs are the graph's.
-  std::optional<Graph> tail;
-  // Indices of the tail's inputs whose contents, not just shapes, its shape inference needs.
+// A part of a graph whose sizes can all be worked out before any of it runs. Most graphs are one.
+struct Stage {
+  // The first stage has the graph's inputs, in their order. Later ones have what they read of those
+  // and of earlier results.
+  std::vector<const Value*> inputs;
+  // Indices of the inputs whose contents, not just sizes, decide sizes within the stage.
   std::vector<int> deciding_inputs;
+  // An If among them has a condition that only sizes decide, and branches that fit in the stage.
+  std::vector<const Node*> nodes;
+  // What its nodes make for later stages, for `controls` or for the graph's outputs.
+  std::vector<const Value*> outputs;
+  // The Ifs and Loops that run after it.
+  std::vector<const Node*> controls;
 };
 
-// `graph` comes from Specialize.
-absl::StatusOr<Stages> CutIntoStages(Graph graph);
+struct Stages {
+  // At least one. They point into the graph.
+  std::vector<Stage> stages;
+  // By output of the graph: the input of which it is an update, if the two may share their memory
+  // because nothing reads the old contents afterwards. Otherwise -1.
+  std::vector<int> updated_inputs;
+};
+
+Stages CutIntoStages(const Graph& graph);
+
+// Whether the node gives the same result for the same inputs, so that it may run while binding.
+bool IsPureFunction(const Node& node);
 
 }  // namespace strop

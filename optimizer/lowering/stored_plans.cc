@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/core/cpu_class.h"
-#include "kernels/core/parallel.h"
+#include "absl/strings/match.h"
+
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
+#include "optimizer/lowering/candidates.h"
+#include "optimizer/lowering/layout_assignment.h"
 #include "optimizer/lowering/placement.h"
 #include "schema/graph/op_def.h"
+#include "schema/support/hash_table.h"
 
 namespace strop {
 namespace {
@@ -16,8 +19,9 @@ namespace {
 // Why the plan does not suit this release, CPU or oneDNN; nothing if it does.
 std::optional<PlanVerdict> MachineMismatch(const StoredPlan& plan) {
   if (plan.version != kStoredPlanVersion) return PlanVerdict::kOtherVersion;
-  const CpuClass& cpu = ThisCpuClass();
-  if (plan.cpu != cpu.name && (plan.threads != 0 || cpu.lesser.empty() || plan.cpu != cpu.lesser)) {
+  const InstructionSet* cpu = &CpuClassOf(HostTarget().features);
+  if (plan.cpu != cpu->cpu_class &&
+      (plan.threads != 0 || !cpu->accepts_lesser_plans || plan.cpu != (cpu - 1)->cpu_class)) {
     return PlanVerdict::kOtherCpu;
   }
   if (!plan.onednn.empty() && plan.onednn != LibraryVersion(Backend::kOneDnn))
@@ -40,17 +44,18 @@ std::optional<Placement> PlacementOf(const StoredStep& step, const Problem& plai
 
 // Rebuilds a stored choice with the checks of kernel selection, so that a damaged plan cannot name
 // a kernel or a layout that the node does not support.
-std::optional<Choice> ChoiceOf(const StoredStep& step, const Node& node) {
+std::optional<Choice> ChoiceOf(const StoredStep& step, const Node& node, const Target& target) {
   const Problem plain = Problem::Of(node);
   const std::optional<Placement> placement = PlacementOf(step, plain);
-  std::optional<Choice> choice = placement ? Place(node, plain, *placement) : std::nullopt;
+  std::optional<Choice> choice = placement ? Place(node, plain, *placement, target) : std::nullopt;
   if (!choice || choice->is_view()) return choice;
   choice->tuned = step.tuned;
   choice->tunable = step.tunable;
   for (const KernelDef& kernel : KernelsFor(node.op->id)) {
     if (kernel.backend != static_cast<Backend>(step.backend) || kernel.variant != step.variant)
       continue;
-    if (!ReadsInputLayout(kernel, choice->problem) || !kernel.Estimate(choice->problem).ok())
+    if (!ReadsInputLayout(kernel, choice->problem) ||
+        !kernel.Estimate(choice->problem, target).ok())
       continue;
     choice->kernel = &kernel;
     return choice;
@@ -58,40 +63,58 @@ std::optional<Choice> ChoiceOf(const StoredStep& step, const Node& node) {
   return std::nullopt;
 }
 
-std::optional<Program> Follow(const StoredPlan& plan, const Graph& graph, int threads,
-                              WeightCache& weights) {
-  if (plan.steps.size() != graph.nodes().size() || plan.fingerprint != FingerprintOf(graph)) {
-    return std::nullopt;
+// A plan may have been made at other sizes than the example's. Where those gave the stage other
+// nodes, or allowed a choice that these do not, the layouts are searched again around the stored
+// choices for convolutions and GEMMs.
+absl::Status FillGaps(const Graph& graph, Schedule& schedule) {
+  STROP_ASSIGN_OR_RETURN(auto candidates, ListCandidates(graph, {}, schedule.target));
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    Choice& stored = schedule.choices[i];
+    if (stored.kernel != nullptr && IsConvOrGemm(stored.problem))
+      candidates[i] = {std::move(stored)};
   }
-  // Prepare as on the CPU that the plan was made for, so that kernels pick the vector widths that
-  // the stored weights were packed for.
-  const CpuScope cpu({.splits_vectors = plan.splits_vectors});
-  const ThreadScope scope(threads);
-  Schedule schedule{.threads = threads};
-  schedule.choices.reserve(plan.steps.size());
+  schedule.choices = AssignLayouts(graph, std::move(candidates));
+  return absl::OkStatus();
+}
+
+std::optional<Program> Follow(const StoredPlan& plan, const PlannedStage& stage, Target target,
+                              bool has_other_sizes, WeightCache& weights) {
+  if (plan.fingerprint != stage.fingerprint) return std::nullopt;
+  // As on the CPU that the plan was made for, so that kernels pick the vector widths that the
+  // stored weights were packed for.
+  target.core = plan.splits_vectors ? CoreKind::kSplitsVectors : CoreKind::kUsual;
+  const Example& example = stage.example;
+  HashMap<uint64_t, const StoredStep*> steps;
+  for (const StoredStep& step : plan.steps) steps[step.node] = &step;
+  Schedule schedule{.target = target};
+  schedule.choices.reserve(example.node_keys.size());
   std::vector<Bytes> adopted;
-  for (const Node& node : graph.nodes()) {
-    const StoredStep& step = plan.steps[schedule.choices.size()];
-    std::optional<Choice> choice = ChoiceOf(step, node);
-    if (!choice) return std::nullopt;
-    for (const PackedWeights& packed : step.weights) {
-      const Problem& problem = choice->problem;
+  bool has_gaps = false;
+  for (const Node& node : example.graph.nodes()) {
+    const StoredStep* step = steps[example.node_keys[schedule.choices.size()]];
+    std::optional<Choice> choice = step != nullptr ? ChoiceOf(*step, node, target) : std::nullopt;
+    has_gaps |= !choice;
+    const Problem& problem =
+        schedule.choices.emplace_back(choice ? *std::move(choice) : Choice()).problem;
+    if (step == nullptr) continue;
+    for (const PackedWeights& packed : step->weights) {
       if (!problem.has_input(packed.input) || !problem.input(packed.input).constant) continue;
       adopted.push_back(
           weights.Adopt(problem.input(packed.input).constant, packed.descriptor, packed.bytes));
     }
-    schedule.choices.push_back(*std::move(choice));
   }
-  absl::StatusOr<Program> program = Lower(graph, std::move(schedule), weights);
+  if (has_gaps && (!has_other_sizes || !FillGaps(example.graph, schedule).ok())) {
+    return std::nullopt;
+  }
+  absl::StatusOr<Program> program = Lower(example, std::move(schedule), weights);
   if (!program.ok()) return std::nullopt;
   return *std::move(program);
 }
 
-bool HasMeasuredNode(const Graph& graph, const LoweringOptions& options, int threads) {
-  const ThreadScope scope(threads);
+bool HasMeasuredNode(const Graph& graph, const LoweringOptions& options, const Target& target) {
   return options.measured != nullptr && std::ranges::any_of(graph.nodes(), [&](const Node& node) {
            const Problem plain = Problem::Of(node);
-           return IsConvOrGemm(plain) && !options.measured->For(plain).empty();
+           return IsConvOrGemm(plain) && !options.measured->For(plain, target).empty();
          });
 }
 
@@ -103,7 +126,7 @@ absl::string_view ReasonFor(PlanVerdict verdict) {
       "it is for another class of CPU",
       "it needs another version of oneDNN",
       "a back end or a layout was asked for",
-      "it is for other input sizes, or another signature, precision or branch",
+      "it is for far other input sizes, or another signature, precision or branch",
       "it was tuned for another thread count",
       "another plan, or the tuning cache, suits this machine better",
       "it does not fit the graph, or this build lacks one of its kernels",
@@ -113,52 +136,50 @@ absl::string_view ReasonFor(PlanVerdict verdict) {
 
 bool SuitsThisMachine(const StoredPlan& plan) { return !MachineMismatch(plan); }
 
-// FNV-1a, except that a dimension is mixed in whole instead of byte by byte.
-uint64_t FingerprintOf(const Graph& graph) {
-  uint64_t hash = 0xcbf29ce484222325;
-  const auto mix = [&](uint64_t word) { hash = (hash ^ word) * 0x100000001b3; };
-  for (const Node& node : graph.nodes()) {
-    for (const char letter : node.op->name()) mix(static_cast<uint8_t>(letter));
-    for (const char letter : node.name) mix(static_cast<uint8_t>(letter));
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const Value* value : *values) {
-        if (value == nullptr) continue;
-        mix(static_cast<uint8_t>(value->type.element));
-        for (const Dim& size : *value->type.shape) mix(size.value());
-      }
-    }
-  }
-  return hash;
-}
-
-std::optional<Program> FollowStoredPlan(absl::Span<const StoredPlan> plans, absl::string_view stage,
-                                        const Graph& graph, const LoweringOptions& options,
+std::optional<Program> FollowStoredPlan(absl::Span<const StoredPlan> plans,
+                                        const PlannedStage& stage, const LoweringOptions& options,
                                         int threads, WeightCache& weights,
                                         std::vector<PlanVerdict>& verdicts) {
-  threads = ThreadsWorthUsing(graph, threads);
+  const Graph& graph = stage.example.graph;
+  const Target target = TargetFor(graph, options, threads);
+  const Workload workload =
+      stage.example.sizes.is_dynamic ? Workload::Of(graph, target) : Workload();
   const auto judge = [&](const StoredPlan& plan) {
     if (const std::optional<PlanVerdict> mismatch = MachineMismatch(plan)) return *mismatch;
     if (options.has_preference()) return PlanVerdict::kPreference;
-    if (stage.empty() || plan.stage != stage) return PlanVerdict::kOtherStage;
-    const bool suits = plan.threads == 0 || plan.threads == static_cast<uint32_t>(threads);
+    if (!absl::StartsWith(plan.stage, stage.name) ||
+        (workload.operations > 0 && !workload.IsNear({.operations = plan.operations}))) {
+      return PlanVerdict::kOtherStage;
+    }
+    const bool suits = plan.threads == 0 || plan.threads == static_cast<uint32_t>(target.threads);
     return suits ? PlanVerdict::kOutranked : PlanVerdict::kOtherThreads;
   };
   for (const StoredPlan& plan : plans) verdicts.push_back(judge(plan));
 
   enum Rank : uint8_t { kTuned, kThisClass, kLesserClass };
-  const auto rank_of = [](const StoredPlan& plan) {
-    return plan.threads != 0 ? kTuned : plan.cpu == ThisCpuClass().name ? kThisClass : kLesserClass;
+  const auto rank_of = [&](const StoredPlan& plan) {
+    if (plan.threads != 0) return kTuned;
+    return plan.cpu == CpuClassOf(target.features).cpu_class ? kThisClass : kLesserClass;
   };
-  for (const Rank rank : {kTuned, kThisClass, kLesserClass}) {
+  // Within a rank, the nearest sizes come first.
+  const auto order_of = [&](const StoredPlan& plan) {
+    const auto [least, most] = std::minmax(plan.operations, workload.operations);
+    return std::pair(rank_of(plan), workload.operations > 0 ? (most + 1) / (least + 1) : 1);
+  };
+  while (true) {
+    std::optional<size_t> best;
     for (size_t i = 0; i < plans.size(); ++i) {
-      if (verdicts[i] != PlanVerdict::kOutranked || rank_of(plans[i]) != rank) continue;
-      if (rank != kTuned && HasMeasuredNode(graph, options, threads)) return std::nullopt;
-      std::optional<Program> program = Follow(plans[i], graph, threads, weights);
-      verdicts[i] = program ? PlanVerdict::kFollowed : PlanVerdict::kMisfit;
-      if (program) return program;
+      if (verdicts[i] != PlanVerdict::kOutranked) continue;
+      if (!best || order_of(plans[i]) < order_of(plans[*best])) best = i;
     }
+    if (!best || (rank_of(plans[*best]) != kTuned && HasMeasuredNode(graph, options, target))) {
+      return std::nullopt;
+    }
+    const bool has_other_sizes = order_of(plans[*best]).second != 1;
+    std::optional<Program> program = Follow(plans[*best], stage, target, has_other_sizes, weights);
+    verdicts[*best] = program ? PlanVerdict::kFollowed : PlanVerdict::kMisfit;
+    if (program) return program;
   }
-  return std::nullopt;
 }
 
 std::vector<Bytes> AdoptSharedWeights(absl::Span<const StoredPlan> plans, WeightCache& weights) {

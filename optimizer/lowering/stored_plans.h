@@ -28,14 +28,18 @@ absl::string_view ReasonFor(PlanVerdict verdict);
 // False if the plan is for another release, class of CPU or oneDNN.
 bool SuitsThisMachine(const StoredPlan& plan);
 
-// A hash of a static graph's operators, node names, types and shapes, which ties a stored plan to
-// its graph.
-uint64_t FingerprintOf(const Graph& graph);
+// A stage at the sizes of one call, with what ties stored plans to it.
+struct PlannedStage {
+  // What StoredPlan::stage starts with, up to its colon.
+  std::string name;
+  uint64_t fingerprint = 0;
+  Example example;
+};
 
-// Lowers the graph by the best stored plan for this stage that passes every check, if there is one.
-// Appends a verdict for each plan to `verdicts`.
-std::optional<Program> FollowStoredPlan(absl::Span<const StoredPlan> plans, absl::string_view stage,
-                                        const Graph& graph, const LoweringOptions& options,
+// Lowers the stage by the best stored plan for it that passes every check, if there is one. Appends
+// a verdict for each plan to `verdicts`.
+std::optional<Program> FollowStoredPlan(absl::Span<const StoredPlan> plans,
+                                        const PlannedStage& stage, const LoweringOptions& options,
                                         int threads, WeightCache& weights,
                                         std::vector<PlanVerdict>& verdicts);
 

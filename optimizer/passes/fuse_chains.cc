@@ -14,16 +14,18 @@ class ChainJoiner {
  public:
   explicit ChainJoiner(const std::vector<Node*>& nodes) {
     std::vector<Chain> parts;
+    const auto add_input = [&](Value* input) {
+      if (input != nullptr && std::ranges::count(nodes, input->producer) == 0 &&
+          std::ranges::count(inputs_, input) == 0) {
+        inputs_.push_back(input);
+      }
+    };
     for (const Node* node : nodes) {
       for (const ChainStep& step : parts.emplace_back(Chain::Of(*node).value()).steps) {
-        for (const int operand : {step.a, step.b}) {
-          Value* input = node->input(operand);
-          if (input != nullptr && std::ranges::count(nodes, input->producer) == 0 &&
-              std::ranges::count(inputs_, input) == 0) {
-            inputs_.push_back(input);
-          }
-        }
+        for (const int operand : {step.a, step.b}) add_input(node->input(operand));
       }
+      // An input that no step reads still broadcasts the result.
+      if (node->Is(op::kElementwiseChain)) std::ranges::for_each(node->inputs, add_input);
     }
     results_.assign(inputs_.begin(), inputs_.end());
     for (size_t i = 0; i < nodes.size(); ++i) Append(*nodes[i], parts[i]);

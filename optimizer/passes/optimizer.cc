@@ -54,7 +54,7 @@ class Driver {
     if (options_.extra_pass != nullptr) {
       STROP_RETURN_IF_ERROR(RunPhase({*options_.extra_pass}, graph, observed, declined, idle));
     }
-    for (const Phase& phase : AllPhases()) {
+    for (const PassList& phase : AllPhases()) {
       STROP_RETURN_IF_ERROR(RunPhase(phase, graph, observed, declined, idle));
     }
     for (PassReport& pass : report_.passes) {
@@ -78,7 +78,7 @@ class Driver {
     return absl::OkStatus();
   }
 
-  absl::Status RunPhase(const Phase& phase, Graph& graph, bool observed, Declined& declined,
+  absl::Status RunPhase(const PassList& phase, Graph& graph, bool observed, Declined& declined,
                         IdlePasses& idle) {
     for (int round = 0; round < kMostRounds; ++round) {
       bool changed = false;
@@ -159,7 +159,7 @@ class Driver {
 
 std::vector<std::string> PassNames() {
   std::vector<std::string> names;
-  for (const Phase& phase : AllPhases()) {
+  for (const PassList& phase : AllPhases()) {
     for (const Pass& pass : phase) {
       if (std::ranges::count(names, std::string(pass.name)) == 0) names.emplace_back(pass.name);
     }

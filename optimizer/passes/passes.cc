@@ -36,24 +36,24 @@ namespace {
 
 // `others`, after the cleanup passes that any rewrite can leave work for: dead code elimination,
 // constant folding, common subexpression elimination and the like.
-Phase WithCleanup(const Phase& others) {
-  Phase phase = {RemoveDeadNodesPass(), FoldConstantsPass(),  InlineBranchesPass(),
-                 RemoveNoOpsPass(),     MergeReshapesPass(),  SimplifyShapesPass(),
-                 MergeMovementPass(),   MergeDuplicatesPass()};
+PassList WithCleanup(const PassList& others) {
+  PassList phase = {RemoveDeadNodesPass(), FoldConstantsPass(),  InlineBranchesPass(),
+                    RemoveNoOpsPass(),     MergeReshapesPass(),  SimplifyShapesPass(),
+                    MergeMovementPass(),   MergeDuplicatesPass()};
   phase.insert(phase.end(), others.begin(), others.end());
   return phase;
 }
 
-Phase WithRecognition(const Phase& others) {
-  Phase phase = {RecognizeLayerNormPass(), RecognizeActivationPass(), RecognizeSoftmaxPass()};
+PassList WithRecognition(const PassList& others) {
+  PassList phase = {RecognizeLayerNormPass(), RecognizeActivationPass(), RecognizeSoftmaxPass()};
   phase.insert(phase.end(), others.begin(), others.end());
   return WithCleanup(phase);
 }
 
 }  // namespace
 
-const std::vector<Phase>& AllPhases() {
-  static const auto& phases = *new std::vector<Phase>{
+const std::vector<PassList>& AllPhases() {
+  static const auto& phases = *new std::vector<PassList>{
       // Patterns show only once constants are folded and shapes are understood.
       WithCleanup({}),
       // Recognize decomposed operators before transpose sinking renumbers the axes inside them.

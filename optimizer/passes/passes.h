@@ -19,9 +19,9 @@ struct Pass {
 };
 
 // Passes that repeat until none of them changes anything.
-using Phase = std::vector<Pass>;
+using PassList = std::vector<Pass>;
 
-const std::vector<Phase>& AllPhases();
+const std::vector<PassList>& AllPhases();
 
 // Shared by merge-movement and sink-transposes: sinking a transpose pays only if it merges with its
 // inverse in the same sweep.

@@ -33,11 +33,11 @@ std::optional<bool> Decide(const Node& comparison, const Dim& difference) {
 void DecideComparison(Node& node, Patch& patch) {
   if (node.inputs.size() != 2 || node.output()->type.element != DataType::kBool) return;
   if (!node.op->elementwise || (!node.input(0)->elements && !node.input(1)->elements)) return;
-  const std::optional<std::vector<Dim>> a = KnownElements(*node.input(0));
-  const std::optional<std::vector<Dim>> b = KnownElements(*node.input(1));
+  const std::optional<Shape> a = KnownElements(*node.input(0));
+  const std::optional<Shape> b = KnownElements(*node.input(1));
   const std::optional<Dims> dims = node.output()->dims();
   if (!a || !b || !dims) return;
-  const auto lines_up = [&](const std::vector<Dim>& side) {
+  const auto lines_up = [&](const Shape& side) {
     return side.size() == 1 || std::ssize(side) == ElementCount(*dims);
   };
   if (!lines_up(*a) || !lines_up(*b)) return;

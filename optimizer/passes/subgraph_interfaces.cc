@@ -41,7 +41,7 @@ absl::StatusOr<std::shared_ptr<const Graph>> PartOfGraph(const Graph& graph, Dim
                                                          DimSpan outputs) {
   NeededValues needed(graph);
   for (const int64_t output : outputs) needed.AddOutput(output);
-  const auto part = std::make_shared<Graph>();
+  auto part = std::make_shared<Graph>();
   GraphCopier copier(graph, *part);
   for (const int64_t input : inputs) {
     const Port& port = graph.inputs()[input];

@@ -39,13 +39,17 @@ double TuningClock::Time(const Choice& /*choice*/, absl::FunctionRef<void()> run
 
 std::vector<Choice> ListTuningCandidates(const TuningTask& task) {
   const ThreadScope threads(task.threads);
+  const Target target = task.target();
   std::vector<Choice> choices;
-  for (const Placement& placement : NativePlacements(task.plain)) {
+  for (const Placement& placement : NativePlacements(task.plain, task.target())) {
     Choice choice = InLayout(task.plain, placement);
     for (const KernelDef& kernel : KernelsFor(task.plain.op->id)) {
-      if (kernel.backend == Backend::kReference && &kernel != task.default_kernel) continue;
+      // oneDNN generates code for each new size, which no time at one size shows.
+      const bool is_unfit = kernel.backend == Backend::kReference ||
+                            (kernel.backend == Backend::kOneDnn && task.plain.is_dynamic());
+      if (is_unfit && &kernel != task.default_kernel) continue;
       if (!ReadsInputLayout(kernel, choice.problem)) continue;
-      const absl::StatusOr<double> seconds = kernel.Estimate(choice.problem);
+      const absl::StatusOr<double> seconds = kernel.Estimate(choice.problem, target);
       if (!seconds.ok()) continue;
       choice.kernel = &kernel;
       choice.seconds = *seconds;
@@ -76,8 +80,8 @@ void KernelBenchmark::Evict(size_t size) {
 }
 
 std::vector<KernelBenchmark::TimedCandidate> KernelBenchmark::PrepareAndVerify(
-    const Problem& plain, const std::vector<Choice>& choices, double deadline) {
-  absl::StatusOr<ExpectedOutput> expectation = ExpectedOutput::For(plain);
+    const TuningTask& task, const std::vector<Choice>& choices, double deadline) {
+  absl::StatusOr<ExpectedOutput> expectation = ExpectedOutput::For(task.plain);
   if (!expectation.ok()) return {};
   std::vector<std::pair<Placement, std::shared_ptr<OperandBuffers>>> memories;
   std::vector<TimedCandidate> candidates;
@@ -90,7 +94,8 @@ std::vector<KernelBenchmark::TimedCandidate> KernelBenchmark::PrepareAndVerify(
           memories.emplace(memory, choice.placement,
                            std::make_shared<OperandBuffers>(choice.problem, expectation->inputs()));
     }
-    absl::StatusOr<CandidateRunner> runner = CandidateRunner::Prepare(choice, memory->second);
+    absl::StatusOr<CandidateRunner> runner =
+        CandidateRunner::Prepare(choice, memory->second, task.target());
     if (runner.ok()) ReserveScratch(runner->scratch_bytes());
     const absl::StatusOr<Tensor> output =
         runner.ok() ? runner->Compute(scratch_.get()) : runner.status();
@@ -99,7 +104,7 @@ std::vector<KernelBenchmark::TimedCandidate> KernelBenchmark::PrepareAndVerify(
       continue;
     }
     Warn(absl::StrCat("the tuner leaves out ", choice.kernel->Name(), " for ",
-                      TuningKey::Of(choice.problem, weights_).problem, ": ",
+                      TuningKey::Of(choice.problem, weights_, task.threads).problem, ": ",
                       output.ok() ? "it differs from the reference" : output.status().message()));
     if (candidates.empty()) break;
   }
@@ -107,7 +112,7 @@ std::vector<KernelBenchmark::TimedCandidate> KernelBenchmark::PrepareAndVerify(
 }
 
 void KernelBenchmark::RunRound(std::vector<TimedCandidate>& candidates, int round) {
-  const CacheSizes& caches = ProcessorCaches();
+  const CacheSizes& caches = HostTarget().caches;
   if (weights_ == WeightPlace::kMemory) Evict(std::min(weight_traffic_, 2 * caches.shared_bytes));
   for (size_t turn = 0; turn < candidates.size(); ++turn) {
     // The order rotates each round, so that no candidate always runs first.
@@ -130,7 +135,7 @@ TuningResults KernelBenchmark::Measure(const TuningTask& task, const std::vector
   const ThreadScope threads(task.threads);
   const OpenMpTeamScope team(std::ranges::any_of(
       choices, [](const Choice& choice) { return choice.kernel->backend == Backend::kOneDnn; }));
-  std::vector<TimedCandidate> candidates = PrepareAndVerify(task.plain, choices, deadline);
+  std::vector<TimedCandidate> candidates = PrepareAndVerify(task, choices, deadline);
   if (candidates.empty()) return {};
   const FloatModeScope mode(FlushingFloatMode());
   for (int round = 1; round <= kMostRounds; ++round) {
@@ -150,8 +155,9 @@ TuningResults KernelBenchmark::Measure(const TuningTask& task, const std::vector
   }
 
   TuningResults results;
-  for (const Placement& placement : NativePlacements(task.plain)) {
-    auto& times = results[TuningKey::Of(InLayout(task.plain, placement).problem, weights_)];
+  for (const Placement& placement : NativePlacements(task.plain, task.target())) {
+    auto& times =
+        results[TuningKey::Of(InLayout(task.plain, placement).problem, weights_, task.threads)];
     for (const TimedCandidate& candidate : candidates) {
       const Choice& choice = candidate.runner.choice();
       if (choice.placement != placement) continue;

@@ -28,6 +28,8 @@ struct TuningTask {
   // What the cost model picked.
   const KernelDef* default_kernel = nullptr;
   Placement default_placement;
+
+  Target target() const { return HostTarget().WithThreads(threads); }
 };
 
 // The kernels worth timing, in each layout that they support. The cost model's pick comes first.
@@ -51,7 +53,7 @@ class KernelBenchmark {
     bool is_active = true;
   };
 
-  std::vector<TimedCandidate> PrepareAndVerify(const Problem& plain,
+  std::vector<TimedCandidate> PrepareAndVerify(const TuningTask& task,
                                                const std::vector<Choice>& choices, double deadline);
   void RunRound(std::vector<TimedCandidate>& candidates, int round);
   void ReserveScratch(size_t size);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/core/binder.h"
 #include "optimizer/lowering/choice.h"
 
 namespace strop {
@@ -16,15 +17,16 @@ struct OperandBuffers {
   Tensor output;
 };
 
-// One kernel prepared for one problem, with its own copy of the weights. Prepare and run it under
-// the same ThreadScope.
+// One kernel compiled and bound for one problem, with its own copy of the weights. Run it under a
+// ThreadScope of the target's thread count.
 class CandidateRunner {
  public:
   static absl::StatusOr<CandidateRunner> Prepare(Choice choice,
-                                                 std::shared_ptr<OperandBuffers> memory);
+                                                 std::shared_ptr<OperandBuffers> memory,
+                                                 const Target& target);
 
-  const Choice& choice() const { return choice_; }
-  size_t scratch_bytes() const { return kernel_.scratch_bytes; }
+  const Choice& choice() const { return kernel_->choice; }
+  size_t scratch_bytes() const { return kernel_->bound.scratch_bytes(); }
 
   // Runs the kernel, and gives its output in the plain layout. The next run may overwrite it.
   absl::StatusOr<Tensor> Compute(std::byte* scratch) const;
@@ -34,9 +36,15 @@ class CandidateRunner {
   void WarmActivations(std::byte* scratch) const;
 
  private:
-  Choice choice_;
-  Kernel kernel_;
-  std::unique_ptr<KernelState> state_;
+  // The binding points into the rest, so none of it may move.
+  struct Kernel {
+    Choice choice;
+    Target target;
+    CompiledKernel compiled;
+    BoundKernel bound;
+  };
+
+  std::unique_ptr<Kernel> kernel_;
   std::shared_ptr<OperandBuffers> memory_;
   std::vector<Bytes> constants_;
   std::vector<const void*> inputs_;

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "kernels/core/output_sample.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/registry.h"
 #include "schema/graph/op_def.h"
@@ -69,16 +69,25 @@ absl::StatusOr<ExpectedOutput> ExpectedOutput::For(const Problem& plain) {
                                                    : NoiseFor(input, random));
     sources.push_back(input.present ? expectation.inputs_.back().data() : nullptr);
   }
-  OutputSample sample;
-  sample.indices = expectation.indices_ = SampleOf(plain, random);
+  expectation.indices_ = SampleOf(plain, random);
 
+  const KernelDef& reference = *ReferenceKernel(plain.op->id);
+  const Target target;
   WeightCache weights;
-  STROP_ASSIGN_OR_RETURN(const Kernel reference,
-                         ReferenceKernel(plain.op->id)->Prepare(plain, weights));
+  STROP_ASSIGN_OR_RETURN(const CompiledKernel compiled, reference.Compile(plain, target, weights));
+  BoundKernel bound;
+  STROP_RETURN_IF_ERROR(bound.Bind(reference, compiled, plain, target));
+  if (bound.phases().size() != 1 || bound.phases()[0].tasks != plain.output().count()) {
+    return Unsupported(reference.Name(), " cannot compute single elements");
+  }
   Tensor output = Tensor::Allocate(plain.output().type, plain.output().dims);
-  const std::shared_ptr<std::byte> scratch = AllocateAligned(reference.scratch_bytes);
-  STROP_RETURN_IF_ERROR(
-      reference.run({plain, sources, {output.mutable_data()}, scratch.get(), &sample}));
+  void* const result = output.mutable_data();
+  const std::shared_ptr<std::byte> scratch = AllocateAligned(bound.scratch_bytes());
+  const KernelCall call{plain, sources, {&result, 1}, scratch.get()};
+  const Phase& elements = bound.phases()[0];
+  for (const int64_t index : expectation.indices_) {
+    STROP_RETURN_IF_ERROR(elements.run(elements.parameters, call, {index, index + 1, 0}));
+  }
 
   double largest = 1;
   for (const int64_t index : expectation.indices_) {

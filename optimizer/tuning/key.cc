@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 
 #include "kernels/core/constant_inputs.h"
-#include "kernels/core/cpu.h"
-#include "kernels/core/parallel.h"
-#include "kernels/core/processor.h"
+#include "kernels/core/target.h"
 #include "kernels/registry.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
@@ -18,6 +17,8 @@
 
 namespace strop {
 namespace {
+
+constexpr std::string_view kBeforeOperations = " operations=";
 
 size_t GraphWeightTraffic(const Graph& graph) {
   size_t bytes = 0;
@@ -36,10 +37,17 @@ size_t GraphWeightTraffic(const Graph& graph) {
   return bytes;
 }
 
+std::string SizesText(const Operand& operand) {
+  if (operand.dynamic_axes == 0) return ToString(operand.dims);
+  return absl::StrJoin(AllAxes(operand.rank()), "x", [&](std::string* text, int64_t axis) {
+    *text += operand.IsDynamic(axis) ? "?" : absl::StrCat(operand.dims[axis]);
+  });
+}
+
 std::string OperandsText(const std::vector<Operand>& operands) {
   return absl::StrJoin(operands, ", ", [](std::string* text, const Operand& operand) {
     if (!operand.present) return absl::StrAppend(text, "none");
-    absl::StrAppend(text, NameOf(operand.type), " ", ToString(operand.dims), " ",
+    absl::StrAppend(text, NameOf(operand.type), " ", SizesText(operand), " ",
                     operand.constant ? "constant" : operand.layout.Name(operand.rank()));
   });
 }
@@ -68,6 +76,10 @@ std::string ProblemText(const Problem& problem) {
   if (kByteTypes.Contains(problem.input(kWeightsInput).type) && HasCentredWeights(problem)) {
     text += " centred";
   }
+  if (problem.is_dynamic()) {
+    absl::StrAppend(&text, std::string(kBeforeOperations),
+                    static_cast<int64_t>(problem.Operations()));
+  }
   return text;
 }
 
@@ -87,27 +99,35 @@ size_t WeightTraffic(const ModelDefinition& model) {
 }
 
 WeightPlace PlaceOfWeights(size_t traffic) {
+  const CacheSizes& caches = HostTarget().caches;
   // Weights may fill half a cache. The rest is for activations, and for the growth from packing.
-  if (traffic <= ProcessorCaches().core_bytes / 2) return WeightPlace::kCoreCache;
-  return traffic <= ProcessorCaches().shared_bytes / 2 ? WeightPlace::kSharedCache
-                                                       : WeightPlace::kMemory;
+  if (traffic <= caches.core_bytes / 2) return WeightPlace::kCoreCache;
+  return traffic <= caches.shared_bytes / 2 ? WeightPlace::kSharedCache : WeightPlace::kMemory;
 }
 
 const std::string& DeviceIdentifier() {
   static const std::string& identifier = *new std::string(absl::StrCat(
-      Printable(ProcessorName()), ", ", NameOf(ActiveIsa()), HasArmDotProduct() ? " with dot" : "",
-      ", caches ", ProcessorCaches().core_bytes >> 10, "K and ",
-      ProcessorCaches().shared_bytes >> 10, "K, ",
+      Printable(ProcessorName()), ", ", InstructionSetOf(HostTarget().features).name, ", caches ",
+      HostTarget().caches.core_bytes >> 10, "K and ", HostTarget().caches.shared_bytes >> 10, "K, ",
       LibraryVersion(Backend::kOneDnn).empty() ? "no oneDNN" : "oneDNN ",
       LibraryVersion(Backend::kOneDnn)));
   return identifier;
 }
 
-TuningKey TuningKey::Of(const Problem& problem, WeightPlace weights) {
+TuningKey TuningKey::Of(const Problem& problem, WeightPlace weights, int threads) {
   return {.device = DeviceIdentifier(),
-          .threads = ThreadCount(),
+          .threads = threads,
           .weights = weights,
           .problem = ProblemText(problem)};
+}
+
+std::pair<TuningKey, double> TuningKey::SplitOffSize() const {
+  std::pair<TuningKey, double> parts(*this, 0);
+  const size_t start = problem.rfind(kBeforeOperations);
+  if (start == std::string::npos) return parts;
+  const size_t end = start + kBeforeOperations.size();
+  if (absl::SimpleAtod(problem.substr(end), &parts.second)) parts.first.problem.resize(end);
+  return parts;
 }
 
 std::string TuningKey::ToString() const {

@@ -30,11 +30,16 @@ struct TuningKey {
   int threads = 1;
   WeightPlace weights = WeightPlace::kMemory;
   // One line of text: each operand's type, shape and layout (or "constant"), then the attributes
-  // that affect speed, such as stride, dilation, padding, groups and activation.
+  // that affect speed, such as stride, dilation, padding, groups and activation. A dynamic size
+  // is "?", and then the count of operations at the measured sizes comes last.
   std::string problem;
 
-  // On this device, at the current ThreadCount().
-  static TuningKey Of(const Problem& problem, WeightPlace weights);
+  // On this device.
+  static TuningKey Of(const Problem& problem, WeightPlace weights, int threads);
+
+  // The part that the keys for all sizes of a dynamic problem begin with, and the operations. Those
+  // are 0 for a problem of fixed sizes.
+  std::pair<TuningKey, double> SplitOffSize() const;
 
   std::string ToString() const;
 

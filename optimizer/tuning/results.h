@@ -32,7 +32,7 @@ class TunedChoices final : public MeasuredChoices {
   TunedChoices(TuningResults results, WeightPlace weights)
       : results_(std::move(results)), weights_(weights) {}
 
-  std::vector<Choice> For(const Problem& plain) const override;
+  std::vector<Choice> For(const Problem& plain, const Target& target) const override;
 
  private:
   TuningResults results_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/core/parallel.h"
 #include "optimizer/lowering/program.h"
 
 namespace strop {
@@ -24,16 +23,15 @@ void NoteTimes(const TuningResults& results, TuningProgress& progress) {
 
 absl::Status Tuner::AddGraph(const Graph& graph, int threads) {
   STROP_ASSIGN_OR_RETURN(const Schedule schedule, ChooseKernels(graph, {}, threads));
-  const ThreadScope scope(schedule.threads);
   auto next = schedule.choices.begin();
   for (const Node& node : graph.nodes()) {
     const Choice& choice = *next++;
     if (!choice.tunable) continue;
     const Problem plain = Problem::Of(node);
-    const DistinctProblem fresh{{plain, schedule.threads, choice.kernel, choice.placement},
+    const DistinctProblem fresh{{plain, schedule.target.threads, choice.kernel, choice.placement},
                                 node.name};
-    problems_.try_emplace(TuningKey::Of(plain, weights_), fresh).first->second.seconds +=
-        choice.seconds;
+    problems_.try_emplace(TuningKey::Of(plain, weights_, fresh.task.threads), fresh)
+        .first->second.seconds += choice.seconds;
   }
   return absl::OkStatus();
 }

@@ -29,7 +29,7 @@ class Tuner {
         clock_(clock),
         benchmark_(weight_traffic, clock) {}
 
-  // Collects the graph's tunable problems. Every shape in the graph must be static.
+  // Collects the graph's tunable problems. It is an Example's.
   absl::Status AddGraph(const Graph& graph, int threads);
   int problem_count() const { return static_cast<int>(problems_.size()); }
   int tuned_count() const { return tuned_count_; }

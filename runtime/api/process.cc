@@ -1,5 +1,4 @@
 // The calls that concern the whole process.
-#include "kernels/core/cpu.h"
 #include "kernels/registry.h"
 #include "runtime/api/boundary.h"
 #include "schema/support/log.h"
@@ -20,8 +19,5 @@ strop_status strop_set_log_callback(strop_log_callback callback, void* context) 
 }
 
 strop_status strop_limit_instruction_set(const char* name) {
-  return Guarded({{name, "name"}}, [&]() -> absl::Status {
-    STROP_ASSIGN_OR_RETURN(const strop::Isa isa, strop::ParseIsa(name));
-    return strop::LimitIsa(isa);
-  });
+  return Guarded({{name, "name"}}, [&] { return strop::LimitIsa(name); });
 }

@@ -52,10 +52,9 @@ absl::StatusOr<PlansToStore> MakePlans(const SampleCall& call, const LoadRecord&
     stages = std::move(dry_run).TakeStages();
   }
   size_t done = 0;
-  for (const CpuClass& target : CpuClasses()) {
-    const std::string name(target.name);
+  for (const std::string& name : CpuClassNames()) {
     if (!settings.targets.contains(name)) continue;
-    STROP_RETURN_IF_ERROR(add(MakeTargetPlans(stages, target)));
+    STROP_RETURN_IF_ERROR(add(MakeTargetPlans(stages, name)));
     STROP_RETURN_IF_ERROR(progress.Report("planning", ++done, settings.targets.size(), name));
   }
   DropEmptiedPlans(made.plans, source);

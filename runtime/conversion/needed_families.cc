@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "kernels/core/parallel.h"
 #include "kernels/families.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/candidates.h"
+#include "optimizer/lowering/folding.h"
 #include "optimizer/lowering/specialize.h"
 #include "optimizer/lowering/strictness.h"
 #include "schema/graph/stored_plan.h"
@@ -42,20 +42,29 @@ class NeedsFinder {
     }
   }
 
-  absl::Status AddKernels(const Graph& graph) {
-    if (!HasFixedSizes(graph)) {
-      AddEveryKernel(graph);
+  absl::Status AddKernels(const std::shared_ptr<const Graph>& graph) {
+    if (!HasFixedSizes(*graph)) {
+      AddEveryKernel(*graph);
       return absl::OkStatus();
     }
-    std::vector<KnownInput> inputs;
-    for (const Port& port : graph.inputs()) inputs.push_back({port.value->dims().value()});
-    STROP_ASSIGN_OR_RETURN(const Graph special, Specialize(graph, inputs));
-    AddFolders(graph, special);
+    STROP_ASSIGN_OR_RETURN(const auto folded, WithConstantsFolded(graph));
+    const std::vector<Stage> stages = CutIntoStages(*folded).stages;
+    if (stages.size() > 1) {
+      AddEveryKernel(*graph);
+      return absl::OkStatus();
+    }
+    std::vector<Dims> dims;
+    for (const Port& port : graph->inputs()) dims.push_back(port.value->dims().value());
+    STROP_ASSIGN_OR_RETURN(const Example example, SpecializeFirst(stages.front(), dims));
+    const Graph& special = example.graph;
+    AddFolders(*graph, special);
     AddPlanned(special);
 
-    const ThreadScope threads(1);
-    STROP_ASSIGN_OR_RETURN(const auto simd, ListCandidates(special, {.backend = Backend::kSimd}));
-    STROP_ASSIGN_OR_RETURN(const auto eigen, ListCandidates(special, {.backend = Backend::kEigen}));
+    const Target& target = HostTarget();
+    STROP_ASSIGN_OR_RETURN(const auto simd,
+                           ListCandidates(special, {.backend = Backend::kSimd}, target));
+    STROP_ASSIGN_OR_RETURN(const auto eigen,
+                           ListCandidates(special, {.backend = Backend::kEigen}, target));
     size_t index = 0;
     for (const Node& node : special.nodes()) {
       if (!AddTakers(simd[index], Backend::kSimd)) {
@@ -142,7 +151,8 @@ class NeedsFinder {
     for (const Choice& choice : choices) {
       if (choice.is_view()) continue;
       for (const KernelDef& kernel : KernelsFor(choice.problem.op->id)) {
-        if (kernel.backend != backend || !kernel.Estimate(choice.problem).ok()) continue;
+        if (kernel.backend != backend || !kernel.Estimate(choice.problem, HostTarget()).ok())
+          continue;
         AddKernel(kernel);
         // This variant splits 16-bit numbers into bytes, and calls the operator's other kernels.
         if (kernel.variant == "wide") AddKernelsOf(kernel.op);
@@ -168,7 +178,7 @@ absl::StatusOr<FamilyNeeds> NeededFamilies(const ModelDefinition& model, Precisi
     const std::shared_ptr<const Graph> computed = InPrecision(stored, precision, Backend::kEigen);
     finder.AddOperators(*stored);
     finder.AddOperators(*computed);
-    STROP_RETURN_IF_ERROR(finder.AddKernels(*computed));
+    STROP_RETURN_IF_ERROR(finder.AddKernels(computed));
   }
   return finder.Families();
 }

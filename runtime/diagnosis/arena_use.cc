@@ -8,7 +8,8 @@ namespace {
 // With the plan's own steps and offsets.
 std::vector<ArenaBlock> BlocksOf(const Plan& plan) {
   const Program& program = plan.program;
-  const std::vector<uint64_t>& offsets = plan.memory.slot_offsets;
+  const std::vector<uint64_t>& offsets = plan.memory.arena.offsets;
+  const std::vector<int>& block_of = plan.memory.slot_blocks;
   const auto step_count = static_cast<int>(program.steps.size());
   // By slot. Those that no step writes stay empty.
   std::vector<ArenaBlock> blocks(program.slots.size());
@@ -17,12 +18,12 @@ std::vector<ArenaBlock> BlocksOf(const Plan& plan) {
     for (const int slot : step.inputs) {
       if (slot < 0) continue;
       // An output that is computed in place takes over the input's memory.
-      blocks[slot].last_node = offsets[slot] == offsets[step.outputs.front()] ? i - 1 : i;
+      blocks[slot].last_node = block_of[slot] == block_of[step.outputs.front()] ? i - 1 : i;
     }
     for (const int slot : step.outputs) {
-      blocks[slot] = {i, i, offsets[slot], program.slots[slot].byte_size};
+      blocks[slot] = {i, i, offsets[block_of[slot]], program.slots[slot].byte_size};
     }
-    blocks.push_back({i, i, plan.memory.scratch_offsets[i], step.kernel.scratch_bytes, true});
+    blocks.push_back({i, i, offsets[i], step.scratch_bytes, true});
   }
   for (const ProgramOutput& output : program.outputs)
     blocks[output.slot].last_node = step_count - 1;
@@ -43,7 +44,7 @@ ArenaUse::ArenaUse(const PlanList& plans) {
       for (int node = block.node; node <= block.last_node; ++node) live_bytes[node] += block.size;
       blocks.push_back(block);
     }
-    bytes += plan->memory.arena_bytes;
+    bytes += plan->memory.arena.total;
   }
 }
 

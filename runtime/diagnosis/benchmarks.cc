@@ -33,9 +33,10 @@ class LayeredChoices final : public MeasuredChoices {
                  std::shared_ptr<const MeasuredChoices> second)
       : first_(std::move(first)), second_(std::move(second)) {}
 
-  std::vector<Choice> For(const Problem& plain) const override {
-    std::vector<Choice> choices = first_ != nullptr ? first_->For(plain) : std::vector<Choice>();
-    return choices.empty() ? second_->For(plain) : choices;
+  std::vector<Choice> For(const Problem& plain, const Target& target) const override {
+    std::vector<Choice> choices =
+        first_ != nullptr ? first_->For(plain, target) : std::vector<Choice>();
+    return choices.empty() ? second_->For(plain, target) : choices;
   }
 
  private:

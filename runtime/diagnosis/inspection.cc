@@ -1,6 +1,6 @@
 #include "runtime/diagnosis/inspection.h"
 
-#include "kernels/core/cpu_class.h"
+#include "kernels/core/target.h"
 #include "runtime/diagnosis/profile_json.h"
 #include "schema/support/log.h"
 
@@ -48,7 +48,7 @@ Json StoredPlansToJson(const CompiledModel& model, const PlanInfo& plan) {
                       {"applies", stored.why_not.empty()},
                       {"reason", or_null(stored.why_not)}}));
   }
-  return Json::Object({{"cpu", std::string(ThisCpuClass().name)},
+  return Json::Object({{"cpu", std::string(CpuClassOf(HostTarget().features).cpu_class)},
                        {"ignored", or_null(model.definition().why_no_plans)},
                        {"plans", list}});
 }

@@ -5,7 +5,7 @@
 #include "kernels/copy/layout_conversion.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
-#include "runtime/graph_runner.h"
+#include "runtime/bound_plan.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/ops.h"
 
@@ -95,15 +95,16 @@ class ValueWatcher final : public StepObserver {
   bool stopped() const { return stopped_; }
 
  private:
-  void EnterPlan(const std::shared_ptr<const Plan>& plan, absl::Span<void* const> slots) override {
-    plan_ = plan.get();
-    slots_ = slots;
+  void EnterPlan(const BoundPlan& plan) override {
+    bound_ = &plan;
+    plan_ = plan.Snapshot();
+    slots_ = plan.slots();
     keys_.clear();
   }
 
   absl::Status RunStep(size_t index, const KernelCall& call) override {
     const Step& step = plan_->program.steps[index];
-    if (step.kernel.run) STROP_RETURN_IF_ERROR(Compute(step, call));
+    if (step.has_work) STROP_RETURN_IF_ERROR(Compute(index, call));
     const OpId op = step.problem.op->id;
     record_.is_quantized |=
         op == op::kQuantizeLinear || (IsConvOrGemm(step) && !IsFloat(step.argument.type));
@@ -120,14 +121,15 @@ class ValueWatcher final : public StepObserver {
     return absl::OkStatus();
   }
 
-  absl::Status Compute(const Step& step, const KernelCall& call) {
-    if (step.def->backend == Backend::kReference) return step.kernel.run(call);
+  absl::Status Compute(size_t index, const KernelCall& call) {
+    const Step& step = plan_->program.steps[index];
+    if (step.def->backend == Backend::kReference) return bound_->RunStep(index, call);
     if (experiment_.kernel_calls && record_.kernel_calls >= *experiment_.kernel_calls) {
       return RunOnReference(step, call);
     }
     ++record_.kernel_calls;
     record_.last_own_kernel = DescribeStep(step);
-    return step.kernel.run(call);
+    return bound_->RunStep(index, call);
   }
 
   void Show(const Step& step, const StepValue& value) {
@@ -141,7 +143,7 @@ class ValueWatcher final : public StepObserver {
     stopped_ = !watch_({key, lineage_.sources()[origin->source].name,
                         Transposed(tensor, origin->permutation), &step});
     // A view may be of the caller's memory.
-    const bool is_writable = plan_->memory.slot_offsets[value.slot] != MemoryPlan::kOutsideArena;
+    const bool is_writable = plan_->memory.slot_blocks[value.slot] >= 0;
     if (experiment_.corrections == nullptr || !is_writable) return;
     const auto correction = experiment_.corrections->find(key);
     if (correction == experiment_.corrections->end()) return;
@@ -161,7 +163,8 @@ class ValueWatcher final : public StepObserver {
   // By the id of a value in the current plan.
   std::map<int, ValueKey> keys_;
   bool stopped_ = false;
-  const Plan* plan_ = nullptr;
+  const BoundPlan* bound_ = nullptr;
+  std::shared_ptr<const Plan> plan_;
   absl::Span<void* const> slots_;
 };
 

@@ -14,43 +14,52 @@ struct Provenance {
 
 class Wirer {
  public:
-  explicit Wirer(const Plan& first) : outermost_planner_(first.planner_id) {
-    for (int i = 0; i < std::ssize(first.input_dims); ++i) {
-      arguments_[first.planner_id].push_back({.model_input = i});
-    }
+  explicit Wirer(const Plan& first) : outermost_(*first.graph) {
+    std::vector<Provenance>& registers = RegistersOf(outermost_);
+    for (int i = 0; i < std::ssize(outermost_.graph->inputs()); ++i) registers[i].model_input = i;
   }
 
   void Add(const Plan& plan) {
-    slot_writers_ = arguments_[plan.planner_id];
-    slot_writers_.resize(plan.program.input_count);
-    slot_writers_.resize(plan.program.slots.size());
-    // The results of subgraphs come from whatever ran last in them.
-    for (size_t i = arguments_[plan.planner_id].size(); i < plan.program.input_count; ++i) {
-      slot_writers_[i].node = static_cast<int>(nodes_.size()) - 1;
-    }
+    const StagedGraph& graph = *plan.graph;
+    const WiredStage& stage = graph.stages[plan.stage];
+    std::vector<Provenance>& registers = RegistersOf(graph);
     first_node_ = static_cast<int>(nodes_.size());
+    if (plan.stage > 0) FinishControls(graph, plan.stage - 1);
+    slot_writers_.assign(plan.program.slots.size(), {});
+    for (size_t i = 0; i < stage.inputs.size(); ++i) slot_writers_[i] = registers[stage.inputs[i]];
     value_makers_.clear();
     for (const Step& step : plan.program.steps) AddStep(step);
 
-    std::vector<Provenance> results;
+    Register next = stage.first_output;
     for (const ProgramOutput& output : plan.program.outputs) {
-      results.push_back(slot_writers_[output.slot]);
+      registers[next++] = slot_writers_[output.slot];
     }
-    for (const ControlStep& control : plan.controls) PassToSubgraphs(control, results);
-    if (plan.tail != nullptr) arguments_[plan.tail->id()] = results;
-    if (plan.planner_id != outermost_planner_) return;
-    if (plan.tail != nullptr) {
-      outermost_planner_ = plan.tail->id();
-      return;
+    for (const ControlStep& control : stage.controls) PassToSubgraphs(control, registers);
+  }
+
+  std::vector<PlannedNode> Finish() && {
+    const std::vector<Provenance>& registers = RegistersOf(outermost_);
+    FinishControls(outermost_, outermost_.stages.size() - 1);
+    for (int i = 0; i < std::ssize(outermost_.outputs); ++i) {
+      const int node = registers[outermost_.outputs[i]].node;
+      if (node >= 0) nodes_[node].model_outputs.push_back(i);
     }
-    for (int i = 0; i < std::ssize(results); ++i) {
-      if (results[i].node >= 0) nodes_[results[i].node].model_outputs.push_back(i);
+    return std::move(nodes_);
+  }
+
+ private:
+  std::vector<Provenance>& RegistersOf(const StagedGraph& graph) {
+    return registers_.try_emplace(&graph, graph.register_count).first->second;
+  }
+
+  // The results of subgraphs come from whatever ran last in them.
+  void FinishControls(const StagedGraph& graph, size_t stage) {
+    for (const ControlStep& control : graph.stages[stage].controls) {
+      std::fill_n(RegistersOf(graph).begin() + control.first_output, control.node->outputs.size(),
+                  Provenance{static_cast<int>(nodes_.size()) - 1});
     }
   }
 
-  std::vector<PlannedNode> Finish() && { return std::move(nodes_); }
-
- private:
   // Views share a slot, so its writer is the source only of a conversion or an argument.
   Provenance SourceOf(int value, int slot) const {
     if (slot < 0) return {};
@@ -79,24 +88,20 @@ class Wirer {
     for (const StepValue& value : step.makes) value_makers_[value.id] = index;
   }
 
-  void PassToSubgraphs(const ControlStep& control, const std::vector<Provenance>& results) {
-    for (const auto& planner : control.subgraphs) {
+  void PassToSubgraphs(const ControlStep& control, const std::vector<Provenance>& registers) {
+    for (const auto& subgraph : control.subgraphs) {
       // They take the node's last inputs; a loop also makes up the two that may be omitted.
-      std::vector<Provenance>& arguments = arguments_[planner->id()];
-      arguments.assign(planner->graph().inputs().size(), {});
-      auto input = control.node.inputs.rbegin();
-      for (auto argument = arguments.rbegin();
-           argument != arguments.rend() && input != control.node.inputs.rend();
-           ++argument, ++input) {
-        if (*input >= 0) *argument = results[*input];
+      const size_t count = subgraph->graph->inputs().size();
+      for (size_t i = 1; i <= std::min(count, control.inputs.size()); ++i) {
+        const Register input = control.inputs[control.inputs.size() - i];
+        if (input >= 0) RegistersOf(*subgraph)[count - i] = registers[input];
       }
     }
   }
 
   std::vector<PlannedNode> nodes_;
-  // By planner.
-  std::map<uint64_t, std::vector<Provenance>> arguments_;
-  uint64_t outermost_planner_;
+  const StagedGraph& outermost_;
+  std::map<const StagedGraph*, std::vector<Provenance>> registers_;
   // Of the current plan.
   int first_node_ = 0;
   std::vector<Provenance> slot_writers_;

@@ -109,6 +109,7 @@ Json ProfileToJson(const Diagnosis& diagnosis) {
   if (evidence.profile) {
     json.Set("runs", diagnosis.runs);
     json.Set("median_ms", evidence.profile->run_seconds * kMilli);
+    json.Set("bind_ms", diagnosis.binding_seconds * kMilli);
     json.Set("machine", MachineToJson(evidence.profile->machine));
     Json load = Json::Object();
     for (const LoadPhase& phase : diagnosis.load) load.Set(phase.key, phase.seconds * kMilli);

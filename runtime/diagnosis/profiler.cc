@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "runtime/diagnosis/benchmarks.h"
 #include "runtime/diagnosis/plan_graph.h"
 #include "schema/os/process.h"
@@ -19,14 +18,15 @@ constexpr double kMeasureSeconds = 1;
 constexpr int kFewestRuns = 3;
 
 // The inputs, then the variables as a new session has them.
-std::vector<TensorRef> ArgumentsOf(const ProfiledModel& profiled) {
-  std::vector<TensorRef> arguments = profiled.inputs;
+std::vector<Dims> ArgumentDims(const ProfiledModel& profiled) {
+  std::vector<Dims> dims;
+  dims.reserve(profiled.inputs.size());
+  for (const TensorRef& input : profiled.inputs) dims.push_back(input.dims);
   const ModelDefinition& model = profiled.model->definition();
   for (const int variable : model.signatures[profiled.signature].variables_read) {
-    const Constant& initial = model.variables[variable].initial;
-    arguments.push_back({initial.type(), initial.dims()});
+    dims.push_back(model.variables[variable].initial.dims());
   }
-  return arguments;
+  return dims;
 }
 
 absl::StatusOr<OptimizedGraph> Reoptimize(const ProfiledModel& profiled, const Settings& settings) {
@@ -42,14 +42,14 @@ absl::StatusOr<OptimizedGraph> Reoptimize(const ProfiledModel& profiled, const S
 Diagnosis Survey(const ProfiledModel& profiled, const PlanList& plans) {
   Evidence evidence{.settings = profiled.settings,
                     .signature = &profiled.model->definition().signatures[profiled.signature],
-                    .input_dims = plans.front()->input_dims,
+                    .input_dims = ArgumentDims(profiled),
                     .nodes = WireNodes(plans),
                     .usable_cpus = UsableCpuCount(),
                     .reoptimize = [&profiled](const Settings& settings) {
                       return Reoptimize(profiled, settings);
                     }};
   for (const auto& plan : plans) {
-    evidence.threads_used = std::max(evidence.threads_used, plan->program.threads);
+    evidence.threads_used = std::max(evidence.threads_used, plan->program.target.threads);
   }
   return {plans, std::move(evidence), ArenaUse(plans)};
 }
@@ -60,9 +60,10 @@ Diagnosis Concluded(Diagnosis diagnosis) {
   return diagnosis;
 }
 
-double EstimatedSeconds(const Step& step) {
-  if (!step.kernel.run) return 0;
-  return step.def->Estimate(step.problem).value_or(ReorderSeconds(step.problem.BytesMoved()));
+double EstimatedSeconds(const Step& step, const Target& target) {
+  if (!step.has_work) return 0;
+  return step.def->Estimate(step.problem, target)
+      .value_or(ReorderSeconds(step.problem.BytesMoved()));
 }
 
 double SecondsInNodes(const TimedRun& run) {
@@ -76,18 +77,29 @@ double MedianOver(const std::vector<TimedRun>& runs,
   return Median(std::move(figures));
 }
 
+// After a run, so that the caches are as cold as an app would have them.
+absl::StatusOr<double> TimeBinding(Executor& executor) {
+  Recorder recorder;
+  std::vector<TimedRun> runs;
+  for (int i = 0; i < kFewestRuns; ++i) {
+    executor.ForgetSizes();
+    STROP_ASSIGN_OR_RETURN(runs.emplace_back(), recorder.Time(executor));
+  }
+  return MedianOver(runs, [](const TimedRun& run) { return run.binding_seconds; });
+}
+
 std::vector<LoadPhase> LoadPhasesOf(const ProfiledModel& profiled, const PlanList& plans,
                                     const TimedRun& first_run) {
   double planning = 0;
   double preparing = 0;
   for (const auto& plan : plans) {
-    planning += plan->planning_seconds - plan->program.preparing_seconds;
-    preparing += plan->program.preparing_seconds;
+    planning += plan->planning_seconds - plan->program.packing_seconds;
+    preparing += plan->program.packing_seconds;
   }
   return {{"read_ms", "read the file", profiled.record.reading_seconds},
           {"optimize_ms", "optimize", profiled.record.optimizing_seconds},
           {"plan_ms", "choose kernels and layouts", planning},
-          {"prepare_ms", "prepare kernels and pack weights", preparing},
+          {"prepare_ms", "compile kernels and pack weights", preparing},
           // The run's own time would count again the plans that it made.
           {"first_run_ms", "first run", SecondsInNodes(first_run)}};
 }
@@ -108,21 +120,19 @@ std::vector<OperatorTotal> Diagnosis::TotalsByOperator() const {
 }
 
 absl::StatusOr<Diagnosis> Examine(const ProfiledModel& profiled) {
-  const int threads = profiled.settings.threads;
-  STROP_ASSIGN_OR_RETURN(
-      auto first,
-      profiled.model->planner(profiled.signature).PlanFor(ArgumentsOf(profiled), threads));
-  PlanList plans = {first};
-  if (first->tail != nullptr) {
-    STROP_ASSIGN_OR_RETURN(const auto executor, profiled.Start(profiled.model, threads));
+  STROP_ASSIGN_OR_RETURN(const auto executor,
+                         profiled.Start(profiled.model, profiled.settings.threads));
+  STROP_ASSIGN_OR_RETURN(PlanList plans, executor->ListPlans());
+  if (!plans.front()->graph->is_one_program()) {
     Recorder recorder;
     // A run that fails has still shown some of the nodes.
     recorder.Time(*executor).IgnoreError();
     if (!recorder.plans().empty()) plans = recorder.plans();
   }
   Diagnosis diagnosis = Survey(profiled, plans);
-  const ThreadScope scope(diagnosis.evidence.threads_used);
-  for (PlannedNode& node : diagnosis.evidence.nodes) node.seconds = EstimatedSeconds(*node.step);
+  const Target target = HostTarget().WithThreads(diagnosis.evidence.threads_used);
+  for (PlannedNode& node : diagnosis.evidence.nodes)
+    node.seconds = EstimatedSeconds(*node.step, target);
   return Concluded(std::move(diagnosis));
 }
 
@@ -157,6 +167,7 @@ absl::StatusOr<Diagnosis> Profile(const ProfiledModel& profiled, int runs) {
   Diagnosis diagnosis = Survey(profiled, recorder.plans());
   diagnosis.runs = static_cast<int>(timed.size());
   diagnosis.load = LoadPhasesOf(profiled, diagnosis.plans, first_run);
+  STROP_ASSIGN_OR_RETURN(diagnosis.binding_seconds, TimeBinding(*executor));
   diagnosis.fastest_calls = std::move(fastest_calls);
   diagnosis.fastest_run_seconds = fastest;
   Evidence& evidence = diagnosis.evidence;
@@ -177,7 +188,7 @@ absl::StatusOr<Diagnosis> Profile(const ProfiledModel& profiled, int runs) {
   }
   const double run_seconds = MedianOver(timed, [](const TimedRun& run) { return run.seconds; });
   evidence.profile = {
-      run_seconds, MedianOver(timed, [](const TimedRun& run) { return run.replanning_seconds; }),
+      run_seconds, MedianOver(timed, [](const TimedRun& run) { return run.binding_seconds; }),
       MeasureMachine(std::min(evidence.threads_used, evidence.usable_cpus), most_bytes),
       [&profiled, executor, run_seconds](const Settings& settings) -> std::optional<double> {
         const absl::StatusOr<double> ratio = RelativeTime(profiled, *executor, settings);

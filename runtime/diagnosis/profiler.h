@@ -40,6 +40,8 @@ struct Diagnosis {
   std::vector<LoadPhase> load;
   std::vector<TimedCall> fastest_calls;
   double fastest_run_seconds = 0;
+  // What a run spends on binding when every dynamic size is new.
+  double binding_seconds = 0;
 
   // Of the nodes' time.
   double ShareOf(double seconds) const { return seconds > 0 ? seconds / node_seconds : 0; }

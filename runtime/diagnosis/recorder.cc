@@ -6,17 +6,6 @@ namespace {
 // A trace of this many still opens at once.
 constexpr size_t kMostKeptCalls = 100'000;
 
-std::string ContentOf(const Plan& plan) {
-  std::string content;
-  for (const Dims& dims : plan.input_dims) absl::StrAppend(&content, ToString(dims), ",");
-  for (const ControlStep& control : plan.controls)
-    absl::StrAppend(&content, control.node.name, ",");
-  for (const Step& step : plan.program.steps) {
-    absl::StrAppend(&content, "|", step.name, step.def->Name(), ToString(step.result.dims));
-  }
-  return content;
-}
-
 }  // namespace
 
 absl::StatusOr<TimedRun> Recorder::Time(Executor& executor) {
@@ -31,26 +20,16 @@ absl::StatusOr<TimedRun> Recorder::Time(Executor& executor) {
   return std::move(run_);
 }
 
-int Recorder::FirstNodeOf(const std::shared_ptr<const Plan>& plan) {
-  Seen& seen = seen_[plan.get()];
-  if (!seen.plan.expired()) return seen.first_node;
-  const auto [entry, is_new] =
-      first_node_by_content_.try_emplace(ContentOf(*plan), static_cast<int>(call_counts_.size()));
-  if (is_new) {
-    plans_.push_back(plan);
-    call_counts_.resize(call_counts_.size() + plan->program.steps.size());
+void Recorder::EnterPlan(const BoundPlan& plan) {
+  Seen& seen = seen_[plan.plan().get()];
+  if (seen.plan == nullptr) {
+    seen = {plan.plan(), static_cast<int>(call_counts_.size())};
+    plans_.push_back(plan.Snapshot());
+    call_counts_.resize(call_counts_.size() + seen.plan->program.steps.size());
     run_.node_seconds.resize(call_counts_.size());
-  } else {
-    run_.replanning_seconds += plan->planning_seconds;
   }
-  seen = {plan, entry->second};
-  return entry->second;
-}
-
-void Recorder::EnterPlan(const std::shared_ptr<const Plan>& plan,
-                         absl::Span<void* const> /*slots*/) {
-  first_node_ = FirstNodeOf(plan);
-  program_ = &plan->program;
+  first_node_ = seen.first_node;
+  plan_ = &plan;
   step_start_ = clock_.Seconds();
 }
 
@@ -58,9 +37,8 @@ void Recorder::EnterPlan(const std::shared_ptr<const Plan>& plan,
 absl::Status Recorder::RunStep(size_t index, const KernelCall& call) {
   const int node = first_node_ + static_cast<int>(index);
   ++call_counts_[node];
-  const Kernel& kernel = program_->steps[index].kernel;
-  if (!kernel.run) return absl::OkStatus();
-  absl::Status status = kernel.run(call);
+  if (!plan_->HasWork(index)) return absl::OkStatus();
+  absl::Status status = plan_->RunStep(index, call);
   const double end = clock_.Seconds();
   run_.node_seconds[node] += static_cast<float>(end - step_start_);
   if (calls_.size() < kMostKeptCalls) calls_.push_back({node, step_start_, end});

@@ -72,7 +72,7 @@ Drawing DrawSource(const Graph& graph, const Diagnosis& diagnosis) {
   const Evidence& evidence = diagnosis.evidence;
   std::map<std::string, std::vector<int>> heirs;
   for (int node = 0; node < evidence.node_count(); ++node) {
-    if (!evidence.step(node).kernel.run) continue;
+    if (!evidence.step(node).has_work) continue;
     for (const std::string& source : evidence.step(node).sources) heirs[source].push_back(node);
   }
   Drawing drawing = DrawInputs(graph);

@@ -21,6 +21,7 @@ function showSummary() {
     const operations = nodes.reduce((sum, node) => sum + node.operations * node.calls, 0);
     facts.unshift(
       ["run", formatTime(profile.median_ms)],
+      ...(profile.bind_ms > 0 ? [["binding a new size", formatTime(profile.bind_ms)]] : []),
       ["first result", formatTime(data.load.reduce((sum, phase) => sum + phase.ms, 0))],
       ["operations", formatCount(operations)],
     );

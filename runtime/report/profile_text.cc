@@ -108,6 +108,14 @@ std::string LoadTimesToText(const Diagnosis& diagnosis) {
   return absl::StrCat("first result: ", FormatSeconds(seconds), "\n", FormatTable(rows));
 }
 
+std::string BindingToText(const Diagnosis& diagnosis) {
+  if (diagnosis.binding_seconds == 0) return "";
+  return absl::StrCat(
+      "binding: ", FormatSeconds(diagnosis.binding_seconds), " at each new size, or ",
+      FormatShare(diagnosis.binding_seconds / diagnosis.evidence.profile->run_seconds),
+      " of a run\n");
+}
+
 std::string RunTimeToText(const Diagnosis& diagnosis) {
   const Measurements& profile = *diagnosis.evidence.profile;
   std::string text = absl::StrFormat("machine: %s; %.0f GFLOP/s", Printable(profile.machine.cpu),
@@ -119,7 +127,7 @@ std::string RunTimeToText(const Diagnosis& diagnosis) {
   return absl::StrCat(text, "\nrun: ", FormatSeconds(profile.run_seconds), ", the median of ",
                       Counted(diagnosis.runs, "run"), " on ",
                       Counted(diagnosis.evidence.threads_used, "thread"), "; its nodes add up to ",
-                      FormatSeconds(diagnosis.node_seconds), "\n");
+                      FormatSeconds(diagnosis.node_seconds), "\n", BindingToText(diagnosis));
 }
 
 std::string ListNodes(const Evidence& evidence, absl::Span<const int> nodes) {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_format.h"
 
-#include "kernels/core/cpu.h"
+#include "kernels/core/target.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/tools/tools.h"

@@ -1,21 +1,14 @@
 #include "runtime/tuning/dry_run.h"
 
 namespace strop {
-namespace {
-
-// A loop whose sizes grow plans a stage for every step.
-constexpr size_t kMostRecordedStages = 64;
-
-}  // namespace
 
 absl::StatusOr<DryRun> DryRun::Of(const SampleCall& call, LoweringOptions options) {
   options.follows_stored_plans = false;
   DryRun dry_run;
   dry_run.stages_ = std::make_shared<std::vector<PlannedStage>>();
   const auto model = std::make_shared<CompiledModel>(call.model, options, call.precision);
-  model->ObserveStages([stages = dry_run.stages_](PlannedStage stage) {
-    if (stages->size() < kMostRecordedStages) stages->push_back(std::move(stage));
-  });
+  model->ObserveStages(
+      [stages = dry_run.stages_](PlannedStage stage) { stages->push_back(std::move(stage)); });
   dry_run.executor_ = std::make_unique<Executor>(model, call.threads);
   Executor& executor = *dry_run.executor_;
   STROP_RETURN_IF_ERROR(executor.SelectSignature(call.signature));

@@ -1,4 +1,4 @@
-// Stages and subgraphs are planned only when a run reaches them, so a run is how to find them.
+// Stages and subgraphs are compiled only when a run reaches them, so a run is how to find them.
 #pragma once
 
 #include <memory>
@@ -23,7 +23,7 @@ class DryRun {
  public:
   static absl::StatusOr<DryRun> Of(const SampleCall& call, LoweringOptions options = {});
 
-  // In the order of planning.
+  // In the order of compiling.
   const std::vector<PlannedStage>& stages() const { return *stages_; }
   std::vector<PlannedStage> TakeStages() && { return std::move(*stages_); }
   Executor& executor() const { return *executor_; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/core/processor.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "optimizer/lowering/stored_plans.h"
@@ -32,23 +31,39 @@ StoredStep StepToStore(const Choice& choice, const Node& node, const WeightCache
   return step;
 }
 
-// Holds the weights in every form that the kernels want at any of the thread counts.
-absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const Schedule& schedule,
-                                       absl::Span<const int> thread_counts, WeightCache& weights) {
-  std::vector<Program> programs;
-  for (const int threads : thread_counts) {
-    STROP_ASSIGN_OR_RETURN(programs.emplace_back(),
-                           Lower(stage.graph, {schedule.choices, threads}, weights));
-  }
-  StoredPlan plan{.splits_vectors = SplitsWidestVectors(),
+absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const LoweringOptions& options,
+                                       int threads, WeightCache& weights) {
+  const Example& example = stage.example;
+  STROP_ASSIGN_OR_RETURN(const Schedule schedule, ChooseKernels(example.graph, options, threads));
+  // It keeps the packed weights in the cache.
+  STROP_ASSIGN_OR_RETURN(const Program program, Lower(example, schedule, weights));
+  const Target& target = schedule.target;
+  StoredPlan plan{.cpu = std::string(CpuClassOf(target.features).cpu_class),
+                  .splits_vectors = target.core == CoreKind::kSplitsVectors,
+                  .threads = static_cast<uint32_t>(options.target ? 0 : target.threads),
                   .stage = stage.name,
-                  .fingerprint = FingerprintOf(stage.graph)};
-  for (const Node& node : stage.graph.nodes()) {
-    const Choice& choice = schedule.choices[plan.steps.size()];
+                  .fingerprint = stage.fingerprint,
+                  .operations = program.workload.operations};
+  for (const Port& input : example.graph.inputs()) {
+    absl::StrAppend(&plan.stage, " ", ToString(input.value->dims().value()));
+  }
+  for (const Node& node : example.graph.nodes()) {
+    const size_t index = plan.steps.size();
+    const Choice& choice = schedule.choices[index];
     if (choice.kernel->backend == Backend::kOneDnn) plan.onednn = LibraryVersion(Backend::kOneDnn);
-    plan.steps.push_back(StepToStore(choice, node, weights));
+    plan.steps.emplace_back(StepToStore(choice, node, weights)).node = example.node_keys[index];
   }
   return plan;
+}
+
+absl::StatusOr<std::vector<StoredPlan>> MakePlans(absl::Span<const PlannedStage> stages,
+                                                  const LoweringOptions& options, int threads) {
+  std::vector<StoredPlan> plans;
+  WeightCache weights;
+  for (const PlannedStage& stage : stages) {
+    STROP_ASSIGN_OR_RETURN(plans.emplace_back(), PlanToStore(stage, options, threads, weights));
+  }
+  return plans;
 }
 
 }  // namespace
@@ -56,34 +71,16 @@ absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const Schedule
 absl::StatusOr<std::vector<StoredPlan>> MakeTunedPlans(absl::Span<const PlannedStage> stages,
                                                        const LoweringOptions& options,
                                                        int threads) {
-  std::vector<StoredPlan> plans;
-  WeightCache weights;
-  for (const PlannedStage& stage : stages) {
-    if (stage.name.empty()) continue;
-    STROP_ASSIGN_OR_RETURN(const Schedule schedule, ChooseKernels(stage.graph, options, threads));
-    STROP_ASSIGN_OR_RETURN(plans.emplace_back(),
-                           PlanToStore(stage, schedule, {schedule.threads}, weights));
-    plans.back().cpu = std::string(ThisCpuClass().name);
-    plans.back().threads = schedule.threads;
-  }
-  return plans;
+  return MakePlans(stages, options, threads);
 }
 
 absl::StatusOr<std::vector<StoredPlan>> MakeTargetPlans(absl::Span<const PlannedStage> stages,
-                                                        const CpuClass& target) {
+                                                        absl::string_view cpu_class) {
   if (!HasBackend(Backend::kSimd)) {
     return Unsupported("planning for another CPU takes one with SSE4.2 or NEON");
   }
-  const CpuScope cpu({.foreign = &target});
-  std::vector<StoredPlan> plans;
-  WeightCache weights;
-  for (const PlannedStage& stage : stages) {
-    if (stage.name.empty()) continue;
-    STROP_ASSIGN_OR_RETURN(const Schedule schedule, ChooseKernels(stage.graph, {}, 1));
-    STROP_ASSIGN_OR_RETURN(plans.emplace_back(), PlanToStore(stage, schedule, {1}, weights));
-    plans.back().cpu = std::string(target.name);
-  }
-  return plans;
+  STROP_ASSIGN_OR_RETURN(const Target target, TargetOfClass(cpu_class));
+  return MakePlans(stages, {.target = target}, 1);
 }
 
 void MergePlans(std::vector<StoredPlan> added, std::vector<StoredPlan>& plans) {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/core/cpu_class.h"
+#include "kernels/core/target.h"
 #include "runtime/tuning/dry_run.h"
 #include "schema/graph/stored_plan.h"
 
@@ -15,9 +15,9 @@ absl::StatusOr<std::vector<StoredPlan>> MakeTunedPlans(absl::Span<const PlannedS
 
 // The cost model's, for any CPU of the class and any thread count. They use no oneDNN.
 absl::StatusOr<std::vector<StoredPlan>> MakeTargetPlans(absl::Span<const PlannedStage> stages,
-                                                        const CpuClass& target);
+                                                        absl::string_view cpu_class);
 
-// Adds the plans, in place of any for the same CPU, thread count and stage.
+// Adds the plans, in place of any for the same CPU, thread count, stage and sizes.
 void MergePlans(std::vector<StoredPlan> added, std::vector<StoredPlan>& plans);
 
 }  // namespace strop

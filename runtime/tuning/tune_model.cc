@@ -42,8 +42,9 @@ absl::StatusOr<int> CountChangedNodes(const DryRun& untuned, const LoweringOptio
                                       int threads) {
   int changed = 0;
   for (const PlannedStage& stage : untuned.stages()) {
-    STROP_ASSIGN_OR_RETURN(const Schedule before, ChooseKernels(stage.graph, {}, threads));
-    STROP_ASSIGN_OR_RETURN(const Schedule after, ChooseKernels(stage.graph, options, threads));
+    STROP_ASSIGN_OR_RETURN(const Schedule before, ChooseKernels(stage.example.graph, {}, threads));
+    STROP_ASSIGN_OR_RETURN(const Schedule after,
+                           ChooseKernels(stage.example.graph, options, threads));
     for (size_t i = 0; i < before.choices.size(); ++i) {
       changed += before.choices[i].kernel != after.choices[i].kernel ||
                  before.choices[i].placement != after.choices[i].placement;
@@ -67,7 +68,7 @@ absl::StatusOr<TuningOutcome> TuneModel(const SampleCall& call, const TuningRequ
   const size_t traffic = WeightTraffic(*call.model);
   Tuner tuner(traffic, clock);
   for (const PlannedStage& stage : untuned.stages()) {
-    STROP_RETURN_IF_ERROR(tuner.AddGraph(stage.graph, call.threads));
+    STROP_RETURN_IF_ERROR(tuner.AddGraph(stage.example.graph, call.threads));
   }
   TuningOutcome outcome;
   absl::Status reported;

@@ -23,7 +23,12 @@ struct Value {
   TensorType type;
   Constant constant;
   // The contents of a small integer tensor that is not a constant, such as a Shape's result.
-  std::optional<std::vector<Dim>> elements;
+  std::optional<Shape> elements;
+  // These two are only for a graph whose sizes are an example (see lowering/specialize.h). Bit i is
+  // set if axis i may have another size in another run.
+  uint32_t dynamic_axes = 0;
+  // The contents in the example, if binding knows them and they are no constant.
+  std::shared_ptr<const std::byte> contents;
 
   Node* producer = nullptr;
   // The nodes that read it. A node is listed once for each input through which it does.
@@ -58,8 +63,6 @@ struct Node {
   std::vector<Value*> inputs;
   std::vector<Value*> outputs;
   Params params;
-  // Inputs whose contents the shape rule asked for, and which are known only at run time.
-  std::vector<int> awaited_inputs;
   // Worked out once the graph is final, before it is shared. Copies of the node inherit it.
   mutable Strictness strictness;
 
@@ -138,7 +141,7 @@ class Graph {
 
   // Makes every node and graph output that reads `old_value` read `new_value`.
   void ReplaceUses(Value* old_value, Value* new_value);
-  // Its outputs must be unused.
+  // Any readers of its outputs are left with values that no node makes.
   void RemoveNode(Node* node);
   // Removes the nodes that no output depends on, and returns how many.
   int RemoveDeadNodes();

@@ -107,6 +107,11 @@ struct OpDef {
   // 31 count as 31, and an elementwise operator has kEveryInput without saying so.
   uint32_t data_inputs = 1;
   AxisNaming axes;
+  // Bit i: the shape rule reads the contents of input i, so binding must know them.
+  uint32_t shaping_inputs = 0;
+  // The output is input 0 with some parts overwritten. Kernels must allow the two to be the same
+  // memory, and then touch only those parts, after saving them in KernelCall::undo if that is set.
+  bool updates_input = false;
 
   // Bit i: where float input i should be exactly zero or whole, the least error can change the
   // result by a step or without bound, as in a comparison, a cast to an integer or a divisor.
@@ -127,6 +132,9 @@ struct OpDef {
   bool Computes(OpId op) const { return id == op || float_form == op; }
   bool IsDataInput(size_t index) const {
     return elementwise || ((data_inputs >> std::min<size_t>(index, 31)) & 1) != 0;
+  }
+  bool IsShapingInput(size_t index) const {
+    return index < 32 && ((shaping_inputs >> index) & 1) != 0;
   }
   bool has_epilogue() const { return weight_channels != nullptr; }
 };

@@ -68,23 +68,26 @@ const Field* Fields::Find(absl::string_view name) const {
   return found == fields_.end() ? nullptr : found;
 }
 
-void* Fields::FindPart(const void* tag) const {
-  for (const auto& [part_tag, part] : parts_) {
-    if (part_tag == tag) return part;
-  }
-  return nullptr;
-}
+struct Params::Held {
+  Held(const ParamsType& its_type, const void* source)
+      : type(its_type),
+        data(type.manage(ParamsType::Action::kCopy, const_cast<void*>(source), nullptr)) {}
+  ~Held() { type.manage(ParamsType::Action::kDestroy, data, nullptr); }
+  Held(const Held&) = delete;
+  Held& operator=(const Held&) = delete;
+
+  const ParamsType& type;
+  void* data;
+  // Kernels look these up whenever they bind, which is too often to describe the struct for.
+  Fields::Parts parts;
+};
 
 Params::Params(const ParamsType& type, const void* source) : type_(&type) {
   // Most nodes have no parameters, and so need no memory for them.
-  static constinit NoParams none;
-  if (type.tag == &kTypeTag<NoParams>) {
-    data_ = std::shared_ptr<void>(std::shared_ptr<void>(), &none);
-    return;
-  }
-  using enum ParamsType::Action;
-  data_.reset(type.manage(kCopy, const_cast<void*>(source), nullptr),
-              [&type](void* params) { type.manage(kDestroy, params, nullptr); });
+  if (type.tag == &kTypeTag<NoParams>) return;
+  const auto held = std::make_shared<Held>(type, source);
+  held_ = held;
+  held->parts = fields().parts();
 }
 
 absl::StatusOr<Params> Params::FromAttributes(const ParamsType& type, const Attributes& attrs) {
@@ -113,12 +116,18 @@ absl::StatusOr<Params> Params::FromAttributes(const ParamsType& type, const Attr
 
 Fields Params::fields() const {
   Fields fields;
-  if (type_ != nullptr) type_->manage(ParamsType::Action::kDescribe, data_.get(), &fields);
+  if (held_ != nullptr) type_->manage(ParamsType::Action::kDescribe, held_->data, &fields);
   return fields;
 }
 
 void* Params::FindPart(const void* tag) const {
-  return type_ != nullptr && type_->tag == tag ? data_.get() : fields().FindPart(tag);
+  static constinit NoParams none;
+  if (type_ != nullptr && type_->tag == tag) return held_ != nullptr ? held_->data : &none;
+  if (held_ == nullptr) return nullptr;
+  for (const auto& [part_tag, part] : held_->parts) {
+    if (part_tag == tag) return part;
+  }
+  return nullptr;
 }
 
 void* Params::GetPart(const void* tag) const {

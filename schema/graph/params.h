@@ -90,15 +90,13 @@ class Fields {
   auto end() const { return fields_.end(); }
   // Null if there is none.
   const Field* Find(absl::string_view name) const;
-  void* FindPart(const void* tag) const;
-  bool is_inline() const {
-    return fields_.size() <= kInlineFields && parts_.size() <= kInlineParts;
-  }
+
+  // The structs that it includes, each after the tag of its type.
+  using Parts = absl::InlinedVector<std::pair<const void*, void*>, 4>;
+  const Parts& parts() const { return parts_; }
 
  private:
-  // Room for the largest struct, so that a kernel may look up its parameters without allocating.
   static constexpr size_t kInlineFields = 16;
-  static constexpr size_t kInlineParts = 6;
 
   void Append(absl::string_view name, const FieldCodec& codec, void* member, bool required,
               bool* present);
@@ -107,7 +105,7 @@ class Fields {
   void AppendPart(const void* tag, void* part);
 
   absl::InlinedVector<Field, kInlineFields> fields_;
-  absl::InlinedVector<std::pair<const void*, void*>, kInlineParts> parts_;
+  Parts parts_;
 };
 
 struct NoParams {
@@ -170,7 +168,7 @@ class Params {
   // As Get, in a copy that only this object has. The reference lasts until it is copied or edited.
   template <typename Part>
   Part& Edit() {
-    *this = Params(*type_, data_.get());
+    *this = Params(*type_, FindPart(type_->tag));
     return *static_cast<Part*>(GetPart(&kTypeTag<Part>));
   }
 
@@ -185,8 +183,11 @@ class Params {
   void* FindPart(const void* tag) const;
   void* GetPart(const void* tag) const;
 
+  struct Held;
+
   const ParamsType* type_ = nullptr;
-  std::shared_ptr<void> data_;
+  // Null for NoParams.
+  std::shared_ptr<const Held> held_;
 };
 
 }  // namespace strop

@@ -11,7 +11,7 @@ namespace strop {
 
 // Raise it when a stored field, or a packed form under an unchanged descriptor, changes its
 // meaning.
-inline constexpr uint32_t kStoredPlanVersion = 1;
+inline constexpr uint32_t kStoredPlanVersion = 2;
 
 struct PackedWeights {
   // Which of the node's inputs they stand for.
@@ -34,22 +34,27 @@ struct StoredStep {
   bool tuned = false;
   bool tunable = false;
   std::vector<PackedWeights> weights;
+  // Which node it is for: one of Example::node_keys.
+  uint64_t node = 0;
 };
 
 struct StoredPlan {
   uint32_t version = kStoredPlanVersion;
-  // The name of a CpuClass, and what SplitsWidestVectors() said.
+  // The class of CPU, and whether its cores are CoreKind::kSplitsVectors.
   std::string cpu;
   bool splits_vectors = false;
   // oneDNN's version, if any step uses it.
   std::string onednn;
   // The thread count that it was tuned for. 0 for the cost model's plan, which suits any.
   uint32_t threads = 0;
-  // Names the signature, precision and input sizes, and the way from there to one stage.
+  // Names the signature, the precision and the way from there to one stage. After the first colon,
+  // for people, come the sizes that it was made for.
   std::string stage;
-  // A hash of the stage's nodes and sizes.
+  // A hash of the stage's nodes and fixed sizes.
   uint64_t fingerprint = 0;
-  // By node.
+  // The Workload::operations at the sizes that it was made for. It serves those near them.
+  double operations = 0;
+  // In the order of the nodes.
   std::vector<StoredStep> steps;
 };
 

@@ -1,6 +1,7 @@
 
 #include "schema/ops/attention.h"
 
+#include <algorithm>
 #include <array>
 
 #include "schema/ops/families.h"
@@ -11,8 +12,7 @@ namespace strop {
 namespace {
 
 // Converts between an operand's stored axis order and [..., heads, rows, columns], either way.
-template <typename Sizes>
-Sizes WithHeadsMoved(Sizes sizes, bool interleaved) {
+Shape WithHeadsMoved(Shape sizes, bool interleaved) {
   if (interleaved) std::swap(sizes[sizes.size() - 3], sizes[sizes.size() - 2]);
   return sizes;
 }
@@ -55,17 +55,27 @@ absl::Status InferAttention(Inference& node) {
   return absl::OkStatus();
 }
 
-// `stored` are the operand's own sizes. It is broadcast to `rank` batch axes and `rows` rows.
-AttentionShape::Strides AttentionStrides(const Dims& stored, bool interleaved, size_t rank,
-                                         int64_t rows) {
-  Dims strides = WithHeadsMoved(DenseStrides(stored), interleaved);
-  const Dims dims = WithHeadsMoved(stored, interleaved);
-  for (size_t axis = 0; axis + 2 < dims.size(); ++axis) {
-    if (dims[axis] == 1) strides[axis] = 0;
+// For an operand of the sizes `stored`, which is broadcast to `rank` batch axes and a matrix. Every
+// axis of size 1 gets the stride 0. Returns the stride that the rows have if they are not repeated.
+int64_t SetAttentionStrides(DimSpan stored, bool interleaved, size_t rank,
+                            AttentionShape::Strides& strides) {
+  std::array<int64_t, kMaxRank> all;
+  const size_t missing = rank + 2 - stored.size();
+  std::fill_n(all.begin(), missing, 0);
+  const size_t row_axis = interleaved ? rank - 1 : rank;
+  int64_t dense = 1;
+  int64_t dense_row = 0;
+  for (size_t axis = rank + 2; axis-- > missing;) {
+    const int64_t size = stored[axis - missing];
+    all[axis] = size == 1 ? 0 : dense;
+    if (axis == row_axis) dense_row = dense;
+    dense *= size;
   }
-  strides.insert(strides.begin(), rank + 2 - strides.size(), 0);
-  return {Dims(strides.begin(), strides.end() - 2),
-          dims[dims.size() - 2] == rows ? strides[rank] : 0, strides.back()};
+  if (interleaved) std::swap(all[rank - 1], all[rank]);
+  for (size_t axis = 0; axis < rank; ++axis) strides.batch.push_back(all[axis]);
+  strides.row = all[rank];
+  strides.column = all[rank + 1];
+  return dense_row;
 }
 
 LaterKeys LaterKeysOf(const AttentionParams& params) {
@@ -84,40 +94,40 @@ double AttentionOperations(const Problem& problem) {
 
 AttentionShape AttentionShape::Of(const Problem& problem) {
   const auto& params = problem.params.Get<AttentionParams>();
-  const bool interleaved = params.IsInterleaved(kInterleavedOutputBit);
-  const Dims output = WithHeadsMoved(problem.output().dims, interleaved);
-  const Dims v = WithHeadsMoved(problem.input(2).dims, params.IsInterleaved(2));
+  const auto rows_of = [&](const Operand& operand, int bit) {
+    return operand.dims[operand.dims.size() - (params.IsInterleaved(bit) ? 3 : 2)];
+  };
+  const Dims& output = problem.output().dims;
   const size_t rank = output.size() - 2;
-  const int64_t queries = output[rank];
-  const int64_t keys = v[v.size() - 2];
-  const auto input_strides = [&](int i, int64_t rows) {
-    return AttentionStrides(problem.input(i).dims, params.IsInterleaved(i), rank, rows);
+  AttentionShape shape;
+  for (size_t axis = 0; axis < rank; ++axis) shape.batch.push_back(output[axis]);
+  if (params.IsInterleaved(kInterleavedOutputBit)) shape.batch.back() = output[rank];
+  shape.queries = rows_of(problem.output(), kInterleavedOutputBit);
+  shape.keys = rows_of(problem.input(2), 2);
+  shape.depth = problem.input(1).dims.back();
+  shape.value_depth = output.back();
+
+  const auto set_matrix = [&](const Operand& operand, int bit, int64_t rows, Strides& strides) {
+    const int64_t row = SetAttentionStrides(operand.dims, params.IsInterleaved(bit), rank, strides);
+    strides.row = rows_of(operand, bit) == rows ? row : 0;
+    strides.column = 1;
   };
-  Dims scores = output;
-  scores.back() = keys;
-  const auto mask_strides = [&](int i) -> Strides {
-    const Dims all =
-        BroadcastStrides(problem.has_input(i) ? problem.input(i).dims : Dims(), scores);
-    return {Dims(all.begin(), all.end() - 2), all[rank], all.back()};
-  };
-  return {.batch = Dims(output.begin(), output.end() - 2),
-          .queries = queries,
-          .keys = keys,
-          .depth = problem.input(1).dims.back(),
-          .value_depth = output.back(),
-          .q = input_strides(0, queries),
-          .k = input_strides(1, keys),
-          .v = input_strides(2, keys),
-          .mask = mask_strides(kAttentionMaskInput),
-          .second_mask = mask_strides(kAttentionSecondMaskInput),
-          .keeps = mask_strides(kAttentionKeepsInput),
-          .attends = mask_strides(kAttentionAttendsInput),
-          .y = AttentionStrides(problem.output().dims, interleaved, rank, queries),
-          .query_scale = params.query_scale.value_or(1),
-          .scale = params.scale,
-          .later_keys = LaterKeysOf(params),
-          .later_score = params.causal_fill.value_or(params.causal_bias.value_or(0)),
-          .clears_nan = params.clears_nan};
+  set_matrix(problem.input(0), 0, shape.queries, shape.q);
+  set_matrix(problem.input(1), 1, shape.keys, shape.k);
+  set_matrix(problem.input(2), 2, shape.keys, shape.v);
+  set_matrix(problem.output(), kInterleavedOutputBit, shape.queries, shape.y);
+  int input = kAttentionMaskInput;
+  for (Strides* mask : {&shape.mask, &shape.second_mask, &shape.keeps, &shape.attends}) {
+    const DimSpan dims = problem.has_input(input) ? DimSpan(problem.input(input).dims) : DimSpan();
+    SetAttentionStrides(dims, /*interleaved=*/false, rank, *mask);
+    ++input;
+  }
+  shape.query_scale = params.query_scale.value_or(1);
+  shape.scale = params.scale;
+  shape.later_keys = LaterKeysOf(params);
+  shape.later_score = params.causal_fill.value_or(params.causal_bias.value_or(0));
+  shape.clears_nan = params.clears_nan;
+  return shape;
 }
 
 void DefineAttentionOp(OpList& ops) {

@@ -57,7 +57,7 @@ enum class LaterKeys : uint8_t { kSeen, kLeftOut, kFilled, kBiased };
 // Strides are in elements, and 0 where an operand is broadcast.
 struct AttentionShape {
   struct Strides {
-    Dims batch;
+    FixedDims batch;
     int64_t row = 0;
     // 1, except in the masks.
     int64_t column = 0;
@@ -67,7 +67,7 @@ struct AttentionShape {
     }
   };
 
-  Dims batch;
+  FixedDims batch;
   int64_t queries = 0;
   int64_t keys = 0;
   int64_t depth = 0;

@@ -11,10 +11,16 @@ namespace {
 // A limit, since the app's shape function is called once per output.
 constexpr int64_t kMostCustomOutputs = 256;
 
-absl::StatusOr<TensorType> AskForOutput(const Node& node, int output) {
-  std::vector<const TensorType*> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const Value* input : node.inputs) inputs.push_back(input ? &input->type : nullptr);
+// The inputs' shapes are the graph's, unless there is an `inference`.
+absl::StatusOr<TensorType> AskForOutput(const Node& node, int output,
+                                        const Inference* inference = nullptr) {
+  std::vector<TensorType> given(node.inputs.size());
+  std::vector<const TensorType*> inputs(node.inputs.size());
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    if (node.inputs[i] == nullptr) continue;
+    inputs[i] = &(given[i] = node.inputs[i]->type);
+    if (inference != nullptr) given[i].shape = inference->shape(i);
+  }
   const auto& params = node.params.Get<CustomParams>();
   const int64_t count = params.outputs;
   if (output >= count || count > kMostCustomOutputs)
@@ -36,7 +42,7 @@ absl::Status InferCustom(Inference& node) {
   if (node.output_count() != node.params<CustomParams>().outputs)
     return Invalid("it lacks some outputs");
   for (int i = 0; i < node.output_count(); ++i) {
-    STROP_ASSIGN_OR_RETURN(const TensorType type, AskForOutput(node.node(), i));
+    STROP_ASSIGN_OR_RETURN(const TensorType type, AskForOutput(node.node(), i, &node));
     if (type.shape) node.SetShape(*type.shape, i);
   }
   return absl::OkStatus();

@@ -95,11 +95,13 @@ void DefineFourierOps(OpList& ops) {
   ops.push_back({.id = op::kDFT,
                  .signature = "F I? I? -> F",
                  .infer = InferDft,
-                 .operations = FourierOperations});
+                 .operations = FourierOperations,
+                 .shaping_inputs = 0b110});
   ops.push_back({.id = op::kSTFT,
                  .signature = "F I F? I? -> F",
                  .infer = InferStft,
-                 .operations = FourierOperations});
+                 .operations = FourierOperations,
+                 .shaping_inputs = 0b1010});
 }
 
 }  // namespace strop

@@ -37,9 +37,8 @@ absl::Status InferGemm(Inference& node) {
 }
 
 // A vector has no batch axes, and no row (or column) axis in the result.
-template <typename Sizes>
-Sizes BatchAxes(const Sizes& sizes) {
-  return Sizes(sizes.begin(), sizes.end() - std::min<size_t>(2, sizes.size()));
+Shape BatchAxes(const Shape& sizes) {
+  return Shape(sizes.begin(), sizes.end() - std::min<size_t>(2, sizes.size()));
 }
 
 absl::Status InferMatMul(Inference& node) {
@@ -83,53 +82,59 @@ std::optional<WeightChannels> MatMulChannels(const Node& node) {
                         .output_axis = node.output()->rank() - 1};
 }
 
-GemmShape ShapeOfGemm(const Problem& problem) {
-  const auto strides_of = [](const Dims& dims, bool transposed) {
-    return transposed ? GemmShape::Strides{{}, 1, dims[1]} : GemmShape::Strides{{}, dims[1], 1};
+void ReadGemmShape(const Problem& problem, GemmShape& shape) {
+  const auto set_strides = [](const Dims& dims, bool transposed, GemmShape::Strides& strides) {
+    strides.row = transposed ? 1 : dims[1];
+    strides.column = transposed ? dims[1] : 1;
   };
   const auto& params = problem.params.Get<GemmParams>();
-  GemmShape shape{.m = problem.output().dims[0],
-                  .n = problem.output().dims[1],
-                  .k = problem.input(0).dims[params.trans_a ? 0 : 1],
-                  .a = strides_of(problem.input(0).dims, params.trans_a),
-                  .b = strides_of(problem.input(1).dims, params.trans_b),
-                  .alpha = params.alpha,
-                  .beta = params.beta};
+  shape.m = problem.output().dims[0];
+  shape.n = problem.output().dims[1];
+  shape.k = problem.input(0).dims[params.trans_a ? 0 : 1];
+  set_strides(problem.input(0).dims, params.trans_a, shape.a);
+  set_strides(problem.input(1).dims, params.trans_b, shape.b);
+  shape.alpha = params.alpha;
+  shape.beta = params.beta;
   if (problem.has_input(kBiasInput)) {
     const Dims strides = BroadcastStrides(problem.input(kBiasInput).dims, problem.output().dims);
-    shape.bias = {{}, strides[0], strides[1]};
+    shape.bias.row = strides[0];
+    shape.bias.column = strides[1];
   }
-  return shape;
 }
 
-GemmShape ShapeOfMatMul(const Problem& problem) {
-  const Dims& a = problem.input(0).dims;
-  const Dims& b = problem.input(1).dims;
-  const Dims& y = problem.output().dims;
-  GemmShape shape{
-      .batch = Dims(y.begin(), y.end() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0)),
-      .m = a.size() > 1 ? a[a.size() - 2] : 1,
-      .n = b.size() > 1 ? b.back() : 1,
-      .k = a.back(),
-      .bias = {.column = 1}};
-  shape.a = {.row = shape.k, .column = 1};
-  shape.b = {.row = shape.n, .column = 1};
-  if (ElementCount(BatchAxes(b)) == 1) {
-    shape.m *= ElementCount(shape.batch);
-    shape.batch.clear();
-    return shape;
+void ReadMatMulShape(const Problem& problem, GemmShape& shape) {
+  const DimSpan a = problem.input(0).dims;
+  const DimSpan b = problem.input(1).dims;
+  const DimSpan y = problem.output().dims;
+  const DimSpan batch = y.first(y.size() - (a.size() > 1 ? 1 : 0) - (b.size() > 1 ? 1 : 0));
+  const auto batch_of = [](DimSpan dims) {
+    return dims.first(dims.size() - std::min<size_t>(2, dims.size()));
+  };
+  shape.m = a.size() > 1 ? a[a.size() - 2] : 1;
+  shape.n = b.size() > 1 ? b.back() : 1;
+  shape.k = a.back();
+  shape.a.row = shape.k;
+  shape.b.row = shape.n;
+  shape.a.column = shape.b.column = shape.bias.column = 1;
+  if (ElementCount(batch_of(b)) == 1) {
+    shape.m *= ElementCount(batch);
+    return;
   }
-  shape.a.batch = BroadcastStrides(BatchAxes(a), shape.batch);
-  shape.b.batch = BroadcastStrides(BatchAxes(b), shape.batch);
-  for (int64_t& stride : shape.a.batch) stride *= shape.m * shape.k;
-  for (int64_t& stride : shape.b.batch) stride *= shape.k * shape.n;
-  return shape;
+  for (const int64_t size : batch) shape.batch.push_back(size);
+  for (const int64_t stride : BroadcastStrides(batch_of(a), batch)) {
+    shape.a.batch.push_back(stride * shape.m * shape.k);
+  }
+  for (const int64_t stride : BroadcastStrides(batch_of(b), batch)) {
+    shape.b.batch.push_back(stride * shape.k * shape.n);
+  }
 }
 
 }  // namespace
 
 GemmShape GemmShape::Of(const Problem& problem) {
-  return problem.Is(op::kGemm) ? ShapeOfGemm(problem) : ShapeOfMatMul(problem);
+  GemmShape shape;
+  (problem.Is(op::kGemm) ? ReadGemmShape : ReadMatMulShape)(problem, shape);
+  return shape;
 }
 
 void DefineMatrixOps(OpList& ops) {

@@ -39,12 +39,12 @@ inline constexpr Op<MatMulParams> kMatMul("MatMul");
 // Strides are in elements, and 0 where an operand is broadcast. y and the residual are dense.
 struct GemmShape {
   struct Strides {
-    Dims batch;
+    FixedDims batch;
     int64_t row = 0;
     int64_t column = 0;
   };
 
-  Dims batch;
+  FixedDims batch;
   int64_t m = 1;
   int64_t n = 1;
   int64_t k = 1;

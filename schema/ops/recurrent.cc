@@ -69,19 +69,27 @@ absl::Status ReadGateFunctions(const RecurrentParams& params, Recurrence& layer)
 }
 
 // Everything but the sizes.
-absl::StatusOr<Recurrence> ReadRecurrenceOptions(const Params& cell_params) {
+absl::StatusOr<Recurrence> ReadRecurrenceOptions(OpId id, const Params& cell_params) {
   Recurrence layer;
-  if (const auto* lstm = cell_params.Find<LstmParams>()) {
+  // Asking for the operator's own struct is much quicker than looking for a part of it.
+  const RecurrentParams* shared = nullptr;
+  if (id == op::kLSTM) {
+    const auto& lstm = cell_params.Get<LstmParams>();
+    shared = &lstm.layer;
     layer.cell = Recurrence::Cell::kLstm;
     layer.gates = 4;
-    layer.input_forget = lstm->input_forget;
-    if (lstm->cell_clip > 0) layer.cell_clip = lstm->cell_clip;
-  } else if (const auto* gru = cell_params.Find<GruParams>()) {
+    layer.input_forget = lstm.input_forget;
+    if (lstm.cell_clip > 0) layer.cell_clip = lstm.cell_clip;
+  } else if (id == op::kGRU) {
+    const auto& gru = cell_params.Get<GruParams>();
+    shared = &gru.layer;
     layer.cell = Recurrence::Cell::kGru;
     layer.gates = 3;
-    layer.linear_before_reset = gru->linear_before_reset;
+    layer.linear_before_reset = gru.linear_before_reset;
+  } else {
+    shared = &cell_params.Get<RecurrentParams>();
   }
-  const auto& params = cell_params.Get<RecurrentParams>();
+  const RecurrentParams& params = *shared;
   layer.directions = params.direction == RecurrentParams::Direction::kBidirectional ? 2 : 1;
   layer.last_direction_is_reverse = params.direction != RecurrentParams::Direction::kForward;
   layer.batch_first = params.batch_first;
@@ -92,7 +100,8 @@ absl::StatusOr<Recurrence> ReadRecurrenceOptions(const Params& cell_params) {
 }
 
 absl::Status InferRecurrence(Inference& node) {
-  STROP_ASSIGN_OR_RETURN(const Recurrence layer, ReadRecurrenceOptions(node.node().params));
+  STROP_ASSIGN_OR_RETURN(const Recurrence layer,
+                         ReadRecurrenceOptions(node.node().op->id, node.node().params));
   const Shape& x = node.shape(Recurrence::kX);
   STROP_RETURN_IF_ERROR(CheckShape(x, UnknownShape(3), "X"));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(Recurrence::kR), UnknownShape(3), "R"));
@@ -169,7 +178,7 @@ double GateFunction::Apply(double x) const {
 }
 
 Recurrence Recurrence::Of(const Problem& problem) {
-  Recurrence layer = ReadRecurrenceOptions(problem.params).value();
+  Recurrence layer = ReadRecurrenceOptions(problem.op->id, problem.params).value();
   const Dims& x = problem.input(kX).dims;
   layer.steps = x[layer.batch_first ? 1 : 0];
   layer.batch = x[layer.batch_first ? 0 : 1];

@@ -102,6 +102,7 @@ void DefineSelectionOps(OpList& ops) {
   ops.push_back({.id = op::kPaddedNonMaxSuppression,
                  .signature = "F F I? G? G? -> l l",
                  .infer = InferPaddedSuppression,
+                 .shaping_inputs = 0b100,
                  .main_op = NameWithoutPadded});
 }
 

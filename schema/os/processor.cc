@@ -1,8 +1,12 @@
 #include "schema/os/processor.h"
 
+#include <fcntl.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 
@@ -11,6 +15,20 @@
 #include "absl/strings/str_split.h"
 
 namespace strop {
+namespace {
+
+// 0 if the first core has no such cache.
+size_t CacheKilobytes(int index) {
+  const std::string path = absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", index, "/size");
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  std::array<char, 32> text{};
+  const bool is_read = read(file, text.data(), text.size() - 1) > 0;
+  close(file);
+  return is_read ? std::strtoul(text.data(), nullptr, 10) : 0;
+}
+
+}  // namespace
 
 std::string ProcessorName() {
   std::map<std::string, std::string> first_core;
@@ -29,21 +47,16 @@ std::string ProcessorName() {
                       first_core["model"], ")");
 }
 
-const CacheSizes& ProcessorCaches() {
-  static const CacheSizes kSizes = [] {
-    CacheSizes sizes{.core_bytes = 512 << 10};
-    for (int index = 0;; ++index) {
-      const std::string folder = absl::StrCat("/sys/devices/system/cpu/cpu0/cache/index", index);
-      int level = 0;
-      size_t kilobytes = 0;
-      if (!(std::ifstream(folder + "/level") >> level)) break;
-      if (level < 2 || !(std::ifstream(folder + "/size") >> kilobytes)) continue;
-      (level == 2 ? sizes.core_bytes : sizes.shared_bytes) = kilobytes << 10;
-    }
-    sizes.shared_bytes = std::max(sizes.shared_bytes, sizes.core_bytes);
-    return sizes;
-  }();
-  return kSizes;
+CacheSizes ProcessorCaches() {
+  CacheSizes sizes;
+  // Every model asks at its start, so the first two, which are the L1 caches, are not opened.
+  for (int index = 2;; ++index) {
+    const size_t kilobytes = CacheKilobytes(index);
+    if (kilobytes == 0) break;
+    (index == 2 ? sizes.core_bytes : sizes.shared_bytes) = kilobytes << 10;
+  }
+  sizes.shared_bytes = std::max(sizes.shared_bytes, sizes.core_bytes);
+  return sizes;
 }
 
 ArmFeatureSet ArmFeatures() {

@@ -9,15 +9,16 @@ namespace strop {
 // For people, and to tell one design from another: "AMD EPYC (family 25, model 17)".
 std::string ProcessorName();
 
+// The defaults are modest guesses.
 struct CacheSizes {
   // The L2 cache, which most designs give each core.
-  size_t core_bytes = 0;
+  size_t core_bytes = 512 << 10;
   // The last-level cache.
-  size_t shared_bytes = 0;
+  size_t shared_bytes = 512 << 10;
 };
 
-// Of the first core. Modest guesses where the system does not tell.
-const CacheSizes& ProcessorCaches();
+// Of the first core, as far as the system tells.
+CacheSizes ProcessorCaches();
 
 struct ArmFeatureSet {
   // With fused multiply-add.

@@ -28,11 +28,6 @@ std::string MemoryBudget::DescribeLimit() const {
 }
 
 void MemoryBudget::Charge(uint64_t bytes) {
-  if (is_part()) {
-    whole_->Charge(bytes);
-    held_ += bytes;
-    return;
-  }
   uint64_t held = held_;
   do {
     if (!Allows(bytes) || !Allows(held + bytes)) {
@@ -43,10 +38,7 @@ void MemoryBudget::Charge(uint64_t bytes) {
   } while (!held_.compare_exchange_weak(held, held + bytes));
 }
 
-void MemoryBudget::Refund(uint64_t bytes) {
-  held_ -= bytes;
-  if (is_part()) whole_->Refund(bytes);
-}
+void MemoryBudget::Refund(uint64_t bytes) { held_ -= bytes; }
 
 BudgetScope::BudgetScope(const std::shared_ptr<MemoryBudget>& budget)
     : outer_(std::exchange(current_budget, &budget)) {}
@@ -56,10 +48,6 @@ BudgetScope::~BudgetScope() { current_budget = outer_; }
 const std::shared_ptr<MemoryBudget>& BudgetScope::Current() {
   static const auto& shared = *new std::shared_ptr(std::make_shared<MemoryBudget>());
   return current_budget != nullptr ? *current_budget : shared;
-}
-
-const std::shared_ptr<MemoryBudget>& BudgetScope::Whole() {
-  return Current()->is_part() ? Current()->whole() : Current();
 }
 
 std::string DescribeBytes(uint64_t bytes) {

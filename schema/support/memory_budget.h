@@ -21,14 +21,7 @@ class MemoryBudget {
  public:
   // 0 stands for all the memory that the process may use.
   explicit MemoryBudget(uint64_t limit = 0) : limit_(limit) {}
-  // A sub-budget that charges `whole` and has its limit. It tells how much one owner, such as a
-  // plan, holds.
-  explicit MemoryBudget(std::shared_ptr<MemoryBudget> whole)
-      : limit_(whole->limit_), whole_(std::move(whole)) {}
 
-  // Null unless this is a sub-budget.
-  const std::shared_ptr<MemoryBudget>& whole() const { return whole_; }
-  bool is_part() const { return whole_ != nullptr; }
   uint64_t held() const { return held_; }
 
   bool Allows(uint64_t bytes) const;
@@ -43,7 +36,6 @@ class MemoryBudget {
   uint64_t limit() const;
 
   uint64_t limit_;
-  std::shared_ptr<MemoryBudget> whole_;
   std::atomic<uint64_t> held_ = 0;
 };
 
@@ -57,8 +49,6 @@ class BudgetScope {
 
   // Outside any scope, one that the whole process shares.
   static const std::shared_ptr<MemoryBudget>& Current();
-  // The budget that Current() is a part of, or else Current() itself.
-  static const std::shared_ptr<MemoryBudget>& Whole();
 
  private:
   const std::shared_ptr<MemoryBudget>* outer_;

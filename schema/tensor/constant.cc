@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "schema/os/pages.h"
-#include "schema/support/memory_budget.h"
 
 namespace strop {
 namespace {
@@ -33,14 +32,11 @@ std::vector<double> SampleOf(DataType type, const Bytes& bytes) {
 }  // namespace
 
 struct Constant::Content {
-  Content(DataType type, DimSpan dims) : type(type), dims(dims.begin(), dims.end()) {
-    if (BudgetScope::Current()->is_part()) plan_budget = BudgetScope::Current();
-  }
+  Content(DataType type, DimSpan dims) : type(type), dims(dims.begin(), dims.end()) {}
 
   DataType type;
   // As the recipe sees them.
   Dims dims;
-  std::shared_ptr<MemoryBudget> plan_budget;
   int recipes_per_load = 0;
 
   // Guards the rest.
@@ -110,7 +106,6 @@ Tensor Constant::Load() const {
   std::vector<Tensor> sources;
   sources.reserve(content.sources.size());
   for (const Constant& source : content.sources) sources.push_back(source.Load());
-  const BudgetScope scope(budget());
   Tensor result = Tensor::Allocate(content.type, content.dims);
   PrepareToWrite(result.mutable_data(), result.bytes().size());
   if (result.count() > 0 && content.recipe) {
@@ -158,12 +153,6 @@ void Constant::Materialize() const {
   content.stored = elements.bytes();
   content.sources.clear();
   content.recipe = nullptr;
-}
-
-bool Constant::belongs_to_plan() const { return content_->plan_budget != nullptr; }
-
-const std::shared_ptr<MemoryBudget>& Constant::budget() const {
-  return belongs_to_plan() ? content_->plan_budget : BudgetScope::Whole();
 }
 
 Constant Constant::Reshaped(DimSpan dims) const {

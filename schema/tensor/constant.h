@@ -8,8 +8,6 @@
 
 namespace strop {
 
-class MemoryBudget;
-
 // A tensor known before the run: either its bytes, or a recipe that derives them from others.
 //
 // Recipes are why weights are held once. A weight that is widened from f16, transposed and scaled
@@ -51,11 +49,6 @@ class Constant {
   void ReplaceBy(Recipe unpack) const;
   // After this one, the elements are stored.
   void Materialize() const;
-
-  // Whether it was made for one plan, under a sub-budget, and not for the model's life.
-  bool belongs_to_plan() const;
-  // What its elements and their packed forms are charged to: that sub-budget, or else the model's.
-  const std::shared_ptr<MemoryBudget>& budget() const;
 
   // The same content; the element count must not change.
   Constant Reshaped(DimSpan dims) const;

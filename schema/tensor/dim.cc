@@ -199,8 +199,9 @@ Dim Dim::Symbol(absl::string_view name) {
 }
 
 Dim Dim::Unknown() {
+  static const Sum& no_terms = *new Sum;
   Dim dim;
-  dim.sum_ = std::make_shared<Sum>();
+  dim.sum_ = std::shared_ptr<const Sum>(std::shared_ptr<void>(), &no_terms);
   return dim;
 }
 

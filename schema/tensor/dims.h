@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 
+#include "schema/support/fixed_vector.h"
 #include "schema/support/status.h"
 #include "schema/tensor/data_type.h"
 
@@ -19,6 +20,8 @@ inline constexpr int64_t kMaxTensorBytes = sizeof(void*) == 8 ? int64_t{1} << 40
 // Holds up to kMaxRank numbers without allocating.
 using Dims = absl::InlinedVector<int64_t, kMaxRank>;
 using DimSpan = absl::Span<const int64_t>;
+// One number per axis, as plain data.
+using FixedDims = FixedVector<int64_t, kMaxRank>;
 
 // Refuses negative sizes, and ranks or byte counts past the limits. Everything else in this file
 // assumes sizes that passed.

@@ -7,10 +7,12 @@
 
 #include "schema/tensor/dim.h"
 #include "schema/tensor/dims.h"
+#include "schema/tensor/shape_memory.h"
 
 namespace strop {
 
-using Shape = std::vector<Dim>;
+// Also a list of numbers that may be sizes.
+using Shape = std::vector<Dim, ShapeAllocator<Dim>>;
 
 Shape ToShape(DimSpan dims);
 // Nothing unless every size is a constant.

@@ -3,7 +3,7 @@
 
 #include "gmock/gmock.h"
 
-#include "kernels/core/cpu.h"
+#include "kernels/core/target.h"
 #include "schema/support/log.h"
 #include "tests/api/models.h"
 #include "tests/support/scratch_folder.h"
@@ -218,7 +218,7 @@ TEST(ApiErrors, BadArgumentsAreNamed) {
 }
 
 TEST(ApiProcess, InstructionSetIsFixedOnceUsed) {
-  ActiveIsa();
+  HostTarget();
   EXPECT_REFUSED(LimitInstructionSet("avx2"), "before its first model");
 }
 

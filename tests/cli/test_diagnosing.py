@@ -121,11 +121,13 @@ def test_a_loops_body_is_counted_once_with_its_calls(strop, tmp_path):
     assert [value["op"] for value in strop.json("compare", model)["values"]] == ["Sin", None]
 
 
-def test_a_growing_loop_is_found_to_plan_in_every_run(strop, tmp_path):
+def test_a_growing_loop_has_one_plan_and_shows_its_binding(strop, tmp_path):
     grow = helper.make_node("Concat", ["before", "x"], ["after"], "grow", axis=0)
     profile = strop.json("profile", looping(tmp_path, 60, grow), *QUICK)
-    assert len(profile["nodes"]) == 60
-    assert rules(profile) == ["dynamic-shape"]
+    assert [node["calls"] for node in profile["nodes"]] == [60]
+    assert profile["bind_ms"] > 0
+    assert "binding: " in strop.succeeds("profile", looping(tmp_path, 60, grow), *QUICK)
+    assert strop.json("profile", normalized_layer(tmp_path), *QUICK)["bind_ms"] == 0
 
 
 def test_names_stay_text_in_the_terminal_the_trace_and_dot(strop, tmp_path):

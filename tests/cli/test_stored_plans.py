@@ -47,7 +47,10 @@ def test_a_tuned_file_packs_nothing_and_serves_every_size(strop, model, tmp_path
     assert [node["tuned"] for node in report["nodes"] if node["op"] == "Conv"] == [True, True]
 
     other = picture(tmp_path, 9)
-    assert "does not apply: it is for other input sizes" in strop.succeeds("inspect", tuned, other)
+    report = strop.json("inspect", tuned, other, "--threads", 1)
+    assert applying(report) == [(report["stored_plans"]["cpu"], 1)]
+    far = picture(tmp_path, 90)
+    assert "does not apply: it is for far other" in strop.succeeds("inspect", tuned, far)
     assert "pinned shapes" in strop.succeeds("inspect", tuned, "--shape", "x=1x16x12x12")
     for file in (sample, other):
         expected = strop.run_model(model, [file], "--backend", "reference")[0]

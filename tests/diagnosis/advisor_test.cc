@@ -244,6 +244,14 @@ TEST(DynamicShapeAdvice, NamesTheNodesThatKnownSizesRemove) {
   EXPECT_THAT(model.WithProfile([](auto&) { return 0; }).Of("dynamic-shape"), IsEmpty());
 }
 
+TEST(DynamicShapeAdvice, FindsBindingWithinEveryRun) {
+  TestGraph g = SumOfDynamicInputs(/*same_input=*/true);
+  AdvisorCase model(g);
+  Measurements& profile = *model.WithProfile([](auto&) { return 0; }).evidence().profile;
+  profile.rebinding_seconds = profile.run_seconds / 2;
+  EXPECT_THAT(model.One("dynamic-shape").reason, HasSubstr("change within a run"));
+}
+
 TEST(DynamicShapeAdvice, IsSilentIfDynamicDimensionsCostNothing) {
   TestGraph g = SumOfDynamicInputs(/*same_input=*/true);
   EXPECT_THAT(AdvisorCase(g).WithProfile([](auto&) { return 0.5; }).Of("dynamic-shape"), IsEmpty());
@@ -251,7 +259,7 @@ TEST(DynamicShapeAdvice, IsSilentIfDynamicDimensionsCostNothing) {
 
 // Has measured the reference to be best, for everything.
 class ReferenceIsFastest final : public MeasuredChoices {
-  std::vector<Choice> For(const Problem& plain) const override {
+  std::vector<Choice> For(const Problem& plain, const Target& /*target*/) const override {
     Choice choice = InLayout(plain, {});
     choice.kernel = ReferenceKernel(plain.op->id);
     return {choice};

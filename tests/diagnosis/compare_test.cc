@@ -31,7 +31,7 @@ absl::Status RunFaultyCosine(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem) {
+absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem, const Target& /*target*/) {
   const int64_t count = problem.output().count();
   if (count != kSpoiledCount && count != kNanCount && count != kNudgedCount)
     return Unsupported("it is a test's");

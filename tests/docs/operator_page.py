@@ -16,7 +16,7 @@ MICROSOFT = "com.microsoft."
 KERNELS = """\
 The importers and the optimizer produce the operators below. A faster back end may decline a node
 for its types, options or CPU; `strop inspect` shows the kernel that each node gets. An operator
-without a kernel is resolved when a run is planned, or is run by the executor itself."""
+without a kernel is resolved when a stage is compiled, or is run by the executor itself."""
 
 # By kind of fact: names, each with its detail or "".
 Facts = dict[str, dict[str, str]]

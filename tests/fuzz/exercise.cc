@@ -5,8 +5,8 @@
 #include <limits>
 #include <random>
 
+#include "runtime/bound_plan.h"
 #include "runtime/executor.h"
-#include "runtime/graph_runner.h"
 
 namespace strop::fuzz {
 namespace {
@@ -18,21 +18,21 @@ constexpr double kMostOperationsPerStep = 4e6;
 // AddressSanitizer sees no borders inside an arena, so each operand gets an allocation of its own.
 class OperandIsolator final : public StepObserver {
  public:
-  void EnterPlan(const std::shared_ptr<const Plan>& plan,
-                 absl::Span<void* const> /*slots*/) override {
-    plan_ = plan;
+  void EnterPlan(const BoundPlan& plan) override {
+    bound_ = &plan;
+    plan_ = plan.Snapshot();
   }
 
   absl::Status RunStep(size_t index, const KernelCall& call) override {
     const Program& program = plan_->program;
     const Step& step = program.steps[index];
-    if (!step.kernel.run) return absl::OkStatus();
+    if (!step.has_work) return absl::OkStatus();
     if (call.problem.Operations() > kMostOperationsPerStep) return absl::CancelledError("too slow");
     std::vector<Bytes> copies;
     std::vector<const void*> inputs(call.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (step.inputs[i] < 0) continue;
-      const size_t size = program.slots[step.inputs[i]].byte_size;
+      const size_t size = call.input(i).byte_size();
       inputs[i] = copies.emplace_back(Bytes::CopyOf(call.inputs[i], size)).data();
     }
     std::vector<std::shared_ptr<std::byte>> results;
@@ -40,9 +40,8 @@ class OperandIsolator final : public StepObserver {
     outputs.reserve(step.outputs.size());
     for (const int slot : step.outputs)
       outputs.push_back(results.emplace_back(AllocateAligned(program.slots[slot].byte_size)).get());
-    const std::shared_ptr<std::byte> scratch = AllocateAligned(step.kernel.scratch_bytes);
-    STROP_RETURN_IF_ERROR(
-        step.kernel.run({call.problem, inputs, outputs, scratch.get(), call.state}));
+    const std::shared_ptr<std::byte> scratch = AllocateAligned(step.scratch_bytes);
+    STROP_RETURN_IF_ERROR(bound_->RunStep(index, {call.problem, inputs, outputs, scratch.get()}));
     for (size_t i = 0; i < outputs.size(); ++i) {
       std::copy_n(results[i].get(), program.slots[step.outputs[i]].byte_size, call.Out(i));
     }
@@ -50,6 +49,7 @@ class OperandIsolator final : public StepObserver {
   }
 
  private:
+  const BoundPlan* bound_ = nullptr;
   std::shared_ptr<const Plan> plan_;
 };
 

@@ -7,9 +7,11 @@
 #include <stdexcept>
 
 #include "kernels/copy/layout_conversion.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/weight_cache.h"
 #include "schema/graph/op_def.h"
 #include "schema/support/status.h"
+#include "tests/support/testing.h"
 
 namespace strop {
 namespace {
@@ -32,7 +34,7 @@ std::byte* FencedField(size_t index) {
 }
 
 // As the memory planner decides. Negative if there is none.
-int OverwritableInput(const Kernel& kernel, const Problem& problem) {
+int OverwritableInput(const KernelDef& kernel, const Problem& problem) {
   for (int i = 0; i < std::ssize(problem.inputs); ++i) {
     const Operand& input = problem.input(i);
     if (!input.present || input.constant) continue;
@@ -41,6 +43,19 @@ int OverwritableInput(const Kernel& kernel, const Problem& problem) {
     if (is_like_output && (i == kernel.in_place_input || problem.op->elementwise)) return i;
   }
   return -1;
+}
+
+absl::Status RunBackwards(const BoundKernel& bound, const KernelCall& call, int regions,
+                          int threads) {
+  for (const Phase& phase : bound.phases()) {
+    for (int i = regions; i-- > 0;) {
+      const Region region = {phase.tasks * i / regions, phase.tasks * (i + 1) / regions,
+                             i % threads};
+      if (region.begin == region.end) continue;
+      STROP_RETURN_IF_ERROR(phase.run(phase.parameters, call, region));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -59,19 +74,23 @@ absl::StatusOr<std::vector<Tensor>> RunFenced(const KernelDef& def, const Proble
 
   if (std::ranges::any_of(problem.outputs, &Operand::count)) {
     WeightCache weights;
-    STROP_ASSIGN_OR_RETURN(const Kernel kernel, def.Prepare(problem, weights));
-    const int shared = fencing.in_place ? OverwritableInput(kernel, problem) : -1;
+    const Target target = PresentTarget();
+    STROP_ASSIGN_OR_RETURN(const CompiledKernel compiled, def.Compile(problem, target, weights));
+    BoundKernel bound;
+    STROP_RETURN_IF_ERROR(bound.Bind(def, compiled, problem, target));
+    const int shared = fencing.in_place ? OverwritableInput(def, problem) : -1;
     std::vector<const void*> sources(inputs.size());
     for (int i = 0; i < std::ssize(inputs); ++i) {
-      if (!problem.has_input(i) || kernel.Packs(i)) continue;
+      if (!problem.has_input(i) || compiled.Packs(i)) continue;
       const Tensor input = LaidOut(inputs[i], problem.input(i).layout);
       void* buffer = i == shared ? targets[0] : place(input.bytes().size());
       if (input.count() > 0) std::memcpy(buffer, input.data(), input.bytes().size());
       sources[i] = buffer;
     }
-    const std::unique_ptr<KernelState> state = kernel.new_state ? kernel.new_state() : nullptr;
-    STROP_RETURN_IF_ERROR(
-        kernel.run({problem, sources, targets, place(AlignUp(kernel.scratch_bytes)), state.get()}));
+    const KernelCall call{problem, sources, targets, place(AlignUp(bound.scratch_bytes()))};
+    STROP_RETURN_IF_ERROR(fencing.regions == 0
+                              ? bound.Run(call)
+                              : RunBackwards(bound, call, fencing.regions, target.threads));
   }
 
   std::vector<Tensor> results;

@@ -14,6 +14,8 @@ struct Fencing {
   bool at_start = false;
   // Output 0 takes the memory of an input, if the kernel allows that.
   bool in_place = false;
+  // If not 0, this thread runs each phase by itself, cut into this many regions, the last first.
+  int regions = 0;
 };
 
 // Outputs and scratch memory start as NaN. `inputs` are plain; the results are in the problem's

@@ -22,17 +22,43 @@ Tensor EveryBFloat16() {
   return numbers;
 }
 
+// Phases that are bound outside any kernel of the registry.
+class LoosePhases {
+ public:
+  LoosePhases(const Problem& problem, absl::FunctionRef<void(Binder&)> add) {
+    using Adder = absl::FunctionRef<void(Binder&)>;
+    const KernelDef def{.bind = [](const Problem& /*problem*/, Binder& binder) {
+      binder.compiled<Adder>()(binder);
+      return absl::OkStatus();
+    }};
+    compiled_.data = std::make_shared<Adder>(add);
+    EXPECT_TRUE(Succeeds(bound_.Bind(def, compiled_, problem, target_)));
+    scratch_ = AllocateAligned(bound_.scratch_bytes());
+  }
+
+  std::byte* scratch() const { return scratch_.get(); }
+  void Run(const Problem& problem, const void* input, void* output) const {
+    EXPECT_TRUE(Succeeds(bound_.Run({problem, {&input, 1}, {&output, 1}, scratch()})));
+  }
+
+ private:
+  Target target_ = PresentTarget();
+  CompiledKernel compiled_;
+  BoundKernel bound_;
+  std::shared_ptr<std::byte> scratch_;
+};
+
 // `sums` is laid out already.
 Tensor Activated(const Activation& activation, const Operand& result, const Tensor& sums) {
   EXPECT_EQ(sums.type(), TypeOfSums(activation, result.type));
-  Tensor scratch = Tensor::Allocate(sums.type(), sums.dims());
-  std::memcpy(scratch.mutable_data(), sums.data(), sums.bytes().size());
-  if (sums.type() == result.type) {
-    ActivateSums(activation, result, scratch.mutable_data(), scratch.mutable_data());
-    return scratch;
-  }
+  const Problem problem{.outputs = {result}};
+  const LoosePhases phases(problem, [&](Binder& binder) {
+    AddActivationPhases(activation, result, binder.AddScratch(sums.bytes().size()), binder);
+  });
   Tensor output = Tensor::Allocate(result.type, sums.dims());
-  ActivateSums(activation, result, scratch.mutable_data(), output.mutable_data());
+  std::memcpy(sums.type() == result.type ? output.mutable_data() : phases.scratch(), sums.data(),
+              sums.bytes().size());
+  phases.Run(problem, nullptr, output.mutable_data());
   return output;
 }
 
@@ -90,14 +116,18 @@ TEST(Exact_onednn, MaxPoolIsNeededForJustTheNumbersThatOneDnnMayChange) {
   const Tensor every = EveryBFloat16();
   for (const DataType type : {DataType::kF32, DataType::kBF16}) {
     Tensor input = Tensor::Zeros(type, {67});
-    const Problem problem{.inputs = {{.present = true, .type = type, .dims = input.dims()}}};
+    const Operand operand{.present = true, .type = type, .dims = input.dims()};
+    const Problem problem{.inputs = {operand}, .outputs = {operand}};
+    uint64_t flag = 0;
+    const LoosePhases scan(problem,
+                           [&](Binder& binder) { flag = ExactMaxPool::AddScan(problem, binder); });
     const ElementWriter<double> writer(type, input.mutable_data());
     for (int64_t i = 0; i < every.count(); ++i) {
       const auto x = static_cast<float>(every.Read<double>()[i]);
       writer.Set(i % input.count(), x);
       const bool is_flushed = type == DataType::kBF16 && std::fpclassify(x) == FP_SUBNORMAL;
-      ASSERT_EQ(ExactMaxPool::IsNeeded({problem, {input.data()}, {}}),
-                std::isnan(x) || x == -kInf || is_flushed)
+      scan.Run(problem, input.data(), nullptr);
+      ASSERT_EQ(scan.scratch()[flag] != std::byte{0}, std::isnan(x) || x == -kInf || is_flushed)
           << x;
       writer.Set(i % input.count(), 0);
     }
@@ -126,7 +156,11 @@ TEST(Exact_onednn, MaxPoolAgreesWithTheReferenceInEveryTypeAndLayout) {
       problem.inputs[0].layout = problem.outputs[0].layout = layout;
       const Tensor source = LaidOut(input, layout);
       Tensor output = Tensor::Allocate(type, layout.PhysicalDims(expected.dims()));
-      Must(ExactMaxPool::For(problem)).Run({problem, {source.data()}, {output.mutable_data()}});
+      const ExactMaxPool pool = Must(ExactMaxPool::For(problem, HostTarget()));
+      const LoosePhases phases(problem, [&](Binder& binder) {
+        pool.AddPhase(ExactMaxPool::AddScan(problem, binder), binder);
+      });
+      phases.Run(problem, source.data(), output.mutable_data());
       EXPECT_TRUE(Near(output, LaidOut(expected, layout), 0)) << layout.Name(4);
     }
   }

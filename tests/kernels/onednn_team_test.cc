@@ -1,4 +1,7 @@
 // oneDNN shares OpenMP with the app, which has settings and parallel regions of its own.
+#include <list>
+
+#include "kernels/core/binder.h"
 #include "kernels/core/float_mode.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/thread_team.h"
@@ -33,10 +36,15 @@ class OneDnnTeam : public testing::Test, public TestGraph {
     const ThreadScope threads(kTeamSize);
     steps_.clear();
     for (const Node& node : graph().nodes()) {
-      const Problem problem = Problem::Of(node);
-      const auto best = QuickestKernel(problem, Backend::kOneDnn);
-      if (!best.ok()) GTEST_SKIP() << "oneDNN has only its reference for this CPU";
-      steps_.emplace_back(problem, Must(best->def->Prepare(problem, weights_)));
+      auto& [problem, target, compiled, bound] =
+          steps_.emplace_back(Step{Problem::Of(node), PresentTarget()});
+      const auto best = QuickestKernel(problem, Backend::kOneDnn, target);
+      if (!best.ok()) {
+        steps_.pop_back();
+        GTEST_SKIP() << "oneDNN has only its reference for this CPU";
+      }
+      compiled = Must(best->def->Compile(problem, target, weights_));
+      ASSERT_TRUE(Succeeds(bound.Bind(*best->def, compiled, problem, target)));
     }
   }
 
@@ -45,7 +53,7 @@ class OneDnnTeam : public testing::Test, public TestGraph {
     const FloatModeScope mode(FlushingFloatMode());
     auto sample = samples().begin();
     auto expected = expected_.begin();
-    for (const auto& [problem, kernel] : steps_) {
+    for (const auto& [problem, target, compiled, bound] : steps_) {
       std::vector<const void*> inputs;
       std::vector<Tensor> held;
       for (const Operand& input : problem.inputs) {
@@ -53,12 +61,9 @@ class OneDnnTeam : public testing::Test, public TestGraph {
             held.emplace_back(input.constant ? input.constant.Load() : *sample++).data());
       }
       Tensor output = Tensor::Zeros(DataType::kF32, problem.output().dims);
-      EXPECT_TRUE(Succeeds(kernel.run({problem,
-                                       inputs,
-                                       {output.mutable_data()},
-                                       AllocateAligned(kernel.scratch_bytes).get(),
-                                       kernel.new_state().get()})));
-      EXPECT_TRUE(Near(output, *expected++, 1e-5)) << kernel.detail;
+      const std::shared_ptr<std::byte> scratch = AllocateAligned(bound.scratch_bytes());
+      EXPECT_TRUE(Succeeds(bound.Run({problem, inputs, {output.mutable_data()}, scratch.get()})));
+      EXPECT_TRUE(Near(output, *expected++, 1e-5)) << compiled.detail;
     }
   }
 
@@ -68,8 +73,15 @@ class OneDnnTeam : public testing::Test, public TestGraph {
   }
 
  private:
+  struct Step {
+    Problem problem;
+    Target target;
+    CompiledKernel compiled;
+    BoundKernel bound;
+  };
+
   WeightCache weights_;
-  std::vector<std::pair<Problem, Kernel>> steps_;
+  std::list<Step> steps_;
   std::vector<Tensor> expected_;
 };
 

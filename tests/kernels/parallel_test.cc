@@ -15,12 +15,13 @@ void CheckManyJobs(int threads) {
   std::vector<std::atomic<int>> busy(threads);
   for (int job = 0; job < 300; ++job) {
     std::vector<int> visits(random.Int(1, 70));
-    ParallelFor(std::ssize(visits), random.Pick<int64_t>({1, 500, kCostlyItem}), [&](Share share) {
-      EXPECT_EQ(busy.at(share.worker)++, 0);
-      EXPECT_EQ(ThreadCount(), 1);
-      for (int64_t i = share.begin; i < share.end; ++i) ++visits[i];
-      --busy[share.worker];
-    });
+    ParallelFor(std::ssize(visits), random.Pick<int64_t>({1, 500, kCostlyItem}),
+                [&](Region region) {
+                  EXPECT_EQ(busy.at(region.worker)++, 0);
+                  EXPECT_EQ(ThreadCount(), 1);
+                  for (int64_t i = region.begin; i < region.end; ++i) ++visits[i];
+                  --busy[region.worker];
+                });
     ASSERT_EQ(visits, std::vector(visits.size(), 1));
   }
 }
@@ -52,9 +53,9 @@ TEST(ParallelFor, OthersTakeOverFromAWorkerThatIsHeldUp) {
   constexpr int kItems = 8;
   const ThreadScope scope(2);
   std::atomic<int> done = 0;
-  ParallelFor(kItems, kCostlyItem, [&](Share share) {
+  ParallelFor(kItems, kCostlyItem, [&](Region region) {
     // The first item ends only after all the rest, some of which start out as the same worker's.
-    while (share.begin == 0 && done < kItems - 1) std::this_thread::yield();
+    while (region.begin == 0 && done < kItems - 1) std::this_thread::yield();
     ++done;
   });
   EXPECT_EQ(done, kItems);
@@ -64,8 +65,8 @@ TEST(ParallelFor, WhatAWorkerThrowsReachesTheCaller) {
   const ThreadScope scope(2);
   const auto until_a_worker_throws = [] {
     while (true) {
-      ParallelFor(2, kCostlyItem, [](Share share) {
-        if (share.worker == 1) throw std::bad_alloc();
+      ParallelFor(2, kCostlyItem, [](Region region) {
+        if (region.worker == 1) throw std::bad_alloc();
         std::this_thread::yield();
       });
     }
@@ -80,8 +81,8 @@ TEST(ParallelFor, WorkersWakeAfterAPause) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     std::atomic<bool> helped = false;
     while (!helped) {
-      ParallelFor(2, kCostlyItem, [&](Share share) {
-        if (share.worker == 1) helped = true;
+      ParallelFor(2, kCostlyItem, [&](Region region) {
+        if (region.worker == 1) helped = true;
         std::this_thread::yield();
       });
     }

@@ -7,17 +7,22 @@
 #include <limits>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 
 #include "kernels/copy/layout_conversion.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/parallel.h"
+#include "kernels/core/weight_cache.h"
 #include "kernels/evaluate.h"
 #include "schema/graph/op_def.h"
 #include "schema/graph/print.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/control_flow.h"
 #include "schema/ops/convolution.h"
+#include "schema/ops/matrix.h"
 #include "schema/ops/registry.h"
+#include "tests/api/allocation_watch.h"
 #include "tests/kernels/fenced_run.h"
 #include "tests/kernels/math/checks.h"
 #include "tests/kernels/samples.h"
@@ -109,7 +114,7 @@ void CompareOnRandomProblems(const KernelDef& kernel, bool with_nan = false) {
     for (const Problem& problem : InEveryLayout(kernel, plain)) {
       // Three threads split work unevenly, which one and two often do not.
       const ThreadScope threads(seed % 8 == 7 ? 3 : 1 + seed % 2);
-      if (!kernel.Estimate(problem).ok()) continue;
+      if (!kernel.Estimate(problem, PresentTarget()).ok()) continue;
       if (expected.empty()) {
         expected = Must(Evaluate(*ReferenceKernel(kernel.op), plain, inputs));
         ++accepted;
@@ -133,7 +138,7 @@ class KernelAgainstReference : public testing::TestWithParam<const KernelDef*> {
 
 TEST_P(KernelAgainstReference, AgreesOnRandomProblems) {
   const KernelDef& kernel = *GetParam();
-  if (kernel.isa > ActiveIsa()) GTEST_SKIP() << "needs " << NameOf(kernel.isa);
+  if (!HostTarget().Has(kernel.features)) GTEST_SKIP() << "this CPU cannot run it";
   CompareOnRandomProblems(kernel);
 }
 
@@ -159,17 +164,134 @@ class ConvGemmOrPool : public KernelAgainstReference {};
 
 TEST_P(ConvGemmOrPool, AgreesOnNanAndInfinities) {
   const KernelDef& kernel = *GetParam();
-  if (kernel.isa > ActiveIsa()) GTEST_SKIP() << "needs " << NameOf(kernel.isa);
+  if (!HostTarget().Has(kernel.features)) GTEST_SKIP() << "this CPU cannot run it";
   CompareOnRandomProblems(kernel, true);
 }
 
 INSTANTIATE_TEST_SUITE_P(Registry, ConvGemmOrPool, testing::ValuesIn(ConvGemmAndPoolKernels()),
                          NameOfTest);
 
+// A random problem that a kernel takes, in one layout.
+struct AcceptedProblem {
+  const Problem& plain;
+  const Problem& problem;
+  const std::vector<Tensor>& inputs;
+  double tolerance;
+};
+
+class KernelBinding : public testing::TestWithParam<const KernelDef*> {
+ protected:
+  void SetUp() override {
+    if (!HostTarget().Has(kernel().features)) GTEST_SKIP() << "this CPU cannot run it";
+  }
+
+  static const KernelDef& kernel() { return *GetParam(); }
+
+  static void ForEachAccepted(absl::FunctionRef<void(const AcceptedProblem&)> check) {
+    const auto& sampler = AllSamplers().at(std::string(kernel().op.name()));
+    const ThreadScope threads(3);
+    int accepted = 0;
+    for (int seed = 0; seed < kMostSamples && accepted < kFewestAccepted && !HasFailure(); ++seed) {
+      Random random(seed);
+      Sample sample = sampler(random);
+      if (kernel().variant == "bf16") sample = InBFloat16(std::move(sample));
+      Graph graph;
+      const Problem plain = Problem::Of(AddSampleNode(graph, kernel().op.name(), sample));
+      std::vector<Tensor> inputs;
+      for (size_t i = 0; i < plain.inputs.size(); ++i) {
+        inputs.push_back(sample.inputs[i].value_or(Tensor()));
+      }
+      bool is_accepted = false;
+      for (const Problem& problem : InEveryLayout(kernel(), plain)) {
+        if (!kernel().Estimate(problem, PresentTarget()).ok()) continue;
+        SCOPED_TRACE(absl::StrCat("seed ", seed, ", layout ",
+                                  problem.output().layout.Name(problem.output().rank()), "\n",
+                                  ToString(graph)));
+        check({plain, problem, inputs, sample.tolerance});
+        is_accepted = true;
+      }
+      accepted += is_accepted ? 1 : 0;
+    }
+  }
+};
+
+TEST_P(KernelBinding, RegionsDoNotChangeTheResult) {
+  ForEachAccepted([](const AcceptedProblem& given) {
+    const auto cut = Must(RunFenced(kernel(), given.problem, given.inputs, {.regions = 5}));
+    const auto whole = Must(RunFenced(kernel(), given.problem, given.inputs, {.regions = 1}));
+    // Not byte for byte: the sign of a NaN follows the order in which the compiler put operands.
+    for (size_t i = 0; i < whole.size(); ++i) EXPECT_TRUE(Near(cut[i], whole[i], 0));
+  });
+}
+
+// Every axis of the data but the one that meets the weights: channels, or the depth of a product.
+Problem WithDynamicAxes(Problem problem) {
+  const absl::string_view name = problem.op->name();
+  const bool has_window = absl::StrContains(name, "Conv") || absl::StrContains(name, "Pool");
+  const auto mark = [&](Operand& operand) {
+    if (!operand.present || operand.constant || operand.rank() < 2) return;
+    const int64_t fixed = has_window ? 1 : operand.rank() - 1;
+    operand.dynamic_axes = ((1U << operand.rank()) - 1) & ~(1U << fixed);
+  };
+  for (size_t i = 0; i < problem.inputs.size(); ++i) {
+    if (i == 0 || problem.op->IsDataInput(i)) mark(problem.inputs[i]);
+  }
+  for (Operand& output : problem.outputs) mark(output);
+  if (problem.Is(op::kGemm) && problem.params.Get<GemmParams>().trans_a) {
+    problem.inputs[0].dynamic_axes <<= 1;
+  }
+  return problem;
+}
+
+TEST_P(KernelBinding, BindingAgainAllocatesNothing) {
+  if (kernel().backend == Backend::kOneDnn) GTEST_SKIP() << "oneDNN's objects are on the heap";
+  ForEachAccepted([](const AcceptedProblem& given) {
+    const Target target = PresentTarget();
+    for (const Problem& problem : {given.problem, WithDynamicAxes(given.problem)}) {
+      if (!kernel().Estimate(problem, target).ok()) continue;
+      WeightCache weights;
+      const CompiledKernel compiled = Must(kernel().Compile(problem, target, weights));
+      BoundKernel bound;
+      ASSERT_TRUE(Succeeds(bound.Bind(kernel(), compiled, problem, target)));
+      const AllocationWatch watch;
+      const bool is_bound = bound.Bind(kernel(), compiled, problem, target).ok();
+      const int allocations = watch.count();
+      EXPECT_TRUE(is_bound);
+      EXPECT_EQ(allocations, 0) << (problem.is_dynamic() ? "with" : "without") << " dynamic axes";
+    }
+  });
+}
+
+TEST_P(KernelBinding, AgreesWithTheReferenceWhenAxesAreDynamic) {
+  ForEachAccepted([](const AcceptedProblem& given) {
+    const Problem problem = WithDynamicAxes(given.problem);
+    if (!kernel().Estimate(problem, PresentTarget()).ok()) return;
+    const std::vector<Tensor> expected =
+        Must(Evaluate(*ReferenceKernel(kernel().op), given.plain, given.inputs));
+    const std::vector<Tensor> actual = Must(RunFenced(kernel(), problem, given.inputs, {}));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      EXPECT_TRUE(Near(actual[i], LaidOut(expected[i], problem.output(i).layout), given.tolerance))
+          << "output " << i;
+    }
+  });
+}
+
+// An operator that only the reference computes may have no sampler.
+std::vector<const KernelDef*> KernelsWithSamplers() {
+  std::vector<const KernelDef*> kernels;
+  for (const KernelDef& kernel : AllKernels()) {
+    if (AllSamplers().contains(std::string(kernel.op.name()))) kernels.push_back(&kernel);
+  }
+  return kernels;
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, KernelBinding, testing::ValuesIn(KernelsWithSamplers()),
+                         NameOfTest);
+
 TEST(OneDnnWithoutAvx, ConvolutionsAgreeOnRandomProblems) {
   if (!HasBackend(Backend::kOneDnn)) GTEST_SKIP() << "this build has no oneDNN";
   const auto compare = [] {
-    EXPECT_TRUE(Succeeds(LimitIsa(Isa::kBaseline)));
+    EXPECT_TRUE(Succeeds(LimitIsa("baseline")));
     const absl::Span<const KernelDef> kernels = KernelsFor(op::kConv);
     CompareOnRandomProblems(*std::ranges::find(kernels, "onednn.Conv", &KernelDef::Name));
     std::_Exit(HasFailure() ? 1 : 0);
@@ -189,7 +311,7 @@ void ExpectSameAsReference(absl::string_view op, const Sample& in_float32) {
     const Tensor expected = Must(Evaluate(*ReferenceKernel(plain.op->id), plain, inputs)).front();
     for (const KernelDef& kernel : KernelsFor(plain.op->id)) {
       for (const Problem& problem : InEveryLayout(kernel, plain)) {
-        if (!kernel.Estimate(problem).ok()) continue;
+        if (!kernel.Estimate(problem, PresentTarget()).ok()) continue;
         EXPECT_TRUE(Near(Must(RunFenced(kernel, problem, inputs, {})).front(),
                          LaidOut(expected, problem.output().layout), sample.tolerance))
             << kernel.Name() << "\n"
@@ -251,7 +373,7 @@ TEST(Registry, EveryOperatorHasAReferenceKernel) {
 TEST(Registry, EveryKernelHasAnOperatorAndOneWayToRun) {
   for (const KernelDef& kernel : AllKernels()) {
     EXPECT_NE(FindOp(kernel.op), nullptr) << kernel.Name();
-    EXPECT_NE(kernel.run == nullptr, kernel.prepare == nullptr) << kernel.Name();
+    EXPECT_NE(kernel.run == nullptr, kernel.bind == nullptr) << kernel.Name();
   }
 }
 

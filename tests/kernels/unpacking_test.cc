@@ -39,9 +39,9 @@ int CountFreedWeights(const KernelDef& kernel) {
       originals[i] = copy.shared();
       problem.inputs[i].constant = Tensor(tensor.type(), tensor.dims(), copy);
     }
-    if (!kernel.Estimate(problem).ok()) continue;
+    if (!kernel.Estimate(problem, HostTarget()).ok()) continue;
     WeightCache cache(/*frees_sources=*/true);
-    EXPECT_TRUE(Succeeds(kernel.Prepare(problem, cache).status()));
+    EXPECT_TRUE(Succeeds(kernel.Compile(problem, HostTarget(), cache).status()));
     for (size_t i = 0; i < problem.inputs.size(); ++i) {
       if (!problem.input(i).constant) continue;
       freed += originals[i].expired() ? 1 : 0;

@@ -38,7 +38,7 @@ class SimdWinograd : public testing::TestWithParam<const char*> {
     Graph graph;
     Value* x = Must(graph.AddInput("x", {DataType::kF32, ToShape({1, 16, 8, 8})}));
     const Node* node = Must(AddNamedNode(graph, {"Conv", {x, graph.AddConstant(weights)}}));
-    return kernel().Estimate(WithChannelsLast(Problem::Of(*node))).ok();
+    return kernel().Estimate(WithChannelsLast(Problem::Of(*node)), HostTarget()).ok();
   }
 };
 
@@ -70,7 +70,7 @@ TEST_P(SimdWinograd, AnExtremeNumberReachesOnlyTheWindowsThatHoldIt) {
 
     const ThreadScope threads(1 + seed % 3);
     const Problem problem = WithChannelsLast(plain);
-    ASSERT_TRUE(Succeeds(kernel().Estimate(problem).status()));
+    ASSERT_TRUE(Succeeds(kernel().Estimate(problem, PresentTarget()).status()));
     const Tensor actual =
         Must(RunFenced(kernel(), problem, inputs, {.in_place = seed % 2 == 0})).front();
     EXPECT_TRUE(Near(actual, LaidOut(expected, problem.output().layout), 1e-4))

@@ -46,6 +46,13 @@ TEST_F(FuseElementwise, NotASmallValueIntoALargeOneNorIntegers) {
   EXPECT_THAT(Declined("fuse-elementwise"), testing::HasSubstr("smaller than the result"));
 }
 
+TEST_F(FuseElementwise, KeepsAnUnreadInputThatBroadcastsTheResult) {
+  const Attributes attrs = AttributesOf(Chain{{{ChainStep::Op::kAdd, 0, 0}}});
+  Value* doubled = Op("ElementwiseChain", {Input({1}), Input({4})}, attrs);
+  EXPECT_EQ(Chained(Op("Neg", {doubled})), "ElementwiseChain");
+  EXPECT_EQ(graph().nodes().front().inputs.size(), 2);
+}
+
 TEST(ElementwiseChain, RefusesAStepThatReadsAhead) {
   const Attributes attrs = AttributesOf(Chain{{{ChainStep::Op::kAdd, 0, 1}}});
   EXPECT_TRUE(FailsWith(RunOp("ElementwiseChain", {Floats({1}, {1})}, attrs), "step 0 reads 1"));

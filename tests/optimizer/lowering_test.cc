@@ -35,7 +35,9 @@ class Lowering : public testing::Test, public TestGraph {
 };
 
 // Only oneDNN has kernels for blocked layouts, and only on x86-64.
-bool HasBlockedKernels() { return HasBackend(Backend::kOneDnn) && ActiveIsa() >= Isa::kAvx2; }
+bool HasBlockedKernels() {
+  return HasBackend(Backend::kOneDnn) && HostTarget().Has(feature::kAvx2);
+}
 
 TEST_F(Lowering, ConvertsOnlyAtTheBordersAndSharesConversions) {
   Value* x = Input({1, 24, 9, 9});

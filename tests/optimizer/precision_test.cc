@@ -55,13 +55,10 @@ class PrecisionTest : public testing::Test, public TestGraph {
     Executor executor(model);
     EXPECT_TRUE(AllNear(Must(Execute(executor, samples())), Must(Interpret(graph(), samples())),
                         tolerance));
-    WeightCache weights;
     std::vector<std::string> names;
-    const Program program =
-        Must(Lower(model->planner(0).graph(),
-                   Must(ChooseKernels(model->planner(0).graph(), options, 1)), weights));
-    for (const Step& step : program.steps) {
-      if (step.kernel.run && step.def->op != op::kConvertLayout) names.push_back(step.def->Name());
+    const PlanList plans = Must(executor.ListPlans());
+    for (const Step& step : plans.front()->program.steps) {
+      if (step.has_work && step.def->op != op::kConvertLayout) names.push_back(step.def->Name());
     }
     return names;
   }
@@ -115,7 +112,7 @@ TEST_F(PrecisionTest, KeepsAModelsBFloat16GemmsUnlessAsked) {
 }
 
 TEST_F(PrecisionTest, RunsBFloat16OnOneDnn) {
-  if (ActiveIsa() < Isa::kAvx512) GTEST_SKIP() << "needs AVX-512";
+  if (!HostTarget().Has(feature::kAvx512)) GTEST_SKIP() << "needs AVX-512";
   if (!HasBackend(Backend::kOneDnn)) GTEST_SKIP() << "needs oneDNN";
   SmallNetwork(kF32);
   EXPECT_THAT(KernelsThatAgree(Precision::kBF16, 2e-2),

@@ -2,24 +2,16 @@
 // STROP_RANDOM_GRAPHS to the number of graphs, and STROP_RANDOM_SEED to the first seed.
 #include "tests/optimizer/random_graph.h"
 
-#include <cstdlib>
 #include <set>
 
 #include "kernels/registry.h"
 #include "optimizer/passes/optimizer.h"
 #include "schema/graph/print.h"
+#include "tests/optimizer/seeds.h"
 #include "tests/support/execute.h"
 
 namespace strop {
 namespace {
-
-// Relative to the value, or absolute below 1. Seven patterns in a row lose a few bits each.
-constexpr double kRandomGraphTolerance = 2e-4;
-
-uint64_t NumberFromEnvironment(const char* name, uint64_t usual) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : usual;
-}
 
 // Rules must prove their conditions on symbols too.
 Graph WithSomeDynamicDims(TestGraph& built) {
@@ -62,8 +54,7 @@ testing::AssertionResult SurvivesOptimizing(uint64_t seed, std::set<std::string>
 }
 
 TEST(RandomGraphs, KeepTheirNumbersOnEveryBackEnd) {
-  const uint64_t first = NumberFromEnvironment("STROP_RANDOM_SEED", 0);
-  const uint64_t count = NumberFromEnvironment("STROP_RANDOM_GRAPHS", 1000);
+  const auto [first, count] = SeedsFromEnvironment(1000);
   std::set<std::string> passes_fired;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     try {

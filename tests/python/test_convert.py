@@ -89,15 +89,17 @@ def test_a_file_keeps_its_plans_when_it_gets_more(source, out):
     assert [plan["cpu"] for plan in plans] == ["armhf", "aarch64"]
 
 
-def test_a_tuned_plan_is_for_the_given_inputs(two_inputs, out):
+def test_a_tuned_plan_is_for_sizes_near_the_given_inputs(two_inputs, out):
     x = np.ones((5, 64), np.float32)
     report = package.convert(two_inputs, out, tune=True, threads=1, inputs={"a": x, "b": x})
     assert (report["tuning"]["tuned_layers"], report["plan_count"]) == (1, 1)
     model = package.load(out, threads=1)
     (plan,) = model.inspect(x, x)["stored_plans"]["plans"]
     assert (plan["applies"], plan["threads"]) == (True, 1)
-    (plan,) = model.inspect(x[:1], x[:1])["stored_plans"]["plans"]
-    assert not plan["applies"]
+    for rows, applies in ((1, True), (5000, False)):
+        other = np.ones((rows, 64), np.float32)
+        (plan,) = model.inspect(other, other)["stored_plans"]["plans"]
+        assert plan["applies"] == applies
 
 
 def refilling():

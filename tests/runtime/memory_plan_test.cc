@@ -7,6 +7,21 @@
 namespace strop {
 namespace {
 
+bool KeepsApart(const std::vector<Lifetime>& blocks, const ArenaOffsets& arena) {
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    if (arena.offsets[i] % kAlignment != 0 || arena.offsets[i] + blocks[i].size > arena.total) {
+      return false;
+    }
+    for (size_t j = 0; j < i; ++j) {
+      const bool together = blocks[i].first <= blocks[j].last && blocks[j].first <= blocks[i].last;
+      const bool apart = arena.offsets[i] + blocks[i].size <= arena.offsets[j] ||
+                         arena.offsets[j] + blocks[j].size <= arena.offsets[i];
+      if (together && !apart && blocks[i].size * blocks[j].size != 0) return false;
+    }
+  }
+  return true;
+}
+
 TEST(AssignArenaOffsets, NeverOverlapsBlocksThatAreAliveTogether) {
   for (int seed = 0; seed < 50; ++seed) {
     Random random(seed);
@@ -14,24 +29,25 @@ TEST(AssignArenaOffsets, NeverOverlapsBlocksThatAreAliveTogether) {
     const bool is_crowded = seed == 0;
     std::vector<Lifetime> blocks(is_crowded ? 1200 : random.Int(1, 80));
     for (Lifetime& block : blocks) {
-      block.size = random.Int(0, 2000);
+      block.size = random.Chance(0.1) ? 0 : random.Int(0, 2000);
       block.first = static_cast<int>(random.Int(0, 200));
       block.last = block.first +
                    static_cast<int>(random.Int(0, is_crowded || random.Chance(0.1) ? 200 : 10));
     }
     const ArenaOffsets arena = AssignArenaOffsets(blocks);
     EXPECT_LT(arena.total, 1.3 * MostBytesAlive(blocks));
-    for (size_t i = 0; i < blocks.size(); ++i) {
-      ASSERT_EQ(arena.offsets[i] % kAlignment, 0);
-      ASSERT_LE(arena.offsets[i] + blocks[i].size, arena.total);
-      for (size_t j = 0; j < i; ++j) {
-        const bool together =
-            blocks[i].first <= blocks[j].last && blocks[j].first <= blocks[i].last;
-        const bool apart = arena.offsets[i] + blocks[i].size <= arena.offsets[j] ||
-                           arena.offsets[j] + blocks[j].size <= arena.offsets[i];
-        ASSERT_TRUE(!together || apart || blocks[i].size * blocks[j].size == 0) << "seed " << seed;
-      }
-    }
+    ASSERT_TRUE(KeepsApart(blocks, arena)) << "seed " << seed;
+
+    const Stacking stacking(blocks, arena);
+    ArenaOffsets again = arena;
+    std::vector<uint64_t> sizes;
+    sizes.reserve(blocks.size());
+    for (const Lifetime& block : blocks) sizes.push_back(block.size);
+    stacking.Place(sizes, again);
+    EXPECT_LE(again.total, arena.total);
+    for (size_t i = 0; i < blocks.size(); ++i) sizes[i] = blocks[i].size = random.Int(0, 3) * 700;
+    stacking.Place(sizes, again);
+    ASSERT_TRUE(KeepsApart(blocks, again)) << "seed " << seed << ", at other sizes";
   }
 }
 

@@ -105,14 +105,13 @@ TEST(Params, KeysAreEqualExactlyWhenTheParametersAre) {
   EXPECT_NE(key({.table = Floats({1, 2}, {1, 2})}), key({.table = Floats({2, 1}, {1, 2})}));
 }
 
-TEST(Params, EveryOperatorNamesEachAttributeOnceAndIsDescribedWithoutAllocating) {
+TEST(Params, EveryOperatorNamesEachAttributeOnce) {
   for (const OpDef& op : AllOps()) {
     SCOPED_TRACE(std::string(op.name()));
     const Params defaults = Params::Defaults(*op.id.params_type);
     const Fields fields = defaults.fields();
     std::set<absl::string_view> names;
     for (const Field& field : fields) EXPECT_TRUE(names.insert(field.name).second) << field.name;
-    EXPECT_TRUE(fields.is_inline());
   }
 }
 

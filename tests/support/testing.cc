@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 
+#include "kernels/core/parallel.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "schema/graph/copier.h"
@@ -94,6 +95,8 @@ absl::StatusOr<Node*> AddNodeOnConstants(Graph& graph, absl::string_view op, con
 }
 
 }  // namespace
+
+Target PresentTarget() { return HostTarget().WithThreads(ThreadCount()); }
 
 Problem ProblemOn(absl::string_view op, const OpInputs& inputs, const Attributes& attrs,
                   int output_count) {

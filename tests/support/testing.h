@@ -8,6 +8,7 @@
 
 #include "gtest/gtest.h"
 
+#include "kernels/core/target.h"
 #include "schema/graph/graph.h"
 #include "schema/graph/problem.h"
 
@@ -63,6 +64,9 @@ absl::StatusOr<Tensor> RunOp(absl::string_view op, const OpInputs& inputs,
 // The same node, as a kernel sees it. Its inputs are all constants.
 Problem ProblemOn(absl::string_view op, const OpInputs& inputs, const Attributes& attrs = {},
                   int output_count = 1);
+
+// This machine, with the thread count of the present ThreadScope.
+Target PresentTarget();
 
 // Runs a graph node by node on the reference, with no optimizer, layouts or arena.
 absl::StatusOr<std::vector<Tensor>> Interpret(const Graph& graph,

@@ -41,8 +41,8 @@ class StoredPlans : public testing::Test, public TestGraph {
   }
 
   // With a view, memory-order nodes and three kinds of packing. It is large enough for threads.
-  void BuildNetwork() {
-    Value* x = Transpose(DynamicInput({1, -24, -24, 32}), {0, 3, 1, 2});
+  void BuildNetwork(const Dims& input = {1, -24, -24, 32}) {
+    Value* x = Transpose(DynamicInput(input), {0, 3, 1, 2});
     large_weights_ = Weights({48, 32, 3, 3}, -0.1, 0.1);
     x = Op("Sigmoid", {Op("Conv", {x, large_weights_, Weights({48})})});
     x = Op("Conv", {x, Weights({48, 1, 3, 3})}, {{"group", 48}});
@@ -55,12 +55,14 @@ class StoredPlans : public testing::Test, public TestGraph {
         .TakeStages();
   }
 
-  Plans ForThisClass() { return Must(MakeTargetPlans(Stages(), ThisCpuClass())); }
+  Plans ForThisClass() {
+    return Must(MakeTargetPlans(Stages(), CpuClassOf(HostTarget().features).cpu_class));
+  }
 
   LoweringOptions Favouring(const std::string& kernel, int threads) {
     ScriptedClock clock([&](const Choice& c) { return c.kernel->Name() == kernel ? 1e-3 : 1e-2; });
     Tuner tuner(0, clock);
-    EXPECT_TRUE(Succeeds(tuner.AddGraph(Stages(threads).front().graph, threads)));
+    EXPECT_TRUE(Succeeds(tuner.AddGraph(Stages(threads).front().example.graph, threads)));
     return {.measured = std::make_shared<TunedChoices>(tuner.Run(1e9), WeightPlace::kCoreCache)};
   }
   Plans TunedFor(const std::string& kernel, int threads) {
@@ -129,9 +131,11 @@ TEST_F(StoredPlans, TheOriginalWeightsAreNotRead) {
 }
 
 TEST_F(StoredPlans, ATunedPlanKeepsItsKernelsAndOutranksATargets) {
-  BuildNetwork();
+  // oneDNN is no candidate for dynamic sizes.
+  BuildNetwork({1, 24, 24, 32});
   for (const std::string kernel : {"simd.Conv.winograd2", "onednn.Conv"}) {
-    if (kernel == "onednn.Conv" && (!HasBackend(Backend::kOneDnn) || ActiveIsa() < Isa::kAvx2))
+    if (kernel == "onednn.Conv" &&
+        (!HasBackend(Backend::kOneDnn) || !HostTarget().Has(feature::kAvx2)))
       continue;
     Plans plans = ForThisClass();
     MergePlans(TunedFor(kernel, 2), plans);
@@ -158,15 +162,44 @@ TEST_F(StoredPlans, PreferencesAndTheCacheOutrankATargetsPlan) {
   EXPECT_THAT(RunFile(file, 1, unrelated).reasons, ElementsAre(""));
 }
 
-TEST_F(StoredPlans, OtherSizesAreServedAndShareThePackedWeights) {
-  Value* x = DynamicInput({-16, 64});
-  Output(Op("MatMul", {x, Weights({64, 64})}));
+TEST_F(StoredPlans, NearSizesFollowThePlanAndFarOnesShareItsWeights) {
+  Output(Op("MatMul", {DynamicInput({-16, 256}), Weights({256, 256}, -0.1, 0.1)}));
   const std::string file = FileWith(Must(MakeTunedPlans(Stages(), {}, 1)));
-  const std::vector<Tensor> longer = {random().Uniform({20, 64})};
-  const Outcome outcome = RunBytes(Bytes::CopyOf(file.data(), file.size()), longer);
-  EXPECT_THAT(outcome.reasons, ElementsAre(HasSubstr("other input sizes")));
-  EXPECT_EQ(outcome.packed, 0);
-  EXPECT_TRUE(AllNear(outcome.outputs, Must(Interpret(graph(), longer))));
+  for (const auto& [rows, reason] : {std::pair(5, ""), {20, ""}, {400, "far other input sizes"}}) {
+    const std::vector<Tensor> inputs = {random().Uniform({rows, 256})};
+    const Outcome outcome = RunBytes(Bytes::CopyOf(file.data(), file.size()), inputs);
+    EXPECT_THAT(outcome.reasons, ElementsAre(HasSubstr(reason)));
+    EXPECT_EQ(outcome.reasons.at(0).empty(), rows < 400);
+    EXPECT_EQ(outcome.packed, 0);
+    EXPECT_TRUE(AllNear(outcome.outputs, Must(Interpret(graph(), inputs))));
+  }
+}
+
+TEST_F(StoredPlans, ATunedKernelServesOtherSizes) {
+  BuildNetwork();
+  const std::string file = FileWith(TunedFor("simd.Conv.winograd2", 1));
+  for (const Dims& dims : {Dims{1, 31, 17, 32}, Dims{1, 5, 100, 32}}) {
+    const std::vector<Tensor> inputs = {random().Uniform(dims)};
+    const Outcome outcome = RunBytes(Bytes::CopyOf(file.data(), file.size()), inputs);
+    EXPECT_THAT(outcome.kernels, testing::Contains("simd.Conv.winograd2"));
+    EXPECT_EQ(outcome.packed, 0);
+    EXPECT_TRUE(AllNear(outcome.outputs, Must(Interpret(graph(), inputs))));
+  }
+}
+
+TEST_F(StoredPlans, OfTwoNearPlansTheNearerIsFollowed) {
+  Output(Op("MatMul", {DynamicInput({-16, 256}), Weights({256, 256})}));
+  Plans plans = ForThisClass();
+  const std::vector<Tensor> longer = {random().Uniform({64, 256})};
+  const auto stages = Must(DryRun::Of({.model = model_, .inputs = longer})).TakeStages();
+  MergePlans(Must(MakeTargetPlans(stages, plans.front().cpu)), plans);
+  const std::string file = FileWith(plans);
+  const auto reasons_at = [&](int64_t rows) {
+    return RunBytes(Bytes::CopyOf(file.data(), file.size()), {random().Uniform({rows, 256})})
+        .reasons;
+  };
+  EXPECT_THAT(reasons_at(20), ElementsAre("", HasSubstr("another plan")));
+  EXPECT_THAT(reasons_at(50), ElementsAre(HasSubstr("another plan"), ""));
 }
 
 TEST_F(StoredPlans, BranchesThatLookAlikeKeepTheirOwnWeights) {
@@ -282,7 +315,7 @@ TEST_F(StoredPlans, EqualPackedWeightsAreStoredOnce) {
   BuildNetwork();
   Plans plans;
   std::vector<size_t> sizes;
-  for (const CpuClass& cpu : CpuClasses().first(2)) {
+  for (const char* cpu : {"aarch64", "aarch64-dot"}) {
     MergePlans(Must(MakeTargetPlans(Stages(), cpu)), plans);
     sizes.push_back(FileWith(plans).size());
   }
@@ -307,7 +340,7 @@ TEST_F(StoredPlans, ADescriptorKeepsItsMeaning) {
             attrs));
 
   std::map<std::string, uint32_t> checksums;
-  for (const CpuClass& cpu : CpuClasses().first(2)) {
+  for (const char* cpu : {"aarch64", "aarch64-dot"}) {
     const Plans plans = Must(MakeTargetPlans(Stages(), cpu));
     for (const StoredStep& step : plans.front().steps) {
       for (const PackedWeights& packed : step.weights)

@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 
-#include "kernels/core/parallel.h"
+#include "kernels/core/binder.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "optimizer/lowering/program.h"
@@ -90,16 +90,15 @@ TEST_F(Tuning, KeysDifferInEverythingThatCanChangeTheWinner) {
      {Input({1, 8, 9, 9}, DataType::kBF16), Fixed(Tensor::Zeros(DataType::kBF16, {8, 8, 3, 3}))});
 
   std::vector<TuningKey> keys;
-  for (const Node& node : graph().nodes()) keys.push_back(TuningKey::Of(Problem::Of(node), kWarm));
+  for (const Node& node : graph().nodes())
+    keys.push_back(TuningKey::Of(Problem::Of(node), kWarm, 1));
   const Problem first = Problem::Of(graph().nodes().front());
-  keys.push_back(TuningKey::Of(first, WeightPlace::kMemory));
-  keys.push_back(TuningKey::Of(InLayout(first, NativePlacements(first)[1]).problem, kWarm));
+  keys.push_back(TuningKey::Of(first, WeightPlace::kMemory, 1));
+  keys.push_back(
+      TuningKey::Of(InLayout(first, NativePlacements(first, HostTarget())[1]).problem, kWarm, 1));
   keys.emplace_back(keys.front()).device += " and more";
   ++keys.emplace_back(keys.front()).version;
-  {
-    const ThreadScope threads(2);
-    keys.push_back(TuningKey::Of(first, kWarm));
-  }
+  keys.push_back(TuningKey::Of(first, kWarm, 2));
   std::set<std::string> texts;
   for (const TuningKey& key : keys) texts.insert(key.ToString());
   EXPECT_EQ(texts.size(), keys.size());
@@ -109,10 +108,11 @@ TEST_F(Tuning, KeysDifferInEverythingThatCanChangeTheWinner) {
 
   // Other weights of the same shape pose the same problem.
   const Value* twin = Op("Conv", {x, Weights({8, 8, 3, 3})});
-  EXPECT_TRUE(hashed.contains(TuningKey::Of(Problem::Of(*twin->producer), kWarm)));
+  EXPECT_TRUE(hashed.contains(TuningKey::Of(Problem::Of(*twin->producer), kWarm, 1)));
   EXPECT_THAT(keys.front().ToString(),
               HasSubstr("Conv(float32 1x8x9x9 nchw, float32 8x8x3x3 constant) -> float32 1x8x7x7"));
-  EXPECT_THAT(keys.front().ToString(), HasSubstr(std::string(NameOf(ActiveIsa()))));
+  EXPECT_THAT(keys.front().ToString(),
+              HasSubstr(std::string(InstructionSetOf(HostTarget().features).name)));
 }
 
 TEST_F(Tuning, OnlyAClearlyFasterKernelDisplacesTheCostModelsPick) {
@@ -157,13 +157,38 @@ TEST_F(Tuning, AKernelThatIsUnknownOrDeclinesIsNotPicked) {
   EXPECT_EQ(Chosen(results).kernel, Chosen({}).kernel);
 }
 
+TEST_F(Tuning, TimesForDynamicSizesServeNearOnes) {
+  Value* weights = Weights({64, 32, 1, 1});
+  Output(Op("Conv", {DynamicInput({1, 32, -24, -24}), weights}));
+  const Stage stage = CutIntoStages(graph()).stages.front();
+  const auto at = [&](int64_t height, int64_t width) {
+    return Must(SpecializeFirst(stage, {Dims{1, 32, height, width}})).graph;
+  };
+  const std::string rival = "simd.Conv.direct_other_panels";
+  ScriptedClock clock([&](const Choice& c) { return c.kernel->Name() == rival ? 0.5 : 1.0; });
+  Tuner tuner(0, clock);
+  ASSERT_TRUE(Succeeds(tuner.AddGraph(at(24, 24), 1)));
+  const TuningResults results = tuner.Run(kNoDeadline);
+  EXPECT_THAT(results.begin()->first.problem, HasSubstr("1x32x?x?"));
+  EXPECT_THAT(clock.timed, testing::Each(testing::Not(HasSubstr("onednn"))));
+
+  const LoweringOptions options{.measured = std::make_shared<TunedChoices>(results, kWarm)};
+  const auto chosen = [&](const Graph& sized) {
+    return Must(ChooseKernels(sized, options, 1)).choices.front();
+  };
+  EXPECT_EQ(chosen(at(10, 31)).kernel->Name(), rival);
+  EXPECT_DOUBLE_EQ(chosen(at(48, 24)).seconds, 2 * chosen(at(24, 24)).seconds);
+  EXPECT_FALSE(chosen(at(100, 100)).tuned);
+  EXPECT_FALSE(chosen(at(4, 4)).tuned);
+}
+
 TEST_F(Tuning, ALayoutMustPayForItsConversions) {
   Output(Pointwise(Input({1, 32, 12, 12}), 64));
   const Problem plain = FirstTask().plain;
   const auto layout_if_plain_takes = [&](double seconds) {
     TuningResults results;
-    for (const Placement& placement : NativePlacements(plain)) {
-      auto& times = results[TuningKey::Of(InLayout(plain, placement).problem, kWarm)];
+    for (const Placement& placement : NativePlacements(plain, HostTarget())) {
+      auto& times = results[TuningKey::Of(InLayout(plain, placement).problem, kWarm, 1)];
       if (placement == Placement()) times = {{"reference.Conv", seconds}};
       if (placement == FirstTask().default_placement) times = {{"simd.Conv.direct", 10e-6, true}};
     }
@@ -183,7 +208,7 @@ TEST_F(Tuning, OneDnnContendsInItsLayoutsAndTheHopelessDoNot) {
   EXPECT_THAT(choices, testing::IsSupersetOf(
                            {"simd.Conv.direct", "simd.Conv.winograd2", "simd.Conv.winograd4"}));
   EXPECT_FALSE(choices.contains("reference.Conv"));
-  if (!HasBackend(Backend::kOneDnn) || ActiveIsa() < Isa::kAvx2) return;
+  if (!HasBackend(Backend::kOneDnn) || !HostTarget().Has(feature::kAvx2)) return;
   EXPECT_THAT(choices, testing::IsSupersetOf({"onednn.Conv", "onednn.Conv blocked"}));
   EXPECT_FALSE(choices.contains("eigen.Conv"));
 }
@@ -199,26 +224,34 @@ TEST_F(Tuning, CandidatesTakeTurnsAndTheirBestTimeCounts) {
   }
 }
 
+const KernelDef& DirectConvolution() {
+  const auto kernels = KernelsFor(op::kConv);
+  return *std::ranges::find(kernels, "direct", &KernelDef::variant);
+}
+
+template <int64_t kElement>
+void Spoil(const KernelCall& call, Region /*whole*/) {
+  call.Out<float>()[kElement] += 0.1F;
+}
+
 // A kernel that is right but for one element.
 template <int64_t kElement>
-absl::StatusOr<Kernel> PrepareFaulty(const Problem& problem, WeightCache& weights) {
-  const auto kernels = KernelsFor(op::kConv);
-  Kernel kernel =
-      Must(std::ranges::find(kernels, "direct", &KernelDef::variant)->Prepare(problem, weights));
-  kernel.run = [run = kernel.run](const KernelCall& call) {
-    absl::Status status = run(call);
-    call.Out<float>()[kElement] += 0.1F;
+KernelDef Faulty() {
+  KernelDef faulty = DirectConvolution();
+  faulty.variant = "faulty";
+  faulty.bind = [](const Problem& problem, Binder& binder) {
+    absl::Status status = DirectConvolution().bind(problem, binder);
+    binder.AddPhase<Spoil<kElement>>(1, 0);
     return status;
   };
-  return kernel;
+  return faulty;
 }
 
 TEST_F(Tuning, AWrongKernelIsLeftOutEvenWhereTheReferenceIsOnlySampled) {
   Output(Conv(Input({1, 32, 20, 20}), 32));
   const TuningTask task = FirstTask();
-  const KernelDef wrong_first{.op = op::kConv, .variant = "faulty", .prepare = PrepareFaulty<0>};
-  const KernelDef wrong_inside{
-      .op = op::kConv, .variant = "faulty", .prepare = PrepareFaulty<5000>};
+  const KernelDef wrong_first = Faulty<0>();
+  const KernelDef wrong_inside = Faulty<5000>();
   std::vector<Choice> choices(2, ListTuningCandidates(task).front());
   ScriptedClock clock([](const Choice&) { return 1.0; });
   KernelBenchmark benchmark(0, clock);

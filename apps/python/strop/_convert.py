@@ -124,7 +124,8 @@ def convert(
         tune: Times the kernels, and stores the best plan for this machine. True allows 60 seconds,
             and a number that many.
         targets: Classes of CPU, such as "aarch64", to store the cost model's plans for.
-        inputs: One sample, to make the plans for. By default it is made up.
+        inputs: One sample, to make the plans for; they serve nearby sizes too. By default it is
+            made up.
         signature: The name of the one to quantize and plan. The default is the first.
     """
     # Only those who convert pay for this import.

@@ -96,7 +96,7 @@ class Model(Signature):
         self._session.reset_state()
 
     def release_memory(self) -> None:
-        """Gives back working memory and cached plans, as after one large input. State is kept."""
+        """Gives back working memory and plans, as after one large input. State is kept."""
         self._session.release_memory()
 
 

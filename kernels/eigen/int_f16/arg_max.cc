@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/int_f16/converting_kernel.h"
 #include "kernels/eigen/math/sum_min_max.h"
 #include "schema/graph/op_def.h"
@@ -28,51 +28,54 @@ struct ByteRanking {
   int64_t PlaceOf(int32_t rank) const { return (rank & kPlaceMask) ^ place_flip; }
 };
 
-void RankRows(const MiddleAxis& shape, ByteRanking ranking, const uint8_t* x, int64_t* y) {
-  const auto size = static_cast<int32_t>(shape.size);
-  ParallelFor(shape.outer, size, [&](Share share) {
-    for (int64_t row = share.begin; row < share.end; ++row) {
-      const uint8_t* values = x + row * size;
+struct ByteArgMaxJob {
+  MiddleAxis shape;
+  ByteRanking ranking;
+
+  void RankRows(const KernelCall& call, Region rows) const {
+    const auto size = static_cast<int32_t>(shape.size);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const uint8_t* values = call.In<uint8_t>() + row * size;
       int32_t best = 0;
       for (int32_t i = 0; i < size; ++i) best = std::max(best, ranking.Rank(values[i], i));
-      y[row] = ranking.PlaceOf(best);
+      call.Out<int64_t>()[row] = ranking.PlaceOf(best);
     }
-  });
-}
+  }
 
-void RankColumns(const MiddleAxis& shape, ByteRanking ranking, const uint8_t* x, int64_t* y) {
-  ForEachColumnBlock(shape, 1, [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
-    std::array<int32_t, ColumnBlock::kMostColumns> best{};
-    const int64_t columns = block.columns;
-    for (int32_t row = 0; row < shape.size; ++row) {
-      const uint8_t* values = x + (outer * shape.size + row) * shape.inner + inner;
-      for (int64_t i = 0; i < columns; ++i)
-        best[i] = std::max(best[i], ranking.Rank(values[i], row));
-    }
-    int64_t* places = y + outer * shape.inner + inner;
-    for (int64_t i = 0; i < columns; ++i) places[i] = ranking.PlaceOf(best[i]);
-  });
-}
+  void RankColumns(const KernelCall& call, Region blocks) const {
+    const auto* x = call.In<uint8_t>();
+    ForEachColumnBlock(shape, blocks, [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
+      std::array<int32_t, ColumnBlock::kMostColumns> best{};
+      const int64_t columns = block.columns;
+      for (int32_t row = 0; row < shape.size; ++row) {
+        const uint8_t* values = x + (outer * shape.size + row) * shape.inner + inner;
+        for (int64_t i = 0; i < columns; ++i) {
+          best[i] = std::max(best[i], ranking.Rank(values[i], row));
+        }
+      }
+      int64_t* places = call.Out<int64_t>() + outer * shape.inner + inner;
+      for (int64_t i = 0; i < columns; ++i) places[i] = ranking.PlaceOf(best[i]);
+    });
+  }
+};
 
-absl::StatusOr<double> EstimateByteArgMax(const Problem& problem) {
+absl::StatusOr<double> EstimateByteArgMax(const Problem& problem, const Target& target) {
   if (MiddleAxis::Of(problem.input().dims, problem.params.Get<ArgReduceParams>().axis).size >
       kPlaceMask) {
     return Unsupported("the axis is too long");
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
-absl::StatusOr<Kernel> PrepareByteArgMax(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindByteArgMax(const Problem& problem, Binder& binder) {
   const MiddleAxis shape =
       MiddleAxis::Of(problem.input().dims, problem.params.Get<ArgReduceParams>().axis);
   const ByteRanking ranking{
       (problem.input().type == DataType::kI8 ? 0x80 : 0) ^ (problem.Is(op::kArgMin) ? 0xFF : 0),
       problem.params.Get<ArgReduceParams>().select_last_index ? 0 : kPlaceMask};
-  return Kernel{.run = [=](const KernelCall& call) {
-    (shape.inner == 1 ? RankRows : RankColumns)(shape, ranking, call.In<uint8_t>(),
-                                                call.Out<int64_t>());
-    return absl::OkStatus();
-  }};
+  AddMiddleAxisPhase<&ByteArgMaxJob::RankRows, &ByteArgMaxJob::RankColumns>(
+      binder.Keep(ByteArgMaxJob{shape, ranking}), 1, binder);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -83,7 +86,7 @@ void AddEigenInt8ArgMaxKernels(KernelList& kernels) {
                        .backend = Backend::kEigen,
                        .types = kByteTypes,
                        .estimate = EstimateByteArgMax,
-                       .prepare = PrepareByteArgMax});
+                       .bind = BindByteArgMax});
   }
 }
 

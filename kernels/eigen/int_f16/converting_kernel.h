@@ -3,9 +3,7 @@
 // converted to those in short runs.
 #pragma once
 
-#include <functional>
-
-#include "kernels/core/kernel.h"
+#include "kernels/core/binder.h"
 
 namespace strop {
 
@@ -14,11 +12,24 @@ void AddEigenQuantizedKernels(KernelList& kernels);
 void AddEigenInt8ArgMaxKernels(KernelList& kernels);
 
 // Every input is dense, and `y` may be one of them.
-using ConvertingLoop = std::function<void(const void* const* inputs, void* y, int64_t count)>;
+struct ConvertingLoop {
+  void (*run)(const void* parameters, const void* const* inputs, void* y, int64_t count) = nullptr;
+  const void* parameters = nullptr;
 
-// An elementwise kernel that broadcasts. The loop sees the inputs that are present, which are at
-// most three, as `input_types`, and writes `output_type`. Any other type must be convertible.
-Kernel ConvertingKernel(const Problem& problem, std::vector<DataType> input_types,
-                        DataType output_type, ConvertingLoop loop);
+  // Calls loop->Run with the arguments after `parameters`. `loop` must last as long as the binding.
+  template <typename Loop>
+  static ConvertingLoop Of(const Loop* loop) {
+    return {[](const void* untyped, const void* const* inputs, void* y, int64_t count) {
+              static_cast<const Loop*>(untyped)->Run(inputs, y, count);
+            },
+            loop};
+  }
+};
+
+// Binds an elementwise kernel that broadcasts. The loop sees the inputs that are present, which are
+// at most three, as the first of `input_types`, and writes `output_type`. Any other type must be
+// convertible.
+absl::Status BindConverting(const Problem& problem, absl::Span<const DataType> input_types,
+                            DataType output_type, ConvertingLoop loop, Binder& binder);
 
 }  // namespace strop

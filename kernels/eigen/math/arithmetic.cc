@@ -50,38 +50,38 @@ constexpr std::array<NamedLoop, 7> kBinaryLoops = {{
     {op::kMax, CombineStreams<decltype(kLarger), 1>},
 }};
 
-absl::StatusOr<Kernel> PrepareBinary(const Problem& problem, WeightCache& /*weights*/) {
-  return BroadcastingKernel(problem, BinaryStreamFunction(problem.op->id), 1);
+absl::Status BindBinary(const Problem& problem, Binder& binder) {
+  return BindBroadcasting(problem, BinaryStreamFunction(problem.op->id), 1, binder);
 }
 
-absl::StatusOr<double> EstimateVariadic(const Problem& problem) {
+absl::StatusOr<double> EstimateVariadic(const Problem& problem, const Target& target) {
   if (problem.inputs.size() > kMostVariadicInputs) {
     return Unsupported("it takes at most ", kMostVariadicInputs, " inputs");
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
 template <typename Combine>
-absl::StatusOr<Kernel> PrepareVariadic(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindVariadic(const Problem& problem, Binder& binder) {
   constexpr std::array<StreamFunction, kMostVariadicInputs> kByInputCount = {
       CombineStreams<Combine>, CombineStreams<Combine, 1>, CombineStreams<Combine, 1, 2>,
       CombineStreams<Combine, 1, 2, 3>};
-  return BroadcastingKernel(problem, kByInputCount[problem.inputs.size() - 1], 1);
+  return BindBroadcasting(problem, kByInputCount[problem.inputs.size() - 1], 1, binder);
 }
 
 template <typename Combine>
 KernelDef VariadicKernel(OpId op, Combine /*combine*/) {
-  return {.op = op, .estimate = EstimateVariadic, .prepare = PrepareVariadic<Combine>};
+  return {.op = op, .estimate = EstimateVariadic, .bind = BindVariadic<Combine>};
 }
 
 // Set so that the kernel for simple exponents wins over this one, and the reference loses.
-absl::StatusOr<double> EstimateGeneralPow(const Problem& problem) {
-  STROP_ASSIGN_OR_RETURN(const double usual, EstimateAllFloat32(problem));
-  return (usual + UsualSeconds(problem, Backend::kReference)) / 2;
+absl::StatusOr<double> EstimateGeneralPow(const Problem& problem, const Target& target) {
+  STROP_ASSIGN_OR_RETURN(const double usual, EstimateAllFloat32(problem, target));
+  return (usual + UsualSeconds(problem, Backend::kReference, target)) / 2;
 }
 
-absl::StatusOr<Kernel> PrepareGeneralPow(const Problem& problem, WeightCache& /*weights*/) {
-  return BroadcastingKernel(problem, PowerOfStreams, kPowCost);
+absl::Status BindGeneralPow(const Problem& problem, Binder& binder) {
+  return BindBroadcasting(problem, PowerOfStreams, kPowCost, binder);
 }
 
 }  // namespace
@@ -92,13 +92,13 @@ StreamFunction BinaryStreamFunction(OpId op) {
 
 void AddEigenArithmeticKernels(KernelList& kernels) {
   for (const OpId op : OpIds{op::kAdd, op::kSub, op::kMul, op::kDiv, op::kPRelu}) {
-    kernels.push_back({.op = op, .prepare = PrepareBinary});
+    kernels.push_back({.op = op, .bind = BindBinary});
   }
   const KernelList table = {
       VariadicKernel(op::kSum, std::plus()),
       VariadicKernel(op::kMin, kSmaller),
       VariadicKernel(op::kMax, kLarger),
-      {.op = op::kPow, .estimate = EstimateGeneralPow, .prepare = PrepareGeneralPow},
+      {.op = op::kPow, .estimate = EstimateGeneralPow, .bind = BindGeneralPow},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

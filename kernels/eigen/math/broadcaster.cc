@@ -1,7 +1,6 @@
 #include "kernels/eigen/math/broadcaster.h"
 
 #include "kernels/copy/tile_loops.h"
-#include "kernels/core/parallel.h"
 
 namespace strop {
 namespace {
@@ -9,15 +8,27 @@ namespace {
 // Shorter rows are joined into one tile, at the price of expanding broadcast inputs into a buffer.
 constexpr int64_t kShortestLoneRow = 128;
 
+struct BroadcastingJob {
+  BroadcastingJob(const Problem& problem, StreamFunction loop, Binder& binder)
+      : broadcaster(problem, binder), function(loop) {}
+
+  void Run(const KernelCall& call, Region tiles) const {
+    broadcaster.Run(call.inputs, call.Out<float>(), tiles, function);
+  }
+
+  Broadcaster broadcaster;
+  StreamFunction function;
+};
+
 }  // namespace
 
 // One thread's view of one input.
 class Broadcaster::InputTiles {
  public:
   // `first` is the input's element at the start of a tile that has this many rows.
-  lanes::Stream At(const Broadcaster& plan, DimSpan strides, const float* first, int64_t rows) {
-    const int64_t row_stride = strides[strides.size() - 2];
-    const bool dense_rows = strides.back() != 0;
+  lanes::Stream At(const Broadcaster& plan, size_t input, const float* first, int64_t rows) {
+    const int64_t row_stride = plan.row_stride(input);
+    const bool dense_rows = plan.column_stride(input) != 0;
     const bool has_several_rows = plan.tile_rows_ > 1;
     if (dense_rows && (!has_several_rows || row_stride != 0)) return {first};
     if (!dense_rows && (!has_several_rows || row_stride == 0)) {
@@ -55,14 +66,15 @@ class Broadcaster::InputTiles {
 // The same for RunDense.
 class Broadcaster::DenseTiles {
  public:
-  const void* At(const Broadcaster& plan, DimSpan strides, int64_t size, const std::byte* first,
+  const void* At(const Broadcaster& plan, size_t input, int64_t size, const std::byte* first,
                  int64_t rows) {
-    const int64_t row_step = strides[strides.size() - 2] * size;
+    const int64_t row_step = plan.row_stride(input) * size;
     const int64_t width = plan.tile_columns_;
-    if ((strides.back() != 0 || width == 1) && (rows == 1 || row_step != 0)) return first;
+    if ((plan.column_stride(input) != 0 || width == 1) && (rows == 1 || row_step != 0))
+      return first;
     if (first != buffered_ || rows > buffered_rows_) {
       const StridedCopy::Axis down = {rows, row_step, width * size};
-      const StridedCopy::Axis across = {width, strides.back() * size, size};
+      const StridedCopy::Axis across = {width, plan.column_stride(input) * size, size};
       ChooseTileLoop(size, down, across)(down, across, first, buffer_.data());
       buffered_ = first;
       buffered_rows_ = rows;
@@ -76,95 +88,118 @@ class Broadcaster::DenseTiles {
   int64_t buffered_rows_ = 0;
 };
 
-Broadcaster::Broadcaster(absl::Span<const Dims> inputs, DimSpan output, Function function,
-                         int64_t cost)
-    : function_(std::move(function)), cost_(cost) {
-  std::array<Dims, kMostInputs> given;
-  for (size_t i = 0; i < inputs.size(); ++i) given[i] = BroadcastStrides(inputs[i], output);
+Broadcaster::Broadcaster(const Problem& problem, Binder& binder) {
+  std::array<DimSpan, kMostInputs> shapes;
+  size_t count = 0;
+  for (const Operand& input : problem.inputs) {
+    if (input.present) shapes[count++] = input.dims;
+  }
+  Cut({shapes.data(), count}, problem.output().dims, binder);
+}
 
-  // Neighbouring axes become one where each input broadcasts along both or along neither.
-  for (size_t axis = 0; axis < output.size(); ++axis) {
-    if (output[axis] == 1) continue;
-    bool joins = !grid_.empty();
-    for (size_t i = 0; joins && i < inputs.size(); ++i) {
-      joins = strides_[i].back() == given[i][axis] * output[axis];
-    }
-    if (!joins) grid_.push_back(1);
-    grid_.back() *= output[axis];
+// One pass, which leaves a single axis for scalars and inputs of the output's shape.
+void Broadcaster::Cut(absl::Span<const DimSpan> inputs, DimSpan output, Binder& binder) {
+  const size_t operands = 1 + inputs.size();
+  const size_t long_axes = output.size() - std::ranges::count(output, 1);
+  const absl::Span<Axis> axes = binder.NewArray<Axis>(std::max<size_t>(long_axes, 2));
+  size_t rank = 0;
+  // Each operand's elements within the axes so far.
+  std::array<int64_t, 1 + kMostInputs> passed;
+  passed.fill(1);
+  uint32_t varied = 0;
+  for (size_t back = 1; back <= output.size(); ++back) {
+    const int64_t size = output[output.size() - back];
+    if (size == 1) continue;
+    // Bit i is set unless operand i broadcasts. Neighbouring axes with the same bits become one.
+    uint32_t varying = 1;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      strides_[i].resize(grid_.size());
-      strides_[i].back() = given[i][axis];
+      const DimSpan dims = inputs[i];
+      if (back <= dims.size() && dims[dims.size() - back] != 1) varying |= 2U << i;
+    }
+    const bool is_new = std::exchange(varied, varying) != varying;
+    if (is_new) axes[rank++].tiles = 1;
+    Axis& axis = axes[rank - 1];
+    axis.tiles *= size;
+    for (size_t i = 0; i < operands; ++i) {
+      const bool varies = ((varying >> i) & 1) != 0;
+      if (is_new) axis.strides[i] = varies ? passed[i] : 0;
+      if (varies) passed[i] *= size;
     }
   }
-  while (grid_.size() < 2) {
-    grid_.insert(grid_.begin(), 1);
-    for (size_t i = 0; i < inputs.size(); ++i) strides_[i].insert(strides_[i].begin(), 0);
-  }
+  for (; rank < 2; ++rank) axes[rank] = {.tiles = 1, .strides = {}};
+  axes_ = axes.first(rank);
 
-  output_strides_ = DenseStrides(grid_);
-  rows_ = grid_[grid_.size() - 2];
-  columns_ = grid_.back();
+  columns_ = axes[0].tiles;
+  rows_ = axes[1].tiles;
   tile_columns_ = std::min(columns_, kTileElements);
-  if (columns_ < kShortestLoneRow) tile_rows_ = std::min(rows_, kTileElements / columns_);
-  grid_[grid_.size() - 2] = CeilDivide(rows_, tile_rows_);
-  grid_.back() = CeilDivide(columns_, tile_columns_);
+  axes[0].tiles = CeilDivide(columns_, kTileElements);
+  if (columns_ < kShortestLoneRow && rows_ > 1) {
+    tile_rows_ = std::min(rows_, kTileElements / columns_);
+    axes[1].tiles = CeilDivide(rows_, tile_rows_);
+  }
+  for (const Axis& axis : axes_) tiles_ *= axis.tiles;
 }
 
 template <typename Visit>
-void Broadcaster::ForEachTile(int64_t begin, int64_t end, const Visit& visit) const {
-  Dims tile = begin == 0 ? Dims(grid_.size(), 0) : IndexAt(begin, grid_);
-  for (int64_t done = begin; done < end; ++done, NextIndex(tile, grid_)) {
-    const DimSpan outer = DimSpan(tile).first(tile.size() - 2);
-    const int64_t row = tile[outer.size()] * tile_rows_;
-    const int64_t column = tile.back() * tile_columns_;
-    const auto offset = [&](DimSpan strides) {
-      return OffsetOf(outer, strides) + row * strides[outer.size()] + column * strides.back();
+void Broadcaster::ForEachTile(Region tiles, const Visit& visit) const {
+  std::array<int64_t, kMaxRank> tile{};
+  int64_t rest = tiles.begin;
+  for (size_t axis = 0; rest > 0; ++axis) {
+    tile[axis] = rest % axes_[axis].tiles;
+    rest /= axes_[axis].tiles;
+  }
+  for (int64_t done = tiles.begin; done < tiles.end; ++done) {
+    const int64_t column = tile[0] * tile_columns_;
+    const int64_t row = tile[1] * tile_rows_;
+    const auto offset = [&](size_t operand) {
+      int64_t sum = column * axes_[0].strides[operand] + row * axes_[1].strides[operand];
+      for (size_t axis = 2; axis < axes_.size(); ++axis) {
+        sum += tile[axis] * axes_[axis].strides[operand];
+      }
+      return sum;
     };
     const int64_t rows = std::min(tile_rows_, rows_ - row);
     visit(offset, rows, rows * std::min(tile_columns_, columns_ - column));
+    for (size_t axis = 0; axis < axes_.size() && ++tile[axis] == axes_[axis].tiles; ++axis) {
+      tile[axis] = 0;
+    }
   }
 }
 
-void Broadcaster::Run(absl::Span<const void* const> inputs, float* output) const {
-  ParallelFor(ElementCount(grid_), tile_rows_ * tile_columns_ * cost_, [&](Share share) {
-    std::array<InputTiles, kMostInputs> tiles;
-    Streams streams;
-    ForEachTile(share.begin, share.end, [&](const auto& offset, int64_t rows, int64_t count) {
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        const float* first = static_cast<const float*>(inputs[i]) + offset(strides_[i]);
-        streams[i] = tiles[i].At(*this, strides_[i], first, rows);
-      }
-      function_(streams.data(), output + offset(output_strides_), count);
-    });
+void Broadcaster::Run(absl::Span<const void* const> inputs, float* output, Region tiles,
+                      Function function) const {
+  std::array<InputTiles, kMostInputs> views;
+  std::array<lanes::Stream, kMostInputs> streams;
+  ForEachTile(tiles, [&](const auto& offset, int64_t rows, int64_t count) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const float* first = static_cast<const float*>(inputs[i]) + offset(1 + i);
+      streams[i] = views[i].At(*this, i, first, rows);
+    }
+    function(streams.data(), output + offset(0), count);
   });
 }
 
 void Broadcaster::RunDense(
-    const void* const* inputs, absl::Span<const size_t> element_sizes,
+    const void* const* inputs, absl::Span<const size_t> element_sizes, Region tiles,
     absl::FunctionRef<void(const void** inputs, int64_t index, int64_t count)> visit) const {
-  ParallelFor(ElementCount(grid_), tile_rows_ * tile_columns_ * cost_, [&](Share share) {
-    std::array<DenseTiles, kMostDenseInputs> tiles;
-    std::array<const void*, kMostDenseInputs> dense;
-    ForEachTile(share.begin, share.end, [&](const auto& offset, int64_t rows, int64_t count) {
-      for (size_t i = 0; i < element_sizes.size(); ++i) {
-        const auto size = static_cast<int64_t>(element_sizes[i]);
-        const auto* first = static_cast<const std::byte*>(inputs[i]) + offset(strides_[i]) * size;
-        dense[i] = tiles[i].At(*this, strides_[i], size, first, rows);
-      }
-      visit(dense.data(), offset(output_strides_), count);
-    });
+  std::array<DenseTiles, kMostDenseInputs> views;
+  std::array<const void*, kMostDenseInputs> dense;
+  ForEachTile(tiles, [&](const auto& offset, int64_t rows, int64_t count) {
+    for (size_t i = 0; i < element_sizes.size(); ++i) {
+      const auto size = static_cast<int64_t>(element_sizes[i]);
+      const auto* first = static_cast<const std::byte*>(inputs[i]) + offset(1 + i) * size;
+      dense[i] = views[i].At(*this, i, size, first, rows);
+    }
+    visit(dense.data(), offset(0), count);
   });
 }
 
-Kernel BroadcastingKernel(const Problem& problem, Broadcaster::Function function, int64_t cost) {
-  std::vector<Dims> shapes;
-  shapes.reserve(problem.inputs.size());
-  for (const Operand& input : problem.inputs) shapes.push_back(input.dims);
-  const Broadcaster broadcaster(shapes, problem.output().dims, std::move(function), cost);
-  return {.run = [broadcaster](const KernelCall& call) {
-    broadcaster.Run(call.inputs, call.Out<float>());
-    return absl::OkStatus();
-  }};
+absl::Status BindBroadcasting(const Problem& problem, StreamFunction function, int64_t cost,
+                              Binder& binder) {
+  const auto* job = binder.New<BroadcastingJob>(problem, function, binder);
+  binder.AddPhase<&BroadcastingJob::Run>(job, job->broadcaster.tiles(),
+                                         job->broadcaster.tile_elements() * cost);
+  return absl::OkStatus();
 }
 
 }  // namespace strop

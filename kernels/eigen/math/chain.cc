@@ -13,13 +13,13 @@ static_assert(Chain::kMostInputs <= Broadcaster::kMostInputs);
 // Each step runs over a piece this long, so that the results of all steps fit in the L1 cache.
 constexpr int64_t kChainPiece = 256;
 
-struct PreparedStep {
+struct BoundStep {
   ChainStep step;
   // Null for an activation.
   StreamFunction function;
 };
 
-void RunChainOnTile(const std::vector<PreparedStep>& steps, size_t input_count,
+void RunChainOnTile(absl::Span<const BoundStep> steps, size_t input_count,
                     const lanes::Stream* inputs, float* y, int64_t count) {
   std::array<std::array<float, kChainPiece>, Chain::kMostSteps> results;
   std::array<lanes::Stream, Chain::kMostInputs + Chain::kMostSteps> values;
@@ -44,26 +44,35 @@ void RunChainOnTile(const std::vector<PreparedStep>& steps, size_t input_count,
   }
 }
 
-absl::StatusOr<Kernel> PrepareEigenChain(const Problem& problem, WeightCache& /*weights*/) {
-  std::vector<PreparedStep> steps;
-  for (const ChainStep& step : problem.params.Get<Chain>().steps) {
-    steps.push_back({step, step.op == ChainStep::Op::kActivation ? nullptr
-                           : step.is_binary()                    ? BinaryStreamFunction(step.id())
-                                                                 : UnaryStreamFunction(step.id())});
+struct ChainJob {
+  Broadcaster broadcaster;
+  absl::Span<const BoundStep> steps;
+
+  void Run(const KernelCall& call, Region tiles) const {
+    broadcaster.Run(call.inputs, call.Out<float>(), tiles,
+                    [&](const lanes::Stream* inputs, float* y, int64_t count) {
+                      RunChainOnTile(steps, call.inputs.size(), inputs, y, count);
+                    });
   }
-  return BroadcastingKernel(
-      problem,
-      [steps, input_count = problem.inputs.size()](const lanes::Stream* inputs, float* y,
-                                                   int64_t count) {
-        RunChainOnTile(steps, input_count, inputs, y, count);
-      },
-      std::ssize(steps));
+};
+
+absl::Status BindEigenChain(const Problem& problem, Binder& binder) {
+  const std::vector<ChainStep>& given = problem.params.Get<Chain>().steps;
+  const absl::Span<BoundStep> steps = binder.NewArray<BoundStep>(given.size());
+  std::ranges::transform(given, steps.begin(), [](const ChainStep& step) -> BoundStep {
+    if (step.op == ChainStep::Op::kActivation) return {step, nullptr};
+    return {step, (step.is_binary() ? BinaryStreamFunction : UnaryStreamFunction)(step.id())};
+  });
+  const Broadcaster broadcaster(problem, binder);
+  binder.AddPhase<&ChainJob::Run>(binder.Keep(ChainJob{broadcaster, steps}), broadcaster.tiles(),
+                                  broadcaster.tile_elements() * std::ssize(steps));
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddEigenChainKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kElementwiseChain, .prepare = PrepareEigenChain});
+  kernels.push_back({.op = op::kElementwiseChain, .bind = BindEigenChain});
 }
 
 }  // namespace strop

@@ -4,7 +4,7 @@
 
 namespace strop {
 
-absl::StatusOr<double> EstimateAllFloat32(const Problem& problem) {
+absl::StatusOr<double> EstimateAllFloat32(const Problem& problem, const Target& target) {
   for (const std::vector<Operand>* operands : {&problem.inputs, &problem.outputs}) {
     for (const Operand& operand : *operands) {
       if (operand.present && operand.type != DataType::kF32) {
@@ -12,7 +12,7 @@ absl::StatusOr<double> EstimateAllFloat32(const Problem& problem) {
       }
     }
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
 }  // namespace strop

@@ -14,9 +14,9 @@ void AddEigenSoftmaxKernels(KernelList& kernels);
 void AddEigenNormalizationKernels(KernelList& kernels);
 
 // An estimate that declines unless every input and output is float32.
-absl::StatusOr<double> EstimateAllFloat32(const Problem& problem);
+absl::StatusOr<double> EstimateAllFloat32(const Problem& problem, const Target& target);
 
-// For ParallelFor: one element of a vectorized exponential, or the like.
+// For a phase's task cost: one element of a vectorized exponential, or the like.
 inline constexpr int64_t kTranscendentalCost = 6;
 
 }  // namespace strop

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <functional>
 
-#include "kernels/core/parallel.h"
+#include "kernels/core/binder.h"
 #include "kernels/eigen/math/broadcaster.h"
 #include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/sum_min_max.h"
@@ -14,7 +14,7 @@ namespace {
 
 using lanes::Lanes;
 
-// For ParallelFor: the passes over each element.
+// For a phase's task cost: the passes over each element.
 constexpr int64_t kNormalizationCost = 3;
 
 // The mean and deviation of a row. The mean is also kept as a sum of two floats, so that a row far
@@ -75,7 +75,7 @@ MiddleAxis LayerRows(const Problem& problem) {
                         WrapAxis(problem.params.Get<LayerNormParams>().axis, rank), rank);
 }
 
-absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem) {
+absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem, const Target& target) {
   const Dims& dims = problem.input().dims;
   const int64_t size = LayerRows(problem).size;
   const int64_t row_rank =
@@ -87,42 +87,52 @@ absl::StatusOr<double> EstimateLayerNormalization(const Problem& problem) {
       return Unsupported("the scale or bias is not shaped like the normalized axes");
     }
   }
-  return EstimateAllFloat32(problem);
+  return EstimateAllFloat32(problem, target);
 }
 
-// LayerNormalization if kCentered, otherwise RMSNormalization.
-template <bool kCentered>
-absl::Status RunEigenLayerNormalization(const KernelCall& call) {
-  const MiddleAxis rows = LayerRows(call.problem);
-  const double epsilon = call.params<LayerNormParams>().epsilon;
-  const auto* scales = call.In<float>(1);
-  const auto* biases = call.In<float>(2);
-  ParallelFor(rows.outer, rows.size * kNormalizationCost, [&](Share share) {
-    for (int64_t row = share.begin; row < share.end; ++row) {
-      const float* x = call.In<float>() + row * rows.size;
-      float* y = call.Out<float>() + row * rows.size;
-      const RowStatistics statistics(x, rows.size, kCentered, epsilon);
+struct LayerNormJob {
+  int64_t size;
+  double epsilon;
+  // False for RMSNormalization.
+  bool centered;
+
+  void Run(const KernelCall& call, Region rows) const {
+    const auto* scales = call.In<float>(1);
+    const auto* biases = call.In<float>(2);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const float* x = call.In<float>() + row * size;
+      float* y = call.Out<float>() + row * size;
+      const RowStatistics statistics(x, size, centered, epsilon);
       if (biases != nullptr) {
         const auto finish = [](auto value, auto scale, auto bias) { return value * scale + bias; };
-        statistics.Standardize(x, y, rows.size, finish, scales, biases);
+        statistics.Standardize(x, y, size, finish, scales, biases);
       } else {
-        statistics.Standardize(x, y, rows.size, std::multiplies(), scales);
+        statistics.Standardize(x, y, size, std::multiplies(), scales);
       }
       if (call.outputs.size() > 1) call.Out<float>(1)[row] = statistics.mean();
       if (call.outputs.size() > 2) call.Out<float>(2)[row] = statistics.inverse_deviation();
     }
-  });
+  }
+};
+
+absl::Status BindEigenLayerNormalization(const Problem& problem, Binder& binder) {
+  const MiddleAxis rows = LayerRows(problem);
+  const LayerNormJob job{rows.size, problem.params.Get<LayerNormParams>().epsilon,
+                         problem.Is(op::kLayerNormalization)};
+  binder.AddPhase<&LayerNormJob::Run>(binder.Keep(job), rows.outer, rows.size * kNormalizationCost);
   return absl::OkStatus();
 }
 
-absl::Status NormalizeChannelGroups(const KernelCall& call, int64_t groups) {
-  const MiddleAxis channels = MiddleAxis::Of(call.input().dims, 1, 2);
-  const int64_t group_channels = channels.size / groups;
-  const int64_t group_size = group_channels * channels.inner;
-  const double epsilon = call.params<ChannelNormParams>().epsilon;
-  ParallelFor(channels.outer * groups, group_size * kNormalizationCost, [&](Share share) {
-    for (int64_t group = share.begin; group < share.end; ++group) {
-      const RowStatistics statistics(call.In<float>() + group * group_size, group_size,
+struct GroupNormJob {
+  MiddleAxis channels;
+  int64_t group_channels;
+  double epsilon;
+
+  int64_t group_size() const { return group_channels * channels.inner; }
+
+  void Run(const KernelCall& call, Region groups) const {
+    for (int64_t group = groups.begin; group < groups.end; ++group) {
+      const RowStatistics statistics(call.In<float>() + group * group_size(), group_size(),
                                      /*centered=*/true, epsilon);
       for (int64_t plane = group * group_channels; plane < (group + 1) * group_channels; ++plane) {
         const float scale = call.In<float>(1)[plane % channels.size];
@@ -132,16 +142,20 @@ absl::Status NormalizeChannelGroups(const KernelCall& call, int64_t groups) {
                                [=](auto value) { return value * scale + bias; });
       }
     }
-  });
+  }
+};
+
+// InstanceNormalization has a group for each channel.
+absl::Status BindEigenGroupNormalization(const Problem& problem, Binder& binder) {
+  const MiddleAxis channels = MiddleAxis::Of(problem.input().dims, 1, 2);
+  const int64_t groups = problem.Is(op::kGroupNormalization)
+                             ? problem.params.Get<GroupNormParams>().num_groups
+                             : channels.size;
+  const GroupNormJob job{channels, channels.size / groups,
+                         problem.params.Get<ChannelNormParams>().epsilon};
+  binder.AddPhase<&GroupNormJob::Run>(binder.Keep(job), channels.outer * groups,
+                                      job.group_size() * kNormalizationCost);
   return absl::OkStatus();
-}
-
-absl::Status RunEigenInstanceNormalization(const KernelCall& call) {
-  return NormalizeChannelGroups(call, call.input().dims[1]);
-}
-
-absl::Status RunEigenGroupNormalization(const KernelCall& call) {
-  return NormalizeChannelGroups(call, call.params<GroupNormParams>().num_groups);
 }
 
 void ShiftScaleShift(const lanes::Stream* inputs, float* y, int64_t count) {
@@ -151,30 +165,42 @@ void ShiftScaleShift(const lanes::Stream* inputs, float* y, int64_t count) {
   lanes::Map(y, count, function, inputs[0], inputs[1], inputs[2], inputs[3]);
 }
 
-absl::StatusOr<Kernel> PrepareBatchNormalization(const Problem& problem, WeightCache& /*weights*/) {
+// The scratch memory holds a factor for each channel.
+struct BatchNormJob {
   enum Input : uint8_t { kX, kScale, kBias, kMean, kVariance };
-  const Operand& x = problem.input(kX);
-  const int64_t channels = problem.input(kScale).count();
+
+  Broadcaster broadcaster;
+  int64_t channels;
+  float epsilon;
+
+  void FindFactors(const KernelCall& call, Region /*whole*/) const {
+    const auto factor = [least = Lanes(epsilon)](Lanes scale, Lanes variance) {
+      return scale / Sqrt(variance + least);
+    };
+    lanes::Map(reinterpret_cast<float*>(call.scratch), channels, factor, call.In<float>(kScale),
+               call.In<float>(kVariance));
+  }
+
+  void Run(const KernelCall& call, Region tiles) const {
+    broadcaster.Run({call.inputs[kX], call.inputs[kMean], call.scratch, call.inputs[kBias]},
+                    call.Out<float>(), tiles, ShiftScaleShift);
+  }
+};
+
+absl::Status BindEigenBatchNormalization(const Problem& problem, Binder& binder) {
+  const Operand& x = problem.input(BatchNormJob::kX);
+  const int64_t channels = problem.input(BatchNormJob::kScale).count();
   const Dims dims = x.layout.PhysicalDims(x.dims);
   Dims per_channel(x.rank(), 1);
   if (x.rank() > 1) per_channel[1] = channels;
   per_channel = x.layout.PhysicalDims(per_channel);
-  const Broadcaster broadcaster({dims, per_channel, per_channel, per_channel}, dims,
-                                ShiftScaleShift);
-  const Lanes epsilon = problem.params.Get<ChannelNormParams>().epsilon;
-  const auto run = [=](const KernelCall& call) {
-    auto* factors = reinterpret_cast<float*>(call.scratch);
-    const auto factor = [=](Lanes scale, Lanes variance) {
-      return scale / Sqrt(variance + epsilon);
-    };
-    lanes::Map(factors, channels, factor, call.In<float>(kScale), call.In<float>(kVariance));
-    broadcaster.Run({call.inputs[kX], call.inputs[kMean], factors, call.inputs[kBias]},
-                    call.Out<float>());
-    return absl::OkStatus();
-  };
-  return Kernel{.run = run,
-                .scratch_bytes = static_cast<uint64_t>(channels) * sizeof(float),
-                .in_place_input = kX};
+  const Broadcaster broadcaster({dims, per_channel, per_channel, per_channel}, dims, binder);
+  const auto* job = binder.Keep(
+      BatchNormJob{broadcaster, channels, problem.params.Get<ChannelNormParams>().epsilon});
+  binder.AddScratch(channels * sizeof(float));
+  binder.AddPhase<&BatchNormJob::FindFactors>(job);
+  binder.AddPhase<&BatchNormJob::Run>(job, broadcaster.tiles(), broadcaster.tile_elements());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -182,16 +208,17 @@ absl::StatusOr<Kernel> PrepareBatchNormalization(const Problem& problem, WeightC
 void AddEigenNormalizationKernels(KernelList& kernels) {
   kernels.push_back({.op = op::kLayerNormalization,
                      .estimate = EstimateLayerNormalization,
-                     .run = RunEigenLayerNormalization<true>});
+                     .bind = BindEigenLayerNormalization});
   kernels.push_back({.op = op::kRMSNormalization,
                      .estimate = EstimateLayerNormalization,
-                     .run = RunEigenLayerNormalization<false>});
-  kernels.push_back({.op = op::kInstanceNormalization, .run = RunEigenInstanceNormalization});
-  kernels.push_back({.op = op::kGroupNormalization, .run = RunEigenGroupNormalization});
+                     .bind = BindEigenLayerNormalization});
+  kernels.push_back({.op = op::kInstanceNormalization, .bind = BindEigenGroupNormalization});
+  kernels.push_back({.op = op::kGroupNormalization, .bind = BindEigenGroupNormalization});
   kernels.push_back({.op = op::kBatchNormalization,
                      .layouts = {.channels_last = true},
                      .estimate = EstimateAllFloat32,
-                     .prepare = PrepareBatchNormalization});
+                     .bind = BindEigenBatchNormalization,
+                     .in_place_input = BatchNormJob::kX});
 }
 
 }  // namespace strop

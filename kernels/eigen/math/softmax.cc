@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/math/families.h"
 #include "kernels/eigen/math/sum_min_max.h"
 #include "schema/ops/math/normalizations.h"
@@ -73,48 +73,53 @@ void SoftmaxOfShortRows(bool logarithm, const float* x, float* y, int64_t rows, 
   }
 }
 
-void SoftmaxAlongMiddle(bool logarithm, const MiddleAxis& shape, const float* x, float* y) {
-  const int64_t size = shape.size;
-  if (shape.inner > 1) {
-    ForEachColumnBlock(shape, kTranscendentalCost,
-                       [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
-                         const int64_t start = outer * size * shape.inner + inner;
-                         SoftmaxOfColumns(logarithm, x + start, y + start, block);
-                       });
-    return;
-  }
-  ParallelFor(shape.outer, size * kTranscendentalCost, [&](Share share) {
+struct SoftmaxJob {
+  MiddleAxis shape;
+  bool logarithm;
+
+  void RunRows(const KernelCall& call, Region rows) const {
+    const auto* x = call.In<float>();
+    auto* y = call.Out<float>();
+    const int64_t size = shape.size;
     if (size <= kLongestShortRow) {
-      SoftmaxOfShortRows(logarithm, x + share.begin * size, y + share.begin * size,
-                         share.end - share.begin, size);
+      SoftmaxOfShortRows(logarithm, x + rows.begin * size, y + rows.begin * size,
+                         rows.end - rows.begin, size);
       return;
     }
-    for (int64_t row = share.begin; row < share.end; ++row) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
       SoftmaxOfRow(logarithm, x + row * size, y + row * size, size);
     }
-  });
-}
+  }
 
-template <bool kLogarithm>
-absl::Status RunEigenSoftmax(const KernelCall& call) {
-  SoftmaxAlongMiddle(kLogarithm,
-                     MiddleAxis::Of(call.input().dims, call.params<SoftmaxParams>().axis),
-                     call.In<float>(), call.Out<float>());
+  void RunColumns(const KernelCall& call, Region blocks) const {
+    ForEachColumnBlock(shape, blocks, [&](const ColumnBlock& block, int64_t outer, int64_t inner) {
+      const int64_t start = outer * shape.size * shape.inner + inner;
+      SoftmaxOfColumns(logarithm, call.In<float>() + start, call.Out<float>() + start, block);
+    });
+  }
+};
+
+absl::Status BindEigenSoftmax(const Problem& problem, Binder& binder) {
+  const SoftmaxJob job{
+      MiddleAxis::Of(problem.input().dims, problem.params.Get<SoftmaxParams>().axis),
+      problem.Is(op::kLogSoftmax)};
+  AddMiddleAxisPhase<&SoftmaxJob::RunRows, &SoftmaxJob::RunColumns>(binder.Keep(job),
+                                                                    kTranscendentalCost, binder);
   return absl::OkStatus();
 }
 
 // An exponential takes several times the usual operation.
-absl::StatusOr<double> EstimateEigenSoftmax(const Problem& problem) {
-  return 3 * UsualSeconds(problem, Backend::kEigen);
+absl::StatusOr<double> EstimateEigenSoftmax(const Problem& problem, const Target& target) {
+  return 3 * UsualSeconds(problem, Backend::kEigen, target);
 }
 
 }  // namespace
 
 void AddEigenSoftmaxKernels(KernelList& kernels) {
   kernels.push_back(
-      {.op = op::kSoftmax, .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<false>});
+      {.op = op::kSoftmax, .estimate = EstimateEigenSoftmax, .bind = BindEigenSoftmax});
   kernels.push_back(
-      {.op = op::kLogSoftmax, .estimate = EstimateEigenSoftmax, .run = RunEigenSoftmax<true>});
+      {.op = op::kLogSoftmax, .estimate = EstimateEigenSoftmax, .bind = BindEigenSoftmax});
 }
 
 }  // namespace strop

@@ -1,7 +1,5 @@
 #include "kernels/eigen/math/sum_min_max.h"
 
-#include "kernels/core/parallel.h"
-
 namespace strop {
 namespace {
 
@@ -95,16 +93,14 @@ ColumnResults SumColumns(const float* x, const ColumnBlock& block) {
 }  // namespace
 
 void ForEachColumnBlock(
-    const MiddleAxis& shape, int64_t cost,
+    const MiddleAxis& shape, Region blocks,
     absl::FunctionRef<void(const ColumnBlock&, int64_t outer, int64_t inner)> body) {
   const int64_t width = std::min(shape.inner, ColumnBlock::kMostColumns);
-  const int64_t blocks = CeilDivide(shape.inner, width);
-  ParallelFor(shape.outer * blocks, shape.size * width * cost, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t inner = i % blocks * width;
-      body({shape.size, std::min(width, shape.inner - inner), shape.inner}, i / blocks, inner);
-    }
-  });
+  const int64_t across = CeilDivide(shape.inner, width);
+  for (int64_t i = blocks.begin; i < blocks.end; ++i) {
+    const int64_t inner = i % across * width;
+    body({shape.size, std::min(width, shape.inner - inner), shape.inner}, i / across, inner);
+  }
 }
 
 double ReduceRow(SumMinMax total, const float* x, int64_t count) {

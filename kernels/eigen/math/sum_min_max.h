@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 
+#include "kernels/core/binder.h"
 #include "kernels/core/middle_axis.h"
 #include "kernels/eigen/math/lanes.h"
 
@@ -27,11 +28,22 @@ struct ColumnBlock {
 };
 using ColumnResults = std::array<double, ColumnBlock::kMostColumns>;
 
-// Covers a tensor with blocks that span its middle axis, from several threads. `body` gets the
-// indices of the block's first column. `cost` is per element, for ParallelFor.
+// Blocks that span a tensor's middle axis cover it. This visits those of `blocks`, and gives `body`
+// the indices of each one's first column.
 void ForEachColumnBlock(
-    const MiddleAxis& shape, int64_t cost,
+    const MiddleAxis& shape, Region blocks,
     absl::FunctionRef<void(const ColumnBlock&, int64_t outer, int64_t inner)> body);
+
+// Adds a phase that works along the middle axis of `job->shape`: kRows on rows if that axis is the
+// last, and otherwise kColumns on the blocks above. `cost` is per element.
+template <auto kRows, auto kColumns, typename Job>
+void AddMiddleAxisPhase(const Job* job, int64_t cost, Binder& binder) {
+  const MiddleAxis& shape = job->shape;
+  if (shape.inner == 1) return binder.AddPhase<kRows>(job, shape.outer, shape.size * cost);
+  const int64_t width = std::min(shape.inner, ColumnBlock::kMostColumns);
+  binder.AddPhase<kColumns>(job, shape.outer * CeilDivide(shape.inner, width),
+                            shape.size * width * cost);
+}
 
 double ReduceRow(SumMinMax total, const float* x, int64_t count);
 ColumnResults ReduceColumns(SumMinMax total, const float* x, const ColumnBlock& block);

@@ -1,8 +1,8 @@
 // Elementwise operators that read one tensor.
 #include <cmath>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/activation.h"
 #include "kernels/eigen/math/erf.h"
 #include "kernels/eigen/math/families.h"
@@ -19,70 +19,82 @@ namespace {
 using lanes::Lanes;
 namespace packets = lanes::packets;
 
-absl::Status MapShares(const KernelCall& call, int64_t cost,
-                       absl::FunctionRef<void(const float*, float*, int64_t)> map) {
-  ParallelFor(call.output().count(), cost, [&](Share share) {
-    map(call.In<float>() + share.begin, call.Out<float>() + share.begin, share.end - share.begin);
-  });
-  return absl::OkStatus();
+struct UnaryLoop {
+  OpId op;
+  StreamFunction function;
+  int64_t cost;
+
+  void Run(const KernelCall& call, Region elements) const {
+    const lanes::Stream x{call.In<float>() + elements.begin};
+    function(&x, call.Out<float>() + elements.begin, elements.end - elements.begin);
+  }
+
+  absl::Status Bind(const Problem& problem, Binder& binder) const {
+    binder.AddPhase<&UnaryLoop::Run>(this, problem.output().count(), cost);
+    return absl::OkStatus();
+  }
+};
+
+template <typename Function>
+constexpr UnaryLoop MakeUnaryLoop(OpId op, Function /*function*/, int64_t cost = 1) {
+  return {
+      op,
+      [](const lanes::Stream* x, float* y, int64_t count) { lanes::Map(y, count, Function(), *x); },
+      cost};
 }
 
-template <int64_t kCost, typename Function>
-absl::Status RunMap(const KernelCall& call, Function function) {
-  return MapShares(call, kCost, [&](const float* x, float* y, int64_t count) {
-    lanes::Map(y, count, function, x);
-  });
+void Activate(const Activation& activation, const KernelCall& call, Region elements) {
+  ApplyActivation(activation, call.In<float>() + elements.begin, call.Out<float>() + elements.begin,
+                  elements.end - elements.begin);
 }
 
-absl::Status Activate(const KernelCall& call, const Activation& activation) {
+absl::StatusOr<double> EstimateActivation(const Problem& problem, const Target& target) {
+  if (!UnaryActivation(problem.op->id, problem.params)) return Unsupported("alpha is not 1");
+  return UsualSeconds(problem, Backend::kEigen, target);
+}
+
+absl::Status BindActivation(const Problem& problem, Binder& binder) {
+  const Activation activation = UnaryActivation(problem.op->id, problem.params).value();
   using enum Activation::Kind;
   const Activation::Kind kind = activation.kind;
   const bool piecewise = kind == kRelu || kind == kClip || kind == kLeakyRelu ||
                          kind == kHardSigmoid || kind == kHardSwish;
-  return MapShares(
-      call, piecewise ? 1 : kTranscendentalCost,
-      [&](const float* x, float* y, int64_t count) { ApplyActivation(activation, x, y, count); });
+  binder.AddPhase<Activate>(binder.Keep(activation), problem.output().count(),
+                            piecewise ? 1 : kTranscendentalCost);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateActivation(const Problem& problem) {
-  if (!UnaryActivation(problem.op->id, problem.params)) return Unsupported("alpha is not 1");
-  return UsualSeconds(problem, Backend::kEigen);
+void RunEigenClip(const KernelCall& call, Region elements) {
+  Activate({Activation::Kind::kClip, call.has_input(1) ? *call.In<float>(1) : -lanes::kInfinity,
+            call.has_input(2) ? *call.In<float>(2) : lanes::kInfinity},
+           call, elements);
 }
 
-absl::StatusOr<Kernel> PrepareActivation(const Problem& problem, WeightCache& /*weights*/) {
-  const Activation activation = UnaryActivation(problem.op->id, problem.params).value();
-  return Kernel{.run = [=](const KernelCall& call) { return Activate(call, activation); }};
+constexpr UnaryLoop kSquareLoop = MakeUnaryLoop(op::kPow, [](Lanes x) { return x * x; });
+constexpr UnaryLoop kCubeLoop = MakeUnaryLoop(op::kPow, [](Lanes x) { return x * x * x; });
+// Unlike the square root, the power takes -0 to 0 and -infinity to infinity.
+constexpr UnaryLoop kHalfPowerLoop = MakeUnaryLoop(
+    op::kPow, [](Lanes x) { return Sqrt(Select(Equal(x, -lanes::kInfinity), -x, x + 0)); });
+
+// Null unless the exponent is a constant for which there is a short cut.
+const UnaryLoop* SimplePowerLoop(const Problem& problem) {
+  const Operand& exponent = problem.input(1);
+  if (!exponent.constant || exponent.count() != 1) return nullptr;
+  const double value = exponent.ReadKnown<double>()[0];
+  if (value == 2) return &kSquareLoop;
+  if (value == 3) return &kCubeLoop;
+  return value == 0.5 ? &kHalfPowerLoop : nullptr;
 }
 
-absl::Status RunEigenClip(const KernelCall& call) {
-  return Activate(
-      call, {Activation::Kind::kClip, call.has_input(1) ? *call.In<float>(1) : -lanes::kInfinity,
-             call.has_input(2) ? *call.In<float>(2) : lanes::kInfinity});
+absl::StatusOr<double> EstimateSimplePow(const Problem& problem, const Target& target) {
+  if (SimplePowerLoop(problem) == nullptr) {
+    return Unsupported("the exponent is not a constant 2, 3 or 0.5");
+  }
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
-// The exponent, if it is a constant for which there is a short cut.
-std::optional<double> SimpleExponent(const Problem& problem) {
-  const Constant& exponent = problem.input(1).constant;
-  if (!exponent || exponent.count() != 1) return std::nullopt;
-  const double value = exponent.Load().ToDoubles().front();
-  if (value == 2 || value == 3 || value == 0.5) return value;
-  return std::nullopt;
-}
-
-absl::StatusOr<double> EstimateSimplePow(const Problem& problem) {
-  if (!SimpleExponent(problem)) return Unsupported("the exponent is not a constant 2, 3 or 0.5");
-  return UsualSeconds(problem, Backend::kEigen);
-}
-
-absl::StatusOr<Kernel> PrepareSimplePow(const Problem& problem, WeightCache& /*weights*/) {
-  const double exponent = SimpleExponent(problem).value();
-  return Kernel{.run = [=](const KernelCall& call) {
-    if (exponent == 2) return RunMap<1>(call, [](Lanes x) { return x * x; });
-    if (exponent == 3) return RunMap<1>(call, [](Lanes x) { return x * x * x; });
-    // Unlike the square root, the power takes -0 to 0 and -infinity to infinity.
-    return RunMap<1>(call,
-                     [](Lanes x) { return Sqrt(Select(Equal(x, -lanes::kInfinity), -x, x + 0)); });
-  }};
+absl::Status BindSimplePow(const Problem& problem, Binder& binder) {
+  return SimplePowerLoop(problem)->Bind(problem, binder);
 }
 
 // `usual`, except in the lanes of `rare`, which get exact(x) from the C library.
@@ -100,20 +112,6 @@ Lanes FullRangeLog(Lanes x) {
 }
 
 Lanes VectorSoftplus(Lanes x) { return AtLeast(x, 0) + Log1p(Exp(-Abs(x))); }
-
-struct UnaryLoop {
-  OpId op;
-  StreamFunction function;
-  int64_t cost;
-};
-
-template <typename Function>
-constexpr UnaryLoop MakeUnaryLoop(OpId op, Function /*function*/, int64_t cost = 1) {
-  return {
-      op,
-      [](const lanes::Stream* x, float* y, int64_t count) { lanes::Map(y, count, Function(), *x); },
-      cost};
-}
 
 constexpr std::array kUnaryLoops = {
     MakeUnaryLoop(op::kAbs, [](Lanes x) { return Abs(x); }),
@@ -145,13 +143,8 @@ const UnaryLoop& UnaryLoopOf(OpId op) {
   return *std::ranges::find(kUnaryLoops, op, &UnaryLoop::op);
 }
 
-absl::StatusOr<Kernel> PrepareUnaryLoop(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = [loop = UnaryLoopOf(problem.op->id)](const KernelCall& call) {
-    return MapShares(call, loop.cost, [&](const float* x, float* y, int64_t count) {
-      const lanes::Stream stream{x};
-      loop.function(&stream, y, count);
-    });
-  }};
+absl::Status BindUnaryLoop(const Problem& problem, Binder& binder) {
+  return UnaryLoopOf(problem.op->id).Bind(problem, binder);
 }
 
 }  // namespace
@@ -161,17 +154,14 @@ StreamFunction UnaryStreamFunction(OpId op) { return UnaryLoopOf(op).function; }
 void AddEigenUnaryKernels(KernelList& kernels) {
   for (const OpId op : OpIds{op::kRelu, op::kLeakyRelu, op::kElu, op::kHardSigmoid, op::kHardSwish,
                              op::kSigmoid, op::kTanh, op::kSwish, op::kGelu}) {
-    kernels.push_back({.op = op, .estimate = EstimateActivation, .prepare = PrepareActivation});
+    kernels.push_back({.op = op, .estimate = EstimateActivation, .bind = BindActivation});
   }
   for (const UnaryLoop& loop : kUnaryLoops) {
-    kernels.push_back({.op = loop.op, .prepare = PrepareUnaryLoop});
+    kernels.push_back({.op = loop.op, .bind = BindUnaryLoop});
   }
   const KernelList table = {
-      {.op = op::kClip, .run = RunEigenClip},
-      {.op = op::kPow,
-       .variant = "simple",
-       .estimate = EstimateSimplePow,
-       .prepare = PrepareSimplePow},
+      {.op = op::kClip, .bind = BindElements<RunEigenClip>},
+      {.op = op::kPow, .variant = "simple", .estimate = EstimateSimplePow, .bind = BindSimplePow},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "kernels/copy/strided_copy.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/middle_axis.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
 #include "schema/ops/movement/indexing.h"
 
@@ -32,55 +32,77 @@ void PickRowsAt(const std::byte* source, const int64_t* offsets, int64_t count, 
   for (int64_t i = 0; i < count; ++i) CopyBytes(target + i * bytes, source + offsets[i], bytes);
 }
 
-class GatherKernel {
- public:
-  explicit GatherKernel(const Problem& problem)
-      : shape_(MiddleAxis::Of(problem.input().dims, problem.params.Get<GatherParams>().axis)),
-        picks_(problem.input(1).count()),
-        row_bytes_(shape_.inner * static_cast<int64_t>(SizeOf(problem.input().type))),
-        slice_(SizeOf(problem.input().type), {shape_.outer, shape_.inner},
-               {shape_.size * shape_.inner, 1}, {shape_.inner, 1}) {}
+// Writes the offset of each of `count` picks.
+absl::Status FindPicks(const KernelCall& call, int64_t count, int64_t size, int64_t row_bytes,
+                       int64_t* offsets) {
+  return call.input(1).type == DataType::kI64
+             ? FindOffsets(call.In<int64_t>(1), count, size, row_bytes, offsets)
+             : FindOffsets(call.In<int32_t>(1), count, size, row_bytes, offsets);
+}
 
-  absl::Status operator()(const KernelCall& call) const {
-    auto* offsets = reinterpret_cast<int64_t*>(call.scratch);
-    STROP_RETURN_IF_ERROR(
-        call.input(1).type == DataType::kI64
-            ? FindOffsets(call.In<int64_t>(1), picks_, shape_.size, row_bytes_, offsets)
-            : FindOffsets(call.In<int32_t>(1), picks_, shape_.size, row_bytes_, offsets));
-    if (picks_ == 1) {
-      slice_.Run(call.In() + *offsets, call.Out());
-      return absl::OkStatus();
-    }
-    const auto pick = row_bytes_ == 1   ? PickRowsAt<1>
-                      : row_bytes_ == 4 ? PickRowsAt<4>
-                                        : PickRowsAt<0>;
-    ParallelFor(shape_.outer * picks_, shape_.inner, [&](Share share) {
-      int64_t group = share.begin / picks_;
-      for (int64_t row = share.begin; row < share.end; row = ++group * picks_) {
-        pick(call.In() + group * shape_.size * row_bytes_, offsets + (row - group * picks_),
-             std::min(share.end, (group + 1) * picks_) - row, row_bytes_,
-             call.Out() + row * row_bytes_);
-      }
-    });
+// For one index.
+struct GatherSliceJob {
+  GatherSliceJob(const MiddleAxis& shape, int64_t element_size)
+      : size(shape.size),
+        row_bytes(shape.inner * element_size),
+        slice(element_size, {shape.outer, shape.inner}, {shape.size * shape.inner, 1},
+              {shape.inner, 1}) {}
+
+  absl::Status Run(const KernelCall& call, Region tiles) const {
+    int64_t offset = 0;
+    STROP_RETURN_IF_ERROR(FindPicks(call, 1, size, row_bytes, &offset));
+    slice.Run(call.In() + offset, call.Out(), tiles);
     return absl::OkStatus();
   }
 
- private:
-  MiddleAxis shape_;
-  int64_t picks_;
-  int64_t row_bytes_;
-  // What one index picks.
-  StridedCopy slice_;
+  int64_t size;
+  int64_t row_bytes;
+  StridedCopy slice;
+};
+
+// For several, whose offsets the scratch memory holds.
+struct GatherRowsJob {
+  int64_t size;
+  int64_t row_bytes;
+  int64_t picks;
+
+  absl::Status ReadIndices(const KernelCall& call, Region /*whole*/) const {
+    return FindPicks(call, picks, size, row_bytes, reinterpret_cast<int64_t*>(call.scratch));
+  }
+
+  void Run(const KernelCall& call, Region rows) const {
+    const auto* offsets = reinterpret_cast<const int64_t*>(call.scratch);
+    const auto pick = row_bytes == 1   ? PickRowsAt<1>
+                      : row_bytes == 4 ? PickRowsAt<4>
+                                       : PickRowsAt<0>;
+    int64_t group = rows.begin / picks;
+    for (int64_t row = rows.begin; row < rows.end; row = ++group * picks) {
+      pick(call.In() + group * size * row_bytes, offsets + (row - group * picks),
+           std::min(rows.end, (group + 1) * picks) - row, row_bytes, call.Out() + row * row_bytes);
+    }
+  }
 };
 
 // Slightly under the reference's estimate, so that this kernel is chosen.
-absl::StatusOr<double> EstimateGather(const Problem& problem) {
+absl::StatusOr<double> EstimateGather(const Problem& problem, const Target& /*target*/) {
   return MemorySeconds(1.8 * static_cast<double>(problem.output().byte_size()));
 }
 
-absl::StatusOr<Kernel> PrepareGather(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = GatherKernel(problem),
-                .scratch_bytes = static_cast<uint64_t>(problem.input(1).count()) * sizeof(int64_t)};
+absl::Status BindEigenGather(const Problem& problem, Binder& binder) {
+  const MiddleAxis shape =
+      MiddleAxis::Of(problem.input().dims, problem.params.Get<GatherParams>().axis);
+  const auto element_size = static_cast<int64_t>(SizeOf(problem.input().type));
+  const int64_t picks = problem.input(1).count();
+  if (picks == 1) {
+    const auto* job = binder.New<GatherSliceJob>(shape, element_size);
+    binder.AddPhase<&GatherSliceJob::Run>(job, job->slice.tiles(), job->slice.tile_cost());
+    return absl::OkStatus();
+  }
+  const auto* job = binder.Keep(GatherRowsJob{shape.size, shape.inner * element_size, picks});
+  binder.AddScratch(picks * sizeof(int64_t));
+  binder.AddPhase<&GatherRowsJob::ReadIndices>(job);
+  binder.AddPhase<&GatherRowsJob::Run>(job, shape.outer * picks, shape.inner);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -89,7 +111,7 @@ void AddEigenGatherKernel(KernelList& kernels) {
   kernels.push_back({.op = op::kGather,
                      .backend = Backend::kEigen,
                      .estimate = EstimateGather,
-                     .prepare = PrepareGather});
+                     .bind = BindEigenGather});
 }
 
 }  // namespace strop

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
 #include "schema/ops/movement/sampling.h"
 
@@ -70,7 +70,7 @@ GridPoint PointAt(const GridAxis& rows, const GridAxis& columns, const float* po
   return point;
 }
 
-absl::StatusOr<double> EstimateGridSample(const Problem& problem) {
+absl::StatusOr<double> EstimateGridSample(const Problem& problem, const Target& target) {
   if (problem.input().rank() != 4 || problem.input(1).type != DataType::kF32) {
     return Unsupported("it takes only pictures, with a float32 grid");
   }
@@ -80,35 +80,48 @@ absl::StatusOr<double> EstimateGridSample(const Problem& problem) {
           GridSampleParams::Padding::kReflection) {
     return Unsupported("it is linear, and does not reflect");
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
-absl::Status RunLinearGridSample(const KernelCall& call) {
-  const Dims& dims = call.input().dims;
-  const bool aligns = call.params<GridSampleParams>().align_corners;
-  const bool repeats =
-      call.params<GridSampleParams>().padding_mode == GridSampleParams::Padding::kBorder;
-  const GridAxis rows{dims[2], aligns, repeats};
-  const GridAxis columns{dims[3], aligns, repeats};
-  const int64_t points = call.output().dims[2] * call.output().dims[3];
-  const int64_t blocks = CeilDivide(points, kPointsAtOnce);
-  ParallelFor(
-      dims[0] * blocks, std::min(points, kPointsAtOnce) * 8 * (dims[1] + 8), [&](Share share) {
-        std::array<GridPoint, kPointsAtOnce> taps;
-        for (int64_t block = share.begin; block < share.end; ++block) {
-          const int64_t image = block / blocks;
-          const int64_t first = block % blocks * kPointsAtOnce;
-          const int64_t count = std::min(kPointsAtOnce, points - first);
-          for (int64_t i = 0; i < count; ++i) {
-            taps[i] = PointAt(rows, columns, call.In<float>(1) + 2 * (image * points + first + i));
-          }
-          for (int64_t plane = image * dims[1]; plane < (image + 1) * dims[1]; ++plane) {
-            const float* x = call.In<float>() + plane * dims[2] * dims[3];
-            float* y = call.Out<float>() + plane * points + first;
-            for (int64_t i = 0; i < count; ++i) y[i] = taps[i].Sample(x);
-          }
-        }
-      });
+struct GridSampleJob {
+  GridAxis rows;
+  GridAxis columns;
+  int64_t channels;
+  // Of one image.
+  int64_t points;
+  int64_t blocks;
+
+  void Run(const KernelCall& call, Region region) const {
+    std::array<GridPoint, kPointsAtOnce> taps;
+    for (int64_t block = region.begin; block < region.end; ++block) {
+      const int64_t image = block / blocks;
+      const int64_t first = block % blocks * kPointsAtOnce;
+      const int64_t count = std::min(kPointsAtOnce, points - first);
+      for (int64_t i = 0; i < count; ++i) {
+        taps[i] = PointAt(rows, columns, call.In<float>(1) + 2 * (image * points + first + i));
+      }
+      for (int64_t plane = image * channels; plane < (image + 1) * channels; ++plane) {
+        const float* x = call.In<float>() + plane * rows.size * columns.size;
+        float* y = call.Out<float>() + plane * points + first;
+        for (int64_t i = 0; i < count; ++i) y[i] = taps[i].Sample(x);
+      }
+    }
+  }
+};
+
+absl::Status BindLinearGridSample(const Problem& problem, Binder& binder) {
+  const Dims& dims = problem.input().dims;
+  const auto& params = problem.params.Get<GridSampleParams>();
+  const bool aligns = params.align_corners;
+  const bool repeats = params.padding_mode == GridSampleParams::Padding::kBorder;
+  const int64_t points = problem.output().dims[2] * problem.output().dims[3];
+  const GridSampleJob job{.rows = {dims[2], aligns, repeats},
+                          .columns = {dims[3], aligns, repeats},
+                          .channels = dims[1],
+                          .points = points,
+                          .blocks = CeilDivide(points, kPointsAtOnce)};
+  binder.AddPhase<&GridSampleJob::Run>(binder.Keep(job), dims[0] * job.blocks,
+                                       std::min(points, kPointsAtOnce) * 8 * (dims[1] + 8));
   return absl::OkStatus();
 }
 
@@ -119,7 +132,7 @@ void AddEigenGridSampleKernel(KernelList& kernels) {
                      .backend = Backend::kEigen,
                      .types = {DataType::kF32},
                      .estimate = EstimateGridSample,
-                     .run = RunLinearGridSample});
+                     .bind = BindLinearGridSample});
 }
 
 }  // namespace strop

@@ -10,8 +10,8 @@
 
 #include "kernels/common/resize_plane.h"
 #include "kernels/copy/strided_copy.h"
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
 
 namespace strop {
@@ -25,13 +25,13 @@ struct TapPair {
   Real first_weight;
   Real second_weight;
 
-  template <typename Target>
-  Target Blend(Real a, Real b) const {
+  template <typename Result>
+  Result Blend(Real a, Real b) const {
     const Real blend = a * first_weight + b * second_weight;
     // Doubles near this are whole, so adding it rounds, with ties to even.
     constexpr double kRounder = 0x1.8p52;
-    if constexpr (std::is_integral_v<Target>) {
-      return static_cast<Target>(blend + kRounder - kRounder);
+    if constexpr (std::is_integral_v<Result>) {
+      return static_cast<Result>(blend + kRounder - kRounder);
     } else {
       return blend;
     }
@@ -39,24 +39,28 @@ struct TapPair {
 };
 
 template <typename Real>
-std::vector<TapPair<Real>> TapPairs(const ResizeParams& params, const ResizedAxis& axis) {
-  const ResizeTaps taps = MakeResizeTaps(params, axis);
-  std::vector<TapPair<Real>> pairs;
-  pairs.reserve(axis.to);
-  for (size_t first = 0; first < taps.places.size(); first += taps.count) {
-    const size_t second = first + taps.count - 1;
-    pairs.push_back(
-        {static_cast<int32_t>(taps.places[first]), static_cast<int32_t>(taps.places[second]),
-         static_cast<Real>(taps.weights[first]), static_cast<Real>(taps.weights[second])});
+absl::Span<const TapPair<Real>> TapPairs(const ResizeTaps& taps, int64_t count, Binder& binder) {
+  const absl::Span<TapPair<Real>> pairs = binder.NewArray<TapPair<Real>>(count);
+  if (const int64_t repeats = taps.repeats(); repeats != 0) {
+    int32_t place = 0;
+    for (int64_t i = 0; i < count; i += repeats, ++place) {
+      std::fill_n(&pairs[i], std::min(repeats, count - i), TapPair<Real>{place, place, 1, 1});
+    }
+    return pairs;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const ResizeTaps::Pair pair = taps.PairAt(i);
+    pairs[i] = {static_cast<int32_t>(pair.first), static_cast<int32_t>(pair.second),
+                static_cast<Real>(pair.first_weight), static_cast<Real>(pair.second_weight)};
   }
   return pairs;
 }
 
-template <typename Source, typename Real, typename Target>
+template <typename Source, typename Real, typename Result>
 void BlendRuns(const Source* __restrict first, const Source* __restrict second, TapPair<Real> taps,
-               int64_t count, Target* __restrict target) {
+               int64_t count, Result* __restrict target) {
   for (int64_t i = 0; i < count; ++i) {
-    target[i] = taps.template Blend<Target>(first[i], second[i]);
+    target[i] = taps.template Blend<Result>(first[i], second[i]);
   }
 }
 
@@ -67,16 +71,17 @@ class PlaneResizer {
   using Taps = TapPair<Real>;
 
  public:
-  PlaneResizer(const ResizeParams& params, const ResizePlane& plane)
+  PlaneResizer(const ResizeParams& params, const ResizePlane& plane, Binder& binder)
       : plane_(plane),
-        rows_(TapPairs<Real>(params, plane.rows)),
-        columns_(TapPairs<Real>(params, plane.columns)),
+        rows_(TapPairs<Real>(ResizeTaps(params, plane.rows), plane.rows.to, binder)),
+        columns_(TapPairs<Real>(ResizeTaps(params, plane.columns), plane.columns.to, binder)),
         row_size_(plane.columns.to * plane.inner) {
     const bool linear = params.mode == ResizeParams::Mode::kLinear;
     blends_rows_ = linear && !plane.rows.is_unchanged();
     blends_columns_ = linear && !plane.columns.is_unchanged();
     doubles_ = plane.columns.to == 2 * plane.columns.from;
-    for (int64_t x = 0; x < plane.columns.to; ++x) doubles_ &= columns_[x].first == x / 2;
+    for (int64_t x = 0; doubles_ && x < plane.columns.to; ++x)
+      doubles_ = columns_[x].first == x / 2;
   }
 
   uint64_t ScratchBytesPerWorker() const {
@@ -86,25 +91,22 @@ class PlaneResizer {
     return CeilDivide(2 * row_size_ * int64_t{sizeof(Real)}, kLine) * kLine;
   }
 
-  absl::Status operator()(const KernelCall& call) const {
-    ParallelFor(plane_.outer * plane_.rows.to, row_size_, [&](Share share) {
-      if (blends_rows_) {
-        std::byte* scratch = call.scratch + share.worker * ScratchBytesPerWorker();
-        BlendRows(call.In<T>(), share, reinterpret_cast<Real*>(scratch), call.Out<T>());
-      } else {
-        PickRows(call.In<T>(), share, call.Out<T>());
-      }
-    });
-    return absl::OkStatus();
+  void Run(const KernelCall& call, Region rows) const {
+    if (blends_rows_) {
+      std::byte* scratch = call.scratch + rows.worker * ScratchBytesPerWorker();
+      BlendRows(call.In<T>(), rows, reinterpret_cast<Real*>(scratch), call.Out<T>());
+    } else {
+      PickRows(call.In<T>(), rows, call.Out<T>());
+    }
   }
 
  private:
   // Calls visit(output row, the first row of its input image, its taps).
   template <typename Visit>
-  void ForEachRow(Share share, const Visit& visit) const {
-    int64_t image = share.begin / plane_.rows.to;
-    int64_t y = share.begin % plane_.rows.to;
-    for (int64_t row = share.begin; row < share.end; ++row) {
+  void ForEachRow(Region region, const Visit& visit) const {
+    int64_t image = region.begin / plane_.rows.to;
+    int64_t y = region.begin % plane_.rows.to;
+    for (int64_t row = region.begin; row < region.end; ++row) {
       visit(row, image * plane_.rows.from, rows_[y]);
       if (++y == plane_.rows.to) {
         y = 0;
@@ -117,9 +119,9 @@ class PlaneResizer {
     return input + row * plane_.columns.from * plane_.inner;
   }
 
-  void PickRows(const T* input, Share share, T* output) const {
+  void PickRows(const T* input, Region region, T* output) const {
     int64_t previous = -1;
-    ForEachRow(share, [&](int64_t row, int64_t top, Taps taps) {
+    ForEachRow(region, [&](int64_t row, int64_t top, Taps taps) {
       T* target = output + row * row_size_;
       const int64_t source = top + taps.first;
       if (std::exchange(previous, source) == source) {
@@ -132,7 +134,7 @@ class PlaneResizer {
     });
   }
 
-  void BlendRows(const T* input, Share share, Real* scratch, T* output) const {
+  void BlendRows(const T* input, Region region, Real* scratch, T* output) const {
     // The two rows of a blend are adjacent or the same, so a row's parity can pick its slot in the
     // buffer.
     std::array<int64_t, 2> held = {-1, -1};
@@ -141,7 +143,7 @@ class PlaneResizer {
       if (std::exchange(held[row % 2], row) != row) BlendColumns(InputRow(input, row), slot);
       return slot;
     };
-    ForEachRow(share, [&](int64_t row, int64_t top, Taps taps) {
+    ForEachRow(region, [&](int64_t row, int64_t top, Taps taps) {
       T* target = output + row * row_size_;
       if (blends_columns_) {
         BlendRuns(resampled(top + taps.first), resampled(top + taps.second), taps, row_size_,
@@ -153,12 +155,12 @@ class PlaneResizer {
     });
   }
 
-  template <typename Target>
-  void BlendColumns(const T* __restrict source, Target* __restrict target) const {
+  template <typename Result>
+  void BlendColumns(const T* __restrict source, Result* __restrict target) const {
     const int64_t inner = plane_.inner;
     if (inner == 1) {
       for (const Taps& taps : columns_) {
-        *target++ = taps.template Blend<Target>(source[taps.first], source[taps.second]);
+        *target++ = taps.template Blend<Result>(source[taps.first], source[taps.second]);
       }
       return;
     }
@@ -187,8 +189,8 @@ class PlaneResizer {
   }
 
   ResizePlane plane_;
-  std::vector<Taps> rows_;
-  std::vector<Taps> columns_;
+  absl::Span<const Taps> rows_;
+  absl::Span<const Taps> columns_;
   int64_t row_size_;
   bool blends_rows_ = false;
   bool blends_columns_ = false;
@@ -197,35 +199,37 @@ class PlaneResizer {
   bool doubles_ = false;
 };
 
-absl::StatusOr<double> EstimatePlaneResize(const Problem& problem) {
+absl::StatusOr<double> EstimatePlaneResize(const Problem& problem, const Target& /*target*/) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
   // Single elements are fetched one by one, and longer runs as vectors.
   return MemorySeconds(problem.BytesMoved()) * (plane.inner == 1 ? 1.5 : 1);
 }
 
 template <typename T>
-absl::StatusOr<Kernel> PreparePlaneResize(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindPlaneResize(const Problem& problem, Binder& binder) {
   STROP_ASSIGN_OR_RETURN(const ResizePlane plane, ResizePlane::Of(problem));
-  PlaneResizer<T> resizer(problem.params.Get<ResizeParams>(), plane);
-  const uint64_t scratch_bytes = resizer.ScratchBytesPerWorker() * ThreadCount();
-  return Kernel{.run = std::move(resizer), .scratch_bytes = scratch_bytes};
+  const auto* resizer =
+      binder.New<PlaneResizer<T>>(problem.params.Get<ResizeParams>(), plane, binder);
+  binder.AddScratch(resizer->ScratchBytesPerWorker() * binder.threads());
+  binder.AddPhase<&PlaneResizer<T>::Run>(resizer, plane.outer * plane.rows.to,
+                                         plane.columns.to * plane.inner);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddEigenResizeKernels(KernelList& kernels) {
-  const auto add = [&](absl::string_view variant, DataType type,
-                       decltype(KernelDef::prepare) prepare) {
+  const auto add = [&](absl::string_view variant, DataType type, decltype(KernelDef::bind) bind) {
     kernels.push_back({.op = op::kResize,
                        .backend = Backend::kEigen,
                        .variant = variant,
                        .types = {type},
                        .estimate = EstimatePlaneResize,
-                       .prepare = prepare});
+                       .bind = bind});
   };
-  add("", DataType::kF32, PreparePlaneResize<float>);
-  add("int8", DataType::kI8, PreparePlaneResize<int8_t>);
-  add("uint8", DataType::kU8, PreparePlaneResize<uint8_t>);
+  add("", DataType::kF32, BindPlaneResize<float>);
+  add("int8", DataType::kI8, BindPlaneResize<int8_t>);
+  add("uint8", DataType::kU8, BindPlaneResize<uint8_t>);
 }
 
 }  // namespace strop

@@ -6,9 +6,9 @@
 #include <functional>
 #include <limits>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/middle_axis.h"
-#include "kernels/core/parallel.h"
 #include "kernels/eigen/movement/movement.h"
 #include "schema/ops/movement/indexing.h"
 
@@ -44,39 +44,43 @@ void RankTopK(const float* x, int64_t size, int64_t step, int64_t k, bool larges
   std::sort(ranks, ranks + held, std::greater());
 }
 
-absl::StatusOr<double> EstimateTopK(const Problem& problem) {
+absl::StatusOr<double> EstimateTopK(const Problem& problem, const Target& target) {
   if (MiddleAxis::Of(problem.input().dims, problem.params.Get<TopKParams>().axis).size >
       std::numeric_limits<int32_t>::max()) {
     return Unsupported("the axis is too long");
   }
-  return UsualSeconds(problem, Backend::kEigen);
+  return UsualSeconds(problem, Backend::kEigen, target);
 }
 
-absl::StatusOr<Kernel> PrepareFloatTopK(const Problem& problem, WeightCache& /*weights*/) {
-  const MiddleAxis shape =
-      MiddleAxis::Of(problem.input().dims, problem.params.Get<TopKParams>().axis);
-  const int64_t k =
-      MiddleAxis::Of(problem.output().dims, problem.params.Get<TopKParams>().axis).size;
-  const bool largest = problem.params.Get<TopKParams>().largest;
-  const auto run = [=](const KernelCall& call) {
-    ParallelFor(shape.outer * shape.inner, 2 * shape.size, [&](Share share) {
-      auto* ranks = reinterpret_cast<uint64_t*>(call.scratch) + share.worker * 2 * k;
-      for (int64_t line = share.begin; line < share.end; ++line) {
-        const auto start = [&](int64_t size) {
-          return line / shape.inner * size * shape.inner + line % shape.inner;
-        };
-        const float* x = call.In<float>() + start(shape.size);
-        RankTopK(x, shape.size, shape.inner, k, largest, ranks);
-        for (int64_t i = 0, at = start(k); i < k; ++i, at += shape.inner) {
-          call.Out<float>()[at] = x[PlaceOfRank(ranks[i]) * shape.inner];
-          if (call.outputs.size() > 1) call.Out<int64_t>(1)[at] = PlaceOfRank(ranks[i]);
-        }
+struct TopKJob {
+  MiddleAxis shape;
+  int64_t k;
+  bool largest;
+
+  void Run(const KernelCall& call, Region lines) const {
+    auto* ranks = reinterpret_cast<uint64_t*>(call.scratch) + lines.worker * 2 * k;
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      const auto start = [&](int64_t size) {
+        return line / shape.inner * size * shape.inner + line % shape.inner;
+      };
+      const float* x = call.In<float>() + start(shape.size);
+      RankTopK(x, shape.size, shape.inner, k, largest, ranks);
+      for (int64_t i = 0, at = start(k); i < k; ++i, at += shape.inner) {
+        call.Out<float>()[at] = x[PlaceOfRank(ranks[i]) * shape.inner];
+        if (call.outputs.size() > 1) call.Out<int64_t>(1)[at] = PlaceOfRank(ranks[i]);
       }
-    });
-    return absl::OkStatus();
-  };
-  return Kernel{.run = run,
-                .scratch_bytes = static_cast<uint64_t>(2 * k * ThreadCount()) * sizeof(uint64_t)};
+    }
+  }
+};
+
+absl::Status BindFloatTopK(const Problem& problem, Binder& binder) {
+  const auto& params = problem.params.Get<TopKParams>();
+  const MiddleAxis shape = MiddleAxis::Of(problem.input().dims, params.axis);
+  const int64_t k = MiddleAxis::Of(problem.output().dims, params.axis).size;
+  binder.AddScratch(2 * k * binder.threads() * sizeof(uint64_t));
+  binder.AddPhase<&TopKJob::Run>(binder.Keep(TopKJob{shape, k, params.largest}),
+                                 shape.outer * shape.inner, 2 * shape.size);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -86,7 +90,7 @@ void AddEigenTopKKernel(KernelList& kernels) {
                      .backend = Backend::kEigen,
                      .types = {DataType::kF32},
                      .estimate = EstimateTopK,
-                     .prepare = PrepareFloatTopK});
+                     .bind = BindFloatTopK});
 }
 
 }  // namespace strop

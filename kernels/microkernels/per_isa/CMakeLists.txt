@@ -1,10 +1,10 @@
 # The microkernels, once per instruction set. Only Highway's headers are needed, as dispatch.cc
-# chooses among them.
+# chooses among them. Each name here has its rows in ../list.h.
 find_path(STROP_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 # A shared inline function could be linked in its AVX-512 form, so they include next to nothing.
 strop_check_includes(strop_microkernels SOURCES *
-  MAY_INCLUDE hwy/highway.h kernels/microkernels/table.h schema/support/family.h)
+  MAY_INCLUDE hwy/highway.h kernels/microkernels/list.h schema/support/family.h)
 strop_find_sources(sources *)
 strop_apply_kernel_list(table.cc)
 
@@ -37,5 +37,5 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   strop_add_isa(neon "${sources}" -march=armv8-a+crypto)
   strop_add_isa(neon_dot gemm_int8.cc -march=armv8.2-a+crypto+dotprod)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
-  strop_add_isa(neon "${sources}" -mfpu=neon-vfpv4 -mfp16-format=ieee)
+  strop_add_isa(neon32 "${sources}" -mfpu=neon-vfpv4 -mfp16-format=ieee)
 endif()

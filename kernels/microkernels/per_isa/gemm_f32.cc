@@ -52,9 +52,9 @@ struct FloatMath {
 
 }  // namespace
 
-void AddGemmF32(MicrokernelTable& ukernels) {
-  constexpr int kMaxNrVectors = kRegisters == 32 ? 4 : HWY_TARGET == HWY_AVX2 ? 3 : 2;
-  ukernels.gemm_f32 = {MultiplyBlock<FloatMath, kMaxNrVectors>, kMaxNrVectors, 1};
+void GemmF32(const GemmBlock& block) {
+  static_assert(kF32Row.lanes == kLanes);
+  MultiplyBlock<FloatMath, kF32Row.max_nr_vectors>(block);
 }
 
 }  // namespace strop::simd::STROP_SIMD_ISA

@@ -89,7 +89,6 @@ struct Int16Math : IntegerMath {
   using Weights = int16x4x2_t;
   using KGroup = int16x4_t;
   static constexpr int kSpareRegisters = HWY_ARCH_ARM_A64 ? 4 : 0;
-  static constexpr float kRate = 1;
 
   static HWY_INLINE Weights LoadWeights(const char* panel) {
     return vld2_s16(reinterpret_cast<const int16_t*>(panel));
@@ -105,7 +104,6 @@ struct Int16Math : IntegerMath {
 #elif defined(__AVX512VNNI__)
 struct Int16Math : IntegerMath {
   static constexpr int kSpareRegisters = 0;
-  static constexpr float kRate = 2;
 
   static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
     asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(k_group.raw), "v"(weights.raw));
@@ -115,7 +113,6 @@ struct Int16Math : IntegerMath {
 #else
 struct Int16Math : IntegerMath {
   static constexpr int kSpareRegisters = 1;
-  static constexpr float kRate = 1.5F;
 
   static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
 #if HWY_TARGET == HWY_SSE4
@@ -165,17 +162,19 @@ HWY_NOINLINE HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors,
   }
 }
 
-void AddGemmInt8(MicrokernelTable& ukernels) {
-  constexpr int kMaxNrVectors = kRegisters == 32 ? 4 : 2;
-  // The build for Arm's dot product keeps the int16 microkernel of plain NEON, which is the same
-  // code.
+// With Arm's dot product, the int16 microkernel would be the same code as plain NEON's.
 #ifndef __ARM_FEATURE_DOTPROD
-  ukernels.gemm_int16 = {MultiplyBlock<Int16Math, kMaxNrVectors>, kMaxNrVectors, Int16Math::kRate};
-#endif
-#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
-  ukernels.gemm_int8 = {MultiplyBlock<Int8Math, kMaxNrVectors>, kMaxNrVectors, 4};
-  ukernels.gemm_int8_is_signed = HWY_ARCH_ARM;
-#endif
+void GemmInt16(const GemmBlock& block) {
+  static_assert(kInt16Row.lanes == kLanes);
+  MultiplyBlock<Int16Math, kInt16Row.max_nr_vectors>(block);
 }
+#endif
+
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+void GemmInt8(const GemmBlock& block) {
+  static_assert(kInt8Row.lanes == kLanes && kInt8Row.has_signed_input == (HWY_ARCH_ARM != 0));
+  MultiplyBlock<Int8Math, kInt8Row.max_nr_vectors>(block);
+}
+#endif
 
 }  // namespace strop::simd::STROP_SIMD_ISA

@@ -1,5 +1,5 @@
 // Fills the table with the microkernels that the linked families of kernels call. The linker drops
-// the others.
+// the others. dispatch.cc does the same for the GEMM microkernels, which have rows of their own.
 #include "kernels/microkernels/per_isa/vector.h"
 #include "schema/support/family.h"
 
@@ -11,14 +11,10 @@ consteval bool UsedBy(auto... families) { return (IsLinked(families) || ...); }
 }  // namespace
 
 void AddMicrokernels(MicrokernelTable& ukernels) {
-  ukernels.lanes = kLanes;
+  static_assert(kTableRow.lanes == kLanes);
   AddElementwise(ukernels);
   AddPeakProbes(ukernels);
-  if constexpr (UsedBy("simd/products", "simd/winograd", "simd/attention", "simd/recurrent")) {
-    AddGemmF32(ukernels);
-  }
   if constexpr (UsedBy("simd/products")) AddGemmSmallN(ukernels);
-  if constexpr (UsedBy("simd/quantized_products")) AddGemmInt8(ukernels);
   if constexpr (UsedBy("simd/depthwise")) AddFloatDepthwise(ukernels);
   if constexpr (UsedBy("simd/quantized_depthwise")) AddIntegerDepthwise(ukernels);
   if constexpr (UsedBy("simd/winograd")) AddWinograd(ukernels);

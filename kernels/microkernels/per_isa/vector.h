@@ -4,7 +4,7 @@
 
 #include <hwy/highway.h>
 
-#include "kernels/microkernels/table.h"
+#include "kernels/microkernels/list.h"
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define STROP_UNROLLED _Pragma("GCC unroll 32")
@@ -27,9 +27,7 @@ inline constexpr int kRegisters = kHasMasks || HWY_ARCH_ARM_A64 ? 32 : 16;
 inline constexpr float kInfinity = __builtin_inff();
 
 // Each fills its part of the table.
-void AddGemmF32(MicrokernelTable& ukernels);
 void AddGemmSmallN(MicrokernelTable& ukernels);
-void AddGemmInt8(MicrokernelTable& ukernels);
 void AddFloatDepthwise(MicrokernelTable& ukernels);
 void AddIntegerDepthwise(MicrokernelTable& ukernels);
 void AddWinograd(MicrokernelTable& ukernels);

@@ -4,7 +4,7 @@ namespace strop {
 
 void AddOneDnnKernels(KernelList& /*kernels*/) {}
 
-bool LimitOneDnnIsa(Isa /*most*/) { return true; }
+bool LimitOneDnnIsa(Features /*allowed*/) { return true; }
 
 std::string OneDnnVersion() { return ""; }
 

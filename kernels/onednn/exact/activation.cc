@@ -6,7 +6,6 @@
 
 #include "kernels/common/float_conversion.h"
 #include "kernels/copy/layout_conversion.h"
-#include "kernels/core/parallel.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/onednn/exact/bfloat16.h"
@@ -21,13 +20,6 @@ constexpr int64_t kFloatsPerBlock = 2048;
 // A clamp commutes with rounding to bf16, so it can be applied to the rounded result.
 bool IsClamp(const Activation& activation) {
   return activation.kind == Activation::Kind::kRelu || activation.kind == Activation::Kind::kClip;
-}
-
-void ActivateFloats(const Activation& activation, float* values, int64_t count) {
-  if (simd::HasMicrokernels()) {
-    return simd::WidestMicrokernels().activate(simd::ArgsOf(activation), values, values, count);
-  }
-  for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(activation.Apply(values[i]));
 }
 
 void ClampBFloat16(const Activation& clamp, uint16_t* values, int64_t count) {
@@ -52,33 +44,60 @@ void ClampBFloat16(const Activation& clamp, uint16_t* values, int64_t count) {
   }
 }
 
+struct ActivationPass {
+  Activation activation;
+  // Null on a CPU without microkernels.
+  const simd::MicrokernelTable* ukernels;
+  uint64_t sums_offset;
+
+  void ActivateFloats(float* values, int64_t count) const {
+    if (ukernels != nullptr) {
+      return ukernels->activate(simd::ArgsOf(activation), values, values, count);
+    }
+    for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(activation.Apply(values[i]));
+  }
+
+  void Run(const KernelCall& call, Region elements) const {
+    if (call.output().type == DataType::kF32) {
+      return ActivateFloats(call.Out<float>() + elements.begin, elements.end - elements.begin);
+    }
+    auto* halves = call.Out<uint16_t>();
+    if (IsClamp(activation)) {
+      return ClampBFloat16(activation, halves + elements.begin, elements.end - elements.begin);
+    }
+    auto* floats = reinterpret_cast<float*>(call.scratch + sums_offset);
+    for (int64_t start = elements.begin; start < elements.end; start += kFloatsPerBlock) {
+      const int64_t length = std::min(kFloatsPerBlock, elements.end - start);
+      ActivateFloats(floats + start, length);
+      ConvertFloats(DataType::kF32, floats + start, DataType::kBF16, halves + start, length);
+    }
+  }
+};
+
+void ZeroSpareOutputs(const KernelCall& call, Region /*whole*/) {
+  const Operand& result = call.output();
+  ZeroSpareChannels(result.type, result.dims, result.layout, call.Out());
+}
+
 }  // namespace
 
 DataType TypeOfSums(const Activation& activation, DataType result) {
   return !activation || IsClamp(activation) ? result : DataType::kF32;
 }
 
-void ActivateSums(const Activation& activation, const Operand& result, void* sums, void* output) {
-  const auto count = static_cast<int64_t>(result.byte_size() / SizeOf(result.type));
-  const auto activate = [&](Share share) {
-    auto* floats = static_cast<float*>(sums);
-    auto* halves = static_cast<uint16_t*>(output);
-    if (result.type == DataType::kF32) {
-      return ActivateFloats(activation, floats + share.begin, share.end - share.begin);
-    }
-    if (IsClamp(activation)) {
-      return ClampBFloat16(activation, halves + share.begin, share.end - share.begin);
-    }
-    for (int64_t start = share.begin; start < share.end; start += kFloatsPerBlock) {
-      const int64_t length = std::min(kFloatsPerBlock, share.end - start);
-      ActivateFloats(activation, floats + start, length);
-      ConvertFloats(DataType::kF32, floats + start, DataType::kBF16, halves + start, length);
-    }
-  };
-  if (activation) ParallelFor(count, IsClamp(activation) ? 1 : 2, activate);
+void AddActivationPhases(const Activation& activation, const Operand& result, uint64_t sums_offset,
+                         Binder& binder) {
+  if (activation) {
+    const ActivationPass pass{
+        activation, simd::HasMicrokernels() ? &simd::WidestMicrokernels(binder.target()) : nullptr,
+        sums_offset};
+    const auto count = static_cast<int64_t>(result.byte_size() / SizeOf(result.type));
+    binder.AddPhase<&ActivationPass::Run>(binder.Keep(pass), count, IsClamp(activation) ? 1 : 2);
+  }
   // Needed even with no activation: spare channels have zero weights, which an infinite input turns
   // into NaN.
-  ZeroSpareChannels(result.type, result.dims, result.layout, output);
+  const int block = result.layout.block();
+  if (block != 0 && result.dims[1] % block != 0) binder.AddPhase<ZeroSpareOutputs>(1, 0);
 }
 
 }  // namespace strop::onednn

@@ -5,7 +5,7 @@
 // This folder calls no oneDNN function, so every build on every CPU can test it.
 #pragma once
 
-#include "schema/graph/problem.h"
+#include "kernels/core/binder.h"
 #include "schema/ops/activation.h"
 
 namespace strop::onednn {
@@ -13,8 +13,10 @@ namespace strop::onednn {
 // The type to sum in, so that a result of f32 or bf16 is as if rounded once, after the activation.
 DataType TypeOfSums(const Activation& activation, DataType result);
 
-// Writes activation(sums) to `output`, with zeros in any spare channels, on all threads. `sums` has
-// the result's layout and TypeOfSums, and is overwritten. It is `output` if the types are the same.
-void ActivateSums(const Activation& activation, const Operand& result, void* sums, void* output);
+// Adds the phases, if any are needed, that write activation(sums) to output 0, with zeros in any
+// spare channels. The sums have the result's layout and TypeOfSums, and are overwritten. They are
+// the output itself if the types are the same, and otherwise at `sums_offset` in scratch memory.
+void AddActivationPhases(const Activation& activation, const Operand& result, uint64_t sums_offset,
+                         Binder& binder);
 
 }  // namespace strop::onednn

@@ -1,11 +1,9 @@
 #include "kernels/onednn/exact/max_pool.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <limits>
 
-#include "kernels/core/parallel.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/onednn/exact/bfloat16.h"
 
@@ -44,19 +42,21 @@ struct BFloat16Maximum {
   }
 };
 
+bool& FlagAt(uint64_t offset, const KernelCall& call) {
+  return *reinterpret_cast<bool*>(call.scratch + offset);
+}
+
+void ClearFlag(const uint64_t& offset, const KernelCall& call, Region /*whole*/) {
+  FlagAt(offset, call) = false;
+}
+
 template <typename Maximum>
-bool HasSpecialNumber(const KernelCall& call) {
-  using Element = typename Maximum::Element;
-  const auto* input = call.In<Element>();
-  std::atomic<bool> found = false;
-  const auto count = static_cast<int64_t>(call.input().byte_size() / sizeof(Element));
-  ParallelFor(count, 1, [&](Share share) {
-    typename Maximum::Flag any = 0;
+void FlagSpecialNumbers(const uint64_t& offset, const KernelCall& call, Region elements) {
+  const auto* input = call.In<typename Maximum::Element>();
+  typename Maximum::Flag any = 0;
 #pragma GCC unroll 4
-    for (int64_t i = share.begin; i < share.end; ++i) any |= Maximum::IsSpecial(input[i]);
-    if (any != 0) found = true;
-  });
-  return found;
+  for (int64_t i = elements.begin; i < elements.end; ++i) any |= Maximum::IsSpecial(input[i]);
+  if (any != 0) __atomic_store_n(&FlagAt(offset, call), true, __ATOMIC_RELAXED);
 }
 
 template <typename Maximum>
@@ -79,7 +79,7 @@ void MaxOfLine(const simd::WindowLine& line, char* output) {
 
 }  // namespace
 
-absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
+absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem, const Target& target) {
   const Operand& input = problem.input();
   // Each plane or block of channels is an image of its own, with its channels last.
   const int64_t channels = input.layout.is_plain()     ? 1
@@ -93,6 +93,7 @@ absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
   if (pool.lines_.axes[0].kernel * pool.lines_.axes[1].kernel > simd::kMostWindowRows) {
     return Unsupported("the window is too large");
   }
+  pool.lines_.SplitAmong(target.threads);
   if (input.type == DataType::kBF16) {
     pool.pool_line_ = MaxOfLine<BFloat16Maximum>;
     return pool;
@@ -101,7 +102,7 @@ absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
   if (!simd::HasMicrokernels()) return pool;
   // Models that pad with minus infinity take this path in every run, so it is worth a microkernel.
   // A build from a kernel list may lack that.
-  for (const simd::MicrokernelTable& ukernels : simd::MicrokernelTables()) {
+  for (const simd::MicrokernelTable& ukernels : simd::MicrokernelTables(target)) {
     if (ukernels.lanes > channels || ukernels.max_floats == nullptr) continue;
     pool.pool_line_ = ukernels.max_floats;
     break;
@@ -109,15 +110,30 @@ absl::StatusOr<ExactMaxPool> ExactMaxPool::For(const Problem& problem) {
   return pool;
 }
 
-bool ExactMaxPool::IsNeeded(const KernelCall& call) {
-  return call.input().type == DataType::kBF16 ? HasSpecialNumber<BFloat16Maximum>(call)
-                                              : HasSpecialNumber<FloatMaximum>(call);
+uint64_t ExactMaxPool::AddScan(const Problem& problem, Binder& binder) {
+  const Operand& input = problem.input();
+  const auto count = static_cast<int64_t>(input.byte_size() / SizeOf(input.type));
+  const uint64_t* offset = binder.Keep(binder.AddScratch(sizeof(bool)));
+  binder.AddPhase<ClearFlag>(offset);
+  if (input.type == DataType::kBF16) {
+    binder.AddPhase<FlagSpecialNumbers<BFloat16Maximum>>(offset, count, 1);
+  } else {
+    binder.AddPhase<FlagSpecialNumbers<FloatMaximum>>(offset, count, 1);
+  }
+  return *offset;
 }
 
-void ExactMaxPool::Run(const KernelCall& call) const {
+void ExactMaxPool::AddPhase(uint64_t flag_offset, Binder& binder) const {
+  ExactMaxPool* pool = binder.Keep(*this);
+  pool->flag_offset_ = flag_offset;
   const auto& [d, h, w] = lines_.axes;
   const int64_t pixel_cost = d.kernel * h.kernel * w.kernel * lines_.channels;
-  lines_.ForEach(call.In<char>(), pixel_cost, [&](const simd::WindowIndirection::Line& line) {
+  binder.AddPhase<&ExactMaxPool::Run>(pool, lines_.tasks(), lines_.TaskCost(pixel_cost));
+}
+
+void ExactMaxPool::Run(const KernelCall& call, Region region) const {
+  if (!FlagAt(flag_offset_, call)) return;
+  lines_.ForEach(call.In<char>(), region, [&](const simd::WindowIndirection::Line& line) {
     pool_line_(line.window, call.Out<char>() + line.output_index * lines_.element_bytes);
   });
 }

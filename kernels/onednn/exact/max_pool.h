@@ -3,7 +3,7 @@
 // other inputs to oneDNN is quicker than watching for NaN at every tap.
 #pragma once
 
-#include "kernels/core/kernel.h"
+#include "kernels/core/binder.h"
 #include "kernels/microkernels/indirection.h"
 
 namespace strop::onednn {
@@ -12,15 +12,20 @@ namespace strop::onednn {
 // input.
 class ExactMaxPool {
  public:
-  static absl::StatusOr<ExactMaxPool> For(const Problem& problem);
+  static absl::StatusOr<ExactMaxPool> For(const Problem& problem, const Target& target);
 
-  // Whether the input holds a NaN, a minus infinity or a subnormal bf16.
-  static bool IsNeeded(const KernelCall& call);
-  void Run(const KernelCall& call) const;
+  // Adds phases that look for a NaN, a minus infinity or a subnormal bf16 in the input. Returns the
+  // offset in scratch memory of the bool that says whether they found one.
+  static uint64_t AddScan(const Problem& problem, Binder& binder);
+  // Adds the pooling, as a phase that does nothing unless the bool at this offset is true.
+  void AddPhase(uint64_t flag_offset, Binder& binder) const;
 
  private:
   ExactMaxPool() = default;
 
+  void Run(const KernelCall& call, Region region) const;
+
+  uint64_t flag_offset_ = 0;
   simd::WindowIndirection lines_;
   void (*pool_line_)(const simd::WindowLine& line, char* output) = nullptr;
 };

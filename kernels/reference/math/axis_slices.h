@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 
-#include "kernels/core/kernel.h"
+#include "kernels/reference/region_work.h"
 
 namespace strop {
 
@@ -41,12 +41,30 @@ struct AxisSlice {
   int64_t At(int64_t place) const { return start + place * strides.front(); }
 };
 
-// Calls `body` for every slice, from several threads. `axes` count from the front. Never fails.
-absl::Status ForEachSlice(DimSpan dims, DimSpan axes,
+// A phase whose tasks are `slices` equal slices of input 0.
+absl::Status BindSlices(const Problem& problem, Binder& binder, RegionWork work, int64_t slices);
+
+// For an operator that makes one element of each slice.
+template <RegionWork kWork>
+absl::Status BindReduction(const Problem& problem, Binder& binder) {
+  return BindSlices(problem, binder, kWork, problem.output().count());
+}
+
+// The number of slices along the axis that the operator's parameters name, which is not empty.
+int64_t SlicesOnAxis(const Problem& problem);
+
+template <RegionWork kWork>
+absl::Status BindSlicesOnAxis(const Problem& problem, Binder& binder) {
+  return BindSlices(problem, binder, kWork, SlicesOnAxis(problem));
+}
+
+// Calls `body` for the slices whose numbers are in `region`. `axes` count from the front. Never
+// fails.
+absl::Status ForEachSlice(DimSpan dims, DimSpan axes, Region region,
                           absl::FunctionRef<void(const AxisSlice&)> body);
 
 // The same for input 0, along the axis that the operator's parameters name.
-absl::Status ForEachSliceOnAxis(const KernelCall& call,
+absl::Status ForEachSliceOnAxis(const KernelCall& call, Region region,
                                 absl::FunctionRef<void(const AxisSlice&)> body);
 
 struct ExtremeChoice {

@@ -1,14 +1,13 @@
 // Elementwise operators with several inputs, which broadcast.
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cmath>
 #include <functional>
 #include <limits>
 
-#include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
 #include "kernels/reference/math/families.h"
+#include "kernels/reference/region_work.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/elementwise.h"
 
@@ -34,7 +33,7 @@ class OutputStretch {
     const Dims& dims = call_.output().dims;
     Values<Wide> values;
     if (call_.input(input).count() == 1) {
-      values.fill(x[0]);
+      std::fill_n(values.begin(), size_, x[0]);
     } else if (call_.input(input).dims == dims) {
       for (int64_t i = 0; i < size_; ++i) values[i] = x[begin_ + i];
     } else {
@@ -59,23 +58,31 @@ class OutputStretch {
   int64_t size_;
 };
 
-absl::Status ForEachStretch(const KernelCall& call,
-                            absl::FunctionRef<void(const OutputStretch&)> body) {
+absl::Status BindBroadcast(const Problem& problem, Binder& binder, RegionWork work) {
   constexpr int64_t kCostPerRead = 8;
-  ParallelFor(call.output().count(), kCostPerRead * std::ssize(call.inputs), [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; i += OutputStretch::kLongest) {
-      body({call, i, std::min(OutputStretch::kLongest, share.end - i)});
-    }
-  });
+  return BindWork(binder, work, problem.output().count(),
+                  kCostPerRead * std::ssize(problem.inputs));
+}
+
+template <RegionWork kWork>
+absl::Status BindBroadcast(const Problem& problem, Binder& binder) {
+  return BindBroadcast(problem, binder, kWork);
+}
+
+absl::Status ForEachStretch(const KernelCall& call, Region region,
+                            absl::FunctionRef<void(const OutputStretch&)> body) {
+  for (int64_t i = region.begin; i < region.end; i += OutputStretch::kLongest) {
+    body({call, i, std::min(OutputStretch::kLongest, region.end - i)});
+  }
   return absl::OkStatus();
 }
 
 // Combines the inputs that are present from left to right. `combine` also gets the number of the
 // input that its second argument comes from.
 template <typename Wide>
-absl::Status FoldInputs(const KernelCall& call,
+absl::Status FoldInputs(const KernelCall& call, Region region,
                         absl::FunctionRef<Wide(Wide, Wide, size_t)> combine) {
-  return ForEachStretch(call, [&](const OutputStretch& stretch) {
+  return ForEachStretch(call, region, [&](const OutputStretch& stretch) {
     auto result = stretch.Load<Wide>(0);
     for (size_t input = 1; input < call.inputs.size(); ++input) {
       if (!call.has_input(input)) continue;
@@ -87,27 +94,37 @@ absl::Status FoldInputs(const KernelCall& call,
 }
 
 template <typename Wide, typename Function>
-absl::Status FoldAs(const KernelCall& call, const Function& function) {
-  return FoldInputs<Wide>(call, [&](Wide a, Wide b, size_t) -> Wide { return function(a, b); });
+absl::Status FoldAs(const KernelCall& call, Region region, const Function& function) {
+  return FoldInputs<Wide>(call, region,
+                          [&](Wide a, Wide b, size_t) -> Wide { return function(a, b); });
 }
 
 template <typename Function>
-absl::Status FoldExactly(const KernelCall& call, const Function& function) {
+absl::Status FoldExactly(const KernelCall& call, Region region, const Function& function) {
   return WithWideType(call.input().type,
-                      [&]<typename Wide>(Wide) { return FoldAs<Wide>(call, function); });
+                      [&]<typename Wide>(Wide) { return FoldAs<Wide>(call, region, function); });
+}
+
+template <typename Function>
+absl::Status RunFolding(const KernelCall& call, Region region) {
+  return FoldExactly(call, region, Function());
+}
+
+template <typename Function>
+absl::Status RunOnBits(const KernelCall& call, Region region) {
+  return FoldAs<uint64_t>(call, region, Function());
 }
 
 // A kernel that computes in the inputs' wide type.
 template <typename Function>
 KernelDef FoldingKernel(OpId op, Function /*function*/) {
-  return {.op = op, .run = [](const KernelCall& call) { return FoldExactly(call, Function()); }};
+  return {.op = op, .bind = BindBroadcast<RunFolding<Function>>};
 }
 
 // A kernel for a bitwise operator, which does not depend on the inputs' sign.
 template <typename Function>
 KernelDef BitsKernel(OpId op, Function /*function*/) {
-  return {.op = op,
-          .run = [](const KernelCall& call) { return FoldAs<uint64_t>(call, Function()); }};
+  return {.op = op, .bind = BindBroadcast<RunOnBits<Function>>};
 }
 
 // The next four functions require a divisor other than integer zero. They treat -1 apart, since
@@ -142,28 +159,31 @@ Wide FlooredQuotient(Wide a, Wide b) {
   }
 }
 
-template <typename Function>
-absl::Status FoldDividing(const KernelCall& call, const Function& function) {
-  if (IsInteger(call.input(1).type)) {
-    const ElementReader<int64_t> divisors = call.Read<int64_t>(1);
-    for (int64_t i = 0, count = call.input(1).count(); i < count; ++i) {
-      if (divisors[i] == 0) return Invalid("an integer is divided by zero");
-    }
+absl::Status CheckDivisors(const KernelCall& call, Region /*whole*/) {
+  const ElementReader<int64_t> divisors = call.Read<int64_t>(1);
+  for (int64_t i = 0, count = call.input(1).count(); i < count; ++i) {
+    if (divisors[i] == 0) return Invalid("an integer is divided by zero");
   }
-  return FoldExactly(call, function);
+  return absl::OkStatus();
 }
 
-absl::Status RunDiv(const KernelCall& call) {
-  return FoldDividing(call, [](auto a, auto b) { return TruncatedQuotient(a, b); });
+template <RegionWork kWork>
+absl::Status BindDividing(const Problem& problem, Binder& binder) {
+  if (IsInteger(problem.input(1).type)) binder.AddPhase<CheckDivisors>(1, 0);
+  return BindBroadcast(problem, binder, kWork);
 }
 
-absl::Status RunFloorDiv(const KernelCall& call) {
-  return FoldDividing(call, [](auto a, auto b) { return FlooredQuotient(a, b); });
+absl::Status RunDiv(const KernelCall& call, Region region) {
+  return FoldExactly(call, region, [](auto a, auto b) { return TruncatedQuotient(a, b); });
 }
 
-absl::Status RunMod(const KernelCall& call) {
+absl::Status RunFloorDiv(const KernelCall& call, Region region) {
+  return FoldExactly(call, region, [](auto a, auto b) { return FlooredQuotient(a, b); });
+}
+
+absl::Status RunMod(const KernelCall& call, Region region) {
   const bool truncates = call.params<ModParams>().fmod;
-  return FoldDividing(call, [&](auto a, auto b) {
+  return FoldExactly(call, region, [&](auto a, auto b) {
     return truncates ? TruncatedRemainder(a, b) : FlooredRemainder(a, b);
   });
 }
@@ -177,24 +197,25 @@ uint64_t WrappingPower(uint64_t base, uint64_t exponent) {
   return power;
 }
 
-absl::Status RunPow(const KernelCall& call) {
+absl::Status RunPow(const KernelCall& call, Region region) {
   if (IsFloat(call.input(0).type) || IsFloat(call.input(1).type)) {
-    return FoldAs<double>(call, [](double a, double b) { return std::pow(a, b); });
+    return FoldAs<double>(call, region, [](double a, double b) { return std::pow(a, b); });
   }
   const bool signed_base = kSignedTypes.Contains(call.input(0).type);
   const bool signed_exponent = kSignedTypes.Contains(call.input(1).type);
-  std::atomic<bool> divides_by_zero = false;
-  STROP_RETURN_IF_ERROR(FoldAs<int64_t>(call, [&](int64_t base, int64_t exponent) -> uint64_t {
-    const bool is_unit = base == 1 || (signed_base && base == -1);
-    if (!signed_exponent || exponent >= 0 || is_unit) return WrappingPower(base, exponent);
-    if (base == 0) divides_by_zero = true;
-    return 0;  // A fraction, truncated.
-  }));
+  bool divides_by_zero = false;
+  STROP_RETURN_IF_ERROR(
+      FoldAs<int64_t>(call, region, [&](int64_t base, int64_t exponent) -> uint64_t {
+        const bool is_unit = base == 1 || (signed_base && base == -1);
+        if (!signed_exponent || exponent >= 0 || is_unit) return WrappingPower(base, exponent);
+        if (base == 0) divides_by_zero = true;
+        return 0;  // A fraction, truncated.
+      }));
   if (divides_by_zero) return Invalid("the integer zero is raised to a negative power");
   return absl::OkStatus();
 }
 
-absl::Status RunBitShift(const KernelCall& call) {
+absl::Status RunBitShift(const KernelCall& call, Region region) {
   constexpr int kBits = std::numeric_limits<uint64_t>::digits;
   const bool left = call.params<BitShiftParams>().direction == BitShiftParams::Direction::kLeft;
   const auto shift = [&]<typename Wide>(Wide x, Wide distance) -> Wide {
@@ -202,33 +223,33 @@ absl::Status RunBitShift(const KernelCall& call) {
     if (distance >= kBits) return !left && wide::IsNegative(x) ? -1 : 0;
     return left ? x << distance : x >> distance;
   };
-  return call.input().type == DataType::kU64 ? FoldAs<uint64_t>(call, shift)
-                                             : FoldAs<int64_t>(call, shift);
+  return call.input().type == DataType::kU64 ? FoldAs<uint64_t>(call, region, shift)
+                                             : FoldAs<int64_t>(call, region, shift);
 }
 
-absl::Status RunAtan2(const KernelCall& call) {
-  return FoldAs<double>(call, [](double y, double x) { return std::atan2(y, x); });
+absl::Status RunAtan2(const KernelCall& call, Region region) {
+  return FoldAs<double>(call, region, [](double y, double x) { return std::atan2(y, x); });
 }
 
-absl::Status RunMean(const KernelCall& call) {
+absl::Status RunMean(const KernelCall& call, Region region) {
   const size_t count = call.inputs.size();
-  return FoldInputs<double>(call, [&](double sum, double next, size_t input) {
+  return FoldInputs<double>(call, region, [&](double sum, double next, size_t input) {
     return input + 1 < count ? sum + next : (sum + next) / static_cast<double>(count);
   });
 }
 
 // The upper bound comes last, so it wins if the bounds cross.
-absl::Status RunClip(const KernelCall& call) {
+absl::Status RunClip(const KernelCall& call, Region region) {
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return FoldInputs<Wide>(call, [](Wide x, Wide bound, size_t input) {
+    return FoldInputs<Wide>(call, region, [](Wide x, Wide bound, size_t input) {
       return input == 1 ? std::max(x, bound) : std::min(x, bound);
     });
   });
 }
 
-absl::Status RunWhere(const KernelCall& call) {
+absl::Status RunWhere(const KernelCall& call, Region region) {
   return WithWideType(call.output().type, [&]<typename Wide>(Wide) {
-    return ForEachStretch(call, [](const OutputStretch& stretch) {
+    return ForEachStretch(call, region, [](const OutputStretch& stretch) {
       const auto conditions = stretch.Load<int64_t>(0);
       auto result = stretch.Load<Wide>(1);
       const auto otherwise = stretch.Load<Wide>(2);
@@ -263,15 +284,15 @@ void AddReferenceBroadcastKernels(KernelList& kernels) {
       BitsKernel(op::kBitwiseAnd, std::bit_and()),
       BitsKernel(op::kBitwiseOr, std::bit_or()),
       BitsKernel(op::kBitwiseXor, std::bit_xor()),
-      {.op = op::kBitShift, .run = RunBitShift},
-      {.op = op::kDiv, .run = RunDiv},
-      {.op = op::kFloorDiv, .run = RunFloorDiv},
-      {.op = op::kMod, .run = RunMod},
-      {.op = op::kPow, .run = RunPow},
-      {.op = op::kAtan2, .run = RunAtan2},
-      {.op = op::kMean, .run = RunMean},
-      {.op = op::kClip, .run = RunClip},
-      {.op = op::kWhere, .run = RunWhere},
+      {.op = op::kBitShift, .bind = BindBroadcast<RunBitShift>},
+      {.op = op::kDiv, .bind = BindDividing<RunDiv>},
+      {.op = op::kFloorDiv, .bind = BindDividing<RunFloorDiv>},
+      {.op = op::kMod, .bind = BindDividing<RunMod>},
+      {.op = op::kPow, .bind = BindBroadcast<RunPow>},
+      {.op = op::kAtan2, .bind = BindBroadcast<RunAtan2>},
+      {.op = op::kMean, .bind = BindBroadcast<RunMean>},
+      {.op = op::kClip, .bind = BindBroadcast<RunClip>},
+      {.op = op::kWhere, .bind = BindBroadcast<RunWhere>},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

@@ -47,32 +47,31 @@ double ApplyChainStep(const ChainStep& step, double a, double b) {
   return step.activation.Apply(a);
 }
 
-absl::StatusOr<Kernel> PrepareReferenceChain(const Problem& problem, WeightCache& /*weights*/) {
-  const Dims& dims = problem.output().dims;
-  std::vector<Dims> strides;
-  strides.reserve(problem.inputs.size());
-  for (const Operand& input : problem.inputs) strides.push_back(BroadcastStrides(input.dims, dims));
-  return Kernel{.run = [=, chain = problem.params.Get<Chain>()](const KernelCall& call) {
-    std::array<float, Chain::kMostInputs + Chain::kMostSteps> values{};
-    Dims index(dims.size(), 0);
-    for (int64_t i = 0; i < call.output().count(); ++i, NextIndex(index, dims)) {
-      size_t next = 0;
-      for (; next < strides.size(); ++next) {
-        values[next] = call.In<float>(next)[OffsetOf(index, strides[next])];
-      }
-      for (const ChainStep& step : chain.steps) {
-        values[next++] = static_cast<float>(ApplyChainStep(step, values[step.a], values[step.b]));
-      }
-      call.Out<float>()[i] = values[next - 1];
+absl::Status RunReferenceChain(const KernelCall& call) {
+  const auto& chain = call.params<Chain>();
+  const Dims& dims = call.output().dims;
+  std::array<Dims, Chain::kMostInputs> strides;
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    strides[i] = BroadcastStrides(call.input(i).dims, dims);
+  std::array<float, Chain::kMostInputs + Chain::kMostSteps> values{};
+  Dims index(dims.size(), 0);
+  for (int64_t i = 0, count = call.output().count(); i < count; ++i, NextIndex(index, dims)) {
+    size_t next = 0;
+    for (; next < call.inputs.size(); ++next) {
+      values[next] = call.In<float>(next)[OffsetOf(index, strides[next])];
     }
-    return absl::OkStatus();
-  }};
+    for (const ChainStep& step : chain.steps) {
+      values[next++] = static_cast<float>(ApplyChainStep(step, values[step.a], values[step.b]));
+    }
+    call.Out<float>()[i] = values[next - 1];
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceChainKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kElementwiseChain, .prepare = PrepareReferenceChain});
+  kernels.push_back({.op = op::kElementwiseChain, .run = RunReferenceChain});
 }
 
 }  // namespace strop

@@ -11,9 +11,9 @@ namespace strop {
 namespace {
 
 template <bool kLogarithm>
-absl::Status RunReferenceSoftmax(const KernelCall& call) {
+absl::Status RunReferenceSoftmax(const KernelCall& call, Region region) {
   const ElementReader<double> x = call.Read<double>();
-  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+  return ForEachSliceOnAxis(call, region, [&](const AxisSlice& slice) {
     const double largest = LargestIn(x, slice);
     const double sum = slice.Sum([&](int64_t i) { return std::exp(x[i] - largest); });
     slice.ForEach([&](int64_t i) {
@@ -23,30 +23,30 @@ absl::Status RunReferenceSoftmax(const KernelCall& call) {
   });
 }
 
-absl::Status RunHardmax(const KernelCall& call) {
-  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+absl::Status RunHardmax(const KernelCall& call, Region region) {
+  return ForEachSliceOnAxis(call, region, [&](const AxisSlice& slice) {
     const int64_t winner = slice.At(PlaceOfExtreme(call.Read<double>(), slice, {}));
     slice.ForEach([&](int64_t i) { call.Write<double>().Set(i, i == winner ? 1 : 0); });
   });
 }
 
-absl::Status RunLpNormalization(const KernelCall& call) {
+absl::Status RunLpNormalization(const KernelCall& call, Region region) {
   const ElementReader<double> x = call.Read<double>();
   const bool euclidean = call.params<LpNormParams>().p == 2;
-  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+  return ForEachSliceOnAxis(call, region, [&](const AxisSlice& slice) {
     const double norm = euclidean ? std::sqrt(slice.Sum([&](int64_t i) { return x[i] * x[i]; }))
                                   : slice.Sum([&](int64_t i) { return std::fabs(x[i]); });
     slice.ForEach([&](int64_t i) { call.Write<double>().Set(i, norm == 0 ? 0 : x[i] / norm); });
   });
 }
 
-absl::Status RunLrn(const KernelCall& call) {
+absl::Status RunLrn(const KernelCall& call, Region region) {
   const ElementReader<double> x = call.Read<double>();
   const int64_t size = call.params<LrnParams>().size;
   const double weight = call.params<LrnParams>().alpha / static_cast<double>(size);
   const double beta = call.params<LrnParams>().beta;
   const double bias = call.params<LrnParams>().bias;
-  return ForEachSlice(call.input().dims, {1}, [&](const AxisSlice& channels) {
+  return ForEachSlice(call.input().dims, {1}, region, [&](const AxisSlice& channels) {
     for (int64_t channel = 0; channel < channels.size; ++channel) {
       const int64_t last = std::min(channel + size / 2, channels.size - 1);
       double sum = 0;
@@ -57,6 +57,10 @@ absl::Status RunLrn(const KernelCall& call) {
       call.Write<double>().Set(i, x[i] / std::pow(bias + weight * sum, beta));
     }
   });
+}
+
+absl::Status BindLrn(const Problem& problem, Binder& binder) {
+  return BindSlices(problem, binder, RunLrn, problem.input().count() / problem.input().dims[1]);
 }
 
 float EpsilonOf(const KernelCall& call) {
@@ -95,9 +99,9 @@ int64_t PixelsPerChannel(const Operand& operand) {
   return operand.rank() > 2 ? ElementCount(DimSpan(operand.dims).subspan(2)) : 1;
 }
 
-absl::Status RunBatchNormalization(const KernelCall& call) {
+absl::Status RunBatchNormalization(const KernelCall& call, Region region) {
   const Dims dims = {call.input().dims[0], call.input(1).count(), PixelsPerChannel(call.input())};
-  return ForEachSlice(dims, {0, 2}, [&](const AxisSlice& slice) {
+  return ForEachSlice(dims, {0, 2}, region, [&](const AxisSlice& slice) {
     const int64_t channel = slice.number;
     const Standardizer standardize(call, call.Read<double>(3)[channel],
                                    call.Read<double>(4)[channel]);
@@ -105,11 +109,22 @@ absl::Status RunBatchNormalization(const KernelCall& call) {
   });
 }
 
-absl::Status NormalizeGroups(const KernelCall& call, int64_t groups) {
+absl::Status BindBatchNormalization(const Problem& problem, Binder& binder) {
+  return BindSlices(problem, binder, RunBatchNormalization, problem.input(1).count());
+}
+
+// InstanceNormalization has a group for each channel.
+int64_t NormalizedGroups(const Problem& problem) {
+  return problem.Is(op::kGroupNormalization) ? problem.params.Get<GroupNormParams>().num_groups
+                                             : problem.input().dims[1];
+}
+
+absl::Status RunGroupNormalization(const KernelCall& call, Region region) {
+  const int64_t groups = NormalizedGroups(call.problem);
   const int64_t channels = call.input().dims[1];
   const int64_t pixels = PixelsPerChannel(call.input());
   const Dims dims = {call.input().dims[0] * groups, channels / groups * pixels};
-  return ForEachSlice(dims, {1}, [&](const AxisSlice& slice) {
+  return ForEachSlice(dims, {1}, region, [&](const AxisSlice& slice) {
     const Standardizer standardize = Standardizer::Of(call, slice, /*centered=*/true);
     slice.ForEach([&](int64_t i) {
       WriteWithChannelParameters(call, standardize, i, i / pixels % channels);
@@ -117,24 +132,21 @@ absl::Status NormalizeGroups(const KernelCall& call, int64_t groups) {
   });
 }
 
-absl::Status RunInstanceNormalization(const KernelCall& call) {
-  return NormalizeGroups(call, call.input().dims[1]);
-}
-
-absl::Status RunGroupNormalization(const KernelCall& call) {
-  return NormalizeGroups(call, call.params<GroupNormParams>().num_groups);
+absl::Status BindGroupNormalization(const Problem& problem, Binder& binder) {
+  return BindSlices(problem, binder, RunGroupNormalization,
+                    problem.input().dims[0] * NormalizedGroups(problem));
 }
 
 // LayerNormalization if kCentered, otherwise RMSNormalization.
 template <bool kCentered>
-absl::Status RunLayerNormalization(const KernelCall& call) {
+absl::Status RunLayerNormalization(const KernelCall& call, Region region) {
   const Dims& dims = call.input().dims;
   Dims axes = AllAxes(std::ssize(dims));
   axes.erase(axes.begin(),
              axes.begin() + WrapAxis(call.params<LayerNormParams>().axis, std::ssize(dims)));
   const Dims scale_strides = BroadcastStrides(call.input(1).dims, dims);
   const Dims bias_strides = call.has_input(2) ? BroadcastStrides(call.input(2).dims, dims) : Dims();
-  return ForEachSlice(dims, axes, [&](const AxisSlice& slice) {
+  return ForEachSlice(dims, axes, region, [&](const AxisSlice& slice) {
     const Standardizer standardize = Standardizer::Of(call, slice, kCentered);
     if (call.outputs.size() > 1) call.Write<double>(1).Set(slice.number, standardize.mean);
     if (call.outputs.size() > 2) {
@@ -152,19 +164,27 @@ absl::Status RunLayerNormalization(const KernelCall& call) {
   });
 }
 
+template <bool kCentered>
+absl::Status BindLayerNormalization(const Problem& problem, Binder& binder) {
+  const DimSpan dims = problem.input().dims;
+  const int64_t axis = WrapAxis(problem.params.Get<LayerNormParams>().axis, std::ssize(dims));
+  return BindSlices(problem, binder, RunLayerNormalization<kCentered>,
+                    ElementCount(dims.first(axis)));
+}
+
 }  // namespace
 
 void AddReferenceNormalizationKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kSoftmax, .run = RunReferenceSoftmax<false>});
-  kernels.push_back({.op = op::kLogSoftmax, .run = RunReferenceSoftmax<true>});
-  kernels.push_back({.op = op::kHardmax, .run = RunHardmax});
-  kernels.push_back({.op = op::kLpNormalization, .run = RunLpNormalization});
-  kernels.push_back({.op = op::kLRN, .run = RunLrn});
-  kernels.push_back({.op = op::kBatchNormalization, .run = RunBatchNormalization});
-  kernels.push_back({.op = op::kInstanceNormalization, .run = RunInstanceNormalization});
-  kernels.push_back({.op = op::kGroupNormalization, .run = RunGroupNormalization});
-  kernels.push_back({.op = op::kLayerNormalization, .run = RunLayerNormalization<true>});
-  kernels.push_back({.op = op::kRMSNormalization, .run = RunLayerNormalization<false>});
+  kernels.push_back({.op = op::kSoftmax, .bind = BindSlicesOnAxis<RunReferenceSoftmax<false>>});
+  kernels.push_back({.op = op::kLogSoftmax, .bind = BindSlicesOnAxis<RunReferenceSoftmax<true>>});
+  kernels.push_back({.op = op::kHardmax, .bind = BindSlicesOnAxis<RunHardmax>});
+  kernels.push_back({.op = op::kLpNormalization, .bind = BindSlicesOnAxis<RunLpNormalization>});
+  kernels.push_back({.op = op::kLRN, .bind = BindLrn});
+  kernels.push_back({.op = op::kBatchNormalization, .bind = BindBatchNormalization});
+  kernels.push_back({.op = op::kInstanceNormalization, .bind = BindGroupNormalization});
+  kernels.push_back({.op = op::kGroupNormalization, .bind = BindGroupNormalization});
+  kernels.push_back({.op = op::kLayerNormalization, .bind = BindLayerNormalization<true>});
+  kernels.push_back({.op = op::kRMSNormalization, .bind = BindLayerNormalization<false>});
 }
 
 }  // namespace strop

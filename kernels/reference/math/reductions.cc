@@ -15,9 +15,9 @@ namespace {
 
 // Writes reduce(x, slice) for each slice along the reduced axes.
 template <typename Wide, typename Reduce>
-absl::Status ReduceSlices(const KernelCall& call, const Reduce& reduce) {
+absl::Status ReduceSlices(const KernelCall& call, Region region, const Reduce& reduce) {
   const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.params<ReduceParams>());
-  return ForEachSlice(call.input().dims, axes, [&](const AxisSlice& slice) {
+  return ForEachSlice(call.input().dims, axes, region, [&](const AxisSlice& slice) {
     call.Write<Wide>().Set(slice.number, reduce(call.Read<Wide>(), slice));
   });
 }
@@ -28,17 +28,20 @@ Wide FoldSlice(const ElementReader<Wide>& x, const AxisSlice& slice, Wide total,
   return total;
 }
 
+template <int kInitial, typename Step>
+absl::Status RunAccumulation(const KernelCall& call, Region region) {
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    return ReduceSlices<Wide>(call, region,
+                              [](const ElementReader<Wide>& x, const AxisSlice& slice) {
+                                return FoldSlice<Wide>(x, slice, kInitial, Step());
+                              });
+  });
+}
+
 // A kernel for total = step(total, element), in the input's wide type.
 template <int kInitial, typename Step>
 KernelDef AccumulatingKernel(OpId op, Step /*step*/) {
-  return {.op = op, .run = [](const KernelCall& call) {
-            return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-              return ReduceSlices<Wide>(call,
-                                        [](const ElementReader<Wide>& x, const AxisSlice& slice) {
-                                          return FoldSlice<Wide>(x, slice, kInitial, Step());
-                                        });
-            });
-          }};
+  return {.op = op, .bind = BindReduction<RunAccumulation<kInitial, Step>>};
 }
 
 // The highest or lowest value of a type.
@@ -56,63 +59,72 @@ Wide LimitOf(DataType type, bool highest) {
 }
 
 template <bool kLargest>
-absl::Status RunReduceExtreme(const KernelCall& call) {
+absl::Status RunReduceExtreme(const KernelCall& call, Region region) {
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
     const Wide initial = LimitOf<Wide>(call.input().type, !kLargest);
-    return ReduceSlices<Wide>(call, [&](const ElementReader<Wide>& x, const AxisSlice& slice) {
-      return FoldSlice(x, slice, initial, kLargest ? wide::Max<Wide> : wide::Min<Wide>);
-    });
+    return ReduceSlices<Wide>(
+        call, region, [&](const ElementReader<Wide>& x, const AxisSlice& slice) {
+          return FoldSlice(x, slice, initial, kLargest ? wide::Max<Wide> : wide::Min<Wide>);
+        });
   });
 }
 
-absl::Status RunReduceMean(const KernelCall& call) {
+absl::Status RunReduceMean(const KernelCall& call, Region region) {
   if (call.input().count() == 0 && IsInteger(call.input().type)) {
     return Invalid("the mean of no integers is undefined");
   }
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ReduceSlices<Wide>(call, [](const ElementReader<Wide>& x, const AxisSlice& slice) {
-      return FoldSlice<Wide>(x, slice, 0, wide::Add<Wide>) / static_cast<Wide>(slice.size);
-    });
+    return ReduceSlices<Wide>(
+        call, region, [](const ElementReader<Wide>& x, const AxisSlice& slice) {
+          return FoldSlice<Wide>(x, slice, 0, wide::Add<Wide>) / static_cast<Wide>(slice.size);
+        });
   });
 }
 
-absl::Status RunReduceL2(const KernelCall& call) {
-  return ReduceSlices<double>(call, [](const ElementReader<double>& x, const AxisSlice& slice) {
-    return std::sqrt(slice.Sum([&](int64_t i) { return x[i] * x[i]; }));
-  });
+absl::Status RunReduceL2(const KernelCall& call, Region region) {
+  return ReduceSlices<double>(call, region,
+                              [](const ElementReader<double>& x, const AxisSlice& slice) {
+                                return std::sqrt(slice.Sum([&](int64_t i) { return x[i] * x[i]; }));
+                              });
 }
 
-absl::Status RunReduceLogSum(const KernelCall& call) {
-  return ReduceSlices<double>(call, [](const ElementReader<double>& x, const AxisSlice& slice) {
-    return std::log(slice.Sum([&](int64_t i) { return x[i]; }));
-  });
+absl::Status RunReduceLogSum(const KernelCall& call, Region region) {
+  return ReduceSlices<double>(call, region,
+                              [](const ElementReader<double>& x, const AxisSlice& slice) {
+                                return std::log(slice.Sum([&](int64_t i) { return x[i]; }));
+                              });
 }
 
-absl::Status RunReduceLogSumExp(const KernelCall& call) {
-  return ReduceSlices<double>(call, [](const ElementReader<double>& x, const AxisSlice& slice) {
-    const double largest = LargestIn(x, slice);
-    if (!std::isfinite(largest)) return largest;
-    return largest + std::log(slice.Sum([&](int64_t i) { return std::exp(x[i] - largest); }));
-  });
+absl::Status RunReduceLogSumExp(const KernelCall& call, Region region) {
+  return ReduceSlices<double>(
+      call, region, [](const ElementReader<double>& x, const AxisSlice& slice) {
+        const double largest = LargestIn(x, slice);
+        if (!std::isfinite(largest)) return largest;
+        return largest + std::log(slice.Sum([&](int64_t i) { return std::exp(x[i] - largest); }));
+      });
 }
 
 template <bool kLargest>
-absl::Status RunArgExtreme(const KernelCall& call) {
+absl::Status RunArgExtreme(const KernelCall& call, Region region) {
   const ExtremeChoice choice = {kLargest, call.params<ArgReduceParams>().select_last_index};
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+    return ForEachSliceOnAxis(call, region, [&](const AxisSlice& slice) {
       call.Out<int64_t>()[slice.number] = PlaceOfExtreme(call.Read<Wide>(), slice, choice);
     });
   });
 }
 
-absl::Status RunCumSum(const KernelCall& call) {
+// The axis is data, so binding cannot count the slices. Each stands for as many tasks as it has
+// elements, and is done with the last of them.
+absl::Status RunCumSum(const KernelCall& call, Region region) {
   STROP_ASSIGN_OR_RETURN(const int64_t axis,
                          CheckAxis(call.Read<int64_t>(1)[0], call.input().rank()));
+  const int64_t size = call.input().dims[axis];
+  const Region slices = {region.begin / size, region.end / size, region.worker};
   const bool exclusive = call.params<CumSumParams>().exclusive;
   const bool reverse = call.params<CumSumParams>().reverse;
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return ForEachSlice(call.input().dims, {axis}, [&](const AxisSlice& slice) {
+    return ForEachSlice(call.input().dims, {axis}, slices, [&](const AxisSlice& slice) {
       Wide sum = 0;
       for (int64_t i = 0; i < slice.size; ++i) {
         const int64_t offset = slice.At(reverse ? slice.size - 1 - i : i);
@@ -134,15 +146,15 @@ void AddReferenceReductionKernels(KernelList& kernels) {
                             [](auto sum, auto x) { return wide::Add(sum, wide::Multiply(x, x)); }),
       AccumulatingKernel<1>(op::kReduceProd,
                             [](auto product, auto x) { return wide::Multiply(product, x); }),
-      {.op = op::kReduceMax, .run = RunReduceExtreme<true>},
-      {.op = op::kReduceMin, .run = RunReduceExtreme<false>},
-      {.op = op::kReduceMean, .run = RunReduceMean},
-      {.op = op::kReduceL2, .run = RunReduceL2},
-      {.op = op::kReduceLogSum, .run = RunReduceLogSum},
-      {.op = op::kReduceLogSumExp, .run = RunReduceLogSumExp},
-      {.op = op::kArgMax, .run = RunArgExtreme<true>},
-      {.op = op::kArgMin, .run = RunArgExtreme<false>},
-      {.op = op::kCumSum, .run = RunCumSum},
+      {.op = op::kReduceMax, .bind = BindReduction<RunReduceExtreme<true>>},
+      {.op = op::kReduceMin, .bind = BindReduction<RunReduceExtreme<false>>},
+      {.op = op::kReduceMean, .bind = BindReduction<RunReduceMean>},
+      {.op = op::kReduceL2, .bind = BindReduction<RunReduceL2>},
+      {.op = op::kReduceLogSum, .bind = BindReduction<RunReduceLogSum>},
+      {.op = op::kReduceLogSumExp, .bind = BindReduction<RunReduceLogSumExp>},
+      {.op = op::kArgMax, .bind = BindReduction<RunArgExtreme<true>>},
+      {.op = op::kArgMin, .bind = BindReduction<RunArgExtreme<false>>},
+      {.op = op::kCumSum, .bind = BindElements<RunCumSum, 8>},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

@@ -4,9 +4,9 @@
 #include <climits>
 #include <cmath>
 
-#include "kernels/core/parallel.h"
 #include "kernels/reference/math/arithmetic.h"
 #include "kernels/reference/math/families.h"
+#include "kernels/reference/region_work.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/math/activations.h"
@@ -15,78 +15,94 @@
 namespace strop {
 namespace {
 
-// Reading, converting and writing one element, for ParallelFor.
-constexpr int64_t kMappedElementCost = 8;
+absl::Status BindMap(const Problem& problem, Binder& binder, RegionWork work) {
+  constexpr int64_t kElementCost = 8;
+  return BindWork(binder, work, problem.output().count(), kElementCost);
+}
+
+template <RegionWork kWork>
+absl::Status BindMap(const Problem& problem, Binder& binder) {
+  return BindMap(problem, binder, kWork);
+}
 
 template <typename Wide>
-absl::Status MapElements(const KernelCall& call, absl::FunctionRef<Wide(Wide)> function) {
+absl::Status MapElements(const KernelCall& call, Region region,
+                         absl::FunctionRef<Wide(Wide)> function) {
   const ElementReader<Wide> x = call.Read<Wide>();
   const ElementWriter<Wide> y = call.Write<Wide>();
-  ParallelFor(call.output().count(), kMappedElementCost, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) y.Set(i, function(x[i]));
-  });
+  for (int64_t i = region.begin; i < region.end; ++i) y.Set(i, function(x[i]));
   return absl::OkStatus();
+}
+
+template <typename Function>
+absl::Status MapReals(const KernelCall& call, Region region) {
+  return MapElements<double>(call, region, Function());
+}
+
+template <typename Function>
+absl::Status MapExactly(const KernelCall& call, Region region) {
+  return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
+    return MapElements<Wide>(call, region, Function());
+  });
+}
+
+template <typename Function>
+absl::Status MapWithAlpha(const KernelCall& call, Region region) {
+  const double alpha = call.params<AlphaParams>().alpha;
+  return MapElements<double>(call, region, [&](double x) { return Function()(x, alpha); });
 }
 
 // A kernel that computes in double precision.
 template <typename Function>
 KernelDef RealKernel(OpId op, Function /*function*/) {
-  return {.op = op,
-          .run = [](const KernelCall& call) { return MapElements<double>(call, Function()); }};
+  return {.op = op, .bind = BindMap<MapReals<Function>>};
 }
 
 // A kernel that computes in the input's wide type.
 template <typename Function>
 KernelDef ExactUnaryKernel(OpId op, Function /*function*/) {
-  return {.op = op, .run = [](const KernelCall& call) {
-            return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-              return MapElements<Wide>(call, Function());
-            });
-          }};
+  return {.op = op, .bind = BindMap<MapExactly<Function>>};
 }
 
 // A kernel for a function of x and the parameter `alpha`.
 template <typename Function>
 KernelDef KernelWithAlpha(const Op<AlphaParams>& op, Function /*function*/) {
-  return {.op = op, .run = [](const KernelCall& call) {
-            const double alpha = call.params<AlphaParams>().alpha;
-            return MapElements<double>(call, [&](double x) { return Function()(x, alpha); });
-          }};
+  return {.op = op, .bind = BindMap<MapWithAlpha<Function>>};
 }
 
 // log(1 + exp(x)), without overflow.
 double SoftplusOf(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::fabs(x))); }
 
-absl::Status RunUnaryActivation(const KernelCall& call) {
+absl::Status RunUnaryActivation(const KernelCall& call, Region region) {
   const Activation activation = UnaryActivation(call.problem.op->id, call.problem.params).value();
-  return MapElements<double>(call, [&](double x) { return activation.Apply(x); });
+  return MapElements<double>(call, region, [&](double x) { return activation.Apply(x); });
 }
 
-absl::Status RunSelu(const KernelCall& call) {
+absl::Status RunSelu(const KernelCall& call, Region region) {
   const double alpha = call.params<SeluParams>().alpha;
   const double gamma = call.params<SeluParams>().gamma;
-  return MapElements<double>(call,
+  return MapElements<double>(call, region,
                              [&](double x) { return gamma * (x > 0 ? x : alpha * std::expm1(x)); });
 }
 
-absl::Status RunShrink(const KernelCall& call) {
+absl::Status RunShrink(const KernelCall& call, Region region) {
   const double bias = call.params<ShrinkParams>().bias;
   const double limit = call.params<ShrinkParams>().lambd;
-  return MapElements<double>(call, [&](double x) {
+  return MapElements<double>(call, region, [&](double x) {
     if (x < -limit) return x + bias;
     return x <= limit ? 0 : x - bias;
   });
 }
 
-absl::Status RunIsInf(const KernelCall& call) {
+absl::Status RunIsInf(const KernelCall& call, Region region) {
   const bool negative = call.params<IsInfParams>().detect_negative;
   const bool positive = call.params<IsInfParams>().detect_positive;
   return MapElements<double>(
-      call, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
+      call, region, [&](double x) { return std::isinf(x) && (x < 0 ? negative : positive); });
 }
 
-absl::Status RunBitwiseNot(const KernelCall& call) {
-  return MapElements<uint64_t>(call, [](uint64_t x) { return ~x; });
+absl::Status RunBitwiseNot(const KernelCall& call, Region region) {
+  return MapElements<uint64_t>(call, region, [](uint64_t x) { return ~x; });
 }
 
 // HalfToFloat with masks for branches, so that the compiler vectorizes it.
@@ -110,13 +126,13 @@ void WidenHalves(const uint16_t* halves, float* floats, int64_t count) {
 }
 
 template <typename Wide>
-absl::Status RunClampingCast(const KernelCall& call) {
+absl::Status RunClampingCast(const KernelCall& call, Region region) {
   const DataType to = call.output().type;
   const bool is_signed = kSignedTypes.Contains(to);
   const uint64_t largest = ~uint64_t{0} >> (64 - CHAR_BIT * SizeOf(to) + (is_signed ? 1 : 0));
   const int64_t lowest = is_signed ? -static_cast<int64_t>(largest) - 1 : 0;
   const ElementReader<Wide> x = call.Read<Wide>();
-  for (int64_t i = 0, count = call.output().count(); i < count; ++i) {
+  for (int64_t i = region.begin; i < region.end; ++i) {
     const Wide value = x[i];
     // The conversion to uint64_t keeps the low bits of a negative number.
     uint64_t bits = largest;
@@ -130,21 +146,25 @@ absl::Status RunClampingCast(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::Status RunCast(const KernelCall& call) {
-  if (call.params<CastParams>().clamp) {
-    return WithWideType(call.input().type,
-                        [&]<typename Wide>(Wide) { return RunClampingCast<Wide>(call); });
-  }
-  if (call.input().type == DataType::kF16 && call.output().type == DataType::kF32) {
-    ParallelFor(call.output().count(), 1, [&](Share share) {
-      WidenHalves(call.In<uint16_t>() + share.begin, call.Out<float>() + share.begin,
-                  share.end - share.begin);
-    });
-    return absl::OkStatus();
-  }
+absl::Status RunCast(const KernelCall& call, Region region) {
   return WithWideType(call.input().type, [&]<typename Wide>(Wide) {
-    return MapElements<Wide>(call, [](Wide x) { return x; });
+    if (call.params<CastParams>().clamp) return RunClampingCast<Wide>(call, region);
+    return MapElements<Wide>(call, region, [](Wide x) { return x; });
   });
+}
+
+absl::Status RunHalfCast(const KernelCall& call, Region region) {
+  WidenHalves(call.In<uint16_t>() + region.begin, call.Out<float>() + region.begin,
+              region.end - region.begin);
+  return absl::OkStatus();
+}
+
+absl::Status BindCast(const Problem& problem, Binder& binder) {
+  if (problem.input().type == DataType::kF16 && problem.output().type == DataType::kF32 &&
+      !problem.params.Get<CastParams>().clamp) {
+    return BindWork(binder, RunHalfCast, problem.output().count(), 1);
+  }
+  return BindMap(problem, binder, RunCast);
 }
 
 }  // namespace
@@ -152,7 +172,7 @@ absl::Status RunCast(const KernelCall& call) {
 void AddReferenceUnaryKernels(KernelList& kernels) {
   for (const OpId op : OpIds{op::kLeakyRelu, op::kElu, op::kHardSigmoid, op::kHardSwish,
                              op::kSigmoid, op::kTanh, op::kGelu}) {
-    kernels.push_back({.op = op, .run = RunUnaryActivation});
+    kernels.push_back({.op = op, .bind = BindMap<RunUnaryActivation>});
   }
   const KernelList table = {
       ExactUnaryKernel(op::kAbs, [](auto x) { return wide::Abs(x); }),
@@ -188,11 +208,11 @@ void AddReferenceUnaryKernels(KernelList& kernels) {
                       [](double x, double a) { return x > 0 ? x : a * std::expm1(x / a); }),
       KernelWithAlpha(op::kSwish, [](double x, double a) { return x / (1 + std::exp(-a * x)); }),
       KernelWithAlpha(op::kThresholdedRelu, [](double x, double a) { return x <= a ? 0 : x; }),
-      {.op = op::kSelu, .run = RunSelu},
-      {.op = op::kShrink, .run = RunShrink},
-      {.op = op::kIsInf, .run = RunIsInf},
-      {.op = op::kBitwiseNot, .run = RunBitwiseNot},
-      {.op = op::kCast, .run = RunCast},
+      {.op = op::kSelu, .bind = BindMap<RunSelu>},
+      {.op = op::kShrink, .bind = BindMap<RunShrink>},
+      {.op = op::kIsInf, .bind = BindMap<RunIsInf>},
+      {.op = op::kBitwiseNot, .bind = BindMap<RunBitwiseNot>},
+      {.op = op::kCast, .bind = BindCast},
   };
   kernels.insert(kernels.end(), table.begin(), table.end());
 }

@@ -1,5 +1,4 @@
 // Operators that put the contents of sliding windows back into an image.
-#include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/movement/folding.h"
@@ -8,8 +7,7 @@
 namespace strop {
 namespace {
 
-absl::Status RunMaxUnpool(const KernelCall& call) {
-  FillOutput(call, nullptr);
+absl::Status RunMaxUnpool(const KernelCall& call, Region /*whole*/) {
   const size_t size = SizeOf(call.input().type);
   const int64_t places = call.output().count();
   const ElementReader<int64_t> indices = call.Read<int64_t>(1);
@@ -24,11 +22,7 @@ absl::Status RunMaxUnpool(const KernelCall& call) {
 }
 
 // Like a transposed convolution in which each tap has an input plane of its own.
-absl::Status RunCol2Im(const KernelCall& call) {
-  if (call.input().count() == 0) {
-    FillOutput(call, nullptr);
-    return absl::OkStatus();
-  }
+absl::Status RunCol2Im(const KernelCall& call, Region region) {
   STROP_ASSIGN_OR_RETURN(const FoldedAxes axes,
                          FoldedWindow(call.params<Col2ImParams>(), call.Ints(2)));
   Window window{.rank = static_cast<int>(axes.size())};
@@ -42,23 +36,31 @@ absl::Status RunCol2Im(const KernelCall& call) {
   const int64_t places = window.Volume(&WindowAxis::input);
   const int64_t pixels = window.Volume(&WindowAxis::output);
   const ElementReader<double> input = call.Read<double>();
-  ParallelFor(call.output().count(), taps, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      double sum = 0;
-      ForEachTransposedTap(window, i % pixels, [&](int64_t tap, int64_t place) {
-        sum += input[(i / pixels * taps + tap) * places + place];
-      });
-      call.Write<double>().Set(i, sum);
-    }
-  });
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    double sum = 0;
+    ForEachTransposedTap(window, i % pixels, [&](int64_t tap, int64_t place) {
+      sum += input[(i / pixels * taps + tap) * places + place];
+    });
+    call.Write<double>().Set(i, sum);
+  }
   return absl::OkStatus();
+}
+
+absl::Status BindCol2Im(const Problem& problem, Binder& binder) {
+  if (problem.input().is_empty()) {
+    AddOutputFill(problem, binder);
+    return absl::OkStatus();
+  }
+  const int64_t taps = problem.input().dims[1] / problem.output().dims[1];
+  return BindWork(binder, RunCol2Im, problem.output().count(), taps);
 }
 
 }  // namespace
 
 void AddReferenceCol2ImUnpoolKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kMaxUnpool, .estimate = EstimateCopy, .run = RunMaxUnpool});
-  kernels.push_back({.op = op::kCol2Im, .run = RunCol2Im});
+  kernels.push_back(
+      {.op = op::kMaxUnpool, .estimate = EstimateCopy, .bind = BindOnFilled<RunMaxUnpool>});
+  kernels.push_back({.op = op::kCol2Im, .bind = BindCol2Im});
 }
 
 }  // namespace strop

@@ -1,23 +1,35 @@
 #include "kernels/reference/movement/common.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "kernels/core/cost.h"
 #include "schema/ops/movement/slicing.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
+namespace {
 
-absl::StatusOr<double> EstimateCopy(const Problem& problem) {
+constexpr int64_t kCopiedPieceBytes = 16384;
+
+absl::Status CopyInputPieces(const void* bytes, const KernelCall& call, Region pieces) {
+  if (call.In() == call.Out()) return absl::OkStatus();
+  const int64_t begin = pieces.begin * kCopiedPieceBytes;
+  const int64_t end = std::min(pieces.end * kCopiedPieceBytes, *static_cast<const int64_t*>(bytes));
+  std::memcpy(call.Out() + begin, call.In() + begin, end - begin);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<double> EstimateCopy(const Problem& problem, const Target& /*target*/) {
   double written = 0;
   for (const Operand& output : problem.outputs) written += static_cast<double>(output.byte_size());
   return MemorySeconds(2 * written);
 }
 
-absl::StatusOr<Dims> ShapingInts(const Problem& problem, size_t input) {
-  if (!problem.has_input(input) || problem.input(input).count() == 0) return Dims();
-  const Constant& list = problem.input(input).constant;
-  if (!list) return Unsupported("input ", input, " is not known before the run");
-  const std::vector<int64_t> numbers = list.Load().ToInts();
-  return Dims(numbers.begin(), numbers.end());
+Dims ShapingInts(const Problem& problem, size_t input) {
+  return problem.has_input(input) ? problem.input(input).KnownInts() : Dims();
 }
 
 AroundAxis::AroundAxis(DimSpan dims, int64_t axis) {
@@ -27,14 +39,18 @@ AroundAxis::AroundAxis(DimSpan dims, int64_t axis) {
   inner = ElementCount(dims.subspan(axis + 1));
 }
 
-void CopyDense(size_t element_size, int64_t count, const void* source, void* target) {
-  CopyStrided(element_size, {count}, source, {1}, target, {1});
+void AddInputCopy(const Problem& problem, Binder& binder) {
+  const auto bytes = static_cast<int64_t>(problem.input().byte_size());
+  binder.AddPhase({.run = CopyInputPieces,
+                   .parameters = binder.Keep(bytes),
+                   .tasks = CeilDivide(bytes, kCopiedPieceBytes),
+                   .task_cost = kCopiedPieceBytes / 4,
+                   .is_idle_in_place = true});
 }
 
-void FillOutput(const KernelCall& call, const void* value) {
-  constexpr uint64_t kZero = 0;
-  CopyStrided(SizeOf(call.output().type), {call.output().count()},
-              value != nullptr ? value : &kZero, {0}, call.Out(), {1});
+void AddOutputFill(const Problem& problem, Binder& binder, int source) {
+  const Operand& output = problem.output();
+  CopyList(binder, output.type).AddFill({output.count()}, source, {.strides = {1}});
 }
 
 BorderRun BorderRunAt(PadParams::Mode mode, int64_t place, int64_t size) {

@@ -1,8 +1,9 @@
 // What the kernels in this folder share.
 #pragma once
 
+#include "kernels/copy/copy_list.h"
 #include "kernels/copy/strided_copy.h"
-#include "kernels/core/kernel.h"
+#include "kernels/reference/region_work.h"
 #include "schema/ops/movement/slicing.h"
 
 namespace strop {
@@ -17,11 +18,10 @@ void AddReferenceCol2ImUnpoolKernels(KernelList& kernels);
 void AddReferenceResizeKernel(KernelList& kernels);
 
 // For kernels that read about as much as they write, at the speed of memory.
-absl::StatusOr<double> EstimateCopy(const Problem& problem);
+absl::StatusOr<double> EstimateCopy(const Problem& problem, const Target& target);
 
-// The contents of an input that the output's shape depends on, which is therefore a constant by
-// now. Empty if omitted.
-absl::StatusOr<Dims> ShapingInts(const Problem& problem, size_t input);
+// The contents of an input that the output's shape depends on. Empty if omitted.
+Dims ShapingInts(const Problem& problem, size_t input);
 
 // A tensor seen as [outer, size, inner] around one axis.
 struct AroundAxis {
@@ -33,11 +33,18 @@ struct AroundAxis {
   int64_t inner;
 };
 
-// Copies `count` elements to other memory, on several threads.
-void CopyDense(size_t element_size, int64_t count, const void* source, void* target);
+// Adds a phase that copies input 0 to output 0, unless they are the same memory.
+void AddInputCopy(const Problem& problem, Binder& binder);
 
-// Sets every element of output 0 to the one at `value`, or to zero if that is null.
-void FillOutput(const KernelCall& call, const void* value);
+// Adds a phase that sets every element of output 0 to the first one of an input, or to zero.
+void AddOutputFill(const Problem& problem, Binder& binder, int source = CopyList::kZero);
+
+// A `bind` for a serial kernel that writes some elements of an output that is otherwise filled.
+template <RegionWork kWork, int kSource = CopyList::kZero>
+absl::Status BindOnFilled(const Problem& problem, Binder& binder) {
+  AddOutputFill(problem, binder, kSource);
+  return BindWork(binder, kWork);
+}
 
 // Elements first, first + step, ... of an axis.
 struct BorderRun {

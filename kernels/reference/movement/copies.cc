@@ -1,7 +1,4 @@
 // Operators that are a strided copy, or a few.
-#include <array>
-#include <utility>
-
 #include "kernels/copy/copy_list.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/axes.h"
@@ -12,43 +9,39 @@
 namespace strop {
 namespace {
 
-absl::Status RunReshaping(const KernelCall& call) {
-  if (call.In() != call.Out()) {
-    CopyDense(SizeOf(call.input().type), call.input().count(), call.In(), call.Out());
-  }
+absl::Status BindReshaping(const Problem& problem, Binder& binder) {
+  AddInputCopy(problem, binder);
   return absl::OkStatus();
 }
 
-Kernel OneCopy(const Problem& problem, DimSpan dims, CopyList::View from, DimSpan target_strides) {
-  CopyList copies(problem.input().type);
-  copies.Add(dims, from, {.strides = target_strides});
-  return std::move(copies).ToKernel();
+absl::Status BindOneCopy(const Problem& problem, Binder& binder, DimSpan dims, CopyList::View from,
+                         DimSpan target_strides) {
+  CopyList(binder, problem.input().type).Add(dims, from, {.strides = target_strides});
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> PrepareSlice(const Problem& problem, WeightCache& /*weights*/) {
-  std::array<Dims, 4> lists;
-  for (size_t i = 0; i < lists.size(); ++i) {
-    STROP_ASSIGN_OR_RETURN(lists[i], ShapingInts(problem, i + 1));
-  }
-  const StridedView view = SliceView(problem.input().dims, lists[0], lists[1], lists[2], lists[3]);
+absl::Status BindSlice(const Problem& problem, Binder& binder) {
+  const StridedView view =
+      SliceView(problem.input().dims, ShapingInts(problem, 1), ShapingInts(problem, 2),
+                ShapingInts(problem, 3), ShapingInts(problem, 4));
   const Dims& dims = problem.output().dims;
-  return OneCopy(problem, dims, {0, view.offset, view.strides}, DenseStrides(dims));
+  return BindOneCopy(problem, binder, dims, {0, view.offset, view.strides}, DenseStrides(dims));
 }
 
-absl::StatusOr<Kernel> PrepareExpand(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindExpand(const Problem& problem, Binder& binder) {
   const Dims& dims = problem.output().dims;
-  return OneCopy(problem, dims, {.strides = BroadcastStrides(problem.input().dims, dims)},
-                 DenseStrides(dims));
+  return BindOneCopy(problem, binder, dims,
+                     {.strides = BroadcastStrides(problem.input().dims, dims)}, DenseStrides(dims));
 }
 
 // Concat if kJoins, and else Split.
 template <bool kJoins>
-absl::StatusOr<Kernel> PrepareParts(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindParts(const Problem& problem, Binder& binder) {
   const Operand& whole = kJoins ? problem.output() : problem.input();
   const std::vector<Operand>& parts = kJoins ? problem.inputs : problem.outputs;
   const AroundAxis around(whole.dims, AxisOf(problem));
   const Dims whole_strides = {around.size * around.inner, 1};
-  CopyList copies(whole.type);
+  CopyList copies(binder, whole.type);
   CopyList::View in_whole{.strides = whole_strides};
   for (int i = 0; i < std::ssize(parts); ++i) {
     const int64_t columns = parts[i].count() / around.outer;
@@ -57,12 +50,12 @@ absl::StatusOr<Kernel> PrepareParts(const Problem& problem, WeightCache& /*weigh
     copies.Add({around.outer, columns}, kJoins ? part : in_whole, kJoins ? in_whole : part);
     in_whole.offset += columns;
   }
-  return std::move(copies).ToKernel();
+  return absl::OkStatus();
 }
 
 // Tile is one strided copy, with each axis split in two: which repeat, and the index within the
 // input.
-absl::StatusOr<Kernel> PrepareTile(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindTile(const Problem& problem, Binder& binder) {
   const Dims& from = problem.input().dims;
   const Dims& to = problem.output().dims;
   const Dims from_strides = DenseStrides(from);
@@ -76,7 +69,7 @@ absl::StatusOr<Kernel> PrepareTile(const Problem& problem, WeightCache& /*weight
     source.insert(source.end(), {0, from_strides[axis]});
     target.insert(target.end(), {from[axis] * to_strides[axis], to_strides[axis]});
   }
-  return OneCopy(problem, dims, {.strides = source}, target);
+  return BindOneCopy(problem, binder, dims, {.strides = source}, target);
 }
 
 // Both sides of DepthToSpace and SpaceToDepth, over the axes
@@ -99,18 +92,20 @@ BlockViews ViewsOfBlocks(const Operand& deep, const Operand& wide, int64_t block
           {w[0], w[1], w[2] * block, w[2], w[3] * block, w[3]}};
 }
 
-absl::StatusOr<Kernel> PrepareDepthToSpace(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindDepthToSpace(const Problem& problem, Binder& binder) {
   const BlockViews views = ViewsOfBlocks(
       problem.input(), problem.output(), problem.params.Get<SpaceToDepthParams>().blocksize,
       problem.params.Get<DepthToSpaceParams>().mode == DepthToSpaceParams::Mode::kCrd);
-  return OneCopy(problem, views.dims, {.strides = views.deep_strides}, views.wide_strides);
+  return BindOneCopy(problem, binder, views.dims, {.strides = views.deep_strides},
+                     views.wide_strides);
 }
 
-absl::StatusOr<Kernel> PrepareSpaceToDepth(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindSpaceToDepth(const Problem& problem, Binder& binder) {
   const BlockViews views =
       ViewsOfBlocks(problem.output(), problem.input(),
                     problem.params.Get<SpaceToDepthParams>().blocksize, /*channel_first=*/false);
-  return OneCopy(problem, views.dims, {.strides = views.wide_strides}, views.deep_strides);
+  return BindOneCopy(problem, binder, views.dims, {.strides = views.wide_strides},
+                     views.deep_strides);
 }
 
 }  // namespace
@@ -118,18 +113,18 @@ absl::StatusOr<Kernel> PrepareSpaceToDepth(const Problem& problem, WeightCache& 
 void AddReferenceCopyKernels(KernelList& kernels) {
   for (const OpId op :
        OpIds{op::kIdentity, op::kReshape, op::kFlatten, op::kSqueeze, op::kUnsqueeze}) {
-    kernels.push_back({.op = op, .estimate = EstimateCopy, .run = RunReshaping});
+    kernels.push_back({.op = op, .estimate = EstimateCopy, .bind = BindReshaping});
   }
-  const auto add = [&](OpId op, decltype(KernelDef::prepare) prepare, LayoutKinds layouts = {}) {
-    kernels.push_back({.op = op, .layouts = layouts, .estimate = EstimateCopy, .prepare = prepare});
+  const auto add = [&](OpId op, decltype(KernelDef::bind) bind, LayoutKinds layouts = {}) {
+    kernels.push_back({.op = op, .layouts = layouts, .estimate = EstimateCopy, .bind = bind});
   };
-  add(op::kSlice, PrepareSlice);
-  add(op::kExpand, PrepareExpand);
-  add(op::kConcat, PrepareParts</*kJoins=*/true>);
-  add(op::kSplit, PrepareParts</*kJoins=*/false>);
-  add(op::kTile, PrepareTile);
-  add(op::kDepthToSpace, PrepareDepthToSpace, {.channels_last = true});
-  add(op::kSpaceToDepth, PrepareSpaceToDepth, {.channels_last = true});
+  add(op::kSlice, BindSlice);
+  add(op::kExpand, BindExpand);
+  add(op::kConcat, BindParts</*kJoins=*/true>);
+  add(op::kSplit, BindParts</*kJoins=*/false>);
+  add(op::kTile, BindTile);
+  add(op::kDepthToSpace, BindDepthToSpace, {.channels_last = true});
+  add(op::kSpaceToDepth, BindSpaceToDepth, {.channels_last = true});
 }
 
 }  // namespace strop

@@ -10,8 +10,19 @@
 namespace strop {
 namespace {
 
-absl::Status RunConstantOfShape(const KernelCall& call) {
-  FillOutput(call, call.params<ConstantOfShapeParams>().value.data());
+struct ConstantFill {
+  StridedCopy copy;
+  const void* value;
+
+  void Run(const KernelCall& call, Region tiles) const { copy.Run(value, call.Out(), tiles); }
+};
+
+absl::Status BindConstantOfShape(const Problem& problem, Binder& binder) {
+  const Operand& output = problem.output();
+  const auto* fill =
+      binder.Keep(ConstantFill{StridedCopy(SizeOf(output.type), {output.count()}, {0}, {1}),
+                               problem.params.Get<ConstantOfShapeParams>().value.data()});
+  binder.AddPhase<&ConstantFill::Run>(fill, fill->copy.tiles(), fill->copy.tile_cost());
   return absl::OkStatus();
 }
 
@@ -27,9 +38,8 @@ absl::Status RunRange(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::Status RunOneHot(const KernelCall& call) {
+absl::Status RunOneHot(const KernelCall& call, Region /*whole*/) {
   const size_t size = SizeOf(call.output().type);
-  FillOutput(call, call.In(2));
   const auto [outer, depth, inner] =
       AroundAxis(call.output().dims, call.params<OneHotParams>().axis);
   // As doubles, so that a huge unsigned index does not turn negative.
@@ -47,8 +57,7 @@ absl::Status RunOneHot(const KernelCall& call) {
 // Any diagonal past this is outside every matrix.
 int64_t LimitedDiagonal(int64_t k) { return std::clamp(k, -kMaxTensorBytes, kMaxTensorBytes); }
 
-absl::Status RunEyeLike(const KernelCall& call) {
-  FillOutput(call, nullptr);
+absl::Status RunEyeLike(const KernelCall& call, Region /*whole*/) {
   const int64_t k = LimitedDiagonal(call.params<EyeLikeParams>().k);
   const int64_t columns = call.output().dims[1];
   for (int64_t row = 0; row < call.output().dims[0]; ++row) {
@@ -57,8 +66,7 @@ absl::Status RunEyeLike(const KernelCall& call) {
   return absl::OkStatus();
 }
 
-absl::Status RunTrilu(const KernelCall& call) {
-  FillOutput(call, nullptr);
+absl::Status RunTrilu(const KernelCall& call, Region /*whole*/) {
   const size_t size = SizeOf(call.input().type);
   const bool upper = call.params<TriluParams>().upper;
   const int64_t k = call.has_input(1) ? LimitedDiagonal(call.Read<int64_t>(1)[0]) : 0;
@@ -76,11 +84,14 @@ absl::Status RunTrilu(const KernelCall& call) {
 
 void AddReferenceGeneratingKernels(KernelList& kernels) {
   kernels.push_back(
-      {.op = op::kConstantOfShape, .estimate = EstimateCopy, .run = RunConstantOfShape});
+      {.op = op::kConstantOfShape, .estimate = EstimateCopy, .bind = BindConstantOfShape});
   kernels.push_back({.op = op::kRange, .run = RunRange});
-  kernels.push_back({.op = op::kOneHot, .estimate = EstimateCopy, .run = RunOneHot});
-  kernels.push_back({.op = op::kEyeLike, .estimate = EstimateCopy, .run = RunEyeLike});
-  kernels.push_back({.op = op::kTrilu, .estimate = EstimateCopy, .run = RunTrilu});
+  kernels.push_back({.op = op::kOneHot,
+                     .estimate = EstimateCopy,
+                     .bind = BindOnFilled<RunOneHot, /*kSource=*/2>});
+  kernels.push_back(
+      {.op = op::kEyeLike, .estimate = EstimateCopy, .bind = BindOnFilled<RunEyeLike>});
+  kernels.push_back({.op = op::kTrilu, .estimate = EstimateCopy, .bind = BindOnFilled<RunTrilu>});
 }
 
 }  // namespace strop

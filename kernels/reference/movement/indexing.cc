@@ -6,26 +6,27 @@
 #include <utility>
 
 #include "kernels/copy/strided_copy.h"
-#include "kernels/core/parallel.h"
+#include "kernels/core/middle_axis.h"
+#include "kernels/core/undo_log.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop {
 namespace {
 
-// Input 1, read as tuples of indices into axes of the given sizes.
+// Input 1, read as tuples of indices into some adjacent axes of input 0.
 class IndexTuples {
  public:
-  IndexTuples(const KernelCall& call, DimSpan sizes)
-      : data_(call.In(1)),
-        wide_(call.input(1).type == DataType::kI64),
-        count_(call.input(1).count()),
-        sizes_(sizes.begin(), sizes.end()) {}
+  IndexTuples(const Problem& problem, int64_t first_axis, int64_t axis_count)
+      : wide_(problem.input(1).type == DataType::kI64),
+        count_(problem.input(1).count()),
+        sizes_(DimSpan(problem.input().dims).subspan(first_axis, axis_count)) {}
 
-  absl::Status Check() const {
+  // Names the first index that is out of range.
+  absl::Status Check(const void* indices) const {
     for (int64_t i = 0; i < count_;) {
       for (const int64_t size : sizes_) {
-        const int64_t index = At(i++);
+        const int64_t index = At(indices, i++);
         if (index < -size || index >= size) {
           return Invalid("the index ", index, " is out of range for an axis of size ", size);
         }
@@ -34,75 +35,99 @@ class IndexTuples {
     return absl::OkStatus();
   }
 
-  // The place that a tuple selects among those axes, in row-major order.
-  int64_t operator[](int64_t tuple) const {
+  // The place that a tuple selects among those axes, in row-major order, or -1 if it has none.
+  int64_t Place(const void* indices, int64_t tuple) const {
     int64_t place = 0;
     int64_t i = tuple * std::ssize(sizes_);
-    for (const int64_t size : sizes_) place = place * size + WrapAxis(At(i++), size);
+    for (const int64_t size : sizes_) {
+      const int64_t index = WrapAxis(At(indices, i++), size);
+      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) return -1;
+      place = place * size + index;
+    }
     return place;
   }
 
  private:
-  int64_t At(int64_t i) const {
-    return wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
+  int64_t At(const void* indices, int64_t i) const {
+    return wide_ ? static_cast<const int64_t*>(indices)[i]
+                 : static_cast<const int32_t*>(indices)[i];
   }
 
-  const void* data_;
   bool wide_;
   int64_t count_;
-  Dims sizes_;
+  FixedDims sizes_;
 };
 
 // Reads the data as [groups, sizes..., inner], and picks rows of `inner` elements from each group.
 // Groups either share all the tuples, or each has its own run of them.
-absl::Status GatherRows(const KernelCall& call, int64_t first_axis, int64_t axis_count,
-                        bool shares_tuples) {
-  const DimSpan dims = call.input().dims;
-  const IndexTuples tuples(call, dims.subspan(first_axis, axis_count));
-  STROP_RETURN_IF_ERROR(tuples.Check());
-  const int64_t group_size = ElementCount(dims.subspan(first_axis, axis_count));
-  const int64_t inner = ElementCount(dims.subspan(first_axis + axis_count));
-  const int64_t rows = call.output().count() / inner;
-  const int64_t picks = rows / ElementCount(dims.first(first_axis));
-  const size_t row_bytes = inner * SizeOf(call.input().type);
+struct RowGather {
+  IndexTuples tuples;
+  bool shares_tuples;
+  int64_t group_size;
+  int64_t picks;
+  size_t row_bytes;
+};
+
+absl::Status GatherRows(const RowGather& gather, const KernelCall& call, Region rows) {
+  const int64_t picks = gather.picks;
+  const size_t row_bytes = gather.row_bytes;
+  const std::byte* indices = call.In(1);
   const std::byte* source = call.In();
   std::byte* target = call.Out();
-  ParallelFor(rows, inner, [&](Share share) {
-    int64_t group = share.begin / picks;
-    int64_t pick = share.begin % picks;
-    for (int64_t row = share.begin; row < share.end; ++row) {
-      const int64_t place = group * group_size + tuples[shares_tuples ? pick : row];
-      CopyBytes(target + row * row_bytes, source + place * row_bytes, row_bytes);
-      if (++pick == picks) {
-        pick = 0;
-        ++group;
-      }
+  int64_t group = rows.begin / picks;
+  int64_t pick = rows.begin % picks;
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const int64_t place = gather.tuples.Place(indices, gather.shares_tuples ? pick : row);
+    // Every region that meets a bad index reports the same one.
+    if (place < 0) return gather.tuples.Check(indices);
+    CopyBytes(target + row * row_bytes, source + (group * gather.group_size + place) * row_bytes,
+              row_bytes);
+    if (++pick == picks) {
+      pick = 0;
+      ++group;
     }
-  });
+  }
   return absl::OkStatus();
 }
 
-absl::Status RunGather(const KernelCall& call) {
-  return GatherRows(call, WrapAxis(call.params<GatherParams>().axis, call.input().rank()), 1,
-                    /*shares_tuples=*/true);
+absl::Status BindRowGather(const Problem& problem, Binder& binder, int64_t first_axis,
+                           int64_t axis_count, bool shares_tuples) {
+  const auto [groups, group_size, inner] =
+      MiddleAxis::Of(problem.input().dims, first_axis, first_axis + axis_count);
+  const int64_t rows = problem.output().count() / inner;
+  const RowGather gather = {IndexTuples(problem, first_axis, axis_count), shares_tuples, group_size,
+                            rows / groups,
+                            static_cast<size_t>(inner) * SizeOf(problem.input().type)};
+  binder.AddPhase<GatherRows>(binder.Keep(gather), rows, inner);
+  return absl::OkStatus();
 }
 
-absl::Status RunGatherND(const KernelCall& call) {
-  return GatherRows(call, call.params<GatherNdParams>().batch_dims, call.input(1).dims.back(),
-                    /*shares_tuples=*/false);
+int64_t IndexedAxis(const Problem& problem) {
+  return WrapAxis(problem.params.Get<GatherParams>().axis, problem.input().rank());
 }
 
-// Calls visit(place among the indices, place in the data) for each index, in order.
+absl::Status BindGather(const Problem& problem, Binder& binder) {
+  return BindRowGather(problem, binder, IndexedAxis(problem), 1, /*shares_tuples=*/true);
+}
+
+absl::Status BindGatherND(const Problem& problem, Binder& binder) {
+  return BindRowGather(problem, binder, problem.params.Get<GatherNdParams>().batch_dims,
+                       problem.input(1).dims.back(), /*shares_tuples=*/false);
+}
+
+// Checks all the indices, and then calls visit(place among them, place in the data) for each, in
+// order.
 absl::Status ForEachIndexedElement(const KernelCall& call,
                                    absl::FunctionRef<void(int64_t, int64_t)> visit) {
-  const int64_t axis = WrapAxis(call.params<GatherParams>().axis, call.input().rank());
-  const IndexTuples indices(call, {call.input().dims[axis]});
-  STROP_RETURN_IF_ERROR(indices.Check());
+  const int64_t axis = IndexedAxis(call.problem);
+  const IndexTuples tuples(call.problem, axis, 1);
+  const std::byte* indices = call.In(1);
+  STROP_RETURN_IF_ERROR(tuples.Check(indices));
   Dims strides = DenseStrides(call.input().dims);
   const int64_t axis_stride = std::exchange(strides[axis], 0);
   Dims index(strides.size(), 0);
   for (int64_t i = 0, count = call.input(1).count(); i < count; ++i) {
-    visit(i, OffsetOf(index, strides) + indices[i] * axis_stride);
+    visit(i, OffsetOf(index, strides) + tuples.Place(indices, i) * axis_stride);
     NextIndex(index, call.input(1).dims);
   }
   return absl::OkStatus();
@@ -128,91 +153,131 @@ Wide ScatterReduction(ScatterParams::Reduction reduction, Wide old_value, Wide u
                                                      : std::min(old_value, update);
 }
 
-// Starts output 0 as a copy of the data, and applies runs of updates to it.
+// Applies runs of updates to output 0.
 class ScatterTarget {
  public:
-  explicit ScatterTarget(const KernelCall& call)
-      : call_(call), type_(call.input().type), reduction_(call.params<ScatterParams>().reduction) {
-    CopyDense(SizeOf(type_), call.input().count(), call.In(), call.Out());
-  }
+  explicit ScatterTarget(const Problem& problem)
+      : type_(problem.input().type),
+        size_(SizeOf(type_)),
+        reduction_(problem.params.Get<ScatterParams>().reduction) {}
 
-  void Apply(int64_t update, int64_t place, int64_t count) const {
+  void Apply(const KernelCall& call, int64_t update, int64_t place, int64_t count) const {
+    std::byte* target = call.Out() + place * size_;
+    if (call.undo != nullptr) call.undo->Save(target, count * size_);
     if (reduction_ == ScatterParams::Reduction::kNone) {
-      const size_t size = SizeOf(type_);
-      return CopyBytes(call_.Out() + place * size, call_.In(2) + update * size, count * size);
+      return CopyBytes(target, call.In(2) + update * size_, count * size_);
     }
     WithWideType(type_, [&]<typename Wide>(Wide) {
-      const ElementReader<Wide> current(type_, call_.Out());
-      const ElementReader<Wide> updates = call_.Read<Wide>(2);
+      const ElementReader<Wide> current(type_, call.Out());
+      const ElementReader<Wide> updates = call.Read<Wide>(2);
       for (int64_t i = 0; i < count; ++i) {
-        call_.Write<Wide>().Set(
+        call.Write<Wide>().Set(
             place + i, ScatterReduction(reduction_, current[place + i], updates[update + i]));
       }
     });
   }
 
  private:
-  const KernelCall& call_;
   DataType type_;
+  size_t size_;
   ScatterParams::Reduction reduction_;
 };
 
-absl::Status RunScatterElements(const KernelCall& call) {
-  const ScatterTarget target(call);
-  return ForEachIndexedElement(call, [&](int64_t i, int64_t place) { target.Apply(i, place, 1); });
+absl::Status ScatterElements(const ScatterTarget& target, const KernelCall& call,
+                             Region /*whole*/) {
+  return ForEachIndexedElement(call,
+                               [&](int64_t i, int64_t place) { target.Apply(call, i, place, 1); });
 }
 
-absl::Status RunScatterND(const KernelCall& call) {
-  const DimSpan dims = call.input().dims;
-  const int64_t axis_count = call.input(1).dims.back();
-  const IndexTuples tuples(call, dims.first(axis_count));
-  STROP_RETURN_IF_ERROR(tuples.Check());
-  const ScatterTarget target(call);
-  const int64_t inner = ElementCount(dims.subspan(axis_count));
-  for (int64_t row = 0, rows = call.input(2).count() / inner; row < rows; ++row) {
-    target.Apply(row * inner, tuples[row] * inner, inner);
-  }
+absl::Status BindScatterElements(const Problem& problem, Binder& binder) {
+  AddInputCopy(problem, binder);
+  binder.AddPhase<ScatterElements>(binder.New<ScatterTarget>(problem));
   return absl::OkStatus();
 }
 
-absl::Status RunReverseSequence(const KernelCall& call) {
-  const Dims& dims = call.input().dims;
-  const int64_t batch_axis =
-      WrapAxis(call.params<ReverseSequenceParams>().batch_axis, call.input().rank());
-  const int64_t time_axis =
-      WrapAxis(call.params<ReverseSequenceParams>().time_axis, call.input().rank());
-  const size_t size = SizeOf(call.input().type);
-  CopyDense(size, call.input().count(), call.In(), call.Out());
-  const Dims strides = DenseStrides(dims);
-  Dims backwards = strides;
-  backwards[time_axis] = -strides[time_axis];
-  Dims sequence = dims;
-  sequence[batch_axis] = 1;
-  for (int64_t batch = 0; batch < dims[batch_axis]; ++batch) {
-    const int64_t length = call.Read<int64_t>(1)[batch];
-    if (length < 0 || length > dims[time_axis]) {
-      return Invalid("the sequence length ", length, " is not in 0..", dims[time_axis]);
+struct RowScatter {
+  IndexTuples tuples;
+  ScatterTarget target;
+  int64_t rows;
+  int64_t inner;
+
+  absl::Status Run(const KernelCall& call, Region /*whole*/) const {
+    const std::byte* indices = call.In(1);
+    STROP_RETURN_IF_ERROR(tuples.Check(indices));
+    for (int64_t row = 0; row < rows; ++row) {
+      target.Apply(call, row * inner, tuples.Place(indices, row) * inner, inner);
     }
-    if (length == 0) continue;
-    sequence[time_axis] = length;
-    const int64_t first = batch * strides[batch_axis];
-    const int64_t last = first + (length - 1) * strides[time_axis];
-    CopyStrided(size, sequence, call.In() + last * size, backwards, call.Out() + first * size,
-                strides);
+    return absl::OkStatus();
   }
+};
+
+absl::Status BindScatterND(const Problem& problem, Binder& binder) {
+  const int64_t axis_count = problem.input(1).dims.back();
+  const int64_t inner = ElementCount(DimSpan(problem.input().dims).subspan(axis_count));
+  const RowScatter scatter = {IndexTuples(problem, 0, axis_count), ScatterTarget(problem),
+                              problem.input(2).count() / inner, inner};
+  AddInputCopy(problem, binder);
+  binder.AddPhase<&RowScatter::Run>(binder.Keep(scatter));
+  return absl::OkStatus();
+}
+
+struct SequenceReversal {
+  int64_t batch_axis;
+  int64_t time_axis;
+
+  absl::Status CheckLengths(const KernelCall& call, Region /*whole*/) const {
+    const Dims& dims = call.input().dims;
+    for (int64_t batch = 0; batch < dims[batch_axis]; ++batch) {
+      const int64_t length = call.Read<int64_t>(1)[batch];
+      if (length < 0 || length > dims[time_axis]) {
+        return Invalid("the sequence length ", length, " is not in 0..", dims[time_axis]);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void Run(const KernelCall& call, Region batches) const {
+    const size_t size = SizeOf(call.input().type);
+    const Dims strides = DenseStrides(call.input().dims);
+    Dims backwards = strides;
+    backwards[time_axis] = -strides[time_axis];
+    Dims sequence = call.input().dims;
+    sequence[batch_axis] = 1;
+    for (int64_t batch = batches.begin; batch < batches.end; ++batch) {
+      const int64_t length = call.Read<int64_t>(1)[batch];
+      if (length == 0) continue;
+      sequence[time_axis] = length;
+      const int64_t first = batch * strides[batch_axis];
+      const int64_t last = first + (length - 1) * strides[time_axis];
+      CopyStrided(size, sequence, call.In() + last * size, backwards, call.Out() + first * size,
+                  strides);
+    }
+  }
+};
+
+absl::Status BindReverseSequence(const Problem& problem, Binder& binder) {
+  const Operand& input = problem.input();
+  const auto& params = problem.params.Get<ReverseSequenceParams>();
+  const auto* reversal = binder.Keep(SequenceReversal{WrapAxis(params.batch_axis, input.rank()),
+                                                      WrapAxis(params.time_axis, input.rank())});
+  const int64_t batches = input.dims[reversal->batch_axis];
+  binder.AddPhase<&SequenceReversal::CheckLengths>(reversal);
+  AddInputCopy(problem, binder);
+  binder.AddPhase<&SequenceReversal::Run>(reversal, batches, input.count() / batches);
   return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceIndexingKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kGather, .estimate = EstimateCopy, .run = RunGather});
-  kernels.push_back({.op = op::kGatherND, .estimate = EstimateCopy, .run = RunGatherND});
+  kernels.push_back({.op = op::kGather, .estimate = EstimateCopy, .bind = BindGather});
+  kernels.push_back({.op = op::kGatherND, .estimate = EstimateCopy, .bind = BindGatherND});
   kernels.push_back({.op = op::kGatherElements, .run = RunGatherElements});
-  kernels.push_back({.op = op::kScatterElements, .run = RunScatterElements});
-  kernels.push_back({.op = op::kScatterND, .estimate = EstimateCopy, .run = RunScatterND});
+  kernels.push_back({.op = op::kScatterElements, .bind = BindScatterElements, .in_place_input = 0});
   kernels.push_back(
-      {.op = op::kReverseSequence, .estimate = EstimateCopy, .run = RunReverseSequence});
+      {.op = op::kScatterND, .estimate = EstimateCopy, .bind = BindScatterND, .in_place_input = 0});
+  kernels.push_back(
+      {.op = op::kReverseSequence, .estimate = EstimateCopy, .bind = BindReverseSequence});
 }
 
 }  // namespace strop

@@ -1,7 +1,6 @@
 // Pad writes each byte once: first the kept part of the input, then the borders of each axis from
 // the innermost outwards, each spanning the borders that are already there.
 #include <algorithm>
-#include <utility>
 
 #include "kernels/copy/copy_list.h"
 #include "kernels/reference/movement/common.h"
@@ -11,10 +10,10 @@
 namespace strop {
 namespace {
 
-absl::StatusOr<Dims> PadsBefore(const Problem& problem) {
+Dims PadsBefore(const Problem& problem) {
   const int64_t rank = problem.input().rank();
-  STROP_ASSIGN_OR_RETURN(const Dims pads, ShapingInts(problem, 1));
-  STROP_ASSIGN_OR_RETURN(Dims axes, ShapingInts(problem, 3));
+  const Dims pads = ShapingInts(problem, 1);
+  Dims axes = ShapingInts(problem, 3);
   if (!problem.has_input(3)) axes = AllAxes(rank);
   Dims before(rank, 0);
   for (int64_t i = 0; i < std::ssize(axes); ++i) before[WrapAxis(axes[i], rank)] = pads[i];
@@ -50,13 +49,13 @@ void FillBorder(const Problem& problem, int64_t corner, Dims box, int64_t axis, 
   }
 }
 
-absl::StatusOr<Kernel> PreparePad(const Problem& problem, WeightCache& /*weights*/) {
+absl::Status BindPad(const Problem& problem, Binder& binder) {
   const Dims& from = problem.input().dims;
   const Dims& to = problem.output().dims;
   const Dims from_strides = DenseStrides(from);
   const Dims to_strides = DenseStrides(to);
-  STROP_ASSIGN_OR_RETURN(Dims before, PadsBefore(problem));
-  CopyList copies(problem.input().type);
+  Dims before = PadsBefore(problem);
+  CopyList copies(binder, problem.input().type);
   Dims cropped(from.size());
   Dims box(from.size());
   for (size_t axis = 0; axis < from.size(); ++axis) {
@@ -65,7 +64,7 @@ absl::StatusOr<Kernel> PreparePad(const Problem& problem, WeightCache& /*weights
     box[axis] = std::min(from[axis] - cropped[axis], to[axis] - before[axis]);
     if (box[axis] <= 0) {  // Only in constant mode.
       copies.AddFill(to, PadValueSource(problem), {.strides = to_strides});
-      return std::move(copies).ToKernel();
+      return absl::OkStatus();
     }
   }
   int64_t corner = OffsetOf(before, to_strides);
@@ -76,13 +75,13 @@ absl::StatusOr<Kernel> PreparePad(const Problem& problem, WeightCache& /*weights
     corner -= before[axis] * to_strides[axis];
     box[axis] = to[axis];
   }
-  return std::move(copies).ToKernel();
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferencePadKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kPad, .estimate = EstimateCopy, .prepare = PreparePad});
+  kernels.push_back({.op = op::kPad, .estimate = EstimateCopy, .bind = BindPad});
 }
 
 }  // namespace strop

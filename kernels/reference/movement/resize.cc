@@ -4,16 +4,21 @@
 #include <cmath>
 
 #include "kernels/common/resize_taps.h"
-#include "kernels/core/parallel.h"
 #include "kernels/reference/movement/common.h"
 
 namespace strop {
 namespace {
 
+// The taps of every output index of one axis, `count` for each.
 struct TappedAxis {
   size_t axis;
-  ResizeTaps taps;
+  int64_t count;
+  int64_t* places;
+  double* weights;
+  bool* outside;
 };
+
+using TappedAxes = FixedVector<TappedAxis, kMaxRank>;
 
 // Interpolated integers are rounded, and a cubic's overshoot must not wrap.
 double RoundedToType(DataType type, double value) {
@@ -27,7 +32,8 @@ double RoundedToType(DataType type, double value) {
 double Interpolate(const ElementReader<double>& input, int64_t base,
                    absl::Span<const TappedAxis> axes, DimSpan index, DimSpan strides) {
   if (axes.empty()) return input[base];
-  const auto& [axis, taps] = axes.front();
+  const TappedAxis& taps = axes.front();
+  const size_t axis = taps.axis;
   double sum = 0;
   for (int64_t t = index[axis] * taps.count; t < (index[axis] + 1) * taps.count; ++t) {
     sum += taps.weights[t] * Interpolate(input, base + taps.places[t] * strides[axis],
@@ -36,56 +42,58 @@ double Interpolate(const ElementReader<double>& input, int64_t base,
   return sum;
 }
 
-void RunResize(const KernelCall& call, const std::vector<TappedAxis>& axes) {
+void RunResize(const TappedAxes& axes, const KernelCall& call, Region region) {
   const DataType type = call.input().type;
   const size_t element_size = SizeOf(type);
   const bool nearest = call.params<ResizeParams>().mode == ResizeParams::Mode::kNearest;
   const double extrapolated = RoundedToType(type, call.params<ResizeParams>().extrapolation_value);
   const Dims strides = DenseStrides(call.input().dims);
   Dims other_strides = strides;
-  int64_t cost = call.input().rank();
-  for (const auto& [axis, taps] : axes) {
-    other_strides[axis] = 0;
-    cost += taps.count;
-  }
+  for (const TappedAxis& a : axes) other_strides[a.axis] = 0;
   const ElementWriter<double> output = call.Write<double>();
-  ParallelFor(call.output().count(), cost, [&](Share share) {
-    Dims index = IndexAt(share.begin, call.output().dims);
-    for (int64_t i = share.begin; i < share.end; ++i, NextIndex(index, call.output().dims)) {
-      int64_t offset = OffsetOf(index, other_strides);
-      const auto is_outside = [&](const TappedAxis& a) { return a.taps.outside[index[a.axis]]; };
-      if (std::ranges::any_of(axes, is_outside)) {
-        output.Set(i, extrapolated);
-      } else if (nearest) {
-        for (const auto& [axis, taps] : axes) offset += taps.places[index[axis]] * strides[axis];
-        CopyBytes(call.Out() + i * element_size, call.In() + offset * element_size, element_size);
-      } else {
-        const double value = Interpolate(call.Read<double>(), offset, axes, index, strides);
-        output.Set(i, RoundedToType(type, value));
-      }
+  Dims index = IndexAt(region.begin, call.output().dims);
+  for (int64_t i = region.begin; i < region.end; ++i, NextIndex(index, call.output().dims)) {
+    int64_t offset = OffsetOf(index, other_strides);
+    const auto is_outside = [&](const TappedAxis& a) { return a.outside[index[a.axis]]; };
+    if (std::ranges::any_of(axes, is_outside)) {
+      output.Set(i, extrapolated);
+    } else if (nearest) {
+      for (const TappedAxis& a : axes) offset += a.places[index[a.axis]] * strides[a.axis];
+      CopyBytes(call.Out() + i * element_size, call.In() + offset * element_size, element_size);
+    } else {
+      const double value = Interpolate(call.Read<double>(), offset, axes, index, strides);
+      output.Set(i, RoundedToType(type, value));
     }
-  });
+  }
 }
 
-absl::StatusOr<Kernel> PrepareReferenceResize(const Problem& problem, WeightCache& /*weights*/) {
-  std::vector<TappedAxis> tapped;
-  if (problem.output().count() > 0) {
-    STROP_ASSIGN_OR_RETURN(const std::vector<ResizedAxis> axes, ResizedAxes(problem));
-    for (size_t i = 0; i < axes.size(); ++i) {
-      if (!axes[i].is_unchanged())
-        tapped.push_back({i, MakeResizeTaps(problem.params.Get<ResizeParams>(), axes[i])});
+absl::Status BindReferenceResize(const Problem& problem, Binder& binder) {
+  STROP_ASSIGN_OR_RETURN(const ResizedAxisList axes, ResizedAxes(problem));
+  auto* tapped = binder.New<TappedAxes>();
+  int64_t cost = problem.input().rank();
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (axes[axis].is_unchanged()) continue;
+    const ResizeTaps taps(problem.params.Get<ResizeParams>(), axes[axis]);
+    const int64_t size = axes[axis].to;
+    const int64_t count = taps.count();
+    const TappedAxis table = {axis, count, binder.NewArray<int64_t>(size * count).data(),
+                              binder.NewArray<double>(size * count).data(),
+                              binder.NewArray<bool>(size).data()};
+    for (int64_t i = 0; i < size; ++i) {
+      taps.At(i, table.places + i * count, table.weights + i * count);
+      table.outside[i] = taps.IsOutside(i);
     }
+    tapped->push_back(table);
+    cost += count;
   }
-  return Kernel{.run = [tapped = std::move(tapped)](const KernelCall& call) {
-    RunResize(call, tapped);
-    return absl::OkStatus();
-  }};
+  binder.AddPhase<RunResize>(tapped, problem.output().count(), cost);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceResizeKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kResize, .prepare = PrepareReferenceResize});
+  kernels.push_back({.op = op::kResize, .bind = BindReferenceResize});
 }
 
 }  // namespace strop

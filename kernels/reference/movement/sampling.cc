@@ -7,7 +7,6 @@
 #include <limits>
 
 #include "kernels/common/resize_taps.h"
-#include "kernels/core/parallel.h"
 #include "kernels/reference/movement/common.h"
 #include "schema/ops/movement/slicing.h"
 
@@ -76,29 +75,33 @@ class GridTaps {
   PadParams::Mode border_ = PadParams::Mode::kConstant;
 };
 
-absl::Status RunGridSample(const KernelCall& call) {
+absl::Status RunGridSample(const KernelCall& call, Region region) {
   const Dims& dims = call.input().dims;
   const Dims strides = DenseStrides(dims);
   const int64_t rank = call.input().rank() - 2;
   const AroundAxis output(call.output().dims, 1);
   const GridTaps grid_taps(call.params<GridSampleParams>());
   const ElementReader<double> grid = call.Read<double>(1);
-  ParallelFor(output.outer * output.inner, output.size << rank, [&](Share share) {
-    std::array<SampleTaps, kMaxRank> taps;
-    for (int64_t point = share.begin; point < share.end; ++point) {
-      for (int64_t i = 0; i < rank; ++i) {
-        // A point lists its coordinates from the innermost axis outwards.
-        taps[i] = grid_taps.At(grid[point * rank + rank - 1 - i], dims[2 + i], strides[2 + i]);
-      }
-      for (int64_t channel = 0; channel < output.size; ++channel) {
-        const int64_t plane = point / output.inner * output.size + channel;
-        call.Write<double>().Set(
-            plane * output.inner + point % output.inner,
-            WeightedSum(call.Read<double>(), plane * strides[1], absl::MakeSpan(taps).first(rank)));
-      }
+  std::array<SampleTaps, kMaxRank> taps;
+  for (int64_t point = region.begin; point < region.end; ++point) {
+    for (int64_t i = 0; i < rank; ++i) {
+      // A point lists its coordinates from the innermost axis outwards.
+      taps[i] = grid_taps.At(grid[point * rank + rank - 1 - i], dims[2 + i], strides[2 + i]);
     }
-  });
+    for (int64_t channel = 0; channel < output.size; ++channel) {
+      const int64_t plane = point / output.inner * output.size + channel;
+      call.Write<double>().Set(
+          plane * output.inner + point % output.inner,
+          WeightedSum(call.Read<double>(), plane * strides[1], absl::MakeSpan(taps).first(rank)));
+    }
+  }
   return absl::OkStatus();
+}
+
+absl::Status BindGridSample(const Problem& problem, Binder& binder) {
+  const AroundAxis output(problem.output().dims, 1);
+  return BindWork(binder, RunGridSample, output.outer * output.inner,
+                  output.size << (problem.input().rank() - 2));
 }
 
 // One axis of a box, which is cut into bins of `samples` evenly spaced points.
@@ -167,36 +170,52 @@ double PoolBin(const ElementReader<double>& input, int64_t base, const BoxAxis& 
   return maximum ? result : result / static_cast<double>(count);
 }
 
-absl::Status RunRoiAlign(const KernelCall& call) {
-  const AroundAxis images(call.input().dims, 1);
-  const AroundAxis output(call.output().dims, 1);
-  const int64_t width = call.output().dims[3];
-  const bool maximum = call.params<RoiAlignParams>().mode == RoiAlignParams::Mode::kMax;
-  for (int64_t box = 0; box < output.outer; ++box) {
+absl::Status CheckBoxes(const KernelCall& call, Region /*whole*/) {
+  const int64_t images = call.input().dims[0];
+  for (int64_t box = 0; box < call.output().dims[0]; ++box) {
     const int64_t image = call.Read<int64_t>(2)[box];
-    if (image < 0 || image >= images.outer) {
-      return Invalid("the batch index ", image, " is out of range for a batch of ", images.outer);
+    if (image < 0 || image >= images) {
+      return Invalid("the batch index ", image, " is out of range for a batch of ", images);
     }
-    STROP_ASSIGN_OR_RETURN(const BoxAxis rows, AxisOfBox(call, box, 2));
-    STROP_ASSIGN_OR_RETURN(const BoxAxis columns, AxisOfBox(call, box, 3));
-    ParallelFor(output.size * output.inner, 4 * rows.samples * columns.samples, [&](Share share) {
-      for (int64_t i = share.begin; i < share.end; ++i) {
-        const int64_t base = (image * images.size + i / output.inner) * images.inner;
-        const int64_t bin = i % output.inner;
-        call.Write<double>().Set(
-            box * output.size * output.inner + i,
-            PoolBin(call.Read<double>(), base, rows, bin / width, columns, bin % width, maximum));
-      }
-    });
+    for (const int axis : {2, 3}) STROP_RETURN_IF_ERROR(AxisOfBox(call, box, axis).status());
   }
   return absl::OkStatus();
+}
+
+absl::Status RunRoiAlign(const KernelCall& call, Region region) {
+  const AroundAxis images(call.input().dims, 1);
+  const AroundAxis output(call.output().dims, 1);
+  const int64_t per_box = output.size * output.inner;
+  const int64_t width = call.output().dims[3];
+  const bool maximum = call.params<RoiAlignParams>().mode == RoiAlignParams::Mode::kMax;
+  for (int64_t i = region.begin; i < region.end;) {
+    const int64_t box = i / per_box;
+    const int64_t image = call.Read<int64_t>(2)[box];
+    STROP_ASSIGN_OR_RETURN(const BoxAxis rows, AxisOfBox(call, box, 2));
+    STROP_ASSIGN_OR_RETURN(const BoxAxis columns, AxisOfBox(call, box, 3));
+    for (const int64_t end = std::min(region.end, (box + 1) * per_box); i < end; ++i) {
+      const int64_t base =
+          (image * images.size + i / output.inner - box * output.size) * images.inner;
+      const int64_t bin = i % output.inner;
+      call.Write<double>().Set(
+          i, PoolBin(call.Read<double>(), base, rows, bin / width, columns, bin % width, maximum));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BindRoiAlign(const Problem& problem, Binder& binder) {
+  // Four taps for each of the usual 2x2 samples. The true number may depend on the boxes.
+  constexpr int64_t kBinCost = 16;
+  binder.AddPhase<CheckBoxes>(1, 0);
+  return BindWork(binder, RunRoiAlign, problem.output().count(), kBinCost);
 }
 
 }  // namespace
 
 void AddReferenceSamplingKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kGridSample, .run = RunGridSample});
-  kernels.push_back({.op = op::kRoiAlign, .run = RunRoiAlign});
+  kernels.push_back({.op = op::kGridSample, .bind = BindGridSample});
+  kernels.push_back({.op = op::kRoiAlign, .bind = BindRoiAlign});
 }
 
 }  // namespace strop

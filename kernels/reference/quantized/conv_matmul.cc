@@ -1,5 +1,5 @@
 // QuantizedConv, QuantizedConvTranspose and QuantizedMatMul.
-#include "kernels/core/output_sample.h"
+#include "kernels/core/binder.h"
 #include "kernels/reference/convolution_terms.h"
 #include "kernels/reference/quantized/quantized.h"
 #include "schema/ops/activation.h"
@@ -48,55 +48,68 @@ class IntegerGemm {
   int64_t x_zero_;
 };
 
+struct IntegerConvolution {
+  ConvolutionTerms terms;
+  const Requantization* requantization;
+};
+
 template <bool kTransposed>
-void ConvolveIntegers(const KernelCall& call, const IntegerGemm& gemm) {
-  const ConvolutionTerms terms(call.problem);
-  ForEachOutput(call, terms.per_output(), [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t zero_point = gemm.WeightZeroPoint(terms.Channel(i));
-      int64_t sum = 0;
-      terms.ForEach<kTransposed>(
-          i, [&](int64_t x, int64_t w) { sum += gemm.X(x) * (gemm.W(w) - zero_point); });
-      gemm.Finish(sum, terms.Channel(i), i);
-    }
-  });
+void ConvolveIntegers(const IntegerConvolution& convolution, const KernelCall& call,
+                      Region region) {
+  const ConvolutionTerms terms = convolution.terms;
+  const IntegerGemm gemm(call, *convolution.requantization);
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    const int64_t zero_point = gemm.WeightZeroPoint(terms.Channel(i));
+    int64_t sum = 0;
+    terms.ForEach<kTransposed>(
+        i, [&](int64_t x, int64_t w) { sum += gemm.X(x) * (gemm.W(w) - zero_point); });
+    gemm.Finish(sum, terms.Channel(i), i);
+  }
 }
 
-void MultiplyIntegers(const KernelCall& call, const IntegerGemm& gemm) {
-  const GemmShape shape = GemmShape::Of(call.problem);
-  ForEachOutput(call, shape.k, [&](Share share) {
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      const int64_t column = i % shape.n;
-      const Dims batch = IndexAt(i / shape.n / shape.m, shape.batch);
-      const int64_t a = OffsetOf(batch, shape.a.batch) + i / shape.n % shape.m * shape.a.row;
-      const int64_t b = OffsetOf(batch, shape.b.batch) + column;
-      const int64_t zero_point = gemm.WeightZeroPoint(column);
-      int64_t sum = 0;
-      for (int64_t k = 0; k < shape.k; ++k)
-        sum += gemm.X(a + k) * (gemm.W(b + k * shape.b.row) - zero_point);
-      gemm.Finish(sum, column, i);
-    }
-  });
+template <bool kTransposed>
+absl::Status BindIntegerConvolution(const Problem& problem, Binder& binder) {
+  const auto* convolution = binder.Keep(
+      IntegerConvolution{ConvolutionTerms(problem), &problem.params.Get<Requantization>()});
+  binder.AddPhase<ConvolveIntegers<kTransposed>>(convolution, problem.output().count(),
+                                                 convolution->terms.per_output());
+  return absl::OkStatus();
 }
 
-template <auto kCompute>
-absl::StatusOr<Kernel> PrepareIntegerConvGemm(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{
-      .run = [requantization = problem.params.Get<Requantization>()](const KernelCall& call) {
-        kCompute(call, IntegerGemm(call, requantization));
-        return absl::OkStatus();
-      }};
+struct IntegerProduct {
+  GemmShape shape;
+  const Requantization* requantization;
+};
+
+void MultiplyIntegers(const IntegerProduct& product, const KernelCall& call, Region region) {
+  const GemmShape& shape = product.shape;
+  const IntegerGemm gemm(call, *product.requantization);
+  for (int64_t i = region.begin; i < region.end; ++i) {
+    const int64_t column = i % shape.n;
+    const Dims batch = IndexAt(i / shape.n / shape.m, shape.batch);
+    const int64_t a = OffsetOf(batch, shape.a.batch) + i / shape.n % shape.m * shape.a.row;
+    const int64_t b = OffsetOf(batch, shape.b.batch) + column;
+    const int64_t zero_point = gemm.WeightZeroPoint(column);
+    int64_t sum = 0;
+    for (int64_t k = 0; k < shape.k; ++k)
+      sum += gemm.X(a + k) * (gemm.W(b + k * shape.b.row) - zero_point);
+    gemm.Finish(sum, column, i);
+  }
+}
+
+absl::Status BindIntegerProduct(const Problem& problem, Binder& binder) {
+  const auto* product =
+      binder.Keep(IntegerProduct{GemmShape::Of(problem), &problem.params.Get<Requantization>()});
+  binder.AddPhase<MultiplyIntegers>(product, problem.output().count(), product->shape.k);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceQuantizedConvMatMulKernels(KernelList& kernels) {
-  kernels.push_back(
-      {.op = op::kQuantizedConv, .prepare = PrepareIntegerConvGemm<ConvolveIntegers<false>>});
-  kernels.push_back({.op = op::kQuantizedConvTranspose,
-                     .prepare = PrepareIntegerConvGemm<ConvolveIntegers<true>>});
-  kernels.push_back(
-      {.op = op::kQuantizedMatMul, .prepare = PrepareIntegerConvGemm<MultiplyIntegers>});
+  kernels.push_back({.op = op::kQuantizedConv, .bind = BindIntegerConvolution<false>});
+  kernels.push_back({.op = op::kQuantizedConvTranspose, .bind = BindIntegerConvolution<true>});
+  kernels.push_back({.op = op::kQuantizedMatMul, .bind = BindIntegerProduct});
 }
 
 }  // namespace strop

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/core/binder.h"
 #include "kernels/reference/quantized/fixed_point.h"
 #include "schema/ops/quantized/lstm_cell.h"
 
@@ -22,7 +23,7 @@ class LstmCellRun {
         output_multiplier_(cell.output_multiplier()),
         memory_tanh_(&ActivationTable::Tanh(static_cast<int>(cell.memory_integer_bits))) {}
 
-  absl::Status operator()(const KernelCall& call) const {
+  void Run(const KernelCall& call, Region /*whole*/) const {
     using enum QuantizedLstmCell::Gate;
     using fixed_point::Saturate;
     using fixed_point::ShiftTiesAway;
@@ -50,7 +51,6 @@ class LstmCellRun {
         call.Out<int16_t>(1)[i] = static_cast<int16_t>(memory);
       }
     }
-    return absl::OkStatus();
   }
 
  private:
@@ -63,14 +63,22 @@ class LstmCellRun {
   const ActivationTable* sigmoid_ = &ActivationTable::Sigmoid();
 };
 
-absl::StatusOr<Kernel> PrepareLstmCell(const Problem& problem, WeightCache& /*weights*/) {
-  return Kernel{.run = LstmCellRun(problem.params.Get<QuantizedLstmCell>())};
+absl::StatusOr<CompiledKernel> CompileLstmCell(const Problem& problem, const Target& /*target*/,
+                                               WeightCache& /*weights*/) {
+  return CompiledKernel{.data =
+                            std::make_shared<LstmCellRun>(problem.params.Get<QuantizedLstmCell>())};
+}
+
+absl::Status BindLstmCell(const Problem& /*problem*/, Binder& binder) {
+  binder.AddPhase<&LstmCellRun::Run>(&binder.compiled<LstmCellRun>());
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 void AddReferenceLstmCellKernel(KernelList& kernels) {
-  kernels.push_back({.op = op::kQuantizedLSTMCell, .prepare = PrepareLstmCell});
+  kernels.push_back(
+      {.op = op::kQuantizedLSTMCell, .compile = CompileLstmCell, .bind = BindLstmCell});
 }
 
 }  // namespace strop

@@ -1,7 +1,6 @@
 // QuantizeLinear, DequantizeLinear, and the quantized operators other than convolutions and GEMMs.
 #include "kernels/reference/quantized/quantized.h"
 
-#include "kernels/core/parallel.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/reference/math/axis_slices.h"
 #include "schema/ops/math/reductions.h"
@@ -14,9 +13,17 @@ namespace {
 
 using InputOffsets = std::array<int64_t, 3>;
 
-// Calls visit(output index, index in each input) for every element.
+// The tasks are the runs along the output's last axis.
+template <RegionWork kWork>
+absl::Status BindOutputRows(const Problem& problem, Binder& binder) {
+  const Dims& dims = problem.output().dims;
+  const int64_t row = dims.empty() ? 1 : dims.back();
+  return BindWork(binder, kWork, ElementCount(dims) / row, row);
+}
+
+// Calls visit(output index, index in each input) for every element of the region's rows.
 template <typename Visit>
-absl::Status ForEachBroadcastElement(const KernelCall& call, const Visit& visit) {
+absl::Status ForEachBroadcastElement(const KernelCall& call, Region region, const Visit& visit) {
   const Dims& dims = call.output().dims;
   std::array<Dims, 3> strides;
   for (size_t input = 0; input < strides.size(); ++input) {
@@ -26,23 +33,21 @@ absl::Status ForEachBroadcastElement(const KernelCall& call, const Visit& visit)
   const int64_t row = dims.empty() ? 1 : dims.back();
   const auto step = [&](int input) { return dims.empty() ? 0 : strides[input].back(); };
   const InputOffsets steps = {step(0), step(1), step(2)};
-  ParallelFor(call.output().count() / row, row, [&](Share share) {
-    for (int64_t start = share.begin * row; start < share.end * row; start += row) {
-      const Dims index = IndexAt(start, dims);
-      InputOffsets at = {OffsetOf(index, strides[0]), OffsetOf(index, strides[1]),
-                         OffsetOf(index, strides[2])};
-      for (int64_t i = start; i < start + row; ++i) {
-        visit(i, at);
-        for (size_t input = 0; input < at.size(); ++input) at[input] += steps[input];
-      }
+  for (int64_t start = region.begin * row; start < region.end * row; start += row) {
+    const Dims index = IndexAt(start, dims);
+    InputOffsets at = {OffsetOf(index, strides[0]), OffsetOf(index, strides[1]),
+                       OffsetOf(index, strides[2])};
+    for (int64_t i = start; i < start + row; ++i) {
+      visit(i, at);
+      for (size_t input = 0; input < at.size(); ++input) at[input] += steps[input];
     }
-  });
+  }
   return absl::OkStatus();
 }
 
-absl::Status RunQuantize(const KernelCall& call) {
+absl::Status RunQuantize(const KernelCall& call, Region region) {
   const Saturation range = Saturation::Of(call.output().type);
-  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
+  return ForEachBroadcastElement(call, region, [&](int64_t i, const InputOffsets& at) {
     Saturation saturation = range;
     saturation.zero_point = static_cast<int32_t>(call.Read<int64_t>(2)[at[2]]);
     call.Write<int64_t>().Set(i, saturation.Apply(static_cast<float>(call.Read<double>(0)[at[0]]) /
@@ -50,8 +55,8 @@ absl::Status RunQuantize(const KernelCall& call) {
   });
 }
 
-absl::Status RunDequantize(const KernelCall& call) {
-  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
+absl::Status RunDequantize(const KernelCall& call, Region region) {
+  return ForEachBroadcastElement(call, region, [&](int64_t i, const InputOffsets& at) {
     const double centred =
         call.Read<double>(0)[at[0]] - (call.has_input(2) ? call.Read<double>(2)[at[2]] : 0);
     call.Write<double>().Set(
@@ -60,19 +65,19 @@ absl::Status RunDequantize(const KernelCall& call) {
 }
 
 template <int32_t (QuantizedPair::*kCombine)(int32_t, int32_t) const>
-absl::Status RunQuantizedPair(const KernelCall& call) {
+absl::Status RunQuantizedPair(const KernelCall& call, Region region) {
   const QuantizedPair pair = call.params<QuantizedPair>();
-  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets& at) {
+  return ForEachBroadcastElement(call, region, [&](int64_t i, const InputOffsets& at) {
     call.Write<int64_t>().Set(i,
                               (pair.*kCombine)(static_cast<int32_t>(call.Read<int64_t>(0)[at[0]]),
                                                static_cast<int32_t>(call.Read<int64_t>(1)[at[1]])));
   });
 }
 
-absl::Status RunLookup(const KernelCall& call) {
+absl::Status RunLookup(const KernelCall& call, Region region) {
   const Tensor& table = call.params<LookupParams>().table;
   const int64_t mask = table.count() - 1;
-  return ForEachBroadcastElement(call, [&](int64_t i, const InputOffsets&) {
+  return ForEachBroadcastElement(call, region, [&](int64_t i, const InputOffsets&) {
     call.Write<int64_t>().Set(i, table.Read<int64_t>()[call.Read<int64_t>()[i] & mask]);
   });
 }
@@ -95,22 +100,22 @@ absl::Status RunQuantizedAveragePool(const KernelCall& call) {
 }
 
 template <bool kMean>
-absl::Status RunQuantizedReduce(const KernelCall& call) {
+absl::Status RunQuantizedReduce(const KernelCall& call, Region region) {
   const QuantizedAverage average = call.params<QuantizedAverage>();
   const Dims axes = ReducedAxes(call.Ints(1), call.input().rank(), call.params<ReduceParams>());
-  return ForEachSlice(call.input().dims, axes, [&](const AxisSlice& slice) {
+  return ForEachSlice(call.input().dims, axes, region, [&](const AxisSlice& slice) {
     int64_t total = 0;
     slice.ForEach([&](int64_t i) { total += call.Read<int64_t>()[i] - average.input_zero_point; });
     call.Write<int64_t>().Set(slice.number, average.Apply(total, kMean ? slice.size : 1));
   });
 }
 
-absl::Status RunQuantizedSoftmax(const KernelCall& call) {
+absl::Status RunQuantizedSoftmax(const KernelCall& call, Region region) {
   const auto* table = call.params<QuantizedSoftmaxParams>().table.data<int32_t>();
   const float multiplier = call.params<QuantizedSoftmaxParams>().multiplier;
   const Saturation output = call.params<QuantizedSoftmaxParams>().output;
   const ElementReader<int64_t> x = call.Read<int64_t>();
-  return ForEachSliceOnAxis(call, [&](const AxisSlice& slice) {
+  return ForEachSliceOnAxis(call, region, [&](const AxisSlice& slice) {
     const int64_t largest = x[slice.At(PlaceOfExtreme(x, slice, {}))];
     int64_t total = 0;
     slice.ForEach([&](int64_t i) { total += table[largest - x[i]]; });
@@ -123,15 +128,19 @@ absl::Status RunQuantizedSoftmax(const KernelCall& call) {
 }  // namespace
 
 void AddReferenceQuantizedKernels(KernelList& kernels) {
-  kernels.push_back({.op = op::kQuantizeLinear, .run = RunQuantize});
-  kernels.push_back({.op = op::kDequantizeLinear, .run = RunDequantize});
-  kernels.push_back({.op = op::kQuantizedAdd, .run = RunQuantizedPair<&QuantizedPair::Add>});
-  kernels.push_back({.op = op::kQuantizedMul, .run = RunQuantizedPair<&QuantizedPair::Multiply>});
-  kernels.push_back({.op = op::kLookup, .run = RunLookup});
+  kernels.push_back({.op = op::kQuantizeLinear, .bind = BindOutputRows<RunQuantize>});
+  kernels.push_back({.op = op::kDequantizeLinear, .bind = BindOutputRows<RunDequantize>});
+  kernels.push_back(
+      {.op = op::kQuantizedAdd, .bind = BindOutputRows<RunQuantizedPair<&QuantizedPair::Add>>});
+  kernels.push_back({.op = op::kQuantizedMul,
+                     .bind = BindOutputRows<RunQuantizedPair<&QuantizedPair::Multiply>>});
+  kernels.push_back({.op = op::kLookup, .bind = BindOutputRows<RunLookup>});
   kernels.push_back({.op = op::kQuantizedAveragePool, .run = RunQuantizedAveragePool});
-  kernels.push_back({.op = op::kQuantizedReduceMean, .run = RunQuantizedReduce<true>});
-  kernels.push_back({.op = op::kQuantizedReduceSum, .run = RunQuantizedReduce<false>});
-  kernels.push_back({.op = op::kQuantizedSoftmax, .run = RunQuantizedSoftmax});
+  kernels.push_back(
+      {.op = op::kQuantizedReduceMean, .bind = BindReduction<RunQuantizedReduce<true>>});
+  kernels.push_back(
+      {.op = op::kQuantizedReduceSum, .bind = BindReduction<RunQuantizedReduce<false>>});
+  kernels.push_back({.op = op::kQuantizedSoftmax, .bind = BindSlicesOnAxis<RunQuantizedSoftmax>});
 }
 
 }  // namespace strop

@@ -2,17 +2,13 @@
 
 #include <cmath>
 
-#include "kernels/core/cpu_class.h"
+#include "kernels/core/target.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/options.h"
 
 namespace strop::api {
 
-std::vector<std::string> TargetNames() {
-  std::vector<std::string> names;
-  for (const CpuClass& cpu : CpuClasses()) names.emplace_back(cpu.name);
-  return names;
-}
+std::vector<std::string> TargetNames() { return CpuClassNames(); }
 
 absl::StatusOr<TuningSettings> TuningSettingsFrom(const char* cache, double seconds) {
   if (!std::isfinite(seconds) || seconds <= 0) {

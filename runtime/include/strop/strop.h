@@ -74,8 +74,9 @@ STROP_API const char* strop_version(void);
 typedef void (*strop_log_callback)(void* context, const char* message);
 STROP_API strop_status strop_set_log_callback(strop_log_callback callback, void* context);
 
-/* Caps the instruction set for the whole process: "baseline", "avx2", "avx512", "avx512_vnni",
- * "avx512_bf16" or "all". It must come before the first model is loaded. */
+/* Caps the instruction set for the whole process: "baseline" or "all"; on x86-64 also "avx2",
+ * "avx512", "avx512_vnni" or "avx512_bf16"; on Arm "neon" or "neon_dot". Another architecture's
+ * name limits nothing. It must come before the first model is loaded. */
 STROP_API strop_status strop_limit_instruction_set(const char* name);
 
 /* ---- Options: wherever they are taken, NULL means the defaults ----------------------------- */
@@ -97,7 +98,7 @@ STROP_API strop_status strop_options_set_precision(strop_options* options, const
  * is none. */
 STROP_API strop_status strop_options_set_tuning_cache(strop_options* options, const char* path);
 /* The most bytes that the tensors of a model and all its sessions may take, besides the model's
- * file. A call that needs more, even with the cached plans gone, fails with
+ * file. A call that needs more, even with the compiled plans gone, fails with
  * STROP_ERROR_OUT_OF_MEMORY. The default, 0, is the machine's memory, or the cgroup's limit if that
  * is less. */
 STROP_API strop_status strop_options_set_memory_limit(strop_options* options, uint64_t bytes);
@@ -215,7 +216,8 @@ STROP_API const char* strop_port_label(const strop_port* port, size_t index);
  * Tensors are dense and row-major, in the model's own axis order. Inputs and outputs are numbered
  * as in the session's signature. When a run has the shapes of the one before, Strop's own code
  * allocates nothing, unless a NaN or an infinity reaches a 3x3 convolution. oneDNN does allocate,
- * in the nodes that it runs. */
+ * in the nodes that it runs. Other shapes allocate only where they outgrow the session's memory, or
+ * the model has to be compiled again for them. */
 
 /* Only the thread count and, if it has one, the time limit are read from `options`; NULL keeps
  * those that the model was loaded with. After a failure *session is NULL. */
@@ -249,7 +251,8 @@ STROP_API strop_status strop_session_bind_input(strop_session* session, size_t i
 STROP_API strop_status strop_session_bind_output(strop_session* session, size_t output, void* data,
                                                  size_t capacity);
 
-/* Optional: does now the planning that the first run with the current shapes would do. */
+/* Optional: compiles the model and binds it to the current shapes, as the next run would. What
+ * follows a loop, or a branch or shape that depends on data, is left to that run. */
 STROP_API strop_status strop_session_prepare(strop_session* session);
 /* Fails if an input has no data. After a failure the recurrent state is as it was, and the session
  * can be used again. */
@@ -267,8 +270,8 @@ STROP_API strop_status strop_session_output_shape(const strop_session* session, 
 STROP_API strop_status strop_session_cancel(strop_session* session);
 /* Puts recurrent state back to what it was in the new session. */
 STROP_API strop_status strop_session_reset_state(strop_session* session);
-/* Gives back working memory, the outputs and the model's cached plans, as after one large input.
- * The next run plans again. Inputs keep their data, but their buffers may move. */
+/* Gives back working memory, the outputs and the model's plans, as after one large input.
+ * The next run compiles again. Inputs keep their data, but their buffers may move. */
 STROP_API strop_status strop_session_release_memory(strop_session* session);
 
 /* Times each node on the session's current inputs, over `runs` runs (at most 10000) or for 0 a

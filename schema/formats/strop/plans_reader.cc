@@ -22,7 +22,7 @@ class PlansDecoder {
     for (const stored::Plan* plan : *source.plans()) {
       plans.push_back({plan->version(), Text(plan->cpu()), plan->splits_vectors(),
                        Text(plan->onednn()), plan->threads(), Text(plan->stage()),
-                       plan->fingerprint()});
+                       plan->fingerprint(), plan->operations()});
       std::vector<StoredStep>& steps = plans.back().steps;
       steps.reserve(plan->steps()->size());
       for (const stored::PlanStep* step : *plan->steps()) steps.push_back(DecodeStep(*step));
@@ -53,9 +53,15 @@ class PlansDecoder {
   }
 
   StoredStep DecodeStep(const stored::PlanStep& source) {
-    StoredStep step{
-        source.backend(), Text(source.variant()), source.placement(), source.block(), {},
-        source.tuned(),   source.tunable()};
+    StoredStep step{source.backend(),
+                    Text(source.variant()),
+                    source.placement(),
+                    source.block(),
+                    {},
+                    source.tuned(),
+                    source.tunable(),
+                    {},
+                    source.node()};
     if (const auto* order = source.order();
         order != nullptr && Require(order->size() <= kMaxRank)) {
       step.order.assign(order->begin(), order->end());

@@ -33,9 +33,9 @@ Dim TrackedMinimum(const Dim& a, const Dim& b) {
 template <Dim (*kCombine)(const Dim&, const Dim&)>
 absl::Status InferTracking(Inference& node) {
   STROP_RETURN_IF_ERROR(InferBroadcast(node));
-  std::optional<std::vector<Dim>> result = node.TrackedInts(0);
+  std::optional<Shape> result = node.TrackedInts(0);
   for (int input = 1; result && input < node.input_count(); ++input) {
-    const std::optional<std::vector<Dim>> next = node.TrackedInts(input);
+    const std::optional<Shape> next = node.TrackedInts(input);
     if (!next) return absl::OkStatus();
     if (result->size() == 1) result->resize(next->size(), Dim(result->front()));
     if (next->size() != 1 && next->size() != result->size()) return absl::OkStatus();
@@ -53,10 +53,12 @@ absl::Status InferTracking(Inference& node) {
 absl::Status InferWhere(Inference& node) {
   STROP_RETURN_IF_ERROR(InferBroadcast(node));
   const Constant& condition = node.node().input(0)->constant;
-  if (!condition || condition.count() > kMostTrackedElements) return absl::OkStatus();
-  std::vector<Dim> elements;
+  if (node.is_binding() || !condition || condition.count() > kMostTrackedElements) {
+    return absl::OkStatus();
+  }
+  Shape elements;
   for (const int64_t holds : condition.Load().ToInts()) {
-    const std::optional<std::vector<Dim>> chosen = node.TrackedInts(holds != 0 ? 1 : 2);
+    const std::optional<Shape> chosen = node.TrackedInts(holds != 0 ? 1 : 2);
     if (!chosen || (chosen->size() != 1 && std::ssize(*chosen) != condition.count())) {
       return absl::OkStatus();
     }
@@ -67,7 +69,7 @@ absl::Status InferWhere(Inference& node) {
 }
 
 absl::Status InferNeg(Inference& node) {
-  if (std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
+  if (std::optional<Shape> elements = node.TrackedInts(0)) {
     for (Dim& element : *elements) element = Dim(0) - element;
     node.SetElements(*std::move(elements));
   }
@@ -76,7 +78,7 @@ absl::Status InferNeg(Inference& node) {
 
 absl::Status InferCast(Inference& node) {
   if (node.params<CastParams>().clamp) return InferSameShape(node);
-  if (std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
+  if (std::optional<Shape> elements = node.TrackedInts(0)) {
     node.SetElements(*std::move(elements));
   }
   return InferSameShape(node);

@@ -55,7 +55,7 @@ absl::Status InferReduce(Inference& node) {
 // ReduceSum and ReduceProd track the total of all elements. CheckAndInfer keeps it only if the
 // output is a single number.
 absl::Status InferReduceSum(Inference& node) {
-  if (const std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
+  if (const std::optional<Shape> elements = node.TrackedInts(0)) {
     Dim sum = 0;
     for (const Dim& element : *elements) sum = sum + element;
     node.SetElements({sum});
@@ -64,7 +64,7 @@ absl::Status InferReduceSum(Inference& node) {
 }
 
 absl::Status InferReduceProd(Inference& node) {
-  if (const std::optional<std::vector<Dim>> elements = node.TrackedInts(0)) {
+  if (const std::optional<Shape> elements = node.TrackedInts(0)) {
     node.SetElements({Product(*elements)});
   }
   return InferReduce(node);
@@ -85,7 +85,7 @@ absl::Status InferCumSum(Inference& node) {
   if (Differ(Product(node.shape(1)), 1)) {
     return Invalid("the axis has the shape ", ToString(node.shape(1)), ", and must be one number");
   }
-  const std::optional<std::vector<Dim>> axis = node.TrackedInts(1);
+  const std::optional<Shape> axis = node.TrackedInts(1);
   if (axis && axis->front().is_constant()) {
     STROP_RETURN_IF_ERROR(CheckAxis(axis->front().value(), node.rank()).status());
   }
@@ -101,7 +101,8 @@ OpDef ReduceOp(DeclaredOp id, absl::string_view signature = "N I? -> N") {
           .signature = signature,
           .infer = InferReduce,
           .operations = OnePerInputElement,
-          .axes = {.input = 1}};
+          .axes = {.input = 1},
+          .shaping_inputs = 0b10};
 }
 
 }  // namespace
@@ -110,7 +111,7 @@ Dims ReducedAxes(DimSpan given, int64_t rank, const ReduceParams& params) {
   if (given.empty() && !params.noop_with_empty_axes) return AllAxes(rank);
   Dims axes;
   for (const int64_t axis : given) axes.push_back(WrapAxis(axis, rank));
-  std::ranges::sort(axes);
+  std::sort(axes.begin(), axes.end());
   return axes;
 }
 

@@ -97,9 +97,15 @@ Dim WindowPlaces(const WindowAxis& axis, const Dim& size) {
 }
 
 void DefineFoldingOps(OpList& ops) {
-  ops.push_back({.id = op::kMaxUnpool, .signature = "T I I? -> T", .infer = InferMaxUnpool});
-  ops.push_back(
-      {.id = op::kCol2Im, .signature = "F I I -> F", .infer = InferCol2Im, .infallible = true});
+  ops.push_back({.id = op::kMaxUnpool,
+                 .signature = "T I I? -> T",
+                 .infer = InferMaxUnpool,
+                 .shaping_inputs = 0b100});
+  ops.push_back({.id = op::kCol2Im,
+                 .signature = "F I I -> F",
+                 .infer = InferCol2Im,
+                 .infallible = true,
+                 .shaping_inputs = 0b110});
 }
 
 }  // namespace strop

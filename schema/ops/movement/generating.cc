@@ -20,9 +20,10 @@ absl::Status InferConstantOfShape(Inference& node) {
   if (!shape) return absl::OkStatus();
   node.SetShape(*shape);
   const Dim count = Product(*shape);
-  if (count.is_constant() && count.value() >= 0 && count.value() <= kMostTrackedElements) {
+  if (!node.is_binding() && count.is_constant() && count.value() >= 0 &&
+      count.value() <= kMostTrackedElements) {
     const Dim value = node.params<ConstantOfShapeParams>().value.ToInts().front();
-    node.SetElements(std::vector<Dim>(count.value(), value));
+    node.SetElements(Shape(count.value(), value));
   }
   return absl::OkStatus();
 }
@@ -103,11 +104,18 @@ void DefineGeneratingOps(OpList& ops) {
                  .signature = "I -> _",
                  .infer = InferConstantOfShape,
                  .output_type = ConstantOfShapeType,
-                 .infallible = true});
-  ops.push_back(
-      {.id = op::kRange, .signature = "N N N -> N", .infer = InferRange, .infallible = true});
-  ops.push_back(
-      {.id = op::kOneHot, .signature = "N M T -> T", .infer = InferOneHot, .infallible = true});
+                 .infallible = true,
+                 .shaping_inputs = 0b1});
+  ops.push_back({.id = op::kRange,
+                 .signature = "N N N -> N",
+                 .infer = InferRange,
+                 .infallible = true,
+                 .shaping_inputs = 0b111});
+  ops.push_back({.id = op::kOneHot,
+                 .signature = "N M T -> T",
+                 .infer = InferOneHot,
+                 .infallible = true,
+                 .shaping_inputs = 0b10});
   ops.push_back({.id = op::kEyeLike,
                  .signature = "T -> _",
                  .infer = InferEyeLike,

@@ -17,7 +17,7 @@ void TrackGather(Inference& node, const Shape& shape, int64_t axis) {
   const Dims dims = *ToDims(node.shape());
   const int64_t size = dims[axis];
   const int64_t inner = DenseStrides(dims)[axis];
-  std::vector<Dim> elements(count.value());
+  Shape elements(count.value());
   for (int64_t i = 0; i < count.value(); ++i) {
     const int64_t row = i / inner;
     const int64_t index = WrapAxis((*indices)[row % std::ssize(*indices)].value(), size);
@@ -130,8 +130,9 @@ void DefineIndexingOps(OpList& ops) {
   add_gather({op::kGatherElements, "T I -> T", InferGatherElements});
   add_gather({op::kGatherND, "T I -> T", InferGatherND});
 
-  ops.push_back({op::kScatterElements, "T I T -> T", InferScatterElements});
-  ops.push_back({op::kScatterND, "T I T -> T", InferScatterND});
+  const auto add_scatter = [&](const OpDef& op) { ops.emplace_back(op).updates_input = true; };
+  add_scatter({op::kScatterElements, "T I T -> T", InferScatterElements});
+  add_scatter({op::kScatterND, "T I T -> T", InferScatterND});
 
   ops.push_back(
       {.id = op::kReverseSequence, .signature = "T I -> T", .infer = InferReverseSequence});
@@ -140,6 +141,7 @@ void DefineIndexingOps(OpList& ops) {
                  .infer = InferTopK,
                  .infallible = true,
                  .axes = AxisParam<TopKParams>(),
+                 .shaping_inputs = 0b10,
                  .amplified_inputs = TheseInputs<1>});
 }
 

@@ -83,8 +83,8 @@ void DefineRearrangingOps(OpList& ops) {
     op.picks_elements = true;
     ops.push_back(op);
   };
-  add({op::kExpand, "T I -> T", InferExpand});
-  add({op::kTile, "T I -> T", InferTile});
+  add({.id = op::kExpand, .signature = "T I -> T", .infer = InferExpand, .shaping_inputs = 0b10});
+  add({.id = op::kTile, .signature = "T I -> T", .infer = InferTile, .shaping_inputs = 0b10});
   add({op::kDepthToSpace, "T -> T", InferDepthToSpace});
   add({op::kSpaceToDepth, "T -> T", InferSpaceToDepth});
 }

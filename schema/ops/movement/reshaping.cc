@@ -90,7 +90,8 @@ absl::Status InferSqueeze(Inference& node) {
   }
   STROP_ASSIGN_OR_RETURN(std::optional<Dims> axes, ReadAxes(node, 1, node.rank()));
   if (!axes) return absl::OkStatus();
-  std::sort(axes->rbegin(), axes->rend());
+  std::sort(axes->begin(), axes->end());
+  std::ranges::reverse(*axes);
   for (const int64_t axis : *axes) {
     if (Differ(shape[axis], 1)) {
       return Invalid("axis ", axis, " of the shape ", ToString(node.shape()), " is not of size 1");
@@ -135,6 +136,7 @@ void DefineReshapingOps(OpList& ops) {
   const auto add = [&](OpDef op) {
     op.reshapes = true;
     op.infallible = true;
+    op.shaping_inputs = 0b10;
     ops.push_back(op);
   };
   add({op::kIdentity, "T -> T", InferIdentity});

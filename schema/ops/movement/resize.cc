@@ -124,7 +124,7 @@ Dims ResizeAxes(const ResizeParams& params, int64_t rank) {
 }
 
 float AspectKeepingScale(const ResizeParams& params, DimSpan dims, DimSpan axes, DimSpan sizes) {
-  std::vector<float> scales;
+  FixedVector<float, kMaxRank> scales;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t size = dims[WrapAxis(axes[i], std::ssize(dims))];
     scales.push_back(static_cast<float>(sizes[i]) / static_cast<float>(size));
@@ -135,17 +135,17 @@ float AspectKeepingScale(const ResizeParams& params, DimSpan dims, DimSpan axes,
 }
 
 void DefineResizeOp(OpList& ops) {
-  ops.push_back(
-      {.id = op::kResize,
-       .signature = "T F? f? I? -> T",
-       .infer = InferResize,
-       .infallible = true,
-       .axes = {.get =
-                    [](const Params& params) {
-                      return params.Get<ResizeParams>().axes.value_or(Dims());
-                    },
-                .set = [](Params& params,
-                          const Dims& axes) { params.Edit<ResizeParams>().axes = axes; }}});
+  ops.push_back({.id = op::kResize,
+                 .signature = "T F? f? I? -> T",
+                 .infer = InferResize,
+                 .infallible = true,
+                 .axes = {.get =
+                              [](const Params& params) {
+                                return params.Get<ResizeParams>().axes.value_or(Dims());
+                              },
+                          .set = [](Params& params,
+                                    const Dims& axes) { params.Edit<ResizeParams>().axes = axes; }},
+                 .shaping_inputs = 0b1110});
 }
 
 }  // namespace strop

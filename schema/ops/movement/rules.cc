@@ -59,7 +59,7 @@ void TrackStrided(Inference& node, DimSpan dims, int64_t offset, DimSpan strides
   if (!CheckDims(node.type(), dims).ok() || ElementCount(dims) > kMostTrackedElements) return;
   const SizeList source = node.TrackedInts(0);
   if (!source) return;
-  std::vector<Dim> elements(ElementCount(dims));
+  Shape elements(ElementCount(dims));
   for (int64_t i = 0; i < std::ssize(elements); ++i) {
     elements[i] = (*source)[offset + OffsetOf(IndexAt(i, dims), strides)];
   }

@@ -32,7 +32,7 @@ absl::Status CheckSingle(const Inference& node, int input, absl::string_view wha
 // The elements of a list that the output's shape depends on; each is unknown if only the length is
 // known, and there is nothing if not even that is. Refuses numbers too large to be a size, so that
 // sums of them cannot overflow.
-using SizeList = std::optional<std::vector<Dim>>;
+using SizeList = std::optional<Shape>;
 absl::StatusOr<SizeList> ReadSizes(Inference& node, int input, absl::string_view what,
                                    int64_t longest = kMaxRank);
 // The same for axes of a tensor of this rank, which are checked and made non-negative.

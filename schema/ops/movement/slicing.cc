@@ -76,6 +76,7 @@ absl::Status InferSlice(Inference& node) {
         ResolveSlice(size, (*starts)[i], to_the_end ? kPastAnyAxis : (*ends)[i], (*steps)[i]).count;
   }
   node.SetShape(shape);
+  if (node.is_binding()) return absl::OkStatus();
 
   const std::optional<Dims> from = ToDims(node.shape());
   const std::optional<Dims> to = ToDims(shape);
@@ -87,16 +88,17 @@ absl::Status InferSlice(Inference& node) {
 }
 
 void TrackConcat(Inference& node, const Shape& shape, int64_t axis) {
+  if (node.is_binding()) return;
   const Dim count = Product(shape);
   if (!count.is_constant() || count == 0 || count.value() > kMostTrackedElements) return;
   const int64_t rows = Product(absl::MakeSpan(shape).first(axis)).value();
-  std::vector<Dim> elements;
+  Shape elements;
   for (int64_t row = 0; row < rows; ++row) {
     for (int i = 0; i < node.input_count(); ++i) {
       const Dim size = Product(node.shape(i));
       if (!size.is_constant()) return;
       // An untracked input adds unknown elements, so that the rest of a shape stays known.
-      const std::vector<Dim> part = node.TrackedInts(i).value_or(UnknownShape(size.value()));
+      const Shape part = node.TrackedInts(i).value_or(UnknownShape(size.value()));
       const int64_t length = size.value() / rows;
       elements.insert(elements.end(), part.begin() + row * length,
                       part.begin() + (row + 1) * length);
@@ -129,14 +131,14 @@ absl::Status InferConcat(Inference& node) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Dim>> SplitSizes(Inference& node, const Dim& total) {
+absl::StatusOr<Shape> SplitSizes(Inference& node, const Dim& total) {
   const int parts = node.output_count();
   if (const auto declared = node.params<SplitParams>().num_outputs;
       declared && *declared != parts) {
     return Invalid("num_outputs is ", *declared, ", but it has ", parts, " outputs");
   }
   if (!node.has_input(1)) {
-    std::vector<Dim> sizes(parts, CeilDivide(total, parts));
+    Shape sizes(parts, CeilDivide(total, parts));
     sizes.back() = total - sizes.front() * (parts - 1);
     return sizes;
   }
@@ -151,7 +153,7 @@ absl::Status InferSplit(Inference& node) {
   STROP_ASSIGN_OR_RETURN(const int64_t axis,
                          CheckAxis(node.params<SplitParams>().axis, node.rank()));
   const Dim& total = node.shape()[axis];
-  STROP_ASSIGN_OR_RETURN(const std::vector<Dim> sizes, SplitSizes(node, total));
+  STROP_ASSIGN_OR_RETURN(const Shape sizes, SplitSizes(node, total));
   Dim sum = 0;
   bool negative = false;
   for (const Dim& size : sizes) {
@@ -231,7 +233,8 @@ void DefineSlicingOps(OpList& ops) {
                  .infer = InferSlice,
                  .infallible = true,
                  .picks_elements = true,
-                 .axes = {.input = 3, .count_input = 1}});
+                 .axes = {.input = 3, .count_input = 1},
+                 .shaping_inputs = 0b11110});
   ops.push_back({.id = op::kConcat,
                  .signature = "T* -> T",
                  .infer = InferConcat,
@@ -244,12 +247,14 @@ void DefineSlicingOps(OpList& ops) {
                  .infer = InferSplit,
                  .infallible = true,
                  .picks_elements = true,
-                 .axes = AxisParam<SplitParams>()});
+                 .axes = AxisParam<SplitParams>(),
+                 .shaping_inputs = 0b10});
   ops.push_back({.id = op::kPad,
                  .signature = "T I T? I? -> T",
                  .infer = InferPad,
                  .infallible = true,
-                 .axes = {.input = 3}});
+                 .axes = {.input = 3},
+                 .shaping_inputs = 0b1010});
 }
 
 }  // namespace strop

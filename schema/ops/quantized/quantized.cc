@@ -165,6 +165,7 @@ void AddIntegerForm(OpList& ops, OpId float_form, OpDef op) {
   op.elementwise = base->elementwise;
   op.data_inputs = base->data_inputs;
   op.axes = base->axes;
+  op.shaping_inputs = base->shaping_inputs;
   op.main_op = [](const Problem& problem) { return std::string(problem.op->float_form.name()); };
   ops.push_back(op);
 }

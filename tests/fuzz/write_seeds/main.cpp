@@ -30,7 +30,7 @@ void WriteSeed(Graph graph, const std::vector<Tensor>& inputs, bool planned,
   std::vector<StoredPlan> plans;
   if (planned) {
     const DryRun dry_run = Must(DryRun::Of({.model = model, .inputs = inputs}));
-    plans = Must(MakeTargetPlans(dry_run.stages(), ThisCpuClass()));
+    plans = Must(MakeTargetPlans(dry_run.stages(), CpuClassOf(HostTarget().features).cpu_class));
   }
   Check(WriteStrop(*model, path, plans));
 }

@@ -24,13 +24,22 @@ TEST(StridedCopy, TransposesReversesAndRepeats) {
 }
 
 TEST(CopyList, RunsInOrderFromInputsZeroAndTheOutput) {
-  const Dims dense = {1};
-  CopyList copies(DataType::kF32);
-  copies.Add({2}, {0, 3, dense}, {0, 0, dense});
-  copies.AddFill({1}, CopyList::kZero, {0, 2, dense});
-  copies.Add({2}, {CopyList::kFirstOutput, 1, dense}, {0, 3, dense});
+  const KernelDef def{.bind = [](const Problem& /*problem*/, Binder& binder) {
+    const Dims dense = {1};
+    CopyList copies(binder, DataType::kF32);
+    copies.Add({2}, {0, 3, dense}, {0, 0, dense});
+    copies.AddFill({1}, CopyList::kZero, {0, 2, dense});
+    copies.Add({2}, {CopyList::kFirstOutput, 1, dense}, {0, 3, dense});
+    return absl::OkStatus();
+  }};
+  const Problem problem = ProblemOn("Relu", {Tensor::Zeros(DataType::kF32, {6})});
+  const CompiledKernel compiled;
+  const Target target;
+  BoundKernel bound;
+  ASSERT_TRUE(Succeeds(bound.Bind(def, compiled, problem, target)));
+  EXPECT_EQ(bound.phases().size(), 1);
   std::array<float, 6> y = {9, 9, 9, 9, 9, 9};
-  copies.Run({kOneToSix.data()}, {y.data()});
+  ASSERT_TRUE(Succeeds(bound.Run({problem, {kOneToSix.data()}, {y.data()}})));
   EXPECT_THAT(y, ElementsAre(4, 5, 0, 5, 0, 9));
 }
 

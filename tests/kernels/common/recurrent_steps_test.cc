@@ -28,10 +28,10 @@ class LinearPrimitives : public RecurrentPrimitives {
 
 std::vector<Tensor> RunLinear(absl::string_view op, const OpInputs& inputs, const Attributes& attrs,
                               int output_count) {
-  const KernelDef def{
-      .prepare = [](const Problem& problem, WeightCache&) -> absl::StatusOr<Kernel> {
-        return RecurrentKernel(Recurrence::Of(problem), std::make_shared<LinearPrimitives>());
-      }};
+  const KernelDef def{.bind = [](const Problem& problem, Binder& binder) {
+    BindRecurrence(problem, binder.State<LinearPrimitives>(), binder);
+    return absl::OkStatus();
+  }};
   std::vector<Tensor> tensors;
   const Problem problem = ProblemOn(op, inputs, attrs, output_count);
   for (size_t i = 0; i < problem.inputs.size(); ++i) {

@@ -16,13 +16,29 @@ Problem ResizeProblem(const Dims& from, const Dims& to, const Attributes& attrs,
                    attrs);
 }
 
-ResizeTaps TapsOfFirstAxis(const Problem& problem) {
-  return MakeResizeTaps(problem.params.Get<ResizeParams>(), Must(ResizedAxes(problem)).front());
+// `count` places and weights for each output index.
+struct AllTaps {
+  int64_t count;
+  std::vector<int64_t> places;
+  std::vector<double> weights;
+  std::vector<bool> outside;
+};
+
+AllTaps TapsOfFirstAxis(const Problem& problem) {
+  const ResizedAxis axis = Must(ResizedAxes(problem)).front();
+  const ResizeTaps taps(problem.params.Get<ResizeParams>(), axis);
+  AllTaps all{taps.count(), std::vector<int64_t>(axis.to * taps.count()),
+              std::vector<double>(axis.to * taps.count())};
+  for (int64_t i = 0; i < axis.to; ++i) {
+    taps.At(i, &all.places[i * all.count], &all.weights[i * all.count]);
+    all.outside.push_back(taps.IsOutside(i));
+  }
+  return all;
 }
 
 // The weight of each input index in each output, as a matrix [to, from].
 Tensor ResizeMatrix(int64_t from, int64_t to, const Attributes& attrs) {
-  const ResizeTaps taps = TapsOfFirstAxis(ResizeProblem({from}, {to}, attrs));
+  const AllTaps taps = TapsOfFirstAxis(ResizeProblem({from}, {to}, attrs));
   std::vector<float> matrix(to * from);
   for (int64_t i = 0; i < to * taps.count; ++i) {
     matrix.at(i / taps.count * from + taps.places.at(i)) += static_cast<float>(taps.weights.at(i));
@@ -60,6 +76,30 @@ TEST(ResizeTaps, NearestBreaksTiesAsAsked) {
   EXPECT_THAT(nearest("ceil"), ElementsAre(0, 1, 1, 1, 1, 1, 1, 1));
 }
 
+TEST(ResizeTaps, RepeatsOnlyWhereTheCoordinatesSaySo) {
+  for (int mode = 0; mode <= static_cast<int>(ResizeParams::Coordinates::kTfHalfPixelForNn);
+       ++mode) {
+    for (int rounding = 0; rounding <= static_cast<int>(ResizeParams::Rounding::kCeil);
+         ++rounding) {
+      const ResizeParams params{
+          .coordinate_transformation_mode = static_cast<ResizeParams::Coordinates>(mode),
+          .nearest_mode = static_cast<ResizeParams::Rounding>(rounding)};
+      for (const int64_t factor : {2, 3, 7}) {
+        const ResizeTaps taps(params, {50, 50 * factor, static_cast<double>(factor)});
+        if (taps.repeats() == 0) continue;
+        // A scale that is the same only in float32 takes the long way.
+        const ResizeTaps computed(params, {50, 50 * factor, static_cast<double>(factor) + 1e-12});
+        ASSERT_EQ(computed.repeats(), 0);
+        std::vector<int32_t> places(50 * factor);
+        taps.FillNearest(places.data());
+        for (int64_t i = 0; i < std::ssize(places); ++i) {
+          ASSERT_EQ(places[i], computed.NearestAt(i)) << mode << " " << rounding << " " << factor;
+        }
+      }
+    }
+  }
+}
+
 TEST(ResizeTaps, CubicUsesKeysKernel) {
   EXPECT_EQ(CubicWeight(0, -0.75), 1);
   EXPECT_EQ(CubicWeight(-1, -0.75), 0);
@@ -80,7 +120,7 @@ TEST(ResizeTaps, AntialiasingWidensTheFilter) {
 
 TEST(ResizeTaps, CroppingMarksWhatLiesOutside) {
   // The sources are 2, 4 and 6, in an axis that ends at 4.
-  const ResizeTaps taps = TapsOfFirstAxis(ResizeProblem(
+  const AllTaps taps = TapsOfFirstAxis(ResizeProblem(
       {5}, {3}, {{"coordinate_transformation_mode", "tf_crop_and_resize"}}, FloatList({.5, 1.5})));
   EXPECT_THAT(taps.outside, ElementsAre(false, false, true));
   EXPECT_THAT(taps.places, ElementsAre(2, 4, testing::_));

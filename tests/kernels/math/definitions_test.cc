@@ -66,7 +66,7 @@ TEST_F(MathDefinitions, WhatCannotBeProvedIsNotTracked) {
 TEST_F(MathDefinitions, AxesThatComeLateStillGiveARank) {
   const Value* sum = Add("ReduceSum", {x_, Input(DataType::kI64, {1})}, {{"keepdims", 0}});
   EXPECT_EQ(sum->rank(), 1);
-  EXPECT_EQ(sum->producer->awaited_inputs, std::vector{1});
+  EXPECT_TRUE(sum->producer->op->IsShapingInput(1));
   EXPECT_TRUE(
       FailsWith(AddNamedNode(graph_, {"ReduceSum", {x_, Input(DataType::kI64, {3})}}), "3 axes"));
 }

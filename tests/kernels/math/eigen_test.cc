@@ -1,6 +1,7 @@
 // The fast kernels where random samples do not reach: extreme values, long axes, shared memory.
 #include <cmath>
 
+#include "kernels/core/binder.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/evaluate.h"
@@ -17,13 +18,7 @@ constexpr float kHugeFloat = std::numeric_limits<float>::max();
 
 // The cheapest one.
 const KernelDef& EigenKernelFor(const Problem& problem) {
-  const KernelDef* best = nullptr;
-  for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
-    if (kernel.backend != Backend::kEigen || !kernel.Estimate(problem).ok()) continue;
-    if (best == nullptr || *kernel.Estimate(problem) < *best->Estimate(problem)) best = &kernel;
-  }
-  if (best == nullptr) throw std::logic_error("no Eigen kernel takes the problem");
-  return *best;
+  return *Must(QuickestKernel(problem, Backend::kEigen, HostTarget())).def;
 }
 
 Tensor RunOnEigen(absl::string_view op, const std::vector<Tensor>& inputs,
@@ -153,8 +148,11 @@ TEST(Elementwise, TheOutputMayBeAnyInput) {
       std::vector<const void*> sources = {inputs[0].data(), inputs[1].data(), inputs[2].data()};
       sources[shared] = memory.data();
       WeightCache weights;
-      const Kernel kernel = Must(def->Prepare(problem, weights));
-      ASSERT_TRUE(Succeeds(kernel.run({problem, sources, {memory.mutable_data()}})));
+      const CompiledKernel compiled = Must(def->Compile(problem, HostTarget(), weights));
+      BoundKernel bound;
+      ASSERT_TRUE(Succeeds(bound.Bind(*def, compiled, problem, HostTarget())));
+      const std::shared_ptr<std::byte> scratch = AllocateAligned(bound.scratch_bytes());
+      ASSERT_TRUE(Succeeds(bound.Run({problem, sources, {memory.mutable_data()}, scratch.get()})));
       EXPECT_TRUE(Computes("Sum", {inputs.begin(), inputs.end()}, memory)) << def->Name();
     }
   }

@@ -1,12 +1,25 @@
 // The shape rules, where sizes or contents are not known yet.
 #include <algorithm>
 
+#include "gmock/gmock.h"
+
 #include "schema/ops/builder.h"
 #include "schema/ops/ops.h"
 #include "tests/kernels/movement/helpers.h"
 
 namespace strop {
 namespace {
+
+using testing::ElementsAre;
+
+std::vector<size_t> ShapingInputsOf(const Value* result) {
+  const Node& node = *result->producer;
+  std::vector<size_t> shaping;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.op->IsShapingInput(i)) shaping.push_back(i);
+  }
+  return shaping;
+}
 
 class SymbolicMovement : public testing::Test {
  protected:
@@ -55,7 +68,7 @@ TEST_F(SymbolicMovement, FollowsAShapeIntoReshape) {
   Value* shape = Join({b_.Add(op::kUnsqueeze, {batch, b_.Ints({0})}), b_.Ints({-1, 4})});
   Value* y = b_.Add(op::kReshape, {x_, shape});
   EXPECT_TRUE(Has(y, {n_, h_ * 3, 4}));
-  EXPECT_EQ(y->producer->awaited_inputs, std::vector{1});
+  EXPECT_THAT(ShapingInputsOf(y), ElementsAre(1));
 }
 
 TEST_F(SymbolicMovement, TracksElementsThroughEveryCut) {
@@ -105,22 +118,22 @@ TEST_F(SymbolicMovement, WaitsOnlyForContentsThatDecideTheShape) {
   Value* list = Input(DataType::kI64, {2});
   Value* reshaped = b_.Add(op::kReshape, {x_, Join({b_.Ints({5}), list})});
   EXPECT_TRUE(Has(reshaped, {5, unknown_, unknown_}));
-  EXPECT_EQ(reshaped->producer->awaited_inputs, std::vector{1});
+  EXPECT_THAT(ShapingInputsOf(reshaped), ElementsAre(1));
 
   Value* padded = b_.Add(op::kPad, {x_, list, Input(DataType::kF32, {}), b_.Ints({2})});
   EXPECT_TRUE(Has(padded, {n_, h_, unknown_}));
-  EXPECT_EQ(padded->producer->awaited_inputs, std::vector{1});
+  EXPECT_THAT(ShapingInputsOf(padded), ElementsAre(1, 3));
 
   Value* gathered = b_.Add(op::kGather, {x_, list});
   EXPECT_TRUE(Has(gathered, {2, h_, 12}));
-  EXPECT_TRUE(gathered->producer->awaited_inputs.empty());
+  EXPECT_THAT(ShapingInputsOf(gathered), ElementsAre());
 
   Value* cropped =
       b_.Add(op::kResize, {x_, Input(DataType::kF32, {2}), nullptr, b_.Ints({5})},
              {.coordinate_transformation_mode = ResizeParams::Coordinates::kTfCropAndResize,
               .axes = Dims{1}});
   EXPECT_TRUE(Has(cropped, {n_, 5, 12}));
-  EXPECT_EQ(cropped->producer->awaited_inputs, std::vector{1});
+  EXPECT_THAT(ShapingInputsOf(cropped), ElementsAre(1, 2, 3));
 }
 
 }  // namespace

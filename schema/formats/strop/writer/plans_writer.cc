@@ -30,7 +30,7 @@ EncodedPlans EncodePlans(absl::Span<const StoredPlan> plans,
     const auto variant = out.CreateSharedString(step.variant);
     const auto order = step.order.empty() ? 0 : out.CreateVector(step.order);
     return stored::CreatePlanStep(out, step.backend, variant, step.placement, step.block, order,
-                                  step.tuned, step.tunable, weights);
+                                  step.tuned, step.tunable, weights, step.node);
   };
   std::vector<flatbuffers::Offset<stored::Plan>> tables;
   for (const StoredPlan& plan : plans) {
@@ -38,7 +38,7 @@ EncodedPlans EncodePlans(absl::Span<const StoredPlan> plans,
     for (const StoredStep& step : plan.steps) steps.push_back(encode_step(step));
     tables.push_back(stored::CreatePlanDirect(
         out, plan.version, plan.cpu.c_str(), plan.splits_vectors, plan.onednn.c_str(), plan.threads,
-        plan.stage.c_str(), plan.fingerprint, &steps));
+        plan.stage.c_str(), plan.fingerprint, &steps, plan.operations));
   }
   out.Finish(stored::CreatePlansDirect(out, &tables));
   encoded.part.assign(reinterpret_cast<const char*>(out.GetBufferPointer()), out.GetSize());

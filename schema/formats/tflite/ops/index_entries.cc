@@ -57,7 +57,7 @@ Dim FormulaOf(IndexEntry entry, int depth) {
   if (tensor->elements && !(*tensor->elements)[place].is_unknown()) {
     return (*tensor->elements)[place];
   }
-  const Dim opaque = Dim::Symbol(absl::StrCat("entry", tensor->id, ".", place));
+  Dim opaque = Dim::Symbol(absl::StrCat("entry", tensor->id, ".", place));
   const Node* node = tensor->producer;
   if (node == nullptr || depth == kDeepestFormula || node->inputs.size() != 2) return opaque;
   if (!node->Is(op::kAdd) && !node->Is(op::kSub)) return opaque;

@@ -1,4 +1,4 @@
-// What the plans of many input sizes hold, as the model's memory budget counts it.
+// What a model holds after many input sizes, as the model's memory budget counts it.
 #include "tests/support/execute.h"
 #include "tests/support/test_graph.h"
 
@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t kMib = 1 << 20;
 
-class PlanCache : public testing::Test, public TestGraph {
+class ModelMemory : public testing::Test, public TestGraph {
  protected:
   std::shared_ptr<const CompiledModel> CompileWithin(uint64_t limit) {
     budget_ = std::make_shared<MemoryBudget>(limit);
@@ -16,7 +16,7 @@ class PlanCache : public testing::Test, public TestGraph {
     return std::make_shared<CompiledModel>(std::move(definition));
   }
 
-  // y = x + 1, where the ones are a table of x's shape that each plan folds.
+  // y = x + 1, where the ones are a table of x's shape, as a mask would be.
   void BuildTable() {
     Value* x = DynamicInput({-1, 1024});
     Output(Op("Add", {x, Op("Expand", {Scalar(1), Op("Shape", {x})})}));
@@ -34,30 +34,44 @@ class PlanCache : public testing::Test, public TestGraph {
   std::shared_ptr<MemoryBudget> budget_;
 };
 
-TEST_F(PlanCache, IsBoundedInBytesAndCanBeReleased) {
+TEST_F(ModelMemory, ManySizesHoldNoMoreThanTheLargestAndCanBeReleased) {
   BuildTable();
   Executor executor(CompileWithin(0), 1);
   for (int64_t rows = 2048; rows > 2048 - 20; --rows) RunRows(executor, rows);
-  // The cache, the latest plan and the arena.
-  EXPECT_LE(held(), (48 + 8 + 8) * kMib);
-  EXPECT_GT(held(), 32 * kMib);
+  // The arena alone.
+  EXPECT_LT(held(), 9 * kMib);
+  EXPECT_GE(held(), 8 * kMib);
   executor.ReleaseMemory();
   EXPECT_EQ(held(), 0U);
   RunRows(executor, 5);
 }
 
-TEST_F(PlanCache, MakesRoomForACallThatNeedsMostOfTheLimit) {
+TEST_F(ModelMemory, MakesRoomForACallThatNeedsMostOfTheLimit) {
   BuildTable();
-  const auto model = CompileWithin(36 * kMib);
+  const auto model = CompileWithin(18 * kMib);
   Executor idle(model, 1);
   for (int64_t rows = 300; rows > 292; --rows) RunRows(idle, rows);
   Executor executor(model, 1);
   for (const int64_t rows : {1000, 4096, 4095, 3, 4090}) RunRows(executor, rows);
-  EXPECT_THROW(RunRows(executor, 5000), PastMemoryLimit);
+  EXPECT_THROW(RunRows(executor, 4500), PastMemoryLimit);
+  EXPECT_TRUE(FailsWith(Execute(executor, {Tensor::Zeros(DataType::kF32, {5000, 1024})}),
+                        "(Expand): its output of shape 5000x1024"));
   RunRows(executor, 4096);
 }
 
-TEST_F(PlanCache, WeightsThatPlansWidenAreWidenedAndPackedOnce) {
+TEST_F(ModelMemory, ABranchThatIsNotTakenHoldsNothing) {
+  const auto filling = [](int64_t count) {
+    TestGraph branch;
+    branch.Output(branch.Op("Expand", {branch.Scalar(1), branch.Ints({count})}));
+    return std::make_shared<const Graph>(std::move(branch.graph()));
+  };
+  Output(Op("If", {InputWith(Tensor::Scalar(DataType::kBool, 0))},
+            {{"then_branch", filling(8'000'000)}, {"else_branch", filling(1)}}));
+  Executor executor(CompileWithin(4 * kMib), 1);
+  EXPECT_EQ(Must(Execute(executor, samples())).at(0), Floats({1}, {1}));
+}
+
+TEST_F(ModelMemory, WeightsThatPlansWidenAreWidenedAndPackedOnce) {
   Value* bytes = Fixed(random().Uniform({512, 512}, -100, 100, DataType::kI8));
   Value* weights = Op("Transpose", {Op("DequantizeLinear", {bytes, Scalar(0.001)})});
   Output(Op("MatMul", {DynamicInput({-1, 512}), weights}));

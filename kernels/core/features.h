@@ -1,0 +1,30 @@
+// What a CPU can do, as bits. Only constants, since the per-ISA microkernels include this.
+#pragma once
+
+#include <cstdint>
+
+namespace strop {
+
+using Features = uint32_t;
+
+// Each stands for all that microkernels/per_isa/CMakeLists.txt lets the compiler use with it.
+namespace feature {
+inline constexpr Features kSse4 = 1 << 0;
+inline constexpr Features kAvx2 = 1 << 1;
+inline constexpr Features kAvx512 = 1 << 2;
+inline constexpr Features kAvx512Vnni = 1 << 3;
+inline constexpr Features kAvx512Bf16 = 1 << 4;
+// ARMv7's NEON, with fused multiply-add.
+inline constexpr Features kNeon32 = 1 << 8;
+inline constexpr Features kNeon = 1 << 16;
+// The dot product, sdot.
+inline constexpr Features kNeonDot = 1 << 17;
+
+// The bits of each architecture.
+inline constexpr Features kOfX86 = 0xFF;
+inline constexpr Features kOfArm32 = 0xFF00;
+inline constexpr Features kOfArm64 = 0xFF0000;
+inline constexpr Features kAll = ~Features{0};
+}  // namespace feature
+
+}  // namespace strop

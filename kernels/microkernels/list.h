@@ -1,0 +1,79 @@
+// The list of microkernels. Dispatch, the cost model, the tests and plans for other CPUs all read
+// it, and the code in per_isa/ takes its tiles from it. A new instruction set is its rows here, and
+// a line in per_isa/CMakeLists.txt that compiles its sources into the namespace that they name.
+#pragma once
+
+#include "kernels/core/features.h"
+#include "kernels/microkernels/table.h"
+
+// clang-format off
+
+// The general tables. Within an architecture, the widest is first.
+#define STROP_TABLE_ROWS(ROW)                                                                  \
+  /*  namespace  name      features          lanes  speed */                                   \
+  ROW(avx512,    "avx512", feature::kAvx512, 16,    1)                                         \
+  ROW(avx2,      "avx2",   feature::kAvx2,   8,     0.98)                                      \
+  ROW(sse4,      "sse4",   feature::kSse4,   4,     0.6) /* It has no FMA. */                  \
+  ROW(neon,      "neon",   feature::kNeon,   4,     1)                                         \
+  ROW(neon32,    "neon",   feature::kNeon32, 4,     1)
+
+// The GEMM microkernels. Each joins the table with as many lanes, and replaces an earlier row of
+// its type there. Its function is Gemm<type> in its namespace.
+#define STROP_GEMM_ROWS(ROW)                                                                   \
+  /*  namespace    features              type   lanes  NR  signed input  rate */               \
+  ROW(sse4,        feature::kSse4,       F32,   4,     2,  true,         1)                    \
+  ROW(sse4,        feature::kSse4,       Int16, 4,     2,  true,         1.5F)                 \
+  ROW(avx2,        feature::kAvx2,       F32,   8,     3,  true,         1)                    \
+  ROW(avx2,        feature::kAvx2,       Int16, 8,     2,  true,         1.5F)                 \
+  ROW(avx512,      feature::kAvx512,     F32,   16,    4,  true,         1)                    \
+  ROW(avx512,      feature::kAvx512,     Int16, 16,    4,  true,         1.5F)                 \
+  ROW(avx512_vnni, feature::kAvx512Vnni, Int16, 16,    4,  true,         2)                    \
+  ROW(avx512_vnni, feature::kAvx512Vnni, Int8,  16,    4,  false,        4)                    \
+  ROW(neon,        feature::kNeon,       F32,   4,     4,  true,         1)                    \
+  ROW(neon,        feature::kNeon,       Int16, 4,     4,  true,         1)                    \
+  ROW(neon_dot,    feature::kNeonDot,    Int8,  4,     4,  true,         4)                    \
+  ROW(neon32,      feature::kNeon32,     F32,   4,     2,  true,         1)                    \
+  ROW(neon32,      feature::kNeon32,     Int16, 4,     2,  true,         1)
+
+// clang-format on
+
+namespace strop::simd {
+
+// The other fields are as in MicrokernelTable.
+struct TableRow {
+  const char* name;
+  Features features;
+  int lanes;
+  double speed;
+};
+
+// The other fields are as in GemmMicrokernel.
+struct GemmRow {
+  // A table takes this name if the row needs more features than it does.
+  const char* name;
+  Features features;
+  GemmType type;
+  int lanes;
+  int max_nr_vectors;
+  bool has_signed_input;
+  float rate;
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): some arguments are names.
+#define STROP_DECLARE_TABLE(isa, ...)               \
+  namespace isa {                                   \
+  inline constexpr TableRow kTableRow{__VA_ARGS__}; \
+  void AddMicrokernels(MicrokernelTable& ukernels); \
+  }
+#define STROP_DECLARE_GEMM(isa, features, type, ...)                                     \
+  namespace isa {                                                                        \
+  inline constexpr GemmRow k##type##Row{#isa, features, GemmType::k##type, __VA_ARGS__}; \
+  void Gemm##type(const GemmBlock& block);                                               \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+STROP_TABLE_ROWS(STROP_DECLARE_TABLE)
+STROP_GEMM_ROWS(STROP_DECLARE_GEMM)
+#undef STROP_DECLARE_TABLE
+#undef STROP_DECLARE_GEMM
+
+}  // namespace strop::simd

@@ -1,0 +1,355 @@
+#include "runtime/bound_plan.h"
+
+#include <algorithm>
+
+#include "kernels/copy/layout_conversion.h"
+#include "kernels/core/float_mode.h"
+#include "kernels/core/parallel.h"
+#include "kernels/registry.h"
+#include "optimizer/lowering/placement.h"
+#include "schema/graph/op_def.h"
+#include "schema/support/memory_budget.h"
+
+namespace strop {
+namespace {
+
+// Without a message, it allocates nothing.
+absl::Status Misfit() { return absl::InternalError(""); }
+
+absl::Status CheckArenaFits(uint64_t bytes) {
+  if (sizeof(void*) == 4 && bytes > uint64_t{PTRDIFF_MAX}) {
+    return Unsupported("the model's tensors take ", bytes,
+                       " bytes at once, which is more than a 32-bit CPU can address");
+  }
+  const MemoryBudget& budget = *BudgetScope::Current();
+  if (budget.Allows(bytes)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the model's tensors take ",
+                                                   DescribeBytes(bytes), " at once, which is past ",
+                                                   budget.DescribeLimit()));
+}
+
+absl::Status CheckMayGoOn(const RunContext& context) {
+  if (context.cancelled->load(std::memory_order_relaxed)) {
+    return absl::CancelledError("the run was cancelled");
+  }
+  if (context.clock && context.clock->Seconds() > context.most_seconds) {
+    return absl::DeadlineExceededError(
+        absl::StrCat("the run passed its time limit of ", context.most_seconds, " s"));
+  }
+  return absl::OkStatus();
+}
+
+// Setting a thread count takes longer than a small loop body does, so most plans on one thread skip
+// it.
+class StepThreads {
+ public:
+  StepThreads(int threads, bool uses_onednn) {
+    if (threads == 1 && !uses_onednn) return;
+    threads_.emplace(threads);
+    team_.emplace(uses_onednn);
+  }
+
+ private:
+  std::optional<ThreadScope> threads_;
+  std::optional<OpenMpTeamScope> team_;
+};
+
+}  // namespace
+
+BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
+    : plan_(std::move(plan)),
+      program_(plan_->program),
+      sizes_(program_.sizes),
+      target_(program_.target),
+      steps_(program_.steps.size()),
+      block_bytes_(plan_->memory.blocks.size()),
+      arena_(plan_->memory.arena),
+      slots_(program_.slots.size()) {
+  working_.reserve(steps_.size());
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = program_.steps[i];
+    BoundStep& bound = steps_[i];
+    if (!step.dynamic_operands.empty()) bound.resized = std::make_unique<Problem>(step.problem);
+    bound.problem = bound.resized ? bound.resized.get() : &step.problem;
+    bound.def = step.def;
+    bound.flushes_subnormals =
+        step.problem.op->flushes_subnormals && !step.problem.strictness.keeps_subnormals;
+    uses_onednn_ |= !step.is_view() && step.def->backend == Backend::kOneDnn;
+    step_inputs_.resize(std::max(step_inputs_.size(), step.inputs.size()));
+    step_outputs_.resize(std::max(step_outputs_.size(), step.outputs.size()));
+  }
+  for (const ProgramOutput& output : program_.outputs)
+    results_.push_back({output.type, output.dims});
+}
+
+absl::Status BoundPlan::Bind(TensorRefs inputs, bool takes_far_sizes) {
+  is_bound_ = false;
+  placed_in_ = nullptr;
+  if (!sizes_.Bind(inputs) || !LayoutsHold()) return Misfit();
+  is_near_ = true;
+  if (!program_.scaled_workloads.empty()) {
+    const Workload workload = PresentWorkload();
+    is_near_ = workload.IsNear(program_.workload);
+    if (!is_near_ && !takes_far_sizes) return Misfit();
+    const int threads = workload.ThreadsWorthUsing(plan_->requested_threads);
+    if (std::exchange(target_.threads, threads) != threads) {
+      for (BoundStep& step : steps_) step.bound = 0;
+      if (threads > program_.target.threads && !workers_) workers_.emplace(threads);
+    }
+  }
+  STROP_RETURN_IF_ERROR(BindSteps());
+  plan_->memory.stacking.Place(block_bytes_, arena_);
+  STROP_RETURN_IF_ERROR(CheckArenaFits(arena_.total));
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const int value = program_.outputs[i].value;
+    if (value >= 0) results_[i].dims = sizes_[value].dims;
+  }
+  is_bound_ = true;
+  return absl::OkStatus();
+}
+
+void BoundPlan::ForgetSizes() {
+  if (!program_.sizes.is_dynamic) return;
+  is_bound_ = false;
+  sizes_.Forget();
+}
+
+bool BoundPlan::LayoutsHold() const {
+  return std::ranges::all_of(program_.guards, [&](const LayoutGuard& guard) {
+    const Dims& source = sizes_[guard.source].dims;
+    if (guard.source == guard.target) {
+      return SameBytes(source, guard.source_layout, guard.target_layout);
+    }
+    if (ElementCount(source) == 0) return true;
+    const Dims& target = sizes_[guard.target].dims;
+    const std::optional<Layout> layout = ReshapedLayout(source, target, guard.source_layout);
+    return layout && SameBytes(target, *layout, guard.target_layout);
+  });
+}
+
+Workload BoundPlan::PresentWorkload() const {
+  Workload workload = program_.fixed_workload;
+  for (const auto& [value, per_element] : program_.scaled_workloads) {
+    workload.Add(per_element, static_cast<double>(ElementCount(sizes_[value].dims)));
+  }
+  return workload;
+}
+
+absl::Status BoundPlan::BindSteps() {
+  const StepThreads threads(uses_onednn_ ? target_.threads : 1, uses_onednn_);
+  working_.clear();
+  for (uint32_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = program_.steps[i];
+    if (step.is_view()) continue;
+    BoundStep& bound = steps_[i];
+    if (Resize(step, bound) || bound.bound == 0) {
+      bound.bound = 0;
+      STROP_RETURN_IF_ERROR(BindStep(i));
+      bound.bound = sizes_.epoch();
+    }
+    if (!bound.kernel.is_idle()) working_.push_back(i);
+  }
+  return absl::OkStatus();
+}
+
+// Returns whether any operand has changed since the step was bound.
+bool BoundPlan::Resize(const Step& step, BoundStep& bound) const {
+  bool has_changed = false;
+  for (const auto& [index, value, order] : step.dynamic_operands) {
+    const BoundSizes::Known& known = sizes_[value];
+    if (known.changed <= bound.bound) continue;
+    has_changed = true;
+    std::vector<Operand>& inputs = bound.resized->inputs;
+    const bool is_input = index < std::ssize(inputs);
+    Operand& operand = is_input ? inputs[index] : bound.resized->outputs[index - inputs.size()];
+    order.Apply(known.dims, operand.dims);
+    if (is_input && operand.known) operand.Know(known.contents);
+  }
+  return has_changed;
+}
+
+absl::Status BoundPlan::BindStep(size_t index) {
+  const Step& step = program_.steps[index];
+  const MemoryPlan& memory = plan_->memory;
+  BoundStep& bound = steps_[index];
+  const Problem& problem = *bound.problem;
+  if (step.awaits_elements && !problem.has_empty_operand()) return Misfit();
+  const int overwritten = memory.overwritten_inputs[index];
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const uint64_t bytes = problem.output(i).byte_size();
+    if (i == 0 && overwritten >= 0) {
+      // At these sizes the input may be broadcast.
+      if (bytes != 0 && bytes != problem.input(overwritten).byte_size()) return Misfit();
+      continue;
+    }
+    // A kernel's tables may grow with its output.
+    STROP_RETURN_IF_ERROR(CheckArenaFits(bytes));
+    block_bytes_[memory.slot_blocks[step.outputs[i]]] = bytes;
+  }
+  bound.def = step.def;
+  const absl::Status status = bound.kernel.Bind(*step.def, step.kernel, problem, target_);
+  if (!status.ok() && !BindAnotherKernel(index)) {
+    return WithContext(status, DescribeNode(step.name, problem.op->name()));
+  }
+  block_bytes_[index] = bound.kernel.scratch_bytes();
+  return absl::OkStatus();
+}
+
+// Some sizes, such as an empty input, are too rare for the fast kernels to take. The step's other
+// kernels may do, unless they would have to be compiled.
+bool BoundPlan::BindAnotherKernel(size_t index) {
+  const Step& step = program_.steps[index];
+  if (step.kernel.packed_inputs != 0) return false;
+  BoundStep& bound = steps_[index];
+  const Problem& problem = *bound.problem;
+  const int overwritten = plan_->memory.overwritten_inputs[index];
+  EstimatedKernel best;
+  for (const KernelDef& def : KernelsFor(problem.op->id)) {
+    if (&def == step.def || def.compile != nullptr || !ReadsInputLayout(def, problem) ||
+        (overwritten >= 0 && !problem.op->elementwise && def.in_place_input != overwritten)) {
+      continue;
+    }
+    const absl::StatusOr<double> seconds = def.Estimate(problem, target_);
+    if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds)) best = {&def, *seconds};
+  }
+  if (best.def == nullptr) return false;
+  bound.def = best.def;
+  return bound.kernel.Bind(*best.def, step.kernel, problem, target_).ok();
+}
+
+absl::Status BoundPlan::Run(TensorRefs inputs, const RunContext& context,
+                            absl::Span<const OutputTarget* const> targets, std::byte* arena) {
+  PlaceSlots(inputs, arena);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (targets[i] != nullptr) Redirect(i, *targets[i]);
+  }
+  for (size_t i = 0; i < results_.size(); ++i) results_[i].data = slots_[program_.outputs[i].slot];
+  return context.observer != nullptr ? RunSteps<true>(context, arena)
+                                     : RunSteps<false>(context, arena);
+}
+
+// No step writes to an input, a constant or what binding has computed, unless the caller offers an
+// input for that. So the casts are safe.
+void BoundPlan::PlaceSlots(TensorRefs inputs, std::byte* arena) {
+  const std::vector<int>& blocks = plan_->memory.slot_blocks;
+  for (size_t i = 0; i < inputs.size(); ++i) slots_[i] = const_cast<void*>(inputs[i]->data);
+  if (std::exchange(placed_in_, arena) == arena) {
+    // The latest run may have had other targets.
+    for (const ProgramOutput& output : program_.outputs) {
+      if (blocks[output.slot] >= 0)
+        slots_[output.slot] = arena + arena_.offsets[blocks[output.slot]];
+      if (output.writer >= 0) steps_[output.writer].undo = nullptr;
+    }
+    return;
+  }
+  for (BoundStep& step : steps_) step.undo = nullptr;
+  for (size_t i = inputs.size(); i < slots_.size(); ++i) {
+    const Slot& slot = program_.slots[i];
+    slots_[i] = blocks[i] >= 0  ? arena + arena_.offsets[blocks[i]]
+                : slot.constant ? const_cast<void*>(slot.constant->data())
+                                : const_cast<std::byte*>(sizes_[slot.evaluated].contents);
+  }
+}
+
+void BoundPlan::Redirect(size_t index, const OutputTarget& target) {
+  const ProgramOutput& output = program_.outputs[index];
+  if (output.writer < 0) return;
+  const Step& writer = program_.steps[output.writer];
+  BoundStep& bound = steps_[output.writer];
+  void*& slot = slots_[output.slot];
+  const size_t bytes = results_[index].byte_size();
+  if (target.overwritable != nullptr && writer.problem.op->updates_input &&
+      bound.def->in_place_input == 0 &&
+      std::cmp_less(writer.inputs.front(), program_.input_count) &&
+      slots_[writer.inputs.front()] == target.overwritable) {
+    slot = slots_[writer.inputs.front()];
+    bound.undo = target.undo;
+  } else if (target.buffer != nullptr || (target.data != nullptr && target.capacity >= bytes)) {
+    // A view of this output may have had it made in place.
+    slot = target.buffer != nullptr ? target.buffer->Grow(bytes) : target.data;
+    bound.undo = nullptr;
+  }
+}
+
+absl::Status BoundPlan::RunStep(size_t index, const KernelCall& call) const {
+  STROP_RETURN_IF_ERROR(steps_[index].kernel.Run(call));
+  const Step& step = program_.steps[index];
+  if (!step.dirties_spare_channels) return absl::OkStatus();
+  for (size_t i = 0; i < step.makes.size(); ++i) {
+    const auto& [id, name, operand, slot] = step.makes[i];
+    const Dims& dims =
+        operand.dynamic_axes != 0 ? sizes_[program_.sizes.index_of[id]].dims : operand.dims;
+    ZeroSpareChannels(operand.type, dims, operand.layout, call.outputs[i]);
+  }
+  return absl::OkStatus();
+}
+
+// A template, so that runs without an observer pay nothing for it.
+template <bool kObserved>
+absl::Status BoundPlan::RunSteps(const RunContext& context, std::byte* arena) {
+  const StepThreads threads(target_.threads, uses_onednn_);
+  std::optional<FloatModeScope> flushing;
+  if constexpr (kObserved) context.observer->EnterPlan(*this);
+  const size_t count = kObserved ? steps_.size() : working_.size();
+  for (size_t next = 0; next < count; ++next) {
+    STROP_RETURN_IF_ERROR(CheckMayGoOn(context));
+    const size_t i = kObserved ? next : working_[next];
+    const Step& step = program_.steps[i];
+    const BoundStep& bound = steps_[i];
+    std::ranges::transform(step.inputs, step_inputs_.begin(),
+                           [&](int slot) { return slot < 0 ? nullptr : slots_[slot]; });
+    std::ranges::transform(step.outputs, step_outputs_.begin(),
+                           [&](int slot) { return slots_[slot]; });
+    const KernelCall call{*bound.problem,
+                          {step_inputs_.data(), step.inputs.size()},
+                          {step_outputs_.data(), step.outputs.size()},
+                          arena + arena_.offsets[i],
+                          bound.undo};
+    if (!bound.flushes_subnormals) {
+      flushing.reset();
+    } else if (!flushing) {
+      flushing.emplace(FlushingFloatMode());
+    }
+    const absl::Status status = kObserved ? context.observer->RunStep(i, call) : RunStep(i, call);
+    if (!status.ok()) return WithContext(status, DescribeNode(step.name, step.problem.op->name()));
+  }
+  // So that a Loop with an empty body can be cancelled.
+  return CheckMayGoOn(context);
+}
+
+std::shared_ptr<const Plan> BoundPlan::Snapshot() const {
+  if (!program_.sizes.is_dynamic) return plan_;
+  auto plan = std::make_shared<Plan>(*plan_);
+  Program& program = plan->program;
+  program.target = target_;
+  for (int i = 0; i < std::ssize(program.sizes.values); ++i) {
+    program.sizes.values[i].dims = sizes_[i].dims;
+  }
+  const auto resize = [&](int id, Operand& operand) {
+    if (operand.dynamic_axes != 0) operand.dims = sizes_[program.sizes.index_of[id]].dims;
+  };
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    Step& step = program.steps[i];
+    const BoundStep& bound = steps_[i];
+    for (StepValue& value : step.makes) resize(value.id, value.operand);
+    resize(step.makes.empty() ? step.reads.front() : step.makes.front().id, step.result);
+    if (!step.reads.empty()) resize(step.reads.front(), step.argument);
+    step.problem = *bound.problem;
+    for (Operand& input : step.problem.inputs) {
+      // The next binding would change them.
+      if (!input.known || input.constant) continue;
+      input.known = Bytes::CopyOf(input.known.get(), input.byte_size()).shared();
+    }
+    step.def = bound.def;
+    step.has_work = !bound.kernel.is_idle();
+    step.scratch_bytes = block_bytes_[i];
+    for (size_t k = 0; k < step.outputs.size(); ++k) {
+      program.slots[step.outputs[k]].byte_size = step.problem.output(k).byte_size();
+    }
+  }
+  for (size_t i = 0; i < block_bytes_.size(); ++i) plan->memory.blocks[i].size = block_bytes_[i];
+  plan->memory.arena = arena_;
+  return plan;
+}
+
+}  // namespace strop

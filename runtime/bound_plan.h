@@ -1,0 +1,96 @@
+// One session's binding of a plan to its sizes, and the loop that runs the steps.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/bound_sizes.h"
+#include "runtime/plan.h"
+#include "runtime/run_context.h"
+
+namespace strop {
+
+// Binding takes no lock, and allocates only where a kernel's parameters outgrow all earlier ones.
+class BoundPlan {
+ public:
+  explicit BoundPlan(std::shared_ptr<const Plan> plan);
+  BoundPlan(const BoundPlan&) = delete;
+  BoundPlan& operator=(const BoundPlan&) = delete;
+
+  const std::shared_ptr<const Plan>& plan() const { return plan_; }
+
+  bool IsBoundTo(TensorRefs inputs) const { return is_bound_ && sizes_.Saw(inputs); }
+  // An error means only that this plan does not fit, unless the inputs are its example. It fits
+  // sizes that are far from the example's only if it `takes_far_sizes`.
+  absl::Status Bind(TensorRefs inputs, bool takes_far_sizes);
+  // Makes the next Bind do all that new sizes would take.
+  void ForgetSizes();
+
+  // The rest requires that Bind has succeeded.
+  uint64_t arena_bytes() const { return arena_.total; }
+  bool is_near() const { return is_near_; }
+  // One for each of the program's outputs. They stay where they are, and Run sets their data.
+  absl::Span<const TensorRef> results() const { return results_; }
+  // `targets` has one entry for each result, which may be null. The thread must be in the default
+  // float mode.
+  absl::Status Run(TensorRefs inputs, const RunContext& context,
+                   absl::Span<const OutputTarget* const> targets, std::byte* arena);
+
+  // For observers. The addresses are valid during a run.
+  bool HasWork(size_t step) const { return !steps_[step].kernel.is_idle(); }
+  absl::Status RunStep(size_t index, const KernelCall& call) const;
+  absl::Span<void* const> slots() const { return slots_; }
+  // The plan as if the present sizes were its example.
+  std::shared_ptr<const Plan> Snapshot() const;
+
+ private:
+  struct BoundStep {
+    // The plan's own, or else `resized`.
+    const Problem* problem = nullptr;
+    std::unique_ptr<Problem> resized;
+    // Another than the plan's at sizes that that one declines.
+    const KernelDef* def = nullptr;
+    BoundKernel kernel;
+    Epoch bound = 0;
+    bool flushes_subnormals = false;
+    UndoLog* undo = nullptr;
+  };
+
+  bool LayoutsHold() const;
+  Workload PresentWorkload() const;
+  absl::Status BindSteps();
+  bool Resize(const Step& step, BoundStep& bound) const;
+  absl::Status BindStep(size_t index);
+  bool BindAnotherKernel(size_t index);
+  void PlaceSlots(TensorRefs inputs, std::byte* arena);
+  void Redirect(size_t index, const OutputTarget& target);
+  template <bool kObserved>
+  absl::Status RunSteps(const RunContext& context, std::byte* arena);
+
+  const std::shared_ptr<const Plan> plan_;
+  const Program& program_;
+  bool uses_onednn_ = false;
+
+  bool is_bound_ = false;
+  bool is_near_ = false;
+  BoundSizes sizes_;
+  Target target_;
+  // Only if the example was too small for threads, so that the model holds no lease for it.
+  std::optional<ThreadPoolLease> workers_;
+  std::vector<BoundStep> steps_;
+  // The steps that have work.
+  std::vector<uint32_t> working_;
+  // By block of MemoryPlan.
+  std::vector<uint64_t> block_bytes_;
+  ArenaOffsets arena_;
+
+  // Where `slots_` points; null after a binding.
+  std::byte* placed_in_ = nullptr;
+  std::vector<void*> slots_;
+  std::vector<const void*> step_inputs_;
+  std::vector<void*> step_outputs_;
+  std::vector<TensorRef> results_;
+};
+
+}  // namespace strop
