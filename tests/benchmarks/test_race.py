@@ -1,14 +1,23 @@
 """The race's checks and arithmetic. Nothing here is timed."""
 
 import json
+import math
+import subprocess
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from tests.benchmarks.race.changing import checks, heat, models
+from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS
 from tests.benchmarks.race.heat import Heat, check_outputs
+from tests.benchmarks.race.loops import write_lstm_case
+from tests.benchmarks.race.process import ROOT, run_module
 from tests.benchmarks.race.report import latency, to_markdown
-from tests.benchmarks.race.results import Figures, Results, Row
-from tests.benchmarks.race.runners import STROP
+from tests.benchmarks.race.results import ChangingFigures, ChangingRow, Figures, Results, Row
+from tests.benchmarks.race.runners import LITERT, ONNX_RUNTIME, STROP
+from tests.models import test_piper
 
 
 def figures(*medians):
@@ -43,3 +52,145 @@ def test_speed_is_the_fastest_peers_median_over_ours():
     assert "| private memory, geometric mean | 1.00 |" in text
     assert "| speed, worst model | 0.50 (lost) | - |" in text
     assert "| lost | 4 / 4 | 2 / 2 | wrong | 0.50 | - |" in text
+
+
+@pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
+def test_sizes_are_seeded_shuffled_and_all_different(workload):
+    timed, many = workload.timed_sizes(), workload.memory_sizes(MEMORY_SIZES)
+    for sizes, wanted in ((timed, workload.calls), (many, MEMORY_SIZES)):
+        assert len(sizes) == len(set(sizes)) == wanted
+        assert sizes not in (sorted(sizes), sorted(sizes, key=math.prod))
+    assert timed == workload.timed_sizes()
+    assert len(set(workload.checked_sizes()) & set(timed[1:])) == 3
+    assert workload.inputs(timed[0])[0].shape == timed[0]
+    np.testing.assert_equal(workload.inputs(timed[0]), workload.inputs(timed[0]))
+
+
+class FakeModel:
+    """By its own clock the first call takes 1000 ms, a new size 3, and a known one 2."""
+
+    def __init__(self):
+        self.sizes, self.seconds = [], 0
+
+    def __call__(self, inputs):
+        size = inputs[0].shape
+        self.seconds += 0.002 if size in self.sizes else 0.003 if self.sizes else 1
+        self.sizes.append(size)
+        return inputs
+
+
+@pytest.mark.parametrize(
+    ("timer", "times", "expected"), [(heat.time_new, 1, 3), (heat.time_repeated, 2, 1.5)]
+)
+def test_every_call_but_the_first_is_timed(monkeypatch, timer, times, expected):
+    model, workload = FakeModel(), WORKLOADS["minilm"]
+    monkeypatch.setattr(heat, "time", SimpleNamespace(perf_counter=lambda: model.seconds))
+    figure, outputs = timer(model, workload)
+    first, *rest = workload.timed_sizes()
+    assert model.sizes == [first, *(size for size in rest for _ in range(times))]
+    assert figure == pytest.approx(expected)
+    assert list(outputs) == workload.checked_sizes()
+
+
+def test_clones_split_the_sizes_evenly(monkeypatch):
+    clones, workload = [FakeModel(), FakeModel()], WORKLOADS["piper"]
+    monkeypatch.setattr(heat, "time", SimpleNamespace(perf_counter=count().__next__))
+    per_second, outputs = heat.time_clones(clones, workload)
+    left, right = (clone.sizes[1:] for clone in clones)
+    assert sorted(left + right) == sorted(workload.timed_sizes()[1:])
+    assert sum(map(math.prod, left)) == pytest.approx(sum(map(math.prod, right)), rel=0.1)
+    assert per_second == workload.calls - 1
+    assert set(outputs) == set(workload.checked_sizes())
+
+
+@pytest.mark.parametrize(("name", "noise"), [("minilm", 1e-4), ("minilm_int8", 0.05)])
+def test_changing_outputs_are_checked(tmp_path, name, noise):
+    workload, random = WORKLOADS[name], np.random.default_rng(0)
+    states, other = random.standard_normal((2, 1, 5, 384))
+    sizes = workload.checked_sizes()
+    for size in sizes:
+        checks.save_expected(tmp_path, size, [states])
+    near = {size: [states + noise * other] for size in sizes}
+
+    checks.check_outputs(tmp_path, workload, near)
+    for wrong in (states + 100 * noise * other, states * np.nan, states[:, 1:]):
+        with pytest.raises(SystemExit, match=r"output 0 at size 1x\d+ is wrong"):
+            checks.check_outputs(tmp_path, workload, near | {sizes[-1]: [wrong]})
+
+
+def test_the_voice_is_the_tested_one():
+    assert models.VOICE == test_piper.VOICE
+
+
+def test_changing_sizes_and_loops_are_reported_without_fixed_sizes(tmp_path):
+    def row(name, ours):
+        both = {STROP: ChangingFigures(*ours), ONNX_RUNTIME: ChangingFigures(8, 1, 60, 1.5)}
+        return ChangingRow(name, 59, 300, both)
+
+    changing = [row("won", (1, 1, 30, 2)), row("lost", (16, 4, 120, 0.5))]
+    loops = [
+        Row("rnn", 1, False, {STROP: figures(2), LITERT: figures(6)}),
+        Row("alone", 1, False, {STROP: figures(2)}, {LITERT: "fails"}),
+    ]
+    results = Results("", "", changing=changing, loops=loops)
+    lines = to_markdown(results).splitlines()
+    for expected in (
+        "| lost | 59 | 16 | 8 | 0.50 |",
+        "| geometric mean |  |  |  | 2.00 |",
+        "| geometric mean | 2.00 | 1.00 |",
+        "| worst | 4.00 (lost) | 1.00 (won) |",
+        "| won | 300 | 30 | 60 | 2.00 |",
+        "| worst | 0.50 (lost) | 1.50 (won) |",
+        "| rnn | 2 | 6 | 3.00 |",
+        "| alone | 2 | fails | - |",
+    ):
+        assert expected in lines
+
+    results.save(tmp_path / "results.json")
+    summary = json.loads((tmp_path / "results.json").read_text())["summary"]
+    assert summary["changing_speed"]["models"] == {"won": 8, "lost": 0.5}
+    assert summary["changing_speed"]["geometric_mean"] == pytest.approx(2)
+    assert [each["worst"] for each in summary.values()] == [0.5, 4, 1, 0.5, 0.5, 1.5, 3]
+
+
+def test_the_generated_loop_is_an_lstm(tmp_path):
+    write_lstm_case(tmp_path, units=8, steps=5)
+    random = np.random.default_rng(0)
+    sequence, kernel, recurrent, bias = (
+        random.standard_normal(shape, np.float32) for shape in ((5, 1, 8), (32, 8), (32, 8), 32)
+    )
+    h, c, rows = np.zeros((1, 8)), 0, []
+    for x in sequence:
+        gates = np.split((x @ kernel.T + h @ recurrent.T + bias) / 8**0.5, 4, axis=1)
+        enter, forget, _, leave = (1 / (1 + np.exp(-gate)) for gate in gates)
+        c = forget * c + enter * np.tanh(gates[2])
+        h = leave * np.tanh(c)
+        rows.append(h)
+    check_outputs(tmp_path, [np.array(rows)])
+
+
+def test_the_race_starts_without_the_packages_for_fixed_sizes(tmp_path, monkeypatch):
+    for package in ("torch", "openvino", "ncnn", "matplotlib"):
+        (tmp_path / f"{package}.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    options = ["--classes", "changing", "loops", "--only", "nothing", "--output", tmp_path]
+    assert "no model's name matches" in run_module("tests.benchmarks.race", *options).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ("", True),
+        ("--only loops", True),
+        ("--rounds 1 --classes loops fixed", True),
+        ("--classes=fixed", True),
+        ("--classes changing loops", False),
+        ("--classes=loops --output fixed", False),
+        ("--classes loops --only fixed", False),
+        ("--help", False),
+    ],
+)
+def test_dev_sets_up_for_fixed_sizes_only_when_they_race(options, wanted):
+    script = f"source ./dev help; races_fixed_sizes {options} && echo yes || echo no"
+    done = subprocess.run(["bash", "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1] == ("yes" if wanted else "no")

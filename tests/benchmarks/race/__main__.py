@@ -4,24 +4,46 @@ import argparse
 import json
 import os
 import re
-import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
+from tests.benchmarks.race.changing.models import find_model
+from tests.benchmarks.race.changing.rounds import race_changing
+from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS
 from tests.benchmarks.race.field import Entry, large_models, published_cases
 from tests.benchmarks.race.heat import Heat
-from tests.benchmarks.race.report import latency, ratio, save_chart, to_markdown
+from tests.benchmarks.race.loops import loop_models
+from tests.benchmarks.race.process import ROOT, run_module
+from tests.benchmarks.race.report import latency, save_chart, to_markdown
 from tests.benchmarks.race.results import Figures, Results, Row
-from tests.benchmarks.race.runners import PEERS, RUNNERS, STROP, TUNED, TUNED_MAPPED
-from tests.support.program import TIMEOUT_SECONDS, Strop
+from tests.benchmarks.race.runners import (
+    LITERT,
+    ONNX_RUNTIME,
+    PEERS,
+    RUNNERS,
+    STROP,
+    TUNED,
+    TUNED_MAPPED,
+)
+from tests.benchmarks.race.tables import ratio
+from tests.support.program import Strop
 
-ROOT = Path(__file__).resolve().parents[3]
+SCRATCH = ROOT / ".cache/race"
+FIXED, CHANGING, LOOPS = "fixed", "changing", "loops"
+PEERS_OF_CLASS = {FIXED: list(PEERS), CHANGING: [ONNX_RUNTIME], LOOPS: [LITERT]}
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev race", description=__doc__)
     add = parser.add_argument
+    add(
+        "--classes",
+        nargs="+",
+        choices=list(PEERS_OF_CLASS),
+        default=list(PEERS_OF_CLASS),
+        help="fixed sizes, changing sizes and WHILE loops; only the first needs PyTorch",
+    )
     add("--only", default="", metavar="REGEX", help="the models whose names match")
     add(
         "--runtimes",
@@ -29,10 +51,18 @@ def parse_options() -> argparse.Namespace:
         choices=list(RUNNERS),
         default=[STROP, TUNED, *PEERS],
         metavar="NAME",
+        help="for fixed sizes",
     )
-    add("--threads", nargs="+", type=int, default=[1, 2], metavar="N")
+    add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="for fixed sizes")
     add("--rounds", type=int, default=3, help="processes per runtime and model")
     add("--seconds", type=float, default=0.5, help="of timed runs per process")
+    add(
+        "--memory-sizes",
+        type=int,
+        default=MEMORY_SIZES,
+        metavar="N",
+        help="how many changing sizes run before memory is measured",
+    )
     add("--tuning-seconds", type=float, default=60, help="the tuner's budget per model")
     add("--output", type=Path, default=ROOT / "build/race", metavar="DIR")
     add("--program", type=Path, default=ROOT / "build/release/bin/strop", metavar="FILE")
@@ -43,12 +73,20 @@ def input_files(entry: Entry) -> list[Path]:
     return sorted(entry.case.glob("input_*.npy"), key=lambda path: int(path.stem.split("_")[1]))
 
 
-def describe_machine(strop: Strop, entry: Entry) -> str:
-    profile = strop.json("profile", entry.files[0], *input_files(entry), "--threads", 1)
+def describe_machine(strop: Strop, classes: list[str]) -> str:
+    demo = ROOT / "apps/examples/demo"
+    profile = strop.json("profile", demo / "model.onnx", demo / "t_shirt.png", "--threads", 1)
     cpu, peak = profile["machine"]["cpu"], profile["machine"]["peak_gflops"]
-    peers = ", ".join(f"{name} {version(peer.package)}" for name, peer in PEERS.items())
+    names = [name for name in PEERS if any(name in PEERS_OF_CLASS[each] for each in classes)]
+    peers = ", ".join(f"{name} {version(PEERS[name].package)}" for name in names)
     cores = len(os.sched_getaffinity(0))
     return f"{cpu}, {cores} cores, measured FMA peak {peak:.0f} GFLOP/s per core. {peers}."
+
+
+def describe_method(options: argparse.Namespace) -> str:
+    timing = f" of {options.seconds:g} s" if {FIXED, LOOPS} & {*options.classes} else ""
+    tuning = f"; tuning for at most {options.tuning_seconds:g} s per model"
+    return f"{options.rounds} rounds{timing}{tuning * (FIXED in options.classes)}."
 
 
 def tuned_file(entry: Entry, threads: int, options: argparse.Namespace) -> Path:
@@ -63,17 +101,7 @@ def tuned_file(entry: Entry, threads: int, options: argparse.Namespace) -> Path:
 def run_heat(runtime: str, model: Path, entry: Entry, threads: int, seconds: float) -> Heat | str:
     """Returns the reason if there is no result."""
     model.read_bytes()  # Warms the page cache.
-    arguments = [runtime, str(model), str(entry.case), str(threads), str(seconds)]
-    done = subprocess.run(
-        [sys.executable, "-m", "tests.benchmarks.race.heat", *arguments],
-        # NumPy's own threads would otherwise spin through the first result.
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-        timeout=TIMEOUT_SECONDS,
-        check=False,
-    )
+    done = run_module("tests.benchmarks.race.heat", runtime, model, entry.case, threads, seconds)
     if done.returncode == 0:
         return Heat(**json.loads(done.stdout.splitlines()[-1]))
     if runtime not in PEERS:
@@ -81,13 +109,13 @@ def run_heat(runtime: str, model: Path, entry: Entry, threads: int, seconds: flo
     return "wrong" if done.stderr.rstrip().endswith(" is wrong") else "fails"
 
 
-def race(entry: Entry, threads: int, options: argparse.Namespace) -> Row:
+def race(entry: Entry, runtimes: list[str], threads: int, options: argparse.Namespace) -> Row:
     files = [*entry.files]
-    if TUNED in options.runtimes or TUNED_MAPPED in options.runtimes:
+    if TUNED in runtimes or TUNED_MAPPED in runtimes:
         files.append(tuned_file(entry, threads, options))
     lanes = [
         (runtime, file)
-        for runtime in options.runtimes
+        for runtime in runtimes
         for file in files
         if file.suffix in RUNNERS[runtime].suffixes
     ]
@@ -115,26 +143,42 @@ def main() -> None:
         return re.search(options.only, name) is not None
 
     shared = Path(os.environ.get("STROP_SHARED", ROOT.parent / "shared"))
-    entries = [entry for entry in published_cases(shared) if wanted(entry.name)]
-    entries += large_models(ROOT / ".cache/race", wanted)
-    if not entries:
+    fixed, changing, loops = [], {}, []
+    if FIXED in options.classes:
+        fixed = [entry for entry in published_cases(shared) if wanted(entry.name)]
+        fixed += large_models(SCRATCH, wanted)
+    if CHANGING in options.classes:
+        names = filter(wanted, WORKLOADS)
+        changing = {name: model for name in names if (model := find_model(name, shared))}
+    if LOOPS in options.classes:
+        loops = loop_models(shared, SCRATCH, wanted)
+    if not (fixed or changing or loops):
         raise SystemExit(f"no model's name matches {options.only!r}")
-    results = Results(
-        describe_machine(Strop(options.program), entries[0]),
-        f"{options.rounds} rounds of {options.seconds:g} s;"
-        f" tuning for at most {options.tuning_seconds:g} s per model.",
-    )
+    machine = describe_machine(Strop(options.program), options.classes)
+    results = Results(machine, describe_method(options))
+
+    def record(what: str, *speeds: float | None) -> None:
+        results.save(options.output / "results.json")
+        (options.output / "results.md").write_text(to_markdown(results))
+        print(f"{what}: speed {' / '.join(map(ratio, speeds))}", file=sys.stderr)
+
     for threads in options.threads:
-        for entry in entries:
-            row = race(entry, threads, options)
+        for entry in fixed:
+            row = race(entry, options.runtimes, threads, options)
             results.rows.append(row)
-            results.save(options.output / "results.json")
-            speeds = " / ".join(ratio(row.lead(each, latency)) for each in (STROP, TUNED))
-            print(f"{entry.name}, threads {threads}: speed {speeds}", file=sys.stderr)
-    text = to_markdown(results)
-    (options.output / "results.md").write_text(text)
-    save_chart(results, options.output / "race.svg")
-    print(text)
+            speeds = (row.lead(each, latency) for each in (STROP, TUNED))
+            record(f"{entry.name}, threads {threads}", *speeds)
+    if fixed:
+        save_chart(results, options.output / "race.svg")
+    for name, model in changing.items():
+        results.changing.append(
+            race_changing(name, model, SCRATCH / CHANGING, options.rounds, options.memory_sizes)
+        )
+        record(f"{name}, changing sizes", results.changing[-1].speed())
+    for entry in loops:
+        results.loops.append(race(entry, [STROP, LITERT], 1, options))
+        record(entry.name, results.loops[-1].lead(STROP, latency))
+    print(to_markdown(results))
 
 
 if __name__ == "__main__":

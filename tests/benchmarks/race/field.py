@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from tests.benchmarks.race.changing.workloads import FIRST_WORD, LAST_WORD
 from tests.models.export_models import FOLDER, MODELS, download_minilm
 
 # As a share of the largest output: ten times what Strop's own tests allow, for the peers' sake.
 TOLERANCE = 1e-3
 TOKENS = 128
-FIRST_WORD, LAST_WORD = 1000, 30000
 # They are in the group `quantized`, but one is our own small graph and one computes in floats.
 NOT_PUBLISHED = {"int8_pair_saturation"}
 NOT_INTEGER = {"squeezenet_f16_onnx"}

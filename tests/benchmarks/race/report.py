@@ -4,12 +4,10 @@ import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
+from tests.benchmarks.race.changing.report import changing_sections
 from tests.benchmarks.race.results import Figures, Measure, Results, Row
-from tests.benchmarks.race.runners import PEERS, RUNNERS, STROP, TUNED
-
-# Timers and page counts are no finer than this, and a ratio needs a divisor above zero.
-LEAST_MS = 0.01
-LEAST_MB = 0.01
+from tests.benchmarks.race.runners import LITERT, PEERS, RUNNERS, STROP, TUNED
+from tests.benchmarks.race.tables import LEAST_MB, LEAST_MS, number, ratio, table
 
 
 def latency(figures: Figures) -> float:
@@ -28,20 +26,6 @@ def resident(figures: Figures) -> float:
     return max(figures.resident_mb, LEAST_MB)
 
 
-def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"
-
-
 def leads(rows: Iterable[Row], runtime: str, measure: Measure) -> dict[str, float]:
     return {row.model: lead for row in rows if (lead := row.lead(runtime, measure)) is not None}
 
@@ -51,6 +35,12 @@ def mean_lead(rows: Iterable[Row], runtime: str, measure: Measure) -> str:
     return ratio(statistics.geometric_mean(values) if values else None)
 
 
+def worst_speed(rows: Iterable[Row], runtime: str) -> str:
+    speeds = leads(rows, runtime, latency)
+    worst = min(speeds, key=speeds.__getitem__, default=None)
+    return f"{ratio(speeds[worst])} ({worst})" if worst else "-"
+
+
 def takes_over_a_millisecond(row: Row) -> bool:
     return STROP in row.figures and row.figures[STROP].median_ms > 1
 
@@ -58,12 +48,11 @@ def takes_over_a_millisecond(row: Row) -> bool:
 def summary(results: Results) -> str:
     def cells(rows: list[Row], runtime: str) -> list[str]:
         speeds = leads(rows, runtime, latency)
-        worst = min(speeds, key=speeds.__getitem__, default=None)
         return [
             mean_lead(rows, runtime, latency),
             mean_lead(filter(takes_over_a_millisecond, rows), runtime, latency),
             mean_lead((row for row in rows if row.quantized), runtime, latency),
-            f"{ratio(speeds[worst])} ({worst})" if worst else "-",
+            worst_speed(rows, runtime),
             ratio(speeds.get("resnet18")),
             ratio(speeds.get("resnet50")),
         ]
@@ -111,8 +100,8 @@ def per_runtime(rows: list[Row], first: Measure, second: Measure, with_speed: bo
     return table(["model", *runtimes, *["speed", "speed, tuned"] * with_speed], map(line, rows))
 
 
-def to_markdown(results: Results) -> str:
-    parts = [results.machine + "\n", results.method + "\n", summary(results)]
+def fixed_sections(results: Results) -> list[str]:
+    parts = [summary(results)]
     for threads in sorted({row.threads for row in results.rows}):
         rows = [row for row in results.rows if row.threads == threads]
         parts += [
@@ -128,6 +117,34 @@ def to_markdown(results: Results) -> str:
         f"### Memory: resident / private, MB (threads: {rows[0].threads})\n",
         per_runtime(rows, resident, private),
     ]
+    return parts
+
+
+def loop_sections(rows: list[Row]) -> list[str]:
+    def line(row: Row) -> list[str]:
+        times = (
+            row.failures.get(runtime) or number(latency(row.figures[runtime]))
+            for runtime in (STROP, LITERT)
+        )
+        return [row.model, *times, ratio(row.lead(STROP, latency))]
+
+    lines = [
+        *map(line, rows),
+        ["geometric mean", "", "", mean_lead(rows, STROP, latency)],
+        ["worst", "", "", worst_speed(rows, STROP)],
+    ]
+    header = ["model", f"{STROP}, ms", f"{LITERT}, ms", "speed"]
+    return ["### Loops: median latency on one thread\n", table(header, lines)]
+
+
+def to_markdown(results: Results) -> str:
+    parts = [results.machine + "\n", results.method + "\n"]
+    if results.rows:
+        parts += fixed_sections(results)
+    if results.changing:
+        parts += changing_sections(results.changing)
+    if results.loops:
+        parts += loop_sections(results.loops)
     return "\n".join(parts)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from tests.benchmarks.race.heat import Heat
-from tests.benchmarks.race.runners import PEERS
+from tests.benchmarks.race.runners import ONNX_RUNTIME, PEERS, STROP
+from tests.benchmarks.race.tables import LEAST_MB
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,82 @@ class Row:
         return measure(self.figures[peer]) / measure(self.figures[runtime])
 
 
+@dataclass(frozen=True)
+class ChangingFigures:
+    """Of one runtime on one model with changing sizes. All but memory are medians over rounds."""
+
+    # The mean time of a call whose size is new.
+    new_ms: float
+    # The total time of such calls, over that of the same calls made again at once.
+    new_over_repeated: float
+    private_mb: float
+    # Calls per second on two threads, over those on one.
+    two_over_one: float
+
+
+@dataclass(frozen=True)
+class ChangingRow:
+    model: str
+    # How many different sizes were timed, and how many had run when memory was measured.
+    timed_sizes: int
+    memory_sizes: int
+    # By runtime.
+    figures: dict[str, ChangingFigures]
+
+    def speed(self) -> float:
+        return self.figures[ONNX_RUNTIME].new_ms / self.figures[STROP].new_ms
+
+    def memory_lead(self) -> float:
+        ours, theirs = (self.figures[name].private_mb for name in (STROP, ONNX_RUNTIME))
+        return max(theirs, LEAST_MB) / max(ours, LEAST_MB)
+
+
+Worst = Callable[[list[float]], float]
+
+
+@dataclass(frozen=True)
+class Ratio:
+    value: Callable[[ChangingRow], float]
+    # Picks the worst of several models' values.
+    worst: Worst
+
+
+CHANGING_RATIOS = {
+    "changing_speed": Ratio(ChangingRow.speed, min),
+    "new_over_repeated": Ratio(lambda row: row.figures[STROP].new_over_repeated, max),
+    "peer_new_over_repeated": Ratio(lambda row: row.figures[ONNX_RUNTIME].new_over_repeated, max),
+    "peer_memory_over_ours": Ratio(ChangingRow.memory_lead, min),
+    "two_clones_over_one": Ratio(lambda row: row.figures[STROP].two_over_one, min),
+    "peer_two_over_one": Ratio(lambda row: row.figures[ONNX_RUNTIME].two_over_one, min),
+}
+
+
 @dataclass
 class Results:
     machine: str
     method: str
+    # The class of fixed sizes.
     rows: list[Row] = field(default_factory=list)
+    changing: list[ChangingRow] = field(default_factory=list)
+    loops: list[Row] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self), indent=1))
+        path.write_text(json.dumps(asdict(self) | {"summary": self.summary()}, indent=1))
+
+    def summary(self) -> dict[str, dict[str, object]]:
+        """The ratios of changing sizes and of loops: for each model, their mean, and the worst."""
+
+        def sum_up(values: dict[str, float], worst: Worst) -> dict[str, object]:
+            return {
+                "models": values,
+                "geometric_mean": statistics.geometric_mean(values.values()),
+                "worst": worst(list(values.values())),
+            }
+
+        ratios = {
+            name: ({row.model: each.value(row) for row in self.changing}, each.worst)
+            for name, each in CHANGING_RATIOS.items()
+        }
+        leads = {row.model: row.lead(STROP, lambda each: each.median_ms) for row in self.loops}
+        ratios["loops_speed"] = {model: lead for model, lead in leads.items() if lead}, min
+        return {name: sum_up(*each) for name, each in ratios.items() if each[0]}

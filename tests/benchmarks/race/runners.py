@@ -40,10 +40,14 @@ def open_litert(litert: ModuleType, path: Path, inputs: Arrays, threads: int) ->
     return run
 
 
-def open_onnxruntime(onnxruntime: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
+def onnxruntime_session(onnxruntime: ModuleType, path: Path, threads: int) -> Any:  # noqa: ANN401
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def open_onnxruntime(onnxruntime: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
+    session = onnxruntime_session(onnxruntime, path, threads)
     feeds = {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)}
     return lambda: session.run(None, feeds)
 
@@ -95,9 +99,10 @@ class Runner:
 
 STROP, TUNED, ON_ONEDNN = "Strop", "Strop, tuned", "Strop, oneDNN"
 MAPPED, TUNED_MAPPED = "Strop, mapped", "Strop, tuned, mapped"
+LITERT, ONNX_RUNTIME = "LiteRT", "ONNX Runtime"
 PEERS = {
-    "LiteRT": Runner("ai-edge-litert", "ai_edge_litert.interpreter", (".tflite",), open_litert),
-    "ONNX Runtime": Runner("onnxruntime", "onnxruntime", (".onnx",), open_onnxruntime),
+    LITERT: Runner("ai-edge-litert", "ai_edge_litert.interpreter", (".tflite",), open_litert),
+    ONNX_RUNTIME: Runner("onnxruntime", "onnxruntime", (".onnx",), open_onnxruntime),
     "OpenVINO": Runner("openvino", "openvino", (".tflite", ".onnx"), open_openvino),
     "ncnn": Runner("ncnn", "ncnn", (".param",), open_ncnn),
 }
