@@ -85,6 +85,10 @@ Samplers ShapingSamplers() {
   add("ScatterND", [=](Random& r, const Tensor& x, const Dims& d) -> Sample {
     return {{x, indices(r, {7, 1}, d[0]), r.Uniform({7, d[1], d[2]})}, {{"reduction", "max"}}};
   });
+  add("TensorScatter", [=](Random& r, const Tensor& x, const Dims& d) -> Sample {
+    return {{x, r.Uniform({d[0], 2, d[2]}), indices(r, {d[0]}, d[1]), Tensor::OfInts({7})},
+            {{"circular", 1}}};
+  });
   add("Concat", [=](Random& r, const Tensor& x, const Dims& d) -> Sample {
     return {{x, r.Uniform({d[0], 7, d[2]}), x}, {{"axis", 1}}};
   });

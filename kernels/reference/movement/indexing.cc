@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "kernels/copy/strided_copy.h"
@@ -221,6 +222,99 @@ absl::Status BindScatterND(const Problem& problem, Binder& binder) {
   return absl::OkStatus();
 }
 
+// Reads the update as [outer, first, middle, second, piece], where one of `first` and `second` is
+// the batch and the other the axis that is written along.
+struct CacheWrite {
+  bool is_batch_first;
+  bool circular;
+  int64_t outer;
+  int64_t middle;
+  int64_t piece_bytes;
+  int64_t batch;
+  int64_t rows;
+  int64_t starts;
+  int64_t length;
+  // The bytes of the cache for each index of the axes before the written one, before and after.
+  int64_t old_run;
+  int64_t new_run;
+
+  void Extend(const KernelCall& call, Region runs) const {
+    for (int64_t run = runs.begin; run < runs.end; ++run) {
+      std::byte* target = call.Out() + run * new_run;
+      if (old_run > 0 && call.In() != call.Out()) {
+        std::memcpy(target, call.In() + run * old_run, old_run);
+      }
+      std::memset(target + old_run, 0, new_run - old_run);
+    }
+  }
+
+  int64_t StartOf(const KernelCall& call, int64_t entry) const {
+    if (starts == 0) return 0;
+    const int64_t start = call.Read<int64_t>(kTensorScatterStartsInput)[starts == 1 ? 0 : entry];
+    return circular ? (start % length + length) % length : start;
+  }
+
+  absl::Status Write(const KernelCall& call, Region /*whole*/) const {
+    for (int64_t entry = 0; entry < batch; ++entry) {
+      const int64_t start = StartOf(call, entry);
+      if (!circular && (start < 0 || start > length - rows)) {
+        return Invalid(rows, " rows from position ", start, " on do not fit in a cache of ",
+                       length);
+      }
+      for (int64_t group = 0; group < outer * middle; ++group) {
+        const auto offset = [&](int64_t row, int64_t row_count) {
+          const int64_t before = group / middle;
+          const int64_t between = group % middle;
+          return piece_bytes *
+                 (is_batch_first ? ((before * batch + entry) * middle + between) * row_count + row
+                                 : ((before * row_count + row) * middle + between) * batch + entry);
+        };
+        for (int64_t row = 0; row < rows; ++row) {
+          const int64_t place = offset((start + row) % length, length);
+          // What extends the cache has no old contents.
+          if (call.undo != nullptr && place % new_run < old_run) {
+            call.undo->Save(call.Out() + place, piece_bytes);
+          }
+          CopyBytes(call.Out() + place, call.In(1) + offset(row, rows), piece_bytes);
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+};
+
+absl::Status BindTensorScatter(const Problem& problem, Binder& binder) {
+  const auto& params = problem.params.Get<TensorScatterParams>();
+  const Operand& output = problem.output();
+  const int64_t axis = WrapAxis(params.axis, output.rank());
+  const int64_t batch_axis = WrapAxis(params.batch_axis, output.rank());
+  const auto [first, second] = std::minmax(axis, batch_axis);
+  const DimSpan dims = output.dims;
+  const auto size = static_cast<int64_t>(SizeOf(output.type));
+  const auto [runs, length, row] = MiddleAxis::Of(dims, axis);
+  const CacheWrite* write =
+      binder.Keep(CacheWrite{.is_batch_first = batch_axis < axis,
+                             .circular = params.circular,
+                             .outer = ElementCount(dims.first(first)),
+                             .middle = ElementCount(dims.subspan(first + 1, second - first - 1)),
+                             .piece_bytes = ElementCount(dims.subspan(second + 1)) * size,
+                             .batch = dims[batch_axis],
+                             .rows = problem.input(1).dims[axis],
+                             .starts = problem.has_input(kTensorScatterStartsInput)
+                                           ? problem.input(kTensorScatterStartsInput).count()
+                                           : 0,
+                             .length = length,
+                             .old_run = problem.input().dims[axis] * row * size,
+                             .new_run = length * row * size});
+  if (write->old_run == write->new_run) {
+    AddInputCopy(problem, binder);
+  } else {
+    binder.AddPhase<&CacheWrite::Extend>(write, runs, length * row);
+  }
+  if (write->rows > 0) binder.AddPhase<&CacheWrite::Write>(write);
+  return absl::OkStatus();
+}
+
 struct SequenceReversal {
   int64_t batch_axis;
   int64_t time_axis;
@@ -276,6 +370,10 @@ void AddReferenceIndexingKernels(KernelList& kernels) {
   kernels.push_back({.op = op::kScatterElements, .bind = BindScatterElements, .in_place_input = 0});
   kernels.push_back(
       {.op = op::kScatterND, .estimate = EstimateCopy, .bind = BindScatterND, .in_place_input = 0});
+  kernels.push_back({.op = op::kTensorScatter,
+                     .estimate = EstimateCopy,
+                     .bind = BindTensorScatter,
+                     .in_place_input = 0});
   kernels.push_back(
       {.op = op::kReverseSequence, .estimate = EstimateCopy, .bind = BindReverseSequence});
 }

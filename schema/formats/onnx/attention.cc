@@ -245,28 +245,14 @@ absl::Status ImportRotaryEmbedding(NodeImport& node) {
 
 // Writes an update into a key-value cache, at a start position for each item of the batch.
 absl::Status ImportTensorScatter(NodeImport& node) {
-  Decomposer& builder = node.builder;
-  Value* cache = node.input(0);
-  Value* update = node.input(1);
   STROP_ASSIGN_OR_RETURN(const auto mode, node.TakeOr<std::string>("mode", "linear"));
   if (mode != "linear" && mode != "circular") {
     return Unsupported("mode is ", Quoted(mode), ", not one of linear, circular");
   }
-  STROP_RETURN_IF_ERROR(CheckRank(cache, "the cache", 2, kMaxRank));
-  STROP_ASSIGN_OR_RETURN(int64_t axis, node.TakeOr<int64_t>("axis", -2));
-  STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, cache->rank()));
-  if (axis == 0) return Invalid("the axis is that of the batch");
-  const auto along = [&](Value* vector, int64_t target) {
-    Dims others = AllAxes(cache->rank());
-    others.erase(others.begin() + target);
-    return builder.Unsqueeze(vector, others);
-  };
-  Value* places = along(builder.Iota(builder.SizeOfAxis(update, axis)), axis);
-  if (Value* starts = node.input(2)) places = builder.Add(op::kAdd, {places, along(starts, 0)});
-  if (mode == "circular") places = builder.Add(op::kMod, {places, builder.SizeOfAxis(cache, axis)});
-  places = builder.Add(op::kExpand, {places, builder.Add(op::kShape, {update})});
-  return node.Yield(
-      builder.Add(op::kScatterElements, {cache, places, update}, {.along = {.axis = axis}}));
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, node.TakeOr<int64_t>("axis", -2));
+  return node.Yield(node.builder.Add(op::kTensorScatter,
+                                     {node.input(0), node.input(1), node.input(2)},
+                                     {.axis = axis, .circular = mode == "circular"}));
 }
 
 }  // namespace strop::onnx

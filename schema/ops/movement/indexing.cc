@@ -1,6 +1,7 @@
 #include "schema/ops/movement/indexing.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schema/ops/movement/rules.h"
 #include "schema/ops/registry.h"
@@ -98,6 +99,36 @@ absl::Status InferScatterND(Inference& node) {
   return InferSameShape(node);
 }
 
+absl::Status InferTensorScatter(Inference& node) {
+  const auto& params = node.params<TensorScatterParams>();
+  STROP_ASSIGN_OR_RETURN(const Dims axes, CheckAxes({params.axis, params.batch_axis}, node.rank()));
+  const int64_t axis = axes[0];
+  Shape shape = node.shape();
+  if (node.rank(1) == node.rank()) shape[axis] = node.shape(1)[axis];
+  STROP_RETURN_IF_ERROR(CheckShape(node.shape(1), shape, "the update"));
+  const Dim rows = std::exchange(shape[axis], node.shape()[axis]);
+  if (node.has_input(kTensorScatterStartsInput)) {
+    const Dim starts = Product(node.shape(kTensorScatterStartsInput));
+    if (Differ(starts, 1) && Differ(starts, shape[axes[1]])) {
+      return Invalid("the start positions have the shape ",
+                     ToString(node.shape(kTensorScatterStartsInput)), ", and the cache ",
+                     ToString(shape));
+    }
+  }
+  if (node.has_input(kTensorScatterLengthInput)) {
+    STROP_RETURN_IF_ERROR(CheckSingle(node, kTensorScatterLengthInput, "the length"));
+    STROP_ASSIGN_OR_RETURN(const SizeList length,
+                           ReadSizes(node, kTensorScatterLengthInput, "the length", 1));
+    shape[axis] = length ? Larger(shape[axis], length->front()) : Dim::Unknown();
+  }
+  if ((rows - shape[axis] - 1).IsNonNegative()) {
+    return Invalid("an update of shape ", ToString(node.shape(1)),
+                   " does not fit in a cache of shape ", ToString(shape));
+  }
+  node.SetShape(std::move(shape));
+  return absl::OkStatus();
+}
+
 absl::Status InferReverseSequence(Inference& node) {
   const auto& params = node.params<ReverseSequenceParams>();
   STROP_ASSIGN_OR_RETURN(const Dims axes,
@@ -133,6 +164,10 @@ void DefineIndexingOps(OpList& ops) {
   const auto add_scatter = [&](const OpDef& op) { ops.emplace_back(op).updates_input = true; };
   add_scatter({op::kScatterElements, "T I T -> T", InferScatterElements});
   add_scatter({op::kScatterND, "T I T -> T", InferScatterND});
+  add_scatter({.id = op::kTensorScatter,
+               .signature = "T T I? I? -> T",
+               .infer = InferTensorScatter,
+               .shaping_inputs = 1U << kTensorScatterLengthInput});
 
   ops.push_back(
       {.id = op::kReverseSequence, .signature = "T I -> T", .infer = InferReverseSequence});

@@ -39,6 +39,27 @@ struct ScatterElementsParams {
   }
 };
 
+// TensorScatter(cache, rows, starts?, length?) writes `rows` into `cache` along `axis`. Entry b of
+// the batch gets them from position starts[b] on; one start serves all entries, and none means 0.
+// Rows that fall outside the cache are an error or, if `circular`, wrap around.
+//
+// Beyond ONNX's operator: the cache is first extended with zeros if it is shorter than `length`,
+// and the batch may be any other axis.
+struct TensorScatterParams {
+  int64_t axis = -2;
+  int64_t batch_axis = 0;
+  bool circular = false;
+
+  void Describe(Fields& fields) {
+    fields.Add("axis", axis);
+    fields.Add("batch_axis", batch_axis);
+    fields.Add("circular", circular);
+  }
+};
+
+inline constexpr int kTensorScatterStartsInput = 2;
+inline constexpr int kTensorScatterLengthInput = 3;
+
 // The axes may be any two, as in TFLite.
 struct ReverseSequenceParams {
   int64_t batch_axis = 1;
@@ -70,6 +91,7 @@ inline constexpr Op<GatherNdParams> kGatherND("GatherND", OnnxSince{1});
 inline constexpr Op<ReverseSequenceParams> kReverseSequence("ReverseSequence", OnnxSince{1});
 inline constexpr Op<ScatterElementsParams> kScatterElements("ScatterElements", OnnxSince{1});
 inline constexpr Op<ScatterParams> kScatterND("ScatterND", OnnxSince{1});
+inline constexpr Op<TensorScatterParams> kTensorScatter("TensorScatter");
 // Among equals the lower index comes first, and NaN is the largest.
 inline constexpr Op<TopKParams> kTopK("TopK");
 }  // namespace op

@@ -66,6 +66,36 @@ TEST(ScatterND, WritesSlices) {
   EXPECT_TRUE(FailsWith(RunOp("ScatterND", {x, Int64s({1, 1}, {0}), Counting({1, 3})}), "updates"));
 }
 
+TEST(TensorScatter, WritesRowsAtEachEntrysStart) {
+  const Tensor cache = Counting({2, 3, 1});
+  const Tensor rows = Floats({2, 2, 1}, {7, 8, 9, 10});
+  EXPECT_TRUE(Gives(RunOp("TensorScatter", {cache, rows}), Floats({2, 3, 1}, {7, 8, 3, 9, 10, 6})));
+  EXPECT_TRUE(Gives(RunOp("TensorScatter", {cache, rows, IntList({1, 0})}),
+                    Floats({2, 3, 1}, {1, 7, 8, 9, 10, 6})));
+  EXPECT_TRUE(Gives(RunOp("TensorScatter", {cache, rows, IntList({5})}, {{"circular", 1}}),
+                    Floats({2, 3, 1}, {8, 2, 7, 10, 5, 9})));
+  EXPECT_TRUE(
+      Gives(RunOp("TensorScatter", {Counting({3, 2}), Floats({1, 2}, {8, 9}), IntList({2, 0})},
+                  {{"axis", 0}, {"batch_axis", 1}}),
+            Floats({3, 2}, {1, 9, 3, 4, 8, 6})));
+  for (const int64_t start : {int64_t{-1}, int64_t{2}, kLargestInt, kSmallestInt}) {
+    EXPECT_TRUE(FailsWith(RunOp("TensorScatter", {cache, rows, IntList({0, start})}), "not fit"));
+  }
+  EXPECT_TRUE(FailsWith(RunOp("TensorScatter", {cache, rows, IntList({0, 0, 0})}), "start"));
+  EXPECT_TRUE(FailsWith(RunOp("TensorScatter", {cache, Counting({2, 4, 1})}), "not fit"));
+  EXPECT_TRUE(FailsWith(RunOp("TensorScatter", {cache, Counting({1, 2, 1})}), "the update"));
+}
+
+TEST(TensorScatter, ExtendsTheCacheWithZeros) {
+  const Tensor rows = Floats({2, 1, 1}, {8, 9});
+  const auto extended = [&](const Tensor& cache, int64_t length) {
+    return RunOp("TensorScatter", {cache, rows, IntList({2, 0}), IntList({length})});
+  };
+  EXPECT_TRUE(Gives(extended(Counting({2, 1, 1}), 3), Floats({2, 3, 1}, {1, 0, 8, 9, 0, 0})));
+  EXPECT_TRUE(Gives(extended(Counting({2, 0, 1}), 3), Floats({2, 3, 1}, {0, 0, 8, 9, 0, 0})));
+  EXPECT_TRUE(Gives(extended(Counting({2, 3, 1}), 1), Floats({2, 3, 1}, {1, 2, 8, 9, 5, 6})));
+}
+
 TEST(ReverseSequence, ReversesEachPrefix) {
   const Tensor x = Counting({3, 2});
   EXPECT_TRUE(
