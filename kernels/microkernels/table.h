@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/microkernels/attention.h"
 #include "kernels/microkernels/elementwise.h"
 #include "kernels/microkernels/epilogue.h"
 #include "kernels/microkernels/gemm.h"
@@ -87,9 +88,10 @@ struct MicrokernelTable {
   ReductionMicrokernels reductions;
   FftMicrokernels fourier;
   HalfMicrokernels half;
+  AttentionMicrokernels attention;
+  RotateMicrokernel rotate;
 
-  // y = softmax(scale * x + mask); `mask` may be null.
-  void (*softmax)(const float* x, float scale, const float* mask, float* y, int64_t count);
+  void (*softmax)(const float* x, float* y, int64_t count);
   // Layer normalization of one row if `centres`, and else RMS normalization. `bias` may be null.
   void (*normalize)(const float* x, bool centres, float epsilon, FloatRun scale, FloatRun bias,
                     float* y, int64_t count);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "kernels/core/binder.h"
 #include "kernels/reference/reference.h"
@@ -9,84 +10,117 @@
 namespace strop {
 namespace {
 
-// Rounds an intermediate result as the unfused operator would. That shows where a huge mask absorbs
-// the score, a product overflows, or a weight underflows to 0 and meets an infinite value.
-double RoundedStep(const KernelCall& call, double x) {
-  return call.input().type == DataType::kF64 ? x : static_cast<float>(x);
-}
+// One query of one head.
+class ReferenceQuery {
+ public:
+  // `row` counts the queries of all heads.
+  ReferenceQuery(const KernelCall& call, const AttentionShape& shape, int64_t row)
+      : call_(call),
+        shape_(shape),
+        query_(row % shape.queries),
+        member_(row / shape.queries % shape.group),
+        batch_(IndexAt(row / shape.queries / shape.group, shape.batch)) {}
 
-double AttentionScore(const KernelCall& call, const AttentionShape& shape, DimSpan batch,
-                      int64_t query, int64_t key) {
-  const auto element = [&](int input, const AttentionShape::Strides& strides) {
-    return call.Read<double>(input)[strides.RowAt(batch, query) + key * strides.column];
-  };
-  double score = 0;
-  if (!call.has_input(kAttentionKeepsInput) || element(kAttentionKeepsInput, shape.keeps) != 0) {
-    const ElementReader<double> q = call.Read<double>(0);
-    const ElementReader<double> k = call.Read<double>(1);
-    const int64_t q_start = shape.q.RowAt(batch, query);
-    const int64_t k_start = shape.k.RowAt(batch, key);
-    for (int64_t i = 0; i < shape.depth; ++i) {
-      score += RoundedStep(call, q[q_start + i] * shape.query_scale) * k[k_start + i];
+  // `weights` has room for one number per key.
+  absl::Status Attend(double* weights) const {
+    const int64_t count = IntegerOr(kAttentionKeyCountsInput, shape_.keys);
+    const int64_t first_place = IntegerOr(kAttentionFirstPlacesInput, 0);
+    STROP_RETURN_IF_ERROR(shape_.CheckPlaces(count, first_place));
+    const int64_t place = first_place + query_;
+    const int64_t begin = std::max<int64_t>(place + 1 - shape_.window, 0);
+    const int64_t later = shape_.later_keys == LaterKeys::kSeen ? count : place + 1;
+    const int64_t end = shape_.later_keys == LaterKeys::kLeftOut ? std::min(later, count) : count;
+
+    const bool has_sink = call_.has_input(kAttentionSinksInput);
+    const double sink = has_sink ? Element(kAttentionSinksInput, 0) : kHidden;
+    double largest = sink;
+    bool is_hidden = call_.has_input(kAttentionMaskInput);
+    for (int64_t key = begin; key < end; ++key) {
+      weights[key] = Score(key, key >= later);
+      largest = std::max(largest, weights[key]);
+      is_hidden = is_hidden && (key >= later || Element(kAttentionMaskInput, key) == kHidden);
     }
-  }
-  score = RoundedStep(call, RoundedStep(call, score) * shape.scale);
-  if (call.has_input(kAttentionMaskInput)) {
-    score = RoundedStep(call, score + element(kAttentionMaskInput, shape.mask));
-  }
-  if (call.has_input(kAttentionSecondMaskInput)) {
-    score = RoundedStep(call, score + element(kAttentionSecondMaskInput, shape.second_mask));
-  }
-  if (key < shape.VisibleKeys(query)) return score;
-  return shape.later_keys == LaterKeys::kFilled ? shape.later_score
-                                                : RoundedStep(call, score + shape.later_score);
-}
-
-// `row` counts the queries of all batches. `weights` has room for one number per key.
-void AttendOneQuery(const KernelCall& call, const AttentionShape& shape, int64_t row,
-                    double* weights) {
-  const int64_t query = row % shape.queries;
-  const Dims batch = IndexAt(row / shape.queries, shape.batch);
-  const int64_t keys =
-      shape.later_keys == LaterKeys::kLeftOut ? shape.VisibleKeys(query) : shape.keys;
-
-  double largest = -std::numeric_limits<double>::infinity();
-  for (int64_t key = 0; key < keys; ++key) {
-    weights[key] = AttentionScore(call, shape, batch, query, key);
-    largest = std::max(largest, weights[key]);
-  }
-  double total = 0;
-  for (int64_t key = 0; key < keys; ++key) {
-    weights[key] = std::exp(weights[key] - largest);
-    total += weights[key];
-  }
-  const bool attends =
-      !call.has_input(kAttentionAttendsInput) ||
-      call.Read<double>(kAttentionAttendsInput)[shape.attends.RowAt(batch, query)] != 0;
-  const bool cleared = !attends || (shape.clears_nan && std::isnan(total));
-  for (int64_t key = 0; key < keys; ++key) {
-    weights[key] = cleared ? 0 : RoundedStep(call, weights[key] / total);
-  }
-  const ElementReader<double> v = call.Read<double>(2);
-  const int64_t v_start = shape.v.RowAt(batch, 0);
-  for (int64_t i = 0; i < shape.value_depth; ++i) {
-    double sum = 0;
-    for (int64_t key = 0; key < keys; ++key) {
-      sum += weights[key] * v[v_start + key * shape.v.row + i];
+    double total = std::exp(sink - largest);
+    for (int64_t key = begin; key < end; ++key) {
+      weights[key] = std::exp(weights[key] - largest);
+      total += weights[key];
     }
-    call.Write<double>().Set(shape.y.RowAt(batch, query) + i, sum);
+    const bool cleared =
+        (call_.has_input(kAttentionAttendsInput) && Element(kAttentionAttendsInput, 0) == 0) ||
+        (shape_.clears_nan && std::isnan(total)) || (shape_.clears_hidden && is_hidden);
+    for (int64_t key = begin; key < end; ++key) {
+      weights[key] = cleared ? 0 : Rounded(weights[key] / total);
+    }
+    for (int64_t i = 0; i < shape_.value_depth; ++i) {
+      double sum = 0;
+      for (int64_t key = begin; key < end; ++key) sum += weights[key] * OfKey(2, key, i);
+      call_.Write<double>().Set(Offset(shape_.y, i), sum);
+    }
+    return absl::OkStatus();
   }
-}
 
-void AttendQueries(const AttentionShape& shape, const KernelCall& call, Region rows) {
+ private:
+  static constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+  int64_t Offset(const AttentionShape::Strides& strides, int64_t column) const {
+    return OffsetOf(batch_, strides.batch) + member_ * strides.member + query_ * strides.row +
+           column * strides.column;
+  }
+  double Element(int input, int64_t column) const {
+    return call_.Read<double>(input)[Offset(shape_.inputs[input], column)];
+  }
+  int64_t IntegerOr(int input, int64_t usual) const {
+    return call_.has_input(input) ? call_.Read<int64_t>(input)[Offset(shape_.inputs[input], 0)]
+                                  : usual;
+  }
+  double OfKey(int input, int64_t key, int64_t column) const {
+    const AttentionShape::Strides& strides = shape_.inputs[input];
+    return call_.Read<double>(
+        input)[OffsetOf(batch_, strides.batch) + key * strides.row + column * strides.column];
+  }
+
+  // Rounds an intermediate result as the unfused operator would. That shows where a huge mask
+  // absorbs the score, a product overflows, or a weight underflows to 0 and meets an infinite
+  // value.
+  double Rounded(double x) const {
+    return call_.input().type == DataType::kF64 ? x : static_cast<float>(x);
+  }
+
+  double Score(int64_t key, bool is_later) const {
+    if (is_later && shape_.later_keys == LaterKeys::kFilled) return shape_.later_score;
+    double score = 0;
+    if (!call_.has_input(kAttentionKeepsInput) || Element(kAttentionKeepsInput, key) != 0) {
+      for (int64_t i = 0; i < shape_.depth; ++i) {
+        score += Rounded(Element(0, i) * shape_.query_scale) * OfKey(1, key, i);
+      }
+    }
+    score = Rounded(Rounded(score) * shape_.scale);
+    if (shape_.softcap != 0) score = Rounded(shape_.softcap * std::tanh(score / shape_.softcap));
+    for (const int mask : {kAttentionMaskInput, kAttentionSecondMaskInput}) {
+      if (call_.has_input(mask)) score = Rounded(score + Element(mask, key));
+    }
+    return is_later ? Rounded(score + shape_.later_score) : score;
+  }
+
+  const KernelCall& call_;
+  const AttentionShape& shape_;
+  int64_t query_;
+  int64_t member_;
+  Dims batch_;
+};
+
+absl::Status AttendQueries(const AttentionShape& shape, const KernelCall& call, Region rows) {
   double* weights = reinterpret_cast<double*>(call.scratch) + rows.worker * shape.keys;
-  for (int64_t row = rows.begin; row < rows.end; ++row) AttendOneQuery(call, shape, row, weights);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    STROP_RETURN_IF_ERROR(ReferenceQuery(call, shape, row).Attend(weights));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status BindReferenceAttention(const Problem& problem, Binder& binder) {
   const AttentionShape* shape = binder.Keep(AttentionShape::Of(problem));
   binder.AddScratch(static_cast<uint64_t>(binder.threads() * shape->keys) * sizeof(double));
-  binder.AddPhase<AttendQueries>(shape, ElementCount(shape->batch) * shape->queries,
+  binder.AddPhase<AttendQueries>(shape, ElementCount(shape->batch) * shape->group * shape->queries,
                                  shape->keys * (shape->depth + shape->value_depth));
   return absl::OkStatus();
 }

@@ -16,6 +16,7 @@ void AddReferenceMatrixKernels(KernelList& kernels);
 void AddReferencePoolingKernels(KernelList& kernels);
 void AddReferenceRandomKernels(KernelList& kernels);
 void AddReferenceRecurrentKernels(KernelList& kernels);
+void AddReferenceRotaryKernel(KernelList& kernels);
 void AddReferenceSelectionKernels(KernelList& kernels);
 void AddReferenceTransposeKernels(KernelList& kernels);
 

@@ -19,6 +19,7 @@ void AddChainKernels(KernelList& kernels);
 void AddQuantizedElementwiseKernels(KernelList& kernels);
 void AddSoftmaxLayerNormKernels(KernelList& kernels);
 void AddAttentionKernel(KernelList& kernels);
+void AddRotaryKernel(KernelList& kernels);
 void AddReductionKernels(KernelList& kernels);
 void AddChannelNormKernels(KernelList& kernels);
 void AddTranscendentalKernels(KernelList& kernels);

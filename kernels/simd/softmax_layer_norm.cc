@@ -57,7 +57,7 @@ struct FloatSoftmax {
 
   void Run(const KernelCall& call, Region rows) const {
     for (int64_t at = rows.begin * length; at < rows.end * length; at += length) {
-      ukernels->softmax(call.In<float>() + at, 1, nullptr, call.Out<float>() + at, length);
+      ukernels->softmax(call.In<float>() + at, call.Out<float>() + at, length);
     }
   }
 };

@@ -29,7 +29,7 @@ void InterleaveInputs(Node& node, Patch& patch) {
   std::vector<Value*> inputs = node.inputs;
   Params params = node.params;
   for (int i = 0; i < kAttentionMaskInput; ++i) {
-    if (!SwapsHeadsAndRows(inputs[i])) continue;
+    if (!SwapsHeadsAndRows(inputs[i]) || params.Get<AttentionParams>().IsTransposed(i)) continue;
     inputs[i] = inputs[i]->producer->input(0);
     params = WithInterleavingFlipped(std::move(params), i);
   }

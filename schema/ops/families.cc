@@ -33,6 +33,7 @@ absl::Span<const Family<OpList>> OpFamilies() {
       IfListed("operators/reductions", DefineReductionOps),
       IfListed("operators/reshaping", DefineReshapingOps),
       IfListed("operators/resize", DefineResizeOp),
+      IfListed("operators/rotary", DefineRotaryOp),
       IfListed("operators/sampling", DefineSamplingOps),
       IfListed("operators/selection", DefineSelectionOps),
       IfListed("operators/slicing", DefineSlicingOps),

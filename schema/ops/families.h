@@ -20,6 +20,7 @@ void DefinePoolingOps(OpList& ops);
 void DefineQuantizedOps(OpList& ops);
 void DefineRandomOps(OpList& ops);
 void DefineRecurrentOps(OpList& ops);
+void DefineRotaryOp(OpList& ops);
 void DefineSelectionOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
 

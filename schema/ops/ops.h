@@ -29,6 +29,7 @@
 #include "schema/ops/quantized/quantized.h"
 #include "schema/ops/random.h"
 #include "schema/ops/recurrent.h"
+#include "schema/ops/rotary.h"
 #include "schema/ops/selection.h"
 #include "schema/ops/transpose.h"
 // IWYU pragma: end_exports

@@ -180,7 +180,6 @@ REFUSED = [
     (OneNode("Einsum", 12, SQUARE, equation="ij->k"), "in no operand"),
     (OneNode("Einsum", 12, Fed(floats(2, 3)), equation="ii"), "differ in size"),
     (OneNode("Attention", 23, TOKENS, TOKENS, TOKENS), "q_num_heads is missing"),
-    (OneNode(MS + "Attention", 13, TOKENS, floats(12, 36), num_heads=3, do_rotary=1), "do_rotary"),
 ]
 
 

@@ -12,6 +12,7 @@ const Samplers& AllSamplers() {
     AddMovementSamplers(samplers);
     AddWindowSamplers(samplers);
     AddMatrixSamplers(samplers);
+    AddAttentionSamplers(samplers);
     AddSequenceSamplers(samplers);
     AddQuantizedSamplers(samplers);
     AddIntBoolF16Samplers(samplers);

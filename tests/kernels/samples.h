@@ -37,6 +37,7 @@ void AddMathSamplers(Samplers& samplers);
 void AddMovementSamplers(Samplers& samplers);
 void AddWindowSamplers(Samplers& samplers);
 void AddMatrixSamplers(Samplers& samplers);
+void AddAttentionSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
 // These build on the others, so they come last.
 void AddQuantizedSamplers(Samplers& samplers);

@@ -1,63 +1,7 @@
-#include "schema/ops/attention.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
 namespace {
-
-Sample AttentionSample(Random& random) {
-  const auto queries = random.Pick<int64_t>({1, 2, 7, 33, 100});
-  const auto keys = random.Pick<int64_t>({1, 3, 16, 41, 110});
-  const auto depth = random.Pick<int64_t>({1, 4, 19});
-  const Dims batch = random.Sizes(random.Int(0, 2), 1, 3);
-  const auto batched = [&](int64_t rows, int64_t columns, bool broadcasts) {
-    Dims dims(batch.begin() + (broadcasts ? random.Int(0, std::ssize(batch)) : 0), batch.end());
-    for (int64_t& size : dims) size = broadcasts && random.Chance(0.3) ? 1 : size;
-    dims.insert(dims.end(), {rows, columns});
-    return dims;
-  };
-  const int64_t whole = random.Int(0, 2);
-  Sample sample{
-      .inputs = {random.Uniform(batched(queries, depth, whole != 0)),
-                 random.Uniform(batched(keys, depth, whole != 1)),
-                 random.Uniform(batched(keys, random.Pick<int64_t>({1, 5, 16}), whole != 2))},
-      .attrs = {{"scale", random.Pick<float>({1, 0.25, -3})}, {"causal", random.Chance(0.4)}}};
-  if (random.Chance(0.7)) {
-    const int64_t columns = random.Chance(0.8) ? keys : 1;
-    Tensor mask = random.Uniform(batched(random.Chance() ? queries : 1, columns, true), -2, 2);
-    for (int64_t i = 0; i < mask.count(); ++i) {
-      if (random.Chance(0.3)) {
-        mask.mutable_data<float>()[i] = random.Pick<float>(
-            {std::numeric_limits<float>::lowest(), -std::numeric_limits<float>::infinity()});
-      }
-    }
-    sample.inputs.emplace_back(mask);
-  }
-  const auto sometimes = [&](int input, int64_t columns, DataType type) {
-    if (!random.Chance(0.25)) return;
-    sample.inputs.resize(input);
-    sample.inputs.emplace_back(
-        random.Uniform(batched(random.Chance() ? queries : 1, columns, true), 0, 1, type));
-  };
-  sometimes(kAttentionSecondMaskInput, keys, DataType::kF32);
-  sometimes(kAttentionKeepsInput, random.Chance(0.8) ? keys : 1, DataType::kBool);
-  sometimes(kAttentionAttendsInput, 1, DataType::kBool);
-  if (random.Chance(0.3)) sample.attrs.Set("query_scale", 0.5F);
-  if (AttributeOf<int64_t>(sample.attrs, "causal") != 0 && random.Chance(0.7)) {
-    sample.attrs.Set(random.Chance() ? "causal_fill" : "causal_bias",
-                     random.Pick<float>({-1, -1e9}));
-  }
-  int64_t interleaved = !batch.empty() && random.Chance() ? 1 << kInterleavedOutputBit : 0;
-  for (int i = 0; i < kAttentionMaskInput; ++i) {
-    Dims dims = sample.inputs[i]->dims();
-    if (dims.size() < 3 || random.Chance()) continue;
-    std::swap(dims[dims.size() - 3], dims[dims.size() - 2]);
-    sample.inputs[i] = sample.inputs[i]->Reshaped(dims);
-    interleaved |= 1 << i;
-  }
-  sample.attrs.Set("interleaved", interleaved);
-  sample.attrs.Set("clears_nan", random.Chance());
-  return sample;
-}
 
 Sample RecurrentSample(Random& random, int64_t gates) {
   const auto steps = random.Pick<int64_t>({1, 2, 5, 23});
@@ -138,7 +82,6 @@ Sample StftSample(Random& random) {
 }  // namespace
 
 void AddSequenceSamplers(Samplers& samplers) {
-  samplers["Attention"] = AttentionSample;
   samplers["DFT"] = DftSample;
   samplers["STFT"] = StftSample;
   samplers["RNN"] = [](Random& random) { return RecurrentSample(random, 1); };

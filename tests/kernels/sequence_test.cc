@@ -1,4 +1,4 @@
-// Attention and the recurrent operators, on values worked out by hand.
+// The recurrent operators, on values worked out by hand.
 #include <cmath>
 
 #include "schema/ops/builder.h"
@@ -9,58 +9,6 @@ namespace strop {
 namespace {
 
 using Names = std::vector<std::string>;
-
-TEST(Attention, WeighsValuesByTheSoftmaxOfScores) {
-  // The scores are 0 and ln 3, so the weights 1/4 and 3/4.
-  const Tensor q = Floats({1, 2}, {1, 1});
-  const Tensor k = Floats({2, 2}, {1, -1, 1, 1});
-  const Tensor v = Floats({2, 2}, {4, 8, 0, 4});
-  const Attributes scale = {{"scale", std::log(3.0F) / 2}};
-  EXPECT_TRUE(Gives(RunOp("Attention", {q, k, v}, scale), Floats({1, 2}, {1, 5})));
-  EXPECT_TRUE(Gives(RunOp("Attention", {q, k, v, FloatList({std::log(3.0F), 0})}, scale),
-                    Floats({1, 2}, {2, 6})));
-}
-
-TEST(Attention, CausalQueriesSeeKeysUpToTheirOwnPlace) {
-  const auto run = [](int64_t queries) {
-    return RunOp("Attention",
-                 {Tensor::Zeros(DataType::kF32, {queries, 1}), Counting({3, 1}), Counting({3, 1})},
-                 {{"causal", 1}});
-  };
-  EXPECT_TRUE(Gives(run(2), Floats({2, 1}, {1, 1.5})));
-  EXPECT_TRUE(Gives(run(4), Floats({4, 1}, {1, 1.5, 2, 2})));
-}
-
-TEST(Attention, LaterKeysAreLeftOutFilledOrBiased) {
-  // The first query's scores are 0 and 20,000.
-  const auto run = [](const char* attribute) {
-    Attributes attrs = {{"causal", 1}};
-    if (attribute != nullptr) attrs.Set(attribute, -1e4F);
-    return RunOp("Attention", {Counting({1, 1}), Floats({2, 1}, {0, 2e4}), Counting({2, 1})},
-                 attrs);
-  };
-  EXPECT_TRUE(Gives(run(nullptr), Floats({1, 1}, {1})));
-  EXPECT_TRUE(Gives(run("causal_fill"), Floats({1, 1}, {1})));
-  EXPECT_TRUE(Gives(run("causal_bias"), Floats({1, 1}, {2})));
-}
-
-TEST(Attention, AHugeMaskSwallowsTheScoresAsInFloat32) {
-  const Tensor column = Counting({2, 1});
-  EXPECT_TRUE(Gives(RunOp("Attention", {Counting({1, 1}), column, column, FloatList({-1e9})}),
-                    Floats({1, 1}, {1.5})));
-}
-
-TEST(Attention, BroadcastsLeadingAxesAndRefusesMisfits) {
-  EXPECT_TRUE(
-      Gives(RunOp("Attention", {Counting({1, 1}), Counting({1, 1, 1}), Counting({2, 1, 1})}),
-            Counting({2, 1, 1})));
-  const Tensor x = Counting({2, 3});
-  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, Counting({2, 4}), x}), "do not fit together"));
-  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, Counting({3, 3})}), "do not fit together"));
-  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, x, x}), "the mask"));
-  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, x}, {{"interleaved", 2}}), "too few axes"));
-  EXPECT_TRUE(FailsWith(RunOp("Attention", {x, x, x}, {{"interleaved", 8}}), "no heads"));
-}
 
 // With Affine, W = 1 and R = 10, each output lists the inputs so far as its digits.
 absl::StatusOr<std::vector<Tensor>> RunDigits(const Tensor& x, Attributes attrs,

@@ -31,7 +31,7 @@ endfunction()
 
 strop_find_sources(arm_sources arm/*)
 # GCC's first scheduling pass ignores how many registers there are.
-set_source_files_properties(${arm_sources} PROPERTIES
+set_source_files_properties(${arm_sources} attention_panels.cc attention_rows.cc PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 list(FILTER arm_sources EXCLUDE REGEX "f16\\.cc$")
 

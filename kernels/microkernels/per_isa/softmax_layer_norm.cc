@@ -43,39 +43,29 @@ HWY_INLINE Floats SumOverRow(const float* x, intptr_t count, const Term& term,
   return hn::SumOfLanes(kFloats, total);
 }
 
-// Stores scale * x + mask, and returns the largest in every lane.
-HWY_INLINE Floats StoreScores(const float* x, Floats scale, const float* mask, float* y,
-                              intptr_t count) {
+// The largest of a row, in every lane.
+HWY_INLINE Floats LargestOfRow(const float* x, intptr_t count) {
   const intptr_t grouped = InGroups(count);
   Floats largest = Splat(-kInfinity);
   if (grouped > 0) {
     Group maxima = GroupOf(largest);
     for (intptr_t i = 0; i != grouped; i += kGroupLanes) {
-      Group scores = Apply([=](Floats value) { return value * scale; }, LoadGroup(x + i));
-      if (mask != nullptr) {
-        scores = Apply([](Floats a, Floats b) { return a + b; }, scores, LoadGroup(mask + i));
-      }
-      StoreGroup(scores, y + i);
-      maxima = Apply([](Floats a, Floats b) { return hn::Max(a, b); }, maxima, scores);
+      maxima = Apply([](Floats a, Floats b) { return hn::Max(a, b); }, maxima, LoadGroup(x + i));
     }
     STROP_UNROLLED
     for (const Floats& each : maxima.vectors) largest = hn::Max(largest, each);
   }
-  ForEachVector(count - grouped, [&](int64_t offset, int64_t lanes) {
-    const int64_t i = grouped + offset;
-    Floats score = LoadFirst(kFloats, x + i, lanes) * scale;
-    if (mask != nullptr) score = score + LoadFirst(kFloats, mask + i, lanes);
-    StoreFirst(score, y + i, lanes);
+  ForEachVector(count - grouped, [&](int64_t i, int64_t lanes) {
+    const Floats score = LoadFirst(kFloats, x + grouped + i, lanes);
     largest = hn::Max(largest, Padded(score, lanes, -kInfinity));
   });
   return hn::MaxOfLanes(kFloats, largest);
 }
 
-HWY_FLATTEN void SoftmaxOfRow(const float* x, float scale, const float* mask, float* y,
-                              int64_t count) {
-  const Floats largest = StoreScores(x, Splat(scale), mask, y, count);
+HWY_FLATTEN void SoftmaxOfRow(const float* x, float* y, int64_t count) {
+  const Floats largest = LargestOfRow(x, count);
   const Floats total = SumOverRow</*kStores=*/true>(
-      y, count, [=](Floats score) { return ExpOfNegative(score - largest); }, y);
+      x, count, [=](Floats score) { return ExpOfNegative(score - largest); }, y);
   const Floats factor = Divide(Splat(1), total);
   const auto rescale = [=](Floats weight) { return weight * factor; };
   const int64_t grouped = InGroups(count);

@@ -22,7 +22,12 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   if constexpr (UsedBy("simd/pooling")) AddPooling(ukernels);
   if constexpr (UsedBy("simd/pooling") && UsedBy("operators/quantized"))
     AddQuantizedPooling(ukernels);
-  if constexpr (UsedBy("simd/rows", "simd/attention")) AddSoftmaxAndLayerNorm(ukernels);
+  if constexpr (UsedBy("simd/rows")) AddSoftmaxAndLayerNorm(ukernels);
+  if constexpr (UsedBy("simd/attention")) {
+    AddAttentionRows(ukernels);
+    AddAttentionPanels(ukernels);
+  }
+  if constexpr (UsedBy("simd/rotary")) AddRotary(ukernels);
   if constexpr (UsedBy("simd/bytes", "simd/rows", "simd/quantized_products", "simd/resize")) {
     AddQuantizedElementwise(ukernels);
   }

@@ -76,8 +76,14 @@ absl::Status ImportMatMulNBits(NodeImport& node);
 
 // attention.cc
 absl::Status ImportAttention(NodeImport& node);
-absl::Status ImportRotaryEmbedding(NodeImport& node);
 absl::Status ImportTensorScatter(NodeImport& node);
+
+// group_query_attention.cc
+absl::Status ImportGroupQueryAttention(NodeImport& node);
+
+// rotary_embedding.cc
+absl::Status ImportFusedRotaryEmbedding(NodeImport& node);
+absl::Status ImportRotaryEmbedding(NodeImport& node);
 
 // transformer_fusions.cc
 absl::Status ImportEmbedLayerNormalization(NodeImport& node);

@@ -123,7 +123,7 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"Unsqueeze", 1, 1, 2, "axes", ImportWithAxes},
     {"Upsample", 7, 1, 2, "mode scales", ImportUpsample},
     {"com.microsoft.Attention", 1, 2, 7,
-     "do_rotary=0 mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
+     "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional",
      ImportFusedAttention},
     {"com.microsoft.BiasGelu", 1, 2, 2, "", ImportFusedGelu},
@@ -142,6 +142,12 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
      ImportFusedMatMul},
     {"com.microsoft.Gelu", 1, 1, 1, "", ImportFusedGelu},
     {"com.microsoft.GridSample", 1, 2, 2, "align_corners mode padding_mode", ImportGridSample},
+    {"com.microsoft.GroupQueryAttention", 1, 1, 17,
+     "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads "
+     "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved "
+     "scale "
+     "sliding_window_cache=0 smooth_softmax softcap v_quant_type",
+     ImportGroupQueryAttention},
     {"com.microsoft.MatMulIntegerToFloat", 1, 4, 7, "", ImportMatMulIntegerToFloat},
     {"com.microsoft.MatMulNBits", 1, 3, 6, "K N accuracy_level bits block_size weight_prepacked=0",
      ImportMatMulNBits},
@@ -163,6 +169,9 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"com.microsoft.QLinearWhere", 1, 9, 9, "", ImportQLinearWhere},
     {"com.microsoft.QuantizeLinear", 1, 2, 3, "axis", ImportQuantizeLinear, kNarrow},
     {"com.microsoft.QuickGelu", 1, 1, 1, "alpha", ImportQuickGelu},
+    {"com.microsoft.RotaryEmbedding", 1, 4, 4,
+     "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale",
+     ImportFusedRotaryEmbedding},
     {"com.microsoft.SkipLayerNormalization", 1, 3, 5, "epsilon", ImportSkipLayerNormalization},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 1, 3, 4, "epsilon",
      ImportSkipLayerNormalization},

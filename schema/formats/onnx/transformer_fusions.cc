@@ -88,11 +88,13 @@ Value* UnidirectionalMask(Decomposer& builder, const FusedAttentionInputs& in) {
 
 struct Attended {
   Value* y;
-  // Before the softmax, and widened.
+  // Before the softmax, and widened. Null unless asked for.
   Value* scores;
 };
 
-absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in) {
+// `is_self` says that there are as many new keys as queries.
+absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in, bool is_self,
+                                bool gives_scores = false) {
   Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(std::optional<float> scale, node.Take<float>("scale"));
   if (scale == 0.0F) scale.reset();
@@ -110,13 +112,41 @@ absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in
                            VisibleKeys(builder, in.mask, q, builder.SizeOfAxis(in.k, 2)));
     hide(visible, hidden);
   }
-  if (causal == 1) hide(UnidirectionalMask(builder, in), kUnidirectionalPenalty);
-  Value* bias = builder.Widened(in.bias);
-  if (penalty != nullptr) bias = builder.Plus(penalty, bias);
-  Value* scores = builder.Plus(AttentionScores(builder, q, builder.Widened(in.k), scale), bias);
-  Value* weights = builder.Add(op::kSoftmax, {scores}, {.axis = -1});
-  Value* y = builder.Add(op::kMatMul, {weights, builder.Widened(in.v)});
-  return Attended{builder.Cast(JoinHeads(builder, y), in.q->type.element), scores};
+  AttentionOperands operands{.q = in.q, .k = in.k, .v = in.v};
+  AttentionParams params;
+  // A bias has a number for each query and key anyway, so the penalty may as well join it.
+  if (causal == 1 && is_self && in.bias == nullptr && !gives_scores) {
+    params.causal = true;
+    // The penalty takes the place of the mask's, and absorbs any ordinary score.
+    (penalty != nullptr ? params.causal_fill : params.causal_bias) = kUnidirectionalPenalty;
+    if (in.past_keys != nullptr) operands.first_places = builder.SizeOfAxis(in.past_keys, 2);
+  } else if (causal == 1) {
+    hide(UnidirectionalMask(builder, in), kUnidirectionalPenalty);
+  }
+  operands.mask = builder.Widened(in.bias);
+  if (penalty != nullptr) operands.mask = builder.Plus(penalty, operands.mask);
+  Attended attended{JoinHeads(builder, AddAttention(builder, operands, scale, params)), nullptr};
+  if (gives_scores) {
+    attended.scores =
+        builder.Plus(AttentionScores(builder, q, builder.Widened(in.k), scale), operands.mask);
+  }
+  return attended;
+}
+
+// do_rotary of com.microsoft.Attention, as in GPT-NeoX: pair i of the first `turned` elements turns
+// by position / 10000^(2i / turned). `first` is the position of the first row of x.
+Value* TurnedByPosition(Decomposer& builder, Value* x, int64_t turned, Value* first) {
+  constexpr double kBase = 10000;
+  const auto real = [&](Value* integers) { return builder.Cast(integers, DataType::kF32); };
+  Value* size = turned != 0 ? builder.Ints({turned}) : builder.SizeOfAxis(x, -1);
+  Value* pairs = builder.Add(op::kDiv, {size, builder.Ints({2})});
+  Value* periods =
+      builder.Add(op::kPow, {builder.Scalar(DataType::kF32, kBase),
+                             builder.Add(op::kDiv, {real(builder.Iota(pairs)), real(pairs)})});
+  Value* positions = builder.Plus(builder.Iota(builder.SizeOfAxis(x, 2)), first);
+  Value* angles = builder.Add(op::kDiv, {builder.Unsqueeze(real(positions), {1}), periods});
+  return AddRotary(builder, x, builder.Add(op::kCos, {angles}), builder.Add(op::kSin, {angles}),
+                   nullptr, /*interleaved=*/false);
 }
 
 // MultiHeadAttention's queries, keys and values, where one input [batch, sequence, heads, 2 or 3,
@@ -167,15 +197,23 @@ absl::Status ImportFusedAttention(NodeImport& node) {
           ? builder.AddWithOutputs(3, op::kSplit, {all}, {.axis = -1, .num_outputs = 3})
           : builder.AddWithOutputs(3, op::kSplit, {all, builder.Ints(widths)}, {.axis = -1});
   for (Value*& part : qkv) part = SplitHeads(builder, part, heads);
-  Value* past_keys = nullptr;
-  if (Value* past = node.input(kPast)) {
-    past_keys = builder.Pick(past, 0, 0);
+  Value* past = node.input(kPast);
+  Value* past_keys = past != nullptr ? builder.Pick(past, 0, 0) : nullptr;
+  STROP_ASSIGN_OR_RETURN(const int64_t rotates, node.TakeOr<int64_t>("do_rotary", 0));
+  STROP_ASSIGN_OR_RETURN(const int64_t turned, node.TakeOr<int64_t>("rotary_embedding_dim", 0));
+  for (int i = 0; i < 2 && rotates != 0; ++i) {
+    qkv[i] =
+        TurnedByPosition(builder, qkv[i], turned, past ? builder.SizeOfAxis(past, 3) : nullptr);
+  }
+  if (past != nullptr) {
     qkv[1] = builder.Concat({past_keys, qkv[1]}, 2);
     qkv[2] = builder.Concat({builder.Pick(past, 0, 1), qkv[2]}, 2);
   }
-  STROP_ASSIGN_OR_RETURN(const Attended attended,
-                         Attend(node, {qkv[0], qkv[1], qkv[2], past_keys, node.input(kMask),
-                                       node.input(kAttentionBias)}));
+  STROP_ASSIGN_OR_RETURN(
+      const Attended attended,
+      Attend(node,
+             {qkv[0], qkv[1], qkv[2], past_keys, node.input(kMask), node.input(kAttentionBias)},
+             /*is_self=*/true));
   node.outputs = {attended.y};
   if (node.output_count() > 1) {
     node.outputs.push_back(
@@ -207,13 +245,17 @@ absl::Status ImportMultiHeadAttention(NodeImport& node) {
     }
     qkv[i] = SplitHeads(builder, qkv[i], heads);
   }
+  const bool is_self = qkv[0]->rank() == 4 && qkv[1]->rank() == 4 &&
+                       (*qkv[0]->type.shape)[2] == (*qkv[1]->type.shape)[2];
   for (const int i : {1, 2}) {
     Value* past = node.input(kPastKey + i - 1);
     qkv[i] = past ? builder.Concat({past, qkv[i]}, 2) : builder.Add(op::kIdentity, {qkv[i]});
   }
   STROP_ASSIGN_OR_RETURN(const Attended attended,
-                         Attend(node, {qkv[0], qkv[1], qkv[2], node.input(kPastKey),
-                                       node.input(kMask), node.input(kAttentionBias)}));
+                         Attend(node,
+                                {qkv[0], qkv[1], qkv[2], node.input(kPastKey), node.input(kMask),
+                                 node.input(kAttentionBias)},
+                                is_self, node.NamesOutput(3)));
   node.outputs = {attended.y, qkv[1], qkv[2]};
   if (node.NamesOutput(3)) {
     node.outputs.push_back(builder.Cast(attended.scores, attended.y->type.element));

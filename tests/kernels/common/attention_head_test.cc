@@ -1,92 +1,87 @@
 #include "kernels/common/attention_head.h"
 
-#include <array>
 #include <cmath>
+#include <optional>
 
 #include "gmock/gmock.h"
 
-#include "tests/support/testing.h"
+#include "tests/kernels/movement/helpers.h"
 
 namespace strop {
 namespace {
 
 using testing::ElementsAre;
+using testing::FieldsAre;
 
-// Two queries and three keys, with a depth of 9: one step of the vector loops, and a remainder.
+// Four query heads in two groups, three queries and five keys, with a depth of 1. The head under
+// test is the second.
 class AttentionHeadTest : public testing::Test {
  protected:
-  static Tensor Filled(int64_t rows, float value) {
-    return Floats({rows, 9}, std::vector(rows * 9, value));
-  }
-
-  void Start(const Attributes& attrs, const OpInputs& masks = {}) {
-    inputs_.resize(3);
-    inputs_.insert(inputs_.end(), masks.begin(), masks.end());
+  void Start(Attributes attrs, int input = 0, const OpInputs& others = {}) {
+    inputs_.resize(std::max(input, kAttentionMaskInput));
+    inputs_.insert(inputs_.end(), others.begin(), others.end());
+    attrs.Set("grouped", 1);
     problem_ = ProblemOn("Attention", inputs_, attrs);
     shape_ = AttentionShape::Of(problem_);
     pointers_.clear();
-    for (const auto& input : inputs_) pointers_.push_back(input ? input->data() : nullptr);
-    head_.emplace(call_.emplace(KernelCall{problem_, pointers_}), shape_, 0);
-    block_ = head_->Block(0, 2, buffer_.data());
+    for (const auto& each : inputs_) pointers_.push_back(each ? each->data() : nullptr);
+    head_.emplace(KernelCall{problem_, pointers_, outputs_}, shape_, 1);
   }
 
-  // What the softmax is given for the scores 1, 2 and 3.
-  std::vector<float> Masked(int64_t query) const {
-    std::vector<float> scores = {1, 2, 3};
-    head_->Weigh(block_, query, scores.data(), [&](PendingScaling pending, int64_t count) {
-      pending.Apply(scores.data(), count);
-    });
-    scores.resize(block_.keys);
-    return scores;
-  }
-
-  OpInputs inputs_ = {Filled(2, 1), Filled(3, 2), Filled(3, 1)};
+  OpInputs inputs_ = {Counting({4, 3, 1}), Counting({2, 5, 1}), Counting({2, 5, 1})};
+  std::array<float, 12> y_{};
+  std::array<void*, 1> outputs_ = {y_.data()};
   Problem problem_;
   AttentionShape shape_;
   std::vector<const void*> pointers_;
-  std::optional<KernelCall> call_;
   std::optional<AttentionHead> head_;
-  std::array<float, 18> buffer_{};
-  QueryBlock block_;
 };
 
-TEST_F(AttentionHeadTest, ScalesThenAddsBothMasks) {
-  Start({{"query_scale", 0.5F}, {"scale", 2.0F}},
-        {Floats({2, 3}, {10, 20, 30, 40, 50, 60}), Floats({2, 1}, {100, 200})});
-  EXPECT_EQ(*block_.q.From(1, 8).data, 0.5);
-  EXPECT_THAT(Masked(0), ElementsAre(112, 124, 136));
-  EXPECT_THAT(Masked(1), ElementsAre(242, 254, 266));
+TEST_F(AttentionHeadTest, RowsTakeEachQueryForTheWholeGroup) {
+  Start({{"interleaved", 1 << kInterleavedOutputBit}});
+  std::vector<float> queries;
+  for (int64_t row = 0; row < 4; ++row) queries.push_back(*head_->In(0, head_->QueryOf(row)));
+  EXPECT_THAT(queries, ElementsAre(7, 10, 8, 11));
+  EXPECT_THAT(head_->After(head_->QueryOf(1)), FieldsAre(1, 0, 0));
+  EXPECT_EQ(*head_->k(2).data, 8);
+  EXPECT_EQ(head_->y(head_->QueryOf(3)), &y_[7]);
+}
+
+TEST_F(AttentionHeadTest, KeysEndAtThePlaceOnlyIfLaterOnesAreLeftOut) {
+  const OpInputs count_and_place = {Int64s({}, {4}), Int64s({}, {2})};
+  Start({{"causal", 1}, {"window", 2}}, kAttentionKeyCountsInput, count_and_place);
+  EXPECT_THAT(head_->KeysOf({0}), FieldsAre(1, 3));
+  EXPECT_THAT(head_->KeysOf({2}), FieldsAre(3, 4));
+  Start({{"causal", 1}, {"causal_fill", -5.0F}}, kAttentionKeyCountsInput, count_and_place);
+  EXPECT_THAT(head_->KeysOf({0}), FieldsAre(0, 4));
+  EXPECT_EQ(head_->FirstLaterKey({0}), 3);
 }
 
 TEST_F(AttentionHeadTest, FlagsZeroScoresAndWholeRows) {
-  Start({{"scale", 1.0F}},
-        {Floats({1, 3}, {10, 10, 10}), std::nullopt, TensorOf(DataType::kBool, {1, 3}, {1, 0, 1}),
-         TensorOf(DataType::kBool, {2, 1}, {1, 0})});
-  EXPECT_THAT(Masked(0), ElementsAre(11, 10, 13));
-  EXPECT_THAT(Masked(1), ElementsAre(0, 0, 0));
+  Start({}, kAttentionKeepsInput,
+        {TensorOf(DataType::kBool, {5}, {0, 1, 0, 1, 0}),
+         TensorOf(DataType::kBool, {3, 1}, {1, 0, 1})});
+  std::vector<float> scores = {1, 2, 3, 4, 5};
+  head_->ZeroUnlessKept({0}, {1, 4}, scores.data(), 2);
+  EXPECT_THAT(scores, ElementsAre(1, 2, 0, 4, 5));
+  EXPECT_EQ(head_->WeightFactor({0}, {0, 4}), 0.25);
+  EXPECT_EQ(head_->WeightFactor({1}, {0, 4}), 0);
 }
 
-TEST_F(AttentionHeadTest, CausalityLeavesOutFillsOrBiasesTheLaterKeys) {
-  Start({{"scale", 2.0F}, {"causal", 1}});
-  EXPECT_THAT(Masked(0), ElementsAre(2, 0));
-  EXPECT_THAT(Masked(1), ElementsAre(2, 4));
-  Start({{"scale", 2.0F}, {"causal", 1}, {"causal_fill", -5.0F}});
-  EXPECT_THAT(Masked(0), ElementsAre(2, -5, -5));
-  Start({{"scale", 2.0F}, {"causal", 1}, {"causal_bias", -5.0F}});
-  EXPECT_THAT(Masked(1), ElementsAre(2, 4, 1));
+TEST_F(AttentionHeadTest, AnEmptySoftmaxIsNanUnlessCleared) {
+  Start({});
+  EXPECT_TRUE(std::isnan(head_->WeightFactor({0}, {})));
+  Start({{"clears_nan", 1}});
+  EXPECT_EQ(head_->WeightFactor({0}, {0, NAN}), 0);
+  Start({{"clears_hidden", 1}}, kAttentionMaskInput, {Floats({3, 1}, {-INFINITY, 0, 0})});
+  EXPECT_EQ(head_->WeightFactor({0}, {0, NAN}), 0);
+  EXPECT_TRUE(std::isnan(head_->WeightFactor({1}, {0, NAN})));
 }
 
-TEST_F(AttentionHeadTest, SkipsLaterKeysOnlyIfTheirWeightsMustVanish) {
-  const auto skips = [&](float fill) {
-    Start({{"scale", 1.0F}, {"causal", 1}, {"causal_fill", fill}});
-    return block_.skips_later_keys;
-  };
-  // |q| |k| is 3 * 6, so the fill must be below -(128 + 2 * 18 * 1.1) = -167.6.
-  EXPECT_TRUE(skips(-168));
-  EXPECT_FALSE(skips(-167));
-  // Zero times an infinite value is NaN.
-  inputs_[2] = Filled(3, INFINITY);
-  EXPECT_FALSE(skips(-1e9));
+TEST_F(AttentionHeadTest, ASinkJoinsTheTotal) {
+  Start({}, kAttentionSinksInput, {Floats({4}, {0, 0, 1, 1 + std::log(2.0F)})});
+  EXPECT_FLOAT_EQ(head_->WeightFactor({0, 0}, {1, 3}), 0.25);
+  EXPECT_FLOAT_EQ(head_->WeightFactor({0, 1}, {1, 3}), 0.2F);
 }
 
 }  // namespace

@@ -1,0 +1,48 @@
+#include "kernels/common/rotary_rows.h"
+
+#include <cstring>
+
+#include "schema/ops/rotary.h"
+
+namespace strop {
+
+RotaryRows::RotaryRows(const Problem& problem)
+    : depth_(problem.input().dims.back()),
+      pairs_(problem.input(1).dims.back() /
+             (problem.params.Get<RotaryParams>().per_element ? 2 : 1)) {
+  const auto rows_of = [](DimSpan dims) { return dims.first(dims.size() - 1); };
+  const DimSpan rows = rows_of(problem.input().dims);
+  const Dims strides = BroadcastStrides(problem.has_input(kRotaryPositionsInput)
+                                            ? problem.input(kRotaryPositionsInput).dims
+                                            : rows_of(problem.input(1).dims),
+                                        rows);
+  for (size_t axis = 0; axis < rows.size(); ++axis) {
+    dims_.push_back(rows[axis]);
+    strides_.push_back(strides[axis]);
+  }
+}
+
+absl::Status RotaryRows::ForEach(const KernelCall& call, Region rows,
+                                 absl::FunctionRef<void(int64_t, int64_t)> turn) const {
+  const Dims& table = call.input(1).dims;
+  const int64_t size = SizeOf(call.input().type);
+  Dims index = IndexAt(rows.begin, dims_);
+  for (int64_t row = rows.begin; row < rows.end; ++row, NextIndex(index, dims_)) {
+    int64_t position = OffsetOf(index, strides_);
+    if (call.has_input(kRotaryPositionsInput)) {
+      position = call.Read<int64_t>(kRotaryPositionsInput)[position];
+      if (position < 0 || position >= table.front()) {
+        return Invalid("the position ", position, " is outside the table of ", table.front(),
+                       " rotary angles");
+      }
+    }
+    turn(row * depth_, position * table.back());
+    if (const int64_t rest = depth_ - 2 * pairs_; rest > 0) {
+      const int64_t start = ((row + 1) * depth_ - rest) * size;
+      std::memcpy(call.Out() + start, call.In() + start, rest * size);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace strop

@@ -1,0 +1,39 @@
+#include "schema/ops/rotary.h"
+
+#include "kernels/common/rotary_rows.h"
+#include "kernels/core/binder.h"
+#include "kernels/reference/reference.h"
+
+namespace strop {
+namespace {
+
+absl::Status TurnRows(const RotaryRows& rows, const KernelCall& call, Region region) {
+  const auto& params = call.params<RotaryParams>();
+  const ElementReader<double> x = call.Read<double>(0);
+  const ElementReader<double> cos = call.Read<double>(1);
+  const ElementReader<double> sin = call.Read<double>(2);
+  return rows.ForEach(call, region, [&](int64_t row, int64_t angles) {
+    for (int64_t pair = 0; pair < rows.pairs(); ++pair) {
+      const int64_t a = params.interleaved ? 2 * pair : pair;
+      const int64_t b = params.interleaved ? a + 1 : a + rows.pairs();
+      const int64_t of_a = angles + (params.per_element ? a : pair);
+      const int64_t of_b = angles + (params.per_element ? b : pair);
+      call.Write<double>().Set(row + a, x[row + a] * cos[of_a] - x[row + b] * sin[of_a]);
+      call.Write<double>().Set(row + b, x[row + b] * cos[of_b] + x[row + a] * sin[of_b]);
+    }
+  });
+}
+
+absl::Status BindReferenceRotary(const Problem& problem, Binder& binder) {
+  const auto* rows = binder.New<RotaryRows>(problem);
+  binder.AddPhase<TurnRows>(rows, rows->count(), rows->depth());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddReferenceRotaryKernel(KernelList& kernels) {
+  kernels.push_back({.op = op::kRotaryEmbedding, .bind = BindReferenceRotary});
+}
+
+}  // namespace strop
