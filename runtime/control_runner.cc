@@ -76,7 +76,8 @@ class LoopRunner final : public ControlRunner {
       context.keeps_plans = true;
       STROP_ASSIGN_OR_RETURN(goes_on, SingleValue(*results[0], "the body's condition"));
       for (size_t i = carried_.size(); i < outputs.size(); ++i) {
-        STROP_RETURN_IF_ERROR(Stack(*results[1 + i], stacks_[i].buffer, stacks_[i].value));
+        STROP_RETURN_IF_ERROR(
+            Stack(*results[1 + i], Joins(i), stacks_[i].buffer, stacks_[i].value));
       }
       for (size_t i = 0; i < carried_.size(); ++i) carried_[i].Receive(*results[1 + i]);
       for (CarriedValue& carried : carried_) carried.Commit();
@@ -100,23 +101,29 @@ class LoopRunner final : public ControlRunner {
       TensorRef& stacked = stacks_[i].value;
       stacked = {step_.node->outputs[i]->type.element, {0}, &iteration_};
       if (const std::optional<Shape>& slice = body_.graph->outputs()[1 + i].type.shape) {
-        for (const Dim& size : *slice)
+        for (const Dim& size : absl::MakeSpan(*slice).subspan(Joins(i) ? 1 : 0))
           stacked.dims.push_back(size.is_constant() ? size.value() : 0);
       }
       outputs[i] = &stacked;
     }
   }
 
-  absl::Status Stack(const TensorRef& slice, Buffer& stack, TensorRef& output) const {
+  bool Joins(size_t output) const {
+    return step_.node->params.Get<LoopParams>().Joins(static_cast<int64_t>(output));
+  }
+
+  absl::Status Stack(const TensorRef& slice, bool joins, Buffer& stack, TensorRef& output) const {
+    if (joins && slice.dims.empty()) return Invalid("a joined output needs an axis");
+    const DimSpan row = DimSpan(slice.dims).subspan(joins ? 1 : 0);
     if (iteration_ == 0) {
-      output.dims = slice.dims;
-      output.dims.insert(output.dims.begin(), 0);
-    } else if (DimSpan(output.dims).subspan(1) != DimSpan(slice.dims)) {
+      output.dims.resize(1);
+      output.dims.insert(output.dims.end(), row.begin(), row.end());
+    } else if (DimSpan(output.dims).subspan(1) != row) {
       return Invalid("a stacked output changes its shape from ",
-                     ToString(DimSpan(output.dims).subspan(1)), " to ", ToString(slice.dims));
+                     ToString(DimSpan(output.dims).subspan(1)), " to ", ToString(row));
     }
     const size_t used = output.byte_size();
-    ++output.dims[0];
+    output.dims[0] += joins ? slice.dims[0] : 1;
     STROP_RETURN_IF_ERROR(CheckDims(output.type, output.dims));
     const size_t needed = output.byte_size();
     output.data = stack.Reserve(needed > stack.capacity() ? 2 * needed : needed, used);

@@ -83,12 +83,14 @@ struct LoopInterface {
   Dims inputs = {0, 1};
   Dims outputs = {0};
   int64_t carried = 0;
+  int64_t joined = 0;
   // Whether anything reads a result that takes an iteration to compute.
   bool has_effect = false;
 };
 
 LoopInterface NeededInterface(const Node& node, const std::vector<bool>& unchanged) {
-  const auto& [body, carried] = node.params.Get<LoopParams>();
+  const auto& loop = node.params.Get<LoopParams>();
+  const auto& [body, carried, joined] = loop;
   LoopInterface kept;
   NeededValues needed(*body);
   needed.AddOutput(0);
@@ -120,7 +122,9 @@ LoopInterface NeededInterface(const Node& node, const std::vector<bool>& unchang
   }
   kept.inputs.insert(kept.inputs.end(), captures.begin(), captures.end());
   for (int64_t i = 0; i < std::ssize(computed); ++i) {
-    if (computed[i]) kept.outputs.push_back(1 + i);
+    if (!computed[i]) continue;
+    kept.outputs.push_back(1 + i);
+    if (loop.Joins(i)) ++kept.joined;
   }
   return kept;
 }
@@ -207,7 +211,7 @@ void TrimLoop(Node& node, Patch& patch) {
   patch.SetOrigin(node.name, node.sources);
   const std::vector<Value*> outputs =
       patch.AddWithOutputs(static_cast<int>(kept.outputs.size()) - 1, op::kLoop, std::move(inputs),
-                           {.body = *trimmed, .carried = kept.carried});
+                           {.body = *trimmed, .carried = kept.carried, .joined = kept.joined});
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int64_t place = kept.outputs[1 + i] - 1;
     if (place < std::ssize(results)) results[place] = outputs[i];

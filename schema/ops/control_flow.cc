@@ -74,6 +74,10 @@ absl::Status CheckLoopBody(const Node& node, const Graph& body) {
       carried >= std::ssize(body.outputs())) {
     return Invalid("the body cannot carry ", carried, " values");
   }
+  const int64_t joined = node.params.Get<LoopParams>().joined;
+  if (joined < 0 || joined >= std::ssize(body.outputs()) - carried) {
+    return Invalid("the body cannot join ", joined, " outputs");
+  }
   if (body.inputs()[0].type.element != DataType::kI64 ||
       body.inputs()[1].type.element != DataType::kBool) {
     return Invalid("the body's first inputs must be an int64 and a bool");
@@ -102,6 +106,10 @@ absl::Status InferLoop(Inference& node) {
     std::optional<Shape> shape = body.outputs()[1 + i].type.shape;
     if (i < node.params<LoopParams>().carried) {
       shape = Common(shape, node.shape(kLoopControlInputs + i));
+    } else if (shape && node.params<LoopParams>().Joins(i)) {
+      if (shape->empty()) return Invalid("a joined output needs an axis");
+      shape = Common(shape, shape);
+      shape->front() = Dim::Unknown();
     } else if (shape) {
       shape->insert(shape->begin(), Dim::Unknown());
     }

@@ -7,8 +7,9 @@
 //       body: (iteration, condition, carried..., captures...) -> condition, carried..., slices...
 //
 // `carried` counts Loop's carried values. Each stacked output joins one slice per
-// iteration along a new first axis. A body's input types must hold in every iteration. The runtime
-// runs these operators itself, between the stages of a plan, so they have no kernels.
+// iteration along a new first axis. The last `joined` of them join theirs along the first axis that
+// the slices have, on which these may differ. A body's input types must hold in every iteration.
+// The runtime runs these operators itself, between the stages of a plan, so they have no kernels.
 #pragma once
 
 #include <memory>
@@ -32,10 +33,15 @@ struct IfParams {
 struct LoopParams {
   std::shared_ptr<const Graph> body;
   int64_t carried = 0;
+  int64_t joined = 0;
+
+  // Takes the index of an output of the node.
+  bool Joins(int64_t output) const { return 1 + output >= std::ssize(body->outputs()) - joined; }
 
   void Describe(Fields& fields) {
     fields.Require("body", body);
     fields.Require("carried", carried);
+    fields.Add("joined", joined);
   }
 };
 

@@ -44,10 +44,24 @@ absl::Status ImportRandom(NodeImport& node);
 absl::Status ImportScatter(NodeImport& node);
 absl::Status ImportSwish(NodeImport& node);
 
-// control_flow.cc
+// branches.cc
 absl::Status ImportIf(NodeImport& node);
+
+// loops.cc
 absl::Status ImportLoop(NodeImport& node);
 absl::Status ImportScan(NodeImport& node);
+absl::Status ImportSequenceMap(NodeImport& node);
+
+// sequence_operators.cc
+absl::Status ImportConcatFromSequence(NodeImport& node);
+absl::Status ImportIdentity(NodeImport& node);
+absl::Status ImportSequenceAt(NodeImport& node);
+absl::Status ImportSequenceConstruct(NodeImport& node);
+absl::Status ImportSequenceEmpty(NodeImport& node);
+absl::Status ImportSequenceErase(NodeImport& node);
+absl::Status ImportSequenceInsert(NodeImport& node);
+absl::Status ImportSequenceLength(NodeImport& node);
+absl::Status ImportSplitToSequence(NodeImport& node);
 
 // quantize_linear.cc
 absl::Status ImportDequantizeLinear(NodeImport& node);

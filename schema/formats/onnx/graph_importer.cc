@@ -37,9 +37,13 @@ absl::Status GraphImporter::Import(const GraphProto& proto) {
   STROP_RETURN_IF_ERROR(AddInitializers(proto));
   for (const ValueInfoProto& input : proto.inputs) STROP_RETURN_IF_ERROR(AddInput(input));
   STROP_RETURN_IF_ERROR(AddNodes(proto.nodes));
-  STROP_ASSIGN_OR_RETURN(const std::vector<Value*> outputs, ResolveOutputs(proto));
+  STROP_ASSIGN_OR_RETURN(const Bindings outputs, ResolveOutputs(proto));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    graph_.AddOutput(std::string(proto.outputs[i]), outputs[i]);
+    if (outputs[i].sequence) {
+      return Unsupported("output ", Quoted(proto.outputs[i]),
+                         " is a sequence; only dense tensors are supported");
+    }
+    graph_.AddOutput(std::string(proto.outputs[i]), outputs[i].value);
   }
   return absl::OkStatus();
 }
@@ -53,13 +57,13 @@ GraphImporter GraphImporter::Nested(Graph& graph) const {
   return inner;
 }
 
-absl::StatusOr<std::vector<Value*>> GraphImporter::ImportBody(const GraphProto& proto,
-                                                              absl::Span<Value* const> arguments) {
+absl::StatusOr<Bindings> GraphImporter::ImportBody(const GraphProto& proto,
+                                                   absl::Span<const Binding> arguments) {
   STROP_RETURN_IF_ERROR(AddInitializers(proto));
   for (size_t i = 0; i < std::max(arguments.size(), proto.inputs.size()); ++i) {
     const bool declared = i < proto.inputs.size();
     if (declared && i < arguments.size()) {
-      STROP_RETURN_IF_ERROR(Define(proto.inputs[i].name, {arguments[i]}));
+      STROP_RETURN_IF_ERROR(Define(proto.inputs[i].name, arguments[i]));
     } else if (!declared || !values_.contains(proto.inputs[i].name)) {
       return Invalid("a subgraph has ", proto.inputs.size(), " inputs, and gets ",
                      arguments.size());
@@ -85,7 +89,7 @@ absl::Status GraphImporter::DefineOutputs(const NodeProto& proto,
       return Invalid("it has ", proto.outputs.size(), " outputs, and gives at most ",
                      outputs.size());
     }
-    if (outputs[i].value == nullptr && outputs[i].refusal.ok()) {
+    if (outputs[i].value == nullptr && !outputs[i].sequence && outputs[i].refusal.ok()) {
       return Unsupported("output ", i, " is not supported");
     }
     STROP_RETURN_IF_ERROR(Define(proto.outputs[i], outputs[i]));
@@ -103,23 +107,25 @@ absl::StatusOr<Binding> GraphImporter::Resolve(absl::string_view name) const {
   return Invalid("nothing defines the value ", Quoted(name));
 }
 
-absl::StatusOr<Value*> GraphImporter::ResolvePlain(absl::string_view name) const {
-  STROP_ASSIGN_OR_RETURN(const Binding binding, Resolve(name));
-  if (binding.narrow_bits == 0) return binding.value;
+absl::StatusOr<Binding> GraphImporter::ResolvePlain(absl::string_view name) const {
+  STROP_ASSIGN_OR_RETURN(Binding binding, Resolve(name));
+  if (binding.narrow_bits == 0) return binding;
   return Unsupported(Quoted(name), ": the element type ",
                      binding.value->type.element == DataType::kU8 ? "uint" : "int",
                      binding.narrow_bits,
                      " is supported only on the way to DequantizeLinear or Cast");
 }
 
-absl::StatusOr<std::vector<Value*>> GraphImporter::ResolveOutputs(const GraphProto& proto) const {
+absl::StatusOr<Bindings> GraphImporter::ResolveOutputs(const GraphProto& proto) const {
   if (proto.outputs.empty()) return Invalid("the graph has no outputs");
-  std::vector<Value*> outputs;
+  Bindings outputs;
   for (const absl::string_view name : proto.outputs) {
-    const absl::StatusOr<Value*> value = ResolvePlain(name);
-    if (!value.ok()) return WithContext(value.status(), "the graph's outputs");
-    if (*value == nullptr) return Invalid("the output ", Quoted(name), " is an omitted input");
-    outputs.push_back(*value);
+    const absl::StatusOr<Binding> output = ResolvePlain(name);
+    if (!output.ok()) return WithContext(output.status(), "the graph's outputs");
+    if (output->value == nullptr && !output->sequence) {
+      return Invalid("the output ", Quoted(name), " is an omitted input");
+    }
+    outputs.push_back(*output);
   }
   return outputs;
 }
@@ -184,7 +190,7 @@ absl::Status GraphImporter::AddNode(const NodeProto& proto, Decomposer& builder)
   if (node.output_count() == 0) return Invalid("it has no outputs");
   const auto custom = model_.options.custom_operators.find(OperatorName(proto));
   if (custom != model_.options.custom_operators.end()) {
-    STROP_RETURN_IF_ERROR(ReadInputs(/*takes_narrow=*/false, node));
+    STROP_RETURN_IF_ERROR(ReadInputs(Operator{}, node));
     STROP_ASSIGN_OR_RETURN(const std::string options, AsFlexBuffer(attributes, model_.tensors));
     node.outputs = builder.AddWithOutputs(
         node.output_count(), op::kCustom, node.inputs,
@@ -202,13 +208,14 @@ absl::Status GraphImporter::AddNode(const NodeProto& proto, Decomposer& builder)
       outputs.back().refusal = WithContext(node.output_refusal, Describe(proto));
     }
   }
+  for (const auto& [index, sequence] : node.sequence_outputs) outputs[index].sequence = sequence;
   return DefineOutputs(proto, outputs);
 }
 
 absl::Status GraphImporter::AddBuiltIn(const Operator& op, const NamedAttributes& attributes,
                                        NodeImport& node) {
   node.opset = opsets_->at(node.proto.domain);
-  STROP_RETURN_IF_ERROR(ReadInputs(op.takes_narrow, node));
+  STROP_RETURN_IF_ERROR(ReadInputs(op, node));
   if (std::ssize(node.inputs) > op.most_inputs) {
     return Invalid("it has ", node.inputs.size(), " inputs, and takes at most ", op.most_inputs);
   }
@@ -276,13 +283,18 @@ absl::StatusOr<GraphImporter::NamedAttributes> GraphImporter::ResolveAttributes(
   return attributes;
 }
 
-absl::Status GraphImporter::ReadInputs(bool takes_narrow, NodeImport& node) const {
+absl::Status GraphImporter::ReadInputs(const Operator& op, NodeImport& node) const {
   const Names& names = node.proto.inputs;
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) continue;
-    if (!takes_narrow) STROP_RETURN_IF_ERROR(ResolvePlain(names[i]).status());
+    if (!op.takes_narrow) STROP_RETURN_IF_ERROR(ResolvePlain(names[i]).status());
     STROP_ASSIGN_OR_RETURN(const Binding binding, Resolve(names[i]));
-    if (binding.value == nullptr) continue;
+    if (binding.sequence) {
+      if (!op.takes_sequences) return Invalid("input ", i, " is a sequence, and must be a tensor");
+      node.sequences.emplace(i, *binding.sequence);
+    } else if (binding.value == nullptr) {
+      continue;
+    }
     node.SetInput(i, binding.value);
     node.narrow_input_bits = std::max(node.narrow_input_bits, binding.narrow_bits);
   }

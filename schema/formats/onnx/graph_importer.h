@@ -12,13 +12,16 @@ namespace strop::onnx {
 
 // What a name stands for.
 struct Binding {
-  // Null for an input that a function's caller omitted.
+  // Null for a sequence, and for an input that a function's caller omitted.
   Value* value = nullptr;
   // The bit width, if the file's integers are narrower than the bytes that the value holds them in.
   int narrow_bits = 0;
   // Set for an output that cannot be computed. Any use of its name fails with this.
   absl::Status refusal;
+  std::optional<Sequence> sequence;
 };
+
+using Bindings = std::vector<Binding>;
 
 // One scope of ONNX names, and the graph that its nodes go into. The scope is apart from the graph,
 // and the opsets from the model, because a function's body has names and opsets of its own but
@@ -39,8 +42,7 @@ class GraphImporter {
   // Makes an outer value visible.
   void Capture(absl::string_view name, const Binding& binding) { outer_[name] = binding; }
   // Adds a subgraph's nodes, with `arguments` for its inputs, and returns its outputs.
-  absl::StatusOr<std::vector<Value*>> ImportBody(const GraphProto& proto,
-                                                 absl::Span<Value* const> arguments);
+  absl::StatusOr<Bindings> ImportBody(const GraphProto& proto, absl::Span<const Binding> arguments);
 
   const ModelImport& model() const { return model_; }
   // Every use of a name goes through here.
@@ -52,8 +54,8 @@ class GraphImporter {
   absl::Status Define(absl::string_view name, const Binding& binding);
   absl::Status DefineOutputs(const NodeProto& proto, absl::Span<const Binding> outputs);
   // As Resolve, for uses that would reveal that sub-byte integers were widened.
-  absl::StatusOr<Value*> ResolvePlain(absl::string_view name) const;
-  absl::StatusOr<std::vector<Value*>> ResolveOutputs(const GraphProto& proto) const;
+  absl::StatusOr<Binding> ResolvePlain(absl::string_view name) const;
+  absl::StatusOr<Bindings> ResolveOutputs(const GraphProto& proto) const;
 
   absl::Status AddInitializers(const GraphProto& proto);
   absl::Status AddInput(const ValueInfoProto& input);
@@ -64,7 +66,7 @@ class GraphImporter {
                        NamedAttributes attributes);
 
   absl::StatusOr<NamedAttributes> ResolveAttributes(const NodeProto& proto) const;
-  absl::Status ReadInputs(bool takes_narrow, NodeImport& node) const;
+  absl::Status ReadInputs(const Operator& op, NodeImport& node) const;
   absl::Status ReadAttribute(absl::string_view name, const AttributeProto& attribute,
                              NodeImport& node);
 

@@ -19,7 +19,9 @@ int NodeImport::output_count() const {
 
 absl::Status NodeImport::Require(std::initializer_list<int> indices) const {
   for (const int index : indices) {
-    if (input(index) == nullptr) return Invalid("input ", index, " is missing");
+    if (input(index) == nullptr && !sequences.contains(index)) {
+      return Invalid("input ", index, " is missing");
+    }
   }
   return absl::OkStatus();
 }
@@ -59,6 +61,12 @@ Value* NodeImport::AddWithAttributes(OpId op, std::vector<Value*> operands) {
 
 absl::Status NodeImport::Yield(Value* output) {
   outputs = {output};
+  return absl::OkStatus();
+}
+
+absl::Status NodeImport::Yield(Sequence output) {
+  outputs = {nullptr};
+  sequence_outputs.emplace(0, std::move(output));
   return absl::OkStatus();
 }
 

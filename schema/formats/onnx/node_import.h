@@ -7,6 +7,7 @@
 
 #include "schema/formats/onnx/decomposer.h"
 #include "schema/formats/onnx/messages.h"
+#include "schema/formats/onnx/sequence.h"
 
 namespace strop::onnx {
 
@@ -36,6 +37,9 @@ struct NodeImport {
   // each.
   int narrow_input_bits = 0;
   int narrow_output_bits = 0;
+  // The inputs and outputs that are sequences, by index. They are null in the lists above.
+  std::map<size_t, Sequence> sequences;
+  std::map<size_t, Sequence> sequence_outputs;
 
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   void SetInput(size_t index, Value* value);
@@ -79,6 +83,7 @@ struct NodeImport {
   // Adds a node with the present attributes as one step of a decomposition, and returns its output.
   Value* AddWithAttributes(OpId op, std::vector<Value*> operands);
   absl::Status Yield(Value* output);
+  absl::Status Yield(Sequence output);
 };
 
 using Adapter = absl::Status (*)(NodeImport& node);

@@ -18,9 +18,11 @@ namespace {
 
 constexpr int kAny = std::numeric_limits<int>::max();
 constexpr bool kNarrow = true;
+constexpr bool kSequences = true;
 
 // The operators that differ from the graph's in some opset, or that the graph lacks.
-// Name, oldest opset, required inputs, most inputs, attributes, adapter, takes_narrow.
+// Name, oldest opset, required inputs, most inputs, attributes, adapter, takes_narrow,
+// takes_sequences.
 constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"AffineGrid", 1, 2, 2, "align_corners", ImportAffineGrid},
     {"Attention", 1, 3, 7,
@@ -36,6 +38,8 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"CenterCropPad", 1, 2, 2, "axes", ImportCenterCropPad},
     {"Clip", 1, 1, 3, "max min", ImportClip},
     {"Compress", 1, 2, 2, "axis", ImportCompress},
+    {"ConcatFromSequence", 1, 1, 1, "axis new_axis", ImportConcatFromSequence, !kNarrow,
+     kSequences},
     {"Constant", 1, 0, 0,
      "sparse_value value value_float value_floats value_int value_ints value_string value_strings",
      ImportConstant},
@@ -60,12 +64,13 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"HammingWindow", 1, 1, 1, "output_datatype periodic", ImportHammingWindow},
     {"HannWindow", 1, 1, 1, "output_datatype periodic", ImportHannWindow},
     {"Hardmax", 1, 1, 1, "axis", ImportSoftmax},
+    {"Identity", 1, 1, 1, "", ImportIdentity, !kNarrow, kSequences},
     {"If", 1, 1, 1, "else_branch then_branch", ImportIf},
     {"LSTM", 7, 3, 8,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout"},
     {"LayerNormalization", 1, 2, 3, "axis epsilon stash_type", ImportLayerNormalization},
     {"LogSoftmax", 1, 1, 1, "axis", ImportSoftmax},
-    {"Loop", 1, 0, kAny, "body", ImportLoop},
+    {"Loop", 1, 0, kAny, "body", ImportLoop, !kNarrow, kSequences},
     {"MatMul", 1, 2, 2, ""},
     {"MatMulInteger", 1, 2, 4, "", ImportMatMulInteger},
     {"MaxUnpool", 1, 2, 3, "kernel_shape pads strides", ImportMaxUnpool},
@@ -108,6 +113,13 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
      "scan_output_directions",
      ImportScan},
     {"Scatter", 1, 3, 3, "axis", ImportScatter},
+    {"SequenceAt", 1, 2, 2, "", ImportSequenceAt, !kNarrow, kSequences},
+    {"SequenceConstruct", 1, 1, kAny, "", ImportSequenceConstruct},
+    {"SequenceEmpty", 1, 0, 0, "dtype", ImportSequenceEmpty},
+    {"SequenceErase", 1, 1, 2, "", ImportSequenceErase, !kNarrow, kSequences},
+    {"SequenceInsert", 1, 2, 3, "", ImportSequenceInsert, !kNarrow, kSequences},
+    {"SequenceLength", 1, 1, 1, "", ImportSequenceLength, !kNarrow, kSequences},
+    {"SequenceMap", 1, 1, kAny, "body", ImportSequenceMap, !kNarrow, kSequences},
     {"SimplifiedLayerNormalization", 1, 2, 2, "axis epsilon stash_type",
      ImportSimplifiedLayerNormalization},
     {"Slice", 1, 1, 5, "axes ends starts", ImportSlice},
@@ -115,6 +127,7 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"SoftmaxCrossEntropyLoss", 1, 2, 3, "ignore_index reduction", ImportSoftmaxCrossEntropyLoss},
     {"SpaceToDepth", 1, 1, 1, "blocksize mode", ImportSpaceToDepth},
     {"Split", 2, 1, 2, "axis num_outputs split", ImportSplit},
+    {"SplitToSequence", 1, 1, 2, "axis keepdims", ImportSplitToSequence},
     {"Squeeze", 1, 1, 2, "axes", ImportWithAxes},
     {"Swish", 1, 1, 1, "alpha", ImportSwish},
     {"TensorScatter", 1, 2, 3, "axis mode", ImportTensorScatter},

@@ -27,6 +27,8 @@ struct Operator {
   Adapter adapter = nullptr;
   // The adapter is right for inputs of 2 or 4 bits, which are widened to bytes.
   bool takes_narrow = false;
+  // Inputs may be sequences, and the adapter checks which.
+  bool takes_sequences = false;
 
   bool HasAttribute(absl::string_view attribute) const;
   bool TakesOnlyZero(absl::string_view attribute) const;

@@ -30,7 +30,7 @@ struct ShapeParams {
 
 namespace op {
 inline constexpr Op<FlattenParams> kFlatten("Flatten", OnnxSince{1});
-inline constexpr Op<> kIdentity("Identity", OnnxSince{1});
+inline constexpr Op<> kIdentity("Identity");
 inline constexpr Op<ReshapeParams> kReshape("Reshape", OnnxSince{5});
 inline constexpr Op<ShapeParams> kShape("Shape", OnnxSince{1});
 inline constexpr Op<> kSize("Size", OnnxSince{1});
