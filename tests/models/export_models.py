@@ -1,4 +1,4 @@
-"""Exports published models to ONNX: classifiers with their batch norms unfolded, and transformers.
+"""Exports published models to ONNX: classifiers with batch norms unfolded, encoders and decoders.
 
 The weights come from Hugging Face. Models that are already in the folder are kept. PyTorch is
 imported only where it is used, so that the lists of models can be read without it.
@@ -9,11 +9,23 @@ imported only where it is used, so that the lists of models can be read without 
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import onnx
 from huggingface_hub import hf_hub_download
+
+from apps.examples.export_decoders import (
+    cache_names,
+    calling,
+    export_chat,
+    export_whisper,
+    from_cache,
+    quantize_to_int8,
+    to_cache,
+    trace,
+)
 
 FOLDER = Path(__file__).resolve().parents[2] / ".cache/models"
 # File stem and timm name. A line here adds a model to the export, its tests and the race. A name
@@ -60,21 +72,6 @@ def export_classifier(source: str, path: Path) -> None:
     assert kept == expected, f"{source}: the exporter kept {kept} of {expected} batch norms"
 
 
-def calling(network: Any, forward: Callable[..., Any]) -> Any:
-    """A module that owns the network's weights, and takes and returns plain tensors."""
-    import torch
-
-    class Wrapper(torch.nn.Module):  # type: ignore[misc]
-        def __init__(self) -> None:
-            super().__init__()
-            self.network = network
-
-        def forward(self, *inputs: Any) -> Any:
-            return forward(*inputs)
-
-    return Wrapper().eval()
-
-
 def export_vit(source: str, path: Path) -> None:
     """By tracing, at an opset that has neither layer norm nor GELU."""
     import torch
@@ -112,65 +109,81 @@ def export_whisper_encoder(source: str, path: Path) -> None:
     )
 
 
-def export_gpt2(source: str, path: Path) -> None:
-    """Takes new tokens, a mask over old and new ones, and each layer's old keys and values."""
+def export_gpt2(folder: Path, source: str = "distilbert/distilgpt2") -> None:
+    """With a cache, as Optimum would: in float, and from each of ONNX Runtime's two quantizers."""
     import torch
     import transformers
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
     network = transformers.AutoModelForCausalLM.from_pretrained(source)
     config = network.config
 
-    def forward(tokens: Any, mask: Any, *past: Any) -> Any:
-        cache = transformers.DynamicCache()
-        for layer in range(config.n_layer):
-            cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        result = network(tokens, attention_mask=mask, past_key_values=cache, use_cache=True)
-        layers = result.past_key_values.layers
-        return result.logits, *(part for layer in layers for part in (layer.keys, layer.values))
+    def forward(tokens: Any, mask: Any, positions: Any, *past: Any) -> Any:
+        result = network(
+            tokens,
+            attention_mask=mask,
+            position_ids=positions,
+            past_key_values=to_cache(past),
+            use_cache=True,
+        )
+        return result.logits, *from_cache(result.past_key_values)
 
-    parts = [f"{layer}.{part}" for layer in range(config.n_layer) for part in ("key", "value")]
+    inputs = {
+        "input_ids": (torch.zeros(2, 3, dtype=torch.int64), {0: "batch", 1: "new"}),
+        "attention_mask": (torch.ones(2, 8, dtype=torch.int64), {0: "batch", 1: "all"}),
+        "position_ids": (torch.arange(5, 8).repeat(2, 1), {0: "batch", 1: "new"}),
+    }
     past_shape = (2, config.n_head, 5, config.n_embd // config.n_head)
-    torch.onnx.export(
-        calling(network, forward),
-        (
-            torch.zeros(2, 3, dtype=torch.int64),
-            torch.ones(2, 8, dtype=torch.int64),
-            *(torch.zeros(past_shape) for _ in parts),
-        ),
-        path,
-        input_names=["tokens", "mask", *(f"past.{part}" for part in parts)],
-        output_names=["logits", *(f"present.{part}" for part in parts)],
-        dynamic_axes={
-            "tokens": {0: "batch", 1: "new"},
-            "mask": {0: "batch", 1: "all"},
-            **{f"past.{part}": {0: "batch", 2: "old"} for part in parts},
-        },
-        opset_version=17,
-        dynamo=False,
-    )
+    for name in cache_names("past_key_values", config.n_layer):
+        inputs[name] = torch.zeros(past_shape), {0: "batch", 2: "past"}
+    outputs = {"logits": {0: "batch", 1: "new"}}
+    outputs |= {name: {0: "batch", 2: "all"} for name in cache_names("present", config.n_layer)}
+    path = folder / "model.onnx"
+    trace(calling(network, forward), path, inputs, outputs)
+    quantize_to_int8(path)
+    quantizer = MatMulNBitsQuantizer(onnx.load(path))
+    quantizer.process()
+    onnx.save(quantizer.model.model, folder / "model_int4.onnx")
+    hf_hub_download(source, "tokenizer.json", local_dir=folder)
 
 
 # File stem: Hugging Face name and exporter.
 TRANSFORMERS = {
-    "distilgpt2": ("distilbert/distilgpt2", export_gpt2),
     "whisper-tiny-encoder": ("openai/whisper-tiny", export_whisper_encoder),
     "vit-base": ("google/vit-base-patch16-224", export_vit),
+}
+# Each of these fills a folder.
+DECODERS: dict[str, Callable[[Path], None]] = {
+    "distilgpt2": export_gpt2,
+    "whisper-tiny": export_whisper,
+    "smollm2-int4": export_chat,
+    "smollm2-float": partial(export_chat, precision="fp32"),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=FOLDER)
-    folder = parser.parse_args().folder
-    folder.mkdir(parents=True, exist_ok=True)
-    classifiers = {stem: (source, export_classifier) for stem, source in MODELS.items()}
-    for stem, (source, export) in (classifiers | TRANSFORMERS).items():
-        path = folder / f"{stem}.onnx"
-        if not path.exists():
-            partial = path.with_suffix(".partial")
-            export(source, partial)
-            partial.rename(path)
-            print(f"exported {source} to {path}")
+    parser.add_argument("--only", choices=["encoders", "decoders"], help="classifiers are encoders")
+    parser.add_argument("--check", action="store_true", help="only fail if a model is missing")
+    args = parser.parse_args()
+
+    exports: dict[str, Callable[[Path], None]] = {}
+    if args.only != "decoders":
+        classifiers = {stem: (source, export_classifier) for stem, source in MODELS.items()}
+        for stem, (source, export) in (classifiers | TRANSFORMERS).items():
+            exports[f"{stem}.onnx"] = partial(export, source)
+    if args.only != "encoders":
+        exports |= DECODERS
+    missing = [name for name in exports if not (args.folder / name).exists()]
+    if args.check:
+        raise SystemExit(bool(missing))
+    for name in missing:
+        # An export that is interrupted leaves nothing under the final name.
+        unfinished = (args.folder / name).with_suffix(".partial")
+        (unfinished if name in DECODERS else args.folder).mkdir(parents=True, exist_ok=True)
+        exports[name](unfinished)
+        print(f"exported {unfinished.rename(args.folder / name)}")
 
 
 if __name__ == "__main__":

@@ -105,14 +105,14 @@ def test_encoder(strop, tmp_path, stem, shape, layers, most_reorderings):
 @pytest.mark.large
 def test_gpt2_continues_from_its_own_cache(strop, tmp_path):
     layers, batch = 6, 2
-    model = Converted(strop, FOLDER / "distilgpt2.onnx", tmp_path)
+    model = Converted(strop, FOLDER / "distilgpt2/model.onnx", tmp_path)
     random = np.random.default_rng(0)
     cache = [np.zeros((batch, 12, 0, 64), np.float32)] * (2 * layers)
     for new in [9, 1, 4]:
         mask = np.ones((batch, cache[0].shape[2] + new), np.int64)
         # Padded on the left, so that the first tokens attend to nothing.
         mask[1, :3] = 0
-        inputs = [random.integers(0, 50257, (batch, new)), mask, *cache]
+        inputs = [random.integers(0, 50257, (batch, new)), mask, mask.cumsum(1)[:, -new:], *cache]
         _, *cache = model.run_and_compare(*inputs)
     # New keys and values take the cache's order of axes.
     model.assert_fused(inputs, attentions=layers, norms=2 * layers + 1, most_reorderings=2 * layers)
