@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 from itertools import count
@@ -12,7 +13,7 @@ import pytest
 
 from tests.benchmarks.race import field
 from tests.benchmarks.race.__main__ import installed
-from tests.benchmarks.race.changing import checks, heat, models
+from tests.benchmarks.race.changing import checks, heat
 from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS
 from tests.benchmarks.race.heat import Heat, check_outputs
 from tests.benchmarks.race.loops import write_lstm_case
@@ -20,7 +21,6 @@ from tests.benchmarks.race.process import ROOT, run_module
 from tests.benchmarks.race.report import latency, to_markdown
 from tests.benchmarks.race.results import ChangingFigures, ChangingRow, Figures, Results, Row
 from tests.benchmarks.race.runners import IN_F16, LITERT, ONNX_RUNTIME, STROP
-from tests.models import test_piper
 
 
 def figures(*medians):
@@ -150,10 +150,6 @@ def test_changing_outputs_are_checked(tmp_path, name, noise):
             checks.check_outputs(tmp_path, workload, near | {sizes[-1]: [wrong]})
 
 
-def test_the_voice_is_the_tested_one():
-    assert models.VOICE == test_piper.VOICE
-
-
 def test_changing_sizes_and_loops_are_reported_without_fixed_sizes(tmp_path):
     def row(name, ours):
         both = {STROP: ChangingFigures(*ours), ONNX_RUNTIME: ChangingFigures(8, 1, 60, 1.5)}
@@ -204,7 +200,7 @@ def test_the_generated_loop_is_an_lstm(tmp_path):
 def test_the_race_starts_without_the_packages_for_fixed_sizes(tmp_path, monkeypatch):
     for package in ("torch", "openvino", "ncnn", "matplotlib"):
         (tmp_path / f"{package}.py").write_text("raise ImportError")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tmp_path, *sys.path])))
     options = ["--classes", "changing", "loops", "--only", "nothing", "--output", tmp_path]
     assert "no model's name matches" in run_module("tests.benchmarks.race", *options).stderr
 
@@ -212,17 +208,18 @@ def test_the_race_starts_without_the_packages_for_fixed_sizes(tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("options", "wanted"),
     [
-        ("", True),
-        ("--only loops", True),
-        ("--rounds 1 --classes loops fixed", True),
-        ("--classes=fixed", True),
-        ("--classes changing loops", False),
-        ("--classes=loops --output fixed", False),
-        ("--classes loops --only fixed", False),
-        ("--help", False),
+        ("", "fixed decoders"),
+        ("--only loops", "fixed decoders"),
+        ("--rounds 1 --classes loops fixed", "fixed"),
+        ("--classes=fixed", "fixed"),
+        ("--classes decoders --only fixed", "decoders"),
+        ("--classes changing loops", ""),
+        ("--classes=loops --output fixed", ""),
+        ("--help", ""),
     ],
 )
-def test_dev_sets_up_for_fixed_sizes_only_when_they_race(options, wanted):
-    script = f"source ./dev help; races_fixed_sizes {options} && echo yes || echo no"
+def test_dev_sets_up_for_a_class_only_when_it_races(options, wanted):
+    script = f"""source ./dev help >/dev/null
+    for each in fixed decoders; do if races_class $each {options}; then echo $each; fi; done"""
     done = subprocess.run(["bash", "-c", script], cwd=ROOT, capture_output=True, text=True)
-    assert done.stdout.splitlines()[-1] == ("yes" if wanted else "no")
+    assert (done.returncode, done.stdout.split()) == (0, wanted.split())

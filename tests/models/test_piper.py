@@ -1,22 +1,17 @@
 """A Piper voice: the length of its speech depends on the data, and it draws random numbers."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
-from tests.models.export_models import FOLDER
 from tests.models.oracle import TOLERANCE, open_session
+from tests.models.speech import download_piper
 
 pytestmark = pytest.mark.large
-
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
 @pytest.fixture(scope="module")
 def voice():
-    return Path(hf_hub_download("rhasspy/piper-voices", VOICE, local_dir=FOLDER / "piper"))
+    return download_piper()
 
 
 def sentence(length, noise=0.0):

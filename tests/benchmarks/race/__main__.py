@@ -6,11 +6,13 @@ import os
 import re
 import sys
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 from tests.benchmarks.race.changing.models import find_model
 from tests.benchmarks.race.changing.rounds import race_changing
 from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS
+from tests.benchmarks.race.decoders.rounds import find_decoders, race_decoder
 from tests.benchmarks.race.field import Entry, large_models, published_cases
 from tests.benchmarks.race.heat import Heat
 from tests.benchmarks.race.loops import loop_models
@@ -31,8 +33,13 @@ from tests.benchmarks.race.tables import ratio
 from tests.support.program import Strop
 
 SCRATCH = ROOT / ".cache/race"
-FIXED, CHANGING, LOOPS = "fixed", "changing", "loops"
-PEERS_OF_CLASS = {FIXED: list(PEERS), CHANGING: [ONNX_RUNTIME], LOOPS: [LITERT]}
+FIXED, CHANGING, LOOPS, DECODERS = "fixed", "changing", "loops", "decoders"
+PEERS_OF_CLASS = {
+    FIXED: list(PEERS),
+    CHANGING: [ONNX_RUNTIME],
+    LOOPS: [LITERT],
+    DECODERS: [ONNX_RUNTIME],
+}
 
 
 def has_half_arithmetic() -> bool:
@@ -47,7 +54,7 @@ def parse_options() -> argparse.Namespace:
         nargs="+",
         choices=list(PEERS_OF_CLASS),
         default=list(PEERS_OF_CLASS),
-        help="fixed sizes, changing sizes and WHILE loops",
+        help="fixed sizes, changing sizes, WHILE loops, and speech and language models",
     )
     add("--only", default="", metavar="REGEX", help="the models whose names match")
     add(
@@ -58,7 +65,14 @@ def parse_options() -> argparse.Namespace:
         metavar="NAME",
         help="for fixed sizes",
     )
-    add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="for fixed sizes")
+    add(
+        "--threads",
+        nargs="+",
+        type=int,
+        default=[1, 2],
+        metavar="N",
+        help="for fixed sizes and decoders",
+    )
     add("--rounds", type=int, default=3, help="processes per runtime and model")
     add("--seconds", type=float, default=0.5, help="of timed runs per process")
     add(
@@ -67,6 +81,13 @@ def parse_options() -> argparse.Namespace:
         default=MEMORY_SIZES,
         metavar="N",
         help="how many changing sizes run before memory is measured",
+    )
+    add(
+        "--more-tokens",
+        type=int,
+        default=2000,
+        metavar="N",
+        help="over which a decoder's growth in memory is measured; 0 skips that",
     )
     add("--tuning-seconds", type=float, default=60, help="the tuner's budget per model")
     add("--output", type=Path, default=ROOT / "build/race", metavar="DIR")
@@ -97,7 +118,7 @@ def describe_machine(strop: Strop, classes: list[str]) -> str:
 
 
 def describe_method(options: argparse.Namespace) -> str:
-    timing = f" of {options.seconds:g} s" if {FIXED, LOOPS} & {*options.classes} else ""
+    timing = f" of {options.seconds:g} s" if {FIXED, LOOPS, DECODERS} & {*options.classes} else ""
     tuning = f"; tuning for at most {options.tuning_seconds:g} s per model"
     return f"{options.rounds} rounds{timing}{tuning * (FIXED in options.classes)}."
 
@@ -169,7 +190,8 @@ def main() -> None:
         changing = {name: model for name in names if (model := find_model(name, shared))}
     if LOOPS in options.classes:
         loops = loop_models(shared, SCRATCH, wanted)
-    if not (fixed or changing or loops):
+    decoders = find_decoders(wanted) if DECODERS in options.classes else []
+    if not (fixed or changing or loops or decoders):
         raise SystemExit(f"no model's name matches {options.only!r}")
     machine = describe_machine(Strop(options.program), options.classes)
     results = Results(machine, describe_method(options))
@@ -195,6 +217,12 @@ def main() -> None:
     for entry in loops:
         results.loops.append(race(entry, [STROP, LITERT], 1, options))
         record(entry.name, results.loops[-1].lead(STROP, latency))
+    for name, threads in product(decoders, options.threads):
+        more_tokens = options.more_tokens if threads == options.threads[0] else 0
+        results.decoders.append(
+            race_decoder(name, threads, options.rounds, options.seconds, more_tokens)
+        )
+        record(f"{name}, threads {threads}", *results.decoders[-1].speeds().values())
     print(to_markdown(results))
 
 

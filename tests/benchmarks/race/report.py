@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tests.benchmarks.race.changing.report import changing_sections
+from tests.benchmarks.race.decoders.report import decoder_sections
 from tests.benchmarks.race.results import Figures, Measure, Results, Row
 from tests.benchmarks.race.runners import LITERT, PEERS, RUNNERS, STROP, TUNED
 from tests.benchmarks.race.tables import LEAST_MB, LEAST_MS, number, ratio, table
@@ -162,6 +163,8 @@ def to_markdown(results: Results) -> str:
         parts += changing_sections(results.changing)
     if results.loops:
         parts += loop_sections(results.loops)
+    if results.decoders:
+        parts += decoder_sections(results.decoders)
     return "\n".join(parts)
 
 

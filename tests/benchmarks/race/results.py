@@ -90,6 +90,29 @@ class ChangingRow:
         return max(theirs, LEAST_MB) / max(ours, LEAST_MB)
 
 
+@dataclass(frozen=True)
+class DecoderFigures:
+    """Of one runtime on one speech or language model."""
+
+    # By part of the job.
+    ms: dict[str, float]
+    private_mb: float
+    # What many more tokens add to that, less what they add to the cache. None if not measured.
+    growth_mb: float | None
+
+
+@dataclass(frozen=True)
+class DecoderRow:
+    model: str
+    threads: int
+    # By runtime.
+    figures: dict[str, DecoderFigures]
+
+    def speeds(self) -> dict[str, float]:
+        theirs = self.figures[ONNX_RUNTIME].ms
+        return {part: theirs[part] / ms for part, ms in self.figures[STROP].ms.items()}
+
+
 Worst = Callable[[list[float]], float]
 
 
@@ -118,12 +141,13 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     changing: list[ChangingRow] = field(default_factory=list)
     loops: list[Row] = field(default_factory=list)
+    decoders: list[DecoderRow] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self) | {"summary": self.summary()}, indent=1))
 
     def summary(self) -> dict[str, dict[str, object]]:
-        """The ratios of changing sizes and of loops: for each model, their mean, and the worst."""
+        """The ratios of the classes but fixed sizes: for each model, their mean, and the worst."""
 
         def sum_up(values: dict[str, float], worst: Worst) -> dict[str, object]:
             return {
@@ -138,4 +162,10 @@ class Results:
         }
         leads = {row.model: row.lead(STROP, lambda each: each.median_ms) for row in self.loops}
         ratios["loops_speed"] = {model: lead for model, lead in leads.items() if lead}, min
+        speeds = {
+            f"{row.model}, {part}, threads {row.threads}": speed
+            for row in self.decoders
+            for part, speed in row.speeds().items()
+        }
+        ratios["decoders_speed"] = speeds, min
         return {name: sum_up(*each) for name, each in ratios.items() if each[0]}

@@ -5,25 +5,16 @@ import sys
 import zipfile
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-
 from tests.models.export_models import FOLDER, download_minilm
+from tests.models.speech import download_piper
 
 MINILM_FILES = {"minilm": "onnx/model.onnx", "minilm_int8": "onnx/model_quantized.onnx"}
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 RAPIDOCR_VERSION = "3.10.0"
 OCR_FILES = {
     "ocr_detector": "PP-OCRv6_det_small.onnx",
     "ocr_recognizer": "PP-OCRv6_rec_small.onnx",
     "ocr_classifier": "ch_ppocr_mobile_v2.0_cls_mobile.onnx",
 }
-
-
-def download_voice() -> Path:
-    folder = FOLDER / "piper"
-    if not (folder / VOICE).exists():
-        hf_hub_download("rhasspy/piper-voices", VOICE, local_dir=folder)
-    return folder / VOICE
 
 
 def download_ocr(file: str) -> Path:
@@ -50,6 +41,6 @@ def find_model(name: str, shared: Path) -> Path | None:
     if name in OCR_FILES:
         return download_ocr(OCR_FILES[name])
     if name == "piper":
-        return download_voice()
+        return download_piper()
     path = shared / "cases" / name / "model.onnx"
     return path if path.exists() else None
