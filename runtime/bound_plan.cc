@@ -7,6 +7,7 @@
 #include "kernels/core/parallel.h"
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
+#include "runtime/donor.h"
 #include "schema/graph/op_def.h"
 #include "schema/support/memory_budget.h"
 
@@ -43,6 +44,14 @@ absl::Status CheckArenaFits(uint64_t bytes) {
   return WithContext(status, DescribeNode(step.name, step.problem.op->name()));
 }
 
+// Whether a tensor of the sizes `whole` starts with the bytes of one of the sizes `part`, which
+// differ along one axis at most.
+bool StartsWith(const Dims& whole, const Dims& part) {
+  const auto axis = std::ranges::mismatch(whole, part).in1 - whole.begin();
+  return axis == std::ssize(whole) || ElementCount(DimSpan(whole).first(axis)) == 1 ||
+         ElementCount(part) == 0;
+}
+
 // Setting a thread count takes longer than a small loop body does, so most plans on one thread skip
 // it.
 class StepThreads {
@@ -68,6 +77,8 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
       steps_(program_.steps.size()),
       block_bytes_(plan_->memory.blocks.size()),
       arena_(plan_->memory.arena),
+      is_outside_(program_.slots.size()),
+      donors_(program_.slots.size()),
       slots_(program_.slots.size()) {
   working_.reserve(steps_.size());
   for (size_t i = 0; i < steps_.size(); ++i) {
@@ -88,7 +99,16 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
 void BoundPlan::ListOperands() {
   std::vector<bool> changes(slots_.size());
   std::fill_n(changes.begin(), program_.input_count, true);
-  for (const ProgramOutput& output : program_.outputs) changes[output.slot] = true;
+  const auto may_move = [&](int slot) {
+    if (!changes[slot]) movable_slots_.push_back(slot);
+    changes[slot] = true;
+  };
+  for (const ProgramOutput& output : program_.outputs) {
+    if (output.writer >= 0) may_move(output.slot);
+  }
+  for (const std::vector<int>& chain : plan_->memory.updates) {
+    for (const int step : chain) may_move(program_.steps[step].outputs.front());
+  }
   size_t count = 0;
   for (const Step& step : program_.steps) count += step.inputs.size() + step.outputs.size();
   operands_.resize(count);
@@ -127,7 +147,7 @@ absl::Status BoundPlan::Bind(TensorRefs inputs, bool takes_far_sizes) {
     }
   }
   STROP_RETURN_IF_ERROR(BindSteps());
-  plan_->memory.stacking.Place(block_bytes_, arena_);
+  PlaceBlocks();
   STROP_RETURN_IF_ERROR(CheckArenaFits(arena_.total));
   for (size_t i = 0; i < results_.size(); ++i) {
     const int value = program_.outputs[i].value;
@@ -246,63 +266,99 @@ bool BoundPlan::BindAnotherKernel(size_t index) {
   return bound.kernel.Bind(*best.def, step.kernel, problem, target_).ok();
 }
 
-absl::Status BoundPlan::Run(TensorRefs inputs, const RunContext& context,
-                            absl::Span<const OutputTarget* const> targets, std::byte* arena) {
-  const size_t moved = placed_in_ == arena ? changing_operands_ : operand_slots_.size();
-  PlaceSlots(inputs, arena);
-  for (size_t i = 0; i < targets.size(); ++i) {
-    if (targets[i] != nullptr) Redirect(i, *targets[i]);
+void BoundPlan::PlaceBlocks() {
+  const MemoryPlan& memory = plan_->memory;
+  placed_in_ = nullptr;
+  placed_bytes_ = block_bytes_;
+  for (const int slot : movable_slots_) {
+    if (is_outside_[slot] != 0) placed_bytes_[memory.slot_blocks[slot]] = 0;
   }
+  // A step that works in place makes several slots share a block.
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    const int block = memory.slot_blocks[slot];
+    if (block >= 0 && is_outside_[slot] == 0) placed_bytes_[block] = block_bytes_[block];
+  }
+  memory.stacking.Place(placed_bytes_, arena_);
+}
+
+// No step writes to an input, unless it is donated. So the cast is safe.
+void BoundPlan::Direct(TensorRefs inputs, absl::Span<const OutputTarget* const> targets) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    slots_[i] = const_cast<void*>(inputs[i]->data);
+    donors_[i] = inputs[i]->donor;
+  }
+  for (const int slot : movable_slots_) {
+    slots_[slot] = nullptr;
+    donors_[slot] = nullptr;
+  }
+  for (const std::vector<int>& chain : plan_->memory.updates) UpdateInPlace(chain);
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const int slot = program_.outputs[i].slot;
+    results_[i].donor = donors_[slot];
+    if (targets[i] == nullptr || program_.outputs[i].writer < 0 || slots_[slot] != nullptr)
+      continue;
+    const auto& [data, capacity, buffer] = *targets[i];
+    if (buffer == nullptr && data == nullptr) continue;
+    const size_t bytes = results_[i].byte_size();
+    slots_[slot] = buffer != nullptr ? buffer->Grow(bytes) : capacity >= bytes ? data : nullptr;
+  }
+  bool has_changed = false;
+  for (const int slot : movable_slots_) {
+    const uint8_t is_outside = slots_[slot] != nullptr ? 1 : 0;
+    has_changed |= std::exchange(is_outside_[slot], is_outside) != is_outside;
+  }
+  if (has_changed) PlaceBlocks();
+}
+
+void BoundPlan::UpdateInPlace(const std::vector<int>& chain) {
+  const int input = program_.steps[chain.front()].inputs.front();
+  Donor* donor = donors_[input];
+  bool can = donor != nullptr && donor->has_one_reader();
+  for (const int step : chain) {
+    BoundStep& bound = steps_[step];
+    bound.undo = nullptr;
+    can = can && StartsWith(bound.problem->output().dims, bound.problem->input().dims) &&
+          (bound.def->in_place_input == 0 || bound.def->backend == Backend::kReference);
+  }
+  if (!can) return;
+  std::byte* memory = donor->Take(steps_[chain.front()].problem->input().byte_size(),
+                                  steps_[chain.back()].problem->output().byte_size());
+  if (memory == nullptr) return;
+  slots_[input] = memory;
+  for (const int step : chain) {
+    const int slot = program_.steps[step].outputs.front();
+    slots_[slot] = memory;
+    donors_[slot] = donor;
+    steps_[step].undo = donor->undo();
+  }
+}
+
+absl::Status BoundPlan::Run(const RunContext& context, std::byte* arena) {
+  const size_t moved = placed_in_ == arena ? changing_operands_ : operand_slots_.size();
+  PlaceSlots(arena);
   for (size_t i = 0; i < results_.size(); ++i) results_[i].data = slots_[program_.outputs[i].slot];
   for (size_t i = 0; i < moved; ++i) {
     operands_[operand_slots_[i].operand] = slots_[operand_slots_[i].slot];
   }
-  // Only now, as Redirect may fail to allocate.
-  placed_in_ = arena;
   return context.observer != nullptr ? RunSteps<true>(context, arena)
                                      : RunSteps<false>(context, arena);
 }
 
-// No step writes to an input, a constant or what binding has computed, unless the caller offers an
-// input for that. So the casts are safe.
-void BoundPlan::PlaceSlots(TensorRefs inputs, std::byte* arena) {
+// No step writes to a constant, or to what binding has computed. So the casts are safe.
+void BoundPlan::PlaceSlots(std::byte* arena) {
   const std::vector<int>& blocks = plan_->memory.slot_blocks;
-  for (size_t i = 0; i < inputs.size(); ++i) slots_[i] = const_cast<void*>(inputs[i]->data);
-  if (std::exchange(placed_in_, nullptr) == arena) {
-    // The latest run may have had other targets.
-    for (const ProgramOutput& output : program_.outputs) {
-      if (blocks[output.slot] >= 0)
-        slots_[output.slot] = arena + arena_.offsets[blocks[output.slot]];
-      if (output.writer >= 0) steps_[output.writer].undo = nullptr;
+  if (std::exchange(placed_in_, arena) == arena) {
+    for (const int slot : movable_slots_) {
+      if (is_outside_[slot] == 0) slots_[slot] = arena + arena_.offsets[blocks[slot]];
     }
     return;
   }
-  for (BoundStep& step : steps_) step.undo = nullptr;
-  for (size_t i = inputs.size(); i < slots_.size(); ++i) {
+  for (size_t i = program_.input_count; i < slots_.size(); ++i) {
+    if (is_outside_[i] != 0) continue;
     const Slot& slot = program_.slots[i];
     slots_[i] = blocks[i] >= 0  ? arena + arena_.offsets[blocks[i]]
                 : slot.constant ? const_cast<void*>(slot.constant->data())
                                 : const_cast<std::byte*>(sizes_[slot.evaluated].contents);
-  }
-}
-
-void BoundPlan::Redirect(size_t index, const OutputTarget& target) {
-  const ProgramOutput& output = program_.outputs[index];
-  if (output.writer < 0) return;
-  const Step& writer = program_.steps[output.writer];
-  BoundStep& bound = steps_[output.writer];
-  void*& slot = slots_[output.slot];
-  const size_t bytes = results_[index].byte_size();
-  if (target.overwritable != nullptr && writer.problem.op->updates_input &&
-      bound.def->in_place_input == 0 &&
-      std::cmp_less(writer.inputs.front(), program_.input_count) &&
-      slots_[writer.inputs.front()] == target.overwritable) {
-    slot = slots_[writer.inputs.front()];
-    bound.undo = target.undo;
-  } else if (target.buffer != nullptr || (target.data != nullptr && target.capacity >= bytes)) {
-    // A view of this output may have had it made in place.
-    slot = target.buffer != nullptr ? target.buffer->Grow(bytes) : target.data;
-    bound.undo = nullptr;
   }
 }
 
@@ -380,7 +436,7 @@ std::shared_ptr<const Plan> BoundPlan::Snapshot() const {
       program.slots[step.outputs[k]].byte_size = step.problem.output(k).byte_size();
     }
   }
-  for (size_t i = 0; i < block_bytes_.size(); ++i) plan->memory.blocks[i].size = block_bytes_[i];
+  for (size_t i = 0; i < block_bytes_.size(); ++i) plan->memory.blocks[i].size = placed_bytes_[i];
   plan->memory.arena = arena_;
   return plan;
 }

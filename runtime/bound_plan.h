@@ -28,14 +28,15 @@ class BoundPlan {
   void ForgetSizes();
 
   // The rest requires that Bind has succeeded.
-  uint64_t arena_bytes() const { return arena_.total; }
   bool is_near() const { return is_near_; }
   // One for each of the program's outputs. They stay where they are, and Run sets their data.
   absl::Span<const TensorRef> results() const { return results_; }
-  // `targets` has one entry for each result, which may be null. The thread must be in the default
-  // float mode.
-  absl::Status Run(TensorRefs inputs, const RunContext& context,
-                   absl::Span<const OutputTarget* const> targets, std::byte* arena);
+  // Comes before each run. It decides which results lie outside the arena: in a donated input, or
+  // in their target. `targets` has one entry for each result, which may be null.
+  void Direct(TensorRefs inputs, absl::Span<const OutputTarget* const> targets);
+  uint64_t arena_bytes() const { return arena_.total; }
+  // The thread must be in the default float mode.
+  absl::Status Run(const RunContext& context, std::byte* arena);
 
   // For observers. The addresses are valid during a run.
   bool HasWork(size_t step) const { return !steps_[step].kernel.is_idle(); }
@@ -73,8 +74,9 @@ class BoundPlan {
   bool Resize(const Step& step, BoundStep& bound) const;
   absl::Status BindStep(size_t index);
   bool BindAnotherKernel(size_t index);
-  void PlaceSlots(TensorRefs inputs, std::byte* arena);
-  void Redirect(size_t index, const OutputTarget& target);
+  void PlaceBlocks();
+  void UpdateInPlace(const std::vector<int>& chain);
+  void PlaceSlots(std::byte* arena);
   template <bool kObserved>
   absl::Status RunSteps(const RunContext& context, std::byte* arena);
 
@@ -93,7 +95,15 @@ class BoundPlan {
   std::vector<uint32_t> working_;
   // By block of MemoryPlan.
   std::vector<uint64_t> block_bytes_;
+  // The same, with 0 for each block whose slots all lie outside the arena.
+  std::vector<uint64_t> placed_bytes_;
   ArenaOffsets arena_;
+  // The slots in the arena that Direct may put elsewhere.
+  std::vector<int> movable_slots_;
+  // By slot: whether it did so for the latest run.
+  std::vector<uint8_t> is_outside_;
+  // By slot, for the inputs and what is made in their place.
+  std::vector<Donor*> donors_;
 
   // Where `slots_` and `operands_` point; null after a binding.
   std::byte* placed_in_ = nullptr;

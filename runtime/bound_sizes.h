@@ -6,7 +6,7 @@
 
 #include "kernels/core/binder.h"
 #include "optimizer/lowering/size_rules.h"
-#include "runtime/tensor_ref.h"
+#include "runtime/buffer.h"
 #include "schema/graph/inference.h"
 
 namespace strop {

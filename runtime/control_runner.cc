@@ -1,5 +1,6 @@
 #include "runtime/control_runner.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "runtime/carried_value.h"
@@ -38,7 +39,6 @@ class LoopRunner final : public ControlRunner {
       : ControlRunner(planner, step),
         body_(*step.subgraphs.front()),
         carried_(step.node->params.Get<LoopParams>().carried),
-        targets_(body_.outputs.size()),
         stacks_(step.node->outputs.size()) {
     // Exporters declare the iteration number and the condition as scalars or as vectors of one.
     const auto ones = [&](size_t i) {
@@ -69,10 +69,10 @@ class LoopRunner final : public ControlRunner {
     Start(registers, outputs);
     RunContext context = outer;
     for (; iteration_ < trips && goes_on != 0; ++iteration_) {
-      for (int i = 0; i < std::ssize(carried_); ++i) {
-        targets_[1 + i] = carried_[i].Target(body_.updated_inputs[1 + i] == kLoopControlInputs + i);
+      for (size_t i = 0; i < carried_.size(); ++i) {
+        targets_[1 + i] = carried_[i].Offer(/*can_undo=*/false);
       }
-      STROP_ASSIGN_OR_RETURN(const TensorRefs results, Enter(0, context, targets_));
+      STROP_ASSIGN_OR_RETURN(const TensorRefs results, Enter(0, context));
       context.keeps_plans = true;
       STROP_ASSIGN_OR_RETURN(goes_on, SingleValue(*results[0], "the body's condition"));
       for (size_t i = carried_.size(); i < outputs.size(); ++i) {
@@ -137,8 +137,6 @@ class LoopRunner final : public ControlRunner {
   TensorRef counter_;
   TensorRef condition_;
   std::vector<CarriedValue> carried_;
-  // By output of the body.
-  std::vector<OutputTarget> targets_;
   // By output of the node.
   std::vector<Stacked> stacks_;
 };
@@ -152,7 +150,10 @@ std::unique_ptr<ControlRunner> ControlRunner::For(Planner& planner, const Contro
 
 ControlRunner::ControlRunner(Planner& planner, const ControlStep& step)
     : step_(step), arguments_(step.subgraphs.front()->graph->inputs().size()) {
-  for (const auto& subgraph : step.subgraphs) runners_.emplace_back(planner, subgraph);
+  for (const auto& subgraph : step.subgraphs) {
+    runners_.emplace_back(planner, subgraph);
+    targets_.resize(std::max(targets_.size(), subgraph->outputs.size()));
+  }
 }
 
 absl::Status ControlRunner::Run(absl::Span<const TensorRef*> registers, const RunContext& context) {
@@ -166,10 +167,9 @@ void ControlRunner::ForgetSizes() {
   for (GraphRunner& runner : runners_) runner.ForgetSizes();
 }
 
-absl::StatusOr<TensorRefs> ControlRunner::Enter(size_t subgraph, const RunContext& context,
-                                                absl::Span<const OutputTarget> targets) {
+absl::StatusOr<TensorRefs> ControlRunner::Enter(size_t subgraph, const RunContext& context) {
   entered_ = &runners_[subgraph];
-  return runners_[subgraph].Run(arguments_, context, targets);
+  return runners_[subgraph].Run(arguments_, context, targets_);
 }
 
 }  // namespace strop

@@ -18,6 +18,9 @@ class ControlRunner {
   // call.
   absl::Status Run(absl::Span<const TensorRef*> registers, const RunContext& context);
 
+  // Where an If's branch is to put an output.
+  void SetTarget(size_t output, const OutputTarget& target) { targets_[output] = target; }
+
   // The runner of the subgraph that the latest run entered, or null.
   const GraphRunner* entered() const { return entered_; }
   void ForgetSizes();
@@ -26,12 +29,12 @@ class ControlRunner {
   ControlRunner(Planner& planner, const ControlStep& step);
   virtual absl::Status RunSubgraphs(TensorRefs registers, const RunContext& context,
                                     absl::Span<const TensorRef*> outputs) = 0;
-  absl::StatusOr<TensorRefs> Enter(size_t subgraph, const RunContext& context,
-                                   absl::Span<const OutputTarget> targets = {});
+  absl::StatusOr<TensorRefs> Enter(size_t subgraph, const RunContext& context);
 
   const ControlStep& step_;
-  // The inputs that Enter() passes to the subgraph.
+  // What Enter() passes to the subgraph, by its inputs and outputs.
   std::vector<const TensorRef*> arguments_;
+  std::vector<OutputTarget> targets_;
 
  private:
   std::vector<GraphRunner> runners_;

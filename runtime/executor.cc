@@ -7,19 +7,12 @@
 
 #include "kernels/core/float_mode.h"
 #include "kernels/core/thread_team.h"
-#include "runtime/carried_value.h"
-#include "runtime/graph_runner.h"
+#include "runtime/signature_call.h"
 #include "schema/graph/op_def.h"
 #include "schema/os/process.h"
 
 namespace strop {
 namespace {
-
-bool Overlap(const void* a, size_t a_size, const void* b, size_t b_size) {
-  const auto a_start = reinterpret_cast<uintptr_t>(a);
-  const auto b_start = reinterpret_cast<uintptr_t>(b);
-  return a_size > 0 && b_size > 0 && a_start < b_start + b_size && b_start < a_start + a_size;
-}
 
 absl::Status CheckIndex(size_t index, size_t count, absl::string_view what) {
   if (index < count) return absl::OkStatus();
@@ -30,6 +23,13 @@ absl::Status CheckAligned(const void* data, const Port& port) {
   if (reinterpret_cast<uintptr_t>(data) % SizeOf(port.type.element) == 0) return absl::OkStatus();
   return Invalid("the buffer for ", Quoted(port.name), " is not aligned for ",
                  NameOf(port.type.element));
+}
+
+// What the signatures of a model call the same tensor.
+const std::string& SharedName(const Signature& signature, size_t input) {
+  const bool has_alias =
+      input < signature.input_aliases.size() && !signature.input_aliases[input].empty();
+  return has_alias ? signature.input_aliases[input] : signature.inputs()[input].name;
 }
 
 }  // namespace
@@ -48,117 +48,13 @@ StepInfo DescribeStep(const Step& step) {
           .tuned = step.tuned};
 }
 
-// The inputs and outputs of one signature.
-struct Executor::Call {
-  struct Input {
-    std::optional<Dims> dims;
-    Buffer buffer;
-  };
-
-  Call(const Signature& signature, const std::vector<CarriedValue>& variables)
-      : signature(signature),
-        inputs(signature.inputs().size()),
-        arguments(inputs.size()),
-        output_count(signature.outputs().size()),
-        targets(signature.graph.outputs().size()),
-        copies(output_count) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Port& port = signature.inputs()[i];
-      arguments[i].type = port.type.element;
-      graph_inputs.push_back(&arguments[i]);
-      inputs[i].dims = port.value->dims() ? port.value->dims() : port.metadata.default_dims;
-      if (inputs[i].dims && !CheckInputDims(port, *inputs[i].dims).ok()) inputs[i].dims.reset();
-      arguments[i].dims = inputs[i].dims.value_or(Dims());
-    }
-    for (const int read : signature.variables_read)
-      graph_inputs.push_back(&variables[read].value());
-  }
-
-  absl::Status CheckHasDims(size_t input) const {
-    STROP_RETURN_IF_ERROR(CheckIndex(input, inputs.size(), "input"));
-    if (inputs[input].dims) return absl::OkStatus();
-    const Port& port = signature.inputs()[input];
-    return absl::FailedPreconditionError(absl::StrCat(
-        "input ", Quoted(port.name), " is ", ToString(port.type), ", and needs its sizes set"));
-  }
-
-  absl::Status CheckHasData() const {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (arguments[i].data != nullptr || arguments[i].byte_size() == 0) continue;
-      return absl::FailedPreconditionError(
-          absl::StrCat("input ", Quoted(signature.inputs()[i].name), " has no data"));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status CheckReadyToRun() const {
-    STROP_RETURN_IF_ERROR(CheckHasData());
-    for (size_t i = 0; i < output_count; ++i) {
-      const OutputTarget& target = targets[i];
-      const auto overlaps_input = [&](const TensorRef& input) {
-        return Overlap(target.data, target.capacity, input.data, input.byte_size());
-      };
-      const auto overlaps_output = [&](const OutputTarget& other) {
-        return Overlap(target.data, target.capacity, other.data, other.capacity);
-      };
-      if (target.data != nullptr && (std::ranges::any_of(arguments, overlaps_input) ||
-                                     std::any_of(targets.data(), &target, overlaps_output))) {
-        return Invalid("the buffer of output ", Quoted(signature.outputs()[i].name),
-                       " overlaps an input or another output");
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  // Fills `outputs`, copying each result into its bound buffer unless it was written there.
-  absl::Status Deliver(TensorRefs results, const std::vector<CarriedValue>& variables) {
-    for (size_t i = 0; i < output_count; ++i) {
-      if (targets[i].data == nullptr || results[i]->byte_size() <= targets[i].capacity) continue;
-      return Invalid("output ", Quoted(signature.outputs()[i].name), " takes ",
-                     results[i]->byte_size(), " bytes, and its buffer has ", targets[i].capacity);
-    }
-    for (size_t i = 0; i < output_count; ++i) {
-      TensorRef& output = outputs.emplace_back(*results[i]);
-      const auto holds_it = [&](const CarriedValue& variable) {
-        return variable.Owns(output.data);
-      };
-      if (void* target = targets[i].data) {
-        if (output.data != target && output.byte_size() > 0) {
-          std::memcpy(target, output.data, output.byte_size());
-        }
-        output.data = target;
-      } else if (std::ranges::count(arguments, output.data, &TensorRef::data) > 0 ||
-                 std::ranges::count(targets, output.data, &OutputTarget::data) > 0 ||
-                 std::ranges::any_of(variables, holds_it)) {
-        // The result aliases memory that the caller, or another signature, may overwrite.
-        output.data = copies[i].Keep(output);
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  const Signature& signature;
-  // Made at the first run.
-  std::optional<GraphRunner> runner;
-  std::vector<Input> inputs;
-  std::vector<TensorRef> arguments;
-  // The arguments, then the variables that are read.
-  std::vector<const TensorRef*> graph_inputs;
-  size_t output_count;
-  // For the outputs, then the variables that are written.
-  std::vector<OutputTarget> targets;
-  std::vector<Buffer> copies;
-  // Empty until a run or Prepare() has determined their shapes.
-  std::vector<TensorRef> outputs;
-};
-
 Executor::Executor(std::shared_ptr<const CompiledModel> model, int threads)
     : model_(std::move(model)),
       threads_(threads > 0 ? threads : DefaultThreadCount()),
       seconds_per_run_(model_->definition().allowance.seconds_per_run),
       variables_(model_->definition().variables.size()) {
   for (const Signature& signature : model_->definition().signatures) {
-    calls_.push_back(std::make_unique<Call>(signature, variables_));
+    calls_.push_back(std::make_unique<SignatureCall>(signature, variables_));
   }
   ResetVariables();
 }
@@ -174,22 +70,28 @@ absl::Status Executor::SelectSignature(size_t index) {
 const Signature& Executor::signature() const { return call().signature; }
 
 absl::Status Executor::SetInputDims(size_t input, DimSpan dims) {
-  Call& c = call();
+  SignatureCall& c = call();
   STROP_RETURN_IF_ERROR(CheckIndex(input, c.inputs.size(), "input"));
   if (c.inputs[input].dims && *c.inputs[input].dims == dims) return absl::OkStatus();
   STROP_RETURN_IF_ERROR(CheckInputDims(c.signature.inputs()[input], dims));
-  c.arguments[input].dims = c.inputs[input].dims.emplace(dims.begin(), dims.end());
-  c.arguments[input].data = nullptr;
+  if (KeptState* state = c.inputs[input].state) {
+    state->SetDims({dims.begin(), dims.end()});
+  } else {
+    c.SetDims(input, dims);
+  }
   return absl::OkStatus();
 }
 
 const std::optional<Dims>& Executor::input_dims(size_t input) const {
   static const std::optional<Dims>& none = *new std::optional<Dims>;
-  return input < call().inputs.size() ? call().inputs[input].dims : none;
+  return input < call().inputs.size() ? call().dims(input) : none;
 }
 
 const void* Executor::input_data(size_t input) const {
-  return input < call().inputs.size() ? call().arguments[input].data : nullptr;
+  if (!input_dims(input)) return nullptr;
+  const BudgetScope budget = OnBudget();
+  const KeptState* state = call().inputs[input].state;
+  return state != nullptr ? state->Read() : call().arguments[input].data;
 }
 
 absl::Status Executor::EvictingIfNeeded(bool frees_runner,
@@ -203,7 +105,7 @@ absl::Status Executor::EvictingIfNeeded(bool frees_runner,
     if (observer_ != nullptr) throw;
   }
   if (frees_runner) {
-    call().outputs.clear();
+    call().results.clear();
     call().runner.reset();
   }
   model_->ReleasePlans();
@@ -211,62 +113,132 @@ absl::Status Executor::EvictingIfNeeded(bool frees_runner,
 }
 
 absl::StatusOr<void*> Executor::InputBuffer(size_t input) {
-  Call& c = call();
+  SignatureCall& c = call();
+  STROP_RETURN_IF_ERROR(CheckIndex(input, c.inputs.size(), "input"));
   STROP_RETURN_IF_ERROR(c.CheckHasDims(input));
   TensorRef& argument = c.arguments[input];
-  Buffer& buffer = c.inputs[input].buffer;
-  if (argument.data == nullptr || argument.data != buffer.data()) {
-    argument.data = nullptr;  // In case the allocation fails.
-    STROP_RETURN_IF_ERROR(EvictingIfNeeded(/*frees_runner=*/false, [&] {
-      argument.data = std::memset(buffer.Grow(argument.byte_size()), 0, argument.byte_size());
-      return absl::OkStatus();
-    }));
-  }
-  return buffer.data();
+  SignatureCall::Input& own = c.inputs[input];
+  void* data = own.buffer.data();
+  if (argument.data != nullptr && argument.data == data) return data;
+  argument.data = nullptr;  // In case the allocation fails.
+  STROP_RETURN_IF_ERROR(EvictingIfNeeded(/*frees_runner=*/false, [&] {
+    if (own.state != nullptr) {
+      data = own.state->Edit();
+    } else {
+      argument.data = data = std::memset(own.buffer.Grow(own.byte_size), 0, own.byte_size);
+    }
+    return absl::OkStatus();
+  }));
+  return data;
 }
 
 absl::Status Executor::BindInput(size_t input, const void* data, size_t size) {
-  Call& c = call();
+  SignatureCall& c = call();
+  STROP_RETURN_IF_ERROR(CheckIndex(input, c.inputs.size(), "input"));
   STROP_RETURN_IF_ERROR(c.CheckHasDims(input));
   const Port& port = c.signature.inputs()[input];
-  TensorRef& argument = c.arguments[input];
-  if (size != argument.byte_size()) {
-    return Invalid("input ", Quoted(port.name), " is ", NameOf(argument.type), " ",
-                   ToString(argument.dims), ", which takes ", argument.byte_size(), " bytes, not ",
-                   size);
+  const Dims& dims = *c.dims(input);
+  if (const size_t needed = ElementCount(dims) * SizeOf(port.type.element); size != needed) {
+    return Invalid("input ", Quoted(port.name), " is ", NameOf(port.type.element), " ",
+                   ToString(dims), ", which takes ", needed, " bytes, not ", size);
   }
   STROP_RETURN_IF_ERROR(CheckAligned(data, port));
+  if (KeptState* state = c.inputs[input].state) {
+    return EvictingIfNeeded(/*frees_runner=*/false, [&] {
+      state->Assign(data);
+      return absl::OkStatus();
+    });
+  }
   for (size_t i = 0; i < c.outputs.size(); ++i) {
-    if (c.outputs[i].data != c.targets[i].data &&
-        Overlap(data, size, c.outputs[i].data, c.outputs[i].byte_size())) {
+    const KeptState* state = c.outputs[i].state;
+    if (state != nullptr ? state->Overlaps(data, size)
+                         : !c.results.empty() && c.results[i].data != c.outputs[i].data &&
+                               Overlap(data, size, c.results[i].data, c.results[i].byte_size())) {
       return Invalid("input ", Quoted(port.name),
                      " cannot be bound to the session's own memory for ", "output ",
                      Quoted(c.signature.outputs()[i].name),
                      ", which the next run overwrites; copy it");
     }
   }
-  argument.data = data;
+  c.arguments[input].data = data;
   return absl::OkStatus();
 }
 
 absl::Status Executor::BindOutput(size_t output, void* data, size_t capacity) {
-  Call& c = call();
-  STROP_RETURN_IF_ERROR(CheckIndex(output, c.output_count, "output"));
+  SignatureCall& c = call();
+  STROP_RETURN_IF_ERROR(CheckIndex(output, c.outputs.size(), "output"));
   STROP_RETURN_IF_ERROR(CheckAligned(data, c.signature.outputs()[output]));
-  // The old buffer returns to the caller, so the latest output must no longer point into it.
-  if (!c.outputs.empty() && c.outputs[output].data == c.targets[output].data) {
-    c.outputs[output].data = nullptr;
+  if (data == nullptr) capacity = 0;
+  for (const auto& state : states_) {
+    if (!state->Overlaps(data, capacity)) continue;
+    return Invalid("output ", Quoted(c.signature.outputs()[output].name),
+                   " cannot be bound to the session's own memory for its state");
   }
-  c.targets[output] = {data, data != nullptr ? capacity : 0};
+  SignatureCall::Output& own = c.outputs[output];
+  // The old buffer returns to the caller, so the latest output must no longer point into it.
+  if (!c.results.empty() && c.results[output].data == own.data) c.results[output].data = nullptr;
+  own.data = data;
+  own.capacity = capacity;
   return absl::OkStatus();
 }
 
+// The state that another signature keeps for an input of the same name, if any.
+KeptState* Executor::StateLike(size_t input) const {
+  const std::string& name = SharedName(signature(), input);
+  for (const auto& other : calls_) {
+    for (const SignatureCall::Kept& kept : other->kept) {
+      if (other.get() != &call() && SharedName(other->signature, kept.ports.input) == name) {
+        return other->inputs[kept.ports.input].state;
+      }
+    }
+  }
+  return nullptr;
+}
+
+absl::Status Executor::KeepState(size_t output, size_t input) {
+  SignatureCall& c = call();
+  STROP_RETURN_IF_ERROR(CheckIndex(output, c.outputs.size(), "output"));
+  STROP_RETURN_IF_ERROR(CheckIndex(input, c.inputs.size(), "input"));
+  KeptState* state = c.inputs[input].state;
+  if (state != nullptr && state == c.outputs[output].state) return absl::OkStatus();
+  STROP_RETURN_IF_ERROR(c.CheckCanKeep(output, input));
+  const BudgetScope budget = OnBudget();
+  const TensorRef& argument = c.arguments[input];
+  const Port& port = c.signature.inputs()[input];
+  state = StateLike(input);
+  if (state == nullptr) {
+    state = states_.emplace_back(std::make_unique<KeptState>(argument.type)).get();
+  } else if (state->type() != argument.type ||
+             std::ranges::count(c.inputs, state, &SignatureCall::Input::state) > 0) {
+    return Invalid("input ", Quoted(port.name),
+                   " cannot share the state that another signature keeps under its name");
+  }
+  // Sizes that the model only fixes or suggests are no choice of the app's.
+  const std::optional<Dims>& dims = c.inputs[input].dims;
+  if (argument.data != nullptr ||
+      (dims && dims != port.value->dims() && dims != port.metadata.default_dims)) {
+    state->SetDims(*dims);
+  }
+  if (argument.data != nullptr) state->Assign(argument.data);
+  c.Keep(output, input, *state);
+  return absl::OkStatus();
+}
+
+std::vector<std::pair<size_t, size_t>> Executor::kept_ports() const {
+  std::vector<std::pair<size_t, size_t>> all;
+  for (const SignatureCall::Kept& kept : call().kept)
+    all.emplace_back(kept.ports.output, kept.ports.input);
+  return all;
+}
+
 absl::Status Executor::Start() {
-  Call& c = call();
-  c.outputs.clear();
+  SignatureCall& c = call();
+  c.results.clear();
+  c.ChooseDefaultDims();
   for (size_t i = 0; i < c.inputs.size(); ++i) STROP_RETURN_IF_ERROR(c.CheckHasDims(i));
+  STROP_RETURN_IF_ERROR(c.ArrangeState());
   if (c.runner) return absl::OkStatus();
-  STROP_ASSIGN_OR_RETURN(auto graph, model_->planner().StagesOf(signature_));
+  STROP_ASSIGN_OR_RETURN(auto graph, model_->planner().StagesOf(signature_, c.TransposedPorts()));
   c.runner.emplace(model_->planner(), std::move(graph));
   return absl::OkStatus();
 }
@@ -276,13 +248,18 @@ absl::Status Executor::Prepare() {
 }
 
 absl::Status Executor::PrepareOnce() {
-  Call& c = call();
+  SignatureCall& c = call();
   STROP_RETURN_IF_ERROR(Start());
-  c.outputs.resize(c.output_count);
-  absl::Cleanup unless_known = [&] { c.outputs.clear(); };
+  c.results.resize(c.outputs.size());
+  absl::Cleanup unless_known = [&] { c.results.clear(); };
   STROP_ASSIGN_OR_RETURN(const bool are_known,
-                         c.runner->Prepare(c.graph_inputs, threads_, absl::MakeSpan(c.outputs)));
-  if (are_known) std::move(unless_known).Cancel();
+                         c.runner->Prepare(c.graph_inputs, threads_, absl::MakeSpan(c.results)));
+  if (!are_known) return absl::OkStatus();
+  std::move(unless_known).Cancel();
+  for (const auto& [ports, growing_axes] : c.kept) {
+    Dims& dims = c.results[ports.output].dims;
+    dims = KeptState::PlainDims(dims, ports.first_axis);
+  }
   return absl::OkStatus();
 }
 
@@ -295,29 +272,14 @@ absl::Status Executor::Run() {
 }
 
 absl::Status Executor::RunOnce(const RunContext& context) {
-  Call& c = call();
+  SignatureCall& c = call();
   STROP_RETURN_IF_ERROR(Start());
-  STROP_RETURN_IF_ERROR(c.CheckReadyToRun());
-  const std::vector<int>& written = c.signature.variables_written;
-  for (size_t i = 0; i < written.size(); ++i) {
-    CarriedValue& variable = variables_[written[i]];
-    const int updated = c.runner->graph().updated_inputs[c.output_count + i];
-    c.targets[c.output_count + i] =
-        variable.Target(updated >= 0 && c.graph_inputs[updated] == &variable.value(), &undo_);
-  }
-  absl::Cleanup on_failure = [&] {
-    undo_.Undo();
-    c.outputs.clear();
-  };
-  STROP_ASSIGN_OR_RETURN(const TensorRefs results,
-                         c.runner->Run(c.graph_inputs, context, c.targets));
-  STROP_RETURN_IF_ERROR(c.Deliver(results, variables_));
-  for (size_t i = 0; i < written.size(); ++i) {
-    variables_[written[i]].Receive(*results[c.output_count + i]);
-  }
+  STROP_RETURN_IF_ERROR(c.Offer());
+  absl::Cleanup on_failure = [&] { c.RollBack(); };
+  STROP_ASSIGN_OR_RETURN(const TensorRefs made, c.runner->Run(c.graph_inputs, context, c.targets));
+  STROP_RETURN_IF_ERROR(c.Deliver(made));
   std::move(on_failure).Cancel();
-  undo_.Clear();
-  for (const int variable : written) variables_[variable].Commit();
+  c.Commit();
   return absl::OkStatus();
 }
 
@@ -326,20 +288,43 @@ void Executor::ForgetSizes() {
 }
 
 absl::StatusOr<std::vector<TensorRef>> Executor::inputs() const {
-  const Call& c = call();
-  for (size_t i = 0; i < c.inputs.size(); ++i) STROP_RETURN_IF_ERROR(c.CheckHasDims(i));
+  const SignatureCall& c = call();
+  std::vector<TensorRef> inputs;
+  for (size_t i = 0; i < c.inputs.size(); ++i) {
+    STROP_RETURN_IF_ERROR(c.CheckHasDims(i));
+    inputs.push_back({c.arguments[i].type, *c.dims(i), input_data(i)});
+  }
   STROP_RETURN_IF_ERROR(c.CheckHasData());
-  return c.arguments;
+  return inputs;
 }
 
-absl::StatusOr<TensorRef> Executor::output(size_t index) const {
-  const Call& c = call();
-  STROP_RETURN_IF_ERROR(CheckIndex(index, c.output_count, "output"));
-  if (c.outputs.empty()) {
+// After a run, an output that is kept and not bound is the state as it is now.
+const KeptState* Executor::StateBehind(size_t output) const {
+  const SignatureCall::Output& own = call().outputs[output];
+  const void* data = call().results[output].data;
+  return own.state != nullptr && own.state->dims() && data != nullptr && data != own.data
+             ? own.state
+             : nullptr;
+}
+
+absl::StatusOr<const Dims*> Executor::output_dims(size_t index) const {
+  const SignatureCall& c = call();
+  STROP_RETURN_IF_ERROR(CheckIndex(index, c.outputs.size(), "output"));
+  if (c.results.empty()) {
     return absl::FailedPreconditionError(absl::StrCat(
         "output ", Quoted(c.signature.outputs()[index].name), " is known only after a run"));
   }
-  return c.outputs[index];
+  const KeptState* state = StateBehind(index);
+  return state != nullptr ? &*state->dims() : &c.results[index].dims;
+}
+
+absl::StatusOr<TensorRef> Executor::output(size_t index) const {
+  STROP_ASSIGN_OR_RETURN(const Dims* dims, output_dims(index));
+  const TensorRef& result = call().results[index];
+  const KeptState* state = StateBehind(index);
+  if (state == nullptr) return TensorRef{result.type, *dims, result.data};
+  const BudgetScope budget = OnBudget();
+  return TensorRef{result.type, *dims, state->Read()};
 }
 
 void Executor::ResetVariables() {
@@ -354,15 +339,20 @@ void Executor::ResetVariables() {
     return absl::OkStatus();
   };
   EvictingIfNeeded(/*frees_runner=*/false, reset).IgnoreError();
+  for (const auto& state : states_) state->Reset();
+  for (const auto& each : calls_) {
+    if (each.get() != &call()) each->ChooseDefaultDims();
+  }
+  call().ChooseDefaultDims();
 }
 
 void Executor::ReleaseMemory() {
   const BudgetScope budget = OnBudget();
   model_->ReleasePlans();
-  for (const std::unique_ptr<Call>& c : calls_) {
-    c->outputs.clear();
+  for (const std::unique_ptr<SignatureCall>& c : calls_) {
+    c->results.clear();
     c->runner.reset();
-    std::ranges::fill(c->copies, Buffer());
+    for (SignatureCall::Output& output : c->outputs) output.copy = {};
     for (size_t i = 0; i < c->inputs.size(); ++i) {
       Buffer& buffer = c->inputs[i].buffer;
       TensorRef& argument = c->arguments[i];
@@ -375,10 +365,11 @@ void Executor::ReleaseMemory() {
       buffer = std::move(fitting);
     }
   }
+  for (const auto& state : states_) state->Shrink();
 }
 
 bool Executor::has_run() const {
-  return !call().outputs.empty() && call().outputs.front().data != nullptr;
+  return !call().results.empty() && call().results.front().data != nullptr;
 }
 
 absl::StatusOr<PlanList> Executor::ListPlans() {

@@ -5,15 +5,18 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "kernels/core/undo_log.h"
 #include "runtime/compiled_model.h"
 #include "runtime/tensor_ref.h"
+#include "schema/support/memory_budget.h"
 
 namespace strop {
 
 class CarriedValue;
+class KeptState;
+class SignatureCall;
 class StepObserver;
 struct Plan;
 struct RunContext;
@@ -91,21 +94,29 @@ class Executor {
   // The session's own memory for the input, zeroed at first, and valid until its sizes change.
   // Ends any binding. Runs never change it.
   absl::StatusOr<void*> InputBuffer(size_t input);
-  // Runs read `data` in place, and never write it. `size` must be the input's size in bytes.
+  // Runs read `data` in place. `size` must be the input's size in bytes.
   absl::Status BindInput(size_t input, const void* data, size_t size);
-  // Runs write the output to `data`, and fail if it is too small or overlaps an input or another
-  // output. Null ends the binding.
+  // Runs write the output to `data`, and fail if it is too small or overlaps another output, or an
+  // input that starts elsewhere. Null ends the binding.
   absl::Status BindOutput(size_t output, void* data, size_t capacity);
+  // From now on each run hands the output to the input, which the calls above then read and set.
+  // The contract is that of strop_session_keep_state.
+  absl::Status KeepState(size_t output, size_t input);
+  // The output and the input of each.
+  std::vector<std::pair<size_t, size_t>> kept_ports() const;
 
   // Compiles and binds for the current input shapes ahead of time. Otherwise Run() does so.
   absl::Status Prepare();
-  // Fails if an input has no data. A run that fails leaves the variables as they were.
+  // Fails if an input has no data. A run that fails leaves the variables, the kept state and
+  // the inputs as they were.
   absl::Status Run();
   // The inputs that Run() would read. Fails if one has no shape or no data.
   absl::StatusOr<std::vector<TensorRef>> inputs() const;
   // Valid from Run() until the next call that is not const. After Prepare() alone the data is null,
   // and data-dependent shapes are an error.
   absl::StatusOr<TensorRef> output(size_t index) const;
+  // The same sizes, without rearranging kept state.
+  absl::StatusOr<const Dims*> output_dims(size_t index) const;
 
   // From any thread: makes the run in progress, if any, fail with kCancelled after its current
   // node.
@@ -116,6 +127,7 @@ class Executor {
   void Observe(StepObserver* observer) { observer_ = observer; }
   // Makes the next run bind as it would for new sizes, so that a profile can time that.
   void ForgetSizes();
+  // Kept state too.
   void ResetVariables();
   // Frees the arena, the outputs and the model's cached plans. The next run makes what it needs.
   // Pointers from InputBuffer() become invalid, though the inputs keep their data.
@@ -127,8 +139,8 @@ class Executor {
   absl::StatusOr<std::vector<std::shared_ptr<const Plan>>> ListPlans();
 
  private:
-  struct Call;
-
+  KeptState* StateLike(size_t input) const;
+  const KeptState* StateBehind(size_t output) const;
   absl::Status Start();
   absl::Status PrepareOnce();
   absl::Status RunOnce(const RunContext& context);
@@ -138,15 +150,15 @@ class Executor {
   absl::Status EvictingIfNeeded(bool frees_runner, absl::FunctionRef<absl::Status()> attempt);
   BudgetScope OnBudget() const { return BudgetScope(model_->definition().allowance.memory); }
   bool has_run() const;
-  Call& call() const { return *calls_[signature_]; }
+  SignatureCall& call() const { return *calls_[signature_]; }
 
   std::shared_ptr<const CompiledModel> model_;
   int threads_;
   double seconds_per_run_;
   size_t signature_ = 0;
-  std::vector<std::unique_ptr<Call>> calls_;
+  std::vector<std::unique_ptr<SignatureCall>> calls_;
   std::vector<CarriedValue> variables_;
-  UndoLog undo_;
+  std::vector<std::unique_ptr<KeptState>> states_;
   std::atomic<bool> cancelled_ = false;
   StepObserver* observer_ = nullptr;
 };

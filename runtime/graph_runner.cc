@@ -5,7 +5,9 @@
 #include "kernels/core/float_mode.h"
 #include "runtime/bound_plan.h"
 #include "runtime/control_runner.h"
+#include "runtime/donor.h"
 #include "runtime/output_sizes.h"
+#include "schema/ops/control_flow.h"
 #include "schema/os/pages.h"
 
 namespace strop {
@@ -26,17 +28,17 @@ GraphRunner::GraphRunner(Planner& planner, std::shared_ptr<const StagedGraph> gr
     : planner_(&planner),
       graph_(std::move(graph)),
       stages_(graph_->stages.size()),
-      registers_(graph_->register_count),
+      registers_(graph_->reads.size()),
+      output_in_(registers_.size(), -1),
       results_(graph_->outputs.size()) {
-  std::vector<int> graph_output_in(registers_.size(), -1);
-  for (int i = 0; i < std::ssize(graph_->outputs); ++i) graph_output_in[graph_->outputs[i]] = i;
+  for (int i = 0; i < std::ssize(graph_->outputs); ++i) output_in_[graph_->outputs[i]] = i;
   for (size_t i = 0; i < stages_.size(); ++i) {
     const WiredStage& wired = graph_->stages[i];
     StageState& stage = stages_[i];
     stage.inputs.resize(wired.inputs.size());
     stage.targets.resize(wired.cut.outputs.size());
     for (int k = 0; k < std::ssize(stage.targets); ++k) {
-      const int output = graph_output_in[wired.first_output + k];
+      const int output = output_in_[wired.first_output + k];
       if (output >= 0) stage.graph_outputs.emplace_back(k, output);
     }
     for (const ControlStep& control : wired.controls) {
@@ -120,10 +122,27 @@ void GraphRunner::LoadConstants() {
   }
 }
 
+void GraphRunner::ExpectReads(Register first, size_t count) const {
+  for (size_t i = first; i < first + count; ++i) {
+    if (Donor* donor = registers_[i]->donor) donor->AddReads(graph_->reads[i]);
+  }
+}
+
+void GraphRunner::CountReads(const std::vector<Register>& read) const {
+  for (const Register i : read) {
+    if (i >= 0 && registers_[i]->donor != nullptr) registers_[i]->donor->AddReads(-1);
+  }
+}
+
 absl::Status GraphRunner::RunStage(size_t index, const RunContext& context,
                                    absl::Span<const OutputTarget> targets) {
   STROP_ASSIGN_OR_RETURN(BoundPlan * plan, Bind(index, context));
   StageState& stage = stages_[index];
+  const WiredStage& wired = graph_->stages[index];
+  for (const auto& [own, output] : stage.graph_outputs) {
+    stage.targets[own] = targets.empty() ? nullptr : &targets[output];
+  }
+  plan->Direct(stage.inputs, stage.targets);
   const size_t bytes = plan->arena_bytes();
   if (bytes > stage.arena.capacity()) stage.arena_bytes_used = 0;
   std::byte* arena = stage.arena.Grow(bytes);
@@ -131,13 +150,31 @@ absl::Status GraphRunner::RunStage(size_t index, const RunContext& context,
     PrepareToWrite(arena + stage.arena_bytes_used, bytes - stage.arena_bytes_used);
     stage.arena_bytes_used = bytes;
   }
-  for (const auto& [own, output] : stage.graph_outputs) {
-    stage.targets[own] = targets.empty() ? nullptr : &targets[output];
+  STROP_RETURN_IF_ERROR(plan->Run(context, arena));
+  CountReads(wired.inputs);
+  ExpectReads(wired.first_output, stage.targets.size());
+  for (size_t i = 0; i < stage.controls.size(); ++i) {
+    STROP_RETURN_IF_ERROR(RunControl(wired.controls[i], *stage.controls[i], context, targets));
   }
-  STROP_RETURN_IF_ERROR(plan->Run(stage.inputs, context, stage.targets, arena));
-  for (const auto& control : stage.controls) {
-    STROP_RETURN_IF_ERROR(control->Run(absl::MakeSpan(registers_), context));
+  return absl::OkStatus();
+}
+
+absl::Status GraphRunner::RunControl(const ControlStep& step, ControlRunner& runner,
+                                     const RunContext& context,
+                                     absl::Span<const OutputTarget> targets) {
+  const size_t count = step.node->outputs.size();
+  // A branch takes over the reading of its inputs. A loop may read them again in each iteration.
+  const bool is_if = step.node->Is(op::kIf);
+  if (is_if) {
+    CountReads(step.inputs);
+    for (size_t i = 0; i < count; ++i) {
+      const int output = targets.empty() ? -1 : output_in_[step.first_output + i];
+      runner.SetTarget(i, output >= 0 ? targets[output] : OutputTarget());
+    }
   }
+  STROP_RETURN_IF_ERROR(runner.Run(absl::MakeSpan(registers_), context));
+  if (!is_if) CountReads(step.inputs);
+  ExpectReads(step.first_output, count);
   return absl::OkStatus();
 }
 
@@ -145,9 +182,11 @@ absl::StatusOr<TensorRefs> GraphRunner::Run(TensorRefs inputs, const RunContext&
                                             absl::Span<const OutputTarget> targets) {
   std::ranges::copy(inputs, registers_.begin());
   if (constants_.size() < graph_->constants.size()) LoadConstants();
+  ExpectReads(0, inputs.size());
   for (size_t stage = 0; stage < stages_.size(); ++stage) {
     STROP_RETURN_IF_ERROR(RunStage(stage, context, targets));
   }
+  CountReads(graph_->outputs);
   std::ranges::transform(graph_->outputs, results_.begin(),
                          [&](Register output) { return registers_[output]; });
   return results_;

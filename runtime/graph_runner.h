@@ -10,6 +10,7 @@
 namespace strop {
 
 class BoundPlan;
+class ControlRunner;
 
 // One session's mutable state for running a graph: the bound plans and the arena of each stage.
 class GraphRunner {
@@ -27,7 +28,8 @@ class GraphRunner {
 
   // The results stay valid until the next call. Each may point into an arena, a constant, an input
   // or any target, so the caller must copy those that missed their own. `targets` has one entry for
-  // each output, or none. The thread must be in the default float mode.
+  // each output, or none. An input with a donor may be updated in place. The thread must be in the
+  // default float mode.
   absl::StatusOr<TensorRefs> Run(TensorRefs inputs, const RunContext& context,
                                  absl::Span<const OutputTarget> targets = {});
 
@@ -43,6 +45,11 @@ class GraphRunner {
   absl::StatusOr<BoundPlan*> Bind(size_t index, const RunContext& context);
   absl::StatusOr<BoundPlan*> BindAny(size_t index, const RunContext& context);
   void LoadConstants();
+  // These keep count of the reads that each donor has yet to see.
+  void ExpectReads(Register first, size_t count) const;
+  void CountReads(const std::vector<Register>& read) const;
+  absl::Status RunControl(const ControlStep& step, ControlRunner& runner, const RunContext& context,
+                          absl::Span<const OutputTarget> targets);
   absl::Status RunStage(size_t index, const RunContext& context,
                         absl::Span<const OutputTarget> targets);
 
@@ -53,6 +60,8 @@ class GraphRunner {
   // Each with what keeps its data alive.
   std::vector<std::pair<TensorRef, Tensor>> constants_;
   std::vector<const TensorRef*> registers_;
+  // By register: an output of the graph that it is, or -1.
+  std::vector<int> output_in_;
   std::vector<const TensorRef*> results_;
 };
 

@@ -1,8 +1,10 @@
 #include "runtime/memory_plan.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "schema/graph/op_def.h"
+#include "schema/ops/movement/slicing.h"
 
 namespace strop {
 namespace {
@@ -34,12 +36,52 @@ bool MayOverwrite(const Step& step, int input) {
          operand.dynamic_axes << (output.rank() - operand.rank()) == output.dynamic_axes;
 }
 
+// Appending leaves the old rows as they are, for later steps to read. Any other update must be the
+// last to read them.
+std::vector<std::vector<int>> FindUpdates(const Program& program,
+                                          const std::vector<int>& last_use) {
+  const int end = static_cast<int>(program.steps.size());
+  // By slot: the input from which a chain of updates leads to it, and the last of those.
+  std::vector<int> roots(program.slots.size(), -1);
+  std::iota(roots.begin(), roots.begin() + program.input_count, 0);
+  std::vector<int> updaters(program.slots.size(), -1);
+  // By slot: the last step to read it, or an earlier slot of its chain.
+  std::vector<int> chain_last_use = last_use;
+  for (int i = 0; i < end; ++i) {
+    const Step& step = program.steps[i];
+    const bool appends = step.problem.Is(op::kConcat);
+    if (step.is_view() || !(appends || step.problem.op->updates_input)) continue;
+    const int old = step.inputs.front();
+    if (old < 0 || roots[old] < 0 || chain_last_use[old] > (appends ? end - 1 : i)) continue;
+    const auto is_of_chain = [&](int slot) { return slot >= 0 && roots[slot] == roots[old]; };
+    if (!appends && std::ranges::count_if(step.inputs, is_of_chain) > 1) continue;
+    const int updated = step.outputs.front();
+    updaters[updated] = i;
+    roots[updated] = roots[old];
+    chain_last_use[updated] = std::max(last_use[updated], chain_last_use[old]);
+  }
+  std::vector<std::vector<int>> updates;
+  std::vector<bool> is_taken(program.input_count);
+  for (const ProgramOutput& output : program.outputs) {
+    if (updaters[output.slot] < 0 || is_taken[roots[output.slot]]) continue;
+    is_taken[roots[output.slot]] = true;
+    std::vector<int>& chain = updates.emplace_back();
+    for (int slot = output.slot; updaters[slot] >= 0;) {
+      chain.push_back(updaters[slot]);
+      slot = program.steps[chain.back()].inputs.front();
+    }
+    std::ranges::reverse(chain);
+  }
+  return updates;
+}
+
 }  // namespace
 
 MemoryPlan PlanMemory(const Program& program) {
   const std::vector<int> last_use = LastUses(program);
   MemoryPlan plan{.slot_blocks = std::vector<int>(program.slots.size(), -1),
-                  .overwritten_inputs = std::vector<int>(program.steps.size(), -1)};
+                  .overwritten_inputs = std::vector<int>(program.steps.size(), -1),
+                  .updates = FindUpdates(program, last_use)};
   std::vector<Lifetime>& blocks = plan.blocks;
   std::vector<int>& block_of = plan.slot_blocks;
   for (int i = 0; i < std::ssize(program.steps); ++i) {

@@ -17,6 +17,9 @@ struct MemoryPlan {
   std::vector<int> slot_blocks;
   // By step: the input whose block its first output takes over, or -1.
   std::vector<int> overwritten_inputs;
+  // Chains of steps that lead from an input of the program to an output, each an update of the one
+  // before. They run in the input's own memory if its owner donates that: see donor.h.
+  std::vector<std::vector<int>> updates;
   // For the sizes in `blocks`, and for any others.
   ArenaOffsets arena;
   Stacking stacking;

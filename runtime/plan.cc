@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/core/float_mode.h"
+#include "optimizer/lowering/folding.h"
 #include "schema/graph/op_def.h"
 #include "schema/os/process.h"
 #include "schema/support/memory_budget.h"
@@ -38,12 +39,25 @@ void Planner::AddSignature(std::shared_ptr<const Graph> graph, std::string name)
   signatures_.push_back({std::move(graph), std::move(name)});
 }
 
-absl::StatusOr<std::shared_ptr<const StagedGraph>> Planner::StagesOf(size_t index) {
+absl::StatusOr<std::shared_ptr<const StagedGraph>> Planner::StagesOf(
+    size_t index, const std::vector<Feedback>& feedbacks) {
   const std::lock_guard lock(mutex_);
   Signature& signature = signatures_[index];
-  if (auto staged = signature.staged.lock()) return staged;
-  STROP_ASSIGN_OR_RETURN(auto staged, StagedGraph::Of(signature.graph, signature.name));
-  signature.staged = staged;
+  for (const auto& [known, weak] : signature.staged) {
+    if (auto staged = weak.lock(); staged != nullptr && known == feedbacks) return staged;
+  }
+  std::shared_ptr<const Graph> folded = signature.folded.lock();
+  if (folded == nullptr) {
+    const FloatModeScope mode(DefaultFloatMode());
+    STROP_ASSIGN_OR_RETURN(folded, WithConstantsFolded(signature.graph));
+    signature.folded = folded;
+  }
+  STROP_ASSIGN_OR_RETURN(
+      auto staged,
+      StagedGraph::Of(folded, signature.name + (feedbacks.empty() ? "" : " with state"),
+                      feedbacks));
+  std::erase_if(signature.staged, [](const auto& each) { return each.second.expired(); });
+  signature.staged.emplace_back(feedbacks, staged);
   return staged;
 }
 

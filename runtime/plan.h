@@ -47,8 +47,9 @@ class Planner {
 
   // `name` begins the names of its stages. Signatures are numbered in the order of these calls.
   void AddSignature(std::shared_ptr<const Graph> graph, std::string name);
-  // `index` is the signature's number.
-  absl::StatusOr<std::shared_ptr<const StagedGraph>> StagesOf(size_t index);
+  // `index` is the signature's number. The stages take and give the `feedbacks` transposed.
+  absl::StatusOr<std::shared_ptr<const StagedGraph>> StagesOf(
+      size_t index, const std::vector<Feedback>& feedbacks);
 
   struct Found {
     std::shared_ptr<const Plan> plan;
@@ -77,8 +78,10 @@ class Planner {
   struct Signature {
     std::shared_ptr<const Graph> graph;
     std::string name;
-    // Plans and sessions keep it alive.
-    std::weak_ptr<const StagedGraph> staged;
+    // For each set of feedbacks that has been asked for. Plans and sessions keep them alive.
+    std::vector<std::pair<std::vector<Feedback>, std::weak_ptr<const StagedGraph>>> staged;
+    // With its constants folded, which all those share.
+    std::weak_ptr<const Graph> folded;
   };
 
   absl::StatusOr<std::shared_ptr<const Plan>> Compile(

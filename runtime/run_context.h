@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "kernels/core/kernel.h"
-#include "runtime/tensor_ref.h"
+#include "runtime/buffer.h"
 #include "schema/support/stopwatch.h"
 
 namespace strop {
@@ -41,10 +41,6 @@ struct OutputTarget {
   void* data = nullptr;
   size_t capacity = 0;
   Buffer* buffer = nullptr;
-  // The data of an input that the caller no longer needs. An output that is an update of that input
-  // is made in place, and then the old bytes go to `undo`, if there is one.
-  const void* overwritable = nullptr;
-  UndoLog* undo = nullptr;
 };
 
 }  // namespace strop

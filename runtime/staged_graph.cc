@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/core/float_mode.h"
-#include "optimizer/lowering/folding.h"
 #include "schema/ops/control_flow.h"
 
 namespace strop {
@@ -23,8 +21,7 @@ bool ReadsData(const Node& control, size_t input) {
 
 class Wirer {
  public:
-  static std::shared_ptr<const StagedGraph> Wire(std::shared_ptr<const Graph> graph,
-                                                 std::string name) {
+  static std::shared_ptr<StagedGraph> Wire(std::shared_ptr<const Graph> graph, std::string name) {
     auto staged = std::make_shared<StagedGraph>(StagedGraph{std::move(graph), std::move(name)});
     Wirer(*staged).AddStages();
     return staged;
@@ -36,16 +33,14 @@ class Wirer {
   void AddStages() {
     const Graph& graph = *staged_.graph;
     for (const Port& port : graph.inputs()) Define(port.value);
-    Stages cut = CutIntoStages(graph);
-    for (Stage& each : cut.stages) {
+    for (Stage& each : CutIntoStages(graph)) {
       WiredStage& stage = staged_.stages.emplace_back(WiredStage{std::move(each)});
       for (const Value* input : stage.cut.inputs) stage.inputs.push_back(Find(input));
-      stage.first_output = staged_.register_count;
+      stage.first_output = RegisterCount();
       for (const Value* output : stage.cut.outputs) Define(output);
       for (const Node* node : stage.cut.controls) AddControl(*node, stage);
     }
     for (const Port& port : graph.outputs()) staged_.outputs.push_back(Find(port.value));
-    staged_.updated_inputs = std::move(cut.updated_inputs);
   }
 
   void AddControl(const Node& node, WiredStage& stage) {
@@ -53,7 +48,7 @@ class Wirer {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       control.inputs.push_back(Find(node.inputs[i], ReadsData(node, i)));
     }
-    control.first_output = staged_.register_count;
+    control.first_output = RegisterCount();
     for (const Value* output : node.outputs) Define(output);
     for (auto& inner : SubgraphsOf(node)) {
       const char* part = node.Is(op::kLoop) ? "body" : control.subgraphs.empty() ? "then" : "else";
@@ -63,14 +58,22 @@ class Wirer {
     }
   }
 
-  void Define(const Value* value) { registers_[value->id] = staged_.register_count++; }
+  Register RegisterCount() const { return static_cast<Register>(staged_.reads.size()); }
 
+  void Define(const Value* value) {
+    registers_[value->id] = RegisterCount();
+    staged_.reads.push_back(0);
+  }
+
+  // For one more reader.
   Register Find(const Value* value, bool reads_data = true) {
     if (value == nullptr) return -1;
-    const Constant& constant = value->constant;
-    if (!constant) return registers_[value->id];
-    staged_.constants.push_back({staged_.register_count, constant, reads_data});
-    return staged_.register_count++;
+    if (value->constant) {
+      staged_.constants.push_back({RegisterCount(), value->constant, reads_data});
+      Define(value);
+    }
+    ++staged_.reads[registers_[value->id]];
+    return registers_[value->id];
   }
 
   StagedGraph& staged_;
@@ -81,10 +84,12 @@ class Wirer {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const StagedGraph>> StagedGraph::Of(
-    const std::shared_ptr<const Graph>& graph, std::string name) {
-  const FloatModeScope mode(DefaultFloatMode());
-  STROP_ASSIGN_OR_RETURN(std::shared_ptr<const Graph> folded, WithConstantsFolded(graph));
-  return Wirer::Wire(std::move(folded), std::move(name));
+    const std::shared_ptr<const Graph>& folded, std::string name,
+    absl::Span<const Feedback> feedbacks) {
+  STROP_ASSIGN_OR_RETURN(auto graph, WithGrowingAxesFirst(folded, feedbacks));
+  std::shared_ptr<StagedGraph> staged = Wirer::Wire(std::move(graph), std::move(name));
+  staged->source = folded;
+  return staged;
 }
 
 std::string StagedGraph::StageName(size_t stage) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "optimizer/lowering/growing_axes.h"
 #include "optimizer/lowering/stages.h"
 #include "runtime/tensor_ref.h"
 
@@ -42,9 +43,10 @@ struct StagedGraph {
     bool is_read;
   };
 
-  // Folds the graph's constants first.
+  // For a graph whose constants are folded. What grows is stored with that axis outermost.
   static absl::StatusOr<std::shared_ptr<const StagedGraph>> Of(
-      const std::shared_ptr<const Graph>& graph, std::string name);
+      const std::shared_ptr<const Graph>& folded, std::string name,
+      absl::Span<const Feedback> feedbacks);
 
   // "signature 0", "signature 0, stage 2, body 1". Stored plans go by it.
   std::string StageName(size_t stage) const;
@@ -55,9 +57,10 @@ struct StagedGraph {
   std::vector<WiredStage> stages;
   std::vector<ConstantRegister> constants;
   std::vector<Register> outputs;
-  // See Stages::updated_inputs.
-  std::vector<int> updated_inputs;
-  int register_count = 0;
+  // By register: how often it is an input of a stage or control step, or an output of the graph.
+  std::vector<int> reads;
+  // What it was made from, so that other stagings of that share its folded constants.
+  std::shared_ptr<const Graph> source;
 };
 
 }  // namespace strop

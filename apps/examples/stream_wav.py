@@ -2,7 +2,7 @@
 
     python stream_wav.py silero_vad.onnx recording.wav
 
-The model is Silero VAD, version 5 or later. Each call returns the state for the next.
+The model is Silero VAD, version 5 or later. It keeps its state from each call for the next.
 """
 
 import argparse
@@ -16,7 +16,6 @@ RATE = 16000
 FRAME = 512
 # With each frame the model wants the end of the one before.
 CONTEXT = 64
-STATE_SHAPE = (2, 1, 128)
 SAMPLE = np.dtype("<i2")
 
 
@@ -26,8 +25,7 @@ def main() -> None:
     parser.add_argument("sound", help="a WAV file: 16 kHz, 16 bits, one channel")
     args = parser.parse_args()
 
-    model = strop.load(args.model, threads=1)
-    state = np.zeros(STATE_SHAPE, np.float32)
+    model = strop.load(args.model, threads=1).with_state({"stateN": "state"})
     window = np.zeros((1, CONTEXT + FRAME), np.float32)
     with wave.open(args.sound, "rb") as sound:
         if sound.getparams()[:3] != (1, SAMPLE.itemsize, RATE):
@@ -36,7 +34,7 @@ def main() -> None:
             samples = np.frombuffer(data, SAMPLE) / 32768
             window[0, :CONTEXT] = window[0, -CONTEXT:]
             window[0, CONTEXT:] = np.pad(samples, (0, FRAME - len(samples)))
-            speech, state = model(input=window, state=state, sr=RATE)
+            (speech,) = model(input=window, sr=RATE)
             start = (sound.tell() - len(samples)) / RATE
             print(f"{start:7.3f} s  {speech.item():.3f}  {'#' * round(speech.item() * 40)}")
 

@@ -16,7 +16,7 @@ namespace {
 absl::StatusOr<std::multiset<std::string>> WorkingNodes(const Graph& graph,
                                                         absl::Span<const Dims> input_dims) {
   STROP_ASSIGN_OR_RETURN(const auto folded, WithConstantsFolded({std::shared_ptr<void>(), &graph}));
-  const std::vector<Stage> stages = CutIntoStages(*folded).stages;
+  const std::vector<Stage> stages = CutIntoStages(*folded);
   STROP_ASSIGN_OR_RETURN(const Example first, SpecializeFirst(stages.front(), input_dims));
   std::multiset<std::string> names;
   const auto add = [&](const Node& node) {

@@ -5,9 +5,7 @@
 
 #include "schema/ops/control_flow.h"
 #include "schema/ops/custom.h"
-#include "schema/ops/movement/rearranging.h"
 #include "schema/ops/random.h"
-#include "schema/ops/transpose.h"
 
 namespace strop {
 namespace {
@@ -57,26 +55,18 @@ class SizeOnlyValues {
   std::vector<bool> is_size_only_;
 };
 
-// Whether the node's output may be the very memory of an input.
-bool MayPassInputOn(const Node& node) {
-  return node.op->reshapes || node.Is(op::kTranspose) || node.Is(op::kExpand) || HasSubgraphs(node);
-}
-
 // Each node goes into the earliest stage that can have it.
 class StageCutter {
  public:
   explicit StageCutter(const Graph& graph)
       : graph_(graph), size_only_(graph), facts_(graph.value_count()), stages_(1) {}
 
-  Stages Cut() && {
+  std::vector<Stage> Cut() && {
     for (const Node& node : graph_.nodes()) Place(node);
     for (const Port& port : graph_.outputs()) Export(port.value);
     for (const Port& port : graph_.inputs()) stages_[0].inputs.push_back(port.value);
     for (int stage = 1; stage < std::ssize(stages_); ++stage) FindInputs(stage);
-    Stages result{std::move(stages_)};
-    for (const Port& port : graph_.outputs())
-      result.updated_inputs.push_back(UpdatedBy(*port.value));
-    return result;
+    return std::move(stages_);
   }
 
  private:
@@ -152,27 +142,6 @@ class StageCutter {
     }
   }
 
-  int UpdatedBy(const Value& output) const {
-    const Node* update = output.producer;
-    if (update == nullptr || !update->op->updates_input) return -1;
-    const Value* old = update->input(0);
-    const auto time_of = [&](const Node* node) {
-      const Facts& facts = facts_[node->output()->id];
-      return std::pair(facts.stage, facts.position);
-    };
-    const auto is_done_before = [&](const Node* reader) {
-      return reader->op->reads_only_shapes ||
-             (!MayPassInputOn(*reader) && time_of(reader) < time_of(update));
-    };
-    // The one other reader is the update.
-    if (old->output_uses > 0 ||
-        std::ranges::count_if(old->readers, is_done_before) + 1 != std::ssize(old->readers)) {
-      return -1;
-    }
-    const auto input = std::ranges::find(graph_.inputs(), old, &Port::value);
-    return input == graph_.inputs().end() ? -1 : static_cast<int>(input - graph_.inputs().begin());
-  }
-
   const Graph& graph_;
   SizeOnlyValues size_only_;
   // By value id.
@@ -186,6 +155,6 @@ bool IsPureFunction(const Node& node) {
   return !DrawsRandomNumbers(*node.op) && !node.Is(op::kCustom) && !HasSubgraphs(node);
 }
 
-Stages CutIntoStages(const Graph& graph) { return StageCutter(graph).Cut(); }
+std::vector<Stage> CutIntoStages(const Graph& graph) { return StageCutter(graph).Cut(); }
 
 }  // namespace strop

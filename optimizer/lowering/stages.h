@@ -22,15 +22,8 @@ struct Stage {
   std::vector<const Node*> controls;
 };
 
-struct Stages {
-  // At least one. They point into the graph.
-  std::vector<Stage> stages;
-  // By output of the graph: the input of which it is an update, if the two may share their memory
-  // because nothing reads the old contents afterwards. Otherwise -1.
-  std::vector<int> updated_inputs;
-};
-
-Stages CutIntoStages(const Graph& graph);
+// At least one. They point into the graph.
+std::vector<Stage> CutIntoStages(const Graph& graph);
 
 // Whether the node gives the same result for the same inputs, so that it may run while binding.
 bool IsPureFunction(const Node& node);

@@ -73,13 +73,10 @@ struct strop_session {
   const strop_signature& signature() const {
     return model.description->signatures[signature_index];
   }
-  // Fills output_dims, with nothing for an output that the executor does not know.
-  void RecordOutputDims();
 
   strop_model model;
   strop::Executor executor;
   size_t signature_index = 0;
-  std::vector<strop::Dims> output_dims;
   strop::api::Resampler resampler;
   // The JSON text that was last lent to the caller.
   std::string report;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "schema/os/process.h"
@@ -19,13 +17,8 @@ absl::StatusOr<const strop::Dims*> InputDimsOf(const strop_session& session, siz
                         ", so its shape must be set first");
 }
 
-// For the calls that change the executor, and with it what is known of the outputs.
 strop_status Advance(strop_session* session, absl::Status (strop::Executor::*step)()) {
-  return Guarded({{session, "session"}}, [&] {
-    STROP_RETURN_IF_ERROR((session->executor.*step)());
-    session->RecordOutputDims();
-    return absl::OkStatus();
-  });
+  return Guarded({{session, "session"}}, [&] { return (session->executor.*step)(); });
 }
 
 strop_status Command(strop_session* session, void (strop::Executor::*command)()) {
@@ -38,17 +31,7 @@ strop_status Command(strop_session* session, void (strop::Executor::*command)())
 }  // namespace
 
 strop_session::strop_session(const strop_model& source, int threads)
-    : model(source), executor(source.compiled, threads) {
-  for (const strop_signature& each : model.description->signatures) {
-    output_dims.resize(std::max(output_dims.size(), each.outputs.size()));
-  }
-}
-
-void strop_session::RecordOutputDims() {
-  for (size_t i = 0; i < signature().outputs.size(); ++i) {
-    if (const auto output = executor.output(i); output.ok()) output_dims[i] = output->dims;
-  }
-}
+    : model(source), executor(source.compiled, threads) {}
 
 strop_status strop_session_create(const strop_model* model, const strop_options* options,
                                   strop_session** session) {
@@ -67,7 +50,6 @@ strop_status strop_session_select_signature(strop_session* session, size_t index
   return Guarded({{session, "session"}}, [&] {
     STROP_RETURN_IF_ERROR(session->executor.SelectSignature(index));
     session->signature_index = index;
-    session->RecordOutputDims();
     return absl::OkStatus();
   });
 }
@@ -120,6 +102,11 @@ strop_status strop_session_bind_output(strop_session* session, size_t output, vo
                  [&] { return session->executor.BindOutput(output, data, capacity); });
 }
 
+strop_status strop_session_keep_state(strop_session* session, size_t output, size_t input) {
+  return Guarded({{session, "session"}},
+                 [&] { return session->executor.KeepState(output, input); });
+}
+
 strop_status strop_session_prepare(strop_session* session) {
   return Advance(session, &strop::Executor::Prepare);
 }
@@ -131,19 +118,21 @@ strop_status strop_session_run(strop_session* session) {
 strop_status strop_session_output(const strop_session* session, size_t output, const void** data,
                                   size_t* size) {
   return Guarded({{session, "session"}}, [&]() -> absl::Status {
-    STROP_ASSIGN_OR_RETURN(const strop::TensorRef tensor, session->executor.output(output));
-    Deliver(data, tensor.data);
-    Deliver(size, tensor.byte_size());
+    STROP_ASSIGN_OR_RETURN(const strop::Dims* dims, session->executor.output_dims(output));
+    // Kept state is copied to be read, which its size alone does not call for.
+    if (data != nullptr) *data = session->executor.output(output)->data;
+    const strop::DataType type = session->signature().outputs[output].port->type.element;
+    Deliver(size, strop::ElementCount(*dims) * SizeOf(type));
     return absl::OkStatus();
   });
 }
 
 strop_status strop_session_output_shape(const strop_session* session, size_t output,
                                         const int64_t** shape, size_t* rank) {
-  return Guarded({{session, "session"}}, [&] {
-    STROP_RETURN_IF_ERROR(session->executor.output(output).status());
-    Deliver(shape, session->output_dims[output].data());
-    Deliver(rank, session->output_dims[output].size());
+  return Guarded({{session, "session"}}, [&]() -> absl::Status {
+    STROP_ASSIGN_OR_RETURN(const strop::Dims* dims, session->executor.output_dims(output));
+    Deliver(shape, dims->data());
+    Deliver(rank, dims->size());
     return absl::OkStatus();
   });
 }

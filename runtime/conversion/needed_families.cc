@@ -57,7 +57,7 @@ class NeedsFinder {
       return absl::OkStatus();
     }
     STROP_ASSIGN_OR_RETURN(const auto folded, WithConstantsFolded(graph));
-    const std::vector<Stage> stages = CutIntoStages(*folded).stages;
+    const std::vector<Stage> stages = CutIntoStages(*folded);
     if (stages.size() > 1) {
       AddEveryKernel(*graph);
       return absl::OkStatus();

@@ -49,7 +49,7 @@ class Wirer {
 
  private:
   std::vector<Provenance>& RegistersOf(const StagedGraph& graph) {
-    return registers_.try_emplace(&graph, graph.register_count).first->second;
+    return registers_.try_emplace(&graph, graph.reads.size()).first->second;
   }
 
   // The results of subgraphs come from whatever ran last in them.

@@ -129,6 +129,20 @@ def published_frames(shared, name):
     return [[x, *others] for x in stream]
 
 
+@pytest.mark.parametrize("name", [name for name, feedback in PUBLISHED.items() if feedback])
+def test_keeping_the_state_is_feeding_it_back(shared, name):
+    model = package.load(next(shared.glob(f"cases/{name}/model.*")), threads=1)
+    state, next_state = PUBLISHED[name]
+    frames = published_frames(shared, name)
+    frames[0][state] = np.zeros_like(frames[0][state])
+    expected = play(lambda inputs: model(*inputs), frames, PUBLISHED[name])
+    del expected[next_state]
+    kept = model.with_state({model.outputs[next_state].name: model.inputs[state].name})
+    for _ in range(2):
+        assert_same(play(lambda xs: kept(*xs[:state], *xs[state + 1 :]), frames), expected)
+        kept.reset()
+
+
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_published_model(shared, tmp_path, name):
     """Every frame is held to the tolerance that the case states for one."""

@@ -160,7 +160,7 @@ TEST_F(Tuning, AKernelThatIsUnknownOrDeclinesIsNotPicked) {
 TEST_F(Tuning, TimesForDynamicSizesServeNearOnes) {
   Value* weights = Weights({64, 32, 1, 1});
   Output(Op("Conv", {DynamicInput({1, 32, -24, -24}), weights}));
-  const Stage stage = CutIntoStages(graph()).stages.front();
+  const Stage stage = CutIntoStages(graph()).front();
   const auto at = [&](int64_t height, int64_t width) {
     return Must(SpecializeFirst(stage, {Dims{1, 32, height, width}})).graph;
   };

@@ -1,5 +1,7 @@
 #include "apps/python/native/arrays.h"
 
+#include <algorithm>
+
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -47,10 +49,20 @@ FreshArray::FreshArray(std::span<const int64_t> shape, size_t byte_size)
 nb::object FreshArray::ToNumpy(nb::handle dtype) && {
   nb::object owner = Checked(PyCapsule_New(memory_.get(), nullptr, FreeOutput));
   [[maybe_unused]] const std::byte* owned_by_capsule = memory_.release();
+  return Wrap(data_, std::move(owner), dtype);
+}
+
+nb::object FreshArray::ViewOf(const HeldArray& memory, nb::handle dtype) {
+  nb::object array = nb::borrow(memory.array());
+  if (std::ranges::equal(shape_, memory.shape())) return array;
+  return Wrap(const_cast<void*>(memory.data()), std::move(array), dtype);
+}
+
+nb::object FreshArray::Wrap(void* data, nb::object owner, nb::handle dtype) {
   // Both calls take over a reference.
   nb::object array = Checked(PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
-      static_cast<int>(shape_.size()), shape_.data(), nullptr, data_, NPY_ARRAY_CARRAY, nullptr));
+      static_cast<int>(shape_.size()), shape_.data(), nullptr, data, NPY_ARRAY_CARRAY, nullptr));
   if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr()) <
       0) {
     throw nb::python_error();

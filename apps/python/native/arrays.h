@@ -24,6 +24,8 @@ class HeldArray {
   // False unless `value` is an array of that very dtype which a session can read in place.
   bool Hold(nb::handle value, nb::handle dtype);
 
+  // Null until one is held.
+  nb::handle array() const { return array_; }
   const void* data() const { return data_; }
   size_t byte_size() const { return byte_size_; }
   const Few<int64_t>& shape() const { return shape_; }
@@ -43,8 +45,12 @@ class FreshArray {
 
   std::byte* data() const { return data_; }
   nb::object ToNumpy(nb::handle dtype) &&;
+  // An array of this shape in the first bytes of another: that very one, if it has the shape.
+  nb::object ViewOf(const HeldArray& memory, nb::handle dtype);
 
  private:
+  nb::object Wrap(void* data, nb::object owner, nb::handle dtype);
+
   Few<Py_intptr_t> shape_;
   std::unique_ptr<std::byte[]> memory_;
   std::byte* data_;

@@ -5,6 +5,12 @@
 
 namespace strop::python {
 
+HeldArray HoldConformed(nb::handle array, nb::handle dtype) {
+  HeldArray held;
+  if (held.Hold(array, dtype)) return held;
+  throw Error(STROP_ERROR_INTERNAL, "an array cannot be used in place after conversion");
+}
+
 Caller::Caller(SharedSession& session, size_t signature, nb::tuple input_dtypes,
                nb::tuple output_dtypes, nb::dict positions, nb::callable arrange)
     : session_(session),
@@ -60,16 +66,28 @@ std::string Caller::Inspect(const nb::args& args, const nb::kwargs& kwargs) cons
   return json;
 }
 
-nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs) const {
+nb::object Caller::RunInto(const nb::list& targets, const nb::args& args,
+                           const nb::kwargs& kwargs) const {
+  Few<HeldArray> held(output_dtypes_.size());
+  for (size_t i = 0; i < held.size(); ++i) {
+    if (!targets[i].is_none()) held[i] = HoldConformed(targets[i], output_dtypes_[i]);
+  }
+  return Call(args, kwargs, held);
+}
+
+nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs,
+                        std::span<const HeldArray> targets) const {
   Few<HeldArray> inputs(input_dtypes_.size());
   HoldOrArrange(args, kwargs, inputs);
-  Few<std::optional<FreshArray>> outputs = session_.Run(signature_, inputs);
-  IssueWarnings(/*stack_level=*/1);
+  Few<std::optional<FreshArray>> outputs = session_.Run(signature_, inputs, targets);
+  IssueWarnings(/*stack_level=*/targets.empty() ? 1 : 2);
   nb::object arrays = nb::steal(PyTuple_New(std::ssize(outputs)));
   if (!arrays) throw nb::python_error();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    PyTuple_SET_ITEM(arrays.ptr(), i,
-                     std::move(*outputs[i]).ToNumpy(output_dtypes_[i]).release().ptr());
+    nb::object array = i < targets.size() && targets[i].array()
+                           ? outputs[i]->ViewOf(targets[i], output_dtypes_[i])
+                           : std::move(*outputs[i]).ToNumpy(output_dtypes_[i]);
+    PyTuple_SET_ITEM(arrays.ptr(), i, array.release().ptr());
   }
   return arrays;
 }

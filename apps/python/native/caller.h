@@ -17,13 +17,16 @@ class Caller {
 
   // The type's call slot. A bound method would cost as much as a small model's run.
   static PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs);
+  // `targets` has, for each output, None or an array that may be written in place.
+  nb::object RunInto(const nb::list& targets, const nb::args& args, const nb::kwargs& kwargs) const;
   // Both return JSON.
   std::string Profile(const nb::args& args, const nb::kwargs& kwargs) const;
   std::string Inspect(const nb::args& args, const nb::kwargs& kwargs) const;
 
  private:
   // `kwargs` may be null.
-  nb::object Call(const nb::tuple& args, nb::handle kwargs) const;
+  nb::object Call(const nb::tuple& args, nb::handle kwargs,
+                  std::span<const HeldArray> targets = {}) const;
   void HoldOrArrange(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
   bool HoldInputs(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
 
@@ -34,5 +37,8 @@ class Caller {
   nb::dict positions_;
   nb::callable arrange_;
 };
+
+// For an array that the Python side has made fit to be read in place.
+HeldArray HoldConformed(nb::handle array, nb::handle dtype);
 
 }  // namespace strop::python

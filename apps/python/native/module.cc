@@ -1,6 +1,7 @@
 // The extension strop._native. It is private: the package around it is the API.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -99,6 +100,15 @@ std::vector<std::optional<Sizes>> SuggestedShapes(const SharedSession& shared, s
   return shapes;
 }
 
+nb::object ReadState(SharedSession& session, size_t signature, size_t input, nb::handle dtype) {
+  return session.ReadState(signature, input).ToNumpy(dtype);
+}
+
+void SetState(SharedSession& session, size_t signature, size_t input, nb::handle array,
+              nb::handle dtype) {
+  session.SetState(signature, input, HoldConformed(array, dtype));
+}
+
 void DefineModule(nb::module_& module) {
   JoinProcess();
   ImportNumpy();
@@ -116,6 +126,10 @@ void DefineModule(nb::module_& module) {
       .def("variables", DescribeVariables)
       .def("source", DescribeSource)
       .def("prepare", &SharedSession::Prepare)
+      .def("keep_state", &SharedSession::KeepState)
+      .def("kept", &SharedSession::kept)
+      .def("read_state", ReadState)
+      .def("set_state", SetState)
       .def("reset_state", &SharedSession::ResetState)
       .def("release_memory", &SharedSession::ReleaseMemory);
   static const PyType_Slot kCallerSlots[] = {
@@ -123,6 +137,7 @@ void DefineModule(nb::module_& module) {
   nb::class_<Caller>(module, "Caller", nb::type_slots(kCallerSlots))
       .def(nb::init<SharedSession&, size_t, nb::tuple, nb::tuple, nb::dict, nb::callable>(),
            nb::keep_alive<1, 2>())
+      .def("_run_into", &Caller::RunInto)
       .def("_profile", &Caller::Profile)
       .def("_inspect", &Caller::Inspect);
   nb::class_<Conversion>(module, "Conversion")

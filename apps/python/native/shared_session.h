@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "apps/python/native/arrays.h"
@@ -24,12 +25,23 @@ class SharedSession {
   // The same weights, and state of its own.
   std::unique_ptr<SharedSession> Clone() const;
 
-  // Every output is present.
-  Few<std::optional<FreshArray>> Run(size_t signature, std::span<const HeldArray> inputs);
+  // Only before the session is shared. The calls below then leave out both ports.
+  void KeepState(size_t signature, size_t output, size_t input);
+  // The output and the input of each.
+  const std::vector<std::pair<size_t, size_t>>& kept(size_t signature) const {
+    return ports_.at(signature).kept;
+  }
+  FreshArray ReadState(size_t signature, size_t input);
+  void SetState(size_t signature, size_t input, const HeldArray& value);
+
+  // `targets` has an entry for each output, or none. Every output is present. One whose target
+  // holds an array is written there, and has only its shape here.
+  Few<std::optional<FreshArray>> Run(size_t signature, std::span<const HeldArray> inputs,
+                                     std::span<const HeldArray> targets);
   // As JSON.
   std::string Profile(size_t signature, std::span<const HeldArray> inputs);
   // As JSON. With no inputs, they are made up.
-  std::string Inspect(size_t signature, std::span<const HeldArray> inputs) const;
+  std::string Inspect(size_t signature, std::span<const HeldArray> inputs);
   // Plans for these input shapes. An output has no shape if it depends on the inputs' values.
   std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
   void ResetState();
@@ -38,10 +50,21 @@ class SharedSession {
  private:
   class Turn;
 
+  struct Ports {
+    // The numbers of those that a call has.
+    std::vector<size_t> inputs;
+    std::vector<size_t> outputs;
+    std::vector<std::pair<size_t, size_t>> kept;
+  };
+
+  void Bind(size_t signature, std::span<const HeldArray> inputs);
+
   nb::object content_;
   std::shared_ptr<const Model> model_;
   std::mutex mutex_;
   Session session_;
+  // By signature.
+  std::vector<Ports> ports_;
 };
 
 // Sets the inputs' shapes, and makes the session read them in place. It needs no GIL.

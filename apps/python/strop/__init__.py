@@ -18,6 +18,7 @@ from strop._errors import (
 )
 from strop._model import Model, Signature, load
 from strop._ports import Normalization, Port, Quantization
+from strop._state import State
 
 __all__ = [
     "Error",
@@ -30,6 +31,7 @@ __all__ = [
     "Port",
     "Quantization",
     "Signature",
+    "State",
     "StropWarning",
     "TimeLimitError",
     "UnsupportedError",

@@ -63,3 +63,16 @@ def arrange(
     if missing := [port.name for i, port in enumerate(ports) if i not in values]:
         raise InvalidError(f"no value is given for {listed(missing)}")
     return [conform(values[i], port) for i, port in enumerate(ports)]
+
+
+def check_target(array: object, port: Port) -> NDArray[Any]:
+    """Returns an output's array as a call can write it in place, which rules out any copy."""
+    if not isinstance(array, np.ndarray) or array.dtype != port.dtype:
+        given = array.dtype if isinstance(array, np.ndarray) else type(array).__name__
+        raise InvalidError(f"the array for output {port.name!r} is {given}, not {port.dtype}")
+    if not array.flags.carray:
+        raise InvalidError(
+            f"the array for output {port.name!r} must be writable, C-contiguous and aligned"
+        )
+    is_plain = type(array) is np.ndarray and array.dtype is port.dtype
+    return array if is_plain else array.view(port.dtype, np.ndarray)

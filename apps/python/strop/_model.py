@@ -3,17 +3,18 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from operator import index
 from types import MappingProxyType
 from typing import Any, NoReturn
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from strop import _native
-from strop._arguments import arrange, positions_of
+from strop._arguments import arrange, check_target, listed, positions_of
 from strop._errors import InvalidError
 from strop._ports import Port, make_port
+from strop._state import State, keep_state
 
 FileName = str | os.PathLike[str]
 Source = FileName | bytes | bytearray | memoryview
@@ -29,8 +30,10 @@ class Signature(_native.Caller):
 
     def __init__(self, session: _native.Session, number: int) -> None:
         self.name, inputs, outputs = session.signatures()[number]
-        self.inputs = tuple(map(make_port, inputs))
-        self.outputs = tuple(map(make_port, outputs))
+        kept = dict(session.kept(number))
+        self.inputs = tuple(make_port(p) for i, p in enumerate(inputs) if i not in kept.values())
+        self.outputs = tuple(make_port(p) for i, p in enumerate(outputs) if i not in kept)
+        self._output_positions = positions_of(self.outputs)
         self._session = session
         self._number = number
         super().__init__(
@@ -41,6 +44,25 @@ class Signature(_native.Caller):
             positions_of(self.inputs),
             partial(arrange, self.inputs),
         )
+
+    def run_into(
+        self, outputs: Mapping[str, NDArray[Any]], /, *args: ArrayLike, **kwargs: ArrayLike
+    ) -> tuple[NDArray[Any], ...]:
+        """Calls the model, and writes the named outputs to the start of the given arrays.
+
+        An array may be an input too, as a key-value cache is both past and present. The result has
+        every output, and for a named one that array or, if its shape is another, a view of it.
+        """
+        targets: list[NDArray[Any] | None] = [None] * len(self.outputs)
+        for name, array in outputs.items():
+            if name not in self._output_positions:
+                known = listed(port.name for port in self.outputs)
+                raise InvalidError(f"there is no output {name!r}; the model's are {known}")
+            position = self._output_positions[name]
+            if targets[position] is not None:
+                raise InvalidError(f"output {name!r} is given twice")
+            targets[position] = check_target(array, self.outputs[position])
+        return self._run_into(targets, *args, **kwargs)
 
     def profile(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, Any]:
         """Times each node on these inputs, and returns what `strop profile --json` prints.
@@ -91,8 +113,23 @@ class Model(Signature):
         """Returns a model that shares these weights, and starts with fresh state of its own."""
         return Model(self._session.clone())
 
+    def with_state(self, pairs: Mapping[str, str]) -> "Model":
+        """Returns a clone that hands outputs to its next call's inputs, and has neither as ports.
+
+        `pairs` maps the name of each such output to that of its input. The values start as zeros,
+        with no rows along an axis that the model appends to. `state` reads and sets them.
+        """
+        session = self._session.clone()
+        keep_state(session, pairs)
+        return Model(session)
+
+    @cached_property
+    def state(self) -> State:
+        """The values that `with_state` keeps, by input."""
+        return State(self._session)
+
     def reset(self) -> None:
-        """Puts recurrent state back to what it was after loading."""
+        """Puts recurrent state back to what it was after loading, and kept state to its zeros."""
         self._session.reset_state()
 
     def release_memory(self) -> None:

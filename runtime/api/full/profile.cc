@@ -55,6 +55,9 @@ strop_status strop_session_inspect(strop_session* session, const char** json) {
     const strop_model::Description& model = *session->model.description;
     STROP_ASSIGN_OR_RETURN(const auto ready,
                            model.record.NamingFile(strop::api::WithAllInputs(*session)));
+    for (const auto& [output, input] : session->executor.kept_ports()) {
+      STROP_RETURN_IF_ERROR(ready->executor.KeepState(output, input));
+    }
     STROP_ASSIGN_OR_RETURN(const strop::Json report,
                            model.record.NamingFile(strop::Inspect(ready->executor, model.report)));
     session->report = report.ToText();

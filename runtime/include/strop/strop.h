@@ -251,9 +251,26 @@ STROP_API strop_status strop_session_input_buffer(strop_session* session, size_t
 STROP_API strop_status strop_session_bind_input(strop_session* session, size_t input,
                                                 const void* data, size_t size);
 /* Runs write the output to `data`, which is aligned to the element size, and fail if it is too
- * small or overlaps an input or another output. NULL ends the binding. */
+ * small or overlaps another output. NULL ends the binding.
+ *
+ * It may be an input's memory, if both start at the same address: a key-value cache's past and
+ * present, say. The run reads the old contents throughout, and leaves them if it fails. An output
+ * that only overwrites rows of that input, or adds to its end, costs those rows alone. */
 STROP_API strop_status strop_session_bind_output(strop_session* session, size_t output, void* data,
                                                  size_t capacity);
+
+/* Makes `output` the next run's `input`, from now on: the session keeps it as recurrent state.
+ * Appending to such state, along any axis, or overwriting rows of it costs those rows alone. Each
+ * port may be in one pair. Signatures that keep inputs of the same alias, or else name, share one
+ * value.
+ *
+ * Until it is set, and after strop_session_reset_state, it is zeros. A dynamic dimension is then 0
+ * if the model appends along it; else that of the same name in another input; else as last set, or
+ * 1. The input's functions reach the state: a new shape makes it zeros, binding copies data into it
+ * at once, and its buffer is valid until the next call that takes the session as non-const. Reading
+ * a state that grows, through either port, copies it. */
+STROP_API strop_status strop_session_keep_state(strop_session* session, size_t output,
+                                                size_t input);
 
 /* Optional: compiles the model and binds it to the current shapes, as the next run would. What
  * follows a loop, or a branch or shape that depends on data, is left to that run. */
@@ -272,7 +289,7 @@ STROP_API strop_status strop_session_output_shape(const strop_session* session, 
 /* From any thread: makes the run in progress, if there is one, fail with STROP_ERROR_CANCELLED
  * after its current node. */
 STROP_API strop_status strop_session_cancel(strop_session* session);
-/* Puts recurrent state back to what it was in the new session. */
+/* Puts recurrent state back to what it was in the new session, and kept state to its zeros. */
 STROP_API strop_status strop_session_reset_state(strop_session* session);
 /* Gives back working memory, the outputs and the model's plans, as after one large input.
  * The next run compiles again. Inputs keep their data, but their buffers may move. */

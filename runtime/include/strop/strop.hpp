@@ -522,6 +522,9 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
   void UnbindOutput(size_t output) {
     wrapping::Check(strop_session_bind_output(get(), output, nullptr, 0));
   }
+  void KeepState(size_t output, size_t input) {
+    wrapping::Check(strop_session_keep_state(get(), output, input));
+  }
 
   strop_frame_mapping SetFrame(size_t input, const CameraFrame& frame) {
     return Fill(input, frame, nullptr);
