@@ -104,6 +104,7 @@ class CandidateLister {
         AddWithBestKernel(*std::move(reordered));
       }
     }
+    AddKeysFirst(node, plain);
     const std::vector<Placement> native = NativePlacements(plain, target_);
     for (size_t i = 1; i < native.size(); ++i) AddWithBestKernel(InLayout(plain, native[i]));
     return native.size() > 1;
@@ -146,6 +147,19 @@ class CandidateLister {
       if (auto view = Place(node, plain, {Placement::Kind::kView, layout}, target_)) {
         choices_.push_back(*std::move(view));
       }
+    }
+  }
+
+  // Only where the keys may arrive so, since rows that lie apart are a little slower to read.
+  void AddKeysFirst(const Node& node, const Problem& plain) {
+    std::optional<Choice> choice = Place(node, plain, {Placement::Kind::kKeysFirst}, target_);
+    if (!choice) return;
+    const Operand& keys = choice->problem.input(1);
+    const auto is_alike = [&](const Layout& layout) {
+      return !layout.is_plain() && SameBytes(keys.dims, layout, keys.layout);
+    };
+    if (std::ranges::any_of(offered_[node.input(1)->id], is_alike)) {
+      AddWithBestKernel(*std::move(choice));
     }
   }
 

@@ -20,6 +20,9 @@ struct Placement {
     kMemoryOrder,
     // Input 0 has `layout`. The output aliases its memory, and no kernel runs.
     kView,
+    // Attention's keys and values have the axis of the keys outermost, as in a cache that a session
+    // keeps (see growing_axes.h). All else is plain.
+    kKeysFirst,
   };
   Kind kind = Kind::kNative;
   Layout layout;

@@ -5,8 +5,10 @@
 #include <functional>
 
 #include "kernels/registry.h"
+#include "optimizer/lowering/growing_axes.h"
 #include "optimizer/lowering/memory_order.h"
 #include "schema/graph/op_def.h"
+#include "schema/ops/attention.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/transpose.h"
 #include "schema/support/sort.h"
@@ -38,6 +40,22 @@ std::optional<Choice> AsView(const Problem& plain, const Layout& layout) {
   view.input_layouts[0] = layout;
   view.output_layouts[0] = *viewed;
   return view;
+}
+
+std::optional<Choice> WithKeysFirst(const Problem& plain) {
+  if (!plain.Is(op::kAttention)) return std::nullopt;
+  const auto& params = plain.params.Get<AttentionParams>();
+  Choice choice = InLayout(plain, {});
+  for (const int i : {1, 2}) {
+    Operand& operand = choice.problem.inputs[i];
+    const int64_t rank = operand.rank();
+    // The kernels need the depth innermost.
+    if (operand.constant || (params.IsInterleaved(i) && params.IsTransposed(i)))
+      return std::nullopt;
+    const int64_t keys = rank - (params.IsTransposed(i) ? 1 : params.IsInterleaved(i) ? 3 : 2);
+    choice.input_layouts[i] = operand.layout = Layout::Ordered(AxisFirst(keys, rank));
+  }
+  return choice;
 }
 
 }  // namespace
@@ -124,6 +142,8 @@ std::optional<Choice> Place(const Node& node, const Problem& plain, const Placem
     choice = AsView(plain, placement.layout);
   } else if (placement.kind == Placement::Kind::kMemoryOrder) {
     choice = ProblemInMemoryOrder(node, plain, placement.layout);
+  } else if (placement.kind == Placement::Kind::kKeysFirst) {
+    choice = WithKeysFirst(plain);
   } else if (!node.op->reshapes &&
              std::ranges::count(NativePlacements(plain, target), placement) > 0) {
     choice = InLayout(plain, placement);

@@ -29,7 +29,7 @@ std::optional<PlanVerdict> MachineMismatch(const StoredPlan& plan) {
 
 std::optional<Placement> PlacementOf(const StoredStep& step, const Problem& plain) {
   const auto kind = static_cast<Placement::Kind>(step.placement);
-  if (kind > Placement::Kind::kView) return std::nullopt;
+  if (kind > Placement::Kind::kKeysFirst) return std::nullopt;
   const int64_t rank = PlacedRank(plain, kind);
   if (step.block != 0) {
     if ((step.block != 8 && step.block != 16) || rank < 3 || rank > 5) return std::nullopt;

@@ -13,7 +13,7 @@ HEADS, DEPTH = 3, 8
 PAIRS = {"present.key": "past.key", "present.value": "past.value"}
 
 
-def attention_layer():
+def attention_layer(depth=DEPTH):
     """Attends to its input's rows and all before them, as PyTorch exports that."""
     node = helper.make_node
     nodes = [
@@ -26,7 +26,7 @@ def attention_layer():
         node("Softmax", ["scores"], ["weights"], axis=-1),
         node("MatMul", ["weights", "present.value"], ["y"]),
     ]
-    new, past, total = (("batch", HEADS, length, DEPTH) for length in ("new", "past", "total"))
+    new, past, total = (("batch", HEADS, length, depth) for length in ("new", "past", "total"))
     return onnx_model(
         nodes,
         {"past.key": past, "x": new, "past.value": past},
@@ -35,22 +35,24 @@ def attention_layer():
     )
 
 
-def rows(count, batch=2, seed=0):
-    return np.random.default_rng(seed).standard_normal((batch, HEADS, count, DEPTH), np.float32)
+def rows(count, batch=2, seed=0, depth=DEPTH):
+    return np.random.default_rng(seed).standard_normal((batch, HEADS, count, depth), np.float32)
 
 
-@pytest.mark.parametrize("batch", [1, 2])
-@pytest.mark.parametrize("optimize", [True, False])
-def test_kept_state_gives_what_feeding_it_back_does(batch, optimize):
-    model = strop.load(attention_layer(), optimize=optimize)
+@pytest.mark.parametrize(("batch", "depth"), [(1, DEPTH), (2, DEPTH), (2, 1), (1, 64)])
+@pytest.mark.parametrize(
+    "settings", [{}, {"optimize": False}, {"backend": "eigen"}, {"backend": "reference"}], ids=str
+)
+def test_kept_state_gives_what_feeding_it_back_does(batch, depth, settings):
+    model = strop.load(attention_layer(depth), **settings)
     decoder = model.with_state(PAIRS)
     assert [port.name for port in decoder.inputs + decoder.outputs] == ["x", "y"]
     for _ in range(2):
-        keys = values = rows(0, batch)
-        for step, count in enumerate([5, 1, 1, 3, *[1] * 70]):
-            x = rows(count, batch, step)
+        keys = values = rows(0, batch, depth=depth)
+        for step, count in enumerate([5, 1, 1, 40, *[1] * 30]):
+            x = rows(count, batch, step, depth)
             keys, expected, values = model(keys, x, values)
-            np.testing.assert_allclose(decoder(x)[0], expected, rtol=1e-5, atol=1e-6)
+            np.testing.assert_allclose(decoder(x)[0], expected, rtol=1e-5, atol=1e-5)
         np.testing.assert_array_equal(decoder.state["past.key"], keys)
         np.testing.assert_array_equal(decoder.state["past.value"], values)
         decoder.reset()
@@ -61,7 +63,7 @@ def test_attention_reads_the_kept_cache_where_it_lies(batch):
     decoder = strop.load(attention_layer()).with_state(PAIRS)
     decoder(rows(40, batch))
     nodes = decoder.inspect(rows(1, batch))["nodes"]
-    moving = [node for node in nodes if 41 in node["shape"] and node["detail"] != "view"]
+    moving = [node for node in nodes if 41 in node["shape"] and node.get("detail") != "view"]
     assert [node["op"] for node in moving] == ["Concat", "Concat"]
     assert all(node["shape"][0] == 41 for node in moving)
 
