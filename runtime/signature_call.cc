@@ -103,12 +103,18 @@ int64_t SignatureCall::DefaultSize(const Kept& entry, size_t axis) const {
   const Dim& size = (*port.type.shape)[axis];
   if (size.is_constant()) return size.value();
   if (((entry.growing_axes >> axis) & 1) != 0) return 0;
+  // Shape inference may know the size from the rows that are appended.
+  const Value& next = *signature.outputs()[entry.ports.output].value;
+  const Dim inferred =
+      next.rank() == port.value->rank() ? (*next.type.shape)[axis] : Dim::Unknown();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::optional<Shape>& shape = signature.inputs()[i].type.shape;
-    if (!inputs[i].dims || !shape) continue;
-    const auto same = std::ranges::find(*shape, size);
-    if (same != shape->end()) return (*inputs[i].dims)[same - shape->begin()];
+    const Port& other = signature.inputs()[i];
+    for (int64_t each = 0; inputs[i].dims && each < other.value->rank(); ++each) {
+      const Dim& own = (*other.value->type.shape)[each];
+      if ((*other.type.shape)[each] == size || own == inferred) return (*inputs[i].dims)[each];
+    }
   }
+  if (inferred.is_constant()) return inferred.value();
   for (const auto* dims :
        {&inputs[entry.ports.input].state->given_dims(), &port.metadata.default_dims}) {
     if (*dims && (*dims)->size() == port.type.shape->size()) return (**dims)[axis];

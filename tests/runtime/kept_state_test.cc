@@ -132,6 +132,18 @@ TEST_F(KeptStateTest, TensorScatterExtendsInPlace) {
   ExpectAppendsCheaply({2, 3, 0, 4});
 }
 
+TEST_F(KeptStateTest, TheFirstValueTakesItsOtherSizesFromTheNewRows) {
+  Value* rows = DynamicInput({-2, 3, 1, 4});
+  Output(Op("TensorScatter", {DynamicInput({-1, 3, -1, -1}), rows, nullptr, Ints({1})}));
+  Executor& executor = Start();
+  for (const int64_t batch : {2, 5}) {
+    const Tensor first = random().Uniform({batch, 3, 1, 4});
+    ASSERT_TRUE(Succeeds(Run({first})));
+    EXPECT_EQ(State(), first);
+    executor.ResetVariables();
+  }
+}
+
 TEST_F(KeptStateTest, AnOutputThatPassesItsInputOnIsNotCopied) {
   Output(Op("Identity", {DynamicInput({2, -3})}));
   Executor& executor = Start();

@@ -265,7 +265,8 @@ STROP_API strop_status strop_session_bind_output(strop_session* session, size_t 
  * value.
  *
  * Until it is set, and after strop_session_reset_state, it is zeros. A dynamic dimension is then 0
- * if the model appends along it; else that of the same name in another input; else as last set, or
+ * if the model appends along it; else what its name or the output's shape make it; else as last
+ * set, or
  * 1. The input's functions reach the state: a new shape makes it zeros, binding copies data into it
  * at once, and its buffer is valid until the next call that takes the session as non-const. Reading
  * a state that grows, through either port, copies it. */

@@ -106,6 +106,8 @@ absl::Status InferTensorScatter(Inference& node) {
   Shape shape = node.shape();
   if (node.rank(1) == node.rank()) shape[axis] = node.shape(1)[axis];
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(1), shape, "the update"));
+  // As in Concat, the update's symbols win: the cache is an input with symbols of its own.
+  for (int64_t a = 0; a < node.rank(); ++a) shape[a] = BetterKnown(node.shape(1)[a], shape[a]);
   const Dim rows = std::exchange(shape[axis], node.shape()[axis]);
   if (node.has_input(kTensorScatterStartsInput)) {
     const Dim starts = Product(node.shape(kTensorScatterStartsInput));
