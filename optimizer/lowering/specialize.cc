@@ -6,6 +6,7 @@
 #include "kernels/registry.h"
 #include "schema/ops/control_flow.h"
 #include "schema/ops/movement/rearranging.h"
+#include "schema/ops/shape_rules.h"
 #include "schema/support/hash_table.h"
 
 namespace strop {
@@ -86,6 +87,8 @@ const Value* SizesLender(const Node& node) {
       }
     }
   }
+  // A shape rule may limit the other inputs further, as Clip's does its bounds.
+  if (lender != node.input(0) && node.op->infer != InferBroadcast) return nullptr;
   const bool is_alike = lender != nullptr && !lender->contents &&
                         lender->dynamic_axes == output.dynamic_axes &&
                         lender->dims() == output.dims();
