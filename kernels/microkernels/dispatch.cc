@@ -43,7 +43,9 @@ consteval ListEntry<GemmRow, const GemmBlock&> EntryOf(GemmRow row, void (*run)(
                              ? IsLinked("simd/half_products") || IsLinked("simd/half_winograd")
                          : row.type == GemmType::kBF16 ? IsLinked("simd/half_products")
                                                        : IsLinked("simd/quantized_products");
-  return {row, is_called && Includes(kBuiltFeatures, row.features) ? run : nullptr};
+  const bool is_dynamic = row.type == GemmType::kInt8 &&
+                          (IsLinked("simd/dynamic_products") || IsLinked("simd/dynamic_lstm"));
+  return {row, (is_called || is_dynamic) && Includes(kBuiltFeatures, row.features) ? run : nullptr};
 }
 
 consteval ListEntry<DepthwiseRow, const DepthwiseLine&> EntryOf(DepthwiseRow row,
@@ -51,7 +53,8 @@ consteval ListEntry<DepthwiseRow, const DepthwiseLine&> EntryOf(DepthwiseRow row
   const bool is_called = IsLinked(row.type == DepthwiseType::kF32   ? "simd/depthwise"
                                   : row.type == DepthwiseType::kF16 ? "simd/half_products"
                                                                     : "simd/quantized_depthwise");
-  return {row, is_called && Includes(kBuiltFeatures, row.features) ? run : nullptr};
+  const bool is_dynamic = row.type == DepthwiseType::kF32 && IsLinked("simd/dynamic_depthwise");
+  return {row, (is_called || is_dynamic) && Includes(kBuiltFeatures, row.features) ? run : nullptr};
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.

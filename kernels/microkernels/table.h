@@ -12,6 +12,7 @@
 #include <cstdint>
 
 #include "kernels/microkernels/attention.h"
+#include "kernels/microkernels/dynamic.h"
 #include "kernels/microkernels/elementwise.h"
 #include "kernels/microkernels/epilogue.h"
 #include "kernels/microkernels/gemm.h"
@@ -90,6 +91,7 @@ struct MicrokernelTable {
   HalfMicrokernels half;
   AttentionMicrokernels attention;
   RotateMicrokernel rotate;
+  DynamicMicrokernels dynamic;
 
   void (*softmax)(const float* x, float* y, int64_t count);
   // Layer normalization of one row if `centres`, and else RMS normalization. `bias` may be null.

@@ -4,6 +4,7 @@
 
 #include "kernels/core/binder.h"
 #include "kernels/reference/reference.h"
+#include "schema/ops/quantized/dynamic.h"
 
 namespace strop {
 namespace {
@@ -22,7 +23,9 @@ class SequenceWalk {
         h_(reinterpret_cast<double*>(call.scratch)),
         c_(h_ + layer.hidden),
         next_h_(c_ + layer.hidden),
-        reset_h_(next_h_ + layer.hidden) {}
+        reset_h_(next_h_ + layer.hidden),
+        x_(reset_h_ + layer.hidden),
+        is_quantized_(call.problem.Is(op::kDynamicQuantizedLSTM)) {}
 
   void Run() {
     const auto* lengths = call_.In<int32_t>(Recurrence::kLengths);
@@ -51,6 +54,12 @@ class SequenceWalk {
  private:
   void Step() {
     const bool is_gru = layer_.cell == Recurrence::Cell::kGru;
+    const int64_t x_start = layer_.InputRow(step_, item_) * layer_.input_size;
+    for (int64_t i = 0; i < layer_.input_size; ++i) x_[i] = call_.Read<double>()[x_start + i];
+    if (is_quantized_) {
+      RoundByRange(x_, layer_.input_size);
+      RoundByRange(h_, layer_.hidden);
+    }
     for (int64_t unit = 0; is_gru && unit < layer_.hidden; ++unit) {
       reset_h_[unit] = h_[unit] * Gate(0, FromBoth(1, unit));
     }
@@ -95,21 +104,34 @@ class SequenceWalk {
   }
 
   double FromInput(int64_t gate, int64_t unit) const {
-    const ElementReader<double> x = call_.Read<double>(Recurrence::kX);
-    const ElementReader<double> w = call_.Read<double>(Recurrence::kW);
-    const int64_t x_start = layer_.InputRow(step_, item_) * layer_.input_size;
-    const int64_t w_start = Row(direction_, gate, unit) * layer_.input_size;
-    double sum = OrZero(Recurrence::kBias, Row(2 * direction_, gate, unit));
-    for (int64_t i = 0; i < layer_.input_size; ++i) sum += x[x_start + i] * w[w_start + i];
-    return sum;
+    return OrZero(Recurrence::kBias, Row(2 * direction_, gate, unit)) +
+           Dot(x_, Recurrence::kW, Row(direction_, gate, unit));
   }
 
   double FromState(int64_t gate, int64_t unit, const double* state) const {
-    const ElementReader<double> r = call_.Read<double>(Recurrence::kR);
-    const int64_t r_start = Row(direction_, gate, unit) * layer_.hidden;
-    double sum = OrZero(Recurrence::kBias, Row(2 * direction_ + 1, gate, unit));
-    for (int64_t i = 0; i < layer_.hidden; ++i) sum += state[i] * r[r_start + i];
-    return sum;
+    return OrZero(Recurrence::kBias, Row(2 * direction_ + 1, gate, unit)) +
+           Dot(state, Recurrence::kR, Row(direction_, gate, unit));
+  }
+
+  double Dot(const double* x, Recurrence::Input input, int64_t row) const {
+    const ElementReader<double> weights = call_.Read<double>(input);
+    const int64_t length = call_.input(input).dims[2];
+    const int scales = DynamicLstmParams::ScalesOf(input);
+    const double zero_point = OrZero(scales + 1, row);
+    double sum = 0;
+    for (int64_t i = 0; i < length; ++i) sum += x[i] * (weights[row * length + i] - zero_point);
+    return is_quantized_ ? sum * OrZero(scales, row) : sum;
+  }
+
+  // Quantizes and dequantizes.
+  void RoundByRange(double* row, int64_t length) const {
+    FloatBounds bounds;
+    for (int64_t i = 0; i < length; ++i) bounds.Include(static_cast<float>(row[i]));
+    const RangeQuantization range =
+        RangeQuantization::Of(bounds.low, bounds.high, call_.params<DynamicLstmParams>().symmetric);
+    for (int64_t i = 0; i < length; ++i) {
+      row[i] = double{range.scale} * range.Centred(static_cast<float>(row[i]));
+    }
   }
 
   int64_t Row(int64_t block, int64_t gate, int64_t unit) const {
@@ -130,6 +152,8 @@ class SequenceWalk {
   double* c_;
   double* next_h_;
   double* reset_h_;
+  double* x_;
+  bool is_quantized_;
 };
 
 absl::Status WalkSequences(const Recurrence& layer, const KernelCall& call, Region /*whole*/) {
@@ -144,7 +168,7 @@ absl::Status WalkSequences(const Recurrence& layer, const KernelCall& call, Regi
 
 absl::Status BindReferenceRecurrence(const Problem& problem, Binder& binder) {
   const Recurrence* layer = binder.Keep(Recurrence::Of(problem));
-  binder.AddScratch(static_cast<uint64_t>(layer->hidden) * SequenceWalk::kScratchRows *
+  binder.AddScratch((layer->hidden * SequenceWalk::kScratchRows + layer->input_size) *
                     sizeof(double));
   binder.AddPhase<WalkSequences>(layer);
   return absl::OkStatus();
@@ -153,7 +177,7 @@ absl::Status BindReferenceRecurrence(const Problem& problem, Binder& binder) {
 }  // namespace
 
 void AddReferenceRecurrentKernels(KernelList& kernels) {
-  for (const OpId op : OpIds{op::kRNN, op::kGRU, op::kLSTM}) {
+  for (const OpId op : OpIds{op::kRNN, op::kGRU, op::kLSTM, op::kDynamicQuantizedLSTM}) {
     kernels.push_back({.op = op, .bind = BindReferenceRecurrence});
   }
 }

@@ -292,27 +292,30 @@ absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
   return absl::OkStatus();
 }
 
-void AddDepthwiseKernel(KernelList& kernels, OpId op, TypeSet types, absl::string_view variant,
-                        Features features = 0) {
-  kernels.push_back({.op = op,
-                     .variant = variant,
-                     .types = types,
-                     .features = features,
-                     .layouts = {.plain = false, .channels_last = true},
-                     .estimate = EstimateDepthwise,
-                     .compile = CompileDepthwise,
-                     .bind = BindDepthwise});
+KernelDef DepthwiseKernel(OpId op, TypeSet types, absl::string_view variant = "depthwise",
+                          Features features = 0) {
+  return {.op = op,
+          .variant = variant,
+          .types = types,
+          .features = features,
+          .layouts = {.plain = false, .channels_last = true},
+          .estimate = EstimateDepthwise,
+          .compile = CompileDepthwise,
+          .bind = BindDepthwise};
 }
 
 }  // namespace
 
+KernelDef FloatDepthwiseKernel() { return DepthwiseKernel(op::kConv, {DataType::kF32}); }
+
 void AddDepthwiseKernels(KernelList& kernels) {
-  AddDepthwiseKernel(kernels, op::kConv, {DataType::kF32}, "depthwise");
-  AddDepthwiseKernel(kernels, op::kQuantizedConv, kByteTypes, "depthwise");
+  kernels.push_back(FloatDepthwiseKernel());
+  kernels.push_back(DepthwiseKernel(op::kQuantizedConv, kByteTypes));
 }
 
 void AddHalfDepthwiseKernel(KernelList& kernels) {
-  AddDepthwiseKernel(kernels, op::kConv, {DataType::kF16}, "depthwise_f16", feature::kNeonFp16);
+  kernels.push_back(
+      DepthwiseKernel(op::kConv, {DataType::kF16}, "depthwise_f16", feature::kNeonFp16));
 }
 
 }  // namespace strop::simd

@@ -39,6 +39,29 @@ int32_t PackColumn(const Source* row, int64_t count, int16_t zero_point, int64_t
   return sum;
 }
 
+// Packs four rows of a matrix whose columns are contiguous, as a word for each column. The words
+// are `word_step` bytes apart.
+template <typename Source>
+void PackFourRows(const Source* rows, int64_t row_step, int64_t columns, const int16_t* zero_points,
+                  int64_t word_step, int8_t* target, int32_t* sums) {
+  std::array<uint32_t, kWidestPanel> words;
+  std::array<int16_t, kWidestPanel> totals;
+  for (int64_t column = 0; column < columns; ++column) {
+    const auto centred = [&](int64_t row) {
+      return static_cast<int16_t>(rows[row * row_step + column] - zero_points[column]);
+    };
+    const auto pair = [&](int64_t row) {
+      return static_cast<uint16_t>((centred(row) & 0xFF) | (centred(row + 1) & 0xFF) << 8);
+    };
+    words[column] = pair(0) | uint32_t{pair(2)} << 16;
+    totals[column] = static_cast<int16_t>(centred(0) + centred(1) + centred(2) + centred(3));
+  }
+  for (int64_t column = 0; column < columns; ++column) sums[column] += totals[column];
+  for (int64_t column = 0; column < columns; ++column) {
+    std::memcpy(target + column * word_step, &words[column], 4);
+  }
+}
+
 // Packs one panel of one group, where a k-group has several weights. `zero_points` has one for each
 // of the panel's columns.
 template <typename Source, typename Packed>
@@ -59,6 +82,22 @@ void PackGroupedPanel(const WeightPacking& packing, int64_t panel, const Source*
       if constexpr (sizeof(Packed) == 1) sums[column] = sum;
     }
     return;
+  }
+  if constexpr (sizeof(Packed) == 1) {
+    if (depth * height * width == 1 && column_step == 1 && channels % 4 == 0) {
+      constexpr int64_t kRowsAhead = 16;
+      for (int64_t k = 0; k < channels; k += 4) {
+        // The rows lie too far apart for the hardware to prefetch.
+        for (int64_t row = k + kRowsAhead; row < std::min(k + kRowsAhead + 4, channels); ++row) {
+          __builtin_prefetch(weights + row * steps[3]);
+        }
+        const int64_t in_k_group = k & (per_k_group - 1);
+        PackFourRows(weights + k * steps[3], steps[3], columns, zero_points, per_k_group,
+                     packed + in_k_group, sums);
+        if (in_k_group + 4 == per_k_group) packed += k_group_step;
+      }
+      return;
+    }
   }
   int64_t in_segment = 0;
   int64_t in_k_group = 0;
@@ -207,7 +246,10 @@ void WeightPacking::PackFloats(const void* weights, std::byte* packed, Region re
 
 void WeightPacking::PackIntegers(DataType type, const void* weights, const void* zero_points,
                                  int64_t zero_point_count, std::byte* packed, Region region) const {
-  if constexpr (!IsLinked("simd/quantized_products")) return;
+  if constexpr (!IsLinked("simd/quantized_products") && !IsLinked("simd/dynamic_products") &&
+                !IsLinked("simd/dynamic_lstm")) {
+    return;
+  }
   for (int64_t i = region.begin; i < region.end; ++i) {
     const int64_t group = i / panels.count;
     const int64_t panel = i % panels.count;

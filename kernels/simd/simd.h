@@ -12,6 +12,12 @@ void AddDepthwiseKernels(KernelList& kernels);
 // All of the above in f16, and the dense ones in bf16.
 void AddHalfProductKernels(KernelList& kernels);
 void AddHalfDepthwiseKernel(KernelList& kernels);
+void AddDynamicProductKernels(KernelList& kernels);
+void AddDynamicQuantizeKernel(KernelList& kernels);
+void AddDynamicDepthwiseKernel(KernelList& kernels);
+void AddDynamicLstmKernel(KernelList& kernels);
+// For a kernel that hands its work to this one.
+KernelDef FloatDepthwiseKernel();
 void AddWinogradKernels(KernelList& kernels);
 void AddHalfWinogradKernel(KernelList& kernels);
 void AddPoolingKernels(KernelList& kernels);

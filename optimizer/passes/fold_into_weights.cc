@@ -10,6 +10,7 @@
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/ops.h"
+#include "schema/ops/quantized/dynamic.h"
 
 namespace strop {
 namespace {
@@ -56,6 +57,16 @@ Constant ScaledWeights(const Constant& weights, const WeightChannels& channels,
   return Constant::Derived(DataType::kF32, weights.dims(), {weights}, recipe, /*sample_factor=*/1);
 }
 
+// One for each channel, from one for all or one for each.
+Constant ScaledScales(const Constant& scales, const std::vector<double>& factors) {
+  const std::vector<double> old = scales.Load().ToDoubles();
+  std::vector<float> products(factors.size());
+  for (size_t i = 0; i < factors.size(); ++i) {
+    products[i] = static_cast<float>(old[i % old.size()] * factors[i]);
+  }
+  return Tensor::Of({std::ssize(products)}, products);
+}
+
 // Whether the weights are a designed filter (a count or an average, say) whose exact sums the scale
 // would make inexact. A batch norm rounds anyway, so it may fold if kernels still recognize the
 // scaled weights as such a filter.
@@ -72,7 +83,10 @@ bool SpoilsExactSums(const Constant& weights, const WeightChannels& channels,
 
 void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   Node& node = *layer.node;
-  Value* weights = node.input(kWeightsInput);
+  // Byte weights stay as they are, and their scales change.
+  const bool has_scales = IsDynamicConvOrMatMul(*node.op);
+  const int scaled_input = has_scales ? kWeightScaleInput : kWeightsInput;
+  Value* weights = node.input(scaled_input);
   const Value* bias = node.input(kBiasInput);
   const bool scales = std::ranges::any_of(affine.scale, [](double s) { return s != 1; });
   if (node.params.Get<Activation>()) return patch.Decline("an activation comes in between");
@@ -83,7 +97,7 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   if (type != DataType::kF32 && (scales || bias != nullptr)) {
     return patch.Decline("only float32 weights are rewritten, and these are ", NameOf(type));
   }
-  if (scales && SpoilsExactSums(weights->constant, layer.channels, affine)) {
+  if (scales && !has_scales && SpoilsExactSums(weights->constant, layer.channels, affine)) {
     return patch.Decline("the scale would round sums that these weights make exact");
   }
 
@@ -100,13 +114,14 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
     }
     StoreElement(type, new_bias.mutable_data(), i, value);
   }
+  std::vector<Value*> inputs = InputsWith(node, kBiasInput, patch.AddConstant(new_bias));
   if (scales) {
-    weights = patch.AddConstant(ScaledWeights(weights->constant, layer.channels, affine.scale));
+    inputs[scaled_input] = patch.AddConstant(
+        has_scales ? ScaledScales(weights->constant, affine.scale)
+                   : ScaledWeights(weights->constant, layer.channels, affine.scale));
   }
   patch.Consume(&node);
-  patch.Replace(patch.Rebuild(
-      node, {node.input(0), weights, patch.AddConstant(new_bias), node.input(kResidualInput)},
-      node.params));
+  patch.Replace(patch.Rebuild(node, std::move(inputs), node.params));
 }
 
 // BatchNormalization(y) = (y - mean) * gamma / sqrt(variance + epsilon) + beta

@@ -42,9 +42,7 @@ void FuseResidual(Node& node, Patch& patch) {
     return patch.Decline("the two sides may differ in shape");
   }
   patch.Consume(layer);
-  patch.Replace(
-      patch.Rebuild(*layer, {layer->input(0), layer->input(1), layer->input(kBiasInput), residual},
-                    layer->params));
+  patch.Replace(patch.Rebuild(*layer, InputsWith(*layer, kResidualInput, residual), layer->params));
 }
 
 }  // namespace

@@ -14,6 +14,13 @@ Node* ProducedBy(const Value* value, OpId op) {
   return producer != nullptr && producer->Is(op) ? producer : nullptr;
 }
 
+std::vector<Value*> InputsWith(const Node& node, size_t index, Value* input) {
+  std::vector<Value*> inputs = node.inputs;
+  inputs.resize(std::max(inputs.size(), index + 1));
+  inputs[index] = input;
+  return inputs;
+}
+
 std::optional<double> ScalarOf(const Value* value) {
   if (value == nullptr || !value->constant || value->constant.count() != 1) return std::nullopt;
   return value->constant.Load().Read<double>()[0];

@@ -11,6 +11,9 @@ namespace strop {
 // The value's producer, if it is this operator.
 Node* ProducedBy(const Value* value, OpId op);
 
+// The node's inputs, with one of them replaced or added.
+std::vector<Value*> InputsWith(const Node& node, size_t index, Value* input);
+
 // The one element of a constant.
 std::optional<double> ScalarOf(const Value* value);
 

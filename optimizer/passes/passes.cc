@@ -24,6 +24,7 @@ Pass LookUpRowsPass();
 Pass SinkTransposesPass();
 Pass KeepQuantizedPass();
 Pass FuseQuantizedPass();
+Pass FuseDynamicQuantizationPass();
 Pass FoldSmallDequantizedPass();
 Pass FoldBatchNormPass();
 Pass FoldScaleAndBiasPass();
@@ -55,7 +56,7 @@ PassList WithRecognition(const PassList& others) {
 const std::vector<PassList>& AllPhases() {
   static const auto& phases = *new std::vector<PassList>{
       // Patterns show only once constants are folded and shapes are understood.
-      WithCleanup({}),
+      WithCleanup({FuseDynamicQuantizationPass()}),
       // Recognize decomposed operators before transpose sinking renumbers the axes inside them.
       WithRecognition({}),
       WithCleanup({SinkTransposesPass(), SinkReshapesPass()}),

@@ -21,7 +21,8 @@ bool HasFusableReader(const Value& value) {
 void UnflattenGemm(Node& node, Patch& patch) {
   if (!node.Is(op::kReshape) || node.output()->rank() < 3) return;
   Node* gemm = node.input(0)->producer;
-  if (gemm == nullptr || !(gemm->Is(op::kGemm) || gemm->Is(op::kMatMul))) return;
+  if (gemm == nullptr || !(gemm->Is(op::kGemm) || gemm->op->Computes(op::kMatMul))) return;
+  if (!gemm->op->has_epilogue()) return;
   if (gemm->input(0)->rank() != 2 || gemm->input(kWeightsInput)->rank() != 2) return;
   if (!gemm->op->weight_channels(*gemm) || gemm->input(kResidualInput)) return;
   if (node.input(1)->constant ? !HasFusableReader(*node.output()) : !node.input(1)->elements)
@@ -45,6 +46,9 @@ void UnflattenGemm(Node& node, Patch& patch) {
   }
 
   patch.Consume(gemm);
+  if (!gemm->Is(op::kGemm)) {
+    return patch.Replace(patch.Rebuild(*gemm, InputsWith(*gemm, 0, x), gemm->params));
+  }
   patch.Replace(patch.Add(op::kMatMul, {x, weights, gemm->input(kBiasInput)},
                           {.activation = gemm->params.Get<Activation>()}));
 }

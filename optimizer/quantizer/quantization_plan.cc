@@ -203,8 +203,8 @@ bool IsQuantizableConvOrGemm(const Node& node) {
   }
   const Value* bias = node.input(kBiasInput);
   const Constant& weights = node.input(kWeightsInput)->constant;
-  return weights && weights.count() > 0 && (bias == nullptr || bias->constant) &&
-         node.op->weight_channels(node);
+  return weights && IsFloat(weights.type()) && weights.count() > 0 &&
+         (bias == nullptr || bias->constant) && node.op->weight_channels(node);
 }
 
 std::vector<const Value*> ValuesToMeasure(const Graph& graph) {

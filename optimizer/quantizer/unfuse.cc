@@ -1,5 +1,6 @@
 #include "optimizer/quantizer/unfuse.h"
 
+#include "optimizer/passes/match.h"
 #include "optimizer/passes/patch.h"
 #include "schema/graph/copier.h"
 #include "schema/graph/op_def.h"
@@ -50,8 +51,7 @@ void SplitEpilogue(const Node& node, Patch& patch) {
   Params params = node.params;
   params.Edit<Activation>() = {};
   Value* result =
-      patch.Add(node.op->id, {node.input(0), node.input(kWeightsInput), node.input(kBiasInput)},
-                std::move(params));
+      patch.Add(node.op->id, InputsWith(node, kResidualInput, nullptr), std::move(params));
   if (residual != nullptr) result = patch.Add(op::kAdd, {result, residual});
   patch.Replace(AddActivationNode(activation, result, patch));
 }

@@ -77,14 +77,17 @@ absl::StatusOr<ExpectedOutput> ExpectedOutput::For(const Problem& plain) {
   STROP_ASSIGN_OR_RETURN(const CompiledKernel compiled, reference.Compile(plain, target, weights));
   BoundKernel bound;
   STROP_RETURN_IF_ERROR(bound.Bind(reference, compiled, plain, target));
-  if (bound.phases().size() != 1 || bound.phases()[0].tasks != plain.output().count()) {
+  if (bound.is_idle() || bound.phases().back().tasks != plain.output().count()) {
     return Unsupported(reference.Name(), " cannot compute single elements");
   }
   Tensor output = Tensor::Allocate(plain.output().type, plain.output().dims);
   void* const result = output.mutable_data();
   const std::shared_ptr<std::byte> scratch = AllocateAligned(bound.scratch_bytes());
   const KernelCall call{plain, sources, {&result, 1}, scratch.get()};
-  const Phase& elements = bound.phases()[0];
+  const Phase& elements = bound.phases().back();
+  for (const Phase& earlier : bound.phases().first(bound.phases().size() - 1)) {
+    STROP_RETURN_IF_ERROR(earlier.run(earlier.parameters, call, {0, earlier.tasks, 0}));
+  }
   for (const int64_t index : expectation.indices_) {
     STROP_RETURN_IF_ERROR(elements.run(elements.parameters, call, {index, index + 1, 0}));
   }

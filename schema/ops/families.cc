@@ -4,6 +4,7 @@
 
 #include "schema/ops/math/families.h"
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/quantized/lstm_cell.h"
 #include "schema/ops/registry.h"
 
@@ -39,6 +40,7 @@ absl::Span<const Family<OpList>> OpFamilies() {
       IfListed("operators/slicing", DefineSlicingOps),
       IfListed("operators/transpose", DefineTransposeOps),
       IfListed("operators/quantized", DefineQuantizedOps),
+      IfListed("operators/quantized_dynamic", DefineDynamicOps),
       IfListed("operators/quantized_lstm", DefineQuantizedLstmCell),
   };
   return kFamilies;

@@ -69,18 +69,18 @@ absl::Status ReadGateFunctions(const RecurrentParams& params, Recurrence& layer)
 }
 
 // Everything but the sizes.
-absl::StatusOr<Recurrence> ReadRecurrenceOptions(OpId id, const Params& cell_params) {
+absl::StatusOr<Recurrence> ReadRecurrenceOptions(const OpDef& op, const Params& cell_params) {
   Recurrence layer;
   // Asking for the operator's own struct is much quicker than looking for a part of it.
   const RecurrentParams* shared = nullptr;
-  if (id == op::kLSTM) {
+  if (op.Computes(op::kLSTM)) {
     const auto& lstm = cell_params.Get<LstmParams>();
     shared = &lstm.layer;
     layer.cell = Recurrence::Cell::kLstm;
     layer.gates = 4;
     layer.input_forget = lstm.input_forget;
     if (lstm.cell_clip > 0) layer.cell_clip = lstm.cell_clip;
-  } else if (id == op::kGRU) {
+  } else if (op.id == op::kGRU) {
     const auto& gru = cell_params.Get<GruParams>();
     shared = &gru.layer;
     layer.cell = Recurrence::Cell::kGru;
@@ -101,7 +101,7 @@ absl::StatusOr<Recurrence> ReadRecurrenceOptions(OpId id, const Params& cell_par
 
 absl::Status InferRecurrence(Inference& node) {
   STROP_ASSIGN_OR_RETURN(const Recurrence layer,
-                         ReadRecurrenceOptions(node.node().op->id, node.node().params));
+                         ReadRecurrenceOptions(*node.node().op, node.node().params));
   const Shape& x = node.shape(Recurrence::kX);
   STROP_RETURN_IF_ERROR(CheckShape(x, UnknownShape(3), "X"));
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(Recurrence::kR), UnknownShape(3), "R"));
@@ -123,7 +123,7 @@ absl::Status InferRecurrence(Inference& node) {
       {"initial_c", state},
       {"P", {directions, hidden * 3}},
   }};
-  for (int i = 0; i < node.input_count(); ++i) {
+  for (int i = 0; i < std::ssize(expected); ++i) {
     if (!node.has_input(i)) continue;
     STROP_RETURN_IF_ERROR(CheckShape(node.shape(i), expected[i].second, expected[i].first));
   }
@@ -178,7 +178,7 @@ double GateFunction::Apply(double x) const {
 }
 
 Recurrence Recurrence::Of(const Problem& problem) {
-  Recurrence layer = ReadRecurrenceOptions(problem.op->id, problem.params).value();
+  Recurrence layer = ReadRecurrenceOptions(*problem.op, problem.params).value();
   const Dims& x = problem.input(kX).dims;
   layer.steps = x[layer.batch_first ? 1 : 0];
   layer.batch = x[layer.batch_first ? 0 : 1];

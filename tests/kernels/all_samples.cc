@@ -14,6 +14,7 @@ const Samplers& AllSamplers() {
     AddMatrixSamplers(samplers);
     AddAttentionSamplers(samplers);
     AddSequenceSamplers(samplers);
+    AddDynamicSamplers(samplers);
     AddQuantizedSamplers(samplers);
     AddIntBoolF16Samplers(samplers);
     return samplers;

@@ -24,6 +24,7 @@
 #include "schema/ops/math/chain.h"
 #include "schema/ops/matrix.h"
 #include "schema/ops/movement/resize.h"
+#include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/registry.h"
 #include "tests/api/allocation_watch.h"
 #include "tests/kernels/fenced_run.h"
@@ -193,7 +194,7 @@ std::vector<const KernelDef*> ConvGemmAndPoolKernels() {
   std::erase_if(kernels, [](const KernelDef* kernel) {
     const std::set<absl::string_view> ops = {"Conv",    "ConvTranspose",     "Gemm",       "MatMul",
                                              "MaxPool", "MaxPoolWithPlaces", "AveragePool"};
-    return !ops.contains(kernel->op.name());
+    return !ops.contains(kernel->op.name()) && !IsDynamicConvOrMatMul(*FindOp(kernel->op));
   });
   return kernels;
 }

@@ -40,6 +40,7 @@ void AddMatrixSamplers(Samplers& samplers);
 void AddAttentionSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
 // These build on the others, so they come last.
+void AddDynamicSamplers(Samplers& samplers);
 void AddQuantizedSamplers(Samplers& samplers);
 void AddIntBoolF16Samplers(Samplers& samplers);
 

@@ -56,15 +56,16 @@ TEST(SimdAndOthers, PackedWeightsReplaceTheirOriginalsWithoutLoss) {
   std::map<std::string, int> freed;
   for (const KernelDef& kernel : AllKernels()) {
     const bool multiplies =
-        FindOp(kernel.op)->flushes_subnormals || absl::StartsWith(kernel.op.name(), "Quantized");
+        FindOp(kernel.op)->flushes_subnormals || absl::StrContains(kernel.op.name(), "Quantized");
     if (!multiplies || kernel.backend == Backend::kReference) continue;
     freed[absl::StrCat(NameOf(kernel.backend), ".", kernel.op.name())] += CountFreedWeights(kernel);
   }
   std::vector<std::string> expected = {"eigen.Conv", "eigen.ConvTranspose"};
   if (HasBackend(Backend::kSimd)) {
-    expected.insert(expected.end(),
-                    {"simd.Conv", "simd.ConvTranspose", "simd.Gemm", "simd.MatMul", "simd.GRU",
-                     "simd.LSTM", "simd.QuantizedConv", "simd.QuantizedMatMul"});
+    expected.insert(expected.end(), {"simd.Conv", "simd.ConvTranspose", "simd.Gemm", "simd.MatMul",
+                                     "simd.GRU", "simd.LSTM", "simd.QuantizedConv",
+                                     "simd.QuantizedMatMul", "simd.DynamicQuantizedConv",
+                                     "simd.DynamicQuantizedMatMul", "simd.DynamicQuantizedLSTM"});
   }
   for (const std::string& name : expected) EXPECT_GT(freed[name], 0) << name;
 }

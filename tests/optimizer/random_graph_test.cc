@@ -65,8 +65,9 @@ TEST(RandomGraphs, KeepTheirNumbersOnEveryBackEnd) {
   }
   // A pass that the generator never sets off is not being tested.
   if (count < 1000) return;
-  // These three need quantized graphs, and have a random test of their own.
+  // These need quantized graphs, and have random tests of their own.
   passes_fired.insert({"keep-quantized", "fuse-quantized", "fold-dequantized"});
+  passes_fired.insert("fuse-dynamic-quantization");
   for (const std::string& pass : PassNames()) EXPECT_TRUE(passes_fired.contains(pass)) << pass;
 }
 

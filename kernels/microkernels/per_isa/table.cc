@@ -31,6 +31,11 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   if constexpr (UsedBy("simd/bytes", "simd/rows", "simd/quantized_products", "simd/resize")) {
     AddQuantizedElementwise(ukernels);
   }
+  if constexpr (UsedBy("simd/dynamic_products", "simd/dynamic_depthwise", "simd/dynamic_lstm")) {
+    AddActivationsAndStaging(ukernels);
+    AddQuantizedElementwise(ukernels);
+    AddDynamicQuantization(ukernels);
+  }
   // A fused chain may hold a logarithm or an error function.
   if constexpr (UsedBy("simd/long_functions", "simd/channel_norms") ||
                 (UsedBy("simd/chain") && UsedBy("operators/chain"))) {

@@ -54,6 +54,8 @@ void AddAttentionRows(MicrokernelTable& ukernels);
 void AddAttentionPanels(MicrokernelTable& ukernels);
 void AddRotary(MicrokernelTable& ukernels);
 void AddQuantizedElementwise(MicrokernelTable& ukernels);
+void AddDynamicQuantization(MicrokernelTable& ukernels);
+void AddGemmInRuns(MicrokernelTable& ukernels);
 void AddTranscendentals(MicrokernelTable& ukernels);
 void AddReductions(MicrokernelTable& ukernels);
 void AddRescaling(MicrokernelTable& ukernels);

@@ -48,7 +48,8 @@ struct QdqGemmPattern {
 };
 
 bool IsRankedConvOrGemm(const Node* node) {
-  return node != nullptr && node->op->has_epilogue() && node->output()->rank() >= 0;
+  return node != nullptr && node->op->has_epilogue() && node->output()->rank() >= 0 &&
+         IsFloat(node->input(kWeightsInput)->type.element);
 }
 
 // The pattern that ends in `value`, with at most `most_sums` sums.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "schema/formats/onnx/operators.h"
+#include "schema/ops/quantized/split_k.h"
 
 namespace strop::onnx {
 
@@ -86,6 +87,9 @@ absl::Status ImportConvInteger(NodeImport& node);
 absl::Status ImportDynamicQuantizeMatMul(NodeImport& node);
 absl::Status ImportMatMulInteger(NodeImport& node);
 absl::Status ImportMatMulIntegerToFloat(NodeImport& node);
+// The MatMul of two quantized operands in real numbers, plus a bias if there is one.
+Value* ScaledMatMul(Decomposer& builder, const MatMulOperands& m, Value* a_scale, Value* b_scale,
+                    Value* bias);
 absl::Status ImportMatMulNBits(NodeImport& node);
 
 // attention.cc
@@ -102,12 +106,19 @@ absl::Status ImportRotaryEmbedding(NodeImport& node);
 // transformer_fusions.cc
 absl::Status ImportEmbedLayerNormalization(NodeImport& node);
 absl::Status ImportFusedAttention(NodeImport& node);
+// The same, given its first three inputs' result: the queries, keys and values side by side.
+absl::Status ImportProjectedAttention(NodeImport& node, Value* all);
 absl::Status ImportFusedGelu(NodeImport& node);
 absl::Status ImportFusedMatMul(NodeImport& node);
 absl::Status ImportMultiHeadAttention(NodeImport& node);
 absl::Status ImportQuickGelu(NodeImport& node);
 absl::Status ImportSimplifiedLayerNormalization(NodeImport& node);
 absl::Status ImportSkipLayerNormalization(NodeImport& node);
+
+// quantized_fusions.cc
+absl::Status ImportDynamicQuantizeLstm(NodeImport& node);
+absl::Status ImportQAttention(NodeImport& node);
+absl::Status ImportQEmbedLayerNormalization(NodeImport& node);
 
 // einsum.cc
 absl::Status ImportEinsum(NodeImport& node);

@@ -49,18 +49,6 @@ Value* RealSums(Decomposer& builder, const MatMulOperands& m) {
   return builder.Cast(CentredMatMul(builder, m, DataType::kF64), DataType::kF32);
 }
 
-// Both scales broadcast against the sums, so a vector in either place has one per column. ONNX
-// Runtime's optimizer takes them from a Mul, in whichever order that has them.
-Value* ScaledMatMul(Decomposer& builder, const MatMulOperands& m, Value* a_scale, Value* b_scale,
-                    Value* bias) {
-  const auto wide = [&](Value* value) { return builder.Cast(value, DataType::kF32); };
-  const auto factor = [&](Value* x) { return wide(IsSingle(x) ? builder.AsScalar(x) : x); };
-  Value* scale = builder.Add(op::kMul, {factor(a_scale), factor(b_scale)});
-  return builder.Cast(
-      builder.Plus(builder.Add(op::kMul, {RealSums(builder, m), scale}), wide(bias)),
-      b_scale->type.element);
-}
-
 // Unpacks a constant input of `rows` x `columns` numbers of `bits` bits to a byte each.
 absl::StatusOr<Value*> UnpackedInput(NodeImport& node, int input, int bits, int64_t rows,
                                      int64_t columns) {
@@ -76,6 +64,18 @@ absl::StatusOr<Value*> UnpackedInput(NodeImport& node, int input, int bits, int6
 }
 
 }  // namespace
+
+// Both scales broadcast against the sums, so a vector in either place has one per column. ONNX
+// Runtime's optimizer takes them from a Mul, in whichever order that has them.
+Value* ScaledMatMul(Decomposer& builder, const MatMulOperands& m, Value* a_scale, Value* b_scale,
+                    Value* bias) {
+  const auto wide = [&](Value* value) { return builder.Cast(value, DataType::kF32); };
+  const auto factor = [&](Value* x) { return wide(IsSingle(x) ? builder.AsScalar(x) : x); };
+  Value* scale = builder.Add(op::kMul, {factor(a_scale), factor(b_scale)});
+  return builder.Cast(
+      builder.Plus(builder.Add(op::kMul, {RealSums(builder, m), scale}), wide(bias)),
+      b_scale->type.element);
+}
 
 absl::Status ImportConvInteger(NodeImport& node) {
   for (const auto& [name, value] : Params(Requantization::None()).ToAttributes())

@@ -3,6 +3,7 @@
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
 #include "schema/ops/ops.h"
+#include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/shape_rules.h"
 
 namespace strop::onnx {
@@ -143,19 +144,10 @@ absl::Status ImportQuantizeLinear(NodeImport& node) {
 }
 
 std::vector<Value*> QuantizeByRange(Decomposer& builder, Value* x) {
-  constexpr double kSteps = 255;
-  Value* zero = builder.Like(x, 0);
-  const ReduceParams to_scalar{.keepdims = false};
-  Value* low = builder.Add(op::kMin, {builder.Add(op::kReduceMin, {x}, to_scalar), zero});
-  Value* high = builder.Add(op::kMax, {builder.Add(op::kReduceMax, {x}, to_scalar), zero});
-  Value* step =
-      builder.Add(op::kDiv, {builder.Add(op::kSub, {high, low}), builder.Like(x, kSteps)});
-  // A tensor of zeros has no range, and gets the scale 1.
-  Value* scale =
-      builder.Add(op::kWhere, {builder.Add(op::kEqual, {high, low}), builder.Like(x, 1), step});
-  Value* zero_point = builder.Add(
-      op::kQuantizeLinear, {builder.Add(op::kNeg, {low}), scale, builder.Scalar(DataType::kU8, 0)});
-  return {builder.Add(op::kQuantizeLinear, {x, scale, zero_point}), scale, zero_point};
+  std::vector<Value*> outputs =
+      builder.AddWithOutputs(3, op::kDynamicQuantizeLinear, {builder.Widened(x)});
+  outputs[1] = builder.Cast(outputs[1], x->type.element);
+  return outputs;
 }
 
 absl::Status ImportDynamicQuantizeLinear(NodeImport& node) {

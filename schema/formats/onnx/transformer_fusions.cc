@@ -181,7 +181,12 @@ Value* InverseRootMeanSquare(Decomposer& builder, Value* x, DimSpan axes, float 
 }  // namespace
 
 absl::Status ImportFusedAttention(NodeImport& node) {
-  enum : uint8_t { kInput, kWeights, kBias, kMask, kPast, kAttentionBias };
+  Value* product = node.builder.Add(op::kMatMul, {node.input(0), node.input(kWeightsInput)});
+  return ImportProjectedAttention(node, node.builder.Plus(product, node.input(kBiasInput)));
+}
+
+absl::Status ImportProjectedAttention(NodeImport& node, Value* all) {
+  enum : uint8_t { kMask = 3, kPast, kAttentionBias };
   Decomposer& builder = node.builder;
   STROP_ASSIGN_OR_RETURN(const int64_t heads, node.CountOf("num_heads"));
   STROP_ASSIGN_OR_RETURN(const Dims widths, node.TakeOr<Dims>("qkv_hidden_sizes", {}));
@@ -190,8 +195,6 @@ absl::Status ImportFusedAttention(NodeImport& node) {
   if (shares != 0 && node.input(kPast) != nullptr) {
     return Unsupported("past_present_share_buffer is not supported");
   }
-  Value* all = builder.Plus(builder.Add(op::kMatMul, {node.input(kInput), node.input(kWeights)}),
-                            node.input(kBias));
   std::vector<Value*> qkv =
       widths.empty()
           ? builder.AddWithOutputs(3, op::kSplit, {all}, {.axis = -1, .num_outputs = 3})

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/ops/ops.h"
+#include "schema/ops/quantized/dynamic.h"
 
 namespace strop::tflite {
 
@@ -39,47 +40,13 @@ absl::StatusOr<HybridWeights> HybridWeights::Of(Operator& op, size_t input, int6
   return HybridWeights{op.Cast(op.input(input), DataType::kI8), scaling->scales};
 }
 
-HybridInput HybridInput::Of(Operator& op, Value* x, DimSpan axes, bool asymmetric) {
-  const Saturation range = Saturation::Of(DataType::kI8);
-  const auto number = [&](double value) { return op.Scalar(DataType::kF32, value); };
-  const auto reduced = [&](OpId id, Value* value) { return op.Add(id, {value, op.Ints(axes)}); };
-  HybridInput input{};
-  // A tensor of zeros gets the scale 0. QuantizeLinear turns its 0 / 0 into the zero point.
-  if (asymmetric) {
-    Value* low = op.Add(op::kMin, {reduced(op::kReduceMin, x), number(0)});
-    Value* high = op.Add(op::kMax, {reduced(op::kReduceMax, x), number(0)});
-    input.scale = op.Add(op::kDiv, {op.Add(op::kSub, {high, low}), number(range.max - range.min)});
-    input.zero_point = op.Add(op::kQuantizeLinear, {op.Add(op::kNeg, {low}), input.scale,
-                                                    op.Scalar(DataType::kI8, range.min)});
-  } else {
-    input.scale =
-        op.Add(op::kDiv, {reduced(op::kReduceMax, op.Add(op::kAbs, {x})), number(range.max)});
-  }
-  input.stored = op.Add(op::kQuantizeLinear,
-                        {x, input.scale, asymmetric ? input.zero_point : op.Scalar(range.type, 0)});
-  return input;
+Value* HybridWeights::Multiply(Operator& op, Value* x, Value* bias, bool asymmetric) const {
+  return op.Add(op::kDynamicQuantizedMatMul, {x, stored, bias, nullptr, Scales(op)},
+                {.ranges = {.per_item = true, .symmetric = !asymmetric}});
 }
 
-Value* HybridInput::Dequantize(Operator& op, Value* sums, const HybridWeights& weights,
-                               DimSpan inner_axes, int64_t trailing_axes) const {
-  if (zero_point != nullptr) {
-    // The integer operators take one zero point, and here each row has its own.
-    Value* totals =
-        op.Add(op::kReduceSum, {op.Cast(weights.stored, DataType::kI32), op.Ints(inner_axes)});
-    if (trailing_axes > 0) {
-      totals = op.Reshape(totals, op.Ints(Chain({{-1}, Dims(trailing_axes, 1)})));
-    }
-    sums =
-        op.Add(op::kSub, {sums, op.Add(op::kMul, {op.Cast(zero_point, DataType::kI32), totals})});
-  }
-  const Dims dims = Chain({{std::ssize(weights.scales)}, Dims(trailing_axes, 1)});
-  Value* steps = op.Add(op::kMul, {scale, op.AddConstant(Tensor::Of(dims, weights.scales))});
-  return op.Add(op::kDequantizeLinear, {sums, steps});
-}
-
-Value* HybridInput::Multiply(Operator& op, const HybridWeights& weights, int64_t inner_axis) const {
-  Value* sums = op.Add(op::kQuantizedMatMul, {stored, weights.stored}, Requantization::None());
-  return Dequantize(op, sums, weights, {inner_axis}, 0);
+Value* HybridWeights::Scales(Operator& op) const {
+  return op.AddConstant(Tensor::Of({std::ssize(scales)}, scales));
 }
 
 Value* RealDense(Operator& op, Value* x, Value* weights, Value* bias) {
@@ -91,11 +58,7 @@ absl::StatusOr<Value*> Dense(Operator& op, Value* x, size_t weights, Value* bias
   if (!IsHybrid(op, 0, weights)) return RealDense(op, x, op.RealInput(weights), bias);
   STROP_ASSIGN_OR_RETURN(HybridWeights matrix, HybridWeights::Of(op, weights, -2));
   matrix.stored = op.Transpose(matrix.stored, {1, 0});
-  const bool is_vector = x->rank() == 1;
-  if (is_vector) x = op.Unsqueeze(x, {0});
-  Value* y = HybridInput::Of(op, x, {-1}, asymmetric).Multiply(op, matrix, 0);
-  if (is_vector) y = op.AsVector(y);
-  return bias == nullptr ? y : op.Add(op::kAdd, {y, bias});
+  return matrix.Multiply(op, x, bias, asymmetric);
 }
 
 }  // namespace strop::tflite

@@ -24,26 +24,14 @@ struct HybridWeights {
   // Refuses scales that vary along any other than `channel_axis`, which counts from the end.
   static absl::StatusOr<HybridWeights> Of(Operator& op, size_t input, int64_t channel_axis);
 
+  // `x` times `stored`, which is [inputs, outputs] by now, plus a bias if there is one. Each row of
+  // `x` is quantized by its own range.
+  Value* Multiply(Operator& op, Value* x, Value* bias, bool asymmetric) const;
+  Value* Scales(Operator& op) const;
+
   Value* stored;
   // One for all channels, or one for each.
   std::vector<float> scales;
-};
-
-// A float tensor quantized to int8 at run time, with one scale for all the elements along `axes`.
-struct HybridInput {
-  static HybridInput Of(Operator& op, Value* x, DimSpan axes, bool asymmetric);
-
-  // The int32 sums of a convolution or GEMM of `stored` and `weights`, in real numbers. The
-  // weights' `inner_axes` were summed over. `trailing_axes` follow the channel axis of the result.
-  Value* Dequantize(Operator& op, Value* sums, const HybridWeights& weights, DimSpan inner_axes,
-                    int64_t trailing_axes) const;
-  // The MatMul of `stored` and `weights`, in real numbers.
-  Value* Multiply(Operator& op, const HybridWeights& weights, int64_t inner_axis) const;
-
-  Value* stored;
-  Value* scale;
-  // Null if it is symmetric.
-  Value* zero_point;
 };
 
 // x times the transposed `weights`, plus a bias if there is one. All are real.

@@ -6,6 +6,7 @@
 #include "schema/formats/tflite/ops/window.h"
 #include "schema/graph/inference.h"
 #include "schema/ops/ops.h"
+#include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/window.h"
 
 namespace strop::tflite {
@@ -27,23 +28,6 @@ WindowOptions Conv3dWindow(const Operator& op) {
   return window;
 }
 
-// Pads a channels-first `x` with the explicit zeros that SAME padding would add.
-Value* PaddedAsSame(Operator& op, const WindowOptions& window, Value* x, Value* weights) {
-  const auto calculate = [&](OpId id, Value* a, Value* b) { return op.Calculate(id, {a, b}); };
-  Value* one = op.Ints({1});
-  Value* reach = calculate(op::kMul, calculate(op::kSub, op.Sizes(weights, 2), one),
-                           op.Ints(window.dilations));
-  if (FixedContents(*reach) == Dims(window.strides.size(), 0)) return x;
-  Value* strides = op.Ints(window.strides);
-  Value* last = calculate(op::kSub, op.Sizes(x, 2), one);
-  Value* last_start = calculate(op::kMul, calculate(op::kFloorDiv, last, strides), strides);
-  Value* total = calculate(
-      op::kMax, calculate(op::kSub, calculate(op::kAdd, last_start, reach), last), op.Ints({0}));
-  Value* before = calculate(op::kDiv, total, op.Ints({2}));
-  return op.Add(op::kPad, {x, op.Join({before, calculate(op::kSub, total, before)}), nullptr,
-                           op.Ints(Steps(2, window.tensor_rank()))});
-}
-
 // Each image has its own scale. TFLite gives it a zero point too, unless this is a CONV_2D with one
 // group and one scale for all weights.
 Converted ConvolveHybrid(Operator& op, const WindowOptions& window, ConvGeometry geometry,
@@ -54,19 +38,11 @@ Converted ConvolveHybrid(Operator& op, const WindowOptions& window, ConvGeometry
   weights.stored = op.Transpose(weights.stored, weight_order);
   const bool asymmetric = weight_order[0] != 0 || geometry.group != 1 ||
                           std::ranges::min(weights.scales) != std::ranges::max(weights.scales);
-  Value* x = op.ChannelsFirst(op.input(), rank);
-  if (asymmetric && window.padding == wire::Padding::Same) {
-    x = PaddedAsSame(op, window, x, weights.stored);
-    geometry.window.auto_pad = WindowParams::AutoPad::kExplicit;
-  }
-  const HybridInput input = HybridInput::Of(op, x, Steps(1, rank), asymmetric);
-  Value* sums = op.Add(op::kQuantizedConv, {input.stored, weights.stored},
-                       {std::move(geometry), Requantization::None()});
-  Value* y = input.Dequantize(op, sums, weights, Steps(1, rank), rank - 2);
-  if (op.input(2) != nullptr) {
-    y = op.Add(op::kAdd, {y, op.Unsqueeze(op.AsVector(op.input(2)), Steps(1, rank - 1))});
-  }
-  return window.Finish(op, y);
+  return window.Finish(
+      op, op.Add(op::kDynamicQuantizedConv,
+                 {op.ChannelsFirst(op.input(), rank), weights.stored, op.AsVector(op.input(2)),
+                  nullptr, weights.Scales(op)},
+                 {std::move(geometry), {.per_item = true, .symmetric = !asymmetric}}));
 }
 
 // Inputs: x, weights, bias. `weight_order` leads to [outputs, inputs, window...].
@@ -134,6 +110,22 @@ bool IsStrideTimesInput(const Shape& wanted, const WindowOptions& window, const 
   return true;
 }
 
+// Quantizes each image to int8 by its own range, and dequantizes it. An image of zeros gets the
+// scale 0, and QuantizeLinear turns its 0 / 0 into the zero point.
+Value* RoundedByImage(Operator& op, Value* x, int64_t rank) {
+  const auto end = [&](OpId reduce, OpId with_zero) {
+    return op.Add(with_zero,
+                  {op.Add(reduce, {x, op.Ints(Steps(1, rank))}), op.Scalar(DataType::kF32, 0)});
+  };
+  Value* low = end(op::kReduceMin, op::kMin);
+  Value* scale = op.Add(op::kDiv, {op.Add(op::kSub, {end(op::kReduceMax, op::kMax), low}),
+                                   op.Scalar(DataType::kF32, UINT8_MAX)});
+  Value* zero_point = op.Add(op::kQuantizeLinear,
+                             {op.Add(op::kNeg, {low}), scale, op.Scalar(DataType::kI8, INT8_MIN)});
+  return op.Add(op::kDequantizeLinear,
+                {op.Add(op::kQuantizeLinear, {x, scale, zero_point}), scale, zero_point});
+}
+
 // Inputs: output shape, weights, x, bias. `weight_order` leads to [inputs, outputs, window...]. The
 // full result is cropped by the forward convolution's padding, with any odd element at the end.
 Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan weight_order) {
@@ -142,12 +134,7 @@ Converted ConvolveTransposed(Operator& op, const WindowOptions& window, DimSpan 
   STROP_ASSIGN_OR_RETURN(params.geometry.window, window.ToParams());
   if (std::ranges::min(window.strides) < 1) return Invalid("a stride is below 1");
   Value* x = op.ChannelsFirst(op.RealInput(2), rank);
-  if (IsHybrid(op, 2, 1)) {
-    // Computed in float: which weights an output sums depends on its position, so no one sum of
-    // weights corrects for the zero point.
-    const HybridInput rounded = HybridInput::Of(op, x, Steps(1, rank), /*asymmetric=*/true);
-    x = op.Add(op::kDequantizeLinear, {rounded.stored, rounded.scale, rounded.zero_point});
-  }
+  if (IsHybrid(op, 2, 1)) x = RoundedByImage(op, x, rank);
   Value* weights = op.Transpose(op.RealInput(1), weight_order);
   const std::vector<Value*> inputs = {x, weights,
                                       RealBias(op, op.input(3), op.scaling(2), op.scaling(1))};

@@ -41,7 +41,7 @@ Converted HybridBatchMatMul(Operator& op) {
                          HybridWeights::Of(op, 1, options.transpose_b() ? -2 : -1));
   STROP_ASSIGN_OR_RETURN(b.stored, MatrixOperand(op, 1, b.stored));
   STROP_ASSIGN_OR_RETURN(Value * a, MatrixOperand(op, 0, op.input()));
-  return HybridInput::Of(op, a, {-1}, options.asymmetric()).Multiply(op, b, -2);
+  return b.Multiply(op, a, nullptr, options.asymmetric());
 }
 
 // An int32 output holds the MatMul of the stored numbers, with no scale or zero point applied.
