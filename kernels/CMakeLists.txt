@@ -9,7 +9,7 @@ function(strop_add_kernel_layer name)
 endfunction()
 
 # The kernel interface, threads, the CPU and the cost model.
-strop_add_kernel_layer(kernel_core SOURCES core/*)
+strop_add_kernel_layer(kernel_core SOURCES core/* MAY_INCLUDE cpuid.h)
 # Strided copies and layout conversion.
 strop_add_kernel_layer(copy HOT SOURCES copy/* USES kernel_core)
 # What several back ends compute alike.

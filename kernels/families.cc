@@ -64,6 +64,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
   // Users store these names in kernel lists, so they stay when a source file is renamed.
   static constexpr std::array kFamilies = {
       IfListed("reference/attention", AddReferenceAttentionKernel),
+      IfListed("reference/blocks", AddReferenceBlockKernels),
       IfListed("reference/broadcast", AddReferenceBroadcastKernels),
       IfListed("reference/chain", AddReferenceChainKernel),
       IfListed("reference/convolution", AddReferenceConvolutionKernels),
@@ -97,6 +98,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("eigen/arithmetic", EigenMath<AddEigenArithmeticKernels>),
       IfListed("eigen/attention", AddEigenAttentionKernel),
       IfListed("eigen/bf16", AddEigenBFloat16Kernels),
+      IfListed("eigen/blocks", AddEigenBlockMatMulKernel),
       IfListed("eigen/cast", AddEigenCastKernel),
       IfListed("eigen/chain", EigenMath<AddEigenChainKernel>),
       IfListed("eigen/convolution", AddEigenConvolutionKernels),
@@ -120,6 +122,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       // microkernels/per_isa/table.cc says which microkernels each of these needs.
       IfListed("simd/products", Simd<simd::AddConvGemmKernels, Operators::kFloat>),
       IfListed("simd/quantized_products", Simd<simd::AddConvGemmKernels, Operators::kQuantized>),
+      IfListed("simd/blocks", Simd<simd::AddBlockKernels>),
       IfListed("simd/depthwise", Simd<simd::AddDepthwiseKernels, Operators::kFloat>),
       IfListed("simd/quantized_depthwise", Simd<simd::AddDepthwiseKernels, Operators::kQuantized>),
       IfListed("simd/dynamic_products", Simd<simd::AddDynamicProductKernels>),

@@ -1,5 +1,10 @@
 // Describes the CPU that this process runs on.
+#include <array>
 #include <atomic>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include "kernels/core/target.h"
 
@@ -8,6 +13,16 @@ namespace {
 
 std::atomic<Features> allowed_features = feature::kAll;
 std::atomic<bool> host_is_described = false;
+
+#if defined(__x86_64__)
+// Clang before 18 has no name for it in __builtin_cpu_supports.
+bool HasAvxVnni() {
+  std::array<unsigned, 4> registers{};
+  auto& [a, b, c, d] = registers;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && a >= 1 &&
+         __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
+}
+#endif
 
 // An emulator or a hypervisor may hide any one feature, so each that the compiler may use is
 // checked.
@@ -24,7 +39,7 @@ Features Detect() {
       !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2")) {
     return features;
   }
-  features |= feature::kAvx2;
+  features |= feature::kAvx2 | (HasAvxVnni() ? feature::kAvxVnni : 0);
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
       !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
     return features;

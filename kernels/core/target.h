@@ -43,7 +43,7 @@ struct InstructionSet {
   bool accepts_lesser_plans = false;
 };
 
-// Within an architecture, each includes those before it.
+// Within an architecture, each includes those before it, except that AVX-512 lacks AVX-VNNI.
 absl::Span<const InstructionSet> InstructionSets();
 // The best one that these features complete. Its name and its class are "scalar" if there is none.
 const InstructionSet& InstructionSetOf(Features features);

@@ -7,6 +7,7 @@ namespace strop {
 
 void AddEigenAttentionKernel(KernelList& kernels);
 void AddEigenBFloat16Kernels(KernelList& kernels);
+void AddEigenBlockMatMulKernel(KernelList& kernels);
 void AddEigenCastKernel(KernelList& kernels);
 void AddEigenConvolutionKernels(KernelList& kernels);
 void AddEigenMatrixKernels(KernelList& kernels);

@@ -38,7 +38,8 @@ consteval ListEntry<TableRow, MicrokernelTable&> EntryOf(TableRow row,
 consteval ListEntry<GemmRow, const GemmBlock&> EntryOf(GemmRow row, void (*run)(const GemmBlock&)) {
   const bool is_called = row.type == GemmType::kF32
                              ? IsLinked("simd/products") || IsLinked("simd/winograd") ||
-                                   IsLinked("simd/attention") || IsLinked("simd/recurrent")
+                                   IsLinked("simd/blocks") || IsLinked("simd/attention") ||
+                                   IsLinked("simd/recurrent")
                          : row.type == GemmType::kF16
                              ? IsLinked("simd/half_products") || IsLinked("simd/half_winograd")
                          : row.type == GemmType::kBF16 ? IsLinked("simd/half_products")
@@ -57,16 +58,23 @@ consteval ListEntry<DepthwiseRow, const DepthwiseLine&> EntryOf(DepthwiseRow row
   return {row, (is_called || is_dynamic) && Includes(kBuiltFeatures, row.features) ? run : nullptr};
 }
 
+consteval ListEntry<BlockRow, BlockMicrokernels&> EntryOf(BlockRow row,
+                                                          void (*add)(BlockMicrokernels&)) {
+  return {row, IsLinked("simd/blocks") && Includes(kBuiltFeatures, row.features) ? add : nullptr};
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names.
 #define STROP_TABLE_ENTRY(isa, ...) EntryOf(isa::kTableRow, isa::AddMicrokernels),
 #define STROP_GEMM_ENTRY(isa, features, type, ...) EntryOf(isa::k##type##Row, isa::Gemm##type),
 #define STROP_DEPTHWISE_ENTRY(isa, features, type, ...) \
   EntryOf(isa::kDepthwise##type##Row, isa::Depthwise##type),
+#define STROP_BLOCK_ENTRY(isa, ...) EntryOf(isa::kBlockRow, isa::AddBlockInt8),
 // NOLINTEND(bugprone-macro-parentheses)
 constexpr std::array kTableEntries = {STROP_TABLE_ROWS(STROP_TABLE_ENTRY)};
 constexpr std::array kGemmEntries = {STROP_GEMM_ROWS(STROP_GEMM_ENTRY)};
 constexpr std::array kA55GemmEntries = {STROP_A55_GEMM_ROWS(STROP_GEMM_ENTRY)};
 constexpr std::array kDepthwiseEntries = {STROP_DEPTHWISE_ROWS(STROP_DEPTHWISE_ENTRY)};
+constexpr std::array kBlockEntries = {STROP_BLOCK_ROWS(STROP_BLOCK_ENTRY)};
 
 // By GemmType.
 constexpr std::array kGemmPlaces = {&MicrokernelTable::gemm_f32, &MicrokernelTable::gemm_int16,
@@ -113,6 +121,20 @@ void AddGemms(absl::Span<const ListEntry<GemmRow, const GemmBlock&>> gemms, Feat
   }
 }
 
+void AddBlocks(Features features, bool is_host, MicrokernelTable& ukernels) {
+  for (const auto& entry : kBlockEntries) {
+    const BlockRow& row = entry.row;
+    if (row.lanes != ukernels.lanes || !Includes(features, row.features)) continue;
+    BlockMicrokernels& blocks = ukernels.blocks;
+    blocks.name = row.name;
+    blocks.panel_vectors = row.panel_vectors;
+    blocks.tile_rows = row.tile_rows;
+    blocks.most_run_chunks = row.most_run_chunks;
+    blocks.rate = row.rate;
+    if (is_host && CanRun(entry)) entry.function(blocks);
+  }
+}
+
 std::vector<MicrokernelTable> TablesWith(Features features, bool is_host) {
   std::vector<MicrokernelTable> tables;
   for (const auto& table : kTableEntries) {
@@ -131,6 +153,7 @@ std::vector<MicrokernelTable> TablesWith(Features features, bool is_host) {
       }
     }
     AddGemms(kGemmEntries, features, table.row.features, is_host, ukernels);
+    if constexpr (IsLinked("simd/blocks")) AddBlocks(features, is_host, ukernels);
     for (const auto& depthwise : kDepthwiseEntries) {
       const DepthwiseRow& row = depthwise.row;
       if (row.lanes != ukernels.lanes || !Includes(features, row.features)) continue;

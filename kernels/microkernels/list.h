@@ -60,6 +60,20 @@
   ROW(neon32,    feature::kNeon32,   F32,         4,     4,        1.5F)                           \
   ROW(neon32,    feature::kNeon32,   Int8InInt16, 4,     8,        2.7F)
 
+// The microkernels for block-quantized weights, which join the tables in the same way. A run is as
+// long as 16-bit accumulators allow, or else long enough to hide its scaling.
+#define STROP_BLOCK_ROWS(ROW)                                                                      \
+  /*  namespace    features              lanes  NR  MR  chunks in a run  rate */                   \
+  ROW(sse4,        feature::kSse4,       4,     2,  4,  2,               3)                        \
+  ROW(avx2,        feature::kAvx2,       8,     2,  4,  2,               2.5F)                     \
+  ROW(avx_vnni,    feature::kAvxVnni,    8,     2,  6,  16,              3)                        \
+  ROW(avx512,      feature::kAvx512,     16,    2,  8,  2,               1.6F)                     \
+  ROW(avx512_vnni, feature::kAvx512Vnni, 16,    2,  8,  16,              3)                        \
+  ROW(neon,        feature::kNeon,       4,     4,  2,  2,               1.3F)                     \
+  ROW(neon_dot,    feature::kNeonDot,    4,     4,  4,  16,              2.7F)                     \
+  ROW(neon_i8mm,   feature::kNeonI8mm,   4,     4,  4,  16,              3.7F)                     \
+  ROW(neon32,      feature::kNeon32,     4,     2,  2,  2,               1.3F)
+
 // clang-format on
 
 namespace strop::simd {
@@ -95,6 +109,17 @@ struct DepthwiseRow {
   float tap_cost;
 };
 
+// The other fields are as in BlockMicrokernels.
+struct BlockRow {
+  const char* name;
+  Features features;
+  int lanes;
+  int panel_vectors;
+  int tile_rows;
+  int most_run_chunks;
+  float rate;
+};
+
 // NOLINTBEGIN(bugprone-macro-parentheses): some arguments are names.
 #define STROP_DECLARE_TABLE(isa, ...)               \
   namespace isa {                                   \
@@ -112,11 +137,18 @@ struct DepthwiseRow {
                                                       __VA_ARGS__};                     \
   void Depthwise##type(const DepthwiseLine& line);                                      \
   }
+#define STROP_DECLARE_BLOCKS(isa, ...)                    \
+  namespace isa {                                         \
+  inline constexpr BlockRow kBlockRow{#isa, __VA_ARGS__}; \
+  void AddBlockInt8(BlockMicrokernels& ukernels);         \
+  }
 // NOLINTEND(bugprone-macro-parentheses)
 STROP_TABLE_ROWS(STROP_DECLARE_TABLE)
 STROP_GEMM_ROWS(STROP_DECLARE_GEMM)
 STROP_A55_GEMM_ROWS(STROP_DECLARE_GEMM)
 STROP_DEPTHWISE_ROWS(STROP_DECLARE_DEPTHWISE)
+STROP_BLOCK_ROWS(STROP_DECLARE_BLOCKS)
+#undef STROP_DECLARE_BLOCKS
 #undef STROP_DECLARE_TABLE
 #undef STROP_DECLARE_GEMM
 #undef STROP_DECLARE_DEPTHWISE

@@ -12,6 +12,7 @@
 #include <cstdint>
 
 #include "kernels/microkernels/attention.h"
+#include "kernels/microkernels/blocks.h"
 #include "kernels/microkernels/dynamic.h"
 #include "kernels/microkernels/elementwise.h"
 #include "kernels/microkernels/epilogue.h"
@@ -57,6 +58,8 @@ struct MicrokernelTable {
   // A, B, C and the residual have 16 bits, and the bias is float32.
   GemmMicrokernel gemm_f16;
   GemmMicrokernel gemm_bf16;
+
+  BlockMicrokernels blocks;
 
   // By DepthwiseType.
   DepthwiseMicrokernel depthwise[kDepthwiseTypes];

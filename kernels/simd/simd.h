@@ -8,6 +8,7 @@
 namespace strop::simd {
 
 void AddConvGemmKernels(KernelList& kernels);
+void AddBlockKernels(KernelList& kernels);
 void AddDepthwiseKernels(KernelList& kernels);
 // All of the above in f16, and the dense ones in bf16.
 void AddHalfProductKernels(KernelList& kernels);

@@ -15,6 +15,7 @@
 #include "schema/ops/math/elementwise.h"
 #include "schema/ops/movement/resize.h"
 #include "schema/ops/movement/slicing.h"
+#include "schema/ops/quantized/blocks.h"
 #include "schema/support/family.h"
 #include "schema/support/hash_table.h"
 #include "schema/support/log.h"
@@ -129,6 +130,8 @@ class PrecisionRewriter {
       } else if (node.Is(op::kResize) && !inputs.empty() && IsConvertible(input)) {
         // These are coordinates.
         inputs.push_back(As(input, DataType::kF32));
+      } else if (HoldsBlockParameters(node, inputs.size())) {
+        inputs.push_back(As(input, input->type.element));
       } else {
         inputs.push_back(As(input, type && IsConvertible(input) ? *type : input->type.element));
       }

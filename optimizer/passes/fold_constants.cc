@@ -1,6 +1,7 @@
 // Constant folding.
 #include "kernels/evaluate.h"
 #include "optimizer/passes/passes.h"
+#include "schema/ops/quantized/blocks.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop {
@@ -32,9 +33,10 @@ void ReplaceByConstants(const Node& node, Patch& patch) {
   patch.Replace(std::move(outputs));
 }
 
-// DequantizeLinear is skipped, since QDQ fusion must still find it in front of quantized weights.
+// Dequantizing is skipped, since fusions must still find it in front of quantized weights.
 void FoldConstantNode(Node& node, Patch& patch) {
-  if (!node.Is(op::kDequantizeLinear) && CanFold(node) && !WouldBloat(node))
+  if (!node.Is(op::kDequantizeLinear) && !node.Is(op::kBlockDequantize) && CanFold(node) &&
+      !WouldBloat(node))
     ReplaceByConstants(node, patch);
 }
 

@@ -93,9 +93,11 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   if (bias != nullptr && !bias->constant) return patch.Decline("the bias is not a constant");
   if (scales && node.input(kResidualInput)) return patch.Decline("a residual sum comes in between");
   if (scales && !weights->constant) return patch.Decline("the weights are not a constant");
-  const DataType type = weights->type.element;
-  if (type != DataType::kF32 && (scales || bias != nullptr)) {
-    return patch.Decline("only float32 weights are rewritten, and these are ", NameOf(type));
+  const DataType type = node.output()->type.element;
+  if ((scales && weights->type.element != DataType::kF32) ||
+      (bias != nullptr && type != DataType::kF32)) {
+    return patch.Decline("only float32 weights are rewritten, and these are ",
+                         NameOf(weights->type.element));
   }
   if (scales && !has_scales && SpoilsExactSums(weights->constant, layer.channels, affine)) {
     return patch.Decline("the scale would round sums that these weights make exact");

@@ -22,6 +22,8 @@ Pass UnflattenGemmPass();
 Pass SinkReshapesPass();
 Pass LookUpRowsPass();
 Pass SinkTransposesPass();
+Pass KeepBlocksPackedPass();
+Pass ShrinkBlockParametersPass();
 Pass KeepQuantizedPass();
 Pass FuseQuantizedPass();
 Pass FuseDynamicQuantizationPass();
@@ -56,7 +58,7 @@ PassList WithRecognition(const PassList& others) {
 const std::vector<PassList>& AllPhases() {
   static const auto& phases = *new std::vector<PassList>{
       // Patterns show only once constants are folded and shapes are understood.
-      WithCleanup({FuseDynamicQuantizationPass()}),
+      WithCleanup({FuseDynamicQuantizationPass(), KeepBlocksPackedPass()}),
       // Recognize decomposed operators before transpose sinking renumbers the axes inside them.
       WithRecognition({}),
       WithCleanup({SinkTransposesPass(), SinkReshapesPass()}),
@@ -72,7 +74,7 @@ const std::vector<PassList>& AllPhases() {
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},
       // Last, since no other rule can see the operators inside an ElementwiseChain.
-      {FuseElementwisePass()},
+      {FuseElementwisePass(), ShrinkBlockParametersPass()},
   };
   return phases;
 }

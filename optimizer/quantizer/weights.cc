@@ -7,6 +7,7 @@
 #include "schema/graph/copier.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/math/elementwise.h"
+#include "schema/ops/quantized/blocks.h"
 #include "schema/ops/quantized/quantized.h"
 
 namespace strop {
@@ -127,7 +128,8 @@ absl::StatusOr<int> ShrinkWeights(ModelDefinition& model, DataType type) {
         Value* input = node.inputs[i];
         if (input == nullptr || !input->constant || input->type.element != DataType::kF32 ||
             input->constant.count() <= kLargestUnshrunkConstant || seen[input->id] ||
-            input->output_uses > 0 || (node.op->has_epilogue() && i == kBiasInput)) {
+            input->output_uses > 0 || (node.op->has_epilogue() && i == kBiasInput) ||
+            HoldsBlockParameters(node, i)) {
           continue;
         }
         seen[input->id] = true;

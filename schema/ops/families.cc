@@ -4,6 +4,7 @@
 
 #include "schema/ops/math/families.h"
 #include "schema/ops/movement/rules.h"
+#include "schema/ops/quantized/blocks.h"
 #include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/quantized/lstm_cell.h"
 #include "schema/ops/registry.h"
@@ -14,6 +15,7 @@ absl::Span<const Family<OpList>> OpFamilies() {
   static constexpr std::array kFamilies = {
       IfListed("operators/activations", DefineActivationOps),
       IfListed("operators/attention", DefineAttentionOp),
+      IfListed("operators/blocks", DefineBlockOps),
       IfListed("operators/chain", DefineChainOp),
       IfListed("operators/control_flow", DefineControlFlowOps),
       IfListed("operators/convolution", DefineConvolutionOps),

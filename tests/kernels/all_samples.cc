@@ -13,6 +13,7 @@ const Samplers& AllSamplers() {
     AddWindowSamplers(samplers);
     AddMatrixSamplers(samplers);
     AddAttentionSamplers(samplers);
+    AddBlockSamplers(samplers);
     AddSequenceSamplers(samplers);
     AddDynamicSamplers(samplers);
     AddQuantizedSamplers(samplers);

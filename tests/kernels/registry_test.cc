@@ -192,8 +192,9 @@ INSTANTIATE_TEST_SUITE_P(Registry, KernelAgainstReference, testing::ValuesIn(Ker
 std::vector<const KernelDef*> ConvGemmAndPoolKernels() {
   std::vector<const KernelDef*> kernels = KernelsToCompare();
   std::erase_if(kernels, [](const KernelDef* kernel) {
-    const std::set<absl::string_view> ops = {"Conv",    "ConvTranspose",     "Gemm",       "MatMul",
-                                             "MaxPool", "MaxPoolWithPlaces", "AveragePool"};
+    const std::set<absl::string_view> ops = {
+        "Conv",    "ConvTranspose",     "Gemm",       "MatMul", "BlockMatMul",
+        "MaxPool", "MaxPoolWithPlaces", "AveragePool"};
     return !ops.contains(kernel->op.name()) && !IsDynamicConvOrMatMul(*FindOp(kernel->op));
   });
   return kernels;

@@ -38,6 +38,7 @@ void AddMovementSamplers(Samplers& samplers);
 void AddWindowSamplers(Samplers& samplers);
 void AddMatrixSamplers(Samplers& samplers);
 void AddAttentionSamplers(Samplers& samplers);
+void AddBlockSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
 // These build on the others, so they come last.
 void AddDynamicSamplers(Samplers& samplers);

@@ -41,8 +41,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   strop_find_sources(sources * x86/*)
   strop_add_isa(sse4 "${sources}" -msse4.2)
   strop_add_isa(avx2 "${sources}" ${avx2})
+  strop_add_isa(avx_vnni x86/block_gemm.cc ${avx2} -mavxvnni)
   strop_add_isa(avx512 "${sources}" ${avx512})
-  strop_add_isa(avx512_vnni x86/gemm_int8.cc ${avx512} -mavx512vnni)
+  strop_add_isa(avx512_vnni "x86/block_gemm.cc;x86/gemm_int8.cc" ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway's functions are marked as needing the cryptographic extension, and inline only into code
   # that is too. No microkernel uses it, so they run on a Raspberry Pi, which lacks it.
@@ -50,10 +51,11 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   strop_find_sources(half_sources half/*)
   set(armv8_2 -march=armv8.2-a+crypto)
   strop_add_isa(neon_fp16 "${half_sources};arm/depthwise_f16.cc;arm/gemm_f16.cc" ${armv8_2}+fp16)
-  strop_add_isa(neon_dot "arm/depthwise_int8.cc;arm/gemm_int8.cc" ${armv8_2}+dotprod)
+  strop_add_isa(neon_dot "arm/block_gemm.cc;arm/depthwise_int8.cc;arm/gemm_int8.cc"
+    ${armv8_2}+dotprod)
   strop_add_isa(neon_a55 "arm/gemm_f16.cc;arm/gemm_f32.cc;arm/gemm_int8.cc"
     ${armv8_2}+dotprod+fp16 -DSTROP_NARROW_LOADS)
-  strop_add_isa(neon_i8mm arm/gemm_int8.cc ${armv8_2}+i8mm)
+  strop_add_isa(neon_i8mm "arm/block_gemm.cc;arm/gemm_int8.cc" ${armv8_2}+dotprod+i8mm)
   strop_add_isa(neon_bf16 arm/gemm_bf16.cc ${armv8_2}+bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
   # Highway takes this macro, which GCC does not define, as the sign of fused multiply-add.

@@ -18,6 +18,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   }
   AddPeakProbes(ukernels);
   if constexpr (UsedBy("simd/products")) AddGemmSmallN(ukernels);
+  if constexpr (UsedBy("simd/blocks")) AddBlockFloats(ukernels);
   if constexpr (UsedBy("simd/winograd", "simd/half_winograd")) AddWinograd(ukernels);
   if constexpr (UsedBy("simd/pooling")) AddPooling(ukernels);
   if constexpr (UsedBy("simd/pooling") && UsedBy("operators/quantized"))

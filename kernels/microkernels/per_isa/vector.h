@@ -44,6 +44,7 @@ inline constexpr float kInfinity = __builtin_inff();
 
 // Each fills its part of the table.
 void AddGemmSmallN(MicrokernelTable& ukernels);
+void AddBlockFloats(MicrokernelTable& ukernels);
 void AddWinograd(MicrokernelTable& ukernels);
 void AddPooling(MicrokernelTable& ukernels);
 void AddQuantizedPooling(MicrokernelTable& ukernels);

@@ -4,6 +4,7 @@
 
 namespace strop {
 
+void AddReferenceBlockKernels(KernelList& kernels);
 void AddReferenceDynamicKernels(KernelList& kernels);
 void AddReferenceQuantizedConvMatMulKernels(KernelList& kernels);
 void AddReferenceQuantizedKernels(KernelList& kernels);

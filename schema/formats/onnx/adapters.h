@@ -68,6 +68,9 @@ absl::Status ImportSplitToSequence(NodeImport& node);
 absl::Status ImportDequantizeLinear(NodeImport& node);
 absl::Status ImportDynamicQuantizeLinear(NodeImport& node);
 absl::Status ImportQuantizeLinear(NodeImport& node);
+// Quantizes or dequantizes. The node's inputs are the data, the scale and perhaps a zero point,
+// which have one number per block.
+absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t block);
 // One number, or a vector with one per index of an axis of `data`, shaped to broadcast against it.
 absl::StatusOr<Value*> AlongAxis(Decomposer& builder, Value* numbers, Value* data, int64_t axis);
 // DynamicQuantizeLinear's outputs: the bytes, their scale and their zero point.
@@ -90,6 +93,9 @@ absl::Status ImportMatMulIntegerToFloat(NodeImport& node);
 // The MatMul of two quantized operands in real numbers, plus a bias if there is one.
 Value* ScaledMatMul(Decomposer& builder, const MatMulOperands& m, Value* a_scale, Value* b_scale,
                     Value* bias);
+
+// blocks.cc
+absl::Status ImportGatherBlockQuantized(NodeImport& node);
 absl::Status ImportMatMulNBits(NodeImport& node);
 
 // attention.cc

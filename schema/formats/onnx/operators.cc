@@ -156,6 +156,8 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
      ImportFusedGemm},
     {"com.microsoft.FusedMatMul", 1, 2, 2, "alpha transA transB transBatchA transBatchB",
      ImportFusedMatMul},
+    {"com.microsoft.GatherBlockQuantized", 1, 3, 4, "bits block_size gather_axis quantize_axis",
+     ImportGatherBlockQuantized, kNarrow},
     {"com.microsoft.Gelu", 1, 1, 1, "", ImportFusedGelu},
     {"com.microsoft.GridSample", 1, 2, 2, "align_corners mode padding_mode", ImportGridSample},
     {"com.microsoft.GroupQueryAttention", 1, 1, 17,

@@ -1,8 +1,12 @@
 // Quantizing and dequantizing. The graph's operators have no axis or blocks: their scales
 // broadcast.
+#include <algorithm>
+#include <climits>
+
 #include "schema/formats/onnx/adapters.h"
 #include "schema/formats/onnx/tensors.h"
 #include "schema/ops/ops.h"
+#include "schema/ops/quantized/blocks.h"
 #include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/shape_rules.h"
 
@@ -39,7 +43,54 @@ Value* AddScaling(NodeImport& node, std::vector<Value*> inputs) {
   return builder.Add(quantizes ? op::kQuantizeLinear : op::kDequantizeLinear, std::move(inputs));
 }
 
-// A node with the data, the scale and perhaps a zero point, which have one number per block.
+// Null unless the node dequantizes a constant matrix, which can then stay packed.
+Value* DequantizePackedMatrix(NodeImport& node, int64_t axis, int64_t block) {
+  Decomposer& builder = node.builder;
+  const Constant& numbers = node.input(0)->constant;
+  if (node.proto.op_type == "QuantizeLinear" || !numbers || numbers.dims().size() != 2 ||
+      numbers.count() == 0 || !kByteTypes.Contains(numbers.type())) {
+    return nullptr;
+  }
+  const BlockFormat format{.bits = node.narrow_input_bits != 0 ? node.narrow_input_bits : CHAR_BIT,
+                           .block_size = std::min(block, numbers.dims()[axis]),
+                           .depth = numbers.dims()[axis],
+                           .is_signed = numbers.type() == DataType::kI8};
+  Dims blocks = numbers.dims();
+  blocks[axis] = format.blocks();
+  Value* scales = node.input(1);
+  Value* zero_points = node.input(2);
+  if (scales->dims() != blocks || !IsFloat(scales->type.element) ||
+      (zero_points != nullptr &&
+       (zero_points->dims() != blocks || zero_points->type.element != numbers.type()))) {
+    return nullptr;
+  }
+  if (zero_points == nullptr && !format.is_signed) {
+    zero_points = builder.AddConstant(Tensor::Zeros(numbers.type(), blocks));
+  }
+  const Dims order = {1 - axis, axis};
+  Value* matrix =
+      builder.Add(op::kBlockDequantize,
+                  {nullptr, builder.AddConstant(PackedRows(numbers, format.bits, axis == 0)),
+                   nullptr, nullptr, builder.Transpose(scales, order),
+                   zero_points != nullptr ? builder.Transpose(zero_points, order) : nullptr},
+                  {format});
+  return builder.Cast(builder.Transpose(matrix, order), scales->type.element);
+}
+
+absl::StatusOr<Value*> ScaleAsNodeSays(NodeImport& node) {
+  STROP_ASSIGN_OR_RETURN(const int64_t axis, node.TakeOr<int64_t>("axis", 1));
+  STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("block_size", 0));
+  if (block < 0) return Invalid("block_size is negative");
+  if (block > 0) return ScaleInBlocks(node, axis, block);
+  std::vector<Value*> inputs = node.inputs;
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    STROP_ASSIGN_OR_RETURN(inputs[i], AlongAxis(node.builder, inputs[i], inputs[0], axis));
+  }
+  return AddScaling(node, inputs);
+}
+
+}  // namespace
+
 absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t block) {
   Decomposer& builder = node.builder;
   Value* x = node.input(0);
@@ -48,6 +99,7 @@ absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t blo
     STROP_ASSIGN_OR_RETURN(axis, CheckAxis(axis, x->rank()));
     (*blocks)[axis] = CeilDivide((*blocks)[axis], block);
   }
+  if (Value* matrix = DequantizePackedMatrix(node, axis, block)) return matrix;
   const std::optional<Dims> dims = x->dims();
   // Whole blocks get an axis of their own, so that no scale is repeated.
   const bool whole = dims && (*dims)[axis] % block == 0 && ElementCount(*dims) > 0;
@@ -76,20 +128,6 @@ absl::StatusOr<Value*> ScaleInBlocks(NodeImport& node, int64_t axis, int64_t blo
   inputs[0] = builder.Reshape(x, split);
   return builder.Reshape(AddScaling(node, inputs), *dims);
 }
-
-absl::StatusOr<Value*> ScaleAsNodeSays(NodeImport& node) {
-  STROP_ASSIGN_OR_RETURN(const int64_t axis, node.TakeOr<int64_t>("axis", 1));
-  STROP_ASSIGN_OR_RETURN(const int64_t block, node.TakeOr<int64_t>("block_size", 0));
-  if (block < 0) return Invalid("block_size is negative");
-  if (block > 0) return ScaleInBlocks(node, axis, block);
-  std::vector<Value*> inputs = node.inputs;
-  for (size_t i = 1; i < inputs.size(); ++i) {
-    STROP_ASSIGN_OR_RETURN(inputs[i], AlongAxis(node.builder, inputs[i], inputs[0], axis));
-  }
-  return AddScaling(node, inputs);
-}
-
-}  // namespace
 
 absl::StatusOr<Value*> AlongAxis(Decomposer& builder, Value* numbers, Value* data, int64_t axis) {
   if (numbers == nullptr || numbers->rank() == 0) return numbers;
