@@ -17,6 +17,7 @@ OUR_SCHEMA = re.sub(r"//.*", "", (ROOT / "schema/formats/tflite/model.fbs").read
 TABLES = {
     "Alias": "TensorMap",
     "Buffer": "Buffer",
+    "Blockwise": "BlockwiseQuantization",
     "CompositeOptions": "StableHLOCompositeOptions",
     "Int32List": "Int32Vector",
     "Model": "Model",

@@ -1,6 +1,7 @@
 #include "schema/formats/tflite/conversion.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "schema/formats/tflite/newer_fields.h"
 #include "schema/formats/tflite/tensors.h"
@@ -35,12 +36,20 @@ absl::Status CheckOperands(const Converter& converter, const Operator& op) {
     return Invalid("it has no outputs");
   }
   for (size_t i = 0; i < op.inputs().size(); ++i) {
-    if (op.input(i)) STROP_RETURN_IF_ERROR(CheckTaken(op.StoredInput(i).type(), converter.takes));
+    if (op.input(i) == nullptr) continue;
+    STROP_RETURN_IF_ERROR(CheckTaken(op.StoredInput(i).type(), converter.takes));
+    // Control flow only passes a tensor on, to one with its own quantization.
+    if (std::cmp_equal(i, converter.blockwise_input) || converter.takes == Takes::kAnything)
+      continue;
+    STROP_RETURN_IF_ERROR(
+        WithContext(RefuseBlockScheme(op.StoredInput(i)), absl::StrCat("input ", i)));
   }
   for (int i = 0; i < op.output_count(); ++i) {
     const wire::ElementType type = op.StoredOutput(i).type();
     if (PackedBits(type) != 0) return Unsupported("only constants can be ", ElementTypeName(type));
     STROP_RETURN_IF_ERROR(CheckTaken(type, converter.takes));
+    STROP_RETURN_IF_ERROR(
+        WithContext(RefuseBlockScheme(op.StoredOutput(i)), absl::StrCat("output ", i)));
   }
   return absl::OkStatus();
 }

@@ -60,6 +60,8 @@ struct Converter {
   Takes takes = Takes::kReals;
   // Only for Builtin::CUSTOM.
   absl::string_view custom_name;
+  // The input that may have a scale for each block, if any.
+  int blockwise_input = -1;
 };
 
 using Converters = std::vector<Converter>;

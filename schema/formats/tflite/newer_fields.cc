@@ -112,4 +112,9 @@ absl::Status RefuseNewerFields(const wire::Quantization& quantization) {
                            wire::Quantization::VT_AXIS, "quantization");
 }
 
+absl::Status RefuseNewerFields(const wire::Blockwise& scheme) {
+  return RefuseFieldsAfter(reinterpret_cast<const flatbuffers::Table&>(scheme),
+                           wire::Blockwise::VT_BLOCK_SHAPE, "blockwise quantization");
+}
+
 }  // namespace strop::tflite

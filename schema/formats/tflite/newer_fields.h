@@ -8,5 +8,6 @@ namespace strop::tflite {
 
 absl::Status RefuseNewerFields(const ModelFile& file, const wire::Operator& op);
 absl::Status RefuseNewerFields(const wire::Quantization& quantization);
+absl::Status RefuseNewerFields(const wire::Blockwise& scheme);
 
 }  // namespace strop::tflite

@@ -40,6 +40,7 @@ class Operator : public Builder {
 
   Scope& scope() const { return scope_; }
   const std::string& name() const { return name_; }
+  const wire::Subgraph& subgraph() const { return subgraph_; }
   const wire::Operator& stored() const { return stored_; }
   const wire::Tensor& StoredInput(size_t index) const;
   const wire::Tensor& StoredOutput(size_t index) const;

@@ -64,13 +64,25 @@ Value* Scaling::Quantize(Builder& builder, Value* real, DataType type) const {
                      {real, Scales(builder), ZeroPoints(builder, *this, type)});
 }
 
+const wire::Blockwise* BlockSchemeOf(const wire::Tensor& tensor) {
+  return tensor.quantization() != nullptr ? tensor.quantization()->scheme_as_blockwise() : nullptr;
+}
+
+absl::Status RefuseBlockScheme(const wire::Tensor& tensor) {
+  if (BlockSchemeOf(tensor) == nullptr) return absl::OkStatus();
+  return Unsupported(
+      "its quantization is blockwise, which only the constant weights of FULLY_CONNECTED, "
+      "EMBEDDING_LOOKUP and DEQUANTIZE may have");
+}
+
 absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type) {
   const wire::Quantization* stored = tensor.quantization();
-  if (stored == nullptr || !IsInteger(type)) return std::nullopt;
+  if (stored == nullptr || !IsInteger(type) || BlockSchemeOf(tensor) != nullptr)
+    return std::nullopt;
   if (stored->scheme_type() != wire::QuantizationScheme::NONE) {
     const absl::string_view name = wire::EnumNameQuantizationScheme(stored->scheme_type());
     return Unsupported("its quantization is ", name.empty() ? "of an unknown kind" : name,
-                       ", and only one scale per tensor, or per index of one axis, is supported");
+                       ", and only one scale per tensor, index of one axis or block is supported");
   }
   STROP_RETURN_IF_ERROR(RefuseNewerFields(*stored));
   // Most files give every tensor a quantization table, and some fill it with a scale of 0.

@@ -24,7 +24,12 @@ struct Scaling {
   Value* Quantize(Builder& builder, Value* real, DataType type) const;
 };
 
-// Nothing for plain numbers. `type` is the tensor's element type.
+// Null unless the tensor has a scale for each block, which only ops/block_weights.h reads.
+const wire::Blockwise* BlockSchemeOf(const wire::Tensor& tensor);
+// For a tensor of that kind in any other place.
+absl::Status RefuseBlockScheme(const wire::Tensor& tensor);
+
+// Nothing for plain numbers, or for blocks. `type` is the tensor's element type.
 absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type);
 
 }  // namespace strop::tflite

@@ -1,5 +1,7 @@
 #include "schema/formats/tflite/scope.h"
 
+#include "schema/formats/tflite/tensors.h"
+
 namespace strop::tflite {
 
 bool Widen(std::optional<Shape>& shape, const std::optional<Shape>& other) {
@@ -67,6 +69,23 @@ void Variables::StoreIn(ModelDefinition& definition) const {
       }
     }
   }
+}
+
+absl::StatusOr<Constant> Import::SharedConstant(const wire::Tensor& tensor) {
+  STROP_ASSIGN_OR_RETURN(const Constant read, ReadConstant(file, tensor));
+  if (!read || tensor.sparsity() != nullptr) return read;
+  return constants.try_emplace({tensor.buffer(), tensor.type(), read.count()}, read)
+      .first->second.Reshaped(read.dims());
+}
+
+absl::StatusOr<Constant> Import::SharedBytes(const wire::Tensor& tensor, const Dims& dims) {
+  STROP_ASSIGN_OR_RETURN(const Bytes bytes, file.Buffer(tensor.buffer()));
+  const int64_t count = ElementCount(dims);
+  if (tensor.sparsity() != nullptr || !bytes.Contains(0, count)) return Constant();
+  STROP_ASSIGN_OR_RETURN(const Constant read,
+                         Constant::FromFile(DataType::kU8, dims, bytes.Slice(0, count)));
+  return constants.try_emplace({tensor.buffer(), wire::ElementType::UINT8, count}, read)
+      .first->second.Reshaped(dims);
 }
 
 Import::Import(const ModelFile& file, const ReadOptions& options) : file(file), options(options) {

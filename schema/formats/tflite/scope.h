@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "schema/formats/common/read_options.h"
@@ -48,8 +49,16 @@ class Variables {
 struct Import {
   Import(const ModelFile& file, const ReadOptions& options);
 
+  // ReadConstant, with one result for all the tensors that read a buffer alike. A decoder's
+  // signatures, or its table and its head, then share their packed weights.
+  absl::StatusOr<Constant> SharedConstant(const wire::Tensor& tensor);
+  // The same for a dense tensor's bytes as they lie in the file. No constant if it has none.
+  absl::StatusOr<Constant> SharedBytes(const wire::Tensor& tensor, const Dims& dims);
+
   const ModelFile& file;
   const ReadOptions& options;
+  // By buffer, element type and element count.
+  std::map<std::tuple<uint32_t, wire::ElementType, int64_t>, Constant> constants;
   Variables variables;
   // Subgraphs are imported anew for each call, so a small file could ask for endless work.
   int64_t work_left = 0;

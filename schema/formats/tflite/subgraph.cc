@@ -31,6 +31,8 @@ absl::StatusOr<TensorType> TypeOfTensor(const wire::Subgraph& subgraph, int64_t 
 
 absl::StatusOr<TensorType> TypeOfPort(const wire::Subgraph& subgraph, int64_t index) {
   STROP_ASSIGN_OR_RETURN(TensorType type, TypeOfTensor(subgraph, index));
+  STROP_RETURN_IF_ERROR(
+      AboutTensor(subgraph, index, RefuseBlockScheme(*subgraph.tensors()->Get(index))));
   const wire::ElementType element = subgraph.tensors()->Get(index)->type();
   if (element != wire::ElementType::RESOURCE && PackedBits(element) == 0) return type;
   return AboutTensor(subgraph, index,
@@ -108,7 +110,7 @@ class SubgraphReader {
       STROP_ASSIGN_OR_RETURN(const int variable, StateVariable(index));
       return scope_.Read(variable);
     }
-    absl::StatusOr<Constant> constant = ReadConstant(import_.file, *tensor);
+    absl::StatusOr<Constant> constant = import_.SharedConstant(*tensor);
     if (!constant.ok()) return About(index, constant.status());
     if (!*constant) return About(index, Invalid("it is read before anything gives it a value"));
     return values_[index] =

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/block_weights.h"
 #include "schema/formats/tflite/tensors.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/movement/rearranging.h"
@@ -80,6 +81,7 @@ Converted Quantize(Operator& op) {
 }
 
 Converted Dequantize(Operator& op) {
+  if (BlockSchemeOf(op.StoredInput(0)) != nullptr) return DequantizeBlocks(op, 0, nullptr);
   if (!IsFloat(op.type())) return Invalid("its input is ", NameOf(op.type()), " with no scale");
   return op.Cast(op.input(), DataType::kF32);
 }
@@ -135,7 +137,7 @@ Converters ElementwiseConverters() {
       {CEIL, 1, As(op::kCeil)},
       {COS, 1, As(op::kCos)},
       {DENSIFY, 1, Densify, kStored},
-      {DEQUANTIZE, 1, Dequantize},
+      {.code = DEQUANTIZE, .inputs = 1, .convert = Dequantize, .blockwise_input = 0},
       {DIV, 2, Activated<wire::DivOptions>(op::kDiv)},
       {ELU, 1, As(op::kElu)},
       {EQUAL, 2, As(op::kEqual)},

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/block_weights.h"
 #include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/ops/ops.h"
 #include "schema/ops/shape_rules.h"
@@ -46,6 +47,11 @@ Converted GatherAtPoints(Operator& op) {
 
 // Inputs: indices, table. A hybrid one dequantizes only the rows that it picks.
 Converted EmbeddingLookup(Operator& op) {
+  if (HasBlockWeights(op, 1) && IsFloat(op.output_type())) {
+    STROP_ASSIGN_OR_RETURN(Value * rows, DequantizeBlocks(op, 1, op.input(0)));
+    return op.Cast(rows, op.output_type());
+  }
+  STROP_RETURN_IF_ERROR(RefuseBlockScheme(op.StoredInput(1)));
   const auto rows_of = [&](Value* table) { return op.Add(op::kGather, {table, op.input(0)}); };
   if (IsFloat(op.type(1)) || !IsFloat(op.output_type())) return rows_of(op.input(1));
   STROP_ASSIGN_OR_RETURN(const int64_t rank, op.Rank(1));
@@ -122,7 +128,7 @@ Converters IndexingConverters() {
   using Float = std::numeric_limits<float>;
   using Int = std::numeric_limits<int32_t>;
   return {
-      {EMBEDDING_LOOKUP, 2, EmbeddingLookup, kStored},
+      {EMBEDDING_LOOKUP, 2, EmbeddingLookup, kStored, "", /*blockwise_input=*/1},
       {GATHER, 2, GatherAlongAxis, kAnyNumbers},
       {GATHER_ND, 2, GatherAtPoints, kAnyNumbers},
       {ONE_HOT, 4, OneHotOfIndices, kOutputScale},

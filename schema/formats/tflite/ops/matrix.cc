@@ -1,5 +1,6 @@
 // FULLY_CONNECTED, BATCH_MATMUL and matrix diagonals.
 #include "schema/formats/tflite/converters.h"
+#include "schema/formats/tflite/ops/block_weights.h"
 #include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/quant_spec.h"
 #include "schema/ops/ops.h"
@@ -20,6 +21,13 @@ Converted FullyConnected(Operator& op) {
   }
   Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
   const absl::string_view spec = BytesOf(options.quant_spec());
+  if (spec.empty() && op.type() == DataType::kF32 && HasBlockWeights(op, 1)) {
+    STROP_ASSIGN_OR_RETURN(Value * y, DenseOfBlocks(op, op.input(), 1, bias, options.asymmetric()));
+    return op.Activate(y, options.activation());
+  }
+  if (BlockSchemeOf(op.StoredInput(1)) != nullptr) {
+    return Unsupported("blockwise weights need a float32 input, and no quant_spec");
+  }
   STROP_ASSIGN_OR_RETURN(Value * y, spec.empty()
                                         ? Dense(op, op.RealInput(), 1, bias, options.asymmetric())
                                         : DenseBySpec(op, spec, bias));
@@ -83,7 +91,7 @@ Converters MatrixConverters() {
   using enum Takes;
   return {
       {BATCH_MATMUL, 2, BatchMatMul, kStored},
-      {FULLY_CONNECTED, {2, 3}, FullyConnected, kStored},
+      {FULLY_CONNECTED, {2, 3}, FullyConnected, kStored, "", /*blockwise_input=*/1},
       {MATRIX_DIAG, 1, MatrixDiag, kStored},
       {MATRIX_SET_DIAG, 2, MatrixSetDiag, kStored},
   };
