@@ -48,7 +48,7 @@ strop_add_tests(schema)
 strop_add_tests(formats strop_formats)
 strop_add_tests(kernels strop_onednn_exact strop_test_generators)
 target_sources(kernels_test PRIVATE api/allocation_watch.cc)
-strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx512)
+strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx_vnni avx512)
 strop_add_tests(optimizer strop_passes strop_runtime strop_test_generators)
 # The size of a block of channels follows the instruction set.
 strop_repeat_on_lesser_cpus(optimizer Lowering.* baseline avx2)

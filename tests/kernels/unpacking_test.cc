@@ -63,7 +63,7 @@ TEST(SimdAndOthers, PackedWeightsReplaceTheirOriginalsWithoutLoss) {
   std::vector<std::string> expected = {"eigen.Conv", "eigen.ConvTranspose"};
   if (HasBackend(Backend::kSimd)) {
     expected.insert(expected.end(), {"simd.Conv", "simd.ConvTranspose", "simd.Gemm", "simd.MatMul",
-                                     "simd.GRU", "simd.LSTM", "simd.QuantizedConv",
+                                     "simd.GRU", "simd.LSTM", "simd.BlockMatMul", "simd.QuantizedConv",
                                      "simd.QuantizedMatMul", "simd.DynamicQuantizedConv",
                                      "simd.DynamicQuantizedMatMul", "simd.DynamicQuantizedLSTM"});
   }

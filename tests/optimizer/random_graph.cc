@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schema/ops/quantized/blocks.h"
 #include "tests/optimizer/random_decompositions.h"
 
 namespace strop {
@@ -39,6 +40,7 @@ class RandomGraphBuilder : RandomDecompositions {
                                                             &Self::FlattenedDense,
                                                             &Self::Branch,
                                                             &Self::Broadcast,
+                                                            &Self::BlockQuantizedDense,
                                                             &Self::EmbeddingBlock};
     const auto rank = random_.Pick<int64_t>({3, 4, 4, 4, 5});
     Dims dims = random_.Sizes(rank, 1, rank == 5 ? 3 : 6);
@@ -228,6 +230,20 @@ class RandomGraphBuilder : RandomDecompositions {
       default:
         return EitherOrder(op, x, PerAxis(x, random_.Chance(0.7) ? 1 : x->rank() - 1, -1.5, 1.5));
     }
+  }
+
+  Value* BlockQuantizedDense(Value* x) {
+    const BlockFormat format{.block_size = 16, .depth = SizesOf(x).back()};
+    const Dims per_block = {Channels(), format.blocks()};
+    const DataType rounding = random_.Pick<DataType>({DataType::kF32, DataType::kBF16});
+    const Tensor scales = random_.Uniform(per_block, -0.05, 0.05, rounding);
+    Value* weights = g_.Op(
+        "BlockDequantize",
+        {nullptr,
+         g_.Fixed(random_.Uniform({per_block[0], (format.depth + 1) / 2}, 0, 255, DataType::kU8)),
+         nullptr, nullptr, g_.Fixed(TensorOf(DataType::kF32, per_block, scales.ToDoubles()))},
+        AttributesOf(BlockDequantizeParams{format}));
+    return Op("MatMul", {x, g_.Transpose(weights, {1, 0})});
   }
 
   Value* Transpose(Value* x) {
