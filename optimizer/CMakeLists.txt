@@ -9,7 +9,7 @@ if(STROP_RUN_ONLY)
 endif()
 
 strop_add_layer(passes SOURCES passes/** USES ${below})
-strop_add_layer(quantizer SOURCES quantizer/** USES ${model_layers} passes)
+strop_add_layer(quantizer SOURCES quantizer/** USES ${model_layers} kernel_core passes)
 strop_add_layer(advisor SOURCES advisor/** USES ${below} lowering passes)
 
 find_package(PkgConfig REQUIRED)

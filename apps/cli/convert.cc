@@ -41,8 +41,10 @@ std::string ConvertAsAsked(const Model& model, const Arguments& arguments) {
   const CompressionArguments& compression = arguments.compression;
   const bool quantizes = !compression.quantize.empty();
   // Nothing else looks at --signature.
+  const bool needs_inputs =
+      AsksForPlans(arguments) || (compression.weights == "int4" && !quantizes);
   Session session =
-      quantizes || AsksForPlans(arguments) ? OpenSession(model, arguments.model) : Session(model);
+      quantizes || needs_inputs ? OpenSession(model, arguments.model) : Session(model);
   ConvertOptions options;
   std::optional<SampleFolder> samples;
   if (quantizes) {
@@ -58,8 +60,7 @@ std::string ConvertAsAsked(const Model& model, const Arguments& arguments) {
   }
   for (const std::string& target : arguments.tuning.targets) options.AddTarget(target);
   std::optional<Inputs> inputs;
-  if (AsksForPlans(arguments))
-    inputs.emplace(session, arguments, Inputs::Missing::kMakeUp).FeedTo(session);
+  if (needs_inputs) inputs.emplace(session, arguments, Inputs::Missing::kMakeUp).FeedTo(session);
   return session.Convert(arguments.output, options, ProgressPrinter());
 }
 
@@ -87,16 +88,9 @@ std::string AsPercent(const Json& share) {
   return absl::StrFormat("%.2f%%", 100 * share.AsNumber());
 }
 
-std::string QuantizerToText(const Json& quantizer) {
-  std::string text = absl::StrCat("quantizer: ", quantizer["quantized_products"].AsInteger(),
-                                  " of ", quantizer["products"].AsInteger(),
-                                  " convolutions and matrix products are int8, calibrated on ",
-                                  Counted(quantizer["samples"].AsInteger(), "sample"), "\n");
-  for (const Json& kept : quantizer["kept_in_float"].Items()) {
-    absl::StrAppend(&text, "  kept ", Quoted(kept["node"].AsText()), " in float: it would move ",
-                    Quoted(kept["output"].AsText()), " by ", AsPercent(kept["error"]), "\n");
-  }
-  for (const Json& output : quantizer["outputs"].Items()) {
+std::string MovedOutputsToText(const Json& outputs) {
+  std::string text;
+  for (const Json& output : outputs.Items()) {
     const std::string whole = AsPercent(output["relative_error"]);
     absl::StrAppendFormat(&text, "output %s moved by %s, and no element by more than %.3g",
                           Quoted(output["name"].AsText()), whole,
@@ -112,12 +106,25 @@ std::string QuantizerToText(const Json& quantizer) {
   return text;
 }
 
+std::string QuantizerToText(const Json& quantizer) {
+  std::string text = absl::StrCat("quantizer: ", quantizer["quantized_products"].AsInteger(),
+                                  " of ", quantizer["products"].AsInteger(),
+                                  " convolutions and matrix products are int8, calibrated on ",
+                                  Counted(quantizer["samples"].AsInteger(), "sample"), "\n");
+  for (const Json& kept : quantizer["kept_in_float"].Items()) {
+    absl::StrAppend(&text, "  kept ", Quoted(kept["node"].AsText()), " in float: it would move ",
+                    Quoted(kept["output"].AsText()), " by ", AsPercent(kept["error"]), "\n");
+  }
+  return text + MovedOutputsToText(quantizer["outputs"]);
+}
+
 std::string ConversionToText(const Json& report, const Model& model, const Arguments& arguments) {
   std::string text = RewritesToText(report["optimizer"], model);
   if (const std::string& type = arguments.compression.weights; !type.empty()) {
     absl::StrAppend(&text, "weights: ", Counted(report["shrunk_weights"].AsInteger(), "tensor"),
                     " stored as ", type, "\n");
   }
+  if (!report["moved_outputs"].is_null()) text += MovedOutputsToText(report["moved_outputs"]);
   if (!report["quantizer"].is_null()) text += QuantizerToText(report["quantizer"]);
   if (!report["tuning"].is_null()) text += TuningToText(report["tuning"]);
   if (AsksForPlans(arguments)) {
@@ -134,9 +141,11 @@ void ConvertCommand(const Arguments& arguments) {
   const Model model = OpenModelUntuned(arguments.model);
   const Json report = Json::Parse(ConvertAsAsked(model, arguments));
   for (const std::string& output : tools::RuinedOutputs(report)) {
-    Note(absl::StrCat("output ", Quoted(output),
-                      " moved far; check the model's accuracy, and that the samples and --mean and "
-                      "--std suit it. --keep-float spares a node"));
+    Note(absl::StrCat("output ", Quoted(output), " moved far; check the model's accuracy",
+                      arguments.compression.quantize.empty()
+                          ? ""
+                          : ", and that the samples and --mean and --std suit it. --keep-float "
+                            "spares a node"));
   }
   if (!arguments.kernel_list.empty()) {
     Concerning(absl::StrCat(arguments.output, " is written, but not its kernel list"), [&] {

@@ -189,8 +189,8 @@ void AddCompressionOptions(CLI::App& command, Arguments& arguments) {
       ->type_name("NODE")
       ->allow_extra_args(false)
       ->needs(quantize);
-  AddChoice(command, "--weights", compression.weights, {"f16", "int8"},
-            "Store large float weights in fewer bits, and compute as before")
+  AddChoice(command, "--weights", compression.weights, {"f16", "int8", "int4"},
+            "Store large float weights in fewer bits; int4 also computes on them as they are")
       ->excludes("--no-optimize");
   command.option_defaults()->group("Options");
 }
@@ -223,9 +223,11 @@ void AddPlanOptions(CLI::App& command, TuningArguments& tuning) {
 void CheckConvertInputs(const Arguments& arguments) {
   const InputArguments& inputs = arguments.inputs;
   if (arguments.tuning.tune || !arguments.tuning.targets.empty() ||
+      (arguments.compression.weights == "int4" && arguments.compression.quantize.empty()) ||
       (inputs.files.empty() && inputs.named_files.empty()))
     return;
-  throw CLI::ValidationError("INPUT", "convert takes inputs only with --tune or --target");
+  throw CLI::ValidationError("INPUT",
+                             "convert takes inputs only with --tune, --target or --weights int4");
 }
 
 void CheckNormalizationFlags(const InputArguments& inputs) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "optimizer/quantizer/int4_weights.h"
 #include "optimizer/quantizer/weights.h"
 #include "runtime/executor.h"
 #include "schema/graph/copier.h"
@@ -120,13 +121,7 @@ class Calibrator {
   std::optional<size_t> untried_sample_;
 };
 
-Json QuantizerJson(const QuantizerReport& report, const std::vector<OutputDrift>& drifts,
-                   size_t samples) {
-  Json kept = Json::Array();
-  for (const SensitiveNode& node : report.sensitive_nodes) {
-    kept.Append(
-        Json::Object({{"node", node.name}, {"output", node.output}, {"error", node.error}}));
-  }
+Json DriftJson(const std::vector<OutputDrift>& drifts) {
   Json outputs = Json::Array();
   for (const OutputDrift& drift : drifts) {
     outputs.Append(Json::Object({{"name", drift.name},
@@ -135,16 +130,31 @@ Json QuantizerJson(const QuantizerReport& report, const std::vector<OutputDrift>
                                  {"largest_change", drift.largest_change},
                                  {"reshaped_samples", drift.reshaped_samples}}));
   }
+  return outputs;
+}
+
+Json QuantizerJson(const QuantizerReport& report, const std::vector<OutputDrift>& drifts,
+                   size_t samples) {
+  Json kept = Json::Array();
+  for (const SensitiveNode& node : report.sensitive_nodes) {
+    kept.Append(
+        Json::Object({{"node", node.name}, {"output", node.output}, {"error", node.error}}));
+  }
   return Json::Object({{"samples", samples},
                        {"products", report.conv_gemm_count},
                        {"quantized_products", report.quantized_conv_gemm_count},
                        {"kept_in_float", kept},
-                       {"outputs", outputs}});
+                       {"outputs", DriftJson(drifts)}});
 }
 
-absl::Status Shrink(CompressedModel& compressed, std::optional<DataType> type) {
+absl::Status Shrink(CompressedModel& compressed, std::optional<WeightType> type) {
   if (!type) return absl::OkStatus();
-  STROP_ASSIGN_OR_RETURN(compressed.shrunk_weights, ShrinkWeights(compressed.definition, *type));
+  ModelDefinition& model = compressed.definition;
+  STROP_ASSIGN_OR_RETURN(
+      compressed.shrunk_weights,
+      type == WeightType::kInt4
+          ? QuantizeWeightsToInt4(model)
+          : ShrinkWeights(model, type == WeightType::kF16 ? DataType::kF16 : DataType::kI8));
   return absl::OkStatus();
 }
 
@@ -152,7 +162,7 @@ absl::Status Shrink(CompressedModel& compressed, std::optional<DataType> type) {
 
 absl::StatusOr<CompressedModel> Compress(const ModelDefinition& original,
                                          const std::optional<QuantizationSettings>& quantization,
-                                         std::optional<DataType> weight_type,
+                                         std::optional<WeightType> weight_type,
                                          ProgressReporter& progress) {
   CompressedModel compressed;
   STROP_ASSIGN_OR_RETURN(compressed.definition, CopyOfDefinition(original));
@@ -175,6 +185,21 @@ absl::StatusOr<CompressedModel> Compress(const ModelDefinition& original,
                          MeasureDrift(original, signature, graph, calibration));
   compressed.quantizer = QuantizerJson(report, drifts, quantization->sample_count);
   return compressed;
+}
+
+absl::Status MeasureMovedOutputs(const SampleCall& original, CompressedModel& compressed) {
+  const Calibration one_call{.sample_count = 1,
+                             .load_sample = [&](size_t /*only*/) { return original.inputs; },
+                             .compile =
+                                 [&](Graph graph) {
+                                   return CompileToRun(std::move(graph), LimitsOf(*original.model),
+                                                       original.threads);
+                                 }};
+  const Graph& graph = compressed.definition.signatures[original.signature].graph;
+  STROP_ASSIGN_OR_RETURN(const std::vector<OutputDrift> drifts,
+                         MeasureDrift(*original.model, original.signature, graph, one_call));
+  compressed.moved_outputs = DriftJson(drifts);
+  return absl::OkStatus();
 }
 
 }  // namespace strop

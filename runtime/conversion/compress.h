@@ -7,6 +7,7 @@
 
 #include "optimizer/quantizer/quantizer.h"
 #include "runtime/json/json.h"
+#include "runtime/tuning/dry_run.h"
 #include "runtime/tuning/progress.h"
 #include "schema/graph/model_definition.h"
 
@@ -21,18 +22,25 @@ struct QuantizationSettings {
   int threads = 0;
 };
 
+enum class WeightType : uint8_t { kF16, kInt8, kInt4 };
+
 struct CompressedModel {
   ModelDefinition definition;
   // The quantizer's part of the report; null if it did not run.
   Json quantizer;
   int shrunk_weights = 0;
+  // How far 4-bit weights moved each output; null if that was not measured here.
+  Json moved_outputs;
 };
 
 // `weight_type` is for the large float weights that quantizing leaves. An error that one sample
 // causes gives its number.
 absl::StatusOr<CompressedModel> Compress(const ModelDefinition& original,
                                          const std::optional<QuantizationSettings>& quantization,
-                                         std::optional<DataType> weight_type,
+                                         std::optional<WeightType> weight_type,
                                          ProgressReporter& progress);
+
+// Fills in `moved_outputs`, from one call of the signature.
+absl::Status MeasureMovedOutputs(const SampleCall& original, CompressedModel& compressed);
 
 }  // namespace strop

@@ -91,6 +91,11 @@ absl::StatusOr<Json> ConvertModel(SampleCall call, const LoadRecord& source,
     STROP_ASSIGN_OR_RETURN(compressed,
                            source.NamingFile(Compress(*call.model, settings.quantization,
                                                       settings.weight_type, progress)));
+    if (settings.measures_weights()) {
+      STROP_RETURN_IF_ERROR(progress.Report("comparing outputs", 0, 1));
+      STROP_RETURN_IF_ERROR(source.NamingFile(
+          WithContext(MeasureMovedOutputs(call, compressed), "comparing outputs")));
+    }
     STROP_RETURN_IF_ERROR(progress.status());
     call.model = std::make_shared<const ModelDefinition>(std::move(compressed.definition));
   }
@@ -108,6 +113,7 @@ absl::StatusOr<Json> ConvertModel(SampleCall call, const LoadRecord& source,
                        {"optimizer", RewritesToJson(rewrites)},
                        {"quantizer", compressed.quantizer},
                        {"shrunk_weights", compressed.shrunk_weights},
+                       {"moved_outputs", compressed.moved_outputs},
                        {"tuning", made.tuning},
                        {"plan_count", made.plans.size()}});
 }

@@ -237,7 +237,7 @@ def test_weights_that_f16_cannot_hold_are_left_alone(strop, out, size):
         ("--calibrate .", "--quantize"),
         ("--quantize int4 --calibrate .", "int8"),
         ("--keep-float first", "--quantize"),
-        ("--weights int4", "f16"),
+        ("--weights int2", "f16"),
         ("--weights f16 --no-optimize", "--no-optimize"),
     ],
 )

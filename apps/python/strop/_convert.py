@@ -120,12 +120,13 @@ def convert(
         calibrate: Typical inputs, for `quantize`. Each sample is a tuple of a call's inputs, a dict
             of them by name, or the one input itself. All are held in memory.
         keep_float: Names of nodes that `quantize` is to leave in float.
-        weights: "f16" or "int8" stores large float weights in fewer bits.
+        weights: "f16", "int8" or "int4" stores large float weights in fewer bits. With "int4" they
+            stay packed in memory, and the report says how far the outputs moved.
         tune: Times the kernels, and stores the best plan for this machine. True allows 60 seconds,
             and a number that many.
         targets: Classes of CPU, such as "aarch64", to store the cost model's plans for.
-        inputs: One sample, to make the plans for; they serve nearby sizes too. By default it is
-            made up.
+        inputs: One sample, to make the plans for, which serve nearby sizes too, or to compare the
+            outputs on. By default it is made up.
         signature: The name of the one to quantize and plan. The default is the first.
     """
     # Only those who convert pay for this import.
@@ -156,10 +157,8 @@ def convert(
         bar.clear()
         _native.issue_warnings(2)
     for name in _native.ruined_outputs(text):
-        message = (
-            f"output {name!r} moved far; check the model's accuracy, and that the samples suit it. "
-            "keep_float spares a node"
-        )
+        advice = ", and that the samples suit it. keep_float spares a node" if quantize else ""
+        message = f"output {name!r} moved far; check the model's accuracy{advice}"
         warnings.warn(message, StropWarning, stacklevel=2)
     report: dict[str, Any] = json.loads(text)
     return report

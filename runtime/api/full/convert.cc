@@ -126,7 +126,7 @@ strop_status strop_session_convert(strop_session* session, const char* path,
     const strop_convert_options wanted = options != nullptr ? *options : strop_convert_options();
     STROP_ASSIGN_OR_RETURN(const ConversionSettings settings,
                            api::ConversionSettingsOf(*session, wanted, app_mode));
-    STROP_ASSIGN_OR_RETURN(SampleCall call, api::SampleCallOf(*session, settings.makes_plans()));
+    STROP_ASSIGN_OR_RETURN(SampleCall call, api::SampleCallOf(*session, settings.needs_inputs()));
     const strop_model::Description& model = *session->model.description;
     STROP_ASSIGN_OR_RETURN(const Json report, ConvertModel(std::move(call), model.record,
                                                            model.report, settings, path, reporter));

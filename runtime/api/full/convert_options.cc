@@ -51,9 +51,10 @@ strop_status strop_convert_options_keep_float(strop_convert_options* options, co
 
 strop_status strop_convert_options_set_weights(strop_convert_options* options, const char* type) {
   return Guarded({{options, "options handle"}, {type, "type"}}, [&] {
-    STROP_RETURN_IF_ERROR(CheckChoice("weight type", type, {"f16", "int8"}));
-    options->settings.weight_type =
-        absl::string_view(type) == "f16" ? strop::DataType::kF16 : strop::DataType::kI8;
+    STROP_RETURN_IF_ERROR(CheckChoice("weight type", type, {"f16", "int8", "int4"}));
+    using enum strop::WeightType;
+    const absl::string_view name = type;
+    options->settings.weight_type = name == "f16" ? kF16 : name == "int8" ? kInt8 : kInt4;
     return absl::OkStatus();
   });
 }

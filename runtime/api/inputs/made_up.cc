@@ -19,7 +19,8 @@ constexpr TrialSizes kPictureSides = {224, 256, 320, 512, 64, 1};
 constexpr TrialSizes kVolumeSides = {32, 64, 16, 8, 4, 1};
 constexpr size_t kPictureBatchRank = 4;
 
-// Fills in the dynamic dimensions whose role is plain: a batch, and a picture's channels.
+// Fills in the dynamic dimensions whose role is plain: a batch, a cache that starts empty, and a
+// picture's channels.
 Dims WithEvidentSizes(const strop_port& input) {
   Dims dims = input.shape;
   for (size_t axis = 0; axis < dims.size(); ++axis) {
@@ -27,6 +28,8 @@ Dims WithEvidentSizes(const strop_port& input) {
     const std::string name = absl::AsciiStrToLower((*input.port->type.shape)[axis].ToString());
     if ((axis == 0 && dims.size() > 1) || absl::StrContains(name, "batch")) {
       dims[axis] = 1;
+    } else if (dims.size() > 2 && absl::StartsWith(name, "past")) {
+      dims[axis] = 0;
     } else if (dims.size() == kPictureBatchRank && axis == 1 && dims.back() == kDynamicDim) {
       dims[axis] = kColorChannels;
     }
@@ -97,12 +100,14 @@ absl::Status MakeUpData(Executor& executor, size_t input) {
   constexpr double kByteValues = 256;
   STROP_ASSIGN_OR_RETURN(void* buffer, executor.InputBuffer(input));
   const DataType type = executor.signature().inputs()[input].type.element;
-  if (!IsMadeUpAtRandom(type)) return absl::OkStatus();
+  // A mask of zeros would hide everything.
+  const bool is_mask = absl::EndsWith(executor.signature().inputs()[input].name, "attention_mask");
+  if (!IsMadeUpAtRandom(type) && !is_mask) return absl::OkStatus();
   std::minstd_rand random(input + 1);
   std::uniform_real_distribution<double> noise(0, IsFloat(type) ? 1 : kByteValues);
   const ElementWriter<double> writer(type, buffer);
   const int64_t count = ElementCount(executor.input_dims(input).value());
-  for (int64_t i = 0; i < count; ++i) writer.Set(i, noise(random));
+  for (int64_t i = 0; i < count; ++i) writer.Set(i, is_mask ? 1 : noise(random));
   return absl::OkStatus();
 }
 

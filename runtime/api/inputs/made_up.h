@@ -12,7 +12,8 @@ namespace strop::api {
 // The likeliest first. Empty if the model gives not even the rank.
 std::vector<Dims> GuessShapes(const strop_port& input);
 
-// Whether made-up data of this type is random numbers; otherwise it is zeros.
+// Whether made-up data of this type is random numbers; otherwise it is zeros. An attention mask
+// is ones.
 bool IsMadeUpAtRandom(DataType type);
 // Fills a new buffer for an input whose shape is set. The numbers are the same each time.
 absl::Status MakeUpData(Executor& executor, size_t input);

@@ -13,8 +13,10 @@ std::vector<std::string> RuinedOutputs(const Json& conversion_report) {
   constexpr double kRuinousError = 0.3;
   std::vector<std::string> names;
   const Json quantizer = conversion_report["quantizer"];
-  if (quantizer.is_null()) return names;
-  for (const Json& output : quantizer["outputs"].Items()) {
+  const Json outputs =
+      quantizer.is_null() ? conversion_report["moved_outputs"] : quantizer["outputs"];
+  if (outputs.is_null()) return names;
+  for (const Json& output : outputs.Items()) {
     if (output["worst_part_error"].AsNumber() > kRuinousError) {
       names.push_back(output["name"].AsText());
     }
