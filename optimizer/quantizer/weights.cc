@@ -67,6 +67,11 @@ std::optional<int64_t> ScaledAxis(const Value& constant, const Node& reader) {
   return constant.rank() - 2;
 }
 
+bool IsBiasOrScale(const Node& node, size_t input) {
+  return (node.op->has_epilogue() && (input == kBiasInput || input > kResidualInput)) ||
+         HoldsBlockParameters(node, input);
+}
+
 // Null if the constant is better left as it is.
 Value* AddShrunk(const Value& value, const Node& reader, DataType type, Builder& builder) {
   if (type == DataType::kF16) {
@@ -128,8 +133,7 @@ absl::StatusOr<int> ShrinkWeights(ModelDefinition& model, DataType type) {
         Value* input = node.inputs[i];
         if (input == nullptr || !input->constant || input->type.element != DataType::kF32 ||
             input->constant.count() <= kLargestUnshrunkConstant || seen[input->id] ||
-            input->output_uses > 0 || (node.op->has_epilogue() && i == kBiasInput) ||
-            HoldsBlockParameters(node, i)) {
+            input->output_uses > 0 || IsBiasOrScale(node, i)) {
           continue;
         }
         seen[input->id] = true;

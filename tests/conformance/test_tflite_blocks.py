@@ -45,19 +45,27 @@ def kernels_of(strop, path):
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])
-@pytest.mark.parametrize("kind", ["blocks", "blocks_with_no_zero_point_field", "channels"])
+@pytest.mark.parametrize("kind", ["blocks", "channels"])
 def test_fully_connected(strop, tmp_path, kind, count):
     model, x = Model(), rows_far_from_ties(count)
     source = model.input(x)
     if kind == "channels":
         weights = model.constant(NUMBERS, Scale(SCALES[:, 0]), int4=True)
     else:
-        weights = blockwise(model, zeroPoints=-1 if kind == "blocks" else 0)
+        weights = blockwise(model)
     settings = options("FullyConnected", asymmetricQuantizeInputs=kind == "channels")
     y = model.add("FULLY_CONNECTED", [source, weights, model.constant(BIAS)], settings)
     path = model.save(tmp_path / "model.tflite", y)
-    assert_same(strop.run_model(path, [x]), run_litert(path, [x]))
+    # Only the optimized kernel takes blocks.
+    assert_same(strop.run_model(path, [x]), run_litert(path, [x], reference=kind == "channels"))
     assert kernels_of(strop, path) == ["simd.BlockMatMul"]
+
+
+def test_older_converters_leave_the_zero_points_at_tensor_zero(strop, tmp_path):
+    model, x = Model(), rows_far_from_ties(2)
+    y = model.add("FULLY_CONNECTED", [model.input(x), blockwise(model, zeroPoints=0), OMITTED])
+    path = model.save(tmp_path / "model.tflite", y)
+    assert_same(strop.run_model(path, [x]), [np.round(x * 64) / 64 @ REAL.T])
 
 
 def test_embedding_lookup(strop, tmp_path):

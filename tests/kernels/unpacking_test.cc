@@ -62,10 +62,11 @@ TEST(SimdAndOthers, PackedWeightsReplaceTheirOriginalsWithoutLoss) {
   }
   std::vector<std::string> expected = {"eigen.Conv", "eigen.ConvTranspose"};
   if (HasBackend(Backend::kSimd)) {
-    expected.insert(expected.end(), {"simd.Conv", "simd.ConvTranspose", "simd.Gemm", "simd.MatMul",
-                                     "simd.GRU", "simd.LSTM", "simd.BlockMatMul", "simd.QuantizedConv",
-                                     "simd.QuantizedMatMul", "simd.DynamicQuantizedConv",
-                                     "simd.DynamicQuantizedMatMul", "simd.DynamicQuantizedLSTM"});
+    expected.insert(
+        expected.end(),
+        {"simd.Conv", "simd.ConvTranspose", "simd.Gemm", "simd.MatMul", "simd.GRU", "simd.LSTM",
+         "simd.BlockMatMul", "simd.QuantizedConv", "simd.QuantizedMatMul",
+         "simd.DynamicQuantizedConv", "simd.DynamicQuantizedMatMul", "simd.DynamicQuantizedLSTM"});
   }
   for (const std::string& name : expected) EXPECT_GT(freed[name], 0) << name;
 }

@@ -75,9 +75,9 @@ typedef void (*strop_log_callback)(void* context, const char* message);
 STROP_API strop_status strop_set_log_callback(strop_log_callback callback, void* context);
 
 /* Caps the instruction set for the whole process: "baseline" or "all"; on x86-64 also "avx2",
- * "avx512", "avx512_vnni" or "avx512_bf16"; on Arm "neon", "neon_fp16", "neon_dot", "neon_i8mm" or
- * "neon_bf16". Another architecture's name limits nothing. It must come before the first model is
- * loaded. */
+ * "avx_vnni", "avx512", "avx512_vnni" or "avx512_bf16"; on Arm "neon", "neon_fp16", "neon_dot",
+ * "neon_i8mm" or "neon_bf16". Another architecture's name limits nothing. It must come before the
+ * first model is loaded. */
 STROP_API strop_status strop_limit_instruction_set(const char* name);
 
 /* ---- Options: wherever they are taken, NULL means the defaults ----------------------------- */
@@ -358,7 +358,9 @@ STROP_API strop_status strop_convert_options_set_quantize(strop_convert_options*
 /* Leaves a node in float when quantizing. */
 STROP_API strop_status strop_convert_options_keep_float(strop_convert_options* options,
                                                         const char* node);
-/* Stores large float weights as "f16" or "int8". The model computes as before. */
+/* Stores large float weights as "f16" or "int8", and the model computes as before; or as "int4",
+ * on which it computes directly. The report then says how far that moved the outputs, on the
+ * session's inputs. */
 STROP_API strop_status strop_convert_options_set_weights(strop_convert_options* options,
                                                          const char* type);
 /* Tunes as strop_session_tune does, and stores the plan and packed weights for this machine.
