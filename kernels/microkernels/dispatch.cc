@@ -38,8 +38,8 @@ consteval ListEntry<TableRow, MicrokernelTable&> EntryOf(TableRow row,
 consteval ListEntry<GemmRow, const GemmBlock&> EntryOf(GemmRow row, void (*run)(const GemmBlock&)) {
   const bool is_called = row.type == GemmType::kF32
                              ? IsLinked("simd/products") || IsLinked("simd/winograd") ||
-                                   IsLinked("simd/blocks") || IsLinked("simd/attention") ||
-                                   IsLinked("simd/recurrent")
+                                   IsLinked("simd/winograd_1d") || IsLinked("simd/blocks") ||
+                                   IsLinked("simd/attention") || IsLinked("simd/recurrent")
                          : row.type == GemmType::kF16
                              ? IsLinked("simd/half_products") || IsLinked("simd/half_winograd")
                          : row.type == GemmType::kBF16 ? IsLinked("simd/half_products")

@@ -20,6 +20,7 @@
 #include "kernels/microkernels/half.h"
 #include "kernels/microkernels/reductions.h"
 #include "kernels/microkernels/sliding_window.h"
+#include "kernels/microkernels/winograd_1d.h"
 
 namespace strop::simd {
 
@@ -69,6 +70,7 @@ struct MicrokernelTable {
   WinogradMicrokernels winograd4;
   // Its weights are those of winograd2, rounded.
   WinogradMicrokernels winograd2_f16;
+  Winograd1dMicrokernels winograd_1d;
 
   // Pooling. A max pool's window with no tap inside the input gives the type's lowest value.
   void (*max_floats)(const WindowLine& line, char* output);

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/core/constant_inputs.h"
+#include "schema/ops/activation.h"
 #include "schema/ops/convolution.h"
 
 namespace strop::simd {
@@ -154,6 +156,18 @@ ConvolutionShape ConvolutionParts::At(int64_t index) const {
   }
   if (!is_matrix_) LengthenLines(shape, fixed_axes_);
   return shape;
+}
+
+absl::Status CheckWinogradMayRound(const Problem& convolution) {
+  const Constant& weights = convolution.input(kWeightsInput).constant;
+  if (!weights) return Unsupported("the weights are not a constant");
+  if (convolution.strictness.direct_sums) {
+    return Unsupported("its rounding could change a later comparison, cast or divisor");
+  }
+  if (AreDesignedFilters(weights)) {
+    return Unsupported("it would round sums that these weights make exact");
+  }
+  return absl::OkStatus();
 }
 
 bool ConvolutionShape::reads_padding() const {

@@ -59,6 +59,9 @@ class ConvolutionParts {
   int fixed_axes_ = Window::kAxes;
 };
 
+// Declines a convolution whose weights are no constant, or whose sums must be exact.
+absl::Status CheckWinogradMayRound(const Problem& convolution);
+
 // The size that a dynamic spatial axis is assumed to have, in a window of this rank.
 constexpr int64_t NominalSize(int64_t window_rank) { return window_rank == 1 ? 256 : 32; }
 

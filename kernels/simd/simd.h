@@ -21,6 +21,7 @@ void AddDynamicLstmKernel(KernelList& kernels);
 KernelDef FloatDepthwiseKernel();
 void AddWinogradKernels(KernelList& kernels);
 void AddHalfWinogradKernel(KernelList& kernels);
+void AddWinograd1dKernel(KernelList& kernels);
 void AddPoolingKernels(KernelList& kernels);
 void AddChainKernels(KernelList& kernels);
 void AddQuantizedElementwiseKernels(KernelList& kernels);

@@ -17,7 +17,6 @@
 #include "kernels/common/float_conversion.h"
 #include "kernels/copy/strided_copy.h"
 #include "kernels/core/binder.h"
-#include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/parallel.h"
 #include "kernels/core/weight_cache.h"
@@ -434,7 +433,6 @@ absl::StatusOr<WinogradLayer> ChooseLayer(const Problem& problem, int64_t tile,
       window.Volume(&WindowAxis::dilation) != 1 || problem.params.Get<ConvGeometry>().group != 1) {
     return Unsupported("it is not a plain 3x3 convolution");
   }
-  if (!problem.input(kWeightsInput).constant) return Unsupported("the weights are not a constant");
   const int64_t tiles = TileCount(problem.output(), tile, /*is_nominal=*/true);
   std::optional<WinogradLayer> best;
   for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
@@ -449,12 +447,7 @@ absl::StatusOr<WinogradLayer> ChooseLayer(const Problem& problem, int64_t tile,
 absl::StatusOr<double> EstimateWinograd(const Problem& problem, int64_t tile,
                                         const Target& target) {
   STROP_ASSIGN_OR_RETURN(const WinogradLayer layer, ChooseLayer(problem, tile, target));
-  if (problem.strictness.direct_sums) {
-    return Unsupported("its rounding could change a later comparison, cast or divisor");
-  }
-  if (AreDesignedFilters(problem.input(kWeightsInput).constant)) {
-    return Unsupported("it would round sums that these weights make exact");
-  }
+  STROP_RETURN_IF_ERROR(CheckWinogradMayRound(problem));
   return layer.Seconds(TileCount(problem.output(), tile, /*is_nominal=*/false), target) +
          MemorySeconds(
              static_cast<double>(problem.input().byte_size() + problem.output().byte_size()),

@@ -15,18 +15,22 @@ namespace {
 struct SquareLayer {
   int64_t channels, filters, side;
   int64_t window = 3;
+  // With 1, the layer is along a line of `side` pixels.
+  int64_t rank = 2;
 };
 
 std::string PickFor(SquareLayer layer, absl::string_view cpu_class) {
   const Target target = Must(TargetOfClass(cpu_class));
   Graph graph;
-  Value* x = Must(
-      graph.AddInput("x", {DataType::kF32, ToShape({1, layer.channels, layer.side, layer.side})}));
-  Value* weights = graph.AddConstant(
-      Random(1).Uniform({layer.filters, layer.channels, layer.window, layer.window}));
-  Problem problem = Problem::Of(
-      *Must(AddNamedNode(graph, {"Conv", {x, weights}, {{"pads", Dims(4, layer.window / 2)}}})));
-  problem.inputs[0].layout = problem.outputs[0].layout = Layout::ChannelsLast(4);
+  Dims dims = {1, layer.channels};
+  Dims filters = {layer.filters, layer.channels};
+  dims.insert(dims.end(), layer.rank, layer.side);
+  filters.insert(filters.end(), layer.rank, layer.window);
+  Value* x = Must(graph.AddInput("x", {DataType::kF32, ToShape(dims)}));
+  Value* weights = graph.AddConstant(Random(1).Uniform(filters));
+  Problem problem = Problem::Of(*Must(AddNamedNode(
+      graph, {"Conv", {x, weights}, {{"pads", Dims(2 * layer.rank, layer.window / 2)}}})));
+  problem.inputs[0].layout = problem.outputs[0].layout = Layout::ChannelsLast(2 + layer.rank);
   std::string pick;
   double least = std::numeric_limits<double>::infinity();
   for (const KernelDef& kernel : KernelsFor(op::kConv)) {
@@ -52,6 +56,11 @@ TEST_P(ArmCosts, LargeImagesGetTheLargerWinogradTile) {
 
 TEST_P(ArmCosts, OneTileDoesNotRepayFetchingFourTimesTheWeights) {
   EXPECT_NE(PickFor({128, 128, 3}, GetParam()), "simd.Conv.winograd4");
+}
+
+TEST_P(ArmCosts, OnlyLongLinesRepayTransformingTheWeights) {
+  EXPECT_EQ(PickFor({128, 128, 2000, 7, 1}, GetParam()), "simd.Conv.winograd_1d");
+  EXPECT_EQ(PickFor({128, 128, 4, 7, 1}, GetParam()), "simd.Conv.direct");
 }
 
 TEST_P(ArmCosts, FewFiltersStayOnTheMicrokernels) {

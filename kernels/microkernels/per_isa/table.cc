@@ -20,6 +20,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   if constexpr (UsedBy("simd/products")) AddGemmSmallN(ukernels);
   if constexpr (UsedBy("simd/blocks")) AddBlockFloats(ukernels);
   if constexpr (UsedBy("simd/winograd", "simd/half_winograd")) AddWinograd(ukernels);
+  if constexpr (UsedBy("simd/winograd_1d")) AddWinograd1d(ukernels);
   if constexpr (UsedBy("simd/pooling")) AddPooling(ukernels);
   if constexpr (UsedBy("simd/pooling") && UsedBy("operators/quantized"))
     AddQuantizedPooling(ukernels);
@@ -37,7 +38,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
     AddQuantizedElementwise(ukernels);
     AddDynamicQuantization(ukernels);
   }
-  // A fused chain may hold a logarithm or an error function.
+  // A fused chain may hold a logarithm, an error function or a sine.
   if constexpr (UsedBy("simd/long_functions", "simd/channel_norms") ||
                 (UsedBy("simd/chain") && UsedBy("operators/chain"))) {
     AddTranscendentals(ukernels);
