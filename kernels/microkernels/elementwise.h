@@ -36,8 +36,8 @@ enum class Arithmetic : uint8_t {
 };
 
 // Functions that take so many instructions that they have a microkernel apart from Arithmetic's,
-// which a kernel list can leave out.
-enum class Transcendental : uint8_t { kLog, kErf, kSoftplus, kMish, kPow };
+// which a kernel list can leave out. The first four are in the order of ChainStep::Op.
+enum class Transcendental : uint8_t { kLog, kErf, kSin, kCos, kSoftplus, kMish, kPow };
 
 // y = (x - mean) * factor + bias. The three lists have a number for each row of the matrix if
 // `by_row`, and else for each column.

@@ -21,6 +21,11 @@ using Op = ChainStep::Op;
 static_assert(static_cast<int>(Arithmetic::kExp) == static_cast<int>(Op::kExp));
 static_assert(Chain::kMostInputs <= BroadcastRuns::kMostInputs);
 
+constexpr Transcendental TranscendentalOf(Op op) {
+  return static_cast<Transcendental>(static_cast<int>(op) - static_cast<int>(Op::kLog));
+}
+static_assert(TranscendentalOf(Op::kCos) == Transcendental::kCos);
+
 int64_t VectorCost(absl::Span<const ChainStep> steps) {
   double total = 0;
   for (const ChainStep& step : steps) {
@@ -82,11 +87,10 @@ struct ChainPlan {
     const FloatRun a = values[step.a];
     // Only the last step writes the output, which may be one of the inputs.
     float* result = i + 1 == plan.steps.size() ? y : results[i].data();
-    if (step.op == Op::kLog || step.op == Op::kErf) {
-      ukernels.transcendental(step.op == Op::kLog ? Transcendental::kLog : Transcendental::kErf, a,
-                              {}, result, count);
-    } else if (step.op != Op::kActivation) {
+    if (step.op <= Op::kExp) {
       ukernels.arithmetic(static_cast<Arithmetic>(step.op), a, values[step.b], result, count);
+    } else if (step.op != Op::kActivation) {
+      ukernels.transcendental(TranscendentalOf(step.op), a, {}, result, count);
     } else {
       ukernels.activate(ArgsOf(step.activation), a.data, result, a.step == 0 ? 1 : count);
       if (a.step == 0) std::fill_n(result + 1, count - 1, *result);

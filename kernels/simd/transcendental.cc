@@ -1,6 +1,7 @@
-// Log, Erf, Softplus, Mish, Pow, and the activations that are scaled forms of others: Selu, Celu
-// and Swish with an alpha.
+// Log, Erf, Sin, Cos, Softplus, Mish, Pow, and the activations that are scaled forms of others:
+// Selu, Celu and Swish with an alpha.
 #include <algorithm>
+#include <array>
 
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
@@ -28,10 +29,11 @@ struct TranscendentalLoop {
 };
 
 absl::Status BindTranscendental(const Problem& problem, Binder& binder) {
-  const Transcendental function = problem.Is(op::kLog)        ? Transcendental::kLog
-                                  : problem.Is(op::kErf)      ? Transcendental::kErf
-                                  : problem.Is(op::kSoftplus) ? Transcendental::kSoftplus
-                                                              : Transcendental::kMish;
+  // In the order of Transcendental.
+  static constexpr std::array<OpId, 6> kOps = {op::kLog, op::kErf,      op::kSin,
+                                               op::kCos, op::kSoftplus, op::kMish};
+  const auto function =
+      static_cast<Transcendental>(std::ranges::find(kOps, problem.op->id) - kOps.begin());
   const MicrokernelTable& ukernels = WidestMicrokernels(binder.target());
   binder.AddPhase<&TranscendentalLoop::Run>(binder.Keep(TranscendentalLoop{&ukernels, function}),
                                             problem.output().count(),
@@ -119,6 +121,8 @@ void AddTranscendentalKernels(KernelList& kernels) {
   const KernelList table = {
       {.op = op::kLog, .bind = BindTranscendental},
       {.op = op::kErf, .bind = BindTranscendental},
+      {.op = op::kSin, .bind = BindTranscendental},
+      {.op = op::kCos, .bind = BindTranscendental},
       {.op = op::kSoftplus, .bind = BindTranscendental},
       {.op = op::kMish, .bind = BindTranscendental},
       {.op = op::kPow, .estimate = EstimatePower, .bind = BindPower},

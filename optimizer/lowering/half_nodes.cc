@@ -94,6 +94,8 @@ double MagnitudeAfter(const ChainStep& step, double a, double b, bool b_is_const
       return std::sqrt(a);
     case kReciprocal:
     case kErf:
+    case kSin:
+    case kCos:
       return 1;
     case kExp:
       // e^5 is below kPixelMagnitude.

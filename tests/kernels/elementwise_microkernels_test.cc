@@ -2,6 +2,7 @@
 // range, and at every length up to a few unrolled steps.
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -84,6 +85,48 @@ TEST(ElementwiseMicrokernels, SigmoidIsWithinAFewUnitsInTheLastPlace) {
     EXPECT_EQ(y.front(), 0);
     EXPECT_EQ(y[x.size() / 2], 0.5F);
     EXPECT_EQ(y.back(), 1);
+  }
+}
+
+// Every magnitude, and the floats nearest to multiples of pi / 2, where the most bits cancel.
+std::vector<float> TestAngles() {
+  std::vector<float> angles;
+  for (double angle = 1e-30; angle < 3e38; angle *= 1.03)
+    angles.push_back(static_cast<float>(angle));
+  for (int step = 0; step < 8000; ++step) angles.push_back(static_cast<float>(step) / 1000);
+  for (int64_t turns = 1; turns < 1 << 21; turns += 1 + turns / 3000) {
+    angles.push_back(static_cast<float>(static_cast<double>(turns) * std::numbers::pi / 2));
+  }
+  for (size_t i = 0; i < angles.size(); i += 3) angles[i] = -angles[i];
+  return angles;
+}
+
+TEST(ElementwiseMicrokernels, SineAndCosineAreWithinThreeUnitsInTheLastPlace) {
+  const std::vector<float> x = TestAngles();
+  for (const MicrokernelTable& ukernels : MicrokernelTables(HostTarget())) {
+    for (const Transcendental function : {Transcendental::kSin, Transcendental::kCos}) {
+      std::vector<float> y = x;
+      ukernels.transcendental(function, {y.data(), 1}, {}, y.data(), std::ssize(y));
+      for (size_t i = 0; i < x.size(); ++i) {
+        const double angle = x[i];
+        const double exact = function == Transcendental::kSin ? std::sin(angle) : std::cos(angle);
+        ASSERT_NEAR(y[i], exact, std::ldexp(3.0, std::ilogb(exact) - 23)) << x[i];
+        ASSERT_LE(std::abs(y[i]), 1) << x[i];
+      }
+    }
+  }
+}
+
+TEST(ElementwiseMicrokernels, SineAndCosineOfSpecialNumbers) {
+  const std::vector<float> x = {0, -0.0F, std::numeric_limits<float>::infinity(), std::nanf("")};
+  std::vector<float> y(x.size());
+  for (const MicrokernelTable& ukernels : MicrokernelTables(HostTarget())) {
+    ukernels.transcendental(Transcendental::kSin, {x.data(), 1}, {}, y.data(), std::ssize(x));
+    EXPECT_TRUE(y[0] == 0 && !std::signbit(y[0]) && y[1] == 0 && std::signbit(y[1]));
+    EXPECT_TRUE(std::isnan(y[2]) && std::isnan(y[3]));
+    ukernels.transcendental(Transcendental::kCos, {x.data(), 1}, {}, y.data(), std::ssize(x));
+    EXPECT_TRUE(y[0] == 1 && y[1] == 1);
+    EXPECT_TRUE(std::isnan(y[2]) && std::isnan(y[3]));
   }
 }
 

@@ -1,13 +1,13 @@
-// Loops that take several vectors a step, on Arm. Its in-order cores wait for every result, so they
-// need independent work side by side, and they pay in full for a loop's own instructions.
+// Loops that take several vectors a step. Arm's in-order cores wait for every result, so they need
+// independent work side by side, and a short loop anywhere pays much for its own instructions.
 #pragma once
 
 #include "kernels/microkernels/per_isa/vector.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 
-// As many as leave registers for a polynomial's constants. x86 reorders by itself.
-inline constexpr int kGroupVectors = HWY_ARCH_ARM_A64 ? 4 : HWY_ARCH_ARM ? 2 : 1;
+// As many as leave registers for a polynomial's constants.
+inline constexpr int kGroupVectors = HWY_ARCH_ARM_A64 ? 4 : 2;
 inline constexpr int64_t kGroupLanes = kGroupVectors * kLanes;
 
 struct Group {
@@ -49,7 +49,7 @@ HWY_INLINE Group GroupOf(Floats each) {
 }
 
 // How many of `count` floats are left to the loops over groups.
-HWY_INLINE int64_t InGroups(int64_t count) { return kGroupVectors > 1 ? count & -kGroupLanes : 0; }
+HWY_INLINE int64_t InGroups(int64_t count) { return count & -kGroupLanes; }
 
 // Gives a run's groups in turn, or the same vector each time.
 HWY_INLINE Group Next(const float*& x) {

@@ -195,7 +195,7 @@ HWY_NOINLINE HWY_FLATTEN Floats SumOfExponentials(const Walk& walk, const float*
     });
   };
   // A test in each term would keep the compiler from interleaving them.
-  return kGroupVectors > 1 && y != nullptr ? sum(true) : sum(y != nullptr);
+  return y != nullptr ? sum(true) : sum(false);
 }
 
 HWY_NOINLINE Floats LogOfSum(Floats sum) { return Logarithm(sum); }

@@ -1,6 +1,7 @@
-// Log, Erf, Softplus, Mish and Pow.
+// Log, Erf, Sin, Cos, Softplus, Mish and Pow.
 #include "kernels/microkernels/per_isa/groups.h"
 #include "kernels/microkernels/per_isa/logarithm.h"
+#include "kernels/microkernels/per_isa/sine.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
@@ -28,6 +29,47 @@ HWY_INLINE Floats Mish(Floats x) {
   const Floats e = Exponential(AtMost(x, Splat(kSaturated)));
   const Floats n = e * (e + Splat(2));
   return x * Divide(n, n + Splat(2));
+}
+
+// For whole groups. It stops at the first that has a large angle, and returns how far it came. A
+// call of the C library here would evict the constants from their registers.
+HWY_NOINLINE HWY_FLATTEN int64_t ModerateSines(bool is_cosine, const float* x, float* y,
+                                               int64_t count) {
+  const ModerateSine sine(is_cosine);
+  int64_t i = 0;
+  for (; i + kGroupLanes <= count; i += kGroupLanes) {
+    const Group angles = LoadGroup(x + i);
+    auto is_large = hn::Abs(angles.vectors[0]) >= Splat(kLargeAngle);
+    STROP_UNROLLED
+    for (int v = 1; v < kGroupVectors; ++v) {
+      is_large = hn::Or(is_large, hn::Abs(angles.vectors[v]) >= Splat(kLargeAngle));
+    }
+    if (HWY_UNLIKELY(!hn::AllFalse(kFloats, is_large))) break;
+    StoreGroup(sine(angles), y + i);
+  }
+  return i;
+}
+
+HWY_NOINLINE void Sines(bool is_cosine, FloatRun x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; i += kGroupLanes) {
+    if (x.step != 0) i += ModerateSines(is_cosine, x.data + i, y + i, count - i);
+    if (i == count) return;
+    // This group is short, is broadcast, or has a large angle.
+    const int64_t lanes = Least(kGroupLanes, count - i);
+    float moderate[kGroupLanes] = {};
+    for (int64_t j = 0; j < lanes; ++j) {
+      const float angle = x.data[(i + j) * x.step];
+      moderate[j] = __builtin_fabsf(angle) >= kLargeAngle ? 0 : angle;
+    }
+    ModerateSines(is_cosine, moderate, moderate, kGroupLanes);
+    for (int64_t j = 0; j < lanes; ++j) {
+      const float angle = x.data[(i + j) * x.step];
+      const bool is_large = __builtin_fabsf(angle) >= kLargeAngle;
+      y[i + j] = !is_large   ? moderate[j]
+                 : is_cosine ? __builtin_cosf(angle)
+                             : __builtin_sinf(angle);
+    }
+  }
 }
 
 HWY_NOINLINE Floats LibraryPower(Floats base, Floats exponent) {
@@ -89,6 +131,9 @@ HWY_FLATTEN void ComputeTranscendental(Transcendental function, FloatRun a, Floa
     case Transcendental::kErf:
       // Its constants leave no registers for a group.
       return map(0, [](Floats x, int64_t) { return ErrorFunction(x); });
+    case Transcendental::kSin:
+    case Transcendental::kCos:
+      return Sines(function == Transcendental::kCos, a, y, count);
     case Transcendental::kSoftplus:
       return unary([](Floats x) { return Softplus(x); });
     case Transcendental::kMish:

@@ -41,6 +41,10 @@ double ApplyChainStep(const ChainStep& step, double a, double b) {
       return portable::Log(a);
     case kErf:
       return portable::Erf(a);
+    case kSin:
+      return std::sin(a);
+    case kCos:
+      return std::cos(a);
     case kActivation:
       break;
   }

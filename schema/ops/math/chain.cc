@@ -14,9 +14,9 @@
 namespace strop {
 namespace {
 
-constexpr std::array<OpId, 14> kChainOps = {
-    op::kAdd, op::kSub, op::kMul,  op::kDiv,        op::kMin, op::kMax, op::kPRelu,
-    op::kNeg, op::kAbs, op::kSqrt, op::kReciprocal, op::kExp, op::kLog, op::kErf};
+constexpr std::array<OpId, 16> kChainOps = {
+    op::kAdd, op::kSub,  op::kMul,        op::kDiv, op::kMin, op::kMax, op::kPRelu, op::kNeg,
+    op::kAbs, op::kSqrt, op::kReciprocal, op::kExp, op::kLog, op::kErf, op::kSin,   op::kCos};
 
 absl::Status ListsDoNotFit() {
   return Invalid("its lists of steps, operands and parameters do not fit together");

@@ -28,6 +28,8 @@ struct ChainStep {
     kExp,
     kLog,
     kErf,
+    kSin,
+    kCos,
     kActivation
   };
 

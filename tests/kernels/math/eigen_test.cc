@@ -80,7 +80,7 @@ TEST(SimdMath, LongFunctionsAgreeOverTheWholeRange) {
                            Must(Evaluate(kernel, problem, inputs)).front()));
     }
   };
-  for (const char* op : {"Log", "Erf", "Softplus", "Mish", "Selu"})
+  for (const char* op : {"Log", "Erf", "Sin", "Cos", "Softplus", "Mish", "Selu"})
     check(op, {ExtremeFloats(1.02)});
   const Tensor bases = ExtremeFloats(1.3);
   const Tensor exponents =
