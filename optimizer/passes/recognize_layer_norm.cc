@@ -1,4 +1,4 @@
-// Fuses layer norm and RMS norm that are decomposed into arithmetic.
+// Fuses layer, RMS and instance norms that are decomposed into arithmetic.
 #include <algorithm>
 
 #include "optimizer/passes/match.h"
@@ -134,11 +134,34 @@ std::optional<int64_t> StartOfTail(const Shape& shape, const Dims& axes) {
   return start;
 }
 
-// Replaces the node by op(x) * gain + shift. AbsorbAffine then folds the gain and the shift into
-// the norm.
+// Whether the axes are all those after a fixed number of channels, and their sizes are not fixed,
+// as a layer norm's scale would need.
+bool AreDynamicPixels(const Shape& shape, const Dims& axes) {
+  return shape.size() == axes.size() + 2 && axes.front() == 2 && shape[1].is_constant() &&
+         !ToDims(absl::MakeSpan(shape).subspan(2));
+}
+
+Value* Filled(const Dims& dims, double number, Patch& patch) {
+  return patch.Add(op::kExpand, {patch.Scalar(DataType::kF32, number), patch.Ints(dims)});
+}
+
+// Replaces the node by op(x) * gain + shift, or the same of an instance norm. Other rules then fold
+// the gain and the shift into the norm.
 void ReplaceByNorm(const Op<LayerNormParams>& op, Value* x, const Normalizer& normalizer,
                    Value* shift, Patch& patch) {
   const Spread& spread = normalizer.spread;
+  const auto epsilon = static_cast<float>(spread.epsilon);
+  const auto replace = [&](Value* y) {
+    patch.Consume(spread.path);
+    if (normalizer.gain != nullptr) y = patch.Add(op::kMul, {y, normalizer.gain});
+    patch.Replace(shift != nullptr ? patch.Add(op::kAdd, {y, shift}) : y);
+  };
+  if (OpId(op) == op::kLayerNormalization && AreDynamicPixels(*x->type.shape, spread.axes)) {
+    const Dims channels = {(*x->type.shape)[1].value()};
+    return replace(patch.Add(op::kInstanceNormalization,
+                             {x, Filled(channels, 1, patch), Filled(channels, 0, patch)},
+                             {.epsilon = epsilon}));
+  }
   // A single axis elsewhere, such as the channels, is moved to the end and back.
   Dims order = AllAxes(x->rank());
   std::optional<int64_t> axis = StartOfTail(*x->type.shape, spread.axes);
@@ -151,13 +174,9 @@ void ReplaceByNorm(const Op<LayerNormParams>& op, Value* x, const Normalizer& no
   const std::optional<Dims> dims = ToDims(absl::MakeSpan(shape).subspan(*axis));
   if (!dims) return patch.Decline("the size of a normalized axis is not fixed");
 
-  patch.Consume(spread.path);
-  Value* ones = patch.Add(op::kExpand, {patch.Scalar(DataType::kF32, 1), patch.Ints(*dims)});
-  Value* y = patch.Add(op, {patch.Transpose(x, order), ones},
-                       {.axis = *axis, .epsilon = static_cast<float>(spread.epsilon)});
-  y = patch.Transpose(y, Inverse(order));
-  if (normalizer.gain != nullptr) y = patch.Add(op::kMul, {y, normalizer.gain});
-  patch.Replace(shift != nullptr ? patch.Add(op::kAdd, {y, shift}) : y);
+  Value* ones = Filled(*dims, 1, patch);
+  Value* y = patch.Add(op, {patch.Transpose(x, order), ones}, {.axis = *axis, .epsilon = epsilon});
+  replace(patch.Transpose(y, Inverse(order)));
 }
 
 bool ReplaceQuotient(Value* numerator, Normalizer normalizer, Patch& patch) {
@@ -260,12 +279,37 @@ void AbsorbAffine(Node& node, Patch& patch) {
   }
 }
 
+// Whether the value has a number for each channel of `y`, and varies along no other axis.
+bool IsChannelList(const Value* value, const Value* y) {
+  if (y->rank() < 2 || value->rank() < y->rank() - 1 || value->rank() > y->rank()) return false;
+  const Dim& channels = (*y->type.shape)[1];
+  Shape list(y->rank(), 1);
+  list[1] = channels;
+  list.erase(list.begin(), list.end() - value->rank());
+  return channels.is_constant() && *value->type.shape == list;
+}
+
+// InstanceNormalization(x, scale, bias) * c = InstanceNormalization(x, scale * c, bias * c), and +
+// c goes into the bias. c may be computed, as in adaptive instance normalization (AdaIN).
+void AbsorbIntoInstanceNorm(Node& node, Patch& patch) {
+  if ((!node.Is(op::kMul) && !node.Is(op::kAdd)) || !MakesFloat32(node)) return;
+  for (const auto& [unused, y, list] : OperandsOf(node.output(), node.op->id)) {
+    Node* norm = ProducedBy(y, op::kInstanceNormalization);
+    if (norm == nullptr || !IsChannelList(list, y)) continue;
+    Value* c = patch.Add(op::kReshape, {list, patch.Ints({(*y->type.shape)[1].value()})});
+    Value* scale = node.Is(op::kMul) ? patch.Add(op::kMul, {norm->input(1), c}) : norm->input(1);
+    Value* bias = patch.Add(node.op->id, {norm->input(2), c});
+    patch.Consume(norm);
+    return patch.Replace(patch.Rebuild(*norm, {norm->input(0), scale, bias}, norm->params));
+  }
+}
+
 }  // namespace
 
 Pass RecognizeLayerNormPass() {
   return {"recognize-layer-norm",
-          "layer and RMS norms made one node, or given their scale or bias",
-          {RecognizeNormQuotient, RecognizeNormSum, AbsorbAffine}};
+          "layer, RMS and instance norms made one node, or given their scale or bias",
+          {RecognizeNormQuotient, RecognizeNormSum, AbsorbAffine, AbsorbIntoInstanceNorm}};
 }
 
 }  // namespace strop

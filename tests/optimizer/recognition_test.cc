@@ -54,6 +54,26 @@ TEST_F(Recognize, ALayerNormFromMoments) {
             "LayerNormalization");
 }
 
+TEST_F(Recognize, AnInstanceNormOverALengthThatVaries) {
+  Value* y = Standardized(DynamicInput({-2, 5, -9}));
+  EXPECT_EQ(Optimized(Add(Mul(y, Weights({5, 1})), Weights({1, 5, 1}))), "InstanceNormalization");
+}
+
+TEST_F(Recognize, AnInstanceNormTakesAComputedGainAndShift) {
+  Value* y = Standardized(DynamicInput({1, 5, -3, -4}), {2, 3});
+  EXPECT_EQ(Optimized(Add(Mul(Input({1, 5, 1, 1}), y), Input({5, 1, 1}))),
+            "Reshape Mul Mul Reshape Add InstanceNormalization");
+}
+
+TEST_F(Recognize, AGainForEachImageOrPixelStaysOutsideAnInstanceNorm) {
+  const auto norm = [&] {
+    return Op("InstanceNormalization", {Input({2, 5, 5}), Weights({5}), Weights({5})});
+  };
+  Output(Mul(norm(), Input({2, 5, 1})));
+  EXPECT_EQ(Optimized(Mul(norm(), Weights({5}))),
+            "InstanceNormalization Mul InstanceNormalization Mul");
+}
+
 TEST_F(Recognize, ALayerNormOverChannels) {
   Value* y = Standardized(Input({2, 5, 3, 3}), {1});
   EXPECT_EQ(Optimized(Add(Mul(Weights({5, 1, 1}), y), Weights({5, 1, 1}))),
