@@ -16,6 +16,7 @@ Pass RecognizeBatchNormPass();
 Pass RecognizeGroupNormPass();
 Pass RecognizeActivationPass();
 Pass RecognizeSoftmaxPass();
+Pass RecognizePhasePass();
 Pass FuseAttentionPass();
 Pass InterleaveHeadsPass();
 Pass UnflattenGemmPass();
@@ -60,7 +61,7 @@ const std::vector<PassList>& AllPhases() {
       // Patterns show only once constants are folded and shapes are understood.
       WithCleanup({FuseDynamicQuantizationPass(), KeepBlocksPackedPass()}),
       // Recognize decomposed operators before transpose sinking renumbers the axes inside them.
-      WithRecognition({}),
+      WithRecognition({RecognizePhasePass()}),
       WithCleanup({SinkTransposesPass(), SinkReshapesPass()}),
       // QDQ fusion, before a float fusion can change the nodes between a DequantizeLinear and its
       // QuantizeLinear.
