@@ -75,6 +75,8 @@ struct GemmBlock {
 
 // The most columns that MicrokernelTable::gemm_small_n takes.
 inline constexpr int kMaxSmallN = 4;
+// How many panels MicrokernelTable::gemv_f32 takes at once.
+inline constexpr int kGemvPanels = 4;
 
 // The type that a GEMM microkernel multiplies.
 enum class GemmType : uint8_t { kF32, kInt16, kInt8, kF16, kBF16 };

@@ -51,6 +51,9 @@ struct MicrokernelTable {
   // A segment's last vector is moved back to end with the segment, and is zero where it overlaps
   // the one before. The epilogue only clamps: any other activation is left to the caller.
   void (*gemm_small_n)(const GemmBlock& block);
+  // gemm_f32 for one row and any number of whole panels, of two vectors or more. Null on Arm, whose
+  // GEMMs take such blocks themselves.
+  void (*gemv_f32)(const GemmBlock& block, int64_t nr_vectors);
   // Inputs and weights are widened to int16, with their zero points subtracted.
   GemmMicrokernel gemm_int16;
   // int8 weights, with inputs that are uint8 on x86 and int8 on Arm. x86 has one only with VNNI.

@@ -127,6 +127,13 @@ void DirectConvolution::ChooseBlocks(int threads) {
   if (threads > 1 && !stages_) {
     splits_ = std::clamp(CeilDivide(kTasksPerThread * threads, block_count_), splits_, panels);
   }
+  // Smaller weights are likely to be in a cache, where one panel at a time is as fast.
+  constexpr int64_t kLeastGemvBytes = 128 << 10;
+  is_gemv_ = options_.ukernels->gemv_f32 != nullptr && options_.gemm_type == GemmType::kF32 &&
+             shape_.output_pixels() == 1 && shape_.groups == 1 && panels >= kGemvPanels &&
+             packing_.panels.width >= 2 * options_.ukernels->lanes &&
+             weight_bytes >= kLeastGemvBytes;
+  if (is_gemv_) splits_ = std::min(splits_, panels / kGemvPanels);
 }
 
 absl::Status DirectConvolution::Check() const {
@@ -410,7 +417,8 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, c
     // A panel may be little work, so this loop only steps pointers on.
     for (int64_t column = first; column < panels.columns && i < end_panel;) {
       int64_t count = 1;
-      if (joins_panels_ && gemm.rows == 1 && column + panels.width <= panels.columns) {
+      const bool is_whole = column + panels.width <= panels.columns;
+      if ((is_gemv_ || (joins_panels_ && gemm.rows == 1)) && is_whole) {
         count = std::min((panels.columns - column) / panels.width, end_panel - i);
       }
       const int64_t width = count * panels.width;
@@ -422,7 +430,9 @@ void DirectConvolution::RunBlock(const Block& block, const Operands& operands, c
       gemm.pairs_overflow = false;
       for (int64_t j = i; overflows != nullptr && j < i + count; ++j)
         gemm.pairs_overflow |= overflows[j] != 0;
-      if (chunks_.empty()) {
+      if (is_gemv_ && is_whole) {
+        options_.ukernels->gemv_f32(gemm, panels.width / options_.ukernels->lanes);
+      } else if (chunks_.empty()) {
         microkernel_(gemm);
       } else {
         MultiplyInChunks(gemm, 4 * padded, weights_end);
@@ -444,6 +454,13 @@ int64_t DirectConvolution::task_cost() const {
 void DirectConvolution::Run(const Operands& operands, Region region) const {
   const int64_t panels = shape_.groups * packing_.panels.count;
   char* stage = reinterpret_cast<char*>(operands.stages) + region.worker * stage_size_;
+  if (is_gemv_) {
+    // A panel's result does not depend on those that it is taken with.
+    const auto bound = [&](int64_t task) {
+      return task == splits_ ? panels : panels / kGemvPanels * task / splits_ * kGemvPanels;
+    };
+    return RunBlock(BlockAt(0), operands, stage, bound(region.begin), bound(region.end));
+  }
   for (int64_t task = region.begin; task < region.end; ++task) {
     if (splits_ == 1) {
       RunBlock(BlockAt(task), operands, stage, 0, panels);

@@ -119,6 +119,8 @@ class DirectConvolution {
   // is set, or else their block.
   bool shares_panels_ = false;
   bool joins_panels_ = false;
+  // Whether whole panels go to MicrokernelTable::gemv_f32.
+  bool is_gemv_ = false;
   // Steps in bytes along depth, height and width: of the staged block if there is one, and else of
   // the input.
   std::array<int64_t, Window::kAxes> source_steps_{};

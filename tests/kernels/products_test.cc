@@ -130,6 +130,18 @@ TEST_P(SimdProducts, EveryTileIsExact) {
   }
 }
 
+// Weights too large for the cache are read several panels at a time.
+TEST_P(SimdProducts, OneRowOfManyPanelsIsExact) {
+  if (type() != DataType::kF32) GTEST_SKIP() << "sums this long are exact only in float32";
+  for (const int64_t n : {64, 80, 131, 256, 333, 600}) {
+    const int64_t k = 40000 / n + random_.Int(0, 20);
+    ASSERT_TRUE(ExpectExact("MatMul", "direct", AnyProduct({1, k}, {k, n}, {1, n}, n)));
+    const int64_t in = k / 6 + 1;
+    ASSERT_TRUE(
+        ExpectExact("Conv", "direct", AnyProduct({1, in, 2, 3}, {n, in, 2, 3}, {1, n, 1, 1}, n)));
+  }
+}
+
 TEST_P(SimdProducts, TilesCrossTheEndsOfLines) {
   for (int64_t width = 1; width <= 18; ++width) {
     const auto in = random_.Pick<int64_t>({1, 3, 4, 6});

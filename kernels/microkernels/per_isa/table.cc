@@ -19,6 +19,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   AddPeakProbes(ukernels);
   if constexpr (UsedBy("simd/products")) AddGemmSmallN(ukernels);
   if constexpr (UsedBy("simd/blocks")) AddBlockFloats(ukernels);
+  if constexpr (HWY_ARCH_X86 && UsedBy("simd/products")) AddGemv(ukernels);
   if constexpr (UsedBy("simd/winograd", "simd/half_winograd")) AddWinograd(ukernels);
   if constexpr (UsedBy("simd/winograd_1d")) AddWinograd1d(ukernels);
   if constexpr (UsedBy("simd/pooling")) AddPooling(ukernels);

@@ -45,6 +45,7 @@ inline constexpr float kInfinity = __builtin_inff();
 // Each fills its part of the table.
 void AddGemmSmallN(MicrokernelTable& ukernels);
 void AddBlockFloats(MicrokernelTable& ukernels);
+void AddGemv(MicrokernelTable& ukernels);
 void AddWinograd(MicrokernelTable& ukernels);
 void AddWinograd1d(MicrokernelTable& ukernels);
 void AddPooling(MicrokernelTable& ukernels);
