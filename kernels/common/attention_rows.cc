@@ -8,8 +8,11 @@
 namespace strop {
 namespace {
 
-// Long enough to hide the cost of ending a block, while a few rows of scores stay in the L1 cache.
-constexpr int64_t kRowKeyBlock = 256;
+// Long blocks read memory faster, as long as the scores of this many rows stay in the cache.
+int64_t KeyBlockFor(const AttentionShape& shape, int64_t rows) {
+  constexpr int64_t kScoresInCache = 16384;
+  return std::min(std::clamp<int64_t>(kScoresInCache / rows & -64, 128, 1024), shape.keys);
+}
 
 void ScaleFloats(const float* x, float factor, int64_t count, float* y) {
   const auto scaled = [=](Float4 value) { return value * factor; };
@@ -29,19 +32,20 @@ void MultiplyByKeyRows(const AttentionLoops& loops, HeadProducts products, Matri
 class RowTile {
  public:
   static int64_t ScratchFloats(const AttentionShape& shape, int64_t all_rows) {
-    return all_rows * (shape.depth + kRowKeyBlock);
+    return all_rows * (shape.depth + KeyBlockFor(shape, all_rows));
   }
 
   RowTile(const AttentionHead& head, const AttentionLoops& loops, Query first, int64_t heads,
-          int64_t rows, float* scratch)
+          int64_t rows, int64_t block, float* scratch)
       : head_(head),
         shape_(head.shape()),
         loops_(loops),
         first_(first),
         heads_(heads),
         rows_(rows),
+        block_(block),
         scores_(scratch),
-        queries_(scratch + heads * rows * kRowKeyBlock) {}
+        queries_(scratch + heads * rows * block) {}
 
   // Calls body(query, row of the tile).
   template <typename Body>
@@ -91,8 +95,8 @@ class RowTile {
     ForEachQuery([&](Query query, int64_t row) {
       ScaleFloats(head_.In(0, query), shape_.query_scale, depth, queries_ + row * depth);
     });
-    for (int64_t begin = keys.begin; begin < keys.end; begin += kRowKeyBlock) {
-      const KeyRange block = {begin, std::min(begin + kRowKeyBlock, keys.end)};
+    for (int64_t begin = keys.begin; begin < keys.end; begin += block_) {
+      const KeyRange block = {begin, std::min(begin + block_, keys.end)};
       const int64_t count = block.size();
       std::fill_n(scores_, heads_ * rows_ * count, 0.0F);
       MultiplyByKeyRows(loops_, Products(queries_, depth, shape_.k(), scores_, count),
@@ -164,6 +168,7 @@ class RowTile {
   Query first_;
   int64_t heads_;
   int64_t rows_;
+  int64_t block_;
   float* scores_;
   float* queries_;
 };
@@ -198,6 +203,8 @@ class AttentionByRows {
   static constexpr int64_t kWantedTasks = 12;
   // A part reads at least this many floats of keys and values: a few microseconds' worth.
   static constexpr int64_t kLeastPartFloats = 12288;
+  // Shorter parts spend much of their time starting and ending, which only a second thread repays.
+  static constexpr int64_t kLongPartKeys = 128;
 
   // One part's result for each row of a tile.
   struct Partial {
@@ -212,7 +219,8 @@ class AttentionByRows {
           first_row(index % job.row_tiles_ * job.rows_),
           rows(std::min(job.rows_, job.shape_.queries * job.shape_.group - first_row)),
           scratch(reinterpret_cast<float*>(call.scratch + worker * job.worker_bytes())),
-          tile(head, *job.loops_, head.QueryOf(first_row), job.heads_, rows, scratch) {}
+          tile(head, *job.loops_, head.QueryOf(first_row), job.heads_, rows,
+               KeyBlockFor(job.shape_, job.heads_ * job.rows_), scratch) {}
 
     KeyRange keys() const {
       const int64_t begin = head.KeysOf(head.QueryOf(first_row)).begin;
@@ -227,7 +235,8 @@ class AttentionByRows {
   };
 
   uint64_t worker_bytes() const {
-    return AlignUp(sizeof(float) * RowTile::ScratchFloats(shape_, heads_ * rows_));
+    return AlignUp(sizeof(float) * std::max(RowTile::ScratchFloats(shape_, heads_ * rows_),
+                                            RepairScratchFloats(shape_)));
   }
   uint64_t softmax_bytes() const { return AlignUp(heads_ * rows_ * sizeof(RunningSoftmax)); }
   uint64_t partial_bytes() const {
@@ -242,7 +251,9 @@ class AttentionByRows {
   // An even number, or 1.
   int64_t PartsOf(int64_t keys) const {
     const int64_t floats = keys * heads_ * (shape_.depth + shape_.value_depth);
-    return std::max<int64_t>(std::min({floats / kLeastPartFloats, keys, most_parts_}) & ~1, 1);
+    const int64_t parts = std::min(
+        {floats / kLeastPartFloats, std::max<int64_t>(keys / kLongPartKeys, 2), keys, most_parts_});
+    return std::max<int64_t>(parts & ~1, 1);
   }
 
   absl::Status Attend(const KernelCall& call, Region region) const {
@@ -331,7 +342,8 @@ void RepairQuery(const AttentionHead& head, const AttentionLoops& loops, Query q
   if (AreFinite(head.y(query), head.shape().value_depth)) return;
   const float factor = head.WeightFactor(query, softmax);
   if (std::isnan(factor)) return;
-  RowTile(head, loops, query, 1, 1, scratch).AttendExactly(softmax.largest, factor);
+  RowTile(head, loops, query, 1, 1, KeyBlockFor(head.shape(), 1), scratch)
+      .AttendExactly(softmax.largest, factor);
 }
 
 }  // namespace strop

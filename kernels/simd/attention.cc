@@ -17,10 +17,8 @@
 namespace strop::simd {
 namespace {
 
-// A block's scores and values stay in the L1 cache while they are multiplied.
-constexpr int64_t kPanelKeyBlock = 64;
 // The panels of a task take each block in turn, so that it comes from the outer caches only once.
-constexpr int64_t kMostPanels = 8;
+constexpr int64_t kMostPanels = 16;
 // For the widest vectors.
 constexpr int64_t kMostPanelWidth = kMostPanelVectors * 16;
 // exp(-128) is 0 in float32.
@@ -35,9 +33,27 @@ float LargestMagnitude(const AttentionMicrokernels& ukernels, MatrixView x, int6
                               : ukernels.largest(x.data, columns, rows, x.column_stride, true);
 }
 
+// The matrix without gaps, for which `buffer` has room. Rows that lie far apart would compete for a
+// few sets of the cache.
+MatrixView WithoutGaps(MatrixView x, int64_t rows, int64_t columns, float* buffer) {
+  const bool is_row_major = x.column_stride == 1;
+  const int64_t step = is_row_major ? x.row_stride : x.column_stride;
+  const int64_t length = is_row_major ? columns : rows;
+  if (step <= length) return x;
+  for (int64_t i = 0; i < (is_row_major ? rows : columns); ++i) {
+    std::copy_n(x.data + i * step, length, buffer + i * length);
+  }
+  return is_row_major ? MatrixView{buffer, length, 1} : MatrixView{buffer, 1, length};
+}
+
 // One block of keys, which the panels of a task share.
 struct KeyBlock {
+  MatrixView k(int64_t key) const { return first_k.From(key - keys.begin, 0); }
+  MatrixView v(int64_t key) const { return first_v.From(key - keys.begin, 0); }
+
   KeyRange keys;
+  MatrixView first_k;
+  MatrixView first_v;
   // The largest magnitude in its keys, or infinity unless its values are finite. Few blocks need
   // it.
   std::optional<float> largest;
@@ -82,7 +98,7 @@ class QueryPanel {
     // Keys that are later for all of the queries are the likeliest to vanish.
     const int64_t later = std::clamp(head_.FirstLaterKey(last_), begin, end);
     for (const KeyRange part : {KeyRange{begin, later}, KeyRange{later, end}}) {
-      if (!part.empty() && !Vanishes(part, block)) Add(part, scores);
+      if (!part.empty() && !Vanishes(part, block)) Add(part, block, scores);
     }
   }
 
@@ -148,11 +164,10 @@ class QueryPanel {
     if (!(corner < -kVanishingGap)) return false;
 
     if (!block.largest) {
-      const int64_t first = block.keys.begin;
       const int64_t count = block.keys.size();
-      block.largest = LargestMagnitude(ukernels_, head_.v(first), count, shape_.value_depth);
+      block.largest = LargestMagnitude(ukernels_, block.first_v, count, shape_.value_depth);
       if (std::isfinite(*block.largest)) {
-        block.largest = LargestMagnitude(ukernels_, head_.k(first), count, shape_.depth);
+        block.largest = LargestMagnitude(ukernels_, block.first_k, count, shape_.depth);
       }
     }
     if (!largest_query_) {
@@ -174,8 +189,7 @@ class QueryPanel {
                        [&](float largest) { return bound - largest < -kVanishingGap; });
   }
 
-  void Score(KeyRange keys, float* scores) const {
-    const MatrixView k = head_.k(keys.begin);
+  void Score(KeyRange keys, MatrixView k, float* scores) const {
     if (k.column_stride != 1) {
       return ukernels_.multiply_panel({vectors_, keys.size(), shape_.depth, k.data, k.row_stride,
                                        k.column_stride, queries_, nullptr, scores});
@@ -213,8 +227,8 @@ class QueryPanel {
     return scale;
   }
 
-  void Add(KeyRange keys, float* scores) {
-    Score(keys, scores);
+  void Add(KeyRange keys, const KeyBlock& block, float* scores) {
+    Score(keys, block.k(keys.begin), scores);
     PerLane<float> shrinks;
     PanelSoftmax softmax = {.vectors = vectors_,
                             .keys = keys.size(),
@@ -239,7 +253,7 @@ class QueryPanel {
       softmax.laters = laters.data();
     }
     ukernels_.softmax_panel(softmax);
-    const MatrixView v = head_.v(keys.begin);
+    const MatrixView v = block.v(keys.begin);
     ukernels_.multiply_panel({vectors_, shape_.value_depth, keys.size(), v.data, v.column_stride,
                               v.row_stride, scores,
                               std::exchange(has_sums_, true) ? shrinks.data() : nullptr, sums_});
@@ -270,7 +284,9 @@ class AttentionByPanels {
         ukernels_(&ukernels),
         rows_(shape.queries * shape.group),
         width_(std::min(kMostPanelVectors, ukernels.gemm_f32.max_nr_vectors) * ukernels.lanes),
-        panels_(CeilDivide(rows_, width_)) {}
+        panels_(CeilDivide(rows_, width_)),
+        // Longer blocks are a little faster, but fewer of them are wholly hidden.
+        block_(shape.inputs[kAttentionMaskInput].column != 0 ? 64 : 128) {}
 
   void AddPhase(Binder& binder) const {
     const int64_t cost = std::min(width_, rows_) * shape_.most_keys *
@@ -281,10 +297,10 @@ class AttentionByPanels {
 
  private:
   int64_t panel_floats() const { return QueryPanel::ScratchFloats(shape_, width_); }
+  int64_t score_floats() const { return std::max(block_ * width_, RepairScratchFloats(shape_)); }
   uint64_t worker_bytes() const {
-    return AlignUp(sizeof(float) *
-                   (std::min(panels_, kMostPanels) * panel_floats() +
-                    std::max(kPanelKeyBlock * width_, RepairScratchFloats(shape_))));
+    return AlignUp(sizeof(float) * (std::min(panels_, kMostPanels) * panel_floats() +
+                                    block_ * (shape_.depth + shape_.value_depth) + score_floats()));
   }
 
   absl::Status Run(const KernelCall& call, Region region) const {
@@ -304,14 +320,21 @@ class AttentionByPanels {
       const int64_t row = (first + i) * width_;
       panels[i].emplace(*ukernels_, head, row, std::min(width_, rows_ - row), scratch);
     }
+    float* const k_buffer = scratch;
+    float* const v_buffer = k_buffer + block_ * shape_.depth;
+    float* const scores = v_buffer + block_ * shape_.value_depth;
+    const KeyRange all = {panels[0]->keys().begin, panels[count - 1]->keys().end};
     // Blocks start at the same keys whichever panels run together, or the last bits would differ.
-    const int64_t end = panels[count - 1]->keys().end;
-    for (int64_t key = panels[0]->keys().begin / kPanelKeyBlock * kPanelKeyBlock; key < end;
-         key += kPanelKeyBlock) {
-      KeyBlock block = {.keys = {key, std::min(key + kPanelKeyBlock, end)}};
-      for (int64_t i = 0; i < count; ++i) panels[i]->Attend(block, scratch);
+    for (int64_t start = all.begin / block_ * block_; start < all.end; start += block_) {
+      const KeyRange keys = {std::max(start, all.begin), std::min(start + block_, all.end)};
+      KeyBlock block = {keys, head.k(keys.begin), head.v(keys.begin)};
+      if (count > 1) {
+        block.first_k = WithoutGaps(block.first_k, keys.size(), shape_.depth, k_buffer);
+        block.first_v = WithoutGaps(block.first_v, keys.size(), shape_.value_depth, v_buffer);
+      }
+      for (int64_t i = 0; i < count; ++i) panels[i]->Attend(block, scores);
     }
-    for (int64_t i = 0; i < count; ++i) panels[i]->Finish(scratch);
+    for (int64_t i = 0; i < count; ++i) panels[i]->Finish(scores);
   }
 
   AttentionShape shape_;
@@ -320,6 +343,8 @@ class AttentionByPanels {
   // Of a whole panel.
   int64_t width_;
   int64_t panels_;
+  // In keys.
+  int64_t block_;
 };
 
 absl::Status BindAttention(const Problem& problem, Binder& binder) {

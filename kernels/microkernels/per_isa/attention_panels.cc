@@ -1,5 +1,5 @@
 // Attention for many queries, in the panels of microkernels/attention.h.
-#include "kernels/microkernels/per_isa/activations.h"
+#include "kernels/microkernels/per_isa/attention_exp.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
@@ -115,8 +115,8 @@ HWY_INLINE void MultiplyPanelTile(const PanelProduct& p, int64_t row) {
   const float* a = p.a + row * p.a_row_step;
   const int64_t a_row_step = kAdjacent ? 1 : p.a_row_step;
   const int64_t a_depth_step = p.a_depth_step;
-  for (const float *b = p.b, *end = b + p.depth * kWidth; b != end;
-       b += kWidth, a += a_depth_step) {
+  _Pragma("GCC unroll 4") for (const float* b = p.b, *end = b + p.depth * kWidth; b != end;
+                               b += kWidth, a += a_depth_step) {
     Floats panel[kVectors];
     STROP_UNROLLED
     for (int v = 0; v < kVectors; ++v) panel[v] = Load(b + v * kLanes);
@@ -201,7 +201,7 @@ HWY_NOINLINE void SoftmaxPanelOf(const PanelSoftmax& p, float scale) {
   for (float* x = begin; x != end; x += kWidth) {
     STROP_UNROLLED
     for (int v = 0; v < kVectors; ++v) {
-      const Floats power = ExpOfNegative(Load(x + v * kLanes) - largest[v]);
+      const Floats power = AttentionWeight(Load(x + v * kLanes) - largest[v]);
       Store(power, x + v * kLanes);
       totals[v] = totals[v] + power;
     }
@@ -209,7 +209,7 @@ HWY_NOINLINE void SoftmaxPanelOf(const PanelSoftmax& p, float scale) {
   STROP_UNROLLED
   for (int v = 0; v < kVectors; ++v) {
     const int64_t lane = v * kLanes;
-    const Floats shrink = ExpOfNegative(Load(p.largest + lane) - largest[v]);
+    const Floats shrink = AttentionWeight(Load(p.largest + lane) - largest[v]);
     Store(shrink, p.shrinks + lane);
     Store(largest[v], p.largest + lane);
     Store(hn::MulAdd(Load(p.totals + lane), shrink, totals[v]), p.totals + lane);

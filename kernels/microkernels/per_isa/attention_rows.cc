@@ -1,5 +1,5 @@
 // Attention for a few queries, which is bound by reading the keys and values once.
-#include "kernels/microkernels/per_isa/activations.h"
+#include "kernels/microkernels/per_isa/attention_exp.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
@@ -8,19 +8,31 @@ using QuadTag = hn::Full128<float>;
 using Quad = hn::Vec<QuadTag>;
 
 constexpr int kMostRows = 3;
-constexpr int64_t kLineFloats = 16;
 
-// How far ahead of a row of b to prefetch, in floats: whole rows, and about as many bytes as can be
-// on their way at once.
-HWY_INLINE int64_t PrefetchDistance(const HeadProducts& p, int64_t row_length, int64_t least_rows) {
-  constexpr int64_t kFloatsAhead = 1024;
-  return Most(kFloatsAhead / (row_length * p.heads), least_rows) * p.b_step;
-}
+// Rows of b that are read side by side, which are `step` apart. One core reads memory nearly half
+// as fast again from several places at once as from one, and software prefetches only slow that.
+struct Streams {
+  int64_t first;
+  int64_t step;
+  int64_t count;
+};
 
-HWY_INLINE void Prefetch(const float* row, int64_t ahead) {
-  // The address may lie past the array, where only an integer may point.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(row) + 4 * ahead));
+// Calls body(streams, first row of a, rows of a) until each pair of rows has been visited. The rows
+// of b stay in the L1 cache for all rows of a.
+template <typename Body>
+HWY_INLINE void ForEachPass(int64_t a_rows, int64_t b_rows, int64_t most_streams,
+                            const Body& body) {
+  // An odd step keeps the streams out of each other's sets of the cache.
+  const int64_t step = ((b_rows + most_streams - 1) / most_streams) | 1;
+  const int64_t whole = b_rows / step;
+  for (int64_t first = 0; first < step; ++first) {
+    const Streams streams = {first, step, whole + (whole * step + first < b_rows ? 1 : 0)};
+    for (int64_t row = 0, rows = 0; row < a_rows; row += rows) {
+      // Four go as two and two.
+      rows = a_rows - row == 4 ? 2 : Least(a_rows - row, kMostRows);
+      body(streams, row, rows);
+    }
+  }
 }
 
 template <typename Vector>
@@ -46,11 +58,11 @@ HWY_INLINE Quad SumsOfLanes(const Floats (&x)[4]) {
                     hn::BitCast(kFloats, hn::InterleaveUpper(pairs, low, high)));
 }
 
-// The dot products of kRows rows of a with four rows of b, for each head.
+// The dot products of kRows rows of a with up to four rows of b, for each head. A row fills at
+// least a vector.
 template <int kRows>
-HWY_NOINLINE void AddDotProducts(const HeadProducts& p, int64_t row, int64_t column,
-                                 int64_t ahead) {
-  const int64_t count = Least(p.columns - column, 4);
+HWY_NOINLINE HWY_FLATTEN void AddDotProducts(const HeadProducts& p, const Streams& streams,
+                                             int64_t row) {
   const int64_t depth = p.depth;
   for (int64_t head = 0; head < p.heads; ++head) {
     const float* a = p.a + (head * p.rows + row) * depth;
@@ -58,70 +70,80 @@ HWY_NOINLINE void AddDotProducts(const HeadProducts& p, int64_t row, int64_t col
     Floats sums[kRows][4];
     STROP_UNROLLED
     for (int j = 0; j < 4; ++j) {
-      b[j] = p.b + head * p.b_head_step + (column + Least(j, count - 1)) * p.b_step;
+      b[j] = p.b + head * p.b_head_step +
+             (streams.first + Least(j, streams.count - 1) * streams.step) * p.b_step;
       STROP_UNROLLED
       for (int r = 0; r < kRows; ++r) sums[r][j] = Splat(0);
     }
-    const auto add = [&](int64_t i, int64_t lanes) HWY_ATTR {
+    const auto add = [&](const auto& load) {
       Floats queries[kRows];
       STROP_UNROLLED
-      for (int r = 0; r < kRows; ++r) queries[r] = LoadFirst(kFloats, a + r * depth + i, lanes);
+      for (int r = 0; r < kRows; ++r) queries[r] = load(a + r * depth);
       STROP_UNROLLED
       for (int j = 0; j < 4; ++j) {
-        const Floats key = LoadFirst(kFloats, b[j] + i, lanes);
+        const Floats key = load(b[j]);
         STROP_UNROLLED
         for (int r = 0; r < kRows; ++r) sums[r][j] = hn::MulAdd(queries[r], key, sums[r][j]);
       }
     };
-    ForEachVector(depth, [&](int64_t i, int64_t lanes) {
-      if (i % kLineFloats == 0) {
-        STROP_UNROLLED
-        for (int j = 0; j < 4; ++j) Prefetch(b[j] + i, ahead);
-      }
-      add(i, lanes);
-    });
+    // The vectors end with the row, so the first one overlaps the second.
+    if (const int64_t rest = depth % kLanes; rest != 0) {
+      add([&](const float* x) { return hn::IfThenElseZero(hn::FirstN(kFloats, rest), Load(x)); });
+    }
+    for (int64_t i = depth % kLanes; i < depth; i += kLanes) {
+      add([&](const float* x) { return Load(x + i); });
+    }
+    float dots[kRows][4];
     STROP_UNROLLED
-    for (int r = 0; r < kRows; ++r) {
-      float* c = p.c + (head * p.rows + row + r) * p.columns + column;
-      StoreFirst(LoadFirst(QuadTag(), c, count) + SumsOfLanes(sums[r]), c, count);
+    for (int r = 0; r < kRows; ++r) Store(SumsOfLanes(sums[r]), dots[r]);
+    float* c = p.c + (head * p.rows + row) * p.columns + streams.first;
+    STROP_UNROLLED
+    for (int j = 0; j < 4; ++j) {
+      if (j == streams.count) break;
+      STROP_UNROLLED
+      for (int r = 0; r < kRows; ++r) c[r * p.columns + j * streams.step] += dots[r][j];
     }
   }
 }
 
-// Rows go in threes, but four as two and two.
-HWY_INLINE int64_t RowsAtOnce(int64_t left) { return left == 4 ? 2 : Least(left, kMostRows); }
+HWY_NOINLINE void AddShortDotProducts(const HeadProducts& p) {
+  for (int64_t row = 0; row < p.heads * p.rows; ++row) {
+    const float* b = p.b + row / p.rows * p.b_head_step;
+    for (int64_t j = 0; j < p.columns; ++j) {
+      float sum = 0;
+      for (int64_t i = 0; i < p.depth; ++i) sum += p.a[row * p.depth + i] * b[j * p.b_step + i];
+      p.c[row * p.columns + j] += sum;
+    }
+  }
+}
 
 void MultiplyTransposed(const HeadProducts& p) {
-  const int64_t ahead = PrefetchDistance(p, p.depth, 4);
-  for (int64_t column = 0; column < p.columns; column += 4) {
-    for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
-      rows = RowsAtOnce(p.rows - row);
-      (rows == 1   ? AddDotProducts<1>
-       : rows == 2 ? AddDotProducts<2>
-                   : AddDotProducts<3>)(p, row, column, ahead);
-    }
-  }
+  if (p.depth < kLanes) return AddShortDotProducts(p);
+  ForEachPass(p.rows, p.columns, 4, [&](const Streams& streams, int64_t row, int64_t rows) {
+    (rows == 1   ? AddDotProducts<1>
+     : rows == 2 ? AddDotProducts<2>
+                 : AddDotProducts<3>)(p, streams, row);
+  });
 }
 
-// Adds `count` rows of b, weighted by kRows rows of a, to kVectors vectors of c. Only a single
+// Adds the streams' rows of b, weighted by kRows rows of a, to kVectors vectors of c. Only a single
 // vector may be cut short.
 template <int kRows, int kVectors>
-HWY_INLINE void AddWeightedVectors(const HeadProducts& p, const float* a, const float* b, float* c,
-                                   int64_t count, int64_t lanes, int64_t ahead) {
+HWY_INLINE void AddWeightedVectors(const HeadProducts& p, const Streams& streams, const float* a,
+                                   const float* b, float* c, int64_t lanes) {
   Floats sums[kRows][kVectors];
   STROP_UNROLLED
   for (int i = 0; i < kRows * kVectors; ++i) {
     const int r = i / kVectors;
     sums[r][i % kVectors] = LoadFirst(kFloats, c + r * p.columns + i % kVectors * kLanes, lanes);
   }
-  for (int64_t j = 0; j < count; ++j, b += p.b_step) {
+  for (int64_t j = 0; j < streams.count; ++j) {
     Floats weights[kRows];
     STROP_UNROLLED
-    for (int r = 0; r < kRows; ++r) weights[r] = Splat(a[r * p.depth + j]);
+    for (int r = 0; r < kRows; ++r) weights[r] = Splat(a[r * p.depth + j * streams.step]);
     STROP_UNROLLED
     for (int v = 0; v < kVectors; ++v) {
-      if (v * kLanes % kLineFloats == 0) Prefetch(b + v * kLanes, ahead);
-      const Floats value = LoadFirst(kFloats, b + v * kLanes, lanes);
+      const Floats value = LoadFirst(kFloats, b + j * streams.step * p.b_step + v * kLanes, lanes);
       STROP_UNROLLED
       for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(weights[r], value, sums[r][v]);
     }
@@ -134,37 +156,31 @@ HWY_INLINE void AddWeightedVectors(const HeadProducts& p, const float* a, const 
 }
 
 template <int kRows>
-HWY_NOINLINE void AddWeightedRows(const HeadProducts& products, int64_t row, int64_t first,
-                                  int64_t count, int64_t ahead) {
+HWY_NOINLINE void AddWeightedRows(const HeadProducts& products, const Streams& given, int64_t row) {
   // As many as hide the latency of a multiply-add, and no more than a usual head has.
   constexpr int kVectors = kRows == 1 && kLanes < 16 ? 8 : 4;
   const HeadProducts p = products;
+  const Streams streams = given;
   for (int64_t head = 0; head < p.heads; ++head) {
-    const float* a = p.a + (head * p.rows + row) * p.depth + first;
-    const float* b = p.b + head * p.b_head_step + first * p.b_step;
+    const float* a = p.a + (head * p.rows + row) * p.depth + streams.first;
+    const float* b = p.b + head * p.b_head_step + streams.first * p.b_step;
     float* c = p.c + (head * p.rows + row) * p.columns;
     int64_t i = 0;
     for (; i + kVectors * kLanes <= p.columns; i += kVectors * kLanes) {
-      AddWeightedVectors<kRows, kVectors>(p, a, b + i, c + i, count, kLanes, ahead);
+      AddWeightedVectors<kRows, kVectors>(p, streams, a, b + i, c + i, kLanes);
     }
     for (; i < p.columns; i += kLanes) {
-      AddWeightedVectors<kRows, 1>(p, a, b + i, c + i, count, p.columns - i, ahead);
+      AddWeightedVectors<kRows, 1>(p, streams, a, b + i, c + i, p.columns - i);
     }
   }
 }
 
 void Multiply(const HeadProducts& p) {
-  // So many rows of b are read side by side. They stay in the L1 cache for all rows of a.
-  const int64_t chunk = p.heads > 1 ? 8 : 16;
-  const int64_t ahead = PrefetchDistance(p, p.columns, chunk);
-  for (int64_t first = 0; first < p.depth; first += chunk) {
-    for (int64_t row = 0, rows = 0; row < p.rows; row += rows) {
-      rows = RowsAtOnce(p.rows - row);
-      (rows == 1   ? AddWeightedRows<1>
-       : rows == 2 ? AddWeightedRows<2>
-                   : AddWeightedRows<3>)(p, row, first, Least(chunk, p.depth - first), ahead);
-    }
-  }
+  ForEachPass(p.rows, p.depth, 8, [&](const Streams& streams, int64_t row, int64_t rows) {
+    (rows == 1   ? AddWeightedRows<1>
+     : rows == 2 ? AddWeightedRows<2>
+                 : AddWeightedRows<3>)(p, streams, row);
+  });
 }
 
 HWY_FLATTEN void SoftCap(float* x, int64_t count, float scale, float cap) {
@@ -189,7 +205,7 @@ HWY_FLATTEN float ScaleAndMask(float* x, int64_t count, float scale, const float
 HWY_FLATTEN float Exponentiate(float* x, int64_t count, float largest) {
   Floats total = Splat(0);
   ForEachVector(count, [&](int64_t i, int64_t lanes) {
-    const Floats power = ExpOfNegative(LoadFirst(kFloats, x + i, lanes) - Splat(largest));
+    const Floats power = AttentionWeight(LoadFirst(kFloats, x + i, lanes) - Splat(largest));
     StoreFirst(power, x + i, lanes);
     total =
         total + (lanes < kLanes ? hn::IfThenElseZero(hn::FirstN(kFloats, lanes), power) : power);
