@@ -11,19 +11,21 @@ RotaryRows::RotaryRows(const Problem& problem)
       pairs_(problem.input(1).dims.back() /
              (problem.params.Get<RotaryParams>().per_element ? 2 : 1)) {
   const auto rows_of = [](DimSpan dims) { return dims.first(dims.size() - 1); };
-  const DimSpan rows = rows_of(problem.input().dims);
+  const DimSpan rows = rows_of(problem.output().dims);
+  const Dims x_strides = BroadcastStrides(rows_of(problem.input().dims), rows);
   const Dims strides = BroadcastStrides(problem.has_input(kRotaryPositionsInput)
                                             ? problem.input(kRotaryPositionsInput).dims
                                             : rows_of(problem.input(1).dims),
                                         rows);
   for (size_t axis = 0; axis < rows.size(); ++axis) {
     dims_.push_back(rows[axis]);
+    x_strides_.push_back(x_strides[axis]);
     strides_.push_back(strides[axis]);
   }
 }
 
 absl::Status RotaryRows::ForEach(const KernelCall& call, Region rows,
-                                 absl::FunctionRef<void(int64_t, int64_t)> turn) const {
+                                 absl::FunctionRef<void(const Offsets&)> turn) const {
   const Dims& table = call.input(1).dims;
   const int64_t size = SizeOf(call.input().type);
   Dims index = IndexAt(rows.begin, dims_);
@@ -36,10 +38,12 @@ absl::Status RotaryRows::ForEach(const KernelCall& call, Region rows,
                        " rotary angles");
       }
     }
-    turn(row * depth_, position * table.back());
-    if (const int64_t rest = depth_ - 2 * pairs_; rest > 0) {
-      const int64_t start = ((row + 1) * depth_ - rest) * size;
-      std::memcpy(call.Out() + start, call.In() + start, rest * size);
+    const Offsets at = {OffsetOf(index, x_strides_) * depth_, position * table.back(),
+                        row * depth_};
+    turn(at);
+    if (const int64_t turned = 2 * pairs_; turned < depth_) {
+      std::memcpy(call.Out() + (at.y + turned) * size, call.In() + (at.x + turned) * size,
+                  (depth_ - turned) * size);
     }
   }
   return absl::OkStatus();

@@ -15,15 +15,23 @@ class RotaryRows {
   int64_t depth() const { return depth_; }
   int64_t pairs() const { return pairs_; }
 
-  // Calls turn(offset in x and the output, offset in cos and sin), and copies the elements that are
-  // not turned. It fails for a position outside the tables.
+  // Where a row starts in each operand.
+  struct Offsets {
+    int64_t x;
+    int64_t angles;
+    int64_t y;
+  };
+
+  // Calls `turn` for each row, and copies the elements that are not turned. It fails for a position
+  // outside the tables.
   absl::Status ForEach(const KernelCall& call, Region rows,
-                       absl::FunctionRef<void(int64_t row, int64_t angles)> turn) const;
+                       absl::FunctionRef<void(const Offsets& at)> turn) const;
 
  private:
-  // Of x, without its last axis.
+  // Of the output, without its last axis.
   FixedDims dims_;
-  // Of the positions, or else of the rows of cos and sin.
+  // In rows of x, and in positions or else rows of cos and sin.
+  FixedDims x_strides_;
   FixedDims strides_;
   int64_t depth_;
   int64_t pairs_;

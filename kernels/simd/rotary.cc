@@ -14,9 +14,9 @@ struct RotaryLoop {
   RotateMicrokernel rotate;
 
   absl::Status Run(const KernelCall& call, Region region) const {
-    return rows.ForEach(call, region, [&](int64_t row, int64_t angles) {
-      rotate(rotation, call.In<float>() + row, call.In<float>(1) + angles,
-             call.In<float>(2) + angles, call.Out<float>() + row);
+    return rows.ForEach(call, region, [&](const RotaryRows::Offsets& at) {
+      rotate(rotation, call.In<float>() + at.x, call.In<float>(1) + at.angles,
+             call.In<float>(2) + at.angles, call.Out<float>() + at.y);
     });
   }
 };

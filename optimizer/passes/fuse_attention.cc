@@ -4,8 +4,10 @@
 // The fused node treats NaN, infinities and huge scores as the separate nodes would.
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "optimizer/passes/attention_masks.h"
+#include "optimizer/passes/attention_reshapes.h"
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/ops/activation.h"
@@ -15,18 +17,25 @@
 namespace strop {
 namespace {
 
-// How many nodes may lead from q and k to the softmax. Exporters put up to three after the MatMul.
-constexpr int kMostScoreSteps = 6;
+// How many nodes may lead from q and k to the softmax: a scale, a softcap, and masks between two
+// reshapes.
+constexpr int kMostScoreSteps = 9;
 
 // The matched nodes that compute the softmax's input.
 struct Scores {
   // In running order, starting with MatMul(q, kT).
   std::vector<Node*> nodes;
   double scale = 1;
+  // As in AttentionParams, once the scores have gone through a Tanh.
+  std::optional<double> softcap;
   // A Mul or Div by one number that is known only at run time.
   const Node* late_scaling = nullptr;
   // In the order in which they apply.
   std::vector<ScoreMask> masks;
+  // What the first mask applies to.
+  const Value* masked = nullptr;
+  bool is_reshaped = false;
+  bool is_reshaped_after_masks = false;
 };
 
 bool IsBareMatMul(const Node* node) {
@@ -44,9 +53,12 @@ std::optional<Scores> ScaledScores(Node& node, int steps_left) {
     if (!scores || !scores->masks.empty() || factor->rank() > earlier->rank()) continue;
     if (const std::optional<double> scalar = ScalarOf(factor)) {
       // Merge no factor into one above 1: that could hide an overflow that the model has.
-      if (std::abs(scores->scale) > 1) continue;
-      scores->scale *= node.Is(op::kDiv) ? 1 / *scalar : *scalar;
-    } else if (std::exchange(scores->late_scaling, &node) != nullptr) {
+      if (std::abs(scores->softcap.value_or(scores->scale)) > 1) continue;
+      const double multiplier = node.Is(op::kDiv) ? 1 / *scalar : *scalar;
+      scores->scale *= multiplier;
+      if (scores->softcap) *scores->softcap *= multiplier;
+    } else if (scores->softcap || scores->is_reshaped ||
+               std::exchange(scores->late_scaling, &node) != nullptr) {
       continue;
     }
     return scores;
@@ -61,11 +73,25 @@ std::optional<Scores> MaskedScores(Node& node, int steps_left) {
     Value* other = node.input(first + 1 - side);
     if (chooses && !ScalarOf(other)) continue;
     if (std::optional<Scores> scores = ScoresBehind(node.input(first + side), steps_left)) {
+      if (scores->is_reshaped_after_masks) continue;
+      if (scores->masks.empty()) scores->masked = node.input(first + side);
       scores->masks.push_back({other, chooses ? node.input(0) : nullptr, side == 0});
       return scores;
     }
   }
   return std::nullopt;
+}
+
+// The reshape must leave a row for each query.
+std::optional<Scores> ReshapedScores(Node& node, int steps_left) {
+  std::optional<Scores> scores = ScoresBehind(node.input(0), steps_left);
+  if (!scores || node.output()->rank() < 2 ||
+      node.output()->type.shape->back() != scores->nodes.front()->output()->type.shape->back()) {
+    return std::nullopt;
+  }
+  scores->is_reshaped = true;
+  scores->is_reshaped_after_masks = !scores->masks.empty();
+  return scores;
 }
 
 std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
@@ -79,6 +105,11 @@ std::optional<Scores> ScoresBehind(const Value* value, int steps_left) {
     scores = ScaledScores(*node, steps_left - 1);
   } else if (node->Is(op::kAdd) || node->Is(op::kWhere)) {
     scores = MaskedScores(*node, steps_left - 1);
+  } else if (node->Is(op::kTanh)) {
+    scores = ScoresBehind(node->input(0), steps_left - 1);
+    if (!scores || !scores->masks.empty() || std::exchange(scores->softcap, 1)) return std::nullopt;
+  } else if (node->op->reshapes) {
+    scores = ReshapedScores(*node, steps_left - 1);
   }
   if (scores) scores->nodes.push_back(node);
   return scores;
@@ -137,7 +168,7 @@ bool IsPowerOfSize(const Value* value) {
 std::optional<JoinedMasks> TakeMasks(const Scores& scores, AttentionParams& params, Patch& patch) {
   if (scores.masks.size() == 1) {
     const ScoreMask& mask = scores.masks.front();
-    if (const auto score = CausalScore(mask, *scores.nodes.front()->output()->type.shape)) {
+    if (const auto score = CausalScore(mask, *scores.masked->type.shape)) {
       params.causal = true;
       (mask.condition != nullptr ? params.causal_fill : params.causal_bias) = score;
       return JoinedMasks();
@@ -153,6 +184,10 @@ void FuseAttention(Node& node, Patch& patch) {
   Node* gate = guarded ? nullptr : ProducedBy(weights, op::kWhere);
   const int gated = GatedInput(gate);
   if (gated != 0) weights = gate->input(gated);
+  Node* last_reshape = weights->producer;
+  if (gated != 0 || (last_reshape != nullptr && !last_reshape->op->reshapes))
+    last_reshape = nullptr;
+  if (last_reshape != nullptr) weights = last_reshape->input(0);
   Node* softmax = ProducedBy(weights, op::kSoftmax);
   if (softmax == nullptr) return;
   const std::optional<Scores> scores = ScoresBehind(softmax->input(0), kMostScoreSteps);
@@ -164,6 +199,12 @@ void FuseAttention(Node& node, Patch& patch) {
   if (!std::isnormal(scale) || scale < 0)
     return patch.Decline("its scale is not a positive number");
   AttentionParams params{.scale = scale, .clears_nan = guarded};
+  if (scores->softcap) {
+    params.softcap = static_cast<float>(*scores->softcap);
+    if (!std::isnormal(*params.softcap) || *params.softcap < 0) {
+      return patch.Decline("its softcap is not a positive number");
+    }
+  }
   const std::optional<JoinedMasks> masks = TakeMasks(*scores, params, patch);
   if (!masks) return patch.Decline("it adds more than two masks");
 
@@ -171,7 +212,6 @@ void FuseAttention(Node& node, Patch& patch) {
   double query_scale = 1;
   Value* q = Unscaled(gemm.input(0), query_scale, patch);
   Value* k = Unscaled(gemm.input(1), query_scale, patch);
-  k = patch.Transpose(k, LastTwoSwapped(gemm.input(1)->rank()));
   if (query_scale != 1) params.query_scale = static_cast<float>(query_scale);
   if (const Node* late = scores->late_scaling) {
     const bool scores_first = std::ranges::count(scores->nodes, late->input(0)->producer) > 0;
@@ -186,14 +226,29 @@ void FuseAttention(Node& node, Patch& patch) {
   Value* attends = gated != 0 ? gate->input(0) : nullptr;
   if (gated == 2) attends = patch.Add(op::kNot, {attends});
 
+  Value* v = node.input(1);
+  std::optional<RegroupedRows> regrouped;
+  if (scores->is_reshaped || last_reshape != nullptr) {
+    const Value* masked = scores->masked != nullptr ? scores->masked : gemm.output();
+    // With as many weights as products, no mask has stretched the scores.
+    if (gated == 0 && ProvablySameShape(gemm.output(), node.input(0))) {
+      regrouped = RegroupRows({q, k, v}, *gemm.output(), *masked, scores->masks, patch);
+    }
+    if (!regrouped) return patch.Decline("its reshapes do not only regroup heads and queries");
+    std::tie(q, k, v) = std::tuple_cat(regrouped->operands);
+  }
+
   for (Node* step : scores->nodes) patch.Consume(step);
   patch.Consume(softmax);
+  if (last_reshape != nullptr) patch.Consume(last_reshape);
   if (gated != 0) patch.Consume(gate);
   if (guarded)
     patch.Consume({node.input(0)->producer, node.input(0)->producer->input(0)->producer});
-  patch.Replace(patch.Add(
-      op::kAttention, {q, k, node.input(1), masks->mask, masks->second_mask, masks->keeps, attends},
-      params));
+  k = patch.Transpose(k, LastTwoSwapped(k->rank()));
+  Value* y = patch.Add(op::kAttention,
+                       {q, k, v, masks->mask, masks->second_mask, masks->keeps, attends}, params);
+  patch.Replace(
+      regrouped ? patch.Add(op::kReshape, {y, regrouped->output_shape}, {.allowzero = true}) : y);
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ Pass RecognizeActivationPass();
 Pass RecognizeSoftmaxPass();
 Pass RecognizePhasePass();
 Pass FuseAttentionPass();
+Pass ReadCacheInPlacePass();
+Pass RecognizeRotaryPass();
 Pass InterleaveHeadsPass();
 Pass UnflattenGemmPass();
 Pass SinkReshapesPass();
@@ -61,7 +63,7 @@ const std::vector<PassList>& AllPhases() {
       // Patterns show only once constants are folded and shapes are understood.
       WithCleanup({FuseDynamicQuantizationPass(), KeepBlocksPackedPass()}),
       // Recognize decomposed operators before transpose sinking renumbers the axes inside them.
-      WithRecognition({RecognizePhasePass()}),
+      WithRecognition({RecognizePhasePass(), RecognizeRotaryPass()}),
       WithCleanup({SinkTransposesPass(), SinkReshapesPass()}),
       // QDQ fusion, before a float fusion can change the nodes between a DequantizeLinear and its
       // QuantizeLinear.
@@ -69,8 +71,8 @@ const std::vector<PassList>& AllPhases() {
       WithRecognition({FoldSmallDequantizedPass()}),
       // Attention fusion needs MatMuls with nothing fused into them, and leaves transposes for the
       // cleanup.
-      WithCleanup({FuseAttentionPass(), UnflattenGemmPass(), RecognizeBatchNormPass(),
-                   RecognizeGroupNormPass(), LookUpRowsPass()}),
+      WithCleanup({FuseAttentionPass(), ReadCacheInPlacePass(), UnflattenGemmPass(),
+                   RecognizeBatchNormPass(), RecognizeGroupNormPass(), LookUpRowsPass()}),
       // A scale can be folded into weights only before a residual or an activation is fused.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
       {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},

@@ -66,12 +66,22 @@ void RemoveNeutralArithmetic(Node& node, Patch& patch) {
   }
 }
 
+// x * 0 = 0, for integers. Exporters add such a product to keep an input that nothing else reads.
+void RemoveProductWithZero(Node& node, Patch& patch) {
+  const Value& product = *node.output();
+  if (IsFloat(product.type.element) || !product.dims() || ElementCount(*product.dims()) != 1)
+    return;
+  if (node.Is(op::kMul) && (ScalarOf(node.input(0)) == 0 || ScalarOf(node.input(1)) == 0)) {
+    patch.Replace(patch.AddConstant(Tensor::Zeros(product.type.element, *product.dims())));
+  }
+}
+
 }  // namespace
 
 Pass RemoveNoOpsPass() {
   return {"remove-no-ops",
           "nodes that change nothing removed",
-          {RemoveIdleMovement, RemoveNeutralArithmetic}};
+          {RemoveIdleMovement, RemoveNeutralArithmetic, RemoveProductWithZero}};
 }
 
 }  // namespace strop

@@ -14,10 +14,10 @@ absl::Status InferRotary(Inference& node) {
     return Invalid("it cannot turn ", ToString(node.shape()), " by cosines ", ToString(cos));
   }
   STROP_RETURN_IF_ERROR(CheckShape(node.shape(2), cos, "the table of sines"));
-  const Shape rows(node.shape().begin(), node.shape().end() - 1);
-  STROP_RETURN_IF_ERROR(
-      looks_up ? CheckBroadcastsTo(node.shape(kRotaryPositionsInput), rows, "the list of positions")
-               : CheckBroadcastsTo(Shape(cos.begin(), cos.end() - 1), rows, "the list of angles"));
+  const auto rows_of = [](const Shape& shape) { return Shape(shape.begin(), shape.end() - 1); };
+  STROP_ASSIGN_OR_RETURN(Shape output,
+                         Broadcast(rows_of(node.shape()),
+                                   looks_up ? node.shape(kRotaryPositionsInput) : rows_of(cos)));
   const Dim turned = node.params<RotaryParams>().per_element ? cos.back() : cos.back() * 2;
   const Dim& depth = node.shape().back();
   if (turned.is_constant() &&
@@ -25,7 +25,9 @@ absl::Status InferRotary(Inference& node) {
     return Invalid("it cannot turn ", turned.value(), " of ", depth.ToString(),
                    " elements in pairs");
   }
-  return InferSameShape(node);
+  output.push_back(depth);
+  node.SetShape(std::move(output));
+  return absl::OkStatus();
 }
 
 }  // namespace

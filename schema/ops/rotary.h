@@ -3,8 +3,8 @@
 //
 //   RotaryEmbedding(x [..., D], cos, sin, positions?)      (a, b) -> (a cos - b sin, b cos + a sin)
 //
-// With `positions`, which broadcast to [...], cos and sin are tables [positions, n], and a position
-// outside them is an error. Without, they broadcast to [..., n]. The first 2n elements are turned,
+// With `positions` [...], cos and sin are tables [positions, n], and a position outside them is an
+// error. Without, they are [..., n]. The leading axes broadcast. The first 2n elements are turned,
 // and the rest copied. A pair is two neighbours if `interleaved`, and else n apart.
 //
 // With `per_element` the first n are turned, and each element of a pair has its own cos and sin.

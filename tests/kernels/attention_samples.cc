@@ -142,6 +142,7 @@ Sample RotarySample(Random& random) {
   Dims x = random.Sizes(random.Int(0, 3), 1, 5);
   Dims rows(x.begin() + random.Int(0, std::ssize(x)), x.end());
   for (int64_t& size : rows) size = random.Chance(0.3) ? 1 : size;
+  if (!x.empty() && random.Chance(0.2)) x.back() = 1;
   x.push_back(2 * pairs + random.Pick<int64_t>({0, 0, 5}));
   const bool looks_up = random.Chance();
   Dims table = looks_up ? Dims{7} : rows;

@@ -155,6 +155,125 @@ TEST_F(FuseAttention, WithAFillingThatCounts) {
   EXPECT_EQ(Optimized(Attend(Op("Where", {Keeps(), Scores(), Scalar(-2)}))), "Where Attention");
 }
 
+TEST_F(FuseAttention, WithASoftcap) {
+  Value* capped = Op("Tanh", {Op("Div", {Op("Mul", {Scores(), Scalar(0.5)}), Scalar(4)})});
+  EXPECT_EQ(Optimized(Attend(Op("Add", {Op("Mul", {capped, Scalar(4)}), Input({4, 4})}))),
+            "Attention");
+  EXPECT_EQ(LastParams().scale, 0.5);
+  EXPECT_EQ(LastParams().softcap, 4);
+}
+
+TEST_F(FuseAttention, NotWithASoftcapAfterTheMask) {
+  Value* capped = Op("Tanh", {Op("Add", {Scores(), Input({4, 4})})});
+  EXPECT_THAT(Optimized(Attend(capped)), Not(HasSubstr("Attention")));
+}
+
+TEST_F(FuseAttention, WithHeadsInTheBatchExceptForTheMask) {
+  Value* x = DynamicInput({-2, 3, -4, 5});
+  Value* cache = DynamicInput({-2, 3, -7, 5});
+  const auto size = [&](Value* of, int64_t axis) {
+    return Op("Shape", {of}, {{"start", axis}, {"end", axis + 1}});
+  };
+  const auto reshaped = [&](Value* value, std::vector<Value*> sizes) {
+    return Op("Reshape", {value, Op("Concat", std::move(sizes), {{"axis", 0}})});
+  };
+  Value* all = Op("Mul", {size(x, 0), Ints({3})});
+  Value* q = reshaped(x, {all, size(x, 2), Ints({5})});
+  Value* kv = reshaped(cache, {all, size(cache, 2), Ints({5})});
+  Value* scores = Op("MatMul", {q, Transpose(kv, {0, 2, 1})});
+  scores = reshaped(scores, {size(x, 0), Ints({3}), size(x, 2), size(cache, 2)});
+  scores = Op("Add", {scores, DynamicInput({-2, 1, -4, -7})});
+  scores = reshaped(scores, {all, size(x, 2), size(cache, 2)});
+  const std::string ops = Optimized(Op("MatMul", {Op("Softmax", {scores}), kv}));
+  EXPECT_THAT(ops, testing::EndsWith("Attention Reshape"));
+  EXPECT_THAT(ops, Not(HasSubstr("Transpose")));
+}
+
+class FuseStackedAttention : public FuseAttention {
+ protected:
+  // Two heads of keys, each with six rows of queries.
+  Value* MaskedAs(const Dims& shape, const Dims& mask) {
+    Value* scores = Op("MatMul", {Input({1, 2, 6, 5}), Swapped(Input({1, 2, 4, 5}))});
+    scores = Op("Add", {Op("Reshape", {scores, Ints(shape)}), Input(mask)});
+    scores = Op("Reshape", {scores, Ints({1, 2, 6, 4})});
+    return Op("MatMul", {Op("Softmax", {scores}), Swapped(Input({1, 2, 7, 4}))});
+  }
+};
+
+TEST_F(FuseStackedAttention, WithAGroupAlongTheQueries) {
+  EXPECT_EQ(Optimized(MaskedAs({2, 3, 2, 4}, {2, 4})), "Reshape Reshape Reshape Attention Reshape");
+}
+
+TEST_F(FuseStackedAttention, NotIfTheMaskRunsAcrossHeads) {
+  EXPECT_THAT(Optimized(MaskedAs({3, 4, 4}, {4, 4})), Not(HasSubstr("Attention")));
+  EXPECT_THAT(Declined("fuse-attention"), HasSubstr("regroup"));
+}
+
+class ReadCacheInPlace : public FuseAttention {
+ protected:
+  // Two heads become six. `axis` is 2 for repeat_kv, and 1 if all heads follow one another.
+  Value* Repeated(Value* x, int64_t axis = 2) {
+    x = Op("Unsqueeze", {x, Ints({axis})});
+    x = Op("Expand", {x, Ints({1, axis == 1 ? 3 : 1, axis == 2 ? 3 : 1, 1, 1})});
+    return Op("Reshape", {x, Ints({1, 6, -1, 5})});
+  }
+  Value* Cache() {
+    Value* all = Op("Concat", {DynamicInput({1, 2, -6, 5}), Input({1, 2, 1, 5})}, {{"axis", 2}});
+    Output(all);
+    return all;
+  }
+  Value* AttendTo(Value* transposed_keys, Value* v) {
+    Value* scores = Op("MatMul", {Input({1, 6, 1, 5}), Op("Mul", {transposed_keys, Scalar(0.5)})});
+    return Op("MatMul", {Op("Softmax", {scores}), v});
+  }
+};
+
+TEST_F(ReadCacheInPlace, GroupsRepeatedHeads) {
+  EXPECT_EQ(Optimized(AttendTo(Swapped(Repeated(Cache())), Repeated(Cache()))),
+            "Concat Concat Attention");
+  EXPECT_TRUE(LastParams().grouped);
+}
+
+TEST_F(ReadCacheInPlace, GroupsHeadsWhoseLengthComesFromTheMask) {
+  Value* length = Op("Shape", {DynamicInput({-7})});
+  const auto repeated = [&] {
+    const auto sizes = [&](const Dims& leading) {
+      return Op("Concat", {Ints(leading), length, Ints({5})}, {{"axis", 0}});
+    };
+    Value* x = Op("Expand", {Op("Unsqueeze", {Cache(), Ints({2})}), sizes({1, 2, 3})});
+    return Op("Reshape", {x, sizes({1, 6})});
+  };
+  EXPECT_EQ(Optimized(AttendTo(Swapped(repeated()), repeated())), "Concat Concat Attention");
+}
+
+TEST_F(ReadCacheInPlace, GroupsGatheredHeads) {
+  const auto gathered = [&] {
+    return Op("Gather", {Cache(), Ints({0, 0, 0, 1, 1, 1})}, {{"axis", 1}});
+  };
+  EXPECT_EQ(Optimized(AttendTo(Swapped(gathered()), gathered())), "Concat Concat Attention");
+}
+
+TEST_F(ReadCacheInPlace, NotHeadsThatAlternate) {
+  Value* k = Op("Gather", {Cache(), Ints({0, 1, 0, 1, 0, 1})}, {{"axis", 1}});
+  Output(AttendTo(Swapped(k), Repeated(Cache())));
+  const std::string ops = Optimized(AttendTo(Swapped(Repeated(Cache())), Repeated(Cache(), 1)));
+  EXPECT_THAT(ops, HasSubstr("Gather"));
+  for (const Node& node : graph().nodes()) {
+    EXPECT_FALSE(node.Is(op::kAttention) && node.params.Get<AttentionParams>().grouped);
+  }
+}
+
+TEST_F(ReadCacheInPlace, TakesATransposedCache) {
+  Value* k = Op("Concat", {Input({1, 6, 5, 8}), Input({1, 6, 5, 1})}, {{"axis", 3}});
+  EXPECT_EQ(Optimized(AttendTo(k, Swapped(Input({1, 6, 7, 9})))), "Concat Attention");
+  EXPECT_EQ(LastParams().transposed, 6);
+}
+
+TEST_F(ReadCacheInPlace, TransposesKeysThatWereJustComputed) {
+  EXPECT_EQ(Optimized(AttendTo(Op("Exp", {Input({1, 6, 5, 9})}), Input({1, 6, 9, 7}))),
+            "Exp Transpose Attention");
+}
+
 TEST_F(FuseAttention, NotWithThreeAddedMasks) {
   Value* scores = Scores();
   for (int i = 0; i < 3; ++i) scores = Op("Add", {scores, Input({4, 4})});

@@ -166,6 +166,28 @@ Value* RandomDecompositions::CausallyMasked(Value* scores) {
                           : g_.Op("Add", {scores, g_.Op("Where", {hidden, fill, g_.Scalar(0)})});
 }
 
+Value* RandomDecompositions::Rotated(Value* x) {
+  const Dims dims = SizesOf(x);
+  const int64_t half = dims.back() / 2;
+  const auto part = [&](int64_t begin) {
+    return g_.Op("Slice", {x, g_.Ints({begin}), g_.Ints({begin + half}), g_.Ints({-1})});
+  };
+  const int64_t first = random_.Chance(0.9) ? half : 0;
+  Value* turned = g_.Op("Concat", {g_.Op("Neg", {part(first)}), part(0)}, {{"axis", -1}});
+  const auto angles = [&] { return g_.Input(Dims(dims.end() - 2, dims.end())); };
+  return g_.Op("Add", {g_.Op("Mul", {x, angles()}), g_.Op("Mul", {turned, angles()})});
+}
+
+// Now and then all heads follow one another, and not each its own copy.
+Value* RandomDecompositions::RepeatedHeads(Value* x, const Dims& repeated) {
+  Dims apart = SizesOf(x);
+  const int64_t heads = std::ssize(apart) - 3;
+  const int64_t axis = random_.Chance(0.9) ? heads + 1 : heads;
+  apart.insert(apart.begin() + axis, repeated[heads] / apart[heads]);
+  x = g_.Op("Expand", {g_.Op("Unsqueeze", {x, g_.Ints({axis})}), g_.Ints(apart)});
+  return g_.Op("Reshape", {x, g_.Ints(repeated)});
+}
+
 Value* RandomDecompositions::Attention(Value* x) {
   Value* query = Op("Tanh", {x});
   Value* keys = Op("Tanh", {Partner(x)});
@@ -175,7 +197,13 @@ Value* RandomDecompositions::Attention(Value* x) {
   }
   const Dims dims = SizesOf(query);
   if (dims[dims.size() - 2] > 20) return Softmax(x);
-  if (random_.Chance(0.3)) {
+  if (dims.back() % 2 == 0 && random_.Chance()) query = Rotated(query);
+  if (dims.size() >= 3 && dims.size() <= 4 && random_.Chance(0.2)) {
+    Dims shared = dims;
+    shared[dims.size() - 3] = dims[dims.size() - 3] % 2 == 0 ? dims[dims.size() - 3] / 2 : 1;
+    keys = RepeatedHeads(g_.Input(shared), dims);
+    values = RepeatedHeads(g_.Input(shared), dims);
+  } else if (random_.Chance(0.3)) {
     Dims cached = dims;
     cached[dims.size() - 2] = random_.Int(0, 3);
     keys = Op("Concat", {g_.Input(cached), keys}, {{"axis", -2}});
@@ -193,6 +221,7 @@ Value* RandomDecompositions::Attention(Value* x) {
   } else if (random_.Chance()) {
     scores = Scaled(scores, scale);
   }
+  if (random_.Chance(0.15)) scores = Scaled(Op("Tanh", {scores}), 2);
   const bool causal = random_.Chance(0.25);
   if (causal) {
     scores = CausallyMasked(scores);

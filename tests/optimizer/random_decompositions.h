@@ -35,6 +35,8 @@ class RandomDecompositions : protected RandomWiring {
   Value* Scaled(Value* x, double scale);
   Value* TransposedKeys(Value* keys);
   Value* HeadsAndRowsSwapped(Value* x);
+  Value* Rotated(Value* x);
+  Value* RepeatedHeads(Value* x, const Dims& repeated);
   Value* Masked(Value* scores);
   Value* CausallyMasked(Value* scores);
 };
