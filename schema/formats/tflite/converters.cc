@@ -29,7 +29,7 @@ const std::map<ConverterKey, Converter>& AllConverters() {
     auto* all = new std::map<ConverterKey, Converter>;
     for (const auto family :
          {ControlConverters, ConvolutionConverters, ElementwiseConverters, ImageConverters,
-          IndexingConverters, LstmConverters, MatrixConverters, MediaPipeConverters,
+          IndexingConverters, LstmConverters, MatrixConverters, MediaPipeConverters, OdmlConverters,
           ReductionConverters, RnnConverters, SelectionConverters, ShapeConverters,
           SignalConverters, SlicingConverters}) {
       for (const Converter& line : family()) {

@@ -77,6 +77,7 @@ Converters IndexingConverters();
 Converters LstmConverters();
 Converters MatrixConverters();
 Converters MediaPipeConverters();
+Converters OdmlConverters();
 Converters ReductionConverters();
 Converters RnnConverters();
 Converters SelectionConverters();

@@ -9,6 +9,7 @@
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/inner_graph.h"
 #include "schema/formats/tflite/ops/index_entries.h"
+#include "schema/formats/tflite/ops/odml.h"
 #include "schema/formats/tflite/subgraph.h"
 #include "schema/formats/tflite/tensors.h"
 #include "schema/ops/control_flow.h"
@@ -106,6 +107,8 @@ Converted ChooseBranch(Operator& op) {
 
 // A named operator, such as attention or a group norm, that brings its own definition.
 Converted Composite(Operator& op) {
+  STROP_ASSIGN_OR_RETURN(Value * attention, AttentionComposite(op));
+  if (attention != nullptr) return attention;
   const int64_t subgraph = CalledSubgraphs(wire::Builtin::STABLEHLO_COMPOSITE, op.stored())[0];
   STROP_ASSIGN_OR_RETURN(Values outputs, ImportSubgraph(op.scope(), subgraph, op.inputs()));
   return outputs;
