@@ -99,6 +99,13 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
     return patch.Decline("only float32 weights are rewritten, and these are ",
                          NameOf(weights->type.element));
   }
+  // Layers that share their weights, as ALBERT's do, would each get a copy. A batch norm is worth
+  // one, as the activation after it can then be fused.
+  constexpr int64_t kFewestWeightsToShare = 1 << 16;
+  if (scales && !affine.is_batch_norm && weights->readers.size() > 1 &&
+      weights->constant.count() >= kFewestWeightsToShare) {
+    return patch.Decline("other layers share the weights");
+  }
   if (scales && !has_scales && SpoilsExactSums(weights->constant, layer.channels, affine)) {
     return patch.Decline("the scale would round sums that these weights make exact");
   }

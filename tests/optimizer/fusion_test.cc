@@ -39,6 +39,17 @@ TEST_F(FoldBatchNorm, IntoEachOfTwoConvolutionsThatShareWeights) {
   EXPECT_EQ(Optimized(BatchNorm(Op("Conv", {Input({1, 3, 2, 2}), weights}))), "Conv Conv");
 }
 
+TEST_F(FoldBatchNorm, AScaleDoesNotCopyLargeSharedWeights) {
+  const auto scaled = [&](Value* weights) {
+    return Op("Mul", {Op("MatMul", {Input({2, 256}), weights}), Scalar(0.3)});
+  };
+  Value* shared = Weights({256, 256}, -0.1, 0.1);
+  Output(scaled(shared));
+  Output(scaled(shared));
+  EXPECT_EQ(Optimized(scaled(Weights({256, 256}, -0.1, 0.1))), "MatMul Mul MatMul Mul MatMul");
+  EXPECT_THAT(Declined("fold-scale-and-bias"), HasSubstr("share the weights"));
+}
+
 TEST_F(FoldBatchNorm, NotWhenTheRawResultHasAnotherReader) {
   Value* raw = Conv(Input({1, 3, 4, 4}), 3);
   EXPECT_EQ(Optimized(Op("Mul", {BatchNorm(raw), raw})), "Conv BatchNormalization Mul");
