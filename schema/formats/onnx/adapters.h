@@ -121,6 +121,13 @@ absl::Status ImportQuickGelu(NodeImport& node);
 absl::Status ImportSimplifiedLayerNormalization(NodeImport& node);
 absl::Status ImportSkipLayerNormalization(NodeImport& node);
 
+// gpu_fusions.cc
+absl::Status ImportBiasAdd(NodeImport& node);
+absl::Status ImportBiasSplitGelu(NodeImport& node);
+absl::Status ImportNhwcConv(NodeImport& node);
+absl::Status ImportRelativePositionBias(NodeImport& node);
+absl::Status ImportSkipGroupNorm(NodeImport& node);
+
 // quantized_fusions.cc
 absl::Status ImportDynamicQuantizeLstm(NodeImport& node);
 absl::Status ImportQAttention(NodeImport& node);
