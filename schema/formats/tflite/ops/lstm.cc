@@ -1,7 +1,8 @@
-// The LSTM operators. The usual float form is one LSTM node; all others go step by step.
+// The LSTM operators. The usual form, float or hybrid, is one node; all others go step by step.
 #include "schema/formats/tflite/ops/conv_gemm.h"
 #include "schema/formats/tflite/ops/lstm_cell.h"
 #include "schema/ops/ops.h"
+#include "schema/ops/quantized/dynamic.h"
 
 namespace strop::tflite {
 namespace {
@@ -20,19 +21,47 @@ LstmCell CellWith(const Table& options, Direction direction, size_t first_state)
 }
 
 bool FitsLstmNode(const Operator& op, const LstmCell& cell) {
-  return IsFloat(op.type(cell.weights(LstmCell::kOutput))) && IsFloat(op.type(cell.direction.x)) &&
-         cell.activation == wire::Activation::Tanh && cell.IsPlain(op);
+  const size_t weights = cell.weights(LstmCell::kOutput);
+  return (IsFloat(op.type(weights)) || IsHybrid(op, cell.direction.x, weights)) &&
+         IsFloat(op.type(cell.direction.x)) && cell.activation == wire::Activation::Tanh &&
+         cell.IsPlain(op);
 }
 
-Value* AddLstmNode(Operator& op, const LstmCell& cell, Value* x) {
+using InputOfGate = size_t (LstmCell::*)(LstmCell::Gate) const;
+
+// The inputs of the gates, in the order of the LSTM node.
+std::vector<size_t> GateInputs(const LstmCell& cell, InputOfGate input) {
   using enum LstmCell::Gate;
-  const auto stacked = [&](size_t (LstmCell::*input)(LstmCell::Gate) const) {
+  std::vector<size_t> inputs;
+  for (const LstmCell::Gate gate : {kInput, kOutput, kForget, kCell}) {
+    if (gate != kCell || input != &LstmCell::peephole) inputs.push_back((cell.*input)(gate));
+  }
+  return inputs;
+}
+
+Value* StackedGates(Operator& op, std::vector<Value*> parts) {
+  return op.Unsqueeze(op.Add(op::kConcat, std::move(parts), {.axis = 0}), {0});
+}
+
+// The bytes of W or R, and a scale for each of their rows.
+absl::StatusOr<std::pair<Value*, Value*>> HybridGates(Operator& op, const LstmCell& cell,
+                                                      InputOfGate input) {
+  std::vector<Value*> bytes;
+  std::vector<Value*> scales;
+  for (const size_t index : GateInputs(cell, input)) {
+    STROP_ASSIGN_OR_RETURN(const HybridWeights weights, HybridWeights::Of(op, index, -2));
+    bytes.push_back(weights.stored);
+    scales.push_back(op.Add(op::kExpand, {weights.Scales(op), op.Size(weights.stored, 0)}));
+  }
+  return std::pair(StackedGates(op, std::move(bytes)), StackedGates(op, std::move(scales)));
+}
+
+absl::StatusOr<Value*> AddLstmNode(Operator& op, const LstmCell& cell, Value* x) {
+  using enum LstmCell::Gate;
+  const auto stacked = [&](InputOfGate input) {
     std::vector<Value*> parts;
-    for (const LstmCell::Gate gate : {kInput, kOutput, kForget, kCell}) {
-      if (gate == kCell && input == &LstmCell::peephole) continue;
-      parts.push_back(op.input((cell.*input)(gate)));
-    }
-    return op.Unsqueeze(op.Add(op::kConcat, std::move(parts), {.axis = 0}), {0});
+    for (const size_t index : GateInputs(cell, input)) parts.push_back(RealWeights(op, index));
+    return StackedGates(op, std::move(parts));
   };
   // The LSTM node takes an input bias and a recurrent bias. TFLite has one, so the other is zeros.
   Value* bias = stacked(&LstmCell::bias);
@@ -47,12 +76,28 @@ Value* AddLstmNode(Operator& op, const LstmCell& cell, Value* x) {
   const LstmParams params{.layer = {.direction = cell.direction.backwards ? kReverse : kForward,
                                     .batch_first = !time_major},
                           .cell_clip = cell.cell_clip};
-  const std::vector<Value*> results =
-      op.AddWithOutputs(3, op::kLSTM,
-                        {x, stacked(&LstmCell::weights), stacked(&LstmCell::recurrent_weights),
-                         bias, nullptr, state(cell.output_state()), state(cell.cell_state()),
-                         cell.HasPeepholes(op) ? stacked(&LstmCell::peephole) : nullptr},
-                        params);
+  std::vector<Value*> inputs = {x,
+                                nullptr,
+                                nullptr,
+                                bias,
+                                nullptr,
+                                state(cell.output_state()),
+                                state(cell.cell_state()),
+                                cell.HasPeepholes(op) ? stacked(&LstmCell::peephole) : nullptr};
+  std::vector<Value*> results;
+  if (IsFloat(op.type(cell.weights(kOutput)))) {
+    inputs[Recurrence::kW] = stacked(&LstmCell::weights);
+    inputs[Recurrence::kR] = stacked(&LstmCell::recurrent_weights);
+    results = op.AddWithOutputs(3, op::kLSTM, std::move(inputs), params);
+  } else {
+    inputs.resize(DynamicLstmParams::kScalesOfR + 1);
+    STROP_ASSIGN_OR_RETURN(std::tie(inputs[Recurrence::kW], inputs[DynamicLstmParams::kScalesOfW]),
+                           HybridGates(op, cell, &LstmCell::weights));
+    STROP_ASSIGN_OR_RETURN(std::tie(inputs[Recurrence::kR], inputs[DynamicLstmParams::kScalesOfR]),
+                           HybridGates(op, cell, &LstmCell::recurrent_weights));
+    results = op.AddWithOutputs(3, op::kDynamicQuantizedLSTM, std::move(inputs),
+                                {.cell = params, .symmetric = !cell.asymmetric});
+  }
   KeepState(op, cell.output_state(), results[1]);
   KeepState(op, cell.cell_state(), results[2]);
   return op.Add(op::kSqueeze, {results[0], op.Ints({time_major ? 1 : 2})});
@@ -96,7 +141,8 @@ Converted SingleLstm(Operator& op) {
   cell.norms = kFirstLstmNorm;
   STROP_RETURN_IF_ERROR(cell.Check(op));
   if (!FitsLstmNode(op, cell)) return cell.Advance(op);
-  return op.Add(op::kSqueeze, {AddLstmNode(op, cell, op.Unsqueeze(op.input(), {0})), op.Ints({0})});
+  STROP_ASSIGN_OR_RETURN(Value * y, AddLstmNode(op, cell, op.Unsqueeze(op.input(), {0})));
+  return op.Add(op::kSqueeze, {y, op.Ints({0})});
 }
 
 Converted SequenceLstm(Operator& op) {
