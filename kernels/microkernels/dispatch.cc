@@ -152,6 +152,13 @@ std::vector<MicrokernelTable> TablesWith(Features features, bool is_host) {
         neon_fp16::AddHalfWinograd(ukernels);
       }
     }
+    if constexpr (Includes(kBuiltFeatures, feature::kAvxVnni) &&
+                  (IsLinked("simd/dynamic_products") || IsLinked("simd/dynamic_lstm"))) {
+      if (is_host && table.row.features == feature::kAvx2 &&
+          Includes(features & DetectedFeatures(), feature::kAvxVnni)) {
+        ukernels.dynamic.gemm_in_runs = avx_vnni::GemmInRuns;
+      }
+    }
     AddGemms(kGemmEntries, features, table.row.features, is_host, ukernels);
     if constexpr (IsLinked("simd/blocks")) AddBlocks(features, is_host, ukernels);
     for (const auto& depthwise : kDepthwiseEntries) {

@@ -50,6 +50,8 @@ struct SumsTile {
 // cut into such *runs*. A panel's list has a byte for each: its length in k-groups, or 0 for a
 // single k-group that may saturate, and is widened before it is multiplied.
 inline constexpr int kMostWeightInRun = INT16_MAX / UINT8_MAX;
+// Stands in place of a list whose runs would be too short to pay.
+inline constexpr uint8_t kNoRuns = UINT8_MAX;
 inline constexpr int kRunPanelVectors = 2;
 
 // One stream of reads gets about half of the bandwidth that a core can have, and four get it all.

@@ -153,6 +153,11 @@ STROP_BLOCK_ROWS(STROP_DECLARE_BLOCKS)
 #undef STROP_DECLARE_GEMM
 #undef STROP_DECLARE_DEPTHWISE
 
+// It takes the place of DynamicMicrokernels::gemm_in_runs in the "avx2" table.
+namespace avx_vnni {
+void GemmInRuns(const GemmBlock& block, const uint8_t* runs, int32_t* sums);
+}  // namespace avx_vnni
+
 // They complete the "neon" table.
 namespace neon_fp16 {
 void AddHalfMicrokernels(HalfMicrokernels& ukernels);

@@ -14,7 +14,7 @@ namespace strop::simd {
 namespace {
 
 // The int32 sums of one block and panel, which stay in the L1 cache until they are dequantized.
-constexpr int64_t kMostTileSums = 32 * DynamicGemm::kMostRows;
+constexpr int64_t kMostTileSums = 16 * DynamicGemm::kMostRows;
 // Up to this many rows are bound by reading the weights.
 constexpr int64_t kMostStreamedRows = 2;
 // Relative to float32, for runs of two or three k-groups.
@@ -75,16 +75,25 @@ int64_t RunLength(const std::byte* k_groups, int64_t count, int64_t k_group_byte
 }
 
 void ListRuns(const WeightPacking& packing, const std::byte* panel, std::byte* runs) {
+  // What ending a run and widening a k-group cost, and what doing without runs adds to each
+  // k-group. In instructions for a tile.
+  constexpr int64_t kRunCost = 22;
+  constexpr int64_t kWideningCost = 30;
+  constexpr int64_t kCostWithoutRuns = 12;
   std::fill_n(runs, packing.k_groups(), std::byte{0});
   const int64_t k_group_bytes = 4 * packing.panels.width;
+  std::byte* next = runs;
+  int64_t savings = kCostWithoutRuns * packing.k_groups();
   for (int64_t segment = packing.segment_count(); segment > 0; --segment) {
-    for (int64_t left = packing.segment_k_groups(); left > 0;) {
-      const int64_t length = RunLength(panel, std::min<int64_t>(left, UINT8_MAX), k_group_bytes);
-      *runs++ = static_cast<std::byte>(length);
+    for (int64_t left = packing.segment_k_groups(); left > 0 && savings > 0;) {
+      const int64_t length = RunLength(panel, std::min<int64_t>(left, kNoRuns - 1), k_group_bytes);
+      *next++ = static_cast<std::byte>(length);
+      savings -= length > 0 ? kRunCost : kWideningCost;
       left -= std::max<int64_t>(length, 1);
       panel += std::max<int64_t>(length, 1) * k_group_bytes;
     }
   }
+  if (savings <= 0) *runs = std::byte{kNoRuns};
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace strop::simd {
 // Plain data that describes the packed weights, and multiplies by them.
 class DynamicGemm {
  public:
-  static constexpr int64_t kMostRows = 120;
+  static constexpr int64_t kMostRows = 240;
 
   // As in GemmBlock. The bytes are signed if has_signed_input().
   struct Rows {

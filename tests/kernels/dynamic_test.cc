@@ -53,7 +53,7 @@ TEST(DynamicQuantizedMatMul, RefusesScalesForOtherChannels) {
 // and the next size would pass it.
 TEST(DynamicQuantizedMatMul, NeverSaturates_simd) {
   if (!HasBackend(Backend::kSimd)) GTEST_SKIP();
-  constexpr int64_t kDepth = 260;
+  constexpr int64_t kDepth = 530;
   constexpr int64_t kColumns = 40;
   for (const int64_t rows : {1, 7}) {
     for (int weight = INT8_MIN; weight <= INT8_MAX; ++weight) {

@@ -27,6 +27,9 @@ HWY_INLINE Shorts AddBytePairs(Shorts inputs, Shorts weights, Shorts sum) {
   return sum + BytePairs(inputs, weights);
 }
 HWY_INLINE Ints ShortPairs(Shorts a, Shorts b) { return Ints{_mm_madd_epi16(a.raw, b.raw)}; }
+HWY_INLINE Ints AddByteQuads(Shorts inputs, Shorts weights, Ints sum) {
+  return sum + ShortPairs(BytePairs(inputs, weights), hn::Set(kShorts, 1));
+}
 #else
 // In assembly because, given the intrinsics, GCC reorders the additions and spills.
 HWY_INLINE Shorts BytePairs(Shorts inputs, Shorts weights) {
@@ -45,6 +48,15 @@ HWY_INLINE Ints ShortPairs(Shorts a, Shorts b) {
   Ints pairs;
   asm("vpmaddwd %2, %1, %0" : "=v"(pairs.raw) : "v"(a.raw), "v"(b.raw));
   return pairs;
+}
+// No register is left for the ones.
+HWY_INLINE Ints AddByteQuads(Shorts inputs, Shorts weights, Ints sum) {
+  static constexpr decltype(Shorts::raw) kOnes = decltype(Shorts::raw){} + 0x0001000100010001;
+  Shorts pairs;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(sum.raw), "=&v"(pairs.raw)
+      : "v"(inputs.raw), "v"(weights.raw), "m"(kOnes));
+  return sum;
 }
 #endif
 
@@ -167,6 +179,113 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyInRuns(const GemmBlock& block, TileCursor 
   }
 }
 
+// Some k-groups of a panel whose weights are too large for runs. Where a pair could saturate, its
+// second weight is taken out, into a vector of its own. Few vectors have such a pair, and the rest
+// is multiplied without a branch, with the int32 sums in registers.
+class SplitPanel {
+ public:
+  static constexpr int64_t kMostKGroups = 4096 / kVectorBytes;
+
+  bool is_full() const { return count_ == kMostKGroups; }
+
+  // `at` is the k-group's place in a row of A.
+  HWY_INLINE void Append(const char* k_group, int64_t at) {
+    places_[count_] = at;
+    STROP_UNROLLED
+    for (int v = 0; v < kRunPanelVectors; ++v) {
+      const Shorts weights = LoadAs(kShorts, k_group + v * kVectorBytes);
+      const auto saturates = hn::Abs(BytePairs(hn::Set(kShorts, 0x0101), weights)) >
+                             hn::Set(kShorts, kMostWeightInRun);
+      const Shorts taken = hn::IfThenElseZero(saturates, hn::And(weights, hn::Set(kShorts, -256)));
+      rest_[count_][v] = hn::Xor(weights, taken);
+      taken_[v][taken_count_[v]] = taken;
+      taken_places_[v][taken_count_[v]] = at;
+      taken_count_[v] += hn::AllFalse(kShorts, saturates) ? 0 : 1;
+    }
+    ++count_;
+  }
+
+  // Adds to the sums, and leaves this empty.
+  void Multiply(const GemmBlock& block, const char*& ahead, int64_t ahead_step, int32_t* sums) {
+    TileCursor cursor{.ahead = ahead, .ahead_step = ahead_step};
+    MultiplyTiles<kRunMr>(block, cursor, block.rows, sums);
+    ahead = cursor.ahead;
+    count_ = 0;
+    for (int64_t& count : taken_count_) count = 0;
+  }
+
+ private:
+  template <int kMr>
+  HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const GemmBlock& block, TileCursor& cursor,
+                                              int64_t rows, int32_t* sums) const {
+    for (; rows >= kMr; rows -= kMr, sums += kMr * kRunColumns) {
+      const char* inputs[kMr];
+      int64_t outputs[kMr];
+      cursor.TakeRows<kMr>(block, inputs, outputs);
+      AddKGroups<kRunPanelVectors>(inputs, places_, rest_[0], count_, cursor, sums);
+      for (int v = 0; v < kRunPanelVectors; ++v) {
+        AddKGroups<1>(inputs, taken_places_[v], taken_[v], taken_count_[v], cursor,
+                      sums + v * kLanes);
+      }
+    }
+    if constexpr (kMr > 1) {
+      if (rows > 0) MultiplyTiles<kMr - 1>(block, cursor, rows, sums);
+    }
+  }
+
+  template <int kVectors, int kMr>
+  static HWY_INLINE void AddKGroups(const char* const (&inputs)[kMr], const int64_t* places,
+                                    const Shorts* panel, int64_t count, TileCursor& cursor,
+                                    int32_t* sums) {
+    Ints tile[kMr][kVectors];
+    STROP_UNROLLED
+    for (int i = 0; i < kMr * kVectors; ++i) {
+      tile[i / kVectors][i % kVectors] =
+          LoadAs(kInts, sums + i / kVectors * kRunColumns + i % kVectors * kLanes);
+    }
+    const char* ahead = cursor.ahead;
+    const int64_t ahead_step = cursor.ahead_step;
+    for (const int64_t* end = places + count; places != end; ++places, panel += kVectors) {
+      if constexpr (kVectors > 1) {
+        __builtin_prefetch(ahead, 0, 2);
+        Advance(ahead, ahead_step);
+      }
+      STROP_UNROLLED
+      for (int r = 0; r < kMr; ++r) {
+        const Shorts k_group = BroadcastKGroup(inputs[r] + *places);
+        STROP_UNROLLED
+        for (int v = 0; v < kVectors; ++v) tile[r][v] = AddByteQuads(k_group, panel[v], tile[r][v]);
+      }
+    }
+    cursor.ahead = ahead;
+    STROP_UNROLLED
+    for (int i = 0; i < kMr * kVectors; ++i) {
+      Store(tile[i / kVectors][i % kVectors],
+            sums + i / kVectors * kRunColumns + i % kVectors * kLanes);
+    }
+  }
+
+  Shorts rest_[kMostKGroups][kRunPanelVectors];
+  Shorts taken_[kRunPanelVectors][kMostKGroups];
+  int64_t places_[kMostKGroups];
+  int64_t taken_places_[kRunPanelVectors][kMostKGroups];
+  int64_t count_ = 0;
+  int64_t taken_count_[kRunPanelVectors] = {};
+};
+
+HWY_NOINLINE void MultiplySplit(const GemmBlock& block, TileCursor cursor, int32_t* sums) {
+  for (int64_t i = 0; i < block.rows * kRunColumns; i += kLanes) Store(hn::Zero(kInts), sums + i);
+  SplitPanel split;
+  const char* k_group = block.weights;
+  for (int64_t segment = 0; segment < block.segment_count; ++segment) {
+    for (int64_t k = 0; k < block.segment_k_groups; ++k, k_group += kRunPanelStep) {
+      if (split.is_full()) split.Multiply(block, cursor.ahead, cursor.ahead_step, sums);
+      split.Append(k_group, block.segments[segment] + 4 * k);
+    }
+  }
+  split.Multiply(block, cursor.ahead, cursor.ahead_step, sums);
+}
+
 void GemmInRuns(const GemmBlock& block, const uint8_t* runs, int32_t* sums) {
   TileCursor cursor;
   cursor.ahead = block.weights;
@@ -176,6 +295,7 @@ void GemmInRuns(const GemmBlock& block, const uint8_t* runs, int32_t* sums) {
     cursor.ahead = block.next_weights;
     cursor.ahead_step = Least((block.next_bytes + steps - 1) / steps, kPrefetchedLine);
   }
+  if (*runs == kNoRuns) return MultiplySplit(block, cursor, sums);
   MultiplyInRuns<kRunMr>(block, cursor, block.rows, runs, sums);
 }
 
