@@ -30,6 +30,7 @@ Pass ShrinkBlockParametersPass();
 Pass KeepQuantizedPass();
 Pass FuseQuantizedPass();
 Pass FuseDynamicQuantizationPass();
+Pass ShareTiedTablesPass();
 Pass FoldSmallDequantizedPass();
 Pass FoldBatchNormPass();
 Pass FoldScaleAndBiasPass();
@@ -60,6 +61,8 @@ PassList WithRecognition(const PassList& others) {
 
 const std::vector<PassList>& AllPhases() {
   static const auto& phases = *new std::vector<PassList>{
+      // Before constant folding makes a transposed copy of the table.
+      {ShareTiedTablesPass()},
       // Patterns show only once constants are folded and shapes are understood.
       WithCleanup({FuseDynamicQuantizationPass(), KeepBlocksPackedPass()}),
       // Recognize decomposed operators before transpose sinking renumbers the axes inside them.

@@ -105,6 +105,30 @@ TEST_F(FuseDynamicQuantization, NotWhenTheSumsAreAnOutput) {
   EXPECT_EQ(Optimized(Op("Mul", {sums, x[1]})), "DynamicQuantizeLinear QuantizedMatMul Cast Mul");
 }
 
+class ShareTiedTables : public PassTest {
+ protected:
+  Value* Table() { return Fixed(random().Uniform({20, 16}, 0, 255, DataType::kU8)); }
+  Value* Real(Value* bytes) {
+    return Op("DequantizeLinear", {bytes, Scalar(0.01), Fixed(Tensor::Scalar(DataType::kU8, 120))});
+  }
+  Value* Rows(Value* table) {
+    return Real(Op("Gather", {table, InputWith(Int64s({2}, {19, -3}))}));
+  }
+  Value* Head(Value* x, Value* table) { return Op("MatMul", {x, Real(Transpose(table, {1, 0}))}); }
+};
+
+TEST_F(ShareTiedTables, BetweenAnEmbeddingAndAHead) {
+  Value* table = Table();
+  EXPECT_EQ(Optimized(Head(Op("Tanh", {Rows(table)}), table)), "BlockDequantize Tanh BlockMatMul");
+  EXPECT_EQ(graph().nodes().front().input(1)->constant.identity(),
+            graph().nodes().back().input(1)->constant.identity());
+}
+
+TEST_F(ShareTiedTables, NotForTwoTables) {
+  EXPECT_EQ(Optimized(Head(Op("Tanh", {Rows(Table())}), Table())),
+            "Gather DequantizeLinear Tanh MatMul");
+}
+
 class RandomDynamicLayer : public FuseDynamicQuantization,
                            public testing::WithParamInterface<int> {};
 

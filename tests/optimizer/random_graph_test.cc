@@ -67,7 +67,7 @@ TEST(RandomGraphs, KeepTheirNumbersOnEveryBackEnd) {
   if (count < 1000) return;
   // These need quantized graphs, and have random tests of their own.
   passes_fired.insert({"keep-quantized", "fuse-quantized", "fold-dequantized"});
-  passes_fired.insert("fuse-dynamic-quantization");
+  passes_fired.insert({"fuse-dynamic-quantization", "share-tied-tables"});
   // This one changes numbers on purpose.
   passes_fired.insert("recognize-phase");
   for (const std::string& pass : PassNames()) EXPECT_TRUE(passes_fired.contains(pass)) << pass;
