@@ -54,6 +54,10 @@ std::byte* Buffer::Reallocate(size_t size, size_t keep, Growth growth) {
   if (keep == 0) *this = {};  // Free first, to lower peak memory.
   std::shared_ptr<std::byte> larger =
       growth == Growth::kAppending ? AllocateLazily(size) : AllocateAligned(size);
+  // What is filled at once wastes nothing as huge pages.
+  if (growth == Growth::kAppending && keep >= kHugePageBytes) {
+    PreferHugePages(larger.get(), keep / kHugePageBytes * kHugePageBytes);
+  }
   if (keep > 0) std::memcpy(larger.get(), data(), keep);
   memory_ = std::move(larger);
   capacity_ = size;

@@ -101,6 +101,9 @@ bool HasGrowingLoop(const Graph& graph) {
   });
 }
 
+// Errors and comparisons must not take a transposed tensor for the model's own.
+std::string MovedName(const std::string& name) { return name + " with the growing axis first"; }
+
 // By input or output: the order in which its axes are stored, or nothing if that is their own.
 using Orders = std::vector<Dims>;
 
@@ -169,18 +172,21 @@ class AxisMover {
   Value* InOrder(const Value* value, const Dims& order) {
     Value* plain = copier_.CopyOf(value);
     if (value == nullptr || (plain != nullptr && order.empty())) return plain;
-    builder_.SetOrigin(value->name, value->producer != nullptr ? value->producer->sources
-                                                               : std::vector<std::string>());
     const Stored& stored = stored_[value->id];
     if (stored.value != nullptr && stored.order == order) return stored.value;
+    std::vector<std::string> sources;
+    if (value->producer != nullptr) sources = value->producer->sources;
     if (plain == nullptr) {
+      builder_.SetOrigin(value->name, sources);
       plain = builder_.Transpose(stored.value, Inverse(stored.order));
       copier_.Map(value, plain);
     }
-    return order.empty() ? plain : builder_.Transpose(plain, order);
+    if (order.empty()) return plain;
+    builder_.SetOrigin(MovedName(value->name), std::move(sources));
+    return builder_.Transpose(plain, order);
   }
 
-  // `orders` has the first inputs' only.
+  // Inputs and outputs past the end of their orders keep their own.
   absl::Status Add(const Node& node, std::string name, Params params, const Orders& input_orders,
                    const Orders& output_orders) {
     NodeSpec spec{node.op,           {},
@@ -194,9 +200,10 @@ class AxisMover {
     STROP_ASSIGN_OR_RETURN(Node * copy, target_->AddNode(std::move(spec)));
     copy->strictness = node.strictness;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      copy->outputs[i]->name = node.outputs[i]->name;
-      Define(node.outputs[i], copy->outputs[i],
-             i < output_orders.size() ? output_orders[i] : Dims());
+      const Value* output = node.outputs[i];
+      const Dims order = i < output_orders.size() ? output_orders[i] : Dims();
+      copy->outputs[i]->name = order.empty() ? output->name : MovedName(output->name);
+      Define(output, copy->outputs[i], order);
     }
     return absl::OkStatus();
   }
@@ -227,8 +234,7 @@ class AxisMover {
         move(params.Edit<TensorScatterParams>().axis);
         move(params.Edit<TensorScatterParams>().batch_axis);
       }
-      // An error shows the shapes as this node has them.
-      return Add(node, absl::StrCat(node.name, " with the growing axis first"), std::move(params),
+      return Add(node, MovedName(node.name), std::move(params),
                  Orders(node.Is(op::kConcat) ? node.inputs.size() : 2, order), {order});
     }
     STROP_RETURN_IF_ERROR(Add(node, node.name, node.params, {}, {}));

@@ -1,6 +1,7 @@
 """Outputs that a model keeps for its next call, and outputs that are written into given arrays."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper, numpy_helper
 
@@ -66,6 +67,42 @@ def test_attention_reads_the_kept_cache_where_it_lies(batch):
     moving = [node for node in nodes if 41 in node["shape"] and node.get("detail") != "view"]
     assert [node["op"] for node in moving] == ["Concat", "Concat"]
     assert all(node["shape"][0] == 41 for node in moving)
+
+
+def grouped_attention():
+    """As ONNX Runtime's model builder writes it, with a dynamic depth for the cache."""
+    node = helper.make_node(
+        "GroupQueryAttention",
+        ["qkv", "", "", *PAIRS.values(), "last", "total"],
+        ["y", *PAIRS],
+        domain="com.microsoft",
+        num_heads=2 * HEADS,
+        kv_num_heads=HEADS,
+    )
+    inputs = {"qkv": ("batch", "new", 4 * HEADS * DEPTH), "last": ("batch",), "total": ()}
+    inputs |= dict.fromkeys(PAIRS.values(), ("batch", HEADS, "past", "depth"))
+    model = onnx.load_from_string(onnx_model([node], inputs, dict.fromkeys(node.output)))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    for port in model.graph.input[1:3]:
+        port.type.tensor_type.elem_type = onnx.TensorProto.INT32
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_grouped_attention_agrees_in_all_three_ways(batch):
+    model = strop.load(grouped_attention())
+    decoder = model.with_state(PAIRS)
+    caches = {name: np.zeros_like(rows(30, batch)) for name in PAIRS}
+    pasts, total = [rows(0, batch)] * 2, 0
+    for count in [7, *[1] * 20]:
+        total += count
+        qkv = rows(4 * count, batch, total).reshape(batch, count, -1)
+        inputs = qkv, [total - 1] * batch, total
+        expected, *pasts = model(*inputs, *pasts)
+        for y in (decoder(*inputs)[0], model.run_into(caches, *inputs, *caches.values())[0]):
+            np.testing.assert_allclose(y, expected, rtol=1e-5, atol=1e-5)
+    np.testing.assert_array_equal(decoder.state["past.key"], pasts[0])
+    np.testing.assert_array_equal(caches["present.value"][:, :, :total], pasts[1])
 
 
 def test_state_can_be_read_set_and_cloned():

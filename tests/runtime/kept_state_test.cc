@@ -175,6 +175,31 @@ TEST_F(KeptStateTest, MemoryIsTheStateAndUntouchedRoom) {
   EXPECT_EQ(State(), state);
 }
 
+TEST_F(KeptStateTest, ADecoderCompilesForItsPromptAndThenOnceForAllTokens) {
+  constexpr int64_t kHeads = 4;
+  constexpr int64_t kDepth = 64;
+  constexpr int64_t kWidth = kHeads * kDepth;
+  Value* x = Op("MatMul", {DynamicInput({-1, -1, kWidth}), Weights({kWidth, kWidth}, -0.1, 0.1)});
+  Value* rows = Transpose(Op("Reshape", {x, Ints({0, 0, kHeads, kDepth})}), {0, 2, 1, 3});
+  Value* cache = Op("Concat", {DynamicInput({-1, kHeads, -1, kDepth}), rows}, {{"axis", 2}});
+  Output(cache);
+  Output(Op("Attention", {rows, cache, cache}));
+  Executor& executor = Start();
+  executor.Observe(&writes_);
+  const Tensor token = random().Uniform({1, 1, kWidth});
+  for (int conversation = 0; conversation < 2; ++conversation) {
+    executor.ResetVariables();
+    ASSERT_TRUE(Succeeds(Run({random().Uniform({1, 100 + conversation, kWidth})})));
+    for (int step = 0; step < 300; ++step) {
+      writes_.Take();
+      ASSERT_TRUE(Succeeds(Run({token})));
+      // The projection, the appended rows and the attention.
+      ASSERT_LE(writes_.Take(), 3 * std::ssize(token.bytes().view()));
+    }
+  }
+  EXPECT_EQ(executor.model().plan_count(), 2);
+}
+
 TEST_F(KeptStateTest, TheMemoryLimitStopsGrowthAndLeavesTheState) {
   Value* rows = Input({2, 3, 1, 4});
   Output(Op("Concat", {DynamicInput({2, 3, -1, 4}), rows}, {{"axis", 2}}));
