@@ -75,6 +75,8 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
       sizes_(program_.sizes),
       target_(program_.target),
       steps_(program_.steps.size()),
+      has_work_(steps_.size()),
+      scales_(program_.scaled_workloads.size()),
       block_bytes_(plan_->memory.blocks.size()),
       arena_(plan_->memory.arena),
       is_outside_(program_.slots.size()),
@@ -86,9 +88,16 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
     BoundStep& bound = steps_[i];
     if (!step.dynamic_operands.empty()) bound.resized = std::make_unique<Problem>(step.problem);
     bound.problem = bound.resized ? bound.resized.get() : &step.problem;
+    bound.kernel = &bound.own_kernel;
     bound.def = step.def;
     bound.flushes_subnormals =
         step.problem.op->flushes_subnormals && !step.problem.strictness.keeps_subnormals;
+    bound.dirties_spare_channels = step.dirties_spare_channels;
+    for (const Step* each : {&step, step.twin >= 0 ? &program_.steps[step.twin] : nullptr}) {
+      if (each == nullptr) continue;
+      for (const DynamicOperand& operand : each->dynamic_operands) watches_.Watch(operand.value);
+    }
+    watches_.End();
     uses_onednn_ |= !step.is_view() && step.def->backend == Backend::kOneDnn;
   }
   ListOperands();
@@ -142,7 +151,7 @@ absl::Status BoundPlan::Bind(TensorRefs inputs, bool takes_far_sizes) {
     if (!is_near_ && !takes_far_sizes) return Misfit();
     const int threads = workload.ThreadsWorthUsing(plan_->requested_threads);
     if (std::exchange(target_.threads, threads) != threads) {
-      for (BoundStep& step : steps_) step.bound = 0;
+      for (size_t i = 0; i < steps_.size(); ++i) watches_.SetDone(i, 0);
       if (threads > program_.target.threads && !workers_) workers_.emplace(threads);
     }
   }
@@ -176,11 +185,16 @@ bool BoundPlan::LayoutsHold() const {
   });
 }
 
-Workload BoundPlan::PresentWorkload() const {
+Workload BoundPlan::PresentWorkload() {
   Workload workload = program_.fixed_workload;
-  for (const auto& [value, per_element] : program_.scaled_workloads) {
-    workload.Add(per_element, static_cast<double>(ElementCount(sizes_[value].dims)));
+  for (size_t i = 0; i < scales_.size(); ++i) {
+    const auto& [value, per_element] = program_.scaled_workloads[i];
+    if (sizes_.changes()[value] > counted_) {
+      scales_[i] = static_cast<double>(ElementCount(sizes_[value].dims));
+    }
+    workload.Add(per_element, scales_[i]);
   }
+  counted_ = sizes_.epoch();
   return workload;
 }
 
@@ -188,39 +202,54 @@ absl::Status BoundPlan::BindSteps() {
   const StepThreads threads(uses_onednn_ ? target_.threads : 1, uses_onednn_);
   working_.clear();
   for (uint32_t i = 0; i < steps_.size(); ++i) {
-    const Step& step = program_.steps[i];
-    if (step.is_view()) continue;
-    BoundStep& bound = steps_[i];
-    if (Resize(step, bound) || bound.bound == 0) {
-      bound.bound = 0;
-      STROP_RETURN_IF_ERROR(BindStep(i));
-      bound.bound = sizes_.epoch();
+    if (watches_.done(i) == 0 || watches_.IsStale(i, sizes_.changes())) {
+      if (!program_.steps[i].is_view()) STROP_RETURN_IF_ERROR(BindStep(i));
+      watches_.SetDone(i, sizes_.epoch());
     }
-    if (!bound.kernel.is_idle()) working_.push_back(i);
+    if (has_work_[i] != 0) working_.push_back(i);
   }
   return absl::OkStatus();
 }
 
-// Returns whether any operand has changed since the step was bound.
-bool BoundPlan::Resize(const Step& step, BoundStep& bound) const {
-  bool has_changed = false;
-  for (const auto& [index, value, order] : step.dynamic_operands) {
+// Whether the step's twin, which is bound already, has the same problem and its usual kernel.
+bool BoundPlan::MatchesTwin(const Step& step) const {
+  if (step.twin < 0 || steps_[step.twin].def != step.def) return false;
+  const auto is_same = [&](const DynamicOperand& a, const DynamicOperand& b) {
+    return sizes_.AreSame(a.value, b.value);
+  };
+  return std::ranges::equal(step.dynamic_operands, program_.steps[step.twin].dynamic_operands,
+                            is_same);
+}
+
+void BoundPlan::Resize(size_t index) {
+  for (const auto& [number, value, order] : program_.steps[index].dynamic_operands) {
+    if (sizes_.changes()[value] <= watches_.done(index)) continue;
     const BoundSizes::Known& known = sizes_[value];
-    if (known.changed <= bound.bound) continue;
-    has_changed = true;
-    std::vector<Operand>& inputs = bound.resized->inputs;
-    const bool is_input = index < std::ssize(inputs);
-    Operand& operand = is_input ? inputs[index] : bound.resized->outputs[index - inputs.size()];
+    Problem& problem = *steps_[index].resized;
+    const bool is_input = number < std::ssize(problem.inputs);
+    Operand& operand =
+        is_input ? problem.inputs[number] : problem.outputs[number - problem.inputs.size()];
     order.Apply(known.dims, operand.dims);
     if (is_input && operand.known) operand.Know(known.contents);
   }
-  return has_changed;
 }
 
 absl::Status BoundPlan::BindStep(size_t index) {
   const Step& step = program_.steps[index];
   const MemoryPlan& memory = plan_->memory;
   BoundStep& bound = steps_[index];
+  const BoundStep* twin = MatchesTwin(step) ? &steps_[step.twin] : nullptr;
+  if (twin != nullptr) {
+    bound.problem = twin->problem;
+    bound.kernel = twin->kernel;
+  } else if (bound.resized != nullptr) {
+    // Its own problem has not followed the sizes while it had its twin's.
+    if (bound.kernel != &bound.own_kernel) watches_.SetDone(index, 0);
+    bound.problem = bound.resized.get();
+    bound.kernel = &bound.own_kernel;
+    Resize(index);
+  }
+  watches_.SetDone(index, 0);
   const Problem& problem = *bound.problem;
   if (step.awaits_elements && !problem.has_empty_operand()) return Misfit();
   const int overwritten = memory.overwritten_inputs[index];
@@ -236,11 +265,14 @@ absl::Status BoundPlan::BindStep(size_t index) {
     block_bytes_[memory.slot_blocks[step.outputs[i]]] = bytes;
   }
   bound.def = step.def;
-  const absl::Status status = bound.kernel.Bind(*step.def, step.kernel, problem, target_);
-  if (!status.ok() && !BindAnotherKernel(index)) {
-    return WithContext(status, DescribeNode(step.name, problem.op->name()));
+  if (twin == nullptr) {
+    const absl::Status status = bound.own_kernel.Bind(*step.def, step.kernel, problem, target_);
+    if (!status.ok() && !BindAnotherKernel(index)) {
+      return WithContext(status, DescribeNode(step.name, problem.op->name()));
+    }
   }
-  block_bytes_[index] = bound.kernel.scratch_bytes();
+  block_bytes_[index] = bound.kernel->scratch_bytes();
+  has_work_[index] = bound.kernel->is_idle() ? 0 : 1;
   return absl::OkStatus();
 }
 
@@ -263,7 +295,7 @@ bool BoundPlan::BindAnotherKernel(size_t index) {
   }
   if (best.def == nullptr) return false;
   bound.def = best.def;
-  return bound.kernel.Bind(*best.def, step.kernel, problem, target_).ok();
+  return bound.own_kernel.Bind(*best.def, step.kernel, problem, target_).ok();
 }
 
 void BoundPlan::PlaceBlocks() {
@@ -363,7 +395,7 @@ void BoundPlan::PlaceSlots(std::byte* arena) {
 }
 
 [[gnu::noinline]] absl::Status BoundPlan::RunStep(size_t index, const KernelCall& call) const {
-  STROP_RETURN_IF_ERROR(steps_[index].kernel.Run(call));
+  STROP_RETURN_IF_ERROR(steps_[index].kernel->Run(call));
   const Step& step = program_.steps[index];
   if (!step.dirties_spare_channels) return absl::OkStatus();
   for (size_t i = 0; i < step.makes.size(); ++i) {
@@ -388,7 +420,6 @@ template <bool kObserved>
       STROP_RETURN_IF_ERROR(CheckMayGoOn(context));
     }
     const size_t i = kObserved ? next : working_[next];
-    const Step& step = program_.steps[i];
     const BoundStep& bound = steps_[i];
     const KernelCall call{*bound.problem, bound.inputs, bound.outputs, arena + arena_.offsets[i],
                           bound.undo};
@@ -397,10 +428,10 @@ template <bool kObserved>
     } else if (!flushing) {
       flushing.emplace(FlushingFloatMode());
     }
-    const absl::Status status = kObserved                     ? context.observer->RunStep(i, call)
-                                : step.dirties_spare_channels ? RunStep(i, call)
-                                                              : bound.kernel.Run(call);
-    if (!status.ok()) return FailureOf(step, status);
+    const absl::Status status = kObserved                      ? context.observer->RunStep(i, call)
+                                : bound.dirties_spare_channels ? RunStep(i, call)
+                                                               : bound.kernel->Run(call);
+    if (!status.ok()) return FailureOf(program_.steps[i], status);
   }
   // So that a Loop with an empty body can be cancelled.
   return CheckMayGoOn(context);
@@ -423,6 +454,7 @@ std::shared_ptr<const Plan> BoundPlan::Snapshot() const {
     for (StepValue& value : step.makes) resize(value.id, value.operand);
     resize(step.makes.empty() ? step.reads.front() : step.makes.front().id, step.result);
     if (!step.reads.empty()) resize(step.reads.front(), step.argument);
+    // A twin's problem has the same sizes, and constants of the same contents.
     step.problem = *bound.problem;
     for (Operand& input : step.problem.inputs) {
       // The next binding would change them.
@@ -430,7 +462,7 @@ std::shared_ptr<const Plan> BoundPlan::Snapshot() const {
       input.known = Bytes::CopyOf(input.known.get(), input.byte_size()).shared();
     }
     step.def = bound.def;
-    step.has_work = !bound.kernel.is_idle();
+    step.has_work = HasWork(i);
     step.scratch_bytes = block_bytes_[i];
     for (size_t k = 0; k < step.outputs.size(); ++k) {
       program.slots[step.outputs[k]].byte_size = step.problem.output(k).byte_size();

@@ -39,7 +39,7 @@ class BoundPlan {
   absl::Status Run(const RunContext& context, std::byte* arena);
 
   // For observers. The addresses are valid during a run.
-  bool HasWork(size_t step) const { return !steps_[step].kernel.is_idle(); }
+  bool HasWork(size_t step) const { return has_work_[step] != 0; }
   absl::Status RunStep(size_t index, const KernelCall& call) const;
   absl::Span<void* const> slots() const { return slots_; }
   // The plan as if the present sizes were its example.
@@ -47,18 +47,20 @@ class BoundPlan {
 
  private:
   struct BoundStep {
-    // The plan's own, or else `resized`.
+    // The plan's own or `resized`, and `own_kernel`; or else both are its twin's.
     const Problem* problem = nullptr;
-    std::unique_ptr<Problem> resized;
+    const BoundKernel* kernel = nullptr;
     // Another than the plan's at sizes that that one declines.
     const KernelDef* def = nullptr;
-    BoundKernel kernel;
-    Epoch bound = 0;
+    // Copies of what the plan says, which running need then not touch.
     bool flushes_subnormals = false;
+    bool dirties_spare_channels = false;
     UndoLog* undo = nullptr;
     // Parts of `operands_`.
     absl::Span<const void* const> inputs;
     absl::Span<void* const> outputs;
+    std::unique_ptr<Problem> resized;
+    BoundKernel own_kernel;
   };
 
   // An entry of `operands_`, and the slot whose address it holds.
@@ -69,9 +71,10 @@ class BoundPlan {
 
   void ListOperands();
   bool LayoutsHold() const;
-  Workload PresentWorkload() const;
+  Workload PresentWorkload();
   absl::Status BindSteps();
-  bool Resize(const Step& step, BoundStep& bound) const;
+  bool MatchesTwin(const Step& step) const;
+  void Resize(size_t index);
   absl::Status BindStep(size_t index);
   bool BindAnotherKernel(size_t index);
   void PlaceBlocks();
@@ -91,6 +94,12 @@ class BoundPlan {
   // Only if the example was too small for threads, so that the model holds no lease for it.
   std::optional<ThreadPoolLease> workers_;
   std::vector<BoundStep> steps_;
+  // By step.
+  WatchLists watches_;
+  std::vector<uint8_t> has_work_;
+  // By Program::scaled_workloads: the value's elements, as of `counted_`.
+  std::vector<double> scales_;
+  Epoch counted_ = 0;
   // The steps that have work.
   std::vector<uint32_t> working_;
   // By block of MemoryPlan.

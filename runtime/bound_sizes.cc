@@ -27,7 +27,14 @@ struct BoundSizes::Evaluator {
 };
 
 BoundSizes::BoundSizes(const SizeRules& rules)
-    : rules_(rules), contents_(rules.values.size()), states_(rules.rules.size()) {
+    : rules_(rules),
+      contents_(rules.values.size()),
+      changes_(rules.values.size(), 1),
+      evaluators_(rules.rules.size()) {
+  for (const SizeRule& rule : rules.rules) {
+    for (const int input : rule.inputs) watches_.Watch(input);
+    watches_.End();
+  }
   values_.reserve(rules.values.size());
   for (const SizedValue& value : rules.values)
     values_.push_back({value.dims, value.constant.get()});
@@ -59,15 +66,10 @@ bool BoundSizes::Bind(TensorRefs inputs) {
     if (seen != nullptr && bytes == absl::string_view(seen, bytes.size())) continue;
     bytes.copy(reinterpret_cast<char*>(NewContents(i)), bytes.size());
   }
-  for (size_t i = 0; i < states_.size(); ++i) {
-    const SizeRule& rule = rules_.rules[i];
-    RuleState& state = states_[i];
-    const auto is_newer = [&](int value) {
-      return value >= 0 && values_[value].changed > state.done;
-    };
-    if (std::ranges::none_of(rule.inputs, is_newer)) continue;
-    if (!Apply(rule, state)) return false;
-    state.done = epoch_;
+  for (size_t i = 0; i < evaluators_.size(); ++i) {
+    if (!watches_.IsStale(i, changes_)) continue;
+    if (!Apply(i)) return false;
+    watches_.SetDone(i, epoch_);
   }
   return true;
 }
@@ -76,7 +78,7 @@ void BoundSizes::Forget() {
   ++epoch_;
   for (size_t i = 0; i < values_.size(); ++i) {
     if (rules_.values[i].dynamic_axes != 0 || contents_[i].data() != nullptr) {
-      values_[i].changed = epoch_;
+      changes_[i] = epoch_;
     }
   }
 }
@@ -91,19 +93,31 @@ bool BoundSizes::SetDims(int value, const Dims& dims) {
   if ((changed_axes & ~rules_.values[value].dynamic_axes) != 0) return false;
   if (changed_axes != 0) {
     std::ranges::copy(dims, known.dims.begin());
-    known.changed = epoch_;
+    changes_[value] = epoch_;
   }
   return true;
 }
 
 std::byte* BoundSizes::NewContents(int value) {
   Known& known = values_[value];
-  known.changed = epoch_;
+  changes_[value] = epoch_;
   known.contents = nullptr;  // In case the allocation fails.
   std::byte* contents =
       contents_[value].Grow(ElementCount(known.dims) * SizeOf(rules_.values[value].type));
   known.contents = contents;
   return contents;
+}
+
+bool BoundSizes::AreSame(int a, int b) const {
+  const Known& first = values_[a];
+  const Known& second = values_[b];
+  if (a == b) return true;
+  if (first.dims != second.dims) return false;
+  if (first.contents == nullptr || second.contents == nullptr) {
+    return first.contents == second.contents;
+  }
+  return std::memcmp(first.contents, second.contents,
+                     ElementCount(first.dims) * SizeOf(rules_.values[a].type)) == 0;
 }
 
 bool BoundSizes::ReadTheSame(const SizeRule& rule, const SizeRule& twin) const {
@@ -119,7 +133,8 @@ bool BoundSizes::ReadTheSame(const SizeRule& rule, const SizeRule& twin) const {
   return true;
 }
 
-bool BoundSizes::Apply(const SizeRule& rule, RuleState& state) {
+bool BoundSizes::Apply(size_t index) {
+  const SizeRule& rule = rules_.rules[index];
   using Kind = SizeRule::Kind;
   if (rule.kind == Kind::kExpectTrue || rule.kind == Kind::kExpectFalse) {
     const int condition = rule.inputs.front();
@@ -144,10 +159,10 @@ bool BoundSizes::Apply(const SizeRule& rule, RuleState& state) {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (!SetDims(rule.outputs[i], outputs_[i])) return false;
   }
-  return rule.kind == Kind::kInfer || Evaluate(rule, state);
+  return rule.kind == Kind::kInfer || Evaluate(rule, evaluators_[index]);
 }
 
-bool BoundSizes::Evaluate(const SizeRule& rule, RuleState& state) {
+bool BoundSizes::Evaluate(const SizeRule& rule, std::unique_ptr<Evaluator>& evaluator) {
   const OpDef& op = *rule.node->op;
   const int result = rule.outputs.front();
   if (op.reads_only_shapes) {
@@ -156,15 +171,15 @@ bool BoundSizes::Evaluate(const SizeRule& rule, RuleState& state) {
   }
   if (op.reshapes) {
     values_[result].contents = values_[rule.inputs.front()].contents;
-    values_[result].changed = epoch_;
+    changes_[result] = epoch_;
     return true;
   }
-  if (state.evaluator == nullptr) {
-    state.evaluator = std::make_unique<Evaluator>(Evaluator{
-        *rule.problem, ReferenceKernel(op.id), std::vector<const void*>(rule.inputs.size()),
-        std::vector<void*>(rule.outputs.size())});
+  if (evaluator == nullptr) {
+    evaluator = std::make_unique<Evaluator>(Evaluator{*rule.problem, ReferenceKernel(op.id),
+                                                      std::vector<const void*>(rule.inputs.size()),
+                                                      std::vector<void*>(rule.outputs.size())});
   }
-  auto& [problem, def, inputs, outputs, kernel] = *state.evaluator;
+  auto& [problem, def, inputs, outputs, kernel] = *evaluator;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (rule.inputs[i] < 0) continue;
     const Known& known = values_[rule.inputs[i]];

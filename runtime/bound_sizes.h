@@ -7,13 +7,10 @@
 #include "kernels/core/binder.h"
 #include "optimizer/lowering/size_rules.h"
 #include "runtime/buffer.h"
+#include "runtime/watch_lists.h"
 #include "schema/graph/inference.h"
 
 namespace strop {
-
-// Counts one session's bindings of one plan. Work is done again only if what it read has changed
-// since, which also holds after a binding that gave up halfway.
-using Epoch = uint64_t;
 
 class BoundSizes {
  public:
@@ -21,7 +18,6 @@ class BoundSizes {
     Dims dims;
     // For a deciding input, a constant that a rule reads, or what a rule computes.
     const std::byte* contents = nullptr;
-    Epoch changed = 1;
   };
 
   // The rules must outlive it.
@@ -39,26 +35,29 @@ class BoundSizes {
   Epoch epoch() const { return epoch_; }
   // By index into SizeRules::values.
   const Known& operator[](int value) const { return values_[value]; }
+  // Whether two values have the same sizes and, if those are known, contents.
+  bool AreSame(int a, int b) const;
+  // By the same index: when the sizes or contents last changed.
+  absl::Span<const Epoch> changes() const { return changes_; }
 
  private:
   struct Evaluator;
-  struct RuleState {
-    Epoch done = 0;
-    std::unique_ptr<Evaluator> evaluator;
-  };
 
   bool SetDims(int value, const Dims& dims);
   std::byte* NewContents(int value);
   bool ReadTheSame(const SizeRule& rule, const SizeRule& twin) const;
-  bool Apply(const SizeRule& rule, RuleState& state);
-  bool Evaluate(const SizeRule& rule, RuleState& state);
+  bool Apply(size_t index);
+  bool Evaluate(const SizeRule& rule, std::unique_ptr<Evaluator>& evaluator);
 
   const SizeRules& rules_;
   Epoch epoch_ = 0;
   std::vector<Known> values_;
   // By value.
   std::vector<Buffer> contents_;
-  std::vector<RuleState> states_;
+  std::vector<Epoch> changes_;
+  // By rule.
+  WatchLists watches_;
+  std::vector<std::unique_ptr<Evaluator>> evaluators_;
 
   // Reused from rule to rule.
   std::vector<SizedInput> inputs_;

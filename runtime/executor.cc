@@ -256,9 +256,9 @@ absl::Status Executor::PrepareOnce() {
                          c.runner->Prepare(c.graph_inputs, threads_, absl::MakeSpan(c.results)));
   if (!are_known) return absl::OkStatus();
   std::move(unless_known).Cancel();
-  for (const auto& [ports, growing_axes] : c.kept) {
-    Dims& dims = c.results[ports.output].dims;
-    dims = KeptState::PlainDims(dims, ports.first_axis);
+  for (const SignatureCall::Kept& kept : c.kept) {
+    Dims& dims = c.results[kept.ports.output].dims;
+    dims = KeptState::PlainDims(dims, kept.ports.first_axis);
   }
   return absl::OkStatus();
 }

@@ -138,11 +138,22 @@ void SignatureCall::ChooseDefaultDims() {
   }
 }
 
+absl::Status SignatureCall::CheckFits(Kept& entry, const Dims& dims) const {
+  bool is_like = entry.fitting && entry.fitting->size() == dims.size();
+  for (size_t axis = 0; is_like && axis < dims.size(); ++axis) {
+    is_like = dims[axis] == (*entry.fitting)[axis] || ((entry.growing_axes >> axis) & 1) != 0;
+  }
+  if (is_like) return absl::OkStatus();
+  STROP_RETURN_IF_ERROR(CheckInputDims(signature.inputs()[entry.ports.input], dims));
+  entry.fitting = dims;
+  return absl::OkStatus();
+}
+
 absl::Status SignatureCall::ArrangeState() {
-  for (const Kept& entry : kept) {
+  for (Kept& entry : kept) {
     const size_t input = entry.ports.input;
     // Another signature may have given it its sizes.
-    STROP_RETURN_IF_ERROR(CheckInputDims(signature.inputs()[input], *dims(input)));
+    STROP_RETURN_IF_ERROR(CheckFits(entry, *dims(input)));
     inputs[input].state->Arrange(entry.ports.first_axis);
   }
   return absl::OkStatus();
@@ -224,10 +235,11 @@ absl::Status SignatureCall::Deliver(TensorRefs made) {
     }
     if (MayBeOverwritten(result, output)) result.data = output.copy.Keep(result);
   }
-  for (const auto& [ports, growing_axes] : kept) {
+  for (Kept& entry : kept) {
+    const Feedback& ports = entry.ports;
     Dims& dims = results[ports.output].dims;
     dims = KeptState::PlainDims(dims, ports.first_axis);
-    const absl::Status fits = CheckInputDims(signature.inputs()[ports.input], dims);
+    const absl::Status fits = CheckFits(entry, dims);
     if (!fits.ok()) {
       return WithContext(fits,
                          absl::StrCat("output ", Quoted(signature.outputs()[ports.output].name),

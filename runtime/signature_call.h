@@ -35,6 +35,9 @@ class SignatureCall {
     Feedback ports;
     // Bit i: the model appends along axis i of the input.
     uint32_t growing_axes = 0;
+    // Sizes that the input is known to take, which spares checking each new length against its
+    // port.
+    std::optional<Dims> fitting;
   };
 
   // The variables must outlive it.
@@ -79,6 +82,7 @@ class SignatureCall {
  private:
   absl::Status OfferBuffer(size_t output);
   bool MayBeOverwritten(const TensorRef& result, const Output& output) const;
+  absl::Status CheckFits(Kept& entry, const Dims& dims) const;
   int64_t DefaultSize(const Kept& entry, size_t axis) const;
 
   std::vector<CarriedValue>& variables_;

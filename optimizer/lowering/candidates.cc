@@ -22,24 +22,6 @@ void AddLayout(Layouts& layouts, const Layout& layout) {
   }
 }
 
-// The key under which a cost estimate is cached: parameters, types, shapes, layouts and the
-// contents of small constants.
-std::string ProblemKey(const Problem& problem) {
-  constexpr int64_t kLargestConstantInKey = 16;
-  std::string key = problem.params.Key();
-  for (const auto* operands : {&problem.inputs, &problem.outputs}) {
-    for (const Operand& operand : *operands) {
-      absl::StrAppend(&key, "|", operand.present ? NameOf(operand.type) : "",
-                      ToString(operand.dims), operand.layout.Name(operand.rank()),
-                      operand.constant ? "=" : "", operand.dynamic_axes);
-      if (operand.constant && operand.count() <= kLargestConstantInKey) {
-        absl::StrAppend(&key, operand.constant.Load().bytes().view());
-      }
-    }
-  }
-  return key;
-}
-
 class CandidateLister {
  public:
   CandidateLister(const Graph& graph, const LoweringOptions& options, const Target& target)
@@ -238,6 +220,21 @@ class CandidateLister {
 };
 
 }  // namespace
+
+std::string ProblemKey(const Problem& problem) {
+  std::string key = problem.params.Key();
+  for (const auto* operands : {&problem.inputs, &problem.outputs}) {
+    for (const Operand& operand : *operands) {
+      absl::StrAppend(&key, "|", operand.present ? NameOf(operand.type) : "",
+                      ToString(operand.dims), operand.layout.Name(operand.rank()),
+                      operand.constant ? "=" : "", operand.dynamic_axes);
+      if (operand.constant && operand.count() <= kLargestConstantInKey) {
+        absl::StrAppend(&key, operand.constant.Load().bytes().view());
+      }
+    }
+  }
+  return key;
+}
 
 absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& graph,
                                                                 const LoweringOptions& options,

@@ -1,6 +1,7 @@
 // Kernel selection: the candidate kernels and layouts of each node.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "optimizer/lowering/choice.h"
@@ -13,5 +14,10 @@ namespace strop {
 absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& graph,
                                                                 const LoweringOptions& options,
                                                                 const Target& target);
+
+// Tells problems of one operator apart: by parameters, types, shapes, layouts and the contents of
+// constants up to this many elements.
+inline constexpr int64_t kLargestConstantInKey = 16;
+std::string ProblemKey(const Problem& problem);
 
 }  // namespace strop

@@ -11,6 +11,7 @@
 #include "schema/graph/op_def.h"
 #include "schema/ops/registry.h"
 #include "schema/ops/transpose.h"
+#include "schema/support/hash_table.h"
 #include "schema/support/stopwatch.h"
 
 namespace strop {
@@ -78,6 +79,7 @@ class ProgramWriter {
     }
     step.awaits_elements = !step.dynamic_operands.empty() && step.problem.has_empty_operand() &&
                            KernelsFor(node.op->id).size() > 1;
+    if (IsPureFunction(node)) step.twin = TwinOf(step);
     Append(node, std::move(step));
     return absl::OkStatus();
   }
@@ -111,6 +113,29 @@ class ProgramWriter {
       step.makes.push_back({output->id, output->name, OperandIn(*output, layout), slot});
     }
     program_.steps.push_back(std::move(step));
+  }
+
+  // The first step whose kernel would be bound alike, at equal sizes. This one is the next.
+  int TwinOf(const Step& step) {
+    const auto is_in_key = [](const Operand& x) {
+      return x.quantization == nullptr && (!x.constant || x.count() <= kLargestConstantInKey);
+    };
+    if (step.dynamic_operands.empty() || step.def->compile != nullptr ||
+        !std::ranges::all_of(step.problem.inputs, is_in_key) ||
+        !std::ranges::all_of(step.problem.outputs, is_in_key)) {
+      return -1;
+    }
+    const auto& [direct_sums, keeps_subnormals, meets_subnormals] = step.problem.strictness;
+    std::string key = absl::StrCat(step.def->Name(), direct_sums, keeps_subnormals,
+                                   meets_subnormals, ProblemKey(step.problem));
+    for (const auto& [operand, value, order] : step.dynamic_operands) {
+      absl::StrAppend(
+          &key, "|", operand, ",", order.missing_axes, ",", order.adds_axis,
+          order.layout.Name(std::ssize(program_.sizes.values[value].dims) + order.missing_axes));
+    }
+    const int own = static_cast<int>(program_.steps.size());
+    const int first = first_steps_.try_emplace(std::move(key), own).first->second;
+    return first != own ? first : -1;
   }
 
   // A node's work is taken to grow with its output or, if that is fixed, with its input.
@@ -200,6 +225,8 @@ class ProgramWriter {
   WeightCache& weights_;
   // By value id: the layouts in which it exists, with their slots. The producer's comes first.
   std::vector<absl::InlinedVector<Form, 2>> forms_;
+  // By the key that TwinOf makes.
+  HashMap<std::string, int> first_steps_;
   Program program_;
 };
 

@@ -52,6 +52,9 @@ struct Step {
   std::vector<int> inputs;
   std::vector<int> outputs;
   std::vector<DynamicOperand> dynamic_operands;
+  // An earlier step that differs only in which tensors it has, or -1. Networks repeat their layers,
+  // and where the two get equal sizes, binding that one does for both.
+  int twin = -1;
   // See Choice::dirties_spare_channels.
   bool dirties_spare_channels = false;
   // It has the reference's kernel only because the example left an operand empty.

@@ -53,6 +53,28 @@ class Binding : public testing::Test, public TestGraph {
   std::optional<Executor> executor_;
 };
 
+TEST_F(Binding, RepeatedStepsShareABindingOnlyWhileTheirSizesAgree) {
+  for (int layer = 0; layer < 3; ++layer) {
+    Value* x = DynamicInput({-4, -6});
+    Value* first_rows = Op("Slice", {x, Op("Shape", {DynamicInput({-1})}), Ints({3})});
+    Output(Op("Softmax", {Op("Concat", {x, first_rows}, {{"axis", 0}})}));
+  }
+  Start();
+  ASSERT_TRUE(IsRightAt({{4, 6}, {1}, {4, 6}, {1}, {4, 6}, {1}}));
+  const PlanList plans = Must(executor_->ListPlans());
+  const auto has_twin = [](const Step& step) { return step.twin >= 0; };
+  EXPECT_EQ(std::ranges::count_if(plans.front()->program.steps, has_twin), 6);
+  for (int run = 0; run < 100; ++run) {
+    std::vector<Dims> sizes;
+    for (int layer = 0; layer < 3; ++layer) {
+      sizes.push_back({random().Int(4, 5), random().Chance(0.8) ? 6 : 9});
+      sizes.push_back({random().Int(1, 2)});
+    }
+    ASSERT_TRUE(IsRightAt(sizes)) << run;
+  }
+  EXPECT_EQ(model_->plan_count(), 1);
+}
+
 TEST_F(Binding, NewSizesCompileAndPackNothing) {
   BuildAttention();
   Start();
