@@ -15,11 +15,21 @@ from tests.benchmarks.race import field
 from tests.benchmarks.race.__main__ import installed
 from tests.benchmarks.race.changing import checks, heat
 from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS
+from tests.benchmarks.race.decoders import heat as decoder_heat
+from tests.benchmarks.race.decoders.rounds import check_agreement
 from tests.benchmarks.race.heat import Heat, check_outputs
 from tests.benchmarks.race.loops import write_lstm_case
 from tests.benchmarks.race.process import ROOT, run_module
 from tests.benchmarks.race.report import latency, to_markdown
-from tests.benchmarks.race.results import ChangingFigures, ChangingRow, Figures, Results, Row
+from tests.benchmarks.race.results import (
+    ChangingFigures,
+    ChangingRow,
+    DecoderFigures,
+    DecoderRow,
+    Figures,
+    Results,
+    Row,
+)
 from tests.benchmarks.race.runners import IN_F16, LITERT, ONNX_RUNTIME, STROP
 
 
@@ -179,6 +189,43 @@ def test_changing_sizes_and_loops_are_reported_without_fixed_sizes(tmp_path):
     assert summary["changing_speed"]["models"] == {"won": 8, "lost": 0.5}
     assert summary["changing_speed"]["geometric_mean"] == pytest.approx(2)
     assert [each["worst"] for each in summary.values()] == [0.5, 4, 1, 0.5, 0.5, 1.5, 3]
+
+
+def test_decoders_are_reported(tmp_path):
+    ours = DecoderFigures({"a token": 2, "the prompt": 50}, 90, 0.5)
+    theirs = DecoderFigures({"a token": 8, "the prompt": 25}, 120, None)
+    results = Results("", "", decoders=[DecoderRow("chat", 2, {STROP: ours, ONNX_RUNTIME: theirs})])
+    lines = to_markdown(results).splitlines()
+    assert "| chat | 2 | a token | 2 | 8 | 4.00 |" in lines
+    assert "| chat | 2 | 90 | 120 | 0.50 | - |" in lines
+    assert results.summary()["decoders_speed"]["worst"] == 0.5
+
+
+def test_a_decoders_growth_leaves_out_its_cache(monkeypatch):
+    class Job:
+        mb, runs = 100, count(1)
+
+        def load(self, runtime, more_tokens):
+            self.mb += 30
+
+        def run(self):
+            return {"a token": next(self.runs)}, None
+
+        def go_on(self, tokens):
+            self.mb += tokens + 4
+            return tokens * 2**20
+
+    job = Job()
+    monkeypatch.setattr(decoder_heat, "memory_mb", lambda: (0, job.mb))
+    assert decoder_heat.measure(job, None, 0, 50)[0] == DecoderFigures({"a token": 2}, 30, 4)
+
+
+def test_decoders_results_are_checked():
+    logits = np.arange(100.0)
+    check_agreement("distilgpt2", logits + 1e-3, logits)
+    for wrong in (logits * 1.1, logits * np.nan):
+        with pytest.raises(SystemExit, match="apart"):
+            check_agreement("distilgpt2", wrong, logits)
 
 
 def test_the_generated_loop_is_an_lstm(tmp_path):

@@ -86,7 +86,9 @@ def appending(body, join="<axis = 0>"):
 APPENDING = {
     "always": appending(f"{ROW} after = SequenceInsert(before, row)", "<axis = -1, new_axis = 1>"),
     "twice": appending(
-        f"{ROW} more = SequenceInsert(before, row) less = Neg(row) after = SequenceInsert(more, less)"
+        f"""{ROW} more = SequenceInsert(before, row)
+        less = Neg(row)
+        after = SequenceInsert(more, less)"""
     ),
     "sometimes": appending(f"{ROW} {APPEND_IF_POSITIVE}"),
     "in an inner loop": appending(
@@ -211,9 +213,9 @@ MODELS = {
             "float[N, 3] x",
             "y",
             """a = SplitToSequence<axis = 1>(x)
-            b = local.Shorten(a)
+            b = local.Pop(a)
             y = ConcatFromSequence<axis = 0>(b)""",
-            '<domain: "local", opset_import: ["" : 18]> Shorten (s) => (t) { t = SequenceErase(s) }',
+            '<domain: "local", opset_import: ["" : 18]> Pop (s) => (t) { t = SequenceErase(s) }',
         ),
         [(floats(2, 3),)],
     ),

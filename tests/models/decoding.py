@@ -48,25 +48,7 @@ class CacheShape:
 
 
 def strop_decoder(path: Path, cache: CacheShape, threads: int) -> Decoder:
-    model = strop.load(path, threads=threads)
-    if not hasattr(model, "with_state"):
-        return _Interim(model, cache)
-    return model.with_state(cache.pasts)
-
-
-class _Interim:
-    def __init__(self, model: strop.Model, cache: CacheShape) -> None:
-        self.model, self.cache = model, cache
-        self.reset()
-
-    def reset(self) -> None:
-        self.past = self.cache.zeros(0)
-
-    def __call__(self, /, *inputs: Array) -> Sequence[Array]:
-        feeds = dict(zip(self.cache.other_inputs, inputs, strict=True))
-        logits, *present = self.model(**feeds, **self.past)
-        self.past = dict(zip(self.past, present, strict=True))
-        return [logits]
+    return strop.load(path, threads=threads).with_state(cache.pasts)
 
 
 class PeerDecoder:

@@ -8,11 +8,12 @@ import textwrap
 from tests.support.program import TIMEOUT_SECONDS
 
 
-def run_python(*args: object) -> subprocess.CompletedProcess[str]:
+def run_python(*args: object, stdin: str | None = None) -> subprocess.CompletedProcess[str]:
     """The new process imports from where this one does."""
     return subprocess.run(
         [sys.executable, *map(str, args)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        input=stdin,
         capture_output=True,
         text=True,
         timeout=TIMEOUT_SECONDS,
