@@ -132,6 +132,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("simd/winograd", Simd<simd::AddWinogradKernels>),
       IfListed("simd/half_winograd", Simd<simd::AddHalfWinogradKernel>),
       IfListed("simd/winograd_1d", Simd<simd::AddWinograd1dKernel>),
+      IfListed("simd/narrow_weights", Simd<simd::AddNarrowGemmKernels>),
       IfListed("simd/pooling", Simd<simd::AddPoolingKernels>),
       IfListed("simd/chain", Simd<simd::AddChainKernels>),
       IfListed("simd/bytes", Simd<simd::AddQuantizedElementwiseKernels>),

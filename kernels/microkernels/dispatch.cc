@@ -39,7 +39,8 @@ consteval ListEntry<GemmRow, const GemmBlock&> EntryOf(GemmRow row, void (*run)(
   const bool is_called = row.type == GemmType::kF32
                              ? IsLinked("simd/products") || IsLinked("simd/winograd") ||
                                    IsLinked("simd/winograd_1d") || IsLinked("simd/blocks") ||
-                                   IsLinked("simd/attention") || IsLinked("simd/recurrent")
+                                   IsLinked("simd/attention") || IsLinked("simd/recurrent") ||
+                                   IsLinked("simd/narrow_weights")
                          : row.type == GemmType::kF16
                              ? IsLinked("simd/half_products") || IsLinked("simd/half_winograd")
                          : row.type == GemmType::kBF16 ? IsLinked("simd/half_products")

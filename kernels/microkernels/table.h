@@ -18,6 +18,7 @@
 #include "kernels/microkernels/epilogue.h"
 #include "kernels/microkernels/gemm.h"
 #include "kernels/microkernels/half.h"
+#include "kernels/microkernels/narrow.h"
 #include "kernels/microkernels/reductions.h"
 #include "kernels/microkernels/sliding_window.h"
 #include "kernels/microkernels/winograd_1d.h"
@@ -64,6 +65,9 @@ struct MicrokernelTable {
   GemmMicrokernel gemm_bf16;
 
   BlockMicrokernels blocks;
+
+  NarrowMicrokernels f16_weights;
+  NarrowMicrokernels bf16_weights;
 
   // By DepthwiseType.
   DepthwiseMicrokernel depthwise[kDepthwiseTypes];

@@ -22,6 +22,7 @@ KernelDef FloatDepthwiseKernel();
 void AddWinogradKernels(KernelList& kernels);
 void AddHalfWinogradKernel(KernelList& kernels);
 void AddWinograd1dKernel(KernelList& kernels);
+void AddNarrowGemmKernels(KernelList& kernels);
 void AddPoolingKernels(KernelList& kernels);
 void AddChainKernels(KernelList& kernels);
 void AddQuantizedElementwiseKernels(KernelList& kernels);

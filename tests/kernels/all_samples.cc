@@ -38,4 +38,9 @@ const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& samp
   return *Must(AddNamedNode(graph, std::move(spec)));
 }
 
+Sample SampleFor(const KernelDef& kernel, Random& random) {
+  if (kernel.variant == "narrow_weights") return NarrowWeightsSample(kernel.op.name(), random);
+  return AllSamplers().at(std::string(kernel.op.name()))(random);
+}
+
 }  // namespace strop

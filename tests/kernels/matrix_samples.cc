@@ -71,6 +71,26 @@ void AddRandomEpilogue(absl::string_view op, Random& random, Sample& sample) {
   }
 }
 
+Sample NarrowWeightsSample(absl::string_view op, Random& random) {
+  const auto m = random.Pick<int64_t>({1, 1, 2, 7});
+  const auto n = random.Pick<int64_t>({256, 259, 330});
+  const auto k = random.Pick<int64_t>({64, 67, 67, 523});
+  const bool transpose_b = op == "Gemm" && random.Chance();
+  const Dims dims = transpose_b ? Dims{n, k} : Dims{k, n};
+  const auto type = random.Pick<DataType>({DataType::kF16, DataType::kBF16});
+  std::vector<double> weights =
+      TensorOf(type, dims, random.Uniform(dims, -0.125, 0.125).ToDoubles()).ToDoubles();
+  // A late weight that needs float32, or is subnormal in f16.
+  if (random.Chance(0.4)) weights.back() = random.Pick<double>({0.1, 0x3p-24});
+  Sample sample{
+      .inputs = {random.Uniform({m, k}), TensorOf(DataType::kF32, dims, weights), std::nullopt}};
+  sample.constants = {kWeightsInput, kBiasInput};
+  if (transpose_b) sample.attrs = {{"transB", true}};
+  if (random.Chance()) sample.inputs[kBiasInput] = random.Uniform({n});
+  AddRandomEpilogue(op, random, sample);
+  return sample;
+}
+
 void AddMatrixSamplers(Samplers& samplers) {
   samplers["Gemm"] = GemmSample;
   samplers["MatMul"] = MatMulSample;

@@ -134,13 +134,13 @@ void AddNanAndInfinities(const OpDef& op, Random& random, Sample& sample) {
 }
 
 void CompareOnRandomProblems(const KernelDef& kernel, bool with_nan = false) {
-  const auto sampler = AllSamplers().find(std::string(kernel.op.name()));
-  ASSERT_NE(sampler, AllSamplers().end()) << "write a sampler for " << kernel.op.name();
+  ASSERT_TRUE(AllSamplers().contains(std::string(kernel.op.name())))
+      << "write a sampler for " << kernel.op.name();
 
   int accepted = 0;
   for (int seed = 0; NeedsMoreSamples(seed, accepted); ++seed) {
     Random random(seed);
-    Sample sample = sampler->second(random);
+    Sample sample = SampleFor(kernel, random);
     if (with_nan) AddNanAndInfinities(*FindOp(kernel.op), random, sample);
     sample = InTypeOf(kernel, std::move(sample));
     Graph graph;
@@ -228,12 +228,11 @@ class KernelBinding : public testing::TestWithParam<const KernelDef*> {
   static const KernelDef& kernel() { return *GetParam(); }
 
   static void ForEachAccepted(absl::FunctionRef<void(const AcceptedProblem&)> check) {
-    const auto& sampler = AllSamplers().at(std::string(kernel().op.name()));
     const ThreadScope threads(3);
     int accepted = 0;
     for (int seed = 0; seed < kMostSamples && accepted < kFewestAccepted && !HasFailure(); ++seed) {
       Random random(seed);
-      Sample sample = sampler(random);
+      Sample sample = SampleFor(kernel(), random);
       sample = InTypeOf(kernel(), std::move(sample));
       Graph graph;
       const Problem plain = Problem::Of(AddSampleNode(graph, kernel().op.name(), sample));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/core/kernel.h"
 #include "schema/ops/activation.h"
 #include "tests/support/testing.h"
 
@@ -26,6 +27,10 @@ struct Sample {
 using Samplers = std::map<std::string, std::function<Sample(Random&)>>;
 
 const Samplers& AllSamplers();
+// From its operator's sampler, unless the kernel takes only what that would hardly ever draw.
+Sample SampleFor(const KernelDef& kernel, Random& random);
+// A Gemm or MatMul of few rows, with many weights that fit 16 bits.
+Sample NarrowWeightsSample(absl::string_view op, Random& random);
 
 // The inputs that are not constants become the graph's.
 const Node& AddSampleNode(Graph& graph, absl::string_view op, const Sample& sample);

@@ -27,7 +27,7 @@ int CountFreedWeights(const KernelDef& kernel) {
   int freed = 0;
   for (int seed = 0; seed < 60; ++seed) {
     Random random(seed);
-    const Sample sample = AllSamplers().at(std::string(kernel.op.name()))(random);
+    const Sample sample = SampleFor(kernel, random);
     Graph graph;
     Problem problem =
         InKernelsLayout(kernel, Problem::Of(AddSampleNode(graph, kernel.op.name(), sample)));

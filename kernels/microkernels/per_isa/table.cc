@@ -22,6 +22,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   if constexpr (HWY_ARCH_X86 && UsedBy("simd/products")) AddGemv(ukernels);
   if constexpr (UsedBy("simd/winograd", "simd/half_winograd")) AddWinograd(ukernels);
   if constexpr (UsedBy("simd/winograd_1d")) AddWinograd1d(ukernels);
+  if constexpr (UsedBy("simd/narrow_weights")) AddNarrowWeights(ukernels);
   if constexpr (UsedBy("simd/pooling")) AddPooling(ukernels);
   if constexpr (UsedBy("simd/pooling") && UsedBy("operators/quantized"))
     AddQuantizedPooling(ukernels);

@@ -48,6 +48,7 @@ void AddBlockFloats(MicrokernelTable& ukernels);
 void AddGemv(MicrokernelTable& ukernels);
 void AddWinograd(MicrokernelTable& ukernels);
 void AddWinograd1d(MicrokernelTable& ukernels);
+void AddNarrowWeights(MicrokernelTable& ukernels);
 void AddPooling(MicrokernelTable& ukernels);
 void AddQuantizedPooling(MicrokernelTable& ukernels);
 void AddArithmetic(MicrokernelTable& ukernels);
