@@ -10,11 +10,15 @@
 #include "schema/ops/movement/slicing.h"
 #include "schema/ops/shape_rules.h"
 #include "schema/ops/transpose.h"
+#include "schema/support/family.h"
 
 namespace strop {
 namespace {
 
 constexpr int64_t kNoAxis = -1;
+
+// A kernel list with neither Concat nor TensorScatter leaves the rest of this file out.
+constexpr bool kCanAppend = IsLinked("operators/slicing") || IsLinked("operators/indexing");
 
 // The axis along which the node makes its input 0 longer.
 int64_t ExtendedAxis(const Node& node) {
@@ -297,6 +301,7 @@ Dims AxisFirst(int64_t axis, int64_t rank) {
 }
 
 int64_t FirstAxisFor(const Graph& graph, size_t output, size_t input) {
+  if (!kCanAppend) return 0;
   const Value& state = *graph.inputs()[input].value;
   const auto [origin, axis] = OriginOf({graph.outputs()[output].value});
   if (origin != &state || axis <= 0 || axis >= state.rank()) return 0;
@@ -306,6 +311,7 @@ int64_t FirstAxisFor(const Graph& graph, size_t output, size_t input) {
 }
 
 bool IsAppendedTo(const Graph& graph, const Value& value, int64_t axis) {
+  if (!kCanAppend) return false;
   const Dim& length = (*value.type.shape)[axis];
   for (const Node& node : graph.nodes()) {
     const int64_t extended = ExtendedAxis(node);
@@ -329,7 +335,7 @@ bool IsAppendedTo(const Graph& graph, const Value& value, int64_t axis) {
 
 absl::StatusOr<std::shared_ptr<const Graph>> WithGrowingAxesFirst(
     const std::shared_ptr<const Graph>& graph, absl::Span<const Feedback> feedbacks) {
-  if (feedbacks.empty() && !HasGrowingLoop(*graph)) return graph;
+  if (!kCanAppend || (feedbacks.empty() && !HasGrowingLoop(*graph))) return graph;
   return AxisMover(*graph).Move(feedbacks);
 }
 

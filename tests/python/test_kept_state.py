@@ -103,6 +103,9 @@ def test_grouped_attention_agrees_in_all_three_ways(batch):
             np.testing.assert_allclose(y, expected, rtol=1e-5, atol=1e-5)
     np.testing.assert_array_equal(decoder.state["past.key"], pasts[0])
     np.testing.assert_array_equal(caches["present.value"][:, :, :total], pasts[1])
+    decoder.reset()
+    with pytest.raises(strop.InvalidError, match="would leave a gap after the cache's 0"):
+        decoder(*inputs)
 
 
 def test_state_can_be_read_set_and_cloned():

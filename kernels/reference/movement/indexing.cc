@@ -233,6 +233,7 @@ struct CacheWrite {
   int64_t batch;
   int64_t rows;
   int64_t starts;
+  int64_t old_length;
   int64_t length;
   // The bytes of the cache for each index of the axes before the written one, before and after.
   int64_t old_run;
@@ -260,6 +261,10 @@ struct CacheWrite {
       if (!circular && (start < 0 || start > length - rows)) {
         return Invalid(rows, " rows from position ", start, " on do not fit in a cache of ",
                        length);
+      }
+      if (!circular && start > old_length) {
+        return Invalid("rows from position ", start, " on would leave a gap after the cache's ",
+                       old_length);
       }
       for (int64_t group = 0; group < outer * middle; ++group) {
         const auto offset = [&](int64_t row, int64_t row_count) {
@@ -303,6 +308,7 @@ absl::Status BindTensorScatter(const Problem& problem, Binder& binder) {
                              .starts = problem.has_input(kTensorScatterStartsInput)
                                            ? problem.input(kTensorScatterStartsInput).count()
                                            : 0,
+                             .old_length = problem.input().dims[axis],
                              .length = length,
                              .old_run = problem.input().dims[axis] * row * size,
                              .new_run = length * row * size});

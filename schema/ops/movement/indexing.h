@@ -44,7 +44,7 @@ struct ScatterElementsParams {
 // Rows that fall outside the cache are an error or, if `circular`, wrap around.
 //
 // Beyond ONNX's operator: the cache is first extended with zeros if it is shorter than `length`,
-// and the batch may be any other axis.
+// though no rows may start past its old end; and the batch may be any other axis.
 struct TensorScatterParams {
   int64_t axis = -2;
   int64_t batch_axis = 0;

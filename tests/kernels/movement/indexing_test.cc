@@ -88,12 +88,14 @@ TEST(TensorScatter, WritesRowsAtEachEntrysStart) {
 
 TEST(TensorScatter, ExtendsTheCacheWithZeros) {
   const Tensor rows = Floats({2, 1, 1}, {8, 9});
-  const auto extended = [&](const Tensor& cache, int64_t length) {
-    return RunOp("TensorScatter", {cache, rows, IntList({2, 0}), IntList({length})});
+  const auto extended = [&](int64_t old_length, int64_t start, int64_t length) {
+    return RunOp("TensorScatter",
+                 {Counting({2, old_length, 1}), rows, IntList({start, 0}), IntList({length})});
   };
-  EXPECT_TRUE(Gives(extended(Counting({2, 1, 1}), 3), Floats({2, 3, 1}, {1, 0, 8, 9, 0, 0})));
-  EXPECT_TRUE(Gives(extended(Counting({2, 0, 1}), 3), Floats({2, 3, 1}, {0, 0, 8, 9, 0, 0})));
-  EXPECT_TRUE(Gives(extended(Counting({2, 3, 1}), 1), Floats({2, 3, 1}, {1, 2, 8, 9, 5, 6})));
+  EXPECT_TRUE(Gives(extended(1, 1, 3), Floats({2, 3, 1}, {1, 8, 0, 9, 0, 0})));
+  EXPECT_TRUE(Gives(extended(0, 0, 3), Floats({2, 3, 1}, {8, 0, 0, 9, 0, 0})));
+  EXPECT_TRUE(Gives(extended(3, 2, 1), Floats({2, 3, 1}, {1, 2, 8, 9, 5, 6})));
+  EXPECT_TRUE(FailsWith(extended(1, 2, 3), "would leave a gap"));
 }
 
 TEST(ReverseSequence, ReversesEachPrefix) {
