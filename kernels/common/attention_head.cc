@@ -13,7 +13,7 @@ AttentionHead::AttentionHead(const KernelCall& call, const AttentionShape& shape
   y_ = call.Out<float>() + OffsetOf(index, shape.y.batch);
   for (int i = 0; i < kAttentionInputs; ++i) {
     if (!call.has_input(i)) continue;
-    const int64_t offset = OffsetOf(index, shape.inputs[i].batch);
+    const int64_t offset = shape.inputs[i].start + OffsetOf(index, shape.inputs[i].batch);
     starts_[i] = call.In(i) + offset * SizeOf(call.input(i).type);
     if (i == kAttentionKeyCountsInput) key_count_ = call.Read<int64_t>(i)[offset];
     if (i == kAttentionFirstPlacesInput) first_place_ = call.Read<int64_t>(i)[offset];

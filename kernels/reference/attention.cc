@@ -75,8 +75,8 @@ class ReferenceQuery {
   }
   double OfKey(int input, int64_t key, int64_t column) const {
     const AttentionShape::Strides& strides = shape_.inputs[input];
-    return call_.Read<double>(
-        input)[OffsetOf(batch_, strides.batch) + key * strides.row + column * strides.column];
+    return call_.Read<double>(input)[strides.start + OffsetOf(batch_, strides.batch) +
+                                     key * strides.row + column * strides.column];
   }
 
   // Rounds an intermediate result as the unfused operator would. That shows where a huge mask

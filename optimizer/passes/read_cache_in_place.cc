@@ -95,7 +95,8 @@ void GroupHeads(Node& node, Patch& patch) {
     return axis_of(i) >= 0 ? (*inputs[i]->type.shape)[axis_of(i)] : Dim::Unknown();
   };
   const Dim heads = heads_of(1);
-  if (params.grouped || axis_of(0) < 0 || heads != heads_of(2) || Differ(heads, heads_of(0)))
+  if (params.grouped || params.stacked || axis_of(0) < 0 || heads != heads_of(2) ||
+      Differ(heads, heads_of(0)))
     return;
   for (const int i : {1, 2}) {
     const int64_t keys = inputs[i]->rank() - (params.IsInterleaved(i)  ? 3

@@ -67,10 +67,15 @@ absl::Status InferAttention(Inference& node) {
   std::array<Dim, kAttentionMaskInput> rows;
   std::array<Dim, kAttentionMaskInput> columns;
   for (int i = 0; i < kAttentionMaskInput; ++i) {
-    if (node.rank(i) < (params.IsInterleaved(i) || params.grouped ? 3 : 2)) {
+    const int64_t stacking = params.stacked && i > 0 ? 1 : 0;
+    if (node.rank(i) - stacking < (params.IsInterleaved(i) || params.grouped ? 3 : 2)) {
       return Invalid("the shape ", ToString(node.shape(i)), " has too few axes");
     }
     Shape shape = InAttentionOrder(node.shape(i), params, i);
+    if (stacking != 0 && Differ(shape.front(), 2)) {
+      return Invalid("the cache ", ToString(node.shape(i)), " does not stack keys and values");
+    }
+    shape.erase(shape.begin(), shape.begin() + stacking);
     columns[i] = shape.back();
     rows[i] = shape[shape.size() - 2];
     shape.resize(shape.size() - 2);
@@ -102,6 +107,7 @@ absl::Status InferAttention(Inference& node) {
 struct AttentionAxes {
   Dims sizes;
   Dims strides;
+  int64_t start = 0;
 
   // `bit` is -1 for an operand that is always in this order.
   AttentionAxes(const Problem& problem, const Operand& operand, int bit, int missing = 0)
@@ -110,6 +116,11 @@ struct AttentionAxes {
       const auto& params = problem.params.Get<AttentionParams>();
       sizes = InAttentionOrder(sizes, params, bit);
       strides = InAttentionOrder(strides, params, bit);
+      if (params.stacked && (bit == 1 || bit == 2)) {
+        start = (bit - 1) * strides.front();
+        sizes.erase(sizes.begin());
+        strides.erase(strides.begin());
+      }
     }
     for (size_t axis = 0; axis < sizes.size(); ++axis) strides[axis] *= sizes[axis] != 1 ? 1 : 0;
     // Heads always have an axis here.
@@ -129,8 +140,10 @@ struct AttentionAxes {
   // For an operand that has a head for each member of a group of this size.
   AttentionShape::Strides InGroupsOf(int64_t group) const {
     const size_t row_axis = strides.size() - 2;
-    AttentionShape::Strides grouped{
-        .member = strides[row_axis - 1], .row = strides[row_axis], .column = strides.back()};
+    AttentionShape::Strides grouped{.start = start,
+                                    .member = strides[row_axis - 1],
+                                    .row = strides[row_axis],
+                                    .column = strides.back()};
     for (size_t axis = 0; axis < row_axis; ++axis) grouped.batch.push_back(strides[axis]);
     grouped.batch.back() *= group;
     return grouped;

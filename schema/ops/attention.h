@@ -25,7 +25,8 @@
 //
 // Bits 0 to 3 of `interleaved` say that q, k, v or the output has its heads after its rows,
 // [..., L, heads, D], which is how projections give them. Bits 1 and 2 of `transposed` say that k
-// or v is stored as [..., heads, D, S].
+// or v is stored as [..., heads, D, S]. With `stacked`, both have a further first axis of size 2,
+// in which the keys come first and the values second.
 #pragma once
 
 #include <array>
@@ -48,6 +49,7 @@ struct AttentionParams {
   bool clears_hidden = false;
   int64_t interleaved = 0;
   int64_t transposed = 0;
+  bool stacked = false;
 
   bool IsInterleaved(int bit) const { return ((interleaved >> bit) & 1) != 0; }
   bool IsTransposed(int bit) const { return ((transposed >> bit) & 1) != 0; }
@@ -64,6 +66,7 @@ struct AttentionParams {
     fields.Add("clears_hidden", clears_hidden);
     fields.Add("interleaved", interleaved);
     fields.Add("transposed", transposed);
+    fields.Add("stacked", stacked);
   }
 };
 
@@ -88,6 +91,7 @@ enum class LaterKeys : uint8_t { kSeen, kLeftOut, kFilled, kBiased };
 // it. Strides are in elements, and 0 where an operand is broadcast.
 struct AttentionShape {
   struct Strides {
+    int64_t start = 0;
     FixedDims batch;
     // From one query head of a group to the next.
     int64_t member = 0;

@@ -111,6 +111,16 @@ def test_attention_is_fused(strop: Any, tmp_path: Path, case: OneNode) -> None:
     assert "Softmax" not in ops
 
 
+def test_a_stacked_past_is_read_where_it_lies(strop: Any, tmp_path: Path) -> None:
+    past, mask = Fed(floats(2, 2, 3, 2, 4)), i32([0] + [1] * 6, [1] * 7)
+    causal = {"num_heads": 3, "unidirectional": 1}
+    case = OneNode(MS + "Attention", 13, TOKENS, *PROJECTION, mask, past, outputs=2, **causal)
+    assert_same(case.run(strop, tmp_path, "ranks"), case.oracle())
+    onnx.save(case.model(), tmp_path / "model.onnx")
+    ops = [node["op"] for node in strop.json("inspect", tmp_path / "model.onnx")["nodes"]]
+    assert (ops.count("Concat"), ops.count("Gather")) == (2, 0)
+
+
 def test_a_mask_value_beyond_float16_hides_a_row_evenly(strop: Any, tmp_path: Path) -> None:
     x = Fed(np.array([[[1], [3]]], np.float16))
     attributes = {"num_heads": 1, "mask_filter_value": LOWEST}

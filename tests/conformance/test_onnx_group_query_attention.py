@@ -8,8 +8,8 @@ from tests.conformance.onnx_models import Fed, OneNode, assert_same, floats, i64
 
 MS = "com.microsoft."
 HEADS, KV_HEADS, SIZE = 6, 2, 32
-INPUTS = "q k v past_k past_v last total cos sin positions bias sinks".split()
-INPUTS += "k_scale v_scale q_gain k_gain real".split()
+INPUTS = ["q", "k", "v", "past_k", "past_v", "last", "total", "cos", "sin", "positions", "bias"]
+INPUTS += ["sinks", "k_scale", "v_scale", "q_gain", "k_gain", "real"]
 
 
 def tables(pairs, positions=200):

@@ -214,7 +214,7 @@ def test_an_external_cache_takes_rows_until_the_positions_fall(strop, tmp_path, 
 
 @pytest.mark.parametrize("position", [-1, CAPACITY])
 def test_a_position_outside_an_external_cache_fails(strop, tmp_path, position):
-    with pytest.raises(AssertionError, match="exit status 1.*out of range"):
+    with pytest.raises(AssertionError, match=r"exit status 1.*out of range"):
         strop.run_model(*external_cache(tmp_path / "model.tflite", ints(position)))
 
 

@@ -126,6 +126,13 @@ class AttentionSampler {
     }
     sample_.attrs.Set("interleaved", interleaved);
     sample_.attrs.Set("transposed", transposed);
+    if (!random_.Chance(0.1)) return;
+    sample_.attrs.Set("stacked", 1);
+    for (const int i : {1, 2}) {
+      Dims dims = sample_.inputs[i]->dims();
+      dims.insert(dims.begin(), 2);
+      Set(i, random_.Uniform(dims));
+    }
   }
 
   Random& random_;

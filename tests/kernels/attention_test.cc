@@ -138,6 +138,12 @@ TEST(Attention, KeysAndValuesMayBeTransposed) {
       FailsWith(RunOp("Attention", {k, k, k}, {{"transposed", 1}}), "only keys and values"));
 }
 
+TEST(Attention, ValuesMayBeStackedAfterTheKeys) {
+  EXPECT_TRUE(
+      Gives(RunMeans({1, 1}, Counting({2, 2, 1}), {{"stacked", 1}}), Floats({1, 1}, {3.5})));
+  EXPECT_TRUE(FailsWith(RunMeans({1, 1}, Counting({1, 2, 1}), {{"stacked", 1}}), "does not stack"));
+}
+
 TEST(RotaryEmbedding, TurnsPairsAndCopiesTheRest) {
   // The first pair turns by a quarter, and the second by a half.
   const OpInputs inputs = {Counting({5}), FloatList({0, -1}), FloatList({1, 0})};

@@ -115,8 +115,11 @@ HWY_INLINE void MultiplyPanelTile(const PanelProduct& p, int64_t row) {
   const float* a = p.a + row * p.a_row_step;
   const int64_t a_row_step = kAdjacent ? 1 : p.a_row_step;
   const int64_t a_depth_step = p.a_depth_step;
-  _Pragma("GCC unroll 4") for (const float* b = p.b, *end = b + p.depth * kWidth; b != end;
-                               b += kWidth, a += a_depth_step) {
+  const float* const end = p.b + p.depth * kWidth;
+#if HWY_ARCH_X86
+#pragma GCC unroll 4
+#endif
+  for (const float* b = p.b; b != end; b += kWidth, a += a_depth_step) {
     Floats panel[kVectors];
     STROP_UNROLLED
     for (int v = 0; v < kVectors; ++v) panel[v] = Load(b + v * kLanes);

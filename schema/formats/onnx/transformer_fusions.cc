@@ -73,16 +73,18 @@ struct FusedAttentionInputs {
   Value* past_keys;
   Value* mask;
   Value* bias;
+  // As in AttentionParams.
+  bool stacked = false;
 };
 
 // bool [queries, keys]. As in ONNX Runtime, the queries follow the past, and the last one sees
 // every key even where there are more new keys than queries.
 Value* UnidirectionalMask(Decomposer& builder, const FusedAttentionInputs& in) {
   Value* queries = builder.SizeOfAxis(in.q, 2);
-  Value* past = in.past_keys ? builder.SizeOfAxis(in.past_keys, 2) : builder.Ints({0});
+  Value* past = in.past_keys ? builder.SizeOfAxis(in.past_keys, -2) : builder.Ints({0});
   Value* last_query = builder.Add(op::kSub, {queries, builder.Ints({1})});
   Value* is_last = builder.Add(op::kEqual, {builder.Iota(queries), last_query});
-  return builder.Add(op::kOr, {CausalMask(builder, queries, builder.SizeOfAxis(in.k, 2), past),
+  return builder.Add(op::kOr, {CausalMask(builder, queries, builder.SizeOfAxis(in.k, -2), past),
                                builder.Unsqueeze(is_last, {1})});
 }
 
@@ -109,17 +111,17 @@ absl::StatusOr<Attended> Attend(NodeImport& node, const FusedAttentionInputs& in
   };
   if (in.mask != nullptr) {
     STROP_ASSIGN_OR_RETURN(Value * visible,
-                           VisibleKeys(builder, in.mask, q, builder.SizeOfAxis(in.k, 2)));
+                           VisibleKeys(builder, in.mask, q, builder.SizeOfAxis(in.k, -2)));
     hide(visible, hidden);
   }
   AttentionOperands operands{.q = in.q, .k = in.k, .v = in.v};
-  AttentionParams params;
+  AttentionParams params{.stacked = in.stacked};
   // A bias has a number for each query and key anyway, so the penalty may as well join it.
   if (causal == 1 && is_self && in.bias == nullptr && !gives_scores) {
     params.causal = true;
     // The penalty takes the place of the mask's, and absorbs any ordinary score.
     (penalty != nullptr ? params.causal_fill : params.causal_bias) = kUnidirectionalPenalty;
-    if (in.past_keys != nullptr) operands.first_places = builder.SizeOfAxis(in.past_keys, 2);
+    if (in.past_keys != nullptr) operands.first_places = builder.SizeOfAxis(in.past_keys, -2);
   } else if (causal == 1) {
     hide(UnidirectionalMask(builder, in), kUnidirectionalPenalty);
   }
@@ -201,27 +203,23 @@ absl::Status ImportProjectedAttention(NodeImport& node, Value* all) {
           : builder.AddWithOutputs(3, op::kSplit, {all, builder.Ints(widths)}, {.axis = -1});
   for (Value*& part : qkv) part = SplitHeads(builder, part, heads);
   Value* past = node.input(kPast);
-  Value* past_keys = past != nullptr ? builder.Pick(past, 0, 0) : nullptr;
   STROP_ASSIGN_OR_RETURN(const int64_t rotates, node.TakeOr<int64_t>("do_rotary", 0));
   STROP_ASSIGN_OR_RETURN(const int64_t turned, node.TakeOr<int64_t>("rotary_embedding_dim", 0));
   for (int i = 0; i < 2 && rotates != 0; ++i) {
     qkv[i] =
         TurnedByPosition(builder, qkv[i], turned, past ? builder.SizeOfAxis(past, 3) : nullptr);
   }
-  if (past != nullptr) {
-    qkv[1] = builder.Concat({past_keys, qkv[1]}, 2);
-    qkv[2] = builder.Concat({builder.Pick(past, 0, 1), qkv[2]}, 2);
+  Value* present = nullptr;
+  if (past != nullptr || node.output_count() > 1) {
+    present = builder.Concat({builder.Unsqueeze(qkv[1], {0}), builder.Unsqueeze(qkv[2], {0})});
   }
-  STROP_ASSIGN_OR_RETURN(
-      const Attended attended,
-      Attend(node,
-             {qkv[0], qkv[1], qkv[2], past_keys, node.input(kMask), node.input(kAttentionBias)},
-             /*is_self=*/true));
-  node.outputs = {attended.y};
-  if (node.output_count() > 1) {
-    node.outputs.push_back(
-        builder.Concat({builder.Unsqueeze(qkv[1], {0}), builder.Unsqueeze(qkv[2], {0})}));
-  }
+  if (past != nullptr) qkv[1] = qkv[2] = present = builder.Concat({past, present}, 3);
+  STROP_ASSIGN_OR_RETURN(const Attended attended,
+                         Attend(node,
+                                {qkv[0], qkv[1], qkv[2], past, node.input(kMask),
+                                 node.input(kAttentionBias), past != nullptr},
+                                /*is_self=*/true));
+  node.outputs = {attended.y, present};
   return absl::OkStatus();
 }
 
