@@ -4,11 +4,20 @@
 #include <cstring>
 
 namespace strop {
+namespace {
+
+// Whether a query that `clears_hidden` clears may have a total all the same, from its later keys.
+bool HiddenQueriesHaveWeights(const AttentionShape& shape) {
+  return shape.clears_hidden && shape.later_score != -std::numeric_limits<float>::infinity();
+}
+
+}  // namespace
 
 AttentionHead::AttentionHead(const KernelCall& call, const AttentionShape& shape, int64_t head)
     : shape_(shape),
       key_count_(shape.keys),
-      is_plain_(!call.has_input(kAttentionAttendsInput) && !call.has_input(kAttentionSinksInput)) {
+      is_plain_(!call.has_input(kAttentionAttendsInput) && !call.has_input(kAttentionSinksInput) &&
+                !HiddenQueriesHaveWeights(shape)) {
   const Dims index = IndexAt(head, shape.batch);
   y_ = call.Out<float>() + OffsetOf(index, shape.y.batch);
   for (int i = 0; i < kAttentionInputs; ++i) {
@@ -34,7 +43,8 @@ void AttentionHead::ZeroUnlessKept(Query query, KeyRange keys, float* scores, in
 float AttentionHead::UnusualFactor(Query query, RunningSoftmax softmax) const {
   const auto* attends = In<uint8_t>(kAttentionAttendsInput, query);
   if (KeysOf(query).empty() || (attends != nullptr && *attends == 0)) return 0;
-  if (!(softmax.total > 0) && shape_.clears_hidden && MaskHidesAllKeys(query)) return 0;
+  const bool may_be_hidden = !(softmax.total > 0) || HiddenQueriesHaveWeights(shape_);
+  if (shape_.clears_hidden && may_be_hidden && MaskHidesAllKeys(query)) return 0;
   float shrink = 1;
   float total = softmax.total;
   if (const float* sink = In(kAttentionSinksInput, query)) {

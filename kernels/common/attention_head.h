@@ -102,7 +102,7 @@ class AttentionHead {
   float* y_;
   int64_t key_count_;
   int64_t first_place_ = 0;
-  // It has neither sinks nor flags for the queries.
+  // Whether a positive total is all that a query's weights depend on.
   bool is_plain_;
 };
 

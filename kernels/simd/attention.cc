@@ -185,6 +185,12 @@ class QueryPanel {
       }
     }
     for (const float addend : addends) bound += addend;
+    // Keys that are later for only some of the queries may also have those queries' scores.
+    if (!are_later && keys.end > head_.FirstLaterKey(first_)) {
+      const float later =
+          shape_.later_score + (shape_.later_keys == LaterKeys::kBiased ? bound : 0);
+      if (!(later <= bound)) bound = later;
+    }
     return std::all_of(largest_, largest_ + rows_,
                        [&](float largest) { return bound - largest < -kVanishingGap; });
   }

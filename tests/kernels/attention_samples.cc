@@ -95,7 +95,7 @@ class AttentionSampler {
       sample_.attrs.Set("causal", 1);
       if (random_.Chance(0.6)) {
         sample_.attrs.Set(random_.Chance() ? "causal_fill" : "causal_bias",
-                          random_.Pick<float>({-1, -1e9, kHidden}));
+                          random_.Pick<float>({-1, -1, -1e9, kHidden}));
       }
     }
     if (random_.Chance(0.25)) sample_.attrs.Set("window", random_.Int(1, keys_));

@@ -112,5 +112,19 @@ TEST(FusedAttention, EqualsTheSeparateOperatorsOnExtremeNumbers) {
   }
 }
 
+// The mask hides a whole block of keys, but the first queries' fill takes its place.
+TEST(FusedAttention, KeepsAMaskedBlockThatIsFilledForSomeQueries) {
+  TestGraph built(0);
+  std::vector<float> mask(80, -1e9);
+  mask.front() = 0;
+  built.Output(built.Op("Attention",
+                        {built.Input({80, 3}), built.Input({80, 3}), built.Input({80, 2}),
+                         built.InputWith(Floats({80}, mask))},
+                        {{"causal", 1}, {"causal_fill", -1.0F}}));
+  const std::vector<Tensor> expected = Must(Interpret(built.graph(), built.samples()));
+  Executor executor(Compile(built.graph(), {}), 1);
+  EXPECT_TRUE(AllNear(Must(Execute(executor, built.samples())), expected));
+}
+
 }  // namespace
 }  // namespace strop

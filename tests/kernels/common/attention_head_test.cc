@@ -76,6 +76,9 @@ TEST_F(AttentionHeadTest, AnEmptySoftmaxIsNanUnlessCleared) {
   Start({{"clears_hidden", 1}}, kAttentionMaskInput, {Floats({3, 1}, {-INFINITY, 0, 0})});
   EXPECT_EQ(head_->WeightFactor({0}, {0, NAN}), 0);
   EXPECT_TRUE(std::isnan(head_->WeightFactor({1}, {0, NAN})));
+  Start({{"clears_hidden", 1}, {"causal", 1}, {"causal_fill", -1.0F}}, kAttentionMaskInput,
+        {Floats({3, 1}, {-INFINITY, 0, 0})});
+  EXPECT_EQ(head_->WeightFactor({0}, {-1, 4}), 0);
 }
 
 TEST_F(AttentionHeadTest, ASinkJoinsTheTotal) {
