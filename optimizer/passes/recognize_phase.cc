@@ -1,12 +1,14 @@
 // The phase of an STFT, as PyTorch exports it. ONNX has no atan2, and the exported arithmetic gives
-// -pi on the negative real axis, where PyTorch gives pi. A real signal's first and last bins lie on
-// that axis whenever they are negative, and a vocoder that reads the phase was trained on pi.
+// -pi on the negative real axis, where PyTorch gives pi. A real signal's first bin lies on that
+// axis whenever it is negative, and a vocoder that reads the phase was trained on pi.
 //
 // ONNX Runtime hides the fault unless the length is a power of two: its rounding errors then move
-// the bins off the axis, mostly to PyTorch's side. Strop's bins are exactly real.
+// that bin just above the axis. Strop's is exactly real, so this pass moves it likewise.
 #include <bit>
 #include <cmath>
+#include <limits>
 #include <numbers>
+#include <vector>
 
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
@@ -22,37 +24,59 @@ Value* BeforeHalfTurn(const Value* value, OpId op) {
   return turned && std::abs(turned->scalar - std::numbers::pi) < 1e-5 ? turned->operand : nullptr;
 }
 
-// The frame length of the STFT from whose output the value's elements are taken.
-std::optional<int64_t> FrameLengthBehind(const Value* value) {
-  const Node* node = value->producer;
-  while (node != nullptr && (node->op->reshapes || node->op->picks_elements)) {
-    node = node->input(0)->producer;
+// The output of an STFT whose elements the value only picks or rearranges.
+Value* SpectrumBehind(Value* value) {
+  while (value->producer != nullptr && value->producer->op->picks_elements) {
+    value = value->producer->input(0);
   }
-  if (node == nullptr || !node->Is(op::kSTFT)) return std::nullopt;
-  if (const std::optional<Dims> length = IntsOf(node->input(3))) return length->front();
-  const Value* window = node->input(2);
-  if (window == nullptr || window->rank() != 1 || !window->type.shape->front().is_constant()) {
-    return std::nullopt;
-  }
-  return window->type.shape->front().value();
+  return ProducedBy(value, op::kSTFT) != nullptr ? value : nullptr;
 }
 
-// Where(y > 0, a + pi, a - pi) becomes Where(y >= 0, a + pi, a - pi), where a = atan(y / x)
+std::optional<int64_t> FrameLengthOf(const Node& stft) {
+  if (const std::optional<Dims> length = IntsOf(stft.input(3))) return length->front();
+  const std::optional<Dims> window = stft.input(2) ? stft.input(2)->dims() : std::nullopt;
+  return window ? std::optional(ElementCount(*window)) : std::nullopt;
+}
+
+// What `value` would be if it were picked from `other` in place of `spectrum`.
+Value* PickedFrom(Value* other, const Value* spectrum, const Value* value, Patch& patch) {
+  std::vector<const Value*> path;
+  for (; value != spectrum; value = value->producer->input(0)) path.push_back(value);
+  for (auto step = path.rbegin(); step != path.rend(); ++step) {
+    const Node& node = *(*step)->producer;
+    std::vector<Value*> inputs = node.inputs;
+    inputs[0] = other;
+    const auto output = std::ranges::find(node.outputs, *step) - node.outputs.begin();
+    other = patch.Rebuild(node, std::move(inputs), node.params)[output];
+  }
+  return other;
+}
+
+// In Where(y > 0, atan(y / x) + pi, atan(y / x) - pi), the first bin's y counts as above 0
 void RecognizePhase(Node& node, Patch& patch) {
-  if (!node.Is(op::kWhere)) return;
+  if (!node.Is(op::kWhere) || !MakesFloat32(node)) return;
   const std::optional<WithScalar> above = WithScalarOperand(node.input(0), op::kGreater);
   const Value* angle = BeforeHalfTurn(node.input(1), op::kAdd);
   if (!above || above->scalar != 0 || angle != BeforeHalfTurn(node.input(2), op::kSub)) return;
   const Node* arctangent = ProducedBy(angle, op::kAtan);
   const Node* slope = arctangent != nullptr ? ProducedBy(arctangent->input(0), op::kDiv) : nullptr;
   if (slope == nullptr || slope->input(0) != above->operand) return;
-  const std::optional<int64_t> length = FrameLengthBehind(above->operand);
-  if (!length) return;
+  Value* spectrum = SpectrumBehind(above->operand);
+  const std::optional<int64_t> length =
+      spectrum ? FrameLengthOf(*spectrum->producer) : std::nullopt;
+  // A file could name any length, and the constant below has that size.
+  constexpr int64_t kLongestFrame = 1 << 16;
+  if (!length || *length < 1 || *length > kLongestFrame) return;
   if (std::has_single_bit(static_cast<uint64_t>(*length))) {
     return patch.Decline("ONNX Runtime also gives -pi, as the frame length is a power of two");
   }
-  Value* upper_half = patch.Add(op::kGreaterOrEqual, above->node->inputs);
-  patch.Replace(patch.Add(op::kWhere, {upper_half, node.input(1), node.input(2)}));
+  const bool is_onesided = spectrum->producer->params.Get<StftParams>().onesided;
+  Tensor nudge = Tensor::Zeros(DataType::kF32, {is_onesided ? *length / 2 + 1 : *length, 2});
+  nudge.mutable_data<float>()[1] = std::numeric_limits<float>::min();
+  Value* nudged = patch.Add(op::kAdd, {spectrum, patch.AddConstant(nudge)});
+  Value* y = PickedFrom(nudged, spectrum, above->operand, patch);
+  Value* is_above = patch.Add(op::kGreater, {y, above->node->input(1)});
+  patch.Replace(patch.Add(op::kWhere, {is_above, node.input(1), node.input(2)}));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The phase of an STFT's negative real bins.
+// The phase of an STFT's first bin.
 #include <numbers>
 
 #include "tests/optimizer/pass_test.h"
@@ -28,25 +28,31 @@ class ExportedPhase : public PassTest {
     return Transpose(Op("STFT", {signal, Ints({1}), Weights({length}, 0.5, 1)}), {0, 2, 1, 3});
   }
 
-  double FirstAfterOptimizing(Value* phases) {
+  std::vector<double> AfterOptimizing(Value* phases) {
     Output(phases);
     report_ = Must(Optimize(graph()));
-    return Must(Interpret(graph(), samples())).front().ToDoubles().front();
+    return Must(Interpret(graph(), samples())).front().ToDoubles();
   }
 };
 
 TEST_F(ExportedPhase, IsPiForANegativeMean) {
-  EXPECT_NEAR(FirstAfterOptimizing(PhaseOf(Spectrum(20))), std::numbers::pi, 1e-6);
+  EXPECT_NEAR(AfterOptimizing(PhaseOf(Spectrum(20)))[0], std::numbers::pi, 1e-6);
+}
+
+TEST_F(ExportedPhase, FollowsTheGraphForTheOtherBins) {
+  // The last bin is negative and real.
+  Value* signal = InputWith(Floats({1, 6}, {1, 3, 1, 3, 1, 3}));
+  Value* spectrum = Op("STFT", {signal, Ints({1}), Weights({6}, 0.9, 1)});
+  EXPECT_NEAR(AfterOptimizing(PhaseOf(spectrum))[3], -std::numbers::pi, 1e-6);
 }
 
 TEST_F(ExportedPhase, FollowsTheGraphForAPowerOfTwo) {
-  EXPECT_NEAR(FirstAfterOptimizing(PhaseOf(Spectrum(16))), -std::numbers::pi, 1e-6);
+  EXPECT_NEAR(AfterOptimizing(PhaseOf(Spectrum(16)))[0], -std::numbers::pi, 1e-6);
   EXPECT_THAT(Declined("recognize-phase"), testing::HasSubstr("power of two"));
 }
 
 TEST_F(ExportedPhase, FollowsTheGraphForOtherNumbers) {
-  EXPECT_NEAR(FirstAfterOptimizing(PhaseOf(InputWith(FloatList({-1, 0})))), -std::numbers::pi,
-              1e-6);
+  EXPECT_NEAR(AfterOptimizing(PhaseOf(InputWith(FloatList({-1, 0}))))[0], -std::numbers::pi, 1e-6);
 }
 
 }  // namespace
