@@ -217,6 +217,33 @@ TEST_F(KeptStateTest, TheMemoryLimitStopsGrowthAndLeavesTheState) {
   EXPECT_EQ(State(), samples()[0]);
 }
 
+TEST_F(KeptStateTest, AFailedAllocationLeavesTheState) {
+  Value* rows = Input({2, 3, 1, 4});
+  Value* longer = Op("Concat", {DynamicInput({2, 3, -1, 4}), rows}, {{"axis", 2}});
+  Output(Op("TensorScatter", {longer, Op("Neg", {rows})}));
+  Executor& executor = Start();
+  Tensor expected = Floats({2, 3, 0, 4}, {});
+  int failures = 0;
+  for (int step = 0; step < 10; ++step) {
+    const std::vector<Tensor> inputs = {random().Uniform({2, 3, 1, 4})};
+    for (int first = 0;; first += 1 + first / 16) {
+      try {
+        const AllocationWatch watch(first, first);
+        ASSERT_TRUE(Run(inputs).ok());
+        break;
+      } catch (const std::bad_alloc&) {
+        ++failures;
+      }
+      if (step > 0) {
+        ASSERT_EQ(State(), expected) << step << ", " << first;
+      }
+    }
+    expected = Must(Interpret(graph(), {inputs[0], expected})).at(0);
+    ASSERT_EQ(CopyOf(Must(executor.output(0))), expected);
+  }
+  EXPECT_GT(failures, 10);
+}
+
 TEST_F(KeptStateTest, FixedStateStartsAtZerosAndAllocatesNothing) {
   Value* x = Input({2});
   Output(Op("Add", {Input({2}), x}));
