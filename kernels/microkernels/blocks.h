@@ -44,6 +44,14 @@ struct BlockPanel {
   const char* zero_points;
 };
 
+// One core reads two distant streams from memory a third faster than one.
+inline constexpr int kBlockStreams = 2;
+
+struct BlockStream {
+  BlockPanel panel;
+  float* products;
+};
+
 // Rows of the input, on their way to int8. See RoundBlockInput in common/block_weights.h.
 struct BlockInput {
   const float* x;
@@ -85,9 +93,8 @@ struct BlockMicrokernels {
   float rate;
 
   void (*quantize)(const BlockLayout& layout, const BlockInput& input);
-  // One staged row times a panel.
-  void (*multiply_row)(const BlockLayout& layout, const BlockPanel& panel, const char* staged,
-                       float* products);
+  // One staged row times kBlockStreams panels.
+  void (*multiply_row)(const BlockLayout& layout, const BlockStream* streams, const char* staged);
   // For many rows: gives each weight a byte, and each run float32 scales.
   void (*unpack)(const BlockLayout& layout, const BlockPanel& panel, char* unpacked);
   // Staged tiles times an unpacked panel. It prefetches the packed weights at `next`.

@@ -2,6 +2,7 @@
 // rows first expand a panel in the cache: to bytes if the input is rounded to int8, and else to
 // floats for the float32 GEMM.
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -66,20 +67,33 @@ struct BlockProduct {
     }
   }
 
-  void Stream(const KernelCall& call, Region tasks) const {
-    const BlockMicrokernels& blocks = ukernels->blocks;
+  void StreamFloats(const KernelCall& call, Region tasks) const {
     float* products = Products(call, tasks.worker);
     for (int64_t panel = tasks.begin; panel < tasks.end; ++panel) {
-      if (quantization == InputQuantization::kNone) {
-        blocks.multiply_floats(panels->layout(), panels->Panel(panel),
-                               reinterpret_cast<const float*>(Staged(call, 0)), products);
-      } else {
-        for (int64_t row = 0; row < rows; ++row) {
-          blocks.multiply_row(panels->layout(), panels->Panel(panel), Staged(call, row),
-                              products + row * panels->width());
+      ukernels->blocks.multiply_floats(panels->layout(), panels->Panel(panel),
+                                       reinterpret_cast<const float*>(Staged(call, 0)), products);
+      Finish(call, panel, 0, 1, products);
+    }
+  }
+
+  int64_t stream_length() const { return CeilDivide(panels->count(), int64_t{kBlockStreams}); }
+
+  // A task is one panel of each stream. A stream that has ended reads the last panel again.
+  void StreamBytes(const KernelCall& call, Region tasks) const {
+    const int64_t width = panels->width();
+    float* products = Products(call, tasks.worker);
+    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+      for (int64_t row = 0; row < rows; ++row) {
+        std::array<BlockStream, kBlockStreams> streams;
+        for (int i = 0; i < kBlockStreams; ++i) {
+          streams[i] = {panels->Panel(std::min(task + i * stream_length(), panels->count() - 1)),
+                        products + (i * rows + row) * width};
         }
+        ukernels->blocks.multiply_row(panels->layout(), streams.data(), Staged(call, row));
       }
-      Finish(call, panel, 0, rows, products);
+      for (int64_t i = 0, panel = task; panel < panels->count(); ++i, panel += stream_length()) {
+        Finish(call, panel, 0, rows, products + i * rows * width);
+      }
     }
   }
 
@@ -218,7 +232,9 @@ BlockProduct::BlockProduct(const Problem& problem, Binder& binder)
   binder.AddScratch(padded_rows * staged_row_bytes);
   sums_offset = binder.AddScratch(4 * padded_rows * (layout.blocks + 1));
   expanded_bytes = AlignUp(expanded_bytes);
-  worker_step = expanded_bytes + AlignUp(4 * task_rows * panels->width());
+  worker_step =
+      expanded_bytes +
+      AlignUp(4 * std::max(task_rows, kBlockStreams * kFewestRowsToUnpack) * panels->width());
   workers_offset = binder.AddScratch(binder.threads() * worker_step);
 }
 
@@ -232,9 +248,12 @@ absl::Status BindBlockMatMul(const Problem& problem, Binder& binder) {
   }
   const int64_t tasks = CeilDivide(product->rows, product->task_rows) * panels.count();
   const int64_t cost = depth * panels.width() * (8 + product->task_rows) / 32;
-  if (product->expanded_bytes == 0) {
-    binder.AddPhase<&BlockProduct::Stream>(product, tasks, cost);
-  } else if (product->quantization == InputQuantization::kNone) {
+  const bool is_rounded = product->quantization != InputQuantization::kNone;
+  if (product->expanded_bytes == 0 && is_rounded) {
+    binder.AddPhase<&BlockProduct::StreamBytes>(product, product->stream_length(), cost);
+  } else if (product->expanded_bytes == 0) {
+    binder.AddPhase<&BlockProduct::StreamFloats>(product, tasks, cost);
+  } else if (!is_rounded) {
     binder.AddPhase<&BlockProduct::MultiplyFloats>(product, tasks, cost);
   } else {
     binder.AddPhase<&BlockProduct::MultiplyBytes>(product, tasks, cost);

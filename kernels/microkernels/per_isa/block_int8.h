@@ -174,41 +174,54 @@ HWY_INLINE Floats SplatStaged(const char* data) {
   return Splat(number);
 }
 
+// Adds one run of a panel to `totals`.
 template <typename Math, int kBits>
-void MultiplyBlockRow(const BlockLayout& layout, const BlockPanel& panel, const char* staged,
-                      float* products) {
+HWY_INLINE void AddPackedRun(const BlockLayout& layout, const char* chunk, const char* scales,
+                             const char* staged, float* totals) {
   constexpr int64_t kChunkBytes = kBits / 2 * kPanelWordBytes;
-  Floats totals[kPanelVectors];
+  const Floats scale = SplatStaged(staged);
+  typename Math::Sum sums[1][kPanelVectors];
   STROP_UNROLLED
-  for (int v = 0; v < kPanelVectors; ++v) totals[v] = Splat(0);
-  const char* chunk = panel.weights;
-  for (int64_t block = 0; block < layout.blocks; ++block) {
-    Floats scales[kPanelVectors];
-    LoadBlockNumbers(layout.scales, panel.scales + block * layout.scale_bytes, scales);
-    PrefetchBlockNumbers(panel.scales + block * layout.scale_bytes);
-    const char* const block_end = chunk + layout.block_chunks * kChunkBytes;
-    do {
-      const Floats scale = SplatStaged(staged);
-      typename Math::Sum sums[1][kPanelVectors];
-      STROP_UNROLLED
-      for (int v = 0; v < kPanelVectors; ++v) sums[0][v] = Math::Start(staged + 4);
-      staged += 8;
-      const char* const run_end = chunk + layout.run_chunks * kChunkBytes;
-      do {
-        PrefetchWeights<kChunkBytes>(chunk);
-        const typename Math::Input inputs[1] = {Math::LoadInput(staged)};
-        AddBlockChunk<Math, kBits>(chunk, inputs, sums);
-        chunk += kChunkBytes;
-        staged += kBlockChunk;
-      } while (chunk < run_end);
-      STROP_UNROLLED
-      for (int v = 0; v < kPanelVectors; ++v) {
-        totals[v] = hn::MulAdd(ToFloats(Math::Total(sums[0][v])), scales[v] * scale, totals[v]);
-      }
-    } while (chunk < block_end);
+  for (int v = 0; v < kPanelVectors; ++v) sums[0][v] = Math::Start(staged + 4);
+  staged += 8;
+  const char* const end = chunk + layout.run_chunks * kChunkBytes;
+  do {
+    PrefetchWeights<kChunkBytes>(chunk);
+    const typename Math::Input inputs[1] = {Math::LoadInput(staged)};
+    AddBlockChunk<Math, kBits>(chunk, inputs, sums);
+    chunk += kChunkBytes;
+    staged += kBlockChunk;
+  } while (chunk < end);
+  Floats factors[kPanelVectors];
+  LoadBlockNumbers(layout.scales, scales, factors);
+  PrefetchBlockNumbers(scales);
+  STROP_UNROLLED
+  for (int v = 0; v < kPanelVectors; ++v) {
+    float* const total = totals + v * kLanes;
+    Store(hn::MulAdd(ToFloats(Math::Total(sums[0][v])), factors[v] * scale, Load(total)), total);
   }
-  STROP_UNROLLED
-  for (int v = 0; v < kPanelVectors; ++v) Store(totals[v], products + v * kLanes);
+}
+
+template <typename Math, int kBits>
+void MultiplyBlockRow(const BlockLayout& given, const BlockStream* streams, const char* staged) {
+  const BlockLayout layout = given;
+  for (int i = 0; i < kBlockStreams * kPanelVectors; ++i) {
+    Store(Splat(0), streams[i / kPanelVectors].products + i % kPanelVectors * kLanes);
+  }
+  int64_t at = 0;
+  for (int64_t block = 0; block < layout.blocks; ++block) {
+    for (int64_t left = layout.block_chunks; left > 0; left -= layout.run_chunks) {
+#pragma GCC unroll 1
+      for (int i = 0; i < kBlockStreams; ++i) {
+        const BlockStream& stream = streams[i];
+        AddPackedRun<Math, kBits>(layout, stream.panel.weights + at,
+                                  stream.panel.scales + block * layout.scale_bytes, staged,
+                                  stream.products);
+      }
+      at += layout.run_chunks * (kBits / 2 * kPanelWordBytes);
+      staged += 8 + layout.run_chunks * kBlockChunk;
+    }
+  }
 }
 
 template <typename Math, int kBits, int kGroup>
@@ -320,10 +333,10 @@ template <template <int> class Math, typename Tile4 = BlockTile<Math<4>>,
 void FillBlockMicrokernels(BlockMicrokernels& ukernels) {
   static_assert(kBlockRow.lanes == kLanes);
   ukernels.quantize = QuantizeBlockInput<Math>;
-  ukernels.multiply_row = [](const BlockLayout& layout, const BlockPanel& panel, const char* staged,
-                             float* products) {
+  ukernels.multiply_row = [](const BlockLayout& layout, const BlockStream* streams,
+                             const char* staged) {
     (layout.bits == 4 ? MultiplyBlockRow<Math<4>, 4>
-                      : MultiplyBlockRow<Math<8>, 8>)(layout, panel, staged, products);
+                      : MultiplyBlockRow<Math<8>, 8>)(layout, streams, staged);
   };
   ukernels.unpack = [](const BlockLayout& layout, const BlockPanel& panel, char* unpacked) {
     (layout.bits == 4 ? UnpackBlockPanel<Math<4>, 4> : UnpackBlockPanel<Math<8>, 8>)(layout, panel,
