@@ -28,8 +28,10 @@ float NearestNumber(float steps, float limit) {
   return std::clamp(steps + kShift - kShift, -limit, limit - 1);
 }
 
-// The scale with the least squared error, as bf16. Each trial puts the weight of largest magnitude
-// near one end of the range, and then fits the scale to the numbers that it gets.
+// The scale with the least squared error, as bf16. Errors count by the square of their weight:
+// clipping the large ones would lower the plain error, but costs a language model more. Each trial
+// puts the weight of largest magnitude near one end of the range, and then fits the scale to the
+// numbers that it gets.
 uint16_t BestBlockScale(const WeightBlock& weights, float limit) {
   constexpr std::array<float, 10> kEnds = {-1,     -1.1F,  -1.05F, -0.95F, -0.9F,
                                            -0.85F, 0.825F, 0.875F, 0.925F, 0.975F};
@@ -44,8 +46,8 @@ uint16_t BestBlockScale(const WeightBlock& weights, float limit) {
     float energy = 0;
     for (const float share : shares) {
       const float number = NearestNumber(share * end * limit, limit);
-      correlation += number * share;
-      energy += number * number;
+      correlation += share * share * number * share;
+      energy += share * share * number * number;
     }
     if (const float gain = correlation * correlation / energy; gain > best_gain) {
       best_gain = gain;

@@ -12,9 +12,8 @@ PortFacts FactsOf(const strop_port& port) {
 
 std::vector<Dims> GuessShapes(const strop_port& input) { return api::GuessShapes(input); }
 
-absl::StatusOr<bool> MakeUpData(strop_session& session, size_t input) {
-  STROP_RETURN_IF_ERROR(api::MakeUpData(session.executor, input));
-  return api::IsMadeUpAtRandom(session.executor.signature().inputs()[input].type.element);
+absl::StatusOr<absl::string_view> MakeUpData(strop_session& session, size_t input) {
+  return api::MakeUpData(session.executor, input);
 }
 
 std::optional<size_t> PictureHeightAxis(DimSpan shape) {

@@ -77,8 +77,8 @@ PortFacts FactsOf(const strop_port& port);
 
 // For an input that has no file, the likeliest first. Empty if not even the rank is known.
 std::vector<Dims> GuessShapes(const strop_port& input);
-// Fills an input whose shape is set. Returns true for random numbers, and false for zeros.
-absl::StatusOr<bool> MakeUpData(strop_session& session, size_t input);
+// Fills an input whose shape is set, and says with what.
+absl::StatusOr<absl::string_view> MakeUpData(strop_session& session, size_t input);
 
 // The width's axis follows it. Nothing unless the shape is plainly one picture.
 std::optional<size_t> PictureHeightAxis(DimSpan shape);

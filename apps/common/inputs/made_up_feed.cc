@@ -7,7 +7,7 @@ Feed MadeUpFeed(const tools::PortFacts& port) {
   Feed feed{.shapes = tools::GuessShapes(*port.handle)};
   if (feed.shapes.empty()) RefuseUnknownRank(port);
   feed.fill = [](Session& session, size_t input) -> std::vector<std::string> {
-    return {OrThrow(tools::MakeUpData(*session.get(), input)) ? "random numbers" : "zeros"};
+    return {std::string(OrThrow(tools::MakeUpData(*session.get(), input)))};
   };
   return feed;
 }

@@ -91,24 +91,28 @@ std::vector<Dims> GuessShapes(const strop_port& input) {
   return shapes;
 }
 
-bool IsMadeUpAtRandom(DataType type) {
-  // Wider integers may be indices, of which only 0 is sure to be valid.
-  return IsFloat(type) || (IsInteger(type) && SizeOf(type) == 1);
-}
-
-absl::Status MakeUpData(Executor& executor, size_t input) {
+absl::StatusOr<absl::string_view> MakeUpData(Executor& executor, size_t input) {
   constexpr double kByteValues = 256;
+  // Any model with positions has this many. A decoder treats its first in a way of its own.
+  constexpr int64_t kFewestPositions = 32;
   STROP_ASSIGN_OR_RETURN(void* buffer, executor.InputBuffer(input));
-  const DataType type = executor.signature().inputs()[input].type.element;
-  // A mask of zeros would hide everything.
-  const bool is_mask = absl::EndsWith(executor.signature().inputs()[input].name, "attention_mask");
-  if (!IsMadeUpAtRandom(type) && !is_mask) return absl::OkStatus();
-  std::minstd_rand random(input + 1);
-  std::uniform_real_distribution<double> noise(0, IsFloat(type) ? 1 : kByteValues);
+  const Port& port = executor.signature().inputs()[input];
+  const DataType type = port.type.element;
   const ElementWriter<double> writer(type, buffer);
   const int64_t count = ElementCount(executor.input_dims(input).value());
-  for (int64_t i = 0; i < count; ++i) writer.Set(i, is_mask ? 1 : noise(random));
-  return absl::OkStatus();
+  const bool is_mask = absl::EndsWith(port.name, "attention_mask");
+  if (is_mask || port.name == "position_ids") {
+    for (int64_t i = 0; i < count; ++i) {
+      writer.Set(i, is_mask ? 1 : static_cast<double>(i % kFewestPositions));
+    }
+    return is_mask ? "ones" : "positions";
+  }
+  // Wider integers may be indices, of which only 0 is sure to be valid.
+  if (!IsFloat(type) && !(IsInteger(type) && SizeOf(type) == 1)) return "zeros";
+  std::minstd_rand random(input + 1);
+  std::uniform_real_distribution<double> noise(0, IsFloat(type) ? 1 : kByteValues);
+  for (int64_t i = 0; i < count; ++i) writer.Set(i, noise(random));
+  return "random numbers";
 }
 
 absl::StatusOr<std::unique_ptr<strop_session>> EmptySessionLike(const strop_session& source) {
@@ -128,7 +132,7 @@ absl::StatusOr<std::unique_ptr<strop_session>> WithAllInputs(const strop_session
                           source.executor.input_data(i)};
     STROP_RETURN_IF_ERROR(input.data != nullptr
                               ? executor.BindInput(i, input.data, input.byte_size())
-                              : MakeUpData(executor, i));
+                              : MakeUpData(executor, i).status());
     if (!source.executor.input_dims(i)) {
       Warn(absl::StrCat("input ", Quoted(ports[i].name), " (", Printable(ToString(ports[i].type)),
                         ") is taken to be ", ToString(input.dims),

@@ -12,11 +12,9 @@ namespace strop::api {
 // The likeliest first. Empty if the model gives not even the rank.
 std::vector<Dims> GuessShapes(const strop_port& input);
 
-// Whether made-up data of this type is random numbers; otherwise it is zeros. An attention mask
-// is ones.
-bool IsMadeUpAtRandom(DataType type);
-// Fills a new buffer for an input whose shape is set. The numbers are the same each time.
-absl::Status MakeUpData(Executor& executor, size_t input);
+// Fills a new buffer for an input whose shape is set, and says with what, as in "zeros". The
+// numbers are the same each time.
+absl::StatusOr<absl::string_view> MakeUpData(Executor& executor, size_t input);
 
 // A new session with the same model, signature and thread count.
 absl::StatusOr<std::unique_ptr<strop_session>> EmptySessionLike(const strop_session& source);
