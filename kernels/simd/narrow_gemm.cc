@@ -126,7 +126,7 @@ std::optional<Bytes> PackNarrow(const Constant& weights, const WeightPacking& pa
     ParallelFor(packing.tasks(), packing.task_cost(),
                 [&](Region region) { packing.PackFloats(narrow.data(), packed, region); });
   };
-  const Bytes packed =
+  Bytes packed =
       cache.Pack(weights, absl::StrCat(packing.Key(), " exactly ", NameOf(type)), size + 1, pack);
   if (packed.data()[size] == std::byte{0}) return std::nullopt;
   cache.OfferUnpacker(weights, [=](absl::Span<const Tensor> /*none*/, Tensor& result) {

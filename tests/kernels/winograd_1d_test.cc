@@ -11,6 +11,7 @@
 #include "schema/graph/print.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/convolution.h"
+#include "schema/ops/registry.h"
 #include "tests/kernels/fenced_run.h"
 #include "tests/kernels/samples.h"
 

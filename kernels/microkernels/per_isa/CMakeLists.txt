@@ -31,8 +31,8 @@ endfunction()
 
 strop_find_sources(arm_sources arm/*)
 # GCC's first scheduling pass ignores how many registers there are.
-set_source_files_properties(${arm_sources} attention_panels.cc attention_rows.cc PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+set_source_files_properties(${arm_sources} attention_panels.cc attention_rows.cc narrow_weights.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 list(FILTER arm_sources EXCLUDE REGEX "f16\\.cc$")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

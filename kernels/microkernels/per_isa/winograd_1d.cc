@@ -31,8 +31,10 @@ HWY_FLATTEN void TransformTaps(const float* const* given_taps, intptr_t count,
   // Copies, which the stores cannot change.
   const float* taps[LineTiles::kTaps];
   float* points[LineTiles::kPoints];
-  __builtin_memcpy(taps, given_taps, sizeof(taps));
-  __builtin_memcpy(points, given_points, sizeof(points));
+  STROP_UNROLLED
+  for (int i = 0; i < LineTiles::kTaps; ++i) taps[i] = given_taps[i];
+  STROP_UNROLLED
+  for (int i = 0; i < LineTiles::kPoints; ++i) points[i] = given_points[i];
   for (intptr_t at = 0; at < count; at += kLanes) {
     Floats g[LineTiles::kTaps];
     STROP_UNROLLED

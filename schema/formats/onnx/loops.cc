@@ -36,16 +36,16 @@ struct LoopBody {
 
 // Looks into the branches of an If, which gets all that either might read.
 bool IsEverRead(const Value* value) {
-  return value->output_uses > 0 || std::ranges::any_of(value->readers, [&](const Node* reader) {
-           if (!reader->Is(op::kIf)) return true;
-           for (const auto& branch : SubgraphsOf(*reader)) {
-             for (size_t i = 1; i < reader->inputs.size(); ++i) {
-               if (reader->inputs[i] == value && IsEverRead(branch->inputs()[i - 1].value))
-                 return true;
-             }
-           }
-           return false;
-         });
+  if (value->output_uses > 0) return true;
+  for (const Node* reader : value->readers) {
+    if (!reader->Is(op::kIf)) return true;
+    for (const auto& branch : SubgraphsOf(*reader)) {
+      for (size_t i = 0; i < branch->inputs().size(); ++i) {
+        if (reader->inputs[1 + i] == value && IsEverRead(branch->inputs()[i].value)) return true;
+      }
+    }
+  }
+  return false;
 }
 
 bool IsOnlyExtended(const Binding& argument, const Binding& result, const Bindings& all_results) {
