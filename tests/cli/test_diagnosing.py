@@ -173,10 +173,10 @@ def test_files_cannot_replace_the_model_or_each_other(strop, tmp_path):
 
 @pytest.fixture
 def two_steps(tmp_path):
-    """The arguments that compare y = cos(s) and s = sin(x) with a folder, and the folder."""
+    """The arguments that compare y = atan(s) and s = sin(x) with a folder, and the folder."""
     nodes = [
         helper.make_node("Sin", ["x"], ["/layer/s:0"], "sine"),
-        helper.make_node("Cos", ["/layer/s:0"], ["y"], "cosine"),
+        helper.make_node("Atan", ["/layer/s:0"], ["y"], "arctangent"),
     ]
     model = save_model(tmp_path / "m.onnx", nodes, {"x": [3]}, ["y"])
     x = np.float32([0.5, 1, 2])
@@ -184,7 +184,7 @@ def two_steps(tmp_path):
     folder.mkdir()
     np.save(folder / "input_0.npy", x)
     np.save(folder / "_layer_s_0.npy", np.sin(x))
-    np.save(folder / "output_0.npy", np.cos(np.sin(x)))
+    np.save(folder / "output_0.npy", np.arctan(np.sin(x)))
     return ["compare", model, folder / "input_0.npy", "--expected", folder], folder
 
 

@@ -94,5 +94,5 @@ def test_wrong_calls(strop, model, tmp_path):
     assert_refused(strop, [*convert, "--target", "riscv"], "aarch64-dot", status=2)
     assert_refused(strop, [*convert, "--budget", 5], "--tune", status=2)
     assert_refused(strop, [*convert, "--tune", "--backend", "eigen"], "--backend", status=2)
-    assert_refused(strop, [*convert, picture(tmp_path, 8)], "--tune or --target", status=2)
+    assert_refused(strop, [*convert, picture(tmp_path, 8)], "only with --tune", status=2)
     assert not (tmp_path / "out.strop").exists()
