@@ -27,6 +27,12 @@ void MoveAxes(const TensorRef& source, int64_t source_axis, std::byte* target,
                 Layout::Ordered(AxisFirst(target_axis, rank)));
 }
 
+bool KeptState::is_default() const {
+  if (!is_default_ || !was_lent_ || !has_data_) return is_default_;
+  const auto* bytes = static_cast<const std::byte*>(carried_.value().data);
+  return std::all_of(bytes, bytes + byte_size(), [](std::byte b) { return b == std::byte{0}; });
+}
+
 void KeptState::SetDims(const Dims& dims) {
   SetDefaultDims(dims);
   given_dims_ = dims;
@@ -42,6 +48,7 @@ void KeptState::SetDefaultDims(const std::optional<Dims>& dims) {
 
 void KeptState::Reset() {
   is_default_ = true;
+  was_lent_ = false;
   has_data_ = false;
   copy_ = {};
 }
@@ -64,8 +71,7 @@ void KeptState::Assign(const void* plain) {
 
 void* KeptState::Edit() {
   Arrange(0);
-  // The caller may write to it, unless it is empty.
-  is_default_ &= byte_size() == 0;
+  was_lent_ = true;
   copy_ = {};
   return const_cast<void*>(carried_.value().data);
 }

@@ -23,7 +23,7 @@ class KeptState {
   // The sizes that the app gave last, which outlast a reset.
   const std::optional<Dims>& given_dims() const { return given_dims_; }
   // Whether it is a first value that nobody has chosen, whose sizes may follow other inputs'.
-  bool is_default() const { return is_default_; }
+  bool is_default() const;
 
   // Both make it zeros, unless it has these sizes already.
   void SetDims(const Dims& dims);
@@ -61,6 +61,8 @@ class KeptState {
   std::optional<Dims> dims_;
   std::optional<Dims> given_dims_;
   bool is_default_ = true;
+  // Whether the caller could have written to it since it became a default.
+  bool was_lent_ = false;
   // If not it stands for zeros, which are written only once they are needed.
   bool has_data_ = false;
   int64_t first_axis_ = 0;

@@ -91,6 +91,11 @@ std::string AsPercent(const Json& share) {
 std::string MovedOutputsToText(const Json& outputs) {
   std::string text;
   for (const Json& output : outputs.Items()) {
+    if (!output["compared"].AsBool()) {
+      absl::StrAppend(&text, "output ", Quoted(output["name"].AsText()),
+                      " changed its shape, so it was not compared\n");
+      continue;
+    }
     const std::string whole = AsPercent(output["relative_error"]);
     absl::StrAppendFormat(&text, "output %s moved by %s, and no element by more than %.3g",
                           Quoted(output["name"].AsText()), whole,

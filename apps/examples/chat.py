@@ -10,7 +10,9 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -45,17 +47,18 @@ class Chat:
 
     def answer(self, message: str, most_tokens: int) -> Iterator[str]:
         tokens = self.tokenizer.encode(TURN.format(message)).ids
+        system = self.tokenizer.encode(SYSTEM).ids
+        if len(system) + len(tokens) + most_tokens > self.most_tokens:
+            print(
+                f"(A message and its answer may have {self.most_tokens} tokens.)", file=sys.stderr
+            )
+            return
         if self.length == 0 or self.length + len(tokens) + most_tokens > self.most_tokens:
             if self.length > 0:
                 print("(The chat is too long for the model, and starts anew.)", file=sys.stderr)
             self.decoder.reset()
             self.length = 0
-            tokens = self.tokenizer.encode(SYSTEM).ids + tokens
-        if len(tokens) + most_tokens > self.most_tokens:
-            print(
-                f"(A message and its answer may have {self.most_tokens} tokens.)", file=sys.stderr
-            )
-            return
+            tokens = system + tokens
         # A token may hold only a part of a character.
         stream = DecodeStream(skip_special_tokens=True)
         token = self.next_token(tokens)
@@ -73,6 +76,7 @@ def main() -> None:
     args = parser.parse_args()
 
     try:
+        cast(TextIOWrapper, sys.stdin).reconfigure(errors="strict")
         chat = Chat(args.folder)
         while True:
             if message := input("> " if sys.stdin.isatty() else "").strip():
@@ -81,7 +85,7 @@ def main() -> None:
                 print()
     except (EOFError, KeyboardInterrupt):
         return
-    except (OSError, strop.Error) as error:
+    except (OSError, UnicodeError, strop.Error) as error:
         parser.error(str(error))
 
 

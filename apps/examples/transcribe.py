@@ -8,12 +8,12 @@ The session keeps the decoder's key-value cache, so each call takes only the new
 
 import argparse
 import json
-import wave
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -26,16 +26,13 @@ RATE = 16000
 SECONDS, FRAME, HOP = 30, 400, 160
 
 
-def read_windows(sound: wave.Wave_read) -> Iterator[Floats]:
+def read_windows(sound: soundfile.SoundFile) -> Iterator[Floats]:
     """Yields up to 30 seconds at a time, as one channel at 16 kHz."""
-    channels, width, rate = sound.getparams()[:3]
+    rate = sound.samplerate
     samples = np.zeros(0)
     while True:
-        data = np.frombuffer(sound.readframes(SECONDS * rate - len(samples)), np.uint8)
-        # Samples of 8 bits are unsigned. Of wider ones, the upper 16 bits are plenty.
-        whole = data[: len(data) - len(data) % (channels * width)].reshape(-1, width)
-        levels = whole / 128 - 1 if width == 1 else whole[:, -2:].copy().view("<i2") / 32768
-        samples = np.append(samples, levels.reshape(-1, channels).mean(axis=1))
+        frames = sound.read(SECONDS * rate - len(samples), always_2d=True)
+        samples = np.append(samples, frames.mean(axis=1))
         end = len(samples)
         if end == SECONDS * rate:
             # Ends in the quietest fifth of a second of the last five seconds, and so between words.
@@ -95,7 +92,7 @@ class Whisper:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Prints what is said, a line for each 30 seconds.")
     parser.add_argument("folder", type=Path, help="from `export_decoders.py whisper`")
-    parser.add_argument("sound", help="a WAV file of integer samples")
+    parser.add_argument("sound", type=Path, help="a WAV file")
     parser.add_argument("--language", help="such as en or de; by default it is detected")
     parser.add_argument("--int8", action="store_true", help="use the quantized model")
     args = parser.parse_args()
@@ -108,15 +105,15 @@ def main() -> None:
         language = whisper.config.get("lang_to_id", {}).get(f"<|{args.language}|>")
         if args.language and not language:
             parser.error(f"the model has no language {args.language!r}")
-        with wave.open(args.sound, "rb") as sound:
-            if sound.getframerate() < RATE // 4:
-                raise wave.Error(f"a rate of {sound.getframerate()} Hz is too low")
+        with args.sound.open("rb") as file, soundfile.SoundFile(file) as sound:
+            if sound.samplerate < RATE // 4:
+                parser.error(f"{args.sound} has a rate of {sound.samplerate} Hz, which is too low")
             for window in read_windows(sound):
                 tokens = list(whisper.tokens(window, language))
                 print(whisper.tokenizer.decode(tokens).strip(), flush=True)
-    except (wave.Error, EOFError) as error:
+    except soundfile.LibsndfileError as error:
         parser.error(
-            f"cannot read {args.sound} ({str(error) or 'it ends early'}). To convert it, run: "
+            f"cannot read {args.sound}: {error.error_string} To convert it, run: "
             f"ffmpeg -i {args.sound} -ac 1 -ar {RATE} converted.wav"
         )
     except (OSError, strop.Error) as error:

@@ -50,7 +50,13 @@ bool NarrowExactly(const float* numbers, int64_t count, DataType type, uint16_t*
   return true;
 }
 
-bool SampleFits(const Constant& weights, DataType type) {
+const NarrowMicrokernels& NarrowMicrokernelsFor(DataType type, const MicrokernelTable& ukernels) {
+  return type == DataType::kF16 ? ukernels.f16_weights : ukernels.bf16_weights;
+}
+
+// Whether the CPU can widen the type, and a sample of the weights fits it.
+bool IsWorthTrying(DataType type, const Constant& weights, const MicrokernelTable& ukernels) {
+  if (NarrowMicrokernelsFor(type, ukernels).gemv == nullptr) return false;
   const std::vector<double> sample = weights.Sample();
   const std::vector<float> numbers(sample.begin(), sample.end());
   std::vector<uint16_t> narrow(numbers.size());
@@ -79,21 +85,20 @@ absl::Status CheckNarrowGemm(const Problem& problem, const GemmShape& gemm) {
 
 absl::StatusOr<double> EstimateNarrowGemm(const Problem& problem, const Target& target) {
   const MicrokernelTable& ukernels = WidestMicrokernels(target);
-  if (ukernels.f16_weights.nr_vectors == 0) return Unsupported("the CPU cannot widen f16");
   if (IsVariable(problem, kWeightsInput) || IsVariable(problem, kBiasInput)) {
     return Unsupported("the weights or the bias are not constant");
   }
   const GemmShape gemm = GemmShape::Of(problem);
   STROP_RETURN_IF_ERROR(CheckNarrowGemm(problem, gemm));
   if (gemm.k * gemm.n < kLeastNarrowWeights ||
-      gemm.n < kNarrowPanels * ukernels.f16_weights.nr_vectors * ukernels.lanes) {
+      gemm.n < kNarrowPanels * ukernels.bf16_weights.nr_vectors * ukernels.lanes) {
     return Unsupported("the weights are few");
   }
   // Not the present rows: a prompt's plan and a token's must share their packed weights.
   if (FixedRows(problem, gemm) > kMostFixedRows) return Unsupported("it always has many rows");
   const Constant& weights = problem.input(kWeightsInput).constant;
   if (std::ranges::none_of(kNarrowTypes,
-                           [&](DataType type) { return SampleFits(weights, type); })) {
+                           [&](DataType type) { return IsWorthTrying(type, weights, ukernels); })) {
     return Unsupported("the weights need more than 16 bits");
   }
   const auto weight_count = static_cast<double>(weights.count());
@@ -142,7 +147,7 @@ absl::StatusOr<CompiledKernel> CompileNarrowGemm(const Problem& problem, const T
   const MicrokernelTable& ukernels = WidestMicrokernels(target);
   const GemmShape gemm = GemmShape::Of(problem);
   Panels panels(ukernels, GemmType::kF32, gemm.n);
-  panels.width = ukernels.f16_weights.nr_vectors * ukernels.lanes;
+  panels.width = ukernels.bf16_weights.nr_vectors * ukernels.lanes;
   panels.count = CeilDivide(panels.padded, panels.width);
   const WeightPacking wide{.gemm_type = GemmType::kF32,
                            .panels = panels,
@@ -166,10 +171,10 @@ absl::StatusOr<CompiledKernel> CompileNarrowGemm(const Problem& problem, const T
   const Constant& weights = problem.input(kWeightsInput).constant;
   DataType stored = DataType::kF32;
   for (const DataType type : kNarrowTypes) {
-    if (!SampleFits(weights, type)) continue;
+    if (!IsWorthTrying(type, weights, ukernels)) continue;
     const std::optional<Bytes> packed = PackNarrow(weights, narrow, type, cache);
     if (!packed) continue;
-    compiled->narrow = type == DataType::kF16 ? &ukernels.f16_weights : &ukernels.bf16_weights;
+    compiled->narrow = &NarrowMicrokernelsFor(type, ukernels);
     compiled->packing = narrow;
     compiled->weights = *packed;
     stored = type;

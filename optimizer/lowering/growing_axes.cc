@@ -313,6 +313,15 @@ int64_t FirstAxisFor(const Graph& graph, size_t output, size_t input) {
 bool IsAppendedTo(const Graph& graph, const Value& value, int64_t axis) {
   if (!kCanAppend) return false;
   const Dim& length = (*value.type.shape)[axis];
+  // A sliding window may drop old rows before it appends.
+  for (const Node* reader : value.readers) {
+    if (!reader->Is(op::kSlice) || reader->input(0) != &value) continue;
+    const Value& cut = *reader->output();
+    if (axis < cut.rank() && !(*cut.type.shape)[axis].is_constant() &&
+        IsAppendedTo(graph, cut, axis)) {
+      return true;
+    }
+  }
   for (const Node& node : graph.nodes()) {
     const int64_t extended = ExtendedAxis(node);
     for (size_t i = 0; i < node.inputs.size() && (extended >= 0 || HasSubgraphs(node)); ++i) {

@@ -2,6 +2,7 @@
 // into its weights and bias.
 // (w * x + b) * scale + shift = (w * scale) * x + (b * scale + shift)
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/core/constant_inputs.h"
@@ -81,6 +82,20 @@ bool SpoilsExactSums(const Constant& weights, const WeightChannels& channels,
            AreDesignedFilters(ScaledWeights(weights, channels, affine.scale)));
 }
 
+// Whether a matrix is likely to be held in 16 bits, or to be a head that is tied to a table. One
+// scale for all channels, as a decoder puts on its logits, is not worth losing either.
+bool GrowsWhenScaled(const Weighted& layer, const Constant& weights, const ChannelAffine& affine) {
+  constexpr int64_t kFewestChannelsOfHead = 1 << 13;
+  constexpr uint32_t kBitsPastF16 = 0x1FFF;
+  const auto fits_16_bits = [](double w) {
+    return (std::bit_cast<uint32_t>(static_cast<float>(w)) & kBitsPastF16) == 0;
+  };
+  return (layer.node->Is(op::kMatMul) || layer.node->Is(op::kGemm)) &&
+         std::ranges::count(affine.scale, affine.scale.front()) == layer.count() &&
+         (layer.count() >= kFewestChannelsOfHead ||
+          std::ranges::all_of(weights.Sample(), fits_16_bits));
+}
+
 void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   Node& node = *layer.node;
   // Byte weights stay as they are, and their scales change.
@@ -102,9 +117,11 @@ void FoldAffine(const Weighted& layer, ChannelAffine affine, Patch& patch) {
   // Layers that share their weights, as ALBERT's do, would each get a copy. A batch norm is worth
   // one, as the activation after it can then be fused.
   constexpr int64_t kFewestWeightsToShare = 1 << 16;
-  if (scales && !affine.is_batch_norm && weights->readers.size() > 1 &&
-      weights->constant.count() >= kFewestWeightsToShare) {
-    return patch.Decline("other layers share the weights");
+  if (scales && !affine.is_batch_norm && weights->constant.count() >= kFewestWeightsToShare) {
+    if (weights->readers.size() > 1) return patch.Decline("other layers share the weights");
+    if (GrowsWhenScaled(layer, weights->constant, affine)) {
+      return patch.Decline("scaled weights would take more memory");
+    }
   }
   if (scales && !has_scales && SpoilsExactSums(weights->constant, layer.channels, affine)) {
     return patch.Decline("the scale would round sums that these weights make exact");

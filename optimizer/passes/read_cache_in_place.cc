@@ -35,9 +35,11 @@ Value* RepeatedAlong(const Value& value, KeyAxes axes) {
   if (!repeats || !x->type.shape) return nullptr;
   Shape shape = *value.type.shape;
   shape[axes.heads] = 1;
-  // An Expand can stretch only a single key, which Attention does as well or refuses.
+  // An Expand can stretch only a single key, which Attention does as well or refuses. That takes a
+  // mask that is longer than the cache, unless the model fixes the length.
   const bool stretches = node->Is(op::kExpand) && x->rank() == value.rank() &&
-                         !(*x->type.shape)[axes.keys].is_constant();
+                         !(*x->type.shape)[axes.keys].is_constant() &&
+                         !shape[axes.keys].is_constant();
   return (stretches ? AgreeButForKeys(shape, *x->type.shape, axes.keys) : shape == *x->type.shape)
              ? x
              : nullptr;
@@ -95,9 +97,10 @@ void GroupHeads(Node& node, Patch& patch) {
     return axis_of(i) >= 0 ? (*inputs[i]->type.shape)[axis_of(i)] : Dim::Unknown();
   };
   const Dim heads = heads_of(1);
-  if (params.grouped || params.stacked || axis_of(0) < 0 || heads != heads_of(2) ||
-      Differ(heads, heads_of(0)))
+  if (params.stacked || axis_of(0) < 0 || heads != heads_of(2) ||
+      (!params.grouped && Differ(heads, heads_of(0)))) {
     return;
+  }
   for (const int i : {1, 2}) {
     const int64_t keys = inputs[i]->rank() - (params.IsInterleaved(i)  ? 3
                                               : params.IsTransposed(i) ? 1
@@ -107,7 +110,7 @@ void GroupHeads(Node& node, Patch& patch) {
   }
   if (heads_of(1) != heads_of(2)) return patch.Decline("its keys and values repeat unequally");
   // The repeats may be there to stretch a single query head. Several groups would refuse that.
-  if (heads != heads_of(0) && !Differ(heads_of(1), 1)) {
+  if (!params.grouped && heads != heads_of(0) && !Differ(heads_of(1), 1)) {
     return patch.Decline("the queries may have another number of heads");
   }
   params.grouped = true;

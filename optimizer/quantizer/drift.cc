@@ -6,6 +6,8 @@
 
 #include "optimizer/quantizer/calibration_runner.h"
 #include "schema/graph/copier.h"
+#include "schema/ops/control_flow.h"
+#include "schema/ops/random.h"
 
 namespace strop {
 namespace {
@@ -18,6 +20,26 @@ constexpr double kGapBetweenParts = 8;
 constexpr int64_t kFewestElementsInPart = 8;
 constexpr double kSmallestShareOfPart = 0.05;
 constexpr size_t kMostComparedSamples = 32;
+
+// A copy whose random operators have the seeds from `seed` on, so that two copies draw alike.
+absl::StatusOr<Graph> WithSeededNoise(const Graph& source, float seed = 0) {
+  STROP_ASSIGN_OR_RETURN(Graph graph, CopyGraph(source));
+  for (Node& node : graph.nodes()) {
+    const auto seeded = [&](auto params) {
+      params.random.seed = ++seed;
+      return Params(params);
+    };
+    if (const auto* normal = node.As(op::kRandomNormalLike)) node.params = seeded(*normal);
+    if (const auto* uniform = node.As(op::kRandomUniformLike)) node.params = seeded(*uniform);
+    Subgraphs subgraphs = SubgraphsOf(node);
+    for (auto& subgraph : subgraphs) {
+      STROP_ASSIGN_OR_RETURN(Graph inner, WithSeededNoise(*subgraph, seed));
+      subgraph = std::make_shared<const Graph>(std::move(inner));
+    }
+    node.params = WithSubgraphs(node.params, std::move(subgraphs));
+  }
+  return graph;
+}
 
 }  // namespace
 
@@ -81,15 +103,16 @@ double DriftMeter::WorstPartError(std::vector<Totals> slices) {
 OutputDrift DriftMeter::Result(std::string name) const {
   double worst = whole_.RelativeError();
   for (const std::vector<Totals>& slices : slices_) worst = std::max(worst, WorstPartError(slices));
-  return {std::move(name), whole_.RelativeError(), worst, largest_change_, reshaped_samples_};
+  return {std::move(name), whole_.RelativeError(), worst,
+          largest_change_, reshaped_samples_,      reshaped_samples_ == 0 || whole_.count > 0};
 }
 
 absl::StatusOr<std::vector<OutputDrift>> MeasureDrift(const ModelDefinition& model,
                                                       size_t signature, const Graph& graph,
                                                       const Calibration& calibration) {
   const absl::Span<const Port> ports = model.signatures[signature].outputs();
-  STROP_ASSIGN_OR_RETURN(Graph original_graph, CopyGraph(model.signatures[signature].graph));
-  STROP_ASSIGN_OR_RETURN(Graph changed_graph, CopyGraph(graph));
+  STROP_ASSIGN_OR_RETURN(Graph original_graph, WithSeededNoise(model.signatures[signature].graph));
+  STROP_ASSIGN_OR_RETURN(Graph changed_graph, WithSeededNoise(graph));
   CalibrationRunner original(model, signature, std::move(original_graph), calibration);
   CalibrationRunner changed(model, signature, std::move(changed_graph), calibration);
   std::vector<DriftMeter> meters(ports.size());

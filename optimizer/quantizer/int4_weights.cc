@@ -157,6 +157,13 @@ class Int4Rewriter {
     if (gather == nullptr || !IsLargeMatrix(node.input(0)) || WrapAxis(gather->axis, 2) != 0)
       return;
     const Tensor table = node.input(0)->constant.Load();
+    // A mask would swamp the numbers that share its block, and a table of indices must stay exact.
+    constexpr float kSmallestMask = 8192;
+    if (std::any_of(table.data<float>(), table.data<float>() + table.count(),
+                    [](float w) { return std::abs(w) >= kSmallestMask; }) ||
+        AreDesignedFilters(node.input(0)->constant)) {
+      return;
+    }
     const auto has_its_shape = [&](const QuantizedMatrix& other) {
       return table.dims() == Dims{other.weights.dims()[0], other.format.depth};
     };

@@ -64,6 +64,8 @@ struct OutputDrift {
   double largest_change = 0;
   // Samples that these figures leave out, because the output's shape changed.
   int reshaped_samples = 0;
+  // False if they leave out all.
+  bool is_compared = true;
 };
 
 // The error of each of the signature's outputs, over some of the samples, if `graph` replaces its

@@ -124,10 +124,12 @@ class Calibrator {
 Json DriftJson(const std::vector<OutputDrift>& drifts) {
   Json outputs = Json::Array();
   for (const OutputDrift& drift : drifts) {
+    const auto measured = [&](double error) { return drift.is_compared ? Json(error) : Json(); };
     outputs.Append(Json::Object({{"name", drift.name},
-                                 {"relative_error", drift.relative_error},
-                                 {"worst_part_error", drift.worst_part_error},
-                                 {"largest_change", drift.largest_change},
+                                 {"compared", drift.is_compared},
+                                 {"relative_error", measured(drift.relative_error)},
+                                 {"worst_part_error", measured(drift.worst_part_error)},
+                                 {"largest_change", measured(drift.largest_change)},
                                  {"reshaped_samples", drift.reshaped_samples}}));
   }
   return outputs;

@@ -45,6 +45,43 @@ def test_a_product_shrinks_and_the_report_says_how_far_it_moved(strop, tmp_path,
     assert "moved by" in strop.succeeds("convert", model, "-o", out, "--weights", "int4")
 
 
+def test_a_models_own_noise_is_not_reported_as_a_change(strop, tmp_path, out):
+    net = Network()
+    x = net.input("x", [1, 100])
+    model = net.save(tmp_path / "model.onnx", net.op("Add", x, net.op("RandomNormalLike", x)))
+    (moved,) = strop.json("convert", model, "-o", out, "--weights", "int4")["moved_outputs"]
+    assert moved["largest_change"] == 0
+
+
+def test_an_output_that_changes_its_shape_is_not_reported_as_unmoved(strop, tmp_path, out):
+    net = Network()
+    weights = net.normal(DEPTH, WORDS)
+    # Rounding makes some of the weights zero.
+    y = net.op("NonZero", net.op("MatMul", net.input("x", [DEPTH, DEPTH]), weights))
+    np.save(sample := tmp_path / "x.npy", np.eye(DEPTH, dtype=np.float32))
+    arguments = "convert", net.save(tmp_path / "model.onnx", y), sample, "-o", out, "--weights=int4"
+    (moved,) = strop.json(*arguments)["moved_outputs"]
+    assert (moved["compared"], moved["relative_error"]) == (False, None)
+    assert "so it was not compared" in strop.succeeds(*arguments)
+
+
+def test_a_head_whose_logits_are_scaled_stays_tied(strop, tmp_path, out):
+    net = Network()
+    table = net.normal(10_000, 32)
+    rows = net.op("Gather", table, net.input("ids", IDS.shape, IDS.dtype))
+    logits = net.op("Div", net.op("MatMul", rows, table.T.copy()), np.array(6, np.float32))
+    model = net.save(tmp_path / "model.onnx", logits)
+    assert strop.json("convert", model, "-o", out, "--weights", "int4")["shrunk_weights"] == 1
+
+
+def test_a_table_that_holds_a_mask_stays_exact(strop, tmp_path, out):
+    net = Network()
+    table = np.where(np.tri(WORDS, DEPTH), net.normal(WORDS, DEPTH), np.float32(-1e4))
+    rows = net.op("Gather", table, net.input("ids", IDS.shape, IDS.dtype))
+    strop.succeeds("convert", net.save(tmp_path / "model.onnx", rows), "-o", out, "--weights=int4")
+    np.testing.assert_array_equal(strop.run_model(out, [IDS])[0], table[IDS])
+
+
 @pytest.mark.parametrize("tied", [True, False])
 def test_a_table_shares_the_heads_weights_or_keeps_eight_bits(strop, tmp_path, out, tied):
     net = Network()

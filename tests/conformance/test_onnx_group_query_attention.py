@@ -98,6 +98,19 @@ def test_padding_on_the_right(strop, tmp_path, step, others):
         assert_same(specified(*actual), specified(*expected))
 
 
+def test_padding_may_pass_the_end_of_the_rotary_table(strop, tmp_path):
+    lengths = {"real": np.int32([1]), "total": np.int32([50])}
+    case = grouped(4, [50], 64, **lengths, **tables(SIZE // 2, positions=50))
+    assert_same([case.run(strop, tmp_path)[0][:, :1]], [case.oracle()[0][:, :1]])
+
+
+def test_a_sliding_window_cache_keeps_every_row(strop, tmp_path):
+    evicting = grouped(3, [20], 17, local_window_size=4, sliding_window_cache=1)
+    plain = grouped(3, [20], 17, local_window_size=4)
+    plain.feeds = evicting.feeds
+    assert_same(evicting.run(strop, tmp_path), plain.oracle())
+
+
 def test_unused_rows_of_the_cache_are_not_read(strop, tmp_path):
     case = grouped(3, [20], 64)
     expected = case.oracle()[0]
@@ -139,7 +152,6 @@ def test_it_becomes_a_few_steps(strop, tmp_path):
         (grouped(1, [9], 8, **tables(SIZE // 2, positions=8)), "position 8 is outside the table"),
         (grouped(1, [9], 4, total=np.array(5, np.int32)), "GroupQueryAttention"),
         (grouped(1, [2], 1, k_quant_type="PER_TENSOR"), "quantized cache"),
-        (grouped(1, [2], 1, sliding_window_cache=1), "sliding_window_cache"),
         (grouped(1, [2], 1, local_window_size=0), "local_window_size"),
         (grouped(1, [2], 1, do_rotary=1), "input 7"),
         (grouped(1, [2], 1, num_heads=4), "do not fit together"),

@@ -24,14 +24,14 @@ constexpr int64_t kNanCount = 7 * 11 * 17;
 constexpr int64_t kNudgedCount = 7 * 11 * 19;
 constexpr float kNudge = 1e-4F;
 
-absl::Status RunFaultyCosine(const KernelCall& call) {
+absl::Status RunFaultyCosh(const KernelCall& call) {
   const int64_t count = call.output().count();
-  for (int64_t i = 0; i < count; ++i) call.Out<float>()[i] = std::cos(call.In<float>()[i]);
+  for (int64_t i = 0; i < count; ++i) call.Out<float>()[i] = std::cosh(call.In<float>()[i]);
   call.Out<float>()[count - 1] += count == kNanCount ? NAN : count == kNudgedCount ? kNudge : 0.5F;
   return absl::OkStatus();
 }
 
-absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem, const Target& /*target*/) {
+absl::StatusOr<double> EstimateFaultyCosh(const Problem& problem, const Target& /*target*/) {
   const int64_t count = problem.output().count();
   if (count != kSpoiledCount && count != kNanCount && count != kNudgedCount)
     return Unsupported("it is a test's");
@@ -40,11 +40,11 @@ absl::StatusOr<double> EstimateFaultyCosine(const Problem& problem, const Target
 
 class FaultyKernelPlanter : public testing::Environment {
   void SetUp() override {
-    AddExtraKernel({.op = op::kCos,
+    AddExtraKernel({.op = op::kCosh,
                     .backend = Backend::kSimd,
                     .variant = "faulty",
-                    .estimate = EstimateFaultyCosine,
-                    .run = RunFaultyCosine});
+                    .estimate = EstimateFaultyCosh,
+                    .run = RunFaultyCosh});
   }
 };
 
@@ -81,7 +81,7 @@ const ComparedValue& FirstDifference(const Comparison& comparison) {
 }
 
 TEST(Compare, CorrectRunsAgreeOnEveryValueThatSurvives) {
-  TestGraph g = LayersAround("Cos");
+  TestGraph g = LayersAround("Cosh");
   const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {}));
   EXPECT_FALSE(comparison.first_difference || comparison.culprit || comparison.first_nan);
   EXPECT_GE(comparison.values.size(), 8);
@@ -101,14 +101,14 @@ TEST(Compare, NamesAPlantedRule) {
 
 TEST(Compare, NamesAPlantedKernelInEveryLayout) {
   for (const auto layout : {LayoutPreference::kPlain, LayoutPreference::kChannelsLast}) {
-    TestGraph g = LayersAround("Cos", 13);
+    TestGraph g = LayersAround("Cosh", 13);
     const Comparison comparison = Must(
         CompareWithSettings(ProfiledModelFor(g, {.lowering = {.layout = layout}}), Baseline(), {}));
     const Culprit& culprit = comparison.culprit.value();
     EXPECT_EQ(culprit.kind, Culprit::Kind::kKernel);
-    EXPECT_EQ(culprit.name, "simd.Cos.faulty");
-    EXPECT_EQ(culprit.node, "Cos8");
-    EXPECT_EQ(FirstDifference(comparison).step->name, "Cos8");
+    EXPECT_EQ(culprit.name, "simd.Cosh.faulty");
+    EXPECT_EQ(culprit.node, "Cosh8");
+    EXPECT_EQ(FirstDifference(comparison).step->name, "Cosh8");
     // The next node inherits the error, and adds none.
     const ComparedValue& next = comparison.values[*comparison.first_difference + 1];
     EXPECT_GT(next.error, comparison.tolerance);
@@ -117,20 +117,20 @@ TEST(Compare, NamesAPlantedKernelInEveryLayout) {
 }
 
 TEST(Compare, FindsAPlantedKernelFromTheOutputsAlone) {
-  TestGraph g = LayersAround("Cos", 13);
+  TestGraph g = LayersAround("Cosh", 13);
   const Tensor expected = Must(Interpret(g.graph(), g.samples()))[0];
   const Comparison comparison =
       Must(CompareWithTensors(ProfiledModelFor(g), {{"output_0", expected}}, 1e-3));
   ASSERT_EQ(comparison.values.size(), 1);
-  EXPECT_EQ(comparison.culprit.value().name, "simd.Cos.faulty");
+  EXPECT_EQ(comparison.culprit.value().name, "simd.Cosh.faulty");
 }
 
 TEST(Compare, NamesTheKernelThatMakesANan) {
-  TestGraph g = LayersAround("Cos", 17);
+  TestGraph g = LayersAround("Cosh", 17);
   const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {}));
-  EXPECT_EQ(comparison.first_nan.value().name, "Cos8");
+  EXPECT_EQ(comparison.first_nan.value().name, "Cosh8");
   EXPECT_TRUE(std::isinf(FirstDifference(comparison).error));
-  EXPECT_EQ(comparison.culprit.value().name, "simd.Cos.faulty");
+  EXPECT_EQ(comparison.culprit.value().name, "simd.Cosh.faulty");
 }
 
 TEST(Compare, AModelsOwnNanIsReportedButIsNoDifference) {
@@ -157,23 +157,23 @@ TEST(Compare, FollowsValuesThroughSunkTransposes) {
 }
 
 TEST(Compare, BlamesBFloat16) {
-  TestGraph g = LayersAround("Cos");
+  TestGraph g = LayersAround("Cosh");
   const ProfiledModel profiled = ProfiledModelFor(g, {.precision = Precision::kBF16});
   EXPECT_FALSE(Must(CompareWithSettings(profiled, Baseline(), {})).culprit);
   EXPECT_EQ(Must(CompareWithSettings(profiled, Baseline(), 1e-4)).culprit.value().kind,
             Culprit::Kind::kPrecision);
 }
 
-// The planted kernel's cosines of zero, which should be ones, amid kernels that are right.
+// The planted kernel's cosh(0), which should be ones, amid kernels that are right.
 Value* NudgedOnes(TestGraph& g) {
   g.Output(g.Conv(g.Input({1, 16, 6, 6}), 16));
-  return g.Op("Cos", {g.Op("Tanh", {g.InputWith(Tensor::Zeros(DataType::kF32, {kNudgedCount}))})});
+  return g.Op("Cosh", {g.Op("Tanh", {g.InputWith(Tensor::Zeros(DataType::kF32, {kNudgedCount}))})});
 }
 
 void ExpectAmplifiedKernel(const Comparison& comparison) {
   const Culprit& culprit = comparison.culprit.value();
   EXPECT_EQ(culprit.kind, Culprit::Kind::kKernel);
-  EXPECT_EQ(culprit.name, "simd.Cos.faulty");
+  EXPECT_EQ(culprit.name, "simd.Cosh.faulty");
   EXPECT_TRUE(culprit.is_amplified);
   EXPECT_TRUE(comparison.worst_output);
 }
@@ -210,7 +210,7 @@ TEST(Compare, NamesTheKernelWhoseSmallErrorReachesAnOutputOfAnyKind) {
     ExpectAmplifiedKernel(Must(CompareWithSettings(profiled, Baseline(), {})));
     const Tensor expected = Must(Interpret(g.graph(), g.samples()))[1];
     const Comparison with_file = Must(CompareWithTensors(profiled, {{"output_1", expected}}, {}));
-    EXPECT_EQ(with_file.culprit.value().name, "simd.Cos.faulty");
+    EXPECT_EQ(with_file.culprit.value().name, "simd.Cosh.faulty");
   }
 }
 
@@ -237,10 +237,10 @@ TEST(Compare, NamesTheRewriteWhoseSmallErrorIsAmplified) {
 }
 
 TEST(Compare, NamesACulpritInTheOtherRun) {
-  TestGraph g = LayersAround("Cos", 13);
+  TestGraph g = LayersAround("Cosh", 13);
   const Comparison comparison = Must(CompareWithSettings(ProfiledModelFor(g, Baseline()), {}, {}));
   const Culprit& culprit = comparison.culprit.value();
-  EXPECT_EQ(culprit.name, "simd.Cos.faulty");
+  EXPECT_EQ(culprit.name, "simd.Cosh.faulty");
   EXPECT_TRUE(culprit.is_in_other_run);
 }
 

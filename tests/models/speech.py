@@ -1,7 +1,6 @@
 """Published voices, what they are given to say, and recordings of it for Whisper to hear."""
 
 import json
-import wave
 from pathlib import Path
 from typing import Any
 
@@ -70,15 +69,6 @@ def spoken_sentences() -> NDArray[np.float32]:
     voice = open_session(download_piper(), threads=1)
     parts = [voice.run(None, piper_inputs(each))[0].ravel() for each in SENTENCES.values()]
     return np.concatenate([np.pad(part, (0, PIPER_RATE // 3)) for part in parts])
-
-
-def write_wav(path: Path, samples: NDArray[Any], rate: int, width: int = 2) -> None:
-    """`samples` are within -1..1, and may have a last axis of channels."""
-    frames = samples.reshape(len(samples), -1 if len(samples) else 1)
-    data = (frames.clip(-1, 0.999) * 2**31).astype("<i4")[..., None].view(np.uint8)[..., -width:]
-    with wave.open(str(path), "wb") as sound:
-        sound.setparams((frames.shape[1], width, rate, 0, "NONE", ""))
-        sound.writeframes((data ^ 128 if width == 1 else data).tobytes())
 
 
 def average_spectrum(samples: NDArray[Any]) -> NDArray[Any]:

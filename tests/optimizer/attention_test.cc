@@ -246,6 +246,13 @@ TEST_F(ReadCacheInPlace, GroupsHeadsWhoseLengthComesFromTheMask) {
   EXPECT_EQ(Optimized(AttendTo(Swapped(repeated()), repeated())), "Concat Concat Attention");
 }
 
+TEST_F(ReadCacheInPlace, RegroupsAnAttentionThatIsGroupedAlready) {
+  Value* q = DynamicInput({1, -6, 1, 5});
+  EXPECT_EQ(
+      Optimized(Op("Attention", {q, Repeated(Cache()), Repeated(Cache())}, {{"grouped", true}})),
+      "Concat Concat Attention");
+}
+
 TEST_F(ReadCacheInPlace, GroupsGatheredHeads) {
   const auto gathered = [&] {
     return Op("Gather", {Cache(), Ints({0, 0, 0, 1, 1, 1})}, {{"axis", 1}});

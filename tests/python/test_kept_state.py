@@ -232,3 +232,30 @@ def test_run_into_takes_only_arrays_that_it_can_write():
     ]:
         with pytest.raises(strop.InvalidError, match=message):
             model.run_into(outputs, *inputs)
+
+
+def test_a_cache_that_is_cut_before_it_grows_starts_empty():
+    nodes = [
+        helper.make_node("Slice", ["past", "start", "end", "axis"], ["window"]),
+        helper.make_node("Concat", ["window", "x"], ["present"], axis=2),
+    ]
+    bounds = {"start": -2, "end": 2**62, "axis": 2}
+    new, past, total = (("batch", HEADS, length, DEPTH) for length in ("new", "past", "total"))
+    constants = [numpy_helper.from_array(np.int64([x]), name) for name, x in bounds.items()]
+    model = strop.load(onnx_model(nodes, {"past": past, "x": new}, {"present": total}, constants))
+    window = model.with_state({"present": "past"})
+    x = rows(5)
+    for end in range(1, 6):
+        window(x[:, :, end - 1 : end])
+        np.testing.assert_array_equal(window.state["past"], x[:, :, max(end - 3, 0) : end])
+
+
+def test_reading_a_new_state_leaves_its_batch_open():
+    nodes = [helper.make_node("Concat", ["state", "x"], ["both"], axis=1)]
+    nodes += [helper.make_node("ReduceSum", ["both", "axis"], ["total"])]
+    column, axis = ("batch", 1), numpy_helper.from_array(np.int64([1]), "axis")
+    model = onnx_model(nodes, {"state": column, "x": column}, {"total": column}, [axis])
+    adder = strop.load(model).with_state({"total": "state"})
+    assert adder.state["state"].tolist() == [[0]]
+    adder(np.float32([[1], [2]]))
+    assert adder.state["state"].tolist() == [[1], [2]]

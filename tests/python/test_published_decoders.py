@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from tokenizers import Tokenizer
 
 import strop
@@ -161,24 +162,32 @@ def transcribe(*arguments):
 
 
 @pytest.mark.parametrize(
-    ("rate", "channels", "width", "flags"),
-    [(16000, 1, 2, []), (44100, 2, 3, ["--int8"]), (8000, 1, 1, ["--language", "en"])],
+    ("rate", "channels", "form", "flags"),
+    [
+        (16000, 1, "WAV PCM_16", []),
+        (44100, 2, "WAVEX PCM_24", ["--int8"]),
+        (8000, 1, "WAV PCM_U8", ["--language", "en"]),
+        (48000, 1, "WAV FLOAT", []),
+        (22050, 1, "FLAC PCM_16", []),
+        (44100, 2, "MP3 MPEG_LAYER_III", []),
+    ],
 )
-def test_transcribing(spoken, tmp_path, rate, channels, width, flags):
+def test_transcribing(spoken, tmp_path, rate, channels, form, flags):
     samples = np.outer(resampled(spoken, rate), [1, 0.5][:channels])
-    speech.write_wav(tmp_path / "sound.wav", samples, rate, width)
-    assert likeness(transcribe(tmp_path / "sound.wav", *flags), SAID) > 0.85
+    container, encoding = form.split()
+    soundfile.write(tmp_path / "sound", samples, rate, encoding, format=container)
+    assert likeness(transcribe(tmp_path / "sound", *flags), SAID) > 0.85
 
 
 def test_transcribing_over_thirty_seconds(spoken, tmp_path):
-    speech.write_wav(tmp_path / "long.wav", np.tile(spoken, 4), speech.PIPER_RATE)
+    soundfile.write(tmp_path / "long.wav", np.tile(spoken, 4), speech.PIPER_RATE)
     text = transcribe(tmp_path / "long.wav")
     assert len(text.splitlines()) == 2
     assert likeness(text, " ".join([SAID] * 4)) > 0.85
 
 
 def test_transcribing_an_empty_file_and_no_wav_file(tmp_path):
-    speech.write_wav(tmp_path / "empty.wav", np.zeros(0), RATE)
+    soundfile.write(tmp_path / "empty.wav", np.zeros(0), RATE)
     assert transcribe(tmp_path / "empty.wav") == ""
     done = run_python(EXAMPLES / "transcribe.py", WHISPER, __file__)
     assert done.returncode == 2

@@ -266,8 +266,9 @@ STROP_API strop_status strop_session_bind_output(strop_session* session, size_t 
  *
  * Until it is set, and after strop_session_reset_state, it is zeros. A dynamic dimension is then 0
  * if the model appends along it; else what its name or the output's shape make it; else as last
- * set, or
- * 1. The input's functions reach the state: a new shape makes it zeros, binding copies data into it
+ * set, or 1.
+ *
+ * The input's functions reach the state: a new shape makes it zeros, binding copies data into it
  * at once, and its buffer is valid until the next call that takes the session as non-const. Reading
  * a state that grows, through either port, copies it. */
 STROP_API strop_status strop_session_keep_state(strop_session* session, size_t output,

@@ -17,7 +17,7 @@ std::vector<std::string> RuinedOutputs(const Json& conversion_report) {
       quantizer.is_null() ? conversion_report["moved_outputs"] : quantizer["outputs"];
   if (outputs.is_null()) return names;
   for (const Json& output : outputs.Items()) {
-    if (output["worst_part_error"].AsNumber() > kRuinousError) {
+    if (output["compared"].AsBool() && output["worst_part_error"].AsNumber() > kRuinousError) {
       names.push_back(output["name"].AsText());
     }
   }

@@ -103,7 +103,14 @@ class GroupQueryImport {
       return builder_.Add(op::kAdd, {builder_.Unsqueeze(first, {1}), builder_.Iota(tokens)});
     };
     Value* given = node_.input(kPositions);
-    if (given == nullptr) return from(FirstPlaces(x));
+    if (given == nullptr) {
+      Value* places = from(FirstPlaces(x));
+      if (node_.input(kQueryCounts) == nullptr) return places;
+      // Padding may lie past the end of the table.
+      Value* last = builder_.Add(op::kSub, {key_counts_, builder_.Ints({1})});
+      last = builder_.Add(op::kMax, {last, builder_.Ints({0})});
+      return builder_.Add(op::kMin, {places, builder_.Unsqueeze(last, {1})});
+    }
     given = builder_.Slice(given, 1, builder_.Ints({0}), tokens);
     if (node_.input(kQueryCounts) != nullptr) return given;
     // A first prompt counts on from the very first position, and ignores the others.
@@ -127,7 +134,8 @@ class GroupQueryImport {
     return absl::OkStatus();
   }
 
-  // The cache grows to the total length, unless it is that long already.
+  // The cache grows to the total length, unless it is that long already. `sliding_window_cache`
+  // only permits dropping the rows before the window, which no result depends on.
   Value* Present(int past, Value* x) {
     Value* rows = builder_.Transpose(x, {0, 2, 1, 3});
     if (node_.input(past) == nullptr) return rows;

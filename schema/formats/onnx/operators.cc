@@ -167,8 +167,7 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"com.microsoft.GroupQueryAttention", 1, 1, 17,
      "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads "
      "local_window_size num_heads q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved "
-     "scale "
-     "sliding_window_cache=0 smooth_softmax softcap v_quant_type",
+     "scale sliding_window_cache smooth_softmax softcap v_quant_type",
      ImportGroupQueryAttention},
     {"com.microsoft.MatMulIntegerToFloat", 1, 4, 7, "", ImportMatMulIntegerToFloat},
     {"com.microsoft.MatMulNBits", 1, 3, 6, "K N accuracy_level bits block_size weight_prepacked=0",

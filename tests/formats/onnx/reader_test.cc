@@ -262,7 +262,9 @@ TEST(OnnxOperators, WrongInputsGiveAModelOrAMessage) {
       }
       const auto result =
           Read(Between(NodeOf(op, names, {"y"}) + inputs, random.Int(7, onnx::kNewestOpset)));
-      EXPECT_TRUE(result.ok() || FailsWith(result, "node ")) << result.status();
+      EXPECT_TRUE(result.ok() || FailsWith(result, "node ") ||
+                  FailsWith(result, "output 'y' is a sequence"))
+          << result.status();
     }
   }
 }

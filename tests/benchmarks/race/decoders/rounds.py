@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import soundfile
 
 from tests.benchmarks.race.decoders.workloads import RECORDING, WORKLOADS, Transcription
 from tests.benchmarks.race.process import run_module
@@ -30,7 +31,7 @@ def find_decoders(wanted: Callable[[str], bool]) -> list[str]:
             print(f"{name} is left out: ./dev test-large exports it", file=sys.stderr)
     if any(WORKLOADS[name].job is Transcription for name in names) and not RECORDING.exists():
         RECORDING.parent.mkdir(parents=True, exist_ok=True)
-        speech.write_wav(RECORDING, speech.spoken_sentences(), speech.PIPER_RATE)
+        soundfile.write(RECORDING, speech.spoken_sentences(), speech.PIPER_RATE)
     return names
 
 

@@ -1,13 +1,13 @@
 """Speech and language models, and the job that an app gives each."""
 
 import time
-import wave
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, cast
 
 import numpy as np
+import soundfile
 from tokenizers import Tokenizer
 
 import strop
@@ -100,7 +100,7 @@ class Transcription:
 
     def __init__(self, decoder: Path) -> None:
         self.path, self.cache = decoder, CacheShape(decoder)
-        with wave.open(str(RECORDING), "rb") as sound:
+        with soundfile.SoundFile(RECORDING) as sound:
             (self.samples,) = read_windows(sound)
         self.whisper = Whisper(decoder.parent, cast(Any, None), cast(Any, None))
 
