@@ -63,6 +63,10 @@ class CandidateLister {
       KeepIfAny(
           [&](const Choice& c) { return c.is_view() || c.kernel->backend == options_.backend; });
     }
+    // The reference can win on a tiny example, but the plan also serves far larger sizes.
+    if (IsConvOrGemm(plain) && plain.input().dynamic_axes != 0) {
+      KeepIfAny([](const Choice& c) { return c.kernel->backend != Backend::kReference; });
+    }
     if (has_native_layouts && options_.layout != LayoutPreference::kAuto)
       KeepIfAny([&](const Choice& c) { return HasPreferredLayout(c); });
     const bool tunable = fast_kernels_ > 1 && IsConvOrGemm(plain);

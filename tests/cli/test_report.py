@@ -53,7 +53,7 @@ def test_two_thousand_nodes_sort_filter_and_draw(strop, tmp_path):
     nodes = [
         helper.make_node("Add", [f"v{i}", "v0"], [f"v{i + 1}"], f"n{i}")
         if i % 10 == 0
-        else helper.make_node("Sin", [f"v{i}"], [f"v{i + 1}"], f"n{i}")
+        else helper.make_node("Atan", [f"v{i}"], [f"v{i + 1}"], f"n{i}")
         for i in range(2000)
     ]
     model = save_model(tmp_path / "long.onnx", nodes, {"v0": [8]}, ["v2000"])

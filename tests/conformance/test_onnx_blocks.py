@@ -85,7 +85,7 @@ def tables():
         yield OneNode(op, 21, numbers(dtype, 32, 7, 3), ids, floats(2, 7, 3), **axes)
 
 
-@pytest.mark.parametrize("case", tables(), ids=str)
+@pytest.mark.parametrize("case", [*tables()], ids=str)
 def test_gather_block_quantized(strop, tmp_path, case):
     assert_same(case.run(strop, tmp_path, "ranks"), case.oracle())
 

@@ -171,3 +171,21 @@ def test_a_table_stays_bytes(strop, tmp_path, setting):
     path = quantized(node.model(), setting, tmp_path)
     assert gathered_types(strop, path) == {"uint8"}
     assert_same(strop.run_model(path, node.feeds.values()), oracle(onnx.load(path), node.feeds))
+
+
+def test_a_tiny_first_input_does_not_leave_a_layer_on_the_reference(strop, tmp_path):
+    """Its plan also serves the longer inputs that follow."""
+    channels = 21
+    graph = helper.make_graph(
+        [helper.make_node("Conv", ["x", "w"], ["y"], group=channels)],
+        "depthwise",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, channels, "time"])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, channels, None])],
+        [numpy_helper.from_array(weights(channels, 1, 3), "w")],
+    )
+    opsets = [helper.make_opsetid("", 17)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    np.save(sample := tmp_path / "x.npy", floats(1, channels, 3))
+    plan = strop.json("profile", quantized(model, "defaults", tmp_path), sample, "--runs", 1)
+    kernels = [step["kernel"] for step in plan["nodes"] if step["op"] == "Conv"]
+    assert [kernel.split(".")[0] for kernel in kernels] == ["simd"]
