@@ -54,8 +54,8 @@ inline constexpr int kMostWeightInRun = INT16_MAX / UINT8_MAX;
 inline constexpr uint8_t kNoRuns = UINT8_MAX;
 inline constexpr int kRunPanelVectors = 2;
 
-// One stream of reads gets about half of the bandwidth that a core can have, and four get it all.
-inline constexpr int kMostWeightStreams = 4;
+// A core gets only half of its bandwidth from one stream of reads on Zen 3, and from four on Zen 5.
+inline constexpr int kMostWeightStreams = 2;
 
 struct DynamicMicrokernels {
   // It includes 0. A NaN makes both ends NaN.

@@ -305,7 +305,7 @@ template <int kKGroups>
 HWY_INLINE void AddNibbles(const char* input, const char* const* panels, int64_t count, int64_t at,
                            int32_t* sums) {
   static_assert(kKGroups * 2 * 15 * 128 <= INT16_MAX);
-  constexpr int64_t kBytesAhead = 512;
+  constexpr int64_t kBytesAhead = 4096;
   const Shorts nibbles = hn::Set(kShorts, 0x0F0F);
   Shorts low[kKGroups];
   Shorts high[kKGroups];
