@@ -33,7 +33,7 @@ HWY_INLINE void LoadBlockNumbers(BlockNumber type, const char* data,
 
 // One row reads each weight once, from main memory, and the hardware's prefetcher stops at each
 // page. This asks for the kBytes that lie some hundred nanoseconds ahead.
-template <int64_t kBytes, int64_t kDistance = 2048>
+template <int64_t kBytes, int64_t kDistance = 4096>
 HWY_INLINE void PrefetchWeights(const char* weights) {
   STROP_UNROLLED
   for (int64_t line = 0; line < kBytes; line += 64) __builtin_prefetch(weights + kDistance + line);
