@@ -91,8 +91,9 @@ TEST(ElementwiseMicrokernels, SigmoidIsWithinAFewUnitsInTheLastPlace) {
 // Every magnitude, and the floats nearest to multiples of pi / 2, where the most bits cancel.
 std::vector<float> TestAngles() {
   std::vector<float> angles;
-  for (double angle = 1e-30; angle < 3e38; angle *= 1.03)
-    angles.push_back(static_cast<float>(angle));
+  for (int power = -2336; power <= 2997; ++power) {
+    angles.push_back(static_cast<float>(std::pow(1.03, power)));
+  }
   for (int step = 0; step < 8000; ++step) angles.push_back(static_cast<float>(step) / 1000);
   for (int64_t turns = 1; turns < 1 << 21; turns += 1 + turns / 3000) {
     angles.push_back(static_cast<float>(static_cast<double>(turns) * std::numbers::pi / 2));

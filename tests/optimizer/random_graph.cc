@@ -235,7 +235,7 @@ class RandomGraphBuilder : RandomDecompositions {
   Value* BlockQuantizedDense(Value* x) {
     const BlockFormat format{.block_size = 16, .depth = SizesOf(x).back()};
     const Dims per_block = {Channels(), format.blocks()};
-    const DataType rounding = random_.Pick<DataType>({DataType::kF32, DataType::kBF16});
+    const auto rounding = random_.Pick<DataType>({DataType::kF32, DataType::kBF16});
     const Tensor scales = random_.Uniform(per_block, -0.05, 0.05, rounding);
     Value* weights = g_.Op(
         "BlockDequantize",

@@ -40,15 +40,14 @@ HWY_INLINE void LoadZeroPoints(const BlockLayout& layout, const BlockPanel& pane
   const float middle = layout.bits == 4 ? 8 : 128;
   if (layout.zero_points == BlockNumber::kNone) {
     STROP_UNROLLED
-    for (int v = 0; v < kPanelVectors; ++v) zeros[v] = Splat(middle);
+    for (Floats& zero : zeros) zero = Splat(middle);
     return;
   }
   const char* const zero_points = panel.zero_points + block * layout.zero_point_bytes;
   PrefetchBlockNumbers(zero_points);
   LoadBlockNumbers(layout.zero_points, zero_points, zeros);
   STROP_UNROLLED
-  for (int v = 0; v < kPanelVectors; ++v)
-    zeros[v] = zeros[v] + Splat(middle - layout.middle_zero_point);
+  for (Floats& zero : zeros) zero = zero + Splat(middle - layout.middle_zero_point);
 }
 
 template <int kBits>
@@ -71,7 +70,7 @@ HWY_FLATTEN void MultiplyFloatsOf(const BlockLayout& layout, const BlockPanel& p
     }
     Floats sums[kCopies * kPanelVectors];
     STROP_UNROLLED
-    for (int i = 0; i < kCopies * kPanelVectors; ++i) sums[i] = Splat(0);
+    for (Floats& sum : sums) sum = Splat(0);
     for (const float* end = x + layout.block_chunks * kBlockChunk; x < end;
          x += kPerWord, words += kPanelWordBytes) {
       PrefetchWeights<kPanelWordBytes>(words);

@@ -23,7 +23,7 @@ HWY_INLINE void SumNarrowRow(const NarrowRow& row, float* totals) {
   constexpr int64_t kAhead = 512;
   Floats sums[kNarrowPanels * kNarrowNr];
   STROP_UNROLLED
-  for (int i = 0; i < kNarrowPanels * kNarrowNr; ++i) sums[i] = Splat(0);
+  for (Floats& sum : sums) sum = Splat(0);
   const uint16_t* weights = row.weights;
   for (int64_t k = 0; k < row.depth; ++k, weights += kNarrowNr * kLanes) {
     const Floats factor = Splat(row.input[k]);

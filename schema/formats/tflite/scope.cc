@@ -72,7 +72,7 @@ void Variables::StoreIn(ModelDefinition& definition) const {
 }
 
 absl::StatusOr<Constant> Import::SharedConstant(const wire::Tensor& tensor) {
-  STROP_ASSIGN_OR_RETURN(const Constant read, ReadConstant(file, tensor));
+  STROP_ASSIGN_OR_RETURN(Constant read, ReadConstant(file, tensor));
   if (!read || tensor.sparsity() != nullptr) return read;
   return constants.try_emplace({tensor.buffer(), tensor.type(), read.count()}, read)
       .first->second.Reshaped(read.dims());
