@@ -5,15 +5,14 @@ goes into the same outside headers, so those are precompiled, and a file may lea
 """
 
 import argparse
-import json
 import os
-import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from tidy import ROOT, Batch, find_batches, generate_headers
+
 ABSEIL = ["container/inlined_vector", "functional/function_ref", "status/statusor", "types/span"]
 COMMON = ["cmath", "functional", "map", "memory", "mutex", *(f"absl/{x}.h" for x in ABSEIL)]
 PRECOMPILED = {"sources": COMMON, "tests": [*COMMON, "random", "gmock/gmock.h"]}
@@ -26,9 +25,8 @@ def precompile(compiler: str, header: Path, includes: list[str]) -> None:
     subprocess.run([compiler, *SHARED_FLAGS, header], check=True)
 
 
-def parses(command: str, source: Path, build: Path) -> bool:
-    words = shlex.split(command)
-    words = [word for word in words[: words.index("-o")] if word != "-DNDEBUG"]
+def parses(batch: Batch, source: Path, build: Path) -> bool:
+    words = [batch.compiler, *(flag for flag in batch.flags if flag != "-DNDEBUG")]
     header = build / ("tests.h" if source.is_relative_to(ROOT / "tests") else "sources.h")
     arguments = [*words, *SHARED_FLAGS, "-fsyntax-only", "-include", str(header), str(source)]
     return subprocess.run(arguments, cwd=build, check=False).returncode == 0
@@ -40,19 +38,15 @@ def main() -> int:
     parser.add_argument("paths", nargs="+", type=Path)
     options = parser.parse_args()
     build, paths = options.build.resolve(), [path.resolve() for path in options.paths]
-    commands = {
-        source: entry["command"]
-        for entry in json.loads((build / "compile_commands.json").read_text())
-        if (source := Path(entry["file"]).resolve()).suffix == ".cc"
-        and any(source.is_relative_to(path) for path in paths)
-    }
-    if not commands:
+    batches = find_batches([build], paths)
+    sources = [(batch, s) for batch in batches for s in sorted(batch.sources) if s.suffix == ".cc"]
+    if not sources:
         return 0
-    compiler = shlex.split(next(iter(commands.values())))[0]
+    generate_headers(build)
     for name, includes in PRECOMPILED.items():
-        precompile(compiler, build / f"{name}.h", includes)
+        precompile(sources[0][0].compiler, build / f"{name}.h", includes)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        runs = [pool.submit(parses, command, source, build) for source, command in commands.items()]
+        runs = [pool.submit(parses, batch, source, build) for batch, source in sources]
     return 0 if all(run.result() for run in runs) else 1
 
 
