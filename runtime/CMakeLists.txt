@@ -77,8 +77,9 @@ file(CONFIGURE OUTPUT ${STROP_GENERATED_DIR}/runtime/report/page.inc
 
 # The rest of the C API.
 strop_add_layer(full_api SOURCES api/full/*
-  USES api conversion diagnosis format_strop_writer made_up_inputs platform tuning
-  MAY_INCLUDE ${public_headers} kernels/core/target.h kernels/core/float_mode.h)
+  USES api conversion diagnosis format_strop_writer json made_up_inputs platform tuning
+  MAY_INCLUDE ${public_headers} kernels/core/target.h kernels/core/float_mode.h
+              schema/graph/onnx_source.h)
 target_link_libraries(strop_api PRIVATE strop_full_api)
 
 # The rest of tools/tools.h.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,9 @@ struct strop_model {
     strop::LoadRecord record;
     strop::LoweringOptions lowering;
     strop::Precision precision = strop::Precision::kAuto;
+    // The text of strop_model_source, which is made at its first call.
+    mutable std::mutex source_mutex;
+    mutable std::string source;
   };
 
   strop_model(strop::LoadedModel loaded, const strop_options& options);

@@ -21,6 +21,7 @@ Allowance LimitsOf(const ModelDefinition& source) {
 absl::StatusOr<ModelDefinition> CopyOfDefinition(const ModelDefinition& source) {
   ModelDefinition copy{.variables = source.variables,
                        .metadata = source.metadata,
+                       .onnx_source = source.onnx_source,
                        .optimized = source.optimized,
                        .allowance = LimitsOf(source)};
   for (const Signature& signature : source.signatures) {

@@ -46,6 +46,10 @@ strop_status strop_options_disable_pass(strop_options* /*options*/, const char* 
   return strop::api::Guarded({}, [] { return strop::LeftOut("choose the optimizer's passes"); });
 }
 
+strop_status strop_model_source(const strop_model* /*model*/, const char** /*json*/) {
+  return strop::api::Guarded({}, [] { return strop::LeftOut("describe a model's source"); });
+}
+
 strop_status strop_session_inspect(strop_session* /*session*/, const char** /*json*/) {
   return strop::RefuseConversion();
 }

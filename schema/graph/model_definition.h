@@ -12,6 +12,7 @@
 
 namespace strop {
 
+struct OnnxSource;
 struct StoredPlan;
 
 // State that lives from one run to the next, such as an LSTM's cell.
@@ -60,6 +61,8 @@ struct ModelDefinition {
   std::vector<Variable> variables;
   // Free text: name, author, licence, and whatever else the file has.
   std::map<std::string, std::string> metadata;
+  // Only for a model that came from an .onnx file, which has one signature and no variables.
+  std::shared_ptr<const OnnxSource> onnx_source;
   // The graphs have been through the optimizer, so loading need not repeat it.
   bool optimized = false;
   // Null if there are none. They hold only for these very graphs and weights.

@@ -157,6 +157,11 @@ STROP_API size_t strop_model_metadata_count(const strop_model* model);
 STROP_API const char* strop_model_metadata_key(const strop_model* model, size_t index);
 STROP_API const char* strop_model_metadata_value(const strop_model* model, size_t index);
 
+/* What the original .onnx or .tflite file declared, in that format's own terms, as JSON. Running
+ * needs none of it: it is for code that has to describe a model as another runtime would. The text
+ * is valid while the model or a session of it lives. */
+STROP_API strop_status strop_model_source(const strop_model* model, const char** json);
+
 /* A signature is one way to call a model. There is at least one, and the first is the default. */
 STROP_API size_t strop_model_signature_count(const strop_model* model);
 STROP_API const strop_signature* strop_model_signature(const strop_model* model, size_t index);

@@ -362,6 +362,12 @@ class Model : public wrapping::Owner<strop_model, strop_model_free> {
     }
     return entries;
   }
+  // As JSON.
+  const char* source() const {
+    const char* json = nullptr;
+    wrapping::Check(strop_model_source(get(), &json));
+    return json;
+  }
   size_t signature_count() const { return strop_model_signature_count(get()); }
   SignatureInfo signature(size_t index = 0) const {
     return SignatureInfo(strop_model_signature(get(), index));

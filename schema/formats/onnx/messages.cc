@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "schema/formats/onnx/declared_type.h"
 #include "schema/formats/onnx/node_order.h"
 #include "schema/formats/onnx/wire.h"
 
@@ -135,7 +136,9 @@ ValueInfoProto ParseValueInfo(absl::string_view bytes) {
   ValueInfoProto info;
   for (Fields field(bytes, "an input or output"); field.Next();) {
     if (field.number() == kName) info.name = field.View();
-    if (field.number() == kType) ParseType(field.View(), info);
+    if (field.number() != kType) continue;
+    ParseType(field.View(), info);
+    info.declared = ParseDeclaredType(field.View());
   }
   if (info.name.empty()) throw MalformedMessage("an input or output has no name");
   return info;
@@ -232,6 +235,7 @@ void ParseGraph(absl::string_view bytes, int depth, GraphProto& graph) {
     kNode = 1,
     kName = 2,
     kInitializer = 5,
+    kDocString = 10,
     kInput = 11,
     kOutput = 12,
     kSparseInitializer = 15
@@ -246,8 +250,13 @@ void ParseGraph(absl::string_view bytes, int depth, GraphProto& graph) {
     const uint32_t number = field.number();
     if (number == kNode) AppendNode(field.View(), depth, graph.nodes);
     if (number == kName) graph.name = field.View();
+    if (number == kDocString) graph.doc_string = field.View();
     if (number == kInput) graph.inputs.push_back(ParseValueInfo(field.View()));
-    if (number == kOutput) graph.outputs.push_back(ParseValueInfo(field.View()).name);
+    if (number == kOutput) {
+      ValueInfoProto output = ParseValueInfo(field.View());
+      graph.outputs.push_back(output.name);
+      graph.declared_outputs.push_back(std::move(output.declared));
+    }
     if (number == kInitializer) {
       ParseTensor(field.View(), graph.initializers.emplace_back());
       check_named(graph.initializers.back());
@@ -300,8 +309,11 @@ bool EndsWithinField(absl::string_view file) {
 
 absl::StatusOr<ModelProto> ParseWholeModel(absl::string_view file) {
   enum : uint8_t {
+    kIrVersion = 1,
     kProducerName = 2,
     kProducerVersion = 3,
+    kDomain = 4,
+    kModelVersion = 5,
     kDocString = 6,
     kGraph = 7,
     kOpset = 8,
@@ -316,8 +328,11 @@ absl::StatusOr<ModelProto> ParseWholeModel(absl::string_view file) {
   bool has_graph = false;
   for (Fields field(file, "the model"); field.Next();) {
     const uint32_t number = field.number();
+    if (number == kIrVersion) model.ir_version = field.Int();
     if (number == kProducerName) model.producer_name = field.View();
     if (number == kProducerVersion) model.producer_version = field.View();
+    if (number == kDomain) model.domain = field.View();
+    if (number == kModelVersion) model.model_version = field.Int();
     if (number == kDocString) model.doc_string = field.View();
     if (number == kGraph) ParseGraph(field.View(), 0, model.graph);
     if (number == kOpset) model.opsets.push_back(ParseOpset(field.View()));

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/graph/attributes.h"
+#include "schema/graph/onnx_source.h"
 #include "schema/support/status.h"
 #include "schema/tensor/tensor_type.h"
 
@@ -74,16 +75,20 @@ struct ValueInfoProto {
   absl::string_view other_kind;
   int64_t element_type = 0;
   std::optional<Shape> shape;
+  OnnxPort declared;
 };
 
-// value_info and the types of outputs are left out: exporters often get them wrong.
+// value_info is left out, and the types of outputs are only reported: exporters often get them
+// wrong.
 struct GraphProto {
   absl::string_view name;
+  absl::string_view doc_string;
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
   std::vector<SparseTensorProto> sparse_initializers;
   std::vector<ValueInfoProto> inputs;
   Names outputs;
+  std::vector<OnnxPort> declared_outputs;
 };
 
 struct OpsetImport {
@@ -103,8 +108,11 @@ struct FunctionProto {
 };
 
 struct ModelProto {
+  int64_t ir_version = 0;
   absl::string_view producer_name;
   absl::string_view producer_version;
+  absl::string_view domain;
+  std::optional<int64_t> model_version;
   absl::string_view doc_string;
   GraphProto graph;
   std::vector<OpsetImport> opsets;

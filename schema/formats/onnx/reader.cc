@@ -95,6 +95,29 @@ std::map<std::string, std::string> ReadMetadata(const ModelProto& model) {
   return metadata;
 }
 
+// `graph` is the imported one, whose inputs are the file's that have no default value.
+OnnxSource DescribeSource(const ModelProto& model, const Graph& graph) {
+  // Before this version every initializer had to be listed as an input, and none could be fed.
+  constexpr int64_t kFirstWithDefaults = 4;
+  OnnxSource source{.producer_name = std::string(model.producer_name),
+                    .graph_name = std::string(model.graph.name),
+                    .domain = std::string(model.domain),
+                    .description = std::string(model.doc_string),
+                    .graph_description = std::string(model.graph.doc_string),
+                    .version = model.model_version,
+                    .outputs = model.graph.declared_outputs};
+  for (const auto& entry : model.metadata) source.metadata_keys.emplace_back(entry.first);
+  for (const ValueInfoProto& input : model.graph.inputs) {
+    const size_t next = source.inputs.size();
+    if (next < graph.inputs().size() && graph.inputs()[next].name == input.name) {
+      source.inputs.push_back(input.declared);
+    } else if (model.ir_version >= kFirstWithDefaults) {
+      source.initializers.emplace_back(input.name);
+    }
+  }
+  return source;
+}
+
 }  // namespace
 }  // namespace onnx
 
@@ -107,8 +130,9 @@ absl::StatusOr<ModelDefinition> ReadOnnx(const Bytes& file, const ReadOptions& o
 
   ModelDefinition model;
   model.metadata = onnx::ReadMetadata(proto);
-  onnx::GraphImporter importer(model.signatures.emplace_back().graph, shared);
-  STROP_RETURN_IF_ERROR(importer.Import(proto.graph));
+  Graph& graph = model.signatures.emplace_back().graph;
+  STROP_RETURN_IF_ERROR(onnx::GraphImporter(graph, shared).Import(proto.graph));
+  model.onnx_source = std::make_shared<OnnxSource>(onnx::DescribeSource(proto, graph));
   return model;
 }
 

@@ -9,6 +9,7 @@
 #include "schema/formats/strop/plans_reader.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/graph/limits.h"
+#include "schema/graph/onnx_source.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/custom.h"
 #include "schema/ops/registry.h"
@@ -119,6 +120,10 @@ class StropDecoder {
                              DecodeSignature(*signature, model.variables));
     }
     if (model.signatures.empty()) return DamagedStropFile("it has no graph");
+    if (source.onnx_source() != nullptr) {
+      STROP_ASSIGN_OR_RETURN(model.onnx_source,
+                             DecodeOnnxSource(*source.onnx_source(), model.signatures.front()));
+    }
     if (source.plans_size() > 0) DecodePlans(source, model);
     return model;
   }
@@ -419,6 +424,39 @@ class StropDecoder {
     STROP_ASSIGN_OR_RETURN(source.inputs, DecodeSourceTensors(table.inputs(), signature.inputs()));
     STROP_ASSIGN_OR_RETURN(source.outputs,
                            DecodeSourceTensors(table.outputs(), signature.outputs()));
+    return source;
+  }
+
+  std::vector<OnnxPort> DecodeOnnxPorts(const StoredTables<stored::OnnxPort>* tables) {
+    std::vector<OnnxPort> ports;
+    for (const stored::OnnxPort* table : TablesOf(tables)) {
+      OnnxPort& port = ports.emplace_back(OnnxPort{String(table->type())});
+      if (table->shape() == nullptr) continue;
+      port.shape.emplace();
+      for (const stored::OnnxDim* dim : *table->shape()) {
+        port.shape->push_back({dim->size(), String(dim->name()), String(dim->denotation())});
+      }
+    }
+    return ports;
+  }
+
+  absl::StatusOr<std::shared_ptr<const OnnxSource>> DecodeOnnxSource(
+      const stored::OnnxSource& table, const Signature& signature) {
+    auto source = std::make_shared<OnnxSource>();
+    source->producer_name = String(table.producer_name());
+    source->graph_name = String(table.graph_name());
+    source->domain = String(table.domain());
+    source->description = String(table.description());
+    source->graph_description = String(table.graph_description());
+    source->version = table.version();
+    source->metadata_keys = Strings(table.metadata_keys());
+    source->initializers = Strings(table.initializers());
+    source->inputs = DecodeOnnxPorts(table.inputs());
+    source->outputs = DecodeOnnxPorts(table.outputs());
+    if (source->inputs.size() != signature.inputs().size() ||
+        source->outputs.size() != signature.outputs().size()) {
+      return DamagedStropFile("its source had other ports than its graph has");
+    }
     return source;
   }
 

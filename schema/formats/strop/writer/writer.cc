@@ -6,6 +6,7 @@
 #include "schema/formats/strop/container.h"
 #include "schema/formats/strop/strop_generated.h"
 #include "schema/formats/strop/writer/plans_writer.h"
+#include "schema/graph/onnx_source.h"
 #include "schema/graph/op_def.h"
 #include "schema/os/file.h"
 #include "schema/support/hash_table.h"
@@ -43,10 +44,12 @@ class StropEncoder {
     const auto signatures = List(model.signatures, &StropEncoder::EncodeSignature);
     const auto variables = List(model.variables, &StropEncoder::EncodeVariable);
     const auto metadata = List(model.metadata, &StropEncoder::EncodeMetadata);
+    const auto onnx_source = model.onnx_source ? EncodeOnnxSource(*model.onnx_source) : 0;
     const auto blobs = List(blobs_, &StropEncoder::EncodeBlob);
     const uint64_t plans_offset = plans.empty() ? 0 : PlacePlans(plans);
     out_.Finish(stored::CreateModel(out_, signatures, variables, metadata, model.optimized, blobs,
-                                    plans_offset, plans_.part.size(), PartChecksum(plans_.part)));
+                                    plans_offset, plans_.part.size(), PartChecksum(plans_.part),
+                                    onnx_source));
     return status_;
   }
 
@@ -309,6 +312,33 @@ class StropEncoder {
     const auto output_aliases = List(source.output_aliases, &StropEncoder::EncodeSourceAlias);
     return stored::CreateSourceSubgraph(out_, source.index, inputs, outputs, source.position,
                                         input_aliases, output_aliases);
+  }
+
+  Offset<stored::OnnxDim> EncodeOnnxDim(const OnnxDim& dim) {
+    const auto name = dim.name.empty() ? 0 : String(dim.name);
+    const auto denotation = dim.denotation.empty() ? 0 : String(dim.denotation);
+    return stored::CreateOnnxDim(out_, dim.size, name, denotation);
+  }
+
+  Offset<stored::OnnxPort> EncodeOnnxPort(const OnnxPort& port) {
+    const auto type = String(port.type);
+    const auto shape = port.shape ? List(*port.shape, &StropEncoder::EncodeOnnxDim) : 0;
+    return stored::CreateOnnxPort(out_, type, shape);
+  }
+
+  Offset<stored::OnnxSource> EncodeOnnxSource(const OnnxSource& source) {
+    const auto producer_name = String(source.producer_name);
+    const auto graph_name = String(source.graph_name);
+    const auto domain = String(source.domain);
+    const auto description = String(source.description);
+    const auto graph_description = String(source.graph_description);
+    const auto metadata_keys = List(source.metadata_keys, &StropEncoder::EncodeText);
+    const auto initializers = List(source.initializers, &StropEncoder::EncodeText);
+    const auto inputs = List(source.inputs, &StropEncoder::EncodeOnnxPort);
+    const auto outputs = List(source.outputs, &StropEncoder::EncodeOnnxPort);
+    return stored::CreateOnnxSource(out_, producer_name, graph_name, domain, description,
+                                    graph_description, source.version, metadata_keys, initializers,
+                                    inputs, outputs);
   }
 
   Offset<stored::Signature> EncodeSignature(const Signature& signature) {
