@@ -6,6 +6,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "apps/drop_in/common/announce.h"
 #include "apps/python/native/caller.h"
 #include "apps/python/native/conversion.h"
 #include "apps/python/native/source_view.h"
@@ -113,6 +114,9 @@ void DefineModule(nb::module_& module) {
   JoinProcess();
   ImportNumpy();
   module.def("version", Version);
+  module.def("announce_model", [](const std::string& peer, const nb::bytes& path, size_t bytes) {
+    drop_in::AnnounceModel(peer, {path.c_str(), path.size()}, bytes);
+  });
   module.def("load", LoadSession, nb::arg("source"), nb::arg("is_content"), nb::arg("threads"),
              nb::arg("backend"), nb::arg("precision"), nb::arg("optimize"), nb::arg("shapes"),
              nb::arg("tuning_cache"), nb::arg("memory_limit"), nb::arg("time_limit"),
@@ -122,6 +126,8 @@ void DefineModule(nb::module_& module) {
       .def("clone", &SharedSession::Clone)
       .def("signatures", DescribeSignatures)
       .def("metadata", DescribeMetadata)
+      .def("source_json", [](const SharedSession& session) { return session.model().source(); })
+      .def("cancel", &SharedSession::Cancel)
       .def("suggested_shapes", SuggestedShapes)
       .def("variables", DescribeVariables)
       .def("source", DescribeSource)

@@ -46,6 +46,8 @@ class SharedSession {
   std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
   void ResetState();
   void ReleaseMemory();
+  // Does not wait its turn: it ends the run that has it.
+  void Cancel() { session_.Cancel(); }
 
  private:
   class Turn;

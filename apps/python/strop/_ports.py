@@ -42,15 +42,19 @@ class Port:
     labels: tuple[str, ...] = field(repr=False)
 
 
-def dtype_of(fields: "PortFields | VariableFields") -> np.dtype[Any]:
-    if fields["type"] == "bfloat16":
+def dtype_named(name: str, owner: str) -> np.dtype[Any]:
+    if name == "bfloat16":
         try:
             importlib.import_module("ml_dtypes")
         except ImportError as error:
             raise UnsupportedError(
-                f"{fields['name']!r} is bfloat16, which NumPy has only with the package ml_dtypes"
+                f"{owner} is bfloat16, which NumPy has only with the package ml_dtypes"
             ) from error
-    return np.dtype(fields["type"])
+    return np.dtype(name)
+
+
+def dtype_of(fields: "PortFields | VariableFields") -> np.dtype[Any]:
+    return dtype_named(fields["type"], repr(fields["name"]))
 
 
 def make_port(fields: "PortFields") -> Port:
