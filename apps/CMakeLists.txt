@@ -22,9 +22,11 @@ find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(media REQUIRED IMPORTED_TARGET libexif samplerate sndfile stb)
 
+add_subdirectory(drop_in)
+
 add_executable(strop_cli)
 strop_add_sources(strop_cli SOURCES cli/**
-  USES ${app_layers} app_common npy
+  USES ${app_layers} app_common drop_in_common npy
   MAY_INCLUDE ${app_headers} absl/** CLI/* libexif/* samplerate.h sndfile.h stb_image.h)
 strop_compile_options(strop_cli)
 set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)

@@ -19,6 +19,8 @@ install(TARGETS strop_shared EXPORT shared INCLUDES DESTINATION ${CMAKE_INSTALL_
 install(TARGETS strop_static EXPORT static INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(STROP_BUILD_APPS)
   install(TARGETS strop_cli)
+  cmake_path(SET drop_in_folder NORMALIZE ${CMAKE_INSTALL_BINDIR}/../lib/strop)
+  strop_install_drop_in(${drop_in_folder} ${CMAKE_INSTALL_LIBDIR})
 endif()
 
 # find_package(strop)

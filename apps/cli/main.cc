@@ -4,6 +4,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
 
+#include "apps/cli/exec.h"
 #include "apps/common/commands.h"
 #include "apps/common/console.h"
 #include "apps/common/shape_flag.h"
@@ -362,13 +363,29 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   AddInputOptions(compare, arguments, files + "; missing ones are made up");
   AddComparisonOptions(compare, arguments.diagnosis);
 
+  CLI::App& exec = *app.add_subcommand(
+      "exec", "Run a program and its children with Strop in place of ONNX Runtime and LiteRT");
+  exec.add_flag("--verbose", arguments.exec.verbose, "Say which models go through Strop");
+  exec.add_option("COMMAND", arguments.exec.command, "After --, the program and its arguments")
+      ->type_name("");
+
   return {{run.get_name(), SucceedUnlessThrown<RunCommand>},
           {convert.get_name(), SucceedUnlessThrown<ConvertCommand>},
           {inspect.get_name(), SucceedUnlessThrown<InspectCommand>},
           {bench.get_name(), SucceedUnlessThrown<BenchCommand>},
           {profile.get_name(), SucceedUnlessThrown<ProfileCommand>},
           {compare.get_name(), CompareCommand},
-          {tune.get_name(), SucceedUnlessThrown<TuneCommand>}};
+          {tune.get_name(), SucceedUnlessThrown<TuneCommand>},
+          {exec.get_name(), [](const Arguments& given) { return Exec(given.exec); }}};
+}
+
+// Where the program of `strop exec` starts. Its words are kept from CLI11, which would take some
+// for flags or for lists in brackets.
+int CountOwnWords(int argc, char** argv) {
+  if (argc < 2 || std::string_view(argv[1]) != "exec") return argc;
+  int own = 2;
+  while (own < argc && argv[own][0] == '-' && std::string_view(argv[own]) != "--") ++own;
+  return own;
 }
 
 int ParseAndExecute(int argc, char** argv) {
@@ -381,7 +398,13 @@ int ParseAndExecute(int argc, char** argv) {
   app.footer("`strop COMMAND --help` lists a command's options.");
 
   try {
-    app.parse(argc, argv);
+    const int own = CountOwnWords(argc, argv);
+    app.parse(own, argv);
+    if (app.got_subcommand("exec")) {
+      const bool has_separator = own < argc && std::string_view(argv[own]) == "--";
+      arguments.exec.command.assign(argv + own + (has_separator ? 1 : 0), argv + argc);
+      if (arguments.exec.command.empty()) throw CLI::RequiredError("A program to run");
+    }
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
     CheckNormalizationFlags(arguments.inputs);
     if (app.got_subcommand("convert")) CheckConvertInputs(arguments);

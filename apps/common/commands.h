@@ -73,12 +73,18 @@ struct TuningArguments {
   std::vector<std::string> targets;
 };
 
+struct ExecArguments {
+  std::vector<std::string> command;
+  bool verbose = false;
+};
+
 struct Arguments {
   ModelArguments model;
   InputArguments inputs;
   CompressionArguments compression;
   DiagnosisArguments diagnosis;
   TuningArguments tuning;
+  ExecArguments exec;
   // The folder for `run`, the file for `convert`.
   std::string output;
   std::string labels;

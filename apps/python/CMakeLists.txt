@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/strop)
 
 nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop)
-strop_add_sources(strop_python SOURCES native/* USES tools
+strop_add_sources(strop_python SOURCES native/* USES drop_in_common tools
   MAY_INCLUDE ${public_headers} absl/** nanobind/** numpy/*)
 strop_compile_options(strop_python)
 set_target_properties(strop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
@@ -23,5 +23,11 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS strop_python DESTINATION strop COMPONENT wheel)
-  install(TARGETS strop_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  # The program finds the drop-in folder from its own, so both are inside the package.
+  install(TARGETS strop_cli DESTINATION strop/bin COMPONENT wheel)
+  install(PROGRAMS launcher.py RENAME strop DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  # A wheel has no symbolic links, so the file itself gets the name that its users ask for.
+  set_property(TARGET strop_shared PROPERTY VERSION)
+  install(TARGETS strop_shared LIBRARY DESTINATION strop/lib COMPONENT wheel NAMELINK_SKIP)
+  strop_install_drop_in(strop/lib/strop strop/lib COMPONENT wheel)
 endif()

@@ -10,7 +10,9 @@
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
+#include <new>
 #include <thread>
 
 #include "schema/support/stopwatch.h"
@@ -21,11 +23,17 @@ namespace {
 // Files, unlike pipes, never make one side wait for the other.
 using NamelessFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-absl::StatusOr<pid_t> Spawn(std::vector<std::string>& command, std::FILE* input,
-                            std::FILE* output) {
+std::vector<char*> ArgumentsOf(std::vector<std::string>& command) {
   std::vector<char*> words;
+  words.reserve(command.size() + 1);
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
+  return words;
+}
+
+absl::StatusOr<pid_t> Spawn(std::vector<std::string>& command, std::FILE* input,
+                            std::FILE* output) {
+  const std::vector<char*> words = ArgumentsOf(command);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, fileno(input), STDIN_FILENO);
@@ -71,6 +79,23 @@ absl::StatusOr<std::string> RunProgram(std::vector<std::string> command, absl::s
     return absl::ErrnoToStatus(errno, "cannot read a temporary file");
   }
   return output;
+}
+
+absl::Status BecomeProgram(std::vector<std::string> command) {
+  const std::vector<char*> words = ArgumentsOf(command);
+  execvp(words[0], words.data());
+  const int error = errno;
+  return absl::ErrnoToStatus(error, absl::StrCat("cannot start ", command[0]));
+}
+
+void SetVariable(const char* name, const std::string& value) {
+  if (setenv(name, value.c_str(), /*replace=*/1) != 0) throw std::bad_alloc();
+}
+
+absl::StatusOr<std::string> OwnProgramPath() {
+  const std::unique_ptr<char, void (*)(void*)> path(realpath("/proc/self/exe", nullptr), std::free);
+  if (!path) return absl::ErrnoToStatus(errno, "cannot find this program's own file");
+  return std::string(path.get());
 }
 
 }  // namespace strop

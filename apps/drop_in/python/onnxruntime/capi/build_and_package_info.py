@@ -1,0 +1,3 @@
+from strop.compat.onnxruntime import __version__  # noqa: F401
+
+package_name = "onnxruntime"

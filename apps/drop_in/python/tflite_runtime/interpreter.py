@@ -1,0 +1,1 @@
+from strop.compat.litert import *  # noqa: F403
