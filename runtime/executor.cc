@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -344,6 +345,36 @@ void Executor::ResetVariables() {
     if (each.get() != &call()) each->ChooseDefaultDims();
   }
   call().ChooseDefaultDims();
+}
+
+absl::Status Executor::CopyVariable(size_t variable, const Executor* from) {
+  STROP_RETURN_IF_ERROR(CheckIndex(variable, variables_.size(), "variable"));
+  const ModelDefinition& model = model_->definition();
+  const Variable& own = model.variables[variable];
+  const auto assign = [&](const TensorRef& value) {
+    variables_[variable].Receive({value.type, value.dims, value.data});
+    variables_[variable].Commit();
+    variables_[variable].Reserve();
+    return absl::OkStatus();
+  };
+  if (from == nullptr) {
+    const FloatModeScope mode(DefaultFloatMode());
+    return EvictingIfNeeded(/*frees_runner=*/false,
+                            [&] { return assign(TensorRef::To(own.initial.Load())); });
+  }
+  if (from->variables_.size() != variables_.size() ||
+      from->variables_[variable].value().type != own.initial.type()) {
+    return Invalid("the other session's model has other variables");
+  }
+  const TensorRef& value = from->variables_[variable].value();
+  for (const Signature& signature : model.signatures) {
+    const Port* port = signature.graph.inputs().data() + signature.inputs().size();
+    for (const int read : signature.variables_read) {
+      if (std::cmp_equal(read, variable)) STROP_RETURN_IF_ERROR(CheckInputDims(*port, value.dims));
+      ++port;
+    }
+  }
+  return EvictingIfNeeded(/*frees_runner=*/false, [&] { return assign(value); });
 }
 
 void Executor::ReleaseMemory() {

@@ -129,6 +129,8 @@ class Executor {
   void ForgetSizes();
   // Kept state too.
   void ResetVariables();
+  // Gives one variable the value that it has in `from`, or for null its first value.
+  absl::Status CopyVariable(size_t variable, const Executor* from);
   // Frees the arena, the outputs and the model's cached plans. The next run makes what it needs.
   // Pointers from InputBuffer() become invalid, though the inputs keep their data.
   void ReleaseMemory();

@@ -50,6 +50,11 @@ strop_status strop_model_source(const strop_model* /*model*/, const char** /*jso
   return strop::api::Guarded({}, [] { return strop::LeftOut("describe a model's source"); });
 }
 
+strop_status strop_session_copy_variable(strop_session* /*session*/, size_t /*variable*/,
+                                         const strop_session* /*from*/) {
+  return strop::api::Guarded({}, [] { return strop::LeftOut("copy a variable"); });
+}
+
 strop_status strop_session_inspect(strop_session* /*session*/, const char** /*json*/) {
   return strop::RefuseConversion();
 }

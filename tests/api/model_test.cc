@@ -29,14 +29,14 @@ using testing::ThrowsMessage;
 ModelDefinition DynamicDoubler() { return Doubler({Dim::Symbol("batch"), 2}); }
 
 // Returns the sum of all its inputs so far.
-ModelDefinition Accumulator() {
+ModelDefinition Accumulator(int64_t size = 1) {
   ModelDefinition model;
-  model.variables.push_back({"total", Floats({1}, {100})});
+  model.variables.push_back({"total", Floats({size}, std::vector<float>(size, 100))});
   Signature& signature = model.signatures.emplace_back();
   signature.variables_read = signature.variables_written = {0};
   Graph& graph = signature.graph;
   Value* x = Must(graph.AddInput("x", {DataType::kF32, Shape{1}}));
-  Value* total = Must(graph.AddInput("total", {DataType::kF32, Shape{1}}));
+  Value* total = Must(graph.AddInput("total", {DataType::kF32, Shape{size}}));
   Value* sum = Must(AddNamedNode(graph, {.op = "Add", .inputs = {x, total}}))->output();
   graph.AddOutput("y", sum);
   graph.AddOutput("next", sum);
@@ -281,6 +281,22 @@ TEST(ApiSession, KeepsItsOwnStateUntilReset) {
   EXPECT_THAT(RunOn(other, {5}), ElementsAre(105));
   session.ResetState();
   EXPECT_THAT(RunOn(session, {2}), ElementsAre(102));
+}
+
+TEST(ApiSession, CopiesOrResetsOneVariable) {
+  Session first(Loaded(Accumulator()));
+  Session second(Loaded(Accumulator()));
+  RunOn(first, {1});
+  second.CopyVariable(0, first);
+  first.CopyVariable(0, first);
+  EXPECT_THAT(RunOn(first, {10}), ElementsAre(111));
+  first.ResetVariable(0);
+  EXPECT_THAT(RunOn(first, {5}), ElementsAre(105));
+
+  EXPECT_REFUSED(second.ResetVariable(1), "no variable 1");
+  EXPECT_REFUSED(second.CopyVariable(0, Session(Loaded(Doubler({2})))), "other variables");
+  EXPECT_REFUSED(second.CopyVariable(0, Session(Loaded(Accumulator(3)))), "'total'");
+  EXPECT_THAT(RunOn(second, {2}), ElementsAre(103));
 }
 
 TEST(ApiSession, ProfilesWithoutTouchingItsState) {

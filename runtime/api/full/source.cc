@@ -1,4 +1,4 @@
-// What a model's original file declared, as JSON.
+// What a model's original file declared, as JSON, and the variables that this lists.
 #include <mutex>
 
 #include "runtime/api/boundary.h"
@@ -81,13 +81,19 @@ Json DescribeTfliteSignature(const Signature& signature) {
                        {"output_aliases", DescribeEach(source.output_aliases, DescribeAlias)}});
 }
 
+Json DescribeVariable(const Variable& variable) {
+  return Json::Object({{"name", variable.name},
+                       {"subgraph", variable.subgraph ? Json(*variable.subgraph) : Json()}});
+}
+
 Json DescribeSource(const ModelDefinition& model) {
   Json source = Json::Object();
   if (model.onnx_source) source.Set("onnx", DescribeOnnx(*model.onnx_source, model));
   if (model.signatures.front().source) {
     source.Set(
         "tflite",
-        Json::Object({{"signatures", DescribeEach(model.signatures, DescribeTfliteSignature)}}));
+        Json::Object({{"signatures", DescribeEach(model.signatures, DescribeTfliteSignature)},
+                      {"variables", DescribeEach(model.variables, DescribeVariable)}}));
   }
   return source;
 }
@@ -105,5 +111,12 @@ strop_status strop_model_source(const strop_model* model, const char** json) {
     }
     strop::api::Deliver(json, description.source.c_str());
     return absl::OkStatus();
+  });
+}
+
+strop_status strop_session_copy_variable(strop_session* session, size_t variable,
+                                         const strop_session* from) {
+  return strop::api::Guarded({{session, "session"}}, [&] {
+    return session->executor.CopyVariable(variable, from != nullptr ? &from->executor : nullptr);
   });
 }

@@ -298,6 +298,11 @@ STROP_API strop_status strop_session_output_shape(const strop_session* session, 
 STROP_API strop_status strop_session_cancel(strop_session* session);
 /* Puts recurrent state back to what it was in the new session, and kept state to its zeros. */
 STROP_API strop_status strop_session_reset_state(strop_session* session);
+/* Gives one of the model's variables, numbered as strop_model_source lists them, the value that it
+ * has in `from`, or for NULL its first value. `from` is a session of the same file, which may have
+ * been loaded with other options. */
+STROP_API strop_status strop_session_copy_variable(strop_session* session, size_t variable,
+                                                   const strop_session* from);
 /* Gives back working memory, the outputs and the model's plans, as after one large input.
  * The next run compiles again. Inputs keep their data, but their buffers may move. */
 STROP_API strop_status strop_session_release_memory(strop_session* session);

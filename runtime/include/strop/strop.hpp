@@ -558,6 +558,12 @@ class Session : public wrapping::Owner<strop_session, strop_session_free> {
 
   void Cancel() { wrapping::Check(strop_session_cancel(get())); }
   void ResetState() { wrapping::Check(strop_session_reset_state(get())); }
+  void ResetVariable(size_t variable) {
+    wrapping::Check(strop_session_copy_variable(get(), variable, nullptr));
+  }
+  void CopyVariable(size_t variable, const Session& from) {
+    wrapping::Check(strop_session_copy_variable(get(), variable, from.get()));
+  }
   void ReleaseMemory() { wrapping::Check(strop_session_release_memory(get())); }
 
   // These four return their reports as JSON.
