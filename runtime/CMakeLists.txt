@@ -35,8 +35,7 @@ if(STROP_BUILD_APPS OR NOT STROP_RUN_ONLY)
 
   # What Strop's own programs need beyond the public API. The layer has one header.
   strop_add_layer(tools SOURCES tools/* USES platform tensor api json made_up_inputs
-    MAY_INCLUDE ${public_headers} kernels/core/target.h schema/graph/print.h
-                schema/graph/source_subgraph.h)
+    MAY_INCLUDE ${public_headers} kernels/core/target.h schema/graph/print.h)
 endif()
 
 if(STROP_RUN_ONLY)

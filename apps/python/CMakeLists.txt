@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${PROJECT_BINARY_DIR}/python/strop)
 
 nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop)
-strop_add_sources(strop_python SOURCES native/* USES drop_in_common tools
+strop_add_sources(strop_python SOURCES native/* USES drop_in_common litert tools
   MAY_INCLUDE ${public_headers} absl/** nanobind/** numpy/*)
 strop_compile_options(strop_python)
 set_target_properties(strop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -20,8 +20,6 @@ struct strop_options {
   strop::Precision precision = strop::Precision::kAuto;
   // Empty for none.
   std::string tuning_cache;
-  // Sessions keep no state: callers pass the variables as each signature's last inputs and outputs.
-  bool variables_as_ports = false;
 };
 
 // A port, and the lists that the C API lends in a form other than the port's own.
@@ -43,16 +41,7 @@ struct strop_signature {
 
 // Copies share everything, which is how a session keeps its model alive.
 struct strop_model {
-  // What variables_as_ports has taken out of the definition.
-  struct ExposedVariables {
-    std::vector<strop::Variable> variables;
-    // By signature, the variables behind its last inputs and outputs.
-    std::vector<std::vector<int>> read;
-    std::vector<std::vector<int>> written;
-  };
-
   struct Description {
-    ExposedVariables exposed;
     std::vector<strop_signature> signatures;
     std::vector<const std::pair<const std::string, std::string>*> metadata;
     strop::OptimizerReport report;

@@ -40,15 +40,6 @@ std::vector<strop_port> DescribePorts(absl::Span<const strop::Port> ports,
   return described;
 }
 
-strop_model::ExposedVariables ExposeVariables(strop::ModelDefinition& model) {
-  strop_model::ExposedVariables exposed{std::exchange(model.variables, {})};
-  for (strop::Signature& signature : model.signatures) {
-    exposed.read.push_back(std::exchange(signature.variables_read, {}));
-    exposed.written.push_back(std::exchange(signature.variables_written, {}));
-  }
-  return exposed;
-}
-
 }  // namespace
 
 strop_port::strop_port(const strop::Port& port)
@@ -63,7 +54,6 @@ strop_port::strop_port(const strop::Port& port)
 strop_model::strop_model(strop::LoadedModel loaded, const strop_options& options)
     : threads(options.threads) {
   auto described = std::make_shared<Description>();
-  if (options.variables_as_ports) described->exposed = ExposeVariables(loaded.definition);
   compiled = std::make_shared<strop::CompiledModel>(std::move(loaded.definition), options.lowering,
                                                     options.precision);
   described->report = std::move(loaded.report);

@@ -11,19 +11,4 @@ absl::StatusOr<int> PlannedThreads(strop_session& session) {
   return plan.threads;
 }
 
-std::vector<ExposedVariable> ExposedVariables(const strop_model& model) {
-  std::vector<ExposedVariable> exposed;
-  exposed.reserve(model.description->exposed.variables.size());
-  for (const Variable& variable : model.description->exposed.variables) {
-    exposed.push_back({variable.name, variable.initial.Load(), variable.subgraph});
-  }
-  return exposed;
-}
-
-SignatureSource SourceOf(const strop_model& model, size_t signature) {
-  const strop_model::Description& description = *model.description;
-  return {description.exposed.read.at(signature), description.exposed.written.at(signature),
-          description.signatures[signature].signature->source};
-}
-
 }  // namespace strop::tools

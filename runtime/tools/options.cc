@@ -35,7 +35,6 @@ absl::Status SetLayout(strop_options& options, const std::string& name) {
 }
 
 void KeepFile(strop_options& options) { options.load.keeps_file = true; }
-void ExposeVariables(strop_options& options) { options.variables_as_ports = true; }
 
 GraphDumper::GraphDumper(std::string folder, strop_options& options) : folder_(std::move(folder)) {
   options.load.optimizer.observer = [this](absl::string_view pass, const Graph& graph) {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "runtime/json/json.h"
-#include "schema/graph/source_subgraph.h"
 #include "schema/support/status.h"
 #include "schema/tensor/tensor.h"
 #include "schema/tensor/tensor_type.h"
@@ -102,29 +101,6 @@ struct FrameFacts {
 };
 absl::StatusOr<FrameFacts> DescribeFrameInput(const strop_port& input, DimSpan shape,
                                               const strop_frame_options& options);
-
-// ---- State, for the stand-in for LiteRT's interpreter ------------------------------------------
-
-// Sessions then keep no state: the variables are each signature's last inputs and outputs.
-void ExposeVariables(strop_options& options);
-
-struct ExposedVariable {
-  std::string name;
-  Tensor initial;
-  // For a variable tensor of a .tflite file, the subgraph that it belongs to.
-  std::optional<uint32_t> subgraph;
-};
-std::vector<ExposedVariable> ExposedVariables(const strop_model& model);
-
-struct SignatureSource {
-  // The variables behind the signature's last inputs and outputs.
-  std::vector<int> variables_read;
-  std::vector<int> variables_written;
-  // Only for a model that came from a .tflite file.
-  std::optional<SourceSubgraph> subgraph;
-};
-// The model must have been loaded with its variables exposed.
-SignatureSource SourceOf(const strop_model& model, size_t signature);
 
 // ==== The rest is only in the full library ======================================================
 

@@ -49,20 +49,22 @@ FreshArray::FreshArray(std::span<const int64_t> shape, size_t byte_size)
 nb::object FreshArray::ToNumpy(nb::handle dtype) && {
   nb::object owner = Checked(PyCapsule_New(memory_.get(), nullptr, FreeOutput));
   [[maybe_unused]] const std::byte* owned_by_capsule = memory_.release();
-  return Wrap(data_, std::move(owner), dtype);
+  return ArrayOver(data_, shape_, std::move(owner), dtype);
 }
 
 nb::object FreshArray::ViewOf(const HeldArray& memory, nb::handle dtype) {
   nb::object array = nb::borrow(memory.array());
   if (std::ranges::equal(shape_, memory.shape())) return array;
-  return Wrap(const_cast<void*>(memory.data()), std::move(array), dtype);
+  return ArrayOver(const_cast<void*>(memory.data()), shape_, std::move(array), dtype);
 }
 
-nb::object FreshArray::Wrap(void* data, nb::object owner, nb::handle dtype) {
+nb::object ArrayOver(void* data, std::span<const int64_t> shape, nb::object owner,
+                     nb::handle dtype) {
+  Few<npy_intp> sizes(shape.begin(), shape.end());
   // Both calls take over a reference.
   nb::object array = Checked(PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
-      static_cast<int>(shape_.size()), shape_.data(), nullptr, data, NPY_ARRAY_CARRAY, nullptr));
+      static_cast<int>(sizes.size()), sizes.data(), nullptr, data, NPY_ARRAY_CARRAY, nullptr));
   if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr()) <
       0) {
     throw nb::python_error();

@@ -18,6 +18,10 @@ using Few = absl::InlinedVector<T, 6>;
 // Call once, while the module is imported.
 void ImportNumpy();
 
+// An array over memory that `owner` keeps alive.
+nb::object ArrayOver(void* data, std::span<const int64_t> shape, nb::object owner,
+                     nb::handle dtype);
+
 // Keeps an array alive, and with that its memory in place. Make and destroy it with the GIL.
 class HeldArray {
  public:
@@ -49,9 +53,7 @@ class FreshArray {
   nb::object ViewOf(const HeldArray& memory, nb::handle dtype);
 
  private:
-  nb::object Wrap(void* data, nb::object owner, nb::handle dtype);
-
-  Few<Py_intptr_t> shape_;
+  Few<int64_t> shape_;
   std::unique_ptr<std::byte[]> memory_;
   std::byte* data_;
 };

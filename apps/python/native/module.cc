@@ -9,7 +9,7 @@
 #include "apps/drop_in/common/announce.h"
 #include "apps/python/native/caller.h"
 #include "apps/python/native/conversion.h"
-#include "apps/python/native/source_view.h"
+#include "apps/python/native/litert_interpreter.h"
 #include "runtime/tools/tools.h"
 
 namespace strop::python {
@@ -88,19 +88,6 @@ nb::dict DescribeMetadata(const SharedSession& session) {
   return metadata;
 }
 
-// What a new session starts with: the fixed shapes, and those that the file suggests.
-std::vector<std::optional<Sizes>> SuggestedShapes(const SharedSession& shared, size_t signature) {
-  Session session(shared.model());
-  session.SelectSignature(signature);
-  std::vector<std::optional<Sizes>> shapes(session.signature().input_count());
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    if (strop_session_input_shape(session.get(), i, nullptr, nullptr) == STROP_OK) {
-      shapes[i] = ToVector(session.input_shape(i));
-    }
-  }
-  return shapes;
-}
-
 nb::object ReadState(SharedSession& session, size_t signature, size_t input, nb::handle dtype) {
   return session.ReadState(signature, input).ToNumpy(dtype);
 }
@@ -121,17 +108,12 @@ void DefineModule(nb::module_& module) {
              nb::arg("backend"), nb::arg("precision"), nb::arg("optimize"), nb::arg("shapes"),
              nb::arg("tuning_cache"), nb::arg("memory_limit"), nb::arg("time_limit"),
              nb::arg("copy_file").none(), nb::arg("verify_weights").none(), nb::arg("keep_file"));
-  module.def("load_stateless", LoadStateless);
   nb::class_<SharedSession>(module, "Session")
       .def("clone", &SharedSession::Clone)
       .def("signatures", DescribeSignatures)
       .def("metadata", DescribeMetadata)
       .def("source_json", [](const SharedSession& session) { return session.model().source(); })
       .def("cancel", &SharedSession::Cancel)
-      .def("suggested_shapes", SuggestedShapes)
-      .def("variables", DescribeVariables)
-      .def("source", DescribeSource)
-      .def("prepare", &SharedSession::Prepare)
       .def("keep_state", &SharedSession::KeepState)
       .def("kept", &SharedSession::kept)
       .def("read_state", ReadState)
@@ -153,6 +135,7 @@ void DefineModule(nb::module_& module) {
            nb::arg("quantize").none(), nb::arg("keep_float"), nb::arg("weights").none(),
            nb::arg("tune_seconds").none(), nb::arg("targets"))
       .def("run", &Conversion::Run);
+  DefineLitertInterpreter(module);
   module.def("ruined_outputs", RuinedOutputs);
   module.def("issue_warnings", IssueWarnings);
 }

@@ -157,20 +157,6 @@ Few<std::optional<FreshArray>> SharedSession::Run(size_t signature,
   return outputs;
 }
 
-std::vector<std::optional<Sizes>> SharedSession::Prepare(size_t signature,
-                                                         const std::vector<Sizes>& shapes) {
-  const Turn turn(*this);
-  session_.SelectSignature(signature);
-  for (size_t i = 0; i < shapes.size(); ++i) session_.SetInputShape(i, shapes[i]);
-  session_.Prepare();
-  std::vector<std::optional<Sizes>> outputs(session_.signature().output_count());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const auto shape = KnownOutputShape(session_, i))
-      outputs[i].emplace(shape->begin(), shape->end());
-  }
-  return outputs;
-}
-
 void SharedSession::ResetState() {
   const Turn turn(*this);
   session_.ResetState();

@@ -42,8 +42,6 @@ class SharedSession {
   std::string Profile(size_t signature, std::span<const HeldArray> inputs);
   // As JSON. With no inputs, they are made up.
   std::string Inspect(size_t signature, std::span<const HeldArray> inputs);
-  // Plans for these input shapes. An output has no shape if it depends on the inputs' values.
-  std::vector<std::optional<Sizes>> Prepare(size_t signature, const std::vector<Sizes>& shapes);
   void ResetState();
   void ReleaseMemory();
   // Does not wait its turn: it ends the run that has it.

@@ -43,6 +43,10 @@ class TimeLimitError(Error, TimeoutError):
     __module__ = "strop"
 
 
+class InterpreterError(InvalidError, RuntimeError):
+    """LiteRT raises a ValueError for some failures and a RuntimeError for others. This is both."""
+
+
 class StropWarning(UserWarning):
     """Strop carries on, but not quite as it was asked to."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from strop._errors import UnsupportedError
 
 if TYPE_CHECKING:
-    from strop._native import PortFields, VariableFields
+    from strop._native import PortFields
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,6 @@ def dtype_named(name: str, owner: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
-def dtype_of(fields: "PortFields | VariableFields") -> np.dtype[Any]:
-    return dtype_named(fields["type"], repr(fields["name"]))
-
-
 def make_port(fields: "PortFields") -> Port:
     shape = None
     if fields["shape"] is not None:
@@ -72,7 +68,7 @@ def make_port(fields: "PortFields") -> Port:
     return Port(
         name=fields["name"],
         alias=fields["alias"] or None,
-        dtype=dtype_of(fields),
+        dtype=dtype_named(fields["type"], repr(fields["name"])),
         shape=shape,
         quantization=quantization,
         normalization=normalization,

@@ -4,5 +4,5 @@ from strop.compat import Interpreter
 import strop.compat as ort
 """
 
-from strop.compat._litert import Interpreter, OpResolverType, SignatureRunner
+from strop.compat.litert import *  # noqa: F403
 from strop.compat.onnxruntime import *  # noqa: F403
