@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from tests.drop_in.onnxruntime_c.builder import HEADER, PACKAGE, Builder
+from tests.support.build_folder import BuildFolder
+
+
+@pytest.fixture(scope="session")
+def builder(tmp_path_factory):
+    if not HEADER.is_file():
+        reason = f"ONNX Runtime's headers and library are not in {PACKAGE}; ./dev test fetches them"
+        if os.environ.get("CI") == "true":
+            pytest.fail(reason, pytrace=False)
+        pytest.skip(reason)
+    return Builder(tmp_path_factory.mktemp("ort_clients"))
+
+
+@pytest.fixture(scope="session")
+def library(strop):
+    build = BuildFolder(strop)
+    if build.is_sanitized:
+        pytest.skip("a sanitized library cannot be loaded into a plain program")
+    return build.path / "lib/strop/libonnxruntime.so"
