@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
+#include <cstring>
 
 #include "kernels/core/parallel.h"
 
@@ -10,6 +12,20 @@ namespace {
 
 absl::Status RunWhole(const void* def, const KernelCall& call, Region /*whole*/) {
   return static_cast<const KernelDef*>(def)->run(call);
+}
+
+// A Region is passed in memory, and copied there with one load for both bounds and one for the
+// worker and its padding. It is stored in the same two pieces: a load that spans several stores
+// must wait for them to retire, which is a twentieth of a tiny model's run.
+Region AllTasks(const Phase& phase) {
+  using Bounds [[gnu::vector_size(2 * sizeof(int64_t))]] = int64_t;
+  static_assert(offsetof(Region, worker) == sizeof(Bounds));
+  const Bounds bounds = {0, phase.tasks};
+  Region region;
+  std::memcpy(&region, &bounds, sizeof(bounds));
+  std::memset(reinterpret_cast<char*>(&region) + sizeof(bounds), 0,
+              sizeof(region) - sizeof(bounds));
+  return region;
 }
 
 [[gnu::noinline]] absl::Status RunOnThreads(const Phase& phase, const KernelCall& call) {
@@ -44,7 +60,7 @@ absl::Status BoundKernel::Bind(const KernelDef& def, const CompiledKernel& compi
     if (phase.is_idle_in_place && call.In() == call.Out()) continue;
     absl::Status status = uses_threads_ && phase.tasks > 1
                               ? RunOnThreads(phase, call)
-                              : phase.run(phase.parameters, call, {0, phase.tasks, 0});
+                              : phase.run(phase.parameters, call, AllTasks(phase));
     if (!status.ok()) return status;
   }
   return absl::OkStatus();
