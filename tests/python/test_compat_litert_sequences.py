@@ -1,6 +1,8 @@
 """LiteRT's interpreter and Strop's go through the same calls, and must show the same after each."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,8 @@ import pytest
 from ai_edge_litert import interpreter as litert
 
 import strop
-from tests.conformance.tflite_cases.programs import apply
-from tests.conformance.tflite_models import Model, write_model
+from tests.conformance.tflite_cases.programs import apply, assign, call_once, number, read
+from tests.conformance.tflite_models import Model, options, write_model
 from tests.python import litert_models, models
 from tests.python.likeness import assert_alike, is_refused
 from tests.python.litert_models import MODELS, ROWS, STEPS, running_sum, sign
@@ -207,3 +209,44 @@ def test_indices_are_not_guessed_for_a_model_that_has_none():
         interpreter.set_tensor(port["index"], ROWS[:1] + value)
     interpreter.invoke()
     assert_alike(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]), ROWS[:1] + 3)
+
+
+def test_an_output_follows_a_variable_that_grows(tmp_path):
+    model = Model()
+    start, x = call_once(model), model.input(ROWS[0])
+    assign(start, "history", number(start, [7], np.float32))
+    (history,) = model.add("CONCATENATION", [read(model, "history"), x], options("Concatenation"))
+    assign(model, "history", history)
+    model.graph.outputs = [history]
+    interpreter = strop.compat.Interpreter(save(model, tmp_path))
+    interpreter.allocate_tensors()
+    for run in range(1, 4):
+        interpreter.invoke()
+        assert interpreter.get_tensor(history).tolist() == [7] + [0, 0, 0] * run
+
+
+def test_a_view_outlives_its_interpreter(tmp_path):
+    interpreter = strop.compat.Interpreter(save(litert_models.shared_tensors(), tmp_path))
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, ROWS + 2)
+    view = interpreter.tensor(0)()
+    del interpreter
+    assert_alike(view, ROWS + 2)
+
+
+def test_threads_that_share_an_interpreter_take_turns(tmp_path):
+    """One resizes while others run, which would free memory under them."""
+    interpreter = strop.compat.Interpreter(save(litert_models.complex_numbers(), tmp_path))
+
+    def work(rows):
+        for _ in range(200):
+            with suppress(strop.Error):
+                interpreter.resize_tensor_input(1, [rows, 3])
+                interpreter.allocate_tensors()
+                interpreter.set_tensor(1, np.full((rows, 3), 2j, np.complex64))
+                interpreter.invoke()
+                parts = interpreter.get_tensor(interpreter.get_output_details()[1]["index"])
+                assert set(parts.flat) <= {0, 2}
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(work, [1, 300, 3000]))
