@@ -1,7 +1,9 @@
-"""Times a call from Python on a one-node model, beside ONNX Runtime in the same process.
+"""Times calls whose cost is mostly overhead, beside the peers in the same process.
 
-The callers take turns in short rounds, so that a drift in the machine's speed hits all alike. The
-exit status is 1 if a call costs more with Strop.
+One is a call from Python on a one-node model, beside ONNX Runtime. The other is a frame of a
+wake-word model, beside LiteRT's Interpreter and its C library. The callers take turns in short
+rounds, so that a drift in the machine's speed hits all alike. The exit status is 1 if a call costs
+more with Strop.
 """
 
 import argparse
@@ -17,6 +19,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 import strop
+from tests.benchmarks import wake_word_frames
 
 SHAPE = (1, 8)
 PEER = "ONNX Runtime: session.run(None, feeds)"
@@ -73,28 +76,51 @@ def microseconds_per_call(call: Callable[[], object], count: int) -> float:
     return timeit.timeit(call, timer=time.process_time, number=count) / count * 1e6
 
 
+def compare_with_onnx_runtime(rounds: int, count: int) -> bool:
+    """Prints a table, and returns whether Strop is at least as fast in each row."""
+    calls = make_calls()
+    timers: list[Callable[[], float]] = [
+        partial(microseconds_per_call, call, count) for call in calls.values()
+    ]
+    times = dict(zip(calls, take_turns(timers, rounds), strict=True))
+    medians = {name: statistics.median(each) for name, each in times.items()}
+    print(f"CPU time per call of Relu on {SHAPE}, over {rounds} rounds.\n")
+    print("| call | median, us | range, us | speed |")
+    print("|---|---|---|---|")
+    for name, each in times.items():
+        print(
+            f"| {name} | {medians[name]:.2f} | {min(each):.2f} to {max(each):.2f}"
+            f" | {medians[PEER] / medians[name]:.2f} |"
+        )
+    return max(medians.values()) <= medians[PEER]
+
+
+def compare_with_litert(rounds: int) -> bool:
+    """The same. Other work on the machine only ever adds time, so the best round counts."""
+    print(f"\nThread CPU time per wake-word frame, the best of {rounds} rounds.\n")
+    print("| model | API | LiteRT, us | Strop, us | speed |")
+    print("|---|---|---|---|---|")
+    speeds = []
+    for model, api, timers in wake_word_frames.comparisons():
+        theirs, ours = map(min, take_turns(timers, rounds))
+        speeds.append(theirs / ours)
+        print(f"| {model} | {api} | {theirs:.2f} | {ours:.2f} | {speeds[-1]:.2f} |")
+    return min(speeds) >= 1
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=positive, default=31)
     parser.add_argument("--calls", type=positive, default=10_000, help="per caller and round")
+    parser.add_argument("--frame-rounds", type=positive, default=500, help="for wake words")
     options = parser.parse_args()
 
-    calls = make_calls()
-    timers: list[Callable[[], float]] = [
-        partial(microseconds_per_call, call, options.calls) for call in calls.values()
-    ]
-    times = dict(zip(calls, take_turns(timers, options.rounds), strict=True))
-    medians = {name: statistics.median(rounds) for name, rounds in times.items()}
-    print(f"CPU time per call of Relu on {SHAPE}, over {options.rounds} rounds.\n")
-    print("| call | median, us | range, us | speed |")
-    print("|---|---|---|---|")
-    for name, rounds in times.items():
-        print(
-            f"| {name} | {medians[name]:.2f} | {min(rounds):.2f} to {max(rounds):.2f}"
-            f" | {medians[PEER] / medians[name]:.2f} |"
-        )
-    if max(medians.values()) > medians[PEER]:
-        sys.exit("A call costs more with Strop than with ONNX Runtime.")
+    verdicts = {
+        "ONNX Runtime": compare_with_onnx_runtime(options.rounds, options.calls),
+        "LiteRT": compare_with_litert(options.frame_rounds),
+    }
+    if faster := [peer for peer, is_matched in verdicts.items() if not is_matched]:
+        sys.exit(f"A call costs more with Strop than with {' and '.join(faster)}.")
 
 
 if __name__ == "__main__":
