@@ -55,8 +55,9 @@ bool StandsForScalar(const Tensor& tensor, const PortDescription& port) {
 
 class Runner::Worker {
  public:
-  Worker(const Model& model, const ModelDescription& description)
+  Worker(const Model& model, const ModelDescription& description, BufferPool& output_memory)
       : session_(model),
+        output_memory_(output_memory),
         inputs_(description.inputs.ports),
         outputs_(description.outputs.ports),
         given_(inputs_.size()),
@@ -133,7 +134,7 @@ class Runner::Worker {
       Reject("output " + Quoted(port.name) + " has the shape " + ShapeText(shape) +
              ", and its tensor " + ShapeText(tensor->shape));
     }
-    fetch.value = NewTensor(DefaultAllocator(), port.type.tensor.type, shape);
+    fetch.value = NewTensor(output_memory_, port.type.tensor.type, shape);
   }
 
   void Collect(Fetch& fetch) {
@@ -148,6 +149,7 @@ class Runner::Worker {
   }
 
   Session session_;
+  BufferPool& output_memory_;
   const std::vector<PortDescription>& inputs_;
   const std::vector<PortDescription>& outputs_;
   // By port, for the run in progress.
@@ -169,7 +171,7 @@ void Runner::Run(std::span<const Feed> feeds, std::span<Fetch> fetches, Terminat
     worker = std::move(idle_.back());
     idle_.pop_back();
   }
-  if (worker == nullptr) worker = std::make_unique<Worker>(model_, description_);
+  if (worker == nullptr) worker = std::make_unique<Worker>(model_, description_, output_memory_);
   const auto give_back = [&] {
     const std::lock_guard lock(mutex_);
     idle_.push_back(std::move(worker));

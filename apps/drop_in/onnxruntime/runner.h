@@ -41,6 +41,7 @@ class Runner {
 
   Model model_;
   ModelDescription description_;
+  BufferPool output_memory_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;
 };

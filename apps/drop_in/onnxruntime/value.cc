@@ -9,6 +9,9 @@
 namespace strop::ort {
 namespace {
 
+// Below this, malloc keeps freed memory by itself.
+constexpr size_t kLeastPooledBytes = 32768;
+
 void RequireSizes(std::span<const int64_t> shape, OrtErrorCode code) {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
     Fail(code, "the shape " + ShapeText(shape) + " has a negative size");
@@ -84,6 +87,17 @@ OrtValue NewTensor(OrtAllocator& allocator, ElementType type, std::span<const in
   RequireCpu(tensor->memory);
   tensor->data = AllocateBytes(allocator, tensor->bytes);
   if (type == ElementType::kString) tensor->strings.resize(tensor->count);
+  return {std::move(tensor)};
+}
+
+OrtValue NewTensor(BufferPool& pool, ElementType type, std::span<const int64_t> shape) {
+  std::shared_ptr<Tensor> tensor = DescribeTensor(type, shape);
+  if (tensor->bytes < kLeastPooledBytes) {
+    tensor->data = AllocateBytes(DefaultAllocator(), tensor->bytes);
+  } else {
+    tensor->pooled = pool.Take(tensor->bytes);
+    tensor->data.reset(tensor->pooled.get());
+  }
   return {std::move(tensor)};
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "apps/drop_in/onnxruntime/buffer_pool.h"
 #include "apps/drop_in/onnxruntime/memory.h"
 #include "apps/drop_in/onnxruntime/type_info.h"
 
@@ -17,8 +18,9 @@ struct Tensor {
   std::vector<int64_t> shape;
   size_t count = 0;
   size_t bytes = 0;
-  // The client's own memory has no allocator.
+  // It has no allocator if the memory is the client's own, or a pool's.
   Allocation<void> data;
+  std::shared_ptr<void> pooled;
   // In place of `data`, for that type.
   std::vector<std::string> strings;
   OrtMemoryInfo memory;
@@ -39,6 +41,8 @@ struct OrtValue {
 
 // Its numbers are not initialized.
 OrtValue NewTensor(OrtAllocator& allocator, ElementType type, std::span<const int64_t> shape);
+// The same for a tensor of numbers, whose memory comes from the pool if it is large.
+OrtValue NewTensor(BufferPool& pool, ElementType type, std::span<const int64_t> shape);
 // Fails for a value of another kind.
 Tensor& TensorOf(const OrtValue& value);
 

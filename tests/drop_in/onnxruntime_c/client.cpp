@@ -1,5 +1,6 @@
 // A client of the C++ wrappers: describing and running models. It runs in the folder of the models.
 #include <onnxruntime_cxx_api.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -199,6 +200,32 @@ void Running() {
   Print(RunOne(session, Wrap(once, {1})));
 }
 
+// Large outputs that the client has released serve again, and those that it holds do not.
+void Recycling() {
+  Ort::Session session = Open("arithmetic.onnx");
+  const auto run = [&](int64_t rows) {
+    return RunArithmetic(session, {rows, 1000}, {"sum"}, rows);
+  };
+  const std::vector<Ort::Value> held = run(100);
+  for (const int64_t rows : {100, 90, 101, 400, 20, 100}) Print(run(rows));
+  Print(held);
+}
+
+// Prints the page faults of each run, which makes two new outputs of over 32 MiB. malloc never
+// keeps such a block.
+void Faults() {
+  Ort::Session session = Open("arithmetic.onnx");
+  const Ort::Value inputs[] = {Ramp({1, 3000}), Ramp({3000, 3000})};
+  const char* names[] = {"sum", "product"};
+  for (int i = 0; i < 3; ++i) {
+    rusage before, after;
+    getrusage(RUSAGE_SELF, &before);
+    session.Run({}, kArithmeticInputs, inputs, 2, names, 2);
+    getrusage(RUSAGE_SELF, &after);
+    cout << after.ru_minflt - before.ru_minflt << '\n';
+  }
+}
+
 void Preallocating() {
   Ort::Session session = Open("arithmetic.onnx");
   const char* names[] = {"sum", "product"};
@@ -251,6 +278,16 @@ void Binding() {
   binding.BindOutput("next", Wrap(state, {3}));
   for (int i = 0; i < 3; ++i) session.Run({}, binding);
   Print(Wrap(state, {3}));
+
+  // An output that is large enough to be written in place, there.
+  Ort::Session adder = Open("arithmetic.onnx");
+  Ort::IoBinding large(adder);
+  const Ort::Value total = Ramp({99, 99});
+  large.BindInput("x", total);
+  large.BindInput("y", Ramp({1, 99}));
+  large.BindOutput("sum", total);
+  for (int i = 0; i < 3; ++i) adder.Run({}, large);
+  Print(total);
 }
 
 void Maps() {
@@ -340,6 +377,8 @@ int main(int count, char** words) {
       {"binding", Binding},
       {"maps", Maps},
       {"threads", Threads},
+      {"recycling", Recycling},
+      {"faults", Faults},
       {"asynchronous", Asynchronous},
       {"terminating", Terminating},
   };

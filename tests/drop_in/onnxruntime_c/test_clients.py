@@ -13,7 +13,7 @@ from tests.drop_in.onnxruntime_c.models import write_models
 SCENARIOS = {
     "client.c": "tensors strings containers memory options load_errors run_errors",
     "client.cpp": "describing opening overrides running preallocating binding threads "
-    "asynchronous terminating",
+    "recycling asynchronous terminating",
 }
 # The real library here is 1.24, which gives RUNTIME_EXCEPTION for these. 1.32 gives this.
 NEWER_CODES = {"missing input": 1, "broadcast": 1, "output shape": 2, "small output": 2}
@@ -63,6 +63,11 @@ def test_the_loader_has_no_complaint_and_verbose_names_each_model(run):
     assert run("client.cpp", "opening")[1] == []
     lines = run("client.cpp", "opening", "--verbose")[1]
     assert ["arithmetic.onnx" in line for line in lines] == [False, False, True]
+
+
+def test_large_outputs_are_not_faulted_in_again_at_each_run(run):
+    first, *_, last = map(int, run("client.cpp", "faults")[0].split())
+    assert last < first / 10
 
 
 def test_errors_name_their_cause(run):
