@@ -32,5 +32,9 @@ class Builder:
         """The program finds the real library through its RPATH, which comes before any search."""
         library = PACKAGE / "lib"
         return self.compile(
-            source, f"-L{library}", "-lonnxruntime", f"-Wl,--disable-new-dtags,-rpath,{library}"
+            source,
+            "-rdynamic",
+            f"-L{library}",
+            "-lonnxruntime",
+            f"-Wl,--disable-new-dtags,-rpath,{library}",
         )

@@ -1,4 +1,5 @@
 // A client of the C++ wrappers: describing and running models. It runs in the folder of the models.
+#include <dlfcn.h>
 #include <onnxruntime_cxx_api.h>
 #include <sys/resource.h>
 
@@ -341,9 +342,9 @@ void Terminating() {
   Ort::RunOptions options;
   options.SetTerminate();
   Try("before", [&] { RunOne(session, Wrap(once, {}), options); });
-  // The flag comes at ever later moments around the start of the runs. One that is missed hangs.
+  // The flag comes at ever later moments, and must stop both runs.
   std::atomic<int> stopped = 0;
-  for (int delay = 0; delay < 200; ++delay) {
+  for (int delay = 0; delay < 20; ++delay) {
     options.UnsetTerminate();
     std::atomic<int> started = 0;
     const auto run = [&] {
@@ -356,7 +357,7 @@ void Terminating() {
     };
     std::thread runs[] = {std::thread(run), std::thread(run)};
     while (started < 2) std::this_thread::yield();
-    for (std::atomic<int> spins = 0; spins < 20 * delay;) ++spins;
+    for (std::atomic<int> spins = 0; spins < 2000 * delay;) ++spins;
     options.SetTerminate();
     for (std::thread& each : runs) each.join();
   }
@@ -365,7 +366,25 @@ void Terminating() {
   Print(RunOne(session, Wrap(once, {}), options));
 }
 
+Ort::RunOptions* to_terminate = nullptr;
+
+// Only for Strop.
+void TerminatingAtTheStart() {
+  Ort::Session session = Open("counter.onnx");
+  std::vector<int64_t> endless = {INT64_MAX};
+  Ort::RunOptions options;
+  to_terminate = &options;
+  Try("at the start", [&] { RunOne(session, Wrap(endless, {}), options); });
+}
+
 }  // namespace
+
+// Interposes on libstrop, to set the flag at the worst moment: after the stand-in has checked it,
+// and before there is a run to cancel.
+extern "C" int32_t strop_session_run(void* session) {
+  if (to_terminate != nullptr) to_terminate->SetTerminate();
+  return reinterpret_cast<int32_t (*)(void*)>(dlsym(RTLD_NEXT, "strop_session_run"))(session);
+}
 
 int main(int count, char** words) {
   const Scenario scenarios[] = {
@@ -381,6 +400,7 @@ int main(int count, char** words) {
       {"faults", Faults},
       {"asynchronous", Asynchronous},
       {"terminating", Terminating},
+      {"terminating_at_the_start", TerminatingAtTheStart},
   };
   return RunScenario(scenarios, std::size(scenarios), words[count - 1]);
 }

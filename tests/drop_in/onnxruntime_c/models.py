@@ -97,13 +97,13 @@ def counter() -> ModelProto:
     )
 
 
-def zipped(key_type: int, **labels: object) -> ModelProto:
+def zipped(key_type: int, labels: Sequence[int] | Sequence[str]) -> ModelProto:
     scores = helper.make_map_type_proto(key_type, helper.make_tensor_type_proto(FLOAT, None))
+    zip_map = node("ZipMap", ["y"], ["maps"], domain="ai.onnx.ml")
+    attribute = "classlabels_int64s" if key_type == INT64 else "classlabels_strings"
+    zip_map.attribute.append(helper.make_attribute(attribute, labels))
     return model_of(
-        [
-            node("Neg", ["x"], ["y"]),
-            node("ZipMap", ["y"], ["maps"], None, None, "ai.onnx.ml", **labels),
-        ],
+        [node("Neg", ["x"], ["y"]), zip_map],
         [port("x", FLOAT, ["batch", 3])],
         [helper.make_value_info("maps", helper.make_sequence_type_proto(scores))],
     )
@@ -133,9 +133,9 @@ def write_models(folder: Path) -> None:
         "nonzero": nonzero(),
         "recurrent": recurrent(),
         "counter": counter(),
-        "numbered": zipped(INT64, classlabels_int64s=[30, -1, 4]),
-        "named": zipped(TensorProto.STRING, classlabels_strings=["dog", "cat", "eel"]),
-        "defaulted": single(node("Add", ["x", "bias"], ["y"]), bias=np.float32([1, 2])),
+        "numbered": zipped(INT64, [30, -1, 4]),
+        "named": zipped(TensorProto.STRING, ["dog", "cat", "eel"]),
+        "defaulted": single(node("Add", ["x", "bias"], ["y"]), bias=np.ones(2, np.float32)),
         "custom": single(node("Unheard", ["x"], ["y"], domain="example")),
         "overfed": single(node("Neg", ["x", "x"], ["y"])),
     }

@@ -70,6 +70,10 @@ def test_large_outputs_are_not_faulted_in_again_at_each_run(run):
     assert last < first / 10
 
 
+def test_a_run_that_is_just_starting_does_not_miss_the_terminate_flag(run):
+    assert run("client.cpp", "terminating_at_the_start")[0] == "at the start: code 1\n"
+
+
 def test_errors_name_their_cause(run):
     messages = dict(line.split(": ", 1) for line in run("client.c", "run_errors")[1])
     assert messages["input name"] == "there is no input 'z'; the model's are 'x', 'y'"
