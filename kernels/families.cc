@@ -93,6 +93,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("reference/selection", AddReferenceSelectionKernels),
       IfListed("reference/top_k", AddReferenceTopKKernel),
       IfListed("reference/transpose", AddReferenceTransposeKernels),
+      IfListed("reference/trees", AddReferenceTreeEnsembleKernel),
       IfListed("reference/unary", AddReferenceUnaryKernels),
 
       IfListed("eigen/arithmetic", EigenMath<AddEigenArithmeticKernels>),
@@ -112,6 +113,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("eigen/resize", AddEigenResizeKernels),
       IfListed("eigen/softmax", EigenMath<AddEigenSoftmaxKernels>),
       IfListed("eigen/top_k", AddEigenTopKKernel),
+      IfListed("eigen/trees", AddEigenTreeEnsembleKernel),
       IfListed("eigen/unary", EigenMath<AddEigenUnaryKernels>),
       IfListed("eigen/typed_elementwise", AddEigenIntF16Kernels),
       IfListed("eigen/typed_quantized", AddEigenQuantizedKernels),

@@ -13,5 +13,6 @@ void AddEigenConvolutionKernels(KernelList& kernels);
 void AddEigenMatrixKernels(KernelList& kernels);
 void AddEigenPoolingKernels(KernelList& kernels);
 void AddEigenRecurrentKernels(KernelList& kernels);
+void AddEigenTreeEnsembleKernel(KernelList& kernels);
 
 }  // namespace strop

@@ -19,5 +19,6 @@ void AddReferenceRecurrentKernels(KernelList& kernels);
 void AddReferenceRotaryKernel(KernelList& kernels);
 void AddReferenceSelectionKernels(KernelList& kernels);
 void AddReferenceTransposeKernels(KernelList& kernels);
+void AddReferenceTreeEnsembleKernel(KernelList& kernels);
 
 }  // namespace strop

@@ -41,6 +41,7 @@ absl::Span<const Family<OpList>> OpFamilies() {
       IfListed("operators/selection", DefineSelectionOps),
       IfListed("operators/slicing", DefineSlicingOps),
       IfListed("operators/transpose", DefineTransposeOps),
+      IfListed("operators/trees", DefineTreeEnsembleOp),
       IfListed("operators/quantized", DefineQuantizedOps),
       IfListed("operators/quantized_dynamic", DefineDynamicOps),
       IfListed("operators/quantized_lstm", DefineQuantizedLstmCell),

@@ -23,6 +23,7 @@ void DefineRecurrentOps(OpList& ops);
 void DefineRotaryOp(OpList& ops);
 void DefineSelectionOps(OpList& ops);
 void DefineTransposeOps(OpList& ops);
+void DefineTreeEnsembleOp(OpList& ops);
 
 absl::Span<const Family<OpList>> OpFamilies();
 // Defines the operators of every family that is linked.

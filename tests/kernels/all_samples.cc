@@ -15,6 +15,7 @@ const Samplers& AllSamplers() {
     AddAttentionSamplers(samplers);
     AddBlockSamplers(samplers);
     AddSequenceSamplers(samplers);
+    AddTreeSampler(samplers);
     AddDynamicSamplers(samplers);
     AddQuantizedSamplers(samplers);
     AddIntBoolF16Samplers(samplers);

@@ -45,6 +45,7 @@ void AddMatrixSamplers(Samplers& samplers);
 void AddAttentionSamplers(Samplers& samplers);
 void AddBlockSamplers(Samplers& samplers);
 void AddSequenceSamplers(Samplers& samplers);
+void AddTreeSampler(Samplers& samplers);
 // These build on the others, so they come last.
 void AddDynamicSamplers(Samplers& samplers);
 void AddQuantizedSamplers(Samplers& samplers);
