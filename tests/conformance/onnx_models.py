@@ -90,6 +90,8 @@ class OneNode:
             [numpy_helper.from_array(x, name) for name, x in self.constants.items()],
         )
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        if self.node.domain == "ai.onnx.ml":
+            opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", self.opset)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
     def oracle(self) -> list[Array]:

@@ -12,7 +12,7 @@ from tests.support.build_folder import output_of
 PAGE = Path(__file__).resolve().parents[2] / "docs/operators.md"
 MARKER = "<!-- All below is written by ./dev docs. -->\n"
 BACKENDS = ("reference", "eigen", "onednn", "simd")
-MICROSOFT = "com.microsoft."
+DOMAINS = ("ai.onnx.ml", "com.microsoft")
 KERNELS = """\
 The importers and the optimizer produce the operators below. A faster back end may decline a node
 for its types, options or CPU; `strop inspect` shows the kernel that each node gets. An operator
@@ -36,9 +36,14 @@ def paragraph(words: Iterable[str]) -> str:
 
 def onnx_list(oldest_opsets: dict[str, str]) -> str:
     return paragraph(
-        f"`{name.removeprefix(MICROSOFT)}`" + (f"&nbsp;({opset})" if opset != "1" else "")
+        f"`{name.rpartition('.')[2]}`" + (f"&nbsp;({opset})" if opset != "1" else "")
         for name, opset in oldest_opsets.items()
     )
+
+
+def domain_list(facts: Facts, domain: str) -> str:
+    ops = {op: opset for op, opset in facts["onnx"].items() if op.startswith(f"{domain}.")}
+    return f"{len(ops)} operators of the domain `{domain}`:\n\n{onnx_list(ops)}"
 
 
 def kernel_table(facts: Facts, old_lists: str) -> str:
@@ -55,8 +60,7 @@ def kernel_table(facts: Facts, old_lists: str) -> str:
 
 def current_page(facts: Facts, old_page: str) -> str:
     head, old_lists = old_page.split(MARKER)
-    standard = {op: opset for op, opset in facts["onnx"].items() if not op.startswith(MICROSOFT)}
-    microsoft = {op: opset for op, opset in facts["onnx"].items() if op not in standard}
+    standard = {op: opset for op, opset in facts["onnx"].items() if "." not in op}
     (newest_opset,) = facts["opset"]
     parts = [
         "## TFLite operators",
@@ -68,8 +72,7 @@ def current_page(facts: Facts, old_page: str) -> str:
         f"{len(standard)} operators, up to opset {newest_opset}. A number is the oldest opset that "
         "is accepted.",
         onnx_list(standard),
-        f"{len(microsoft)} operators of the domain `{MICROSOFT.rstrip('.')}`:",
-        onnx_list(microsoft),
+        *(domain_list(facts, domain) for domain in DOMAINS),
         "## Kernels",
         KERNELS,
         kernel_table(facts, old_lists),

@@ -157,4 +157,30 @@ absl::Status ImportDft(NodeImport& node);
 absl::Status ImportHammingWindow(NodeImport& node);
 absl::Status ImportHannWindow(NodeImport& node);
 
+// ml/categories.cc
+absl::Status ImportLabelEncoder(NodeImport& node);
+absl::Status ImportOneHotEncoder(NodeImport& node);
+absl::Status ImportZipMap(NodeImport& node);
+
+// ml/features.cc
+absl::Status ImportArrayFeatureExtractor(NodeImport& node);
+absl::Status ImportBinarizer(NodeImport& node);
+absl::Status ImportFeatureVectorizer(NodeImport& node);
+absl::Status ImportImputer(NodeImport& node);
+absl::Status ImportNormalizer(NodeImport& node);
+absl::Status ImportScaler(NodeImport& node);
+
+// ml/linear.cc
+absl::Status ImportLinearClassifier(NodeImport& node);
+absl::Status ImportLinearRegressor(NodeImport& node);
+
+// ml/svm.cc
+absl::Status ImportSvmClassifier(NodeImport& node);
+absl::Status ImportSvmRegressor(NodeImport& node);
+
+// ml/trees.cc
+absl::Status ImportTreeEnsemble(NodeImport& node);
+absl::Status ImportTreeEnsembleClassifier(NodeImport& node);
+absl::Status ImportTreeEnsembleRegressor(NodeImport& node);
+
 }  // namespace strop::onnx

@@ -100,7 +100,9 @@ absl::Status ImportCastLike(NodeImport& node) {
 absl::Status ImportConstant(NodeImport& node) {
   const auto count = std::distance(node.attrs.begin(), node.attrs.end());
   if (count != 1) return Invalid("it has ", count, " values, and needs one");
-  if (node.tensor) return node.Yield(node.builder.AddConstant(node.tensor));
+  if (!node.tensors.empty()) {
+    return node.Yield(node.builder.AddConstant(node.tensors.begin()->second));
+  }
   STROP_ASSIGN_OR_RETURN(Tensor value, ConstantValue(node.attrs.begin()->second));
   return node.Yield(node.builder.AddConstant(std::move(value)));
 }

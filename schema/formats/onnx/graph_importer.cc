@@ -19,6 +19,10 @@ absl::Status RefuseAttribute(absl::string_view name, absl::string_view reason) {
   return Invalid("the attribute ", Quoted(name), " ", reason);
 }
 
+absl::Status RefuseMaps(absl::string_view name) {
+  return Unsupported(Quoted(name), " is a sequence of maps, which only the model's outputs may be");
+}
+
 // Some exporters write a default as an empty string or list.
 bool StandsForDefault(const NodeProto& node, absl::string_view name, const Attribute& value) {
   const auto is_empty = [](const auto& held) {
@@ -43,7 +47,9 @@ absl::Status GraphImporter::Import(const GraphProto& proto) {
       return Unsupported("output ", Quoted(proto.outputs[i]),
                          " is a sequence; only dense tensors are supported");
     }
-    graph_.AddOutput(std::string(proto.outputs[i]), outputs[i].value);
+    PortMetadata metadata;
+    if (outputs[i].map_keys != nullptr) metadata.labels = *outputs[i].map_keys;
+    graph_.AddOutput(std::string(proto.outputs[i]), outputs[i].value, std::move(metadata));
   }
   return absl::OkStatus();
 }
@@ -125,6 +131,7 @@ absl::StatusOr<Bindings> GraphImporter::ResolveOutputs(const GraphProto& proto) 
     if (output->value == nullptr && !output->sequence) {
       return Invalid("the output ", Quoted(name), " is an omitted input");
     }
+    if (output->map_keys != nullptr && depth_ > 0) return RefuseMaps(name);
     outputs.push_back(*output);
   }
   return outputs;
@@ -204,6 +211,7 @@ absl::Status GraphImporter::AddNode(const NodeProto& proto, Decomposer& builder)
   outputs.reserve(node.outputs.size());
   for (Value* output : node.outputs) {
     outputs.push_back({output, node.narrow_output_bits});
+    outputs.back().map_keys = node.map_keys;
     if (output == nullptr && !node.output_refusal.ok()) {
       outputs.back().refusal = WithContext(node.output_refusal, Describe(proto));
     }
@@ -289,6 +297,10 @@ absl::Status GraphImporter::ReadInputs(const Operator& op, NodeImport& node) con
     if (names[i].empty()) continue;
     if (!op.takes_narrow) STROP_RETURN_IF_ERROR(ResolvePlain(names[i]).status());
     STROP_ASSIGN_OR_RETURN(const Binding binding, Resolve(names[i]));
+    if (binding.map_keys != nullptr) {
+      if (op.name != "Identity") return RefuseMaps(names[i]);
+      node.map_keys = binding.map_keys;
+    }
     if (binding.sequence) {
       if (!op.takes_sequences) return Invalid("input ", i, " is a sequence, and must be a tensor");
       node.sequences.emplace(i, *binding.sequence);
@@ -316,8 +328,9 @@ absl::Status GraphImporter::ReadAttribute(absl::string_view name, const Attribut
     return RefuseAttribute(name, "has the wrong type");
   }
   const bool sparse = attribute.tensor.empty();
-  STROP_ASSIGN_OR_RETURN(node.tensor, sparse ? model_.tensors.Read(attribute.sparse_tensor[0])
-                                             : model_.tensors.Read(attribute.tensor[0]));
+  STROP_ASSIGN_OR_RETURN(node.tensors[name], sparse
+                                                 ? model_.tensors.Read(attribute.sparse_tensor[0])
+                                                 : model_.tensors.Read(attribute.tensor[0]));
   node.narrow_output_bits =
       NarrowBits((sparse ? attribute.sparse_tensor[0].values : attribute.tensor[0]).data_type);
   node.attrs.Set(name, Tensor());

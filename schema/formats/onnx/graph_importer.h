@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "schema/formats/onnx/model_import.h"
@@ -19,6 +21,8 @@ struct Binding {
   // Set for an output that cannot be computed. Any use of its name fails with this.
   absl::Status refusal;
   std::optional<Sequence> sequence;
+  // Set for ZipMap's sequence of maps. The value has a row for each map, and a column for each key.
+  std::shared_ptr<const std::vector<std::string>> map_keys;
 };
 
 using Bindings = std::vector<Binding>;

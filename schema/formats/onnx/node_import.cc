@@ -26,6 +26,13 @@ absl::Status NodeImport::Require(std::initializer_list<int> indices) const {
   return absl::OkStatus();
 }
 
+Constant NodeImport::TakeTensor(absl::string_view name) {
+  const auto entry = tensors.extract(name);
+  if (entry.empty()) return {};
+  attrs.Erase(name);
+  return entry.mapped();
+}
+
 absl::StatusOr<int64_t> NodeImport::CountOf(absl::string_view name) const {
   const auto* given = std::get_if<int64_t>(attrs.Find(name));
   const int64_t count = given != nullptr ? *given : 0;

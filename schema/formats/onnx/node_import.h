@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -25,9 +27,9 @@ struct NodeImport {
   std::vector<Value*> inputs;
   // Only names that the operator's line in the table lists, but of any kind.
   Attributes attrs;
-  // The value of the attribute that is a tensor; no operator has two. It may be a whole layer's
-  // weights, so it is not loaded, and `attrs` holds an empty stand-in.
-  Constant tensor;
+  // The attributes that are tensors. One may be a whole layer's weights, so they are not loaded,
+  // and `attrs` holds empty stand-ins.
+  std::map<absl::string_view, Constant> tensors;
   std::map<absl::string_view, const GraphProto*> subgraphs;
   // New values, at least output_count() of them. Null for one that is not supported.
   std::vector<Value*> outputs;
@@ -40,6 +42,8 @@ struct NodeImport {
   // The inputs and outputs that are sequences, by index. They are null in the lists above.
   std::map<size_t, Sequence> sequences;
   std::map<size_t, Sequence> sequence_outputs;
+  // Set if the output stands for a sequence of maps: see Binding.
+  std::shared_ptr<const std::vector<std::string>> map_keys;
 
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   void SetInput(size_t index, Value* value);
@@ -68,6 +72,8 @@ struct NodeImport {
     STROP_ASSIGN_OR_RETURN(const std::optional<T> value, Take<T>(name));
     return value.value_or(std::move(usual));
   }
+  // Not a constant if the attribute is absent, or no tensor.
+  Constant TakeTensor(absl::string_view name);
   // An integer that must be there, be positive and fit 32 bits.
   absl::StatusOr<int64_t> CountOf(absl::string_view name) const;
   // An attribute that is an element type. `usual` if it is absent or 0.

@@ -135,6 +135,53 @@ constexpr auto kAdaptedOperators = std::to_array<Operator>({
     {"Unique", 1, 1, 1, "axis sorted", ImportUnique},
     {"Unsqueeze", 1, 1, 2, "axes", ImportWithAxes},
     {"Upsample", 7, 1, 2, "mode scales", ImportUpsample},
+    {"ai.onnx.ml.ArrayFeatureExtractor", 1, 2, 2, "", ImportArrayFeatureExtractor},
+    {"ai.onnx.ml.Binarizer", 1, 1, 1, "threshold", ImportBinarizer},
+    {"ai.onnx.ml.FeatureVectorizer", 1, 1, kAny, "inputdimensions", ImportFeatureVectorizer},
+    {"ai.onnx.ml.Imputer", 1, 1, 1,
+     "imputed_value_floats imputed_value_int64s replaced_value_float replaced_value_int64",
+     ImportImputer},
+    {"ai.onnx.ml.LabelEncoder", 1, 1, 1,
+     "classes_strings default_float default_int64 default_string default_tensor keys_floats "
+     "keys_int64s keys_strings keys_tensor values_floats values_int64s values_strings "
+     "values_tensor",
+     ImportLabelEncoder},
+    {"ai.onnx.ml.LinearClassifier", 1, 1, 1,
+     "classlabels_ints classlabels_strings coefficients intercepts multi_class post_transform",
+     ImportLinearClassifier},
+    {"ai.onnx.ml.LinearRegressor", 1, 1, 1, "coefficients intercepts post_transform targets",
+     ImportLinearRegressor},
+    {"ai.onnx.ml.Normalizer", 1, 1, 1, "norm", ImportNormalizer},
+    {"ai.onnx.ml.OneHotEncoder", 1, 1, 1, "cats_int64s cats_strings zeros", ImportOneHotEncoder},
+    {"ai.onnx.ml.SVMClassifier", 1, 1, 1,
+     "classlabels_ints classlabels_strings coefficients kernel_params kernel_type post_transform "
+     "prob_a prob_b rho support_vectors vectors_per_class",
+     ImportSvmClassifier},
+    {"ai.onnx.ml.SVMRegressor", 1, 1, 1,
+     "coefficients kernel_params kernel_type n_supports one_class post_transform rho "
+     "support_vectors",
+     ImportSvmRegressor},
+    {"ai.onnx.ml.Scaler", 1, 1, 1, "offset scale", ImportScaler},
+    {"ai.onnx.ml.TreeEnsemble", 5, 1, 1,
+     "aggregate_function leaf_targetids leaf_weights membership_values n_targets nodes_falseleafs "
+     "nodes_falsenodeids nodes_featureids nodes_hitrates nodes_missing_value_tracks_true "
+     "nodes_modes nodes_splits nodes_trueleafs nodes_truenodeids post_transform tree_roots",
+     ImportTreeEnsemble},
+    {"ai.onnx.ml.TreeEnsembleClassifier", 1, 1, 1,
+     "base_values base_values_as_tensor class_ids class_nodeids class_treeids class_weights "
+     "class_weights_as_tensor classlabels_int64s classlabels_strings nodes_falsenodeids "
+     "nodes_featureids nodes_hitrates nodes_hitrates_as_tensor nodes_missing_value_tracks_true "
+     "nodes_modes nodes_nodeids nodes_treeids nodes_truenodeids nodes_values "
+     "nodes_values_as_tensor post_transform",
+     ImportTreeEnsembleClassifier},
+    {"ai.onnx.ml.TreeEnsembleRegressor", 1, 1, 1,
+     "aggregate_function base_values base_values_as_tensor n_targets nodes_falsenodeids "
+     "nodes_featureids nodes_hitrates nodes_hitrates_as_tensor nodes_missing_value_tracks_true "
+     "nodes_modes nodes_nodeids nodes_treeids nodes_truenodeids nodes_values "
+     "nodes_values_as_tensor post_transform target_ids target_nodeids target_treeids "
+     "target_weights target_weights_as_tensor",
+     ImportTreeEnsembleRegressor},
+    {"ai.onnx.ml.ZipMap", 1, 1, 1, "classlabels_int64s classlabels_strings", ImportZipMap},
     {"com.microsoft.Attention", 1, 2, 7,
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
      "rotary_embedding_dim scale unidirectional",

@@ -132,7 +132,7 @@ absl::Status ImportClip(NodeImport& node) {
 }
 
 absl::Status ImportConstantOfShape(NodeImport& node) {
-  if (const Constant& value = node.tensor) {
+  if (const Constant value = node.TakeTensor("value")) {
     if (value.count() != 1) return Invalid("the value has ", value.count(), " elements, not one");
     node.attrs.Set("value", value.Load());
   }
