@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,25 @@ def build_app(folder, *settings, **environment):
     output_of("cmake", "--build", folder, **environment)
 
 
+def assert_drops_in(prefix):
+    """The libraries load from a folder of their own, with the libstrop that came with them."""
+    code = "import ctypes, sys; [*map(ctypes.CDLL, sys.argv[1:])]; print(open('/proc/self/maps').read())"
+    names = ["libonnxruntime.so", "libtensorflowlite_c.so"]
+    maps = output_of(prefix / "bin/strop", "exec", "--", sys.executable, "-c", code, *names)
+    loaded = set(re.findall(r"/\S*/(?:libstrop\.|libonnxruntime|libtensorflowlite)\S*", maps))
+    assert [Path(path).is_relative_to(prefix) for path in loaded] == [True] * 3
+    assert {path.parent for name in names for path in prefix.rglob(name)} == {prefix / "lib/strop"}
+
+
+def test_the_installation_drops_in(prefix):
+    assert_drops_in(prefix)
+
+
+def test_switching_for_good_needs_only_the_library_path(prefix):
+    code = "import ctypes; print(bool(ctypes.CDLL('libonnxruntime.so.1').OrtGetApiBase()))"
+    assert output_of(sys.executable, "-c", code, LD_LIBRARY_PATH=prefix / "lib/strop") == "True\n"
+
+
 def test_the_shared_library_exports_the_header_and_nothing_else(prefix, libdir):
     header = (prefix / "include/strop/strop.h").read_text()
     code = re.sub(r"/\*.*?\*/", "", header, flags=re.DOTALL)
@@ -75,7 +95,7 @@ def test_the_shared_library_exports_the_header_and_nothing_else(prefix, libdir):
 def test_the_installation_does_not_point_into_the_checkout(prefix, libdir):
     for file in [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]:
         assert str(ROOT) not in file.read_text(), file
-    for binary in (libdir / "libstrop.so", prefix / "bin/strop"):
+    for binary in (libdir / "libstrop.so", prefix / "bin/strop", *prefix.glob("lib/strop/*.so")):
         assert str(ROOT) not in output_of("readelf", "--dynamic", binary)
 
 
@@ -120,6 +140,7 @@ def test_debian_package(build, tmp_path):
     usr = tmp_path / "root/usr"
     assert (usr / "share/doc/strop/copyright").read_text() == (ROOT / "LICENSE").read_text()
     assert json.loads(output_of(usr / "bin/strop", "inspect", MODEL, "--json"))["nodes"]
+    assert_drops_in(usr)
     build_app(tmp_path / "app", f"-DCMAKE_PREFIX_PATH={usr}", "-DLIBRARIES=strop")
     assert_runs_the_model(tmp_path / "app/app_strop")
 

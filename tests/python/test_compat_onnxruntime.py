@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -20,6 +21,21 @@ def compare(script, atol=0):
 
 def described(ports):
     return [(port.name, port.type, port.shape) for port in ports]
+
+
+def metadata_of(session):
+    meta = session.get_modelmeta()
+    texts = meta.producer_name, meta.graph_name, meta.domain, meta.graph_description
+    return texts, meta.description, meta.version, sorted(meta.custom_metadata_map.items())
+
+
+def fully_described():
+    model = onnx.load_from_string(models.difference_and_sum())
+    model.doc_string, model.domain, model.model_version = "Two results", "org.example", 3
+    model.graph.doc_string = "No weights"
+    onnx.helper.set_model_props(model, {"producer": "its own", "names": "{0: 'é'}"})
+    model.graph.input[1].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    return model.SerializeToString()
 
 
 @pytest.mark.parametrize("case", ["mnist", "ultraface", "yunet_dynamic", "silero_vad"])
@@ -39,20 +55,53 @@ def test_published_models(shared, case):
         inputs = session.get_inputs()
         feeds = {port.name: np.load(folder / f"input_{i}.npy") for i, port in enumerate(inputs)}
         names = [port.name for port in session.get_outputs()]
-        return described(inputs), names, session.run(names, feeds)
+        return described(inputs), metadata_of(session), names, session.run(names, feeds)
 
     compare(script, max(output["atol"] for output in outputs))
 
 
-def test_descriptions():
+def test_a_converted_file_is_described_as_its_source(tmp_path):
+    strop.convert(fully_described(), tmp_path / "model.strop")
+    ours = strop.compat.InferenceSession(tmp_path / "model.strop")
+    theirs = onnxruntime.InferenceSession(fully_described())
+    assert metadata_of(ours) == metadata_of(theirs)
+    assert described(ours.get_outputs()) == described(theirs.get_outputs())
+
+
+@pytest.mark.parametrize(("way", "key"), [("name", "batch"), ("denotation", "data_batch")])
+def test_overriding_a_dimension(way, key):
     def script(ort):
-        session = ort.InferenceSession(models.difference_and_sum())
-        meta = session.get_modelmeta()
+        options = ort.SessionOptions()
+        getattr(options, f"add_free_dimension_override_by_{way}")(key, 4)
+        session = ort.InferenceSession(fully_described(), options)
         return [
             described(session.get_inputs()),
-            # Strop gives an output's dynamic dimensions no names.
-            [(port.name, port.type, port.shape[1:]) for port in session.get_outputs()],
-            (meta.producer_name, meta.description, meta.custom_metadata_map),
+            session.run(None, {"a": X, "b": X}),
+            is_refused(lambda: session.run(None, {"a": X[:2], "b": X[:2]})),
+            is_refused(lambda: session.run(None, {"a": X[:1], "b": X})),
+        ]
+
+    compare(script)
+
+
+def test_lists_are_cast_and_none_is_left_out():
+    def script(ort):
+        session = ort.InferenceSession(models.mirror("int32", [None, 3]))
+        return session.run(None, {"x": [[1, 2.5, True], np.arange(3.0)], "unknown": None})
+
+    compare(script)
+
+
+@pytest.mark.parametrize(
+    "model", [models.difference_and_sum(), fully_described()], ids=["", "full"]
+)
+def test_descriptions(model):
+    def script(ort):
+        session = ort.InferenceSession(model)
+        return [
+            described(session.get_inputs() + session.get_outputs()),
+            metadata_of(session),
+            (session._model_path, session._model_bytes, ort.__version__),
             session.get_providers(),
             session.get_overridable_initializers(),
             "CPUExecutionProvider" in ort.get_available_providers(),

@@ -22,6 +22,15 @@ strop.convert("model.onnx", "model.strop")
 numpy.save("y.npy", strop.load("model.strop")(numpy.load("x.npy"))[0])
 print(strop.__file__, strop.__version__)
 """
+RUN_AS_PEERS = """
+import ctypes, os, re, numpy, onnxruntime, tflite_runtime.interpreter
+os.remove("y.npy")
+session = onnxruntime.InferenceSession("model.onnx")
+numpy.save("y.npy", session.run(None, {"x0": numpy.load("x.npy")})[0])
+ctypes.CDLL("libonnxruntime.so.1"), ctypes.CDLL("/elsewhere/libtensorflowlite_c.so")
+ours = r"/\\S*/(?:_native\\.|libstrop\\.|libonnxruntime|libtensorflowlite)\\S*"
+print(*set(re.findall(ours, open("/proc/self/maps").read())))
+"""
 
 
 def run(*words, cwd=None, **variables):
@@ -58,6 +67,14 @@ def assert_runs_a_model(venv, folder):
     (y,) = Strop(venv / "bin/strop").run_model(folder / "model.onnx", [x])
     np.testing.assert_allclose(y, expected, atol=1e-4)
 
+    # In the wheel's own Python, which has no peer, and in the tests' Python, which has no Strop.
+    for python in (venv / "bin/python", sys.executable):
+        loaded = run(venv / "bin/strop", "exec", "--", python, "-c", RUN_AS_PEERS, cwd=folder)
+        assert [Path(path).is_relative_to(venv) for path in loaded.split()] == [True] * 4
+        np.testing.assert_allclose(np.load(folder / "y.npy"), expected, atol=1e-4)
+    # `yes` ends quietly only if the launcher has not left SIGPIPE ignored.
+    assert run(venv / "bin/strop", "exec", "--", "sh", "-c", "(yes | true) 2>&1") == ""
+
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
@@ -79,8 +96,9 @@ def test_the_wheel_runs_a_model(venv, tmp_path):
 def test_the_wheel_needs_only_the_base_system(wheel, venv):
     assert "manylinux" in wheel.name
     (packages,) = venv.glob("lib/*/site-packages")
-    binaries = [*packages.glob("strop/_native*.so"), packages / "strop.scripts/strop"]
-    assert len(binaries) == 2
+    binaries = [*packages.glob("strop/_native*.so"), packages / "strop/bin/strop"]
+    binaries += [*packages.glob("strop/lib/strop/lib[ot]*.so")]
+    assert len(binaries) == 4
     libraries = re.findall(r"(\S+) => (\S+)", run("ldd", *binaries))
     outside = [name for name, path in libraries if not path.startswith(str(venv))]
     assert outside

@@ -1,4 +1,6 @@
 strop_add_drop_in_library(onnxruntime SOURCES *)
+# The name that programs linked with ONNX Runtime ask for.
+set_target_properties(strop_drop_in_onnxruntime PROPERTIES SOVERSION 1)
 
 # A program imports OrtGetApiBase at the version of the release that it was linked with. A symbol
 # without a version satisfies that, but the loader also looks for the version itself: it warns if
