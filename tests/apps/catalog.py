@@ -38,7 +38,9 @@ APPS = [
     App("fastembed_workers", inputs.passages, 3, {"embeddings": 1e-5}),
     App("piper_speech", inputs.piper_voice, 1, {"samples": 1e-3}),
     App("ddddocr_codes", inputs.codes, 3, unsteady=("texts",)),
-    App("wakeword_stream", inputs.recording, 4, {"probabilities": 0}, is_quick=True),
+    # Twice the spread among LiteRT's own three sets of int8 kernels on this recording. Strop rounds
+    # as XNNPACK's do, and this package's library runs the built-in ones.
+    App("wakeword_stream", inputs.recording, 4, {"probabilities": 0.056}, is_quick=True),
     App("sherpa_speech", inputs.sherpa_voice, 1, {"samples": 1e-3}),
     App("sherpa_voice_detection", inputs.recording_and_silero, 1, is_quick=True),
 ]

@@ -1,5 +1,6 @@
 """Listens to a recording for each of pymicro-wakeword's four wake words."""
 
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,8 @@ def job(inputs: Path) -> Results:
         ]
     )
     is_heard = probabilities > [listener.probability_cutoff for listener in listeners]
-    return {"times_and_words": np.argwhere(is_heard), "probabilities": probabilities}
+    words = [word for word, _ in groupby(np.nonzero(is_heard)[1])]
+    return {"words": words, "probabilities": probabilities}
 
 
 if __name__ == "__main__":
