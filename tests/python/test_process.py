@@ -79,6 +79,30 @@ print([np.array_equal(y, expected) for y in [*results, model(x)[0]]].count(True)
     assert run_code(PRELUDE + code) == "7\n"
 
 
+def test_an_interpreter_that_a_daemon_thread_runs_survives_forks_and_exit():
+    code = f"""
+import strop
+interpreter = strop.compat.Interpreter(model_content=models.convolutions(), num_threads=2)
+interpreter.allocate_tensors()
+
+def work(_=None):
+    interpreter.set_tensor(0, x)
+    interpreter.invoke()
+    return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
+
+def keep_busy():
+    while True:
+        work()
+
+expected = work()
+threading.Thread(target=keep_busy, daemon=True).start()
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    results = pool.map_async(work, range(6), 1).get({FORK_TIMEOUT_SECONDS})
+print([np.array_equal(y, expected) for y in [*results, work()]].count(True))
+"""
+    assert run_code(PRELUDE + code) == "7\n"
+
+
 def test_the_process_ends_cleanly_while_a_daemon_thread_runs_a_model():
     code = """
 import strop
