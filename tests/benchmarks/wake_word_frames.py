@@ -68,10 +68,10 @@ def c_timer(path: Path, model: Path, features: NDArray[Any]) -> Timer:
     result_size = ctypes.c_size_t(len(result))
 
     def frame() -> int:
-        status: int = library.TfLiteTensorCopyFromBuffer(source, data, size)
+        status = library.TfLiteTensorCopyFromBuffer(source, data, size)
         status |= library.TfLiteInterpreterInvoke(interpreter)
         status |= library.TfLiteTensorCopyToBuffer(score, result, result_size)
-        return status
+        return int(status)
 
     if frame() != 0:
         sys.exit(f"{path} cannot run {model}")

@@ -7,6 +7,7 @@
 namespace strop::litert {
 namespace {
 
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions): nothing else can make a va_list.
 void CallWithList(const Reporter& reporter, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);

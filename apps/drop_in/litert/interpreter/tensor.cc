@@ -66,7 +66,7 @@ void Tensor::ResizeToPort(ShapeSpan port_shape) {
 }
 
 void Tensor::SetShape(ShapeSpan shape) {
-  ptrdiff_t size = static_cast<ptrdiff_t>(def_.element_size);
+  auto size = static_cast<ptrdiff_t>(def_.element_size);
   for (const int64_t each : shape) {
     if (each < 0 || each > std::numeric_limits<int>::max() ||
         __builtin_mul_overflow(size, each, &size)) {

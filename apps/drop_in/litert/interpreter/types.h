@@ -36,6 +36,7 @@ enum TfLiteType : int {
 };
 
 enum TfLiteAllocationType : int {
+  kTfLiteMemNone = 0,
   kTfLiteArenaRw = 2,
   kTfLiteArenaRwPersistent = 3,
   kTfLiteCustom = 6,

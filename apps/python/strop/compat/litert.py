@@ -1,6 +1,6 @@
 """Stands in for `ai_edge_litert.interpreter` and `tflite_runtime.interpreter`.
 
-LiteRT's rules are in the C++ interpreter that the C library shares. This module has its Python forms.
+LiteRT's rules are in the C++ interpreter that the C library uses too. This adds the Python forms.
 """
 
 import os
