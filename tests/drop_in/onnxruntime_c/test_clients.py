@@ -12,7 +12,7 @@ from tests.drop_in.onnxruntime_c.models import write_models
 
 SCENARIOS = {
     "client.c": "tensors strings containers memory options load_errors run_errors",
-    "client.cpp": "describing opening overrides running preallocating binding threads "
+    "client.cpp": "describing opening overrides running preallocating binding maps threads "
     "recycling asynchronous terminating",
 }
 # The real library here is 1.24, which gives RUNTIME_EXCEPTION for these. 1.32 gives this.
