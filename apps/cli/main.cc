@@ -363,29 +363,31 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
   AddInputOptions(compare, arguments, files + "; missing ones are made up");
   AddComparisonOptions(compare, arguments.diagnosis);
 
-  CLI::App& exec = *app.add_subcommand(
-      "exec", "Run a program and its children with Strop in place of ONNX Runtime and LiteRT");
-  exec.add_flag("--verbose", arguments.exec.verbose, "Say which models go through Strop");
-  exec.add_option("COMMAND", arguments.exec.command, "After --, the program and its arguments")
-      ->type_name("");
-
   return {{run.get_name(), SucceedUnlessThrown<RunCommand>},
           {convert.get_name(), SucceedUnlessThrown<ConvertCommand>},
           {inspect.get_name(), SucceedUnlessThrown<InspectCommand>},
           {bench.get_name(), SucceedUnlessThrown<BenchCommand>},
           {profile.get_name(), SucceedUnlessThrown<ProfileCommand>},
           {compare.get_name(), CompareCommand},
-          {tune.get_name(), SucceedUnlessThrown<TuneCommand>},
-          {exec.get_name(), [](const Arguments& given) { return Exec(given.exec); }}};
+          {tune.get_name(), SucceedUnlessThrown<TuneCommand>}};
 }
 
-// Where the program of `strop exec` starts. Its words are kept from CLI11, which would take some
-// for flags or for lists in brackets.
-int CountOwnWords(int argc, char** argv) {
-  if (argc < 2 || std::string_view(argv[1]) != "exec") return argc;
+void DefineExec(CLI::App& app, ExecArguments& arguments) {
+  CLI::App& exec = *app.add_subcommand(
+      "exec", "Run a program and its children with Strop in place of ONNX Runtime and LiteRT");
+  exec.add_flag("--verbose", arguments.verbose, "Say which models go through Strop");
+  exec.add_option("COMMAND", arguments.command, "After --, the program and its arguments")
+      ->type_name("");
+}
+
+// The program's words are kept from CLI11, which would take some for flags or for lists.
+void ParseExec(CLI::App& app, int argc, char** argv, ExecArguments& arguments) {
+  const auto is_separator = [&](int i) { return i < argc && std::string_view(argv[i]) == "--"; };
   int own = 2;
-  while (own < argc && argv[own][0] == '-' && std::string_view(argv[own]) != "--") ++own;
-  return own;
+  while (own < argc && argv[own][0] == '-' && !is_separator(own)) ++own;
+  app.parse(own, argv);
+  arguments.command.assign(argv + own + (is_separator(own) ? 1 : 0), argv + argc);
+  if (arguments.command.empty()) throw CLI::RequiredError("A program to run");
 }
 
 int ParseAndExecute(int argc, char** argv) {
@@ -394,17 +396,20 @@ int ParseAndExecute(int argc, char** argv) {
   app.get_formatter()->column_width(kHelpColumn);
   app.require_subcommand(0, 1);
   Arguments arguments;
-  const std::map<std::string, Command> commands = DefineCommands(app, arguments);
+  // Defining the other commands would add milliseconds to every program that exec starts.
+  const bool is_exec = argc > 1 && std::string_view(argv[1]) == "exec";
+  std::map<std::string, Command> commands;
+  if (!is_exec) commands = DefineCommands(app, arguments);
+  DefineExec(app, arguments.exec);
   app.footer("`strop COMMAND --help` lists a command's options.");
 
   try {
-    const int own = CountOwnWords(argc, argv);
-    app.parse(own, argv);
-    if (app.got_subcommand("exec")) {
-      const bool has_separator = own < argc && std::string_view(argv[own]) == "--";
-      arguments.exec.command.assign(argv + own + (has_separator ? 1 : 0), argv + argc);
-      if (arguments.exec.command.empty()) throw CLI::RequiredError("A program to run");
+    if (is_exec) {
+      ParseExec(app, argc, argv, arguments.exec);
+      return Exec(arguments.exec);
     }
+    app.parse(argc, argv);
+    if (app.got_subcommand("exec")) throw CLI::ValidationError("exec", "it must be the first word");
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
     CheckNormalizationFlags(arguments.inputs);
     if (app.got_subcommand("convert")) CheckConvertInputs(arguments);

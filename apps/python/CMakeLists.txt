@@ -21,6 +21,15 @@ foreach(file ${files})
   configure_file(strop/${file} ${package}/${file} COPYONLY)
 endforeach()
 
+# As pip does for a wheel. A Python that may not write here would compile them at every start.
+list(TRANSFORM files PREPEND ${package}/)
+add_custom_command(OUTPUT bytecode.written
+  COMMAND Python::Interpreter -m compileall -q ${package}
+  COMMAND ${CMAKE_COMMAND} -E touch bytecode.written
+  DEPENDS ${files}
+  VERBATIM)
+target_sources(strop_python PRIVATE bytecode.written)
+
 if(SKBUILD)
   install(TARGETS strop_python DESTINATION strop COMPONENT wheel)
   # The program finds the drop-in folder from its own, so both are inside the package.

@@ -84,6 +84,16 @@ def test_overriding_a_dimension(way, key):
     compare(script)
 
 
+def test_a_scalar_may_be_given_with_an_axis():
+    def script(ort):
+        node = onnx.helper.make_node("Mul", ["x", "gain"], ["y"])
+        model = models.onnx_model([node], {"x": [4, 3], "gain": []}, {"y": [4, 3]})
+        gains = np.array(2, np.float32), np.array([2], np.float32), [2]
+        return [ort.InferenceSession(model).run(None, {"x": X, "gain": each}) for each in gains]
+
+    compare(script)
+
+
 def test_lists_are_cast_and_none_is_left_out():
     def script(ort):
         session = ort.InferenceSession(models.mirror("int32", [None, 3]))

@@ -107,6 +107,9 @@ def test_options_that_cannot_be_honoured_say_their_names(tmp_path):
     options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
     with pytest.warns(strop.StropWarning, match="optimized_model_filepath"):
         strop.compat.InferenceSession(models.mirror(), options)
+    options.add_session_config_entry("ep.context_enable", "1")
+    with pytest.raises(strop.UnsupportedError, match=r"ep\.context_enable"):
+        strop.compat.InferenceSession(models.mirror(), options)
     options.enable_profiling = True
     with pytest.raises(strop.UnsupportedError, match="enable_profiling"):
         strop.compat.InferenceSession(models.mirror(), options)

@@ -5,31 +5,31 @@ environment on the path would give the app all its other packages too.
 """
 
 import sys
-from importlib.machinery import EXTENSION_SUFFIXES
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
-from pathlib import Path
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from os.path import realpath
+
+# From lib/strop/python to the folder that holds the package: in the wheel, and in a build.
+WAYS = ("../../../..", "../../../python")
 
 
 def import_strop() -> None:
-    # Above lib/strop/python.
-    top = Path(__file__).resolve().parents[3]
-    # In the wheel, and in a build.
-    for package in (top, top / "python/strop"):
-        if any((package / f"_native{suffix}").exists() for suffix in EXTENSION_SUFFIXES):
-            spec = spec_from_file_location("strop", package / "__init__.py")
-            assert spec is not None and spec.loader is not None
+    for way in WAYS:
+        spec = PathFinder.find_spec("strop", [realpath(f"{__file__}/../{way}")])
+        # Its extension is missing if it was built for another version of Python.
+        if spec and spec.loader and PathFinder.find_spec("_native", spec.submodule_search_locations):
             sys.modules["strop"] = module = module_from_spec(spec)
             try:
-                return spec.loader.exec_module(module)
+                spec.loader.exec_module(module)
             except BaseException:
                 del sys.modules["strop"]
                 raise
+            return
     if find_spec("strop") is None:
         raise ImportError(
             f"Strop stands in for this package, but is not installed for {sys.executable}: "
             "install Strop's wheel there"
         )
-    return None
 
 
 if "strop" not in sys.modules:

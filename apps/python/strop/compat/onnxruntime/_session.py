@@ -40,6 +40,14 @@ if TYPE_CHECKING:
 
 Feed = Mapping[str, Any]
 
+# The other entries only tune ONNX Runtime.
+REFUSED_ENTRIES = (
+    "ep.context_enable",
+    "session.collect_node_memory_stats_to_file",
+    "session.disable_cpu_ep_fallback",
+    "session.model_external_initializers_file_folder_path",
+)
+
 
 @cache
 def background_threads(process: int) -> "Executor":
@@ -52,9 +60,16 @@ def background_threads(process: int) -> "Executor":
 def load(source: str | bytes, options: SessionOptions) -> Model:
     if options.enable_profiling:
         raise lacking("SessionOptions.enable_profiling; `strop profile` profiles a model")
-    optimize = options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
+    for key in REFUSED_ENTRIES:
+        if options._entries.get(key, "") not in ("", "0"):
+            raise lacking(f"the config entry {key}")
+    optimize = (
+        options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
+        and options._entries.get("session.disable_quant_qdq") != "1"
+    )
+    threads = min(max(options.intra_op_num_threads, 0), os.cpu_count() or 1)
     try:
-        model = Model(open_session(source, max(options.intra_op_num_threads, 0), optimize=optimize))
+        model = Model(open_session(source, threads, optimize=optimize))
     except Error as error:
         raise as_load_error(error) from None
     if options._is_load_cancelled:
@@ -300,6 +315,9 @@ class InferenceSession:
                     raise UsageError(f"input {name!r} must be {port.dtype}: {error}") from None
             elif type(value) is OrtValue:
                 value = value.numpy()
+            # ONNX Runtime does not check a scalar's shape, and apps give one as [1].
+            if port.shape == () and type(value) is np.ndarray and value.size == 1:
+                value = value.reshape(())
             arrays.append(value)
         return arrays
 
