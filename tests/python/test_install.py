@@ -93,6 +93,18 @@ def test_the_wheel_runs_a_model(venv, tmp_path):
     assert_runs_a_model(venv, tmp_path)
 
 
+def test_switching_for_good(wheel, tmp_path):
+    """As docs/drop-in.md has it."""
+    venv = install(wheel, tmp_path)
+    folder = run(venv / "bin/strop", "exec", "--", "printenv", "STROP_DROP_IN").strip()
+    (packages,) = venv.glob("lib/*/site-packages")
+    (packages / "strop.pth").write_text(f"{folder}/python\n")
+    code = "import ai_edge_litert.interpreter, onnxruntime; print(onnxruntime.get_build_info())"
+    assert run(venv / "bin/python", "-I", "-c", code).startswith("Strop ")
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    assert "already satisfied" in run(*pip, "install", "--no-index", "onnxruntime>=1.20")
+
+
 def test_the_wheel_needs_only_the_base_system(wheel, venv):
     assert "manylinux" in wheel.name
     (packages,) = venv.glob("lib/*/site-packages")

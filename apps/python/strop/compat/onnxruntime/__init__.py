@@ -1,4 +1,4 @@
-"""Stands in for the package onnxruntime. docs/migrating.md says what differs."""
+"""Stands in for the package onnxruntime. docs/drop-in.md says what differs."""
 
 from strop.compat._absent import absent
 from strop.compat.onnxruntime._binding import IOBinding

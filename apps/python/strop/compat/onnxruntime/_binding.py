@@ -25,7 +25,8 @@ def value_at(address: int, element_type: ElementType, shape: Sequence[int]) -> O
         return OrtValue(np.empty(shape, dtype))
     if not address:
         raise UsageError("the buffer's address is 0")
-    return OrtValue(np.ndarray(shape, dtype, (ctypes.c_byte * size).from_address(address)))
+    memory = memoryview((ctypes.c_byte * size).from_address(address))
+    return OrtValue(np.frombuffer(memory, dtype).reshape(shape))
 
 
 class IOBinding:

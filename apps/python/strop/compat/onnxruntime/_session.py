@@ -85,6 +85,14 @@ def load(source: str | bytes, options: SessionOptions) -> Model:
     return model
 
 
+def zipped(keys: Sequence[int | str], values: NDArray[Any]) -> list[dict[int | str, float]]:
+    """A ZipMap's result: a dictionary for each row, in the order of the keys."""
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    ordered = [keys[column] for column in order]
+    rows = values.reshape(-1, len(keys))[:, order].tolist()
+    return [dict(zip(ordered, row, strict=True)) for row in rows]
+
+
 class InferenceSession:
     """Stands in for onnxruntime.InferenceSession. Threads that call `run` run side by side."""
 
@@ -292,8 +300,8 @@ class InferenceSession:
             self._idle.append(model)
         outputs: list[Any] = list(results)
         for position, keys in self._description.keys.items():
-            rows = outputs[position].reshape(-1, len(keys)).tolist()
-            outputs[position] = [dict(sorted(zip(keys, row, strict=True))) for row in rows]
+            if not wanted or position in wanted:
+                outputs[position] = zipped(keys, outputs[position])
         return [outputs[i] for i in wanted] if wanted else outputs
 
     def _arrays_of(self, feed: Feed) -> list[Any]:
