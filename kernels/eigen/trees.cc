@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
@@ -14,7 +15,6 @@ namespace {
 
 // Enough to hide a step's latency. More would wait longer for the deepest of them.
 constexpr int kWalks = 8;
-constexpr int64_t kInstructionsPerTreeStep = 16;
 
 template <typename T>
 struct TreeWalks {
@@ -42,7 +42,8 @@ struct TreeWalks {
     const int64_t targets = params.targets;
     std::fill_n(y, rows * targets, params.Initial<T>());
 
-    int64_t row = 0;
+    const T* next_features = x;
+    T* next_totals = y;
     for (int64_t left = rows * params.tree_count(); left > 0; left -= kWalks) {
       std::array<const TreeNode<T>*, kWalks> at;
       std::array<const T*, kWalks> features;
@@ -50,21 +51,23 @@ struct TreeWalks {
 #pragma GCC unroll 8
       for (int walk = 0; walk < kWalks; ++walk) {
         at[walk] = nodes + *root;
-        features[walk] = x + row * columns;
-        totals[walk] = y + row * targets;
+        features[walk] = next_features;
+        totals[walk] = next_totals;
         // Spare walks repeat the last one.
-        if (walk + 1 < left && ++row == rows) {
-          row = 0;
+        if (walk + 1 >= left) continue;
+        next_features += columns;
+        next_totals += targets;
+        if (next_features == x + rows * columns) {
+          next_features = x;
+          next_totals = y;
           ++root;
         }
       }
-      for (int32_t unfinished = 1; unfinished != 0;) {
-        unfinished = 0;
-#pragma GCC unroll 8
-        for (int walk = 0; walk < kWalks; ++walk) {
-          at[walk] = at[walk]->Step(features[walk]);
-          unfinished |= at[walk]->next;
-        }
+      // A fold, since GCC would not unroll a loop here, and would keep the walks in memory.
+      const auto step = [&]<size_t... kWalk>(std::index_sequence<kWalk...>) {
+        return ((at[kWalk] = at[kWalk]->Step(features[kWalk]))->next | ...);
+      };
+      while (step(std::make_index_sequence<kWalks>()) != 0) {
       }
       for (int walk = 0; walk < std::min<int64_t>(left, kWalks); ++walk) {
         const int32_t* start = weight_starts + (at[walk] - nodes);

@@ -4,11 +4,16 @@
 
 #include "kernels/core/cost.h"
 #include "optimizer/lowering/placement.h"
+#include "schema/ops/trees.h"
 
 namespace strop {
 
 Workload Workload::Of(const Problem& problem, const Target& target) {
   if (problem.op->reshapes) return {};
+  // Its work is scalar, and hundreds of times slower than as many operations on vectors.
+  if (problem.Is(op::kTreeEnsemble)) {
+    return {ScalarSeconds(problem.Operations() * kInstructionsPerTreeStep, target)};
+  }
   return {UsualSeconds(problem, Backend::kSimd, target),
           IsConvOrGemm(problem) ? problem.Operations() : 0};
 }

@@ -56,7 +56,7 @@ absl::Status CheckTrees(const TreeEnsembleParams& params) {
 absl::Status InferTreeEnsemble(Inference& node) {
   const auto& params = node.params<TreeEnsembleParams>();
   if (!node.is_binding()) {
-    if (params.targets < 1) return Invalid("it has no targets");
+    if (params.features < 1 || params.targets < 1) return Invalid("it has no features or targets");
     STROP_RETURN_IF_ERROR(node.type() == DataType::kF64 ? CheckTrees<double>(params)
                                                         : CheckTrees<float>(params));
     if (SizeOf(node.type()) < sizeof(float)) return Invalid("the input must be float32 or float64");

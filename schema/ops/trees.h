@@ -88,7 +88,8 @@ namespace op {
 inline constexpr Op<TreeEnsembleParams> kTreeEnsemble("TreeEnsemble");
 }  // namespace op
 
-// About how many nodes a row visits, in all trees together.
+// About how many nodes a row visits, in all trees together. Each step counts as one operation.
 int64_t StepsPerRow(const TreeEnsembleParams& params);
+inline constexpr int64_t kInstructionsPerTreeStep = 16;
 
 }  // namespace strop

@@ -224,6 +224,18 @@ def test_a_converted_model_keeps_its_answers_and_its_labels(strop, tmp_path):
         assert [entry["label"] for entry in top] == ranked
 
 
+def test_threads_share_a_large_batch_and_change_no_bit(strop, tmp_path):
+    model, x = exported(REGRESSORS["random forest"](), "regression")
+    path, many = tmp_path / "model.onnx", np.tile(x, (30, 1))
+    onnx.save(model, path)
+    for rows, threads in [(1, "1 thread"), (len(many), "2 threads")]:
+        plan = strop.succeeds("inspect", path, "--shape", f"X={rows}x{FEATURES}", "--threads", 2)
+        assert f"on {threads}," in plan
+    np.testing.assert_equal(
+        strop.run_model(path, [many], "--threads", 2), oracle(model, {"X": many})
+    )
+
+
 def test_string_labels_are_refused(strop, tmp_path):
     x, y = table()
     estimator = tree.DecisionTreeClassifier(max_depth=2).fit(x, np.where(y > 0, "yes", "no"))

@@ -83,6 +83,15 @@ TEST(TreeEnsemble, RefusesListsThatDoNotMatch) {
   EXPECT_TRUE(FailsWith(with(&P::weight_targets, Int32Vector({0, -1, 1, 0})), "target is out"));
 }
 
+TEST(TreeEnsemble, RefusesToHaveNoFeaturesOrTargets) {
+  for (int32_t TreeEnsembleParams::*count :
+       {&TreeEnsembleParams::features, &TreeEnsembleParams::targets}) {
+    TreeEnsembleParams params = TwoTrees();
+    params.*count = -2;
+    EXPECT_TRUE(FailsWith(RunTrees(params), "no features or targets"));
+  }
+}
+
 TEST(TreeEnsemble, RefusesAnInputThatItCannotRead) {
   const Attributes attrs = AttributesOf(TwoTrees());
   const auto on = [&](DataType type, DimSpan dims) {
