@@ -212,6 +212,32 @@ def test_nodes_in_any_order_with_any_ids_and_a_shared_child(check):
     check(regressor([(0, 0, 1), (1, 0, 2)], f32(0, 1, 1.2, 2)[:, None], **nodes))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"nodes_featureids": [0, 0, 1, 0, 0, 0, 0]},
+        {"nodes_truenodeids": [5, 5, 6, 5, 5, 0, 0]},
+        {"nodes_modes": ["BRANCH_EQ"] * 2 + ["BRANCH_GT"] + ["BRANCH_EQ"] * 2 + ["LEAF"] * 2},
+        {"nodes_missing_value_tracks_true": [1] * 7},
+    ],
+    ids=lambda change: "".join(change),
+)
+def test_a_chain_of_equalities_and_its_near_misses(check, change):
+    chain = {
+        "nodes_treeids": [0] * 7,
+        "nodes_nodeids": list(range(7)),
+        "nodes_featureids": [0] * 7,
+        "nodes_modes": ["BRANCH_EQ"] * 5 + ["LEAF"] * 2,
+        "nodes_values": [7.0, 1.0, 4.0, 0.0, 2.0, 0.0, 0.0],
+        "nodes_truenodeids": [5, 5, 5, 5, 5, 0, 0],
+        "nodes_falsenodeids": [1, 2, 3, 4, 6, 0, 0],
+    }
+    column = np.append(np.arange(-1, 9, 0.5), np.nan).astype(np.float32)
+    x = np.stack([column, column[::-1]], axis=1)
+    check(regressor([(5, 0, 1), (6, 0, 2)], x, **chain | change))
+
+
 def test_a_deep_chain_of_shared_children_is_not_expanded(strop, tmp_path):
     """It has 2 ** depth paths, and recursion would overflow the stack."""
     depth = 50_000

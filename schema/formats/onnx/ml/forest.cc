@@ -79,6 +79,35 @@ void Forest::Search(int32_t node, absl::Span<const double> members, const Branch
   if (!upper.empty()) Search(outside, upper, branch);
 }
 
+void Forest::ShortenChains() {
+  const auto count = static_cast<int32_t>(nodes_.size());
+  std::vector<int32_t> parents(count);
+  for (const int32_t root : roots_) ++parents[root];
+  for (const Split& split : nodes_) {
+    if (split.is_leaf()) continue;
+    ++parents[split.inside];
+    ++parents[split.outside];
+  }
+  // Whether a node is the next link after its only parent.
+  std::vector<bool> continues(count);
+  for (const Split& split : nodes_) {
+    if (split.low != split.high || parents[split.outside] != 1) continue;
+    const Split& next = nodes_[split.outside];
+    continues[split.outside] =
+        next.low == next.high && next.feature == split.feature && next.inside == split.inside;
+  }
+  for (int32_t first = 0; first < count; ++first) {
+    Split link = nodes_[first];
+    if (link.is_leaf() || continues[first] || !continues[link.outside]) continue;
+    Numbers members = {link.low};
+    while (continues[link.outside]) {
+      link = nodes_[link.outside];
+      members.push_back(link.low);
+    }
+    TestMembership(first, std::move(members), {link.feature, link.inside, link.outside, false});
+  }
+}
+
 void Forest::AddWeight(int32_t node, int32_t target, double weight) {
   if (!nodes_[node].is_leaf()) return;
   weights_.push_back({weight, target, nodes_[node].last_weight});

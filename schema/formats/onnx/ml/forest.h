@@ -44,6 +44,10 @@ class Forest {
 
   bool HasWeight(int32_t node) const { return nodes_[node].last_weight != kNone; }
 
+  // LightGBM's exporter writes a set of categories as a chain of tests for equality. This turns
+  // each such chain into a binary search.
+  void ShortenChains();
+
   // Refuses a cycle. Takes time and memory linear in what was added.
   absl::StatusOr<TreeEnsembleParams> Pack(int32_t targets) const;
 

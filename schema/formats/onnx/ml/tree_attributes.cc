@@ -153,6 +153,7 @@ absl::StatusOr<TreeEnsembleParams> TakeTreesWithIds(NodeImport& node, absl::stri
   for (int32_t i = 0; targets == 1 && i < count; ++i) {
     if (!forest.HasWeight(i)) forest.AddWeight(i, 0, 0);
   }
+  forest.ShortenChains();
   return forest.Pack(static_cast<int32_t>(targets));
 }
 
