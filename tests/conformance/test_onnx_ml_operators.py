@@ -124,6 +124,8 @@ def test_a_narrow_radial_kernel_keeps_its_precision(strop, tmp_path):
 REFUSED = {
     "strings are not supported": linear(X, 2, classlabels_strings=["a", "b"]),
     "it has values_strings": encoder(i64(1), 2, keys_int64s=[1], values_strings=["a"]),
+    "which works on strings": ml("CategoryMapper", i64(1), cats_int64s=[1], cats_strings=["a"]),
+    "which works on maps": ml("DictVectorizer", X, int64_vocabulary=[1]),
     "it has cats_strings": ml("OneHotEncoder", X, cats_strings=["a"]),
     "coefficients has 5 entries, which do not make 2 rows": linear(X, 2, coefficients=floats(5)),
     "classlabels_ints has 2 entries, and needs 3": linear(X, 3, classlabels_ints=[1, 2]),

@@ -49,6 +49,18 @@ absl::Status ReadFunctions(const ModelProto& proto, ModelImport& model) {
   return absl::OkStatus();
 }
 
+// Of an operator that Strop lacks, with the cause if that is its types.
+std::string NameAndCause(const NodeProto& node) {
+  const std::string name = OperatorName(node);
+  for (const absl::string_view known :
+       {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit",
+        "ai.onnx.ml.CategoryMapper", "com.microsoft.Tokenizer"}) {
+    if (name == known) return absl::StrCat(name, ", which works on strings");
+  }
+  const bool reads_maps = name == "ai.onnx.ml.CastMap" || name == "ai.onnx.ml.DictVectorizer";
+  return absl::StrCat(name, reads_maps ? ", which works on maps" : "");
+}
+
 // Files import domains and define functions that they never use, so only nodes are refused.
 absl::Status CheckOperators(const GraphProto& graph, const ModelImport& model) {
   UnsupportedOperators unsupported;
@@ -61,7 +73,7 @@ absl::Status CheckOperators(const GraphProto& graph, const ModelImport& model) {
     const auto opset = opsets.find(node.domain);
     if (op == nullptr) {
       const Function* function = model.FindFunction(node);
-      if (function == nullptr) unsupported.Add(OperatorName(node), node.name);
+      if (function == nullptr) unsupported.Add(NameAndCause(node), node.name);
       if (function != nullptr && called.insert(function).second) unchecked.push_back(function);
     } else if (opset == opsets.end()) {
       if (without_opset == nullptr) without_opset = &node;

@@ -133,11 +133,9 @@ absl::Status ImportOneHotEncoder(NodeImport& node) {
       builder.Add(op::kLess,
                   {builder.Add(op::kReduceMax, {hot, builder.Ints({-1})}), builder.Like(hot, 1)}),
       DataType::kI64);
-  builder.SetOrigin(absl::StrCat(node.proto.name, ": unknown category, with zeros=0"),
-                    {node.proto.name});
   Value* one =
       builder.Add(op::kGather, {builder.AddConstant(NumbersAs(DataType::kF32, {1})), unknown});
-  builder.SetOrigin(node.proto.name);
+  if (builder.status().ok()) one->producer->name += ": unknown category, with zeros=0";
   return node.Yield(builder.Add(op::kMul, {hot, one}));
 }
 
