@@ -1,4 +1,4 @@
-"""The command line of each script in jobs/: the folder of its inputs, and a file for its results."""
+"""The command line of each script in jobs/: a folder of inputs, and a file for the results."""
 
 import sys
 from collections.abc import Callable

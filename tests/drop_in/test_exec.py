@@ -179,7 +179,8 @@ def test_the_interpreter_is_strops(strop, tmp_path, package):
     code = f"""
         import sys
         from {package}.interpreter import Interpreter
-        negate = Interpreter(model_content=open(sys.argv[1], "rb").read()).get_signature_runner("negate")
+        interpreter = Interpreter(model_content=open(sys.argv[1], "rb").read())
+        negate = interpreter.get_signature_runner("negate")
         print(negate(x=[[1, 2, 3]])["y"], "LiteRt" in open("/proc/self/maps").read())
     """
     done = strop("exec", "--verbose", "--", sys.executable, "-c", textwrap.dedent(code), model)
@@ -218,7 +219,8 @@ def test_the_peers_tools_come_from_the_installed_packages(strop, tmp_path):
         original, quantized = (f"{sys.argv[1]}/{name}.onnx" for name in ("float", "int8"))
         quantize_dynamic(original, quantized, weight_type=QuantType.QUInt8)
         x = numpy.random.default_rng(0).standard_normal((1, 32, 64, 64), "f")
-        a, b = (onnxruntime.InferenceSession(f).run(None, {"x0": x})[0] for f in (original, quantized))
+        sessions = map(onnxruntime.InferenceSession, (original, quantized))
+        a, b = (session.run(None, {"x0": x})[0] for session in sessions)
         print(0 < abs(a - b).max() < 0.2, "pybind11_state" in open("/proc/self/maps").read())
     """
     assert python(strop, code, tmp_path) == "True False\n"

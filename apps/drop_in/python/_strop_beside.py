@@ -16,8 +16,10 @@ WAYS = ("../../../..", "../../../python")
 def import_strop() -> None:
     for way in WAYS:
         spec = PathFinder.find_spec("strop", [realpath(f"{__file__}/../{way}")])
-        # Its extension is missing if it was built for another version of Python.
-        if spec and spec.loader and PathFinder.find_spec("_native", spec.submodule_search_locations):
+        if spec is None or spec.loader is None:
+            continue
+        # Its extension is not found if it was built for another version of Python.
+        if PathFinder.find_spec("_native", spec.submodule_search_locations):
             sys.modules["strop"] = module = module_from_spec(spec)
             try:
                 spec.loader.exec_module(module)

@@ -13,4 +13,4 @@ version = __version__
 cuda_version = ""
 
 # Tools such as onnxruntime.quantization come from the real package, if that is installed.
-__path__ = extend_path(__path__, __name__)
+__path__ = extend_path(__path__, __name__)  # noqa: F405

@@ -113,10 +113,9 @@ class Description:
         return described
 
     def _describe_output(self, position: int, port: Port, declared: Declared) -> NodeArg:
-        if key_type := KEY_TYPES.get(declared["type"]):
-            if port.labels:
-                self.keys[position] = [key_type(label) for label in port.labels]
-                return NodeArg(port.name, declared["type"], [])
+        if (key_type := KEY_TYPES.get(declared["type"])) and port.labels:
+            self.keys[position] = [key_type(label) for label in port.labels]
+            return NodeArg(port.name, declared["type"], [])
         given = declared_sizes(port, declared)
         inferred = [None] * len(given) if port.shape is None else port.shape
         sizes = [self._merged(*each) for each in zip(inferred, given, strict=True)]
