@@ -62,7 +62,7 @@ absl::Status InferTreeEnsemble(Inference& node) {
     if (SizeOf(node.type()) < sizeof(float)) return Invalid("the input must be float32 or float64");
   }
   const Shape& x = node.shape();
-  STROP_RETURN_IF_ERROR(CheckShape(x, UnknownShape(2), "the input"));
+  STROP_RETURN_IF_ERROR(CheckShape(x, {Dim::Unknown(), Dim::Unknown()}, "the input"));
   if (x[1].is_constant() && x[1].value() < params.features) {
     return Invalid("the input has ", x[1].value(), " features, and the trees read ",
                    params.features);
