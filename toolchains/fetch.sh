@@ -6,6 +6,8 @@
 #   fetch.sh python ARCHITECTURE FOLDER    Python and the libraries that wheels need, to run in qemu
 #   fetch.sh abseil FOLDER                 abseil's source, as Debian's archives of it are not
 #                                          position-independent
+#   fetch.sh tflite FOLDER                 TensorFlow Lite's own C headers, for tests. Only Debian's
+#                                          unstable suite has them
 set -euo pipefail
 
 # The C and C++ libraries come with the compiler.
@@ -15,6 +17,7 @@ readonly SYSROOT_PACKAGES=(
 readonly PYTHON_PACKAGES=(
   python3.11-minimal libpython3.11-minimal libpython3.11-stdlib libc6 libgcc-s1 libstdc++6 libgomp1
   libbz2-1.0 libexpat1 libffi8 liblzma5 libssl3 zlib1g)
+readonly KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 # Prints the host's entries for Debian's own archive, as entries of the given type.
 debian_sources() {
@@ -35,7 +38,8 @@ case ${1:-}:$# in
   sysroot:3) architecture=$2 type=deb packages=("${SYSROOT_PACKAGES[@]}") ;;
   python:3) architecture=$2 type=deb packages=("${PYTHON_PACKAGES[@]}") ;;
   abseil:2) architecture=$(dpkg --print-architecture) type=deb-src ;;
-  *) echo "usage: $0 sysroot|python ARCHITECTURE FOLDER | abseil FOLDER" >&2 && exit 2 ;;
+  tflite:2) architecture=amd64 type=deb packages=(libtensorflow-lite-dev) ;;
+  *) echo "usage: $0 sysroot|python ARCHITECTURE FOLDER | abseil|tflite FOLDER" >&2 && exit 2 ;;
 esac
 folder=$(realpath -m -- "${!#}")
 if [[ $type == deb ]]; then
@@ -53,6 +57,10 @@ cd "$work"
 mkdir -p lists/partial cache
 touch status
 debian_sources "$type" >sources.list || { echo "$0: apt lists no Debian archive" >&2 && exit 1; }
+if [[ $1 == tflite ]]; then
+  archive=$(grep -m1 -oE '\S+/debian/' sources.list)
+  echo "deb [signed-by=$KEYRING] $archive unstable main" >sources.list
+fi
 private_apt update --error-on=any
 if [[ $type == deb ]]; then
   private_apt download "${packages[@]}"

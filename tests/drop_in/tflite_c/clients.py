@@ -9,8 +9,8 @@ from tests.support.build_folder import output_of
 from tests.support.program import TIMEOUT_SECONDS, Strop
 
 HERE = Path(__file__).resolve().parent
-# Where fetch_headers.sh puts them.
-HEADERS = HERE.parents[2] / ".cache/tflite-headers"
+# Where toolchains/fetch.sh puts them.
+HEADERS = HERE.parents[2] / ".cache/tflite-headers/usr/include"
 LIBRARY = "libtensorflowlite_c.so"
 
 
