@@ -44,11 +44,15 @@ target_compile_options(strop_redirect PRIVATE
 target_link_options(strop_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)
 strop_place_in_drop_in_folder(strop_redirect)
 
+# The versions are in .egg-info folders, since a wheel's builder drops any other .dist-info.
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  python/*.py python/METADATA)
+  python/*.py python/PKG-INFO)
 foreach(module ${modules})
   configure_file(${module} ${drop_in_folder}/${module} COPYONLY)
 endforeach()
+# Packages such as onnxruntime-genai look for the C library there.
+set(capi python/onnxruntime/capi)
+file(CREATE_LINK ../../../libonnxruntime.so.1 ${drop_in_folder}/${capi}/libonnxruntime.so.1 SYMBOLIC)
 
 # strop_install_drop_in(FOLDER LIBRARY_FOLDER [COMPONENT name]), where the second holds libstrop.
 function(strop_install_drop_in folder library_folder)
@@ -59,6 +63,10 @@ function(strop_install_drop_in folder library_folder)
   install(TARGETS ${targets} DESTINATION ${folder} ${ARGN})
   list(REMOVE_ITEM targets strop_redirect)
   set_target_properties(${targets} PROPERTIES INSTALL_RPATH $ORIGIN/${way})
+  set_property(TARGET strop_drop_in_onnxruntime APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../../${way})
+  set(capi python/onnxruntime/capi)
+  install(FILES ${PROJECT_BINARY_DIR}/lib/strop/${capi}/libonnxruntime.so.1
+    DESTINATION ${folder}/${capi} ${ARGN})
   install(DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/python DESTINATION ${folder} ${ARGN}
     PATTERN __pycache__ EXCLUDE)
 endfunction()

@@ -34,7 +34,7 @@ if(SKBUILD)
   install(TARGETS strop_python DESTINATION strop COMPONENT wheel)
   # The program finds the drop-in folder from its own, so both are inside the package.
   install(TARGETS strop_cli DESTINATION strop/bin COMPONENT wheel)
-  install(PROGRAMS launcher.py RENAME strop DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  install(FILES _strop_launcher.py DESTINATION . COMPONENT wheel)
   # A wheel has no symbolic links, so the file itself gets the name that its users ask for.
   set_property(TARGET strop_shared PROPERTY VERSION)
   install(TARGETS strop_shared LIBRARY DESTINATION strop/lib COMPONENT wheel NAMELINK_SKIP)

@@ -95,12 +95,14 @@ def test_the_wheel_runs_a_model(venv, tmp_path):
 
 def test_switching_for_good(wheel, tmp_path):
     """As docs/drop-in.md has it."""
-    venv = install(wheel, tmp_path)
+    venv = install(wheel, tmp_path / "a space, and é")
     folder = run(venv / "bin/strop", "exec", "--", "printenv", "STROP_DROP_IN").strip()
     (packages,) = venv.glob("lib/*/site-packages")
-    (packages / "strop.pth").write_text(f"{folder}/python\n")
+    (packages / "strop.pth").write_text(f"import sys; sys.path.insert(0, '{folder}/python')\n")
     code = "import ai_edge_litert.interpreter, onnxruntime; print(onnxruntime.get_build_info())"
     assert run(venv / "bin/python", "-I", "-c", code).startswith("Strop ")
+    code = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).OrtGetApiBase"
+    run(venv / "bin/python", "-c", code, f"{folder}/python/onnxruntime/capi/libonnxruntime.so.1")
     pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
     assert "already satisfied" in run(*pip, "install", "--no-index", "onnxruntime>=1.20")
 

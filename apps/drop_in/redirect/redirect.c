@@ -10,7 +10,7 @@
 
 #define STROP_EXPORT __attribute__((visibility("default")))
 
-enum { kLongestPath = 4096, kHashDigits = 8 };
+enum { kLongestPath = 4096, kLongestSetting = 131072, kHashDigits = 8 };
 
 typedef struct {
   const char* stem;
@@ -86,26 +86,51 @@ static const char* FileOf(const char* path) {
   return file;
 }
 
-static void SetPath(DropIn* drop_in, const char* folder) {
-  const char* const parts[] = {folder, "/lib", drop_in->stem, ".so"};
-  size_t size = 0;
-  for (size_t i = 0; i < sizeof parts / sizeof parts[0]; ++i) {
-    for (const char* c = parts[i]; *c != '\0' && size + 1 < kLongestPath; ++c) {
-      drop_in->path[size++] = *c;
+/* The parts end with NULL, and `text` holds zeros. False if they do not fit. */
+static bool Join(const char* const* parts, char* text, size_t room) {
+  for (; *parts != NULL; ++parts) {
+    for (const char* c = *parts; *c != '\0'; ++c) {
+      if (--room == 0) return false;
+      *text++ = *c;
     }
   }
+  return true;
+}
+
+/* The variable's place in the environment, or NULL. `start` is its name and "=". */
+static char** FindVariable(char** environment, const char* start, const char** value) {
+  for (; *environment != NULL; ++environment) {
+    *value = *environment;
+    if (Skip(value, start)) return environment;
+  }
+  return NULL;
+}
+
+/* Launchers often set PYTHONPATH anew, as in `PYTHONPATH=. python app.py`. */
+static void KeepPythonPath(char** environment, const char* folder) {
+  static char setting[kLongestSetting];
+  const char* list = NULL;
+  char** place = FindVariable(environment, "PYTHONPATH=", &list);
+  if (place == NULL) return;
+  for (const char* start = list; *start != '\0'; ++start) {
+    const char* rest = start;
+    if (Skip(&rest, folder) && Skip(&rest, "/python")) return;
+  }
+  const char* const parts[] = {"PYTHONPATH=", folder, *list ? "/python:" : "/python", list, NULL};
+  if (Join(parts, setting, sizeof setting)) *place = setting;
 }
 
 /* glibc passes a constructor what main gets. */
-__attribute__((constructor)) static void FindFolder(int argc, char** argv, char** environment) {
+__attribute__((constructor)) static void Start(int argc, char** argv, char** environment) {
   (void)argc;
   (void)argv;
-  for (; *environment != NULL; ++environment) {
-    const char* folder = *environment;
-    if (!Skip(&folder, "STROP_DROP_IN=") || *folder == '\0') continue;
-    for (size_t i = 0; i < kDropInCount; ++i) SetPath(&drop_ins[i], folder);
-    return;
+  const char* folder = NULL;
+  if (FindVariable(environment, "STROP_DROP_IN=", &folder) == NULL || *folder == '\0') return;
+  for (size_t i = 0; i < kDropInCount; ++i) {
+    const char* const parts[] = {folder, "/lib", drop_ins[i].stem, ".so", NULL};
+    Join(parts, drop_ins[i].path, kLongestPath);
   }
+  KeepPythonPath(environment, folder);
 }
 
 /* NOLINTBEGIN(readability-*): the names and parameters are glibc's. */
@@ -120,8 +145,8 @@ STROP_EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned in
   (void)cookie;
   /* The app would otherwise run on the peer unnoticed. Python's ImportError quotes this name. */
   if (IsPeersPythonModule(name)) {
-    return "/ (strop exec replaces this package, but Python has not followed PYTHONPATH: "
-           "leave out -E and -I)";
+    return "/ (strop exec replaces this package, but its stand-in is not first on Python's path, "
+           "as under -E or -I)";
   }
   const char* file = FileOf(name);
   for (size_t i = 0; i < kDropInCount; ++i) {

@@ -10,6 +10,7 @@ def lacking(name: str) -> UnsupportedError:
     )
 
 
-globals().update(
-    absent("CompiledModel Environment HardwareAccelerator Options TensorBuffer", lacking)
-)
+def __getattr__(name: str) -> object:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return absent(name, lacking)[name]
