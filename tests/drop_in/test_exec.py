@@ -215,15 +215,34 @@ def test_the_peers_tools_come_from_the_installed_packages(strop, tmp_path):
     code = """
         import sys, numpy, onnxruntime
         from ai_edge_litert import schema_py_generated
-        from onnxruntime.quantization import QuantType, quantize_dynamic
+        from onnxruntime.quantization import QuantType, quant_pre_process, quantize_dynamic
         original, quantized = (f"{sys.argv[1]}/{name}.onnx" for name in ("float", "int8"))
-        quantize_dynamic(original, quantized, weight_type=QuantType.QUInt8)
+        quant_pre_process(original, quantized)
+        quantize_dynamic(quantized, quantized, weight_type=QuantType.QUInt8)
         x = numpy.random.default_rng(0).standard_normal((1, 32, 64, 64), "f")
         sessions = map(onnxruntime.InferenceSession, (original, quantized))
         a, b = (session.run(None, {"x0": x})[0] for session in sessions)
         print(0 < abs(a - b).max() < 0.2, "pybind11_state" in open("/proc/self/maps").read())
     """
     assert python(strop, code, tmp_path) == "True False\n"
+
+
+@pytest.mark.parametrize("own", ["", "/a:/b"])
+def test_a_launcher_that_sets_the_python_path_anew(strop, own):
+    code = "import onnxruntime, os; print(onnxruntime.get_build_info(), os.getenv('PYTHONPATH'))"
+    folder = strop.succeeds("exec", "--", "printenv", "STROP_DROP_IN").strip()
+    line = strop.succeeds("exec", "--", "env", f"PYTHONPATH={own}", sys.executable, "-c", code)
+    assert line.startswith("Strop ")
+    assert line.endswith(f" {folder}/python:{own}".rstrip(":") + "\n")
+
+
+def test_the_c_library_is_where_packages_look_for_it(strop):
+    code = """
+        import ctypes, glob, onnxruntime
+        (path,) = glob.glob(f"{onnxruntime.__path__[0]}/capi/libonnxruntime.so*")
+        print(bool(ctypes.CDLL(path).OrtGetApiBase()))
+    """
+    assert python(strop, code) == "True\n"
 
 
 @pytest.mark.parametrize("module", ["onnxruntime", "ai_edge_litert.interpreter"])

@@ -84,6 +84,26 @@ def test_overriding_a_dimension(way, key):
     compare(script)
 
 
+def test_what_an_app_does_to_descriptions_and_subclasses_stays_its_own():
+    def script(ort):
+        class Subclass(ort.InferenceSession):
+            def _run(self):
+                raise AssertionError
+
+        session = Subclass(fully_described())
+        session.get_inputs()[0].shape[0] = 1
+        session.get_modelmeta().custom_metadata_map.clear()
+        return [
+            described(session.get_inputs()),
+            metadata_of(session),
+            len(set(session.get_inputs())),
+            session.run(None, {"a": X, "b": X}),
+            bool(ort.GraphOptimizationLevel.ORT_DISABLE_ALL),
+        ]
+
+    compare(script)
+
+
 def test_a_scalar_may_be_given_with_an_axis():
     def script(ort):
         node = onnx.helper.make_node("Mul", ["x", "gain"], ["y"])

@@ -5,6 +5,7 @@ import queue
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
@@ -99,14 +100,11 @@ def test_what_is_absent_says_its_name(name):
         getattr(strop.compat, name)()
 
 
-def test_options_that_cannot_be_honoured_say_their_names(tmp_path):
+def test_options_that_cannot_be_honoured_say_their_names():
     options = strop.compat.SessionOptions()
     for name in ("add_initializer", "add_external_initializers", "register_custom_ops_library"):
         with pytest.raises(strop.UnsupportedError, match=name):
             getattr(options, name)("x")
-    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
-    with pytest.warns(strop.StropWarning, match="optimized_model_filepath"):
-        strop.compat.InferenceSession(models.mirror(), options)
     options.add_session_config_entry("ep.context_enable", "1")
     with pytest.raises(strop.UnsupportedError, match=r"ep\.context_enable"):
         strop.compat.InferenceSession(models.mirror(), options)
@@ -115,6 +113,28 @@ def test_options_that_cannot_be_honoured_say_their_names(tmp_path):
         strop.compat.InferenceSession(models.mirror(), options)
     with pytest.warns(strop.StropWarning, match="set_seed"):
         strop.compat.set_seed(1)
+
+
+def test_the_optimized_model_is_the_original_wherever_that_works(tmp_path):
+    def save(source, name):
+        options = strop.compat.SessionOptions()
+        options.optimized_model_filepath = str(tmp_path / name)
+        strop.compat.InferenceSession(source, options)
+        return tmp_path / name
+
+    whole, split = tmp_path / "in/whole.onnx", tmp_path / "in/split.onnx"
+    whole.parent.mkdir()
+    whole.write_bytes(models.convolutions())
+    onnx.save(onnx.load(whole), split, save_as_external_data=True, location="weights")
+    feed = {"x0": models.picture()}
+    for source, name in [(whole.read_bytes(), "a.onnx"), (whole, "b.onnx"), (split, "in/c.onnx")]:
+        with pytest.warns(strop.StropWarning, match="optimized_model_filepath"):
+            saved = save(source, name)
+        np.testing.assert_array_equal(run(onnxruntime, saved, feed), run(onnxruntime, whole, feed))
+    for source, name in [(split, "d.onnx"), (whole, "e.ort"), (whole, "missing/f.onnx")]:
+        with pytest.raises(strop.Error, match="optimized_model_filepath"):
+            save(source, name)
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "a.onnx", "b.onnx"}
 
 
 @both

@@ -31,7 +31,7 @@ def value_at(address: int, element_type: ElementType, shape: Sequence[int]) -> O
 
 class IOBinding:
     def __init__(self, session: "InferenceSession") -> None:
-        self._session = session
+        self._runner = session._sess
         self._inputs: dict[str, object] = {}
         # In the order of binding. One that the caller gave no memory has no value until a run.
         self._outputs: dict[str, OrtValue] = {}
@@ -101,8 +101,8 @@ class IOBinding:
         """There is no device to wait for."""
 
     def _bind_input(self, name: str, value: object) -> None:
-        if name not in self._session._input_ports:
-            raise UsageError(self._session._no_such_inputs([name]))
+        if name not in self._runner.input_ports:
+            raise UsageError(self._runner.no_such_inputs([name]))
         self._inputs[name] = value
 
     def _run(self, run_options: RunOptions | None) -> None:
@@ -111,7 +111,7 @@ class IOBinding:
         names = list(self._outputs)
         targets = {name: self._outputs[name].numpy() for name in self._callers_own}
         try:
-            results = self._session._run(names, self._inputs, run_options, targets)
+            results = self._runner.run(names, self._inputs, run_options, targets)
         except Error as error:
             raise UsageError(str(error)) from None
         for name, result in zip(names, results, strict=True):
@@ -126,4 +126,4 @@ class IOBinding:
                 # ONNX Runtime keeps the first run's memory, so apps hold on to that OrtValue.
                 earlier[...] = result
             else:
-                self._outputs[name] = self._session._as_value(name, result)
+                self._outputs[name] = self._runner.as_value(name, result)

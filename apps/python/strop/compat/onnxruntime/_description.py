@@ -37,18 +37,30 @@ UNDECLARED: Declared = {"type": "", "shape": None, "denotations": []}
 class NodeArg:
     name: str
     type: str
-    shape: list[Size]
+    _sizes: tuple[Size, ...]
+
+    @property
+    def shape(self) -> list[Size]:
+        """A new list each time, since apps fill in its dynamic sizes."""
+        return list(self._sizes)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclass(frozen=True)
 class ModelMetadata:
     producer_name: str
     description: str
-    custom_metadata_map: dict[str, str]
+    _entries: tuple[tuple[str, str], ...]
     graph_name: str = ""
     graph_description: str = ""
     domain: str = ""
     version: int = NO_VERSION
+
+    @property
+    def custom_metadata_map(self) -> dict[str, str]:
+        return dict(self._entries)
 
 
 def metadata_of(model: Model, source: Mapping[str, Any] | None) -> ModelMetadata:
@@ -56,11 +68,11 @@ def metadata_of(model: Model, source: Mapping[str, Any] | None) -> ModelMetadata
         entries = dict(model.metadata)
         # Strop keeps the producer's name and version in one entry.
         producer = re.sub(r" \d.*", "", entries.pop("producer", ""))
-        return ModelMetadata(producer, entries.get("description", ""), entries)
+        return ModelMetadata(producer, entries.get("description", ""), tuple(entries.items()))
     return ModelMetadata(
         source["producer_name"],
         source["description"],
-        source["metadata"],
+        tuple(source["metadata"].items()),
         source["graph_name"],
         source["graph_description"],
         source["domain"],
@@ -88,8 +100,8 @@ class Description:
             zip(ports, source[key] if source else [UNDECLARED] * len(ports), strict=True)
             for key, ports in (("inputs", model.inputs), ("outputs", model.outputs))
         )
-        # The inputs with a size that the options fix, which the model itself does not check.
-        self.overridden: list[NodeArg] = []
+        # The options fix an input's size, which the model itself then does not check.
+        self.has_overrides = False
         self.inputs = [self._describe_input(*each) for each in inputs]
         # For each output of a ZipMap, by position.
         self.keys: dict[int, list[int | str]] = {}
@@ -98,7 +110,6 @@ class Description:
     def _describe_input(self, port: Port, declared: Declared) -> NodeArg:
         own = port.shape or ()
         sizes = list(own if declared["shape"] is None else declared_sizes(port, declared))
-        described = NodeArg(port.name, tensor_type(port.dtype), sizes)
         denotations = dict(enumerate(declared["denotations"]))
         for axis, size in enumerate(own):
             if isinstance(size, int):
@@ -108,18 +119,18 @@ class Description:
             fixed = self._options._sizes_by_name.get(str(sizes[axis]), fixed)
             if fixed is not None:
                 sizes[axis] = fixed
-                self.overridden.append(described)
+                self.has_overrides = True
             self._input_sizes.setdefault(size, sizes[axis])
-        return described
+        return NodeArg(port.name, tensor_type(port.dtype), tuple(sizes))
 
     def _describe_output(self, position: int, port: Port, declared: Declared) -> NodeArg:
         if (key_type := KEY_TYPES.get(declared["type"])) and port.labels:
             self.keys[position] = [key_type(label) for label in port.labels]
-            return NodeArg(port.name, declared["type"], [])
+            return NodeArg(port.name, declared["type"], ())
         given = declared_sizes(port, declared)
         inferred = [None] * len(given) if port.shape is None else port.shape
         sizes = [self._merged(*each) for each in zip(inferred, given, strict=True)]
-        return NodeArg(port.name, tensor_type(port.dtype), sizes)
+        return NodeArg(port.name, tensor_type(port.dtype), tuple(sizes))
 
     def _merged(self, inferred: Size, given: Size) -> Size:
         """A number wins over a name, and the file's own name over an input's."""

@@ -17,9 +17,12 @@ CANCEL_PAUSE_SECONDS = 0.001
 
 
 class Choice(IntEnum):
-    """Prints its name, as ONNX Runtime's enumerations do."""
+    """Prints its name and is always true, as ONNX Runtime's enumerations are."""
 
     __str__ = Enum.__str__
+
+    def __bool__(self) -> bool:
+        return True
 
 
 class GraphOptimizationLevel(Choice):
