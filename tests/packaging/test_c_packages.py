@@ -66,7 +66,8 @@ def build_app(folder, *settings, **environment):
 
 def assert_drops_in(prefix):
     """The libraries load from a folder of their own, with the libstrop that came with them."""
-    code = "import ctypes, sys; [*map(ctypes.CDLL, sys.argv[1:])]; print(open('/proc/self/maps').read())"
+    code = "import ctypes, sys; [*map(ctypes.CDLL, sys.argv[1:])]"
+    code += "; print(open('/proc/self/maps').read())"
     names = ["libonnxruntime.so", "libtensorflowlite_c.so"]
     maps = output_of(prefix / "bin/strop", "exec", "--", sys.executable, "-c", code, *names)
     loaded = set(re.findall(r"/\S*/(?:libstrop\.|libonnxruntime|libtensorflowlite)\S*", maps))
