@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
-#include "schema/formats/onnx/messages.h"
 #include "schema/formats/onnx/wire.h"
+#include "schema/support/text.h"
 
 namespace strop::onnx {
 namespace {
@@ -20,77 +21,89 @@ absl::string_view DeclaredElement(int64_t number) {
   return number > 0 && number < std::ssize(kNames) ? kNames[number] : kNames[0];
 }
 
-OnnxDim ParseDeclaredDim(absl::string_view bytes) {
+void ParseDim(absl::string_view bytes, Dim& size, OnnxDim& declared) {
   enum : uint8_t { kValue = 1, kParam = 2, kDenotation = 3 };
-  OnnxDim dim;
   for (Fields field(bytes, "a dimension"); field.Next();) {
-    if (field.number() == kValue) dim.size = std::max<int64_t>(field.Int(), -1);
-    if (field.number() == kParam) dim.name = std::string(field.View());
-    if (field.number() == kDenotation) dim.denotation = std::string(field.View());
+    if (field.number() == kValue) {
+      // Exporters write -1 for a dynamic dimension.
+      declared.size = std::max<int64_t>(field.Int(), -1);
+      if (declared.size >= 0) size = declared.size;
+    }
+    if (field.number() == kParam) {
+      declared.name = std::string(field.View());
+      if (!declared.name.empty()) size = Dim::Symbol(Printable(declared.name));
+    }
+    if (field.number() == kDenotation) declared.denotation = std::string(field.View());
   }
-  return dim;
 }
 
-OnnxPort ParseDeclaredTensor(absl::string_view bytes) {
+void ParseTensorType(absl::string_view bytes, ValueInfoProto& info) {
   enum : uint8_t { kElementType = 1, kShape = 2 };
   constexpr uint32_t kDimOfShape = 1;
-  OnnxPort port;
+  OnnxPort declared;
   int64_t element = 0;
   for (Fields field(bytes, "a tensor type"); field.Next();) {
-    if (field.number() == kElementType) element = field.Int();
+    if (field.number() == kElementType) info.element_type = element = field.Int();
     if (field.number() != kShape) continue;
-    if (!port.shape) port.shape.emplace();
+    if (!info.shape) info.shape.emplace();
+    if (!declared.shape) declared.shape.emplace();
     for (Fields dim(field.View(), "a shape"); dim.Next();) {
-      if (dim.number() == kDimOfShape) port.shape->push_back(ParseDeclaredDim(dim.View()));
+      if (dim.number() != kDimOfShape) continue;
+      ParseDim(dim.View(), info.shape->emplace_back(Dim::Unknown()),
+               declared.shape->emplace_back());
     }
   }
-  port.type = absl::StrCat("tensor(", DeclaredElement(element), ")");
-  return port;
+  declared.type = absl::StrCat("tensor(", DeclaredElement(element), ")");
+  info.declared = std::move(declared);
 }
 
-OnnxPort ParseNestedType(absl::string_view bytes, int depth);
+void ParseNestedType(absl::string_view bytes, int depth, ValueInfoProto& info);
 
 // Of a sequence or an optional.
 std::string ParseHeldType(absl::string_view bytes, int depth) {
   constexpr uint32_t kHeld = 1;
-  std::string held;
+  ValueInfoProto held;
   for (Fields field(bytes, "a type"); field.Next();) {
-    if (field.number() == kHeld) held = ParseNestedType(field.View(), depth).type;
+    if (field.number() == kHeld) ParseNestedType(field.View(), depth, held);
   }
-  return held;
+  return held.declared.type;
 }
 
 std::string ParseEntryTypes(absl::string_view bytes, int depth) {
   enum : uint8_t { kKey = 1, kValue = 2 };
   int64_t key = 0;
-  std::string value;
+  ValueInfoProto value;
   for (Fields field(bytes, "a map type"); field.Next();) {
     if (field.number() == kKey) key = field.Int();
-    if (field.number() == kValue) value = ParseNestedType(field.View(), depth).type;
+    if (field.number() == kValue) ParseNestedType(field.View(), depth, value);
   }
-  return absl::StrCat(DeclaredElement(key), ",", value);
+  return absl::StrCat(DeclaredElement(key), ",", value.declared.type);
 }
 
-OnnxPort ParseNestedType(absl::string_view bytes, int depth) {
-  enum : uint8_t { kTensor = 1, kSequence = 4, kMap = 5, kOptional = 9 };
+void ParseNestedType(absl::string_view bytes, int depth, ValueInfoProto& info) {
+  enum : uint8_t { kTensor = 1, kSequence = 4, kMap = 5, kSparseTensor = 8, kOptional = 9 };
   if (++depth > kDeepestNesting) {
     throw MalformedMessage(absl::StrCat("types nest more than ", kDeepestNesting, " deep"));
   }
-  OnnxPort port;
+  info.declared = {};
   for (Fields field(bytes, "a type"); field.Next();) {
     const uint32_t kind = field.number();
-    if (kind == kTensor) port = ParseDeclaredTensor(field.View());
-    if (kind == kMap) port = {absl::StrCat("map(", ParseEntryTypes(field.View(), depth), ")")};
+    if (kind == kTensor) ParseTensorType(field.View(), info);
+    if (kind == kSparseTensor) info.other_kind = "a sparse tensor";
+    if (kind == kMap) {
+      info.other_kind = "a map";
+      info.declared = {absl::StrCat("map(", ParseEntryTypes(field.View(), depth), ")")};
+    }
     if (kind == kSequence || kind == kOptional) {
+      info.other_kind = kind == kSequence ? "a sequence" : "an optional";
       const char* wrapper = kind == kSequence ? "seq(" : "optional(";
-      port = {absl::StrCat(wrapper, ParseHeldType(field.View(), depth), ")")};
+      info.declared = {absl::StrCat(wrapper, ParseHeldType(field.View(), depth), ")")};
     }
   }
-  return port;
 }
 
 }  // namespace
 
-OnnxPort ParseDeclaredType(absl::string_view bytes) { return ParseNestedType(bytes, 0); }
+void ParseType(absl::string_view bytes, ValueInfoProto& info) { ParseNestedType(bytes, 0, info); }
 
 }  // namespace strop::onnx

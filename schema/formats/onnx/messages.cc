@@ -94,51 +94,12 @@ void ParseSparseTensor(absl::string_view bytes, SparseTensorProto& tensor) {
   }
 }
 
-Dim ParseDim(absl::string_view bytes) {
-  enum : uint8_t { kValue = 1, kParam = 2 };
-  Dim size = Dim::Unknown();
-  for (Fields field(bytes, "a dimension"); field.Next();) {
-    // Exporters write -1 for a dynamic dimension.
-    if (field.number() == kValue && field.Int() >= 0) size = field.Int();
-    if (field.number() == kParam && !field.View().empty()) {
-      size = Dim::Symbol(Printable(field.View()));
-    }
-  }
-  return size;
-}
-
-void ParseTensorType(absl::string_view bytes, ValueInfoProto& info) {
-  enum : uint8_t { kElementType = 1, kShape = 2 };
-  constexpr uint32_t kDimOfShape = 1;
-  for (Fields field(bytes, "a tensor type"); field.Next();) {
-    if (field.number() == kElementType) info.element_type = field.Int();
-    if (field.number() != kShape) continue;
-    if (!info.shape) info.shape.emplace();
-    for (Fields dim(field.View(), "a shape"); dim.Next();) {
-      if (dim.number() == kDimOfShape) info.shape->push_back(ParseDim(dim.View()));
-    }
-  }
-}
-
-void ParseType(absl::string_view bytes, ValueInfoProto& info) {
-  enum : uint8_t { kTensor = 1, kSequence = 4, kMap = 5, kSparseTensor = 8, kOptional = 9 };
-  for (Fields field(bytes, "a type"); field.Next();) {
-    if (field.number() == kTensor) ParseTensorType(field.View(), info);
-    if (field.number() == kSequence) info.other_kind = "a sequence";
-    if (field.number() == kMap) info.other_kind = "a map";
-    if (field.number() == kSparseTensor) info.other_kind = "a sparse tensor";
-    if (field.number() == kOptional) info.other_kind = "an optional";
-  }
-}
-
 ValueInfoProto ParseValueInfo(absl::string_view bytes) {
   enum : uint8_t { kName = 1, kType = 2 };
   ValueInfoProto info;
   for (Fields field(bytes, "an input or output"); field.Next();) {
     if (field.number() == kName) info.name = field.View();
-    if (field.number() != kType) continue;
-    ParseType(field.View(), info);
-    info.declared = ParseDeclaredType(field.View());
+    if (field.number() == kType) ParseType(field.View(), info);
   }
   if (info.name.empty()) throw MalformedMessage("an input or output has no name");
   return info;
