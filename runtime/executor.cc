@@ -328,14 +328,18 @@ absl::StatusOr<TensorRef> Executor::output(size_t index) const {
   return TensorRef{result.type, *dims, state->Read()};
 }
 
+void Executor::AssignVariable(size_t variable, const TensorRef& value) {
+  variables_[variable].Receive({value.type, value.dims, value.data});
+  variables_[variable].Commit();
+  variables_[variable].Reserve();
+}
+
 void Executor::ResetVariables() {
   const auto reset = [this] {
     const FloatModeScope mode(DefaultFloatMode());
     for (size_t i = 0; i < variables_.size(); ++i) {
       const Tensor initial = model_->definition().variables[i].initial.Load();
-      variables_[i].Receive(TensorRef::To(initial));
-      variables_[i].Commit();
-      variables_[i].Reserve();
+      AssignVariable(i, TensorRef::To(initial));
     }
     return absl::OkStatus();
   };
@@ -352,9 +356,7 @@ absl::Status Executor::CopyVariable(size_t variable, const Executor* from) {
   const ModelDefinition& model = model_->definition();
   const Variable& own = model.variables[variable];
   const auto assign = [&](const TensorRef& value) {
-    variables_[variable].Receive({value.type, value.dims, value.data});
-    variables_[variable].Commit();
-    variables_[variable].Reserve();
+    AssignVariable(variable, value);
     return absl::OkStatus();
   };
   if (from == nullptr) {

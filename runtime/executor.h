@@ -143,6 +143,8 @@ class Executor {
  private:
   KeptState* StateLike(size_t input) const;
   const KeptState* StateBehind(size_t output) const;
+  // Always copies: the memory of `value` is never taken over.
+  void AssignVariable(size_t variable, const TensorRef& value);
   absl::Status Start();
   absl::Status PrepareOnce();
   absl::Status RunOnce(const RunContext& context);
