@@ -71,9 +71,5 @@ function(strop_install_drop_in folder library_folder)
     PATTERN __pycache__ EXCLUDE)
 endfunction()
 
-# Each folder with a CMakeLists.txt of its own is a peer's C library.
-file(GLOB libraries CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(library ${libraries})
-  cmake_path(GET library PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+add_subdirectory(litert)
+add_subdirectory(onnxruntime)
