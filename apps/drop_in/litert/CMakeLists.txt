@@ -1,6 +1,7 @@
 # LiteRT's interpreter over the public API. The Python package links it too, to its own copy of Strop.
 add_library(strop_litert STATIC)
-strop_add_sources(strop_litert SOURCES interpreter/* MAY_INCLUDE ${public_headers} nlohmann/*)
+strop_add_sources(strop_litert SOURCES interpreter/* USES drop_in_common
+  MAY_INCLUDE ${public_headers} nlohmann/*)
 strop_compile_options(strop_litert)
 set_target_properties(strop_litert PROPERTIES STROP_PATTERNS apps/drop_in/litert/interpreter/*)
 target_include_directories(strop_litert PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)

@@ -41,12 +41,6 @@ OrtTypeInfo SequenceType(const OrtTypeInfo& element) {
 
 std::string NameOf(ElementType type) { return TraitsOf(type).name; }
 
-std::string ShapeText(std::span<const int64_t> shape) {
-  std::string text;
-  for (const int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "[" + text + "]";
-}
-
 size_t Bits(ElementType type) { return TraitsOf(type).bits; }
 
 void GetOnnxTypeFromTypeInfo(const OrtTypeInfo& info, ONNXType& out) { out = info.kind; }

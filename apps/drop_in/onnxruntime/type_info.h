@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/drop_in/common/shape_text.h"
 #include "apps/drop_in/onnxruntime/abi.h"
 
 namespace strop::ort {
@@ -44,7 +45,7 @@ OrtTypeInfo SequenceType(const OrtTypeInfo& element);
 
 // For messages.
 std::string NameOf(ElementType type);
-std::string ShapeText(std::span<const int64_t> shape);
+using drop_in::ShapeText;
 // Per element; 0 for strings, and for a number that is no type.
 size_t Bits(ElementType type);
 

@@ -20,13 +20,4 @@ std::optional<Shape> FixedShape(const PortInfo& port) {
   return shape;
 }
 
-std::string ShapeText(ShapeSpan shape) {
-  std::string text = "[";
-  for (const int64_t size : shape) {
-    if (text.size() > 1) text += ", ";
-    text += std::to_string(size);
-  }
-  return text + "]";
-}
-
 }  // namespace strop::litert

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/drop_in/common/shape_text.h"
 #include "strop/strop.hpp"
 
 namespace strop::litert {
@@ -22,7 +23,6 @@ bool Fits(const PortInfo& port, ShapeSpan shape);
 // Nothing if a dimension is dynamic.
 std::optional<Shape> FixedShape(const PortInfo& port);
 
-// Such as "[1, 3]".
-std::string ShapeText(ShapeSpan shape);
+using drop_in::ShapeText;
 
 }  // namespace strop::litert
