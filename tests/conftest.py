@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.prerequisites import skip_unless_in_ci
 from tests.support.program import Strop
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -26,7 +27,5 @@ def shared():
     folder = Path(os.environ.get("STROP_SHARED", ROOT.parent / "shared")).resolve()
     if not folder.is_dir():
         reason = f"the model cases are not at {folder}; STROP_SHARED names another folder"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason, pytrace=False)
-        pytest.skip(reason)
+        skip_unless_in_ci(reason)
     return folder

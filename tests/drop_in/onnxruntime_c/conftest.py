@@ -1,18 +1,15 @@
-import os
-
 import pytest
 
 from tests.drop_in.onnxruntime_c.builder import HEADER, PACKAGE, Builder
 from tests.support.build_folder import BuildFolder
+from tests.support.prerequisites import skip_unless_in_ci
 
 
 @pytest.fixture(scope="session")
 def builder(tmp_path_factory):
     if not HEADER.is_file():
         reason = f"ONNX Runtime's headers and library are not in {PACKAGE}; ./dev test fetches them"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason, pytrace=False)
-        pytest.skip(reason)
+        skip_unless_in_ci(reason)
     return Builder(tmp_path_factory.mktemp("ort_clients"))
 
 
