@@ -461,7 +461,8 @@ void AddConvGemmVariant(KernelList& kernels, absl::string_view variant,
                        .estimate = estimate,
                        .compile = compile,
                        .bind = BindConvGemm,
-                       .in_place_input = kResidualInput});
+                       .in_place_input = kResidualInput,
+                       .band_multiple = 1});
   };
   constexpr LayoutKinds kChannelsLast = {.plain = false, .channels_last = true};
   add(op::kConv, {floats}, {.plain = false, .channels_last = true, .reads_plain = true});

@@ -301,7 +301,8 @@ KernelDef DepthwiseKernel(OpId op, TypeSet types, absl::string_view variant = "d
           .layouts = {.plain = false, .channels_last = true},
           .estimate = EstimateDepthwise,
           .compile = CompileDepthwise,
-          .bind = BindDepthwise};
+          .bind = BindDepthwise,
+          .band_multiple = 1};
 }
 
 }  // namespace

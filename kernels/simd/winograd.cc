@@ -495,7 +495,8 @@ KernelDef WinogradKernel(absl::string_view variant) {
           .estimate = estimate,
           .compile = compile,
           .bind = BindWinograd,
-          .in_place_input = kResidualInput};
+          .in_place_input = kResidualInput,
+          .band_multiple = kTile};
 }
 
 }  // namespace
