@@ -35,8 +35,10 @@ Pass FoldSmallDequantizedPass();
 Pass FoldBatchNormPass();
 Pass FoldScaleAndBiasPass();
 Pass FusePaddingPass();
+Pass ConvolveBeforeResizePass();
 Pass FuseResidualPass();
 Pass FuseActivationPass();
+Pass ShuffleDeconvolutionPass();
 Pass FuseElementwisePass();
 
 namespace {
@@ -78,7 +80,9 @@ const std::vector<PassList>& AllPhases() {
                    RecognizeBatchNormPass(), RecognizeGroupNormPass(), LookUpRowsPass()}),
       // A scale can be folded into weights only before a residual or an activation is fused.
       {FoldBatchNormPass(), FoldScaleAndBiasPass(), FusePaddingPass()},
+      {ConvolveBeforeResizePass()},
       {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},
+      {ShuffleDeconvolutionPass()},
       // Last, since no other rule can see the operators inside an ElementwiseChain.
       {FuseElementwisePass(), ShrinkBlockParametersPass()},
   };
