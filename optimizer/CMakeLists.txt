@@ -1,7 +1,7 @@
 set(below ${model_layers} ${kernel_layers})
 
 strop_add_layer(lowering SOURCES lowering/** USES ${below}
-  MAY_INCLUDE kernels/common/float_conversion.h)
+  MAY_INCLUDE kernels/common/float_conversion.h kernels/common/resize_taps.h)
 strop_apply_kernel_list(lowering/growing_axes.cc)
 strop_apply_kernel_list(lowering/precision.cc)
 

@@ -171,9 +171,12 @@ bool IsCrowded(absl::Span<const Lifetime> blocks) {
 
 }  // namespace
 
+std::vector<uint64_t> BytesAliveByStep(absl::Span<const Lifetime> blocks) {
+  return AliveByStep(blocks, [](const Lifetime& block) { return AlignUp(block.size); });
+}
+
 uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks) {
-  const std::vector<uint64_t> bytes =
-      AliveByStep(blocks, [](const Lifetime& block) { return AlignUp(block.size); });
+  const std::vector<uint64_t> bytes = BytesAliveByStep(blocks);
   return bytes.empty() ? 0 : std::ranges::max(bytes);
 }
 

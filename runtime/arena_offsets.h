@@ -21,7 +21,9 @@ struct ArenaOffsets {
   uint64_t total = 0;
 };
 
-// The peak, over all steps, of the aligned sizes of the live blocks. No arena can be smaller.
+// The aligned sizes of the live blocks.
+std::vector<uint64_t> BytesAliveByStep(absl::Span<const Lifetime> blocks);
+// The peak of those. No arena can be smaller.
 uint64_t MostBytesAlive(absl::Span<const Lifetime> blocks);
 
 ArenaOffsets AssignArenaOffsets(absl::Span<const Lifetime> blocks);

@@ -8,6 +8,7 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "runtime/donor.h"
+#include "runtime/parts_in_place.h"
 #include "schema/graph/op_def.h"
 #include "schema/support/memory_budget.h"
 
@@ -41,6 +42,8 @@ absl::Status CheckArenaFits(uint64_t bytes) {
 }
 
 [[gnu::noinline]] absl::Status FailureOf(const Step& step, const absl::Status& status) {
+  // A group names the step that failed itself.
+  if (step.group >= 0) return status;
   return WithContext(status, DescribeNode(step.name, step.problem.op->name()));
 }
 
@@ -90,8 +93,8 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
     bound.problem = bound.resized ? bound.resized.get() : &step.problem;
     bound.kernel = &bound.own_kernel;
     bound.def = step.def;
-    bound.flushes_subnormals =
-        step.problem.op->flushes_subnormals && !step.problem.strictness.keeps_subnormals;
+    bound.flushes_subnormals = step.flushes_subnormals() && step.group < 0;
+    bound.ends_group = step.group >= 0 && program_.groups[step.group].last == static_cast<int>(i);
     bound.dirties_spare_channels = step.dirties_spare_channels;
     for (const Step* each : {&step, step.twin >= 0 ? &program_.steps[step.twin] : nullptr}) {
       if (each == nullptr) continue;
@@ -100,6 +103,8 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan)
     watches_.End();
     uses_onednn_ |= !step.is_view() && step.def->backend == Backend::kOneDnn;
   }
+  groups_.reserve(program_.groups.size());
+  for (const TileGroup& group : program_.groups) groups_.emplace_back(program_, group);
   ListOperands();
   for (const ProgramOutput& output : program_.outputs)
     results_.push_back({output.type, output.dims});
@@ -118,6 +123,13 @@ void BoundPlan::ListOperands() {
   for (const std::vector<int>& chain : plan_->memory.updates) {
     for (const int step : chain) may_move(program_.steps[step].outputs.front());
   }
+  for (int slot = 0; slot < std::ssize(slots_); ++slot) {
+    const int whole = program_.slots[slot].whole;
+    if (whole < 0) continue;
+    parts_.push_back({slot, whole});
+    changes[slot] = changes[whole];
+  }
+  if (!parts_.empty()) part_offsets_.resize(slots_.size());
   size_t count = 0;
   for (const Step& step : program_.steps) count += step.inputs.size() + step.outputs.size();
   operands_.resize(count);
@@ -202,11 +214,15 @@ absl::Status BoundPlan::BindSteps() {
   const StepThreads threads(uses_onednn_ ? target_.threads : 1, uses_onednn_);
   working_.clear();
   for (uint32_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = program_.steps[i];
     if (watches_.done(i) == 0 || watches_.IsStale(i, sizes_.changes())) {
-      if (!program_.steps[i].is_view()) STROP_RETURN_IF_ERROR(BindStep(i));
+      // The last step of a group binds it, and so follows all of them.
+      if (step.group >= 0 && !steps_[i].ends_group) watches_.SetDone(program_.EndOf(i), 0);
+      if (!step.is_view()) STROP_RETURN_IF_ERROR(BindStep(i));
+      if (steps_[i].ends_group && !BindGroup(i)) return Misfit();
       watches_.SetDone(i, sizes_.epoch());
     }
-    if (has_work_[i] != 0) working_.push_back(i);
+    if (step.group < 0 ? has_work_[i] != 0 : steps_[i].ends_group) working_.push_back(i);
   }
   return absl::OkStatus();
 }
@@ -214,6 +230,8 @@ absl::Status BoundPlan::BindSteps() {
 // Whether the step's twin, which is bound already, has the same problem and its usual kernel.
 bool BoundPlan::MatchesTwin(const Step& step) const {
   if (step.twin < 0 || steps_[step.twin].def != step.def) return false;
+  // The steps of a group are bound only in bands.
+  if (step.group >= 0 || program_.steps[step.twin].group >= 0) return false;
   const auto is_same = [&](const DynamicOperand& a, const DynamicOperand& b) {
     return sizes_.AreSame(a.value, b.value);
   };
@@ -254,6 +272,8 @@ absl::Status BoundPlan::BindStep(size_t index) {
   if (step.awaits_elements && !problem.has_empty_operand()) return Misfit();
   const int overwritten = memory.overwritten_inputs[index];
   for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const Slot& slot = program_.slots[step.outputs[i]];
+    if (slot.stays_in_tiles || slot.whole >= 0) continue;
     const uint64_t bytes = problem.output(i).byte_size();
     if (i == 0 && overwritten >= 0) {
       // At these sizes the input may be broadcast.
@@ -264,7 +284,12 @@ absl::Status BoundPlan::BindStep(size_t index) {
     STROP_RETURN_IF_ERROR(CheckArenaFits(bytes));
     block_bytes_[memory.slot_blocks[step.outputs[i]]] = bytes;
   }
+  if (step.has_parts_in_place) LocateParts(index);
   bound.def = step.def;
+  if (step.group >= 0) {
+    has_work_[index] = 1;
+    return absl::OkStatus();
+  }
   if (twin == nullptr) {
     const absl::Status status = bound.own_kernel.Bind(*step.def, step.kernel, problem, target_);
     if (!status.ok() && !BindAnotherKernel(index)) {
@@ -276,11 +301,22 @@ absl::Status BoundPlan::BindStep(size_t index) {
   return absl::OkStatus();
 }
 
+bool BoundPlan::BindGroup(size_t last) {
+  BoundGroup& group = groups_[program_.steps[last].group];
+  const auto whole = [&](int index) {
+    const BoundStep& bound = steps_[index];
+    return BoundGroup::WholeStep{bound.problem, bound.def, bound.inputs, bound.outputs};
+  };
+  if (!group.Bind(whole, target_)) return false;
+  block_bytes_[last] = group.scratch_bytes();
+  return true;
+}
+
 // Some sizes, such as an empty input, are too rare for the fast kernels to take. The step's other
 // kernels may do, unless they would have to be compiled.
 bool BoundPlan::BindAnotherKernel(size_t index) {
   const Step& step = program_.steps[index];
-  if (step.kernel.packed_inputs != 0) return false;
+  if (step.kernel.packed_inputs != 0 || step.problem.output().pitch != 0) return false;
   BoundStep& bound = steps_[index];
   const Problem& problem = *bound.problem;
   const int overwritten = plan_->memory.overwritten_inputs[index];
@@ -298,6 +334,16 @@ bool BoundPlan::BindAnotherKernel(size_t index) {
   return bound.own_kernel.Bind(*best.def, step.kernel, problem, target_).ok();
 }
 
+void BoundPlan::LocateParts(size_t index) {
+  const Problem& problem = *steps_[index].problem;
+  const auto [operands, slots] = PartsOf(program_.steps[index], problem);
+  uint64_t offset = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].pitch != 0) part_offsets_[slots[i]] = offset;
+    offset += PartExtent(problem, operands[i]);
+  }
+}
+
 void BoundPlan::PlaceBlocks() {
   const MemoryPlan& memory = plan_->memory;
   placed_in_ = nullptr;
@@ -308,7 +354,8 @@ void BoundPlan::PlaceBlocks() {
   // A step that works in place makes several slots share a block.
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     const int block = memory.slot_blocks[slot];
-    if (block >= 0 && is_outside_[slot] == 0) placed_bytes_[block] = block_bytes_[block];
+    if (block < 0 || program_.slots[slot].whole >= 0) continue;
+    if (is_outside_[slot] == 0) placed_bytes_[block] = block_bytes_[block];
   }
   memory.stacking.Place(placed_bytes_, arena_);
 }
@@ -368,6 +415,9 @@ void BoundPlan::UpdateInPlace(const std::vector<int>& chain) {
 absl::Status BoundPlan::Run(const RunContext& context, std::byte* arena) {
   const size_t moved = placed_in_ == arena ? changing_operands_ : operand_slots_.size();
   PlaceSlots(arena);
+  for (const auto [slot, whole] : parts_) {
+    slots_[slot] = static_cast<std::byte*>(slots_[whole]) + part_offsets_[slot];
+  }
   for (size_t i = 0; i < results_.size(); ++i) results_[i].data = slots_[program_.outputs[i].slot];
   for (size_t i = 0; i < moved; ++i) {
     operands_[operand_slots_[i].operand] = slots_[operand_slots_[i].slot];
@@ -395,8 +445,12 @@ void BoundPlan::PlaceSlots(std::byte* arena) {
 }
 
 [[gnu::noinline]] absl::Status BoundPlan::RunStep(size_t index, const KernelCall& call) const {
-  STROP_RETURN_IF_ERROR(steps_[index].kernel->Run(call));
   const Step& step = program_.steps[index];
+  if (step.group >= 0) {
+    if (!steps_[index].ends_group) return absl::OkStatus();
+    return groups_[step.group].Run(call.scratch, /*is_timed=*/true);
+  }
+  STROP_RETURN_IF_ERROR(steps_[index].kernel->Run(call));
   if (!step.dirties_spare_channels) return absl::OkStatus();
   for (size_t i = 0; i < step.makes.size(); ++i) {
     const auto& [id, name, operand, slot] = step.makes[i];
@@ -427,6 +481,10 @@ template <bool kObserved>
       flushing.reset();
     } else if (!flushing) {
       flushing.emplace(FlushingFloatMode());
+    }
+    if (!kObserved && bound.ends_group) {
+      STROP_RETURN_IF_ERROR(groups_[program_.steps[i].group].Run(call.scratch, /*is_timed=*/false));
+      continue;
     }
     const absl::Status status = kObserved                      ? context.observer->RunStep(i, call)
                                 : bound.dirties_spare_channels ? RunStep(i, call)

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/bound_group.h"
 #include "runtime/bound_sizes.h"
 #include "runtime/plan.h"
 #include "runtime/run_context.h"
@@ -40,7 +41,10 @@ class BoundPlan {
 
   // For observers. The addresses are valid during a run.
   bool HasWork(size_t step) const { return has_work_[step] != 0; }
+  // A tile group runs at its last step, and times its steps.
   absl::Status RunStep(size_t index, const KernelCall& call) const;
+  // The part of its group's latest run that a step took.
+  double ShareOfGroup(int step) const { return groups_[program_.steps[step].group].ShareOf(step); }
   absl::Span<void* const> slots() const { return slots_; }
   // The plan as if the present sizes were its example.
   std::shared_ptr<const Plan> Snapshot() const;
@@ -55,6 +59,7 @@ class BoundPlan {
     // Copies of what the plan says, which running need then not touch.
     bool flushes_subnormals = false;
     bool dirties_spare_channels = false;
+    bool ends_group = false;
     UndoLog* undo = nullptr;
     // Parts of `operands_`.
     absl::Span<const void* const> inputs;
@@ -69,6 +74,12 @@ class BoundPlan {
     uint32_t slot;
   };
 
+  // A slot that lies in another.
+  struct Part {
+    int slot;
+    int whole;
+  };
+
   void ListOperands();
   bool LayoutsHold() const;
   Workload PresentWorkload();
@@ -77,6 +88,8 @@ class BoundPlan {
   void Resize(size_t index);
   absl::Status BindStep(size_t index);
   bool BindAnotherKernel(size_t index);
+  bool BindGroup(size_t last);
+  void LocateParts(size_t index);
   void PlaceBlocks();
   void UpdateInPlace(const std::vector<int>& chain);
   void PlaceSlots(std::byte* arena);
@@ -94,19 +107,23 @@ class BoundPlan {
   // Only if the example was too small for threads, so that the model holds no lease for it.
   std::optional<ThreadPoolLease> workers_;
   std::vector<BoundStep> steps_;
+  std::vector<BoundGroup> groups_;
   // By step.
   WatchLists watches_;
   std::vector<uint8_t> has_work_;
   // By Program::scaled_workloads: the value's elements, as of `counted_`.
   std::vector<double> scales_;
   Epoch counted_ = 0;
-  // The steps that have work.
+  // The steps that have work, and of a tile group only the last.
   std::vector<uint32_t> working_;
   // By block of MemoryPlan.
   std::vector<uint64_t> block_bytes_;
   // The same, with 0 for each block whose slots all lie outside the arena.
   std::vector<uint64_t> placed_bytes_;
   ArenaOffsets arena_;
+  std::vector<Part> parts_;
+  // By slot: where a part starts in its whole.
+  std::vector<uint64_t> part_offsets_;
   // The slots in the arena that Direct may put elsewhere.
   std::vector<int> movable_slots_;
   // By slot: whether it did so for the latest run.

@@ -46,7 +46,8 @@ StepInfo DescribeStep(const Step& step) {
           .dims = step.result.dims,
           .layout = step.result.layout.Name(step.result.rank()),
           .input_layout = step.argument.layout.Name(step.argument.rank()),
-          .tuned = step.tuned};
+          .tuned = step.tuned,
+          .group = step.group};
 }
 
 Executor::Executor(std::shared_ptr<const CompiledModel> model, int threads)

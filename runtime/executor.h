@@ -40,6 +40,8 @@ struct StepInfo {
   std::string input_layout;
   // Autotuning picked the kernel.
   bool tuned = false;
+  // The tile group that it runs in, counted within its stage; or -1.
+  int group = -1;
 };
 
 StepInfo DescribeStep(const Step& step);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "optimizer/lowering/slot_uses.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/movement/slicing.h"
 
@@ -11,22 +12,44 @@ namespace {
 
 // The step at which each slot is read for the last time. The program's outputs outlive them all.
 std::vector<int> LastUses(const Program& program) {
-  std::vector<int> last(program.slots.size(), -1);
-  for (int i = 0; i < std::ssize(program.steps); ++i) {
-    for (const int slot : program.steps[i].inputs) {
-      if (slot >= 0) last[slot] = i;
-    }
-    for (const int slot : program.steps[i].outputs) last[slot] = i;
+  std::vector<int> last;
+  last.reserve(program.slots.size());
+  for (const SlotUse& use : SlotUses(program)) {
+    last.push_back(use.is_output ? static_cast<int>(program.steps.size()) : use.last);
   }
-  for (const ProgramOutput& output : program.outputs) {
-    last[output.slot] = static_cast<int>(program.steps.size());
+  for (size_t slot = 0; slot < last.size(); ++slot) {
+    const int whole = program.slots[slot].whole;
+    if (whole >= 0) last[whole] = std::max(last[whole], last[slot]);
   }
   return last;
 }
 
-bool MayOverwrite(const Step& step, int input) {
+// Whether the slot is whole, and no step of the group but the last reads it. The others read ahead
+// of the last, and into other threads' strips.
+bool IsOnlyReadAtEnd(const Program& program, const TileGroup& group, int slot) {
+  const auto holds = [&](int input) {
+    return input == slot || (input >= 0 && program.slots[input].whole == slot);
+  };
+  const auto reads = [&](const Step& step) { return std::ranges::any_of(step.inputs, holds); };
+  return !program.slots[slot].stays_in_tiles &&
+         std::none_of(&program.steps[group.first], &program.steps[group.last], reads);
+}
+
+bool MayOverwrite(const Program& program, const Step& step, int input) {
+  const auto is_part = [&](int slot) { return slot >= 0 && program.slots[slot].whole >= 0; };
+  const auto is_part_of_input = [&](int slot) {
+    return is_part(slot) && program.slots[slot].whole == step.inputs[input];
+  };
+  if (is_part(step.inputs[input]) || is_part(step.outputs.front()) ||
+      std::ranges::any_of(step.inputs, is_part_of_input)) {
+    return false;
+  }
   const Operand& operand = step.problem.input(input);
   const Operand& output = step.problem.output();
+  if (step.group >= 0 &&
+      !IsOnlyReadAtEnd(program, program.groups[step.group], step.inputs[input])) {
+    return false;
+  }
   if (operand.byte_size() != output.byte_size()) return false;
   if (input == step.def->in_place_input) {
     return std::ranges::count(step.inputs, step.inputs[input]) == 1;
@@ -50,7 +73,7 @@ std::vector<std::vector<int>> FindUpdates(const Program& program,
   for (int i = 0; i < end; ++i) {
     const Step& step = program.steps[i];
     const bool appends = step.problem.Is(op::kConcat);
-    if (step.is_view() || !(appends || step.problem.op->updates_input)) continue;
+    if (step.is_view() || step.group >= 0 || !(appends || step.problem.op->updates_input)) continue;
     const int old = step.inputs.front();
     if (old < 0 || roots[old] < 0 || chain_last_use[old] > (appends ? end - 1 : i)) continue;
     const auto is_of_chain = [&](int slot) { return slot >= 0 && roots[slot] == roots[old]; };
@@ -77,7 +100,7 @@ std::vector<std::vector<int>> FindUpdates(const Program& program,
 
 }  // namespace
 
-MemoryPlan PlanMemory(const Program& program) {
+MemoryPlan ListBlocks(const Program& program) {
   const std::vector<int> last_use = LastUses(program);
   MemoryPlan plan{.slot_blocks = std::vector<int>(program.slots.size(), -1),
                   .overwritten_inputs = std::vector<int>(program.steps.size(), -1),
@@ -92,19 +115,28 @@ MemoryPlan PlanMemory(const Program& program) {
     for (int input = 0; input < std::ssize(step.inputs); ++input) {
       const int slot = step.inputs[input];
       if (slot < 0 || block_of[slot] < 0 || last_use[slot] != i) continue;
-      if (!MayOverwrite(step, input)) continue;
+      if (!MayOverwrite(program, step, input)) continue;
       plan.overwritten_inputs[i] = input;
       block_of[step.outputs[0]] = block_of[slot];
       blocks[block_of[slot]].last = last_use[step.outputs[0]];
       break;
     }
     for (const int slot : step.outputs) {
-      if (block_of[slot] >= 0) continue;
-      block_of[slot] = static_cast<int>(blocks.size());
-      blocks.push_back({program.slots[slot].byte_size, i, last_use[slot]});
+      const int whole = program.slots[slot].whole >= 0 ? program.slots[slot].whole : slot;
+      if (block_of[whole] < 0) {
+        const Slot& made = program.slots[whole];
+        block_of[whole] = static_cast<int>(blocks.size());
+        blocks.push_back({made.stays_in_tiles ? 0 : made.byte_size, i, last_use[whole]});
+      }
+      block_of[slot] = block_of[whole];
     }
   }
+  return plan;
+}
 
+MemoryPlan PlanMemory(const Program& program) {
+  MemoryPlan plan = ListBlocks(program);
+  const std::vector<Lifetime>& blocks = plan.blocks;
   plan.arena = AssignArenaOffsets(blocks);
   plan.stacking = Stacking(blocks, plan.arena);
   std::vector<uint64_t> sizes;

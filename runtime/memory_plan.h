@@ -11,9 +11,11 @@ namespace strop {
 // The blocks of one arena that hold a program's tensors and scratch memory. If the kernel can run
 // in place, a step's output shares the block of an input that no later step reads.
 struct MemoryPlan {
-  // Block i is the scratch memory of step i. The tensors' blocks come after those.
+  // Block i is the scratch memory of step i, or of the tile group that ends there. The tensors'
+  // blocks come after those.
   std::vector<Lifetime> blocks;
-  // By slot; -1 for those outside the arena: inputs, constants and what binding computes.
+  // By slot; -1 for those outside the arena: inputs, constants and what binding computes. A part
+  // has its whole's.
   std::vector<int> slot_blocks;
   // By step: the input whose block its first output takes over, or -1.
   std::vector<int> overwritten_inputs;
@@ -26,5 +28,7 @@ struct MemoryPlan {
 };
 
 MemoryPlan PlanMemory(const Program& program);
+// The same without `arena` and `stacking`.
+MemoryPlan ListBlocks(const Program& program);
 
 }  // namespace strop

@@ -4,6 +4,8 @@
 
 #include "kernels/core/float_mode.h"
 #include "optimizer/lowering/folding.h"
+#include "runtime/bound_group.h"
+#include "runtime/parts_in_place.h"
 #include "schema/graph/op_def.h"
 #include "schema/os/process.h"
 #include "schema/support/memory_budget.h"
@@ -27,6 +29,21 @@ absl::Status CheckEachTensorFits(const Graph& graph) {
     }
   }
   return absl::OkStatus();
+}
+
+// Leaves out the groups in which a kernel declines its bands.
+void GroupSteps(Program& program, const LoweringOptions& options) {
+  for (const TileGroup& group : ChooseTileGroups(program, options)) {
+    if (program.target.is_host) {
+      BoundGroup bound(program, group);
+      const auto whole = [&](int step) {
+        return BoundGroup::WholeStep{&program.steps[step].problem, program.steps[step].def};
+      };
+      if (!bound.Bind(whole, program.target)) continue;
+      program.steps[group.last].scratch_bytes = bound.scratch_bytes();
+    }
+    AddTileGroup(program, group);
+  }
 }
 
 }  // namespace
@@ -115,6 +132,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(
   auto plan = std::make_shared<Plan>(Plan{graph, index, threads});
   STROP_RETURN_IF_ERROR(LowerInto(*plan, stage));
   if (observer_) observer_(std::move(stage));
+  GroupSteps(plan->program, options_);
+  if (options_.merges_steps) KeepPartsInPlace(plan->program);
   plan->memory = PlanMemory(plan->program);
   plan->planning_seconds = planning.Seconds();
   return plan;

@@ -50,8 +50,8 @@ strop_add_tests(kernels strop_onednn_exact strop_test_generators)
 target_sources(kernels_test PRIVATE api/allocation_watch.cc)
 strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx_vnni avx512)
 strop_add_tests(optimizer strop_passes strop_runtime strop_test_generators)
-# The size of a block of channels follows the instruction set.
-strop_repeat_on_lesser_cpus(optimizer Lowering.* baseline avx2)
+# The size of a block of channels follows the instruction set, and so do the kernels of a band.
+strop_repeat_on_lesser_cpus(optimizer Lowering.*:MergedSteps.* baseline avx2)
 strop_add_tests(runtime strop_runtime strop_loader)
 target_sources(runtime_test PRIVATE api/allocation_watch.cc)
 strop_add_tests(diagnosis strop_diagnosis)

@@ -42,6 +42,8 @@ std::string NodesToText(const std::vector<Json>& nodes) {
   for (const Json& node : nodes) {
     std::string kernel = node["kernel"].AsText();
     if (node.Has("detail")) absl::StrAppend(&kernel, " (", node["detail"].AsText(), ")");
+    if (node.Has("tile_group"))
+      absl::StrAppend(&kernel, " in group ", node["tile_group"].AsInteger());
     const std::string from = node.Has("input_layout") ? node["input_layout"].AsText() + " -> " : "";
     Dims dims;
     for (const Json& size : node["shape"].Items()) dims.push_back(size.AsInteger());

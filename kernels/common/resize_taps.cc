@@ -90,10 +90,16 @@ absl::StatusOr<ResizedAxisList> ResizedAxes(const Problem& problem) {
 
   ResizedAxisList axes;
   for (size_t i = 0; i < dims.size(); ++i) axes.push_back({dims[i], problem.output().dims[i]});
+  if (const auto* band = problem.params.Find<ResizeBand>(); band != nullptr && band->axis >= 0) {
+    axes[band->axis].band = band->place;
+  }
   for (int64_t i = 0; i < std::ssize(named); ++i) {
     ResizedAxis& axis = axes[WrapAxis(named[i], std::ssize(dims))];
     if (has_scales) {
       axis.scale = problem.input(kResizeScales).ReadKnown<double>()[i];
+    } else if (axis.band) {
+      axis.scale =
+          static_cast<double>(axis.band->whole_to) / static_cast<double>(axis.band->whole_from);
     } else {
       axis.scale = keeps_aspect ? common_scale
                                 : static_cast<double>(axis.to) / static_cast<double>(axis.from);
@@ -107,7 +113,12 @@ absl::StatusOr<ResizedAxisList> ResizedAxes(const Problem& problem) {
 }
 
 ResizeTaps::ResizeTaps(const ResizeParams& params, const ResizedAxis& axis)
-    : params_(&params), axis_(axis) {
+    : params_(&params),
+      axis_(axis),
+      place_(axis.band.value_or(PlaceInAxis{axis.from, axis.to})),
+      size_(axis.to) {
+  axis_.from = place_.whole_from;
+  axis_.to = place_.whole_to;
   // Up to this size, no rounding of a coordinate gets in the way of a plain repetition.
   constexpr int64_t kLongestRepeated = 1 << 16;
   if (axis.is_unchanged()) {
@@ -116,7 +127,8 @@ ResizeTaps::ResizeTaps(const ResizeParams& params, const ResizedAxis& axis)
     const double radius = params.mode == ResizeParams::Mode::kCubic ? 2 : 1;
     if (params.antialias) shrink_ = std::min(axis.scale, 1.0);
     count_ = 2 * static_cast<int64_t>(std::ceil(radius / shrink_));
-  } else if (RepeatsElements(params) && axis.to <= kLongestRepeated && axis.from > 0) {
+  } else if (!axis.band && RepeatsElements(params) && axis.to <= kLongestRepeated &&
+             axis.from > 0) {
     const int64_t factor = axis.to / axis.from;
     if (factor * axis.from == axis.to && static_cast<double>(factor) == axis.scale) {
       repeats_ = factor;
@@ -128,6 +140,7 @@ double ResizeTaps::CoordinateAt(int64_t index) const {
   // Up to this size, float32 resolves a coordinate to a quarter of a pixel.
   constexpr int64_t kLongestInFloat = 1 << 21;
   if (axis_.is_unchanged()) return static_cast<double>(index);
+  index += place_.first_to;
   const Coordinates mode = params_->coordinate_transformation_mode;
   // Which neighbour is nearer can hang on the last bit, so this rounds as other runtimes do.
   const bool in_float = count_ == 1 && std::max(axis_.from, axis_.to) <= kLongestInFloat;
@@ -148,12 +161,13 @@ double ResizeTaps::InsideCoordinateAt(int64_t index) const {
 int64_t ResizeTaps::NearestAt(int64_t index) const {
   if (repeats_ != 0) return index / repeats_;
   const double place = NearestPlace(params_->nearest_mode, InsideCoordinateAt(index));
-  return static_cast<int64_t>(std::clamp(place, 0.0, static_cast<double>(axis_.from - 1)));
+  return static_cast<int64_t>(std::clamp(place, 0.0, static_cast<double>(axis_.from - 1))) -
+         place_.first_from;
 }
 
 void ResizeTaps::FillNearest(int32_t* places) const {
   if (repeats_ == 0) {
-    for (int64_t i = 0; i < axis_.to; ++i) places[i] = static_cast<int32_t>(NearestAt(i));
+    for (int64_t i = 0; i < size_; ++i) places[i] = static_cast<int32_t>(NearestAt(i));
     return;
   }
   for (int64_t first = 0; first < repeats_; ++first) {
@@ -177,7 +191,7 @@ void ResizeTaps::At(int64_t index, int64_t* places, double* weights) const {
     double weight =
         cubic ? CubicWeight(distance, params_->cubic_coeff_a) : std::max(1 - distance, 0.0);
     if (params_->exclude_outside && (place < 0 || place >= axis_.from)) weight = 0;
-    places[t] = std::clamp<int64_t>(place, 0, axis_.from - 1);
+    places[t] = std::clamp<int64_t>(place, 0, axis_.from - 1) - place_.first_from;
     weights[t] = weight;
     sum += weight;
   }

@@ -1,10 +1,28 @@
 // Where each output element of a Resize reads, axis by axis.
 #pragma once
 
+#include <optional>
+
 #include "schema/graph/problem.h"
 #include "schema/ops/movement/resize.h"
 
 namespace strop {
+
+// Where a part of an axis lies: the whole's sizes, and the part's first index in each.
+struct PlaceInAxis {
+  int64_t whole_from = 0;
+  int64_t whole_to = 0;
+  int64_t first_from = 0;
+  int64_t first_to = 0;
+};
+
+// A further part of the parameters, in a problem that is only a band of a Resize. No file has it.
+struct ResizeBand {
+  int axis = -1;
+  PlaceInAxis place;
+
+  void Describe(Fields& /*fields*/) {}
+};
 
 // How one axis is mapped.
 struct ResizedAxis {
@@ -15,8 +33,12 @@ struct ResizedAxis {
   // The part of the input that is read, as fractions.
   double roi_start = 0;
   double roi_end = 1;
+  // Set if `from` and `to` count only a band.
+  std::optional<PlaceInAxis> band;
 
-  bool is_unchanged() const { return from == to && scale == 1 && roi_start == 0 && roi_end == 1; }
+  bool is_unchanged() const {
+    return from == to && scale == 1 && roi_start == 0 && roi_end == 1 && !band;
+  }
 };
 
 using ResizedAxisList = FixedVector<ResizedAxis, kMaxRank>;
@@ -61,7 +83,10 @@ class ResizeTaps {
   double InsideCoordinateAt(int64_t index) const;
 
   const ResizeParams* params_;
+  // The whole axis, and the part of it that indices and places count from.
   ResizedAxis axis_;
+  PlaceInAxis place_;
+  int64_t size_;
   int64_t count_ = 1;
   int64_t repeats_ = 0;
   // The filter is widened by 1 / shrink_.

@@ -442,6 +442,13 @@ absl::Status BindConvGemm(const Problem& problem, Binder& binder) {
   return absl::OkStatus();
 }
 
+// A residual is read at the output's offsets, and a separate activation takes a dense output.
+bool TakesOutputPitch(const Problem& problem) {
+  return IsConvolution(*problem.op) && !problem.has_input(kResidualInput) &&
+         problem.output().dims[1] >=
+             kFewestColumnsToActivate * problem.params.Get<ConvGeometry>().group;
+}
+
 // `floats` is the type of Conv, ConvTranspose, Gemm and MatMul. float32 brings the quantized forms.
 template <Variant kVariant>
 void AddConvGemmVariant(KernelList& kernels, absl::string_view variant,
@@ -462,7 +469,8 @@ void AddConvGemmVariant(KernelList& kernels, absl::string_view variant,
                        .compile = compile,
                        .bind = BindConvGemm,
                        .in_place_input = kResidualInput,
-                       .band_multiple = 1});
+                       .band_multiple = 1,
+                       .takes_pitches = TakesOutputPitch});
   };
   constexpr LayoutKinds kChannelsLast = {.plain = false, .channels_last = true};
   add(op::kConv, {floats}, {.plain = false, .channels_last = true, .reads_plain = true});

@@ -50,9 +50,9 @@ void LengthenLines(ConvolutionShape& shape, int fixed_axes) {
   }
 }
 
-void SetDenseOutputSteps(ConvolutionShape& shape) {
+void SetOutputSteps(ConvolutionShape& shape, const Operand& output) {
   const auto& [d, h, w] = shape.axes;
-  const int64_t channels = shape.groups * shape.group_out;
+  const int64_t channels = output.pitch != 0 ? output.pitch : shape.groups * shape.group_out;
   shape.output_steps = {h.output * w.output * channels, w.output * channels, channels};
   shape.output_image_step = d.output * shape.output_steps[0];
 }
@@ -70,7 +70,7 @@ ConvolutionShape WholeShape(const Problem& problem) {
   const Operand& input = problem.input();
   shape.plain_input = !SameBytes(input.dims, input.layout, Layout::ChannelsLast(input.rank()));
   const auto& [d, h, w] = shape.axes;
-  SetDenseOutputSteps(shape);
+  SetOutputSteps(shape, problem.output());
   shape.weights = {.group = shape.group_in * shape.group_out * shape.taps(),
                    .row = {h.kernel * w.kernel, w.kernel, 1}};
   return shape;
@@ -145,7 +145,7 @@ void ConvolutionParts::AssumeNominalSizes(const Problem& problem) {
     (is_transposed_ ? window.input : window.output) = size;
     (is_transposed_ ? window.output : window.input) = std::max(reach, window.stride);
   }
-  SetDenseOutputSteps(whole_);
+  SetOutputSteps(whole_, output);
 }
 
 ConvolutionShape ConvolutionParts::At(int64_t index) const {

@@ -157,15 +157,16 @@ struct CompiledWinograd {
 
 class WinogradConvolution {
  public:
-  WinogradConvolution(const CompiledWinograd& compiled, const Window& window, int64_t batch,
+  WinogradConvolution(const CompiledWinograd& compiled, const Window& window, const Operand& output,
                       const Target& target)
       : layer_(compiled.layer),
         weights_(reinterpret_cast<const char*>(compiled.weights.data())),
         h_(window.axes[1]),
         w_(window.axes[2]),
+        pitch_(output.pitch != 0 ? output.pitch : layer_.panels.columns),
         down_(CeilDivide(h_.output, layer_.tile)),
         across_(CeilDivide(w_.output, layer_.tile)),
-        tiles_(batch * down_ * across_),
+        tiles_(output.dims[0] * down_ * across_),
         threads_(target.threads),
         panels_at_once_(layer_.PanelsAtOnce(target)),
         splits_tiles_(tiles_ >= threads_ * kFewestBlockTiles || layer_.panels.count < threads_) {
@@ -282,7 +283,7 @@ class WinogradConvolution {
                     .residual = call.In<char>(kResidualInput),
                     .output = call.Out<char>(),
                     .floats = layer_.epilogue},
-                   layer_.size * (pixel * layer_.panels.columns + column), column);
+                   layer_.size * (pixel * pitch_ + column), column);
   }
 
   // For `columns` padded columns from `first` on, which are whole panels.
@@ -350,7 +351,7 @@ class WinogradConvolution {
       tiles.tile_step = static_cast<intptr_t>(layer_.size * padded);
       MultiplyPoints(scratch + block.offset, tiles, first, padded);
       layer_.transforms->output(tiles, static_cast<intptr_t>(std::min(end, panels.columns) - first),
-                                static_cast<intptr_t>(layer_.size * panels.columns),
+                                static_cast<intptr_t>(layer_.size * pitch_),
                                 EpilogueAt(call, 0, first));
     }
   }
@@ -407,6 +408,7 @@ class WinogradConvolution {
   const char* weights_;
   WindowAxis h_;
   WindowAxis w_;
+  int64_t pitch_;
   int64_t down_;
   int64_t across_;
   int64_t tiles_;
@@ -473,9 +475,8 @@ absl::StatusOr<CompiledKernel> CompileWinograd(const Problem& problem, int64_t t
 }
 
 absl::Status BindWinograd(const Problem& problem, Binder& binder) {
-  const auto* convolution =
-      binder.New<WinogradConvolution>(binder.compiled<CompiledWinograd>(), Window::Of(problem),
-                                      problem.input().dims[0], binder.target());
+  const auto* convolution = binder.New<WinogradConvolution>(
+      binder.compiled<CompiledWinograd>(), Window::Of(problem), problem.output(), binder.target());
   convolution->AddPhases(binder);
   return absl::OkStatus();
 }
@@ -488,15 +489,18 @@ KernelDef WinogradKernel(absl::string_view variant) {
   const auto compile = [](const Problem& problem, const Target& target, WeightCache& cache) {
     return CompileWinograd(problem, kTile, target, cache);
   };
-  return {.op = op::kConv,
-          .variant = variant,
-          .types = {DataType::kF32},
-          .layouts = {.plain = false, .channels_last = true},
-          .estimate = estimate,
-          .compile = compile,
-          .bind = BindWinograd,
-          .in_place_input = kResidualInput,
-          .band_multiple = kTile};
+  return {
+      .op = op::kConv,
+      .variant = variant,
+      .types = {DataType::kF32},
+      .layouts = {.plain = false, .channels_last = true},
+      .estimate = estimate,
+      .compile = compile,
+      .bind = BindWinograd,
+      .in_place_input = kResidualInput,
+      .band_multiple = kTile,
+      // A residual is read at the output's offsets.
+      .takes_pitches = [](const Problem& problem) { return !problem.has_input(kResidualInput); }};
 }
 
 }  // namespace

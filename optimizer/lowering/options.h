@@ -31,6 +31,10 @@ struct LoweringOptions {
   // Measured times replace the cost model's estimates, unless a back end or a layout is preferred.
   std::shared_ptr<const MeasuredChoices> measured;
   bool follows_stored_plans = true;
+  // If false, every tensor exists whole and apart from the others, for an observer to read.
+  bool merges_steps = true;
+  // If set, all steps that can be are grouped, in tiles of this size, whatever the cost.
+  std::optional<int64_t> tile_bytes;
   // If unset, this machine. Its thread count is not read.
   std::optional<Target> target;
   // Keeps the precision f16 on a CPU that lacks it, where it is slow. A dry run then meets the

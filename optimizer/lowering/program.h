@@ -12,6 +12,7 @@
 #include "optimizer/lowering/options.h"
 #include "optimizer/lowering/specialize.h"
 #include "optimizer/lowering/workload.h"
+#include "schema/graph/op_def.h"
 
 namespace strop {
 
@@ -21,6 +22,10 @@ struct Slot {
   std::optional<Tensor> constant;
   // If binding computes the tensor: its index in SizeRules::values.
   int evaluated = -1;
+  // It passes between the steps of a tile group, so only a few of its rows ever exist.
+  bool stays_in_tiles = false;
+  // If it is a part of a Concat or Split and lies in its whole: that one's slot.
+  int whole = -1;
 };
 
 // A value of the graph, and the slot that holds it.
@@ -55,6 +60,10 @@ struct Step {
   // An earlier step that differs only in which tensors it has, or -1. Networks repeat their layers,
   // and where the two get equal sizes, binding that one does for both.
   int twin = -1;
+  // Its index in Program::groups, or -1.
+  int group = -1;
+  // It is the Concat or Split of some Slot::whole.
+  bool has_parts_in_place = false;
   // See Choice::dirties_spare_channels.
   bool dirties_spare_channels = false;
   // It has the reference's kernel only because the example left an operand empty.
@@ -77,6 +86,16 @@ struct Step {
   bool tunable = false;
 
   bool is_view() const { return outputs.empty(); }
+  // Whether it can put its output straight into a Concat of the last axis, whose input that is.
+  bool CanWriteInto(const Operand& part) const {
+    const Operand& made = problem.output();
+    return def->takes_pitches != nullptr && def->takes_pitches(problem) &&
+           made.layout == Layout::ChannelsLast(made.rank()) && !made.IsDynamic(1) &&
+           made.dims[1] == part.dims.back();
+  }
+  bool flushes_subnormals() const {
+    return problem.op->flushes_subnormals && !problem.strictness.keeps_subnormals;
+  }
 };
 
 // A place where the program moves no data, as the example's sizes allow: typically because an axis
@@ -97,6 +116,17 @@ struct ScaledWorkload {
   Workload per_element;
 };
 
+// Adjacent steps that run tile by tile, where a tile is a band of the last one's output. Only that
+// output is read by later steps.
+struct TileGroup {
+  int first = 0;
+  int last = 0;
+  // How much of it a tile should have, at any sizes.
+  int64_t tile_bytes = 0;
+  // More strips balance the threads' load better, but compute more rows twice.
+  int strips_per_thread = 1;
+};
+
 struct ProgramOutput {
   int slot = 0;
   DataType type = DataType::kF32;
@@ -112,6 +142,7 @@ struct Program {
   std::vector<Slot> slots;
   size_t input_count = 0;
   std::vector<Step> steps;
+  std::vector<TileGroup> groups;
   std::vector<ProgramOutput> outputs;
 
   SizeRules sizes;
@@ -124,6 +155,11 @@ struct Program {
   Target target;
   // How long compiling the kernels took, which is mostly prepacking weights.
   double packing_seconds = 0;
+
+  // The step with which this one's work is done: the last of its group, or itself.
+  int EndOf(int step) const {
+    return steps[step].group < 0 ? step : groups[steps[step].group].last;
+  }
 };
 
 // The kernel and layouts of each node, in the graph's order.

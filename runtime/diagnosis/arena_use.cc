@@ -13,15 +13,25 @@ std::vector<ArenaBlock> BlocksOf(const Plan& plan) {
   const auto step_count = static_cast<int>(program.steps.size());
   // By slot. Those that no step writes stay empty.
   std::vector<ArenaBlock> blocks(program.slots.size());
+  const auto whole_of = [&](int slot) {
+    return program.slots[slot].whole >= 0 ? program.slots[slot].whole : slot;
+  };
   for (int i = 0; i < step_count; ++i) {
     const Step& step = program.steps[i];
     for (const int slot : step.inputs) {
       if (slot < 0) continue;
       // An output that is computed in place takes over the input's memory.
-      blocks[slot].last_node = block_of[slot] == block_of[step.outputs.front()] ? i - 1 : i;
+      const bool is_overwritten = plan.memory.overwritten_inputs[i] >= 0 &&
+                                  block_of[slot] == block_of[step.outputs.front()];
+      blocks[whole_of(slot)].last_node = is_overwritten ? i - 1 : program.EndOf(i);
     }
     for (const int slot : step.outputs) {
-      blocks[slot] = {i, i, offsets[block_of[slot]], program.slots[slot].byte_size};
+      if (program.slots[slot].stays_in_tiles) continue;
+      ArenaBlock& block = blocks[whole_of(slot)];
+      if (block.size == 0) {
+        block = {i, i, offsets[block_of[slot]], program.slots[whole_of(slot)].byte_size};
+      }
+      block.last_node = i;
     }
     blocks.push_back({i, i, offsets[i], step.scratch_bytes, true});
   }

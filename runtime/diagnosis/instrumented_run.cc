@@ -191,8 +191,10 @@ absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
     STROP_RETURN_IF_ERROR(Optimize(graph, options.optimizer).status());
   }
 
+  LoweringOptions lowering = settings.lowering;
+  lowering.merges_steps = false;
   auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
-                                                     settings.lowering, settings.precision);
+                                                     std::move(lowering), settings.precision);
   STROP_ASSIGN_OR_RETURN(const auto executor, profiled.Start(std::move(model), settings.threads));
   ValueWatcher watcher(lineage, experiment, watch, record);
   executor->Observe(&watcher);

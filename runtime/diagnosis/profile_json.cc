@@ -84,6 +84,7 @@ Json StepToJson(const StepInfo& step) {
                             {"shape", Json::ArrayOf(step.dims)},
                             {"sources", Json::ArrayOf(step.sources)}});
   json.Set("tuned", step.tuned);
+  if (step.group >= 0) json.Set("tile_group", step.group);
   if (!step.detail.empty()) json.Set("detail", step.detail);
   if (step.op == op::kConvertLayout.name()) json.Set("input_layout", step.input_layout);
   return json;

@@ -37,13 +37,27 @@ void Recorder::EnterPlan(const BoundPlan& plan) {
 absl::Status Recorder::RunStep(size_t index, const KernelCall& call) {
   const int node = first_node_ + static_cast<int>(index);
   ++call_counts_[node];
-  if (!plan_->HasWork(index)) return absl::OkStatus();
+  const Program& program = plan_->plan()->program;
+  const auto last = static_cast<int>(index);
+  if (!plan_->HasWork(index) || program.EndOf(last) != last) return absl::OkStatus();
   absl::Status status = plan_->RunStep(index, call);
-  const double end = clock_.Seconds();
-  run_.node_seconds[node] += static_cast<float>(end - step_start_);
-  if (calls_.size() < kMostKeptCalls) calls_.push_back({node, step_start_, end});
-  step_start_ = end;
+  const double seconds = clock_.Seconds() - step_start_;
+  const int group = program.steps[index].group;
+  if (group < 0) {
+    AddCall(node, seconds);
+    return status;
+  }
+  // The steps of a group take turns. They are shown as if each had run all its tiles at once.
+  for (int step = program.groups[group].first; step <= last; ++step) {
+    if (plan_->HasWork(step)) AddCall(first_node_ + step, seconds * plan_->ShareOfGroup(step));
+  }
   return status;
+}
+
+void Recorder::AddCall(int node, double seconds) {
+  run_.node_seconds[node] += static_cast<float>(seconds);
+  if (calls_.size() < kMostKeptCalls) calls_.push_back({node, step_start_, step_start_ + seconds});
+  step_start_ += seconds;
 }
 
 }  // namespace strop

@@ -42,6 +42,7 @@ class Recorder final : public StepObserver {
   void CountBinding(double seconds) override { run_.binding_seconds += seconds; }
   void EnterPlan(const BoundPlan& plan) override;
   absl::Status RunStep(size_t index, const KernelCall& call) override;
+  void AddCall(int node, double seconds);
 
   struct Seen {
     // Keeps a later plan from having its address.

@@ -47,7 +47,9 @@ absl::Status BindParts(const Problem& problem, Binder& binder) {
     const int64_t columns = parts[i].count() / around.outer;
     const Dims part_strides = {columns, 1};
     const CopyList::View part{i, 0, part_strides};
-    if (kJoins && i == 0 && (around.outer == 1 || parts[0].count() == whole.count())) {
+    if (parts[i].pitch != 0) {
+      // It lies in the whole already.
+    } else if (kJoins && i == 0 && (around.outer == 1 || parts[0].count() == whole.count())) {
       // The output starts with this input, and may be its memory: appending costs the new rows
       // only.
       AddInputCopy(problem, binder);
