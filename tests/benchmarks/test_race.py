@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from tests.benchmarks.race import field
-from tests.benchmarks.race.__main__ import installed
+from tests.benchmarks.race.__main__ import default_runtimes, installed
 from tests.benchmarks.race.changing import checks, heat
 from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS
 from tests.benchmarks.race.decoders import heat as decoder_heat
@@ -20,7 +20,7 @@ from tests.benchmarks.race.decoders.rounds import check_agreement
 from tests.benchmarks.race.heat import Heat, check_outputs
 from tests.benchmarks.race.loops import write_lstm_case
 from tests.benchmarks.race.process import ROOT, run_module
-from tests.benchmarks.race.report import latency, to_markdown
+from tests.benchmarks.race.report import to_json, to_markdown
 from tests.benchmarks.race.results import (
     ChangingFigures,
     ChangingRow,
@@ -29,12 +29,21 @@ from tests.benchmarks.race.results import (
     Figures,
     Results,
     Row,
+    latency,
 )
-from tests.benchmarks.race.runners import IN_F16, LITERT, ONNX_RUNTIME, STROP
+from tests.benchmarks.race.runners import (
+    IN_BF16,
+    IN_F16,
+    LITERT,
+    ONNX_RUNTIME,
+    OPENVINO_BF16,
+    STROP,
+    TUNED,
+)
 
 
-def figures(*medians):
-    return Figures.of([Heat(1, 50, 4, 2, [median]) for median in medians])
+def figures(*medians, start_up=40):
+    return Figures.of([Heat(1, median + start_up, 4, 2, [median]) for median in medians])
 
 
 def test_outputs_must_match_in_any_order(tmp_path):
@@ -88,12 +97,50 @@ def test_speed_is_the_fastest_peers_median_over_ours():
     assert [row.lead(STROP, latency) for row in (won, lost, alone)] == [8, 0.5, None]
 
     text = to_markdown(Results("", "", [won, lost, alone]))
-    assert "| speed, geometric mean | 2.00 | - |" in text
-    assert "| the same, quantized models | 0.50 | - |" in text
-    assert "| the same, models over 1 ms | 2.00 | - |" in text
+    assert "| over 1 ms | 1 | 2 | 2.00 | 0.50 (lost) |" in text
+    assert "| over 1 ms | 1 | 1 | 0.50 | 0.50 (lost) |" in text.partition("The quantized")[2]
     assert "| private memory, geometric mean | 1.00 |" in text
-    assert "| speed, worst model | 0.50 (lost) | - |" in text
     assert "| lost | 4 / 4 | 2 / 2 | wrong | 0.50 | - |" in text
+
+
+def test_classes_are_summed_up_apart_with_default_options_first():
+    def row(model, threads, ours, start_up):
+        ways = {STROP: figures(ours, start_up=start_up), TUNED: figures(ours / 2)}
+        return Row(model, threads, False, ways | {LITERT: figures(3)})
+
+    # A second thread takes 'near' under a millisecond, but not out of its class.
+    rows = [row("tiny", 1, 0.1, 4), row("near", 1, 1.5, 80), row("large", 1, 6, 5)]
+    results = Results("", "", [*rows, row("near", 2, 0.75, 40)])
+    default, tuned = to_markdown(results).split("### ")[1:3]
+    assert default.startswith("Default options")
+    assert default.splitlines()[4:7] == [
+        "| over 1 ms | 1 | 2 | 1.00 | 0.50 (large) | 2.00 | 0.50 (near) |",
+        "| over 1 ms | 2 | 1 | 4.00 | 4.00 (near) | 1.00 | 1.00 (near) |",
+        "| under 1 ms | 1 | 1 | 30.00 | 30.00 (tiny) | 10.00 | 10.00 (tiny) |",
+    ]
+    assert "| over 1 ms | 1 | 2 | 2.00 | 1.00 (large) |" in tuned
+    first = json.loads(to_json(results))["classes"][0]
+    assert (first["class"], first["threads"], first["speed"]["worst"]) == ("over 1 ms", 1, 0.5)
+
+
+def test_bf16_races_openvinos_and_neither_counts_in_float32():
+    times = {STROP: 8, IN_BF16: 4, "OpenVINO": 10, OPENVINO_BF16: 6}
+    row = Row("net", 1, False, {runtime: figures(ms) for runtime, ms in times.items()})
+    default, narrow = to_markdown(Results("", "", [row])).split("### ")[1:3]
+    assert "| over 1 ms | 1 | 1 | 1.25 |" in default
+    assert narrow.startswith("Strop, bf16, against OpenVINO, bf16")
+    assert "| over 1 ms | 1 | 1 | 1.50 |" in narrow
+    assert {IN_BF16, OPENVINO_BF16} <= {*default_runtimes(["avx2", "avx512_bf16"])}
+    assert not {IN_BF16, OPENVINO_BF16} & {*default_runtimes(["avx2"])}
+
+
+def test_each_row_of_an_output_can_have_its_own_tolerance(tmp_path):
+    rule = {"atol": [[0.3], [0.001]], "outliers": 0}
+    (tmp_path / "case.json").write_text(json.dumps({"outputs": [rule]}))
+    np.save(tmp_path / "output_0.npy", np.float32([[300, 20], [0.5, 0]]))
+    check_outputs(tmp_path, [np.float32([[300.2, 20], [0.5, 0]])])
+    with pytest.raises(SystemExit, match="output 0 is wrong"):
+        check_outputs(tmp_path, [np.float32([[300, 20], [0.7, 0]])])
 
 
 @pytest.mark.parametrize("workload", WORKLOADS.values(), ids=WORKLOADS)
@@ -160,12 +207,12 @@ def test_changing_outputs_are_checked(tmp_path, name, noise):
             checks.check_outputs(tmp_path, workload, near | {sizes[-1]: [wrong]})
 
 
-def test_changing_sizes_and_loops_are_reported_without_fixed_sizes(tmp_path):
+def test_changing_sizes_and_loops_are_reported_without_fixed_sizes():
     def row(name, ours):
-        both = {STROP: ChangingFigures(*ours), ONNX_RUNTIME: ChangingFigures(8, 1, 60, 1.5)}
+        both = {STROP: ChangingFigures(*ours), ONNX_RUNTIME: ChangingFigures(8, 1, 60, 1.5, 90)}
         return ChangingRow(name, 59, 300, both)
 
-    changing = [row("won", (1, 1, 30, 2)), row("lost", (16, 4, 120, 0.5))]
+    changing = [row("won", (1, 1, 30, 2, 10)), row("lost", (16, 4, 120, 0.5, 90))]
     loops = [
         Row("rnn", 1, False, {STROP: figures(2), LITERT: figures(6)}),
         Row("alone", 1, False, {STROP: figures(2)}, {LITERT: "fails"}),
@@ -173,6 +220,8 @@ def test_changing_sizes_and_loops_are_reported_without_fixed_sizes(tmp_path):
     results = Results("", "", changing=changing, loops=loops)
     lines = to_markdown(results).splitlines()
     for expected in (
+        "| changing sizes | 1 | 2 | 2.00 | 0.50 (lost) | 3.00 | 1.00 (lost) |",
+        "| loops | 1 | 1 | 3.00 | 3.00 (rnn) | 1.00 | 1.00 (rnn) |",
         "| lost | 59 | 16 | 8 | 0.50 |",
         "| geometric mean |  |  |  | 2.00 |",
         "| geometric mean | 2.00 | 1.00 |",
@@ -184,31 +233,33 @@ def test_changing_sizes_and_loops_are_reported_without_fixed_sizes(tmp_path):
     ):
         assert expected in lines
 
-    results.save(tmp_path / "results.json")
-    summary = json.loads((tmp_path / "results.json").read_text())["summary"]
+    summary = json.loads(to_json(results))["summary"]
     assert summary["changing_speed"]["models"] == {"won": 8, "lost": 0.5}
     assert summary["changing_speed"]["geometric_mean"] == pytest.approx(2)
     assert [each["worst"] for each in summary.values()] == [0.5, 4, 1, 0.5, 0.5, 1.5, 3]
 
 
-def test_decoders_are_reported(tmp_path):
-    ours = DecoderFigures({"a token": 2, "the prompt": 50}, 90, 0.5)
-    theirs = DecoderFigures({"a token": 8, "the prompt": 25}, 120, None)
+def test_decoders_are_reported():
+    ours = DecoderFigures({"a token": 2, "the prompt": 50}, 90, 0.5, 100)
+    theirs = DecoderFigures({"a token": 8, "the prompt": 25}, 120, None, 300)
     results = Results("", "", decoders=[DecoderRow("chat", 2, {STROP: ours, ONNX_RUNTIME: theirs})])
     lines = to_markdown(results).splitlines()
+    assert "| decoders | 2 | 1 | 1.41 | 0.50 (chat, the prompt) | 3.00 | 3.00 (chat) |" in lines
     assert "| chat | 2 | a token | 2 | 8 | 4.00 |" in lines
     assert "| chat | 2 | 90 | 120 | 0.50 | - |" in lines
     assert results.summary()["decoders_speed"]["worst"] == 0.5
 
 
-def test_a_decoders_growth_leaves_out_its_cache(monkeypatch):
+def test_a_decoders_growth_leaves_out_its_cache_and_its_start_up_a_run(monkeypatch):
     class Job:
-        mb, runs = 100, count(1)
+        mb, seconds, runs = 100, 0, count(1)
 
         def load(self, runtime, more_tokens):
             self.mb += 30
+            self.seconds += 3
 
         def run(self):
+            self.seconds += 1
             return {"a token": next(self.runs)}, None
 
         def go_on(self, tokens):
@@ -217,7 +268,8 @@ def test_a_decoders_growth_leaves_out_its_cache(monkeypatch):
 
     job = Job()
     monkeypatch.setattr(decoder_heat, "memory_mb", lambda: (0, job.mb))
-    assert decoder_heat.measure(job, None, 0, 50)[0] == DecoderFigures({"a token": 2}, 30, 4)
+    monkeypatch.setattr(decoder_heat, "time", SimpleNamespace(perf_counter=lambda: job.seconds))
+    assert decoder_heat.measure(job, None, 0, 50)[0] == DecoderFigures({"a token": 2}, 30, 4, 3000)
 
 
 def test_decoders_results_are_checked():

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Collection
 from importlib.metadata import version
 from itertools import product
 from pathlib import Path
@@ -17,12 +18,14 @@ from tests.benchmarks.race.field import Entry, large_models, published_cases
 from tests.benchmarks.race.heat import Heat
 from tests.benchmarks.race.loops import loop_models
 from tests.benchmarks.race.process import ROOT, run_module
-from tests.benchmarks.race.report import latency, save_chart, to_markdown
-from tests.benchmarks.race.results import Figures, Results, Row
+from tests.benchmarks.race.report import save_chart, to_json, to_markdown
+from tests.benchmarks.race.results import Figures, Results, Row, latency
 from tests.benchmarks.race.runners import (
+    IN_BF16,
     IN_F16,
     LITERT,
     ONNX_RUNTIME,
+    OPENVINO_BF16,
     PEERS,
     RUNNERS,
     STROP,
@@ -42,8 +45,11 @@ PEERS_OF_CLASS = {
 }
 
 
-def has_half_arithmetic() -> bool:
-    return "asimdhp" in Path("/proc/cpuinfo").read_text().split()
+def default_runtimes(cpu_flags: Collection[str]) -> list[str]:
+    """The narrow types race where the CPU computes in them."""
+    narrow = [IN_F16] * ("asimdhp" in cpu_flags)
+    narrow += [IN_BF16, OPENVINO_BF16] * ("avx512_bf16" in cpu_flags)
+    return [STROP, TUNED, *PEERS, *narrow]
 
 
 def parse_options() -> argparse.Namespace:
@@ -61,7 +67,7 @@ def parse_options() -> argparse.Namespace:
         "--runtimes",
         nargs="+",
         choices=list(RUNNERS),
-        default=[STROP, TUNED, *[IN_F16] * has_half_arithmetic(), *PEERS],
+        default=default_runtimes(Path("/proc/cpuinfo").read_text().split()),
         metavar="NAME",
         help="for fixed sizes",
     )
@@ -96,9 +102,10 @@ def parse_options() -> argparse.Namespace:
 
 
 def installed(runtimes: list[str]) -> list[str]:
-    missing = [name for name in runtimes if name in PEERS and not PEERS[name].is_installed()]
+    theirs = (name for name in runtimes if not RUNNERS[name].is_ours)
+    missing = [name for name in theirs if not RUNNERS[name].is_installed()]
     for name in missing:
-        print(f"{name} is left out: {PEERS[name].package} is not installed", file=sys.stderr)
+        print(f"{name} is left out: {RUNNERS[name].package} is not installed", file=sys.stderr)
     return [name for name in runtimes if name not in missing]
 
 
@@ -140,7 +147,7 @@ def run_heat(runtime: str, model: Path, entry: Entry, threads: int, seconds: flo
         return Heat(**json.loads(done.stdout.splitlines()[-1]))
     is_wrong = done.stderr.rstrip().endswith(" is wrong")
     # Not every model can take a narrow type.
-    if runtime not in PEERS and not (is_wrong and RUNNERS[runtime].rounding):
+    if RUNNERS[runtime].is_ours and not (is_wrong and RUNNERS[runtime].rounding):
         raise SystemExit(f"{runtime} failed on {entry.name}: {done.stderr}")
     return "wrong" if is_wrong else "fails"
 
@@ -197,7 +204,7 @@ def main() -> None:
     results = Results(machine, describe_method(options))
 
     def record(what: str, *speeds: float | None) -> None:
-        results.save(options.output / "results.json")
+        (options.output / "results.json").write_text(to_json(results))
         (options.output / "results.md").write_text(to_markdown(results))
         print(f"{what}: speed {' / '.join(map(ratio, speeds))}", file=sys.stderr)
 

@@ -35,7 +35,7 @@ def check_outputs(folder: Path, outputs: Arrays, rounding: float = 0) -> None:
     rules = json.loads((folder / "case.json").read_text())["outputs"]
     left = list(outputs)
     for i, (expected, rule) in enumerate(zip(load_arrays(folder, "output"), rules, strict=True)):
-        tolerance = rule["atol"]
+        tolerance = np.array(rule["atol"], np.float64)
         if rounding and expected.dtype.kind == "f":
             tolerance += rounding * float(np.abs(expected).max(initial=0))
         for place, actual in enumerate(left):

@@ -1,22 +1,25 @@
-"""A race's results as Markdown tables and a chart."""
+"""A race's results as Markdown tables, JSON and a chart."""
 
+import json
 import statistics
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 
 from tests.benchmarks.race.changing.report import changing_sections
+from tests.benchmarks.race.classes import (
+    Leads,
+    Standing,
+    default_standings,
+    fixed_classes,
+    fixed_standings,
+    leads,
+    standing_as_json,
+)
 from tests.benchmarks.race.decoders.report import decoder_sections
-from tests.benchmarks.race.results import Figures, Measure, Results, Row
-from tests.benchmarks.race.runners import LITERT, PEERS, RUNNERS, STROP, TUNED
-from tests.benchmarks.race.tables import LEAST_MB, LEAST_MS, number, ratio, table
-
-
-def latency(figures: Figures) -> float:
-    return figures.median_ms
-
-
-def start_up(figures: Figures) -> float:
-    return max(figures.first_result_ms - figures.median_ms, LEAST_MS)
+from tests.benchmarks.race.results import Figures, Measure, Results, Row, latency, start_up
+from tests.benchmarks.race.runners import IN_BF16, LITERT, OPENVINO_BF16, RUNNERS, STROP, TUNED
+from tests.benchmarks.race.tables import LEAST_MB, number, ratio, table
 
 
 def private(figures: Figures) -> float:
@@ -27,77 +30,75 @@ def resident(figures: Figures) -> float:
     return max(figures.resident_mb, LEAST_MB)
 
 
-def leads(rows: Iterable[Row], runtime: str, measure: Measure) -> dict[str, float]:
-    return {row.model: lead for row in rows if (lead := row.lead(runtime, measure)) is not None}
+def mean(values: Leads) -> str:
+    return ratio(statistics.geometric_mean(values.values()) if values else None)
 
 
-def mean_lead(rows: Iterable[Row], runtime: str, measure: Measure) -> str:
-    values = leads(rows, runtime, measure).values()
-    return ratio(statistics.geometric_mean(values) if values else None)
+def worst(values: Leads) -> str:
+    model = min(values, key=values.__getitem__, default=None)
+    return f"{ratio(values[model])} ({model})" if model else "-"
 
 
-def worst_speed(rows: Iterable[Row], runtime: str) -> str:
-    speeds = leads(rows, runtime, latency)
-    worst = min(speeds, key=speeds.__getitem__, default=None)
-    return f"{ratio(speeds[worst])} ({worst})" if worst else "-"
+def ways_of_running(rows: list[Row]) -> list[str]:
+    """Those of Strop's that raced, with default options first."""
+    ours = (name for name, runner in RUNNERS.items() if runner.is_ours)
+    return [name for name in ours if any(name in row.figures for row in rows)]
 
 
-def takes_over_a_millisecond(row: Row) -> bool:
-    return STROP in row.figures and row.figures[STROP].median_ms > 1
-
-
-def summary(results: Results) -> str:
-    def cells(rows: list[Row], runtime: str) -> list[str]:
-        speeds = leads(rows, runtime, latency)
-        return [
-            mean_lead(rows, runtime, latency),
-            mean_lead(filter(takes_over_a_millisecond, rows), runtime, latency),
-            mean_lead((row for row in rows if row.quantized), runtime, latency),
-            worst_speed(rows, runtime),
-            ratio(speeds.get("resnet18")),
-            ratio(speeds.get("resnet50")),
+def class_table(title: str, standings: Iterable[Standing]) -> list[str]:
+    """Nothing if there are no standings."""
+    lines = [
+        [
+            each.name,
+            str(each.threads),
+            str(len(each.start_up)),
+            *(cell(values) for values in (each.speed, each.start_up) for cell in (mean, worst)),
         ]
+        for each in standings
+    ]
+    header = ["class", "threads", "models", "speed, geometric mean", "speed, worst"]
+    header += ["start-up, geometric mean", "start-up, worst"]
+    return [f"### {title}\n", table(header, lines)] if lines else []
 
-    titles = ["speed, geometric mean", "the same, models over 1 ms", "the same, quantized models"]
-    titles += ["speed, worst model", "speed, ResNet-18", "speed, ResNet-50"]
-    columns = {
-        f"{runtime}, {threads} thread{'s' * (threads > 1)}": cells(
-            [row for row in results.rows if row.threads == threads], runtime
-        )
-        for threads in sorted({row.threads for row in results.rows})
-        for runtime in (STROP, TUNED)
-    }
-    lines = (list(line) for line in zip(titles, *columns.values(), strict=True))
-    return table(["best peer's figure over Strop's", *columns], lines)
+
+def headlines(results: Results) -> list[str]:
+    parts = class_table("Default options, against the best peer", default_standings(results))
+    classes = fixed_classes(results.rows)
+    quantized = fixed_classes([row for row in results.rows if row.quantized])
+    parts += class_table("The quantized models among those", fixed_standings(quantized, STROP))
+    parts += class_table(
+        f"{IN_BF16}, against {OPENVINO_BF16}", fixed_standings(classes, IN_BF16, [OPENVINO_BF16])
+    )
+    for runtime in ways_of_running(results.rows):
+        if runtime != STROP and not RUNNERS[runtime].rounding:
+            title = f"{runtime}, against the best peer"
+            parts += class_table(title, fixed_standings(classes, runtime))
+    return parts
 
 
 def narrow_types(rows: list[Row]) -> list[str]:
     """A table of what f16 and bf16 gain, if they raced."""
     lines = []
     for runtime in (name for name, runner in RUNNERS.items() if runner.rounding):
-        gains = [
-            latency(row.figures[STROP]) / latency(row.figures[runtime])
-            for row in rows
-            if {STROP, runtime} <= row.figures.keys()
-        ]
-        if gains:
-            means = ratio(statistics.geometric_mean(gains)), mean_lead(rows, runtime, latency)
-            lines.append([runtime, str(len(gains)), *means])
+        if gains := leads(rows, runtime, latency, [STROP]):
+            over_peers = leads(rows, runtime, latency)
+            lines.append([runtime, str(len(gains)), mean(gains), mean(over_peers)])
     header = ["speed, geometric mean", "models", "over Strop in f32", "over the best peer in f32"]
     return [table(header, lines)] if lines else []
 
 
 def footprint(rows: list[Row]) -> str:
-    """Start-up and memory, for each way of running Strop that raced."""
-    ours = [name for name in RUNNERS if name not in PEERS and any(name in r.figures for r in rows)]
+    """Start-up and memory over all models, for each way of running Strop that raced."""
+    ours = ways_of_running(rows)
     measures = {
         "start-up overhead": start_up,
         "private memory": private,
         "resident memory": resident,
     }
     lines = (
-        [f"{title}, geometric mean", *(mean_lead(rows, runtime, measure) for runtime in ours)]
+        [f"{title}, {kind}", *(cell(leads(rows, runtime, measure)) for runtime in ours)]
         for title, measure in measures.items()
+        for kind, cell in (("geometric mean", mean), ("worst", worst))
     )
     return table(["best peer's figure over Strop's", *ours], lines)
 
@@ -118,7 +119,7 @@ def per_runtime(rows: list[Row], first: Measure, second: Measure, with_speed: bo
 
 
 def fixed_sections(results: Results) -> list[str]:
-    parts = [summary(results)]
+    parts = []
     for threads in sorted({row.threads for row in results.rows}):
         rows = [row for row in results.rows if row.threads == threads]
         parts += [
@@ -148,15 +149,15 @@ def loop_sections(rows: list[Row]) -> list[str]:
 
     lines = [
         *map(line, rows),
-        ["geometric mean", "", "", mean_lead(rows, STROP, latency)],
-        ["worst", "", "", worst_speed(rows, STROP)],
+        ["geometric mean", "", "", mean(leads(rows, STROP, latency))],
+        ["worst", "", "", worst(leads(rows, STROP, latency))],
     ]
     header = ["model", f"{STROP}, ms", f"{LITERT}, ms", "speed"]
     return ["### Loops: median latency on one thread\n", table(header, lines)]
 
 
 def to_markdown(results: Results) -> str:
-    parts = [results.machine + "\n", results.method + "\n"]
+    parts = [results.machine + "\n", results.method + "\n", *headlines(results)]
     if results.rows:
         parts += fixed_sections(results)
     if results.changing:
@@ -166,6 +167,13 @@ def to_markdown(results: Results) -> str:
     if results.decoders:
         parts += decoder_sections(results.decoders)
     return "\n".join(parts)
+
+
+def to_json(results: Results) -> str:
+    classes = list(map(standing_as_json, default_standings(results)))
+    return json.dumps(
+        asdict(results) | {"classes": classes, "summary": results.summary()}, indent=1
+    )
 
 
 def save_chart(results: Results, path: Path) -> None:
@@ -181,8 +189,9 @@ def save_chart(results: Results, path: Path) -> None:
         rows = [row for row in results.rows if row.threads == threads]
         for runtime, marker in ((STROP, "o"), (TUNED, "x")):
             speeds = leads(rows, runtime, latency)
-            places = [speeds.get(model, float("nan")) for model in models]
-            panel.plot(places, models, marker, label=runtime, markersize=5)
+            if speeds:
+                places = [speeds.get(model, float("nan")) for model in models]
+                panel.plot(places, models, marker, label=runtime, markersize=5)
         panel.axvline(1, color="black", linewidth=1)
         panel.set_xscale("log", base=2)
         panel.xaxis.set_major_formatter("{x:g}")

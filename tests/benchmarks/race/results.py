@@ -1,16 +1,14 @@
 """What a race measured, and the ratios that follow from it."""
 
-import json
 import statistics
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tests.benchmarks.race.heat import Heat
 from tests.benchmarks.race.runners import ONNX_RUNTIME, PEERS, STROP
-from tests.benchmarks.race.tables import LEAST_MB
+from tests.benchmarks.race.tables import LEAST_MB, LEAST_MS
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,14 @@ class Figures:
 Measure = Callable[[Figures], float]
 
 
+def latency(figures: Figures) -> float:
+    return figures.median_ms
+
+
+def start_up(figures: Figures) -> float:
+    return max(figures.first_result_ms - figures.median_ms, LEAST_MS)
+
+
 @dataclass
 class Row:
     model: str
@@ -48,16 +54,16 @@ class Row:
     figures: dict[str, Figures] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
-    def best_peer(self, measure: Measure) -> str | None:
-        peers = [name for name in self.figures if name in PEERS]
-        return min(peers, key=lambda name: measure(self.figures[name]), default=None)
-
-    def lead(self, runtime: str, measure: Measure) -> float | None:
-        """The best peer's figure over this runtime's, so that more is better."""
-        peer = self.best_peer(measure)
-        if peer is None or runtime not in self.figures:
+    def lead(self, runtime: str, measure: Measure, rivals: Collection[str] = PEERS) -> float | None:
+        """The best rival's figure over this runtime's, so that more is better."""
+        theirs = [measure(figures) for name, figures in self.figures.items() if name in rivals]
+        if not theirs or runtime not in self.figures:
             return None
-        return measure(self.figures[peer]) / measure(self.figures[runtime])
+        return min(theirs) / measure(self.figures[runtime])
+
+
+def start_up_lead(our_ms: float, their_ms: float) -> float:
+    return max(their_ms, LEAST_MS) / max(our_ms, LEAST_MS)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,8 @@ class ChangingFigures:
     private_mb: float
     # Calls per second on two threads, over those on one.
     two_over_one: float
+    # Loading and the first call, less the same call made again.
+    start_up_ms: float
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,9 @@ class ChangingRow:
 
     def speed(self) -> float:
         return self.figures[ONNX_RUNTIME].new_ms / self.figures[STROP].new_ms
+
+    def start_up_lead(self) -> float:
+        return start_up_lead(*(self.figures[name].start_up_ms for name in (STROP, ONNX_RUNTIME)))
 
     def memory_lead(self) -> float:
         ours, theirs = (self.figures[name].private_mb for name in (STROP, ONNX_RUNTIME))
@@ -99,6 +110,8 @@ class DecoderFigures:
     private_mb: float
     # What many more tokens add to that, less what they add to the cache. None if not measured.
     growth_mb: float | None
+    # Loading and the first job, less the same job done again.
+    start_up_ms: float
 
 
 @dataclass(frozen=True)
@@ -111,6 +124,9 @@ class DecoderRow:
     def speeds(self) -> dict[str, float]:
         theirs = self.figures[ONNX_RUNTIME].ms
         return {part: theirs[part] / ms for part, ms in self.figures[STROP].ms.items()}
+
+    def start_up_lead(self) -> float:
+        return start_up_lead(*(self.figures[name].start_up_ms for name in (STROP, ONNX_RUNTIME)))
 
 
 Worst = Callable[[list[float]], float]
@@ -143,9 +159,6 @@ class Results:
     loops: list[Row] = field(default_factory=list)
     decoders: list[DecoderRow] = field(default_factory=list)
 
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self) | {"summary": self.summary()}, indent=1))
-
     def summary(self) -> dict[str, dict[str, object]]:
         """The ratios of the classes but fixed sizes: for each model, their mean, and the worst."""
 
@@ -160,7 +173,7 @@ class Results:
             name: ({row.model: each.value(row) for row in self.changing}, each.worst)
             for name, each in CHANGING_RATIOS.items()
         }
-        leads = {row.model: row.lead(STROP, lambda each: each.median_ms) for row in self.loops}
+        leads = {row.model: row.lead(STROP, latency) for row in self.loops}
         ratios["loops_speed"] = {model: lead for model, lead in leads.items() if lead}, min
         speeds = {
             f"{row.model}, {part}, threads {row.threads}": speed

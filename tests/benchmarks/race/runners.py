@@ -1,4 +1,4 @@
-"""Each runtime behind one interface, through its own Python API. The peers compute in float32."""
+"""Each runtime behind one interface, through its own Python API."""
 
 import importlib
 import importlib.util
@@ -53,7 +53,9 @@ def open_onnxruntime(onnxruntime: ModuleType, path: Path, inputs: Arrays, thread
     return lambda: session.run(None, feeds)
 
 
-def open_openvino(openvino: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
+def open_openvino(
+    openvino: ModuleType, path: Path, inputs: Arrays, threads: int, precision: str = "f32"
+) -> Run:
     core = openvino.Core()
     model = core.read_model(path)
     if model.is_dynamic():
@@ -62,7 +64,7 @@ def open_openvino(openvino: ModuleType, path: Path, inputs: Arrays, threads: int
         "INFERENCE_NUM_THREADS": threads,
         "PERFORMANCE_HINT": "LATENCY",
         # Its default is bf16 where the CPU has that.
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     feeds = list(inputs)
@@ -70,7 +72,7 @@ def open_openvino(openvino: ModuleType, path: Path, inputs: Arrays, threads: int
 
 
 def open_ncnn(ncnn: ModuleType, path: Path, inputs: Arrays, threads: int) -> Run:
-    """For one picture in and one row of scores out."""
+    """For one picture in and one tensor out."""
     net = ncnn.Net()
     net.opt.num_threads = threads
     for narrowing in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
@@ -96,6 +98,10 @@ class Runner:
     # The further error that a narrow type is allowed, as a share of the largest output.
     rounding: float = 0
 
+    @property
+    def is_ours(self) -> bool:
+        return self.package == "strop"
+
     def is_installed(self) -> bool:
         return importlib.util.find_spec(self.module.partition(".")[0]) is not None
 
@@ -106,7 +112,8 @@ class Runner:
 STROP, TUNED, ON_ONEDNN = "Strop", "Strop, tuned", "Strop, oneDNN"
 MAPPED, TUNED_MAPPED = "Strop, mapped", "Strop, tuned, mapped"
 IN_F16, IN_BF16 = "Strop, f16", "Strop, bf16"
-LITERT, ONNX_RUNTIME = "LiteRT", "ONNX Runtime"
+LITERT, ONNX_RUNTIME, OPENVINO_BF16 = "LiteRT", "ONNX Runtime", "OpenVINO, bf16"
+# They compute float models in float32.
 PEERS = {
     LITERT: Runner("ai-edge-litert", "ai_edge_litert.interpreter", (".tflite",), open_litert),
     ONNX_RUNTIME: Runner("onnxruntime", "onnxruntime", (".onnx",), open_onnxruntime),
@@ -128,4 +135,11 @@ RUNNERS = {
         "strop", "strop", (".tflite", ".onnx"), partial(open_strop, precision="bf16"), rounding=0.1
     ),
     **PEERS,
+    OPENVINO_BF16: Runner(
+        "openvino",
+        "openvino",
+        (".tflite", ".onnx"),
+        partial(open_openvino, precision="bf16"),
+        rounding=0.1,
+    ),
 }

@@ -8,14 +8,17 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from tests.benchmarks.race.changing.checks import check_outputs
 from tests.benchmarks.race.changing.workloads import MEMORY_SIZES, WORKLOADS, Size, Workload
-from tests.benchmarks.race.heat import memory_mb
+from tests.benchmarks.race.heat import memory_mb, time_runs
 from tests.benchmarks.race.runners import ONNX_RUNTIME, RUNNERS, STROP, Arrays, onnxruntime_session
 
 NEW, REPEATED, ONE_CLONE, TWO_CLONES, MEMORY = "new", "repeated", "1-clone", "2-clones", "memory"
+START_UP = "start-up"
 CLONES = {ONE_CLONE: 1, TWO_CLONES: 2}
+REPEATS = 3
 
 Call = Callable[[Arrays], Arrays]
 # A measurement's figure, and the outputs at the checked sizes.
@@ -77,6 +80,20 @@ def time_repeated(call: Call, workload: Workload) -> Measured:
     return new / again, kept
 
 
+def time_start_up(runtime: str, path: Path, workload: Workload) -> Measured:
+    """The ms from opening the file to the first result, less those of the same call made again."""
+    inputs = workload.inputs(workload.timed_sizes()[0])
+    RUNNERS[runtime].load_module()
+    path.read_bytes()  # Warms the page cache.
+    start = time.perf_counter()
+    call = open_model(runtime, path)
+    call(inputs)
+    first_ms = (time.perf_counter() - start) * 1000
+    again_ms = median(time_runs(lambda: call(inputs), 0, REPEATS))
+    outputs = {size: call(workload.inputs(size)) for size in workload.checked_sizes()}
+    return first_ms - again_ms, outputs
+
+
 def split_evenly(sizes: list[Size], count: int) -> list[list[Size]]:
     """Into shares of about equal work, so that threads finish together. Each keeps the order."""
     shares: list[list[Size]] = [[] for _ in range(count)]
@@ -122,7 +139,7 @@ def measure_memory(runtime: str, path: Path, workload: Workload, count: int) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runtime", choices=[STROP, ONNX_RUNTIME])
-    parser.add_argument("measure", choices=[NEW, REPEATED, *CLONES, MEMORY])
+    parser.add_argument("measure", choices=[NEW, REPEATED, *CLONES, MEMORY, START_UP])
     parser.add_argument("workload", choices=list(WORKLOADS))
     parser.add_argument("model", type=Path)
     parser.add_argument("expected", type=Path, help="the folder of expected outputs")
@@ -132,6 +149,8 @@ def main() -> None:
 
     if options.measure == MEMORY:
         figure, outputs = measure_memory(runtime, model, workload, options.memory_sizes)
+    elif options.measure == START_UP:
+        figure, outputs = time_start_up(runtime, model, workload)
     elif options.measure in CLONES:
         clones = open_clones(runtime, model, CLONES[options.measure])
         figure, outputs = time_clones(clones, workload)

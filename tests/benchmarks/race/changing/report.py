@@ -56,6 +56,13 @@ def changing_sections(rows: list[ChangingRow]) -> list[str]:
             ratios(ONNX_RUNTIME, "peer_new_over_repeated"),
         ),
         section(
+            "start-up overhead",
+            rows,
+            Column(f"{STROP}, ms", lambda row: row.figures[STROP].start_up_ms),
+            Column(f"{ONNX_RUNTIME}, ms", lambda row: row.figures[ONNX_RUNTIME].start_up_ms),
+            Column("peer's over Strop's", ChangingRow.start_up_lead, min),
+        ),
+        section(
             "private memory after many sizes",
             rows,
             Column("sizes", lambda row: row.memory_sizes),

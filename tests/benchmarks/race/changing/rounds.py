@@ -11,6 +11,7 @@ from tests.benchmarks.race.changing.heat import (
     NEW,
     ONE_CLONE,
     REPEATED,
+    START_UP,
     TWO_CLONES,
     open_model,
 )
@@ -22,7 +23,9 @@ from tests.benchmarks.race.runners import ONNX_RUNTIME, STROP
 RUNTIMES = (STROP, ONNX_RUNTIME)
 # A runtime and a measurement. Those that are compared run one after the other.
 LANES = tuple(
-    (runtime, measure) for measure in (NEW, REPEATED, ONE_CLONE, TWO_CLONES) for runtime in RUNTIMES
+    (runtime, measure)
+    for measure in (NEW, REPEATED, ONE_CLONE, TWO_CLONES, START_UP)
+    for runtime in RUNTIMES
 )
 
 
@@ -61,6 +64,7 @@ def race_changing(
             median(heats[runtime, REPEATED]),
             mb,
             median(heats[runtime, TWO_CLONES]) / median(heats[runtime, ONE_CLONE]),
+            median(heats[runtime, START_UP]),
         )
         for runtime, mb in zip(RUNTIMES, memory, strict=True)
     }

@@ -20,13 +20,16 @@ from tests.models.decoding import Array
 def measure(
     job: Job, runtime: Runtime, seconds: float, more_tokens: int
 ) -> tuple[DecoderFigures, Array]:
-    """The first run is not timed. Then it runs at least once, and until the time is up."""
+    """The first run counts as start-up. Then it runs at least once, and until the time is up."""
     ctypes.CDLL(None).malloc_trim(0)
     _, empty = memory_mb()
+    start = time.perf_counter()
     job.load(runtime, more_tokens)
     job.run()
-    deadline = time.perf_counter() + seconds
+    first_done = time.perf_counter()
+    deadline = first_done + seconds
     times, result = job.run()
+    start_up_ms = ((first_done - start) - (time.perf_counter() - first_done)) * 1000
     runs = [times]
     while time.perf_counter() < deadline:
         runs.append(job.run()[0])
@@ -34,7 +37,8 @@ def measure(
     cache_mb = job.go_on(more_tokens) / 2**20
     _, late = memory_mb()
     ms = {part: median(run[part] for run in runs) for part in times}
-    return DecoderFigures(ms, warm - empty, late - warm - cache_mb if more_tokens else None), result
+    growth_mb = late - warm - cache_mb if more_tokens else None
+    return DecoderFigures(ms, warm - empty, growth_mb, start_up_ms), result
 
 
 def main() -> None:

@@ -39,4 +39,17 @@ def decoder_sections(rows: list[DecoderRow]) -> list[str]:
             for row in rows
         ),
     )
-    return [f"### Decoders: time\n\n{times}", f"### Decoders: private memory\n\n{memory}"]
+    start_up = table(
+        ["model", "threads", *(f"{runtime}, ms" for runtime in BOTH), "peer's over Strop's"],
+        (
+            [
+                row.model,
+                str(row.threads),
+                *(number(row.figures[runtime].start_up_ms) for runtime in BOTH),
+                ratio(row.start_up_lead()),
+            ]
+            for row in rows
+        ),
+    )
+    tables = {"time": times, "start-up overhead": start_up, "private memory": memory}
+    return [f"### Decoders: {title}\n\n{text}" for title, text in tables.items()]

@@ -76,6 +76,7 @@ def race_decoder(
             {part: median(heat.ms[part] for heat in own) for part in own[0].ms},
             median(heat.private_mb for heat in own),
             growth_mb,
+            median(heat.start_up_ms for heat in own),
         )
         for (runtime, own), growth_mb in zip(heats.items(), growths, strict=True)
     }
