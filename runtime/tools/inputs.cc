@@ -6,11 +6,17 @@ namespace strop::tools {
 
 static_assert(kDynamicDim == api::kDynamicDim);
 
-PortFacts FactsOf(const strop_port& port) {
-  return {&port, port.port->name, port.port->type, port.port->metadata.default_dims};
+PortFacts FactsOf(const strop_port& port) { return {&port, port.port->name, port.port->type}; }
+
+PortFacts FactsOfInput(const strop_session& session, size_t input) {
+  PortFacts facts = FactsOf(session.signature().inputs[input]);
+  facts.suggested_shape = api::SuggestedShape(session, input);
+  return facts;
 }
 
-std::vector<Dims> GuessShapes(const strop_port& input) { return api::GuessShapes(input); }
+std::vector<Dims> GuessShapes(const PortFacts& input) {
+  return api::GuessShapes(*input.handle, input.suggested_shape);
+}
 
 absl::StatusOr<absl::string_view> MakeUpData(strop_session& session, size_t input) {
   return api::MakeUpData(session.executor, input);

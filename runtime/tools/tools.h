@@ -69,13 +69,14 @@ struct PortFacts {
   const strop_port* handle = nullptr;
   std::string name;
   TensorType type;
-  // The sizes that the file suggests for a dynamic input.
+  // The sizes that the file suggests for a dynamic input. Only FactsOfInput sets them.
   std::optional<Dims> suggested_shape;
 };
 PortFacts FactsOf(const strop_port& port);
+PortFacts FactsOfInput(const strop_session& session, size_t input);
 
 // For an input that has no file, the likeliest first. Empty if not even the rank is known.
-std::vector<Dims> GuessShapes(const strop_port& input);
+std::vector<Dims> GuessShapes(const PortFacts& input);
 // Fills an input whose shape is set, and says with what.
 absl::StatusOr<absl::string_view> MakeUpData(strop_session& session, size_t input);
 

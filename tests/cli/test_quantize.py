@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -117,6 +118,45 @@ def test_pictures_are_read_as_run_reads_them(strop, classifier, tmp_path, out):
     assert "skipped 1 file" in done.stderr
     outputs = [strop.run_model(path, [folder / "a.png"], *flags) for path in (out, classifier)]
     assert relative_error(*outputs) < USUAL_ERROR
+
+
+def detector(folder, imgsz):
+    """Its picture has any size, and its metadata is as Ultralytics' exporter writes it."""
+    net = Network()
+    x = net.op("Relu", net.conv(net.input("images", ["batch", 3, "height", "width"]), 3, 8))
+    model = onnx.load(net.save(folder / "yolo.onnx", net.conv(x, 8, 8)))
+    onnx.helper.set_model_props(model, {"imgsz": imgsz})
+    onnx.save(model, folder / "yolo.onnx")
+    photo = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
+    (folder / "photos").mkdir()
+    Image.fromarray(photo).save(folder / "photos/a.png")
+    return folder / "yolo.onnx", folder / "photos/a.png"
+
+
+def test_calibration_takes_the_size_in_a_yolo_files_metadata(strop, tmp_path, out):
+    model, photo = detector(tmp_path, "[16, 24]")
+
+    def drift(*flags):
+        return strop.json(*quantizing(model, photo.parent, out, *flags))["quantizer"]["outputs"][0]
+
+    at_its_size = drift("--shape", "images=1x3x16x24")["relative_error"]
+    assert drift("--shape", "images=1x3x50x70")["relative_error"] != pytest.approx(
+        at_its_size, 0.01
+    )
+    assert drift()["relative_error"] == pytest.approx(at_its_size, 0.01)
+    for args in (["run", out, photo], ["run", model, photo], ["bench", model, "--runs", 1]):
+        assert strop.json(*args)["inputs"][0]["shape"] == [1, 3, 16, 24]
+
+
+@pytest.mark.parametrize(
+    ("imgsz", "sides"),
+    [
+        ("32", [32, 32]),
+        *((bad, [50, 70]) for bad in ("", "[0, 8]", "large", "[1, 2, 3]", "9" * 18)),
+    ],
+)
+def test_one_side_serves_for_both_and_nonsense_is_ignored(strop, tmp_path, imgsz, sides):
+    assert strop.json("run", *detector(tmp_path, imgsz))["inputs"][0]["shape"] == [1, 3, *sides]
 
 
 def test_a_sample_for_several_inputs_is_a_folder(strop, tmp_path, out):

@@ -92,9 +92,8 @@ Dims DeclaredDims(const tools::PortFacts& port) {
 }
 
 std::vector<tools::PortFacts> InputsOf(const Session& session) {
-  const SignatureInfo signature = session.signature();
-  std::vector<tools::PortFacts> ports(signature.input_count());
-  for (size_t i = 0; i < ports.size(); ++i) ports[i] = tools::FactsOf(*signature.input(i).get());
+  std::vector<tools::PortFacts> ports(session.signature().input_count());
+  for (size_t i = 0; i < ports.size(); ++i) ports[i] = tools::FactsOfInput(*session.get(), i);
   return ports;
 }
 

@@ -6,6 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 
 #include "schema/support/log.h"
 
@@ -37,6 +39,24 @@ Dims WithEvidentSizes(const strop_port& input) {
   return dims;
 }
 
+// Ultralytics' exporter records the size that a YOLO model was made for, as "[height, width]".
+std::optional<Dims> YoloShape(const strop_port& input, absl::string_view imgsz) {
+  const std::optional<PictureAxes> axes = FindPictureAxes(input.shape);
+  const std::vector<absl::string_view> sides =
+      absl::StrSplit(imgsz, absl::ByAnyChar("[](), "), absl::SkipEmpty());
+  if (!axes || sides.empty() || sides.size() > 2) return std::nullopt;
+  Dims dims = input.shape;
+  for (const size_t axis : {axes->height, axes->height + 1}) {
+    int64_t side = 0;
+    if (!absl::SimpleAtoi(axis == axes->height ? sides.front() : sides.back(), &side) || side < 1) {
+      return std::nullopt;
+    }
+    if (dims[axis] == kDynamicDim) dims[axis] = side;
+  }
+  std::ranges::replace(dims, kDynamicDim, 1);
+  return CheckInputDims(*input.port, dims).ok() ? std::optional(dims) : std::nullopt;
+}
+
 // Sets each shape that `given` lacks to the first guess with which the model can be planned.
 absl::Status ChooseShapes(const Executor& given, strop_session& session) {
   const std::vector<strop_port>& ports = session.signature().inputs;
@@ -44,7 +64,8 @@ absl::Status ChooseShapes(const Executor& given, strop_session& session) {
   size_t trials = 1;
   for (size_t i = 0; i < ports.size(); ++i) {
     const std::optional<Dims>& dims = given.input_dims(i);
-    guesses.push_back(dims ? std::vector{*dims} : GuessShapes(ports[i]));
+    guesses.push_back(dims ? std::vector{*dims}
+                           : GuessShapes(ports[i], SuggestedShape(session, i)));
     if (guesses[i].empty()) {
       return Invalid("the model gives no shape for input ", Quoted(ports[i].port->name),
                      ", so one must be given");
@@ -68,12 +89,19 @@ absl::Status ChooseShapes(const Executor& given, strop_session& session) {
 
 }  // namespace
 
-std::vector<Dims> GuessShapes(const strop_port& input) {
-  const Port& port = *input.port;
-  if (port.metadata.default_dims && !(port.type.shape && ToDims(*port.type.shape))) {
-    return {*port.metadata.default_dims};
-  }
-  if (!port.type.shape) return {};
+std::optional<Dims> SuggestedShape(const strop_session& session, size_t input) {
+  const strop_port& handle = session.signature().inputs[input];
+  const Port& port = *handle.port;
+  if (port.type.shape && ToDims(*port.type.shape)) return std::nullopt;
+  if (port.metadata.default_dims) return port.metadata.default_dims;
+  const auto& metadata = session.model.compiled->definition().metadata;
+  const auto imgsz = metadata.find("imgsz");
+  return imgsz != metadata.end() ? YoloShape(handle, imgsz->second) : std::nullopt;
+}
+
+std::vector<Dims> GuessShapes(const strop_port& input, const std::optional<Dims>& suggested) {
+  if (suggested) return {*suggested};
+  if (!input.port->type.shape) return {};
   const Dims evident = WithEvidentSizes(input);
   if (std::ranges::find(evident, kDynamicDim) == evident.end()) return {evident};
   const TrialSizes& sizes = evident.size() < kPictureBatchRank    ? kSequenceLengths
@@ -136,7 +164,8 @@ absl::StatusOr<std::unique_ptr<strop_session>> WithAllInputs(const strop_session
     if (!source.executor.input_dims(i)) {
       Warn(absl::StrCat("input ", Quoted(ports[i].name), " (", Printable(ToString(ports[i].type)),
                         ") is taken to be ", ToString(input.dims),
-                        ", a guess; give its shape to choose otherwise"));
+                        SuggestedShape(source, i) ? ", as the file suggests" : ", a guess",
+                        "; give its shape to choose otherwise"));
     }
   }
   return session;

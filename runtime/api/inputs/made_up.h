@@ -9,8 +9,11 @@
 
 namespace strop::api {
 
+// The sizes that the file suggests for a dynamic input: its own, or a YOLO model's `imgsz`.
+std::optional<Dims> SuggestedShape(const strop_session& session, size_t input);
+
 // The likeliest first. Empty if the model gives not even the rank.
-std::vector<Dims> GuessShapes(const strop_port& input);
+std::vector<Dims> GuessShapes(const strop_port& input, const std::optional<Dims>& suggested);
 
 // Fills a new buffer for an input whose shape is set, and says with what, as in "zeros". The
 // numbers are the same each time.
