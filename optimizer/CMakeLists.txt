@@ -11,7 +11,7 @@ endif()
 
 strop_add_layer(passes SOURCES passes/** USES ${below})
 strop_add_layer(quantizer SOURCES quantizer/** USES ${model_layers} kernel_core passes)
-strop_add_layer(advisor SOURCES advisor/** USES ${below} lowering passes)
+strop_add_layer(advisor SOURCES advisor/** USES ${below} lowering passes quantizer)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)

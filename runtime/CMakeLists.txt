@@ -55,7 +55,7 @@ strop_add_layer(model_tuning SOURCES tuning/** USES ${below} json loader runtime
 
 # Inspecting, profiling and comparing.
 strop_add_layer(diagnosis SOURCES diagnosis/**
-  USES ${below} advisor json loader model_tuning passes runtime)
+  USES ${below} advisor json loader model_tuning passes quantizer runtime)
 
 # Compresses a model, and writes it with its plans and kernel list.
 strop_add_layer(conversion SOURCES conversion/*
@@ -83,5 +83,6 @@ target_link_libraries(strop_api PRIVATE strop_full_api)
 
 # The rest of tools/tools.h.
 strop_add_layer(full_tools SOURCES tools/full/*
-  USES api conversion diagnosis full_api passes platform report tools)
+  USES api conversion diagnosis full_api passes platform quantizer report tools
+  MAY_INCLUDE schema/formats/read_model.h)
 target_link_libraries(strop_tools PRIVATE strop_full_tools)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "optimizer/advisor/checkers.h"
 
@@ -20,6 +21,7 @@ constexpr std::array kCheckers = {
     Checker{"quantization", CheckFloatIslands},
     Checker{"dynamic-shape", CheckDynamicShapes},
     Checker{"untuned", CheckTuning},
+    Checker{"precision", CheckPrecision},
     Checker{"threads", CheckThreads},
 };
 
@@ -35,7 +37,9 @@ std::vector<Finding> Advise(const Evidence& evidence) {
       findings.push_back(std::move(finding));
     }
   }
-  std::ranges::stable_sort(findings, std::greater(), &Finding::seconds);
+  std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
+    return std::pair(!finding.action.empty(), finding.seconds);
+  });
   return findings;
 }
 

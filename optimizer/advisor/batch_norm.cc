@@ -161,7 +161,8 @@ Findings CheckBatchNorms(const Evidence& evidence) {
   }
 
   Findings findings;
-  // Reported however little it costs, since the fix is free.
+  // Reported however little it costs, since the fix is free. Optimizing again has shown that it
+  // works.
   if (!foldable.empty()) {
     findings.push_back(foldable.ToFinding(
         absl::StrCat("Batch norm could be folded into weights, but ", reoptimized.WhyMissed(), "."),
@@ -169,9 +170,7 @@ Findings CheckBatchNorms(const Evidence& evidence) {
   }
   if (IsWorthSaying(evidence, declined.seconds())) {
     findings.push_back(declined.ToFinding(
-        absl::StrCat("Batch norm could not be folded into weights. ", declined.Reasons(), "."),
-        "In the source model, put it right after a float32 convolution or matrix product that has "
-        "constant weights and no other reader."));
+        absl::StrCat("Batch norm could not be folded into weights. ", declined.Reasons(), ".")));
   }
   return findings;
 }

@@ -37,8 +37,10 @@ bool IsWorthSaying(const Evidence& evidence, double seconds) {
   return seconds >= std::max(kLeastSeconds, kLeastShare * whole);
 }
 
-double SavingOf(const Evidence& evidence, const Settings& settings, double guess) {
-  return evidence.profile ? evidence.profile->try_settings(settings).value_or(0) : guess;
+double SavingOf(const Evidence& evidence, const Settings& settings) {
+  if (evidence.profile) return evidence.profile->try_settings(settings).value_or(0);
+  const absl::StatusOr<PlanOutline> plan = evidence.replan(settings);
+  return plan.ok() ? evidence.NodeSeconds() - plan->seconds : 0;
 }
 
 void FlaggedNodes::Add(int node, double seconds, const std::string& reason) {

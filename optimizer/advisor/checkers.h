@@ -19,13 +19,15 @@ Findings CheckFallbacks(const Evidence& evidence);
 Findings CheckFloatIslands(const Evidence& evidence);
 Findings CheckDynamicShapes(const Evidence& evidence);
 Findings CheckTuning(const Evidence& evidence);
+Findings CheckPrecision(const Evidence& evidence);
 Findings CheckThreads(const Evidence& evidence);
 
 // Whether saving this much per run is worth a reader's attention.
 bool IsWorthSaying(const Evidence& evidence, double seconds);
 
-// The seconds per run that `settings` save: measured if there is a profile, and otherwise `guess`.
-double SavingOf(const Evidence& evidence, const Settings& settings, double guess);
+// The seconds per run that `settings` save: timed if there is a profile, and otherwise by the cost
+// model, on the plan that they give. 0 if the model does not work that way.
+double SavingOf(const Evidence& evidence, const Settings& settings);
 
 // Collects the nodes of one finding, each with the time that could be saved in it and a reason.
 class FlaggedNodes {
@@ -39,7 +41,7 @@ class FlaggedNodes {
   double seconds() const { return seconds_; }
   // "'a' and 2 more: REASON; 'b': REASON", for the reasons that cost most.
   std::string Reasons() const;
-  Finding ToFinding(std::string reason, std::string action) const;
+  Finding ToFinding(std::string reason, std::string action = "") const;
 
  private:
   struct Group {

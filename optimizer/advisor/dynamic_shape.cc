@@ -63,7 +63,7 @@ void CheckDynamicInputs(const Evidence& evidence, Findings& findings) {
   Finding finding = removed->ToFinding(
       "With its inputs' sizes known, the optimizer could fuse or remove these nodes.",
       absl::StrCat("If the sizes never change, give ", absl::StrJoin(flags, " "), "."));
-  finding.seconds = SavingOf(evidence, pinned, finding.seconds);
+  finding.seconds = SavingOf(evidence, pinned);
   if (IsWorthSaying(evidence, finding.seconds)) findings.push_back(std::move(finding));
 }
 
@@ -76,9 +76,7 @@ Findings CheckDynamicShapes(const Evidence& evidence) {
     findings.push_back(
         {.seconds = evidence.profile->rebinding_seconds,
          .reason = "Sizes inside the model change within a run, so its steps are bound again and "
-                   "again.",
-         .action = "In the source model, give tensors that grow in a loop their final size from "
-                   "the start."});
+                   "again. Tensors that grow in a loop do that."});
   }
   return findings;
 }

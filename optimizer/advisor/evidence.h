@@ -12,6 +12,7 @@
 #include "optimizer/lowering/precision.h"
 #include "optimizer/lowering/program.h"
 #include "optimizer/passes/optimizer.h"
+#include "optimizer/quantizer/quantizer.h"
 
 namespace strop {
 
@@ -42,6 +43,19 @@ struct PlannedNode {
   double calls = 1;
 };
 
+// A run of the model in a narrower type, on the same inputs.
+struct PrecisionTrial {
+  DataType type = DataType::kBF16;
+  // The time of a run as profiled, over that of this one.
+  double speedup = 1;
+  std::vector<OutputDrift> outputs;
+  // As in QuantizerReport.
+  bool is_partly_checked = false;
+};
+
+// "bf16", "f16" or "int8", as the flags have them.
+absl::string_view NarrowTypeName(DataType type);
+
 struct Measurements {
   double run_seconds = 0;
   // The part of every run that goes into binding, though the inputs keep their sizes.
@@ -53,11 +67,21 @@ struct Measurements {
   // Autotunes briefly, without writing a cache. Returns the settings that use the results, or
   // nothing if they are no gain.
   std::function<std::optional<Settings>()> tune_briefly;
+  // Those that `try_type` takes. It returns nothing if the model does not run in the type.
+  std::vector<DataType> narrow_types;
+  std::function<std::optional<PrecisionTrial>(DataType)> try_type;
 };
 
 struct OptimizedGraph {
   Graph graph;
   OptimizerReport report;
+};
+
+// The plan that other settings give.
+struct PlanOutline {
+  // Of a run, by the cost model.
+  double seconds = 0;
+  int conversions = 0;
 };
 
 struct Evidence {
@@ -72,18 +96,24 @@ struct Evidence {
   int usable_cpus = 1;
   // The same signature, read again and optimized under other settings.
   std::function<absl::StatusOr<OptimizedGraph>(const Settings&)> reoptimize;
+  // Loads and compiles it under other settings, without timing anything.
+  std::function<absl::StatusOr<PlanOutline>(const Settings&)> replan;
   std::optional<Measurements> profile;
 
   const Step& step(int node) const { return *nodes[node].step; }
   int node_count() const { return static_cast<int>(nodes.size()); }
   // The sum of all nodes' times.
   double NodeSeconds() const;
+  // Whether any node quantizes, or computes on quantized numbers.
+  bool IsQuantized() const;
 };
 
 // The ONNX name that people know the step by.
 std::string MainOp(const Step& step);
 // A convolution or GEMM, float or quantized.
 bool IsConvOrGemm(const Step& step);
+// An integer operator, also one that quantizes its own input and gives floats.
+bool ComputesOnIntegers(const Step& step);
 bool ConvertsLayout(const Step& step);
 // A layout conversion, or a Transpose that the layouts did not absorb.
 bool Reorders(const Step& step);

@@ -116,7 +116,7 @@ Findings CheckFallbacks(const Evidence& evidence) {
   Findings findings;
   const auto report = [&](Finding finding, const Settings* cure = nullptr) {
     if (!IsWorthSaying(evidence, finding.seconds)) return;
-    if (cure != nullptr) finding.seconds = SavingOf(evidence, *cure, finding.seconds);
+    if (cure != nullptr) finding.seconds = SavingOf(evidence, *cure);
     if (IsWorthSaying(evidence, finding.seconds)) findings.push_back(std::move(finding));
   };
   Settings in_float32 = evidence.settings;
@@ -133,12 +133,10 @@ Findings CheckFallbacks(const Evidence& evidence) {
              "Drop --backend."),
          &unforced);
   report(declined.ToFinding(
-      absl::StrCat("Heavy nodes run on slow kernels. ", declined.Reasons(), "."),
-      "Change these nodes in the source model, so that the reason no longer holds."));
+      absl::StrCat("Heavy nodes run on slow kernels. ", declined.Reasons(), ".")));
   report(unmatched.ToFinding(
       absl::StrCat("Heavy nodes run on the reference, which is written to be plain, not fast. ",
-                   unmatched.Reasons(), "."),
-      "Express them by other operators, or compute them outside the model."));
+                   unmatched.Reasons(), ".")));
   return findings;
 }
 

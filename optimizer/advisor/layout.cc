@@ -1,4 +1,4 @@
-// Advice on transposes and layout conversions, and on a forced layout that is slow on this CPU.
+// Advice on transposes and layout conversions, and on a --layout that is faster or slower.
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
@@ -7,6 +7,7 @@
 #include "optimizer/advisor/checkers.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/transpose.h"
+#include "schema/support/text.h"
 
 namespace strop {
 namespace {
@@ -57,7 +58,7 @@ ReorderBlame BlameForReorder(const Evidence& evidence, int node) {
   if (after < 0 || before < 0) {
     return {.cause = ReorderCause::kModelEdge, .edge = after < 0 ? "output" : "input"};
   }
-  return {ReorderCause::kKernels, after};
+  return {ReorderCause::kKernels};
 }
 
 // The transposes or layout conversions that have the same cause, and are forced by the same
@@ -79,27 +80,15 @@ Finding DescribeReorders(const Evidence& evidence, ReorderCause cause, const Reo
   }
   switch (cause) {
     case ReorderCause::kTranspose:
-      return reorders.ToFinding(
-          "Transposes move data, because no choice of layouts absorbs them.",
-          "In the source model, keep one order of axes across them, and transpose the weights.");
+      return reorders.ToFinding("Transposes move data, because no choice of layouts absorbs them.");
     case ReorderCause::kPlainOperator:
       return reorders.ToFinding(
           absl::StrCat("Layout conversions are forced by ", nodes,
-                       ": that operator needs the model's own order of axes."),
-          "In the source model, move it out from between the convolutions, or let them do its "
-          "work: "
-          "a fixed reordering of channels can go into their weights.");
-    case ReorderCause::kModelEdge:
-      return reorders.ToFinding(
-          absl::StrCat("Each run converts the model's ", absl::StrJoin(group.edges, " and "),
-                       ", since its kernels use another layout."),
-          "Export the model to take and give channels-last data: a Transpose at either end then "
-          "costs nothing.");
+                       ": that operator needs the model's own order of axes."));
     default:
-      return reorders.ToFinding(
-          absl::StrCat("Layout conversions are forced by ", nodes,
-                       ", whose kernel uses another layout than the one before it."),
-          "Try --layout channels-last, which gives all of them the same.");
+      return reorders.ToFinding(absl::StrCat("Each run converts the model's ",
+                                             absl::StrJoin(group.edges, " and "),
+                                             ", since its kernels use another layout."));
   }
 }
 
@@ -108,6 +97,8 @@ void CheckReorders(const Evidence& evidence, Findings& findings) {
   for (int node = 0; node < evidence.node_count(); ++node) {
     if (!Reorders(evidence.step(node))) continue;
     const ReorderBlame blame = BlameForReorder(evidence, node);
+    // The layout search found those kernels worth their conversions.
+    if (blame.cause == ReorderCause::kKernels) continue;
     const std::string op = blame.node >= 0 ? MainOp(evidence.step(blame.node)) : "";
     ReorderGroup& group =
         groups.try_emplace({blame.cause, op}, ReorderGroup{FlaggedNodes(evidence)}).first->second;
@@ -138,10 +129,40 @@ void CheckLayoutPreference(const Evidence& evidence, Findings& findings) {
   if (finding.nodes.empty()) return;
   Settings unforced = evidence.settings;
   unforced.lowering.layout = LayoutPreference::kAuto;
-  finding.seconds = SavingOf(evidence, unforced, 0);
+  finding.seconds = SavingOf(evidence, unforced);
   finding.reason = absl::StrCat("The layout that was asked for (", absl::StrJoin(layouts, ", "),
                                 ") does not suit this CPU: Strop's own choice ran faster.");
   if (IsWorthSaying(evidence, finding.seconds)) findings.push_back(std::move(finding));
+}
+
+// Needs a profile: by the cost model, the layouts that were chosen are the best.
+void CheckUniformLayouts(const Evidence& evidence, Findings& findings) {
+  if (!evidence.profile || evidence.settings.lowering.layout != LayoutPreference::kAuto) return;
+  FlaggedNodes conversions(evidence);
+  int count = 0;
+  for (int node = 0; node < evidence.node_count(); ++node) {
+    if (!ConvertsLayout(evidence.step(node))) continue;
+    conversions.Add(node, evidence.nodes[node].seconds);
+    ++count;
+  }
+  if (!IsWorthSaying(evidence, conversions.seconds())) return;
+  for (const auto& [layout, flag] : {std::pair(LayoutPreference::kChannelsLast, "channels-last"),
+                                     {LayoutPreference::kPlain, "plain"}}) {
+    Settings uniform = evidence.settings;
+    uniform.lowering.layout = layout;
+    const absl::StatusOr<PlanOutline> plan = evidence.replan(uniform);
+    if (!plan.ok() || plan->conversions >= count) continue;
+    const double saved = SavingOf(evidence, uniform);
+    if (!IsWorthSaying(evidence, saved) || (!findings.empty() && saved <= findings[0].seconds)) {
+      continue;
+    }
+    findings = {conversions.ToFinding(
+        absl::StrCat("With one layout for all convolutions and pools, ", count - plan->conversions,
+                     " of ", Counted(count, "layout conversion"),
+                     " went away, and the model ran faster."),
+        absl::StrCat("Use --layout ", flag, "."))};
+    findings[0].seconds = saved;
+  }
 }
 
 }  // namespace
@@ -149,7 +170,8 @@ void CheckLayoutPreference(const Evidence& evidence, Findings& findings) {
 Findings CheckLayouts(const Evidence& evidence) {
   Findings findings;
   CheckLayoutPreference(evidence, findings);
-  // If the forced layout is at fault, the conversions are only its symptom.
+  CheckUniformLayouts(evidence, findings);
+  // If the choice of layout is at fault, the conversions are only its symptom.
   if (findings.empty()) CheckReorders(evidence, findings);
   return findings;
 }

@@ -12,13 +12,15 @@ bool Quantizes(const Step& step) { return step.problem.Is(op::kQuantizeLinear); 
 bool Dequantizes(const Step& step) { return step.problem.Is(op::kDequantizeLinear); }
 
 // The float nodes that follow a DequantizeLinear and lead to a QuantizeLinear, a convolution or a
-// GEMM, with those conversions. Cheap float work just before the outputs does not count.
+// GEMM, with those conversions. Cheap float work just before the outputs does not count,
+// and neither does that between dynamically quantized layers.
 std::vector<int> FindIslandNodes(const Evidence& evidence) {
   std::vector<bool> dequantized(evidence.nodes.size());
   for (int node = 0; node < evidence.node_count(); ++node) {
     const auto passes_floats = [&](int producer) {
       return producer >= 0 && dequantized[producer] && IsFloat(evidence.step(producer).result.type);
     };
+    if (ComputesOnIntegers(evidence.step(node))) continue;
     dequantized[node] = Dequantizes(evidence.step(node)) ||
                         std::ranges::any_of(evidence.nodes[node].producers, passes_floats);
   }
@@ -40,38 +42,26 @@ std::string WhyFloat(const Reoptimization& reoptimized, const Step& step) {
   if (auto reason = reoptimized.WhyDeclined(step, {"fuse-quantized", "keep-quantized"})) {
     return *std::move(reason);
   }
-  if (IsConvOrGemm(step)) return "the model does not quantize its input, weights and output";
+  if (IsConvOrGemm(step)) return "the file has its input, weights or output in float";
   return absl::StrCat("no integer form of ", MainOp(step), " fits it");
-}
-
-// The time that quantizing the node would save. Conversions would vanish, convolutions and GEMMs
-// would use the CPU's int8 instructions, and the rest would move fewer bytes.
-double SecondsOverIntegers(const PlannedNode& node) {
-  const Step& step = *node.step;
-  if (Quantizes(step) || Dequantizes(step)) return node.seconds;
-  // Integer kernels reach less of their peak than float ones, and must also requantize.
-  constexpr double kRealizedSpeedup = 0.7;
-  constexpr double kOtherOpSpeedup = 2;
-  const double speedup =
-      IsConvOrGemm(step) ? kRealizedSpeedup * GemmSpeedup(DataType::kI8) : kOtherOpSpeedup;
-  return node.seconds * (1 - 1 / speedup);
 }
 
 }  // namespace
 
 Findings CheckFloatIslands(const Evidence& evidence) {
+  if (!evidence.IsQuantized()) return {};
   const std::vector<int> nodes = FindIslandNodes(evidence);
   double seconds = 0;
-  for (const int node : nodes) seconds += SecondsOverIntegers(evidence.nodes[node]);
-  if (!IsWorthSaying(evidence, seconds)) return {};
+  for (const int node : nodes) seconds += evidence.nodes[node].seconds;
+  // On integers they would still take about half of their time.
+  if (!IsWorthSaying(evidence, seconds / 2)) return {};
 
   const Reoptimization reoptimized(evidence);
   FlaggedNodes islands(evidence);
   for (const int node : nodes) {
     const Step& step = evidence.step(node);
     const bool computes = !Quantizes(step) && !Dequantizes(step) && !Reorders(step);
-    islands.Add(node, SecondsOverIntegers(evidence.nodes[node]),
-                computes ? WhyFloat(reoptimized, step) : "");
+    islands.Add(node, evidence.nodes[node].seconds, computes ? WhyFloat(reoptimized, step) : "");
   }
   const auto quantize_steps =
       std::ranges::count_if(nodes, [&](int n) { return Quantizes(evidence.step(n)); });
@@ -83,15 +73,13 @@ Findings CheckFloatIslands(const Evidence& evidence) {
         islands.ToFinding(absl::StrCat("Quantized operators compute in float, because ",
                                        reoptimized.WhyMissed(), "."),
                           reoptimized.Cure());
-    finding.seconds = SavingOf(evidence, reoptimized.settings(), seconds);
+    finding.seconds = SavingOf(evidence, reoptimized.settings());
     return IsWorthSaying(evidence, finding.seconds) ? Findings{finding} : Findings();
   }
   const std::string reasons = islands.Reasons();
-  return {islands.ToFinding(
-      absl::StrCat("Parts of this quantized model compute in float. ",
-                   reasons.empty() ? "They only change scales" : reasons, "."),
-      "If accuracy allows, quantize these nodes too, with one scale for each input and output; "
-      "`strop convert --quantize int8` does that to a float model.")};
+  return {
+      islands.ToFinding(absl::StrCat("Parts of this quantized model compute in float. ",
+                                     reasons.empty() ? "They only change scales" : reasons, "."))};
 }
 
 }  // namespace strop

@@ -21,9 +21,13 @@ Findings CheckThreads(const Evidence& evidence) {
   const int used = evidence.threads_used;
   const int cpus = evidence.usable_cpus;
   if (used > cpus) {
-    const double guess = evidence.NodeSeconds() * (used - cpus) / used;
+    // The cost model takes every thread to have a core.
+    const std::optional<double> saved =
+        evidence.profile ? evidence.profile->try_settings(OnThreads(evidence, cpus))
+                         : evidence.NodeSeconds() * (used - cpus) / used;
+    if (!saved || *saved < 0) return {};
     return {
-        {.seconds = std::max(0.0, SavingOf(evidence, OnThreads(evidence, cpus), guess)),
+        {.seconds = *saved,
          .reason = absl::StrCat(used, " threads get in each other's way, since the affinity mask ",
                                 "and CPU quota let only ", cpus, " run at once."),
          .action = absl::StrCat("Use --threads ", cpus, ".")}};
@@ -34,9 +38,10 @@ Findings CheckThreads(const Evidence& evidence) {
   for (int fewer = used / 2; fewer >= 1; fewer /= 2) {
     const std::optional<double> saved = evidence.profile->try_settings(OnThreads(evidence, fewer));
     const double best = findings.empty() ? 0 : findings.front().seconds;
-    if (!saved || *saved < best - kLeastGainFromThreads * evidence.profile->run_seconds) break;
-    findings = {{.seconds = std::max(0.0, *saved),
-                 .reason = absl::StrCat(used, " threads do not help: the model ran about as fast, ",
+    const double least = best - kLeastGainFromThreads * evidence.profile->run_seconds;
+    if (!saved || *saved < std::max(0.0, least)) break;
+    findings = {{.seconds = *saved,
+                 .reason = absl::StrCat(used, " threads do not help: the model ran as fast, ",
                                         "or faster, on ", fewer, "."),
                  .action = absl::StrCat("Use --threads ", fewer, ".")}};
   }

@@ -20,7 +20,7 @@ Findings CheckTuning(const Evidence& evidence) {
       "ones.",
       absl::StrCat("Run `strop tune` with the same inputs and --threads ",
                    evidence.settings.threads, ", and load the model with its tuning cache."));
-  finding.seconds = SavingOf(evidence, *tuned, 0);
+  finding.seconds = SavingOf(evidence, *tuned);
   return IsWorthSaying(evidence, finding.seconds) ? Findings{finding} : Findings();
 }
 

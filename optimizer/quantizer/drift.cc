@@ -21,8 +21,9 @@ constexpr int64_t kFewestElementsInPart = 8;
 constexpr double kSmallestShareOfPart = 0.05;
 constexpr size_t kMostComparedSamples = 32;
 
-// A copy whose random operators have the seeds from `seed` on, so that two copies draw alike.
-absl::StatusOr<Graph> WithSeededNoise(const Graph& source, float seed = 0) {
+}  // namespace
+
+absl::StatusOr<Graph> WithSeededNoise(const Graph& source, float seed) {
   STROP_ASSIGN_OR_RETURN(Graph graph, CopyGraph(source));
   for (Node& node : graph.nodes()) {
     const auto seeded = [&](auto params) {
@@ -40,8 +41,6 @@ absl::StatusOr<Graph> WithSeededNoise(const Graph& source, float seed = 0) {
   }
   return graph;
 }
-
-}  // namespace
 
 void DriftMeter::Totals::Add(const Totals& other) {
   signal += other.signal;

@@ -7,6 +7,9 @@
 
 namespace strop {
 
+// A copy whose random operators have the seeds from `seed` on, so that two copies draw alike.
+absl::StatusOr<Graph> WithSeededNoise(const Graph& source, float seed = 0);
+
 // Accumulates the error of one tensor over several samples.
 class DriftMeter {
  public:

@@ -63,12 +63,16 @@ absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibrati
   // Keeping a node in float changes which tensors are quantized, and the new ones need testing too.
   // Each round keeps at least one more node in float, so the loop ends.
   SensitivitySearch search(model, options.signature, graph, calibration);
+  const auto stops = [&] {
+    report.is_partly_checked |= options.is_out_of_time && options.is_out_of_time();
+    return report.is_partly_checked;
+  };
   QuantizationPlan plan;
   std::vector<SensitiveTensor> sensitive;
   std::set<std::string> reported;
   do {
     plan = PlanQuantization(graph, ranges, float_nodes);
-    STROP_ASSIGN_OR_RETURN(sensitive, search.Find(plan));
+    STROP_ASSIGN_OR_RETURN(sensitive, search.Find(plan, stops));
     for (const auto& [value, drift] : sensitive) {
       for (const Node* reader : value->readers) {
         if (!plan.integer_nodes.contains(reader)) continue;

@@ -30,6 +30,8 @@ struct QuantizerOptions {
   // Names of nodes, or of the source model's nodes. One that no node has is refused.
   std::set<std::string> keep_float;
   OptimizerOptions optimizer;
+  // Optional. Once it holds, sensitivity analysis passes the tensors that it has not yet tested.
+  std::function<bool()> is_out_of_time;
 };
 
 struct SensitiveNode {
@@ -48,11 +50,16 @@ struct QuantizerReport {
   int quantized_conv_gemm_count = 0;
   // The nodes that sensitivity analysis kept in float, beyond those of `keep_float`.
   std::vector<SensitiveNode> sensitive_nodes;
+  // That analysis ran out of time.
+  bool is_partly_checked = false;
 };
 
 // Takes an optimized model, and optimizes it again. After an error the model is as it was.
 absl::StatusOr<QuantizerReport> Quantize(ModelDefinition& model, const Calibration& calibration,
                                          const QuantizerOptions& options = {});
+
+// An output with a larger relative error is hardly the same one.
+inline constexpr double kRuinousDrift = 0.3;
 
 struct OutputDrift {
   std::string name;

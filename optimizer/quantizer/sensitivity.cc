@@ -94,7 +94,8 @@ absl::StatusOr<OutputDrift> SensitivitySearch::WorstDrift(const QuantizationPlan
   return worst;
 }
 
-absl::StatusOr<std::vector<SensitiveTensor>> SensitivitySearch::Find(const QuantizationPlan& plan) {
+absl::StatusOr<std::vector<SensitiveTensor>> SensitivitySearch::Find(
+    const QuantizationPlan& plan, absl::FunctionRef<bool()> stops) {
   if (samples_.empty()) {
     for (const size_t sample : SpreadSamples(calibration_, kMostProbedSamples)) {
       STROP_ASSIGN_OR_RETURN(samples_.emplace_back(), calibration_.load_sample(sample));
@@ -115,7 +116,7 @@ absl::StatusOr<std::vector<SensitiveTensor>> SensitivitySearch::Find(const Quant
   std::vector<absl::Span<const Value* const>> groups;
   if (!suspects.empty()) groups.emplace_back(suspects);
   size_t settled = 0;
-  while (!groups.empty()) {
+  while (!groups.empty() && !stops()) {
     const absl::Span<const Value* const> group = groups.back();
     groups.pop_back();
     STROP_ASSIGN_OR_RETURN(OutputDrift drift,

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
 #include "optimizer/quantizer/quantization_plan.h"
 #include "optimizer/quantizer/quantizer.h"
 #include "schema/support/hash_table.h"
@@ -23,8 +25,9 @@ class SensitivitySearch {
                     const Calibration& calibration);
 
   // Tensors that passed in an earlier call, with the same scale and zero point, are not tested
-  // again.
-  absl::StatusOr<std::vector<SensitiveTensor>> Find(const QuantizationPlan& plan);
+  // again. `stops` is asked before each test.
+  absl::StatusOr<std::vector<SensitiveTensor>> Find(const QuantizationPlan& plan,
+                                                    absl::FunctionRef<bool()> stops);
 
  private:
   // Runs the samples with only `rounded` quantized. Returns the probed tensors, by sample.

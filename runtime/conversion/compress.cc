@@ -6,17 +6,12 @@
 
 #include "optimizer/quantizer/int4_weights.h"
 #include "optimizer/quantizer/weights.h"
-#include "runtime/executor.h"
+#include "runtime/diagnosis/graph_run.h"
 #include "schema/graph/copier.h"
 #include "schema/support/log.h"
 
 namespace strop {
 namespace {
-
-// The copies that are run here share their weights with the source, so they must not free them.
-Allowance LimitsOf(const ModelDefinition& source) {
-  return {.memory = source.allowance.memory, .seconds_per_run = source.allowance.seconds_per_run};
-}
 
 absl::StatusOr<ModelDefinition> CopyOfDefinition(const ModelDefinition& source) {
   ModelDefinition copy{.variables = source.variables,
@@ -31,27 +26,6 @@ absl::StatusOr<ModelDefinition> CopyOfDefinition(const ModelDefinition& source) 
                                signature.output_aliases, signature.source});
   }
   return copy;
-}
-
-GraphRun CompileToRun(Graph graph, const Allowance& limits, int threads) {
-  ModelDefinition definition{.allowance = limits};
-  definition.signatures.push_back({"", std::move(graph)});
-  const auto executor = std::make_shared<Executor>(
-      std::make_shared<const CompiledModel>(std::move(definition)), threads);
-  return [executor](const std::vector<Tensor>& inputs) -> absl::StatusOr<std::vector<Tensor>> {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      STROP_RETURN_IF_ERROR(executor->SetInputDims(i, inputs[i].dims()));
-      STROP_RETURN_IF_ERROR(executor->BindInput(i, inputs[i].data(), inputs[i].bytes().size()));
-    }
-    STROP_RETURN_IF_ERROR(executor->Run());
-    std::vector<Tensor> outputs;
-    for (size_t i = 0; i < executor->signature().outputs().size(); ++i) {
-      STROP_ASSIGN_OR_RETURN(const TensorRef output, executor->output(i));
-      outputs.emplace_back(output.type, output.dims,
-                           Bytes::CopyOf(output.data, output.byte_size()));
-    }
-    return outputs;
-  };
 }
 
 // One NaN would leave every tensor after it with no range to quantize by.
@@ -122,20 +96,6 @@ class Calibrator {
   std::optional<size_t> untried_sample_;
 };
 
-Json DriftJson(const std::vector<OutputDrift>& drifts) {
-  Json outputs = Json::Array();
-  for (const OutputDrift& drift : drifts) {
-    const auto measured = [&](double error) { return drift.is_compared ? Json(error) : Json(); };
-    outputs.Append(Json::Object({{"name", drift.name},
-                                 {"compared", drift.is_compared},
-                                 {"relative_error", measured(drift.relative_error)},
-                                 {"worst_part_error", measured(drift.worst_part_error)},
-                                 {"largest_change", measured(drift.largest_change)},
-                                 {"reshaped_samples", drift.reshaped_samples}}));
-  }
-  return outputs;
-}
-
 Json QuantizerJson(const QuantizerReport& report, const std::vector<OutputDrift>& drifts,
                    size_t samples) {
   Json kept = Json::Array();
@@ -147,7 +107,7 @@ Json QuantizerJson(const QuantizerReport& report, const std::vector<OutputDrift>
                        {"products", report.conv_gemm_count},
                        {"quantized_products", report.quantized_conv_gemm_count},
                        {"kept_in_float", kept},
-                       {"outputs", DriftJson(drifts)}});
+                       {"outputs", DriftsToJson(drifts)}});
 }
 
 absl::Status Shrink(CompressedModel& compressed, std::optional<WeightType> type) {
@@ -201,7 +161,7 @@ absl::Status MeasureMovedOutputs(const SampleCall& original, CompressedModel& co
   const Graph& graph = compressed.definition.signatures[original.signature].graph;
   STROP_ASSIGN_OR_RETURN(const std::vector<OutputDrift> drifts,
                          MeasureDrift(*original.model, original.signature, graph, one_call));
-  compressed.moved_outputs = DriftJson(drifts);
+  compressed.moved_outputs = DriftsToJson(drifts);
   return absl::OkStatus();
 }
 

@@ -76,13 +76,11 @@ MachineLimits MeasureMachine(int threads, double most_bytes) {
 
 std::optional<Settings> TuneBriefly(const ProfiledModel& profiled) {
   Settings settings = profiled.settings;
-  SampleCall call{.model = profiled.model->shared_definition(),
-                  .precision = settings.precision,
-                  .signature = profiled.signature,
-                  .threads = settings.threads};
-  for (const TensorRef& input : profiled.inputs) {
-    call.inputs.emplace_back(input.type, input.dims, Bytes::Borrow(input.data, input.byte_size()));
-  }
+  const SampleCall call{.model = profiled.model->shared_definition(),
+                        .precision = settings.precision,
+                        .signature = profiled.signature,
+                        .inputs = profiled.BorrowedInputs(),
+                        .threads = settings.threads};
   TuningClock clock;
   const absl::StatusOr<TuningOutcome> outcome =
       TuneModel(call, {.budget_seconds = kTuningSeconds}, clock);
@@ -95,22 +93,23 @@ std::optional<Settings> TuneBriefly(const ProfiledModel& profiled) {
   return settings;
 }
 
-absl::StatusOr<double> RelativeTime(const ProfiledModel& profiled, Executor& current,
-                                    const Settings& settings) {
-  STROP_ASSIGN_OR_RETURN(LoadedModel loaded,
-                         LoadBytes(profiled.record.bytes, profiled.LoadOptionsFor(settings)));
-  auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
-                                                     settings.lowering, settings.precision);
-  STROP_ASSIGN_OR_RETURN(const auto other, profiled.Start(std::move(model), settings.threads));
-  STROP_RETURN_IF_ERROR(other->Run());
+absl::StatusOr<double> RelativeTime(Executor& current, Executor& other) {
   std::vector<double> ratios;
   const Stopwatch trying;
   do {
     STROP_ASSIGN_OR_RETURN(const double before, TimeOneTurn(current));
-    STROP_ASSIGN_OR_RETURN(const double after, TimeOneTurn(*other));
+    STROP_ASSIGN_OR_RETURN(const double after, TimeOneTurn(other));
     ratios.push_back(after / before);
   } while (ratios.size() < kMostTurns && trying.Seconds() < kTrialSeconds);
   return Median(std::move(ratios));
+}
+
+absl::StatusOr<double> RelativeTime(const ProfiledModel& profiled, Executor& current,
+                                    const Settings& settings) {
+  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, profiled.Load(settings));
+  STROP_ASSIGN_OR_RETURN(const auto other, profiled.Start(std::move(loaded.definition), settings));
+  STROP_RETURN_IF_ERROR(other->Run());
+  return RelativeTime(current, *other);
 }
 
 }  // namespace strop

@@ -17,7 +17,9 @@ MachineLimits MeasureMachine(int threads, double most_bytes);
 // As Measurements::tune_briefly.
 std::optional<Settings> TuneBriefly(const ProfiledModel& profiled);
 
-// The time of a run under `settings`, over that of a run of `current`.
+// The time of a run of `other` over that of `current`. Both must have run before.
+absl::StatusOr<double> RelativeTime(Executor& current, Executor& other);
+// The same, for the model under `settings`.
 absl::StatusOr<double> RelativeTime(const ProfiledModel& profiled, Executor& current,
                                     const Settings& settings);
 

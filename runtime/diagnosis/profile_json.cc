@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/diagnosis/graph_run.h"
 #include "schema/ops/transpose.h"
 
 namespace strop {
@@ -95,11 +96,19 @@ Json AdviceToJson(const Diagnosis& diagnosis) {
   for (const Finding& finding : diagnosis.advice) {
     Json nodes = Json::Array();
     for (const int node : finding.nodes) nodes.Append(diagnosis.evidence.step(node).name);
-    list.Append(
+    const bool acts = !finding.action.empty();
+    Json json =
         Json::Object({{"rule", finding.rule},
                       {"nodes", nodes},
                       {"ms", diagnosis.evidence.profile ? Json(finding.seconds * kMilli) : Json()},
-                      {"message", absl::StrCat(finding.reason, " ", finding.action)}}));
+                      {"message", absl::StrCat(finding.reason, acts ? " " : "", finding.action)},
+                      {"action", acts ? Json(finding.action) : Json()}});
+    if (const std::optional<PrecisionTrial>& trial = finding.trial) {
+      json.Set("type", std::string(NarrowTypeName(trial->type)));
+      json.Set("speedup", trial->speedup);
+      json.Set("outputs", DriftsToJson(trial->outputs));
+    }
+    list.Append(json);
   }
   return list;
 }

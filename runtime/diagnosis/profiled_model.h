@@ -21,7 +21,11 @@ struct ProfiledModel {
 
   // For loading the model again.
   LoadOptions LoadOptionsFor(const Settings& other) const;
+  absl::StatusOr<LoadedModel> Load(const Settings& other) const;
+  std::vector<Tensor> BorrowedInputs() const;
   // A session that is ready to run on the inputs.
+  absl::StatusOr<std::unique_ptr<Executor>> Start(ModelDefinition definition,
+                                                  const Settings& other) const;
   absl::StatusOr<std::unique_ptr<Executor>> Start(std::shared_ptr<const CompiledModel> compiled,
                                                   int threads) const;
 };

@@ -7,6 +7,7 @@
 #include "kernels/core/cost.h"
 #include "runtime/diagnosis/benchmarks.h"
 #include "runtime/diagnosis/plan_graph.h"
+#include "runtime/diagnosis/precision_trial.h"
 #include "schema/os/process.h"
 
 namespace strop {
@@ -39,18 +40,55 @@ absl::StatusOr<OptimizedGraph> Reoptimize(const ProfiledModel& profiled, const S
   return result;
 }
 
-Diagnosis Survey(const ProfiledModel& profiled, const PlanList& plans) {
-  Evidence evidence{.settings = profiled.settings,
-                    .signature = &profiled.model->definition().signatures[profiled.signature],
-                    .input_dims = ArgumentDims(profiled),
-                    .nodes = WireNodes(plans),
-                    .usable_cpus = UsableCpuCount(),
-                    .reoptimize = [&profiled](const Settings& settings) {
-                      return Reoptimize(profiled, settings);
-                    }};
+double EstimatedSeconds(const Step& step, const Target& target) {
+  if (!step.has_work) return 0;
+  return step.def->Estimate(step.problem, target)
+      .value_or(ReorderSeconds(step.problem.BytesMoved(), target));
+}
+
+// The model runs once only if later nodes depend on the inputs' values.
+absl::StatusOr<PlanList> PlansOf(Executor& executor) {
+  STROP_ASSIGN_OR_RETURN(PlanList plans, executor.ListPlans());
+  if (plans.front()->graph->is_one_program()) return plans;
+  Recorder recorder;
+  // A run that fails has still shown some of the nodes.
+  recorder.Time(executor).IgnoreError();
+  return recorder.plans().empty() ? plans : recorder.plans();
+}
+
+int ThreadsUsedBy(const PlanList& plans) {
+  int threads = 1;
+  for (const auto& plan : plans) threads = std::max(threads, plan->program.target.threads);
+  return threads;
+}
+
+absl::StatusOr<PlanOutline> Replan(const ProfiledModel& profiled, const Settings& settings) {
+  STROP_ASSIGN_OR_RETURN(LoadedModel loaded, profiled.Load(settings));
+  STROP_ASSIGN_OR_RETURN(const auto executor,
+                         profiled.Start(std::move(loaded.definition), settings));
+  STROP_ASSIGN_OR_RETURN(const PlanList plans, PlansOf(*executor));
+  const Target target = HostTarget().WithThreads(ThreadsUsedBy(plans));
+  PlanOutline outline;
   for (const auto& plan : plans) {
-    evidence.threads_used = std::max(evidence.threads_used, plan->program.target.threads);
+    for (const Step& step : plan->program.steps) {
+      outline.seconds += EstimatedSeconds(step, target);
+      outline.conversions += ConvertsLayout(step) ? 1 : 0;
+    }
   }
+  return outline;
+}
+
+Diagnosis Survey(const ProfiledModel& profiled, const PlanList& plans) {
+  Evidence evidence{
+      .settings = profiled.settings,
+      .signature = &profiled.model->definition().signatures[profiled.signature],
+      .input_dims = ArgumentDims(profiled),
+      .nodes = WireNodes(plans),
+      .threads_used = ThreadsUsedBy(plans),
+      .usable_cpus = UsableCpuCount(),
+      .reoptimize =
+          [&profiled](const Settings& settings) { return Reoptimize(profiled, settings); },
+      .replan = [&profiled](const Settings& settings) { return Replan(profiled, settings); }};
   return {plans, std::move(evidence), ArenaUse(plans)};
 }
 
@@ -58,12 +96,6 @@ Diagnosis Concluded(Diagnosis diagnosis) {
   diagnosis.node_seconds = diagnosis.evidence.NodeSeconds();
   diagnosis.advice = Advise(diagnosis.evidence);
   return diagnosis;
-}
-
-double EstimatedSeconds(const Step& step, const Target& target) {
-  if (!step.has_work) return 0;
-  return step.def->Estimate(step.problem, target)
-      .value_or(ReorderSeconds(step.problem.BytesMoved(), target));
 }
 
 double SecondsInNodes(const TimedRun& run) {
@@ -122,13 +154,7 @@ std::vector<OperatorTotal> Diagnosis::TotalsByOperator() const {
 absl::StatusOr<Diagnosis> Examine(const ProfiledModel& profiled) {
   STROP_ASSIGN_OR_RETURN(const auto executor,
                          profiled.Start(profiled.model, profiled.settings.threads));
-  STROP_ASSIGN_OR_RETURN(PlanList plans, executor->ListPlans());
-  if (!plans.front()->graph->is_one_program()) {
-    Recorder recorder;
-    // A run that fails has still shown some of the nodes.
-    recorder.Time(*executor).IgnoreError();
-    if (!recorder.plans().empty()) plans = recorder.plans();
-  }
+  STROP_ASSIGN_OR_RETURN(const PlanList plans, PlansOf(*executor));
   Diagnosis diagnosis = Survey(profiled, plans);
   const Target target = HostTarget().WithThreads(diagnosis.evidence.threads_used);
   for (PlannedNode& node : diagnosis.evidence.nodes)
@@ -188,13 +214,19 @@ absl::StatusOr<Diagnosis> Profile(const ProfiledModel& profiled, int runs) {
   }
   const double run_seconds = MedianOver(timed, [](const TimedRun& run) { return run.seconds; });
   evidence.profile = {
-      run_seconds, MedianOver(timed, [](const TimedRun& run) { return run.binding_seconds; }),
+      run_seconds,
+      MedianOver(timed, [](const TimedRun& run) { return run.binding_seconds; }),
       MeasureMachine(std::min(evidence.threads_used, evidence.usable_cpus), most_bytes),
       [&profiled, executor, run_seconds](const Settings& settings) -> std::optional<double> {
         const absl::StatusOr<double> ratio = RelativeTime(profiled, *executor, settings);
         return ratio.ok() ? std::optional(run_seconds * (1 - *ratio)) : std::nullopt;
       },
-      [&profiled] { return TuneBriefly(profiled); }};
+      [&profiled] { return TuneBriefly(profiled); },
+      TypesWorthTrying(evidence),
+      [&profiled, executor](DataType type) -> std::optional<PrecisionTrial> {
+        absl::StatusOr<PrecisionTrial> trial = TryType(profiled, *executor, type);
+        return trial.ok() ? std::optional(*std::move(trial)) : std::nullopt;
+      }};
   return Concluded(std::move(diagnosis));
 }
 

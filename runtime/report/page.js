@@ -34,8 +34,9 @@ function showSummary() {
 function showAdvice() {
   if (data.findings.length === 0) byId("advice").append(html("p", { class: "quiet" }, "None."));
   for (const finding of data.findings) {
+    const verb = finding.action ? "saved" : "at stake";
     const stake = timed
-      ? `${formatTime(finding.ms)} at stake, ${formatShare(finding.ms / profile.median_ms)} of a run`
+      ? `${formatTime(finding.ms)} ${verb}, ${formatShare(finding.ms / profile.median_ms)} of a run`
       : "";
     const button = (text, chosen) => html("button", { onclick: () => selection.choose(chosen) }, text);
     const buttons = finding.nodes.slice(0, MOST_NODES_PER_FINDING).map((i) => button(nodes[i].name, [i]));
@@ -46,7 +47,7 @@ function showAdvice() {
         { class: "finding" },
         html("h3", {}, finding.rule, html("span", {}, stake)),
         html("p", {}, finding.reason),
-        html("p", {}, html("strong", {}, finding.action)),
+        finding.action ? [html("p", {}, html("strong", {}, finding.action))] : [],
         buttons,
       ),
     );

@@ -139,25 +139,31 @@ std::string ListNodes(const Evidence& evidence, absl::Span<const int> nodes) {
   return text;
 }
 
+std::string FindingToText(const Evidence& evidence, const Finding& finding) {
+  const bool acts = !finding.action.empty();
+  std::string text = "  " + finding.rule;
+  if (evidence.profile) {
+    absl::StrAppend(&text, ": ", FormatSeconds(finding.seconds), acts ? " saved (" : " at stake (",
+                    FormatShare(finding.seconds / evidence.profile->run_seconds), ")");
+  }
+  absl::StrAppend(&text, "\n    why:   ", finding.reason, "\n");
+  if (acts) absl::StrAppend(&text, "    do:    ", finding.action, "\n");
+  if (!finding.nodes.empty()) {
+    absl::StrAppend(&text, "    nodes: ", ListNodes(evidence, finding.nodes), "\n");
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string AdviceToText(const Diagnosis& diagnosis) {
-  if (diagnosis.advice.empty()) return "advice: none\n";
-  const Evidence& evidence = diagnosis.evidence;
-  std::string text = "advice:\n";
+  std::string advice;
+  std::string others;
   for (const Finding& finding : diagnosis.advice) {
-    absl::StrAppend(&text, "  ", finding.rule);
-    if (evidence.profile) {
-      absl::StrAppend(&text, ": ", FormatMilliseconds(finding.seconds * std::milli::den),
-                      " at stake (", FormatShare(finding.seconds / evidence.profile->run_seconds),
-                      ")");
-    }
-    absl::StrAppend(&text, "\n    why:   ", finding.reason, "\n    do:    ", finding.action, "\n");
-    if (!finding.nodes.empty()) {
-      absl::StrAppend(&text, "    nodes: ", ListNodes(evidence, finding.nodes), "\n");
-    }
+    (finding.action.empty() ? others : advice) += FindingToText(diagnosis.evidence, finding);
   }
-  return text;
+  return absl::StrCat(advice.empty() ? "advice: none\n" : "advice:\n", advice,
+                      others.empty() ? "" : "other findings:\n", others);
 }
 
 std::string ProfileToText(const Diagnosis& diagnosis) {

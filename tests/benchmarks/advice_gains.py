@@ -155,6 +155,14 @@ def experiments(
             [quantized_blocks(strop, a, "Conv8", "Conv13", "Conv18"), *one],
             [quantized_blocks(strop, b), *one],
         ),
+        "precision/bf16": lambda: (
+            [perceptron(a, 1.0), *one],
+            [a, *one, "--precision", "bf16"],
+        ),
+        "precision/int8": lambda: (
+            [mobile_blocks(a), *one],
+            [quantized_blocks(strop, b), *one],
+        ),
         "dynamic-shape": pinning,
         "untuned": tuning,
         "threads": lambda: ([hand, "--threads", 32], [hand]),
@@ -171,7 +179,9 @@ def median_change(pairs: Sequence[Sequence[float]]) -> float:
 
 def show_gain(strop: Strop, name: str, before: Call, after: Call) -> None:
     profile = strop.json("profile", *before)
-    promised = sum(each["ms"] for each in profile["advice"] if each["rule"] == name.split("/")[0])
+    rule, _, variant = name.partition("/")
+    findings = (each for each in profile["advice"] if each["rule"] == rule)
+    promised = sum(each["ms"] for each in findings if each.get("type", variant) == variant)
     runs = runs_for(profile["median_ms"])
     rounds = [
         [strop.json("bench", *call, *runs)["median_ms"] for call in (before, after)]

@@ -23,8 +23,8 @@ def repeatable_advice(strop, command, *arguments):
     advice = strop.json(command, *arguments)["advice"]
     if command != "profile":
         return advice
-    # Whether its trial of the tuner finds a faster convolution depends on the machine and its load.
-    return [finding for finding in advice if finding["rule"] != "untuned"]
+    # Whether trials of the tuner and of narrow types gain depends on the machine and its load.
+    return [finding for finding in advice if finding["rule"] not in ("untuned", "precision")]
 
 
 def test_batch_norm_is_reported_only_while_it_is_separate(strop, shared):
@@ -35,7 +35,29 @@ def test_batch_norm_is_reported_only_while_it_is_separate(strop, shared):
         assert finding["rule"] == "unfused-batch-norm"
         assert finding["nodes"] == ["batch_normalization_1"]
         assert "--no-optimize" in finding["message"]
+        assert finding["action"] == "Drop --no-optimize."
         assert (finding["ms"] is None) == (command[0] == "inspect")
+
+
+def test_a_cost_without_a_tried_remedy_is_no_advice(strop, shared):
+    args = ["inspect", shared / "cases/shufflenet_v2_int8_onnx/model.onnx", "--advise"]
+    args += ["--layout", "channels-last", "--threads", 1]
+    assert {finding["action"] for finding in strop.json(*args)["advice"]} == {None}
+    advice = strop.succeeds(*args).partition("advice: none\nother findings:\n")[2]
+    assert "forced by node" in advice
+    assert "do: " not in advice
+
+
+def test_a_dynamically_quantized_model_has_no_float_islands(strop, tmp_path):
+    net, step = Network(), np.array(0.01, np.float32)
+    x = net.op("DequantizeLinear", net.input("x", [256, 256], np.int8), step)
+    weights = net.random.integers(-60, 60, (256, 256), np.int8)
+    net.graph.node.append(helper.make_node("DynamicQuantizeLinear", [x], ["q", "scale", "zero"]))
+    sums = net.op("Cast", net.op("MatMulInteger", "q", weights, "zero"), to=TensorProto.FLOAT)
+    model = net.save(tmp_path / "m.onnx", net.op("Mul", sums, net.op("Mul", "scale", step)))
+    result = strop.json("inspect", model, "--advise", "--threads", 1)
+    assert any("DynamicQuantizedMatMul" in node["kernel"] for node in result["nodes"])
+    assert rules(result) == []
 
 
 def diagnose_case(strop, folder):

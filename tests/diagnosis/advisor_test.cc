@@ -1,8 +1,11 @@
 // Nothing here is timed: node times are the cost model's, and trials are made up.
+#include <limits>
+
 #include "gmock/gmock.h"
 
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
+#include "runtime/diagnosis/profile_json.h"
 #include "runtime/diagnosis/profiler.h"
 #include "schema/graph/op_def.h"
 #include "tests/diagnosis/profiled_models.h"
@@ -33,6 +36,21 @@ class AdvisorCase {
                           [=](const Settings& other) { return seconds * share_saved(other); },
                           [] { return std::optional<Settings>(); }};
     return *this;
+  }
+
+  // As if the model had run so much faster in each type, with its output moved by `error`.
+  AdvisorCase& WithTrials(const std::map<DataType, double>& speedups, double error = 0.02) {
+    Measurements& profile = *WithProfile([](auto&) { return 0; }).evidence().profile;
+    for (const auto& [type, speedup] : speedups) profile.narrow_types.push_back(type);
+    profile.try_type = [=](DataType type) {
+      return PrecisionTrial{type, speedups.at(type), {{"y", error, error, 0.5}}};
+    };
+    return *this;
+  }
+
+  Json AsJson() {
+    diagnosis_.advice = Advise(evidence());
+    return AdviceToJson(diagnosis_);
   }
 
   std::vector<Finding> Of(absl::string_view rule) {
@@ -86,10 +104,11 @@ TEST(Advisor, AWellBuiltModelGetsNoAdvice) {
   EXPECT_THAT(Advise(model.WithProfile([](auto&) { return -0.5; }).evidence()), IsEmpty());
 }
 
-TEST(Advisor, SortsFindingsByTime) {
+TEST(Advisor, SortsAdviceByTime) {
   TestGraph g = WellBuilt();
   AdvisorCase model(g, {.optimize = false, .lowering = {.backend = Backend::kReference}});
   std::vector<Finding> findings = Advise(model.evidence());
+  std::erase_if(findings, [](const Finding& finding) { return finding.action.empty(); });
   ASSERT_GE(findings.size(), 2);
   EXPECT_EQ(findings[0].rule, "fallback");
   EXPECT_TRUE(std::ranges::is_sorted(findings, std::greater(), &Finding::seconds));
@@ -160,6 +179,30 @@ TEST(LayoutAdvice, FaultsAPreferenceOnlyIfATrialDoes) {
   EXPECT_DOUBLE_EQ(finding.seconds, 0.3 * model.evidence().profile->run_seconds);
 }
 
+TEST(LayoutAdvice, ProposesALayoutOnlyIfItRemovesConversionsAndGains) {
+  TestGraph g;
+  g.Output(Pointwise(g, g.Input({1, kChannels, 96, 96})));
+  AdvisorCase model(g, {.lowering = {.layout = LayoutPreference::kChannelsLast}});
+  // As if the layout search had made that plan, with its two conversions.
+  model.evidence().settings.lowering.layout = LayoutPreference::kAuto;
+  const auto action_if_gaining = [&](LayoutPreference faster) {
+    model.WithProfile(
+        [=](const Settings& other) { return other.lowering.layout == faster ? 0.3 : 0; });
+    return model.One("layout").action;
+  };
+  EXPECT_EQ(action_if_gaining(LayoutPreference::kPlain), "Use --layout plain.");
+  EXPECT_EQ(action_if_gaining(LayoutPreference::kChannelsLast), "");
+  EXPECT_EQ(action_if_gaining(LayoutPreference::kAuto), "");
+}
+
+TEST(FallbackAdvice, WithoutAProfileNeedsABetterPlan) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g, {.lowering = {.backend = Backend::kEigen}});
+  const double seconds = model.evidence().NodeSeconds();
+  model.evidence().replan = [=](const Settings&) { return PlanOutline{seconds}; };
+  EXPECT_THAT(model.Of("fallback"), IsEmpty());
+}
+
 TEST(FallbackAdvice, SaysWhyTheFasterKernelDeclined) {
   for (const float alpha : {1.0F, 0.5F}) {
     TestGraph g;
@@ -213,6 +256,7 @@ TEST(QuantizationAdvice, FindsAFloatIslandWithItsShores) {
   for (PlannedNode& node : model.evidence().nodes) node.seconds = 1;
   const Finding finding = model.One("quantization");
   EXPECT_THAT(finding.reason, HasSubstr("no integer form of InstanceNormalization"));
+  EXPECT_EQ(finding.action, "");
   std::vector<std::string> ops;
   for (const int node : finding.nodes) ops.push_back(MainOp(model.evidence().step(node)));
   std::erase(ops, "ConvertLayout");
@@ -226,12 +270,54 @@ TEST(QuantizationAdvice, IsSilentOnFloatsAtTheEdges) {
               HasSubstr("--disable-pass"));
 }
 
+TEST(PrecisionAdvice, GivesEachTrialsGainAndHowFarTheOutputMoved) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g);
+  EXPECT_THAT(model.Of("precision"), IsEmpty());
+  const std::vector<Finding> findings =
+      model.WithTrials({{DataType::kBF16, 1.8}, {DataType::kI8, 2.4}}).Of("precision");
+  ASSERT_THAT(findings, SizeIs(2));
+  EXPECT_THAT(findings[0].reason, HasSubstr("2.40 times as fast. Output 'y' moved by 2%"));
+  EXPECT_THAT(findings[0].action, HasSubstr("--quantize int8"));
+  EXPECT_THAT(findings[1].action, HasSubstr("--precision bf16"));
+  EXPECT_DOUBLE_EQ(findings[1].seconds, model.evidence().profile->run_seconds * (1 - 1 / 1.8));
+
+  const Json json = model.AsJson().Items().at(1);
+  EXPECT_EQ(json["type"].AsText(), "bf16");
+  EXPECT_EQ(json["speedup"].AsNumber(), 1.8);
+  EXPECT_EQ(json["outputs"].Items().at(0)["relative_error"].AsNumber(), 0.02);
+}
+
+TEST(PrecisionAdvice, AdvisesNeitherASmallGainNorARuinedOutput) {
+  TestGraph g = WellBuilt();
+  AdvisorCase model(g);
+  EXPECT_THAT(model.WithTrials({{DataType::kF16, 1.08}, {DataType::kI8, 0.7}}).Of("precision"),
+              IsEmpty());
+  for (const double error : {0.6, std::numeric_limits<double>::infinity()}) {
+    const Finding finding = model.WithTrials({{DataType::kI8, 2}}, error).One("precision");
+    EXPECT_EQ(finding.action, "");
+    EXPECT_THAT(finding.reason, HasSubstr("too far"));
+  }
+}
+
+TEST(PrecisionAdvice, NeverTellsAQuantizedModelToQuantize) {
+  TestGraph g = QuantizedAround("");
+  g.Output(g.Conv(Picture(g), kChannels));
+  AdvisorCase model(g);
+  const Finding finding =
+      model.WithTrials({{DataType::kBF16, 1.5}, {DataType::kI8, 3}}).One("precision");
+  EXPECT_THAT(finding.action, HasSubstr("bf16"));
+}
+
 // The sum can go into the convolution only if neither side may be broadcast.
 TestGraph SumOfDynamicInputs(bool same_input) {
   TestGraph g;
-  Value* x = g.DynamicInput({1, kChannels, -96, -96});
-  g.Output(
-      g.Op("Add", {Pointwise(g, x), same_input ? x : g.DynamicInput({1, kChannels, -96, -96})}));
+  const auto picture = [&] {
+    return g.Transpose(g.DynamicInput({1, -96, -96, kChannels}), {0, 3, 1, 2});
+  };
+  Value* x = picture();
+  Value* product = Pointwise(g, x);
+  OutputPicture(g, g.Op("Add", {product, same_input ? x : picture()}));
   return g;
 }
 
@@ -239,8 +325,8 @@ TEST(DynamicShapeAdvice, NamesTheNodesThatKnownSizesRemove) {
   TestGraph g = SumOfDynamicInputs(/*same_input=*/false);
   AdvisorCase model(g);
   const Finding finding = model.One("dynamic-shape");
-  EXPECT_THAT(model.NamesIn(finding), ElementsAre("Add1"));
-  EXPECT_THAT(finding.action, HasSubstr("=1x16x96x96' --shape"));
+  EXPECT_THAT(model.NamesIn(finding), ElementsAre(testing::StartsWith("Add")));
+  EXPECT_THAT(finding.action, HasSubstr("=1x96x96x16' --shape"));
   EXPECT_THAT(model.WithProfile([](auto&) { return 0; }).Of("dynamic-shape"), IsEmpty());
 }
 
@@ -293,6 +379,7 @@ TEST(ThreadsAdvice, FindsMoreThanTheQuota) {
   EXPECT_THAT(model.Of("threads"), IsEmpty());
   model.evidence().usable_cpus = 1;
   EXPECT_EQ(model.One("threads").action, "Use --threads 1.");
+  EXPECT_THAT(model.WithProfile([](auto&) { return -0.02; }).Of("threads"), IsEmpty());
 }
 
 TEST(ThreadsAdvice, FindsTheFewestThatDoAsWell) {

@@ -1,4 +1,5 @@
 #include "optimizer/passes/optimizer.h"
+#include "optimizer/quantizer/quantizer.h"
 #include "runtime/api/full/convert_options.h"
 #include "runtime/api/handles.h"
 #include "runtime/conversion/kernel_list.h"
@@ -10,14 +11,13 @@ std::vector<std::string> PassNames() { return strop::PassNames(); }
 std::vector<std::string> TargetNames() { return api::TargetNames(); }
 
 std::vector<std::string> RuinedOutputs(const Json& conversion_report) {
-  constexpr double kRuinousError = 0.3;
   std::vector<std::string> names;
   const Json quantizer = conversion_report["quantizer"];
   const Json outputs =
       quantizer.is_null() ? conversion_report["moved_outputs"] : quantizer["outputs"];
   if (outputs.is_null()) return names;
   for (const Json& output : outputs.Items()) {
-    if (output["compared"].AsBool() && output["worst_part_error"].AsNumber() > kRuinousError) {
+    if (output["compared"].AsBool() && output["worst_part_error"].AsNumber() > kRuinousDrift) {
       names.push_back(output["name"].AsText());
     }
   }
