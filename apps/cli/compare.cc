@@ -1,7 +1,11 @@
+#include "apps/cli/compare.h"
+
 #include <filesystem>
 
 #include "absl/strings/match.h"
 
+#include "apps/cli/files/picture.h"
+#include "apps/cli/files/sound.h"
 #include "apps/common/files/npy.h"
 #include "apps/common/inputs/inputs.h"
 #include "apps/common/open_model.h"
@@ -54,16 +58,47 @@ tools::ComparisonReport CompareWithBaseline(const Session& session, const Argume
                                            arguments.diagnosis.tolerance));
 }
 
+// With the first model's flags, but only those of its shapes that name an input here.
+Model OpenSecondModel(const Arguments& arguments) {
+  ModelArguments second = arguments.model;
+  second.path = arguments.diagnosis.second_model;
+  second.dump_folder.clear();
+  second.shapes.clear();
+  Model model = OpenModel(second);
+  for (const tools::PortFacts& input : InputsOf(OpenSession(model, second))) {
+    const auto shape = arguments.model.shapes.find(input.name);
+    if (shape != arguments.model.shapes.end()) second.shapes.insert(*shape);
+  }
+  if (second.shapes.empty()) return model;
+  return OpenModel(second);
+}
+
+tools::ComparisonReport CompareAsAsked(const Session& session, const Arguments& arguments) {
+  const DiagnosisArguments& asked = arguments.diagnosis;
+  if (!asked.expected_folder.empty()) return CompareWithFolder(session, asked);
+  if (asked.second_model.empty()) return CompareWithBaseline(session, arguments);
+  const Model model = OpenSecondModel(arguments);
+  Session other =
+      OpenSession(model, {.path = asked.second_model, .signature = arguments.model.signature});
+  return OrThrow(tools::CompareWithModel(*session.get(), *other.get(), asked.tolerance));
+}
+
 }  // namespace
+
+bool IsModelFile(const std::string& path) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
+  const absl::StatusOr<Bytes> file = MapFile(path);
+  if (!file.ok() || file->size() == 0) return false;
+  const absl::string_view bytes = file->view();
+  return !IsNpy(bytes) && !IsPicture(bytes) && !IsSound(bytes) && tools::BeginsLikeModel(bytes);
+}
 
 int CompareCommand(const Arguments& arguments) {
   const Model model = OpenModel(arguments.model);
   Session session = OpenSession(model, arguments.model);
   Inputs inputs(session, arguments, Inputs::Missing::kMakeUp);
   inputs.FeedTo(session);
-  const tools::ComparisonReport comparison = arguments.diagnosis.expected_folder.empty()
-                                                 ? CompareWithBaseline(session, arguments)
-                                                 : CompareWithFolder(session, arguments.diagnosis);
+  const tools::ComparisonReport comparison = CompareAsAsked(session, arguments);
   Json json = Json::Object({{"inputs", inputs.ToJson()}});
   json.SetAll(comparison.json);
   PrintResults(arguments.model.json ? json.ToText() : inputs.ToText() + comparison.text);

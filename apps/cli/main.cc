@@ -4,6 +4,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
 
+#include "apps/cli/compare.h"
 #include "apps/cli/exec.h"
 #include "apps/common/commands.h"
 #include "apps/common/console.h"
@@ -288,6 +289,17 @@ void AddComparisonOptions(CLI::App& command, DiagnosisArguments& diagnosis) {
       ->type_name("X");
 }
 
+// The first of the plain files may be a model. A pipe can be read only once, so it is an input.
+void TakeSecondModel(const CLI::App& compare, Arguments& arguments) {
+  std::vector<std::string>& files = arguments.inputs.files;
+  if (files.empty() || !IsModelFile(files.front())) return;
+  for (const char* flag : {"--against", "--expected"}) {
+    if (compare.count(flag) > 0) throw CLI::ValidationError(flag, "it excludes a second model");
+  }
+  arguments.diagnosis.second_model = files.front();
+  files.erase(files.begin());
+}
+
 // Returns the exit status.
 using Command = int (*)(const Arguments&);
 
@@ -357,10 +369,12 @@ std::map<std::string, Command> DefineCommands(CLI::App& app, Arguments& argument
       ->type_name("FILE");
   AddDotOption(profile, arguments.diagnosis);
 
-  CLI::App& compare =
-      AddCommand(app, "compare", "Find the first node where two configurations part, and why",
-                 arguments.model);
-  AddInputOptions(compare, arguments, files + "; missing ones are made up");
+  CLI::App& compare = AddCommand(
+      app, "compare", "Find where two configurations part, or which layers quantizing hurt",
+      arguments.model);
+  AddInputOptions(
+      compare, arguments,
+      "A second model to compare with, if any; then " + files + "; missing ones are made up");
   AddComparisonOptions(compare, arguments.diagnosis);
 
   return {{run.get_name(), SucceedUnlessThrown<RunCommand>},
@@ -413,6 +427,7 @@ int ParseAndExecute(int argc, char** argv) {
     if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
     CheckNormalizationFlags(arguments.inputs);
     if (app.got_subcommand("convert")) CheckConvertInputs(arguments);
+    if (app.got_subcommand("compare")) TakeSecondModel(*app.get_subcommand("compare"), arguments);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -63,6 +63,7 @@ struct DiagnosisArguments {
   // For `compare`. Only the flags that configure a run are set in the baseline.
   ModelArguments baseline = {.backend = "reference", .no_optimize = true};
   std::string expected_folder;
+  std::string second_model;
   std::optional<double> tolerance;
 };
 

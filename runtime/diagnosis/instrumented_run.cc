@@ -5,6 +5,7 @@
 #include "kernels/copy/layout_conversion.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
+#include "optimizer/quantizer/drift.h"
 #include "runtime/bound_plan.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/ops.h"
@@ -17,15 +18,6 @@ Tensor PlainCopy(const Operand& operand, const void* data) {
   if (plain.count() == 0) return plain;
   ConvertLayout(operand.type, operand.dims, data, operand.layout, plain.mutable_data(), {});
   return plain;
-}
-
-Tensor Transposed(const Tensor& tensor, const Dims& permutation) {
-  if (permutation.empty()) return tensor;
-  Tensor result = Tensor::Allocate(tensor.type(), Permuted(tensor.dims(), permutation));
-  if (result.count() == 0) return result;
-  ConvertLayout(tensor.type(), tensor.dims(), tensor.data(), {}, result.mutable_data(),
-                Layout::Ordered(permutation));
-  return result;
 }
 
 // Unless the shapes differ.
@@ -84,8 +76,8 @@ bool IsExact(const Port& output, DataType type, const RunRecord& run) {
 
 class ValueWatcher final : public StepObserver {
  public:
-  ValueWatcher(const Lineage& lineage, const Experiment& experiment,
-               const std::function<bool(const ObservedValue&)>& watch, RunRecord& record)
+  ValueWatcher(const Lineage& lineage, const Experiment& experiment, const ValueWatch& watch,
+               RunRecord& record)
       : lineage_(lineage),
         experiment_(experiment),
         watch_(watch),
@@ -133,9 +125,11 @@ class ValueWatcher final : public StepObserver {
   }
 
   void Show(const Step& step, const StepValue& value) {
+    const Lineage::Origin* origin = lineage_.Find(value.name);
+    const std::set<ValueKey>* only = experiment_.only;
+    if (only != nullptr && (origin == nullptr || !only->contains({false, origin->source}))) return;
     const Tensor tensor = PlainCopy(value.operand, slots_[value.slot]);
     if (!record_.first_nan && HasNan(tensor)) record_.first_nan = DescribeStep(step);
-    const Lineage::Origin* origin = lineage_.Find(value.name);
     if (origin == nullptr || seen_[origin->source]) return;
     seen_[origin->source] = true;
     const ValueKey key(false, origin->source);
@@ -156,7 +150,7 @@ class ValueWatcher final : public StepObserver {
 
   const Lineage& lineage_;
   const Experiment& experiment_;
-  const std::function<bool(const ObservedValue&)>& watch_;
+  const ValueWatch& watch_;
   RunRecord& record_;
   // By source value. A loop shows only its first iteration.
   std::vector<bool> seen_;
@@ -170,33 +164,42 @@ class ValueWatcher final : public StepObserver {
 
 }  // namespace
 
-absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
-                                          const Experiment& experiment,
-                                          const std::function<bool(const ObservedValue&)>& watch) {
+absl::StatusOr<InstrumentedModel> InstrumentedModel::Load(const ProfiledModel& profiled,
+                                                          const Experiment& experiment) {
   const Settings& settings = experiment.settings;
+  InstrumentedModel result;
+  result.profiled_ = &profiled;
+  result.threads_ = settings.threads;
   LoadOptions options = profiled.LoadOptionsFor(settings);
   options.optimize = false;
   STROP_ASSIGN_OR_RETURN(LoadedModel loaded, LoadBytes(profiled.record.bytes, options));
   Graph& graph = loaded.definition.signatures[profiled.signature].graph;
-  Lineage lineage;
-  STROP_RETURN_IF_ERROR(lineage.Mark(graph));
-  RunRecord record;
+  if (experiment.seeds_noise) {
+    STROP_ASSIGN_OR_RETURN(graph, WithSeededNoise(graph));
+    loaded.definition.plans = nullptr;
+  }
+  STROP_RETURN_IF_ERROR(result.lineage_.Mark(graph));
   if (settings.optimize && !loaded.definition.optimized) {
     loaded.definition.plans = nullptr;
     options.optimizer.most_rewrites = experiment.rewrites;
     options.optimizer.rewrite_observer = [&](const Rewrite& rewrite) {
-      lineage.Follow(rewrite);
-      record.rewrites.push_back({std::string(rewrite.pass), rewrite.node});
+      result.lineage_.Follow(rewrite);
+      result.rewrites_.push_back({std::string(rewrite.pass), rewrite.node});
     };
     STROP_RETURN_IF_ERROR(Optimize(graph, options.optimizer).status());
   }
-
   LoweringOptions lowering = settings.lowering;
   lowering.merges_steps = false;
-  auto model = std::make_shared<const CompiledModel>(std::move(loaded.definition),
-                                                     std::move(lowering), settings.precision);
-  STROP_ASSIGN_OR_RETURN(const auto executor, profiled.Start(std::move(model), settings.threads));
-  ValueWatcher watcher(lineage, experiment, watch, record);
+  result.model_ = std::make_shared<const CompiledModel>(std::move(loaded.definition),
+                                                        std::move(lowering), settings.precision);
+  return result;
+}
+
+absl::StatusOr<RunRecord> InstrumentedModel::Run(const Experiment& experiment,
+                                                 const ValueWatch& watch) const {
+  RunRecord record{rewrites_};
+  STROP_ASSIGN_OR_RETURN(const auto executor, profiled_->Start(model_, threads_));
+  ValueWatcher watcher(lineage_, experiment, watch, record);
   executor->Observe(&watcher);
   const absl::Status status = executor->Run();
   if (watcher.stopped()) return record;
@@ -209,6 +212,21 @@ absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
       break;
   }
   return record;
+}
+
+absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
+                                          const Experiment& experiment, const ValueWatch& watch) {
+  STROP_ASSIGN_OR_RETURN(const auto model, InstrumentedModel::Load(profiled, experiment));
+  return model.Run(experiment, watch);
+}
+
+Tensor Transposed(const Tensor& tensor, const Dims& permutation) {
+  if (permutation.empty()) return tensor;
+  Tensor result = Tensor::Allocate(tensor.type(), Permuted(tensor.dims(), permutation));
+  if (result.count() == 0) return result;
+  ConvertLayout(tensor.type(), tensor.dims(), tensor.data(), {}, result.mutable_data(),
+                Layout::Ordered(permutation));
+  return result;
 }
 
 }  // namespace strop

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -25,6 +26,10 @@ struct Experiment {
   std::optional<int64_t> kernel_calls;
   // Each value is overwritten by these once it has been shown, so that no error is passed on.
   const Expectations* corrections = nullptr;
+  // If set, no other value is shown or searched for NaN, which makes a run nearly as fast as usual.
+  const std::set<ValueKey>* only = nullptr;
+  // Random operators draw the same numbers in every run.
+  bool seeds_noise = false;
 };
 
 // A value of the source model as one run computed it, or an output of the model.
@@ -59,9 +64,30 @@ struct RunRecord {
   std::set<ValueKey> detection_candidates;
 };
 
-// `watch` sees each value once, in running order, and then the outputs. It returns false to stop.
+// Sees each value once, in running order, and then the outputs. It returns false to stop, and may
+// add the value's correction.
+using ValueWatch = std::function<bool(const ObservedValue&)>;
+
+// A model that is loaded and compiled once, for many runs. The profiled model must outlive it.
+class InstrumentedModel {
+ public:
+  // Reads the experiment's settings, `rewrites` and `seeds_noise`. Run() reads the rest.
+  static absl::StatusOr<InstrumentedModel> Load(const ProfiledModel& profiled,
+                                                const Experiment& experiment);
+  absl::StatusOr<RunRecord> Run(const Experiment& experiment, const ValueWatch& watch) const;
+
+ private:
+  const ProfiledModel* profiled_ = nullptr;
+  int threads_ = 1;
+  Lineage lineage_;
+  std::vector<RewriteRecord> rewrites_;
+  std::shared_ptr<const CompiledModel> model_;
+};
+
 absl::StatusOr<RunRecord> RunInstrumented(const ProfiledModel& profiled,
-                                          const Experiment& experiment,
-                                          const std::function<bool(const ObservedValue&)>& watch);
+                                          const Experiment& experiment, const ValueWatch& watch);
+
+// With its axes in the order of a Transpose by `permutation`, which may be empty.
+Tensor Transposed(const Tensor& tensor, const Dims& permutation);
 
 }  // namespace strop

@@ -162,4 +162,12 @@ absl::StatusOr<ComparisonReport> CompareWithTensors(const strop_session& session
                                                     const std::map<std::string, Tensor>& expected,
                                                     std::optional<double> tolerance);
 
+// Whether a file that starts so is a model, of any format.
+bool BeginsLikeModel(absl::string_view file);
+// With another model, such as a quantized copy, which gets the inputs of `session` in its own
+// types. Without a tolerance for the outputs' relative error, the two always agree.
+absl::StatusOr<ComparisonReport> CompareWithModel(const strop_session& session,
+                                                  strop_session& other,
+                                                  std::optional<double> tolerance);
+
 }  // namespace strop::tools

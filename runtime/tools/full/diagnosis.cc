@@ -2,12 +2,16 @@
 
 #include "runtime/api/full/profile.h"
 #include "runtime/api/handles.h"
+#include "runtime/diagnosis/compare_models.h"
+#include "runtime/diagnosis/port_pairs.h"
 #include "runtime/diagnosis/profile_json.h"
 #include "runtime/report/comparison.h"
 #include "runtime/report/dot.h"
+#include "runtime/report/model_comparison.h"
 #include "runtime/report/page.h"
 #include "runtime/report/profile_text.h"
 #include "runtime/tools/tools.h"
+#include "schema/formats/read_model.h"
 #include "schema/os/file.h"
 
 namespace strop::tools {
@@ -94,6 +98,19 @@ absl::StatusOr<ComparisonReport> CompareWithTensors(const strop_session& session
                                                     std::optional<double> tolerance) {
   STROP_ASSIGN_OR_RETURN(const ProfiledModel profiled, api::ProfiledModelOf(session));
   return ReportOf(profiled, strop::CompareWithTensors(profiled, expected, tolerance));
+}
+
+bool BeginsLikeModel(absl::string_view file) { return CheckModelStart(file).ok(); }
+
+absl::StatusOr<ComparisonReport> CompareWithModel(const strop_session& session,
+                                                  strop_session& other,
+                                                  std::optional<double> tolerance) {
+  STROP_ASSIGN_OR_RETURN(const ProfiledModel first, api::ProfiledModelOf(session));
+  STROP_RETURN_IF_ERROR(
+      other.model.description->record.NamingFile(FeedSameInputs(first, other.executor)));
+  STROP_ASSIGN_OR_RETURN(const ProfiledModel second, api::ProfiledModelOf(other));
+  STROP_ASSIGN_OR_RETURN(const ModelComparison comparison, CompareModels(first, second, tolerance));
+  return ComparisonReport{ModelComparisonToJson(comparison), ModelComparisonToText(comparison)};
 }
 
 }  // namespace strop::tools
