@@ -72,9 +72,11 @@ struct GatherRowsJob {
 
   void Run(const KernelCall& call, Region rows) const {
     const auto* offsets = reinterpret_cast<const int64_t*>(call.scratch);
-    const auto pick = row_bytes == 1   ? PickRowsAt<1>
-                      : row_bytes == 4 ? PickRowsAt<4>
-                                       : PickRowsAt<0>;
+    const auto pick = row_bytes == 1    ? PickRowsAt<1>
+                      : row_bytes == 4  ? PickRowsAt<4>
+                      : row_bytes == 32 ? PickRowsAt<32>
+                      : row_bytes == 64 ? PickRowsAt<64>
+                                        : PickRowsAt<0>;
     int64_t group = rows.begin / picks;
     for (int64_t row = rows.begin; row < rows.end; row = ++group * picks) {
       pick(call.In() + group * size * row_bytes, offsets + (row - group * picks),
