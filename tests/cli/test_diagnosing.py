@@ -109,14 +109,24 @@ def test_a_profile_accounts_for_every_node(strop, tmp_path):
     assert profile["load"]["optimize_ms"] == 0 < profile["load"]["read_ms"]
 
 
-def test_the_peak_of_the_arena_lists_what_is_alive(strop, tmp_path):
+def profile_of_two_concats(strop, folder, axis):
     nodes = [
         helper.make_node("Sin", ["x"], ["a"], "kept"),
-        helper.make_node("Concat", ["a", "a"], ["b"], "wide", axis=0),
+        helper.make_node("Concat", ["a", "a"], ["b"], "wide", axis=axis),
         helper.make_node("Cos", ["b"], ["c"], "in place"),
-        helper.make_node("Concat", ["c", "a"], ["y"], "widest", axis=0),
+        helper.make_node("Concat", ["c", "a"], ["y"], "widest", axis=axis),
     ]
-    profile = strop.json("profile", save_model(tmp_path / "m", nodes, {"x": [16]}, ["y"]), *QUICK)
+    return strop.json("profile", save_model(folder / "m", nodes, {"x": [2, 8]}, ["y"]), *QUICK)
+
+
+def test_parts_that_lie_in_their_whole_are_counted_once(strop, tmp_path):
+    profile = profile_of_two_concats(strop, tmp_path, axis=0)
+    assert [node["live_bytes"] for node in profile["nodes"]] == [192, 320, 320, 192]
+    assert profile["memory"]["arena_bytes"] == 320
+
+
+def test_the_peak_of_the_arena_lists_what_is_alive(strop, tmp_path):
+    profile = profile_of_two_concats(strop, tmp_path, axis=1)
     assert [node["live_bytes"] for node in profile["nodes"]] == [64, 192, 192, 384]
     memory = profile["memory"]
     assert (memory["arena_bytes"], memory["peak_bytes"]) == (384, 384)

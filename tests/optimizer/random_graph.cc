@@ -334,8 +334,14 @@ class RandomGraphBuilder : RandomDecompositions {
   Value* Resize(Value* x) {
     if (x->rank() != 4) return Slice(x);
     const Attributes attrs = {{"mode", random_.Pick<std::string>({"nearest", "linear"})}};
-    if (random_.Chance())
-      return Op("Resize", {x, nullptr, g_.Fixed(Floats({4}, {1, 1, 2, 2}))}, attrs);
+    if (random_.Chance(0.7)) {
+      Value* y = Op("Resize", {x, nullptr, g_.Fixed(Floats({4}, {1, 1, 2, 2}))}, attrs);
+      if (random_.Chance(0.3)) return y;
+      // As in a feature pyramid.
+      if (random_.Chance()) y = Op("Concat", {y, g_.Input(SizesOf(y))}, {{"axis", 1}});
+      const int64_t depth = SizesOf(y)[1];
+      return Epilogue(Op("Conv", {y, SharedWeights({Channels(), depth, 1, 1}, depth)}));
+    }
     Attributes named = attrs;
     named.Set("axes", Dims{3, 2});
     return Op("Resize", {x, nullptr, g_.Fixed(Floats({2}, {2, 1}))}, named);
