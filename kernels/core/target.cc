@@ -24,7 +24,7 @@ constexpr auto kInstructionSets = std::to_array<InstructionSet>({
     {"neon", feature::kNeon32, "armhf"},
     {"baseline", feature::kSse4, "x86-64"},
     {"avx2", kUpToAvx2, "x86-64-avx2"},
-    {"avx_vnni", kUpToAvx2 | feature::kAvxVnni},
+    {"avx_vnni", kUpToAvx2 | feature::kAvxVnni, "x86-64-avx-vnni", true},
     {"avx512", kUpToAvx512, "x86-64-avx512"},
     {"avx512_vnni", kUpToVnni, "x86-64-avx512-vnni", true},
     {"avx512_bf16", kUpToVnni | feature::kAvx512Bf16},

@@ -1,6 +1,7 @@
 #include "kernels/microkernels/dispatch.h"
 
 #include <array>
+#include <numeric>
 #include <vector>
 
 #include "kernels/core/cost.h"
@@ -153,13 +154,6 @@ std::vector<MicrokernelTable> TablesWith(Features features, bool is_host) {
         neon_fp16::AddHalfWinograd(ukernels);
       }
     }
-    if constexpr (Includes(kBuiltFeatures, feature::kAvxVnni) &&
-                  (IsLinked("simd/dynamic_products") || IsLinked("simd/dynamic_lstm"))) {
-      if (is_host && table.row.features == feature::kAvx2 &&
-          Includes(features & DetectedFeatures(), feature::kAvxVnni)) {
-        ukernels.dynamic.gemm_in_runs = avx_vnni::GemmInRuns;
-      }
-    }
     AddGemms(kGemmEntries, features, table.row.features, is_host, ukernels);
     if constexpr (IsLinked("simd/blocks")) AddBlocks(features, is_host, ukernels);
     for (const auto& depthwise : kDepthwiseEntries) {
@@ -176,6 +170,15 @@ std::vector<MicrokernelTable> TablesWith(Features features, bool is_host) {
 
 const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmType gemm_type) {
   return ukernels.*kGemmPlaces[static_cast<size_t>(gemm_type)];
+}
+
+int64_t SmallNLanes(const MicrokernelTable& ukernels, int64_t columns, bool is_arm) {
+  if (is_arm) return columns < ukernels.lanes ? ukernels.lanes : 1;
+  const int64_t common = std::gcd<int64_t>(columns, ukernels.lanes);
+  const int64_t vectors = columns / common;
+  // Five take the registers of AVX-512.
+  const bool fits = vectors == 1 || vectors == 3 || (vectors == 5 && common == 8);
+  return fits ? ukernels.lanes / common : 1;
 }
 
 bool HasMicrokernels() { return NarrowestFeatures() != 0; }

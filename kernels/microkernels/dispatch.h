@@ -21,6 +21,10 @@ inline const MicrokernelTable& WidestMicrokernels(const Target& target) {
 
 const GemmMicrokernel& GemmMicrokernelOf(const MicrokernelTable& ukernels, GemmType gemm_type);
 
+// How many lanes MicrokernelTable::gemm_small_n gives each of these columns, so that they fill an
+// odd number of vectors. 1 if it does not take them.
+int64_t SmallNLanes(const MicrokernelTable& ukernels, int64_t columns, bool is_arm);
+
 // For the cost model: roughly how many vector FMAs the table's instruction set does in a second.
 double VectorsPerSecond(const MicrokernelTable& ukernels, const Target& target);
 

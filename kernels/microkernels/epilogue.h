@@ -62,6 +62,16 @@ struct Narrowing {
   uint32_t steps;
 };
 
+// The same on x86, whose packing instructions saturate: round, narrow to int16, add `minus_low`,
+// narrow to uint8, limit to `range` and add `least`. Each number is repeated to fill 32 bits.
+struct Packing {
+  uint32_t minus_low;
+  uint32_t range;
+  uint32_t least;
+  // Whether a multiplier is 1 or more in size, so that a scaled accumulator may not fit int32.
+  bool magnifies;
+};
+
 // How to subtract the zero point from an int8 or uint8: read it as unsigned, and compute (byte ^
 // flip) - zero. int8 has a flip of 128, and 128 added to its zero point, so that one loop serves
 // both types.
@@ -78,6 +88,7 @@ struct IntegerEpilogue {
   Rounding output;
   // For kScaled.
   Narrowing narrowing;
+  Packing packing;
   // The rest is for adding a residual. `output.zero_point` then has the zero point of the sum's
   // first operand subtracted already.
   float sum_multipliers[2];

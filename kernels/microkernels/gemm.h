@@ -61,20 +61,19 @@ struct GemmBlock {
   // Also says where row 0 of C is.
   Epilogue epilogue;
 
-  // The rest is for Arm's microkernels alone. How much of a segment's last k-group lies past its
-  // end.
+  // How much of a segment's last k-group lies past its end.
   int64_t spare_bytes;
-  // Unless null, row_sums(m) * weight_zero_points(n) is subtracted from each accumulator. Each
-  // row's sum fills a vector.
+  // Unless null, row_sums(m) * weight_zero_points(n) is subtracted from each accumulator. On
+  // Arm each row's sum fills a vector.
   const int32_t* row_sums;
   const int32_t* weight_zero_points;
-  // Whether the panel has -128 at the same place in two consecutive k-groups. The sum of their
-  // products might not fit 16 bits.
+  // For Arm: whether the panel has -128 at the same place in two consecutive k-groups. The sum
+  // of their products might not fit 16 bits.
   bool pairs_overflow;
 };
 
-// The most columns that MicrokernelTable::gemm_small_n takes.
-inline constexpr int kMaxSmallN = 4;
+// A row's result is the same in every block that has at least this many.
+inline constexpr int kFewestAlikeRows = 4;
 // How many panels MicrokernelTable::gemv_f32 takes at once.
 inline constexpr int kGemvPanels = 4;
 

@@ -25,6 +25,8 @@
   ROW(sse4,        feature::kSse4,       Int16, 4,     2,  true,         1.5F, 4,       24)        \
   ROW(avx2,        feature::kAvx2,       F32,   8,     3,  true,         1,    4,       24)        \
   ROW(avx2,        feature::kAvx2,       Int16, 8,     2,  true,         1.5F, 4,       24)        \
+  ROW(avx_vnni,    feature::kAvxVnni,    Int16, 8,     2,  true,         2,    4,       24)        \
+  ROW(avx_vnni,    feature::kAvxVnni,    Int8,  8,     2,  false,        4,    4,       24)        \
   ROW(avx512,      feature::kAvx512,     F32,   16,    4,  true,         1,    4,       24)        \
   ROW(avx512,      feature::kAvx512,     Int16, 16,    4,  true,         1.5F, 4,       24)        \
   ROW(avx512_vnni, feature::kAvx512Vnni, Int16, 16,    4,  true,         2,    4,       24)        \
@@ -46,19 +48,23 @@
 
 // The depthwise microkernels, which join the tables in the same way. Each is Depthwise<type>.
 #define STROP_DEPTHWISE_ROWS(ROW)                                                                  \
-  /*  namespace  features            type         lanes  channels  tap cost */                     \
-  ROW(sse4,      feature::kSse4,     F32,         4,     4,        1.3F)                           \
-  ROW(sse4,      feature::kSse4,     Int8InF32,   4,     4,        1.3F)                           \
-  ROW(avx2,      feature::kAvx2,     F32,         8,     8,        1.3F)                           \
-  ROW(avx2,      feature::kAvx2,     Int8InF32,   8,     8,        1.3F)                           \
-  ROW(avx512,    feature::kAvx512,   F32,         16,    16,       1.3F)                           \
-  ROW(avx512,    feature::kAvx512,   Int8InF32,   16,    16,       1.3F)                           \
-  ROW(neon,      feature::kNeon,     F32,         4,     4,        1.5F)                           \
-  ROW(neon,      feature::kNeon,     Int8InInt16, 4,     8,        2.7F)                           \
-  ROW(neon_fp16, feature::kNeonFp16, F16,         4,     8,        1.5F)                           \
-  ROW(neon_dot,  feature::kNeonDot,  Int8,        4,     8,        1.4F)                           \
-  ROW(neon32,    feature::kNeon32,   F32,         4,     4,        1.5F)                           \
-  ROW(neon32,    feature::kNeon32,   Int8InInt16, 4,     8,        2.7F)
+  /*  namespace    features              type         lanes  channels  tap cost */                 \
+  ROW(sse4,        feature::kSse4,       F32,         4,     4,        1.3F)                       \
+  ROW(sse4,        feature::kSse4,       Int8InPairs, 4,     4,        1.3F)                       \
+  ROW(avx2,        feature::kAvx2,       F32,         8,     8,        1.3F)                       \
+  ROW(avx2,        feature::kAvx2,       Int8InPairs, 8,     8,        1.3F)                       \
+  ROW(avx_vnni,    feature::kAvxVnni,    Int8InPairs, 8,     8,        1)                          \
+  ROW(avx_vnni,    feature::kAvxVnni,    Int8,        8,     8,        0.6F)                       \
+  ROW(avx512,      feature::kAvx512,     F32,         16,    16,       1.3F)                       \
+  ROW(avx512,      feature::kAvx512,     Int8InPairs, 16,    16,       1.3F)                       \
+  ROW(avx512_vnni, feature::kAvx512Vnni, Int8InPairs, 16,    16,       1)                          \
+  ROW(avx512_vnni, feature::kAvx512Vnni, Int8,        16,    16,       0.6F)                       \
+  ROW(neon,        feature::kNeon,       F32,         4,     4,        1.5F)                       \
+  ROW(neon,        feature::kNeon,       Int8InInt16, 4,     8,        2.7F)                       \
+  ROW(neon_fp16,   feature::kNeonFp16,   F16,         4,     8,        1.5F)                       \
+  ROW(neon_dot,    feature::kNeonDot,    Int8,        4,     8,        1.4F)                       \
+  ROW(neon32,      feature::kNeon32,     F32,         4,     4,        1.5F)                       \
+  ROW(neon32,      feature::kNeon32,     Int8InInt16, 4,     8,        2.7F)
 
 // The microkernels for block-quantized weights, which join the tables in the same way. A run is as
 // long as 16-bit accumulators allow, or else long enough to hide its scaling.
@@ -152,11 +158,6 @@ STROP_BLOCK_ROWS(STROP_DECLARE_BLOCKS)
 #undef STROP_DECLARE_TABLE
 #undef STROP_DECLARE_GEMM
 #undef STROP_DECLARE_DEPTHWISE
-
-// It takes the place of DynamicMicrokernels::gemm_in_runs in the "avx2" table.
-namespace avx_vnni {
-void GemmInRuns(const GemmBlock& block, const uint8_t* runs, int32_t* sums);
-}  // namespace avx_vnni
 
 // They complete the "neon" table.
 namespace neon_fp16 {

@@ -45,6 +45,13 @@ Narrowing NarrowingOf(const Saturation& output, bool fits_sixteen_bits) {
               (output.type == DataType::kU8 ? Narrowing::kUnsigned : 0)};
 }
 
+Packing PackingOf(const Saturation& output, absl::Span<const float> multipliers) {
+  return {0x00010001U * static_cast<uint16_t>(output.zero_point - output.min),
+          0x01010101U * static_cast<uint8_t>(output.max - output.min),
+          0x01010101U * static_cast<uint8_t>(output.min),
+          std::ranges::any_of(multipliers, [](float each) { return std::abs(each) >= 1; })};
+}
+
 }  // namespace
 
 static_assert(static_cast<int>(ActivationKind::kGeluTanh) ==
@@ -123,6 +130,7 @@ PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64
     multipliers_[channel / group_size * group_step + channel % group_size] =
         steps.Scale(1, channel);
   }
+  integers_.packing = PackingOf(steps.output, multipliers_);
 }
 
 Epilogue PreparedEpilogue::For(const KernelCall& call) const {

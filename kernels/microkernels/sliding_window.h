@@ -27,11 +27,19 @@ struct WindowLine {
 };
 
 // What a depthwise microkernel multiplies, and so how its weights are packed. That is as
-// [row][tap][channel], without zero points. But kInt8, which is for a dot product and takes only
-// lines that slide, has four rows together: [row / 4][tap][channel][row % 4]. It and kInt8InInt16
-// read uint8 inputs as 128 less.
-enum class DepthwiseType : uint8_t { kF32, kF16, kInt8InF32, kInt8InInt16, kInt8 };
+// [row][tap][channel], without zero points, but for the dot products:
+//
+//   kInt8         has four rows together, as [row / 4][tap][channel][row % 4]. It takes only lines
+//                 that slide.
+//   kInt8InPairs  has two rows together in the same way, as int16. Unless its lines slide, each tap
+//                 counts as a row.
+//
+// Arm reads uint8 inputs as 128 less, and x86 reads int8 inputs as 128 more.
+enum class DepthwiseType : uint8_t { kF32, kF16, kInt8InPairs, kInt8InInt16, kInt8 };
 inline constexpr int kDepthwiseTypes = 5;
+
+// With fewer, a line of bytes does not slide.
+inline constexpr int kFewestSlidingChannels = 8;
 
 struct DepthwiseLine {
   WindowLine window;
@@ -39,10 +47,14 @@ struct DepthwiseLine {
   // For 8-bit inputs. The padding is their zero point.
   bool is_unsigned;
   int32_t padding;
-  // Arm's microkernels have a quick way for a 3x3 or 5x5 window with a stride of 1, or of 2 without
-  // dilation. `pad` is at most (kernel - stride) * dilation, and an integer epilogue is kScaled.
+  // There is a quick way for a 3x3 or 5x5 window with a stride of 1, or of 2 without dilation, if
+  // an integer epilogue is kScaled. On Arm `pad` must also be at most (kernel - stride) * dilation.
   bool slides;
   Epilogue epilogue;
+  // On x86, several lines may slide at once. They are `line_step` bytes apart in the output, and
+  // each has its window `stride` further on in `window.rows`.
+  int64_t lines;
+  int64_t line_step;
 };
 
 struct DepthwiseMicrokernel {

@@ -47,10 +47,11 @@ struct MicrokernelTable {
   double speed;
 
   GemmMicrokernel gemm_f32;
-  // A GEMM for up to kMaxSmallN columns that fill no vector, vectorized along k rather than n.
-  // Segments must be at least a vector long. The weights are packed as [vector of k][column][lane].
-  // A segment's last vector is moved back to end with the segment, and is zero where it overlaps
-  // the one before. The epilogue only clamps: any other activation is left to the caller.
+  // A GEMM for a few columns that would leave lanes empty. Each gets several lanes instead, which
+  // take consecutive values of k (see SmallNLanes). Segments must be at least that long. The
+  // weights are packed as [step of k][column][lane]. A segment's last step is moved back to end
+  // with the segment, and is zero where it overlaps the one before. On Arm the epilogue only
+  // clamps: any other activation is left to the caller.
   void (*gemm_small_n)(const GemmBlock& block);
   // gemm_f32 for one row and any number of whole panels, of two vectors or more. Null on Arm, whose
   // GEMMs take such blocks themselves.
@@ -60,6 +61,8 @@ struct MicrokernelTable {
   // int8 weights, with inputs that are uint8 on x86 and int8 on Arm. x86 has one only with VNNI.
   // Arm has none for int16, as this one also takes weights with zero points.
   GemmMicrokernel gemm_int8;
+  // GemmBlock::row_sums, for rows of uint8. Null on Arm, which multiplies by a panel of ones.
+  void (*sum_rows)(const GemmBlock& block, int32_t* sums);
   // A, B, C and the residual have 16 bits, and the bias is float32.
   GemmMicrokernel gemm_f16;
   GemmMicrokernel gemm_bf16;

@@ -25,7 +25,6 @@ constexpr int64_t kMostPlainChannels = 4;
 // With fewer, the activation is a pass of its own over the whole output. Applied to each row, it
 // would leave most lanes idle.
 constexpr int64_t kFewestColumnsToActivate = 8;
-static_assert(kFewestColumnsToActivate > kMaxSmallN);
 constexpr int64_t kMostPhases = 256;
 
 // The variants exist for the tuner to try; the cost model never prefers them.
@@ -83,19 +82,27 @@ DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Va
   // it.
   constexpr int64_t kRowsThatRepayPacking = 1024;
   const bool may_use_small_n =
-      type == DataType::kF32 && parts.whole().group_out <= kMaxSmallN &&
+      type == DataType::kF32 &&
+      (parts.whole().groups == 1 || parts.whole().group_out < kFewestColumnsToActivate) &&
       (work.PacksOnce(problem) || parts.At(0).output_pixels() >= kRowsThatRepayPacking);
   struct Candidate {
     DirectOptions options;
     double seconds;
   };
   std::vector<Candidate> candidates;
+  const auto add = [&](const DirectOptions& options) {
+    double seconds = 0;
+    for (int64_t i = 0; i < parts.count(); ++i) {
+      seconds += DirectConvolution(parts.At(i), options, 1).Seconds(target);
+    }
+    candidates.push_back({options, seconds});
+  };
   for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
     DirectOptions options{.ukernels = &ukernels,
                           .input_type = problem.input().type,
                           .output_type = problem.output().type,
                           .splits_other_way = variant == Variant::kOtherSplit,
-                          .joins_panels = IsArm(target),
+                          .is_arm = IsArm(target),
                           .working_bytes = RatesOf(target).working_bytes};
     if (type == DataType::kF16) options.gemm_type = GemmType::kF16;
     if (type == DataType::kBF16) options.gemm_type = GemmType::kBF16;
@@ -110,14 +117,16 @@ DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Va
       options.max_nr_vectors =
           GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3 ? 3 : 2;
     }
-    for (const bool small_n : {false, true}) {
-      if (small_n && !may_use_small_n) break;
-      options.small_n = small_n;
-      double seconds = 0;
-      for (int64_t i = 0; i < parts.count(); ++i) {
-        seconds += DirectConvolution(parts.At(i), options, 1).Seconds(target);
-      }
-      candidates.push_back({options, seconds});
+    add(options);
+    if (may_use_small_n && SmallNLanes(ukernels, parts.whole().group_out, options.is_arm) > 1) {
+      options.small_n = true;
+      add(options);
+    }
+    // Weights with zero points can stay bytes, at the price of summing each row.
+    if (options.gemm_type == GemmType::kInt16 && ukernels.gemm_int8.max_nr_vectors > 0) {
+      options.gemm_type = GemmType::kInt8;
+      options.keeps_zero_points = true;
+      add(options);
     }
   }
   const auto fastest = [&] {

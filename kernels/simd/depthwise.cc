@@ -21,23 +21,22 @@
 namespace strop::simd {
 namespace {
 
-// Floats are exact up to 2^24, which is this many products of two bytes. A sum of halves is kept as
-// short, for its rounding errors.
-constexpr int64_t kMostTapsInFloats = 258;
+// A sum of halves is kept this short, for its rounding errors.
+constexpr int64_t kMostTapsInHalves = 258;
+// How many lines one call of an x86 microkernel takes. More repay its loading of the weights.
+constexpr int64_t kMostSlidingLines = 16;
 
-using WindowAxes = std::array<WindowAxis, Window::kAxes>;
-
-// DepthwiseLine::slides.
-bool Slides(const Problem& problem, const WindowAxes& axes) {
-  const auto& [d, h, w] = axes;
+// DepthwiseLine::slides. On x86 it depends on no size and no padding.
+bool Slides(const Problem& problem, const Target& target) {
+  const auto [d, h, w] = IsArm(target) ? LongestAxisLast(problem) : Window::Of(problem).axes;
   if (!IsFloat(problem.input().type) &&
-      (problem.has_input(kResidualInput) ||
+      (problem.has_input(kResidualInput) || problem.output().dims[1] < kFewestSlidingChannels ||
        problem.params.Get<Requantization>().multipliers.empty())) {
     return false;
   }
   return (w.kernel == 3 || w.kernel == 5) && d.kernel * h.kernel == w.kernel &&
          (w.stride == 1 || (w.stride == 2 && w.dilation == 1)) &&
-         w.pad_begin <= (w.kernel - w.stride) * w.dilation;
+         (!IsArm(target) || w.pad_begin <= (w.kernel - w.stride) * w.dilation);
 }
 
 struct DepthwiseChoice {
@@ -50,16 +49,18 @@ struct DepthwiseChoice {
   DepthwiseType type = DepthwiseType::kF32;
 };
 
-DepthwiseType DepthwiseTypeFor(const Problem& problem, const MicrokernelTable& ukernels) {
+DepthwiseType DepthwiseTypeFor(const Problem& problem, const MicrokernelTable& ukernels,
+                               const Target& target) {
   using enum DepthwiseType;
   const auto has = [&](DepthwiseType type) {
     return ukernels.depthwise[static_cast<size_t>(type)].channels > 0;
   };
   if (IsFloat(problem.input().type)) return problem.input().type == DataType::kF16 ? kF16 : kF32;
-  if (has(kInt8) && Slides(problem, Window::Of(problem).axes) && HasCentredWeights(problem)) {
+  if (has(kInt8) && problem.input(kWeightsInput).dims.back() > 1 && Slides(problem, target) &&
+      HasCentredWeights(problem)) {
     return kInt8;
   }
-  return has(kInt8InInt16) ? kInt8InInt16 : kInt8InF32;
+  return has(kInt8InInt16) ? kInt8InInt16 : kInt8InPairs;
 }
 
 DepthwiseChoice ChooseDepthwise(const Problem& problem, const Target& target) {
@@ -67,12 +68,13 @@ DepthwiseChoice ChooseDepthwise(const Problem& problem, const Target& target) {
   const auto seconds = [&](const DepthwiseChoice& choice) {
     // The second term is for loads and stores, which cost the same per vector at any width.
     return static_cast<double>(CeilDivide(channels, choice.microkernel().channels)) *
+           choice.microkernel().tap_cost *
            (1 / VectorsPerSecond(*choice.ukernels, target) +
             0.3 / VectorsPerSecond(WidestMicrokernels(target), target));
   };
   DepthwiseChoice best;
   for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
-    const DepthwiseChoice choice{&ukernels, DepthwiseTypeFor(problem, ukernels)};
+    const DepthwiseChoice choice{&ukernels, DepthwiseTypeFor(problem, ukernels, target)};
     if (choice.microkernel().channels > channels) continue;
     if (best.ukernels == nullptr || seconds(choice) < seconds(best)) best = choice;
   }
@@ -94,9 +96,8 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem, const Target& t
   const DepthwiseChoice choice = ChooseDepthwise(problem, target);
   if (choice.ukernels == nullptr) return Unsupported("there are too few channels");
   const auto [d, h, w] = LongestAxisLast(problem);
-  const bool limits_taps =
-      choice.type == DepthwiseType::kInt8InF32 || choice.type == DepthwiseType::kF16;
-  if (d.kernel * h.kernel > kMostWindowRows || (limits_taps && taps > kMostTapsInFloats)) {
+  if (d.kernel * h.kernel > kMostWindowRows ||
+      (choice.type == DepthwiseType::kF16 && taps > kMostTapsInHalves)) {
     return Unsupported("the window is too large");
   }
   const DepthwiseMicrokernel& microkernel = choice.microkernel();
@@ -112,24 +113,45 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem, const Target& t
          repeating + MemorySeconds(problem.BytesMoved(), target);
 }
 
-// The bytes of the weights alone, when they are packed as DepthwiseType says.
-uint64_t PackedWeightBytes(const Operand& weights, DepthwiseType type) {
-  if (type == DepthwiseType::kInt8) {
-    const int64_t side = weights.dims.back();
-    return 4 * CeilDivide(side, 4) * side * weights.dims[0];
+// Writes centred weights as [row / kRows][tap of the row][channel][row % kRows], where a row has
+// `width` taps, and each channel's sum to `sums`.
+template <typename Packed, int kRows>
+void PackIntegerTaps(const Tensor& source, const Tensor& zeros, int64_t width, std::byte* bytes,
+                     int32_t* sums) {
+  const int64_t channels = source.dims()[0];
+  const int64_t rows = source.count() / channels / width;
+  const ByteFormat format = FormatOf(source.type(), 0);
+  const auto* weights = reinterpret_cast<const uint8_t*>(source.data());
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const int32_t zero =
+        format.zero + ZeroPointAt(source.type(), zeros.data(), zeros.count() > 1 ? channel : 0);
+    int32_t sum = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      Packed* packed = reinterpret_cast<Packed*>(bytes) +
+                       (row / kRows * width * channels + channel) * kRows + row % kRows;
+      for (int64_t tap = 0; tap < width; ++tap, packed += channels * kRows) {
+        const int32_t weight = (*weights++ ^ format.flip) - zero;
+        *packed = static_cast<Packed>(weight);
+        sum += weight;
+      }
+    }
+    sums[channel] = sum;
   }
-  const bool is_short = type == DepthwiseType::kF16 || type == DepthwiseType::kInt8InInt16;
-  return CeilDivide(weights.count(), is_short ? 2 : 1) * 4;
 }
 
-// Quantized weights are followed by each channel's sum, as int32.
-Bytes PackDepthwiseWeights(const Problem& problem, DepthwiseType type, WeightCache& cache) {
+// As DepthwiseType says. Quantized weights are followed by each channel's sum, as int32.
+Bytes PackDepthwiseWeights(const Problem& problem, DepthwiseType type, const Target& target,
+                           WeightCache& cache) {
+  using enum DepthwiseType;
   const Operand& weights = problem.input(kWeightsInput);
   const int64_t channels = weights.dims[0];
   const int64_t taps = weights.count() / channels;
-  const int64_t width = weights.dims.back();
   const bool is_float = IsFloat(weights.type);
-  const uint64_t weight_bytes = PackedWeightBytes(weights, type);
+  const bool joins_rows = type == kInt8 || type == kInt8InPairs;
+  const int64_t width = joins_rows && Slides(problem, target) ? weights.dims.back() : 1;
+  const uint64_t weight_bytes =
+      4 * (joins_rows ? CeilDivide(taps / width, type == kInt8 ? 4 : 2) * width * channels
+                      : CeilDivide(weights.count(), type == kF32 ? 1 : 2));
   const Tensor zeros = problem.has_input(kWeightZeroPointInput)
                            ? problem.input(kWeightZeroPointInput).constant.Load()
                            : Tensor::Zeros(weights.type, {1});
@@ -139,29 +161,14 @@ Bytes PackDepthwiseWeights(const Problem& problem, DepthwiseType type, WeightCac
       return CopyStrided(SizeOf(weights.type), {taps, channels}, source.data(), {1, taps}, packed,
                          {channels, 1});
     }
-    auto* sums = reinterpret_cast<int32_t*>(packed + weight_bytes);
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const int32_t zero = ZeroPointAt(weights.type, zeros.data(), zeros.count() > 1 ? channel : 0);
-      sums[channel] = 0;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int32_t weight =
-            ZeroPointAt(weights.type, source.data(), channel * taps + tap) - zero;
-        sums[channel] += weight;
-        if (type == DepthwiseType::kInt8InF32) {
-          reinterpret_cast<float*>(packed)[tap * channels + channel] = static_cast<float>(weight);
-        } else if (type == DepthwiseType::kInt8InInt16) {
-          reinterpret_cast<int16_t*>(packed)[tap * channels + channel] =
-              static_cast<int16_t>(weight);
-        } else {
-          const int64_t row = tap / width;
-          packed[((row / 4 * width + tap % width) * channels + channel) * 4 + row % 4] =
-              static_cast<std::byte>(weight);
-        }
-      }
-    }
+    const auto pack_taps = type == kInt8          ? PackIntegerTaps<int8_t, 4>
+                           : type == kInt8InPairs ? PackIntegerTaps<int16_t, 2>
+                                                  : PackIntegerTaps<int16_t, 1>;
+    pack_taps(source, zeros, width, packed, reinterpret_cast<int32_t*>(packed + weight_bytes));
   };
   return cache.Pack(weights.constant,
                     absl::StrCat("depthwise ", static_cast<int>(type), " ",
+                                 type == kInt8InPairs ? absl::StrCat("by ", width, " ") : "",
                                  absl::BytesToHexString(zeros.bytes().view())),
                     weight_bytes + (is_float ? 0 : 4 * channels), pack);
 }
@@ -176,8 +183,7 @@ struct CompiledDepthwise {
     std::memset(result, 0, 4 * channels);
     if (bias != nullptr) std::memcpy(result, bias, problem.input(kBiasInput).byte_size());
     if (IsFloat(type)) return;
-    const bool is_shifted = choice.type != DepthwiseType::kInt8InF32 && type == DataType::kU8;
-    const auto zero = static_cast<uint32_t>(ZeroPointAt(type, zero_point) - (is_shifted ? 128 : 0));
+    const auto zero = static_cast<uint32_t>(ZeroPointAt(type, zero_point) + input_shift);
     const auto* sums =
         reinterpret_cast<const uint32_t*>(weights.data() + weights.size()) - channels;
     for (int64_t i = 0; i < channels; ++i) result[i] -= zero * sums[i];
@@ -186,6 +192,8 @@ struct CompiledDepthwise {
   DepthwiseChoice choice;
   Bytes weights;
   PreparedEpilogue epilogue;
+  // 0 or ±128: what the microkernel adds to each 8-bit input.
+  int32_t input_shift;
   // Corrected. Empty unless it is the same on every run, and not the model's own.
   std::vector<uint32_t> bias;
 };
@@ -198,9 +206,11 @@ absl::StatusOr<CompiledKernel> CompileDepthwise(const Problem& problem, const Ta
                                                 WeightCache& cache) {
   const int64_t channels = problem.output().dims[1];
   const DepthwiseChoice choice = ChooseDepthwise(problem, target);
+  const bool is_signed = problem.input().type == DataType::kI8;
   auto compiled = std::make_shared<CompiledDepthwise>(
-      CompiledDepthwise{choice, PackDepthwiseWeights(problem, choice.type, cache),
-                        PreparedEpilogue(problem, 1, channels, channels)});
+      CompiledDepthwise{choice, PackDepthwiseWeights(problem, choice.type, target, cache),
+                        PreparedEpilogue(problem, 1, channels, channels),
+                        (is_signed ? 128 : 0) - (IsArm(target) ? 128 : 0)});
   if (!TakesDepthwiseBiasAsItIs(problem) && !IsVariable(problem, kBiasInput) &&
       !IsVariable(problem, kInputZeroPointInput)) {
     compiled->bias.resize(channels);
@@ -238,11 +248,16 @@ struct BoundDepthwise {
     DepthwiseLine line{.weights = compiled->weights.data(),
                        .is_unsigned = type == DataType::kU8,
                        .padding = ZeroPointAt(type, call.In(kInputZeroPointInput)),
-                       .slides = slides};
+                       .slides = slides,
+                       .lines = 1};
     const auto convolve = compiled->choice.microkernel().run;
     const auto output_bytes = static_cast<int64_t>(SizeOf(call.output().type));
     const char* input =
         repeats == 1 ? call.In<char>() : reinterpret_cast<char*>(call.scratch + bias_bytes());
+    if (lines_per_task > 0) {
+      line.epilogue = epilogue;
+      return SlideOverLines(input, line, region);
+    }
     lines.ForEach(input, region, [&](const WindowIndirection::Line& next) {
       line.window = next.window;
       line.epilogue = epilogue;
@@ -251,12 +266,54 @@ struct BoundDepthwise {
     });
   }
 
+  // Gives the microkernel several lines at a time. They are a dilation apart, so that their windows
+  // share rows.
+  void SlideOverLines(const char* input, DepthwiseLine line, Region region) const {
+    const auto& [d, h, w] = lines.axes;
+    const Epilogue epilogue = line.epilogue;
+    const int64_t pixel_bytes = lines.channels * lines.element_bytes;
+    std::array<const char*, 2 * kMostSlidingLines + 3> rows;
+    line.window = {rows.data(), h.kernel,   lines.channels, w.input, w.kernel,
+                   w.stride,    w.dilation, w.pad_begin,    0,       w.output};
+    line.line_step = h.dilation * w.output * pixel_bytes;
+    const int64_t last = std::min(region.end * lines_per_task, lines.line_count());
+    for (int64_t first = region.begin * lines_per_task, count = 0; first < last; first += count) {
+      const int64_t image = first / h.output;
+      const int64_t y = first - image * h.output;
+      count = std::min({last - first, h.output - y, kMostSlidingLines * h.dilation});
+      for (int64_t phase = 0; phase < std::min(count, h.dilation); ++phase) {
+        line.lines = CeilDivide(count - phase, h.dilation);
+        for (int64_t i = 0; i < (line.lines - 1) * h.stride + h.kernel; ++i) {
+          const int64_t row = h.Tap(y + phase, i);
+          rows[i] = row >= 0 && row < h.input
+                        ? input + (image * h.input + row) * w.input * pixel_bytes
+                        : nullptr;
+        }
+        line.epilogue = Shifted(epilogue, (first + phase) * w.output * pixel_bytes);
+        compiled->choice.microkernel().run(line);
+      }
+    }
+  }
+
   const CompiledDepthwise* compiled;
   WindowIndirection lines;
+  // 0 if the microkernel takes one line at a time.
+  int64_t lines_per_task = 0;
   int64_t repeats = 1;
   bool slides = false;
   bool corrects_bias = false;
 };
+
+bool IsPlanar(const WindowAxis& depth) {
+  return depth.input == 1 && depth.output == 1 && depth.kernel == 1 && depth.pad_begin == 0;
+}
+
+// Lines are quicker together. So a task is a thread's whole share, or an equal part of that which
+// gives each call several.
+int64_t LinesPerTask(const WindowIndirection& lines, int threads) {
+  const int64_t share = CeilDivide(lines.line_count(), threads);
+  return CeilDivide(share, std::max<int64_t>(share / (7 * lines.axes[1].dilation), 1));
+}
 
 absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
   const Operand& input = problem.input();
@@ -273,7 +330,7 @@ absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
   const auto& [d, h, w] = lines.axes;
   if (d.kernel * h.kernel > kMostWindowRows) return Unsupported("the window is too large");
   const CompiledDepthwise& compiled = *bound->compiled;
-  bound->slides = Slides(problem, lines.axes);
+  bound->slides = Slides(problem, binder.target());
   if (compiled.choice.type == DepthwiseType::kInt8 && !bound->slides) {
     return Unsupported("the weights were packed for other padding");
   }
@@ -288,7 +345,13 @@ absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
   }
   const int64_t pixel_cost = (2 * d.kernel * h.kernel * w.kernel + 8) *
                              CeilDivide(channels, compiled.choice.microkernel().channels);
-  binder.AddPhase<&BoundDepthwise::Convolve>(bound, lines.tasks(), lines.TaskCost(pixel_cost));
+  int64_t together = 1;
+  if (!IsArm(binder.target()) && bound->slides && lines.pieces == 1 && IsPlanar(d) &&
+      h.stride == w.stride && (h.stride == 1 || h.dilation == 1)) {
+    together = bound->lines_per_task = LinesPerTask(lines, binder.threads());
+  }
+  binder.AddPhase<&BoundDepthwise::Convolve>(bound, CeilDivide(lines.tasks(), together),
+                                             together * lines.TaskCost(pixel_cost));
   return absl::OkStatus();
 }
 

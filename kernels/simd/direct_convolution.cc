@@ -23,9 +23,9 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
   const auto& [d, h, w] = shape.axes;
   const bool joins_taps = shape.groups == 1 && w.dilation == 1 && w.kernel > 0;
   const int64_t segment_length = shape.group_in * (joins_taps ? w.kernel : 1);
-  const bool small_n = options.small_n && shape.group_out <= kMaxSmallN &&
-                       shape.group_out < options.ukernels->lanes &&
-                       segment_length >= options.ukernels->lanes;
+  const int64_t lanes =
+      options.small_n ? SmallNLanes(*options.ukernels, shape.group_out, options.is_arm) : 1;
+  const bool small_n = lanes > 1 && segment_length >= lanes;
   return {.gemm_type = options.gemm_type,
           .panels = small_n ? Panels(shape.group_out)
                             : Panels(*options.ukernels, options.gemm_type, shape.group_out,
@@ -34,7 +34,7 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
           .steps = shape.weights,
           .row_sizes = {d.kernel, h.kernel, w.kernel, shape.group_in},
           .segment_length = segment_length,
-          .k_groups_at_once = small_n ? options.ukernels->lanes : 1,
+          .k_groups_at_once = small_n ? lanes : 1,
           .k_group_bytes = GemmMicrokernelOf(*options.ukernels, options.gemm_type).k_group_bytes,
           .keeps_zero_points = options.keeps_zero_points};
 }
@@ -116,6 +116,11 @@ void DirectConvolution::ChooseBlocks(int threads) {
     if (block_width_ > 4 * row_multiple || w.output > 16 * row_multiple) {
       block_width_ = std::min(w.output, CeilDivide(block_width_, row_multiple) * row_multiple);
     }
+    // A very short last block would round otherwise than the rest.
+    while (!options_.is_arm && block_width_ >= 2 * kFewestAlikeRows &&
+           w.output % block_width_ != 0 && w.output % block_width_ < kFewestAlikeRows) {
+      block_width_ = std::min(w.output, block_width_ + row_multiple);
+    }
   } else {
     block_width_ = EvenPart(w.output, std::max(16 * pixels, at_least(w)), 1);
     block_height_ = EvenPart(h.output, std::max(pixels / block_width_, at_least(h)), multiple);
@@ -154,9 +159,23 @@ double DirectConvolution::Seconds(const Target& target) const {
   // With NR of one vector, every FMA needs a load of its own.
   double efficiency = panels.width == ukernels.lanes ? 0.75 : 0.95;
   double finishing = IsInteger(options_.gemm_type) ? 6 : 2;
-  if (is_small_n()) {
-    efficiency = IsArm(target) ? 0.75 : 0.5;
-    finishing = (IsArm(target) ? 2 : 5) * ukernels.lanes;
+  if (is_small_n() && IsArm(target)) {
+    efficiency = 0.75;
+    finishing = 2 * ukernels.lanes;
+  } else if (is_small_n()) {
+    // A tile stays within a line, whose last rows wait for each FMA.
+    const int64_t line = block_width_;
+    efficiency = (vectors * static_cast<double>(packing_.k_groups_at_once) >
+                          static_cast<double>(shape_.groups)
+                      ? 0.95
+                      : 0.75) *
+                 static_cast<double>(line) /
+                 static_cast<double>(line + 2 * (line % 4) + line % 8 / 4);
+    finishing = 2 * static_cast<double>(packing_.k_groups_at_once);
+  }
+  // Each row is summed, and each accumulator corrected.
+  if (packing_.keeps_zero_points && !IsArm(target)) {
+    finishing += 2 + 10 * ukernels.lanes / static_cast<double>(columns);
   }
   const double steps =
       static_cast<double>(shape_.output_pixels()) * vectors *
@@ -193,7 +212,7 @@ void DirectConvolution::Bind(Binder& binder) {
       });
   ListSegments(binder);
   ListChunks(binder);
-  joins_panels_ = options_.joins_panels && chunks_.empty() &&
+  joins_panels_ = options_.is_arm && chunks_.empty() &&
                   packing_.panels.width ==
                       GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).max_nr_vectors *
                           LanesOf(*options_.ukernels, options_.gemm_type);
@@ -332,8 +351,10 @@ void DirectConvolution::Stage(const Block& block, const Operands& operands, char
   }
 }
 
-// Multiplying by ones gives the sums, whatever the window.
+// On Arm, multiplying by ones gives the sums.
 void DirectConvolution::SumRows(GemmBlock gemm, const char* ones, char* row_sums) const {
+  if (!options_.is_arm)
+    return options_.ukernels->sum_rows(gemm, reinterpret_cast<int32_t*>(row_sums));
   static constexpr IntegerEpilogue kUnscaled{.kind = IntegerEpilogue::Kind::kAccumulator};
   constexpr int64_t kStep = 4 * WeightPacking::kOnesColumns;
   gemm.output_steps = {kStep, kStep * gemm.line_length};

@@ -25,8 +25,8 @@ struct DirectOptions {
   bool small_n = false;
   // As in WeightPacking.
   bool keeps_zero_points = false;
-  // Whether the microkernel takes several panels for a single row. See GemmBlock::columns.
-  bool joins_panels = false;
+  // Arm's microkernels differ in what they take, such as several panels for a single row.
+  bool is_arm = false;
   // As in CoreRates.
   int64_t working_bytes = 0;
 };

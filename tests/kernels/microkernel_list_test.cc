@@ -25,6 +25,7 @@ std::string Tiles(absl::string_view cpu_class) {
 TEST(MicrokernelList, GivesEveryClassOfCpuItsTiles) {
   EXPECT_EQ(Tiles("x86-64"), "sse4 4 22000");
   EXPECT_EQ(Tiles("x86-64-avx2"), "avx2 8 32000, sse4 4 22000");
+  EXPECT_EQ(Tiles("x86-64-avx-vnni"), "avx_vnni 8 32200, sse4 4 22000");
   EXPECT_EQ(Tiles("x86-64-avx512"), "avx512 16 44000, avx2 8 32000, sse4 4 22000");
   EXPECT_EQ(Tiles("x86-64-avx512-vnni"), "avx512_vnni 16 44400, avx2 8 32000, sse4 4 22000");
   EXPECT_EQ(Tiles("aarch64"), "neon 4 40400");

@@ -130,6 +130,24 @@ TEST_P(SimdProducts, EveryTileIsExact) {
   }
 }
 
+// Long lines have tiles of their own, and a few columns get several lanes each.
+TEST_P(SimdProducts, LongLinesOfFewChannelsAreExact) {
+  for (const int64_t out : {1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 48, 64}) {
+    for (const int64_t side : {1, 1, 3}) {
+      const auto in = side == 1 ? random_.Pick<int64_t>({8, 17, 70}) : random_.Int(3, 7);
+      const int64_t groups = random_.Chance(0.8) ? 1 : 2;
+      const int64_t width = random_.Int(33, 56);
+      const int64_t pad = side / 2;
+      Sample sample = AnyProduct({1, groups * in, 3, width}, {groups * out, in, side, side},
+                                 {1, groups * out, 3, width}, groups * out);
+      sample.attrs.Set("pads", Dims(4, pad));
+      sample.attrs.Set("group", groups);
+      ASSERT_TRUE(ExpectExact(Op("Conv"), "direct", sample));
+      ASSERT_FALSE(HasFailure());
+    }
+  }
+}
+
 // Weights too large for the cache are read several panels at a time.
 TEST_P(SimdProducts, OneRowOfManyPanelsIsExact) {
   if (type() != DataType::kF32) GTEST_SKIP() << "sums this long are exact only in float32";
@@ -175,28 +193,32 @@ TEST_P(SimdProducts, LongSumsOfExtremeNumbersAreExact) {
 
 TEST_P(SimdProducts, DepthwiseWindowsAreExactAtEveryEdge) {
   if (type() == DataType::kBF16) GTEST_SKIP() << "it has no depthwise kernel";
-  for (int round = 0; round < 120; ++round) {
-    const auto side = random_.Pick<int64_t>({3, 3, 3, 5, 5, 2});
+  for (int round = 0; round < 240; ++round) {
+    const auto side = random_.Pick<int64_t>({3, 3, 3, 3, 5, 5, 2, 7});
     const int64_t stride = random_.Int(1, 2);
+    const Dims strides = {random_.Chance(0.9) ? stride : 3 - stride, stride};
     const int64_t dilation = random_.Chance(0.2) ? random_.Int(2, 4) : 1;
     const int64_t span = (side - 1) * dilation + 1;
     Dims pads = random_.Sizes(4, 0, random_.Chance(0.8) ? span / 2 : span);
     // A few lines are too long for one pass.
     const bool is_long = round % 30 == 0;
-    const int64_t channels = is_long ? 64 : random_.Pick<int64_t>({8, 11, 16, 43});
+    // A few images have too many lines for one call.
+    const bool is_tall = round % 30 == 1;
+    const int64_t channels = is_long ? 64 : random_.Pick<int64_t>({8, 11, 16, 24, 43, 81, 112});
     const auto size = [&](int axis, int64_t more) {
       return std::max<int64_t>(span - pads[axis] - pads[axis + 2], 1) + more;
     };
-    const Dims input = {1, channels, size(0, random_.Int(0, 1)),
+    const Dims input = {random_.Chance(0.8) ? 1 : 2, channels,
+                        size(0, random_.Int(0, is_tall ? 40 : 5)),
                         size(1, is_long ? 140 : random_.Int(0, 9))};
     const auto outputs = [&](int axis) {
-      return (input[axis + 2] + pads[axis] + pads[axis + 2] - span) / stride + 1;
+      return (input[axis + 2] + pads[axis] + pads[axis + 2] - span) / strides[axis] + 1;
     };
     Sample sample = AnyProduct(input, {channels, 1, side, side},
-                               {1, channels, outputs(0), outputs(1)}, channels);
+                               {input[0], channels, outputs(0), outputs(1)}, channels);
     sample.attrs.Set("group", channels);
     sample.attrs.Set("pads", pads);
-    sample.attrs.Set("strides", Dims{stride, stride});
+    sample.attrs.Set("strides", strides);
     sample.attrs.Set("dilations", Dims{dilation, dilation});
     ASSERT_TRUE(ExpectExact(Op("Conv"), "depthwise", sample));
     ASSERT_FALSE(HasFailure());

@@ -4,7 +4,8 @@ find_path(STROP_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 # A shared inline function could be linked in its AVX-512 form, so they include next to nothing.
 strop_check_includes(strop_microkernels SOURCES **
-  MAY_INCLUDE arm_neon.h hwy/highway.h kernels/microkernels/list.h schema/support/family.h)
+  MAY_INCLUDE arm_neon.h hwy/highway.h immintrin.h
+    kernels/microkernels/list.h schema/support/family.h)
 strop_find_sources(sources *)
 strop_apply_kernel_list(table.cc)
 
@@ -30,8 +31,10 @@ function(strop_add_isa name sources)
 endfunction()
 
 strop_find_sources(arm_sources arm/*)
+set(unscheduled ${arm_sources})
+list(FILTER unscheduled EXCLUDE REGEX "gemm_small_n\\.cc$")
 # GCC's first scheduling pass ignores how many registers there are.
-set_source_files_properties(${arm_sources} attention_panels.cc attention_rows.cc narrow_weights.cc
+set_source_files_properties(${unscheduled} attention_panels.cc attention_rows.cc narrow_weights.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 list(FILTER arm_sources EXCLUDE REGEX "f16\\.cc$")
 
@@ -41,9 +44,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   strop_find_sources(sources * x86/*)
   strop_add_isa(sse4 "${sources}" -msse4.2)
   strop_add_isa(avx2 "${sources}" ${avx2})
-  strop_add_isa(avx_vnni "x86/block_gemm.cc;x86/avx_vnni/gemm_in_runs.cc" ${avx2} -mavxvnni)
+  set(vnni_sources x86/block_gemm.cc x86/depthwise_int8.cc x86/gemm_int8.cc)
+  strop_add_isa(avx_vnni "${vnni_sources}" ${avx2} -mavxvnni)
   strop_add_isa(avx512 "${sources}" ${avx512})
-  strop_add_isa(avx512_vnni "x86/block_gemm.cc;x86/gemm_int8.cc" ${avx512} -mavx512vnni)
+  strop_add_isa(avx512_vnni "${vnni_sources}" ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway's functions are marked as needing the cryptographic extension, and inline only into code
   # that is too. No microkernel uses it, so they run on a Raspberry Pi, which lacks it.

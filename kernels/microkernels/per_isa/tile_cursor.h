@@ -22,6 +22,14 @@ struct TileCursor {
     }
   }
 
+  // The rows must all be in the present line.
+  HWY_INLINE void SkipInLine(const GemmBlock& block, int64_t rows) {
+    input += (rows - 1) * block.input_steps.step;
+    output += (rows - 1) * block.output_steps.step;
+    place_in_line += rows - 1;
+    NextRow(block);
+  }
+
   template <int kMr>
   HWY_INLINE void TakeRows(const GemmBlock& block, const char** inputs, int64_t* outputs) {
     const int64_t input_step = block.input_steps.step;

@@ -46,6 +46,7 @@ inline constexpr float kInfinity = __builtin_inff();
 void AddGemmSmallN(MicrokernelTable& ukernels);
 void AddBlockFloats(MicrokernelTable& ukernels);
 void AddGemv(MicrokernelTable& ukernels);
+void AddRowSums(MicrokernelTable& ukernels);
 void AddWinograd(MicrokernelTable& ukernels);
 void AddWinograd1d(MicrokernelTable& ukernels);
 void AddNarrowWeights(MicrokernelTable& ukernels);

@@ -8,6 +8,7 @@ struct FloatMath {
   using Sum = Floats;
   using Weights = Floats;
   using KGroup = Floats;
+  static constexpr bool kActivates = true;
   static constexpr int kSpareRegisters = HWY_NATIVE_FMA ? 0 : 1;
 
   static HWY_INLINE Floats LoadWeights(const char* panel) { return Load(panel); }
@@ -19,8 +20,14 @@ struct FloatMath {
   }
 
   template <int kMr, int kNrVectors>
+  static HWY_INLINE void Start(const GemmBlock& block, int64_t /*first_row*/,
+                               Floats (&sums)[kMr][kNrVectors]) {
+    StartWithBias(block, sums);
+  }
+
+  template <int kMr, int kNrVectors, typename Offsets>
   static HWY_INLINE void Finish(const GemmBlock& block, Floats (&sums)[kMr][kNrVectors],
-                                const int64_t* offsets) {
+                                const Offsets& offsets) {
     const Epilogue& epilogue = block.epilogue;
     const int64_t last_lanes = block.columns - (kNrVectors - 1) * kLanes;
     if (const char* residual = epilogue.residual) {
@@ -42,11 +49,6 @@ struct FloatMath {
       StoreFirst(Clamp(sums[r][v], low, high), output + offsets[r] + v * kVectorBytes,
                  v + 1 < kNrVectors ? kLanes : last_lanes);
     }
-    if (epilogue.floats.activation.kind == ActivationKind::kNone) return;
-    char* rows[kMr];
-    STROP_UNROLLED
-    for (int r = 0; r < kMr; ++r) rows[r] = output + offsets[r];
-    ActivateRows(epilogue.floats.activation, rows, kMr, block.columns);
   }
 };
 

@@ -1,7 +1,8 @@
 // The quantized GEMM microkernels, whose int32 sums are exact. Highway has no such operation, and
 // x86's pmaddubsw saturates. So without a four-way dot product (VNNI), both operands are
 // widened to int16.
-#include "kernels/microkernels/per_isa/requantize.h"
+#include "kernels/microkernels/per_isa/x86/byte_rounder.h"
+#include "kernels/microkernels/per_isa/x86/dot_products.h"
 #include "kernels/microkernels/per_isa/x86/gemm_tile.h"
 
 namespace strop::simd::STROP_SIMD_ISA {
@@ -39,10 +40,37 @@ HWY_INLINE void RequantizeAs(const Ints* sums, int64_t vectors, const int64_t* o
   });
 }
 
+// Kind::kScaled, in registers. As many rows as fit share a vector of bytes.
+template <int kMr, int kNrVectors, typename Offsets>
+HWY_INLINE void ScaleAndStore(const Epilogue& epilogue, const Ints (&sums)[kMr][kNrVectors],
+                              const Offsets& offsets, int64_t columns) {
+  constexpr int kRows = 4 / kNrVectors;
+  constexpr int kQuartersPerRow = 4 / kRows;
+  const ByteRounder<kVectorBytes> round(*epilogue.integers);
+  Floats multipliers[kNrVectors];
+  STROP_UNROLLED
+  for (int v = 0; v < kNrVectors; ++v) multipliers[v] = Load(epilogue.multipliers + v * kLanes);
+  char* const output = epilogue.output;
+  STROP_UNROLLED
+  for (int first = 0; first < kMr; first += kRows) {
+    const auto scaled = [&](int quarter) {
+      const int64_t v = Least(quarter % kQuartersPerRow, kNrVectors - 1);
+      return ToFloats(sums[Least(first + quarter / kQuartersPerRow, kMr - 1)][v]) * multipliers[v];
+    };
+    const auto bytes = round.InOrder(scaled(0), scaled(1), scaled(2), scaled(3));
+    STROP_UNROLLED
+    for (int r = 0; r < kRows; ++r) {
+      if (first + r < kMr)
+        StoreFirst(PartOf<kRows>(bytes, r), output + offsets[first + r], columns);
+    }
+  }
+}
+
 struct IntegerMath {
   using Sum = Ints;
   using Weights = Ints;
   using KGroup = Ints;
+  static constexpr bool kActivates = false;
 
   static HWY_INLINE Ints LoadWeights(const char* panel) { return LoadAs(kInts, panel); }
   static HWY_INLINE Ints Broadcast(const char* k_group) {
@@ -52,23 +80,20 @@ struct IntegerMath {
   }
 
   template <int kMr, int kNrVectors>
+  static HWY_INLINE void Start(const GemmBlock& block, int64_t /*first_row*/,
+                               Ints (&sums)[kMr][kNrVectors]) {
+    StartWithBias(block, sums);
+  }
+
+  template <int kMr, int kNrVectors, typename Offsets>
   static HWY_INLINE void Finish(const GemmBlock& block, Ints (&sums)[kMr][kNrVectors],
-                                const int64_t* offsets) {
+                                const Offsets& offsets) {
     const Epilogue& epilogue = block.epilogue;
-    if (epilogue.integers->kind == IntegerEpilogue::Kind::kScaled &&
-        block.columns == kNrVectors * kLanes) {
-      const Rounder round(epilogue.integers->output);
-      char* const output = epilogue.output;
-      STROP_UNROLLED
-      for (int v = 0; v < kNrVectors; ++v) {
-        const Floats multiplier = Load(epilogue.multipliers + v * kLanes);
-        STROP_UNROLLED
-        for (int r = 0; r < kMr; ++r) {
-          StoreLowBytes(round(ToFloats(sums[r][v]) * multiplier), output + offsets[r] + v * kLanes,
-                        kLanes);
-        }
+    if (epilogue.integers->kind == IntegerEpilogue::Kind::kScaled) {
+      if (block.columns == kNrVectors * kLanes) {
+        return ScaleAndStore(epilogue, sums, offsets, kNrVectors * kLanes);
       }
-      return;
+      if constexpr (kHasMasks) return ScaleAndStore(epilogue, sums, offsets, block.columns);
     }
     // Copies, since taking the address of the sums would keep them out of registers.
     Ints tile[kMr * kNrVectors];
@@ -82,42 +107,35 @@ struct IntegerMath {
   }
 };
 
-// The instructions are in assembly because, given the intrinsics, GCC copies the accumulators
-// between registers on every step.
-#ifdef __AVX512VNNI__
 struct Int16Math : IntegerMath {
-  static constexpr int kSpareRegisters = 0;
+  static constexpr int kSpareRegisters = kHasVnni ? 0 : 1;
 
   static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
-    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(k_group.raw), "v"(weights.raw));
-    return sum;
+    return AddPairProducts(k_group, weights, sum);
   }
 };
-#else
-struct Int16Math : IntegerMath {
-  static constexpr int kSpareRegisters = 1;
 
-  static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
-#if HWY_TARGET == HWY_SSE4
-    return sum + Ints{_mm_madd_epi16(k_group.raw, weights.raw)};
-#else
-    Ints products;
-    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-        : "+v"(sum.raw), "=&v"(products.raw)
-        : "v"(k_group.raw), "v"(weights.raw));
-    return sum;
-#endif
-  }
-};
-#endif
-
-#ifdef __AVX512VNNI__
+#ifdef STROP_VNNI
 struct Int8Math : IntegerMath {
   static constexpr int kSpareRegisters = 0;
 
   static HWY_INLINE Ints MultiplyAdd(Ints k_group, Ints weights, Ints sum) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(k_group.raw), "v"(weights.raw));
-    return sum;
+    return AddQuadProducts(k_group, weights, sum);
+  }
+
+  template <int kMr, int kNrVectors>
+  static HWY_INLINE void Start(const GemmBlock& block, int64_t first_row,
+                               Ints (&sums)[kMr][kNrVectors]) {
+    StartWithBias(block, sums);
+    if (HWY_LIKELY(block.row_sums == nullptr)) return;
+    STROP_UNROLLED
+    for (int r = 0; r < kMr; ++r) {
+      const Ints row_sum = SplatInt(block.row_sums[first_row + r]);
+      STROP_UNROLLED
+      for (int v = 0; v < kNrVectors; ++v) {
+        sums[r][v] -= row_sum * LoadAs(kInts, block.weight_zero_points + v * kLanes);
+      }
+    }
   }
 };
 #endif
@@ -145,7 +163,7 @@ void GemmInt16(const GemmBlock& block) {
   MultiplyBlock<Int16Math, kInt16Row.max_nr_vectors>(block);
 }
 
-#ifdef __AVX512VNNI__
+#ifdef STROP_VNNI
 void GemmInt8(const GemmBlock& block) {
   static_assert(kInt8Row.lanes == kLanes && !kInt8Row.has_signed_input);
   MultiplyBlock<Int8Math, kInt8Row.max_nr_vectors>(block);

@@ -1,4 +1,4 @@
-// GEMM for N of 1 to 4, where a vector of columns would be mostly empty. Vectors run along k
+// GEMM for N of 1 to 3, where a vector of columns would be mostly empty. Vectors run along k
 // instead, as in a dot product, and each accumulator's lanes are added up at the end.
 #include "kernels/microkernels/per_isa/tile_cursor.h"
 
@@ -6,16 +6,6 @@ namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
 using QuadTag = hn::FixedTag<float, 4>;
-
-template <typename Vector>
-HWY_INLINE hn::Vec<QuadTag> AddUpQuads(Vector quads) {
-  if constexpr (sizeof(Vector) == sizeof(hn::Vec<QuadTag>)) {
-    return quads;
-  } else {
-    const hn::Half<hn::DFromV<Vector>> half;
-    return AddUpQuads(hn::LowerHalf(half, quads) + hn::UpperHalf(half, quads));
-  }
-}
 
 // The horizontal sums of four vectors, as one vector of four lanes.
 HWY_INLINE hn::Vec<QuadTag> AddUpLanes(const Floats* sums) {
@@ -26,7 +16,7 @@ HWY_INLINE hn::Vec<QuadTag> AddUpLanes(const Floats* sums) {
   const auto fold = [](Floats a, Floats b) {
     return hn::InterleaveLower(kFloats, a, b) + hn::InterleaveUpper(kFloats, a, b);
   };
-  return AddUpQuads(fold(fold(sums[0], sums[2]), fold(sums[1], sums[3])));
+  return fold(fold(sums[0], sums[2]), fold(sums[1], sums[3]));
 #endif
 }
 
@@ -71,12 +61,7 @@ HWY_INLINE void FinishSmallNTile(const Epilogue& epilogue, const float* biases, 
     }
     const auto low = hn::Set(kQuad, epilogue.floats.low);
     const auto high = hn::Set(kQuad, epilogue.floats.high);
-#if HWY_ARCH_ARM
     totals[i / 4] = Clamp(total, low, high);
-#else
-    // In this order of operands a NaN passes through.
-    totals[i / 4] = hn::Min(high, hn::Max(low, total));
-#endif
   }
   if (is_dense) {
     STROP_UNROLLED
@@ -139,11 +124,8 @@ void MultiplySmallNBlock(const GemmBlock& block) {
       return MultiplySmallNTiles<8, 1>(block);
     case 2:
       return MultiplySmallNTiles<4, 2>(block);
-    case 3:
-      return MultiplySmallNTiles<4, 3>(block);
     default:
-      // Four columns that fill a vector go to the usual GEMM.
-      if constexpr (kLanes > kMaxSmallN) MultiplySmallNTiles<2, kMaxSmallN>(block);
+      return MultiplySmallNTiles<4, 3>(block);
   }
 }
 
