@@ -68,8 +68,9 @@ struct Packing {
   uint32_t minus_low;
   uint32_t range;
   uint32_t least;
-  // Whether a multiplier is 1 or more in size, so that a scaled accumulator may not fit int32.
-  bool magnifies;
+  // Whether a number may not fit int32, and so must first be limited to `high`.
+  bool may_overflow;
+  float high;
 };
 
 // How to subtract the zero point from an int8 or uint8: read it as unsigned, and compute (byte ^
@@ -88,6 +89,7 @@ struct IntegerEpilogue {
   Rounding output;
   // For kScaled.
   Narrowing narrowing;
+  // For the last rounding: `sum_output` if there is a residual.
   Packing packing;
   // The rest is for adding a residual. `output.zero_point` then has the zero point of the sum's
   // first operand subtracted already.

@@ -58,7 +58,7 @@
   ROW(avx512,      feature::kAvx512,     F32,         16,    16,       1.3F)                       \
   ROW(avx512,      feature::kAvx512,     Int8InPairs, 16,    16,       1.3F)                       \
   ROW(avx512_vnni, feature::kAvx512Vnni, Int8InPairs, 16,    16,       1)                          \
-  ROW(avx512_vnni, feature::kAvx512Vnni, Int8,        16,    16,       0.6F)                       \
+  ROW(avx512_vnni, feature::kAvx512Vnni, Int8,        16,    8,        0.3F)                       \
   ROW(neon,        feature::kNeon,       F32,         4,     4,        1.5F)                       \
   ROW(neon,        feature::kNeon,       Int8InInt16, 4,     8,        2.7F)                       \
   ROW(neon_fp16,   feature::kNeonFp16,   F16,         4,     8,        1.5F)                       \

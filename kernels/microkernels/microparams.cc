@@ -45,11 +45,10 @@ Narrowing NarrowingOf(const Saturation& output, bool fits_sixteen_bits) {
               (output.type == DataType::kU8 ? Narrowing::kUnsigned : 0)};
 }
 
-Packing PackingOf(const Saturation& output, absl::Span<const float> multipliers) {
+Packing PackingOf(const Saturation& output, bool may_overflow) {
   return {0x00010001U * static_cast<uint16_t>(output.zero_point - output.min),
           0x01010101U * static_cast<uint8_t>(output.max - output.min),
-          0x01010101U * static_cast<uint8_t>(output.min),
-          std::ranges::any_of(multipliers, [](float each) { return std::abs(each) >= 1; })};
+          0x01010101U * static_cast<uint8_t>(output.min), may_overflow, RoundingOf(output).high};
 }
 
 }  // namespace
@@ -130,7 +129,10 @@ PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64
     multipliers_[channel / group_size * group_step + channel % group_size] =
         steps.Scale(1, channel);
   }
-  integers_.packing = PackingOf(steps.output, multipliers_);
+  const auto magnifies = [](float multiplier) { return std::abs(multiplier) >= 1; };
+  integers_.packing = problem.has_input(kResidualInput)
+                          ? PackingOf(steps.sum.output, /*may_overflow=*/true)
+                          : PackingOf(steps.output, std::ranges::any_of(multipliers_, magnifies));
 }
 
 Epilogue PreparedEpilogue::For(const KernelCall& call) const {

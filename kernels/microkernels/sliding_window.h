@@ -59,7 +59,7 @@ struct DepthwiseLine {
 
 struct DepthwiseMicrokernel {
   void (*run)(const DepthwiseLine& line);
-  // How many it takes at once, and needs at least. 0 if the target has no such microkernel.
+  // How many it needs at least. 0 if the target has no such microkernel.
   int channels;
   // For the cost model: the time of a tap for those channels, relative to an FMA's.
   float tap_cost;

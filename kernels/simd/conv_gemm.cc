@@ -3,6 +3,7 @@
 // batch.
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "kernels/core/binder.h"
@@ -243,6 +244,7 @@ struct BoundPart {
 // batch, each has all three of its own.
 struct BoundConvGemm {
   void RunMatrices(const KernelCall& call, Region matrices) const;
+  void RunPartsTogether(const KernelCall& call, Region tasks) const;
 
   const PreparedEpilogue* epilogue;
   // Null unless the epilogue's own are for another number of columns.
@@ -253,7 +255,8 @@ struct BoundConvGemm {
   bool activates_last = false;
   uint64_t bias_offset = 0;
   uint64_t stages_offset = 0;
-  // From one worker's scratch memory to the next one's, if they split the batch.
+  // From one worker's scratch memory to the next one's, if they split the batch or run the parts
+  // together.
   uint64_t worker_step = 0;
 };
 
@@ -335,6 +338,30 @@ void BoundConvGemm::RunMatrices(const KernelCall& call, Region matrices) const {
       steps.Multiply(call, {0, part.convolution.tasks(), 0});
     }
   }
+}
+
+// A task is one of the first part's, and as large a share of each other part's. The phases of a
+// transposed convolution then find their input, and the output's cache lines, still in the cache.
+void BoundConvGemm::RunPartsTogether(const KernelCall& call, Region tasks) const {
+  const int64_t count = parts.front().convolution.tasks();
+  for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+    for (const BoundPart& part : parts) {
+      const int64_t own = part.convolution.tasks();
+      const Region share = {task * own / count, (task + 1) * own / count, 0};
+      if (share.begin == share.end) continue;
+      PartSteps(*this, part, 0, tasks.worker * worker_step).Multiply(call, share);
+    }
+  }
+}
+
+// Whether the parts need no preparing, and their weights all fit the cache at once.
+bool RunTogether(absl::Span<const BoundPart> parts, const DirectOptions& options) {
+  uint64_t weight_bytes = 0;
+  for (const BoundPart& part : parts) {
+    if (part.packs_weights || part.pads_bias) return false;
+    weight_bytes += part.convolution.packing().byte_size();
+  }
+  return parts.size() > 1 && std::cmp_less_equal(weight_bytes, options.working_bytes / 2);
 }
 
 void AddPartPhases(const BoundConvGemm& whole, const BoundPart& part, int64_t matrix,
@@ -434,6 +461,10 @@ absl::Status BindConvGemm(const Problem& problem, Binder& binder) {
     const GemmShape& gemm = *whole.gemm;
     binder.AddPhase<&BoundConvGemm::RunMatrices>(&whole, work.batch,
                                                  (gemm.m + 8) * gemm.k * CeilDivide(gemm.n, 16));
+  } else if (RunTogether(whole.parts, compiled.options)) {
+    const DirectConvolution& first = whole.parts.front().convolution;
+    binder.AddPhase<&BoundConvGemm::RunPartsTogether>(&whole, first.tasks(),
+                                                      first.task_cost() * std::ssize(whole.parts));
   } else {
     for (int64_t matrix = 0; matrix < work.batch; ++matrix) {
       for (const BoundPart& part : whole.parts) AddPartPhases(whole, part, matrix, binder);

@@ -206,14 +206,16 @@ absl::StatusOr<CompiledKernel> CompileDepthwise(const Problem& problem, const Ta
                                                 WeightCache& cache) {
   const int64_t channels = problem.output().dims[1];
   const DepthwiseChoice choice = ChooseDepthwise(problem, target);
+  // To whole vectors, as Epilogue asks.
+  const int64_t padded = CeilDivide(channels, choice.ukernels->lanes) * choice.ukernels->lanes;
   const bool is_signed = problem.input().type == DataType::kI8;
   auto compiled = std::make_shared<CompiledDepthwise>(
       CompiledDepthwise{choice, PackDepthwiseWeights(problem, choice.type, target, cache),
-                        PreparedEpilogue(problem, 1, channels, channels),
+                        PreparedEpilogue(problem, 1, channels, padded),
                         (is_signed ? 128 : 0) - (IsArm(target) ? 128 : 0)});
   if (!TakesDepthwiseBiasAsItIs(problem) && !IsVariable(problem, kBiasInput) &&
       !IsVariable(problem, kInputZeroPointInput)) {
-    compiled->bias.resize(channels);
+    compiled->bias.resize(padded);
     compiled->CorrectBias(problem, LoadIfPresent(problem, kBiasInput).data(),
                           LoadIfPresent(problem, kInputZeroPointInput).data(),
                           compiled->bias.data());

@@ -68,7 +68,7 @@ struct WeightPacking {
   WeightSteps steps;
   std::array<int64_t, 4> row_sizes;
   int64_t segment_length;
-  // 1, or for MicrokernelTable::gemm_small_n the lanes of a vector.
+  // 1, or for MicrokernelTable::gemm_small_n the lanes of a column.
   int64_t k_groups_at_once = 1;
   int64_t k_group_bytes = 4;
   // Without its zero point a weight may not fit int8. So it keeps the difference between that and

@@ -12,7 +12,8 @@ bool HostHasBFloat16() {
 }
 
 double GemmSpeedup(DataType type) {
-  if (SizeOf(type) == 1) return HostTarget().Has(feature::kAvx512Vnni) ? 4 : 2;
+  const bool has_vnni = (HostTarget().features & (feature::kAvx512Vnni | feature::kAvxVnni)) != 0;
+  if (SizeOf(type) == 1) return has_vnni ? 4 : 2;
   if (type == DataType::kF16) return HostTarget().Has(feature::kNeonFp16) ? 2 : 1;
   return type == DataType::kBF16 && HostHasBFloat16() ? 2 : 1;
 }

@@ -13,6 +13,7 @@ from tests.support.network import Network
 X86_CLASSES = {
     "baseline": "x86-64",
     "avx2": "x86-64-avx2",
+    "avx_vnni": "x86-64-avx-vnni",
     "avx512": "x86-64-avx512",
     "avx512_vnni": "x86-64-avx512-vnni",
 }

@@ -148,6 +148,15 @@ TEST_P(SimdProducts, LongLinesOfFewChannelsAreExact) {
   }
 }
 
+// The phases of a transposed convolution take turns, each with its own number of blocks.
+TEST_P(SimdProducts, TransposedPhasesCoverALargeImage) {
+  for (const int64_t out : {1, 8, 20}) {
+    Sample sample = AnyProduct({1, 16, 21, 45}, {16, out, 3, 3}, {1, out, 43, 91}, out);
+    sample.attrs.Set("strides", Dims{2, 2});
+    ASSERT_TRUE(ExpectExact(Op("ConvTranspose"), "direct", sample));
+  }
+}
+
 // Weights too large for the cache are read several panels at a time.
 TEST_P(SimdProducts, OneRowOfManyPanelsIsExact) {
   if (type() != DataType::kF32) GTEST_SKIP() << "sums this long are exact only in float32";
@@ -201,16 +210,17 @@ TEST_P(SimdProducts, DepthwiseWindowsAreExactAtEveryEdge) {
     const int64_t span = (side - 1) * dilation + 1;
     Dims pads = random_.Sizes(4, 0, random_.Chance(0.8) ? span / 2 : span);
     // A few lines are too long for one pass.
-    const bool is_long = round % 30 == 0;
+    const bool is_long = round % 15 == 0;
     // A few images have too many lines for one call.
     const bool is_tall = round % 30 == 1;
-    const int64_t channels = is_long ? 64 : random_.Pick<int64_t>({8, 11, 16, 24, 43, 81, 112});
+    const int64_t channels = is_long ? random_.Pick<int64_t>({64, 256})
+                                     : random_.Pick<int64_t>({8, 11, 16, 24, 43, 81, 112});
     const auto size = [&](int axis, int64_t more) {
       return std::max<int64_t>(span - pads[axis] - pads[axis + 2], 1) + more;
     };
     const Dims input = {random_.Chance(0.8) ? 1 : 2, channels,
                         size(0, random_.Int(0, is_tall ? 40 : 5)),
-                        size(1, is_long ? 140 : random_.Int(0, 9))};
+                        size(1, is_long ? 9000 / channels : random_.Int(0, 9))};
     const auto outputs = [&](int axis) {
       return (input[axis + 2] + pads[axis] + pads[axis + 2] - span) / strides[axis] + 1;
     };
@@ -222,6 +232,65 @@ TEST_P(SimdProducts, DepthwiseWindowsAreExactAtEveryEdge) {
     sample.attrs.Set("dilations", Dims{dilation, dilation});
     ASSERT_TRUE(ExpectExact(Op("Conv"), "depthwise", sample));
     ASSERT_FALSE(HasFailure());
+  }
+}
+
+// The output of a float convolution by the simd kernel of that variant, with channels last.
+std::vector<double> Convolved(absl::string_view variant, const Sample& sample) {
+  Graph graph;
+  Problem problem = Problem::Of(AddSampleNode(graph, "Conv", sample));
+  problem.inputs[0].layout = problem.outputs[0].layout = Layout::ChannelsLast(4);
+  const absl::Span<const KernelDef> kernels = KernelsFor(problem.op->id);
+  const KernelDef& kernel = *std::ranges::find_if(kernels, [&](const KernelDef& each) {
+    return each.backend == Backend::kSimd && each.variant == variant;
+  });
+  const std::vector<Tensor> inputs = {*sample.inputs[0], *sample.inputs[1]};
+  return Must(RunFenced(kernel, problem, inputs, {})).front().ToDoubles();
+}
+
+// Lines are computed one, two or four at a time, and a band may have any number of them.
+TEST(FloatProducts, DepthwiseLinesRoundAlikeInAnyNumber_simd) {
+  if (!simd::HasMicrokernels()) GTEST_SKIP() << "not on this CPU";
+  constexpr int64_t kChannels = 24;
+  constexpr int64_t kWidth = 9;
+  Random random(5);
+  for (const int64_t side : {3, 5}) {
+    const Tensor weights = random.Uniform({kChannels, 1, side, side});
+    const std::vector<double> pixels = random.Uniform({side + 7, kWidth, kChannels}).ToDoubles();
+    const auto first_lines = [&](int64_t lines) {
+      const int64_t area = (side + lines - 1) * kWidth;
+      std::vector<double> planes(kChannels * area);
+      for (size_t i = 0; i < planes.size(); ++i)
+        planes[i] = pixels[i % area * kChannels + i / area];
+      return Convolved(
+          "depthwise",
+          {.inputs = {TensorOf(DataType::kF32, {1, kChannels, area / kWidth, kWidth}, planes),
+                      weights},
+           .attrs = {{"group", kChannels}},
+           .constants = {kWeightsInput}});
+    };
+    const std::vector<double> all = first_lines(8);
+    for (const int64_t lines : {1, 2, 3, 7}) {
+      const std::vector<double> some = first_lines(lines);
+      EXPECT_TRUE(std::equal(some.begin(), some.end(), all.begin())) << side << " " << lines;
+    }
+  }
+}
+
+// An odd k ends with a step that overlaps the one before, whose weights of zero must not meet it.
+TEST(FloatProducts, AnInfiniteInputOfFewColumnsGivesNoNan_simd) {
+  if (!simd::HasMicrokernels()) GTEST_SKIP() << "not on this CPU";
+  constexpr int64_t kDepth = 37;
+  for (const int64_t columns : {1, 2, 3, 4, 8, 12, 24, 40}) {
+    const Dims weights = {columns, kDepth, 1, 1};
+    const Dims input = {1, kDepth, 1, 69};
+    const std::vector<double> results = Convolved(
+        "direct", {.inputs = {TensorOf(DataType::kF32, input,
+                                       std::vector<double>(ElementCount(input), INFINITY)),
+                              TensorOf(DataType::kF32, weights,
+                                       std::vector<double>(ElementCount(weights), 1))},
+                   .constants = {kWeightsInput}});
+    EXPECT_EQ(std::ranges::count(results, INFINITY), 69 * columns) << columns;
   }
 }
 

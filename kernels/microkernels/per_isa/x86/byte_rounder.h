@@ -15,18 +15,17 @@ class ByteRounder {
   using Bytes = hn::Vec<hn::FixedTag<uint8_t, kBytes>>;
   using Scaled = hn::Vec<hn::FixedTag<float, kBytes / 4>>;
 
-  // For IntegerEpilogue::Kind::kScaled.
-  HWY_INLINE explicit ByteRounder(const IntegerEpilogue& integers)
-      : magnified_(integers.packing.magnifies ? &integers.output.high : nullptr),
-        minus_low_(Repeated<Shorts>(integers.packing.minus_low)),
-        range_(Repeated<Bytes>(integers.packing.range)),
-        least_(Repeated<Bytes>(integers.packing.least)) {}
+  HWY_INLINE explicit ByteRounder(const Packing& packing)
+      : limit_(packing.may_overflow ? &packing.high : nullptr),
+        minus_low_(Repeated<Shorts>(packing.minus_low)),
+        range_(Repeated<Bytes>(packing.range)),
+        least_(Repeated<Bytes>(packing.least)) {}
 
   // Each 16 bytes of the result come from the same 16 bytes of the four.
   HWY_INLINE Bytes ByBlocks(Scaled a, Scaled b, Scaled c, Scaled d) const {
     // What is too large for int32 would be converted to the lowest one.
-    if (HWY_UNLIKELY(magnified_ != nullptr)) {
-      const Scaled high = hn::Set(hn::DFromV<Scaled>(), *magnified_);
+    if (HWY_UNLIKELY(limit_ != nullptr)) {
+      const Scaled high = hn::Set(hn::DFromV<Scaled>(), *limit_);
       a = hn::Min(a, high);
       b = hn::Min(b, high);
       c = hn::Min(c, high);
@@ -80,8 +79,8 @@ class ByteRounder {
     }
   }
 
-  // The upper bound, if Packing::magnifies.
-  const float* magnified_;
+  // Null unless Packing::may_overflow.
+  const float* limit_;
   Shorts minus_low_;
   Bytes range_;
   Bytes least_;

@@ -31,12 +31,17 @@ HWY_INLINE void AddColumn(const char* const (&rows)[kRows], int64_t offset, int 
   }
 }
 
-// Computes kLines lines from `first_line` on, for the bytes of each pixel from `first_byte` up to
-// `end_byte`. It takes kVectors at a time, with as many weights in registers as fit. A sum takes
-// its taps in the same order for any kLines and kVectors.
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// Computes some bytes of some pixels, in kLines lines from `first_line` on. It takes kVectors at a
+// time, with as many weights in registers as fit. A sum takes its taps in the same order for any
+// kLines and kVectors.
 template <int kSide, int kStride, int kLines, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void SlideOverFloats(const DepthwiseLine& line, int64_t first_line,
-                                              int64_t first_byte, int64_t end_byte) {
+                                              Range pixels, Range bytes) {
   constexpr int kRows = (kLines - 1) * kStride + kSide;
   constexpr int kOpen = OpenSums(kSide, kStride);
   constexpr int64_t kBytes = kVectors * kVectorBytes;
@@ -49,9 +54,9 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverFloats(const DepthwiseLine& line, int64_t
   char* const outputs = line.epilogue.output + first_line * line_step;
   const bool has_residual = line.epilogue.residual != nullptr;
   // Pixels that are a dilation apart share their columns.
-  for (int64_t x = window.begin; x < Least(window.begin + window.dilation, window.end); ++x) {
-    for (int64_t next = first_byte; next < end_byte; next += kBytes) {
-      const int64_t offset = Least(next, end_byte - kBytes);
+  for (int64_t x = pixels.begin; x < Least(pixels.begin + window.dilation, pixels.end); ++x) {
+    for (int64_t next = bytes.begin; next < bytes.end; next += kBytes) {
+      const int64_t offset = Least(next, bytes.end - kBytes);
       Floats bias[kVectors];
       Floats weights[kVectors][kSide * kSide];
       // Of the next output pixel, and of those after it.
@@ -80,7 +85,7 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverFloats(const DepthwiseLine& line, int64_t
       };
       STROP_UNROLLED
       for (int place = 0; place < kSide - kStride; ++place) add_column(place);
-      char* const end = outputs + window.end * pixel_bytes;
+      char* const end = outputs + pixels.end * pixel_bytes;
       for (char* output = outputs + x * pixel_bytes + offset; output < end;
            output += window.dilation * pixel_bytes) {
         STROP_UNROLLED
@@ -110,10 +115,17 @@ HWY_INLINE void SlideOverLines(const DepthwiseLine& line, int64_t first_line = 0
   const WindowLine& window = line.window;
   const int64_t pixel_bytes = 4 * window.channels;
   const int64_t whole = kVectors == 1 ? pixel_bytes : pixel_bytes & -(kVectors * kVectorBytes);
+  // Pixels a multiple of 1 KB apart fall into four sets of the L1 cache or fewer, which a long pass
+  // overflows.
+  const bool is_cut = kSide == 3 && kStride == 1 && pixel_bytes * window.dilation % 1024 == 0;
+  const int64_t piece = is_cut ? 8 * window.dilation : window.end - window.begin;
   for (; first_line + kLines <= line.lines; first_line += kLines) {
-    SlideOverFloats<kSide, kStride, kLines, kVectors>(line, first_line, 0, whole);
-    if (whole < pixel_bytes) {
-      SlideOverFloats<kSide, kStride, kLines, 1>(line, first_line, whole, pixel_bytes);
+    for (int64_t begin = window.begin, end = 0; begin < window.end; begin = end) {
+      end = window.end - begin <= piece + piece / 2 ? window.end : begin + piece;
+      SlideOverFloats<kSide, kStride, kLines, kVectors>(line, first_line, {begin, end}, {0, whole});
+      if (whole == pixel_bytes) continue;
+      SlideOverFloats<kSide, kStride, kLines, 1>(line, first_line, {begin, end},
+                                                 {whole, pixel_bytes});
     }
     if (line.epilogue.floats.activation.kind == ActivationKind::kNone) continue;
     char* results[kLines];

@@ -40,12 +40,29 @@ struct Quarters {
     }
   }
 
-  static HWY_INLINE Bytes LoadLines(const char* first, const char* last) {
-    const hn::FixedTag<uint8_t, kChannels> line;
+  // With masks, two lines may have fewer than kChannels each.
+  static constexpr bool kMayBeShort = kHasMasks && kLines == 2;
+  using LineTag = hn::FixedTag<uint8_t, kChannels>;
+  using LineMask = hn::Mask<LineTag>;
+
+  static HWY_INLINE Bytes LoadLines(const char* first, const char* last, LineMask mask) {
+    const auto load = [&](const char* data) {
+      return kMayBeShort ? hn::MaskedLoad(mask, LineTag(), reinterpret_cast<const uint8_t*>(data))
+                         : LoadAs(LineTag(), data);
+    };
     if constexpr (kLines == 1) {
-      return LoadAs(line, first);
+      return load(first);
     } else {
-      return hn::Combine(ByteTag(), LoadAs(line, last), LoadAs(line, first));
+      return hn::Combine(ByteTag(), load(last), load(first));
+    }
+  }
+
+  static HWY_INLINE void StoreLine(Bytes results, int line, LineMask mask, char* output) {
+    if constexpr (kMayBeShort) {
+      hn::BlendedStore(PartOf<kLines>(results, line), mask, LineTag(),
+                       reinterpret_cast<uint8_t*>(output));
+    } else {
+      Store(PartOf<kLines>(results, line), output);
     }
   }
 
@@ -89,9 +106,10 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverBytes(const DepthwiseLine& line, int64_t 
   const hn::Repartition<float, typename Math::ByteTag> floats;
   const WindowLine window = line.window;
   const int64_t channels = window.channels;
+  const auto mask = hn::FirstN(typename Math::LineTag(), Least(channels, kChannels));
   const Padding padding(line);
   const auto flip = hn::Set(bytes, line.is_unsigned ? 0 : 0x80);
-  const ByteRounder<Math::kBytes> round(*line.epilogue.integers);
+  const ByteRounder<Math::kBytes> round(line.epilogue.integers->packing);
 
   Words weights[kParts * kSide][4];
   Words bias[4];
@@ -126,8 +144,8 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverBytes(const DepthwiseLine& line, int64_t 
         if (cursor.is_inside()) {
           STROP_UNROLLED
           for (int r = 0; r < kSide; ++r) {
-            rows[r] =
-                hn::Xor(Math::LoadLines(cursor.inputs[r], cursor.inputs[r + kSecondLine]), flip);
+            rows[r] = hn::Xor(
+                Math::LoadLines(cursor.inputs[r], cursor.inputs[r + kSecondLine], mask), flip);
           }
         } else {
           STROP_UNROLLED
@@ -159,8 +177,8 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverBytes(const DepthwiseLine& line, int64_t 
           return hn::ConvertTo(floats, sums[0][q]) * hn::BitCast(floats, multipliers[q]);
         };
         const auto results = round.ByBlocks(scaled(0), scaled(1), scaled(2), scaled(3));
-        if constexpr (kLines == 2) Store(PartOf<2>(results, 1), output + second_step);
-        Store(PartOf<kLines>(results, 0), output);
+        if constexpr (kLines == 2) Math::StoreLine(results, 1, mask, output + second_step);
+        Math::StoreLine(results, 0, mask, output);
         STROP_UNROLLED
         for (int i = 0; i < 4 * kOpen; ++i) {
           sums[i / 4][i % 4] = i / 4 + 1 < kOpen ? sums[i / 4 + 1][i % 4] : bias[i % 4];
@@ -176,6 +194,10 @@ template <int kTaps, int kSide, int kStride, int kChannels = kVectorBytes>
 HWY_INLINE void SlideOverChannels(const DepthwiseLine& line, int64_t channel = 0) {
   constexpr bool kIsNarrowest = kChannels == kLanes || kChannels == kFewestSlidingChannels;
   const int64_t channels = line.window.channels;
+  if (kHasMasks && kChannels < kVectorBytes && channels < kChannels &&
+      (kIsNarrowest || channels > kChannels / 2)) {
+    return SlideOverBytes<kTaps, kSide, kStride, kChannels>(line, 0);
+  }
   for (; channels >= kChannels && channels - channel > (kIsNarrowest ? 0 : kChannels / 2);
        channel += kChannels) {
     SlideOverBytes<kTaps, kSide, kStride, kChannels>(line, Least(channel, channels - kChannels));

@@ -8,33 +8,43 @@
 namespace strop::simd::STROP_SIMD_ISA {
 namespace {
 
+// Takes a vector of columns at a time, and rounds four rows of it together.
 template <IntegerEpilogue::Kind kKind>
 HWY_INLINE void RequantizeAs(const Ints* sums, int64_t vectors, const int64_t* offsets,
                              int64_t rows, int64_t channel, int64_t columns,
                              const Epilogue& epilogue) {
   using Kind = IntegerEpilogue::Kind;
-  const IntegerEpilogue integers = *epilogue.integers;
-  const Rounder round(integers.output);
-  const Rounder round_sum(integers.sum_output);
+  const IntegerEpilogue& integers = *epilogue.integers;
+  const ByteRounder<kVectorBytes> round(integers.packing);
+  const Floats low = Splat(integers.output.low);
+  const Floats high = Splat(integers.output.high);
+  const Floats unshift = Splat(static_cast<float>(integers.output.zero_point) - kRoundingShift);
+  const Floats own_multiplier = Splat(integers.sum_multipliers[0]);
+  const Floats residual_multiplier = Splat(integers.sum_multipliers[1]);
+  const ByteFormat format = integers.residual;
   char* const output = epilogue.output;
   const char* const residual = epilogue.residual;
   ForEachVector(columns, [&](int64_t column, int64_t lanes) {
-    const Ints* sum = sums + column / kLanes;
-    const Floats multiplier =
-        kKind == Kind::kAccumulator ? Splat(0) : Load(epilogue.multipliers + channel + column);
-    for (int64_t r = 0; r < rows; ++r, sum += vectors) {
-      const Floats scaled = ToFloats(*sum) * multiplier;
-      if constexpr (kKind == Kind::kAccumulator) {
-        StoreFirst(*sum, output + offsets[r] + 4 * column, lanes);
-      } else if constexpr (kKind == Kind::kScaled) {
-        StoreLowBytes(round(scaled), output + offsets[r] + column, lanes);
-      } else {
-        const Floats a = kKind == Kind::kRoundedSum ? ToFloats(round(scaled)) : scaled;
-        const Floats b =
-            ToFloats(LoadCentred(residual + offsets[r] + column, lanes, integers.residual));
-        const Floats total =
-            a * Splat(integers.sum_multipliers[0]) + b * Splat(integers.sum_multipliers[1]);
-        StoreLowBytes(round_sum(total), output + offsets[r] + column, lanes);
+    const Floats multiplier = Load(epilogue.multipliers + channel + column);
+    // A row past the last repeats that one.
+    const auto total = [&](int64_t row) {
+      const int64_t r = Least(row, rows - 1);
+      Floats scaled = ToFloats(sums[r * vectors + column / kLanes]) * multiplier;
+      if (kKind == Kind::kScaled) return scaled;
+      if (kKind == Kind::kRoundedSum) {
+        scaled = hn::Min(hn::Max(scaled, low), high) + Splat(kRoundingShift) + unshift;
+      }
+      return scaled * own_multiplier +
+             ToFloats(LoadCentred(residual + offsets[r] + column, lanes, format)) *
+                 residual_multiplier;
+    };
+    for (int64_t first = 0; first < rows; first += 4) {
+      const auto bytes =
+          round.InOrder(total(first), total(first + 1), total(first + 2), total(first + 3));
+      STROP_UNROLLED
+      for (int r = 0; r < 4; ++r) {
+        if (first + r < rows)
+          StoreFirst(PartOf<4>(bytes, r), output + offsets[first + r] + column, lanes);
       }
     }
   });
@@ -46,7 +56,7 @@ HWY_INLINE void ScaleAndStore(const Epilogue& epilogue, const Ints (&sums)[kMr][
                               const Offsets& offsets, int64_t columns) {
   constexpr int kRows = 4 / kNrVectors;
   constexpr int kQuartersPerRow = 4 / kRows;
-  const ByteRounder<kVectorBytes> round(*epilogue.integers);
+  const ByteRounder<kVectorBytes> round(epilogue.integers->packing);
   Floats multipliers[kNrVectors];
   STROP_UNROLLED
   for (int v = 0; v < kNrVectors; ++v) multipliers[v] = Load(epilogue.multipliers + v * kLanes);
@@ -94,6 +104,16 @@ struct IntegerMath {
         return ScaleAndStore(epilogue, sums, offsets, kNrVectors * kLanes);
       }
       if constexpr (kHasMasks) return ScaleAndStore(epilogue, sums, offsets, block.columns);
+    }
+    if (epilogue.integers->kind == IntegerEpilogue::Kind::kAccumulator &&
+        block.columns == kNrVectors * kLanes) {
+      char* const output = epilogue.output;
+      STROP_UNROLLED
+      for (int i = 0; i < kMr * kNrVectors; ++i) {
+        Store(sums[i / kNrVectors][i % kNrVectors],
+              output + offsets[i / kNrVectors] + i % kNrVectors * kVectorBytes);
+      }
+      return;
     }
     // Copies, since taking the address of the sums would keep them out of registers.
     Ints tile[kMr * kNrVectors];
@@ -148,7 +168,11 @@ HWY_NOINLINE HWY_FLATTEN void RequantizeTile(const Ints* sums, int64_t vectors,
   using enum IntegerEpilogue::Kind;
   switch (epilogue.integers->kind) {
     case kAccumulator:
-      return RequantizeAs<kAccumulator>(sums, vectors, offsets, rows, channel, columns, epilogue);
+      return ForEachVector(columns, [&, output = epilogue.output](int64_t column, int64_t lanes) {
+        for (int64_t r = 0; r < rows; ++r) {
+          StoreFirst(sums[r * vectors + column / kLanes], output + offsets[r] + 4 * column, lanes);
+        }
+      });
     case kScaled:
       return RequantizeAs<kScaled>(sums, vectors, offsets, rows, channel, columns, epilogue);
     case kRoundedSum:
