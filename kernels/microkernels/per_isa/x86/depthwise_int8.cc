@@ -217,13 +217,25 @@ HWY_INLINE void SlideSquareWindow(const DepthwiseLine& line) {
 
 // A vector's worth of channels from two places, as two int16s in each lane.
 HWY_INLINE Ints LoadPairs(const char* first, const char* second) {
-  const auto load = [](const char* data) {
-    return hn::PromoteTo(kInts, LoadAs(kNarrowBytes, data));
-  };
-  return hn::Or(load(first), hn::ShiftLeft<16>(load(second)));
+  const __m128i a = LoadAs(kNarrowBytes, first).raw;
+  const __m128i b = LoadAs(kNarrowBytes, second).raw;
+#if HWY_TARGET == HWY_AVX3
+  // Each 128 bits get four bytes of both, and then spread those.
+  const __m512i words = _mm512_setr_epi32(0, 16, 0, 0, 1, 17, 0, 0, 2, 18, 0, 0, 3, 19, 0, 0);
+  const __m512i bytes =
+      _mm512_broadcast_i32x4(_mm_setr_epi8(0, -1, 4, -1, 1, -1, 5, -1, 2, -1, 6, -1, 3, -1, 7, -1));
+  return Ints{_mm512_shuffle_epi8(
+      _mm512_permutex2var_epi32(_mm512_castsi128_si512(a), words, _mm512_castsi128_si512(b)),
+      bytes)};
+#elif HWY_TARGET == HWY_AVX2
+  return Ints{_mm256_cvtepu8_epi16(_mm_unpacklo_epi8(a, b))};
+#else
+  return Ints{_mm_cvtepu8_epi16(_mm_unpacklo_epi8(a, b))};
+#endif
 }
 
 // Any window and any epilogue, for kPixels neighbouring pixels. A lane holds two consecutive taps.
+// It takes two vectors of channels at a time, which share the work of finding each tap.
 template <int kPixels>
 HWY_NOINLINE HWY_FLATTEN void ConvolveAnyBytes(const DepthwiseLine& line, int64_t x,
                                                int64_t pixels) {
@@ -237,12 +249,14 @@ HWY_NOINLINE HWY_FLATTEN void ConvolveAnyBytes(const DepthwiseLine& line, int64_
   const int64_t reach = (kPixels - 1) * window.stride;
   const int64_t output_size =
       epilogue.integers->kind == IntegerEpilogue::Kind::kAccumulator ? 4 : 1;
-  for (int64_t next = 0; next < channels; next += kLanes) {
+  for (int64_t next = 0; next < channels; next += 2 * kLanes) {
     const int64_t channel = Least(next, channels - kLanes);
-    Ints sums[kPixels];
+    const int64_t starts[2] = {0, Least(kLanes, channels - kLanes - channel)};
+    Ints sums[2][kPixels];
     STROP_UNROLLED
-    for (int i = 0; i < kPixels; ++i) {
-      sums[i] = LoadAs(kInts, static_cast<const int32_t*>(epilogue.bias) + channel);
+    for (int i = 0; i < 2 * kPixels; ++i) {
+      sums[i % 2][i / 2] =
+          LoadAs(kInts, static_cast<const int32_t*>(epilogue.bias) + channel + starts[i % 2]);
     }
     const int32_t* packed = static_cast<const int32_t*>(line.weights) + channel;
     for (int64_t row = 0, tap = 0; row < window.row_count; packed += channels) {
@@ -262,12 +276,17 @@ HWY_NOINLINE HWY_FLATTEN void ConvolveAnyBytes(const DepthwiseLine& line, int64_
         tap = 0;
         ++row;
       }
-      const Ints weights = LoadAs(kInts, packed);
+      const Ints weights[2] = {LoadAs(kInts, packed), LoadAs(kInts, packed + starts[1])};
       const auto add_pixels = [&](const auto& place) {
         STROP_UNROLLED
         for (int i = 0; i < kPixels; ++i) {
-          sums[i] =
-              AddPairProducts(hn::Xor(LoadPairs(place(i, 0), place(i, 1)), flip), weights, sums[i]);
+          const char* const first = place(i, 0);
+          const char* const second = place(i, 1);
+          STROP_UNROLLED
+          for (int v = 0; v < 2; ++v) {
+            const Ints pairs = hn::Xor(LoadPairs(first + starts[v], second + starts[v]), flip);
+            sums[v][i] = AddPairProducts(pairs, weights[v], sums[v][i]);
+          }
           Advance(places[0], step);
           Advance(places[1], step);
         }
@@ -282,26 +301,30 @@ HWY_NOINLINE HWY_FLATTEN void ConvolveAnyBytes(const DepthwiseLine& line, int64_
       });
     }
     // Copies, since taking the address of the sums would keep them out of registers.
-    Ints tile[kPixels];
-    int64_t offsets[kPixels];
+    Ints tiles[2][kPixels];
     STROP_UNROLLED
-    for (int i = 0; i < kPixels; ++i) {
-      tile[i] = sums[i];
-      offsets[i] = ((x + i) * channels + channel) * output_size;
+    for (int i = 0; i < 2 * kPixels; ++i) tiles[i % 2][i / 2] = sums[i % 2][i / 2];
+    for (int v = 0; v < (starts[1] > 0 ? 2 : 1); ++v) {
+      int64_t offsets[kPixels];
+      for (int i = 0; i < kPixels; ++i) {
+        offsets[i] = ((x + i) * channels + channel + starts[v]) * output_size;
+      }
+      RequantizeTile(tiles[v], 1, offsets, pixels, channel + starts[v], kLanes, epilogue);
     }
-    RequantizeTile(tile, 1, offsets, pixels, channel, kLanes, epilogue);
   }
 }
 
 }  // namespace
 
 void DepthwiseInt8InPairs(const DepthwiseLine& line) {
-  constexpr int kRunPixels = 8;
+  constexpr int kRunPixels = kRegisters / 4;
   if (line.slides) return SlideSquareWindow<2>(line);
   for (int64_t x = line.window.begin; x < line.window.end;) {
     const int64_t left = line.window.end - x;
-    const int64_t pixels = left > 2 ? Least(left, kRunPixels) : 1;
-    (pixels > 1 ? ConvolveAnyBytes<kRunPixels> : ConvolveAnyBytes<1>)(line, x, pixels);
+    const int64_t pixels = Least(left, kRunPixels);
+    (pixels > 4   ? ConvolveAnyBytes<kRunPixels>
+     : pixels > 1 ? ConvolveAnyBytes<4>
+                  : ConvolveAnyBytes<1>)(line, x, pixels);
     x += pixels;
   }
 }
