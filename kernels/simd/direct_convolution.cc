@@ -164,13 +164,10 @@ double DirectConvolution::Seconds(const Target& target) const {
     finishing = 2 * ukernels.lanes;
   } else if (is_small_n()) {
     // A tile stays within a line, whose last rows wait for each FMA.
-    const int64_t line = block_width_;
-    efficiency = (vectors * static_cast<double>(packing_.k_groups_at_once) >
-                          static_cast<double>(shape_.groups)
-                      ? 0.95
-                      : 0.75) *
-                 static_cast<double>(line) /
-                 static_cast<double>(line + 2 * (line % 4) + line % 8 / 4);
+    const int64_t waits = 2 * (block_width_ % 4) + block_width_ % 8 / 4;
+    const bool is_one_vector = panels.columns * packing_.k_groups_at_once == ukernels.lanes;
+    efficiency = (is_one_vector ? 0.75 : 0.95) * static_cast<double>(block_width_) /
+                 static_cast<double>(block_width_ + waits);
     finishing = 2 * static_cast<double>(packing_.k_groups_at_once);
   }
   // Each row is summed, and each accumulator corrected.

@@ -192,7 +192,7 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverBytes(const DepthwiseLine& line, int64_t 
 // less work than narrower ones.
 template <int kTaps, int kSide, int kStride, int kChannels = kVectorBytes>
 HWY_INLINE void SlideOverChannels(const DepthwiseLine& line, int64_t channel = 0) {
-  constexpr bool kIsNarrowest = kChannels == kLanes || kChannels == kFewestSlidingChannels;
+  constexpr bool kIsNarrowest = kChannels == (kHasMasks ? kLanes : kFewestSlidingChannels);
   const int64_t channels = line.window.channels;
   if (kHasMasks && kChannels < kVectorBytes && channels < kChannels &&
       (kIsNarrowest || channels > kChannels / 2)) {
