@@ -248,7 +248,7 @@ std::vector<double> Convolved(absl::string_view variant, const Sample& sample) {
   return Must(RunFenced(kernel, problem, inputs, {})).front().ToDoubles();
 }
 
-// Lines are computed one, two or four at a time, and a band may have any number of them.
+// Lines are computed one to four at a time, and a band may have any number of them.
 TEST(FloatProducts, DepthwiseLinesRoundAlikeInAnyNumber_simd) {
   if (!simd::HasMicrokernels()) GTEST_SKIP() << "not on this CPU";
   constexpr int64_t kChannels = 24;

@@ -107,7 +107,7 @@ HWY_NOINLINE HWY_FLATTEN void SlideOverFloats(const DepthwiseLine& line, int64_t
   }
 }
 
-// Takes kLines lines at a time, and then half as many.
+// Takes kLines lines at a time, and then the rest together.
 template <int kSide, int kStride, int kLines>
 HWY_INLINE void SlideOverLines(const DepthwiseLine& line, int64_t first_line = 0) {
   // A pass that takes half of each cache line would fetch them all twice.
@@ -136,7 +136,7 @@ HWY_INLINE void SlideOverLines(const DepthwiseLine& line, int64_t first_line = 0
     ActivateRows(line.epilogue.floats.activation, results, kLines,
                  (window.end - window.begin) * window.channels);
   }
-  if constexpr (kLines > 1) SlideOverLines<kSide, kStride, kLines / 2>(line, first_line);
+  if constexpr (kLines > 1) SlideOverLines<kSide, kStride, kLines - 1>(line, first_line);
 }
 
 // Any other window takes a run of neighbouring pixels at a time: enough to hide the latency of two
