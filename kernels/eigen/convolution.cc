@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "kernels/common/channel_slopes.h"
 #include "kernels/copy/strided_copy.h"
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
@@ -343,6 +344,13 @@ absl::StatusOr<double> EstimateDepthwise(const Problem& problem, const Target& t
   return 2 * UsualSeconds(problem, Backend::kEigen, target);
 }
 
+template <auto kBind>
+absl::Status BindWithSlopes(const Problem& problem, Binder& binder) {
+  STROP_RETURN_IF_ERROR(kBind(problem, binder));
+  AddSlopesPhase(problem, binder);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddEigenConvolutionKernels(KernelList& kernels) {
@@ -352,19 +360,19 @@ void AddEigenConvolutionKernels(KernelList& kernels) {
                 .layouts = {.plain = false, .channels_last = true},
                 .estimate = EstimateByPatches,
                 .compile = CompileEigenConvolution,
-                .bind = BindByIm2Col,
+                .bind = BindWithSlopes<BindByIm2Col>,
                 .in_place_input = kResidualInput};
   kernels.push_back(def);
 
   def.variant = "depthwise";
   def.estimate = EstimateDepthwise;
-  def.bind = BindEigenDepthwise;
+  def.bind = BindWithSlopes<BindEigenDepthwise>;
   kernels.push_back(def);
 
   def.op = op::kConvTranspose;
   def.variant = "";
   def.estimate = EstimateEigenTransposed;
-  def.bind = BindEigenTransposed;
+  def.bind = BindWithSlopes<BindEigenTransposed>;
   kernels.push_back(def);
 }
 

@@ -34,7 +34,7 @@ inline void StartTile(const KernelCall& call, const OutputTile& tile, const floa
 }
 
 inline void FinishTile(const KernelCall& call, OutputTile tile, const Activation& activation) {
-  if (!activation) return;
+  if (activation.kind == Activation::Kind::kNone) return;
   if (tile.columns == tile.row_stride) tile = {tile.offset, 1, tile.rows * tile.columns};
   for (int64_t row = 0; row < tile.rows; ++row) {
     float* out = call.Out<float>() + tile.offset + row * tile.row_stride;

@@ -20,16 +20,22 @@ enum class ActivationKind : uint8_t {
   kSilu,
   kGelu,
   kGeluTanh,
+  // A convolution's ChannelSlopes.
+  kPRelu,
 };
 
 struct ActivationArgs {
   ActivationKind kind;
   float alpha;
   float beta;
+  // For kPRelu. Element i of a row has the slope i % `period`, so a row is a part of one pixel, or
+  // whole pixels. They must be readable to the end of a vector.
+  int32_t period;
+  const float* slopes;
 };
 
 // Results are clamped to low..high while still in registers, which covers Relu and Clip. Any other
-// activation is a second pass over the stored tile.
+// activation is a second pass over the stored tile, except for kPRelu in x86's GEMM.
 struct FloatEpilogue {
   float low;
   float high;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "schema/support/family.h"
 
@@ -106,6 +107,22 @@ PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64
                                    int64_t group_step) {
   if (IsFloat(problem.input().type)) {
     floats_ = FloatEpilogueOf(problem.params.Get<Activation>());
+    const absl::Span<const float> slopes = SlopesOf(problem.params);
+    if (slopes.empty()) return;
+    // Few slopes are repeated, so that a row of many pixels goes in long runs of whole vectors.
+    constexpr int64_t kMostLanes = 16;
+    constexpr int64_t kLongRun = 128;
+    const int64_t least = std::lcm(group_size, kMostLanes);
+    const int64_t period =
+        group_size >= kLongRun ? group_size : least * CeilDivide(kLongRun, least);
+    floats_.activation = {.kind = ActivationKind::kPRelu, .period = static_cast<int32_t>(period)};
+    slopes_.resize((groups - 1) * group_step + std::max(period, group_step) + kMostLanes);
+    for (int64_t group = 0; group < groups; ++group) {
+      const int64_t length = group + 1 < groups ? group_size : period;
+      for (int64_t i = 0; i < length; i += group_size) {
+        std::copy_n(&slopes[group * group_size], group_size, &slopes_[group * group_step + i]);
+      }
+    }
     return;
   }
   if constexpr (!IsLinked("simd/quantized_products") && !IsLinked("simd/quantized_depthwise"))
@@ -136,11 +153,13 @@ PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64
 }
 
 Epilogue PreparedEpilogue::For(const KernelCall& call) const {
-  return {.multipliers = multipliers_.empty() ? nullptr : multipliers_.data(),
-          .residual = call.In<char>(kResidualInput),
-          .output = call.Out<char>(),
-          .floats = floats_,
-          .integers = &integers_};
+  Epilogue epilogue{.multipliers = multipliers_.empty() ? nullptr : multipliers_.data(),
+                    .residual = call.In<char>(kResidualInput),
+                    .output = call.Out<char>(),
+                    .floats = floats_,
+                    .integers = &integers_};
+  if (!slopes_.empty()) epilogue.floats.activation.slopes = slopes_.data();
+  return epilogue;
 }
 
 }  // namespace strop::simd

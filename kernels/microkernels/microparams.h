@@ -11,6 +11,7 @@
 namespace strop::simd {
 
 ActivationArgs ArgsOf(const Activation& activation);
+// Without any slopes, which PreparedEpilogue has.
 FloatEpilogue FloatEpilogueOf(const Activation& activation);
 // For the cost model: instructions per vector of elements.
 double CostOf(const Activation& activation);
@@ -26,7 +27,7 @@ absl::Status CheckInt8Gemm(const Problem& problem);
 // The part of a convolution's or GEMM's epilogue that is the same on every run.
 class PreparedEpilogue {
  public:
-  // The multipliers of each group's `group_size` channels are padded to `group_step`.
+  // The multipliers or slopes of each group's `group_size` channels are padded to `group_step`.
   PreparedEpilogue(const Problem& problem, int64_t groups, int64_t group_size, int64_t group_step);
 
   // The epilogue for one run, with its output and residual. The caller adds the bias. The result
@@ -39,6 +40,7 @@ class PreparedEpilogue {
   FloatEpilogue floats_{};
   IntegerEpilogue integers_{};
   std::vector<float> multipliers_;
+  std::vector<float> slopes_;
 };
 
 // Moves the epilogue to a part of the output that starts `bytes` further on, and `channels` later.
@@ -47,6 +49,8 @@ class PreparedEpilogue {
   if (epilogue.residual != nullptr) epilogue.residual += bytes;
   epilogue.bias = static_cast<const float*>(epilogue.bias) + channels;
   if (epilogue.multipliers != nullptr) epilogue.multipliers += channels;
+  if (const float*& slopes = epilogue.floats.activation.slopes; slopes != nullptr)
+    slopes += channels;
 }
 
 inline Epilogue Shifted(Epilogue epilogue, int64_t bytes, int64_t channels = 0) {

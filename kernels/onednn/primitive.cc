@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 
+#include "kernels/common/channel_slopes.h"
 #include "kernels/common/float_conversion.h"
 #include "kernels/common/widened.h"
 #include "kernels/core/cost.h"
@@ -351,6 +352,7 @@ absl::Status BindPrimitiveUnless(std::optional<uint64_t> flag_offset, const Prob
     binder.AddPhase<&PrimitiveCall::StartFromResidual>(call, count, 1);
   }
   binder.AddPhase<&PrimitiveCall::Run>(call);
+  AddSlopesPhase(problem, binder, call->sums_offset);
   AddActivationPhases(activation, result, call->sums_offset.value_or(0), binder);
   return absl::OkStatus();
 } catch (const dnnl::error& error) {

@@ -11,6 +11,7 @@ namespace {
 struct ReferenceConvolution {
   ConvolutionTerms terms;
   Activation activation;
+  absl::Span<const float> slopes;
 };
 
 template <bool kTransposed>
@@ -26,14 +27,15 @@ void RunConvolution(const ReferenceConvolution& convolution, const KernelCall& c
                                [&](int64_t from, int64_t weight) { sum += x[from] * w[weight]; });
     if (call.has_input(kBiasInput)) sum += call.Read<double>(kBiasInput)[terms.Channel(i)];
     if (call.has_input(kResidualInput)) sum += call.Read<double>(kResidualInput)[i];
+    if (activation.has_slopes && sum < 0) sum *= convolution.slopes[terms.Channel(i)];
     call.Write<double>().Set(i, activation.Apply(sum));
   }
 }
 
 template <bool kTransposed>
 absl::Status BindReferenceConvolution(const Problem& problem, Binder& binder) {
-  const auto* convolution = binder.Keep(
-      ReferenceConvolution{ConvolutionTerms(problem), problem.params.Get<Activation>()});
+  const auto* convolution = binder.Keep(ReferenceConvolution{
+      ConvolutionTerms(problem), problem.params.Get<Activation>(), SlopesOf(problem.params)});
   binder.AddPhase<RunConvolution<kTransposed>>(convolution, problem.output().count(),
                                                convolution->terms.per_output());
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/common/channel_slopes.h"
 #include "kernels/core/binder.h"
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
@@ -475,6 +476,7 @@ absl::Status BindConvGemm(const Problem& problem, Binder& binder) {
   if (columns < kFewestColumnsToActivate && activation.kind != ActivationKind::kNone &&
       problem.output().type == DataType::kF32) {
     whole.activates_last = true;
+    if (AddSlopesPhase(problem, binder)) return absl::OkStatus();
     binder.AddPhase<&OutputActivation::Run>(
         binder.Keep(OutputActivation{&WidestMicrokernels(binder.target()), activation}),
         problem.output().count(), 1);

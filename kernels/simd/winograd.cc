@@ -48,8 +48,7 @@ struct WinogradLayer {
         tile(tile),
         points((tile + 2) * (tile + 2)),
         channels(problem.input().dims[1]),
-        panels(ukernels, gemm_type, problem.output().dims[1]),
-        epilogue(FloatEpilogueOf(problem.params.Get<Activation>())) {}
+        panels(ukernels, gemm_type, problem.output().dims[1]) {}
 
   bool is_half() const { return gemm_type == GemmType::kF16; }
   uint64_t weight_bytes() const { return size * points * channels * panels.padded; }
@@ -147,12 +146,12 @@ struct WinogradLayer {
   int64_t points;
   int64_t channels;
   Panels panels;
-  FloatEpilogue epilogue;
 };
 
 struct CompiledWinograd {
   WinogradLayer layer;
   Bytes weights;
+  PreparedEpilogue epilogue;
 };
 
 class WinogradConvolution {
@@ -160,6 +159,7 @@ class WinogradConvolution {
   WinogradConvolution(const CompiledWinograd& compiled, const Window& window, const Operand& output,
                       const Target& target)
       : layer_(compiled.layer),
+        epilogue_(&compiled.epilogue),
         weights_(reinterpret_cast<const char*>(compiled.weights.data())),
         h_(window.axes[1]),
         w_(window.axes[2]),
@@ -279,11 +279,9 @@ class WinogradConvolution {
   }
 
   Epilogue EpilogueAt(const KernelCall& call, int64_t pixel, int64_t column) const {
-    return Shifted({.bias = call.scratch + 4 * layer_.channels,
-                    .residual = call.In<char>(kResidualInput),
-                    .output = call.Out<char>(),
-                    .floats = layer_.epilogue},
-                   layer_.size * (pixel * pitch_ + column), column);
+    Epilogue epilogue = epilogue_->For(call);
+    epilogue.bias = call.scratch + 4 * layer_.channels;
+    return Shifted(epilogue, layer_.size * (pixel * pitch_ + column), column);
   }
 
   // For `columns` padded columns from `first` on, which are whole panels.
@@ -405,6 +403,7 @@ class WinogradConvolution {
   }
 
   WinogradLayer layer_;
+  const PreparedEpilogue* epilogue_;
   const char* weights_;
   WindowAxis h_;
   WindowAxis w_;
@@ -469,7 +468,9 @@ absl::StatusOr<CompiledKernel> CompileWinograd(const Problem& problem, int64_t t
                    layer.Pack(floats.data<float>(), packed);
                  });
   return CompiledKernel{
-      .data = std::make_shared<CompiledWinograd>(CompiledWinograd{layer, std::move(weights)}),
+      .data = std::make_shared<CompiledWinograd>(CompiledWinograd{
+          layer, std::move(weights),
+          PreparedEpilogue(problem, 1, layer.panels.columns, layer.panels.padded)}),
       .packed_inputs = 1 << kWeightsInput,
       .detail = layer.ukernels->name};
 }

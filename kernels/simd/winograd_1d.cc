@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/common/channel_slopes.h"
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/microkernels/microparams.h"
@@ -558,6 +559,7 @@ absl::Status BindLineWinograd(const Problem& problem, Binder& binder) {
   const auto& compiled = binder.compiled<CompiledLineFilters>();
   binder.New<LineWinograd>(compiled.filters, lines, binder.target())
       ->Bind(compiled.weights, binder);
+  AddSlopesPhase(problem, binder);
   return absl::OkStatus();
 }
 

@@ -295,7 +295,11 @@ class HalfNodeFinder {
     const Constant& weights = node.input(kWeightsInput)->constant;
     const Value* bias = node.input(kBiasInput);
     const Value* residual = node.input(kResidualInput);
-    const auto& activation = node.params.Get<Activation>();
+    Activation activation = node.params.Get<Activation>();
+    // The steepest of a PRelu's slopes bounds the magnitude.
+    for (const float slope : SlopesOf(node.params)) {
+      activation = {Activation::Kind::kLeakyRelu, std::max(activation.alpha, std::abs(slope))};
+    }
     const double added = MagnitudeOfSum(MagnitudeOf(bias), MagnitudeOf(residual));
     double x = MagnitudeOf(node.input(0));
     const std::optional<WeightChannels> channels = node.op->weight_channels(node);

@@ -1,9 +1,13 @@
 // Epilogue fusion: an activation or a residual add after a convolution or GEMM moves into its
 // kernel.
+#include <algorithm>
+
 #include "optimizer/passes/match.h"
 #include "optimizer/passes/passes.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
+#include "schema/ops/math/activations.h"
 #include "schema/ops/math/elementwise.h"
 
 namespace strop {
@@ -30,6 +34,27 @@ void FuseActivation(Node& node, Patch& patch) {
   patch.Replace(patch.Rebuild(*layer, layer->inputs, std::move(params)));
 }
 
+// PRelu(convolution(...), slopes) = convolution(..., slopes). One slope for all channels is a
+// LeakyRelu, which FuseActivation takes.
+void FusePRelu(Node& node, Patch& patch) {
+  if (!node.Is(op::kPRelu) || node.op->as_activation(node)) return;
+  Node* layer = OpenEpilogue(node.input(0));
+  if (layer == nullptr || layer->params.Find<ChannelSlopes>() == nullptr) return;
+  const std::optional<WeightChannels> channels = layer->op->weight_channels(*layer);
+  if (!channels) return;
+  const std::optional<std::vector<double>> slopes =
+      PerChannel(node.input(1), layer->output()->rank(), 1, channels->groups * channels->channels);
+  if (!slopes) return patch.Decline("the slopes are not one constant for each channel");
+  const std::vector<float> floats(slopes->begin(), slopes->end());
+  if (!std::ranges::equal(floats, *slopes))
+    return patch.Decline("float32 does not hold the slopes");
+  Params params = layer->params;
+  params.Edit<Activation>().has_slopes = true;
+  params.Edit<ChannelSlopes>().values = floats;
+  patch.Consume(layer);
+  patch.Replace(patch.Rebuild(*layer, layer->inputs, std::move(params)));
+}
+
 // layer(...) + r = layer(..., residual r). The layer is input kSide of the sum.
 template <int kSide>
 void FuseResidual(Node& node, Patch& patch) {
@@ -47,7 +72,9 @@ void FuseResidual(Node& node, Patch& patch) {
 
 }  // namespace
 
-Pass FuseActivationPass() { return {"fuse-activation", "activations fused", {FuseActivation}}; }
+Pass FuseActivationPass() {
+  return {"fuse-activation", "activations fused", {FusePRelu, FuseActivation}};
+}
 
 Pass FuseResidualPass() {
   return {"fuse-residual", "residual sums fused", {FuseResidual<0>, FuseResidual<1>}};

@@ -39,7 +39,7 @@ void ShuffleDeconvolution(Node& node, Patch& patch) {
       weights.dims()[1] > kMostChannels || (bias != nullptr && !bias->constant)) {
     return;
   }
-  const auto& [geometry, output, activation] = node.params.Get<ConvTransposeParams>();
+  const auto& [geometry, output, activation, slopes] = node.params.Get<ConvTransposeParams>();
   const WindowParams& window = geometry.window;
   const int64_t side = weights.dims()[2];
   const auto all_are = [](const Dims& list, int64_t number) {
@@ -57,7 +57,12 @@ void ShuffleDeconvolution(Node& node, Patch& patch) {
     for (int64_t tap = 0; tap < side * side; ++tap) all.insert(all.end(), each.begin(), each.end());
     inputs.push_back(patch.AddConstant(Tensor::Of({std::ssize(all)}, all)));
   }
-  Value* deep = patch.Add(op::kConv, std::move(inputs), {.activation = activation});
+  ConvParams params{.activation = activation};
+  for (int64_t tap = 0; tap < side * side; ++tap) {
+    params.slopes.values.insert(params.slopes.values.end(), slopes.values.begin(),
+                                slopes.values.end());
+  }
+  Value* deep = patch.Add(op::kConv, std::move(inputs), params);
   patch.Replace(patch.Add(op::kDepthToSpace, {deep}, {.block = {side}}));
 }
 

@@ -5,6 +5,7 @@
 #include "schema/graph/copier.h"
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
+#include "schema/ops/convolution.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/chain.h"
 #include "schema/ops/math/elementwise.h"
@@ -13,8 +14,9 @@ namespace strop {
 namespace {
 
 Value* AddActivationNode(const Activation& activation, Value* x, Builder& builder) {
-  const auto& [kind, alpha, beta] = activation;
-  switch (kind) {
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
+  switch (activation.kind) {
     case Activation::Kind::kNone:
       return x;
     case Activation::Kind::kRelu:
@@ -50,9 +52,16 @@ void SplitEpilogue(const Node& node, Patch& patch) {
   if (!activation && residual == nullptr) return;
   Params params = node.params;
   params.Edit<Activation>() = {};
+  if (activation.has_slopes) params.Edit<ChannelSlopes>() = {};
   Value* result =
       patch.Add(node.op->id, InputsWith(node, kResidualInput, nullptr), std::move(params));
   if (residual != nullptr) result = patch.Add(op::kAdd, {result, residual});
+  if (activation.has_slopes) {
+    const std::vector<float>& slopes = node.params.Get<ChannelSlopes>().values;
+    Dims dims(node.input(kWeightsInput)->rank() - 1, 1);
+    dims[0] = std::ssize(slopes);
+    result = patch.Add(op::kPRelu, {result, patch.AddConstant(Tensor::Of(dims, slopes))});
+  }
   patch.Replace(AddActivationNode(activation, result, patch));
 }
 

@@ -40,6 +40,8 @@ struct Activation {
   Kind kind = Kind::kNone;
   float alpha = 0;
   float beta = 0;
+  // Only in a convolution, in place of a `kind`: it is a PRelu, by the ChannelSlopes beside it.
+  bool has_slopes = false;
 
   void Describe(Fields& fields) {
     fields.OneOf("activation", kind, kNames);
@@ -47,8 +49,8 @@ struct Activation {
     fields.Add("activation_beta", beta);
   }
 
-  explicit operator bool() const { return kind != Kind::kNone; }
-  // The definition, which kernels are tested against. NaN passes through.
+  explicit operator bool() const { return kind != Kind::kNone || has_slopes; }
+  // The definition of `kind`, which kernels are tested against. NaN passes through.
   double Apply(double x) const;
 };
 

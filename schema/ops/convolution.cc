@@ -36,6 +36,14 @@ absl::Status InferConvolution(Inference& node) {
   if (node.has_input(kResidualInput)) {
     STROP_RETURN_IF_ERROR(CheckShape(node.shape(kResidualInput), output, "the residual"));
   }
+  const auto* activation = node.node().params.Find<Activation>();
+  if (activation != nullptr && activation->has_slopes) {
+    if (activation->kind != Activation::Kind::kNone) {
+      return Invalid("it has both slopes and another activation");
+    }
+    const Dim count = std::ssize(node.params<ChannelSlopes>().values);
+    STROP_RETURN_IF_ERROR(CheckShape({count}, {channels_out}, "the list of slopes"));
+  }
   node.SetShape(std::move(output));
   return absl::OkStatus();
 }

@@ -1,6 +1,8 @@
 // Conv and ConvTranspose, with the epilogue of activation.h.
 #pragma once
 
+#include <vector>
+
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/window.h"
@@ -29,13 +31,27 @@ struct TransposedOutput {
   }
 };
 
+// A fused PRelu: each output channel's negative results are multiplied by its slope.
+struct ChannelSlopes {
+  std::vector<float> values;
+
+  // Files hold them only with Activation::has_slopes, so the struct that has both describes them.
+  void Describe(Fields& /*fields*/) {}
+  void DescribeWith(Activation& activation, Fields& fields) {
+    fields.Include(*this);
+    fields.AddIf(activation.has_slopes, "activation_slopes", values);
+  }
+};
+
 struct ConvParams {
   ConvGeometry geometry;
   Activation activation;
+  ChannelSlopes slopes;
 
   void Describe(Fields& fields) {
     fields.Include(geometry);
     fields.Include(activation);
+    slopes.DescribeWith(activation, fields);
   }
 };
 
@@ -43,11 +59,13 @@ struct ConvTransposeParams {
   ConvGeometry geometry;
   TransposedOutput output;
   Activation activation;
+  ChannelSlopes slopes;
 
   void Describe(Fields& fields) {
     fields.Include(geometry);
     fields.Include(output);
     fields.Include(activation);
+    slopes.DescribeWith(activation, fields);
   }
 };
 
@@ -55,6 +73,12 @@ namespace op {
 inline constexpr Op<ConvParams> kConv("Conv");
 inline constexpr Op<ConvTransposeParams> kConvTranspose("ConvTranspose");
 }  // namespace op
+
+// Empty unless the parameters are those of a float convolution with a fused PRelu.
+inline absl::Span<const float> SlopesOf(const Params& params) {
+  const auto* slopes = params.Find<ChannelSlopes>();
+  return slopes != nullptr ? slopes->values : absl::Span<const float>();
+}
 
 // Transposed or not, in floats or integers.
 inline bool IsConvolution(const OpDef& op) {

@@ -60,6 +60,7 @@ Sample DynamicLayerSample(Random& random, Sample sample, bool convolves) {
   if (!sample.constants.empty()) {
     sample.constants.insert(sample.constants.end(), {kWeightScaleInput, kWeightZeroPointInput});
   }
+  sample.attrs.Erase("activation_slopes");
   sample.attrs = AttributesOf(InputRanges{random.Chance(), random.Chance(0.3)}, sample.attrs);
   return sample;
 }

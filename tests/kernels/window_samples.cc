@@ -74,6 +74,11 @@ Sample ConvolutionSample(Random& random, bool transposed) {
   if (random.Chance(0.7)) sample.inputs[kBiasInput] = random.Uniform({groups * group_out});
   if (random.Chance(0.9)) sample.constants = {kWeightsInput, kBiasInput};
   AddRandomEpilogue(transposed ? "ConvTranspose" : "Conv", random, sample);
+  if (!sample.attrs.Has("activation") && random.Chance(0.6)) {
+    const Tensor slopes = random.Uniform({groups * group_out});
+    sample.attrs.Set("activation_slopes",
+                     std::vector(slopes.data<float>(), slopes.data<float>() + slopes.count()));
+  }
   return sample;
 }
 

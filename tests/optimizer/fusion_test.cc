@@ -152,6 +152,35 @@ TEST_F(FuseEpilogue, NotASecondActivationOrBoundsThatAreInputs) {
   EXPECT_EQ(Optimized(Op("Clip", {Conv(Input({1, 2, 3}), 2), Input({})})), "Conv Tanh Conv Clip");
 }
 
+TEST_F(FuseEpilogue, TakesSlopesAfterAResidualInEveryKindOfConvolution) {
+  Value* x = Input({1, 4, 5, 5});
+  const auto prelu = [&](Value* y) { return Op("PRelu", {y, Weights({4, 1, 1})}); };
+  Output(prelu(Op("Add", {Conv(x, 4), x})));
+  Output(prelu(Op("Conv", {x, Weights({4, 1, 3, 3})}, {{"group", 4}})));
+  EXPECT_EQ(Optimized(prelu(Op("ConvTranspose", {x, Weights({4, 2, 2, 2})}, {{"group", 2}}))),
+            "Conv Conv ConvTranspose");
+}
+
+TEST_F(FuseEpilogue, SlopesFollowATransposedConvolutionIntoItsShuffledForm) {
+  Value* y =
+      Op("ConvTranspose", {Input({1, 4, 3, 3}), Weights({4, 3, 2, 2})}, {{"strides", Dims{2, 2}}});
+  EXPECT_EQ(Optimized(Op("PRelu", {y, Weights({3, 1, 1})})), "Conv DepthToSpace");
+}
+
+TEST_F(FuseEpilogue, NothingAfterSlopes) {
+  Value* x = Input({1, 4, 5, 5});
+  const auto prelu = [&](Value* y) { return Op("PRelu", {y, Weights({4, 1, 1})}); };
+  Output(Op("Add", {prelu(Conv(x, 4)), x}));
+  Output(Op("Relu", {prelu(Conv(x, 4))}));
+  EXPECT_EQ(Optimized(prelu(prelu(Conv(x, 4)))), "Conv Add Conv Relu Conv PRelu");
+}
+
+TEST_F(FuseEpilogue, NotSlopesAlongAnotherAxisOrThatAreInputs) {
+  Value* x = Input({1, 4, 4, 4});
+  Output(Op("PRelu", {Conv(x, 4), Weights({4})}));
+  EXPECT_EQ(Optimized(Op("PRelu", {Conv(x, 4), Input({4, 1, 1})})), "Conv PRelu Conv PRelu");
+}
+
 class FusePadding : public PassTest {
  protected:
   Value* Padded(const Dims& pads, Value* fill = nullptr, const Attributes& attrs = {}) {

@@ -141,6 +141,9 @@ HWY_INLINE void WithActivation(const ActivationArgs& activation, const Body& bod
   const Floats zero = Splat(0);
   const Floats one = Splat(1);
   switch (activation.kind) {
+    case ActivationKind::kPRelu:
+      // It is no function of one vector. ActivateRows has a loop for it.
+      __builtin_unreachable();
     case ActivationKind::kNone:
       return body([](Floats x) { return x; });
     case ActivationKind::kRelu:

@@ -25,6 +25,27 @@ HWY_NOINLINE HWY_FLATTEN void ActivateInto(const ActivationArgs& activation,
   });
 }
 
+HWY_NOINLINE HWY_FLATTEN void ApplySlopes(const ActivationArgs& activation, char* const* rows,
+                                          intptr_t row_count, intptr_t columns) {
+  const intptr_t period = activation.period;
+  const float* const slopes = activation.slopes;
+  for (intptr_t start = 0; start < columns; start += period) {
+    const intptr_t count = Least(period, columns - start);
+    const intptr_t grouped = InGroups(count);
+    for (intptr_t r = 0; r < row_count; ++r) {
+      float* y = reinterpret_cast<float*>(rows[r]) + start;
+      MapGroups(
+          y, grouped, [](Floats x, Floats by) { return ScaleNegatives(x, by); },
+          static_cast<const float*>(y), slopes);
+      ForEachVector(count - grouped, [&](intptr_t offset, intptr_t lanes) {
+        const intptr_t i = grouped + offset;
+        StoreFirst(ScaleNegatives(LoadFirst(kFloats, y + i, lanes), Load(slopes + i)), y + i,
+                   lanes);
+      });
+    }
+  }
+}
+
 void ActivateRun(const ActivationArgs& activation, const float* x, float* y, int64_t count) {
   const auto* input = reinterpret_cast<const char*>(x);
   auto* output = reinterpret_cast<char*>(y);
@@ -77,7 +98,7 @@ HWY_FLATTEN void ComputeRun(Arithmetic op, FloatRun a, FloatRun b, float* y, int
     case Arithmetic::kMax:
       return binary([](Floats p, Floats q) { return Larger(p, q); });
     case Arithmetic::kPRelu:
-      return binary([](Floats p, Floats q) { return hn::IfThenElse(p < Splat(0), p * q, p); });
+      return binary([](Floats p, Floats q) { return ScaleNegatives(p, q); });
     case Arithmetic::kNeg:
       return unary([](Floats p) { return hn::Neg(p); });
     case Arithmetic::kAbs:
@@ -110,6 +131,17 @@ void InterleaveFloats(const float* x, int64_t planes, int64_t plane_step, float*
 
 void ActivateRows(const ActivationArgs& activation, char* const* rows, int64_t row_count,
                   int64_t columns) {
+  // Adjacent rows go as one. A masked load would wait for the masked store of the row before.
+  if (kHasMasks && columns % kLanes != 0) {
+    int64_t adjacent = 1;
+    while (adjacent < row_count && rows[adjacent] == rows[adjacent - 1] + 4 * columns) ++adjacent;
+    if (adjacent == row_count) {
+      columns *= row_count;
+      row_count = 1;
+    }
+  }
+  if (activation.kind == ActivationKind::kPRelu)
+    return ApplySlopes(activation, rows, row_count, columns);
   ActivateInto(activation, rows, rows, row_count, columns);
 }
 

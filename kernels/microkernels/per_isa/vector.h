@@ -196,6 +196,10 @@ HWY_INLINE Floats Smaller(Floats a, Floats b) {
 
 HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) { return AtMost(AtLeast(x, low), high); }
 
+HWY_INLINE Floats ScaleNegatives(Floats x, Floats slopes) {
+  return hn::IfThenElse(x < Splat(0), x * slopes, x);
+}
+
 // ARMv7's vector division and root are only estimates.
 HWY_INLINE Floats Divide(Floats a, Floats b) {
 #if HWY_ARCH_ARM_V7

@@ -51,6 +51,7 @@ struct ActivationPass {
   uint64_t sums_offset;
 
   void ActivateFloats(float* values, int64_t count) const {
+    if (activation.kind == Activation::Kind::kNone) return;
     if (ukernels != nullptr) {
       return ukernels->activate(simd::ArgsOf(activation), values, values, count);
     }
@@ -87,7 +88,8 @@ DataType TypeOfSums(const Activation& activation, DataType result) {
 
 void AddActivationPhases(const Activation& activation, const Operand& result, uint64_t sums_offset,
                          Binder& binder) {
-  if (activation) {
+  if (activation.kind != Activation::Kind::kNone ||
+      TypeOfSums(activation, result.type) != result.type) {
     const ActivationPass pass{
         activation, simd::HasMicrokernels() ? &simd::WidestMicrokernels(binder.target()) : nullptr,
         sums_offset};

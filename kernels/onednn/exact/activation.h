@@ -16,6 +16,7 @@ DataType TypeOfSums(const Activation& activation, DataType result);
 // Adds the phases, if any are needed, that write activation(sums) to output 0, with zeros in any
 // spare channels. The sums have the result's layout and TypeOfSums, and are overwritten. They are
 // the output itself if the types are the same, and otherwise at `sums_offset` in scratch memory.
+// Any slopes must have been applied to them.
 void AddActivationPhases(const Activation& activation, const Operand& result, uint64_t sums_offset,
                          Binder& binder);
 

@@ -23,7 +23,9 @@ HWY_NOINLINE void FinishTile(const GemmBlock& block, const TileRun& run, float32
   }
   if (floats.activation.kind != ActivationKind::kNone) {
     auto* all = reinterpret_cast<char*>(tile);
-    neon::ActivateRows(floats.activation, &all, 1, run.rows * vectors * kLanes);
+    ActivationArgs activation = floats.activation;
+    activation.period = static_cast<int32_t>(vectors * kLanes);
+    neon::ActivateRows(activation, &all, 1, run.rows * vectors * kLanes);
   }
   const float32x4_t low = vdupq_n_f32(floats.low);
   const float32x4_t high = vdupq_n_f32(floats.high);

@@ -115,6 +115,22 @@ HWY_NOINLINE HWY_FLATTEN void ActivateHalvesInto(const ActivationArgs& activatio
   }
 }
 
+HWY_NOINLINE void ApplySlopesToHalves(const ActivationArgs& activation, char* const* rows,
+                                      int64_t row_count, int64_t columns) {
+  const int64_t period = activation.period;
+  const float* const floats = activation.slopes;
+  for (int64_t i = 0; i < Least(columns, period); i += kHalfLanes) {
+    const Halves slopes = RoundToHalves(Load(floats + i), Load(floats + i + kLanes));
+    for (int64_t r = 0; r < row_count; ++r) {
+      char* const row = rows[r];
+      for (int64_t at = i; at < columns; at += period) {
+        const int64_t lanes = Least(period - i, columns - at);
+        StoreHalves(ScaleNegatives(LoadHalves(row + 2 * at, lanes), slopes), row + 2 * at, lanes);
+      }
+    }
+  }
+}
+
 void ActivateHalfRun(const ActivationArgs& activation, const uint16_t* x, uint16_t* y,
                      int64_t count) {
   const auto* input = reinterpret_cast<const char*>(x);
@@ -174,6 +190,8 @@ HWY_FLATTEN void ComputeHalfRun(Arithmetic op, HalfRun a, HalfRun b, uint16_t* y
 
 void ActivateHalfRows(const ActivationArgs& activation, char* const* rows, int64_t row_count,
                       int64_t columns) {
+  if (activation.kind == ActivationKind::kPRelu)
+    return ApplySlopesToHalves(activation, rows, row_count, columns);
   ActivateHalvesInto(activation, rows, rows, row_count, columns);
 }
 

@@ -39,6 +39,13 @@ struct FloatMath {
                                             v + 1 < kNrVectors ? kLanes : last_lanes);
       }
     }
+    if (const float* slopes = epilogue.floats.activation.slopes) {
+      STROP_UNROLLED
+      for (int i = 0; i < kMr * kNrVectors; ++i) {
+        Floats& sum = sums[i / kNrVectors][i % kNrVectors];
+        sum = ScaleNegatives(sum, Load(slopes + i % kNrVectors * kLanes));
+      }
+    }
     const Floats low = Splat(epilogue.floats.low);
     const Floats high = Splat(epilogue.floats.high);
     char* const output = epilogue.output;
@@ -56,6 +63,12 @@ struct FloatMath {
 
 void GemmF32(const GemmBlock& block) {
   static_assert(kF32Row.lanes == kLanes);
+  if (block.epilogue.floats.activation.kind == ActivationKind::kPRelu) {
+    // Finish applies the slopes in registers, which leaves no second pass.
+    GemmBlock in_one_pass = block;
+    in_one_pass.epilogue.floats.activation.kind = ActivationKind::kNone;
+    return GemmF32(in_one_pass);
+  }
   MultiplyBlock<FloatMath, kF32Row.max_nr_vectors>(block);
 }
 
