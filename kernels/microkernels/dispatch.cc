@@ -41,7 +41,8 @@ consteval ListEntry<GemmRow, const GemmBlock&> EntryOf(GemmRow row, void (*run)(
                              ? IsLinked("simd/products") || IsLinked("simd/winograd") ||
                                    IsLinked("simd/winograd_1d") || IsLinked("simd/blocks") ||
                                    IsLinked("simd/attention") || IsLinked("simd/recurrent") ||
-                                   IsLinked("simd/narrow_weights")
+                                   IsLinked("simd/narrow_weights") ||
+                                   IsLinked("simd/squeeze_excite")
                          : row.type == GemmType::kF16
                              ? IsLinked("simd/half_products") || IsLinked("simd/half_winograd")
                          : row.type == GemmType::kBF16 ? IsLinked("simd/half_products")

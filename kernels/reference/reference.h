@@ -18,6 +18,7 @@ void AddReferenceRandomKernels(KernelList& kernels);
 void AddReferenceRecurrentKernels(KernelList& kernels);
 void AddReferenceRotaryKernel(KernelList& kernels);
 void AddReferenceSelectionKernels(KernelList& kernels);
+void AddReferenceSqueezeExciteKernel(KernelList& kernels);
 void AddReferenceTransposeKernels(KernelList& kernels);
 void AddReferenceTreeEnsembleKernel(KernelList& kernels);
 

@@ -30,6 +30,7 @@ void AddSoftmaxLayerNormKernels(KernelList& kernels);
 void AddAttentionKernel(KernelList& kernels);
 void AddRotaryKernel(KernelList& kernels);
 void AddReductionKernels(KernelList& kernels);
+void AddSqueezeExciteKernels(KernelList& kernels);
 void AddChannelNormKernels(KernelList& kernels);
 void AddTranscendentalKernels(KernelList& kernels);
 void AddResizeKernels(KernelList& kernels);

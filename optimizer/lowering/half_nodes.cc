@@ -243,6 +243,12 @@ class HalfNodeFinder {
     if (IsAnyOf(node, {op::kCast, op::kAveragePool, op::kReduceMean, op::kResize})) {
       return {MagnitudeOf(first), Fits(first) && Fits(node.output())};
     }
+    if (const SqueezeExciteParams* gate = node.As(op::kSqueezeExcite)) {
+      // Its layers compute in f32, so only what it reads and writes must fit.
+      const double y = MagnitudeAfter(gate->activations.back(), kUnbounded);
+      return {y, FitsHalves(y) &&
+                     std::ranges::all_of(node.inputs, [&](const Value* x) { return Fits(x); })};
+    }
     double largest = 0;
     for (const Value* input : node.inputs) {
       if (IsFloatValue(input)) largest = std::max(largest, MagnitudeOf(input));

@@ -7,6 +7,7 @@
 #include "schema/graph/op_def.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/control_flow.h"
+#include "schema/ops/squeeze_excite.h"
 
 namespace strop {
 namespace {
@@ -93,6 +94,8 @@ Demands PassDemandsBack(const Graph& graph, Demands on_outputs, size_t first_out
         Raise(node->strictness.keeps_subnormals);
       }
       if ((passed & kExactValues) != 0 && AddsLearnedBias(*node)) passed &= kExactTies;
+    } else if (node->Is(op::kSqueezeExcite) && (on_results & kSubnormals) != 0) {
+      Raise(node->strictness.keeps_subnormals);
     }
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       if (HoldsFloats(node->inputs[i]))

@@ -39,6 +39,9 @@ Pass ConvolveBeforeResizePass();
 Pass FuseResidualPass();
 Pass FuseActivationPass();
 Pass ShuffleDeconvolutionPass();
+Pass DropDeadChannelsPass();
+Pass RecognizeGlobalPoolPass();
+Pass FuseSqueezeExcitePass();
 Pass FuseElementwisePass();
 
 namespace {
@@ -83,6 +86,8 @@ const std::vector<PassList>& AllPhases() {
       {ConvolveBeforeResizePass()},
       {FuseResidualPass(), FuseActivationPass(), InterleaveHeadsPass()},
       {ShuffleDeconvolutionPass()},
+      // These take whole layers, with their epilogues.
+      {DropDeadChannelsPass(), RecognizeGlobalPoolPass(), FuseSqueezeExcitePass()},
       // Last, since no other rule can see the operators inside an ElementwiseChain.
       {FuseElementwisePass(), ShrinkBlockParametersPass()},
   };

@@ -9,6 +9,9 @@
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/chain.h"
 #include "schema/ops/math/elementwise.h"
+#include "schema/ops/math/reductions.h"
+#include "schema/ops/movement/reshaping.h"
+#include "schema/ops/squeeze_excite.h"
 
 namespace strop {
 namespace {
@@ -65,6 +68,26 @@ void SplitEpilogue(const Node& node, Patch& patch) {
   patch.Replace(AddActivationNode(activation, result, patch));
 }
 
+void SplitSqueezeExcite(const Node& node, Patch& patch) {
+  const int64_t rank = node.input(0)->rank();
+  Dims axes = AllAxes(rank);
+  axes.erase(axes.begin(), axes.begin() + 2);
+  Value* y = patch.Add(op::kReduceMean, {node.input(0), patch.Ints(axes)});
+  for (const int layer : {0, 1}) {
+    Value* filters = node.input(SqueezeExciteParams::WeightsInput(layer));
+    if (const Constant& weights = filters->constant) {
+      Dims dims = weights.dims();
+      dims.resize(rank, 1);
+      filters = patch.AddConstant(weights.Reshaped(dims));
+    } else {
+      filters = patch.Add(op::kUnsqueeze, {filters, patch.Ints(axes)});
+    }
+    y = patch.Add(op::kConv, {y, filters, node.input(SqueezeExciteParams::BiasInput(layer))});
+    y = AddActivationNode(node.params.Get<SqueezeExciteParams>().activations[layer], y, patch);
+  }
+  patch.Replace(y);
+}
+
 void SplitChain(const Node& node, Patch& patch) {
   std::vector<Value*> operands = node.inputs;
   for (const ChainStep& step : node.params.Get<Chain>().steps) {
@@ -102,6 +125,8 @@ absl::StatusOr<Graph> Unfuse(const Graph& graph) {
     Patch patch(copy, node);
     if (node.op->has_epilogue() && node.output()->type.element == DataType::kF32) {
       SplitEpilogue(node, patch);
+    } else if (node.Is(op::kSqueezeExcite) && MakesFloat32(node) && node.input(0)->rank() >= 0) {
+      SplitSqueezeExcite(node, patch);
     } else if (node.Is(op::kElementwiseChain) && !IsFunctionOfOneTensor(node)) {
       SplitChain(node, patch);
     }

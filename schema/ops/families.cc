@@ -40,6 +40,7 @@ absl::Span<const Family<OpList>> OpFamilies() {
       IfListed("operators/sampling", DefineSamplingOps),
       IfListed("operators/selection", DefineSelectionOps),
       IfListed("operators/slicing", DefineSlicingOps),
+      IfListed("operators/squeeze_excite", DefineSqueezeExciteOp),
       IfListed("operators/transpose", DefineTransposeOps),
       IfListed("operators/trees", DefineTreeEnsembleOp),
       IfListed("operators/quantized", DefineQuantizedOps),

@@ -22,6 +22,7 @@ void DefineRandomOps(OpList& ops);
 void DefineRecurrentOps(OpList& ops);
 void DefineRotaryOp(OpList& ops);
 void DefineSelectionOps(OpList& ops);
+void DefineSqueezeExciteOp(OpList& ops);
 void DefineTransposeOps(OpList& ops);
 void DefineTreeEnsembleOp(OpList& ops);
 

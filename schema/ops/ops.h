@@ -31,5 +31,6 @@
 #include "schema/ops/recurrent.h"
 #include "schema/ops/rotary.h"
 #include "schema/ops/selection.h"
+#include "schema/ops/squeeze_excite.h"
 #include "schema/ops/transpose.h"
 // IWYU pragma: end_exports

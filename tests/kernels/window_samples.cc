@@ -1,5 +1,6 @@
 // Convolutions and pools in one to three dimensions.
 #include "schema/ops/activation.h"
+#include "schema/ops/squeeze_excite.h"
 #include "tests/kernels/samples.h"
 
 namespace strop {
@@ -111,6 +112,22 @@ Sample UnpoolSample(Random& random) {
           .attrs = {{"kernel_shape", kernel}, {"strides", kernel}}};
 }
 
+// From one pixel to so many that their pieces are summed in two rounds.
+Sample SqueezeExciteSample(Random& random) {
+  const auto channels = random.Pick<int64_t>({1, 3, 8, 24, 64, 70, 150});
+  const auto hidden = random.Pick<int64_t>({1, 2, 16, 70});
+  const Dims picture = random.Chance(0.05) ? Dims{70, 61} : random.Sizes(random.Int(1, 3), 1, 11);
+  const auto activation = [&] {
+    const auto kind = random.Int(0, static_cast<int>(Activation::Kind::kGeluTanh));
+    return Activation{static_cast<Activation::Kind>(kind), 0.25F, 0.5F};
+  };
+  return {.inputs = {random.Uniform(WithFront(picture, random.Int(1, 3), channels), -1, 2),
+                     random.Uniform({hidden, channels}, -0.25, 0.25), random.Uniform({hidden}),
+                     random.Uniform({channels, hidden}, -0.25, 0.25), random.Uniform({channels})},
+          .attrs = AttributesOf(SqueezeExciteParams{{activation(), activation()}}),
+          .constants = {1, 2, 3, 4}};
+}
+
 }  // namespace
 
 void AddWindowSamplers(Samplers& samplers) {
@@ -128,6 +145,7 @@ void AddWindowSamplers(Samplers& samplers) {
     return sample;
   };
   samplers["MaxUnpoolToPlaces"] = UnpoolSample;
+  samplers["SqueezeExcite"] = SqueezeExciteSample;
 }
 
 }  // namespace strop

@@ -41,7 +41,9 @@ class RandomGraphBuilder : RandomDecompositions {
                                                             &Self::Branch,
                                                             &Self::Broadcast,
                                                             &Self::BlockQuantizedDense,
-                                                            &Self::EmbeddingBlock};
+                                                            &Self::EmbeddingBlock,
+                                                            &Self::GatedBlock,
+                                                            &Self::PrunedBlock};
     const auto rank = random_.Pick<int64_t>({3, 4, 4, 4, 5});
     Dims dims = random_.Sizes(rank, 1, rank == 5 ? 3 : 6);
     dims[0] = random_.Int(1, 2);
@@ -129,6 +131,39 @@ class RandomGraphBuilder : RandomDecompositions {
     dims.insert(dims.begin(), {channels, random_.Int(1, 4)});
     return Epilogue(Op("ConvTranspose", {x, SharedWeights(dims, channels)},
                        {{"group", groups}, {"strides", random_.Sizes(x->rank() - 2, 1, 2)}}));
+  }
+
+  Value* Pointwise(Value* x, int64_t out) {
+    Dims dims(x->rank(), 1);
+    dims[0] = out;
+    dims[1] = SizesOf(x)[1];
+    return Op("Conv", {x, SharedWeights(dims, dims[1]), g_.Weights({out})});
+  }
+
+  Value* GatedBlock(Value* x) {
+    if (!HasWindow(x)) return Dense(x);
+    const Dims dims = SizesOf(x);
+    Value* mean = Op("AveragePool", {x}, {{"kernel_shape", Dims(dims.begin() + 2, dims.end())}});
+    Value* hidden = Activate(Pointwise(mean, Channels()));
+    return EitherOrder("Mul", x, Op("Sigmoid", {Pointwise(hidden, dims[1])}));
+  }
+
+  // Most channels in its middle have no weights, on either side.
+  Value* PrunedBlock(Value* x) {
+    if (!HasWindow(x)) return Dense(x);
+    constexpr int64_t kWidth = 36;
+    const auto pruned = [&](int64_t out, int64_t in) {
+      Dims dims(x->rank(), 1);
+      dims[0] = out;
+      dims[1] = in;
+      Tensor weights = random_.Uniform(dims, -0.3, 0.3);
+      for (int64_t i = 0; i < out * in; ++i) {
+        if ((out == kWidth ? i / in : i % in) % 3 != 0) weights.mutable_data<float>()[i] = 0;
+      }
+      return g_.Fixed(weights);
+    };
+    Value* y = Activate(Op("Conv", {x, pruned(kWidth, SizesOf(x)[1]), g_.Weights({kWidth})}));
+    return Epilogue(Op("Conv", {y, pruned(Channels(), kWidth)}));
   }
 
   Value* Pool(Value* x) {

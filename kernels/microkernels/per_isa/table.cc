@@ -46,7 +46,8 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
                 (UsedBy("simd/chain") && UsedBy("operators/chain"))) {
     AddTranscendentals(ukernels);
   }
-  if constexpr (UsedBy("simd/fibers", "simd/channel_norms")) AddReductions(ukernels);
+  if constexpr (UsedBy("simd/fibers", "simd/channel_norms", "simd/squeeze_excite"))
+    AddReductions(ukernels);
   if constexpr (UsedBy("simd/fibers") && UsedBy("operators/normalizations")) AddRescaling(ukernels);
   if constexpr (UsedBy("simd/fourier")) AddFft(ukernels);
   if constexpr (UsedBy("simd/resize", "simd/channel_norms")) AddResizeAndNorm(ukernels);

@@ -142,13 +142,16 @@ absl::StatusOr<Constant> ReadSparse(const Bytes& file, const wire::Sparsity& spa
     return Invalid("its ", nodes, " sparse values need ", nodes * element_size,
                    " bytes, but the file has ", values.size());
   }
+  // With the values as its source, a sample of it runs no recipe.
+  STROP_ASSIGN_OR_RETURN(Constant leaves, Constant::FromFile(type, {nodes}, values));
   return Constant::Derived(
-      type, dims, {},
-      [levels = std::move(levels), values](absl::Span<const Tensor>, Tensor& dense) {
+      type, dims, {std::move(leaves)},
+      [levels = std::move(levels)](absl::Span<const Tensor> sources, Tensor& dense) {
         std::memset(dense.mutable_data(), 0, dense.bytes().size());
-        ScatterLeaves(levels, 0, SizeOf(dense.type()), values.data(),
+        ScatterLeaves(levels, 0, SizeOf(dense.type()), sources[0].bytes().data(),
                       dense.mutable_data<std::byte>());
-      });
+      },
+      /*sample_factor=*/1);
 }
 
 }  // namespace strop::tflite
