@@ -137,6 +137,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("simd/winograd_1d", Simd<simd::AddWinograd1dKernel>),
       IfListed("simd/narrow_weights", Simd<simd::AddNarrowGemmKernels>),
       IfListed("simd/pooling", Simd<simd::AddPoolingKernels>),
+      IfListed("simd/cast", Simd<simd::AddCastKernel>),
       IfListed("simd/chain", Simd<simd::AddChainKernels>),
       IfListed("simd/bytes", Simd<simd::AddQuantizedElementwiseKernels>),
       IfListed("simd/rows", Simd<simd::AddSoftmaxLayerNormKernels>),

@@ -13,6 +13,7 @@
 
 #include "kernels/microkernels/attention.h"
 #include "kernels/microkernels/blocks.h"
+#include "kernels/microkernels/cast.h"
 #include "kernels/microkernels/dynamic.h"
 #include "kernels/microkernels/elementwise.h"
 #include "kernels/microkernels/epilogue.h"
@@ -102,6 +103,7 @@ struct MicrokernelTable {
                        float* y);
 
   ReductionMicrokernels reductions;
+  CastMicrokernels cast;
   FftMicrokernels fourier;
   HalfMicrokernels half;
   AttentionMicrokernels attention;

@@ -24,6 +24,7 @@ void AddHalfWinogradKernel(KernelList& kernels);
 void AddWinograd1dKernel(KernelList& kernels);
 void AddNarrowGemmKernels(KernelList& kernels);
 void AddPoolingKernels(KernelList& kernels);
+void AddCastKernel(KernelList& kernels);
 void AddChainKernels(KernelList& kernels);
 void AddQuantizedElementwiseKernels(KernelList& kernels);
 void AddSoftmaxLayerNormKernels(KernelList& kernels);

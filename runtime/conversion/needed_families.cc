@@ -181,7 +181,8 @@ class NeedsFinder {
         AddKernel(kernel);
         // This variant splits 16-bit numbers into bytes, and calls the operator's other kernels.
         if (kernel.variant == "wide") AddKernelsOf(kernel.op);
-        found = true;
+        // The list must also serve Arm.
+        found |= (kernel.features & feature::kOfX86) == 0;
       }
     }
     return found;

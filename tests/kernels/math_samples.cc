@@ -161,7 +161,14 @@ Sample ArgMaxSample(Random& random) {
 }
 
 Sample TopKSample(Random& random) {
-  const Sample ties = ArgMaxSample(random);
+  Sample ties = ArgMaxSample(random);
+  // Long rows are screened in blocks.
+  if (random.Chance(0.3)) {
+    Tensor rows = MathValues(random, {2, random.Int(130, 900)}, -150, 150);
+    for (int64_t i = 0; i < rows.count(); ++i)
+      rows.mutable_data<float>()[i] = std::round(rows.data<float>()[i]);
+    ties = {.inputs = {rows}, .attrs = {{"axis", 1}}};
+  }
   const Tensor& x = *ties.inputs[0];
   const auto axis = AttributeOf<int64_t>(ties.attrs, "axis");
   const int64_t size = x.dims()[axis < 0 ? axis + std::ssize(x.dims()) : axis];

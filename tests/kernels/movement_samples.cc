@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "tests/kernels/samples.h"
 
@@ -80,12 +81,22 @@ Sample SampleGather(Random& random) {
 }
 
 Sample SampleGridSample(Random& random) {
-  const Dims dims = random.Sizes(4, 1, 6);
+  const Dims dims = {random.Int(1, 2), random.Int(1, 6), random.Int(1, 12), random.Int(1, 12)};
   Tensor grid = random.Uniform({dims[0], random.Int(1, 20), random.Int(1, 20), 2}, -1.5, 1.5);
-  grid.mutable_data<float>()[random.Int(0, grid.count() - 1)] =
-      random.Pick<float>({-1, 1, 1e30F, -1e30F});
-  return {.inputs = {random.Uniform(dims), grid},
-          .attrs = {{"padding_mode", random.Pick<std::string>({"zeros", "border"})},
+  const auto set_one = [&](Tensor& tensor, float value) {
+    tensor.mutable_data<float>()[random.Int(0, tensor.count() - 1)] = value;
+  };
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr float kNoNumber = std::numeric_limits<float>::quiet_NaN();
+  // Some of these lie on a pixel, or half way between two.
+  for (int i = 0; i < 8; ++i) {
+    set_one(grid, random.Pick<float>({-1, 1, 0, 0.5F, 7.3F, 1e30F, -1e30F, kInfinity, kNoNumber}));
+  }
+  Tensor pictures = random.Uniform(dims);
+  if (random.Chance(0.3)) set_one(pictures, kNoNumber);
+  return {.inputs = {pictures, grid},
+          .attrs = {{"mode", random.Pick<std::string>({"linear", "nearest", "cubic"})},
+                    {"padding_mode", random.Pick<std::string>({"zeros", "border", "reflection"})},
                     {"align_corners", random.Int(0, 1)}},
           .tolerance = 1e-6};
 }

@@ -1,13 +1,17 @@
 // TopK of floats. Each value and its index are packed into one integer that sorts in the wanted
-// order. Most elements are dropped after one comparison with the worst of the best k so far.
+// order. Most elements are dropped, a block at a time, by comparing them with the worst of the
+// best k so far.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <functional>
 #include <limits>
 
+#include "kernels/common/float4.h"
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
+#include "kernels/core/float_mode.h"
 #include "kernels/core/middle_axis.h"
 #include "kernels/eigen/movement/movement.h"
 #include "schema/ops/movement/indexing.h"
@@ -26,6 +30,22 @@ uint64_t TopKRank(float value, bool largest, int64_t place) {
 
 int64_t PlaceOfRank(uint64_t rank) { return ~static_cast<uint32_t>(rank); }
 
+constexpr int64_t kScreenedAtOnce = 16;
+
+// A bit for each of kScreenedAtOnce elements that is not known to be at most `worst`, as NaN is
+// not.
+uint32_t Contenders(const float* x, float sign, float worst) {
+  using Mask = Float4::Mask;
+  Mask bits = {};
+  for (int i = 0; i < kScreenedAtOnce; i += Float4::kLanes) {
+    const Float4 values = Float4::Load(x + i) * sign;
+    bits |= ((worst < values) | ~IsNumber(values)) & (Mask{1, 2, 4, 8} << i);
+  }
+  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(bits);
+  const uint64_t pair = halves[0] | halves[1];
+  return static_cast<uint32_t>(pair | pair >> 32);
+}
+
 // Leaves the best `k` at the start of `ranks`, which has room for twice as many, best first.
 void RankTopK(const float* x, int64_t size, int64_t step, int64_t k, bool largest,
               uint64_t* ranks) {
@@ -33,15 +53,39 @@ void RankTopK(const float* x, int64_t size, int64_t step, int64_t k, bool larges
   // Every comparison with NaN is false, so no element is dropped until there is a real threshold.
   float worst = std::numeric_limits<float>::quiet_NaN();
   int64_t held = 0;
-  for (int64_t i = 0; i < size; ++i) {
-    if (x[i * step] * sign <= worst) continue;
-    ranks[held++] = TopKRank(x[i * step], largest, i);
-    if (held < 2 * k) continue;
-    std::nth_element(ranks, ranks + k - 1, ranks + held, std::greater());
+  // A few are kept in order by insertion. More are gathered, and cut back to k now and then.
+  const bool keeps_order = k <= 24;
+  const auto admit = [&](int64_t i) {
+    const uint64_t rank = TopKRank(x[i * step], largest, i);
+    int64_t at = held++;
+    for (; keeps_order && at > 0 && ranks[at - 1] < rank; --at) ranks[at] = ranks[at - 1];
+    ranks[at] = rank;
+    if (held < (keeps_order ? k : 2 * k)) return;
+    if (!keeps_order) std::nth_element(ranks, ranks + k - 1, ranks + held, std::greater());
     held = k;
     worst = x[PlaceOfRank(ranks[k - 1]) * step] * sign;
+  };
+  const auto consider = [&](int64_t i) __attribute__((always_inline)) {
+    if (!(x[i * step] * sign <= worst)) admit(i);
+  };
+  // Vectors that flush subnormal numbers would take those for ties.
+  const bool screens = !kVectorsAlwaysFlush && step == 1;
+  int64_t i = 0;
+  // At first too many elements contend for a screen to pay.
+  for (const int64_t end = screens ? std::min<int64_t>(size, 128) : size; i < end; ++i) consider(i);
+  while (i < size) {
+    if (std::isnan(worst) || i + kScreenedAtOnce > size) {
+      consider(i++);
+      continue;
+    }
+    for (uint32_t left = Contenders(x + i, sign, worst); left != 0; left &= left - 1) {
+      consider(i + std::countr_zero(left));
+    }
+    i += kScreenedAtOnce;
   }
-  std::sort(ranks, ranks + held, std::greater());
+  if (keeps_order) return;
+  if (held > k) std::nth_element(ranks, ranks + k - 1, ranks + held, std::greater());
+  std::sort(ranks, ranks + k, std::greater());
 }
 
 absl::StatusOr<double> EstimateTopK(const Problem& problem, const Target& target) {

@@ -49,6 +49,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   if constexpr (UsedBy("simd/fibers", "simd/channel_norms", "simd/squeeze_excite"))
     AddReductions(ukernels);
   if constexpr (UsedBy("simd/fibers") && UsedBy("operators/normalizations")) AddRescaling(ukernels);
+  if constexpr (HWY_ARCH_X86 && UsedBy("simd/cast")) AddCasts(ukernels);
   if constexpr (UsedBy("simd/fourier")) AddFft(ukernels);
   if constexpr (UsedBy("simd/resize", "simd/channel_norms")) AddResizeAndNorm(ukernels);
 }

@@ -64,6 +64,7 @@ void AddGemmInRuns(MicrokernelTable& ukernels);
 void AddTranscendentals(MicrokernelTable& ukernels);
 void AddReductions(MicrokernelTable& ukernels);
 void AddRescaling(MicrokernelTable& ukernels);
+void AddCasts(MicrokernelTable& ukernels);
 void AddFft(MicrokernelTable& ukernels);
 void AddResizeAndNorm(MicrokernelTable& ukernels);
 void AddPeakProbes(MicrokernelTable& ukernels);
