@@ -16,6 +16,8 @@ inline constexpr Features kAvx512Vnni = 1 << 3;
 inline constexpr Features kAvx512Bf16 = 1 << 4;
 // VNNI on 256 bits, for CPUs without AVX-512.
 inline constexpr Features kAvxVnni = 1 << 5;
+// Intel's tile instructions, for int8 and bf16. Only oneDNN uses them.
+inline constexpr Features kAmx = 1 << 6;
 // ARMv7's NEON, with fused multiply-add.
 inline constexpr Features kNeon32 = 1 << 8;
 inline constexpr Features kNeon = 1 << 16;

@@ -22,6 +22,15 @@ bool HasAvxVnni() {
   return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && a >= 1 &&
          __get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & bit_AVXVNNI) != 0;
 }
+
+bool HasAmx() {
+  // AMX-BF16, AMX-TILE and AMX-INT8.
+  constexpr unsigned kWanted = 1U << 22 | 1U << 24 | 1U << 25;
+  std::array<unsigned, 4> registers{};
+  auto& [a, b, c, d] = registers;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kWanted) == kWanted &&
+         SystemOffersTileRegisters();
+}
 #endif
 
 // An emulator or a hypervisor may hide any one feature, so each that the compiler may use is
@@ -46,8 +55,9 @@ Features Detect() {
   }
   features |= feature::kAvx512;
   if (!__builtin_cpu_supports("avx512vnni")) return features;
-  return features | feature::kAvx512Vnni |
-         (__builtin_cpu_supports("avx512bf16") ? feature::kAvx512Bf16 : 0);
+  features |= feature::kAvx512Vnni;
+  if (!__builtin_cpu_supports("avx512bf16")) return features;
+  return features | feature::kAvx512Bf16 | (HasAmx() ? feature::kAmx : 0);
 #elif defined(__aarch64__)
   const ArmFeatureSet arm = ArmFeatures();
   Features features = feature::kNeon;

@@ -28,6 +28,7 @@ constexpr auto kInstructionSets = std::to_array<InstructionSet>({
     {"avx512", kUpToAvx512, "x86-64-avx512"},
     {"avx512_vnni", kUpToVnni, "x86-64-avx512-vnni", true},
     {"avx512_bf16", kUpToVnni | feature::kAvx512Bf16},
+    {"avx512_amx", kUpToVnni | feature::kAvx512Bf16 | feature::kAmx},
 });
 constexpr InstructionSet kScalar = {"scalar", 0, "scalar"};
 

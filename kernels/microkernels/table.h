@@ -125,6 +125,10 @@ struct MicrokernelTable {
                          uint8_t* y, int64_t count);
   void (*look_up_bytes)(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t count);
 
+  // The epilogue alone, for the dense int32 sums of another library's GEMM. Null on Arm.
+  void (*requantize_sums)(const int32_t* sums, int64_t rows, int64_t columns,
+                          const Epilogue& epilogue);
+
   // Stage the input of a GEMM: switch between int8 and uint8, widen to int16 without the zero
   // point, or turn planar channels into channels-last.
   void (*flip_bytes)(const uint8_t* x, uint8_t* y, int64_t count);

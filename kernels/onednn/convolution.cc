@@ -127,8 +127,13 @@ absl::StatusOr<Description> DescribeAnyConvolution(const Problem& problem, const
 
 }  // namespace
 
+absl::StatusOr<Description> DescribeConv(const Problem& problem, const Target& target,
+                                         const memory::desc* packed) {
+  return DescribeAnyConvolution<false>(problem, target, packed);
+}
+
 void AddConvolutionKernels(KernelList& kernels) {
-  AddInBothPrecisions(DefineKernel<DescribeAnyConvolution<false>>(
+  AddInBothPrecisions(DefineKernel<DescribeConv>(
                           op::kConv, {.channels_last = true, .blocked = true, .reads_plain = true}),
                       kernels);
   AddInBothPrecisions(DefineKernel<DescribeAnyConvolution<true>>(

@@ -21,6 +21,8 @@ memory::desc MatrixDesc(DataType type, const GemmShape& shape, const GemmShape::
   return StridedDesc(type, dims, dense);
 }
 
+}  // namespace
+
 absl::StatusOr<Description> DescribeGemm(const Problem& problem, const Target& /*target*/,
                                          const memory::desc* packed) {
   const GemmShape shape = GemmShape::Of(problem);
@@ -28,13 +30,14 @@ absl::StatusOr<Description> DescribeGemm(const Problem& problem, const Target& /
   const DataType type = problem.input().type;
   Dims result(shape.batch.begin(), shape.batch.end());
   result.insert(result.end(), {shape.m, shape.n});
-  const memory::desc weights = MatrixDesc(type, shape, shape.b, shape.k, shape.n);
+  const DataType weight_type = problem.input(kWeightsInput).type;
+  const memory::desc weights = MatrixDesc(weight_type, shape, shape.b, shape.k, shape.n);
   GemmTensors tensors{MatrixDesc(type, shape, shape.a, shape.m, shape.k),
                       weights,
                       {},
                       StridedDesc(SumsOf(problem).type, result, DenseStrides(result))};
   if (problem.input(kWeightsInput).constant && shape.batch.empty()) {
-    tensors.weights = packed != nullptr ? *packed : AnyDesc(type, {shape.k, shape.n});
+    tensors.weights = packed != nullptr ? *packed : AnyDesc(weight_type, {shape.k, shape.n});
   }
   if (problem.has_input(kBiasInput)) {
     if (shape.beta != 1 || problem.input(kBiasInput).count() != shape.n || shape.bias.row != 0) {
@@ -46,8 +49,6 @@ absl::StatusOr<Description> DescribeGemm(const Problem& problem, const Target& /
   }
   return Description{DescribeMatMul(tensors, AttributesFor(problem)), weights};
 }
-
-}  // namespace
 
 void AddMatrixKernels(KernelList& kernels) {
   for (const OpId op : OpIds{op::kGemm, op::kMatMul}) {

@@ -8,6 +8,7 @@ void AddOneDnnKernels(KernelList& kernels) {
   if (HasIncompleteAvx2()) LimitOneDnnIsa(feature::kSse4);
   onednn::AddConvolutionKernels(kernels);
   onednn::AddMatrixKernels(kernels);
+  onednn::AddQuantizedKernels(kernels);
   onednn::AddPoolingKernels(kernels);
 }
 
@@ -22,6 +23,7 @@ bool LimitOneDnnIsa([[maybe_unused]] Features allowed) {
   const auto allows = [&](Features wanted) { return (allowed & wanted) == wanted; };
   // oneDNN's least is SSE4.1, and 0 lifts the limit in every version.
   const dnnl::cpu_isa limit = allows(feature::kOfX86)        ? dnnl::cpu_isa{0}
+                              : allows(feature::kAmx)        ? dnnl::cpu_isa::avx512_core_amx
                               : allows(feature::kAvx512Bf16) ? dnnl::cpu_isa::avx512_core_bf16
                               : allows(feature::kAvx512Vnni) ? dnnl::cpu_isa::avx512_core_vnni
                               : allows(feature::kAvx512)     ? dnnl::cpu_isa::avx512_core

@@ -42,14 +42,55 @@ bool IsTooLarge(const Operand& operand) {
 }
 
 memory::data_type ElementTypeOf(DataType type) {
-  return type == DataType::kBF16 ? memory::data_type::bf16 : memory::data_type::f32;
+  switch (type) {
+    case DataType::kBF16:
+      return memory::data_type::bf16;
+    case DataType::kU8:
+      return memory::data_type::u8;
+    case DataType::kI8:
+      return memory::data_type::s8;
+    case DataType::kI32:
+      return memory::data_type::s32;
+    default:
+      return memory::data_type::f32;
+  }
 }
 
-// Speed relative to float32. AVX512-BF16 multiplies pairs of bf16 numbers in one instruction;
-// without it, oneDNN emulates that with several.
-double RelativeRate(DataType type, const Target& target) {
-  if (type != DataType::kBF16) return 1;
-  return target.Has(feature::kAvx512Bf16) ? 2 : 0.5;
+// How many times faster than AVX-512 AMX multiplies bytes or bf16; 1 where oneDNN does not use it.
+// Its peak is 8 times VNNI's and 16 times AVX512-BF16's, but loading the tiles bounds it.
+double GainFromAmx(const Problem& problem, const Target& target) {
+  constexpr double kGainOnFullTiles = 4;
+  // A tile has 16 rows of 64 bytes.
+  constexpr int64_t kTileRows = 16;
+  const int64_t tile_depth = 64 / static_cast<int64_t>(SizeOf(problem.input().type));
+  if (!target.Has(feature::kAmx) || !problem.has_input(kWeightsInput)) return 1;
+  int64_t rows = 0;
+  int64_t depth = 0;
+  if (IsConvolution(*problem.op)) {
+    const Operand& input = problem.input();
+    if (input.layout != Layout::ChannelsLast(input.rank())) return 1;
+    rows = problem.output().count() / problem.output().dims[1];
+    depth = input.dims[1] / problem.params.Get<ConvGeometry>().group;
+  } else {
+    const GemmShape shape = GemmShape::Of(problem);
+    rows = shape.m;
+    depth = shape.k;
+  }
+  const auto filled = [](int64_t size, int64_t tile) {
+    return static_cast<double>(size) / static_cast<double>(CeilDivide(size, tile) * tile);
+  };
+  return std::max(1.0, kGainOnFullTiles * filled(rows, kTileRows) * filled(depth, tile_depth));
+}
+
+// Speed relative to float32. VNNI multiplies four bytes in one instruction, and AVX512-BF16 a pair
+// of bf16 numbers; without it, oneDNN emulates that with several.
+double RelativeRate(const Problem& problem, const Target& target) {
+  const DataType type = problem.input().type;
+  if (type == DataType::kF32) return 1;
+  const double by_vectors = type != DataType::kBF16            ? 4
+                            : target.Has(feature::kAvx512Bf16) ? 2
+                                                               : 0.5;
+  return by_vectors * GainFromAmx(problem, target);
 }
 
 Activation ActivationOf(const Problem& problem) {
@@ -108,7 +149,7 @@ absl::StatusOr<double> RunSeconds(Describer describe, const Problem& problem,
                                   const Target& target) {
   const ThreadScope scope(ThreadsFor(problem, target));
   STROP_ASSIGN_OR_RETURN(const Description description, DescribeUsable(describe, problem, target));
-  const double peak = PeakOperationsPerSecond(target) * RelativeRate(problem.input().type, target);
+  const double peak = PeakOperationsPerSecond(target) * RelativeRate(problem, target);
   const double activating =
       ActivationOf(problem)
           ? MemorySeconds(static_cast<double>(SumsOf(problem).byte_size()), target)

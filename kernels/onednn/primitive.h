@@ -58,7 +58,6 @@ KernelDef DefineKernel(OpId op, LayoutKinds layouts) {
 // Adds a float32 kernel, and the same for bf16.
 void AddInBothPrecisions(KernelDef kernel, KernelList& kernels);
 
-// `type` is f32 or bf16.
 memory::desc StridedDesc(DataType type, DimSpan dims, DimSpan strides);
 // Leaves the layout to the primitive.
 memory::desc AnyDesc(DataType type, DimSpan dims);
@@ -72,8 +71,15 @@ Operand SumsOf(const Problem& problem);
 // With the problem's residual, if it has one.
 dnnl::primitive_attr AttributesFor(const Problem& problem);
 
+// The Describers of Conv, and of Gemm and MatMul. They also take the bare products of bytes.
+absl::StatusOr<Description> DescribeConv(const Problem& problem, const Target& target,
+                                         const memory::desc* packed);
+absl::StatusOr<Description> DescribeGemm(const Problem& problem, const Target& target,
+                                         const memory::desc* packed);
+
 void AddConvolutionKernels(KernelList& kernels);
 void AddMatrixKernels(KernelList& kernels);
+void AddQuantizedKernels(KernelList& kernels);
 void AddPoolingKernels(KernelList& kernels);
 
 }  // namespace strop::onednn

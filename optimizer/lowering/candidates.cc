@@ -45,8 +45,10 @@ class CandidateLister {
  private:
   absl::Status ListByEstimates(const Node& node, const Problem& plain) {
     // Querying oneDNN is slow, and it seldom beats simd. So it is asked only if the options call
-    // for it, or if no simd kernel takes the node.
-    asks_onednn_ = options_.backend == Backend::kOneDnn ||
+    // for it, if it has AMX for the node, or if no simd kernel takes the node.
+    const bool has_amx =
+        target_.Has(feature::kAmx) && IsConvOrGemm(plain) && plain.input().type != DataType::kF32;
+    asks_onednn_ = has_amx || options_.backend == Backend::kOneDnn ||
                    options_.layout == LayoutPreference::kBlocked ||
                    options_.layout == LayoutPreference::kPlain;
     const bool has_native_layouts = FindChoices(node, plain);

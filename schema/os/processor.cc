@@ -1,8 +1,11 @@
 #include "schema/os/processor.h"
 
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -45,6 +48,19 @@ CacheSizes ProcessorCaches(const std::string& root, int cpu) {
   }
   sizes.shared_bytes = std::max(sizes.shared_bytes, sizes.core_bytes);
   return sizes;
+}
+
+bool SystemOffersTileRegisters() {
+#if defined(__x86_64__)
+  // ARCH_GET_XCOMP_SUPP and XFEATURE_XTILEDATA, which headers before Linux 5.16 lack.
+  constexpr int kGetSupportedState = 0x1021;
+  constexpr uint64_t kTileData = 1 << 18;
+  uint64_t supported = 0;
+  return syscall(SYS_arch_prctl, kGetSupportedState, &supported) == 0 &&
+         (supported & kTileData) != 0;
+#else
+  return false;
+#endif
 }
 
 ArmFeatureSet ArmFeatures() {

@@ -21,6 +21,10 @@ struct CacheSizes {
 // Of one CPU, as far as `root`/sys tells.
 CacheSizes ProcessorCaches(const std::string& root, int cpu);
 
+// Whether the system can let this process use AMX's registers. It does not ask for the permission,
+// which enlarges the process's signal frames: oneDNN does when it first runs.
+bool SystemOffersTileRegisters();
+
 struct ArmFeatureSet {
   // With fused multiply-add.
   bool neon = false;

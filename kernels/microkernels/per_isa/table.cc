@@ -41,6 +41,7 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
     AddQuantizedElementwise(ukernels);
     AddDynamicQuantization(ukernels);
   }
+  if constexpr (HWY_ARCH_X86 && UsedBy("onednn/all")) AddRequantizeSums(ukernels);
   // A fused chain may hold a logarithm, an error function or a sine.
   if constexpr (UsedBy("simd/long_functions", "simd/channel_norms") ||
                 (UsedBy("simd/chain") && UsedBy("operators/chain"))) {

@@ -60,6 +60,7 @@ void AddAttentionPanels(MicrokernelTable& ukernels);
 void AddRotary(MicrokernelTable& ukernels);
 void AddQuantizedElementwise(MicrokernelTable& ukernels);
 void AddDynamicQuantization(MicrokernelTable& ukernels);
+void AddRequantizeSums(MicrokernelTable& ukernels);
 void AddGemmInRuns(MicrokernelTable& ukernels);
 void AddTranscendentals(MicrokernelTable& ukernels);
 void AddReductions(MicrokernelTable& ukernels);

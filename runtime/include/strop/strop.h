@@ -75,9 +75,9 @@ typedef void (*strop_log_callback)(void* context, const char* message);
 STROP_API strop_status strop_set_log_callback(strop_log_callback callback, void* context);
 
 /* Caps the instruction set for the whole process: "baseline" or "all"; on x86-64 also "avx2",
- * "avx_vnni", "avx512", "avx512_vnni" or "avx512_bf16"; on Arm "neon", "neon_fp16", "neon_dot",
- * "neon_i8mm" or "neon_bf16". Another architecture's name limits nothing. It must come before the
- * first model is loaded. */
+ * "avx_vnni", "avx512", "avx512_vnni", "avx512_bf16" or "avx512_amx"; on Arm "neon", "neon_fp16",
+ * "neon_dot", "neon_i8mm" or "neon_bf16". Another architecture's name limits nothing. It must come
+ * before the first model is loaded. */
 STROP_API strop_status strop_limit_instruction_set(const char* name);
 
 /* ---- Options: wherever they are taken, NULL means the defaults ----------------------------- */
