@@ -167,6 +167,16 @@ TEST_F(FuseEpilogue, SlopesFollowATransposedConvolutionIntoItsShuffledForm) {
   EXPECT_EQ(Optimized(Op("PRelu", {y, Weights({3, 1, 1})})), "Conv DepthToSpace");
 }
 
+TEST_F(FuseEpilogue, SlopesFromAFileMustSuitTheLayer) {
+  const auto run = [&](const Attributes& attrs) {
+    return RunOp("Conv", {random().Uniform({1, 1, 2}), random().Uniform({2, 1, 1})}, attrs);
+  };
+  EXPECT_TRUE(FailsWith(run({{"activation_slopes", std::vector<float>{1}}}), "the list of slopes"));
+  EXPECT_TRUE(
+      FailsWith(run({{"activation_slopes", std::vector<float>{1, 2}}, {"activation", "Relu"}}),
+                "another activation"));
+}
+
 TEST_F(FuseEpilogue, NothingAfterSlopes) {
   Value* x = Input({1, 4, 5, 5});
   const auto prelu = [&](Value* y) { return Op("PRelu", {y, Weights({4, 1, 1})}); };

@@ -55,6 +55,16 @@ TEST(PrecisionOn, GivesF16OnlyToAClassThatHasIt) {
   }
 }
 
+TEST_F(HalfNodes, AFusedGateDoesNotBreakTheRun) {
+  Value* x = Layer(Image());
+  Value* gate = Op("SqueezeExcite",
+                   {x, Weights({2, 8}), Weights({2}), Weights({8, 2}),
+                    Fixed(Tensor::Zeros(DataType::kF32, {8}))},
+                   {{"inner", "Relu"}, {"outer", "Sigmoid"}});
+  Output(Layer(Op("Mul", {x, gate})));
+  EXPECT_EQ(Converted(), "Cast* Conv* SqueezeExcite* Mul* Conv* Cast");
+}
+
 TEST_F(HalfNodes, AClassifierHasOneRunOfThem) {
   Value* x = Op("HardSwish", {Layer(Op("Mul", {Image(), Scalar(1.0 / 255)}))});
   Value* gate = Op("Sigmoid", {Layer(Op("ReduceMean", {x, Ints({2, 3})}))});
