@@ -10,7 +10,7 @@
 namespace strop {
 
 // Raise it when kernels change so much that old times would pick the wrong one.
-inline constexpr int kTuningVersion = 1;
+inline constexpr int kTuningVersion = 2;
 
 // The level of the memory hierarchy that still holds a layer's weights on the next run.
 enum class WeightPlace : uint8_t { kCoreCache, kSharedCache, kMemory };
