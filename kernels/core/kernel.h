@@ -116,10 +116,10 @@ struct KernelDef {
   // An input that output 0 may share its memory with, besides those of OpDef::elementwise.
   int in_place_input = -1;
   // If not 0, what `compile` made also serves any band of the output's rows that starts at a
-  // multiple of this, and gives the same bits there. A kernel without `compile` takes every band.
+  // multiple of this. A kernel without `compile` takes every band.
   int band_multiple = 0;
-  // Whether it follows every Operand::pitch of the problem. Null stands for never.
-  bool (*takes_pitches)(const Problem& problem) = nullptr;
+  // Whether it would follow an Operand::pitch in the problem's output. Null stands for never.
+  bool (*takes_output_pitch)(const Problem& problem) = nullptr;
 
   // "onednn.Conv", "eigen.Conv.depthwise".
   std::string Name() const;

@@ -512,7 +512,7 @@ void AddConvGemmVariant(KernelList& kernels, absl::string_view variant,
                        .bind = BindConvGemm,
                        .in_place_input = kResidualInput,
                        .band_multiple = 1,
-                       .takes_pitches = TakesOutputPitch});
+                       .takes_output_pitch = TakesOutputPitch});
   };
   constexpr LayoutKinds kChannelsLast = {.plain = false, .channels_last = true};
   add(op::kConv, {floats}, {.plain = false, .channels_last = true, .reads_plain = true});

@@ -490,18 +490,19 @@ KernelDef WinogradKernel(absl::string_view variant) {
   const auto compile = [](const Problem& problem, const Target& target, WeightCache& cache) {
     return CompileWinograd(problem, kTile, target, cache);
   };
-  return {
-      .op = op::kConv,
-      .variant = variant,
-      .types = {DataType::kF32},
-      .layouts = {.plain = false, .channels_last = true},
-      .estimate = estimate,
-      .compile = compile,
-      .bind = BindWinograd,
-      .in_place_input = kResidualInput,
-      .band_multiple = kTile,
-      // A residual is read at the output's offsets.
-      .takes_pitches = [](const Problem& problem) { return !problem.has_input(kResidualInput); }};
+  return {.op = op::kConv,
+          .variant = variant,
+          .types = {DataType::kF32},
+          .layouts = {.plain = false, .channels_last = true},
+          .estimate = estimate,
+          .compile = compile,
+          .bind = BindWinograd,
+          .in_place_input = kResidualInput,
+          .band_multiple = kTile,
+          // A residual is read at the output's offsets.
+          .takes_output_pitch = [](const Problem& problem) {
+            return !problem.has_input(kResidualInput);
+          }};
 }
 
 }  // namespace

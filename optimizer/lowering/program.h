@@ -89,7 +89,7 @@ struct Step {
   // Whether it can put its output straight into a Concat of the last axis, whose input that is.
   bool CanWriteInto(const Operand& part) const {
     const Operand& made = problem.output();
-    return def->takes_pitches != nullptr && def->takes_pitches(problem) &&
+    return def->takes_output_pitch != nullptr && def->takes_output_pitch(problem) &&
            made.layout == Layout::ChannelsLast(made.rank()) && !made.IsDynamic(1) &&
            made.dims[1] == part.dims.back();
   }

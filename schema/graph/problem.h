@@ -23,8 +23,9 @@ struct Operand {
   // The contents, to read while binding. Set for each of OpDef::shaping_inputs, though they may
   // change from one binding to the next, and for a constant of up to kMostTrackedElements.
   std::shared_ptr<const std::byte> known;
-  // If not 0, it has only some channels of a wider tensor with channels last, and this many
-  // elements lie between one pixel and the next. See KernelDef::takes_pitches.
+  // If not 0, it lies in a larger tensor, whose runs are this many elements apart. Only a Concat or
+  // Split of that tensor sees one, and a kernel with KernelDef::takes_output_pitch, whose runs are
+  // pixels.
   int64_t pitch = 0;
 
   int64_t rank() const { return std::ssize(dims); }
