@@ -15,6 +15,7 @@ class Network : public QuantizedGraph {
   using QuantizedGraph::QuantizedGraph;
 
   bool is_quantized = false;
+  bool has_activations = false;
 
   static int64_t ChannelsOf(const Value* x) { return (*x->type.shape)[1].value(); }
 
@@ -25,8 +26,14 @@ class Network : public QuantizedGraph {
     dims[1] = ChannelsOf(x) / groups;
     attrs.Set("group", groups);
     if (!attrs.Find("pads") && !attrs.Find("auto_pad")) attrs.Set("pads", PerAxis(x, side / 2, 2));
-    if (!is_quantized) return Op("Conv", {x, Weights(dims, -0.2, 0.2), Weights({channels})}, attrs);
-    return Rounded(Op("Conv", {x, ChannelWeights(dims, 0), RealBias({channels})}, attrs));
+    if (is_quantized) {
+      return Rounded(Op("Conv", {x, ChannelWeights(dims, 0), RealBias({channels})}, attrs));
+    }
+    Value* y = Op("Conv", {x, Weights(dims, -0.2, 0.2), Weights({channels})}, attrs);
+    if (!has_activations || random().Chance()) return y;
+    Dims slopes(x->rank() - 1, 1);
+    slopes[0] = channels;
+    return random().Chance() ? Op("Tanh", {y}) : Op("PRelu", {y, Weights(slopes)});
   }
 
   Value* InvertedResidual(Value* x) {
@@ -180,6 +187,7 @@ TEST(MergedSteps, RandomNetworksAgree) {
     Network net(seed);
     Random& random = net.random();
     net.is_quantized = random.Chance(0.3);
+    net.has_activations = true;
     const bool is_signal = random.Chance(0.15);
     const int64_t channels = random.Pick<int64_t>({1, 3, 16});
     const auto any_sizes = [&] {
