@@ -1,7 +1,6 @@
 #include "runtime/loader/load.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_join.h"
@@ -45,7 +44,10 @@ absl::StatusOr<LoadedModel> ReadAndOptimize(const Bytes& bytes, const LoadOption
   LoadedModel model{.record = {options.keeps_file ? bytes : Bytes(), options}};
   model.record.options.optimizer.observer = nullptr;
   model.record.options.optimizer.rewrite_observer = nullptr;
-  STROP_ASSIGN_OR_RETURN(model.definition, ReadModel(bytes, options.read));
+  ReadOptions read = options.read;
+  read.anticipates_passes = options.optimize && options.optimizer.disabled_passes.empty() &&
+                            !options.optimizer.most_rewrites;
+  STROP_ASSIGN_OR_RETURN(model.definition, ReadModel(bytes, read));
   if (!options.read.input_dims.empty()) {
     STROP_RETURN_IF_ERROR(PinInputDims(model.definition, options.read.input_dims));
   }
@@ -101,8 +103,9 @@ absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions option
   // A memory-mapped file takes no private memory, so freeing its weights would gain nothing.
   options.keeps_file |= !copies;
   options.verifies_weights = options.verifies_weights.value_or(copies);
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-  options.read.folder = folder.empty() ? "." : folder.string();
+  const size_t slash = path.rfind('/');
+  options.read.folder =
+      slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
   absl::StatusOr<LoadedModel> model = LoadBytes(bytes, options);
   if (!model.ok()) return WithContext(model.status(), Printable(path));
   model->record.reading_seconds += opening_seconds;

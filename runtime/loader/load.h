@@ -13,7 +13,8 @@ namespace strop {
 struct LoadOptions {
   bool optimize = true;
   OptimizerOptions optimizer;
-  // LoadFile overwrites `read.folder`, and both loaders overwrite `read.verifies_weights`.
+  // LoadFile overwrites `read.folder`, and both loaders overwrite `read.verifies_weights` and
+  // `read.anticipates_passes`.
   ReadOptions read;
   // If unset, a .strop file's weights are verified unless it is mapped.
   std::optional<bool> verifies_weights;

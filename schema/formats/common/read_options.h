@@ -20,6 +20,8 @@ struct ReadOptions {
   std::optional<bool> copies_files;
   // Whether a .strop file's weights are checked against their checksums, which reads them all.
   bool verifies_weights = true;
+  // Every pass will run on the graph, so a reader may write at once what they would make of it.
+  bool anticipates_passes = false;
   // Shapes that the loader fixes, by input name. The TFLite reader puts them in place of the
   // file's.
   std::map<std::string, Dims> input_dims;

@@ -2,8 +2,11 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
+
+#include "absl/strings/match.h"
 
 namespace strop::tflite {
 namespace {
@@ -12,9 +15,18 @@ namespace {
 constexpr size_t kLargestMember = size_t{16} << 20;
 constexpr size_t kReadChunk = 4096;
 
+// An archive ends in a record with this mark, and a comment. Looking for that takes far less time
+// than the first call into libzip.
+bool MayEndInArchive(absl::string_view file) {
+  constexpr size_t kLongestEnding = 22 + 0xFFFF;
+  file.remove_prefix(file.size() - std::min(file.size(), kLongestEnding));
+  return absl::StrContains(file, "PK\5\6");
+}
+
 }  // namespace
 
 Archive::Archive(Bytes file) : file_(std::move(file)), zip_(nullptr, zip_discard) {
+  if (!MayEndInArchive(file_.view())) return;
   zip_source_t* source = zip_source_buffer_create(file_.data(), file_.size(), 0, nullptr);
   if (source == nullptr) return;
   zip_.reset(zip_open_from_source(source, ZIP_RDONLY, nullptr));

@@ -41,15 +41,17 @@ absl::Status CheckOperands(const Converter& converter, const Operator& op) {
     // Control flow only passes a tensor on, to one with its own quantization.
     if (std::cmp_equal(i, converter.blockwise_input) || converter.takes == Takes::kAnything)
       continue;
-    STROP_RETURN_IF_ERROR(
-        WithContext(RefuseBlockScheme(op.StoredInput(i)), absl::StrCat("input ", i)));
+    if (const absl::Status status = RefuseBlockScheme(op.StoredInput(i)); !status.ok()) {
+      return WithContext(status, absl::StrCat("input ", i));
+    }
   }
   for (int i = 0; i < op.output_count(); ++i) {
     const wire::ElementType type = op.StoredOutput(i).type();
     if (PackedBits(type) != 0) return Unsupported("only constants can be ", ElementTypeName(type));
     STROP_RETURN_IF_ERROR(CheckTaken(type, converter.takes));
-    STROP_RETURN_IF_ERROR(
-        WithContext(RefuseBlockScheme(op.StoredOutput(i)), absl::StrCat("output ", i)));
+    if (const absl::Status status = RefuseBlockScheme(op.StoredOutput(i)); !status.ok()) {
+      return WithContext(status, absl::StrCat("output ", i));
+    }
   }
   return absl::OkStatus();
 }

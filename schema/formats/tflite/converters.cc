@@ -1,7 +1,7 @@
 #include "schema/formats/tflite/converters.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
 #include "schema/formats/tflite/reader.h"
 #include "schema/ops/custom.h"
@@ -24,22 +24,19 @@ std::string KeyName(const ConverterKey& key) {
   return name.empty() ? absl::StrCat("builtin operator ", static_cast<int>(key.first)) : name;
 }
 
-const std::map<ConverterKey, Converter>& AllConverters() {
-  static const auto* const table = [] {
-    auto* all = new std::map<ConverterKey, Converter>;
-    for (const auto family :
-         {ControlConverters, ConvolutionConverters, ElementwiseConverters, ImageConverters,
-          IndexingConverters, LstmConverters, MatrixConverters, MediaPipeConverters, OdmlConverters,
-          ReductionConverters, RnnConverters, SelectionConverters, ShapeConverters,
-          SignalConverters, SlicingConverters}) {
-      for (const Converter& line : family()) {
-        all->emplace(ConverterKey(line.code, line.custom_name), line);
-      }
-    }
-    return all;
-  }();
-  return *table;
+// A family's table is made when a search first gets that far. The usual operators come first.
+template <Converters (*kFamily)()>
+const Converters& TableOf() {
+  static const Converters& table = *new Converters(kFamily());
+  return table;
 }
+
+constexpr std::array kConverterTables = {
+    TableOf<ConvolutionConverters>, TableOf<MatrixConverters>,    TableOf<ShapeConverters>,
+    TableOf<ElementwiseConverters>, TableOf<ImageConverters>,     TableOf<ReductionConverters>,
+    TableOf<SlicingConverters>,     TableOf<IndexingConverters>,  TableOf<ControlConverters>,
+    TableOf<LstmConverters>,        TableOf<SelectionConverters>, TableOf<SignalConverters>,
+    TableOf<RnnConverters>,         TableOf<MediaPipeConverters>, TableOf<OdmlConverters>};
 
 Converted OperatorOfApp(Operator& op) {
   const Import& import = op.scope().import();
@@ -65,18 +62,26 @@ const Converter* FindConverter(const wire::OperatorKind& kind, const ReadOptions
       wire::Builtin::CUSTOM, {0, InputCount::kUnlimited - 1}, OperatorOfApp, Takes::kComplex};
   const ConverterKey key = KeyOf(kind);
   if (!key.second.empty() && options.custom_operators.contains(key.second)) return &of_app;
-  const auto found = AllConverters().find(key);
-  return found == AllConverters().end() ? nullptr : &found->second;
+  for (const auto table : kConverterTables) {
+    for (const Converter& line : table()) {
+      if (line.code == key.first && line.custom_name == key.second) return &line;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace tflite
 
 TfliteOperators SupportedTfliteOperators() {
   TfliteOperators names;
-  for (const auto& [key, converter] : tflite::AllConverters()) {
-    (converter.custom_name.empty() ? names.builtin : names.custom).push_back(tflite::KeyName(key));
+  for (const auto table : tflite::kConverterTables) {
+    for (const tflite::Converter& line : table()) {
+      (line.custom_name.empty() ? names.builtin : names.custom)
+          .push_back(tflite::KeyName({line.code, std::string(line.custom_name)}));
+    }
   }
   std::ranges::sort(names.builtin);
+  std::ranges::sort(names.custom);
   return names;
 }
 

@@ -35,7 +35,8 @@ inline Dims Items(const flatbuffers::Vector<int32_t>* list) {
 }
 
 inline std::vector<float> Items(const flatbuffers::Vector<float>* list) {
-  return list == nullptr ? std::vector<float>() : std::vector<float>(list->begin(), list->end());
+  if (list == nullptr) return {};
+  return {list->data(), list->data() + list->size()};
 }
 
 // Writers align these to four bytes only.

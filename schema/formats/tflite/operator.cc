@@ -4,6 +4,7 @@
 
 #include "schema/formats/tflite/tensors.h"
 #include "schema/ops/ops.h"
+#include "schema/tensor/layout.h"
 
 namespace strop::tflite {
 namespace {
@@ -223,11 +224,28 @@ Value* Operator::Clip(Value* value, double low, double high) {
 }
 
 Value* Operator::ChannelsFirst(Value* value, int64_t rank) {
-  return Transpose(value, Chain({{0, rank - 1}, Steps(1, rank - 1)}));
+  const Dims order = Chain({{0, rank - 1}, Steps(1, rank - 1)});
+  if (anticipates_passes() && value->producer != nullptr && value->rank() == rank) {
+    const TransposeParams* earlier = value->producer->As(op::kTranspose);
+    if (earlier != nullptr && earlier->Permutation(rank) == Inverse(order)) {
+      return value->producer->input(0);
+    }
+  }
+  return Transpose(value, order);
 }
 
 Value* Operator::ChannelsLast(Value* value, int64_t rank) {
   return Transpose(value, Chain({{0}, Steps(2, rank), {1}}));
+}
+
+Value* Operator::ReorderWeights(Value* weights, DimSpan order) {
+  if (anticipates_passes() && weights->constant && weights->rank() == std::ssize(order)) {
+    const Dims& dims = weights->constant.dims();
+    if (SameBytes(dims, Layout(), Layout::Ordered(order))) {
+      return graph().AddConstant(weights->constant.Reshaped(Permuted(dims, order)), weights->name);
+    }
+  }
+  return Transpose(weights, order);
 }
 
 absl::StatusOr<Value*> Operator::Activate(Value* value, wire::Activation activation) {

@@ -39,6 +39,7 @@ class Operator : public Builder {
   }
 
   Scope& scope() const { return scope_; }
+  bool anticipates_passes() const { return scope_.import().options.anticipates_passes; }
   const std::string& name() const { return name_; }
   const wire::Subgraph& subgraph() const { return subgraph_; }
   const wire::Operator& stored() const { return stored_; }
@@ -123,6 +124,9 @@ class Operator : public Builder {
   // Tensors have their channels last in the file, and first in the graph's windowed operators.
   Value* ChannelsFirst(Value* value, int64_t rank = 4);
   Value* ChannelsLast(Value* value, int64_t rank = 4);
+
+  // Transpose, which makes no node where constant weights keep the order of their bytes.
+  Value* ReorderWeights(Value* weights, DimSpan order);
 
   absl::StatusOr<Value*> Activate(Value* value, wire::Activation activation);
 

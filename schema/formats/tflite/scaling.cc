@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "schema/formats/tflite/flat.h"
 #include "schema/formats/tflite/newer_fields.h"
@@ -18,34 +19,52 @@ Value* ZeroPoints(Builder& builder, const Scaling& scaling, DataType type) {
   return builder.AddConstant(points);
 }
 
-absl::StatusOr<Scaling> ReadPairs(const wire::Quantization& stored, DimSpan dims, DataType type) {
-  Scaling scaling{.scales = Items(stored.scales())};
-  const int64_t count = std::ssize(scaling.scales);
-  const std::vector<int64_t> zero_points = Items(stored.zero_points());
-  const int64_t points = std::ssize(zero_points);
+// Some converters give a vector, such as a bias, the axis of the weights that it belongs to.
+int64_t AxisOfScales(const wire::Tensor& tensor) {
+  return Count(tensor.shape()) == 1 ? 0 : tensor.quantization()->axis();
+}
+
+absl::Status CheckPairs(const wire::Tensor& tensor, DataType type) {
+  const wire::Quantization& stored = *tensor.quantization();
+  const int64_t count = Count(stored.scales());
+  const int64_t points = Count(stored.zero_points());
   if (points > 1 && points != count) {
     return Invalid("it has ", count, " scales and ", points, " zero points");
   }
   const Saturation range = Saturation::Of(SizeOf(type) > sizeof(int32_t) ? DataType::kI32 : type);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t point = points > 0 ? zero_points[i % points] : 0;
+  const uint8_t* const point_bytes = points > 0 ? stored.zero_points()->Data() : nullptr;
+  for (int64_t i = 0; i < points; ++i) {
+    int64_t point = 0;  // Writers align these to four bytes only.
+    std::memcpy(&point, point_bytes + i * sizeof(point), sizeof(point));
     if (point < range.min || point > range.max) {
       return Invalid("its zero point is ", point, ", which is outside ", NameOf(type));
     }
-    if (!std::isfinite(scaling.scales[i]) || scaling.scales[i] < 0) {
-      return Invalid("it has a scale of ", scaling.scales[i]);
-    }
-    scaling.zero_points.push_back(point);
   }
-  if (count == 1) return scaling;
-  // Some converters give a vector, such as a bias, the axis of the weights that it belongs to.
-  const int64_t axis = dims.size() == 1 ? 0 : stored.axis();
-  if (axis < 0 || axis >= std::ssize(dims) || dims[axis] != count) {
-    return Invalid("it has ", count, " scales for axis ", axis, " of ", ToString(dims));
+  for (const float scale : *stored.scales()) {
+    if (!std::isfinite(scale) || scale < 0) return Invalid("it has a scale of ", scale);
   }
-  scaling.dims.assign(dims.size() - axis, 1);
-  scaling.dims.front() = count;
-  return scaling;
+  const int64_t axis = AxisOfScales(tensor);
+  if (count > 1 &&
+      (axis < 0 || axis >= Count(tensor.shape()) || tensor.shape()->Get(axis) != count)) {
+    return Invalid("it has ", count, " scales for axis ", axis, " of ",
+                   ToString(Items(tensor.shape())));
+  }
+  return absl::OkStatus();
+}
+
+// Whether the tensor has one scale, or one for each index of an axis.
+absl::StatusOr<bool> HasPairs(const wire::Tensor& tensor, DataType type) {
+  const wire::Quantization* stored = tensor.quantization();
+  if (stored == nullptr || !IsInteger(type) || BlockSchemeOf(tensor) != nullptr) return false;
+  if (stored->scheme_type() != wire::QuantizationScheme::NONE) {
+    const absl::string_view name = wire::EnumNameQuantizationScheme(stored->scheme_type());
+    return Unsupported("its quantization is ", name.empty() ? "of an unknown kind" : name,
+                       ", and only one scale per tensor, index of one axis or block is supported");
+  }
+  STROP_RETURN_IF_ERROR(RefuseNewerFields(*stored));
+  // Most files give every tensor a quantization table, and some fill it with a scale of 0.
+  const int64_t count = Count(stored->scales());
+  return count > 1 || (count == 1 && stored->scales()->Get(0) != 0);
 }
 
 }  // namespace
@@ -75,24 +94,28 @@ absl::Status RefuseBlockScheme(const wire::Tensor& tensor) {
       "EMBEDDING_LOOKUP and DEQUANTIZE may have");
 }
 
-absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type) {
-  const wire::Quantization* stored = tensor.quantization();
-  if (stored == nullptr || !IsInteger(type) || BlockSchemeOf(tensor) != nullptr)
-    return std::nullopt;
-  if (stored->scheme_type() != wire::QuantizationScheme::NONE) {
-    const absl::string_view name = wire::EnumNameQuantizationScheme(stored->scheme_type());
-    return Unsupported("its quantization is ", name.empty() ? "of an unknown kind" : name,
-                       ", and only one scale per tensor, index of one axis or block is supported");
-  }
-  STROP_RETURN_IF_ERROR(RefuseNewerFields(*stored));
-  // Most files give every tensor a quantization table, and some fill it with a scale of 0.
-  if (Count(stored->scales()) == 0) return std::nullopt;
-  if (Count(stored->scales()) == 1 && stored->scales()->Get(0) == 0) return std::nullopt;
-  absl::StatusOr<Scaling> scaling = ReadPairs(*stored, Items(tensor.shape()), type);
-  if (scaling.ok()) return *std::move(scaling);
+absl::Status CheckScaling(const wire::Tensor& tensor, DataType type) {
+  STROP_ASSIGN_OR_RETURN(const bool has_pairs, HasPairs(tensor, type));
   // Tensors of wider types are sizes or biases, whose own scales are never used.
-  if (!kQuantizedTypes.Contains(type)) return std::nullopt;
-  return scaling.status();
+  return has_pairs && kQuantizedTypes.Contains(type) ? CheckPairs(tensor, type) : absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type) {
+  STROP_ASSIGN_OR_RETURN(const bool has_pairs, HasPairs(tensor, type));
+  if (!has_pairs) return std::nullopt;
+  if (absl::Status status = CheckPairs(tensor, type); !status.ok()) {
+    if (kQuantizedTypes.Contains(type)) return status;
+    return std::nullopt;
+  }
+  const wire::Quantization& stored = *tensor.quantization();
+  Scaling scaling{Items(stored.scales()), Items(stored.zero_points())};
+  const int64_t shared_point = scaling.zero_points.empty() ? 0 : scaling.zero_points.front();
+  scaling.zero_points.resize(scaling.scales.size(), shared_point);
+  if (scaling.scales.size() > 1) {
+    scaling.dims.assign(Count(tensor.shape()) - AxisOfScales(tensor), 1);
+    scaling.dims.front() = std::ssize(scaling.scales);
+  }
+  return scaling;
 }
 
 }  // namespace strop::tflite

@@ -29,6 +29,8 @@ const wire::Blockwise* BlockSchemeOf(const wire::Tensor& tensor);
 // For a tensor of that kind in any other place.
 absl::Status RefuseBlockScheme(const wire::Tensor& tensor);
 
+// Fails where ReadScaling would, and copies nothing.
+absl::Status CheckScaling(const wire::Tensor& tensor, DataType type);
 // Nothing for plain numbers, or for blocks. `type` is the tensor's element type.
 absl::StatusOr<std::optional<Scaling>> ReadScaling(const wire::Tensor& tensor, DataType type);
 

@@ -13,6 +13,23 @@ namespace {
 // A few bytes can describe any number of zeros. This is as much as a FlatBuffer could hold densely.
 constexpr int64_t kMostDenseBytes = int64_t{1} << 31;
 
+// A list of any of the three types that files use. Reading an entry is no call, as it is through
+// an ElementReader.
+class SparseIndices {
+ public:
+  explicit SparseIndices(const Tensor& list) : type_(list.type()), data_(list.data()) {}
+
+  int64_t operator[](int64_t i) const {
+    if (type_ == DataType::kU8) return static_cast<const uint8_t*>(data_)[i];
+    if (type_ == DataType::kU16) return static_cast<const uint16_t*>(data_)[i];
+    return static_cast<const int32_t*>(data_)[i];
+  }
+
+ private:
+  DataType type_;
+  const void* data_;
+};
+
 struct Level {
   int64_t size = 0;
   // Between neighbouring indices, in elements of the dense tensor.
@@ -74,7 +91,7 @@ absl::StatusOr<Tensor> ReadIndexList(const Bytes& file, wire::IndexList kind, co
 
 // Checks a compressed level. No parent has more children than `size`, so counts cannot overflow.
 absl::StatusOr<int64_t> CountChildren(const Level& level, int64_t parents) {
-  const auto segments = level.segments.Read<int64_t>();
+  const SparseIndices segments(level.segments);
   bool fits = level.segments.count() > parents && segments[0] == 0;
   for (int64_t parent = 0; fits && parent < parents; ++parent) {
     const int64_t children = segments[parent + 1] - segments[parent];
@@ -83,8 +100,8 @@ absl::StatusOr<int64_t> CountChildren(const Level& level, int64_t parents) {
   if (!fits || segments[parents] > level.indices.count()) {
     return Invalid("the segments of a sparse level are out of order or out of range");
   }
-  const auto indices = level.indices.Read<int64_t>();
-  for (int64_t child = 0; child < segments[parents]; ++child) {
+  const SparseIndices indices(level.indices);
+  for (int64_t child = 0, count = segments[parents]; child < count; ++child) {
     if (indices[child] < 0 || indices[child] >= level.size) {
       return Invalid("the sparse index ", indices[child], " is outside an axis of ", level.size);
     }
@@ -92,21 +109,34 @@ absl::StatusOr<int64_t> CountChildren(const Level& level, int64_t parents) {
   return segments[parents];
 }
 
+// With its size known, the copy is no call.
+void CopyLeaf(const std::byte* value, size_t size, std::byte* target) {
+  if (size == 2) {
+    std::memcpy(target, value, 2);
+  } else if (size == 4) {
+    std::memcpy(target, value, 4);
+  } else {
+    std::memcpy(target, value, size);
+  }
+}
+
 // Copies the leaves under one node. The depth is at most twice the rank.
 void ScatterLeaves(absl::Span<const Level> levels, int64_t node, size_t element_size,
                    const std::byte* values, std::byte* dense) {
-  if (levels.empty()) {
-    std::memcpy(dense, values + node * element_size, element_size);
-    return;
-  }
+  if (levels.empty()) return CopyLeaf(values + node * element_size, element_size, dense);
   const Level& level = levels.front();
-  const auto segments = level.segments.Read<int64_t>();
+  const SparseIndices segments(level.segments);
+  const SparseIndices indices(level.indices);
   const int64_t first = level.compressed ? segments[node] : node * level.size;
   const int64_t last = level.compressed ? segments[node + 1] : first + level.size;
   for (int64_t child = first; child < last; ++child) {
-    const int64_t index = level.compressed ? level.indices.Read<int64_t>()[child] : child - first;
-    ScatterLeaves(levels.subspan(1), child, element_size, values,
-                  dense + index * level.stride * element_size);
+    const int64_t index = level.compressed ? indices[child] : child - first;
+    std::byte* const target = dense + index * level.stride * element_size;
+    if (levels.size() == 1) {
+      CopyLeaf(values + child * element_size, element_size, target);
+    } else {
+      ScatterLeaves(levels.subspan(1), child, element_size, values, target);
+    }
   }
 }
 

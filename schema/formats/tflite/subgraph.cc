@@ -19,6 +19,7 @@ std::string NodeName(const wire::Subgraph& subgraph, const wire::Operator& op) {
 
 absl::Status AboutTensor(const wire::Subgraph& subgraph, int64_t index,
                          const absl::Status& status) {
+  if (status.ok()) return status;
   return WithContext(status, absl::StrCat("tensor ", Quoted(TensorName(subgraph, index))));
 }
 
@@ -151,7 +152,9 @@ class SubgraphReader {
     }
     const Dims outputs = Items(stored.outputs());
     for (const int64_t index : Chain({outputs, Items(stored.intermediates())})) {
-      STROP_RETURN_IF_ERROR(TypeOfTensor(subgraph_, index).status());
+      const wire::Tensor* tensor = ItemAt(subgraph_.tensors(), index);
+      if (tensor == nullptr) return NoSuch("tensor", index);
+      STROP_RETURN_IF_ERROR(About(index, CheckTensor(*tensor).status()));
     }
 
     const wire::OperatorKind& kind = *import_.file.model().operator_kinds()->Get(stored.kind());
@@ -163,9 +166,10 @@ class SubgraphReader {
     const int first_new_value = scope_.graph().value_count();
     const Converted converted = RunConverter(converter, op);
     // The builder's errors name the node themselves.
-    STROP_RETURN_IF_ERROR(WithContext(op.status(), OperatorName(kind)));
-    STROP_RETURN_IF_ERROR(
-        WithContext(converted.status(), DescribeNode(op.name(), OperatorName(kind))));
+    if (!op.status().ok()) return WithContext(op.status(), OperatorName(kind));
+    if (!converted.ok()) {
+      return WithContext(converted.status(), DescribeNode(op.name(), OperatorName(kind)));
+    }
     for (const auto& [input, value] : op.new_states()) {
       if (!subgraph_.tensors()->Get(input_tensors[input])->is_variable()) continue;
       STROP_RETURN_IF_ERROR(SetValue(input_tensors[input], value));
@@ -261,6 +265,8 @@ absl::StatusOr<Signature> ReadEntrySubgraph(Import& import, int64_t index,
     signature.variables_written.push_back(variable);
   }
   signature.variables_read = scope.inputs();
+  // Most of them are transposes that their only reader has bypassed.
+  if (import.options.anticipates_passes) graph.RemoveDeadNodes();
   return signature;
 }
 

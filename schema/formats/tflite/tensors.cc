@@ -78,15 +78,22 @@ Dims SuggestedDims(const wire::Tensor& tensor) {
   return dims;
 }
 
-absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor) {
+absl::StatusOr<DataType> CheckTensor(const wire::Tensor& tensor) {
   STROP_ASSIGN_OR_RETURN(const DataType element, ReadElementType(tensor.type()));
-  const Dims dims = SuggestedDims(tensor);
-  STROP_RETURN_IF_ERROR(CheckDims(element, dims));
-  const Dims free_shape = Items(tensor.free_shape());
-  if (!free_shape.empty() && std::ssize(free_shape) != Count(tensor.shape())) {
+  STROP_RETURN_IF_ERROR(CheckDims(element, SuggestedDims(tensor)));
+  const int64_t free_rank = Count(tensor.free_shape());
+  if (free_rank > 0 && free_rank != Count(tensor.shape())) {
     return Invalid("its shape has ", Count(tensor.shape()), " axes, and its shape signature ",
-                   free_shape.size());
+                   free_rank);
   }
+  STROP_RETURN_IF_ERROR(CheckScaling(tensor, element));
+  return element;
+}
+
+absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor) {
+  STROP_ASSIGN_OR_RETURN(const DataType element, CheckTensor(tensor));
+  const Dims dims = SuggestedDims(tensor);
+  const Dims free_shape = Items(tensor.free_shape());
   TensorType type{element, ToShape(dims)};
   for (size_t axis = 0; axis < free_shape.size(); ++axis) {
     if (free_shape[axis] == kDynamicInSignature) (*type.shape)[axis] = Dim::Unknown();
@@ -117,7 +124,7 @@ SourceTensor DescribeTensor(const wire::Subgraph& subgraph, int32_t index) {
 }
 
 absl::StatusOr<Constant> ReadConstant(const ModelFile& file, const wire::Tensor& tensor) {
-  STROP_ASSIGN_OR_RETURN(const TensorType type, ReadTensorType(tensor));
+  STROP_ASSIGN_OR_RETURN(const DataType type, CheckTensor(tensor));
   if (tensor.type() == wire::ElementType::RESOURCE) return Constant();
   if (tensor.external_buffer() != 0) {
     return Unsupported("its contents are in another file, which is not supported for TFLite");
@@ -128,18 +135,18 @@ absl::StatusOr<Constant> ReadConstant(const ModelFile& file, const wire::Tensor&
   if (tensor.sparsity() != nullptr) {
     if (bits != 0)
       return Unsupported("sparse ", ElementTypeName(tensor.type()), " is not supported");
-    return ReadSparse(file.bytes(), *tensor.sparsity(), type.element, dims, bytes);
+    return ReadSparse(file.bytes(), *tensor.sparsity(), type, dims, bytes);
   }
   if (bytes.size() == 0) {
-    return ElementCount(dims) == 0 ? Constant(Tensor::Zeros(type.element, dims)) : Constant();
+    return ElementCount(dims) == 0 ? Constant(Tensor::Zeros(type, dims)) : Constant();
   }
   // A buffer may be longer than its tensor.
   const int64_t count = ElementCount(dims);
   const uint64_t needed =
-      bits != 0 ? CeilDivide(count * bits, int64_t{CHAR_BIT}) : count * SizeOf(type.element);
+      bits != 0 ? CeilDivide(count * bits, int64_t{CHAR_BIT}) : count * SizeOf(type);
   if (bytes.size() > needed) bytes = bytes.Slice(0, needed);
-  return bits != 0 ? Unpacked(bits, type.element, dims, std::move(bytes))
-                   : Constant::FromFile(type.element, dims, std::move(bytes));
+  return bits != 0 ? Unpacked(bits, type, dims, std::move(bytes))
+                   : Constant::FromFile(type, dims, std::move(bytes));
 }
 
 absl::StatusOr<Constant> ReadInitialState(const ModelFile& file, const wire::Tensor& tensor) {

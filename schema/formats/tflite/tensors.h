@@ -31,6 +31,8 @@ std::string TensorName(const wire::Subgraph& subgraph, int64_t index);
 // Concrete even where the model is dynamic.
 Dims SuggestedDims(const wire::Tensor& tensor);
 
+// Fails where ReadTensorType would, and gives only the element type.
+absl::StatusOr<DataType> CheckTensor(const wire::Tensor& tensor);
 // The element type, the shape with its dynamic dimensions unknown, and the quantization.
 absl::StatusOr<TensorType> ReadTensorType(const wire::Tensor& tensor);
 

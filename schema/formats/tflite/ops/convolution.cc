@@ -3,6 +3,7 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/conv_gemm.h"
+#include "schema/formats/tflite/ops/integer_forms.h"
 #include "schema/formats/tflite/ops/window.h"
 #include "schema/graph/inference.h"
 #include "schema/ops/ops.h"
@@ -51,8 +52,9 @@ Converted Convolve(Operator& op, const WindowOptions& window, DimSpan weight_ord
   ConvGeometry geometry{.group = groups};
   STROP_ASSIGN_OR_RETURN(geometry.window, window.ToParams());
   if (IsHybrid(op, 0, 1)) return ConvolveHybrid(op, window, std::move(geometry), weight_order);
+  if (Value* y = IntegerConv(op, geometry, weight_order, window.activation)) return y;
   Value* x = op.ChannelsFirst(op.RealInput(), window.tensor_rank());
-  Value* weights = op.Transpose(op.RealInput(1), weight_order);
+  Value* weights = op.ReorderWeights(op.RealInput(1), weight_order);
   Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
   return window.Finish(op, op.Add(op::kConv, {x, weights, bias}, {.geometry = geometry}));
 }

@@ -7,6 +7,7 @@
 
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/block_weights.h"
+#include "schema/formats/tflite/ops/integer_forms.h"
 #include "schema/formats/tflite/tensors.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/movement/rearranging.h"
@@ -14,10 +15,17 @@
 namespace strop::tflite {
 namespace {
 
+Converted Divide(Operator& op) {
+  return op.Activate(op.Add(op::kDiv, op.inputs()), op.Options<wire::DivOptions>().activation());
+}
+
+// For arithmetic that has an integer form, and so takes its inputs as they are stored.
 template <typename Table>
-Convert Activated(OpId id) {
-  return [id](Operator& op) {
-    return op.Activate(op.Add(id, op.inputs()), op.Options<Table>().activation());
+Convert RealOrInteger(OpId id) {
+  return [id](Operator& op) -> Converted {
+    const wire::Activation activation = op.Options<Table>().activation();
+    if (Value* y = IntegerArithmetic(op, id, activation)) return y;
+    return op.Activate(op.Add(id, {op.RealInput(0), op.RealInput(1)}), activation);
   };
 }
 
@@ -129,7 +137,7 @@ Converters ElementwiseConverters() {
   using enum Takes;
   return {
       {ABS, 1, As(op::kAbs)},
-      {ADD, 2, Activated<wire::AddOptions>(op::kAdd)},
+      {ADD, 2, RealOrInteger<wire::AddOptions>(op::kAdd), kStored},
       {ADD_N, InputCount::Many(), AddAll},
       {ATAN2, 2, As(op::kAtan2)},
       {BITWISE_XOR, 2, As(op::kBitwiseXor), kStored},
@@ -138,7 +146,7 @@ Converters ElementwiseConverters() {
       {COS, 1, As(op::kCos)},
       {DENSIFY, 1, Densify, kStored},
       {.code = DEQUANTIZE, .inputs = 1, .convert = Dequantize, .blockwise_input = 0},
-      {DIV, 2, Activated<wire::DivOptions>(op::kDiv)},
+      {DIV, 2, Divide},
       {ELU, 1, As(op::kElu)},
       {EQUAL, 2, As(op::kEqual)},
       {EXP, 1, As(op::kExp)},
@@ -160,7 +168,7 @@ Converters ElementwiseConverters() {
       {LOGISTIC, 1, As(op::kSigmoid)},
       {MAXIMUM, 2, As(op::kMax), kOutputScale},
       {MINIMUM, 2, As(op::kMin), kOutputScale},
-      {MUL, 2, Activated<wire::MulOptions>(op::kMul)},
+      {MUL, 2, RealOrInteger<wire::MulOptions>(op::kMul), kStored},
       {NEG, 1, As(op::kNeg)},
       {NOT_EQUAL, 2, Composed(op::kNot, op::kEqual)},
       {POW, 2, As(op::kPow)},
@@ -184,7 +192,7 @@ Converters ElementwiseConverters() {
       {STABLEHLO_MAXIMUM, 2, As(op::kMax), kOutputScale},
       {STABLEHLO_MINIMUM, 2, As(op::kMin), kOutputScale},
       {STABLEHLO_MULTIPLY, 2, As(op::kMul)},
-      {SUB, 2, Activated<wire::SubOptions>(op::kSub)},
+      {SUB, 2, RealOrInteger<wire::SubOptions>(op::kSub), kStored},
       {TANH, 1, As(op::kTanh)},
   };
 }

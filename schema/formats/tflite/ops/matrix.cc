@@ -2,6 +2,7 @@
 #include "schema/formats/tflite/converters.h"
 #include "schema/formats/tflite/ops/block_weights.h"
 #include "schema/formats/tflite/ops/conv_gemm.h"
+#include "schema/formats/tflite/ops/integer_forms.h"
 #include "schema/formats/tflite/ops/quant_spec.h"
 #include "schema/ops/ops.h"
 
@@ -19,8 +20,9 @@ Converted FullyConnected(Operator& op) {
   if (!options.keep_rank() && (x->rank() != 2 || !row || FixedSize(*x, 1) != row)) {
     op.SetInput(0, op.Reshape(x, op.Join({op.Ints({-1}), op.Size(weights, 1)})));
   }
-  Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
   const absl::string_view spec = BytesOf(options.quant_spec());
+  if (Value* y = spec.empty() ? IntegerDense(op, options.activation()) : nullptr) return y;
+  Value* bias = RealBias(op, op.input(2), op.scaling(0), op.scaling(1));
   if (spec.empty() && op.type() == DataType::kF32 && HasBlockWeights(op, 1)) {
     STROP_ASSIGN_OR_RETURN(Value * y, DenseOfBlocks(op, op.input(), 1, bias, options.asymmetric()));
     return op.Activate(y, options.activation());
