@@ -53,11 +53,17 @@ void FoldSmallDequantized(Node& node, Patch& patch) {
 }  // namespace
 
 Pass FoldSmallDequantizedPass() {
-  return {"fold-dequantized", "small quantized constants widened", {FoldSmallDequantized}};
+  return {.name = "fold-dequantized",
+          .summary = "small quantized constants widened",
+          .rules = {FoldSmallDequantized},
+          .is_local = true};
 }
 
 Pass FoldConstantsPass() {
-  return {"fold-constants", "nodes computed ahead of time", {FoldConstantNode}};
+  return {.name = "fold-constants",
+          .summary = "nodes computed ahead of time",
+          .rules = {FoldConstantNode},
+          .is_local = true};
 }
 
 }  // namespace strop

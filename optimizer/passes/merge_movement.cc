@@ -176,9 +176,10 @@ void MergeTransposePair(Node& node, Patch& patch) {
 }
 
 Pass MergeMovementPass() {
-  return {"merge-movement",
-          "pairs of transposes, casts, slices, pads or concats merged",
-          {MergeTransposePair, MergeCastPair, MergeSlicePair, MergePadPair, MergeConcats}};
+  return {.name = "merge-movement",
+          .summary = "pairs of transposes, casts, slices, pads or concats merged",
+          .rules = {MergeTransposePair, MergeCastPair, MergeSlicePair, MergePadPair, MergeConcats},
+          .is_local = true};
 }
 
 }  // namespace strop

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 
+#include "optimizer/passes/graph_changes.h"
 #include "optimizer/passes/passes.h"
 #include "schema/graph/copier.h"
+#include "schema/graph/reinference.h"
 #include "schema/ops/control_flow.h"
 
 namespace strop {
@@ -17,17 +20,42 @@ namespace {
 // each other; the graph is correct after any round.
 constexpr int kMostRounds = 20;
 
+absl::Status CheckPassNames(const std::set<std::string>& wanted) {
+  if (wanted.empty()) return absl::OkStatus();
+  const std::vector<std::string> names = PassNames();
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) > 0) continue;
+    return Invalid("there is no pass ", Quoted(name), "; the passes are ",
+                   absl::StrJoin(names, ", "));
+  }
+  return absl::OkStatus();
+}
+
+// One graph, while the passes work on it.
+struct GraphInProgress {
+  struct LastSweep {
+    // The graph's version when it began. The pass has nothing to do until there is another.
+    int version = -1;
+    // Only what is still declined in the end is worth reporting.
+    std::vector<DeclinedRewrite> declined;
+    // By the id of their first output.
+    std::set<int> declined_nodes;
+  };
+
+  Graph& graph;
+  bool is_observed;
+  Reinference reinference{graph};
+  GraphChanges changes;
+  // By pass.
+  std::map<absl::string_view, LastSweep> sweeps;
+};
+
 class Driver {
  public:
   explicit Driver(const OptimizerOptions& options) : options_(options) {}
 
   absl::Status OptimizeTop(Graph& graph) {
-    const std::vector<std::string> names = PassNames();
-    for (const std::string& name : options_.disabled_passes) {
-      if (std::ranges::count(names, name) > 0) continue;
-      return Invalid("there is no pass ", Quoted(name), "; the passes are ",
-                     absl::StrJoin(names, ", "));
-    }
+    STROP_RETURN_IF_ERROR(CheckPassNames(options_.disabled_passes));
     report_.nodes_before += static_cast<int>(graph.nodes().size());
     if (options_.observer) options_.observer("input", graph);
     STROP_RETURN_IF_ERROR(OptimizeGraph(graph, /*observed=*/true));
@@ -36,31 +64,34 @@ class Driver {
   }
 
   OptimizerReport Finish() && {
-    std::erase_if(report_.passes, [](const PassReport& pass) {
-      return pass.rewrites == 0 && pass.declined.empty();
-    });
+    for (Tally& tally : tallies_) {
+      if (tally.rewrites == 0 && tally.declined.empty()) continue;
+      report_.passes.push_back({std::string(tally.name), std::string(tally.summary), tally.rewrites,
+                                std::move(tally.declined)});
+    }
     return std::move(report_);
   }
 
  private:
-  // By pass. Only what is still declined in a pass's last sweep is worth reporting.
-  using Declined = std::map<std::string, std::vector<DeclinedRewrite>>;
-  // The passes that found nothing to do in the current graph, and are skipped until it changes.
-  using IdlePasses = std::set<absl::string_view>;
+  // A PassReport in the making.
+  struct Tally {
+    absl::string_view name;
+    absl::string_view summary;
+    int rewrites = 0;
+    std::vector<DeclinedRewrite> declined;
+  };
 
   absl::Status OptimizeGraph(Graph& graph, bool observed) {
-    Declined declined;
-    IdlePasses idle;
-    if (options_.extra_pass != nullptr) {
-      STROP_RETURN_IF_ERROR(RunPhase({*options_.extra_pass}, graph, observed, declined, idle));
+    GraphInProgress work{graph, observed};
+    if (options_.extra_pass != nullptr)
+      STROP_RETURN_IF_ERROR(RunPhase({*options_.extra_pass}, work));
+    for (const PassList& phase : AllPhases()) STROP_RETURN_IF_ERROR(RunPhase(phase, work));
+    for (Tally& tally : tallies_) {
+      std::ranges::move(work.sweeps[tally.name].declined, std::back_inserter(tally.declined));
     }
-    for (const PassList& phase : AllPhases()) {
-      STROP_RETURN_IF_ERROR(RunPhase(phase, graph, observed, declined, idle));
+    for (Node& node : graph.nodes()) {
+      if (HasSubgraphs(node)) STROP_RETURN_IF_ERROR(OptimizeSubgraphs(node));
     }
-    for (PassReport& pass : report_.passes) {
-      std::ranges::move(declined[pass.name], std::back_inserter(pass.declined));
-    }
-    for (Node& node : graph.nodes()) STROP_RETURN_IF_ERROR(OptimizeSubgraphs(node));
     // Copying drops unused constants, and repeats shape inference with the optimized subgraphs.
     STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
     return absl::OkStatus();
@@ -78,59 +109,95 @@ class Driver {
     return absl::OkStatus();
   }
 
-  absl::Status RunPhase(const PassList& phase, Graph& graph, bool observed, Declined& declined,
-                        IdlePasses& idle) {
+  absl::Status RunPhase(const PassList& phase, GraphInProgress& work) {
     for (int round = 0; round < kMostRounds; ++round) {
-      bool changed = false;
+      const int first_version = work.changes.version();
       for (const Pass& pass : phase) {
-        const std::string name(pass.name);
-        if (options_.disabled_passes.contains(name) || idle.contains(pass.name)) continue;
-        const int rewrites = Sweep(pass, graph, declined[name]);
-        ReportFor(pass).rewrites += rewrites;
-        changed |= rewrites > 0;
-        idle.insert(pass.name);
-        if (rewrites > 0) idle.clear();
-        if (rewrites > 0 && observed && options_.observer) options_.observer(pass.name, graph);
+        if (!IsDisabled(pass)) RunUnlessIdle(pass, work);
       }
-      if (!changed) break;
-      // Copying repeats shape inference, so that the readers of a rewritten value get its new
-      // shape.
-      STROP_ASSIGN_OR_RETURN(graph, CopyGraph(graph));
-      idle.clear();
+      if (work.changes.version() == first_version) break;
+      STROP_ASSIGN_OR_RETURN(const Reinference::Outcome outcome, work.reinference.Run());
+      report_.nodes_inferred_again += outcome.nodes_inferred;
+      if (outcome.changed_types) work.changes.NoteAnyChange();
     }
     return absl::OkStatus();
   }
 
-  int Sweep(const Pass& pass, Graph& graph, std::vector<DeclinedRewrite>& declined) {
-    declined.clear();
-    int rewrites = 0;
-    // `next` stays valid: a patch adds and removes no node after the one that it rewrites.
-    for (auto next = graph.nodes().begin(); next != graph.nodes().end() && MayRewrite();) {
-      Node& node = *next++;
-      std::string reason;
-      const bool applied = std::ranges::any_of(pass.rules, [&](Rule rule) {
-        Patch patch(graph, node);
-        rule(node, patch);
-        if (Commit(pass, node, patch)) return true;
-        if (reason.empty()) reason = patch.declined();
-        return false;
-      });
-      rewrites += applied ? 1 : 0;
-      if (!applied && !reason.empty()) declined.push_back({node.name, std::move(reason)});
-    }
-    const int changes = pass.whole_graph != nullptr && MayRewrite() ? pass.whole_graph(graph) : 0;
-    if (changes > 0) Record({pass.name});
-    return rewrites + changes;
+  bool IsDisabled(const Pass& pass) const {
+    return std::ranges::count(options_.disabled_passes, pass.name) > 0;
   }
 
-  bool Commit(const Pass& pass, const Node& node, Patch& patch) {
+  void RunUnlessIdle(const Pass& pass, GraphInProgress& work) {
+    GraphInProgress::LastSweep& last = work.sweeps[pass.name];
+    if (last.version == work.changes.version()) return;
+    const int rewrites = RunRules(pass, work, last) + RunOnWholeGraph(pass, work);
+    TallyOf(pass).rewrites += rewrites;
+    if (rewrites > 0 && work.is_observed && options_.observer)
+      options_.observer(pass.name, work.graph);
+  }
+
+  int RunRules(const Pass& pass, GraphInProgress& work, GraphInProgress::LastSweep& sweep) {
+    const GraphInProgress::LastSweep before = std::exchange(sweep, {work.changes.version()});
+    if (pass.rules.empty()) return 0;
+    // What stood in the way of a declined rewrite may lie anywhere, so it is always tried again.
+    const auto is_worth_visiting = [&](const Node& node) {
+      return !pass.is_local || work.changes.IsNearChange(node, before.version) ||
+             before.declined_nodes.contains(node.output()->id);
+    };
+    int rewrites = 0;
+    // `next` stays valid: a patch adds and removes no node after the one that it rewrites.
+    for (auto next = work.graph.nodes().begin();
+         next != work.graph.nodes().end() && MayRewrite();) {
+      Node& node = *next++;
+      if (!is_worth_visiting(node)) continue;
+      ++report_.nodes_visited;
+      std::string reason;
+      if (ApplyFirstRule(pass, node, work, reason)) {
+        ++rewrites;
+      } else if (!reason.empty()) {
+        sweep.declined.push_back({node.name, std::move(reason)});
+        sweep.declined_nodes.insert(node.output()->id);
+      }
+    }
+    return rewrites;
+  }
+
+  // `reason` gets that of the first rule which declines.
+  bool ApplyFirstRule(const Pass& pass, Node& node, GraphInProgress& work, std::string& reason) {
+    for (auto rule = pass.rules.begin(); rule != pass.rules.end();) {
+      // Nearly always no rule matches, and one patch does for them all.
+      Patch patch(work.graph, node);
+      while (rule != pass.rules.end() && patch.is_untouched()) (*rule++)(node, patch);
+      if (patch.is_untouched()) break;
+      if (Commit(pass, node, patch, work)) return true;
+      if (reason.empty()) reason = patch.declined();
+    }
+    return false;
+  }
+
+  int RunOnWholeGraph(const Pass& pass, GraphInProgress& work) {
+    const int rewrites =
+        pass.whole_graph != nullptr && MayRewrite() ? pass.whole_graph(work.graph) : 0;
+    if (rewrites == 0) return 0;
+    work.reinference.NoteAnyChange();
+    work.changes.NoteAnyChange();
+    Record({pass.name});
+    return rewrites;
+  }
+
+  bool Commit(const Pass& pass, const Node& node, Patch& patch, GraphInProgress& work) {
     // Fill in the record first: committing removes the node, though not its values.
     Rewrite rewrite{pass.name};
-    if (!patch.replacements().empty()) rewrite.node = node.name;
+    if (options_.rewrite_observer) rewrite.node = node.name;
     for (size_t i = 0; i < std::min(patch.replacements().size(), node.outputs.size()); ++i) {
       rewrite.replacements.emplace_back(node.outputs[i], patch.replacements()[i]);
     }
+    work.changes.PrepareRewrite(node, patch.added());
     if (!patch.Commit()) return false;
+    work.changes.NoteRewrite();
+    for (const auto& [old_value, new_value] : rewrite.replacements) {
+      work.reinference.NoteReplacement(*old_value, *new_value);
+    }
     Record(rewrite);
     return true;
   }
@@ -142,16 +209,15 @@ class Driver {
     if (options_.rewrite_observer) options_.rewrite_observer(rewrite);
   }
 
-  PassReport& ReportFor(const Pass& pass) {
-    for (PassReport& report : report_.passes) {
-      if (report.name == pass.name) return report;
-    }
-    return report_.passes.emplace_back(
-        PassReport{std::string(pass.name), std::string(pass.summary)});
+  Tally& TallyOf(const Pass& pass) {
+    const auto found = std::ranges::find(tallies_, pass.name, &Tally::name);
+    return found != tallies_.end() ? *found : tallies_.emplace_back(Tally{pass.name, pass.summary});
   }
 
   const OptimizerOptions& options_;
   OptimizerReport report_;
+  // In the order in which the passes first ran.
+  std::vector<Tally> tallies_;
   int rewrites_ = 0;
 };
 

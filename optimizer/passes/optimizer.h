@@ -55,6 +55,10 @@ struct OptimizerReport {
   int nodes_after = 0;
   // The passes that rewrote or declined something, in the order in which they run.
   std::vector<PassReport> passes;
+  // How often a pass tried its rules on a node.
+  int nodes_visited = 0;
+  // How often a node's shape rule ran again because a rewrite had changed its inputs.
+  int nodes_inferred_again = 0;
 };
 
 std::vector<std::string> PassNames();

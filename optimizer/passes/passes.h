@@ -16,6 +16,9 @@ struct Pass {
   std::vector<Rule> rules;
   // Runs after the rules. Returns the number of rewrites.
   int (*whole_graph)(Graph& graph) = nullptr;
+  // Set if the rules look no further than the operands of the node and of its inputs' producers,
+  // and decline where other readers are in the way. A later sweep then visits only what changed.
+  bool is_local = false;
 };
 
 // Passes that repeat until none of them changes anything.

@@ -40,6 +40,11 @@ class Patch : public Builder {
   // For the pass manager. Applies the patch and removes the nodes that it leaves dead, the rule's
   // node among them; or else restores the graph. Returns whether it applied.
   bool Commit();
+  // The rule has not matched, and has left nothing behind.
+  bool is_untouched() const {
+    return replacements_.empty() && added().empty() && consumed_.empty() && declined_.empty() &&
+           status().ok();
+  }
   const std::vector<Value*>& replacements() const { return replacements_; }
   // Why the patch was not applied; empty if the rule did not match.
   const std::string& declined() const { return declined_; }

@@ -79,9 +79,10 @@ void RemoveProductWithZero(Node& node, Patch& patch) {
 }  // namespace
 
 Pass RemoveNoOpsPass() {
-  return {"remove-no-ops",
-          "nodes that change nothing removed",
-          {RemoveIdleMovement, RemoveNeutralArithmetic, RemoveProductWithZero}};
+  return {.name = "remove-no-ops",
+          .summary = "nodes that change nothing removed",
+          .rules = {RemoveIdleMovement, RemoveNeutralArithmetic, RemoveProductWithZero},
+          .is_local = true};
 }
 
 }  // namespace strop

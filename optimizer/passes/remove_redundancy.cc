@@ -1,5 +1,6 @@
 // Dead code elimination (DCE) and common subexpression elimination (CSE).
 #include <algorithm>
+#include <utility>
 
 #include "optimizer/passes/passes.h"
 #include "schema/graph/op_def.h"
@@ -44,17 +45,50 @@ bool MayHaveDuplicate(const Node& node) {
          std::ranges::count(readers, node.op, &Node::op) > 1;
 }
 
+// Equal for nodes with equal keys, and far quicker to work out. It leaves out the parameters.
+size_t HashOfInputs(const Node& node) {
+  size_t hash = absl::HashOf(node.op);
+  for (const Value* input : node.inputs) {
+    if (input == nullptr || !input->constant) {
+      hash = absl::HashOf(hash, input);
+    } else if (input->constant.count() <= kLargestComparedConstant) {
+      hash = absl::HashOf(hash, input->constant.Load().bytes().view());
+    } else {
+      hash = absl::HashOf(hash, input->constant.identity());
+    }
+  }
+  return hash;
+}
+
+// Finds the first of equal nodes. Only those whose inputs are alike get a key.
+class FirstNodes {
+ public:
+  // The node itself if none before it is equal.
+  Node* FirstLike(Node& node) {
+    const auto [alike, is_new] = without_key_.try_emplace(HashOfInputs(node), &node);
+    if (is_new) return &node;
+    if (Node* earlier = std::exchange(alike->second, nullptr))
+      by_key_.emplace(NodeKey(*earlier), earlier);
+    return by_key_.try_emplace(NodeKey(node), &node).first->second;
+  }
+
+ private:
+  // By HashOfInputs: the only such node, or null if there are several.
+  HashMap<size_t, Node*> without_key_;
+  HashMap<std::string, Node*> by_key_;
+};
+
 int MergeDuplicateNodes(Graph& graph) {
   if (std::ranges::none_of(graph.nodes(), MayHaveDuplicate)) return 0;
-  HashMap<std::string, Node*> first_with_key;
+  FirstNodes firsts;
   int merged = 0;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
     if (DrawsRandomNumbers(*node.op)) continue;
-    const auto [first, is_new] = first_with_key.try_emplace(NodeKey(node), &node);
-    if (is_new) continue;
+    const Node* first = firsts.FirstLike(node);
+    if (first == &node) continue;
     Patch patch(graph, node);
-    patch.Replace(first->second->outputs);
+    patch.Replace(first->outputs);
     merged += patch.Commit() ? 1 : 0;
   }
   return merged;

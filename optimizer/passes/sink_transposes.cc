@@ -66,9 +66,10 @@ void SinkTransposeThrough(Node& node, Patch& patch) {
 }  // namespace
 
 Pass SinkTransposesPass() {
-  return {"sink-transposes",
-          "transposes merged or moved towards their inverses",
-          {MergeTransposePair, SinkTransposeThrough}};
+  return {.name = "sink-transposes",
+          .summary = "transposes merged or moved towards their inverses",
+          .rules = {MergeTransposePair, SinkTransposeThrough},
+          .is_local = true};
 }
 
 }  // namespace strop

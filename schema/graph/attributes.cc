@@ -27,7 +27,11 @@ struct KeyWriter {
   template <typename List>
   void operator()(const List& list) const {
     absl::StrAppend(&key, "[", list.size(), "]");
-    for (const auto& item : list) (*this)(item);
+    if constexpr (std::is_arithmetic_v<typename List::value_type>) {
+      Append(list.data(), list.size() * sizeof(typename List::value_type));
+    } else {
+      for (const auto& item : list) (*this)(item);
+    }
   }
 
   std::string& key;

@@ -20,6 +20,7 @@ absl::StatusOr<Node*> GraphCopier::CopyNode(const Node& node, Node* before) {
                 .output_count = static_cast<int>(node.outputs.size()),
                 .name = node.name,
                 .sources = node.sources};
+  spec.inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) spec.inputs.push_back(CopyOf(input));
   STROP_ASSIGN_OR_RETURN(Node * copy, target_.AddNode(std::move(spec), before));
   copy->strictness = node.strictness;

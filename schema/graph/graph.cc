@@ -4,14 +4,10 @@
 
 #include "schema/graph/inference.h"
 #include "schema/graph/limits.h"
+#include "schema/graph/reinference.h"
 
 namespace strop {
 namespace {
-
-// A new symbol for an unknown dimension, so that its later uses are provably equal.
-Dim FreshSymbol(const Value& value, size_t axis) {
-  return Dim::Symbol(absl::StrCat("d", value.id, ".", axis));
-}
 
 TensorType WithoutSymbols(TensorType type) {
   if (type.shape) {
@@ -47,15 +43,14 @@ Value* Graph::NewValue(std::string name, TensorType type) {
   value.id = value_count() - 1;
   value.name = std::move(name);
   value.type = std::move(type);
-  for (int64_t axis = 0; axis < value.rank(); ++axis) {
-    Dim& size = (*value.type.shape)[axis];
-    if (size.is_unknown()) size = FreshSymbol(value, axis);
-  }
+  NameUnknownSizes(value);
   return &value;
 }
 
 absl::StatusOr<Value*> Graph::AddInput(std::string name, TensorType type, PortMetadata metadata) {
-  STROP_RETURN_IF_ERROR(WithContext(CheckType(type), absl::StrCat("input ", Quoted(name))));
+  if (const absl::Status status = CheckType(type); !status.ok()) {
+    return WithContext(status, absl::StrCat("input ", Quoted(name)));
+  }
   Value* value = NewValue(name, WithoutSymbols(type));
   inputs_.push_back({std::move(name), std::move(type), value, std::move(metadata)});
   return value;

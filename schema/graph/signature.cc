@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-#include "absl/strings/str_split.h"
+#include "absl/container/inlined_vector.h"
 
 #include "schema/graph/op_def.h"
 
@@ -50,10 +50,17 @@ TypeClass ClassOf(char letter) {
 // One side of a signature.
 class Slots {
  public:
-  explicit Slots(absl::string_view text) : slots_(absl::StrSplit(text, ' ', absl::SkipEmpty())) {}
+  // This runs for every node that is added, so it makes one pass and no strings.
+  explicit Slots(absl::string_view text) {
+    for (size_t i = 0; i < text.size(); ++i) {
+      if (text[i] == ' ') continue;
+      if (i == 0 || text[i - 1] == ' ') slots_.push_back({text[i]});
+      slots_.back().last = text[i];
+    }
+  }
 
-  char Letter(size_t index) const { return At(index).front(); }
-  bool IsOptional(size_t index) const { return At(index).back() == '?'; }
+  char Letter(size_t index) const { return At(index).first; }
+  bool IsOptional(size_t index) const { return At(index).last == '?'; }
 
   int Fewest() const {
     size_t fewest = slots_.size();
@@ -61,7 +68,7 @@ class Slots {
     return static_cast<int>(fewest);
   }
   int Most() const {
-    const bool open = !slots_.empty() && (slots_.back().back() == '*' || slots_.back() == "?");
+    const bool open = !slots_.empty() && (slots_.back().last == '*' || slots_.back().first == '?');
     return open ? std::numeric_limits<int>::max() : static_cast<int>(slots_.size());
   }
 
@@ -72,9 +79,16 @@ class Slots {
   }
 
  private:
-  absl::string_view At(size_t index) const { return slots_[std::min(index, slots_.size() - 1)]; }
+  // The ends of a word.
+  struct Slot {
+    char first;
+    char last;
+  };
+  static constexpr size_t kInlineSlots = 32;
 
-  std::vector<absl::string_view> slots_;
+  Slot At(size_t index) const { return slots_[std::min(index, slots_.size() - 1)]; }
+
+  absl::InlinedVector<Slot, kInlineSlots> slots_;
 };
 
 }  // namespace
@@ -85,10 +99,9 @@ InputCounts InputCountsOf(const OpDef& op) {
 }
 
 absl::StatusOr<std::vector<DataType>> MatchSignature(const Node& node, int output_count) {
-  const std::pair<absl::string_view, absl::string_view> sides =
-      absl::StrSplit(node.op->signature, "->");
-  const Slots inputs(sides.first);
-  const Slots outputs(sides.second);
+  const size_t arrow = node.op->signature.find("->");
+  const Slots inputs(node.op->signature.substr(0, arrow));
+  const Slots outputs(node.op->signature.substr(arrow + 2));
   if (output_count < 1 || output_count > kMostOutputs) {
     return Invalid("it has ", output_count, " outputs, not 1 to ", kMostOutputs);
   }

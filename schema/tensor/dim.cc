@@ -253,6 +253,8 @@ Dim operator+(const Dim& a, const Dim& b) {
     return __builtin_add_overflow(a.value_, b.value_, &sum) ? Dim::Unknown() : sum;
   }
   if (a.is_unknown() || b.is_unknown()) return Dim::Unknown();
+  if (a == 0) return b;
+  if (b == 0) return a;
   Terms terms = DimAlgebra::TermsOf(a);
   for (Term& term : DimAlgebra::TermsOf(b)) terms.push_back(std::move(term));
   return DimAlgebra::FromTerms(std::move(terms));
@@ -266,6 +268,8 @@ Dim operator*(const Dim& a, const Dim& b) {
     return __builtin_mul_overflow(a.value_, b.value_, &product) ? Dim::Unknown() : product;
   }
   if (a.is_unknown() || b.is_unknown()) return Dim::Unknown();
+  if (a == 1) return b;
+  if (b == 1) return a;
   Terms terms;
   const Terms right = DimAlgebra::TermsOf(b);
   for (const Term& x : DimAlgebra::TermsOf(a)) {
@@ -286,7 +290,7 @@ Dim FloorDivide(const Dim& a, const Dim& b) {
   if (!b.is_constant()) return DimAlgebra::DivideBySymbols(a, b);
   if (b.value_ < 0) return FloorDivide(a * -1, b * -1);
   if (a.is_constant()) return FloorDivide(a.value_, b.value_);
-  return DimAlgebra::DivideByConstant(a, b.value_);
+  return b.value_ == 1 ? a : DimAlgebra::DivideByConstant(a, b.value_);
 }
 
 bool operator==(const Dim& a, const Dim& b) {

@@ -16,9 +16,14 @@ std::optional<Dims> ToDims(absl::Span<const Dim> shape) {
 }
 
 Dim Product(absl::Span<const Dim> shape) {
-  Dim product = 1;
-  for (const Dim& size : shape) product = product * size;
-  return product;
+  // Constants are multiplied apart, since each product with a symbol builds a new expression.
+  Dim constant = 1;
+  Dim symbolic = 1;
+  for (const Dim& size : shape) {
+    Dim& product = size.is_constant() ? constant : symbolic;
+    product = product * size;
+  }
+  return constant * symbolic;
 }
 
 std::string ToString(const Shape& shape) {
