@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "kernels/families.h"
 #include "kernels/onednn/onednn.h"
@@ -15,6 +16,9 @@ KernelList& ListedKernels() {
   return kernels;
 }
 
+// Where the operator's name lies, which is quicker to compare than the name.
+uintptr_t SortKey(OpId op) { return reinterpret_cast<uintptr_t>(op.name().data()); }
+
 }  // namespace
 
 void AddExtraKernel(const KernelDef& kernel) { ListedKernels().push_back(kernel); }
@@ -22,6 +26,8 @@ void AddExtraKernel(const KernelDef& kernel) { ListedKernels().push_back(kernel)
 absl::Span<const KernelDef> AllKernels() {
   static const KernelList& kernels = *[] {
     KernelList* list = &ListedKernels();
+    // Reserved at once, since regrowing would touch fresh pages at every process start.
+    list->reserve(640);
     for (const Family<KernelList>& family : KernelFamilies()) {
       if (family.add != nullptr) family.add(*list);
     }
@@ -30,7 +36,7 @@ absl::Span<const KernelDef> AllKernels() {
     std::vector<const KernelDef*> order(listed.size());
     std::iota(order.begin(), order.end(), listed.data());
     std::sort(order.begin(), order.end(), [](const KernelDef* a, const KernelDef* b) {
-      return a->op.name() != b->op.name() ? a->op.name() < b->op.name() : a < b;
+      return std::pair(SortKey(a->op), a) < std::pair(SortKey(b->op), b);
     });
     for (size_t i = 0; i < order.size(); ++i) (*list)[i] = *order[i];
     return list;
@@ -40,8 +46,9 @@ absl::Span<const KernelDef> AllKernels() {
 
 absl::Span<const KernelDef> KernelsFor(OpId op) {
   const absl::Span<const KernelDef> all = AllKernels();
-  const auto* first = std::partition_point(
-      all.begin(), all.end(), [&](const KernelDef& k) { return k.op.name() < op.name(); });
+  const auto key = SortKey(op);
+  const auto* first = std::partition_point(all.begin(), all.end(),
+                                           [&](const KernelDef& k) { return SortKey(k.op) < key; });
   const auto* last = std::find_if(first, all.end(), [&](const KernelDef& k) { return k.op != op; });
   return absl::MakeConstSpan(first, last);
 }

@@ -94,7 +94,14 @@ class CandidateLister {
     }
     AddKeysFirst(node, plain);
     const std::vector<Placement> native = NativePlacements(plain, target_);
-    for (size_t i = 1; i < native.size(); ++i) AddWithBestKernel(InLayout(plain, native[i]));
+    for (size_t i = 1; i < native.size(); ++i) {
+      const auto may_run = [&](const KernelDef& kernel) {
+        return MayRun(kernel, plain, native[i].layout);
+      };
+      if (std::ranges::any_of(KernelsFor(node.op->id), may_run)) {
+        AddWithBestKernel(InLayout(plain, native[i]));
+      }
+    }
     return native.size() > 1;
   }
 
@@ -157,7 +164,8 @@ class CandidateLister {
       return std::pair(kernel.backend != options_.backend, seconds);
     };
     for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
-      if (!MayFallBackTo(kernel.backend) || !ReadsInputLayout(kernel, problem)) continue;
+      if (!MayRun(kernel, problem, problem.output().layout) || !ReadsInputLayout(kernel, problem))
+        continue;
       const absl::StatusOr<double> seconds = Estimate(kernel, problem);
       fast_kernels_ += seconds.ok() && kernel.backend != Backend::kReference;
       simd_accepted_ |= seconds.ok() && kernel.backend == Backend::kSimd;
@@ -170,6 +178,18 @@ class CandidateLister {
       }
     }
     if (choice.kernel != nullptr) choices_.push_back(std::move(choice));
+  }
+
+  // Sorts out most kernels that would decline, without the cost of their reasons. Only the
+  // reference's are ever shown, and the plain layout gives the first of them.
+  bool MayRun(const KernelDef& kernel, const Problem& problem, const Layout& layout) const {
+    if (!MayFallBackTo(kernel.backend)) return false;
+    if (kernel.backend == Backend::kReference && layout.is_plain()) return true;
+    const bool takes_layout = layout.is_plain()     ? kernel.layouts.plain
+                              : layout.block() != 0 ? kernel.layouts.blocked
+                                                    : kernel.layouts.channels_last;
+    return takes_layout && target_.Has(kernel.features) &&
+           (!problem.has_input(0) || kernel.types.Contains(problem.input().type));
   }
 
   // Whether kernels of `backend` may be candidates. A preference for the reference excludes all
@@ -247,6 +267,7 @@ absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& gra
                                                                 const Target& target) {
   CandidateLister lister(graph, options, target);
   std::vector<std::vector<Choice>> candidates;
+  candidates.reserve(graph.nodes().size());
   for (const Node& node : graph.nodes()) {
     STROP_ASSIGN_OR_RETURN(candidates.emplace_back(), lister.List(node));
   }

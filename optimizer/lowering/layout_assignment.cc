@@ -1,7 +1,8 @@
 // Dynamic programming over the nodes in order. What later nodes pay depends only on the layouts of
 // the values that are still alive, so partial solutions that agree on those merge into the cheaper
-// one. Networks keep few values alive at once, and for them the result is the optimum; where there
-// are too many partial solutions, only the cheapest go on.
+// one, and those that no conversions could make up for are dropped. Networks keep few values alive
+// at once, and for them the result is the optimum; where there are too many partial solutions, only
+// the cheapest go on.
 #include "optimizer/lowering/layout_assignment.h"
 
 #include <algorithm>
@@ -37,13 +38,20 @@ class LayoutSearch {
   LayoutSearch(const Graph& graph, const Target& target)
       : target_(target),
         settled_(graph.value_count(), Forms{Layout()}),
+        values_(graph.value_count()),
         readers_done_(graph.value_count()) {}
 
   void Extend(const Node& node, const std::vector<Choice>& candidates) {
     for (const Value* input : node.inputs) {
       if (input != nullptr) ++readers_done_[input->id];
     }
+    for (const auto* values : {&node.inputs, &node.outputs}) {
+      for (const Value* value : *values) {
+        if (value != nullptr && !value->constant) values_[value->id] = value;
+      }
+    }
     std::vector<PartialSolution> extended;
+    extended.reserve(solutions_.size() * candidates.size());
     for (int parent = 0; parent < std::ssize(solutions_); ++parent) {
       for (int choice = 0; choice < std::ssize(candidates); ++choice) {
         PartialSolution& next = extended.emplace_back(solutions_[parent]);
@@ -54,6 +62,7 @@ class LayoutSearch {
     }
     KeepCheapest(std::move(extended));
     std::vector<std::pair<int, int>>& links = history_.emplace_back();
+    links.reserve(solutions_.size());
     for (const PartialSolution& solution : solutions_) {
       links.emplace_back(solution.parent, solution.choice);
     }
@@ -79,6 +88,38 @@ class LayoutSearch {
     return entry->second;
   }
 
+  double ConversionSeconds(const Value& value, const Dims& dims, const Layout& layout) const {
+    const int64_t read = ElementCount(dims);
+    const int64_t written = layout.block() == 0 ? read : ElementCount(layout.PhysicalDims(dims));
+    const auto element_size = static_cast<double>(SizeOf(value.type.element));
+    return ScalarSeconds(kStepInstructions, target_) +
+           ReorderSeconds(static_cast<double>(read + written) * element_size, target_);
+  }
+
+  const Forms& CurrentForms(int id, const PartialSolution& solution) const {
+    const auto entry = std::ranges::find(solution.forms, id, &std::pair<int, Forms>::first);
+    return entry != solution.forms.end() ? entry->second : settled_[id];
+  }
+
+  // Whether `best` stays cheaper even if it converts to every form that only `other` has. Then no
+  // later node can make `other` win.
+  bool Dominates(const PartialSolution& best, const PartialSolution& other) const {
+    double lead = other.seconds - best.seconds;
+    const auto catch_up = [&](int id, const Forms& own, const Forms& wanted) {
+      for (const Layout& layout : wanted) {
+        if (std::ranges::count(own, layout) > 0) continue;
+        lead -= ConversionSeconds(*values_[id], values_[id]->dims().value(), layout);
+      }
+    };
+    for (const auto& [id, forms] : other.forms) {
+      if (lead > 0) catch_up(id, CurrentForms(id, best), forms);
+    }
+    for (const auto& [id, forms] : best.forms) {
+      if (lead > 0 && &CurrentForms(id, other) == &settled_[id]) catch_up(id, forms, settled_[id]);
+    }
+    return lead > 0;
+  }
+
   // Charges for a conversion, unless the value already exists in this layout or in one with the
   // same bytes.
   void Require(const Value& value, const Layout& layout, PartialSolution& solution) const {
@@ -88,11 +129,7 @@ class LayoutSearch {
     if (std::ranges::any_of(forms, [&](const Layout& f) { return SameBytes(dims, f, layout); })) {
       return;
     }
-    const auto elements = ElementCount(layout.PhysicalDims(dims)) + ElementCount(dims);
-    solution.seconds += ScalarSeconds(kStepInstructions, target_) +
-                        ReorderSeconds(static_cast<double>(elements) *
-                                           static_cast<double>(SizeOf(value.type.element)),
-                                       target_);
+    solution.seconds += ConversionSeconds(value, dims, layout);
     forms.insert(std::upper_bound(forms.begin() + 1, forms.end(), layout), layout);
   }
 
@@ -128,7 +165,8 @@ class LayoutSearch {
     for (const size_t i : order) {
       PartialSolution& solution = extended[i];
       if (solutions_.size() == kMostPartialSolutions) break;
-      if (std::ranges::count(solutions_, solution.forms, &PartialSolution::forms) == 0) {
+      if (std::ranges::count(solutions_, solution.forms, &PartialSolution::forms) == 0 &&
+          (solutions_.empty() || !Dominates(solutions_.front(), solution))) {
         solutions_.push_back(std::move(solution));
       }
     }
@@ -141,6 +179,7 @@ class LayoutSearch {
   Target target_;
   // By value id: the layouts that all partial solutions assume unless they list others.
   std::vector<Forms> settled_;
+  std::vector<const Value*> values_;
   std::vector<int> readers_done_;
   // The cheapest first.
   std::vector<PartialSolution> solutions_{1};
@@ -157,6 +196,7 @@ std::vector<Choice> AssignLayouts(const Graph& graph, std::vector<std::vector<Ch
   auto next = candidates.begin();
   for (const Node& node : graph.nodes()) search.Extend(node, *next++);
   std::vector<Choice> choices;
+  choices.reserve(candidates.size());
   for (const int chosen : search.Best()) {
     choices.push_back(std::move(candidates[choices.size()][chosen]));
   }

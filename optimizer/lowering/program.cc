@@ -55,7 +55,8 @@ class ProgramWriter {
       return absl::OkStatus();
     }
 
-    STROP_RETURN_IF_ERROR(WithContext(Compile(step), node.Describe()));
+    if (absl::Status status = Compile(step); !status.ok())
+      return WithContext(status, node.Describe());
     const int input_count = static_cast<int>(step.problem.inputs.size());
     for (int i = 0; i < input_count; ++i) {
       const Operand& input = step.problem.input(i);

@@ -166,6 +166,7 @@ class Specializer {
     if (node.Is(op::kIf)) return AddTakenBranch(node, key, copies);
     NodeSpec spec{node.op,   {},          node.params, static_cast<int>(node.outputs.size()),
                   node.name, node.sources};
+    spec.inputs.reserve(node.inputs.size());
     bool sizes_vary = false;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       Value* input = spec.inputs.emplace_back(CopyOf(node.inputs[i], copies));

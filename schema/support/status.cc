@@ -1,5 +1,7 @@
 #include "schema/support/status.h"
 
+#include <algorithm>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -17,6 +19,8 @@ absl::Status WithContext(const absl::Status& status, absl::string_view context) 
 }
 
 std::string Printable(absl::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
   // Quotes are harmless, and common in labels.
   return absl::StrReplaceAll(absl::Utf8SafeCEscape(text),
                              {{"\\\\", "\\\\"}, {"\\'", "'"}, {"\\\"", "\""}});
