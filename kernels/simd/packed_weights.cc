@@ -16,27 +16,49 @@ namespace {
 
 constexpr int64_t kWidestPanel = 64;
 
-// Packs one column of a panel from weights that are contiguous along k. Returns their sum.
+// Subtracts the zero point from up to 256 weights that are `step` apart. Returns their sum if they
+// become bytes, for which 16 bits are enough.
 template <typename Source, typename Packed>
-int32_t PackColumn(const Source* row, int64_t count, int16_t zero_point, int64_t per_k_group,
-                   int64_t k_group_step, Packed* target) {
-  constexpr int64_t kPerWord = 4 / sizeof(Packed);
-  constexpr int64_t kAtOnce = 256;
-  int32_t sum = 0;
-  for (int64_t first = 0; first < count; first += kAtOnce) {
-    const int64_t length = std::min(kAtOnce, count - first);
-    std::array<Packed, kAtOnce + 2 * kPerWord> centred;
-    for (int64_t i = 0; i < length; ++i) {
-      centred[i] = static_cast<Packed>(row[first + i] - zero_point);
-      if constexpr (sizeof(Packed) == 1) sum += centred[i];
-    }
-    std::fill_n(centred.begin() + length, 2 * kPerWord, 0);
-    for (int64_t i = 0; i < length; i += per_k_group, target += k_group_step) {
-      std::memcpy(target, &centred[i], 4);
-      if (per_k_group > kPerWord) std::memcpy(target + kPerWord, &centred[i + kPerWord], 4);
-    }
+int16_t CentreWeights(const Source* weights, int64_t step, int64_t count, int16_t zero_point,
+                      Packed* __restrict centred) {
+  int16_t sum = 0;
+  const auto centre = [&](int64_t i, Source weight) {
+    centred[i] = static_cast<Packed>(weight - zero_point);
+    if constexpr (sizeof(Packed) == 1) sum = static_cast<int16_t>(sum + centred[i]);
+  };
+  if (step == 1) {
+    for (int64_t i = 0; i < count; ++i) centre(i, weights[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) centre(i, weights[i * step]);
   }
   return sum;
+}
+
+// Packs one tap of a panel, which starts a k-group. Its columns are centred a block at a time, and
+// the block's k-groups are then transposed within the L1 cache.
+template <typename Source, typename Packed>
+void PackTap(const WeightPacking& packing, int64_t panel, const Source* weights,
+             const int16_t* zero_points, Packed* packed, int32_t* sums) {
+  constexpr int64_t kAtOnce = 256 / sizeof(Packed);
+  const int64_t per_k_group = packing.k_group_bytes / sizeof(Packed);
+  const int64_t columns = packing.panels.Columns(panel);
+  const int64_t padded = packing.panels.PaddedColumns(panel);
+  const int64_t step = packing.steps.row[3];
+  std::array<Packed, kWidestPanel * kAtOnce> block;
+  for (int64_t first = 0; first < packing.row_sizes[3]; first += kAtOnce) {
+    const int64_t length = std::min(kAtOnce, packing.row_sizes[3] - first);
+    const int64_t k_groups = CeilDivide(length, per_k_group);
+    const int64_t pitch = k_groups * per_k_group;
+    if (pitch != length || padded != columns) std::fill_n(block.begin(), padded * pitch, 0);
+    for (int64_t column = 0; column < columns; ++column) {
+      [[maybe_unused]] const int16_t sum =
+          CentreWeights(weights + column * packing.steps.column + first * step, step, length,
+                        zero_points[column], &block[column * pitch]);
+      if constexpr (sizeof(Packed) == 1) sums[column] += sum;
+    }
+    CopyStrided(packing.k_group_bytes, {k_groups, padded}, block.data(), {1, k_groups},
+                packed + first * padded, {padded, 1});
+  }
 }
 
 // Packs four rows of a matrix whose columns are contiguous, as a word for each column. The words
@@ -73,18 +95,24 @@ void PackGroupedPanel(const WeightPacking& packing, int64_t panel, const Source*
   const int64_t column_step = packing.steps.column;
   const auto& [depth, height, width, channels] = packing.row_sizes;
   const std::array<int64_t, 4>& steps = packing.steps.row;
-  std::fill_n(packed, packing.k_groups() * k_group_step, 0);
-  if (depth * height * width == 1 && steps[3] == 1) {
-    for (int64_t column = 0; column < columns; ++column) {
-      [[maybe_unused]] const int32_t sum =
-          PackColumn(weights + column * column_step, channels, zero_points[column], per_k_group,
-                     k_group_step, packed + column * per_k_group);
-      if constexpr (sizeof(Packed) == 1) sums[column] = sum;
+  const int64_t taps = depth * height * width;
+  const auto start_of = [&](int64_t tap) {
+    return weights + tap / (height * width) * steps[0] + tap / width % height * steps[1] +
+           tap % width * steps[2];
+  };
+  // Column by column, if the weights lie that way and each tap starts a k-group.
+  if ((steps[3] == 1 || steps[3] < column_step) &&
+      (packing.segment_length == channels ||
+       (channels % per_k_group == 0 && packing.segment_length % per_k_group == 0))) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      PackTap(packing, panel, start_of(tap), zero_points, packed, sums);
+      packed += CeilDivide(channels, per_k_group) * k_group_step;
     }
     return;
   }
+  std::fill_n(packed, packing.k_groups() * k_group_step, 0);
   if constexpr (sizeof(Packed) == 1) {
-    if (depth * height * width == 1 && column_step == 1 && channels % 4 == 0) {
+    if (taps == 1 && column_step == 1 && channels % 4 == 0) {
       constexpr int64_t kRowsAhead = 16;
       for (int64_t k = 0; k < channels; k += 4) {
         // The rows lie too far apart for the hardware to prefetch.
@@ -101,9 +129,8 @@ void PackGroupedPanel(const WeightPacking& packing, int64_t panel, const Source*
   }
   int64_t in_segment = 0;
   int64_t in_k_group = 0;
-  for (int64_t tap = 0; tap < depth * height * width; ++tap) {
-    const Source* row = weights + tap / (height * width) * steps[0] +
-                        tap / width % height * steps[1] + tap % width * steps[2];
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const Source* row = start_of(tap);
     for (int64_t channel = 0; channel < channels; ++channel, row += steps[3]) {
       Packed* target = packed + in_k_group;
       for (int64_t column = 0; column < columns; ++column) {

@@ -14,8 +14,12 @@ constexpr int kFractionBits = QuantizedLstmCell::kBits;
 constexpr int64_t kWhole = 1 << kFractionBits;
 constexpr int64_t kAlmostWhole = kWhole - 1;
 
-// Fixed-point multiplication. The result has as many integer bits as both factors together.
-int64_t Times(int64_t a, int64_t b) { return Saturate(ShiftTiesUp(a * b, kFractionBits)); }
+// Fixed-point multiplication. The result has as many integer bits as both factors together. They
+// are never both -1, so it fits. In 16 bits the loops over a table are vectorized.
+int16_t Times(int64_t a, int64_t b) {
+  const int32_t product = static_cast<int16_t>(a) * static_cast<int16_t>(b);
+  return static_cast<int16_t>((product + (1 << (kFractionBits - 1))) >> kFractionBits);
+}
 
 // For x from -1/4 up to 0, by Taylor's series around -1/8.
 int64_t ExpOfSmall(int64_t x) {
@@ -28,39 +32,44 @@ int64_t ExpOfSmall(int64_t x) {
   return Saturate(kAtCentre + Times(kAtCentre, series));
 }
 
-// exp(-x) for a positive x with `integer_bits` before the point: up to a quarter by the series,
-// times a factor for each bit of the number of whole quarters.
-int64_t ExpOfMinus(int64_t x, int integer_bits) {
+// exp(-x) for each x from 1 to kWhole, with `integer_bits` before the point: up to a quarter by the
+// series, times a factor for each bit of the number of whole quarters, from the lowest on.
+std::vector<int16_t> ExpOfMinusTable(int integer_bits) {
   // exp(-1/4), exp(-1/2), exp(-1) and so on. All later ones round to 0.
   constexpr std::array<int64_t, 6> kFactors = {25520, 19875, 12055, 4435, 600, 11};
-  const int64_t quarter = (kWhole / 4) >> integer_bits;
-  int64_t quarters = (x - 1) / quarter;
-  int64_t result = ExpOfSmall((quarters * quarter - x) << integer_bits);
+  std::vector<int16_t> table(kWhole + 1);
+  int16_t* const from_one = table.data() + 1;
+  int64_t known = (kWhole / 4) >> integer_bits;
+  for (int64_t x = 1; x <= known; ++x)
+    table[x] = static_cast<int16_t>(ExpOfSmall(-x << integer_bits));
   for (const int64_t factor : kFactors) {
-    if (quarters % 2 != 0) result = Times(result, factor);
-    quarters /= 2;
+    if (known == kWhole) break;
+    for (int64_t i = 0; i < known; ++i) from_one[known + i] = Times(from_one[i], factor);
+    known *= 2;
   }
-  return quarters == 0 ? result : 0;
+  return table;
 }
 
 // 2 / (1 + x), with two bits before the point, by three of Newton's steps from a straight line.
-int64_t TwoOverOnePlus(int64_t x) {
+int16_t TwoOverOnePlus(int16_t x) {
   // 48/17 and -32/17, whose largest error is the least of any line's.
-  constexpr int64_t kIntercept = 23130;
-  constexpr int64_t kSlope = -15420;
-  const int64_t half = ShiftTiesUp(x + kAlmostWhole, 1);
-  int64_t guess = kIntercept + Times(half, kSlope);
-  for (int step = 0; step < 3; ++step) guess += 4 * Times(guess, kWhole / 4 - Times(half, guess));
-  return guess;
+  constexpr int kIntercept = 23130;
+  constexpr int kSlope = -15420;
+  const auto half = static_cast<int16_t>((x + int{kWhole}) >> 1);
+  const auto refined = [half](int16_t guess) {
+    return static_cast<int16_t>(guess + 4 * Times(guess, int{kWhole} / 4 - Times(half, guess)));
+  };
+  return refined(refined(refined(static_cast<int16_t>(kIntercept + Times(half, kSlope)))));
 }
 
-int64_t SigmoidOfMagnitude(int64_t x, int integer_bits) {
-  return x == 0 ? kWhole / 2 : Saturate(2 * TwoOverOnePlus(ExpOfMinus(x, integer_bits)));
-}
-
-// Reading x with one more bit before the point doubles it.
-int64_t TanhOfMagnitude(int64_t x, int integer_bits) {
-  return x == 0 ? 0 : Saturate(4 * TwoOverOnePlus(ExpOfMinus(x, integer_bits + 1)) - kWhole);
+// `factor` halves of sigmoid(x), less `offset`, for each x from 0 to kWhole.
+std::vector<int16_t> LogisticTable(int integer_bits, int factor, int offset) {
+  std::vector<int16_t> table = ExpOfMinusTable(integer_bits);
+  for (int16_t& x : table) {
+    x = static_cast<int16_t>(std::min(factor * TwoOverOnePlus(x) - offset, int{kAlmostWhole}));
+  }
+  table[0] = static_cast<int16_t>(factor * kWhole / 4 - offset);
+  return table;
 }
 
 }  // namespace
@@ -74,17 +83,9 @@ Multiplier::Multiplier(float real) {
   right_ = std::max(-exponent, 0);
 }
 
-ActivationTable::ActivationTable(int64_t (*of_magnitude)(int64_t, int), int integer_bits,
-                                 int64_t mirror)
-    : values_(kWhole + 1), mirror_(mirror) {
-  for (int64_t x = 0; x <= kWhole; ++x) {
-    values_[x] = static_cast<int16_t>(of_magnitude(x, integer_bits));
-  }
-}
-
 const ActivationTable& ActivationTable::Sigmoid() {
   static const ActivationTable& table =
-      *new ActivationTable(SigmoidOfMagnitude, QuantizedLstmCell::kGateIntegerBits, kAlmostWhole);
+      *new ActivationTable(LogisticTable(QuantizedLstmCell::kGateIntegerBits, 2, 0), kAlmostWhole);
   return table;
 }
 
@@ -93,7 +94,8 @@ const ActivationTable& ActivationTable::Tanh(int integer_bits) {
   static std::array<std::once_flag, kFormats> made;
   static std::array<const ActivationTable*, kFormats> tables;
   std::call_once(made[integer_bits], [&] {
-    tables[integer_bits] = new ActivationTable(TanhOfMagnitude, integer_bits, 0);
+    // Reading x with one more bit before the point doubles it.
+    tables[integer_bits] = new ActivationTable(LogisticTable(integer_bits + 1, 4, kWhole), 0);
   });
   return *tables[integer_bits];
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 namespace strop::fixed_point {
@@ -51,7 +52,8 @@ class ActivationTable {
   int64_t operator()(int64_t x) const { return x < 0 ? mirror_ - values_[-x] : values_[x]; }
 
  private:
-  ActivationTable(int64_t (*of_magnitude)(int64_t, int), int integer_bits, int64_t mirror);
+  ActivationTable(std::vector<int16_t> values, int64_t mirror)
+      : values_(std::move(values)), mirror_(mirror) {}
 
   std::vector<int16_t> values_;
   // f(x) + f(-x).
