@@ -15,6 +15,15 @@ target_link_libraries(strop_python PRIVATE Python::NumPy)
 # Other runtimes in the process have their own abseil, Eigen and FlatBuffers.
 target_link_options(strop_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
+# It takes indirect functions, which only glibc has.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h STROP_HAS_GLIBC)
+if(STROP_ONEDNN AND STROP_HAS_GLIBC)
+  add_subdirectory(onednn)
+else()
+  strop_leave_out(onednn/*)
+endif()
+
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/strop
   strop/*.py strop/*.pyi strop/py.typed)
 foreach(file ${files})

@@ -65,21 +65,34 @@ nb::dict DescribePort(const PortInfo& port) {
   return fields;
 }
 
-nb::list DescribeSignatures(const SharedSession& session) {
+template <typename Describe>
+nb::list ListSignatures(const SharedSession& session, const Describe& describe) {
   nb::list signatures;
   for (size_t index = 0; index < session.model().signature_count(); ++index) {
     const SignatureInfo signature = session.model().signature(index);
     nb::list inputs;
     for (size_t i = 0; i < signature.input_count(); ++i) {
-      inputs.append(DescribePort(signature.input(i)));
+      inputs.append(describe(signature.input(i)));
     }
     nb::list outputs;
     for (size_t i = 0; i < signature.output_count(); ++i) {
-      outputs.append(DescribePort(signature.output(i)));
+      outputs.append(describe(signature.output(i)));
     }
     signatures.append(nb::make_tuple(ToText(signature.name()), inputs, outputs));
   }
   return signatures;
+}
+
+nb::list DescribeSignatures(const SharedSession& session) {
+  return ListSignatures(session, DescribePort);
+}
+
+// What a call needs to know of the ports, without the rest, such as thousands of labels.
+nb::list OutlineSignatures(const SharedSession& session) {
+  const auto outline = [](const PortInfo& port) {
+    return nb::make_tuple(ToText(port.name()), ToText(port.alias()), strop_type_name(port.type()));
+  };
+  return ListSignatures(session, outline);
 }
 
 nb::dict DescribeMetadata(const SharedSession& session) {
@@ -111,6 +124,7 @@ void DefineModule(nb::module_& module) {
   nb::class_<SharedSession>(module, "Session")
       .def("clone", &SharedSession::Clone)
       .def("signatures", DescribeSignatures)
+      .def("outlines", OutlineSignatures)
       .def("metadata", DescribeMetadata)
       .def("source_json", [](const SharedSession& session) { return session.model().source(); })
       .def("cancel", &SharedSession::Cancel)

@@ -1,13 +1,19 @@
-"""The slow path of a call: arguments that need converting, or an explanation of what is wrong."""
+"""Matches a call's arguments to ports, converts those that need it, and explains what is wrong."""
 
+from __future__ import annotations
+
+import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from strop._errors import InvalidError
-from strop._ports import Port
+from strop._errors import InvalidError, UnsupportedError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from strop._ports import Port
 
 # Python's own numbers have no width. This maps a number's NumPy dtype kind to the kinds that it
 # may be converted to; "V" is bfloat16's.
@@ -18,10 +24,25 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names)) or "none"
 
 
-def positions_of(ports: Sequence[Port]) -> dict[str, int]:
+def dtype_named(name: str, owner: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        try:
+            importlib.import_module("ml_dtypes")
+        except ImportError as error:
+            raise UnsupportedError(
+                f"{owner} is bfloat16, which NumPy has only with the package ml_dtypes"
+            ) from error
+    return np.dtype(name)
+
+
+def positions_by_name(ports: Sequence[tuple[str, str | None, object]]) -> dict[str, int]:
     """Maps names and aliases to port numbers. A name wins over another port's equal alias."""
-    aliases = {port.alias: i for i, port in enumerate(ports) if port.alias}
-    return aliases | {port.name: i for i, port in enumerate(ports)}
+    aliases = {alias: i for i, (_, alias, _) in enumerate(ports) if alias}
+    return aliases | {name: i for i, (name, _, _) in enumerate(ports)}
+
+
+def positions_of(ports: Sequence[Port]) -> dict[str, int]:
+    return positions_by_name([(port.name, port.alias, port.dtype) for port in ports])
 
 
 def conform(value: object, port: Port) -> NDArray[Any]:

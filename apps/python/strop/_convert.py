@@ -85,7 +85,7 @@ def names_of(names: str | Iterable[str] | None, what: str) -> list[str]:
 
 
 def signature_number(session: _native.Session, name: str | None) -> int:
-    names = [each[0] for each in session.signatures()]
+    names = [each[0] for each in session.outlines()]
     if name is not None and name not in names:
         raise InvalidError(f"there is no signature {name!r}; the model has {listed(names)}")
     return 0 if name is None else names.index(name)

@@ -1,49 +1,92 @@
 """Loading and calling models."""
 
-import json
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from operator import index
 from types import MappingProxyType
-from typing import Any, NoReturn
-
-from numpy.typing import ArrayLike, NDArray
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from strop import _native
-from strop._arguments import arrange, check_target, listed, positions_of
+from strop._arguments import arrange, check_target, dtype_named, listed, positions_by_name
 from strop._errors import InvalidError
-from strop._ports import Port, make_port
-from strop._state import State, keep_state
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from strop._ports import Port
+    from strop._state import State
 
 FileName = str | os.PathLike[str]
 Source = FileName | bytes | bytearray | memoryview
 Shapes = Mapping[str, Sequence[int]]
 
 
+class LazyPorts:
+    """A signature's ports, less those of kept state. A call on fitting arrays never needs them."""
+
+    def __init__(self, session: _native.Session, number: int) -> None:
+        self._session = session
+        self._number = number
+        kept = dict(session.kept(number))
+        self._hidden = set(kept.values()), set(kept)
+        self.name, *outlines = session.outlines()[number]
+        self.input_outlines, self.output_outlines = (
+            [port for i, port in enumerate(ports) if i not in hidden]
+            for ports, hidden in zip(outlines, self._hidden, strict=True)
+        )
+
+    @cached_property
+    def inputs_and_outputs(self) -> list[tuple[Port, ...]]:
+        from strop._ports import make_port
+
+        return [
+            tuple(make_port(port) for i, port in enumerate(ports) if i not in hidden)
+            for ports, hidden in zip(
+                self._session.signatures()[self._number][1:], self._hidden, strict=True
+            )
+        ]
+
+    def arrange(self, args: Sequence[object], kwargs: Mapping[str, object]) -> list[NDArray[Any]]:
+        return arrange(self.inputs_and_outputs[0], args, kwargs)
+
+
+def parsed(report: str) -> dict[str, Any]:
+    import json
+
+    result: dict[str, Any] = json.loads(report)
+    return result
+
+
 class Signature(_native.Caller):
     """One way to call a model: with arrays by position or name, for a tuple of new arrays."""
 
     name: str
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
 
     def __init__(self, session: _native.Session, number: int) -> None:
-        self.name, inputs, outputs = session.signatures()[number]
-        kept = dict(session.kept(number))
-        self.inputs = tuple(make_port(p) for i, p in enumerate(inputs) if i not in kept.values())
-        self.outputs = tuple(make_port(p) for i, p in enumerate(outputs) if i not in kept)
-        self._output_positions = positions_of(self.outputs)
+        self._ports = ports = LazyPorts(session, number)
+        self.name = ports.name
+        self._output_positions = positions_by_name(ports.output_outlines)
         self._session = session
         self._number = number
         super().__init__(
             session,
             number,
-            tuple(port.dtype for port in self.inputs),
-            tuple(port.dtype for port in self.outputs),
-            positions_of(self.inputs),
-            partial(arrange, self.inputs),
+            tuple(dtype_named(kind, repr(name)) for name, _, kind in ports.input_outlines),
+            tuple(dtype_named(kind, repr(name)) for name, _, kind in ports.output_outlines),
+            positions_by_name(ports.input_outlines),
+            ports.arrange,
         )
+
+    @cached_property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._ports.inputs_and_outputs[0]
+
+    @cached_property
+    def outputs(self) -> tuple[Port, ...]:
+        return self._ports.inputs_and_outputs[1]
 
     def run_into(
         self, outputs: Mapping[str, NDArray[Any]], /, *args: ArrayLike, **kwargs: ArrayLike
@@ -69,8 +112,7 @@ class Signature(_native.Caller):
 
         It takes a second or two, starts from fresh state, and leaves the model's state alone.
         """
-        result: dict[str, Any] = json.loads(self._profile(*args, **kwargs))
-        return result
+        return parsed(self._profile(*args, **kwargs))
 
     def inspect(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, Any]:
         """Returns what `strop inspect --json` prints: ports, rewrites, and nodes as they will run.
@@ -78,8 +120,7 @@ class Signature(_native.Caller):
         Give a call's inputs to choose their shapes, or none to have them made up. It leaves the
         model's state alone.
         """
-        result: dict[str, Any] = json.loads(self._inspect(*args, **kwargs))
-        return result
+        return parsed(self._inspect(*args, **kwargs))
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -100,25 +141,30 @@ class Model(Signature):
     Any number of threads may call it, and they take turns. Clones run side by side.
     """
 
-    metadata: Mapping[str, str]
-    signatures: Mapping[str, Signature]
-
     def __init__(self, session: _native.Session) -> None:
         super().__init__(session, 0)
-        self.metadata = MappingProxyType(session.metadata())
-        signatures = (Signature(session, i) for i in range(len(session.signatures())))
-        self.signatures = MappingProxyType({each.name: each for each in signatures})
 
-    def clone(self) -> "Model":
+    @cached_property
+    def metadata(self) -> Mapping[str, str]:
+        return MappingProxyType(self._session.metadata())
+
+    @cached_property
+    def signatures(self) -> Mapping[str, Signature]:
+        signatures = (Signature(self._session, i) for i in range(len(self._session.outlines())))
+        return MappingProxyType({each.name: each for each in signatures})
+
+    def clone(self) -> Model:
         """Returns a model that shares these weights, and starts with fresh state of its own."""
         return Model(self._session.clone())
 
-    def with_state(self, pairs: Mapping[str, str]) -> "Model":
+    def with_state(self, pairs: Mapping[str, str]) -> Model:
         """Returns a clone that hands outputs to its next call's inputs, and has neither as ports.
 
         `pairs` maps the name of each such output to that of its input. The values start as zeros,
         with no rows along an axis that the model appends to. `state` reads and sets them.
         """
+        from strop._state import keep_state
+
         session = self._session.clone()
         keep_state(session, pairs)
         return Model(session)
@@ -126,6 +172,8 @@ class Model(Signature):
     @cached_property
     def state(self) -> State:
         """The values that `with_state` keeps, by input."""
+        from strop._state import State
+
         return State(self._session)
 
     def reset(self) -> None:

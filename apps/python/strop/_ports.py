@@ -1,12 +1,11 @@
 """What a model declares about its inputs and outputs."""
 
-import importlib
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strop._errors import UnsupportedError
+from strop._arguments import dtype_named
 
 if TYPE_CHECKING:
     from strop._native import PortFields
@@ -40,17 +39,6 @@ class Port:
     quantization: Quantization | None
     normalization: Normalization | None
     labels: tuple[str, ...] = field(repr=False)
-
-
-def dtype_named(name: str, owner: str) -> np.dtype[Any]:
-    if name == "bfloat16":
-        try:
-            importlib.import_module("ml_dtypes")
-        except ImportError as error:
-            raise UnsupportedError(
-                f"{owner} is bfloat16, which NumPy has only with the package ml_dtypes"
-            ) from error
-    return np.dtype(name)
 
 
 def make_port(fields: "PortFields") -> Port:

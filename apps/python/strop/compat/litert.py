@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from strop import _native
-from strop._arguments import conform, listed
+from strop._arguments import conform, dtype_named, listed
 from strop._errors import Error, InterpreterError, StropWarning, UnsupportedError
 from strop._model import FileName
-from strop._ports import Port, dtype_named
+from strop._ports import Port
 
 __all__ = [
     "Delegate",

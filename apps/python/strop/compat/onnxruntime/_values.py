@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from strop._ports import dtype_named
+from strop._arguments import dtype_named
 from strop.compat.onnxruntime._devices import OrtMemoryInfo, require_cpu
 from strop.compat.onnxruntime._errors import UsageError, lacking
 
