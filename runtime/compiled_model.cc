@@ -3,6 +3,7 @@
 #include "kernels/core/float_mode.h"
 #include "optimizer/lowering/strictness.h"
 #include "runtime/plan.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 namespace {
@@ -49,7 +50,10 @@ int CompiledModel::pack_count() const { return planner_->pack_count(); }
 
 int CompiledModel::plan_count() const { return planner_->plan_count(); }
 
-void CompiledModel::ReleasePlans() const { planner_->Clear(); }
+void CompiledModel::ReleasePlans() const {
+  planner_->Clear();
+  definition_->allowance.memory->pool().Close();
+}
 
 void CompiledModel::ObserveStages(std::function<void(PlannedStage)> observer) {
   planner_->Observe(std::move(observer));

@@ -11,6 +11,7 @@
 #include "runtime/signature_call.h"
 #include "schema/graph/op_def.h"
 #include "schema/os/process.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 namespace {
@@ -270,7 +271,11 @@ absl::Status Executor::Run() {
   const FloatModeScope mode(DefaultFloatMode());
   RunContext context{threads_, &cancelled_, observer_, seconds_per_run_};
   if (seconds_per_run_ > 0) context.clock.emplace();
-  return EvictingIfNeeded(/*frees_runner=*/true, [&] { return RunOnce(context); });
+  return EvictingIfNeeded(/*frees_runner=*/true, [&] {
+    // Compiling opens the pool, and the arena takes over the pages that are left in it.
+    const absl::Cleanup ends_start = [&] { model_->definition().allowance.memory->pool().Close(); };
+    return RunOnce(context);
+  });
 }
 
 absl::Status Executor::RunOnce(const RunContext& context) {

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "kernels/core/float_mode.h"
+#include "kernels/core/parallel.h"
 #include "runtime/bound_plan.h"
 #include "runtime/control_runner.h"
 #include "runtime/donor.h"
 #include "runtime/output_sizes.h"
 #include "schema/ops/control_flow.h"
-#include "schema/os/pages.h"
+#include "schema/support/memory_budget.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 
@@ -147,7 +149,9 @@ absl::Status GraphRunner::RunStage(size_t index, const RunContext& context,
   if (bytes > stage.arena.capacity()) stage.arena_bytes_used = 0;
   std::byte* arena = stage.arena.Grow(bytes);
   if (bytes > stage.arena_bytes_used) {
-    PrepareToWrite(arena + stage.arena_bytes_used, bytes - stage.arena_bytes_used);
+    const ThreadScope threads(plan->plan()->program.target.threads);
+    BudgetScope::Current()->pool().Prepare(arena + stage.arena_bytes_used,
+                                           bytes - stage.arena_bytes_used);
     stage.arena_bytes_used = bytes;
   }
   STROP_RETURN_IF_ERROR(plan->Run(context, arena));

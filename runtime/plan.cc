@@ -4,6 +4,7 @@
 
 #include "kernels/core/float_mode.h"
 #include "optimizer/lowering/folding.h"
+#include "optimizer/lowering/start_memory.h"
 #include "runtime/bound_group.h"
 #include "runtime/parts_in_place.h"
 #include "schema/graph/op_def.h"
@@ -44,6 +45,12 @@ void GroupSteps(Program& program, const LoweringOptions& options) {
     }
     AddTileGroup(program, group);
   }
+}
+
+// Trimming the heap walks all of it, and would take a tenth of a small model's start.
+bool LeavesMuchOnHeap(const Program& program, const WeightCache& weights) {
+  constexpr size_t kGarbagePerStep = 8 << 10;
+  return program.steps.size() * kGarbagePerStep + weights.byte_size() >= size_t{1} << 20;
 }
 
 }  // namespace
@@ -101,7 +108,10 @@ absl::StatusOr<Planner::Found> Planner::Find(const std::shared_ptr<const StagedG
   if (workers != nullptr && plan->program.target.threads > 1) workers_ = std::move(workers);
   // Loading and packing free temporaries as large as the weights. Return those to the system.
   const bool was_stored = std::ranges::count(plan->verdicts, PlanVerdict::kFollowed) > 0;
-  if ((is_first && !was_stored) || weights_.pack_count() > packs_before) ReturnFreeMemory();
+  if (((is_first && !was_stored) || weights_.pack_count() > packs_before) &&
+      LeavesMuchOnHeap(plan->program, weights_)) {
+    ReturnFreeMemory();
+  }
   PlanList& plans = plans_[key];
   if (plans.size() == kMostPlansPerStage) {
     plans.erase(plans.begin());
@@ -128,6 +138,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Planner::Compile(
   if (!stored_.empty() || observer_) stage.fingerprint = FingerprintOf(cut);
   STROP_ASSIGN_OR_RETURN(stage.example, Specialize(cut, sized));
   STROP_RETURN_IF_ERROR(CheckEachTensorFits(stage.example.graph));
+  OpenPagePoolFor(stage.example.graph);
 
   auto plan = std::make_shared<Plan>(Plan{graph, index, threads});
   STROP_RETURN_IF_ERROR(LowerInto(*plan, stage));

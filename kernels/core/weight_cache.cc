@@ -1,6 +1,8 @@
 #include "kernels/core/weight_cache.h"
 
 #include "schema/os/pages.h"
+#include "schema/support/memory_budget.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 
@@ -25,7 +27,7 @@ Bytes WeightCache::Pack(const Constant& source, const std::string& format, uint6
   Bytes bytes(entry.packed.lock(), size);
   if (bytes.data() == nullptr) {
     std::shared_ptr<std::byte> packed = AllocateAligned(size);
-    PrepareToWrite(packed.get(), size);
+    BudgetScope::Current()->pool().Prepare(packed.get(), size);
     pack(source.Load(), packed.get());
     ++pack_count_;
     bytes = Bytes(std::move(packed), size);

@@ -145,7 +145,9 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
 
 absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check) {
   constexpr int64_t kLargeFileBytes = 16 << 20;
-  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return MapFile(path);
+  if (struct stat info{}; stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) {
+    return MapFile(path);
+  }
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return SystemError("open", path);
   const absl::Cleanup closer = [file] { close(file); };

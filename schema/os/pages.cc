@@ -3,8 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <new>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+
+#include "schema/os/system_file.h"
 
 namespace strop {
 namespace {
@@ -29,11 +35,32 @@ void PrepareToWrite(void* /*start*/, size_t /*size*/) {}
 void PrepareToRead(const void* /*start*/, size_t /*size*/) {}
 #endif
 
-void PreferHugePages(void* start, size_t size) { madvise(start, size, MADV_HUGEPAGE); }
+bool AreHugePagesQuick(absl::string_view mode, absl::string_view reporting_order) {
+  // Without a host to report to, the order is -1 or larger than that of any block.
+  constexpr int kHugePageOrder = 9;
+  int order = -1;
+  const bool reports =
+      absl::SimpleAtoi(reporting_order, &order) && order >= 0 && order <= kHugePageOrder;
+  return !mode.empty() && !absl::StrContains(mode, "[never]") && !reports;
+}
+
+bool AreHugePagesQuick() {
+  static const bool kAreQuick =
+      AreHugePagesQuick(SystemFile("/sys/kernel/mm/transparent_hugepage/enabled"),
+                        SystemFile("/sys/module/page_reporting/parameters/page_reporting_order"));
+  return kAreQuick;
+}
+
+void PreferHugePages(void* start, size_t size) {
+  if (size > 0 && AreHugePagesQuick()) madvise(start, size, MADV_HUGEPAGE);
+}
 
 void AvoidHugePages(void* start, size_t size) { madvise(start, size, MADV_NOHUGEPAGE); }
 
-size_t PageBytes() { return sysconf(_SC_PAGESIZE); }
+size_t PageBytes() {
+  static const size_t kBytes = sysconf(_SC_PAGESIZE);
+  return kBytes;
+}
 
 std::byte* AllocatePages(size_t size) {
   // Extra room, so that the start can be aligned to a huge page.
@@ -52,5 +79,18 @@ std::byte* AllocatePages(size_t size) {
 void FreePages(std::byte* start, size_t size) { munmap(start, size); }
 
 void DiscardPages(std::byte* start, size_t size) { madvise(start, size, MADV_DONTNEED); }
+
+PageMove MovePages([[maybe_unused]] std::byte* source, [[maybe_unused]] std::byte* target,
+                   [[maybe_unused]] size_t size) {
+#ifdef MREMAP_DONTUNMAP
+  if (mremap(source, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, target) ==
+      target) {
+    return PageMove::kDone;
+  }
+  // Kernels before Linux 5.7 refuse the flag. Other failures may come after the target is unmapped.
+  if (errno != EINVAL) return PageMove::kTargetLost;
+#endif
+  return PageMove::kUnsupported;
+}
 
 }  // namespace strop

@@ -5,26 +5,76 @@
 
 #include "schema/os/pages.h"
 #include "schema/support/memory_budget.h"
+#include "schema/support/page_pool.h"
 #include "schema/support/paged_block.h"
 
 namespace strop {
+namespace {
+
+// AddressSanitizer knows the bounds of a block only if the heap has made exactly that.
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool kHasExactBlocks = true;
+#elif defined(__has_feature)
+constexpr bool kHasExactBlocks = __has_feature(address_sanitizer);
+#else
+constexpr bool kHasExactBlocks = false;
+#endif
+
+// Memory that goes back to where it came from, and to its budget.
+struct AlignedBlock {
+  enum class Origin : uint8_t { kHeap, kAlignedHeap, kPool };
+
+  AlignedBlock(std::shared_ptr<MemoryBudget> its_budget, uint64_t bytes)
+      : budget(std::move(its_budget)), size(bytes) {
+    budget->Charge(size);
+  }
+  ~AlignedBlock() {
+    if (memory == nullptr || origin == Origin::kHeap) {
+      ::operator delete(memory);
+    } else if (origin == Origin::kAlignedHeap) {
+      ::operator delete(memory, alignment());
+    } else {
+      budget->pool().Free(static_cast<std::byte*>(memory), size);
+    }
+    budget->Refund(size);
+  }
+  AlignedBlock(const AlignedBlock&) = delete;
+  AlignedBlock& operator=(const AlignedBlock&) = delete;
+
+  std::align_val_t alignment() const {
+    return std::align_val_t{size >= kHugePageBytes ? kHugePageBytes : kAlignment};
+  }
+
+  // Returns the aligned start.
+  std::byte* Allocate() {
+    // Graphs have thousands of scalars and short lists, and aligned allocation is slow in glibc.
+    constexpr uint64_t kLargestPaddedBlock = 512;
+    if (!kHasExactBlocks && size <= kLargestPaddedBlock) {
+      memory = ::operator new(size + kAlignment);
+      return static_cast<std::byte*>(memory) + -reinterpret_cast<uintptr_t>(memory) % kAlignment;
+    }
+    origin = Origin::kPool;
+    if (!kHasExactBlocks) memory = budget->pool().Allocate(size);
+    if (memory != nullptr) return static_cast<std::byte*>(memory);
+    origin = Origin::kAlignedHeap;
+    if (size <= uint64_t{PTRDIFF_MAX}) memory = ::operator new(size, alignment(), std::nothrow);
+    if (memory == nullptr) throw std::bad_alloc();
+    PreferHugePages(memory, size / kHugePageBytes * kHugePageBytes);
+    return static_cast<std::byte*>(memory);
+  }
+
+  std::shared_ptr<MemoryBudget> budget;
+  uint64_t size;
+  void* memory = nullptr;
+  Origin origin = Origin::kHeap;
+};
+
+}  // namespace
 
 std::shared_ptr<std::byte> AllocateAligned(uint64_t size) {
-  const std::shared_ptr<MemoryBudget>& budget = BudgetScope::Current();
-  budget->Charge(size);
-  const bool is_huge = size >= kHugePageBytes;
-  const std::align_val_t alignment{is_huge ? kHugePageBytes : kAlignment};
-  void* memory =
-      size <= uint64_t{PTRDIFF_MAX} ? ::operator new(size, alignment, std::nothrow) : nullptr;
-  if (memory == nullptr) {
-    budget->Refund(size);
-    throw std::bad_alloc();
-  }
-  if (is_huge) PreferHugePages(memory, size / kHugePageBytes * kHugePageBytes);
-  return {static_cast<std::byte*>(memory), [budget, size, alignment](std::byte* block) {
-            ::operator delete(block, alignment);
-            budget->Refund(size);
-          }};
+  auto block = std::make_shared<AlignedBlock>(BudgetScope::Current(), size);
+  std::byte* start = block->Allocate();
+  return {std::move(block), start};
 }
 
 Bytes Bytes::CopyOf(const void* data, size_t size) {

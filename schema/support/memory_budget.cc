@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 
 #include "schema/os/process.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 namespace {
@@ -15,6 +16,8 @@ constexpr uint64_t kSurelyUsableBytes = 16 << 20;
 thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
 
 }  // namespace
+
+MemoryBudget::MemoryBudget(uint64_t limit) : limit_(limit), pool_(std::make_shared<PagePool>()) {}
 
 uint64_t MemoryBudget::limit() const { return limit_ > 0 ? limit_ : UsableMemoryBytes(); }
 

@@ -11,6 +11,8 @@
 
 namespace strop {
 
+class PagePool;
+
 class PastMemoryLimit : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -20,7 +22,7 @@ class PastMemoryLimit : public std::runtime_error {
 class MemoryBudget {
  public:
   // 0 stands for all the memory that the process may use.
-  explicit MemoryBudget(uint64_t limit = 0) : limit_(limit) {}
+  explicit MemoryBudget(uint64_t limit = 0);
 
   uint64_t held() const { return held_; }
 
@@ -32,11 +34,15 @@ class MemoryBudget {
   void Charge(uint64_t bytes);
   void Refund(uint64_t bytes);
 
+  // Where AllocateAligned gets this budget's memory while a model starts.
+  PagePool& pool() const { return *pool_; }
+
  private:
   uint64_t limit() const;
 
   uint64_t limit_;
   std::atomic<uint64_t> held_ = 0;
+  std::shared_ptr<PagePool> pool_;
 };
 
 // While it lives, AllocateAligned charges this thread's memory to `budget`, which must outlive it.

@@ -1,12 +1,15 @@
 #include "schema/support/paged_block.h"
 
 #include "schema/os/pages.h"
+#include "schema/support/memory_budget.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 
 Bytes PagedBlock::Filled(size_t size, absl::FunctionRef<void(std::byte*)> fill) {
   const auto block = std::make_shared<PagedBlock>(size);
-  const size_t huge_bytes = size / kHugePageBytes * kHugePageBytes;
+  const bool is_huge = size >= kHugePageBytes && AreHugePagesQuick();
+  const size_t huge_bytes = is_huge ? size / kHugePageBytes * kHugePageBytes : 0;
   PreferHugePages(block->memory_, huge_bytes);
   PrepareToWrite(block->memory_ + huge_bytes, size - huge_bytes);
   fill(block->memory_);
@@ -43,9 +46,9 @@ void PagedBlock::Release(size_t first_page, size_t end_page) {
   size_t first_free = first_page;
   for (size_t page = first_page; page <= end_page; ++page) {
     if (page < end_page && --holders_[page] == 0) continue;
-    if (first_free < page) {
-      DiscardPages(memory_ + first_free * page_bytes_, (page - first_free) * page_bytes_);
-    }
+    std::byte* const start = memory_ + first_free * page_bytes_;
+    const size_t size = (page - first_free) * page_bytes_;
+    if (size > 0 && !BudgetScope::Current()->pool().Adopt(start, size)) DiscardPages(start, size);
     first_free = page + 1;
   }
 }

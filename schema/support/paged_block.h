@@ -9,7 +9,7 @@
 namespace strop {
 
 // The memory behind Bytes::Paged. It counts the slices that reach into each page, and gives a page
-// back to the system when the last has gone. Thread-safe.
+// up when the last has gone: to the current budget's pool, or else to the system. Thread-safe.
 class PagedBlock : public std::enable_shared_from_this<PagedBlock> {
  public:
   static Bytes Filled(size_t size, absl::FunctionRef<void(std::byte*)> fill);

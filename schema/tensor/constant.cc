@@ -5,7 +5,8 @@
 #include <bit>
 #include <mutex>
 
-#include "schema/os/pages.h"
+#include "schema/support/memory_budget.h"
+#include "schema/support/page_pool.h"
 
 namespace strop {
 namespace {
@@ -107,7 +108,7 @@ Tensor Constant::Load() const {
   sources.reserve(content.sources.size());
   for (const Constant& source : content.sources) sources.push_back(source.Load());
   Tensor result = Tensor::Allocate(content.type, content.dims);
-  PrepareToWrite(result.mutable_data(), result.bytes().size());
+  BudgetScope::Current()->pool().Prepare(result.mutable_data<std::byte>(), result.bytes().size());
   if (result.count() > 0 && content.recipe) {
     content.recipe(sources, result);
   } else if (result.count() > 0) {
