@@ -34,6 +34,7 @@ absl::StatusOr<strop_model*> NewModel(
   const FloatModeScope mode(DefaultFloatMode());
   // The advisor tries such a pass out, which takes the original graph.
   options.load.keeps_file |= !options.load.optimizer.disabled_passes.empty();
+  options.load.read.threads = options.threads;
   STROP_ASSIGN_OR_RETURN(LoadedModel loaded, load(options.load));
   if (const auto backend = options.lowering.backend; backend && !HasBackend(*backend)) {
     Warn(absl::StrCat("this build has no ", NameOf(*backend), " back end, so others are used"));

@@ -97,8 +97,9 @@ absl::StatusOr<LoadedModel> LoadBytes(const Bytes& bytes, LoadOptions options) {
 absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions options) {
   const Stopwatch opening;
   const bool copies = ShouldCopy(path, options.read.copies_files);
-  STROP_ASSIGN_OR_RETURN(const Bytes bytes,
-                         copies ? ReadWholeFile(path, CheckModelStart) : MapFile(path));
+  STROP_ASSIGN_OR_RETURN(
+      const Bytes bytes,
+      copies ? ReadWholeFile(path, CheckModelStart, options.read.threads) : MapFile(path));
   const double opening_seconds = opening.Seconds();
   // A memory-mapped file takes no private memory, so freeing its weights would gain nothing.
   options.keeps_file |= !copies;

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -13,12 +14,14 @@
 #include <filesystem>
 #include <limits>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 
+#include "schema/os/pages.h"
 #include "schema/os/process.h"
 
 namespace strop {
@@ -45,17 +48,70 @@ absl::StatusOr<Bytes> ReadPipe(int file, const std::string& path) {
 }
 
 // Returns how many bytes there were, or -1.
-int64_t ReadStart(int file, void* target, size_t size) {
+int64_t ReadAt(int file, size_t offset, void* target, size_t size) {
   size_t filled = 0;
   while (filled < size) {
-    const ssize_t count =
-        pread(file, static_cast<char*>(target) + filled, size - filled, static_cast<off_t>(filled));
+    const ssize_t count = pread(file, static_cast<char*>(target) + filled, size - filled,
+                                static_cast<off_t>(offset + filled));
     if (count == 0) break;
     if (count < 0 && errno != EINTR) return -1;
     if (count > 0) filled += count;
   }
   return static_cast<int64_t>(filled);
 }
+
+// Reads a file into fresh pages, which costs more for the faults than for the copying. Each piece
+// is copied while its cleared pages are still in the cache.
+class PieceReader {
+ public:
+  PieceReader(int file, size_t size) : file_(file), size_(size) {}
+
+  void Read(std::byte* target, int threads) {
+    // A thread takes a tenth of a millisecond to start, and more than a few only wait for memory.
+    constexpr size_t kLeastBytesPerThread = 1 << 20;
+    constexpr size_t kMostThreads = 4;
+    size_t count = std::min(size_ / kLeastBytesPerThread, kMostThreads);
+    if (count > 1) count = std::min<size_t>(count, threads > 0 ? threads : DefaultThreadCount());
+    // Two threads that fault in one huge page would each clear one.
+    const size_t piece = count > 1 && AreHugePagesQuick() ? kHugePageBytes : size_t{256} << 10;
+    std::array<std::thread, kMostThreads> helpers;
+    const absl::Cleanup joiner = [&] {
+      for (std::thread& helper : helpers) {
+        if (helper.joinable()) helper.join();
+      }
+    };
+    try {
+      for (size_t i = 1; i < count; ++i) {
+        helpers[i] = std::thread([this, target, piece] { ReadPieces(target, piece); });
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+    }
+    ReadPieces(target, piece);
+  }
+
+  size_t filled() const { return filled_; }
+  // An errno, or 0.
+  int error() const { return error_; }
+
+ private:
+  void ReadPieces(std::byte* target, size_t piece) {
+    for (size_t start = 0; error_ == 0 && (start = next_.fetch_add(piece)) < size_;) {
+      const size_t size = std::min(piece, size_ - start);
+      PrepareToWrite(target + start, size);
+      if (const int64_t count = ReadAt(file_, start, target + start, size); count >= 0) {
+        filled_ += count;
+      } else {
+        error_ = errno;
+      }
+    }
+  }
+
+  int file_;
+  size_t size_;
+  std::atomic<size_t> next_ = 0;
+  std::atomic<size_t> filled_ = 0;
+  std::atomic<int> error_ = 0;
+};
 
 absl::Status CheckAddressable(const std::string& path, int64_t size) {
   if (size <= std::numeric_limits<ptrdiff_t>::max()) return absl::OkStatus();
@@ -143,7 +199,7 @@ absl::StatusOr<Bytes> MapFile(const std::string& path) {
                size);
 }
 
-absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check) {
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check, int threads) {
   constexpr int64_t kLargeFileBytes = 16 << 20;
   if (struct stat info{}; stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) {
     return MapFile(path);
@@ -156,7 +212,7 @@ absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check) {
   STROP_RETURN_IF_ERROR(CheckAddressable(path, before.st_size));
   if (before.st_size >= kLargeFileBytes) {
     std::array<char, 16384> start{};
-    if (ReadStart(file, start.data(), start.size()) < 0) return SystemError("read", path);
+    if (ReadAt(file, 0, start.data(), start.size()) < 0) return SystemError("read", path);
     if (check != nullptr) {
       STROP_RETURN_IF_ERROR(WithContext(check({start.data(), start.size()}), Printable(path)));
     }
@@ -169,16 +225,12 @@ absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check) {
 
   // Not from a mapping, which would raise a signal if the file shrank meanwhile.
   const auto size = static_cast<size_t>(before.st_size);
-  int64_t filled = 0;
-  int error = 0;
-  Bytes content = Bytes::Paged(size, [&](std::byte* target) {
-    filled = ReadStart(file, target, size);
-    error = errno;
-  });
-  if (filled < 0) return SystemError("read", path, error);
+  PieceReader reader(file, size);
+  Bytes content = Bytes::Paged(size, [&](std::byte* target) { reader.Read(target, threads); });
+  if (reader.error() != 0) return SystemError("read", path, reader.error());
   struct stat after {};
   if (fstat(file, &after) != 0) return SystemError("read", path);
-  if (filled != before.st_size || after.st_size != before.st_size ||
+  if (reader.filled() != size || after.st_size != before.st_size ||
       after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
       after.st_mtim.tv_nsec != before.st_mtim.tv_nsec) {
     return absl::UnavailableError(

@@ -17,8 +17,10 @@ absl::StatusOr<Bytes> MapFile(const std::string& path);
 using StartCheck = absl::Status (*)(absl::string_view start);
 
 // Reads a file into Bytes::Paged memory, which no later change to the file reaches. A file that is
-// written meanwhile is an error.
-absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check = nullptr);
+// written meanwhile is an error. A large one is read on up to `threads`, where 0 is the default
+// count.
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check = nullptr,
+                                    int threads = 1);
 
 // Whether nobody can rewrite the file in the ordinary way: its file system is read-only, or it has
 // no write permission for anyone, this process included.

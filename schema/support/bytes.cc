@@ -99,7 +99,10 @@ Bytes Bytes::Paged(size_t size, absl::FunctionRef<void(std::byte*)> fill) {
 }
 
 Bytes Bytes::PagedCopyOf(const void* data, size_t size) {
-  return Paged(size, [&](std::byte* copy) { std::memcpy(copy, data, size); });
+  return Paged(size, [&](std::byte* copy) {
+    PrepareToWrite(copy, size);
+    std::memcpy(copy, data, size);
+  });
 }
 
 Bytes Bytes::SliceAt(const void* start, size_t size) const {

@@ -8,10 +8,7 @@ namespace strop {
 
 Bytes PagedBlock::Filled(size_t size, absl::FunctionRef<void(std::byte*)> fill) {
   const auto block = std::make_shared<PagedBlock>(size);
-  const bool is_huge = size >= kHugePageBytes && AreHugePagesQuick();
-  const size_t huge_bytes = is_huge ? size / kHugePageBytes * kHugePageBytes : 0;
-  PreferHugePages(block->memory_, huge_bytes);
-  PrepareToWrite(block->memory_ + huge_bytes, size - huge_bytes);
+  PreferHugePages(block->memory_, size / kHugePageBytes * kHugePageBytes);
   fill(block->memory_);
   // Otherwise the system would refill discarded pages, to make huge pages of what is left.
   AvoidHugePages(block->memory_, size);

@@ -34,6 +34,16 @@ TEST(MapFile, ReadsFilesAndPipes) {
   EXPECT_EQ(ContentOf(folder / "pipe"), content);
 }
 
+TEST(ReadWholeFile, GivesTheSameBytesOnAnyNumberOfThreads) {
+  const ScratchFolder folder;
+  std::string content((5 << 20) + 12345, 0);
+  for (size_t i = 0; i < content.size(); ++i) content[i] = static_cast<char>(i % 251);
+  const std::string path = folder.Write("model", content);
+  for (const int threads : {0, 1, 3, 100}) {
+    EXPECT_TRUE(Must(ReadWholeFile(path, nullptr, threads)).view() == content) << threads;
+  }
+}
+
 TEST(MapFile, NamesThePathAndTheCause) {
   const ScratchFolder folder;
   EXPECT_TRUE(FailsWith(MapFile(folder / "absent"), "absent: cannot open: No such file"));

@@ -18,6 +18,8 @@ struct ReadOptions {
   // Whether the model's files are read into memory, or mapped. If unset, only those that cannot be
   // written are mapped.
   std::optional<bool> copies_files;
+  // How many threads may read a model's main file. 0 is the default count.
+  int threads = 1;
   // Whether a .strop file's weights are checked against their checksums, which reads them all.
   bool verifies_weights = true;
   // Every pass will run on the graph, so a reader may write at once what they would make of it.
