@@ -58,8 +58,8 @@ class Bands {
   // Of every output.
   int64_t images() const { return images_; }
   int64_t rows() const { return rows_; }
-  // `operand` counts the inputs, and then the outputs.
-  Cut CutOf(size_t operand) const;
+  // `index` counts the inputs, and then the outputs.
+  Cut CutOf(size_t index) const;
 
   // What `rows` of the output, at least one, read of an input that has a row axis.
   RowRange InputRows(size_t input, RowRange rows) const;

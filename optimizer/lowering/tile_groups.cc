@@ -21,6 +21,9 @@ constexpr double kBandInstructions = 1500;
 constexpr double kMeetingSeconds = 1e-6;
 // A GEMM's last few rows fill no whole tile, which costs about as much as this many more.
 constexpr double kRaggedRows = 1.5;
+// What Arm's caches give back has not been measured on a board. So there a group may add only this
+// share of instructions.
+constexpr double kMostAddedOnArm = 0.01;
 
 // A step that can be in a group.
 struct Member {
@@ -60,6 +63,10 @@ std::optional<Member> AsMember(const Step& step, const Target& target) {
         static_cast<double>(problem.output().count()) / static_cast<double>(channels);
     member.band_seconds += kRaggedRows * tile_pixels * member.seconds / pixels;
     member.weight_bytes *= member.multiple;
+  } else if (problem.Is(op::kResize)) {
+    // Each band resamples its first input rows anew.
+    const Cut output = bands->CutOf(step.inputs.size());
+    member.band_seconds += MemorySeconds(2 * static_cast<double>(output.row_bytes), target);
   }
   return member;
 }
@@ -182,8 +189,15 @@ class GroupCosts {
     // What outgrows this cache may still fit the next.
     const double missed = std::clamp((bytes / cache_bytes_ - 1) / 4, 0.0, 1.0);
     // The inner caches are about four times as fast as the outer ones.
+    constexpr double kInnerShare = 0.25;
+    const double added_seconds =
+        band_seconds_ + MemorySeconds(kInnerShare * 2 * halo_bytes_, target_);
+    if (IsArm(target_) && static_cast<double>(tiles) * added_seconds > kMostAddedOnArm * seconds_)
+      return 0;
     const double tile_seconds =
-        band_seconds_ + MemorySeconds((0.25 + missed) * (2 * halo_bytes_ + weight_bytes_), target_);
+        added_seconds +
+        MemorySeconds(kInnerShare * weight_bytes_ + missed * (2 * halo_bytes_ + weight_bytes_),
+                      target_);
     double gain =
         traffic_seconds_ * (1 - 0.75 * missed) - static_cast<double>(tiles) * tile_seconds;
     // Each thread's line buffers push as much else out of its cache, which must come back.
@@ -193,8 +207,8 @@ class GroupCosts {
                                 ? 0
                                 : static_cast<double>(images_) * (threads * StripsPerThread() - 1);
     // Threads wait for the one with a row more.
-    const double waiting =
-        0.5 * (threads - 1) * seconds_ / static_cast<double>(images_ * rows_ / least_rows_);
+    const double waiting = 0.5 * (threads - 1) * seconds_ * static_cast<double>(least_rows_) /
+                           static_cast<double>(images_ * rows_);
     return gain + kMeetingSeconds * threads * (steps_ - 1) - restarts * restart_seconds_ - waiting;
   }
 
