@@ -39,8 +39,12 @@ def test_batch_norm_is_reported_only_while_it_is_separate(strop, shared):
         assert (finding["ms"] is None) == (command[0] == "inspect")
 
 
-def test_a_cost_without_a_tried_remedy_is_no_advice(strop, shared):
-    args = ["inspect", shared / "cases/shufflenet_v2_int8_onnx/model.onnx", "--advise"]
+def test_a_cost_without_a_tried_remedy_is_no_advice(strop, tmp_path):
+    # Layers this light leave the conversions a large share on any CPU.
+    net = Network()
+    x = net.conv(net.input("x", [1, 16, 96, 96]), 16, 16, 1)
+    x = net.op("Reshape", x, np.array([2, 16, 48, 96]))
+    args = ["inspect", net.save(tmp_path / "m.onnx", net.conv(x, 16, 16, 1)), "--advise"]
     args += ["--layout", "channels-last", "--threads", 1]
     assert {finding["action"] for finding in strop.json(*args)["advice"]} == {None}
     advice = strop.succeeds(*args).partition("advice: none\nother findings:\n")[2]
