@@ -177,7 +177,7 @@ void BoundGroup::PlaceBuffers() {
       } else if (place.source >= 0 || place.cut.planes > 1) {
         const int64_t rows = i < inputs ? place.cut.planes * member.most_read : member.most_held;
         place.offset = worker_bytes_;
-        // Rows are often multiples of a page, and a load waits for a store at the same place in one.
+        // Rows are often whole pages, and a load waits for a store at the same place in one.
         constexpr uint64_t kStagger = 9 * kAlignment;
         worker_bytes_ += AlignUp(rows * place.cut.row_bytes) + kStagger;
       }

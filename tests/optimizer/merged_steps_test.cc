@@ -189,7 +189,7 @@ TEST(MergedSteps, RandomNetworksAgree) {
     net.is_quantized = random.Chance(0.3);
     net.has_activations = true;
     const bool is_signal = random.Chance(0.15);
-    const int64_t channels = random.Pick<int64_t>({1, 3, 16});
+    const auto channels = random.Pick<int64_t>({1, 3, 16});
     const auto any_sizes = [&] {
       return is_signal ? Dims{random.Int(1, 2), channels, random.Int(200, 400)}
                        : Dims{random.Int(1, 3), channels, random.Int(30, 50), random.Int(30, 40)};
