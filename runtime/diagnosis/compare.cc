@@ -89,7 +89,8 @@ class Comparer {
   bool HasMet(const ValueKey& key) const { return places_.contains(key); }
 
   // The defaults are for a value's own error and for an output's whole error.
-  Comparison Judge(std::optional<double> given, double own_default, double output_default) {
+  absl::StatusOr<Comparison> Judge(std::optional<double> given, double own_default,
+                                   double output_default) {
     comparison_.tolerance = given.value_or(own_default);
     comparison_.output_tolerance = given.value_or(output_default);
     is_tolerance_given_ = given.has_value();
@@ -119,11 +120,32 @@ class Comparer {
           Blame(candidates, keys_[*target], std::max(WholeTolerance(*target), most));
       comparison_.culprit->is_amplified =
           comparison_.values[*target].own_error <= WholeTolerance(*target);
+    } else {
+      STROP_RETURN_IF_ERROR(JudgeMergedSteps());
     }
     return comparison_;
   }
 
  private:
+  // Merged steps hide their values, so the other runs go without them.
+  absl::Status JudgeMergedSteps() {
+    const auto judge = [&](const ObservedValue& output) {
+      if (!HasMet(output.key)) return true;
+      const size_t place = places_.at(output.key);
+      ComparedValue merged = MeasureDifference(output, expected_.at(output.key));
+      ComparedValue& separate = comparison_.values[place];
+      // Reordered detections are past the tolerance either way.
+      const double limit = WholeTolerance(place);
+      if (merged.error <= limit || separate.error > limit) return true;
+      separate = std::move(merged);
+      comparison_.first_difference = comparison_.worst_output = place;
+      comparison_.culprit = {Culprit::Kind::kMerging};
+      return false;
+    };
+    return RunInstrumented(profiled_, {.settings = profiled_.settings, .merges_steps = true}, judge)
+        .status();
+  }
+
   // By value, in a run where each of `corrections` is replaced once it has been measured.
   std::vector<double> ErrorsAfter(const Expectations& corrections) const {
     std::vector<double> errors;
@@ -263,7 +285,7 @@ absl::StatusOr<Comparison> CompareWithTensors(const ProfiledModel& profiled,
   Comparer comparer(profiled, expectations);
   STROP_RETURN_IF_ERROR(comparer.MeasureErrors());
   const double usual = kWholeModelTolerances.For(comparer.run());
-  Comparison comparison = comparer.Judge(tolerance, usual, usual);
+  STROP_ASSIGN_OR_RETURN(Comparison comparison, comparer.Judge(tolerance, usual, usual));
   for (const auto& [name, key] : keys) {
     if (!key || !comparer.HasMet(*key)) comparison.unmatched.push_back(name);
   }

@@ -33,6 +33,8 @@ struct Culprit {
     kKernel,
     // The layouts or the arena.
     kPlan,
+    // Tile groups, or Concat and Split in place.
+    kMerging,
     kPrecision,
     // Even the model as it is in the file, on the reference, differs from what was expected.
     kBaseline

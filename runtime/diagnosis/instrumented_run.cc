@@ -189,7 +189,7 @@ absl::StatusOr<InstrumentedModel> InstrumentedModel::Load(const ProfiledModel& p
     STROP_RETURN_IF_ERROR(Optimize(graph, options.optimizer).status());
   }
   LoweringOptions lowering = settings.lowering;
-  lowering.merges_steps = false;
+  lowering.merges_steps = experiment.merges_steps;
   result.model_ = std::make_shared<const CompiledModel>(std::move(loaded.definition),
                                                         std::move(lowering), settings.precision);
   return result;
@@ -200,7 +200,7 @@ absl::StatusOr<RunRecord> InstrumentedModel::Run(const Experiment& experiment,
   RunRecord record{rewrites_};
   STROP_ASSIGN_OR_RETURN(const auto executor, profiled_->Start(model_, threads_));
   ValueWatcher watcher(lineage_, experiment, watch, record);
-  executor->Observe(&watcher);
+  if (!experiment.merges_steps) executor->Observe(&watcher);
   const absl::Status status = executor->Run();
   if (watcher.stopped()) return record;
   STROP_RETURN_IF_ERROR(status);

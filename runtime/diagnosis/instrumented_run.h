@@ -30,6 +30,8 @@ struct Experiment {
   const std::set<ValueKey>* only = nullptr;
   // Random operators draw the same numbers in every run.
   bool seeds_noise = false;
+  // Runs tile groups, and Concat and Split in place, as an app's run does. Only outputs are shown.
+  bool merges_steps = false;
 };
 
 // A value of the source model as one run computed it, or an output of the model.
@@ -71,7 +73,8 @@ using ValueWatch = std::function<bool(const ObservedValue&)>;
 // A model that is loaded and compiled once, for many runs. The profiled model must outlive it.
 class InstrumentedModel {
  public:
-  // Reads the experiment's settings, `rewrites` and `seeds_noise`. Run() reads the rest.
+  // Reads the experiment's settings, `rewrites`, `seeds_noise` and `merges_steps`. Run() reads the
+  // rest.
   static absl::StatusOr<InstrumentedModel> Load(const ProfiledModel& profiled,
                                                 const Experiment& experiment);
   absl::StatusOr<RunRecord> Run(const Experiment& experiment, const ValueWatch& watch) const;

@@ -12,7 +12,8 @@ namespace strop {
 namespace {
 
 // In the order of Culprit::Kind.
-constexpr std::array kCulpritKinds = {"rewrite", "kernel", "plan", "precision", "baseline"};
+constexpr std::array kCulpritKinds = {"rewrite", "kernel",    "plan",
+                                      "merging", "precision", "baseline"};
 
 std::string DescribeStepForPeople(const StepInfo& step) {
   return absl::StrCat(DescribeNode(step.name, step.op), " on ", step.kernel);
@@ -48,6 +49,9 @@ std::string DescribeCause(const Culprit& culprit) {
     case Culprit::Kind::kPlan:
       return "The layouts or the arena make the difference: it stays when the reference computes "
              "every node of this plan. Another --layout may avoid it.";
+    case Culprit::Kind::kMerging:
+      return "A tile group, or a Concat or Split in place, makes the difference: it goes when each "
+             "node runs on its own. Another --backend or --layout may avoid it.";
     case Culprit::Kind::kPrecision:
       return "Computing in 16 bits makes the difference. --precision f32 avoids it.";
     default:

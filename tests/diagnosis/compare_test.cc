@@ -23,17 +23,22 @@ constexpr int64_t kNanCount = 7 * 11 * 17;
 // With this many it is off by less than any default tolerance.
 constexpr int64_t kNudgedCount = 7 * 11 * 19;
 constexpr float kNudge = 1e-4F;
+// With this many it is right, but it spoils each band of their rows.
+constexpr int64_t kBandedRow = 41;
+constexpr int64_t kBandedCount = 296 * kBandedRow;
 
 absl::Status RunFaultyCosh(const KernelCall& call) {
   const int64_t count = call.output().count();
   for (int64_t i = 0; i < count; ++i) call.Out<float>()[i] = std::cosh(call.In<float>()[i]);
+  if (count == kBandedCount) return absl::OkStatus();
   call.Out<float>()[count - 1] += count == kNanCount ? NAN : count == kNudgedCount ? kNudge : 0.5F;
   return absl::OkStatus();
 }
 
 absl::StatusOr<double> EstimateFaultyCosh(const Problem& problem, const Target& /*target*/) {
   const int64_t count = problem.output().count();
-  if (count != kSpoiledCount && count != kNanCount && count != kNudgedCount)
+  if (count != kSpoiledCount && count != kNanCount && count != kNudgedCount &&
+      count % kBandedRow != 0)
     return Unsupported("it is a test's");
   return 0;
 }
@@ -123,6 +128,20 @@ TEST(Compare, FindsAPlantedKernelFromTheOutputsAlone) {
       Must(CompareWithTensors(ProfiledModelFor(g), {{"output_0", expected}}, 1e-3));
   ASSERT_EQ(comparison.values.size(), 1);
   EXPECT_EQ(comparison.culprit.value().name, "simd.Cosh.faulty");
+}
+
+TEST(Compare, FindsAFaultThatOnlyATileGroupHas) {
+  TestGraph g;
+  g.Output(g.Op("Cosh", {g.Op("Tanh", {g.Input({296, kBandedRow})})}));
+  EXPECT_FALSE(Must(CompareWithSettings(ProfiledModelFor(g), Baseline(), {})).culprit);
+
+  const ProfiledModel tiled = ProfiledModelFor(g, {.lowering = {.tile_bytes = 4096}});
+  const Comparison comparison = Must(CompareWithSettings(tiled, Baseline(), {}));
+  EXPECT_EQ(comparison.culprit.value().kind, Culprit::Kind::kMerging);
+  EXPECT_GT(FirstDifference(comparison).error, comparison.output_tolerance);
+  const Tensor expected = Must(Interpret(g.graph(), g.samples()))[0];
+  EXPECT_EQ(Must(CompareWithTensors(tiled, {{"output_0", expected}}, {})).culprit.value().kind,
+            Culprit::Kind::kMerging);
 }
 
 TEST(Compare, NamesTheKernelThatMakesANan) {
