@@ -59,6 +59,8 @@ struct MicrokernelTable {
   void (*gemv_f32)(const GemmBlock& block, int64_t nr_vectors);
   // Inputs and weights are widened to int16, with their zero points subtracted.
   GemmMicrokernel gemm_int16;
+  // The same for weights that stay int8, two to a k-group, and are widened as they are loaded.
+  void (*gemm_widening)(const GemmBlock& block);
   // int8 weights, with inputs that are uint8 on x86 and int8 on Arm. x86 has one only with VNNI.
   // Arm has none for int16, as this one also takes weights with zero points.
   GemmMicrokernel gemm_int8;

@@ -28,6 +28,9 @@ constexpr int64_t kMostPlainChannels = 4;
 // would leave most lanes idle.
 constexpr int64_t kFewestColumnsToActivate = 8;
 constexpr int64_t kMostPhases = 256;
+// Widening weights in the microkernel adds an instruction to twelve, and halves their bytes. That
+// pays in the layers with few rows, which hold most of a model's weights.
+constexpr int64_t kMostRowsToWidenWeights = 64;
 
 // The variants exist for the tuner to try; the cost model never prefers them.
 enum class Variant : uint8_t { kUsual, kOtherWidth, kNarrowPanels, kOtherSplit };
@@ -114,6 +117,8 @@ DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Va
       options.keeps_zero_points = !is_centred && ukernels.gemm_int16.max_nr_vectors == 0;
       options.gemm_type =
           is_centred || options.keeps_zero_points ? GemmType::kInt8 : GemmType::kInt16;
+      options.widens_weights = !has_int8 && HasCentredWeights(problem) &&
+                               parts.whole().output_pixels() <= kMostRowsToWidenWeights;
     }
     if (variant == Variant::kNarrowPanels) {
       options.max_nr_vectors =

@@ -26,7 +26,8 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
   const int64_t lanes =
       options.small_n ? SmallNLanes(*options.ukernels, shape.group_out, options.is_arm) : 1;
   const bool small_n = lanes > 1 && segment_length >= lanes;
-  return {.gemm_type = options.gemm_type,
+  const int k_group_bytes = GemmMicrokernelOf(*options.ukernels, options.gemm_type).k_group_bytes;
+  return {.gemm_type = options.widens_weights ? GemmType::kInt8 : options.gemm_type,
           .panels = small_n ? Panels(shape.group_out)
                             : Panels(*options.ukernels, options.gemm_type, shape.group_out,
                                      options.max_nr_vectors),
@@ -35,7 +36,7 @@ WeightPacking PackingFor(const ConvolutionShape& shape, const DirectOptions& opt
           .row_sizes = {d.kernel, h.kernel, w.kernel, shape.group_in},
           .segment_length = segment_length,
           .k_groups_at_once = small_n ? lanes : 1,
-          .k_group_bytes = GemmMicrokernelOf(*options.ukernels, options.gemm_type).k_group_bytes,
+          .k_group_bytes = options.widens_weights ? k_group_bytes / 2 : k_group_bytes,
           .keeps_zero_points = options.keeps_zero_points};
 }
 
@@ -63,7 +64,7 @@ DirectConvolution::DirectConvolution(const ConvolutionShape& shape, const Direct
       output_size_(static_cast<int64_t>(SizeOf(options.output_type))),
       k_groups_(packing_.k_groups()),
       segment_k_groups_(packing_.segment_k_groups()),
-      spare_bytes_(segment_k_groups_ * packing_.k_group_bytes -
+      spare_bytes_(segment_k_groups_ * input_k_group_bytes() -
                    packing_.segment_length * SizeOf(options.gemm_type)) {
   const bool is_signed = options.input_type == DataType::kI8;
   if (options.gemm_type == GemmType::kInt8 &&
@@ -113,7 +114,9 @@ void DirectConvolution::ChooseBlocks(int threads) {
   };
   if (h.output == 1 || (w.output > 8 * pixels && h.kernel == 1)) {
     block_width_ = EvenPart(w.output, std::max(pixels, at_least(w)), multiple);
-    if (block_width_ > 4 * row_multiple || w.output > 16 * row_multiple) {
+    // Whole tiles are quicker, but a few unequal blocks would keep a thread waiting.
+    if ((threads == 1 && !options_.is_arm) || block_width_ > 4 * row_multiple ||
+        w.output > 16 * row_multiple) {
       block_width_ = std::min(w.output, CeilDivide(block_width_, row_multiple) * row_multiple);
     }
     // A very short last block would round otherwise than the rest.
@@ -153,7 +156,7 @@ double DirectConvolution::Seconds(const Target& target) const {
   const int64_t columns =
       panels.padded + (packing_.keeps_zero_points ? WeightPacking::kOnesColumns : 0);
   const double vectors = static_cast<double>(shape_.groups * columns) / ukernels.lanes;
-  const double per_k_group = static_cast<double>(packing_.k_group_bytes) /
+  const double per_k_group = static_cast<double>(input_k_group_bytes()) /
                              static_cast<double>(SizeOf(options_.gemm_type)) /
                              GemmMicrokernelOf(ukernels, options_.gemm_type).rate;
   // With NR of one vector, every FMA needs a load of its own.
@@ -193,8 +196,9 @@ double DirectConvolution::Seconds(const Target& target) const {
 void DirectConvolution::Bind(Binder& binder) {
   microkernel_ = is_small_n() ? options_.ukernels->gemm_small_n
                               : GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).run;
+  if (options_.widens_weights) microkernel_ = options_.ukernels->gemm_widening;
   // A segment's last k-group may read past the end. The weights there are zero.
-  if (stages_) stage_size_ = AlignUp(static_cast<uint64_t>(staged_bytes_) + packing_.k_group_bytes);
+  if (stages_) stage_size_ = AlignUp(static_cast<uint64_t>(staged_bytes_) + input_k_group_bytes());
   row_sums_offset_ = stage_size_;
   if (packing_.keeps_zero_points) {
     stage_size_ += AlignUp(4 * WeightPacking::kOnesColumns * block_height_ * block_width_);

@@ -25,6 +25,8 @@ struct DirectOptions {
   bool small_n = false;
   // As in WeightPacking.
   bool keeps_zero_points = false;
+  // Uses MicrokernelTable::gemm_widening in place of gemm_int16.
+  bool widens_weights = false;
   // Arm's microkernels differ in what they take, such as several panels for a single row.
   bool is_arm = false;
   // As in CoreRates.
@@ -84,6 +86,9 @@ class DirectConvolution {
     int64_t image, z, y, x, height, width;
   };
 
+  int64_t input_k_group_bytes() const {
+    return packing_.k_group_bytes * (options_.widens_weights ? 2 : 1);
+  }
   bool is_small_n() const { return packing_.k_groups_at_once > 1; }
   // Together these fit in the L2 cache: a block's input, the weights in use, and the weights being
   // prefetched.

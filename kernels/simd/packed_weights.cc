@@ -112,7 +112,7 @@ void PackGroupedPanel(const WeightPacking& packing, int64_t panel, const Source*
   }
   std::fill_n(packed, packing.k_groups() * k_group_step, 0);
   if constexpr (sizeof(Packed) == 1) {
-    if (taps == 1 && column_step == 1 && channels % 4 == 0) {
+    if (taps == 1 && column_step == 1 && channels % 4 == 0 && per_k_group >= 4) {
       constexpr int64_t kRowsAhead = 16;
       for (int64_t k = 0; k < channels; k += 4) {
         // The rows lie too far apart for the hardware to prefetch.

@@ -47,6 +47,7 @@ void AddGemmSmallN(MicrokernelTable& ukernels);
 void AddBlockFloats(MicrokernelTable& ukernels);
 void AddGemv(MicrokernelTable& ukernels);
 void AddRowSums(MicrokernelTable& ukernels);
+void AddWideningGemm(MicrokernelTable& ukernels);
 void AddWinograd(MicrokernelTable& ukernels);
 void AddWinograd1d(MicrokernelTable& ukernels);
 void AddNarrowWeights(MicrokernelTable& ukernels);

@@ -9,6 +9,7 @@ struct FloatMath {
   using Weights = Floats;
   using KGroup = Floats;
   static constexpr bool kActivates = true;
+  static constexpr int64_t kWeightBytes = kVectorBytes;
   static constexpr int kSpareRegisters = HWY_NATIVE_FMA ? 0 : 1;
 
   static HWY_INLINE Floats LoadWeights(const char* panel) { return Load(panel); }

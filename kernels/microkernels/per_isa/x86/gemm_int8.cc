@@ -81,6 +81,7 @@ struct IntegerMath {
   using Weights = Ints;
   using KGroup = Ints;
   static constexpr bool kActivates = false;
+  static constexpr int64_t kWeightBytes = kVectorBytes;
 
   static HWY_INLINE Ints LoadWeights(const char* panel) { return LoadAs(kInts, panel); }
   static HWY_INLINE Ints Broadcast(const char* k_group) {
@@ -158,6 +159,16 @@ struct Int8Math : IntegerMath {
     }
   }
 };
+#else
+struct WideningMath : Int16Math {
+  static constexpr int64_t kWeightBytes = kVectorBytes / 2;
+
+  static HWY_INLINE Ints LoadWeights(const char* panel) {
+    constexpr hn::ScalableTag<int16_t> kShorts;
+    const auto bytes = LoadAs(hn::Rebind<int8_t, hn::ScalableTag<int16_t>>(), panel);
+    return hn::BitCast(kInts, hn::PromoteTo(kShorts, bytes));
+  }
+};
 #endif
 
 }  // namespace
@@ -191,6 +202,10 @@ void GemmInt16(const GemmBlock& block) {
 void GemmInt8(const GemmBlock& block) {
   static_assert(kInt8Row.lanes == kLanes && !kInt8Row.has_signed_input);
   MultiplyBlock<Int8Math, kInt8Row.max_nr_vectors>(block);
+}
+#else
+void AddWideningGemm(MicrokernelTable& ukernels) {
+  ukernels.gemm_widening = MultiplyBlock<WideningMath, kInt16Row.max_nr_vectors>;
 }
 #endif
 

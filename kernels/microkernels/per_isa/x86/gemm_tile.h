@@ -8,6 +8,7 @@
 //   Start(block, first row, sums)      sets the accumulators to the bias
 //   Finish(block, sums, output offsets)   the epilogue, but for ActivateRows
 //   kActivates                         whether that may have to follow
+//   kWeightBytes                       how much of the panel LoadWeights reads
 //   kSpareRegisters                    how many temporaries MultiplyAdd needs
 #pragma once
 
@@ -42,7 +43,8 @@ HWY_INLINE void AddKGroup(const Rows& inputs, int64_t at, const char* panel,
                           typename Math::Sum (&sums)[kMr][kNrVectors]) {
   typename Math::Weights weights[kNrVectors];
   STROP_UNROLLED
-  for (int v = 0; v < kNrVectors; ++v) weights[v] = Math::LoadWeights(panel + v * kVectorBytes);
+  for (int v = 0; v < kNrVectors; ++v)
+    weights[v] = Math::LoadWeights(panel + v * Math::kWeightBytes);
   STROP_UNROLLED
   for (int r = 0; r < kMr; ++r) {
     const typename Math::KGroup k_group = Math::Broadcast(inputs[r] + at);
@@ -61,6 +63,7 @@ struct BlockCursor : TileCursor {
 template <typename Math, int kMr, int kNrVectors>
 HWY_NOINLINE HWY_FLATTEN void MultiplyEvenTiles(const GemmBlock& block, BlockCursor& cursor,
                                                 int64_t count) {
+  constexpr int64_t kPanelStep = kNrVectors * Math::kWeightBytes;
   const int64_t input_step = block.input_steps.step;
   const char* input = block.input + cursor.input;
   const char* ahead = cursor.ahead;
@@ -72,8 +75,8 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyEvenTiles(const GemmBlock& block, BlockCur
     const char* panel = block.weights;
     for (int64_t segment = 0; segment < block.segment_count; ++segment) {
       EvenRows<kMr> rows(input + block.segments[segment], input_step);
-      const char* const end = panel + block.segment_k_groups * kNrVectors * kVectorBytes;
-      for (; panel < end; panel += kNrVectors * kVectorBytes, rows.Skip(4)) {
+      const char* const end = panel + block.segment_k_groups * kPanelStep;
+      for (; panel < end; panel += kPanelStep, rows.Skip(4)) {
         if constexpr (kNrVectors > 1) {
           __builtin_prefetch(ahead, 0, 2);
           ahead += ahead_step;
@@ -101,7 +104,7 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const GemmBlock& block, BlockCursor&
                           : kMr * kNrVectors <= 2 ? 4
                           : kMr * kNrVectors <= 4 ? 2
                                                   : 1;
-  constexpr int64_t kPanelStep = kNrVectors * kVectorBytes;
+  constexpr int64_t kPanelStep = kNrVectors * Math::kWeightBytes;
   const hn::DFromV<Sum> tag;
   BlockCursor cursor = position;
   for (; count > 0; --count) {
