@@ -28,12 +28,15 @@ constexpr int64_t kMostPlainChannels = 4;
 // would leave most lanes idle.
 constexpr int64_t kFewestColumnsToActivate = 8;
 constexpr int64_t kMostPhases = 256;
+// Up to this k, AVX2's tile of three vectors wins: it has fewer rows to set up and store, and its
+// panel stays in the L1 cache.
+constexpr int64_t kMostShallowK = 128;
 // Widening weights in the microkernel adds an instruction to twelve, and halves their bytes. That
 // pays in the layers with few rows, which hold most of a model's weights.
 constexpr int64_t kMostRowsToWidenWeights = 64;
 
 // The variants exist for the tuner to try; the cost model never prefers them.
-enum class Variant : uint8_t { kUsual, kOtherWidth, kNarrowPanels, kOtherSplit };
+enum class Variant : uint8_t { kUsual, kOtherWidth, kOtherPanels, kOtherSplit };
 
 bool IsGemmOrMatMul(const Problem& problem) { return !IsConvolution(*problem.op); }
 
@@ -120,9 +123,12 @@ DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Va
       options.widens_weights = !has_int8 && HasCentredWeights(problem) &&
                                parts.whole().output_pixels() <= kMostRowsToWidenWeights;
     }
-    if (variant == Variant::kNarrowPanels) {
-      options.max_nr_vectors =
-          GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3 ? 3 : 2;
+    const bool is_other = variant == Variant::kOtherPanels;
+    if (GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3) {
+      const bool is_shallow = parts.whole().taps() * parts.whole().group_in <= kMostShallowK;
+      if (is_shallow != is_other) options.max_nr_vectors = 3;
+    } else if (is_other) {
+      options.max_nr_vectors = 2;
     }
     add(options);
     if (may_use_small_n && SmallNLanes(ukernels, parts.whole().group_out, options.is_arm) > 1) {
@@ -537,7 +543,7 @@ void AddConvGemmKernels(KernelList& kernels) {
   // Only from AVX2 on does a CPU have a second vector width.
   AddConvGemmVariant<Variant::kOtherWidth>(kernels, "direct_other_width", DataType::kF32,
                                            feature::kAvx2);
-  AddConvGemmVariant<Variant::kNarrowPanels>(kernels, "direct_other_panels");
+  AddConvGemmVariant<Variant::kOtherPanels>(kernels, "direct_other_panels");
   AddConvGemmVariant<Variant::kOtherSplit>(kernels, "direct_other_split");
 }
 

@@ -219,8 +219,8 @@ Panels::Panels(const MicrokernelTable& ukernels, GemmType gemm_type, int64_t col
   const int64_t lanes = LanesOf(ukernels, gemm_type);
   const int64_t vectors = CeilDivide(columns, lanes);
   int64_t most = GemmMicrokernelOf(ukernels, gemm_type).max_nr_vectors;
-  // On AVX2, an NR of three vectors leaves registers for so few rows that it pays only where N is
-  // exactly three vectors, which would otherwise be panels of two and one.
+  // On AVX2, an NR of three vectors leaves registers for few rows. So it must be asked for, unless
+  // N is exactly three vectors, which would otherwise be panels of two and one.
   if (most == 3 && vectors != 3 && max_nr_vectors != 3) most = 2;
   if (max_nr_vectors > 0) most = std::min<int64_t>(most, max_nr_vectors);
   padded = vectors * lanes;
