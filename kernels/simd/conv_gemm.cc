@@ -93,6 +93,7 @@ DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Va
       type == DataType::kF32 &&
       (parts.whole().groups == 1 || parts.whole().group_out < kFewestColumnsToActivate) &&
       (work.PacksOnce(problem) || parts.At(0).output_pixels() >= kRowsThatRepayPacking);
+  const bool is_centred = !IsFloat(type) && HasCentredWeights(problem);
   struct Candidate {
     DirectOptions options;
     double seconds;
@@ -116,12 +117,12 @@ DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Va
     if (type == DataType::kBF16) options.gemm_type = GemmType::kBF16;
     if (!IsFloat(type)) {
       const bool has_int8 = ukernels.gemm_int8.max_nr_vectors > 0;
-      const bool is_centred = has_int8 && HasCentredWeights(problem);
-      options.keeps_zero_points = !is_centred && ukernels.gemm_int16.max_nr_vectors == 0;
+      const bool takes_bytes = has_int8 && is_centred;
+      options.keeps_zero_points = !takes_bytes && ukernels.gemm_int16.max_nr_vectors == 0;
       options.gemm_type =
-          is_centred || options.keeps_zero_points ? GemmType::kInt8 : GemmType::kInt16;
-      options.widens_weights = !has_int8 && HasCentredWeights(problem) &&
-                               parts.whole().output_pixels() <= kMostRowsToWidenWeights;
+          takes_bytes || options.keeps_zero_points ? GemmType::kInt8 : GemmType::kInt16;
+      options.widens_weights =
+          !has_int8 && is_centred && parts.whole().output_pixels() <= kMostRowsToWidenWeights;
     }
     const bool is_other = variant == Variant::kOtherPanels;
     if (GemmMicrokernelOf(ukernels, options.gemm_type).max_nr_vectors == 3) {
