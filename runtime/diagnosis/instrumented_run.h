@@ -74,7 +74,7 @@ using ValueWatch = std::function<bool(const ObservedValue&)>;
 class InstrumentedModel {
  public:
   // Reads the experiment's settings, `rewrites`, `seeds_noise` and `merges_steps`. Run() reads the
-  // rest.
+  // rest, and must get the same `merges_steps`.
   static absl::StatusOr<InstrumentedModel> Load(const ProfiledModel& profiled,
                                                 const Experiment& experiment);
   absl::StatusOr<RunRecord> Run(const Experiment& experiment, const ValueWatch& watch) const;
