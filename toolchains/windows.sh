@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+# `./dev cross windows`. Sourced by ./dev, whose functions it uses.
