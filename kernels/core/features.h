@@ -28,11 +28,14 @@ inline constexpr Features kNeonDot = 1 << 18;
 // The matrix products smmla, on int8, and bfmmla, on bfloat16.
 inline constexpr Features kNeonI8mm = 1 << 19;
 inline constexpr Features kNeonBf16 = 1 << 20;
+// WebAssembly's 128-bit SIMD, without the relaxed instructions.
+inline constexpr Features kSimd128 = 1 << 24;
 
 // The bits of each architecture.
 inline constexpr Features kOfX86 = 0xFF;
 inline constexpr Features kOfArm32 = 0xFF00;
 inline constexpr Features kOfArm64 = 0xFF0000;
+inline constexpr Features kOfWasm = 0xFF000000;
 inline constexpr Features kAll = ~Features{0};
 }  // namespace feature
 

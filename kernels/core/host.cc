@@ -67,6 +67,9 @@ Features Detect() {
   features |= feature::kNeonDot;
   if (!arm.int8_matrices) return features;
   return features | feature::kNeonI8mm | (arm.bfloat16 ? feature::kNeonBf16 : 0);
+#elif defined(__wasm__)
+  // An engine without it refuses the whole module.
+  return feature::kSimd128;
 #else
   return ArmFeatures().neon ? feature::kNeon32 : 0;
 #endif

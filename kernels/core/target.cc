@@ -22,6 +22,7 @@ constexpr auto kInstructionSets = std::to_array<InstructionSet>({
     {"neon_i8mm", kUpToI8mm, "aarch64-i8mm", true},
     {"neon_bf16", kUpToI8mm | feature::kNeonBf16, "aarch64-bf16", true},
     {"neon", feature::kNeon32, "armhf"},
+    {"simd128", feature::kSimd128, "wasm"},
     {"baseline", feature::kSse4, "x86-64"},
     {"avx2", kUpToAvx2, "x86-64-avx2"},
     {"avx_vnni", kUpToAvx2 | feature::kAvxVnni, "x86-64-avx-vnni", true},
@@ -33,7 +34,7 @@ constexpr auto kInstructionSets = std::to_array<InstructionSet>({
 constexpr InstructionSet kScalar = {"scalar", 0, "scalar"};
 
 // The least vectors of every architecture.
-constexpr Features kBaseline = feature::kSse4 | feature::kNeon32 | feature::kNeon;
+constexpr Features kBaseline = feature::kSse4 | feature::kNeon32 | feature::kNeon | feature::kSimd128;
 
 const InstructionSet& BestOf(Features features, bool needs_class) {
   const InstructionSet* best = &kScalar;
@@ -47,6 +48,7 @@ const InstructionSet& BestOf(Features features, bool needs_class) {
 
 Features ArchitectureOf(Features features) {
   if ((features & feature::kOfX86) != 0) return feature::kOfX86;
+  if ((features & feature::kOfWasm) != 0) return feature::kOfWasm;
   return (features & feature::kOfArm32) != 0 ? feature::kOfArm32 : feature::kOfArm64;
 }
 

@@ -18,6 +18,8 @@ constexpr Features kBuiltFeatures = feature::kOfX86;
 constexpr Features kBuiltFeatures = feature::kOfArm64;
 #elif defined(__arm__)
 constexpr Features kBuiltFeatures = feature::kOfArm32;
+#elif defined(__wasm__)
+constexpr Features kBuiltFeatures = feature::kOfWasm;
 #else
 constexpr Features kBuiltFeatures = 0;
 #endif

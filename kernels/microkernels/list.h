@@ -15,7 +15,8 @@
   ROW(avx2,      "avx2",   feature::kAvx2,   8,     0.98)                                      \
   ROW(sse4,      "sse4",   feature::kSse4,   4,     0.6) /* It has no FMA. */                  \
   ROW(neon,      "neon",   feature::kNeon,   4,     1)                                         \
-  ROW(neon32,    "neon",   feature::kNeon32, 4,     1)
+  ROW(neon32,    "neon",   feature::kNeon32, 4,     1)                                         \
+  ROW(simd128,   "simd128", feature::kSimd128, 4,   0.6)
 
 // The GEMM microkernels. Each joins the table with as many lanes, and replaces an earlier row of
 // its type there. Its function is Gemm<type> in its namespace.
@@ -38,7 +39,9 @@
   ROW(neon_i8mm,   feature::kNeonI8mm,   Int8,  4,     4,  true,         7,    8,       48)        \
   ROW(neon_bf16,   feature::kNeonBf16,   BF16,  4,     4,  true,         3,    8,       48)        \
   ROW(neon32,      feature::kNeon32,     F32,   4,     2,  true,         1,    4,       24)        \
-  ROW(neon32,      feature::kNeon32,     Int8,  4,     2,  true,         1.6F, 4,       24)
+  ROW(neon32,      feature::kNeon32,     Int8,  4,     2,  true,         1.6F, 4,       24)        \
+  ROW(simd128,     feature::kSimd128,    F32,   4,     2,  true,         1,    4,       24)        \
+  ROW(simd128,     feature::kSimd128,    Int16, 4,     2,  true,         1.5F, 4,       24)
 
 // These take the place of the rows above on a Cortex-A55, and read the same packed weights.
 #define STROP_A55_GEMM_ROWS(ROW)                                                                   \
@@ -64,7 +67,9 @@
   ROW(neon_fp16,   feature::kNeonFp16,   F16,         4,     8,        1.5F)                       \
   ROW(neon_dot,    feature::kNeonDot,    Int8,        4,     8,        1.4F)                       \
   ROW(neon32,      feature::kNeon32,     F32,         4,     4,        1.5F)                       \
-  ROW(neon32,      feature::kNeon32,     Int8InInt16, 4,     8,        2.7F)
+  ROW(neon32,      feature::kNeon32,     Int8InInt16, 4,     8,        2.7F)                       \
+  ROW(simd128,     feature::kSimd128,    F32,         4,     4,        1.3F)                       \
+  ROW(simd128,     feature::kSimd128,    Int8InPairs, 4,     4,        1.3F)
 
 // The microkernels for block-quantized weights, which join the tables in the same way. A run is as
 // long as 16-bit accumulators allow, or else long enough to hide its scaling.
@@ -78,7 +83,8 @@
   ROW(neon,        feature::kNeon,       4,     4,  2,  2,               1.3F)                     \
   ROW(neon_dot,    feature::kNeonDot,    4,     4,  4,  16,              2.7F)                     \
   ROW(neon_i8mm,   feature::kNeonI8mm,   4,     4,  4,  16,              3.7F)                     \
-  ROW(neon32,      feature::kNeon32,     4,     2,  2,  2,               1.3F)
+  ROW(neon32,      feature::kNeon32,     4,     2,  2,  2,               1.3F)                     \
+  ROW(simd128,     feature::kSimd128,    4,     2,  2,  16,              1.3F)
 
 // clang-format on
 

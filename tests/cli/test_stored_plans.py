@@ -18,7 +18,7 @@ X86_CLASSES = {
     "avx512_vnni": "x86-64-avx512-vnni",
 }
 ARM64_CLASSES = ["aarch64", "aarch64-fp16", "aarch64-dot", "aarch64-i8mm", "aarch64-bf16"]
-CLASSES = [*ARM64_CLASSES, "armhf", *X86_CLASSES.values()]
+CLASSES = [*ARM64_CLASSES, "armhf", "wasm", *X86_CLASSES.values()]
 EVERY_TARGET = [word for cpu in CLASSES for word in ("--target", cpu)]
 
 

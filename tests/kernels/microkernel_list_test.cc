@@ -34,6 +34,7 @@ TEST(MicrokernelList, GivesEveryClassOfCpuItsTiles) {
   EXPECT_EQ(Tiles("aarch64-i8mm"), "neon_i8mm 4 40440");
   EXPECT_EQ(Tiles("aarch64-bf16"), "neon_bf16 4 40444");
   EXPECT_EQ(Tiles("armhf"), "neon 4 20200");
+  EXPECT_EQ(Tiles("wasm"), "simd128 4 22000");
 }
 
 TEST(MicrokernelList, HasNoRowThatDispatchCannotReach) {
