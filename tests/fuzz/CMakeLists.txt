@@ -6,7 +6,7 @@ target_link_libraries(strop_fuzz_targets PUBLIC strop_loader strop_model_tuning 
 # Every build compiles the entry points, so that they keep up with the code.
 add_library(strop_fuzz_entry OBJECT libfuzzer/main.cpp)
 strop_test_options(strop_fuzz_entry)
-if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer-no-link)
+if(CMAKE_CXX_FLAGS_DEBUG MATCHES fuzzer-no-link)
   add_executable(fuzzer $<TARGET_OBJECTS:strop_fuzz_entry>)
   target_link_libraries(fuzzer PRIVATE strop_fuzz_targets)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
