@@ -1,19 +1,32 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+# The extension uses the limited API of Python 3.11, so one binary serves every later version. It
+# needs Python's headers, and nothing of NumPy or libpython.
+set(STROP_PYTHON_HEADERS "" CACHE STRING
+  "The folders of the target's Python.h and pyconfig.h. By default, Python_EXECUTABLE's")
+if(NOT STROP_PYTHON_HEADERS)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  set(STROP_PYTHON_HEADERS ${Python_INCLUDE_DIRS})
+endif()
+find_package(Threads REQUIRED)
 
 # With its parent on PYTHONPATH, this folder imports as it is.
 set(package ${PROJECT_BINARY_DIR}/python/strop)
 
-nanobind_add_module(strop_python NB_SUPPRESS_WARNINGS NB_DOMAIN strop)
+add_library(strop_python MODULE)
 strop_add_sources(strop_python SOURCES native/* USES drop_in_common litert tools
-  MAY_INCLUDE ${public_headers} absl/** nanobind/** numpy/*)
+  MAY_INCLUDE ${public_headers} absl/** Python.h pthread.h unistd.h)
 strop_compile_options(strop_python)
-set_target_properties(strop_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
-target_link_libraries(strop_python PRIVATE Python::NumPy)
-# Other runtimes in the process have their own abseil, Eigen and FlatBuffers.
-target_link_options(strop_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+# A unity build adds an option that GCC knows only for C++.
+set_source_files_properties(native/thread_exit.c PROPERTIES COMPILE_OPTIONS -Wno-error)
+target_compile_definitions(strop_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_include_directories(strop_python SYSTEM PRIVATE ${STROP_PYTHON_HEADERS})
+target_link_libraries(strop_python PRIVATE Threads::Threads)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(strop_python PROPERTIES
+  PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  LINK_DEPENDS ${exports})
+target_link_options(strop_python PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections
+  $<$<CONFIG:Release,MinSizeRel>:-s>)
 
 # It takes indirect functions, which only glibc has.
 include(CheckSymbolExists)
@@ -31,13 +44,15 @@ foreach(file ${files})
 endforeach()
 
 # As pip does for a wheel. A Python that may not write here would compile them at every start.
-list(TRANSFORM files PREPEND ${package}/)
-add_custom_command(OUTPUT bytecode.written
-  COMMAND Python::Interpreter -m compileall -q ${package}
-  COMMAND ${CMAKE_COMMAND} -E touch bytecode.written
-  DEPENDS ${files}
-  VERBATIM)
-target_sources(strop_python PRIVATE bytecode.written)
+if(TARGET Python::Interpreter)
+  list(TRANSFORM files PREPEND ${package}/)
+  add_custom_command(OUTPUT bytecode.written
+    COMMAND Python::Interpreter -m compileall -q ${package}
+    COMMAND ${CMAKE_COMMAND} -E touch bytecode.written
+    DEPENDS ${files}
+    VERBATIM)
+  target_sources(strop_python PRIVATE bytecode.written)
+endif()
 
 if(SKBUILD)
   install(TARGETS strop_python DESTINATION strop COMPONENT wheel)

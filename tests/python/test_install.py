@@ -125,7 +125,7 @@ def test_each_library_in_the_wheel_has_its_notice(venv):
     libraries = {library.name for library in venv.glob("lib/*/site-packages/strop.libs/*")}
     assert any(name.startswith("libdnnl") for name in libraries)
     assert index.keys() == libraries
-    for name in [*index.values(), "libeigen3-dev.txt", "nanobind.txt", "robin-map.txt", "LGPL-2.1"]:
+    for name in [*index.values(), "libeigen3-dev.txt", "LGPL-2.1"]:
         assert b"copyright" in (notices / name).read_bytes().lower(), name
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from nanobind.stubgen import StubGen
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper
 
@@ -133,17 +132,3 @@ def test_wrong_options_are_refused(path, options, message):
 def test_a_model_refuses_to_be_pickled(path):
     with pytest.raises(TypeError, match="load it in the other process"):
         pickle.dumps(strop.load(path))
-
-
-def test_the_stub_declares_what_the_extension_has():
-    stub = Path(strop.__file__).with_name("_native.pyi")
-    generator = StubGen(strop._native, include_private=True)
-    generator.put(strop._native)
-
-    def declared(text):
-        lines = (line.split("(")[0].split(":")[0].strip() for line in text.splitlines())
-        return {line for line in lines if line.startswith(("def ", "class "))}
-
-    # These describe plain dictionaries.
-    in_stub = {line for line in declared(stub.read_text()) if not line.endswith("Fields")}
-    assert in_stub == declared(generator.get())

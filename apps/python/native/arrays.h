@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 
 #include "absl/container/inlined_vector.h"
 
-#include "apps/python/native/process.h"
+#include "apps/python/native/object.h"
 
 namespace strop::python {
 
@@ -15,32 +16,44 @@ namespace strop::python {
 template <typename T>
 using Few = absl::InlinedVector<T, 6>;
 
-// Call once, while the module is imported.
-void ImportNumpy();
+class Dtype {
+ public:
+  explicit Dtype(PyObject* dtype);
+
+  const Object& object() const { return object_; }
+  size_t item_size() const { return item_size_; }
+
+ private:
+  Object object_;
+  // A copy, since NumPy 1 and 2 store it in different places.
+  size_t item_size_;
+};
 
 // An array over memory that `owner` keeps alive.
-nb::object ArrayOver(void* data, std::span<const int64_t> shape, nb::object owner,
-                     nb::handle dtype);
+Object ArrayOver(void* data, std::span<const int64_t> shape, Object owner, const Dtype& dtype);
 
 // Keeps an array alive, and with that its memory in place. Make and destroy it with the GIL.
 class HeldArray {
  public:
   // False unless `value` is an array of that very dtype which a session can read in place.
-  bool Hold(nb::handle value, nb::handle dtype);
+  bool Hold(PyObject* value, const Dtype& dtype);
 
   // Null until one is held.
-  nb::handle array() const { return array_; }
+  const Object& array() const { return array_; }
   const void* data() const { return data_; }
   size_t byte_size() const { return byte_size_; }
   const Few<int64_t>& shape() const { return shape_; }
 
  private:
-  nb::object array_;
+  Object array_;
   const void* data_ = nullptr;
   size_t byte_size_ = 0;
   // A copy, since another thread may reshape the array.
   Few<int64_t> shape_;
 };
+
+// For an array that the Python side has made fit to be read in place.
+HeldArray HoldConformed(PyObject* array, const Dtype& dtype);
 
 // The memory of an output. It needs no GIL until it becomes an array.
 class FreshArray {
@@ -48,9 +61,9 @@ class FreshArray {
   FreshArray(std::span<const int64_t> shape, size_t byte_size);
 
   std::byte* data() const { return data_; }
-  nb::object ToNumpy(nb::handle dtype) &&;
+  Object ToNumpy(const Dtype& dtype) &&;
   // An array of this shape in the first bytes of another: that very one, if it has the shape.
-  nb::object ViewOf(const HeldArray& memory, nb::handle dtype);
+  Object ViewOf(const HeldArray& memory, const Dtype& dtype);
 
  private:
   Few<int64_t> shape_;

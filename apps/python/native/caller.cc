@@ -1,53 +1,60 @@
 #include "apps/python/native/caller.h"
 
-#include <exception>
+#include <iterator>
 #include <utility>
 
-namespace strop::python {
+#include "apps/python/native/binding.h"
+#include "apps/python/native/process.h"
 
-HeldArray HoldConformed(nb::handle array, nb::handle dtype) {
-  HeldArray held;
-  if (held.Hold(array, dtype)) return held;
-  throw Error(STROP_ERROR_INTERNAL, "an array cannot be used in place after conversion");
+namespace strop::python {
+namespace {
+
+size_t CountArguments(PyObject* args, PyObject* kwargs) {
+  return Checked(PyTuple_Size(args)) + (kwargs != nullptr ? Checked(PyDict_Size(kwargs)) : 0);
 }
 
-Caller::Caller(SharedSession& session, size_t signature, nb::tuple input_dtypes,
-               nb::tuple output_dtypes, nb::dict positions, nb::callable arrange)
-    : session_(session),
+}  // namespace
+
+Caller::Caller(Object session, size_t signature, std::vector<Dtype> input_dtypes,
+               std::vector<Dtype> output_dtypes, Object positions, Object arrange)
+    : session_object_(std::move(session)),
+      session_(Unwrap<SharedSession>(session_object_.get())),
       signature_(signature),
       input_dtypes_(std::move(input_dtypes)),
       output_dtypes_(std::move(output_dtypes)),
       positions_(std::move(positions)),
       arrange_(std::move(arrange)) {}
 
-bool Caller::HoldInputs(const nb::tuple& args, nb::handle kwargs,
-                        std::span<HeldArray> inputs) const {
-  if (args.size() + (kwargs ? nb::len(kwargs) : 0) != inputs.size()) return false;
-  Few<nb::handle> values(inputs.size());
-  for (size_t i = 0; i < args.size(); ++i) values[i] = args[i];
-  if (kwargs) {
-    for (const auto [name, value] : nb::borrow<nb::dict>(kwargs)) {
-      const nb::handle position = PyDict_GetItem(positions_.ptr(), name.ptr());
-      if (position) values[nb::cast<size_t>(position)] = value;
-    }
+bool Caller::HoldInputs(PyObject* args, PyObject* kwargs, std::span<HeldArray> inputs) const {
+  if (CountArguments(args, kwargs) != inputs.size()) return false;
+  for (Py_ssize_t i = 0; i < Py_SIZE(args); ++i) {
+    if (!inputs[i].Hold(PyTuple_GetItem(args, i), input_dtypes_[i])) return false;
   }
-  // The count is right, so an unknown or repeated name leaves a gap.
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!values[i] || !inputs[i].Hold(values[i], input_dtypes_[i])) return false;
+  Py_ssize_t cursor = 0;
+  PyObject* name = nullptr;
+  PyObject* value = nullptr;
+  // The count is right, so each name must fill an input that is still empty.
+  for (size_t held = Py_SIZE(args); held < inputs.size(); ++held) {
+    if (PyDict_Next(kwargs, &cursor, &name, &value) == 0) return false;
+    PyObject* position = PyDict_GetItem(positions_.get(), name);
+    if (position == nullptr) return false;
+    const auto i = FromPython<size_t>(position);
+    const Dtype& dtype = input_dtypes_.at(i);
+    if (inputs[i].array() || !inputs[i].Hold(value, dtype)) return false;
   }
   return true;
 }
 
-void Caller::HoldOrArrange(const nb::tuple& args, nb::handle kwargs,
-                           std::span<HeldArray> inputs) const {
-  if (!HoldInputs(args, kwargs, inputs) &&
-      !HoldInputs(nb::tuple(arrange_(args, kwargs ? nb::borrow<nb::dict>(kwargs) : nb::dict())), {},
-                  inputs)) {
+void Caller::HoldOrArrange(PyObject* args, PyObject* kwargs, std::span<HeldArray> inputs) const {
+  if (HoldInputs(args, kwargs, inputs)) return;
+  const Object arrays =
+      CallPython(arrange_, args, kwargs != nullptr ? ToPython(kwargs) : MakeDict({}));
+  if (!HoldInputs(Object::Steal(PySequence_Tuple(arrays.get())).get(), nullptr, inputs)) {
     throw Error(STROP_ERROR_INTERNAL, "the inputs cannot be read in place after conversion");
   }
 }
 
-std::string Caller::Profile(const nb::args& args, const nb::kwargs& kwargs) const {
+std::string Caller::Profile(PyObject* args, PyObject* kwargs) const {
   Few<HeldArray> inputs(input_dtypes_.size());
   HoldOrArrange(args, kwargs, inputs);
   std::string json = session_.Profile(signature_, inputs);
@@ -55,9 +62,9 @@ std::string Caller::Profile(const nb::args& args, const nb::kwargs& kwargs) cons
   return json;
 }
 
-std::string Caller::Inspect(const nb::args& args, const nb::kwargs& kwargs) const {
+std::string Caller::Inspect(PyObject* args, PyObject* kwargs) const {
   Few<HeldArray> inputs;
-  if (args.size() + kwargs.size() > 0) {
+  if (CountArguments(args, kwargs) > 0) {
     inputs.resize(input_dtypes_.size());
     HoldOrArrange(args, kwargs, inputs);
   }
@@ -66,41 +73,32 @@ std::string Caller::Inspect(const nb::args& args, const nb::kwargs& kwargs) cons
   return json;
 }
 
-nb::object Caller::RunInto(const nb::list& targets, const nb::args& args,
-                           const nb::kwargs& kwargs) const {
+Object Caller::RunInto(PyObject* targets, PyObject* args, PyObject* kwargs) const {
   Few<HeldArray> held(output_dtypes_.size());
-  for (size_t i = 0; i < held.size(); ++i) {
-    if (!targets[i].is_none()) held[i] = HoldConformed(targets[i], output_dtypes_[i]);
+  for (Py_ssize_t i = 0; i < std::ssize(held); ++i) {
+    PyObject* target = Checked(PyList_GetItem(targets, i));
+    if (target != Py_None) held[i] = HoldConformed(target, output_dtypes_[i]);
   }
   return Call(args, kwargs, held);
 }
 
-nb::object Caller::Call(const nb::tuple& args, nb::handle kwargs,
-                        std::span<const HeldArray> targets) const {
+Object Caller::Call(PyObject* args, PyObject* kwargs, std::span<const HeldArray> targets) const {
   Few<HeldArray> inputs(input_dtypes_.size());
   HoldOrArrange(args, kwargs, inputs);
   Few<std::optional<FreshArray>> outputs = session_.Run(signature_, inputs, targets);
   IssueWarnings(/*stack_level=*/targets.empty() ? 1 : 2);
-  nb::object arrays = nb::steal(PyTuple_New(std::ssize(outputs)));
-  if (!arrays) throw nb::python_error();
+  Object arrays = Object::Steal(PyTuple_New(std::ssize(outputs)));
   for (size_t i = 0; i < outputs.size(); ++i) {
-    nb::object array = i < targets.size() && targets[i].array()
-                           ? outputs[i]->ViewOf(targets[i], output_dtypes_[i])
-                           : std::move(*outputs[i]).ToNumpy(output_dtypes_[i]);
-    PyTuple_SET_ITEM(arrays.ptr(), i, array.release().ptr());
+    const Dtype& dtype = output_dtypes_.at(i);
+    Object array = i < targets.size() && targets[i].array() ? outputs[i]->ViewOf(targets[i], dtype)
+                                                            : std::move(*outputs[i]).ToNumpy(dtype);
+    Checked(PyTuple_SetItem(arrays.get(), i, array.release()));
   }
   return arrays;
 }
 
-PyObject* Caller::CallSlot(PyObject* self, PyObject* args, PyObject* kwargs) {
-  try {
-    if (!nb::inst_ready(self)) throw nb::type_error("the model is not initialised");
-    return nb::inst_ptr<Caller>(self)->Call(nb::borrow<nb::tuple>(args), kwargs).release().ptr();
-  } catch (...) {
-    // nanobind translates only the exceptions of its own functions, so rethrow inside one.
-    const auto rethrow = [thrown = std::current_exception()] { std::rethrow_exception(thrown); };
-    return PyObject_CallNoArgs(nb::cpp_function(rethrow).ptr());
-  }
+PyObject* Caller::CallSlot(PyObject* self, PyObject* args, PyObject* kwargs) noexcept {
+  return ResultOf([&] { return Unwrap<Caller>(self).Call(args, kwargs); });
 }
 
 }  // namespace strop::python

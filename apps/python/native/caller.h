@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "apps/python/native/shared_session.h"
 
@@ -12,33 +13,31 @@ class Caller {
  public:
   // `positions` maps each name of an input to its number. `arrange(args, kwargs)` returns, in
   // order, arrays that can be read in place, or raises the error that says why there are none.
-  Caller(SharedSession& session, size_t signature, nb::tuple input_dtypes, nb::tuple output_dtypes,
-         nb::dict positions, nb::callable arrange);
+  Caller(Object session, size_t signature, std::vector<Dtype> input_dtypes,
+         std::vector<Dtype> output_dtypes, Object positions, Object arrange);
+
+  // Below, `args` is a tuple, and `kwargs` a dict or null.
 
   // The type's call slot. A bound method would cost as much as a small model's run.
-  static PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs);
-  // `targets` has, for each output, None or an array that may be written in place.
-  nb::object RunInto(const nb::list& targets, const nb::args& args, const nb::kwargs& kwargs) const;
+  static PyObject* CallSlot(PyObject* self, PyObject* args, PyObject* kwargs) noexcept;
+  // `targets` is a list with, for each output, None or an array that may be written in place.
+  Object RunInto(PyObject* targets, PyObject* args, PyObject* kwargs) const;
   // Both return JSON.
-  std::string Profile(const nb::args& args, const nb::kwargs& kwargs) const;
-  std::string Inspect(const nb::args& args, const nb::kwargs& kwargs) const;
+  std::string Profile(PyObject* args, PyObject* kwargs) const;
+  std::string Inspect(PyObject* args, PyObject* kwargs) const;
 
  private:
-  // `kwargs` may be null.
-  nb::object Call(const nb::tuple& args, nb::handle kwargs,
-                  std::span<const HeldArray> targets = {}) const;
-  void HoldOrArrange(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
-  bool HoldInputs(const nb::tuple& args, nb::handle kwargs, std::span<HeldArray> inputs) const;
+  Object Call(PyObject* args, PyObject* kwargs, std::span<const HeldArray> targets = {}) const;
+  void HoldOrArrange(PyObject* args, PyObject* kwargs, std::span<HeldArray> inputs) const;
+  bool HoldInputs(PyObject* args, PyObject* kwargs, std::span<HeldArray> inputs) const;
 
+  Object session_object_;
   SharedSession& session_;
   size_t signature_;
-  nb::tuple input_dtypes_;
-  nb::tuple output_dtypes_;
-  nb::dict positions_;
-  nb::callable arrange_;
+  std::vector<Dtype> input_dtypes_;
+  std::vector<Dtype> output_dtypes_;
+  Object positions_;
+  Object arrange_;
 };
-
-// For an array that the Python side has made fit to be read in place.
-HeldArray HoldConformed(nb::handle array, nb::handle dtype);
 
 }  // namespace strop::python

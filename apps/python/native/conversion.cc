@@ -2,17 +2,19 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+
+#include "apps/python/native/binding.h"
+#include "apps/python/native/process.h"
 #include "runtime/tools/tools.h"
 
 namespace strop::python {
 namespace {
 
-std::vector<HeldArray> HoldAll(nb::handle arrays) {
+std::vector<HeldArray> HoldAll(const std::vector<Object>& arrays) {
   std::vector<HeldArray> held;
-  for (const nb::handle array : arrays) {
-    if (!held.emplace_back().Hold(array, array.attr("dtype"))) {
-      throw Error(STROP_ERROR_INTERNAL, "an array cannot be read in place after conversion");
-    }
+  for (const Object& array : arrays) {
+    held.push_back(HoldConformed(array.get(), Dtype(array.Attribute("dtype").get())));
   }
   return held;
 }
@@ -33,13 +35,15 @@ Conversion::Conversion(std::optional<std::string> quantize,
   for (const std::string& target : targets) options_.AddTarget(target);
 }
 
-std::string Conversion::Run(const SharedSession& source, size_t signature, const nb::bytes& path,
-                            const nb::list& inputs, const nb::list& samples,
-                            const nb::callable& progress) {
-  const std::string destination(path.c_str(), path.size());
+std::string Conversion::Run(PyObject* source, size_t signature, const Bytes& path,
+                            const std::vector<Object>& inputs,
+                            const std::vector<std::vector<Object>>& samples,
+                            const Object& progress) {
+  const Model& model = Unwrap<SharedSession>(source).model();
+  const std::string destination(path.view());
   const std::vector<HeldArray> held_inputs = HoldAll(inputs);
   std::vector<std::vector<HeldArray>> held_samples;
-  for (const nb::handle sample : samples) held_samples.push_back(HoldAll(sample));
+  for (const std::vector<Object>& sample : samples) held_samples.push_back(HoldAll(sample));
   if (quantize_) {
     options_.SetQuantize(*quantize_, held_samples.size(), [&](size_t sample, Session& session) {
       // The callback's own exception would not say which sample it is about.
@@ -52,13 +56,13 @@ std::string Conversion::Run(const SharedSession& source, size_t signature, const
   }
 
   const WithoutGil released;
-  Session session(source.model());
+  Session session(model);
   session.SelectSignature(signature);
   BindInputs(session, held_inputs);
   return session.Convert(destination, options_, [&](const Progress& step) {
     const WithoutGil::Pause with_gil(released);
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    progress(step.stage, step.done, step.total);
+    Checked(PyErr_CheckSignals());
+    CallPython(progress, step.stage, step.done, step.total);
     return true;
   });
 }

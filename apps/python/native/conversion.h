@@ -15,11 +15,13 @@ class Conversion {
              const std::optional<std::string>& weights, std::optional<double> tune_seconds,
              const std::vector<std::string>& targets);
 
-  // `inputs` and each of `samples` are lists of arrays that can be read in place, in the order of
-  // the signature's inputs; `inputs` may be empty. `progress(stage, done, total)` is called with
-  // the GIL, and what it or a signal handler raises ends the work. Returns the report as JSON.
-  std::string Run(const SharedSession& source, size_t signature, const nb::bytes& path,
-                  const nb::list& inputs, const nb::list& samples, const nb::callable& progress);
+  // `source` is a Session. `inputs` and each of `samples` are lists of arrays that can be read in
+  // place, in the order of the signature's inputs; `inputs` may be empty. `progress(stage, done,
+  // total)` is called with the GIL, and what it or a signal handler raises ends the work. Returns
+  // the report as JSON.
+  std::string Run(PyObject* source, size_t signature, const Bytes& path,
+                  const std::vector<Object>& inputs,
+                  const std::vector<std::vector<Object>>& samples, const Object& progress);
 
  private:
   std::optional<std::string> quantize_;

@@ -1,9 +1,5 @@
 #include "apps/python/native/litert_interpreter.h"
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -17,6 +13,8 @@
 #include "apps/drop_in/common/announce.h"
 #include "apps/drop_in/litert/interpreter/interpreter.h"
 #include "apps/python/native/arrays.h"
+#include "apps/python/native/binding.h"
+#include "apps/python/native/process.h"
 
 namespace strop::python {
 namespace {
@@ -31,44 +29,42 @@ auto AsInterpreterErrors(const Work& work) {
     return work();
   } catch (const Error& error) {
     IssueWarnings(kAppStackLevel);
-    const nb::object kind = nb::module_::import_("strop._errors").attr("InterpreterError");
-    PyErr_SetObject(kind.ptr(), ToText(error.what()).ptr());
-    throw nb::python_error();
+    Raise(ErrorClass("InterpreterError").get(), error.what());
   }
 }
 
-nb::dict DescribeIndices(const litert::SignatureDef::Tensors& tensors) {
-  nb::dict indices;
-  for (const auto& [name, index] : tensors) indices[ToText(name)] = index;
-  return indices;
+using LentMemory = std::shared_ptr<std::byte>;
+
+void GiveBack(PyObject* capsule) {
+  delete static_cast<LentMemory*>(PyCapsule_GetPointer(capsule, nullptr));
 }
 
 // Threads that share one take turns. Call its methods with the GIL.
 class LitertInterpreter {
  public:
   // `path` is only for messages. `dtype_of(type, tensor)` takes the names of both.
-  LitertInterpreter(nb::bytes content, const nb::bytes& path, int threads,
-                    const std::string& backend, const nb::callable& dtype_of)
+  LitertInterpreter(Bytes content, const Bytes& path, int threads, const std::string& backend,
+                    const Object& dtype_of)
       : content_(std::move(content)) {
-    const std::span bytes(reinterpret_cast<const std::byte*>(content_.c_str()), content_.size());
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(content_.view()));
     Slowly([&] {
       impl_.emplace(std::make_shared<litert::ModelFile>(bytes, nullptr, backend), threads);
     });
-    drop_in::AnnounceModel("LiteRT", {path.c_str(), path.size()}, bytes.size());
+    drop_in::AnnounceModel("LiteRT", path.view(), bytes.size());
     for (const litert::SubgraphDef& subgraph : impl_->description().subgraphs) {
       for (const auto* tensors : {&subgraph.inputs, &subgraph.outputs}) {
         for (const litert::TensorDef& tensor : *tensors) {
-          dtypes_[tensor.type] = dtype_of(litert::NameOf(tensor.type), ToText(tensor.name));
+          const Object dtype = CallPython(dtype_of, litert::NameOf(tensor.type), tensor.name);
+          dtypes_.try_emplace(tensor.type, dtype.get());
         }
       }
     }
   }
 
-  nb::list Signatures() const {
-    nb::list signatures;
+  std::vector<Object> Signatures() const {
+    std::vector<Object> signatures;
     for (const auto& [key, subgraph, inputs, outputs] : impl_->description().signatures) {
-      signatures.append(
-          nb::make_tuple(ToText(key), subgraph, DescribeIndices(inputs), DescribeIndices(outputs)));
+      signatures.push_back(MakeTuple(key, subgraph, inputs, outputs));
     }
     return signatures;
   }
@@ -80,22 +76,20 @@ class LitertInterpreter {
     return Quickly([&] { return impl_->subgraph(subgraph).outputs(); });
   }
 
-  nb::dict Describe(int subgraph, int index) {
+  Object Describe(int subgraph, int index) {
     litert::Shape shape;
     const litert::TensorDef& def = *Quickly([&] {
       const litert::Tensor& tensor = impl_->subgraph(subgraph).InputOrOutput(index);
       shape.assign(tensor.shape().begin(), tensor.shape().end());
       return &tensor.def();
     });
-    nb::dict fields;
-    fields["name"] = ToText(def.name);
-    fields["dtype"] = dtypes_.at(def.type);
-    fields["shape"] = shape;
-    fields["shape_signature"] = def.shape_signature;
-    fields["scales"] = def.scales;
-    fields["zero_points"] = def.zero_points;
-    fields["axis"] = def.quantized_axis;
-    return fields;
+    return MakeDict({{"name", ToPython(def.name)},
+                     {"dtype", dtypes_.at(def.type).object()},
+                     {"shape", ToPython(shape)},
+                     {"shape_signature", ToPython(def.shape_signature)},
+                     {"scales", ToPython(def.scales)},
+                     {"zero_points", ToPython(def.zero_points)},
+                     {"axis", ToPython(def.quantized_axis)}});
   }
 
   void Resize(int subgraph, int index, const litert::Shape& shape, bool strict) {
@@ -115,7 +109,7 @@ class LitertInterpreter {
   }
 
   // False if `value` has to be converted first.
-  bool Set(int subgraph, int index, nb::handle value) {
+  bool Set(int subgraph, int index, PyObject* value) {
     // Which tensors there are, and their types, never change.
     litert::Tensor& input =
         *AsInterpreterErrors([&] { return &impl_->subgraph(subgraph).Input(index); });
@@ -133,7 +127,7 @@ class LitertInterpreter {
     return true;
   }
 
-  nb::object Get(int subgraph, int index) {
+  Object Get(int subgraph, int index) {
     std::optional<FreshArray> copy;
     const TfLiteType type = Quickly([&] {
       const litert::Tensor& tensor = impl_->subgraph(subgraph).InputOrOutput(index);
@@ -145,9 +139,8 @@ class LitertInterpreter {
     return std::move(*copy).ToNumpy(dtypes_.at(type));
   }
 
-  nb::object View(int subgraph, int index) {
-    using Memory = std::shared_ptr<std::byte>;
-    auto memory = std::make_unique<Memory>();
+  Object View(int subgraph, int index) {
+    auto memory = std::make_unique<LentMemory>();
     litert::Shape shape;
     const litert::Tensor& tensor = *Quickly([&] {
       const litert::Tensor& own = impl_->subgraph(subgraph).InputOrOutput(index);
@@ -155,12 +148,13 @@ class LitertInterpreter {
       shape.assign(own.shape().begin(), own.shape().end());
       return &own;
     });
-    std::byte* data = memory->get();
-    nb::capsule owner(memory.release(),
-                      [](void* lent) noexcept { delete static_cast<Memory*>(lent); });
-    nb::object array = ArrayOver(data, shape, std::move(owner), dtypes_.at(tensor.type));
+    Object owner = Object::Steal(PyCapsule_New(memory.get(), nullptr, GiveBack));
+    std::byte* data = memory.release()->get();
+    Object array = ArrayOver(data, shape, std::move(owner), dtypes_.at(tensor.type));
     // In LiteRT, writing to such an output would change the state.
-    if (tensor.is_variable && !tensor.is_input()) array.attr("flags").attr("writeable") = false;
+    if (tensor.is_variable && !tensor.is_input()) {
+      Checked(PyObject_SetAttrString(array.Attribute("flags").get(), "writeable", Py_False));
+    }
     return array;
   }
 
@@ -190,28 +184,31 @@ class LitertInterpreter {
   }
 
   // The model reads these bytes in place.
-  nb::bytes content_;
-  std::map<TfLiteType, nb::object> dtypes_;
+  Bytes content_;
+  std::map<TfLiteType, Dtype> dtypes_;
   std::mutex mutex_;
   std::optional<litert::Interpreter> impl_;
 };
 
 }  // namespace
 
-void DefineLitertInterpreter(nb::module_& module) {
-  nb::class_<LitertInterpreter>(module, "Interpreter")
-      .def(nb::init<nb::bytes, const nb::bytes&, int, const std::string&, const nb::callable&>())
-      .def("signatures", &LitertInterpreter::Signatures)
-      .def("inputs", &LitertInterpreter::Inputs)
-      .def("outputs", &LitertInterpreter::Outputs)
-      .def("describe", &LitertInterpreter::Describe)
-      .def("resize", &LitertInterpreter::Resize)
-      .def("allocate", &LitertInterpreter::Allocate)
-      .def("invoke", &LitertInterpreter::Invoke)
-      .def("reset_variable_tensors", &LitertInterpreter::ResetVariableTensors)
-      .def("set", &LitertInterpreter::Set, nb::arg(), nb::arg(), nb::arg().none())
-      .def("get", &LitertInterpreter::Get)
-      .def("view", &LitertInterpreter::View);
+void DefineLitertInterpreter(const Object& module) {
+  static PyMethodDef methods[] = {
+      Method<&LitertInterpreter::Signatures>("signatures"),
+      Method<&LitertInterpreter::Inputs>("inputs"),
+      Method<&LitertInterpreter::Outputs>("outputs"),
+      Method<&LitertInterpreter::Describe>("describe"),
+      Method<&LitertInterpreter::Resize>("resize"),
+      Method<&LitertInterpreter::Allocate>("allocate"),
+      Method<&LitertInterpreter::Invoke>("invoke"),
+      Method<&LitertInterpreter::ResetVariableTensors>("reset_variable_tensors"),
+      Method<&LitertInterpreter::Set>("set"),
+      Method<&LitertInterpreter::Get>("get"),
+      Method<&LitertInterpreter::View>("view"),
+      {}};
+  AddClass<LitertInterpreter>(
+      module, "strop._native.Interpreter", methods,
+      {Constructor<LitertInterpreter, Bytes, Bytes, int, std::string, Object>()});
 }
 
 }  // namespace strop::python

@@ -1,15 +1,17 @@
 // The extension strop._native. It is private: the package around it is the API.
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/unique_ptr.h>
-#include <nanobind/stl/vector.h>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "apps/drop_in/common/announce.h"
+#include "apps/python/native/binding.h"
 #include "apps/python/native/caller.h"
 #include "apps/python/native/conversion.h"
 #include "apps/python/native/litert_interpreter.h"
+#include "apps/python/native/numpy_abi.h"
+#include "apps/python/native/process.h"
 #include "runtime/tools/tools.h"
 
 namespace strop::python {
@@ -18,11 +20,11 @@ namespace {
 // The caller of strop.load or strop.convert, which reach the extension through one more function.
 constexpr int kLoaderStackLevel = 3;
 
-std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_content, int threads,
+std::unique_ptr<SharedSession> LoadSession(const Bytes& source, bool is_content, int threads,
                                            const std::string& backend, const std::string& precision,
                                            bool optimize,
-                                           const std::map<std::string, Sizes>& shapes,
-                                           const nb::bytes& tuning_cache, uint64_t memory_limit,
+                                           const std::vector<std::pair<std::string, Sizes>>& shapes,
+                                           const Bytes& tuning_cache, uint64_t memory_limit,
                                            double time_limit, std::optional<bool> copy_file,
                                            std::optional<bool> verify_weights, bool keep_file) {
   Options options;
@@ -30,132 +32,141 @@ std::unique_ptr<SharedSession> LoadSession(const nb::bytes& source, bool is_cont
   options.SetMemoryLimit(memory_limit).SetTimeLimit(time_limit);
   if (copy_file) options.SetCopyFile(*copy_file);
   if (verify_weights) options.SetVerifyWeights(*verify_weights);
-  options.SetTuningCache({tuning_cache.c_str(), tuning_cache.size()});
+  options.SetTuningCache(std::string(tuning_cache.view()));
   options.SetThreads(threads).SetBackend(backend).SetPrecision(precision).SetOptimize(optimize);
   for (const auto& [name, shape] : shapes) options.PinShape(name, shape);
   return OpenSession(source, is_content, options, kLoaderStackLevel);
 }
 
-template <typename T>
-std::vector<T> ToVector(View<const T> items) {
-  return {items.begin(), items.end()};
-}
-
-nb::dict DescribePort(const PortInfo& port) {
-  nb::dict fields;
-  fields["name"] = ToText(port.name());
-  fields["alias"] = ToText(port.alias());
-  fields["type"] = strop_type_name(port.type());
+Object DescribePort(const PortInfo& port) {
   const std::optional<Sizes> shape = port.shape();
-  fields["shape"] = shape;
-  nb::list size_names;
+  std::vector<Object> size_names;
   for (size_t axis = 0; shape && axis < shape->size(); ++axis) {
-    size_names.append(ToText(port.size_name(axis)));
+    size_names.push_back(ToPython(port.size_name(axis)));
   }
-  fields["size_names"] = size_names;
   const PortInfo::Scaling scaling = port.quantization();
-  fields["scales"] = ToVector(scaling.scales);
-  fields["zero_points"] = ToVector(scaling.zero_points);
-  fields["axis"] = scaling.axis;
-  fields["mean"] = ToVector(port.normalization().mean);
-  fields["deviation"] = ToVector(port.normalization().deviation);
-  nb::list labels;
-  for (const std::string& label : port.labels()) labels.append(ToText(label));
-  fields["labels"] = labels;
-  return fields;
+  return MakeDict({{"name", ToPython(port.name())},
+                   {"alias", ToPython(port.alias())},
+                   {"type", ToPython(strop_type_name(port.type()))},
+                   {"shape", ToPython(shape)},
+                   {"size_names", ToPython(size_names)},
+                   {"scales", ToPython(scaling.scales)},
+                   {"zero_points", ToPython(scaling.zero_points)},
+                   {"axis", ToPython(scaling.axis)},
+                   {"mean", ToPython(port.normalization().mean)},
+                   {"deviation", ToPython(port.normalization().deviation)},
+                   {"labels", ToPython(port.labels())}});
 }
 
 template <typename Describe>
-nb::list ListSignatures(const SharedSession& session, const Describe& describe) {
-  nb::list signatures;
+std::vector<Object> ListSignatures(const SharedSession& session, const Describe& describe) {
+  std::vector<Object> signatures;
   for (size_t index = 0; index < session.model().signature_count(); ++index) {
     const SignatureInfo signature = session.model().signature(index);
-    nb::list inputs;
+    std::vector<Object> inputs;
     for (size_t i = 0; i < signature.input_count(); ++i) {
-      inputs.append(describe(signature.input(i)));
+      inputs.push_back(describe(signature.input(i)));
     }
-    nb::list outputs;
+    std::vector<Object> outputs;
     for (size_t i = 0; i < signature.output_count(); ++i) {
-      outputs.append(describe(signature.output(i)));
+      outputs.push_back(describe(signature.output(i)));
     }
-    signatures.append(nb::make_tuple(ToText(signature.name()), inputs, outputs));
+    signatures.push_back(MakeTuple(signature.name(), inputs, outputs));
   }
   return signatures;
 }
 
-nb::list DescribeSignatures(const SharedSession& session) {
+std::vector<Object> DescribeSignatures(const SharedSession& session) {
   return ListSignatures(session, DescribePort);
 }
 
 // What a call needs to know of the ports, without the rest, such as thousands of labels.
-nb::list OutlineSignatures(const SharedSession& session) {
+std::vector<Object> OutlineSignatures(const SharedSession& session) {
   const auto outline = [](const PortInfo& port) {
-    return nb::make_tuple(ToText(port.name()), ToText(port.alias()), strop_type_name(port.type()));
+    return MakeTuple(port.name(), port.alias(), strop_type_name(port.type()));
   };
   return ListSignatures(session, outline);
 }
 
-nb::dict DescribeMetadata(const SharedSession& session) {
-  nb::dict metadata;
-  for (const auto& [key, value] : session.model().metadata()) metadata[ToText(key)] = ToText(value);
-  return metadata;
-}
+auto Metadata(const SharedSession& session) { return session.model().metadata(); }
 
-nb::object ReadState(SharedSession& session, size_t signature, size_t input, nb::handle dtype) {
+std::string SourceJson(const SharedSession& session) { return session.model().source(); }
+
+Object ReadState(SharedSession& session, size_t signature, size_t input, const Dtype& dtype) {
   return session.ReadState(signature, input).ToNumpy(dtype);
 }
 
-void SetState(SharedSession& session, size_t signature, size_t input, nb::handle array,
-              nb::handle dtype) {
+void SetState(SharedSession& session, size_t signature, size_t input, PyObject* array,
+              const Dtype& dtype) {
   session.SetState(signature, input, HoldConformed(array, dtype));
 }
 
-void DefineModule(nb::module_& module) {
-  JoinProcess();
-  ImportNumpy();
-  module.def("version", Version);
-  module.def("announce_model", [](const std::string& peer, const nb::bytes& path, size_t bytes) {
-    drop_in::AnnounceModel(peer, {path.c_str(), path.size()}, bytes);
-  });
-  module.def("load", LoadSession, nb::arg("source"), nb::arg("is_content"), nb::arg("threads"),
-             nb::arg("backend"), nb::arg("precision"), nb::arg("optimize"), nb::arg("shapes"),
-             nb::arg("tuning_cache"), nb::arg("memory_limit"), nb::arg("time_limit"),
-             nb::arg("copy_file").none(), nb::arg("verify_weights").none(), nb::arg("keep_file"));
-  nb::class_<SharedSession>(module, "Session")
-      .def("clone", &SharedSession::Clone)
-      .def("signatures", DescribeSignatures)
-      .def("outlines", OutlineSignatures)
-      .def("metadata", DescribeMetadata)
-      .def("source_json", [](const SharedSession& session) { return session.model().source(); })
-      .def("cancel", &SharedSession::Cancel)
-      .def("keep_state", &SharedSession::KeepState)
-      .def("kept", &SharedSession::kept)
-      .def("read_state", ReadState)
-      .def("set_state", SetState)
-      .def("reset_state", &SharedSession::ResetState)
-      .def("release_memory", &SharedSession::ReleaseMemory);
-  static const PyType_Slot kCallerSlots[] = {
-      {Py_tp_call, reinterpret_cast<void*>(Caller::CallSlot)}, {}};
-  nb::class_<Caller>(module, "Caller", nb::type_slots(kCallerSlots))
-      .def(nb::init<SharedSession&, size_t, nb::tuple, nb::tuple, nb::dict, nb::callable>(),
-           nb::keep_alive<1, 2>())
-      .def("_run_into", &Caller::RunInto)
-      .def("_profile", &Caller::Profile)
-      .def("_inspect", &Caller::Inspect);
-  nb::class_<Conversion>(module, "Conversion")
-      .def(nb::init<std::optional<std::string>, const std::vector<std::string>&,
-                    const std::optional<std::string>&, std::optional<double>,
-                    const std::vector<std::string>&>(),
-           nb::arg("quantize").none(), nb::arg("keep_float"), nb::arg("weights").none(),
-           nb::arg("tune_seconds").none(), nb::arg("targets"))
-      .def("run", &Conversion::Run);
+void AnnounceModel(const std::string& peer, const Bytes& path, size_t size) {
+  drop_in::AnnounceModel(peer, path.view(), size);
+}
+
+void DefineSession(const Object& module) {
+  static PyMethodDef methods[] = {Method<&SharedSession::Clone>("clone"),
+                                  Method<DescribeSignatures>("signatures"),
+                                  Method<OutlineSignatures>("outlines"),
+                                  Method<Metadata>("metadata"),
+                                  Method<SourceJson>("source_json"),
+                                  Method<&SharedSession::Cancel>("cancel"),
+                                  Method<&SharedSession::KeepState>("keep_state"),
+                                  Method<&SharedSession::kept>("kept"),
+                                  Method<ReadState>("read_state"),
+                                  Method<SetState>("set_state"),
+                                  Method<&SharedSession::ResetState>("reset_state"),
+                                  Method<&SharedSession::ReleaseMemory>("release_memory"),
+                                  {}};
+  AddClass<SharedSession>(module, "strop._native.Session", methods);
+}
+
+void DefineCaller(const Object& module) {
+  static PyMethodDef methods[] = {Method<&Caller::RunInto>("_run_into"),
+                                  Method<&Caller::Profile>("_profile"),
+                                  Method<&Caller::Inspect>("_inspect"),
+                                  {}};
+  using Dtypes = std::vector<Dtype>;
+  AddClass<Caller>(module, "strop._native.Caller", methods,
+                   {Constructor<Caller, Object, size_t, Dtypes, Dtypes, Object, Object>(),
+                    {Py_tp_call, reinterpret_cast<void*>(Caller::CallSlot)}});
+}
+
+void DefineConversion(const Object& module) {
+  static PyMethodDef methods[] = {Method<&Conversion::Run>("run"), {}};
+  using Name = std::optional<std::string>;
+  using Names = std::vector<std::string>;
+  AddClass<Conversion>(
+      module, "strop._native.Conversion", methods,
+      {Constructor<Conversion, Name, Names, Name, std::optional<double>, Names>()});
+}
+
+Object MakeModule() {
+  static PyMethodDef functions[] = {Function<Version>("version"),
+                                    Function<AnnounceModel>("announce_model"),
+                                    Function<LoadSession>("load"),
+                                    Function<RuinedOutputs>("ruined_outputs"),
+                                    Function<IssueWarnings>("issue_warnings"),
+                                    {}};
+  // The size says that its state is the process's, so Python calls this only once.
+  static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT,
+                                   .m_name = "strop._native",
+                                   .m_size = -1,
+                                   .m_methods = functions};
+  numpy::LoadApi();
+  Object module = Object::Steal(PyModule_Create(&definition));
+  DefineSession(module);
+  DefineCaller(module);
+  DefineConversion(module);
   DefineLitertInterpreter(module);
-  module.def("ruined_outputs", RuinedOutputs);
-  module.def("issue_warnings", IssueWarnings);
+  // Last, since an import that fails may be tried again, and a fork must close the gate only once.
+  JoinProcess();
+  return module;
 }
 
 }  // namespace
 }  // namespace strop::python
 
-// NOLINTNEXTLINE: the macro is nanobind's.
-NB_MODULE(_native, module) { strop::python::DefineModule(module); }
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): Python's name for it.
+PyMODINIT_FUNC PyInit__native() { return strop::python::ResultOf(strop::python::MakeModule); }

@@ -1,13 +1,9 @@
-// How Strop lives in a Python process: the GIL, forks, exit, warnings and exceptions.
+// How Strop lives in a Python process: the GIL, forks, exit and warnings.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
-#include <string_view>
+#include "apps/python/native/object.h"
 
 namespace strop::python {
-
-namespace nb = nanobind;
 
 // Call once, while the module is imported.
 void JoinProcess();
@@ -37,8 +33,5 @@ class WithoutGil {
 
 // Hands what Strop has logged to Python's `warnings`, whose filters may make this throw.
 void IssueWarnings(int stack_level);
-
-// Model files may hold any bytes where text belongs.
-nb::str ToText(std::string_view bytes);
 
 }  // namespace strop::python

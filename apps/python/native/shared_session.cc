@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "apps/python/native/process.h"
+
 namespace strop::python {
 namespace {
 
@@ -60,7 +62,7 @@ class SharedSession::Turn {
   std::lock_guard<std::mutex> lock_;
 };
 
-SharedSession::SharedSession(std::shared_ptr<const Model> model, nb::object content)
+SharedSession::SharedSession(std::shared_ptr<const Model> model, Object content)
     : content_(std::move(content)), model_(std::move(model)), session_(*model_) {
   for (size_t i = 0; i < model_->signature_count(); ++i) {
     const SignatureInfo signature = model_->signature(i);
@@ -171,9 +173,9 @@ void BindInputs(Session& session, std::span<const HeldArray> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) BindInput(session, i, inputs[i]);
 }
 
-std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_content,
+std::unique_ptr<SharedSession> OpenSession(const Bytes& source, bool is_content,
                                            const Options& options, int stack_level) {
-  const std::string_view bytes(source.c_str(), source.size());
+  const std::string_view bytes = source.view();
   std::shared_ptr<const Model> model;
   try {
     const WithoutGil released;
@@ -186,7 +188,7 @@ std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_cont
     throw;
   }
   IssueWarnings(stack_level);
-  return std::make_unique<SharedSession>(std::move(model), source);
+  return std::make_unique<SharedSession>(std::move(model), source.object());
 }
 
 }  // namespace strop::python

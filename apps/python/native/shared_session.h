@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "apps/python/native/arrays.h"
+#include "apps/python/native/values.h"
 #include "strop/strop.hpp"
 
 namespace strop::python {
@@ -19,7 +20,7 @@ using Sizes = std::vector<int64_t>;
 class SharedSession {
  public:
   // `content` is whatever the model borrows its bytes from.
-  SharedSession(std::shared_ptr<const Model> model, nb::object content);
+  SharedSession(std::shared_ptr<const Model> model, Object content);
 
   const Model& model() const { return *model_; }
   // The same weights, and state of its own.
@@ -59,7 +60,7 @@ class SharedSession {
 
   void Bind(size_t signature, std::span<const HeldArray> inputs);
 
-  nb::object content_;
+  Object content_;
   std::shared_ptr<const Model> model_;
   std::mutex mutex_;
   Session session_;
@@ -72,7 +73,7 @@ void BindInputs(Session& session, std::span<const HeldArray> inputs);
 
 // Loads a model without the GIL, and issues its warnings at `stack_level`. `source` is a file's
 // name or, if `is_content`, what is in the file.
-std::unique_ptr<SharedSession> OpenSession(const nb::bytes& source, bool is_content,
+std::unique_ptr<SharedSession> OpenSession(const Bytes& source, bool is_content,
                                            const Options& options, int stack_level);
 
 }  // namespace strop::python

@@ -105,14 +105,14 @@ class Signature(_native.Caller):
             if targets[position] is not None:
                 raise InvalidError(f"output {name!r} is given twice")
             targets[position] = check_target(array, self.outputs[position])
-        return self._run_into(targets, *args, **kwargs)
+        return self._run_into(targets, args, kwargs)
 
     def profile(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, Any]:
         """Times each node on these inputs, and returns what `strop profile --json` prints.
 
         It takes a second or two, starts from fresh state, and leaves the model's state alone.
         """
-        return parsed(self._profile(*args, **kwargs))
+        return parsed(self._profile(args, kwargs))
 
     def inspect(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> dict[str, Any]:
         """Returns what `strop inspect --json` prints: ports, rewrites, and nodes as they will run.
@@ -120,7 +120,7 @@ class Signature(_native.Caller):
         Give a call's inputs to choose their shapes, or none to have them made up. It leaves the
         model's state alone.
         """
-        return parsed(self._inspect(*args, **kwargs))
+        return parsed(self._inspect(args, kwargs))
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -222,12 +222,10 @@ def open_session(
         data, is_content = bytes(source), True
     else:
         data, is_content = encode_path(source), False
-    pinned = {
-        c_text(name, "the input name"): [
-            c_integer(size, 64, f"a size of {name!r}") for size in shape
-        ]
+    pinned = [
+        (c_text(name, "the input name"), [c_integer(n, 64, f"a size of {name!r}") for n in shape])
         for name, shape in (shapes or {}).items()
-    }
+    ]
     threads, backend = c_integer(threads, 32, "threads"), c_text(backend, "the back end")
     precision = c_text(precision, "the precision")
     cache = b"" if tuning_cache is None else encode_path(tuning_cache)

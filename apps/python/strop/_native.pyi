@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, type_check_only
 
 import numpy as np
@@ -81,10 +81,14 @@ class Caller:
     ) -> None: ...
     def __call__(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> tuple[NDArray[Any], ...]: ...
     def _run_into(
-        self, targets: list[NDArray[Any] | None], /, *args: ArrayLike, **kwargs: ArrayLike
+        self,
+        targets: list[NDArray[Any] | None],
+        args: tuple[ArrayLike, ...],
+        kwargs: dict[str, ArrayLike],
+        /,
     ) -> tuple[NDArray[Any], ...]: ...
-    def _profile(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> str: ...
-    def _inspect(self, /, *args: ArrayLike, **kwargs: ArrayLike) -> str: ...
+    def _profile(self, args: tuple[ArrayLike, ...], kwargs: dict[str, ArrayLike], /) -> str: ...
+    def _inspect(self, args: tuple[ArrayLike, ...], kwargs: dict[str, ArrayLike], /) -> str: ...
 
 class Conversion:
     def __init__(
@@ -94,6 +98,7 @@ class Conversion:
         weights: str | None,
         tune_seconds: float | None,
         targets: Sequence[str],
+        /,
     ) -> None: ...
     def run(
         self,
@@ -117,7 +122,7 @@ def load(
     backend: str,
     precision: str,
     optimize: bool,
-    shapes: Mapping[str, Sequence[int]],
+    shapes: Sequence[tuple[str, Sequence[int]]],
     tuning_cache: bytes,
     memory_limit: int,
     time_limit: float,
