@@ -1,13 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
 project(strop VERSION 0.1.0 DESCRIPTION "Embedded inference runtime" LANGUAGES C CXX)
 
-option(STROP_ONEDNN "Use oneDNN, and with it OpenMP" ON)
 option(STROP_BUILD_APPS "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(STROP_BUILD_EXAMPLES "With the apps, build the C and C++ examples" ON)
 option(STROP_BUILD_PYTHON "With the apps, build the Python package, for Python_EXECUTABLE" OFF)
 option(STROP_BUILD_TESTS "Build the tests" OFF)
 option(STROP_INSTALL "Install the libraries, headers and command line" ${PROJECT_IS_TOP_LEVEL})
 option(STROP_RUN_ONLY "Build only the library that runs .strop files, and strop-run" OFF)
+option(STROP_SOUND "Let the command line read WAV files" ON)
 option(STROP_UNITY "Compile each folder as one unit, which makes a clean build far quicker" ON)
 option(STROP_WERROR "Treat warnings as errors" OFF)
 
@@ -20,10 +20,16 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   endif()
 endif()
 
+string(TOLOWER ${CMAKE_SYSTEM_NAME} platform)
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/cmake/platforms/${platform}.cmake)
+  set(platform linux)
+endif()
+include(cmake/platforms/${platform}.cmake)
+
 include(cmake/compiling.cmake)
 include(cmake/layers.cmake)
 include(cmake/kernel_list.cmake)
-include(cmake/abseil.cmake)
+include(cmake/dependencies.cmake)
 
 # Each defines first the layers that running a .strop file needs. The run-only build stops there.
 add_subdirectory(schema)

@@ -16,32 +16,25 @@ if(STROP_RUN_ONLY)
   add_subdirectory(runner)
   return()
 endif()
-strop_leave_out(runner/*)
 
-find_package(CLI11 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(media REQUIRED IMPORTED_TARGET libexif samplerate sndfile stb)
-
-add_subdirectory(drop_in)
-
-add_executable(strop_cli)
-strop_add_sources(strop_cli SOURCES cli/**
-  USES ${app_layers} app_common drop_in_common npy
-  MAY_INCLUDE ${app_headers} absl/** CLI/* libexif/* samplerate.h sndfile.h stb_image.h)
-strop_compile_options(strop_cli)
-set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)
-target_link_libraries(strop_cli PRIVATE CLI11::CLI11 PkgConfig::media)
-# It holds a header-only library, which takes long to optimize and does little work.
-set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0)
-
-if(STROP_BUILD_EXAMPLES)
-  add_subdirectory(examples)
-else()
-  strop_leave_out(examples/**)
+set(built ${platform_apps})
+if(cli IN_LIST built AND STROP_BUILD_EXAMPLES)
+  list(APPEND built examples)
 endif()
-
 if(STROP_BUILD_PYTHON)
-  add_subdirectory(python)
-else()
-  strop_leave_out(python/**)
+  list(APPEND built python)
 endif()
+strop_leave_out_other_folders(${CMAKE_CURRENT_SOURCE_DIR} common drop_in ${built})
+
+# Linked by the drop-in libraries, the command line and the Python package.
+add_library(strop_drop_in_common STATIC)
+strop_add_sources(strop_drop_in_common SOURCES drop_in/common/*)
+strop_compile_options(strop_drop_in_common)
+set_target_properties(strop_drop_in_common PROPERTIES STROP_PATTERNS apps/drop_in/common/*)
+if(NOT drop_in IN_LIST built)
+  strop_leave_out_other_folders(drop_in common)
+endif()
+
+foreach(app IN LISTS built)
+  add_subdirectory(${app})
+endforeach()

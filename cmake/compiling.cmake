@@ -44,7 +44,6 @@ set(STROP_VECTORIZE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 # Generates "PATH_generated.h" for each PATH.fbs in a folder, where PATH starts at the project's root.
 function(strop_add_flatbuffers target schema_folder)
-  find_program(STROP_FLATC flatc REQUIRED)
   set(headers "")
   file(GLOB schemas CONFIGURE_DEPENDS ${schema_folder}/*.fbs)
   foreach(schema ${schemas})
@@ -52,8 +51,8 @@ function(strop_add_flatbuffers target schema_folder)
     string(REGEX REPLACE "\\.fbs$" "_generated.h" header ${STROP_GENERATED_DIR}/${path})
     cmake_path(GET header PARENT_PATH folder)
     add_custom_command(OUTPUT ${header}
-      COMMAND ${STROP_FLATC} --cpp --scoped-enums -o ${folder} ${schema}
-      DEPENDS ${schema}
+      COMMAND ${flatc} --cpp --scoped-enums -o ${folder} ${schema}
+      DEPENDS ${schema} ${flatc_target}
       VERBATIM)
     list(APPEND headers ${header})
   endforeach()

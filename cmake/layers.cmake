@@ -61,6 +61,18 @@ function(strop_leave_out)
   strop_claim(${files})
 endfunction()
 
+# strop_leave_out_other_folders(FOLDER subfolder...) does so for all of its subfolders but these.
+function(strop_leave_out_other_folders folder)
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  file(GLOB names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  foreach(name IN LISTS names)
+    if(IS_DIRECTORY ${folder}/${name} AND NOT name IN_LIST ARGN)
+      file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${name}/*)
+      strop_claim(${files})
+    endif()
+  endforeach()
+endfunction()
+
 # strop_require_layers(pattern...) fails if a matching file is in no layer, and not left out either.
 function(strop_require_layers)
   strop_find_sources(files ${ARGN})

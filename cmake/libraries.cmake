@@ -2,15 +2,12 @@
 # of the layers' objects, so nothing is compiled twice.
 
 add_library(strop_shared SHARED $<TARGET_OBJECTS:strop_api> $<TARGET_OBJECTS:strop_full_api>)
-set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 set_target_properties(strop_shared PROPERTIES
   EXPORT_NAME strop
-  LINK_DEPENDS ${exports}
   VERSION ${PROJECT_VERSION}
   # It rises only with a release that programs must be compiled again for.
   SOVERSION 0)
-# Worker threads outlive a dlclose, so their code must too.
-target_link_options(strop_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+strop_export_api(strop_shared)
 
 get_property(layers GLOBAL PROPERTY STROP_LAYERS)
 get_property(per_isa GLOBAL PROPERTY STROP_PER_ISA_OBJECTS)

@@ -19,14 +19,11 @@ target_link_libraries(strop_run_objects INTERFACE strop_api)
 
 add_library(strop_run SHARED)
 add_library(strop::run ALIAS strop_run)
-set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-set_target_properties(strop_run PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
+set_target_properties(strop_run PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(strop_run INTERFACE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_link_libraries(strop_run PRIVATE strop_run_objects)
-target_link_options(strop_run PRIVATE
-  LINKER:--version-script=${exports},--gc-sections,--no-undefined,-O1
-  # Worker threads outlive a dlclose, so their code must too.
-  LINKER:-z,nodelete)
+strop_export_api(strop_run)
+target_link_options(strop_run PRIVATE LINKER:--gc-sections,--no-undefined,-O1)
 if(both_forms)
   # The code is generated here, and only sections of their own can be dropped.
   target_link_options(strop_run PRIVATE

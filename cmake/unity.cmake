@@ -43,5 +43,5 @@ function(strop_join_sources target)
   endforeach()
   set_property(TARGET ${target} PROPERTY SOURCES ${kept})
   # GCC takes included sources for headers.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endfunction()

@@ -1,5 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-
 # A layer that uses the model's, and whose loops are vectorized unless it is compiled for size.
 function(strop_add_kernel_layer name)
   strop_add_layer(${name} ${ARGN} USES ${model_layers})
@@ -29,7 +27,7 @@ strop_add_kernel_layer(reference SOURCES reference/** USES ${shared}
 strop_add_kernel_layer(eigen HOT SOURCES eigen/** USES ${shared}
   MAY_INCLUDE Eigen/* unsupported/Eigen/* kernels/registry.h)
 foreach(layer strop_reference strop_eigen)
-  target_link_libraries(${layer} PRIVATE Eigen3::Eigen)
+  target_link_libraries(${layer} PRIVATE external::eigen)
   # Fast math makes sqrt(4) 1.9999999, and ParallelFor is the only source of threads.
   target_compile_definitions(${layer} PRIVATE
     EIGEN_FAST_MATH=0 EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
@@ -46,11 +44,6 @@ endif()
 
 # Only these layers differ with oneDNN, so builds with and without it share the compiler cache.
 if(STROP_ONEDNN AND NOT STROP_RUN_ONLY)
-  find_package(dnnl REQUIRED)
-  find_package(OpenMP REQUIRED COMPONENTS CXX)
-  if(dnnl_VERSION VERSION_LESS 2.6)
-    message(FATAL_ERROR "Strop needs oneDNN 2.6 or later, or -DSTROP_ONEDNN=OFF")
-  endif()
   set(team openmp)
   set(onednn onednn)
   strop_add_kernel_layer(openmp SOURCES core/openmp/* USES kernel_core MAY_INCLUDE omp.h)

@@ -13,7 +13,5 @@ strop_add_layer(passes SOURCES passes/** USES ${below})
 strop_add_layer(quantizer SOURCES quantizer/** USES ${model_layers} kernel_core passes)
 strop_add_layer(advisor SOURCES advisor/** USES ${below} lowering passes quantizer)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 strop_add_layer(tuning SOURCES tuning/** USES ${below} lowering MAY_INCLUDE zlib.h)
-target_link_libraries(strop_tuning PRIVATE PkgConfig::zlib)
+target_link_libraries(strop_tuning PRIVATE external::zlib)

@@ -22,9 +22,8 @@ set_source_files_properties(api/process.cc PROPERTIES
 
 # For reports, and for the programs' output.
 if(STROP_BUILD_APPS OR NOT STROP_RUN_ONLY)
-  find_path(STROP_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
   strop_add_layer(json SOURCES json/* MAY_INCLUDE nlohmann/*)
-  target_include_directories(strop_json SYSTEM PUBLIC ${STROP_JSON_INCLUDE_DIR})
+  target_link_libraries(strop_json PUBLIC external::json)
   if(NOT for_size)
     # It holds a header-only library, which takes long to optimize and does little work.
     target_compile_options(strop_json PRIVATE -O0)

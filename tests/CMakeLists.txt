@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # Test code is compiled without optimization, which builds it in half the time.
 function(strop_test_options target)
   strop_compile_options(${target})
@@ -45,7 +43,7 @@ function(strop_repeat_on_lesser_cpus folder filter)
 endfunction()
 
 strop_add_tests(schema)
-strop_add_tests(formats strop_formats)
+strop_add_tests(formats strop_formats external::protozero external::zlib)
 strop_add_tests(kernels strop_onednn_exact strop_test_generators)
 target_sources(kernels_test PRIVATE api/allocation_watch.cc)
 strop_repeat_on_lesser_cpus(kernels *simd*:Simd*:*onednn* baseline avx2 avx_vnni avx512)
@@ -64,7 +62,7 @@ set_target_properties(strop_api_users PROPERTIES
 target_include_directories(strop_api_users PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 target_compile_options(strop_api_users PRIVATE -O0 -Wall -Wextra -Wshadow -Wconversion -pedantic-errors
   $<$<BOOL:${STROP_WERROR}>:-Werror>)
-strop_add_tests(api strop_api strop_api_users)
+strop_add_tests(api strop_api strop_api_users external::protozero)
 target_sources(api_test PRIVATE formats/onnx/protos.cc)
 
 # It replaces malloc, so it is a program of its own, which tests/api/test_memory.py drives.

@@ -6,9 +6,12 @@
 #   fetch.sh python ARCHITECTURE FOLDER    Python and the libraries that wheels need, to run in qemu
 #   fetch.sh abseil FOLDER                 abseil's source, as Debian's archives of it are not
 #                                          position-independent
+#   fetch.sh sources FOLDER                the upstream source of each pinned dependency.
+#                                          `cmake -C FOLDER/sources.cmake` builds with them
 #   fetch.sh tflite FOLDER                 TensorFlow Lite's own C headers, for tests. Only Debian's
 #                                          unstable suite has them
 set -euo pipefail
+shopt -s extglob
 
 # The C and C++ libraries come with the compiler.
 readonly SYSROOT_PACKAGES=(
@@ -17,6 +20,12 @@ readonly SYSROOT_PACKAGES=(
 readonly PYTHON_PACKAGES=(
   python3.11-minimal libpython3.11-minimal libpython3.11-stdlib libc6 libgcc-s1 libstdc++6 libgomp1
   libbz2-1.0 libexpat1 libffi8 liblzma5 libssl3 zlib1g)
+# The names and suites that Debian has the pinned versions under, where not NAME/trixie.
+declare -rA SOURCE_PACKAGES=(
+  [eigen]=eigen3/trixie [flatbuffers]=flatbuffers/bookworm [json]=nlohmann-json3/trixie
+  [stb]=libstb/trixie)
+PINS=$(sed -nE 's/^strop_pin\((\S+ \S+) .*/\1/p' "$(dirname "$0")/../cmake/dependencies/pins.cmake")
+readonly PINS
 readonly KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 # Prints the host's entries for Debian's own archive, as entries of the given type.
@@ -34,17 +43,35 @@ private_apt() {
     -o Dir::Cache="$work/cache" -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@"
 }
 
+unpack_pinned_sources() {
+  local name version package
+  mkdir unpacked
+  while read -r name version; do
+    package=${SOURCE_PACKAGES[$name]:-$name/trixie}
+    private_apt source --download-only --only-source "$package" >/dev/null
+    mkdir "unpacked/$name"
+    # This fails if Debian has another version.
+    tar -xf "${package%/*}"_*"$version"*.orig.tar.@(bz2|gz|xz) -C "unpacked/$name" \
+      --strip-components=1 --no-same-owner
+    echo "set(FETCHCONTENT_SOURCE_DIR_STROP_${name^^} \${CMAKE_CURRENT_LIST_DIR}/$name CACHE PATH \"\")"
+  done <<<"$PINS" >sources.cmake
+  mv sources.cmake unpacked
+  echo "$PINS" >unpacked/pins.txt
+}
+
 case ${1:-}:$# in
   sysroot:3) architecture=$2 type=deb packages=("${SYSROOT_PACKAGES[@]}") ;;
   python:3) architecture=$2 type=deb packages=("${PYTHON_PACKAGES[@]}") ;;
-  abseil:2) architecture=$(dpkg --print-architecture) type=deb-src ;;
+  abseil:2 | sources:2) architecture=$(dpkg --print-architecture) type=deb-src ;;
   tflite:2) architecture=amd64 type=deb packages=(libtensorflow-lite-dev) ;;
-  *) echo "usage: $0 sysroot|python ARCHITECTURE FOLDER | abseil|tflite FOLDER" >&2 && exit 2 ;;
+  *) echo "usage: $0 sysroot|python ARCHITECTURE FOLDER | abseil|sources|tflite FOLDER" >&2 && exit 2 ;;
 esac
 folder=$(realpath -m -- "${!#}")
 if [[ $type == deb ]]; then
   # One from an earlier list of packages gets the missing ones.
   ! grep -qsxF "${packages[*]}" "$folder/packages.txt" || exit 0
+elif [[ $1 == sources ]]; then
+  ! cmp -s "$folder/pins.txt" - <<<"$PINS" || exit 0
 else
   [[ ! -e $folder ]] || exit 0
 fi
@@ -57,9 +84,11 @@ cd "$work"
 mkdir -p lists/partial cache
 touch status
 debian_sources "$type" >sources.list || { echo "$0: apt lists no Debian archive" >&2 && exit 1; }
-if [[ $1 == tflite ]]; then
+if [[ $1 == tflite || $1 == sources ]]; then
   archive=$(grep -m1 -oE '\S+/debian/' sources.list)
-  echo "deb [signed-by=$KEYRING] $archive unstable main" >sources.list
+  suites=(unstable)
+  [[ $1 == tflite ]] || suites=(bookworm trixie)
+  printf "$type [signed-by=$KEYRING] ${archive//%/%%} %s main\n" "${suites[@]}" >sources.list
 fi
 private_apt update --error-on=any
 if [[ $type == deb ]]; then
@@ -67,8 +96,11 @@ if [[ $type == deb ]]; then
   for package in ./*.deb; do dpkg -x "$package" unpacked; done
   [[ ! -e $folder ]] || cp -a unpacked/. "$folder"
   echo "${packages[*]}" >unpacked/packages.txt
+elif [[ $1 == sources ]]; then
+  unpack_pinned_sources
+  [[ ! -e $folder ]] || cp -a unpacked/. "$folder"
 else
   private_apt source --download-only abseil
   dpkg-source -q --no-check -x ./*.dsc unpacked >/dev/null
 fi
-if [[ -e $folder ]]; then mv unpacked/packages.txt "$folder"; else mv unpacked "$folder"; fi
+if [[ -e $folder ]]; then mv unpacked/*.txt "$folder"; else mv unpacked "$folder"; fi

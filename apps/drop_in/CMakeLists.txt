@@ -12,12 +12,6 @@ function(strop_place_in_drop_in_folder target)
   add_dependencies(strop_drop_in ${target})
 endfunction()
 
-# Linked by the libraries here, and by the Python package.
-add_library(strop_drop_in_common STATIC)
-strop_add_sources(strop_drop_in_common SOURCES common/*)
-strop_compile_options(strop_drop_in_common)
-set_target_properties(strop_drop_in_common PROPERTIES STROP_PATTERNS apps/drop_in/common/*)
-
 # strop_add_drop_in_library(NAME SOURCES... USES... MAY_INCLUDE...) makes libNAME.so, as the target
 # strop_drop_in_NAME. It sees no more of Strop than an app does.
 function(strop_add_drop_in_library name)
@@ -28,8 +22,7 @@ function(strop_add_drop_in_library name)
     MAY_INCLUDE ${public_headers} nlohmann/* ${arg_MAY_INCLUDE})
   strop_compile_options(${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
-  target_include_directories(${target} SYSTEM PRIVATE ${STROP_JSON_INCLUDE_DIR})
-  target_link_libraries(${target} PRIVATE strop::strop)
+  target_link_libraries(${target} PRIVATE strop::strop external::json)
   # Handles and callbacks may outlive a dlclose.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   strop_place_in_drop_in_folder(${target})

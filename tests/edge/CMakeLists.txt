@@ -1,6 +1,4 @@
 # Every kernel against the reference, as a program that an emulator or a board can run.
-find_package(GTest REQUIRED)
-
 set(tests ${PROJECT_SOURCE_DIR}/tests)
 file(GLOB samplers CONFIGURE_DEPENDS ${tests}/kernels/*_samples.cc)
 add_executable(kernels_test ${samplers}

@@ -1,6 +1,5 @@
 #include "apps/cli/files/picture.h"
 
-#include <libexif/exif-data.h>
 #include <stb_image.h>
 
 #include <algorithm>
@@ -9,6 +8,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
+
+#include "apps/cli/files/orientation.h"
 
 namespace strop::cli {
 namespace {
@@ -49,39 +50,6 @@ struct PictureStream {
   }
   static int AtEnd(void* user) { return Of(user).rest.empty() ? 1 : 0; }
 };
-
-// The eXIf chunk, in the form that libexif reads, or nothing.
-std::string ExifOfPng(absl::string_view content) {
-  // A chunk is a big-endian length, a name, the data and a checksum.
-  constexpr size_t kField = 4;
-  content.remove_prefix(kPngMagic.size());
-  while (content.size() >= 3 * kField) {
-    const size_t length =
-        exif_get_long(reinterpret_cast<const uint8_t*>(content.data()), EXIF_BYTE_ORDER_MOTOROLA);
-    if (length > content.size() - 3 * kField) break;
-    if (content.substr(kField, kField) == "eXIf") {
-      return absl::StrCat(absl::string_view("Exif\0\0", 6), content.substr(2 * kField, length));
-    }
-    content.remove_prefix(3 * kField + length);
-  }
-  return "";
-}
-
-// EXIF's number for how the picture is stored, from 1 (upright) to 8.
-int ExifOrientation(absl::string_view content) {
-  constexpr int kLastOrientation = 8;
-  ExifData* const exif =
-      exif_data_new_from_data(reinterpret_cast<const uint8_t*>(content.data()), content.size());
-  if (exif == nullptr) return 1;
-  const absl::Cleanup release = [exif] { exif_data_unref(exif); };
-  const ExifEntry* const entry =
-      exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < sizeof(ExifShort)) {
-    return 1;
-  }
-  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif));
-  return orientation >= 1 && orientation <= kLastOrientation ? orientation : 1;
-}
 
 Tensor Upright(const uint8_t* pixels, Dims dims, int orientation) {
   struct Turn {
@@ -166,8 +134,8 @@ absl::StatusOr<Picture> ReadPicture(const Bytes& file) {
   if (channels == STBI_grey_alpha || channels == STBI_rgb_alpha) {
     picture.changes.emplace_back("alpha ignored");
   }
-  const int orientation = picture.format == "JPEG"  ? ExifOrientation(file.view())
-                          : picture.format == "PNG" ? ExifOrientation(ExifOfPng(file.view()))
+  const int orientation = picture.format == "JPEG"  ? OrientationOfJpeg(file.view())
+                          : picture.format == "PNG" ? OrientationOfPng(file.view())
                                                     : 1;
   if (orientation != 1) {
     picture.changes.push_back(absl::StrCat("turned upright from EXIF orientation ", orientation));

@@ -5,7 +5,7 @@ strop_add_sources(strop_litert SOURCES interpreter/* USES drop_in_common
 strop_compile_options(strop_litert)
 set_target_properties(strop_litert PROPERTIES STROP_PATTERNS apps/drop_in/litert/interpreter/*)
 target_include_directories(strop_litert PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
-target_include_directories(strop_litert SYSTEM PRIVATE ${STROP_JSON_INCLUDE_DIR})
+target_link_libraries(strop_litert PRIVATE external::json)
 
 strop_add_drop_in_library(tensorflowlite_c SOURCES c_api/* USES litert
   MAY_INCLUDE fcntl.h sys/mman.h sys/stat.h unistd.h)

@@ -1,10 +1,9 @@
 # The microkernels, once per instruction set. Only Highway's headers are needed, as dispatch.cc
 # chooses among them. Each name here has its rows in ../list.h.
-find_path(STROP_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 # A shared inline function could be linked in its AVX-512 form, so they include next to nothing.
 strop_check_includes(strop_microkernels SOURCES **
-  MAY_INCLUDE arm_neon.h hwy/highway.h immintrin.h
+  MAY_INCLUDE arm_neon.h hwy/highway.h immintrin.h wasm_simd128.h
     kernels/microkernels/list.h schema/support/family.h)
 strop_find_sources(sources *)
 strop_apply_kernel_list(table.cc)
@@ -17,13 +16,14 @@ endif()
 function(strop_add_isa name sources)
   add_library(strop_simd_${name} OBJECT ${sources})
   strop_compile_options(strop_simd_${name})
-  target_include_directories(strop_simd_${name} SYSTEM PRIVATE ${STROP_HIGHWAY_INCLUDE_DIR})
+  target_link_libraries(strop_simd_${name} PRIVATE external::highway)
   target_compile_definitions(strop_simd_${name} PRIVATE
     STROP_SIMD_ISA=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_DISABLE_CACHE_CONTROL)
   # Optimized in every build: a Highway function left out of line could be shared between units.
   # With a section for each microkernel, a kernel list can leave some out.
   target_compile_options(strop_simd_${name} PRIVATE
     -O2 -fno-exceptions -fno-tree-slp-vectorize -ffunction-sections ${ARGN}
+    ${platform_microkernel_options}
     "$<$<CONFIG:MinSizeRel>:-fno-asynchronous-unwind-tables;-fno-unwind-tables>")
   target_sources(strop_microkernels PRIVATE $<TARGET_OBJECTS:strop_simd_${name}>)
   # For the libraries that are made of objects, as a layer's own do not include these.
@@ -38,7 +38,9 @@ set_source_files_properties(${unscheduled} attention_panels.cc attention_rows.cc
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 list(FILTER arm_sources EXCLUDE REGEX "f16\\.cc$")
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(EMSCRIPTEN)
+  include(wasm/isa.cmake)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
   strop_find_sources(sources * x86/*)
