@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import distribution
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,7 +27,7 @@ COMPILED_IN = (
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 INDEX_HEADING = f"""\
 The notices of the libraries in this wheel. The licences that they name under
-{COMMON_LICENCES} are in this folder too. nanobind and robin-map are compiled in.
+{COMMON_LICENCES} are in this folder too.
 Each other library is listed with its notice and the Debian source package that it is built from.
 
 """
@@ -67,14 +66,6 @@ def add_debian_notices(libraries: Path, folder: Path) -> None:
     (folder / "README.txt").write_text(index)
 
 
-def add_nanobind_notices(folder: Path) -> None:
-    nanobind = distribution("nanobind")
-    files = {file.name: file for file in nanobind.files or ()}
-    (folder / "nanobind.txt").write_text(files["LICENSE"].read_text())
-    # Its notice is the header's first comment.
-    (folder / "robin-map.txt").write_text(files["robin_map.h"].read_text().partition("#ifndef")[0])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the wheel goes")
@@ -90,7 +81,6 @@ def main() -> None:
         notices = dist_info / "licenses/third-party"
         notices.mkdir()
         add_debian_notices(dist_info.with_name("strop.libs"), notices)
-        add_nanobind_notices(notices)
         run_tool("wheel", "pack", "--dest-dir", destination, dist_info.parent)
 
 
