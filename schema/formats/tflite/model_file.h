@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "schema/formats/tflite/flat.h"
-#include "schema/formats/tflite/model_generated.h"
+#include "schema/formats/tflite/model_schema.h"
 
 namespace strop::tflite {
 

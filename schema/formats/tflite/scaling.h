@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "schema/formats/tflite/model_generated.h"
+#include "schema/formats/tflite/model_schema.h"
 #include "schema/ops/builder.h"
 
 namespace strop::tflite {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schema/formats/tflite/model_generated.h"
+#include "schema/formats/tflite/model_schema.h"
 #include "schema/tensor/constant.h"
 
 namespace strop::tflite {

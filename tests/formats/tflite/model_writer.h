@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/formats/tflite/model_generated.h"
+#include "schema/formats/tflite/model_schema.h"
 #include "schema/graph/model_definition.h"
 
 namespace strop::tflite {
