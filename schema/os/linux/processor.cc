@@ -15,7 +15,7 @@
 #include "absl/strings/str_split.h"
 
 #include "schema/os/cores.h"
-#include "schema/os/system_file.h"
+#include "schema/os/linux/system_file.h"
 
 namespace strop {
 

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <malloc.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,7 +14,7 @@
 #include "absl/strings/str_split.h"
 
 #include "schema/os/cores.h"
-#include "schema/os/system_file.h"
+#include "schema/os/linux/system_file.h"
 
 namespace strop {
 namespace {
@@ -142,10 +141,6 @@ void ReturnFreeMemory() {
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
-}
-
-void OnFork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
-  pthread_atfork(before, in_parent, in_child);
 }
 
 }  // namespace strop

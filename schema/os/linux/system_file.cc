@@ -1,4 +1,4 @@
-#include "schema/os/system_file.h"
+#include "schema/os/linux/system_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -92,10 +92,4 @@ void SetVariable(const char* name, const std::string& value) {
   if (setenv(name, value.c_str(), /*replace=*/1) != 0) throw std::bad_alloc();
 }
 
-absl::StatusOr<std::string> OwnProgramPath() {
-  const std::unique_ptr<char, void (*)(void*)> path(realpath("/proc/self/exe", nullptr), std::free);
-  if (!path) return absl::ErrnoToStatus(errno, "cannot find this program's own file");
-  return std::string(path.get());
-}
-
 }  // namespace strop

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 
-#include "schema/os/system_file.h"
+#include "schema/os/linux/system_file.h"
 
 namespace strop {
 namespace {
