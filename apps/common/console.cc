@@ -1,9 +1,9 @@
 #include "apps/common/console.h"
 
-#include <cstdio>
 #include <utility>
 
 #include "runtime/tools/tools.h"
+#include "schema/os/standard_streams.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {
@@ -29,7 +29,7 @@ void Concerning(const std::string& path, absl::FunctionRef<void()> body) {
 }
 
 int Complain(int exit_status, const char* message) {
-  std::fprintf(stderr, "strop: error: %s\n", message);
+  WriteErrorLine("strop: error: ", message);
   return exit_status;
 }
 
@@ -51,11 +51,9 @@ MutedNotes::~MutedNotes() { PendingNotes().resize(earlier_notes_); }
 
 void PrintResults(const std::string& text) {
   for (const std::string& note : std::exchange(PendingNotes(), {})) {
-    std::fprintf(stderr, "strop: note: %s\n", note.c_str());
+    WriteErrorLine("strop: note: ", note.c_str());
   }
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    Refuse("cannot write to standard output");
-  }
+  if (!WriteToStandardOutput(text)) Refuse("cannot write to standard output");
 }
 
 }  // namespace strop::cli

@@ -1,22 +1,17 @@
 #include "apps/common/open_model.h"
 
-#include <cstdlib>
-#include <filesystem>
-
 #include "absl/strings/str_join.h"
 
+#include "schema/os/environment.h"
 #include "schema/os/folder.h"
+#include "schema/os/path.h"
 
 namespace strop::cli {
 
 std::string DefaultTuningCache() {
-  if (const char* path = std::getenv("STROP_TUNING_CACHE")) return path;
-  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", ""), {"HOME", "/.cache"}}) {
-    const char* folder = std::getenv(variable);
-    if (folder != nullptr && *folder == '/')
-      return absl::StrCat(folder, below, "/strop/tuning.txt");
-  }
-  return "";
+  if (const std::optional<std::string> path = Variable("STROP_TUNING_CACHE")) return *path;
+  const std::string folder = UserCacheFolder();
+  return folder.empty() ? "" : JoinPath(JoinPath(folder, "strop"), "tuning.txt");
 }
 
 Model OpenModelUntuned(ModelArguments arguments) {
@@ -35,7 +30,7 @@ Options OptionsOf(const ModelArguments& arguments) {
   if (arguments.map_file) options.SetCopyFile(false);
   if (arguments.verify_weights) options.SetVerifyWeights(true);
   const std::string cache = arguments.tuning_cache.value_or(DefaultTuningCache());
-  if (std::error_code absent; arguments.tuning_cache || std::filesystem::exists(cache, absent)) {
+  if (arguments.tuning_cache || InfoOf(cache).kind != PathInfo::kAbsent) {
     options.SetTuningCache(cache);
   }
   for (const std::string& pass : arguments.disabled_passes) options.DisablePass(pass);

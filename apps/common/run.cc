@@ -4,6 +4,7 @@
 #include "apps/common/open_model.h"
 #include "apps/common/outputs.h"
 #include "schema/os/folder.h"
+#include "schema/os/path.h"
 
 namespace strop::cli {
 
@@ -29,7 +30,8 @@ void RunCommand(const Arguments& arguments) {
   if (!arguments.output.empty()) {
     OrThrow(CreateFolder(arguments.output));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      OrThrow(WriteNpy(outputs[i].tensor, absl::StrCat(arguments.output, "/output_", i, ".npy")));
+      const std::string name = absl::StrCat("output_", i, ".npy");
+      OrThrow(WriteNpy(outputs[i].tensor, JoinPath(arguments.output, name)));
     }
   }
 

@@ -12,6 +12,7 @@
 #include "apps/common/console.h"
 #include "apps/common/shape_flag.h"
 #include "runtime/tools/tools.h"
+#include "schema/os/environment.h"
 
 namespace strop::cli {
 namespace {
@@ -206,5 +207,8 @@ int ParseAndExecute(int argc, char** argv) {
 }  // namespace strop::cli
 
 int main(int argc, char** argv) {
-  return strop::cli::ExitStatusOf([&] { return strop::cli::ParseAndExecute(argc, argv); });
+  return strop::cli::ExitStatusOf([&] {
+    const strop::ProgramArguments arguments = strop::ArgumentsOfMain(argc, argv);
+    return strop::cli::ParseAndExecute(arguments.count, arguments.words);
+  });
 }

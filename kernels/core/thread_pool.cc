@@ -12,6 +12,7 @@
 #include "kernels/core/thread_team.h"
 #include "kernels/core/work_queues.h"
 #include "schema/os/process.h"
+#include "schema/os/threads.h"
 
 namespace strop {
 namespace {
@@ -183,6 +184,7 @@ ThreadPoolLease::ThreadPoolLease(int threads) : threads_(threads) {
 }
 
 ThreadPoolLease::~ThreadPoolLease() {
+  if (WereOtherThreadsEnded()) return;
   PoolOwner& owner = ThePoolOwner();
   std::unique_lock lock(owner.mutex);
   owner.leases.erase(std::ranges::find(owner.leases, threads_));

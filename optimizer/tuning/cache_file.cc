@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -16,6 +15,7 @@
 
 #include "schema/os/file.h"
 #include "schema/os/file_lock.h"
+#include "schema/os/path.h"
 #include "schema/support/log.h"
 
 namespace strop {
@@ -111,17 +111,15 @@ TuningResults ReadTuningCache(const std::string& path) {
 }
 
 absl::Status AddToTuningCache(const std::string& path, const TuningResults& results) {
-  if (std::error_code absent;
-      std::filesystem::is_other(path, absent) || std::filesystem::is_directory(path, absent)) {
+  const PathInfo::Kind kind = InfoOf(path).kind;
+  if (kind == PathInfo::kFolder || kind == PathInfo::kOther) {
     return Invalid(Printable(path), ": a tuning cache must be a regular file");
   }
   // Lock a separate file: the cache is replaced by a rename, so a lock on it would exclude nobody.
   return WithFileLock(path + ".lock", [&]() -> absl::Status {
     absl::StatusOr<TuningResults> known = ParseCacheFile(path);
     if (absl::IsInvalidArgument(known.status())) {
-      std::error_code error;
-      std::filesystem::rename(path, path + ".damaged", error);
-      if (error) return known.status();
+      if (!RenameFile(path, path + ".damaged")) return known.status();
       Warn(absl::StrCat(known.status().message(), "; it is kept as ", Printable(path), ".damaged"));
     } else if (!known.ok() && !absl::IsNotFound(known.status())) {
       return known.status();

@@ -137,6 +137,11 @@ absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check, i
   return content;
 }
 
+absl::Status SystemError(absl::string_view action, const std::string& path, int error) {
+  return {MeansAbsent(error) ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
+          absl::StrCat(Printable(path), ": cannot ", action, ": ", SystemErrorText(error))};
+}
+
 // Includes the time, since a container gives each process the same PID as the one before.
 std::string TemporaryName(int64_t process) {
   static std::atomic<int> serial = 0;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "schema/support/bytes.h"
 #include "schema/support/status.h"
@@ -12,6 +13,9 @@ namespace strop {
 
 // Why this thread's last call to the system failed: errno, or what GetLastError returns.
 int LastSystemError();
+std::string SystemErrorText(int error);
+// Whether the error says that there is no such file or folder.
+bool MeansAbsent(int error);
 
 // "PATH: cannot ACTION: CAUSE". The code is kNotFound if there is no such file.
 absl::Status SystemError(absl::string_view action, const std::string& path,
@@ -19,6 +23,17 @@ absl::Status SystemError(absl::string_view action, const std::string& path,
 
 // A name that no file has, for one that the process of that number is writing.
 std::string TemporaryName(int64_t process);
+
+// Makes the path of something that exists absolute, with no link in it. Returns an error or 0.
+int ResolveLinks(std::string& path);
+
+struct FolderEntry {
+  std::string name;
+  // False for a link to one.
+  bool is_folder = false;
+};
+// Appends the entries other than "." and "..", in any order. Returns an error or 0.
+int ReadFolder(const std::string& folder, std::vector<FolderEntry>& entries);
 
 // A file, pipe or device that is open for reading. After a failure, LastSystemError has the cause.
 class InputFile {

@@ -1,32 +1,35 @@
 #include "schema/os/side_file.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <system_error>
+#include <vector>
+
+#include "absl/types/span.h"
+
+#include "schema/os/native_file.h"
+#include "schema/os/path.h"
 
 namespace strop {
 namespace {
 
-namespace fs = std::filesystem;
+// Of a path that has no links left in it.
+using Parts = absl::Span<const absl::string_view>;
 
-// Paths here and below have no links left in them.
-bool IsWithin(const fs::path& path, const fs::path& folder) {
-  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first ==
-         folder.end();
-}
+bool IsWithin(Parts path, Parts folder) { return path.subspan(0, folder.size()) == folder; }
 
-bool IsBlobOfSnapshot(const fs::path& file, const fs::path& folder) {
-  const fs::path blobs = file.parent_path();
-  return blobs.filename() == "blobs" && IsWithin(folder, blobs.parent_path() / "snapshots");
+// Whether `file` is REPOSITORY/blobs/HASH, and `folder` is within REPOSITORY/snapshots.
+bool IsBlobOfSnapshot(Parts file, Parts folder) {
+  if (file.size() < 2) return false;
+  const size_t depth = file.size() - 2;
+  return file[depth] == "blobs" && IsWithin(folder, file.first(depth)) && folder.size() > depth &&
+         folder[depth] == "snapshots";
 }
 
 // The blobs of a repository CACHE/NAME may in turn be links to CACHE/blobs/PREFIX/HASH.
-bool IsSharedBlobOfSnapshot(const fs::path& file, const fs::path& folder) {
-  const fs::path store = file.parent_path().parent_path();
-  const fs::path cache = store.parent_path();
-  if (store.filename() != "blobs" || !IsWithin(folder, cache)) return false;
-  const fs::path repository = cache / *folder.lexically_relative(cache).begin();
-  return IsWithin(folder, repository / "snapshots");
+bool IsSharedBlobOfSnapshot(Parts file, Parts folder) {
+  if (file.size() < 3) return false;
+  const size_t depth = file.size() - 3;
+  return file[depth] == "blobs" && IsWithin(folder, file.first(depth)) &&
+         folder.size() > depth + 1 && folder[depth + 1] == "snapshots";
 }
 
 }  // namespace
@@ -36,25 +39,32 @@ absl::StatusOr<std::string> FindSideFile(const std::string& folder, absl::string
   if (name.empty() || name.find('\0') != absl::string_view::npos) {
     return Invalid(Quoted(name), " is not a file name");
   }
-  const fs::path relative(name.begin(), name.end());
-  if (relative.has_root_path() || std::ranges::count(relative, fs::path("..")) > 0)
-    return outside();
+  const std::vector<absl::string_view> steps = PartsOf(name);
+  if (RootLength(name) > 0 || std::ranges::count(steps, "..") > 0) return outside();
 
-  try {
-    const fs::path base = fs::canonical(folder.empty() ? "." : folder);
-    if (!IsWithin(fs::canonical(base / relative.parent_path()), base)) return outside();
-    const fs::path file = fs::canonical(base / relative);
-    if (!IsWithin(file, base) && !IsBlobOfSnapshot(file, base) &&
-        !IsSharedBlobOfSnapshot(file, base)) {
-      return outside();
-    }
-    // Opening a pipe would wait for ever.
-    if (!fs::is_regular_file(file)) return Invalid(Quoted(name), " is not a regular file");
-    return file.string();
-  } catch (const fs::filesystem_error& error) {
-    return Invalid("cannot open ", Quoted((folder / relative).string()), ": ",
-                   error.code().message());
+  const auto unreachable = [&](int error) {
+    return Invalid("cannot open ", Quoted(JoinPath(folder, name)), ": ", SystemErrorText(error));
+  };
+  std::string base = folder.empty() ? "." : folder;
+  if (const int error = ResolveLinks(base)) return unreachable(error);
+  const std::vector<absl::string_view> base_parts = PartsOf(base);
+  std::string file = base;
+  for (const absl::string_view step : steps) {
+    if (!IsWithin(PartsOf(file), base_parts)) return outside();
+    if (step == ".") continue;
+    file = JoinPath(file, step);
+    if (const int error = ResolveLinks(file)) return unreachable(error);
   }
+  const std::vector<absl::string_view> parts = PartsOf(file);
+  if (!IsWithin(parts, base_parts) && !IsBlobOfSnapshot(parts, base_parts) &&
+      !IsSharedBlobOfSnapshot(parts, base_parts)) {
+    return outside();
+  }
+  // Opening a pipe would wait for ever.
+  if (InfoOf(file).kind != PathInfo::kRegular) {
+    return Invalid(Quoted(name), " is not a regular file");
+  }
+  return file;
 }
 
 }  // namespace strop

@@ -1,8 +1,9 @@
 #include "schema/support/log.h"
 
-#include <cstdio>
 #include <mutex>
 #include <utility>
+
+#include "schema/os/standard_streams.h"
 
 namespace strop {
 namespace {
@@ -30,7 +31,7 @@ void Warn(const std::string& message) {
   if (const LogSink sink = TheLog().sink) {
     sink(message);
   } else {
-    std::fprintf(stderr, "strop: warning: %s\n", message.c_str());
+    WriteErrorLine("strop: warning: ", message.c_str());
   }
 }
 

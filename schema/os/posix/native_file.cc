@@ -12,11 +12,9 @@ namespace strop {
 
 int LastSystemError() { return errno; }
 
-absl::Status SystemError(absl::string_view action, const std::string& path, int error) {
-  return {error == ENOENT ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
-          absl::StrCat(Printable(path), ": cannot ", action, ": ",
-                       std::generic_category().message(error))};
-}
+std::string SystemErrorText(int error) { return std::generic_category().message(error); }
+
+bool MeansAbsent(int error) { return error == ENOENT; }
 
 InputFile::~InputFile() {
   if (handle_ >= 0) close(static_cast<int>(handle_));
