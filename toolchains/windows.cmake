@@ -1,0 +1,11 @@
+# Windows x64, by Debian's MinGW. Only its POSIX flavour has std::thread.
+set(STROP_TRIPLE x86_64-w64-mingw32)
+if(NOT CMAKE_C_COMPILER)
+  set(CMAKE_C_COMPILER ${STROP_TRIPLE}-gcc-posix)
+endif()
+if(NOT CMAKE_CXX_COMPILER)
+  set(CMAKE_CXX_COMPILER ${STROP_TRIPLE}-g++-posix)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/common.cmake)
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
