@@ -1,8 +1,7 @@
 #include "apps/cli/compare.h"
 
-#include <filesystem>
-
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 
 #include "apps/cli/files/picture.h"
 #include "apps/cli/files/sound.h"
@@ -10,23 +9,21 @@
 #include "apps/common/inputs/inputs.h"
 #include "apps/common/open_model.h"
 #include "schema/os/file.h"
+#include "schema/os/folder.h"
+#include "schema/os/path.h"
 
 namespace strop::cli {
 namespace {
 
 // By path within the folder, without ".npy": a value's name may hold slashes.
 std::map<std::string, Tensor> ReadExpectedTensors(const std::string& folder) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder, error);
   std::map<std::string, Tensor> tensors;
-  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if (path.extension() != ".npy") continue;
-    const std::string name = path.lexically_relative(folder).replace_extension().string();
-    tensors[name] = OrThrow(ReadNpy(OrThrow(MapFile(path.string()))), path.string()).tensor;
+  for (const std::string& file : OrThrow(ListFiles(folder, DotFiles::kList))) {
+    absl::string_view name = file;
+    if (!absl::ConsumeSuffix(&name, ".npy")) continue;
+    const std::string path = JoinPath(folder, file);
+    tensors[std::string(name)] = OrThrow(ReadNpy(OrThrow(MapFile(path))), path).tensor;
   }
-  if (error) Refuse(Printable(folder), ": cannot read the folder: ", error.message());
   if (tensors.empty()) Refuse(Printable(folder), ": the folder has no .npy files");
   return tensors;
 }
@@ -86,7 +83,7 @@ tools::ComparisonReport CompareAsAsked(const Session& session, const Arguments& 
 }  // namespace
 
 bool IsModelFile(const std::string& path) {
-  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
+  if (InfoOf(path).kind != PathInfo::kRegular) return false;
   const absl::StatusOr<Bytes> file = MapFile(path);
   if (!file.ok() || file->size() == 0) return false;
   const absl::string_view bytes = file->view();

@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <optional>
 
 #include "absl/strings/str_format.h"
@@ -11,6 +10,7 @@
 #include "apps/common/commands.h"
 #include "apps/common/inputs/inputs.h"
 #include "apps/common/open_model.h"
+#include "schema/os/path.h"
 
 namespace strop::cli {
 namespace {
@@ -22,15 +22,13 @@ bool AsksForPlans(const Arguments& arguments) {
 // The output must differ from the model and the kernel list, and an existing kernel list must be
 // valid.
 void CheckConversionFiles(const Arguments& arguments) {
-  namespace fs = std::filesystem;
-  if (std::error_code absent; fs::equivalent(arguments.model.path, arguments.output, absent)) {
+  if (IsSameFile(arguments.model.path, arguments.output)) {
     Refuse(Printable(arguments.output), ": the output would replace the model itself");
   }
   DiagnosisFilesOf(arguments);
   const std::string& list = arguments.kernel_list;
   if (list.empty()) return;
-  if (fs::weakly_canonical(fs::absolute(list)) ==
-      fs::weakly_canonical(fs::absolute(arguments.output))) {
+  if (IsSamePlace(list, arguments.output)) {
     Refuse(Printable(list), ": the kernel list and the output must be different files");
   }
   OrThrow(tools::CheckKernelList(list));

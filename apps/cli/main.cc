@@ -1,5 +1,6 @@
 // Reads the command line, and turns the outcome into an exit status.
 #include <cmath>
+#include <sstream>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_join.h"
@@ -10,6 +11,7 @@
 #include "apps/common/console.h"
 #include "apps/common/shape_flag.h"
 #include "runtime/tools/tools.h"
+#include "schema/os/environment.h"
 #include "strop/strop.hpp"
 
 namespace strop::cli {
@@ -406,6 +408,8 @@ void ParseExec(CLI::App& app, int argc, char** argv, ExecArguments& arguments) {
 
 int ParseAndExecute(int argc, char** argv) {
   CLI::App app("Strop runs and optimizes .tflite and .onnx models.", "strop");
+  // On Windows, a path that begins with a slash would be taken for a flag.
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", absl::StrCat("strop ", strop_version()));
   app.get_formatter()->column_width(kHelpColumn);
   app.require_subcommand(0, 1);
@@ -429,7 +433,10 @@ int ParseAndExecute(int argc, char** argv) {
     if (app.got_subcommand("convert")) CheckConvertInputs(arguments);
     if (app.got_subcommand("compare")) TakeSecondModel(*app.get_subcommand("compare"), arguments);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    PrintResults(text.str());
+    return 0;
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const std::string command = chosen.empty() ? "" : chosen[0]->get_name() + " ";
@@ -444,5 +451,8 @@ int ParseAndExecute(int argc, char** argv) {
 }  // namespace strop::cli
 
 int main(int argc, char** argv) {
-  return strop::cli::ExitStatusOf([&] { return strop::cli::ParseAndExecute(argc, argv); });
+  return strop::cli::ExitStatusOf([&] {
+    const strop::ProgramArguments arguments = strop::ArgumentsOfMain(argc, argv);
+    return strop::cli::ParseAndExecute(arguments.count, arguments.words);
+  });
 }

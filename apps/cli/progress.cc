@@ -1,8 +1,8 @@
 #include "apps/cli/progress.h"
 
-#include <cstdio>
-
 #include "absl/strings/str_format.h"
+
+#include "schema/os/standard_streams.h"
 
 namespace strop::cli {
 
@@ -12,10 +12,13 @@ bool ProgressPrinter::operator()(const Progress& progress) {
   // These two stages print no progress, as the results say what they did.
   if (stage == "planning" || stage == "writing") return true;
   if (stage == "tuning") {
-    absl::FPrintF(stderr, "tuning %d/%d %s\n", progress.done, progress.total, progress.detail);
+    WriteErrorLine(
+        "tuning ",
+        absl::StrFormat("%d/%d %s", progress.done, progress.total, progress.detail).c_str());
   } else if (progress.done == progress.total || quiet_.Milliseconds() >= kQuietMilliseconds) {
     quiet_ = {};
-    absl::FPrintF(stderr, "strop: %s: %d of %d\n", stage, progress.done, progress.total);
+    WriteErrorLine("strop: ",
+                   absl::StrFormat("%s: %d of %d", stage, progress.done, progress.total).c_str());
   }
   return true;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <map>
 
 #include "apps/cli/files/picture.h"
@@ -12,59 +11,57 @@
 #include "apps/common/open_model.h"
 #include "schema/formats/common/file_kind.h"
 #include "schema/os/file.h"
+#include "schema/os/folder.h"
+#include "schema/os/path.h"
 
 namespace strop::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::vector<fs::path> ListInputFiles(const std::string& folder) {
-  std::vector<fs::path> files;
+std::vector<std::string> ListInputFiles(const std::string& folder) {
+  std::vector<std::string> files;
   // Files of other kinds, each with what it seems to be.
-  std::map<fs::path, std::string> skipped;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (std::error_code unreadable; entry->is_regular_file(unreadable)) {
-      const Bytes file = OrThrow(MapFile(entry->path()));
-      if (IsNpy(file.view()) || IsPicture(file.view()) || IsSound(file.view())) {
-        files.push_back(entry->path());
-      } else {
-        skipped[entry->path()] = WhatFileSeemsToBe(file.view());
-      }
+  std::map<std::string, std::string> skipped;
+  for (const std::string& name : OrThrow(ListFiles(folder, DotFiles::kSkip))) {
+    const std::string path = JoinPath(folder, name);
+    if (InfoOf(path).kind != PathInfo::kRegular) continue;
+    const Bytes file = OrThrow(MapFile(path));
+    if (IsNpy(file.view()) || IsPicture(file.view()) || IsSound(file.view())) {
+      files.push_back(path);
+    } else {
+      skipped[name] = WhatFileSeemsToBe(file.view());
     }
   }
-  if (error) Refuse(Printable(folder), ": cannot read the folder: ", error.message());
   std::string others;
   if (!skipped.empty()) {
-    const auto& [path, kind] = *skipped.begin();
+    const auto& [name, kind] = *skipped.begin();
     others = absl::StrCat("skipped ", Counted(std::ssize(skipped), "file"),
-                          " other than arrays, pictures and sound, such as ",
-                          Quoted(path.lexically_relative(folder).string()), kind);
+                          " other than arrays, pictures and sound, such as ", Quoted(name), kind);
     Note(absl::StrCat(Printable(folder), ": ", others));
   }
   if (files.empty()) {
     Refuse(Printable(folder), ": it holds no .npy, PNG, JPEG, BMP or WAV file",
            others.empty() ? "" : "; ", others);
   }
-  std::ranges::sort(files);
   return files;
 }
 
-std::vector<std::string> InOrderOfInputs(const std::vector<fs::path>& files,
+absl::string_view StemOf(absl::string_view path) {
+  const absl::string_view name = FileNameOf(path);
+  return name.substr(0, name.rfind('.'));
+}
+
+std::vector<std::string> InOrderOfInputs(const std::vector<std::string>& files,
                                          absl::Span<const tools::PortFacts> ports) {
   if (files.size() != ports.size()) {
-    Refuse(Printable(files.front().parent_path().string()), ": the model takes ", ports.size(),
+    Refuse(Printable(FolderOf(files.front())), ": the model takes ", ports.size(),
            " inputs, so each sample must be a folder of as many files, and this one has ",
            files.size());
   }
   std::vector<std::string> by_name;
   for (const tools::PortFacts& port : ports) {
     const auto file =
-        std::ranges::find_if(files, [&](const fs::path& f) { return f.stem() == port.name; });
-    if (file == files.end()) return {files.begin(), files.end()};
+        std::ranges::find_if(files, [&](const std::string& f) { return StemOf(f) == port.name; });
+    if (file == files.end()) return files;
     by_name.push_back(*file);
   }
   return by_name;
@@ -85,9 +82,12 @@ SampleFolder::SampleFolder(const std::string& path, const Session& session,
                            const Arguments& arguments)
     : arguments_(arguments) {
   const std::vector<tools::PortFacts> ports = InputsOf(session);
-  std::map<fs::path, std::vector<fs::path>> groups;
-  for (const fs::path& file : ListInputFiles(path)) {
-    groups[ports.size() == 1 ? file : file.parent_path()].push_back(file);
+  const std::vector<std::string> all = ListInputFiles(path);
+  std::map<std::vector<absl::string_view>, std::vector<std::string>> groups;
+  for (const std::string& file : all) {
+    std::vector<absl::string_view> sample = PartsOf(file);
+    if (ports.size() != 1) sample.pop_back();
+    groups[sample].push_back(file);
   }
   for (const auto& [name, files] : groups) samples_.push_back(InOrderOfInputs(files, ports));
 }
