@@ -8,8 +8,14 @@ if(STROP_SOUND)
 endif()
 strop_leave_out_other_folders(sound ${sound_folders})
 
+set(exec absent)
+if(drop_in IN_LIST platform_apps)
+  set(exec present)
+endif()
+strop_leave_out_other_folders(exec ${exec})
+
 add_executable(strop_cli)
-strop_add_sources(strop_cli SOURCES * files/* inputs/* ${sound}
+strop_add_sources(strop_cli SOURCES * exec/${exec}/* files/* inputs/* ${sound}
   USES ${app_layers} app_common drop_in_common npy
   MAY_INCLUDE ${app_headers} absl/** CLI/* miniaudio.h samplerate.h sndfile.h stb_image.h)
 strop_compile_options(strop_cli)
