@@ -4,13 +4,13 @@
 #include <stdexcept>
 #include <string>
 
+#include "schema/os/threads.h"
 #include "schema/support/memory_budget.h"
 
 namespace strop::api {
 namespace {
 
-thread_local std::string message_text;
-// Apart from the text, so that running out of memory can be reported without any.
+// Apart from TextOfThisThread, so that running out of memory can be reported without any.
 thread_local const char* last_message = "";
 thread_local size_t failure_count = 0;
 
@@ -22,12 +22,11 @@ strop_status FailForMemory() {
 
 strop_status Fail(strop_status code, absl::string_view message) noexcept {
   try {
-    message_text.assign(message.data(), message.size());
+    last_message = TextOfThisThread().assign(message.data(), message.size()).c_str();
   } catch (const std::bad_alloc&) {
     return FailForMemory();
   }
   ++failure_count;
-  last_message = message_text.c_str();
   return code;
 }
 

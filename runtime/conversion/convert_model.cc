@@ -1,6 +1,5 @@
 #include "runtime/conversion/convert_model.h"
 
-#include <filesystem>
 #include <optional>
 
 #include "optimizer/lowering/stored_plans.h"
@@ -8,6 +7,7 @@
 #include "runtime/diagnosis/inspection.h"
 #include "runtime/tuning/make_plans.h"
 #include "schema/formats/strop/writer/writer.h"
+#include "schema/os/path.h"
 #include "schema/support/log.h"
 #include "schema/support/text.h"
 
@@ -106,10 +106,9 @@ absl::StatusOr<Json> ConvertModel(SampleCall call, const LoadRecord& source,
   STROP_RETURN_IF_ERROR(progress.Report("writing", 0, 1));
   STROP_RETURN_IF_ERROR(WriteStrop(*call.model, path, made.plans));
   // The file is written, so the conversion has not failed even if it has gone again.
-  std::error_code sizeless;
-  const uintmax_t bytes = std::filesystem::file_size(path, sizeless);
+  const uint64_t bytes = InfoOf(path).size;
   return Json::Object({{"file", path},
-                       {"bytes", sizeless ? 0 : bytes},
+                       {"bytes", bytes},
                        {"optimizer", RewritesToJson(rewrites)},
                        {"quantizer", compressed.quantizer},
                        {"shrunk_weights", compressed.shrunk_weights},

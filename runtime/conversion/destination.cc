@@ -1,16 +1,13 @@
 #include "runtime/conversion/destination.h"
 
-#include <filesystem>
-
 #include "schema/formats/strop/container.h"
 #include "schema/os/file.h"
+#include "schema/os/path.h"
 
 namespace strop {
 
 absl::Status CheckSparesSource(const LoadRecord& source, const std::string& path, bool compresses) {
-  if (std::error_code absent; !std::filesystem::equivalent(source.path, path, absent)) {
-    return absl::OkStatus();
-  }
+  if (!IsSameFile(source.path, path)) return absl::OkStatus();
   STROP_ASSIGN_OR_RETURN(const Bytes file, MapFile(path));
   if (!compresses && HasStropIdentifier(file.view())) return absl::OkStatus();
   return Invalid(Printable(path), ": the output would replace the model itself");

@@ -1,7 +1,6 @@
 #include "runtime/conversion/kernel_list.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -15,6 +14,7 @@
 #include "schema/formats/common/labels.h"
 #include "schema/ops/families.h"
 #include "schema/os/file.h"
+#include "schema/os/path.h"
 
 namespace strop {
 namespace {
@@ -63,8 +63,8 @@ absl::Status KernelListFile::AddModel(const std::string& model_path, Precision p
     absl::StrAppendFormat(&added, "%-28s # %s\n", family, absl::StrJoin(members, " "));
   }
   if (added.empty()) return absl::OkStatus();
-  absl::StrAppend(&text_, text_.empty() ? "" : "\n", "# For ",
-                  Printable(std::filesystem::path(model_path).filename().string()), "\n", added);
+  absl::StrAppend(&text_, text_.empty() ? "" : "\n", "# For ", Printable(FileNameOf(model_path)),
+                  "\n", added);
   return WriteFileAtomically(path_, [&](ByteSink write) { return write(text_); });
 }
 

@@ -8,6 +8,7 @@
 #include "schema/formats/read_model.h"
 #include "schema/graph/copier.h"
 #include "schema/os/file.h"
+#include "schema/os/path.h"
 #include "schema/support/stopwatch.h"
 
 namespace strop {
@@ -104,9 +105,7 @@ absl::StatusOr<LoadedModel> LoadFile(const std::string& path, LoadOptions option
   // A memory-mapped file takes no private memory, so freeing its weights would gain nothing.
   options.keeps_file |= !copies;
   options.verifies_weights = options.verifies_weights.value_or(copies);
-  const size_t slash = path.rfind('/');
-  options.read.folder =
-      slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+  options.read.folder = FolderOf(path);
   absl::StatusOr<LoadedModel> model = LoadBytes(bytes, options);
   if (!model.ok()) return WithContext(model.status(), Printable(path));
   model->record.reading_seconds += opening_seconds;

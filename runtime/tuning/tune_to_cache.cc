@@ -1,10 +1,10 @@
 #include "runtime/tuning/tune_to_cache.h"
 
-#include <filesystem>
 #include <ratio>
 
 #include "optimizer/tuning/cache_file.h"
 #include "schema/os/folder.h"
+#include "schema/os/path.h"
 #include "schema/support/text.h"
 
 namespace strop {
@@ -23,11 +23,10 @@ std::string DescribeTimes(const TuningProgress& progress) {
 
 // Writes the cache before reading it, so that a path that cannot be written fails before the work.
 absl::StatusOr<TuningResults> OpenTuningCache(const std::string& cache, const LoadRecord& source) {
-  if (std::error_code absent; std::filesystem::equivalent(source.path, cache, absent)) {
+  if (IsSameFile(source.path, cache)) {
     return Invalid(Printable(cache), ": the tuning cache would replace the model itself");
   }
-  const std::filesystem::path folder = std::filesystem::path(cache).parent_path();
-  if (!folder.empty()) STROP_RETURN_IF_ERROR(CreateFolder(folder));
+  STROP_RETURN_IF_ERROR(CreateFolder(FolderOf(cache)));
   STROP_RETURN_IF_ERROR(AddToTuningCache(cache, {}));
   return ReadTuningCache(cache);
 }

@@ -1,4 +1,3 @@
-#include <filesystem>
 
 #include "runtime/api/full/profile.h"
 #include "runtime/api/handles.h"
@@ -13,6 +12,7 @@
 #include "runtime/tools/tools.h"
 #include "schema/formats/read_model.h"
 #include "schema/os/file.h"
+#include "schema/os/path.h"
 
 namespace strop::tools {
 namespace {
@@ -29,7 +29,7 @@ absl::Status WriteFiles(const DiagnosisFiles& files, const ProfiledModel& source
   }
   if (!files.dot.empty()) STROP_RETURN_IF_ERROR(WriteText(files.dot, ToDot(DrawPlan(diagnosis))));
   if (files.report.empty()) return absl::OkStatus();
-  const std::string title = std::filesystem::path(source.record.path).filename().string();
+  const std::string title(FileNameOf(source.record.path));
   STROP_ASSIGN_OR_RETURN(const ReportPage page, MakeReportPage(title, source, diagnosis));
   if (!page.graph_problem.empty()) {
     notes.push_back("the report leaves out a graph: " + page.graph_problem);
