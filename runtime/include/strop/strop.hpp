@@ -425,7 +425,12 @@ using SampleFunction = std::function<void(size_t sample, Session& session)>;
 namespace wrapping {
 
 // Carries a callback's exception across the C API, which calls back on the caller's own thread.
-inline thread_local std::exception_ptr callback_exception;
+// It is a pointer because MinGW destroys a thread_local only after freeing it.
+inline thread_local std::exception_ptr* callback_exception = nullptr;
+
+inline void KeepCurrentException() noexcept {
+  if (callback_exception != nullptr) *callback_exception = std::current_exception();
+}
 
 inline bool CallProgress(void* function, const char* stage, size_t done, size_t total,
                          const char* detail) noexcept {
@@ -433,7 +438,7 @@ inline bool CallProgress(void* function, const char* stage, size_t done, size_t 
     const ProgressFunction& progress = *static_cast<const ProgressFunction*>(function);
     return !progress || progress({stage, done, total, detail});
   } catch (...) {
-    callback_exception = std::current_exception();
+    KeepCurrentException();
     return false;
   }
 }
@@ -442,9 +447,11 @@ inline bool CallProgress(void* function, const char* stage, size_t done, size_t 
 template <typename Work, typename... Arguments>
 std::string ReportOf(Work work, ProgressFunction& progress, Arguments... arguments) {
   const char* json = nullptr;
-  callback_exception = nullptr;
+  std::exception_ptr thrown;
+  std::exception_ptr* const outer = std::exchange(callback_exception, &thrown);
   const strop_status status = work(arguments..., CallProgress, &progress, &json);
-  if (callback_exception) std::rethrow_exception(std::exchange(callback_exception, nullptr));
+  callback_exception = outer;
+  if (thrown) std::rethrow_exception(thrown);
   Check(status);
   return json;
 }
@@ -611,7 +618,7 @@ inline strop_status ConvertOptions::CallSamples(void* function, size_t sample,
     (*static_cast<SampleFunction*>(function))(sample, session);
     return STROP_OK;
   } catch (...) {
-    wrapping::callback_exception = std::current_exception();
+    wrapping::KeepCurrentException();
     return STROP_ERROR_INVALID;
   }
 }
