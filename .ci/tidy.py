@@ -17,6 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 GCC_ONLY_FLAGS = (
+    "-fno-keep-inline-dllexport",
     "-fno-schedule-insns",
     "-fvect-cost-model",
     "-Wno-maybe-uninit",
