@@ -149,7 +149,14 @@ def test_a_wrong_call_is_explained_and_does_no_harm(model, args, kwargs, message
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [("uint8", [256]), ("uint8", [-1]), ("int32", [1.5]), ("float16", [1e9]), ("bool", [2])],
+    [
+        ("uint8", [256]),
+        ("uint8", [-1]),
+        ("int32", [1.5]),
+        ("float16", [1e9]),
+        ("bfloat16", [1e300]),
+        ("bool", [2]),
+    ],
 )
 def test_numbers_that_do_not_fit_are_refused(dtype, value):
     with pytest.raises(strop.InvalidError, match=f"'x'.*{dtype}"):

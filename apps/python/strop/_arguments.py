@@ -45,6 +45,19 @@ def positions_of(ports: Sequence[Port]) -> dict[str, int]:
     return positions_by_name([(port.name, port.alias, port.dtype) for port in ports])
 
 
+def cast_numbers(numbers: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Raises an ArithmeticError for a number that is out of range."""
+    if dtype.kind not in "iu":
+        with np.errstate(over="raise"):
+            return numbers.astype(dtype)
+    # A cast wraps integers around. In NumPy 1, so does making an array from Python's own.
+    integers = numbers.astype(dtype)
+    if integers.tolist() != numbers.tolist():
+        limits = np.iinfo(dtype)
+        raise OverflowError(f"a number is not between {limits.min} and {limits.max}")
+    return integers
+
+
 def conform(value: object, port: Port) -> NDArray[Any]:
     """Returns a dense, aligned array of the port's dtype, which is a copy only if it must be."""
     try:
@@ -52,9 +65,7 @@ def conform(value: object, port: Port) -> NDArray[Any]:
         if type(value) in (bool, int, float, list, tuple) and (
             array.size == 0 or port.dtype.kind in KINDS_FOR_NUMBERS.get(array.dtype.kind, "")
         ):
-            with np.errstate(over="raise"):
-                # Through Python's numbers, since arrays inside a list would wrap around.
-                array = np.array(array.tolist(), port.dtype).reshape(array.shape)
+            array = cast_numbers(array, port.dtype)
     except (TypeError, ValueError, ArithmeticError) as error:
         raise InvalidError(f"input {port.name!r} must be {port.dtype}: {error}") from error
     if array.dtype.newbyteorder("=") != port.dtype:
