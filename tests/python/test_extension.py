@@ -38,6 +38,8 @@ def test_it_needs_only_the_stable_abi_of_python_3_11():
     needed = {name for name in dynamic_symbols(defined=False) if name.startswith(("Py", "_Py"))}
     assert "PyType_FromSpec" in needed
     assert needed - stable == set()
+    # The macro Py_DECREF calls it, and in 3.11 knows nothing of immortal objects.
+    assert "_Py_Dealloc" not in needed
 
 
 def test_it_exports_only_its_entry_point():
@@ -96,7 +98,8 @@ def test_a_tensor_index_may_be_a_numpy_integer():
 
 def test_a_numpy_of_a_later_abi_is_refused():
     code = """
-    import ctypes, numpy._core._multiarray_umath as core
+    import ctypes, sys, numpy
+    core = next(each for name, each in sys.modules.items() if name.endswith("_multiarray_umath"))
     version = ctypes.CFUNCTYPE(ctypes.c_uint)(lambda: 0x03000000)
     table = (ctypes.c_void_p * 1)(ctypes.cast(version, ctypes.c_void_p))
     ctypes.pythonapi.PyCapsule_New.restype = ctypes.py_object

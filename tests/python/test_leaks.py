@@ -128,8 +128,8 @@ def assert_leaks_nothing(call, given):
         for _ in range(CALLS):
             call()
         gc.collect()
-        # It holds on to the names of attributes.
-        sys._clear_type_cache()
+        # The cache holds on to the names of attributes.
+        sys._clear_internal_caches() if sys.version_info >= (3, 13) else sys._clear_type_cache()
         return (
             np.array([sys.getrefcount(each) for each in watched]),
             np.array([sys.getrefcount(each) for each in constants]),

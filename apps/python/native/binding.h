@@ -132,7 +132,7 @@ void Deallocate(PyObject* self) noexcept {
   // It may be a subclass, which allocates in another way. Each instance has a reference to it.
   PyTypeObject* type = Py_TYPE(self);
   reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
-  Py_DECREF(reinterpret_cast<PyObject*>(type));
+  Py_DecRef(reinterpret_cast<PyObject*>(type));
 }
 
 }  // namespace binding

@@ -26,23 +26,28 @@ inline size_t Checked(Py_ssize_t result) {
 }
 
 // Owns a reference, or is null. A plain PyObject* is always borrowed.
+//
+// It counts through functions. The macros of 3.11 would also count the immortal objects of later
+// versions, such as None and NumPy's dtypes, and overflow those counts in a long-running process.
 class Object {
  public:
   // Takes over the new reference that a function has returned, and throws if that has failed.
   static Object Steal(PyObject* result) { return Object(Checked(result)); }
   static Object Borrow(PyObject* object) {
-    Py_INCREF(object);
+    Py_IncRef(object);
     return Object(object);
   }
 
   Object() = default;
-  Object(const Object& other) : object_(other.object_) { Py_XINCREF(object_); }
+  Object(const Object& other) : object_(other.object_) { Py_IncRef(object_); }
   Object(Object&& other) noexcept : object_(other.release()) {}
   Object& operator=(Object other) noexcept {
     std::swap(object_, other.object_);
     return *this;
   }
-  ~Object() { Py_XDECREF(object_); }
+  ~Object() {
+    if (object_ != nullptr) Py_DecRef(object_);
+  }
 
   explicit operator bool() const { return object_ != nullptr; }
   PyObject* get() const { return object_; }
