@@ -15,8 +15,6 @@ add_library(strop_python MODULE)
 strop_add_sources(strop_python SOURCES native/* USES drop_in_common litert tools
   MAY_INCLUDE ${public_headers} absl/** Python.h pthread.h unistd.h)
 strop_compile_options(strop_python)
-# A unity build adds an option that GCC knows only for C++.
-set_source_files_properties(native/thread_exit.c PROPERTIES COMPILE_OPTIONS -Wno-error)
 target_compile_definitions(strop_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(strop_python SYSTEM PRIVATE ${STROP_PYTHON_HEADERS})
 target_link_libraries(strop_python PRIVATE Threads::Threads)
