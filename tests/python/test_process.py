@@ -119,6 +119,30 @@ print(started.wait())
     assert run_code(PRELUDE + code) == "True\n"
 
 
+def test_the_process_ends_cleanly_while_a_call_has_a_daemon_thread_in_python_code():
+    code = """
+import strop, sys, time
+started, woken = threading.Event(), threading.Lock()
+woken.acquire()
+
+class Input:
+    def __array__(self, *args, **kwargs):
+        started.set()
+        woken.acquire()
+
+class Waker:
+    def __del__(self, wake=woken.release, wait=time.sleep):
+        wake()
+        wait(0.2)
+
+# Python drops its modules only once it has begun to end daemon threads.
+sys.modules["waker"] = Waker()
+threading.Thread(target=strop.load(models.mirror()), args=[Input()], daemon=True).start()
+print(started.wait())
+"""
+    assert run_code(PRELUDE + code) == "True\n"
+
+
 @pytest.mark.parametrize("imports", ["strop, onnxruntime", "onnxruntime, strop"])
 def test_beside_onnx_runtime(imports):
     code = """
