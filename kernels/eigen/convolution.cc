@@ -4,92 +4,28 @@
 #include <cstring>
 
 #include "kernels/common/channel_slopes.h"
-#include "kernels/copy/strided_copy.h"
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/parallel.h"
-#include "kernels/core/weight_cache.h"
 #include "kernels/core/window_taps.h"
+#include "kernels/eigen/convolution_shape.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/epilogue.h"
 #include "kernels/eigen/gemm.h"
+#include "kernels/eigen/tap_major_weights.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/window.h"
 
 namespace strop {
 namespace {
 
-struct ConvolutionShape {
-  explicit ConvolutionShape(const Problem& problem)
-      : window(Window::Of(problem)),
-        activation(problem.params.Get<Activation>()),
-        images(problem.input().dims[0]),
-        groups(problem.params.Get<ConvGeometry>().group),
-        channels_in(problem.input().dims[1]),
-        channels_out(problem.output().dims[1]),
-        group_in(channels_in / groups),
-        group_out(channels_out / groups),
-        taps(window.Volume(&WindowAxis::kernel)),
-        pixels_in(window.Volume(&WindowAxis::input)),
-        pixels_out(window.Volume(&WindowAxis::output)) {}
-
-  // Each output pixel reads just the input pixel at its own place.
-  bool IsPointwise() const {
-    return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
-      return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
-    });
-  }
-
-  bool IsDepthwise() const { return group_in == 1 && groups > 1; }
-
-  Window window;
-  Activation activation;
-  int64_t images, groups, channels_in, channels_out, group_in, group_out;
-  int64_t taps, pixels_in, pixels_out;
-};
-
-// All three kernels take their weights as [tap, input channel of the group, output channel].
-Dims TapMajorDims(const ConvolutionShape& shape) {
-  return {shape.taps, shape.group_in, shape.groups, shape.group_out};
-}
-
-// The strides of the operator's original weights along the axes of TapMajorDims.
-Dims TapMajorStrides(const ConvolutionShape& shape, bool transposed) {
-  const int64_t per_group = shape.group_in * shape.group_out * shape.taps;
-  return transposed ? Dims{1, shape.group_out * shape.taps, per_group, shape.taps}
-                    : Dims{1, shape.taps, per_group, shape.group_in * shape.taps};
-}
-
-StridedCopy TapMajorPacking(const ConvolutionShape& shape, bool transposed) {
-  const Dims dims = TapMajorDims(shape);
-  return {sizeof(float), dims, TapMajorStrides(shape, transposed), DenseStrides(dims)};
-}
-
-// Weights that the graph computes are packed on every run, to the start of the scratch memory.
-void PackComputedWeights(const StridedCopy& packing, const KernelCall& call, Region tiles) {
-  packing.Run(call.In(kWeightsInput), call.scratch, tiles);
-}
-
 // What the three kernels' parameters share.
 struct ConvolutionJob {
-  ConvolutionJob(const Problem& problem, Binder& binder) : shape(problem) {
-    const Operand& weights = problem.input(kWeightsInput);
-    if (weights.constant) {
-      packed = &binder.compiled<float>();
-      return;
-    }
-    const auto* packing = binder.Keep(TapMajorPacking(shape, problem.Is(op::kConvTranspose)));
-    binder.AddScratch(weights.byte_size());
-    binder.AddPhase<PackComputedWeights>(packing, packing->tiles(), packing->tile_cost());
-  }
-
-  const float* Weights(const KernelCall& call) const {
-    return packed != nullptr ? packed : reinterpret_cast<const float*>(call.scratch);
-  }
+  ConvolutionJob(const Problem& problem, Binder& binder)
+      : shape(problem), activation(problem.params.Get<Activation>()), packed(problem, binder) {}
 
   ConvolutionShape shape;
-  // Null for computed weights.
-  const float* packed = nullptr;
+  Activation activation;
+  TapMajorWeights packed;
 };
 
 // One row of the im2col matrix: what one output pixel's window covers in one group's channels, with
@@ -137,7 +73,7 @@ struct Im2ColJob : ConvolutionJob {
 
   void Run(const KernelCall& call, Region region) const {
     const int64_t depth = shape.taps * shape.group_in;
-    const float* weights = Weights(call);
+    const float* weights = packed.In<float>(call);
     const auto* bias = call.In<float>(kBiasInput);
     auto* patches = reinterpret_cast<float*>(call.scratch + patches_offset +
                                              region.worker * PatchBytesPerThread(shape));
@@ -164,7 +100,7 @@ struct Im2ColJob : ConvolutionJob {
       StartTile(call, tile, bias != nullptr ? bias + channel : nullptr);
       EigenGemm(tile.rows, tile.columns, depth, 1, rows, {weights + channel, shape.channels_out},
                 call.Out<float>() + tile.offset, shape.channels_out);
-      FinishTile(call, tile, shape.activation);
+      FinishTile(call, tile, activation);
     }
   }
 
@@ -201,7 +137,7 @@ constexpr int64_t kDepthwiseTilePixels = 16;
 
 void ConvolveDepthwise(const ConvolutionJob& job, const KernelCall& call, Region region) {
   const ConvolutionShape& shape = job.shape;
-  const float* weights = job.Weights(call);
+  const float* weights = job.packed.In<float>(call);
   const int64_t tiles = CeilDivide(shape.pixels_out, kDepthwiseTilePixels);
   const int64_t channels = shape.channels_out;
   for (int64_t i = region.begin; i < region.end; ++i) {
@@ -218,7 +154,7 @@ void ConvolveDepthwise(const ConvolutionJob& job, const KernelCall& call, Region
                            shape.channels_in, shape.group_out);
       });
     }
-    FinishTile(call, tile, shape.activation);
+    FinishTile(call, tile, job.activation);
   }
 }
 
@@ -261,7 +197,7 @@ struct TransposedJob : ConvolutionJob {
   }
 
   void Run(const KernelCall& call, Region region) const {
-    const float* weights = Weights(call);
+    const float* weights = packed.In<float>(call);
     const WindowAxis& w = shape.window.axes.back();
     // The same window with each row as one pixel.
     Window rows = shape.window;
@@ -279,7 +215,7 @@ struct TransposedJob : ConvolutionJob {
                   weights + tap * w.kernel * shape.group_in * shape.channels_out,
                   call.Out<float>() + row * w.output * shape.channels_out, first, tile.rows);
       });
-      FinishTile(call, tile, shape.activation);
+      FinishTile(call, tile, activation);
     }
   }
 
@@ -296,32 +232,6 @@ absl::Status BindEigenTransposed(const Problem& problem, Binder& binder) {
   binder.AddPhase<&TransposedJob::Run>(job, shape.images * job->rows_out * job->pieces,
                                        job->length * shape.group_in * shape.channels_out / 4);
   return absl::OkStatus();
-}
-
-void CopyOnThreads(const StridedCopy& copy, const void* source, void* target) {
-  ParallelFor(copy.tiles(), copy.tile_cost(),
-              [&](Region tiles) { copy.Run(source, target, tiles); });
-}
-
-// The compiled data are the packed weights, if those are constant.
-absl::StatusOr<CompiledKernel> CompileEigenConvolution(const Problem& problem,
-                                                       const Target& /*target*/,
-                                                       WeightCache& cache) {
-  const Operand& weights = problem.input(kWeightsInput);
-  if (!weights.constant) return CompiledKernel();
-  const ConvolutionShape shape(problem);
-  const bool transposed = problem.Is(op::kConvTranspose);
-  const Bytes packed =
-      cache.Pack(weights.constant, absl::StrCat("tap-major ", problem.op->name(), shape.groups),
-                 weights.byte_size(), [&](const Tensor& plain, std::byte* out) {
-                   CopyOnThreads(TapMajorPacking(shape, transposed), plain.data(), out);
-                 });
-  cache.OfferUnpacker(weights.constant, [=](absl::Span<const Tensor> /*none*/, Tensor& plain) {
-    const Dims dims = TapMajorDims(shape);
-    CopyOnThreads({sizeof(float), dims, DenseStrides(dims), TapMajorStrides(shape, transposed)},
-                  packed.data(), plain.mutable_data());
-  });
-  return CompiledKernel{.data = packed.shared(), .packed_inputs = 1 << kWeightsInput};
 }
 
 absl::StatusOr<double> EstimateByPatches(const Problem& problem, const Target& target) {
@@ -359,7 +269,7 @@ void AddEigenConvolutionKernels(KernelList& kernels) {
                 .types = {DataType::kF32},
                 .layouts = {.plain = false, .channels_last = true},
                 .estimate = EstimateByPatches,
-                .compile = CompileEigenConvolution,
+                .compile = TapMajorWeights::Compile,
                 .bind = BindWithSlopes<BindByIm2Col>,
                 .in_place_input = kResidualInput};
   kernels.push_back(def);

@@ -10,8 +10,11 @@ void AddEigenBFloat16Kernels(KernelList& kernels);
 void AddEigenBlockMatMulKernel(KernelList& kernels);
 void AddEigenCastKernel(KernelList& kernels);
 void AddEigenConvolutionKernels(KernelList& kernels);
+void AddEigenDynamicLstmKernel(KernelList& kernels);
+void AddEigenDynamicProductKernels(KernelList& kernels);
 void AddEigenMatrixKernels(KernelList& kernels);
 void AddEigenPoolingKernels(KernelList& kernels);
+void AddEigenQuantizedProductKernels(KernelList& kernels);
 void AddEigenRecurrentKernels(KernelList& kernels);
 void AddEigenTreeEnsembleKernel(KernelList& kernels);
 

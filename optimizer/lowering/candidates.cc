@@ -51,9 +51,10 @@ class CandidateLister {
     asks_onednn_ = has_amx || options_.backend == Backend::kOneDnn ||
                    options_.layout == LayoutPreference::kBlocked ||
                    options_.layout == LayoutPreference::kPlain;
+    asks_fallback_ = options_.backend == Backend::kEigen;
     const bool has_native_layouts = FindChoices(node, plain);
-    if (!asks_onednn_ && NeedsOneDnn(node)) {
-      asks_onednn_ = true;
+    if (!simd_accepted_ && HasUnaskedKernels(node)) {
+      asks_onednn_ = asks_fallback_ = true;
       FindChoices(node, plain);
     }
     if (choices_.empty()) {
@@ -105,9 +106,11 @@ class CandidateLister {
     return native.size() > 1;
   }
 
-  bool NeedsOneDnn(const Node& node) const {
-    return std::ranges::count(KernelsFor(node.op->id), Backend::kOneDnn, &KernelDef::backend) > 0 &&
-           !simd_accepted_;
+  bool HasUnaskedKernels(const Node& node) const {
+    return std::ranges::any_of(KernelsFor(node.op->id), [&](const KernelDef& kernel) {
+      return (!asks_onednn_ && kernel.backend == Backend::kOneDnn) ||
+             (!asks_fallback_ && IsQuantizedFallback(kernel));
+    });
   }
 
   // The layouts in which the node's data inputs may arrive: plain, and any that a candidate of
@@ -184,6 +187,7 @@ class CandidateLister {
   // reference's are ever shown, and the plain layout gives the first of them.
   bool MayRun(const KernelDef& kernel, const Problem& problem, const Layout& layout) const {
     if (!MayFallBackTo(kernel.backend)) return false;
+    if (!asks_fallback_ && IsQuantizedFallback(kernel)) return false;
     if (kernel.backend == Backend::kReference && layout.is_plain()) return true;
     const bool takes_layout = layout.is_plain()     ? kernel.layouts.plain
                               : layout.block() != 0 ? kernel.layouts.blocked
@@ -240,6 +244,7 @@ class CandidateLister {
   std::vector<Choice> choices_;
   absl::Status declined_;
   bool asks_onednn_ = false;
+  bool asks_fallback_ = false;
   bool simd_accepted_ = false;
   // How often a kernel other than the reference has accepted the node, over all layouts.
   int fast_kernels_ = 0;

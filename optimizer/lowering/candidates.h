@@ -15,6 +15,13 @@ absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& gra
                                                                 const LoweringOptions& options,
                                                                 const Target& target);
 
+// Whether it is one of Eigen's kernels for quantized layers, which a node gets only if no simd
+// kernel takes it, or if the options prefer Eigen. So a build for a CPU with vectors can do without
+// them.
+inline bool IsQuantizedFallback(const KernelDef& kernel) {
+  return kernel.backend == Backend::kEigen && kernel.variant == "int16";
+}
+
 // Tells problems of one operator apart: by parameters, types, shapes, layouts and the contents of
 // constants up to this many elements.
 inline constexpr int64_t kLargestConstantInKey = 16;

@@ -60,7 +60,9 @@ TEST(SimdAndOthers, PackedWeightsReplaceTheirOriginalsWithoutLoss) {
     if (!multiplies || kernel.backend == Backend::kReference) continue;
     freed[absl::StrCat(NameOf(kernel.backend), ".", kernel.op.name())] += CountFreedWeights(kernel);
   }
-  std::vector<std::string> expected = {"eigen.Conv", "eigen.ConvTranspose"};
+  std::vector<std::string> expected = {"eigen.Conv", "eigen.ConvTranspose", "eigen.QuantizedConv",
+                                       "eigen.QuantizedConvTranspose",
+                                       "eigen.DynamicQuantizedConv"};
   if (HasBackend(Backend::kSimd)) {
     expected.insert(
         expected.end(),

@@ -2,10 +2,12 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from tests.support.configurations import CONFIGURATIONS, flags_of
+from tests.support.network import Network
 
 SMALL = [
     "micro_speech_int8_tflite",
@@ -19,6 +21,8 @@ SMALL = [
 BIG = ["mobilenet_v2_int8_tflite", "mobilenet_v2_uint8_tflite", "shufflenet_v2_int8_onnx"]
 # Its gates and cell state have 16 bits.
 RECURRENT = "dtln_lstm_int8_tflite"
+# These compute in float too.
+MIXED = ["ssd_mobilenet_v1_uint8_tflite", "tiny_kws_hybrid_tflite", "yamnet_int8_tflite"]
 HEAVY_OPERATORS = {"Conv", "MatMul"}
 
 
@@ -27,9 +31,13 @@ def files_of(shared, case):
     return next(folder.glob("model.*")), sorted(folder.glob("input_*.npy"))
 
 
-def plan_of(strop, shared, case):
+def plan_of(strop, shared, case, *flags):
     model, inputs = files_of(shared, case)
-    return strop.json("inspect", model, *inputs)["nodes"]
+    return strop.json("inspect", model, *inputs, *flags)["nodes"]
+
+
+def backends_of_gemms(nodes):
+    return {node["kernel"].split(".")[0] for node in nodes if node["op"] in HEAVY_OPERATORS}
 
 
 @pytest.mark.parametrize("case", SMALL + BIG)
@@ -41,6 +49,20 @@ def test_values_stay_bytes_and_gemms_run_on_vector_kernels(strop, shared, case):
     kernels = [node["kernel"] for node in nodes if node["op"] in HEAVY_OPERATORS]
     assert kernels
     assert [kernel for kernel in kernels if kernel.startswith("reference")] == []
+
+
+@pytest.mark.parametrize("case", [*SMALL, *BIG, RECURRENT, *MIXED])
+def test_eigen_takes_every_gemm_if_it_is_preferred(strop, shared, case):
+    assert backends_of_gemms(plan_of(strop, shared, case, "--backend", "eigen")) == {"eigen"}
+
+
+def test_eigen_takes_no_gemm_that_a_vector_kernel_takes(strop, tmp_path):
+    """Not even one row by computed weights, which it has no need to pack."""
+    network = Network()
+    a, b = network.input("a", [1, 200], np.uint8), network.input("b", [200, 100], np.int8)
+    model = network.save(tmp_path / "model.onnx", network.op("MatMulInteger", a, b))
+    nodes = strop.json("inspect", model, "--max-isa", "baseline")["nodes"]
+    assert backends_of_gemms(nodes) == {"simd"}
 
 
 @pytest.mark.parametrize("case", [case for case in SMALL + BIG if case.endswith("tflite")])
