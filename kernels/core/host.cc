@@ -50,7 +50,8 @@ Features Detect() {
   }
   features |= feature::kAvx2 | (HasAvxVnni() ? feature::kAvxVnni : 0);
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
+      !__builtin_cpu_supports("avx512cd") || !__builtin_cpu_supports("avx512dq") ||
+      !__builtin_cpu_supports("avx512vl")) {
     return features;
   }
   features |= feature::kAvx512;
