@@ -1,6 +1,7 @@
 // Where every size is known, a node needs the simd kernels that take it: all of them, because the
 // board's cost model may prefer another than this machine's. If none does it needs Eigen's and the
-// reference. With dynamic dimensions, an operator needs all of its kernels.
+// reference. With dynamic dimensions, an operator needs all of its kernels but Eigen's quantized
+// ones: the reference is there for the rare size that simd declines.
 #include "runtime/conversion/needed_families.h"
 
 #include <algorithm>
@@ -128,7 +129,9 @@ class NeedsFinder {
   }
 
   void AddKernelsOf(OpId op) {
-    for (const KernelDef& kernel : KernelsFor(op)) AddKernel(kernel);
+    for (const KernelDef& kernel : KernelsFor(op)) {
+      if (!IsQuantizedFallback(kernel)) AddKernel(kernel);
+    }
   }
 
   void AddReference(const Node& node) {

@@ -1,5 +1,6 @@
 """`convert --list-kernels`. tests/edge builds libraries from such lists."""
 
+import numpy as np
 import pytest
 
 from tests.support.network import Network
@@ -49,6 +50,17 @@ def test_dynamic_dimensions_take_every_kernel_but_those_of_onednn(add):
     families = set(add("Conv", [1, 8, "height", "width"], (8, 8, 1, 1)))
     assert families >= {"reference/convolution", "eigen/convolution", "simd/winograd"}
     assert not any(family.startswith("onednn") for family in families)
+
+
+@pytest.mark.parametrize("rows", [4, "rows"])
+def test_quantized_layers_need_no_fallback_beside_the_vector_kernels(strop, rows, tmp_path):
+    network = Network()
+    x = network.input("x", [rows, 32], np.uint8)
+    y = network.op("MatMulInteger", x, np.ones((32, 16), np.int8))
+    model = network.save(tmp_path / "model.onnx", y)
+    strop.succeeds("convert", model, "-o", tmp_path / "out", "--list-kernels", tmp_path / "list")
+    assert "simd/quantized_products" in listed(tmp_path / "list")
+    assert "eigen/quantized_products" not in listed(tmp_path / "list")
 
 
 @pytest.mark.parametrize(
