@@ -111,6 +111,7 @@ absl::Span<const Family<KernelList>> KernelFamilies() {
       IfListed("eigen/matrix", AddEigenMatrixKernels),
       IfListed("eigen/normalizations", EigenMath<AddEigenNormalizationKernels>),
       IfListed("eigen/pooling", AddEigenPoolingKernels),
+      IfListed("eigen/quantized_pooling", AddEigenQuantizedPoolingKernels),
       IfListed("eigen/quantized_products", AddEigenQuantizedProductKernels),
       IfListed("eigen/recurrent", AddEigenRecurrentKernels),
       IfListed("eigen/reductions", EigenMath<AddEigenReductionKernels>),

@@ -14,6 +14,7 @@ void AddEigenDynamicLstmKernel(KernelList& kernels);
 void AddEigenDynamicProductKernels(KernelList& kernels);
 void AddEigenMatrixKernels(KernelList& kernels);
 void AddEigenPoolingKernels(KernelList& kernels);
+void AddEigenQuantizedPoolingKernels(KernelList& kernels);
 void AddEigenQuantizedProductKernels(KernelList& kernels);
 void AddEigenRecurrentKernels(KernelList& kernels);
 void AddEigenTreeEnsembleKernel(KernelList& kernels);

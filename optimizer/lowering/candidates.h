@@ -19,7 +19,7 @@ absl::StatusOr<std::vector<std::vector<Choice>>> ListCandidates(const Graph& gra
 // kernel takes it, or if the options prefer Eigen. So a build for a CPU with vectors can do without
 // them.
 inline bool IsQuantizedFallback(const KernelDef& kernel) {
-  return kernel.backend == Backend::kEigen && kernel.variant == "int16";
+  return kernel.backend == Backend::kEigen && kernel.variant == "integer";
 }
 
 // Tells problems of one operator apart: by parameters, types, shapes, layouts and the contents of

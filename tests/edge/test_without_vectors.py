@@ -24,7 +24,7 @@ def check(strop, case, outputs):
 
 
 @pytest.mark.parametrize("name", INTEGERS_THROUGHOUT + MIXED)
-def test_without_sse4_every_gemm_runs_on_eigen(strop, shared, name, tmp_path):
+def test_without_sse4_gemms_and_pools_run_on_eigen(strop, shared, name, tmp_path):
     case = Case(shared / "cases" / name)
 
     def emulated(command, *flags):
@@ -32,7 +32,9 @@ def test_without_sse4_every_gemm_runs_on_eigen(strop, shared, name, tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    assert backends_of_gemms(json.loads(emulated("inspect", "--json"))["nodes"]) == {"eigen"}
+    nodes = json.loads(emulated("inspect", "--json"))["nodes"]
+    assert backends_of_gemms(nodes) == {"eigen"}
+    assert all(node["kernel"].startswith("eigen") for node in nodes if node["op"] == "MaxPool")
     emulated("run", "--output-dir", tmp_path)
     check(strop, case, [np.load(file) for file in numbered(tmp_path, "output")])
 

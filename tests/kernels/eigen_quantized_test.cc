@@ -1,12 +1,12 @@
-// Eigen's quantized convolutions and matrix products, beyond what the registry's samples reach.
+// Eigen's kernels for quantized layers, beyond what the registry's samples reach.
 #include "kernels/copy/layout_conversion.h"
 #include "kernels/core/parallel.h"
 #include "kernels/evaluate.h"
 #include "kernels/registry.h"
 #include "schema/graph/print.h"
-#include "schema/ops/convolution.h"
 #include "schema/ops/quantized/dynamic.h"
 #include "schema/ops/registry.h"
+#include "schema/ops/window.h"
 #include "tests/kernels/fenced_run.h"
 #include "tests/kernels/samples.h"
 
@@ -14,7 +14,7 @@ namespace strop {
 namespace {
 
 Problem InEigensLayout(Problem problem) {
-  if (!IsConvolution(*problem.op)) return problem;
+  if (problem.params.Find<WindowParams>() == nullptr) return problem;
   const Layout layout = Layout::ChannelsLast(problem.output().rank());
   for (size_t i = 0; i < problem.inputs.size(); ++i) {
     if (problem.has_input(i) && problem.op->IsDataInput(i)) problem.inputs[i].layout = layout;
@@ -125,6 +125,15 @@ TEST(EigenQuantized, AnLstmTakesRowsThatAreTooLongForTheStack) {
   sample.inputs[DynamicLstmParams::kScalesOfW] = random.Uniform({1, 8}, 1e-4, 2e-4);
   sample.inputs[DynamicLstmParams::kScalesOfR] = random.Uniform({1, 8}, 1e-4, 2e-4);
   ExpectEigenAgrees("DynamicQuantizedLSTM", sample);
+}
+
+TEST(EigenQuantized, AnAverageTakesMoreChannelsThanFitOnTheStack) {
+  Random random(3);
+  const QuantizedAverage average{-5, 0.75F, Saturation::Of(DataType::kU8, 120)};
+  ExpectEigenAgrees("QuantizedAveragePool",
+                    {.inputs = {AnyOfType(random, {2, 600, 3, 4}, DataType::kI8)},
+                     .attrs = AttributesOf(average, {{"kernel_shape", Dims{2, 3}}}),
+                     .tolerance = 0});
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ absl::Status BindEigenDynamicLstm(const Problem& problem, Binder& binder) {
 void AddEigenDynamicLstmKernel(KernelList& kernels) {
   kernels.push_back({.op = op::kDynamicQuantizedLSTM,
                      .backend = Backend::kEigen,
-                     .variant = "int16",
+                     .variant = "integer",
                      .types = {DataType::kF32},
                      .bind = BindEigenDynamicLstm});
 }

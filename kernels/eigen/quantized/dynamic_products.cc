@@ -80,7 +80,7 @@ absl::StatusOr<double> EstimateDynamicProduct(const Problem& problem, const Targ
 void AddEigenDynamicProductKernels(KernelList& kernels) {
   KernelDef def{.op = op::kDynamicQuantizedMatMul,
                 .backend = Backend::kEigen,
-                .variant = "int16",
+                .variant = "integer",
                 .types = {DataType::kF32},
                 .estimate = EstimateDynamicProduct,
                 .bind = BindDynamicProduct,

@@ -163,7 +163,7 @@ absl::StatusOr<double> EstimateStaticProduct(const Problem& problem, const Targe
 void AddEigenQuantizedProductKernels(KernelList& kernels) {
   KernelDef def{.op = op::kQuantizedMatMul,
                 .backend = Backend::kEigen,
-                .variant = "int16",
+                .variant = "integer",
                 .types = kQuantizedTypes,
                 .estimate = EstimateStaticProduct,
                 .bind = BindStaticProduct,
