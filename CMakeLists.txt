@@ -63,7 +63,7 @@ if(STROP_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
-# A wheel has its own rules.
-if(STROP_INSTALL AND NOT SKBUILD)
+# A wheel takes none of these, but a component of its own.
+if(STROP_INSTALL)
   include(cmake/install.cmake)
 endif()

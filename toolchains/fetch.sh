@@ -4,8 +4,12 @@
 #
 #   fetch.sh sysroot ARCHITECTURE FOLDER   headers and test libraries for arm64, armhf or amd64
 #   fetch.sh python ARCHITECTURE FOLDER    Python and the libraries that wheels need, to run in qemu
+#   fetch.sh python-headers ARCHITECTURE FOLDER
+#   fetch.sh system ARCHITECTURE SUITE PACKAGE... FOLDER
+#                                          these packages with all that they depend on
 #   fetch.sh abseil FOLDER                 abseil's source, as Debian's archives of it are not
 #                                          position-independent
+#   fetch.sh python-source FOLDER          the upstream source of Python 3.11
 #   fetch.sh sources FOLDER                the upstream source of each pinned dependency.
 #                                          `cmake -C FOLDER/sources.cmake` builds with them
 #   fetch.sh tflite FOLDER                 TensorFlow Lite's own C headers, for tests. Only Debian's
@@ -59,12 +63,17 @@ unpack_pinned_sources() {
   echo "$PINS" >unpacked/pins.txt
 }
 
+# None means the host's own.
+suites=()
 case ${1:-}:$# in
   sysroot:3) architecture=$2 type=deb packages=("${SYSROOT_PACKAGES[@]}") ;;
   python:3) architecture=$2 type=deb packages=("${PYTHON_PACKAGES[@]}") ;;
-  abseil:2 | sources:2) architecture=$(dpkg --print-architecture) type=deb-src ;;
-  tflite:2) architecture=amd64 type=deb packages=(libtensorflow-lite-dev) ;;
-  *) echo "usage: $0 sysroot|python ARCHITECTURE FOLDER | abseil|sources|tflite FOLDER" >&2 && exit 2 ;;
+  python-headers:3) architecture=$2 type=deb packages=(libpython3.11-dev) ;;
+  system:[5-9]) architecture=$2 type=deb suites=("$3") packages=("${@:4:$#-4}") ;;
+  abseil:2 | python-source:2) architecture=$(dpkg --print-architecture) type=deb-src ;;
+  sources:2) architecture=$(dpkg --print-architecture) type=deb-src suites=(bookworm trixie) ;;
+  tflite:2) architecture=amd64 type=deb suites=(unstable) packages=(libtensorflow-lite-dev) ;;
+  *) sed -n 's/^#   /usage: /p' "$0" | grep fetch.sh >&2 && exit 2 ;;
 esac
 folder=$(realpath -m -- "${!#}")
 if [[ $type == deb ]]; then
@@ -81,24 +90,30 @@ mkdir -p "$(dirname "$folder")"
 work=$(mktemp -d "$folder.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-mkdir -p lists/partial cache
+mkdir -p lists/partial cache partial
 touch status
 debian_sources "$type" >sources.list || { echo "$0: apt lists no Debian archive" >&2 && exit 1; }
-if [[ $1 == tflite || $1 == sources ]]; then
+if ((${#suites[@]})); then
   archive=$(grep -m1 -oE '\S+/debian/' sources.list)
-  suites=(unstable)
-  [[ $1 == tflite ]] || suites=(bookworm trixie)
   printf "$type [signed-by=$KEYRING] ${archive//%/%%} %s main\n" "${suites[@]}" >sources.list
 fi
 private_apt update --error-on=any
 if [[ $type == deb ]]; then
-  private_apt download "${packages[@]}"
+  if [[ $1 == system ]]; then
+    private_apt -o Dir::Cache::Archives="$work" install --download-only --no-install-recommends \
+      "${packages[@]}"
+  else
+    private_apt download "${packages[@]}"
+  fi
   for package in ./*.deb; do dpkg -x "$package" unpacked; done
   [[ ! -e $folder ]] || cp -a unpacked/. "$folder"
   echo "${packages[*]}" >unpacked/packages.txt
 elif [[ $1 == sources ]]; then
   unpack_pinned_sources
   [[ ! -e $folder ]] || cp -a unpacked/. "$folder"
+elif [[ $1 == python-source ]]; then
+  private_apt source --download-only python3.11
+  dpkg-source -q --no-check --skip-debianization -x ./*.dsc unpacked >/dev/null
 else
   private_apt source --download-only abseil
   dpkg-source -q --no-check -x ./*.dsc unpacked >/dev/null

@@ -23,3 +23,5 @@ set_target_properties(strop_cli PROPERTIES OUTPUT_NAME strop)
 target_link_libraries(strop_cli PRIVATE external::cli11 external::stb ${sound_libraries})
 # It holds a header-only library, which takes long to optimize and does little work.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+# A wheel has these objects in its shared library.
+target_compile_options(strop_cli PRIVATE -fPIC)

@@ -28,14 +28,21 @@ function(strop_add_drop_in_library name)
   strop_place_in_drop_in_folder(${target})
 endfunction()
 
-add_library(strop_redirect MODULE)
-strop_add_sources(strop_redirect SOURCES redirect/* MAY_INCLUDE link.h)
-target_compile_definitions(strop_redirect PRIVATE _GNU_SOURCE)
-target_compile_options(strop_redirect PRIVATE
-  -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all -fvisibility=hidden
-  -Wall -Wextra $<$<BOOL:${STROP_WERROR}>:-Werror>)
-target_link_options(strop_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)
-strop_place_in_drop_in_folder(strop_redirect)
+# Only glibc's dynamic linker takes audit libraries.
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h STROP_HAS_GLIBC)
+if(STROP_HAS_GLIBC)
+  add_library(strop_redirect MODULE)
+  strop_add_sources(strop_redirect SOURCES redirect/* MAY_INCLUDE link.h)
+  target_compile_definitions(strop_redirect PRIVATE _GNU_SOURCE)
+  target_compile_options(strop_redirect PRIVATE
+    -O2 -ffreestanding -fno-stack-protector -fno-sanitize=all -fvisibility=hidden
+    -Wall -Wextra $<$<BOOL:${STROP_WERROR}>:-Werror>)
+  target_link_options(strop_redirect PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined)
+  strop_place_in_drop_in_folder(strop_redirect)
+else()
+  strop_leave_out(redirect/*)
+endif()
 
 # The versions are in .egg-info folders, since a wheel's builder drops any other .dist-info.
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

@@ -11,9 +11,13 @@ find_package(Threads REQUIRED)
 # With its parent on PYTHONPATH, this folder imports as it is.
 set(package ${PROJECT_BINARY_DIR}/python/strop)
 
+add_library(strop_bridge STATIC)
+strop_add_sources(strop_bridge SOURCES bridge/* USES tools MAY_INCLUDE ${public_headers})
+strop_compile_options(strop_bridge)
+
 add_library(strop_python MODULE)
-strop_add_sources(strop_python SOURCES native/* USES drop_in_common litert tools
-  MAY_INCLUDE ${public_headers} absl/** Python.h pthread.h unistd.h)
+strop_add_sources(strop_python SOURCES native/* USES drop_in_common litert
+  MAY_INCLUDE ${public_headers} absl/** apps/python/bridge/bridge.h Python.h pthread.h unistd.h)
 strop_compile_options(strop_python)
 target_compile_definitions(strop_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(strop_python SYSTEM PRIVATE ${STROP_PYTHON_HEADERS})
@@ -26,9 +30,20 @@ set_target_properties(strop_python PROPERTIES
 target_link_options(strop_python PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections
   $<$<CONFIG:Release,MinSizeRel>:-s>)
 
+# The target that holds the library's code.
+if(SKBUILD)
+  add_subdirectory(bundle)
+  set(holder strop_bundle)
+  target_link_libraries(strop_python PRIVATE strop_bundle absl::inlined_vector absl::strings)
+  set_target_properties(strop_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+  add_dependencies(strop_python strop_bundle_program)
+else()
+  strop_leave_out(bundle/*)
+  set(holder strop_python)
+  target_link_libraries(strop_python PRIVATE strop_bridge)
+endif()
+
 # It takes indirect functions, which only glibc has.
-include(CheckSymbolExists)
-check_symbol_exists(__GLIBC__ features.h STROP_HAS_GLIBC)
 if(STROP_ONEDNN AND STROP_HAS_GLIBC)
   add_subdirectory(onednn)
 else()
@@ -54,11 +69,7 @@ endif()
 
 if(SKBUILD)
   install(TARGETS strop_python DESTINATION strop COMPONENT wheel)
-  # The program finds the drop-in folder from its own, so both are inside the package.
-  install(TARGETS strop_cli DESTINATION strop/bin COMPONENT wheel)
   install(FILES _strop_launcher.py DESTINATION . COMPONENT wheel)
-  # A wheel has no symbolic links, so the file itself gets the name that its users ask for.
-  set_property(TARGET strop_shared PROPERTY VERSION)
-  install(TARGETS strop_shared LIBRARY DESTINATION strop/lib COMPONENT wheel NAMELINK_SKIP)
+  strop_install_licences(${SKBUILD_METADATA_DIR}/licenses/third-party COMPONENT wheel)
   strop_install_drop_in(strop/lib/strop strop/lib COMPONENT wheel)
 endif()

@@ -1,6 +1,7 @@
 """Builds the wheel for `./dev wheel`, with the libraries that it needs and their licence notices.
 
-It runs on Debian, whose packages say where each library comes from and under which licence.
+Without --platform it runs on Debian, whose packages say where each library comes from and under
+which licence.
 """
 
 import argparse
@@ -21,6 +22,7 @@ COMPILED_IN = (
     "libhwy-dev",
     "libprotozero-dev",
     "libstb-dev",
+    "libxxhash-dev",
     "nlohmann-json3-dev",
 )
 # A Debian notice refers to a common licence in place of quoting it.
@@ -69,19 +71,29 @@ def add_debian_notices(libraries: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the wheel goes")
-    destination = parser.parse_args().folder
-    destination.mkdir(parents=True, exist_ok=True)
+    parser.add_argument("--platform", help="the tag that the wheel must deserve")
+    parser.add_argument("--notices", type=Path, help="a folder of more notices")
+    parser.add_argument("settings", nargs="*", help="for scikit-build-core, as NAME=VALUE")
+    args = parser.parse_intermixed_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    settings = [f"--config-setting={setting}" for setting in args.settings]
     with tempfile.TemporaryDirectory() as scratch:
         bare, bundled, unpacked = (Path(scratch, step) for step in ("bare", "bundled", "unpacked"))
-        run_tool("build", "--wheel", "--no-isolation", "--outdir", bare, ROOT)
+        run_tool("build", "--wheel", "--no-isolation", "--outdir", bare, *settings, ROOT)
         # It also renames the libraries, so that they never meet another package's copies.
         run_tool("auditwheel", "repair", "-z", "0", "-w", bundled, only(bare, "*.whl"))
-        run_tool("wheel", "unpack", "--dest", unpacked, only(bundled, "*.whl"))
+        wheel = only(bundled, "*.whl")
+        if args.platform and args.platform not in wheel.name:
+            sys.exit(f"{wheel.name} does not deserve the tag {args.platform}")
+        run_tool("wheel", "unpack", "--dest", unpacked, wheel)
         dist_info = only(unpacked, "*/*.dist-info")
         notices = dist_info / "licenses/third-party"
-        notices.mkdir()
-        add_debian_notices(dist_info.with_name("strop.libs"), notices)
-        run_tool("wheel", "pack", "--dest-dir", destination, dist_info.parent)
+        notices.mkdir(exist_ok=True)
+        if args.notices:
+            shutil.copytree(args.notices, notices, dirs_exist_ok=True)
+        if not args.platform:
+            add_debian_notices(dist_info.with_name("strop.libs"), notices)
+        run_tool("wheel", "pack", "--dest-dir", args.folder, dist_info.parent)
 
 
 if __name__ == "__main__":

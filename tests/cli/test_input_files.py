@@ -145,6 +145,18 @@ def test_exif_orientation_is_applied(strop, tmp_path, name, orientation):
     np.testing.assert_allclose(y[0, :, :, 0], upright, atol=1 if name == "x.jpg" else 0)
 
 
+@pytest.mark.parametrize(("mark", "order"), [(b"II", "<"), (b"MM", ">")])
+def test_exif_in_either_byte_order_and_cut_anywhere(strop, tmp_path, mark, order):
+    other_entry, turned = (0x0100, 3, 1, 8, 0), (EXIF_ORIENTATION, 3, 1, 6, 0)
+    exif = mark + struct.pack(f"{order}HIH" + "HHIHH" * 2, 42, 8, 2, *other_entry, *turned)
+    model, path = mirror(tmp_path, [1, "h", "w", 1]), tmp_path / "x.jpg"
+    for size in [*range(1, len(exif), 4), len(exif)]:
+        Image.fromarray(PIXELS[..., 0]).save(path, exif=b"Exif\0\0" + exif[:size])
+        [y] = strop.run_model(model, [path], *UNSCALED)
+        # The last two bytes are padding.
+        assert y.shape == ((1, 8, 6, 1) if size >= len(exif) - 2 else (1, 6, 8, 1)), size
+
+
 def test_picture_flags(strop, tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "x.png")
     flags = ["--fit", "crop", "--bgr", "--std", 4, "--mean", "-1,2,3"]

@@ -1,12 +1,13 @@
 #include "apps/python/native/conversion.h"
 
+#include <new>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 
+#include "apps/python/bridge/bridge.h"
 #include "apps/python/native/binding.h"
 #include "apps/python/native/process.h"
-#include "runtime/tools/tools.h"
 
 namespace strop::python {
 namespace {
@@ -68,7 +69,18 @@ std::string Conversion::Run(PyObject* source, size_t signature, const Bytes& pat
 }
 
 std::vector<std::string> RuinedOutputs(const std::string& report) {
-  return tools::RuinedOutputs(Json::Parse(report));
+  std::vector<std::string> names;
+  // No exception may cross into the library, which can have a C++ library of its own.
+  const auto take = [](const char* name, size_t size, void* list) {
+    try {
+      static_cast<decltype(names)*>(list)->emplace_back(name, size);
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  };
+  if (!strop_private_ruined_outputs(report.c_str(), take, &names)) throw std::bad_alloc();
+  return names;
 }
 
 }  // namespace strop::python

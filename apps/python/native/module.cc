@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "apps/drop_in/common/announce.h"
+#include "apps/python/bridge/bridge.h"
 #include "apps/python/native/binding.h"
 #include "apps/python/native/caller.h"
 #include "apps/python/native/conversion.h"
 #include "apps/python/native/litert_interpreter.h"
 #include "apps/python/native/numpy_abi.h"
 #include "apps/python/native/process.h"
-#include "runtime/tools/tools.h"
 
 namespace strop::python {
 namespace {
@@ -28,7 +28,7 @@ std::unique_ptr<SharedSession> LoadSession(const Bytes& source, bool is_content,
                                            double time_limit, std::optional<bool> copy_file,
                                            std::optional<bool> verify_weights, bool keep_file) {
   Options options;
-  if (keep_file) tools::KeepFile(*options.get());
+  if (keep_file) strop_private_keep_file(options.get());
   options.SetMemoryLimit(memory_limit).SetTimeLimit(time_limit);
   if (copy_file) options.SetCopyFile(*copy_file);
   if (verify_weights) options.SetVerifyWeights(*verify_weights);

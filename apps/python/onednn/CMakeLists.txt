@@ -27,11 +27,11 @@ target_include_directories(strop_onednn_forwarders SYSTEM PRIVATE ${folders})
 target_compile_definitions(strop_onednn_forwarders PRIVATE
   STROP_ONEDNN_CARRIER="$<TARGET_FILE_NAME:strop_onednn_carrier>")
 
-# With every call answered, the linker drops the extension's own dependency.
-target_link_libraries(strop_python PRIVATE strop_onednn_forwarders ${CMAKE_DL_LIBS})
-target_link_options(strop_python PRIVATE LINKER:--as-needed)
+# With every call answered, the linker drops the library's own dependency.
+target_link_libraries(${holder} PRIVATE strop_onednn_forwarders ${CMAKE_DL_LIBS})
+target_link_options(${holder} PRIVATE LINKER:--as-needed)
 add_dependencies(strop_python strop_onednn_carrier)
 
 if(SKBUILD)
-  install(TARGETS strop_onednn_carrier DESTINATION strop COMPONENT wheel)
+  install(TARGETS strop_onednn_carrier DESTINATION strop/lib COMPONENT wheel)
 endif()

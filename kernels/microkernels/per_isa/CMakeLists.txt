@@ -64,7 +64,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   strop_add_isa(neon_i8mm "arm/block_gemm.cc;arm/gemm_int8.cc" ${armv8_2}+dotprod+i8mm)
   strop_add_isa(neon_bf16 arm/gemm_bf16.cc ${armv8_2}+bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
-  # Highway takes this macro, which GCC does not define, as the sign of fused multiply-add.
+  # Highway takes this macro, which only Clang defines, as the sign of fused multiply-add.
   strop_add_isa(neon32 "${sources};${arm_sources}"
-    -mfpu=neon-vfpv4 -mfp16-format=ieee -D__ARM_VFPV4__)
+    -mfpu=neon-vfpv4 "$<$<CXX_COMPILER_ID:GNU>:-mfp16-format=ieee$<SEMICOLON>-D__ARM_VFPV4__>")
 endif()

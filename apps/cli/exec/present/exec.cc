@@ -16,15 +16,10 @@ namespace {
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNoSuchProgram = 127;
 
-constexpr const char* kRedirectLibrary = "/libstrop_redirect.so";
-// With an audit library, glibc sizes static thread-local storage before it has seen the program's
-// libraries. They must then fit in its spare room, which is too small for jemalloc, say.
-constexpr const char* kRoomForThreadLocals = "glibc.rtld.optional_static_tls=8192";
-
 std::string DropInFolder() {
   const std::filesystem::path program = OrThrow(OwnProgramPath());
   std::string folder = program.parent_path().parent_path() / "lib" / "strop";
-  if (!std::filesystem::exists(folder + kRedirectLibrary)) {
+  if (!std::filesystem::exists(folder + "/libonnxruntime.so")) {
     Refuse("the drop-in libraries are not in ", Printable(folder));
   }
   if (folder.find_first_of(":;") != std::string::npos) {
@@ -53,8 +48,12 @@ int Exec(const ExecArguments& arguments) {
   if (arguments.verbose) SetVariable(drop_in::kVerboseVariable, "1");
   Prepend("PYTHONPATH", folder + "/python");
   Prepend("LD_LIBRARY_PATH", folder);
-  Prepend("LD_AUDIT", folder + kRedirectLibrary);
-  Prepend("GLIBC_TUNABLES", kRoomForThreadLocals);
+#ifdef __GLIBC__
+  Prepend("LD_AUDIT", folder + "/libstrop_redirect.so");
+  // With an audit library, glibc sizes static thread-local storage before it has seen the program's
+  // libraries. They must then fit in its spare room, which is too small for jemalloc, say.
+  Prepend("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=8192");
+#endif
   const absl::Status failure = BecomeProgram(arguments.command);
   return Complain(absl::IsNotFound(failure) ? kExitNoSuchProgram : kExitCannotRun,
                   Printable(failure.message()).c_str());

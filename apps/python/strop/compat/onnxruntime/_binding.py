@@ -1,6 +1,5 @@
 """I/O binding: inputs and outputs that are given once, and read or written in place by each run."""
 
-import ctypes
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
 
 
 def value_at(address: int, element_type: ElementType, shape: Sequence[int]) -> OrtValue:
+    import ctypes  # A small Python may have been built without it.
+
     dtype = element_dtype(element_type)
     size = math.prod(shape) * dtype.itemsize
     if size == 0:
