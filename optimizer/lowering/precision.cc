@@ -57,6 +57,7 @@ std::string WhyBFloat16IsSlow(std::optional<Backend> backend) {
   if (host.Has(feature::kNeonBf16)) {
     return backend == Backend::kEigen ? "bf16 is only emulated on the back end eigen" : "";
   }
+  if (host.Has(feature::kSimd128)) return "bf16 is only emulated on WebAssembly";
   if ((host.features & feature::kOfX86) == 0 && host.features != 0) {
     return "bf16 falls back to Eigen without the CPU feature BF16 of Armv8.6";
   }

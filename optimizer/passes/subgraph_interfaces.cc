@@ -199,7 +199,7 @@ void TrimLoop(Node& node, Patch& patch) {
 
   // An output that is dropped has no readers, and needs no replacement.
   std::vector<Value*> results = node.outputs;
-  for (int64_t i = 0; i < std::min(loop->carried, std::ssize(results)); ++i) {
+  for (int64_t i = 0; i < std::min<int64_t>(loop->carried, std::ssize(results)); ++i) {
     if (unchanged[i]) results[i] = node.input(kLoopControlInputs + i);
   }
   if (!kept.has_effect) return patch.Replace(std::move(results));

@@ -117,7 +117,7 @@ void AddDynamicQuantization(MicrokernelTable& ukernels) {
   ukernels.dynamic.range = RangeOfFloats;
   ukernels.dynamic.sum_bytes = SumOfBytes;
   ukernels.dynamic.dequantize_sums = DequantizeSums;
-  if constexpr (HWY_ARCH_X86) AddGemmInRuns(ukernels);
+  if constexpr (!HWY_ARCH_ARM) AddGemmInRuns(ukernels);
 }
 
 }  // namespace strop::simd::STROP_SIMD_ISA

@@ -60,8 +60,8 @@ void MultiplyNarrowRow(const NarrowRow& row) {
 void AddNarrowWeights(MicrokernelTable& ukernels) {
   ukernels.bf16_weights = {kNarrowNr, MultiplyNarrowRow<hwy::bfloat16_t>,
                            WidenWeights<hwy::bfloat16_t>};
-  // It has no instruction that widens f16, and is too slow to be bound by memory.
-  if constexpr (HWY_TARGET != HWY_SSE4) {
+  // They have no instruction that widens f16, and are too slow to be bound by memory.
+  if constexpr (HWY_TARGET != HWY_SSE4 && !HWY_ARCH_WASM) {
     ukernels.f16_weights = {kNarrowNr, MultiplyNarrowRow<hwy::float16_t>,
                             WidenWeights<hwy::float16_t>};
   }

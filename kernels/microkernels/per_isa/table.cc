@@ -19,11 +19,9 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   AddPeakProbes(ukernels);
   if constexpr (UsedBy("simd/products")) AddGemmSmallN(ukernels);
   if constexpr (UsedBy("simd/blocks")) AddBlockFloats(ukernels);
-  if constexpr (HWY_ARCH_X86 && UsedBy("simd/products")) AddGemv(ukernels);
-  if constexpr (HWY_ARCH_X86 && UsedBy("simd/quantized_products")) {
-    AddRowSums(ukernels);
-    AddWideningGemm(ukernels);
-  }
+  if constexpr (!HWY_ARCH_ARM && UsedBy("simd/products")) AddGemv(ukernels);
+  if constexpr (HWY_ARCH_X86 && UsedBy("simd/quantized_products")) AddRowSums(ukernels);
+  if constexpr (!HWY_ARCH_ARM && UsedBy("simd/quantized_products")) AddWideningGemm(ukernels);
   if constexpr (UsedBy("simd/winograd", "simd/half_winograd")) AddWinograd(ukernels);
   if constexpr (UsedBy("simd/winograd_1d")) AddWinograd1d(ukernels);
   if constexpr (UsedBy("simd/narrow_weights")) AddNarrowWeights(ukernels);

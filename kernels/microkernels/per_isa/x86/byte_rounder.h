@@ -2,7 +2,9 @@
 // after narrowing, where one instruction serves all four.
 #pragma once
 
+#ifndef __wasm__
 #include <immintrin.h>
+#endif
 
 #include "kernels/microkernels/per_isa/requantize.h"
 
@@ -40,15 +42,16 @@ class ByteRounder {
   // Each of the four gives a quarter of the result.
   HWY_INLINE Bytes InOrder(Scaled a, Scaled b, Scaled c, Scaled d) const {
     const Bytes bytes = ByBlocks(a, b, c, d);
+#if HWY_ARCH_X86
     if constexpr (kBytes == 64) {
       const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
       return Bytes{_mm512_permutexvar_epi32(order, bytes.raw)};
     } else if constexpr (kBytes == 32) {
       return Bytes{
           _mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
-    } else {
-      return bytes;
     }
+#endif
+    return bytes;
   }
 
  private:
@@ -59,6 +62,22 @@ class ByteRounder {
     return hn::BitCast(hn::DFromV<Vector>(), hn::Set(hn::FixedTag<uint32_t, kBytes / 4>(), bits));
   }
 
+#if HWY_ARCH_WASM
+  // Its conversion to integers takes several instructions. With kRoundingShift added, a float's
+  // bits are a monotonic function of it, and exact well beyond int16. Only a negative sum must be
+  // caught.
+  static HWY_INLINE Shorts Rounded(Scaled a, Scaled b) {
+    const auto whole = [](Scaled x) {
+      const Ints bits = hn::BitCast(kInts, x + Splat(kRoundingShift));
+      return hn::Max(bits, SplatInt(0)) - SplatInt(kRoundingShiftBits);
+    };
+    return Shorts{wasm_i16x8_narrow_i32x4(whole(a).raw, whole(b).raw)};
+  }
+
+  static HWY_INLINE Bytes Narrowed(Shorts a, Shorts b) {
+    return Bytes{wasm_u8x16_narrow_i16x8(a.raw, b.raw)};
+  }
+#else
   static HWY_INLINE Shorts Rounded(Scaled a, Scaled b) {
     if constexpr (kBytes == 64) {
       return Shorts{_mm512_packs_epi32(_mm512_cvtps_epi32(a.raw), _mm512_cvtps_epi32(b.raw))};
@@ -78,6 +97,7 @@ class ByteRounder {
       return Bytes{_mm_packus_epi16(a.raw, b.raw)};
     }
   }
+#endif
 
   // Null unless Packing::may_overflow.
   const float* limit_;

@@ -18,8 +18,10 @@ HWY_INLINE void AddColumn(const char* const (&rows)[kRows], int64_t offset, int 
       if (row >= kStride && y + 1 < kLines) continue;
       Floats& input = inputs[y * kStride + row];
       input = Load(rows[y * kStride + row] + offset);
+#if HWY_ARCH_X86
       // Or else GCC loads it again for each product.
       asm("" : "+v"(input.raw));
+#endif
     }
     STROP_UNROLLED
     for (int i = 0; i < kOpen * kLines; ++i) {

@@ -217,9 +217,12 @@ HWY_INLINE void SlideSquareWindow(const DepthwiseLine& line) {
 
 // A vector's worth of channels from two places, as two int16s in each lane.
 HWY_INLINE Ints LoadPairs(const char* first, const char* second) {
-  const __m128i a = LoadAs(kNarrowBytes, first).raw;
-  const __m128i b = LoadAs(kNarrowBytes, second).raw;
-#if HWY_TARGET == HWY_AVX3
+  const auto a = LoadAs(kNarrowBytes, first).raw;
+  const auto b = LoadAs(kNarrowBytes, second).raw;
+#if HWY_ARCH_WASM
+  return Ints{wasm_u16x8_extend_low_u8x16(
+      wasm_i8x16_shuffle(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23))};
+#elif HWY_TARGET == HWY_AVX3
   // Each 128 bits get four bytes of both, and then spread those.
   const __m512i words = _mm512_setr_epi32(0, 16, 0, 0, 1, 17, 0, 0, 2, 18, 0, 0, 3, 19, 0, 0);
   const __m512i bytes =

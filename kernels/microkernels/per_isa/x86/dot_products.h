@@ -33,6 +33,8 @@ HWY_INLINE Vector AddPairProducts(Vector a, Vector b, Vector sum) {
 #if defined(STROP_VNNI)
   asm(STROP_VNNI "vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "vm"(b.raw));
   return sum;
+#elif HWY_ARCH_WASM
+  return sum + Vector{wasm_i32x4_dot_i16x8(a.raw, b.raw)};
 #elif HWY_TARGET == HWY_SSE4
   return sum + Vector{_mm_madd_epi16(a.raw, b.raw)};
 #else

@@ -9,6 +9,8 @@ struct FloatMath {
   using Weights = Floats;
   using KGroup = Floats;
   static constexpr bool kActivates = true;
+  // Sums that start from a large bias round each product at its magnitude.
+  static constexpr bool kAddsBiasLast = HWY_ARCH_WASM;
   static constexpr int64_t kWeightBytes = kVectorBytes;
   static constexpr int kSpareRegisters = HWY_NATIVE_FMA ? 0 : 1;
 
@@ -23,7 +25,9 @@ struct FloatMath {
   template <int kMr, int kNrVectors>
   static HWY_INLINE void Start(const GemmBlock& block, int64_t /*first_row*/,
                                Floats (&sums)[kMr][kNrVectors]) {
-    StartWithBias(block, sums);
+    if constexpr (!kAddsBiasLast) return StartWithBias(block, sums);
+    STROP_UNROLLED
+    for (int i = 0; i < kMr * kNrVectors; ++i) sums[i / kNrVectors][i % kNrVectors] = Splat(0);
   }
 
   template <int kMr, int kNrVectors, typename Offsets>
@@ -31,6 +35,13 @@ struct FloatMath {
                                 const Offsets& offsets) {
     const Epilogue& epilogue = block.epilogue;
     const int64_t last_lanes = block.columns - (kNrVectors - 1) * kLanes;
+    if constexpr (kAddsBiasLast) {
+      STROP_UNROLLED
+      for (int i = 0; i < kMr * kNrVectors; ++i) {
+        sums[i / kNrVectors][i % kNrVectors] +=
+            Load(static_cast<const float*>(epilogue.bias) + i % kNrVectors * kLanes);
+      }
+    }
     if (const char* residual = epilogue.residual) {
       STROP_UNROLLED
       for (int i = 0; i < kMr * kNrVectors; ++i) {

@@ -19,7 +19,8 @@ namespace strop::simd::STROP_SIMD_ISA {
 inline constexpr int64_t kCacheLine = 64;
 
 // Each row of a tile needs a general register for its pointer, and x86-64 has few of those.
-inline constexpr int kMaxMr = 8;
+// WebAssembly's engines load all of a k-group before they multiply, which takes more vectors.
+inline constexpr int kMaxMr = HWY_ARCH_WASM ? 4 : 8;
 
 // The MR for an NR of `vectors`. Registers hold the tile, a row of the panel and one broadcast.
 template <typename Math>
@@ -100,7 +101,9 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const GemmBlock& block, BlockCursor&
   using Sum = typename Math::Sum;
   // A small tile has too few accumulators to hide the latency of an FMA. So it keeps several copies
   // of them, gives each its share of the k-groups, and adds the copies at the end.
-  constexpr int kCopies = kMr >= kFewestAlikeRows ? 1
+  // With a short MR, large blocks end in tiles of two rows too, which must sum as whole ones do.
+  constexpr int kFewestInOneCopy = kMaxMr > kFewestAlikeRows ? kFewestAlikeRows : 2;
+  constexpr int kCopies = kMr >= kFewestInOneCopy ? 1
                           : kMr * kNrVectors <= 2 ? 4
                           : kMr * kNrVectors <= 4 ? 2
                                                   : 1;
