@@ -124,7 +124,7 @@ function(strop_need_libzip)
       ENABLE_WINDOWS_CRYPTO ENABLE_ZSTD LIBZIP_DO_INSTALL SHARED_LIB_VERSIONNING)
     set(${option} OFF)
   endforeach()
-  set(CMAKE_MODULE_PATH ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/dependencies)
+  list(PREPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/dependencies)
   # With these, its search for zlib finds ours.
   get_target_property(ZLIB_INCLUDE_DIR external::zlib INTERFACE_INCLUDE_DIRECTORIES)
   set(ZLIB_LIBRARY z)
