@@ -73,7 +73,7 @@ struct Im2ColJob : ConvolutionJob {
 
   void Run(const KernelCall& call, Region region) const {
     const int64_t depth = shape.taps * shape.group_in;
-    const float* weights = packed.In<float>(call);
+    const auto* weights = packed.In<float>(call);
     const auto* bias = call.In<float>(kBiasInput);
     auto* patches = reinterpret_cast<float*>(call.scratch + patches_offset +
                                              region.worker * PatchBytesPerThread(shape));
@@ -137,7 +137,7 @@ constexpr int64_t kDepthwiseTilePixels = 16;
 
 void ConvolveDepthwise(const ConvolutionJob& job, const KernelCall& call, Region region) {
   const ConvolutionShape& shape = job.shape;
-  const float* weights = job.packed.In<float>(call);
+  const auto* weights = job.packed.In<float>(call);
   const int64_t tiles = CeilDivide(shape.pixels_out, kDepthwiseTilePixels);
   const int64_t channels = shape.channels_out;
   for (int64_t i = region.begin; i < region.end; ++i) {
@@ -197,7 +197,7 @@ struct TransposedJob : ConvolutionJob {
   }
 
   void Run(const KernelCall& call, Region region) const {
-    const float* weights = packed.In<float>(call);
+    const auto* weights = packed.In<float>(call);
     const WindowAxis& w = shape.window.axes.back();
     // The same window with each row as one pixel.
     Window rows = shape.window;

@@ -70,9 +70,7 @@ void MultiplyByPanel(const IndirectRows& rows, ptrdiff_t first, const WidenedPan
 
 }  // namespace
 
-void AddIntegerProducts(const IndirectRows& given, const WeightBlock& weights, int32_t* sums) {
-  // A copy, which storing the sums cannot change.
-  const IndirectRows rows = given;
+void AddIntegerProducts(IndirectRows rows, const WeightBlock& weights, int32_t* sums) {
   const int stride = PaddedColumns(weights.columns);
   for (int column = 0; column < stride; column += kInt16Lanes) {
     const WidenedPanel panel(weights, column);
@@ -84,8 +82,7 @@ void AddIntegerProducts(const IndirectRows& given, const WeightBlock& weights, i
   }
 }
 
-void AddDepthwiseProducts(const IndirectRows& given, const WeightBlock& weights, int32_t* sums) {
-  const IndirectRows rows = given;
+void AddDepthwiseProducts(IndirectRows rows, const WeightBlock& weights, int32_t* sums) {
   const int stride = PaddedColumns(weights.columns);
   for (int column = 0; column < stride; column += kInt16Lanes) {
     const WidenedPanel panel(weights, column);

@@ -34,10 +34,10 @@ struct IndirectRows {
 
 // sums[r, c] += the sum over k of rows[r, tap 0][k] * weights[k, c]. An odd depth reads one number
 // past each row, to no effect.
-void AddIntegerProducts(const IndirectRows& rows, const WeightBlock& weights, int32_t* sums);
+void AddIntegerProducts(IndirectRows rows, const WeightBlock& weights, int32_t* sums);
 
 // sums[r, c] += the sum over t of rows[r, tap t][c] * weights[t, c]. To no effect, it reads
 // PaddedColumns numbers of each row, and one more tap if the depth is odd.
-void AddDepthwiseProducts(const IndirectRows& rows, const WeightBlock& weights, int32_t* sums);
+void AddDepthwiseProducts(IndirectRows rows, const WeightBlock& weights, int32_t* sums);
 
 }  // namespace strop

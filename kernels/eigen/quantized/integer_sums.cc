@@ -224,8 +224,8 @@ double IntegerSums::Seconds(const Problem& problem, double centring, double fini
   const double gemm_taps = shape.is_transposed ? live_taps : taps;
   const double row = shape.is_depthwise ? 7 * taps + 16 : gemm_taps * (8.5 * pairs + 10);
   const double widening = shape.is_depthwise ? 9 * taps + 50 : gemm_taps * (18 * pairs + 50);
-  const auto vectors =
-      static_cast<double>(shape.channels_out / shape.columns * CeilDivide(shape.columns, 8));
+  const int64_t runs = shape.channels_out / shape.columns;
+  const auto vectors = static_cast<double>(runs * CeilDivide(shape.columns, 8));
   const auto row_tiles = static_cast<double>(shape.row_tiles());
   // For the first row of each tile, and at both ends of each line of the image.
   const auto width = static_cast<double>(shape.window.axes.back().output);
