@@ -16,6 +16,15 @@ bool IsSameIgnoringCase(const std::wstring& a, const std::wstring& b) {
   return CompareStringOrdinal(a.c_str(), -1, b.c_str(), -1, /*bIgnoreCase=*/TRUE) == CSTR_EQUAL;
 }
 
+// Whether a NativePath is a link, or leads through one.
+bool MayHaveLinks(const std::string& path) {
+  if (path.size() <= RootLength(path)) return false;
+  const DWORD attributes = GetFileAttributesW(NativePath(path).c_str());
+  return attributes == INVALID_FILE_ATTRIBUTES ||
+         (attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 || RootLength(path) == 0 ||
+         MayHaveLinks(FolderOf(path));
+}
+
 }  // namespace
 
 absl::string_view PathSeparators() { return R"(\/)"; }
@@ -70,9 +79,10 @@ int ResolveLinks(std::string& path) {
   const std::wstring real = TextFrom([&](wchar_t* buffer, DWORD size) {
     return GetFinalPathNameByHandleW(file.get(), buffer, size, VOLUME_NAME_DOS);
   });
-  if (real.empty()) return LastSystemError();
-  path = ToUtf8(real);
-  return 0;
+  const int error = LastSystemError();
+  // Some RAM disks cannot tell a file's name, nor can Wine a long one.
+  path = ToUtf8(real.empty() ? NativePath(path) : real);
+  return real.empty() && MayHaveLinks(path) ? error : 0;
 }
 
 }  // namespace strop

@@ -17,7 +17,8 @@ bool WriteToConsole(HANDLE console, absl::string_view text) {
   while (!text.empty()) {
     size_t size = std::min(text.size(), wide.size() - kLongestLetter);
     while (size < std::min(text.size(), wide.size()) && ContinuesLetter(text[size])) ++size;
-    const int count = MultiByteToWideChar(CP_UTF8, 0, text.data(), static_cast<int>(size),
+    const absl::string_view piece = text.substr(0, size);
+    const int count = MultiByteToWideChar(CP_UTF8, 0, piece.data(), static_cast<int>(piece.size()),
                                           wide.data(), static_cast<int>(wide.size()));
     DWORD written = 0;
     if (!WriteConsoleW(console, wide.data(), count, &written, nullptr)) return false;

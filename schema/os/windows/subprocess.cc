@@ -77,7 +77,8 @@ Handle StartChild(const std::wstring& program, std::wstring line, std::vector<HA
                                        .hStdError = streams[2]},
                        .lpAttributeList = attributes};
   PROCESS_INFORMATION child{};
-  if (!UpdateProcThreadAttribute(attributes, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, streams.data(),
+  if (!UpdateProcThreadAttribute(attributes, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                                 static_cast<void*>(streams.data()),
                                  streams.size() * sizeof(HANDLE), nullptr, nullptr) ||
       !CreateProcessW(program.c_str(), line.data(), nullptr, nullptr, /*bInheritHandles=*/TRUE,
                       EXTENDED_STARTUPINFO_PRESENT, nullptr, nullptr, &start.StartupInfo, &child)) {

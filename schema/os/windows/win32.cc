@@ -6,8 +6,8 @@ namespace strop {
 
 std::wstring ToUtf16(absl::string_view text) {
   std::wstring wide(text.size(), L'\0');
-  const auto size = static_cast<int>(text.size());
-  wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size));
+  wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), static_cast<int>(text.size()),
+                                  wide.data(), static_cast<int>(wide.size())));
   return wide;
 }
 
@@ -32,7 +32,7 @@ std::wstring TextFrom(absl::FunctionRef<DWORD(wchar_t*, DWORD)> call) {
 
 std::wstring NativePath(const std::string& path) {
   constexpr const wchar_t* kInvalidName = L"|";
-  const std::wstring wide = ToUtf16(path);
+  std::wstring wide = ToUtf16(path);
   if (ToUtf8(wide) != path) return kInvalidName;
   if (wide.empty() || wide.starts_with(LR"(\\?\)")) return wide;
   // It also turns slashes into backslashes and resolves "..", which that form leaves undone.
