@@ -124,7 +124,7 @@ CLI::App& AddCommand(CLI::App& app, const std::string& name, const std::string& 
   command
       .add_option_function<std::string>(
           "--tuning-cache", [&model](const std::string& path) { model.tuning_cache = path; },
-          "Measured times that pick the kernels; the default is ~/.cache/strop/tuning.txt")
+          "Measured times that pick the kernels; the default is in the user's cache folder")
       ->type_name("FILE");
   AddCount(command, "--memory-limit", model.memory_limit_mb, 1, std::numeric_limits<int>::max(),
            "The most MiB for tensors; the default is all that the process may use");
