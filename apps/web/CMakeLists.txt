@@ -27,6 +27,18 @@ endfunction()
 # There are no files, so os/web replaces the code for them that the other systems share.
 strop_drop_sources(strop_platform "/os/(file|folder|path|side_file)\\.cc$")
 
+# Every family of kernels but those for other CPUs: Arm's f16, x86's casts, and the integer kernels
+# for a CPU without microkernels.
+set(table ${PROJECT_SOURCE_DIR}/kernels/families.cc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+file(READ ${table} families)
+string(REGEX MATCHALL "(reference|eigen|simd)/[a-z0-9_]+\"," families "${families}")
+list(TRANSFORM families REPLACE "\"," "")
+list(FILTER families EXCLUDE REGEX "^(simd/(cast|hal[fv])|eigen/(dynamic|quantized)_)")
+list(JOIN families , families)
+set_property(SOURCE ${table} TARGET_DIRECTORY strop_kernels
+  PROPERTY COMPILE_DEFINITIONS STROP_LISTED_FAMILIES=",${families},")
+
 add_executable(strop_web)
 strop_add_sources(strop_web SOURCES * MAY_INCLUDE runtime/api/full/optimizer_options.h)
 # The one file of the loading layers that catches exceptions, which it could not among them.
@@ -58,13 +70,15 @@ target_link_options(strop_web PRIVATE
   -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sINITIAL_HEAP=1MB
   # An overflow of a stack that comes first traps, and overwrites nothing.
   -sSTACK_SIZE=2MB -Wl,--stack-first
-  # At higher levels it runs wasm-opt, with flags that conda-forge's lacks. The names are for profilers.
+  # At higher levels it runs wasm-opt, with flags that conda-forge's lacks. That needs the names.
   -O1 --profiling-funcs)
 
 find_program(STROP_WASM_OPT wasm-opt REQUIRED)
 add_custom_command(OUTPUT strop.wasm
-  COMMAND ${STROP_WASM_OPT} $<TARGET_FILE:strop_web> -o strop.wasm -Oz --strip-debug --strip-producers
-    --zero-filled-memory --low-memory-unused
+  COMMAND ${STROP_WASM_OPT} $<TARGET_FILE:strop_web> -o strop.wasm -Oz
+    # Functions that stay whole, and lie beside their like, compress better.
+    --one-caller-inline-max-function-size 30 --reorder-functions-by-name
+    --strip-debug --strip-producers --zero-filled-memory --low-memory-unused
     --enable-bulk-memory --enable-exception-handling --enable-multivalue --enable-mutable-globals
     --enable-nontrapping-float-to-int --enable-reference-types --enable-sign-ext --enable-simd
   DEPENDS strop_web
