@@ -393,9 +393,8 @@ def test_damaged_files_never_stop_webassembly(strop, node, shared, tmp_path, nam
     ("options", "floats"),
     [
         ("{ memoryLimit: 1e6 }", 10**6),
-        ("{}", 2**28 - 2**20),
-        # The budget allows it, so the module's memory fails to grow.
-        ("{ memoryLimit: 2 ** 40 }", 2**28 - 2**20),
+        # Three of these are just under 2 GB, so it is the module's memory that fails to grow.
+        ("{}", (2**31 - 2**20) // 12),
     ],
 )
 def test_running_out_of_memory_is_an_error_and_the_model_works_on(node, tmp_path, options, floats):
