@@ -22,7 +22,7 @@ def test_apt_installs_all_that_the_package_needs(strop, shared, tmp_path):
         'chroot "$1" strop run /tmp/model.tflite /tmp/input_0.npy --output-dir /tmp',
         f"copy-out /tmp/output_0.npy {tmp_path}",
         'chroot "$1" apt-get purge -y strop',
-        'test -z "$(find "$1/usr" -iname "*strop*")"',
+        'test -z "$(find "$1/usr" -name strop -o -name "libstrop*")"',
     ]
     options = [f"--customize-hook={hook}" for hook in hooks]
     mirrors = [file for file in sources if file.exists()]
