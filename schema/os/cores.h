@@ -3,7 +3,6 @@
 
 #include <bitset>
 #include <cstdint>
-#include <string>
 
 namespace strop {
 
@@ -49,9 +48,6 @@ struct Cores {
   int first_fast = 0;
   CoreDesign design;
 };
-
-// Reads `root`/proc/cpuinfo, and `root`/sys only if the designs named there leave a doubt.
-Cores FindCores(const std::string& root, const CpuSet& allowed);
 
 // This machine's, found at the first call. Only on Arm are cores told apart.
 const Cores& HostCores();

@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/strings/string_view.h"
-
 namespace strop {
 
 inline constexpr size_t kHugePageBytes = 2 << 20;
@@ -13,9 +11,6 @@ inline constexpr size_t kHugePageBytes = 2 << 20;
 // back to its host. The first touch of one then waits for the host to map it again piece by piece,
 // which takes eight times as long as the faults for as many small pages.
 bool AreHugePagesQuick();
-// The same for the text of Linux's two settings: `transparent_hugepage/enabled`, and the smallest
-// order of the free blocks that are reported to a host.
-bool AreHugePagesQuick(absl::string_view mode, absl::string_view reporting_order);
 
 // A hint, for whole huge pages that will all be used. One page fault then replaces 512, and weights
 // stream without TLB misses. It is not given unless huge pages are quick.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 namespace strop {
 
@@ -11,15 +10,8 @@ int UsableCpuCount();
 // The same without little cores, for which the fast ones would wait at the end of every phase.
 int DefaultThreadCount();
 
-// The tightest CPU quota, rounded up, on a process's groups and their parents. `groups` is the text
-// of /proc/self/cgroup, and `root` is /sys/fs/cgroup, of version 1, 2 or both. 0 if there is none.
-int CgroupCpuQuota(const std::string& root, const std::string& groups);
-
 // The machine's memory, or the cgroup's limit if that is less.
 uint64_t UsableMemoryBytes();
-
-// As CgroupCpuQuota, in bytes.
-int64_t CgroupMemoryLimit(const std::string& root, const std::string& groups);
 
 struct MemoryUse {
   int64_t peak_resident_bytes = 0;

@@ -13,6 +13,8 @@ namespace strop {
 absl::StatusOr<std::string> RunProgram(std::vector<std::string> command, absl::string_view input,
                                        double most_seconds);
 
+// The rest is for `strop exec`, and only Linux has all of it.
+
 // Replaces this process with a program from the PATH. Returns only if that fails; the code is
 // kNotFound if there is no such program.
 absl::Status BecomeProgram(std::vector<std::string> command);

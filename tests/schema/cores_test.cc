@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "gtest/gtest.h"
 
+#include "schema/os/linux/settings.h"
 #include "schema/os/processor.h"
 #include "tests/support/scratch_folder.h"
 

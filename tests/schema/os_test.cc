@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "schema/os/file.h"
+#include "schema/os/linux/settings.h"
 #include "schema/os/process.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/testing.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "schema/os/linux/settings.h"
 #include "schema/os/pages.h"
 #include "schema/support/bytes.h"
 #include "tests/support/testing.h"

@@ -7,7 +7,8 @@
  *
  * Ownership. Free what a *_create or *_load_* function gives you with the matching *_free, in any
  * order; freeing NULL does nothing. Every other pointer that Strop returns is borrowed. Whatever
- * you pass in is copied, unless the function says otherwise. Text is NUL-terminated.
+ * you pass in is copied, unless the function says otherwise. Text is NUL-terminated, and
+ * paths on Windows are UTF-8.
  *
  * Threads. Any number of threads may use a handle through const pointers at once, so one model
  * serves sessions on many threads. Otherwise a handle belongs to one thread at a time; the

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
+#include "schema/os/linux/settings.h"
 #include "schema/os/linux/system_file.h"
 
 namespace strop {

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 
+#include "schema/os/linux/settings.h"
 #include "schema/os/linux/system_file.h"
 
 namespace strop {

@@ -14,6 +14,7 @@
 #include "absl/strings/str_split.h"
 
 #include "schema/os/cores.h"
+#include "schema/os/linux/settings.h"
 #include "schema/os/linux/system_file.h"
 
 namespace strop {
