@@ -103,20 +103,24 @@ absl::Status CheckInt8Gemm(const Problem& problem) {
   return absl::OkStatus();
 }
 
+SlopeList::SlopeList(int64_t groups, int64_t group_size, int64_t group_step) {
+  // Few slopes are repeated, so that a row of many pixels goes in long runs of whole vectors.
+  constexpr int64_t kMostLanes = 16;
+  constexpr int64_t kLongRun = 128;
+  const int64_t least = std::lcm(group_size, kMostLanes);
+  period = group_size >= kLongRun ? group_size : least * CeilDivide(kLongRun, least);
+  length = (groups - 1) * group_step + std::max(period, group_step) + kMostLanes;
+}
+
 PreparedEpilogue::PreparedEpilogue(const Problem& problem, int64_t groups, int64_t group_size,
                                    int64_t group_step) {
   if (IsFloat(problem.input().type)) {
     floats_ = FloatEpilogueOf(problem.params.Get<Activation>());
     const absl::Span<const float> slopes = SlopesOf(problem.params);
     if (slopes.empty()) return;
-    // Few slopes are repeated, so that a row of many pixels goes in long runs of whole vectors.
-    constexpr int64_t kMostLanes = 16;
-    constexpr int64_t kLongRun = 128;
-    const int64_t least = std::lcm(group_size, kMostLanes);
-    const int64_t period =
-        group_size >= kLongRun ? group_size : least * CeilDivide(kLongRun, least);
+    const auto [period, count] = SlopeList(groups, group_size, group_step);
     floats_.activation = {.kind = ActivationKind::kPRelu, .period = static_cast<int32_t>(period)};
-    slopes_.resize((groups - 1) * group_step + std::max(period, group_step) + kMostLanes);
+    slopes_.resize(count);
     for (int64_t group = 0; group < groups; ++group) {
       const int64_t length = group + 1 < groups ? group_size : period;
       for (int64_t i = 0; i < length; i += group_size) {

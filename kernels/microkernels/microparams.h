@@ -24,6 +24,15 @@ int32_t ZeroPointAt(DataType type, const void* data, int64_t index = 0);
 // Declines a quantized convolution or GEMM whose output or residual is not of 8 bits.
 absl::Status CheckInt8Gemm(const Problem& problem);
 
+// How an epilogue holds the slopes of groups of `group_size` channels that lie `group_step` apart.
+struct SlopeList {
+  SlopeList(int64_t groups, int64_t group_size, int64_t group_step);
+
+  // As in ActivationArgs.
+  int64_t period;
+  int64_t length;
+};
+
 // The part of a convolution's or GEMM's epilogue that is the same on every run.
 class PreparedEpilogue {
  public:
@@ -35,6 +44,10 @@ class PreparedEpilogue {
   Epilogue For(const KernelCall& call) const;
   bool has_multipliers() const { return !multipliers_.empty(); }
   const ActivationArgs& activation() const { return floats_.activation; }
+  const FloatEpilogue& floats() const { return floats_; }
+  const IntegerEpilogue& integers() const { return integers_; }
+  absl::Span<const float> multipliers() const { return multipliers_; }
+  absl::Span<const float> slopes() const { return slopes_; }
 
  private:
   FloatEpilogue floats_{};

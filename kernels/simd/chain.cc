@@ -1,5 +1,5 @@
 // Float elementwise operators, alone or fused into an ElementwiseChain.
-#include "schema/ops/math/chain.h"
+#include "kernels/simd/chain.h"
 
 #include <algorithm>
 #include <limits>
@@ -20,11 +20,6 @@ namespace {
 using Op = ChainStep::Op;
 static_assert(static_cast<int>(Arithmetic::kExp) == static_cast<int>(Op::kExp));
 static_assert(Chain::kMostInputs <= BroadcastRuns::kMostInputs);
-
-constexpr Transcendental TranscendentalOf(Op op) {
-  return static_cast<Transcendental>(static_cast<int>(op) - static_cast<int>(Op::kLog));
-}
-static_assert(TranscendentalOf(Op::kCos) == Transcendental::kCos);
 
 int64_t VectorCost(absl::Span<const ChainStep> steps) {
   double total = 0;
@@ -47,20 +42,6 @@ absl::StatusOr<ChainStep> StepOfClip(const Problem& problem) {
     }
   }
   return ChainStep{.activation = {Activation::Kind::kClip, bounds[0], bounds[1]}};
-}
-
-// For any operator but ElementwiseChain.
-absl::StatusOr<ChainStep> OnlyStepOf(const Problem& problem) {
-  if (problem.Is(op::kClip)) return StepOfClip(problem);
-  if (const std::optional<Op> op = Chain::StepFor(problem.op->id); op && *op <= Op::kExp) {
-    const ChainStep step{*op, 0, static_cast<int>(problem.inputs.size()) - 1};
-    if (step.b == (step.is_binary() ? 1 : 0)) return step;
-  }
-  if (const std::optional<Activation> activation =
-          UnaryActivation(problem.op->id, problem.params)) {
-    return ChainStep{.activation = *activation};
-  }
-  return Unsupported("it has no loop for this function");
 }
 
 absl::StatusOr<double> EstimateChain(const Problem& problem, const Target& target) {
@@ -158,6 +139,19 @@ absl::Status BindChain(const Problem& problem, Binder& binder) {
 }
 
 }  // namespace
+
+absl::StatusOr<ChainStep> OnlyStepOf(const Problem& problem) {
+  if (problem.Is(op::kClip)) return StepOfClip(problem);
+  if (const std::optional<Op> op = Chain::StepFor(problem.op->id); op && *op <= Op::kExp) {
+    const ChainStep step{*op, 0, static_cast<int>(problem.inputs.size()) - 1};
+    if (step.b == (step.is_binary() ? 1 : 0)) return step;
+  }
+  if (const std::optional<Activation> activation =
+          UnaryActivation(problem.op->id, problem.params)) {
+    return ChainStep{.activation = *activation};
+  }
+  return Unsupported("it has no loop for this function");
+}
 
 void AddChainKernels(KernelList& kernels) {
   for (const OpId op : OpIds{op::kElementwiseChain,

@@ -1,6 +1,8 @@
 // Conv, ConvTranspose, Gemm and MatMul, in floats and 8 bits. DirectConvolution runs them all on
 // the GEMM microkernels; this file picks the instruction set, packs the weights and walks the
 // batch.
+#include "kernels/simd/conv_gemm.h"
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -12,7 +14,6 @@
 #include "kernels/core/cost.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/microparams.h"
-#include "kernels/simd/direct_convolution.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/ops.h"
@@ -21,12 +22,6 @@
 namespace strop::simd {
 namespace {
 
-// A planar (NCHW) input is interleaved while it is staged, which pays only for the colour channels
-// of a network's first layer.
-constexpr int64_t kMostPlainChannels = 4;
-// With fewer, the activation is a pass of its own over the whole output. Applied to each row, it
-// would leave most lanes idle.
-constexpr int64_t kFewestColumnsToActivate = 8;
 constexpr int64_t kMostPhases = 256;
 // Up to this k, AVX2's tile of three vectors wins: it has fewer rows to set up and store, and its
 // panel stays in the L1 cache.
@@ -37,48 +32,6 @@ constexpr int64_t kMostRowsToWidenWeights = 64;
 
 // The variants exist for the tuner to try; the cost model never prefers them.
 enum class Variant : uint8_t { kUsual, kOtherWidth, kOtherPanels, kOtherSplit };
-
-bool IsGemmOrMatMul(const Problem& problem) { return !IsConvolution(*problem.op); }
-
-bool HasFixedWeights(const Problem& problem) {
-  return !IsVariable(problem, kWeightsInput) && !IsVariable(problem, kWeightZeroPointInput);
-}
-
-// A problem at its present sizes: `batch` times the same parts.
-struct ConvGemmWork {
-  explicit ConvGemmWork(const Problem& problem)
-      : matrices(IsGemmOrMatMul(problem) ? std::optional(GemmShape::Of(problem)) : std::nullopt),
-        parts(matrices ? ConvolutionParts(*matrices) : ConvolutionParts(problem)),
-        batch(matrices ? ElementCount(matrices->batch) : 1) {}
-
-  absl::Status Check(const Problem& problem) const {
-    if (matrices) {
-      const GemmShape& gemm = *matrices;
-      if (gemm.alpha != 1) return Unsupported("alpha is not 1");
-      if (gemm.a.column != 1 && gemm.m > 1 && gemm.k > 1) {
-        return Unsupported("the first matrix is transposed");
-      }
-      if (problem.has_input(kBiasInput) &&
-          (gemm.beta != 1 || gemm.bias.row != 0 || problem.input(kBiasInput).count() != gemm.n)) {
-        return Unsupported("the bias is not one unscaled number per column");
-      }
-    } else if (problem.input().dims[1] > kMostPlainChannels &&
-               problem.input().layout != problem.output().layout) {
-      return Unsupported("a plain input may have at most ", kMostPlainChannels, " channels");
-    }
-    return absl::OkStatus();
-  }
-
-  // Constant weights have a batch of one matrix at every size or at none.
-  bool PacksOnce(const Problem& problem) const { return batch == 1 && HasFixedWeights(problem); }
-  // Whether threads take whole matrices of the batch. If there are too few to balance, threads
-  // split each matrix instead.
-  bool SplitsBatch(int threads) const { return batch > 1 && (batch % threads == 0 || batch > 8); }
-
-  std::optional<GemmShape> matrices;
-  ConvolutionParts parts;
-  int64_t batch;
-};
 
 // Picks the microkernel and the panels, whatever the dynamic sizes and the thread count.
 DirectOptions ChooseOptions(const Problem& problem, const ConvGemmWork& work, Variant variant,
@@ -182,24 +135,6 @@ absl::StatusOr<double> EstimateConvGemm(const Problem& problem, Variant variant,
   return (seconds * static_cast<double>(work.batch) + MemorySeconds(problem.BytesMoved(), target)) *
          (variant == Variant::kUsual ? 1 : 1.05);
 }
-
-struct CompiledConvGemm {
-  struct Part {
-    WeightPacking packing;
-    Bytes weights;
-    // Padded and corrected. Empty unless it is the same on every run.
-    std::vector<uint32_t> bias;
-  };
-
-  DirectOptions options;
-  // The epilogue has multipliers for this many columns of each group.
-  int64_t columns;
-  PreparedEpilogue epilogue;
-  // Set if one multiplier serves any number of columns.
-  std::optional<float> only_multiplier;
-  // Empty if the weights are packed into scratch memory on every run.
-  std::vector<Part> parts;
-};
 
 std::vector<uint32_t> FixedBias(const Problem& problem, const DirectConvolution& part,
                                 const Bytes& packed) {
@@ -538,6 +473,34 @@ void AddConvGemmVariant(KernelList& kernels, absl::string_view variant,
 }
 
 }  // namespace
+
+ConvGemmWork::ConvGemmWork(const Problem& problem)
+    : matrices(IsConvolution(*problem.op) ? std::nullopt : std::optional(GemmShape::Of(problem))),
+      parts(matrices ? ConvolutionParts(*matrices) : ConvolutionParts(problem)),
+      batch(matrices ? ElementCount(matrices->batch) : 1) {}
+
+absl::Status ConvGemmWork::Check(const Problem& problem) const {
+  if (matrices) {
+    const GemmShape& gemm = *matrices;
+    if (gemm.alpha != 1) return Unsupported("alpha is not 1");
+    if (gemm.a.column != 1 && gemm.m > 1 && gemm.k > 1) {
+      return Unsupported("the first matrix is transposed");
+    }
+    if (problem.has_input(kBiasInput) &&
+        (gemm.beta != 1 || gemm.bias.row != 0 || problem.input(kBiasInput).count() != gemm.n)) {
+      return Unsupported("the bias is not one unscaled number per column");
+    }
+  } else if (problem.input().dims[1] > kMostPlainChannels &&
+             problem.input().layout != problem.output().layout) {
+    return Unsupported("a plain input may have at most ", kMostPlainChannels, " channels");
+  }
+  return absl::OkStatus();
+}
+
+bool ConvGemmWork::PacksOnce(const Problem& problem) const {
+  return batch == 1 && !IsVariable(problem, kWeightsInput) &&
+         !IsVariable(problem, kWeightZeroPointInput);
+}
 
 void AddConvGemmKernels(KernelList& kernels) {
   AddConvGemmVariant<Variant::kUsual>(kernels, "direct");

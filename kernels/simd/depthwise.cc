@@ -1,4 +1,6 @@
 // Depthwise convolution, where every group reads one channel, in floats and 8 bits.
+#include "kernels/simd/depthwise.h"
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -11,8 +13,6 @@
 #include "kernels/core/cost.h"
 #include "kernels/core/weight_cache.h"
 #include "kernels/microkernels/dispatch.h"
-#include "kernels/microkernels/indirection.h"
-#include "kernels/microkernels/microparams.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/activation.h"
 #include "schema/ops/convolution.h"
@@ -23,31 +23,16 @@ namespace {
 
 // A sum of halves is kept this short, for its rounding errors.
 constexpr int64_t kMostTapsInHalves = 258;
-// How many lines one call of an x86 microkernel takes. More repay its loading of the weights.
-constexpr int64_t kMostSlidingLines = 16;
 
-// DepthwiseLine::slides. On x86 it depends on no size and no padding.
+// DepthwiseLine::slides.
 bool Slides(const Problem& problem, const Target& target) {
-  const auto [d, h, w] = IsArm(target) ? LongestAxisLast(problem) : Window::Of(problem).axes;
   if (!IsFloat(problem.input().type) &&
       (problem.has_input(kResidualInput) || problem.output().dims[1] < kFewestSlidingChannels ||
        problem.params.Get<Requantization>().multipliers.empty())) {
     return false;
   }
-  return (w.kernel == 3 || w.kernel == 5) && d.kernel * h.kernel == w.kernel &&
-         (w.stride == 1 || (w.stride == 2 && w.dilation == 1)) &&
-         (!IsArm(target) || w.pad_begin <= (w.kernel - w.stride) * w.dilation);
+  return CanSlide(IsArm(target) ? LongestAxisLast(problem) : Window::Of(problem).axes, target);
 }
-
-struct DepthwiseChoice {
-  const DepthwiseMicrokernel& microkernel() const {
-    return ukernels->depthwise[static_cast<size_t>(type)];
-  }
-
-  // Null if the channels fill no table's vectors.
-  const MicrokernelTable* ukernels = nullptr;
-  DepthwiseType type = DepthwiseType::kF32;
-};
 
 DepthwiseType DepthwiseTypeFor(const Problem& problem, const MicrokernelTable& ukernels,
                                const Target& target) {
@@ -147,11 +132,8 @@ Bytes PackDepthwiseWeights(const Problem& problem, DepthwiseType type, const Tar
   const int64_t channels = weights.dims[0];
   const int64_t taps = weights.count() / channels;
   const bool is_float = IsFloat(weights.type);
-  const bool joins_rows = type == kInt8 || type == kInt8InPairs;
-  const int64_t width = joins_rows && Slides(problem, target) ? weights.dims.back() : 1;
-  const uint64_t weight_bytes =
-      4 * (joins_rows ? CeilDivide(taps / width, type == kInt8 ? 4 : 2) * width * channels
-                      : CeilDivide(weights.count(), type == kF32 ? 1 : 2));
+  const int64_t width = JoinsRows(type) && Slides(problem, target) ? weights.dims.back() : 1;
+  const uint64_t weight_bytes = DepthwiseWeightBytes(type, channels, taps, width);
   const Tensor zeros = problem.has_input(kWeightZeroPointInput)
                            ? problem.input(kWeightZeroPointInput).constant.Load()
                            : Tensor::Zeros(weights.type, {1});
@@ -172,31 +154,6 @@ Bytes PackDepthwiseWeights(const Problem& problem, DepthwiseType type, const Tar
                                  absl::BytesToHexString(zeros.bytes().view())),
                     weight_bytes + (is_float ? 0 : 4 * channels), pack);
 }
-
-struct CompiledDepthwise {
-  // The microkernel does not subtract the input's zero point, so zero_point * (the sum of each
-  // channel's weights) is subtracted from the bias instead. `bias` and `zero_point` may be null.
-  void CorrectBias(const Problem& problem, const void* bias, const void* zero_point,
-                   uint32_t* result) const {
-    const int64_t channels = problem.output().dims[1];
-    const DataType type = problem.input().type;
-    std::memset(result, 0, 4 * channels);
-    if (bias != nullptr) std::memcpy(result, bias, problem.input(kBiasInput).byte_size());
-    if (IsFloat(type)) return;
-    const auto zero = static_cast<uint32_t>(ZeroPointAt(type, zero_point) + input_shift);
-    const auto* sums =
-        reinterpret_cast<const uint32_t*>(weights.data() + weights.size()) - channels;
-    for (int64_t i = 0; i < channels; ++i) result[i] -= zero * sums[i];
-  }
-
-  DepthwiseChoice choice;
-  Bytes weights;
-  PreparedEpilogue epilogue;
-  // 0 or ±128: what the microkernel adds to each 8-bit input.
-  int32_t input_shift;
-  // Corrected. Empty unless it is the same on every run, and not the model's own.
-  std::vector<uint32_t> bias;
-};
 
 bool TakesDepthwiseBiasAsItIs(const Problem& problem) {
   return IsFloat(problem.input().type) && problem.has_input(kBiasInput);
@@ -227,7 +184,7 @@ absl::StatusOr<CompiledKernel> CompileDepthwise(const Problem& problem, const Ta
 
 // Scratch memory holds the corrected bias, and then the repeated input.
 struct BoundDepthwise {
-  uint64_t bias_bytes() const { return corrects_bias ? AlignUp(4 * lines.channels) : 0; }
+  uint64_t bias_bytes() const { return corrects_bias ? AlignUp(4 * loop.lines.channels) : 0; }
 
   void CorrectBias(const KernelCall& call, Region /*whole*/) const {
     compiled->CorrectBias(call.problem, call.In(kBiasInput), call.In(kInputZeroPointInput),
@@ -237,107 +194,44 @@ struct BoundDepthwise {
   // With a depth multiplier above 1, each channel is repeated for every output channel that reads
   // it.
   void RepeatInput(const KernelCall& call, Region region) const {
-    const int64_t size = lines.element_bytes;
+    const int64_t size = loop.lines.element_bytes;
     CopyStrided(size, {region.end - region.begin, repeats}, call.In() + region.begin * size, {1, 0},
                 call.scratch + bias_bytes() + region.begin * size * repeats, {repeats, 1});
   }
 
   void Convolve(const KernelCall& call, Region region) const {
     const DataType type = call.input().type;
-    Epilogue epilogue = compiled->epilogue.For(call);
-    epilogue.bias = corrects_bias ? call.scratch : call.In(kBiasInput);
-    if (!compiled->bias.empty()) epilogue.bias = compiled->bias.data();
     DepthwiseLine line{.weights = compiled->weights.data(),
                        .is_unsigned = type == DataType::kU8,
                        .padding = ZeroPointAt(type, call.In(kInputZeroPointInput)),
-                       .slides = slides,
-                       .lines = 1};
-    const auto convolve = compiled->choice.microkernel().run;
-    const auto output_bytes = static_cast<int64_t>(SizeOf(call.output().type));
-    const char* input =
-        repeats == 1 ? call.In<char>() : reinterpret_cast<char*>(call.scratch + bias_bytes());
-    if (lines_per_task > 0) {
-      line.epilogue = epilogue;
-      return SlideOverLines(input, line, region);
-    }
-    lines.ForEach(input, region, [&](const WindowIndirection::Line& next) {
-      line.window = next.window;
-      line.epilogue = epilogue;
-      Shift(line.epilogue, next.output_index * output_bytes);
-      convolve(line);
-    });
-  }
-
-  // Gives the microkernel several lines at a time. They are a dilation apart, so that their windows
-  // share rows.
-  void SlideOverLines(const char* input, DepthwiseLine line, Region region) const {
-    const auto& [d, h, w] = lines.axes;
-    const Epilogue epilogue = line.epilogue;
-    const int64_t pixel_bytes = lines.channels * lines.element_bytes;
-    std::array<const char*, 2 * kMostSlidingLines + 3> rows;
-    line.window = {rows.data(), h.kernel,   lines.channels, w.input, w.kernel,
-                   w.stride,    w.dilation, w.pad_begin,    0,       w.output};
-    line.line_step = h.dilation * w.output * pixel_bytes;
-    const int64_t last = std::min(region.end * lines_per_task, lines.line_count());
-    for (int64_t first = region.begin * lines_per_task, count = 0; first < last; first += count) {
-      const int64_t image = first / h.output;
-      const int64_t y = first - image * h.output;
-      count = std::min({last - first, h.output - y, kMostSlidingLines * h.dilation});
-      for (int64_t phase = 0; phase < std::min(count, h.dilation); ++phase) {
-        line.lines = CeilDivide(count - phase, h.dilation);
-        for (int64_t i = 0; i < (line.lines - 1) * h.stride + h.kernel; ++i) {
-          const int64_t row = h.Tap(y + phase, i);
-          rows[i] = row >= 0 && row < h.input
-                        ? input + (image * h.input + row) * w.input * pixel_bytes
-                        : nullptr;
-        }
-        line.epilogue = Shifted(epilogue, (first + phase) * w.output * pixel_bytes);
-        compiled->choice.microkernel().run(line);
-      }
-    }
+                       .epilogue = compiled->epilogue.For(call)};
+    line.epilogue.bias = corrects_bias ? call.scratch : call.In(kBiasInput);
+    if (!compiled->bias.empty()) line.epilogue.bias = compiled->bias.data();
+    loop.Run(repeats == 1 ? call.In<char>() : reinterpret_cast<char*>(call.scratch + bias_bytes()),
+             line, region);
   }
 
   const CompiledDepthwise* compiled;
-  WindowIndirection lines;
-  // 0 if the microkernel takes one line at a time.
-  int64_t lines_per_task = 0;
+  DepthwiseLoop loop;
   int64_t repeats = 1;
-  bool slides = false;
   bool corrects_bias = false;
 };
 
-bool IsPlanar(const WindowAxis& depth) {
-  return depth.input == 1 && depth.output == 1 && depth.kernel == 1 && depth.pad_begin == 0;
-}
-
-// Lines are quicker together. So a task is a thread's whole share, or an equal part of that which
-// gives each call several.
-int64_t LinesPerTask(const WindowIndirection& lines, int threads) {
-  const int64_t share = CeilDivide(lines.line_count(), threads);
-  return CeilDivide(share, std::max<int64_t>(share / (7 * lines.axes[1].dilation), 1));
-}
-
 absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
   const Operand& input = problem.input();
-  const int64_t channels = problem.output().dims[1];
+  const auto& compiled = binder.compiled<CompiledDepthwise>();
   BoundDepthwise* bound = binder.Keep(
-      BoundDepthwise{.compiled = &binder.compiled<CompiledDepthwise>(),
-                     .lines = {.batch = input.dims[0],
-                               .axes = LongestAxisLast(problem),
-                               .channels = channels,
-                               .element_bytes = static_cast<int64_t>(SizeOf(input.type)),
-                               .lists_padding = true},
-                     .repeats = channels / input.dims[1]});
-  WindowIndirection& lines = bound->lines;
-  const auto& [d, h, w] = lines.axes;
+      BoundDepthwise{.compiled = &compiled,
+                     .loop = compiled.LoopFor(problem, binder.target()),
+                     .repeats = problem.output().dims[1] / input.dims[1],
+                     .corrects_bias = compiled.bias.empty() && !TakesDepthwiseBiasAsItIs(problem)});
+  DepthwiseLoop& loop = bound->loop;
+  const auto& [d, h, w] = loop.lines.axes;
   if (d.kernel * h.kernel > kMostWindowRows) return Unsupported("the window is too large");
-  const CompiledDepthwise& compiled = *bound->compiled;
-  bound->slides = Slides(problem, binder.target());
-  if (compiled.choice.type == DepthwiseType::kInt8 && !bound->slides) {
+  if (compiled.choice.type == DepthwiseType::kInt8 && !loop.slides) {
     return Unsupported("the weights were packed for other padding");
   }
-  bound->corrects_bias = compiled.bias.empty() && !TakesDepthwiseBiasAsItIs(problem);
-  lines.SplitAmong(binder.threads());
+  loop.SplitFor(binder.target());
 
   binder.AddScratch(bound->bias_bytes());
   if (bound->corrects_bias) binder.AddPhase<&BoundDepthwise::CorrectBias>(bound);
@@ -345,15 +239,7 @@ absl::Status BindDepthwise(const Problem& problem, Binder& binder) {
     binder.AddScratch(bound->repeats * input.byte_size());
     binder.AddPhase<&BoundDepthwise::RepeatInput>(bound, input.count(), bound->repeats);
   }
-  const int64_t pixel_cost = (2 * d.kernel * h.kernel * w.kernel + 8) *
-                             CeilDivide(channels, compiled.choice.microkernel().channels);
-  int64_t together = 1;
-  if (!IsArm(binder.target()) && bound->slides && lines.pieces == 1 && IsPlanar(d) &&
-      h.stride == w.stride && (h.stride == 1 || h.dilation == 1)) {
-    together = bound->lines_per_task = LinesPerTask(lines, binder.threads());
-  }
-  binder.AddPhase<&BoundDepthwise::Convolve>(bound, CeilDivide(lines.tasks(), together),
-                                             together * lines.TaskCost(pixel_cost));
+  binder.AddPhase<&BoundDepthwise::Convolve>(bound, loop.tasks(), loop.task_cost());
   return absl::OkStatus();
 }
 
@@ -371,6 +257,29 @@ KernelDef DepthwiseKernel(OpId op, TypeSet types, absl::string_view variant = "d
 }
 
 }  // namespace
+
+void CompiledDepthwise::CorrectBias(const Problem& problem, const void* bias,
+                                    const void* zero_point, uint32_t* result) const {
+  const int64_t channels = problem.output().dims[1];
+  const DataType type = problem.input().type;
+  std::memset(result, 0, 4 * channels);
+  if (bias != nullptr) std::memcpy(result, bias, problem.input(kBiasInput).byte_size());
+  if (IsFloat(type)) return;
+  const auto zero = static_cast<uint32_t>(ZeroPointAt(type, zero_point) + input_shift);
+  const auto* sums = reinterpret_cast<const uint32_t*>(weights.data() + weights.size()) - channels;
+  for (int64_t i = 0; i < channels; ++i) result[i] -= zero * sums[i];
+}
+
+DepthwiseLoop CompiledDepthwise::LoopFor(const Problem& problem, const Target& target) const {
+  return {.microkernel = &choice.microkernel(),
+          .lines = {.batch = problem.input().dims[0],
+                    .axes = LongestAxisLast(problem),
+                    .channels = problem.output().dims[1],
+                    .element_bytes = static_cast<int64_t>(SizeOf(problem.input().type)),
+                    .lists_padding = true},
+          .output_bytes = static_cast<int64_t>(SizeOf(problem.output().type)),
+          .slides = Slides(problem, target)};
+}
 
 KernelDef FloatDepthwiseKernel() { return DepthwiseKernel(op::kConv, {DataType::kF32}); }
 

@@ -193,7 +193,7 @@ double DirectConvolution::Seconds(const Target& target) const {
          MemorySeconds(staged_bytes_ * static_cast<double>(block_count_) / 2, target);
 }
 
-void DirectConvolution::Bind(Binder& binder) {
+void DirectConvolution::Prepare() {
   microkernel_ = is_small_n() ? options_.ukernels->gemm_small_n
                               : GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).run;
   if (options_.widens_weights) microkernel_ = options_.ukernels->gemm_widening;
@@ -211,21 +211,39 @@ void DirectConvolution::Bind(Binder& binder) {
       stages_ && block_count_ == 1 && std::ranges::all_of(shape_.axes, [](const WindowAxis& axis) {
         return axis.pad_begin == 0 && axis.dilation == 1 && SpanOf(axis, axis.output) == axis.input;
       });
-  ListSegments(binder);
-  ListChunks(binder);
+  segments_ = {nullptr, static_cast<size_t>(d.kernel * h.kernel * segments_across())};
+  if (const Chunk most = LargestChunk(); most.segment_count > 0) {
+    chunks_ = {nullptr, static_cast<size_t>(CeilDivide(std::ssize(segments_), most.segment_count) *
+                                            CeilDivide(segment_k_groups_, most.k_groups))};
+  }
   joins_panels_ = options_.is_arm && chunks_.empty() &&
                   packing_.panels.width ==
                       GemmMicrokernelOf(*options_.ukernels, options_.gemm_type).max_nr_vectors *
                           LanesOf(*options_.ukernels, options_.gemm_type);
 }
 
-void DirectConvolution::ListSegments(Binder& binder) {
+// Splits k if a panel is too large for the cache, and else gives an empty chunk. Partial sums wait
+// in the output, so only float GEMMs can: an 8-bit output has no room for int32 sums, and 8-bit
+// weights are small anyway.
+DirectConvolution::Chunk DirectConvolution::LargestChunk() const {
+  const int64_t segments = std::ssize(segments_);
+  const int64_t most_k_groups = chunk_bytes() / (4 * packing_.panels.width);
+  if (options_.gemm_type != GemmType::kF32 || is_small_n() ||
+      segments * segment_k_groups_ <= most_k_groups * 3 / 2) {
+    return {};
+  }
+  // A chunk is some whole segments, or a part of one.
+  return {.segment_count = EvenPart(segments, most_k_groups / segment_k_groups_, 1),
+          .k_groups = EvenPart(segment_k_groups_, most_k_groups, 1)};
+}
+
+void DirectConvolution::WriteLists(void* memory) {
   const auto& [d, h, w] = shape_.axes;
-  const int64_t across = packing_.segment_length == shape_.group_in ? w.kernel : 1;
-  segments_ = binder.NewArray<int64_t>(d.kernel * h.kernel * across);
+  const int64_t across = segments_across();
   // A staged block holds only the planes that the taps read, so it has no dilation in depth.
   const int64_t plane = (stages_ ? 1 : d.dilation) * source_steps_[0];
-  int64_t* next = segments_.data();
+  auto* next = static_cast<int64_t*>(memory);
+  segments_ = {next, segments_.size()};
   for (int64_t z = 0; z < d.kernel; ++z) {
     for (int64_t y = 0; y < h.kernel; ++y) {
       for (int64_t x = 0; x < across; ++x) {
@@ -233,28 +251,15 @@ void DirectConvolution::ListSegments(Binder& binder) {
       }
     }
   }
-}
-
-// Splits k if a panel is too large for the cache. Partial sums wait in the output, so only float
-// GEMMs can: an 8-bit output has no room for int32 sums, and 8-bit weights are small anyway.
-void DirectConvolution::ListChunks(Binder& binder) {
+  if (chunks_.empty()) return;
+  const Chunk most = LargestChunk();
   const int64_t segments = std::ssize(segments_);
-  const int64_t k_groups = segment_k_groups_;
-  const int64_t most_k_groups = chunk_bytes() / (4 * packing_.panels.width);
-  if (options_.gemm_type != GemmType::kF32 || is_small_n() ||
-      segments * k_groups <= most_k_groups * 3 / 2) {
-    return;
-  }
-  // A chunk is some whole segments, or a part of one.
-  const int64_t segment_step = EvenPart(segments, most_k_groups / k_groups, 1);
-  const int64_t k_step = EvenPart(k_groups, most_k_groups, 1);
-  chunks_ =
-      binder.NewArray<Chunk>(CeilDivide(segments, segment_step) * CeilDivide(k_groups, k_step));
-  Chunk* next = chunks_.data();
-  for (int64_t segment = 0; segment < segments; segment += segment_step) {
-    for (int64_t first = 0; first < k_groups; first += k_step) {
-      *next++ = {segment, std::min(segment_step, segments - segment), first,
-                 std::min(k_step, k_groups - first)};
+  auto* chunk = reinterpret_cast<Chunk*>(next);
+  chunks_ = {chunk, chunks_.size()};
+  for (int64_t segment = 0; segment < segments; segment += most.segment_count) {
+    for (int64_t first = 0; first < segment_k_groups_; first += most.k_groups) {
+      *chunk++ = {segment, std::min(most.segment_count, segments - segment), first,
+                  std::min(most.k_groups, segment_k_groups_ - first)};
     }
   }
 }

@@ -51,6 +51,8 @@ class DirectConvolution {
   const WeightPacking& packing() const { return packing_; }
   // Declines a window so wide that one staged block would take an absurd amount of memory.
   absl::Status Check() const;
+  // A build from a kernel list may lack it. Requires Prepare.
+  bool has_microkernel() const { return microkernel_ != nullptr; }
   // The estimated time on one core, without the memory traffic of the operands.
   double Seconds(const Target& target) const;
 
@@ -64,9 +66,18 @@ class DirectConvolution {
   // of integers for the input's zero point.
   void PadBias(const void* bias, const Operands& operands, uint32_t* padded) const;
 
-  // Lists the segments and the chunks. It requires Check, and what follows requires it.
-  void Bind(Binder& binder);
+  // It requires Check, and what follows requires it.
+  void Prepare();
   uint64_t stage_bytes() const { return stage_size_; }
+  // Running needs the lists of segments and chunks, in memory that the caller keeps.
+  size_t list_bytes() const {
+    return segments_.size() * sizeof(int64_t) + chunks_.size() * sizeof(Chunk);
+  }
+  void WriteLists(void* memory);
+  void Bind(Binder& binder) {
+    Prepare();
+    WriteLists(binder.NewArray<std::byte>(list_bytes()).data());
+  }
   int64_t tasks() const { return splits_ * block_count_; }
   int64_t task_cost() const;
   void Run(const Operands& operands, Region region) const;
@@ -95,8 +106,10 @@ class DirectConvolution {
   int64_t block_bytes() const { return options_.working_bytes / 2; }
   int64_t chunk_bytes() const { return options_.working_bytes / 4; }
   void ChooseBlocks(int threads);
-  void ListSegments(Binder& binder);
-  void ListChunks(Binder& binder);
+  int64_t segments_across() const {
+    return packing_.segment_length == shape_.group_in ? shape_.axes[2].kernel : 1;
+  }
+  Chunk LargestChunk() const;
   Block BlockAt(int64_t index) const;
   void Stage(const Block& block, const Operands& operands, char* stage) const;
   void StageRun(const char* input, int64_t pixels, int32_t zero_point, char* stage) const;

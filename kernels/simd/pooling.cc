@@ -4,10 +4,9 @@
 #include "kernels/core/binder.h"
 #include "kernels/core/constant_inputs.h"
 #include "kernels/core/cost.h"
-#include "kernels/core/window_taps.h"
 #include "kernels/microkernels/dispatch.h"
-#include "kernels/microkernels/indirection.h"
 #include "kernels/microkernels/microparams.h"
+#include "kernels/simd/pool_loop.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/ops.h"
 #include "schema/ops/window.h"
@@ -15,40 +14,13 @@
 namespace strop::simd {
 namespace {
 
-// The largest windows to average: a longer running sum in float loses too much precision, and one
-// of bytes in int32 could overflow.
+// The largest window to average: a longer running sum in float loses too much precision.
 constexpr int64_t kMostFloatTerms = 1024;
-constexpr int64_t kMostByteTerms = 1 << 22;
 // Halves are summed in float too, but their average has 13 bits fewer.
 constexpr int64_t kMostHalfTerms = 1 << 18;
 
 // Up to about this many taps, out-of-order execution overlaps the additions of adjacent windows.
 constexpr int64_t kOverlappingTaps = 16;
-
-struct PoolPlan {
-  WindowIndirection lines;
-  bool takes_maximum = false;
-  bool divides = true;
-  bool counts_padding = false;
-  const MicrokernelTable* ukernels = nullptr;
-  AverageArgs average{};
-
-  int64_t taps() const {
-    return lines.axes[0].kernel * lines.axes[1].kernel * lines.axes[2].kernel;
-  }
-  int64_t pixel_cost() const {
-    return 2 * (taps() + 4) * CeilDivide(lines.channels, ukernels->lanes);
-  }
-};
-
-// The widest table whose vectors the channels fill, since partial vectors are slow to load.
-const MicrokernelTable& MicrokernelsForPool(const PoolPlan& plan, const Target& target) {
-  const int64_t per_lane = plan.takes_maximum ? 4 / plan.lines.element_bytes : 1;
-  for (const MicrokernelTable& ukernels : MicrokernelTables(target)) {
-    if (ukernels.lanes * per_lane <= plan.lines.channels) return ukernels;
-  }
-  return WidestMicrokernels(target);
-}
 
 absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
   const Dims& dims = problem.input().dims;
@@ -68,8 +40,34 @@ absl::StatusOr<WindowIndirection> LinesOfReduction(const Problem& problem) {
                            .channels = ElementCount(DimSpan(dims).subspan(axes.back() + 1))};
 }
 
-absl::StatusOr<PoolPlan> PlanPool(const Problem& problem, const Target& target) {
-  PoolPlan plan{.takes_maximum = problem.Is(op::kMaxPool) || problem.Is(op::kReduceMax),
+absl::StatusOr<double> EstimatePool(const Problem& problem, const Target& target) {
+  STROP_ASSIGN_OR_RETURN(const PoolLoop plan, PlanPool(problem, target));
+  const int64_t pixels = problem.output().count() / plan.lines.channels;
+  // With less than a vector of channels there is one accumulator, so a large window is bound by the
+  // latency of its additions.
+  const double waiting =
+      plan.lines.channels < plan.ukernels->lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
+  return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
+             VectorsPerSecond(WidestMicrokernels(target), target) +
+         0.9 * MemorySeconds(problem.BytesMoved(), target);
+}
+
+void RunPool(const PoolLoop& loop, const KernelCall& call, Region region) {
+  loop.Run(call.In<char>(), call.Out<char>(), region);
+}
+
+absl::Status BindPool(const Problem& problem, Binder& binder) {
+  STROP_ASSIGN_OR_RETURN(PoolLoop loop, PlanPool(problem, binder.target()));
+  loop.lines.SplitAmong(binder.threads());
+  binder.AddPhase<RunPool>(binder.Keep(loop), loop.lines.tasks(), loop.task_cost());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<PoolLoop> PlanPool(const Problem& problem, const Target& target) {
+  PoolLoop plan{.type = problem.input().type,
+                .takes_maximum = problem.Is(op::kMaxPool) || problem.Is(op::kReduceMax),
                 .divides = !problem.op->Computes(op::kReduceSum)};
   if (problem.outputs.size() > 1) return Unsupported("it gives no indices");
   if (SizeOf(problem.output().type) != SizeOf(problem.input().type)) {
@@ -101,85 +99,15 @@ absl::StatusOr<PoolPlan> PlanPool(const Problem& problem, const Target& target) 
       (!plan.takes_maximum && plan.taps() > most_terms)) {
     return Unsupported("the window is too large");
   }
-  for (const WindowAxis& axis : plan.lines.axes) {
-    if (axis.Tap(0, axis.kernel - 1) < 0 || axis.Tap(axis.output - 1, 0) >= axis.input ||
-        axis.dilation > axis.input) {
-      return Unsupported("some windows may lie wholly in the padding");
-    }
+  if (plan.MayHaveEmptyWindows()) return Unsupported("some windows may lie wholly in the padding");
+  if (!plan.takes_maximum && !IsFloat(plan.type)) {
+    const auto& average = problem.params.Get<QuantizedAverage>();
+    plan.average = {FormatOf(plan.type, average.input_zero_point), average.multiplier,
+                    RoundingOf(average.output)};
   }
-  plan.ukernels = &MicrokernelsForPool(plan, target);
+  plan.ChooseMicrokernels(target);
   return plan;
 }
-
-absl::StatusOr<double> EstimatePool(const Problem& problem, const Target& target) {
-  STROP_ASSIGN_OR_RETURN(const PoolPlan plan, PlanPool(problem, target));
-  const int64_t pixels = problem.output().count() / plan.lines.channels;
-  // With less than a vector of channels there is one accumulator, so a large window is bound by the
-  // latency of its additions.
-  const double waiting =
-      plan.lines.channels < plan.ukernels->lanes && plan.taps() > kOverlappingTaps ? 3 : 0.5;
-  return waiting * static_cast<double>(pixels * plan.pixel_cost()) /
-             VectorsPerSecond(WidestMicrokernels(target), target) +
-         0.9 * MemorySeconds(problem.BytesMoved(), target);
-}
-
-void RunMaximum(const PoolPlan& plan, const KernelCall& call, Region region) {
-  const MicrokernelTable& ukernels = *plan.ukernels;
-  const DataType type = call.input().type;
-  const auto pool = type == DataType::kF16  ? ukernels.half.max_pool
-                    : IsFloat(type)         ? ukernels.max_floats
-                    : type == DataType::kI8 ? ukernels.max_signed
-                                            : ukernels.max_unsigned;
-  plan.lines.ForEach(call.In<char>(), region, [&](const WindowIndirection::Line& line) {
-    pool(line.window, call.Out<char>() + line.output_index * plan.lines.element_bytes);
-  });
-}
-
-void RunAverage(const PoolPlan& plan, const KernelCall& call, Region region) {
-  const MicrokernelTable& ukernels = *plan.ukernels;
-  const DataType type = call.input().type;
-  const auto pool = type == DataType::kF16 ? ukernels.half.average_pool
-                    : IsFloat(type)        ? ukernels.average_floats
-                                           : ukernels.average_bytes;
-  const auto padded_taps = [&](int index, int64_t position) {
-    const WindowAxis& axis = plan.lines.axes[index];
-    const auto [first, end] =
-        TapsWithin(axis, position, -axis.pad_begin, axis.input + axis.pad_end);
-    return end - first;
-  };
-  plan.lines.ForEach(call.In<char>(), region, [&](const WindowIndirection::Line& line) {
-    AverageArgs args = plan.average;
-    // A ReduceSum must not divide. It passes 0 rows, as the microkernel raises a divisor of 0 to 1.
-    args.rows = !plan.divides         ? 0
-                : plan.counts_padding ? padded_taps(0, line.z) * padded_taps(1, line.y)
-                                      : line.window.row_count;
-    pool(line.window, args, call.Out<char>() + line.output_index * plan.lines.element_bytes);
-  });
-}
-
-absl::Status BindPool(const Problem& problem, Binder& binder) {
-  STROP_ASSIGN_OR_RETURN(PoolPlan plan, PlanPool(problem, binder.target()));
-  AverageArgs& args = plan.average;
-  if (!plan.takes_maximum && !IsFloat(problem.input().type)) {
-    const QuantizedAverage average = problem.params.Get<QuantizedAverage>();
-    args = {FormatOf(problem.input().type, average.input_zero_point), average.multiplier,
-            RoundingOf(average.output)};
-  }
-  if (plan.counts_padding) {
-    args.pad_begin = plan.lines.axes[2].pad_begin;
-    args.pad_end = plan.lines.axes[2].pad_end;
-  }
-  plan.lines.SplitAmong(binder.threads());
-  const int64_t cost = plan.lines.TaskCost(plan.pixel_cost());
-  if (plan.takes_maximum) {
-    binder.AddPhase<RunMaximum>(binder.Keep(plan), plan.lines.tasks(), cost);
-  } else {
-    binder.AddPhase<RunAverage>(binder.Keep(plan), plan.lines.tasks(), cost);
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 void AddPoolingKernels(KernelList& kernels) {
   const auto add = [&](OpId op, TypeSet types, bool has_window) {

@@ -1,13 +1,13 @@
 // Softmax, LayerNormalization and RMSNormalization over the last axes, where each slice is a
 // contiguous row.
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/core/binder.h"
 #include "kernels/core/cost.h"
 #include "kernels/core/middle_axis.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
+#include "kernels/simd/byte_softmax.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/math/normalizations.h"
 #include "schema/ops/quantized/quantized.h"
@@ -70,65 +70,22 @@ absl::Status BindSoftmax(const Problem& problem, Binder& binder) {
   return absl::OkStatus();
 }
 
-// Of the bytes with `flip` applied. It spells out its vectors, as a build for size would make none.
-uint8_t LargestByte(const uint8_t* x, int64_t count, uint8_t flip) {
-  using Vector = uint8_t __attribute__((vector_size(16)));
-  uint8_t largest = 0;
-  if (count >= 32) {
-    Vector maxima = {};
-    for (; count >= 16; count -= 16, x += 16) {
-      Vector bytes;
-      std::memcpy(&bytes, x, sizeof(bytes));
-      bytes ^= flip;
-      maxima = bytes > maxima ? bytes : maxima;
-    }
-    for (int i = 0; i < 16; ++i) largest = std::max(largest, uint8_t{maxima[i]});
-  }
-  for (int64_t i = 0; i < count; ++i) largest = std::max<uint8_t>(largest, x[i] ^ flip);
-  return largest;
+void RunByteSoftmax(const ByteSoftmax& softmax, const KernelCall& call, Region rows) {
+  softmax.Run(call.In<uint8_t>(), call.Out<uint8_t>(), call.scratch, rows);
 }
-
-struct ByteSoftmax {
-  const MicrokernelTable* ukernels;
-  const int32_t* table;
-  float multiplier;
-  Rounding output;
-  int64_t length;
-
-  uint64_t bytes_per_thread() const { return AlignUp(4 * length); }
-
-  void Run(const KernelCall& call, Region rows) const {
-    const int32_t flip = FormatOf(call.input().type, 0).flip;
-    auto* scratch = reinterpret_cast<float*>(call.scratch + rows.worker * bytes_per_thread());
-    for (int64_t at = rows.begin * length; at < rows.end * length; at += length) {
-      Row(call.In<uint8_t>() + at, flip, scratch, call.Out<uint8_t>() + at);
-    }
-  }
-
-  // The exponentials come from a table, in scalar code. Only the scaling and rounding are
-  // vectorized.
-  [[gnu::flatten]] void Row(const uint8_t* x, int32_t flip, float* scratch, uint8_t* y) const {
-    const int32_t largest = LargestByte(x, length, static_cast<uint8_t>(flip));
-    int64_t total = 0;
-    for (int64_t i = 0; i < length; ++i) {
-      const int32_t weight = table[largest - (x[i] ^ flip)];
-      total += weight;
-      scratch[i] = static_cast<float>(weight);
-    }
-    const float factor = multiplier / static_cast<float>(total);
-    ukernels->arithmetic(Arithmetic::kMul, {scratch, 1}, {&factor, 0}, scratch, length);
-    ukernels->quantize(scratch, 1, output, y, length);
-  }
-};
 
 absl::Status BindByteSoftmax(const Problem& problem, Binder& binder) {
   const auto& params = problem.params.Get<QuantizedSoftmaxParams>();
   const int64_t length = RowLength(problem);
-  const ByteSoftmax softmax{&WidestMicrokernels(binder.target()), params.table.data<int32_t>(),
-                            params.multiplier, RoundingOf(params.output), length};
+  const ByteSoftmax softmax{&WidestMicrokernels(binder.target()),
+                            params.table.data<int32_t>(),
+                            params.multiplier,
+                            RoundingOf(params.output),
+                            length,
+                            problem.input().type == DataType::kI8};
   binder.AddScratch(binder.threads() * softmax.bytes_per_thread());
-  binder.AddPhase<&ByteSoftmax::Run>(binder.Keep(softmax), problem.input().count() / length,
-                                     kRowOverhead + 3 * length);
+  binder.AddPhase<RunByteSoftmax>(binder.Keep(softmax), problem.input().count() / length,
+                                  kRowOverhead + 3 * length);
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 #include "kernels/core/cost.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/simd/broadcast_runs.h"
+#include "kernels/simd/chain.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/math/activations.h"
 #include "schema/ops/math/elementwise.h"
@@ -29,11 +30,7 @@ struct TranscendentalLoop {
 };
 
 absl::Status BindTranscendental(const Problem& problem, Binder& binder) {
-  // In the order of Transcendental.
-  static constexpr std::array<OpId, 6> kOps = {op::kLog, op::kErf,      op::kSin,
-                                               op::kCos, op::kSoftplus, op::kMish};
-  const auto function =
-      static_cast<Transcendental>(std::ranges::find(kOps, problem.op->id) - kOps.begin());
+  const Transcendental function = TranscendentalOf(problem.op->id);
   const MicrokernelTable& ukernels = WidestMicrokernels(binder.target());
   binder.AddPhase<&TranscendentalLoop::Run>(binder.Keep(TranscendentalLoop{&ukernels, function}),
                                             problem.output().count(),
@@ -116,6 +113,13 @@ absl::Status BindStretchedSwish(const Problem& problem, Binder& binder) {
 }
 
 }  // namespace
+
+Transcendental TranscendentalOf(OpId op) {
+  // In the order of Transcendental.
+  static constexpr std::array<OpId, 7> kOps = {op::kLog,      op::kErf,  op::kSin, op::kCos,
+                                               op::kSoftplus, op::kMish, op::kPow};
+  return static_cast<Transcendental>(std::ranges::find(kOps, op) - kOps.begin());
+}
 
 void AddTranscendentalKernels(KernelList& kernels) {
   const KernelList table = {

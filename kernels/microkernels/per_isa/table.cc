@@ -12,7 +12,11 @@ consteval bool UsedBy(auto... families) { return (IsLinked(families) || ...); }
 
 void AddMicrokernels(MicrokernelTable& ukernels) {
   static_assert(kTableRow.lanes == kLanes);
-  AddArithmetic(ukernels);
+  // A replay applies the slopes of a narrow convolution with it.
+  if constexpr (UsedBy("simd/chain", "simd/long_functions", "simd/channel_norms", "simd/fibers",
+                       "simd/squeeze_excite", "simd/products")) {
+    AddArithmetic(ukernels);
+  }
   if constexpr (UsedBy("simd/products", "simd/chain", "simd/long_functions", "simd/recurrent")) {
     AddActivationsAndStaging(ukernels);
   }
@@ -53,7 +57,10 @@ void AddMicrokernels(MicrokernelTable& ukernels) {
   if constexpr (UsedBy("simd/fibers") && UsedBy("operators/normalizations")) AddRescaling(ukernels);
   if constexpr (HWY_ARCH_X86 && UsedBy("simd/cast")) AddCasts(ukernels);
   if constexpr (UsedBy("simd/fourier")) AddFft(ukernels);
-  if constexpr (UsedBy("simd/resize", "simd/channel_norms")) AddResizeAndNorm(ukernels);
+  // A replay blends with it where the plan has Eigen's kernel too.
+  if constexpr (UsedBy("simd/resize", "eigen/resize", "simd/channel_norms")) {
+    AddResizeAndNorm(ukernels);
+  }
 }
 
 }  // namespace strop::simd::STROP_SIMD_ISA
