@@ -23,9 +23,12 @@ absl::StatusOr<Bytes> ReadPipe(const InputFile& file, const std::string& path) {
   while (true) {
     const int64_t count = file.Read(chunk.data(), chunk.size());
     if (count < 0) return SystemError("read", path);
-    if (count == 0) return Bytes::CopyOf(content.data(), content.size());
+    if (count == 0) break;
     content.append(chunk.data(), count);
   }
+  return Bytes::OnHeap(content.size(), [&](std::byte* target) {
+    content.copy(reinterpret_cast<char*>(target), content.size());
+  });
 }
 
 // Reads a file into fresh pages, which costs more for the faults than for the copying. Each piece
@@ -41,7 +44,7 @@ class PieceReader {
     size_t count = std::min(size_ / kLeastBytesPerThread, kMostThreads);
     if (count > 1) count = std::min<size_t>(count, threads > 0 ? threads : DefaultThreadCount());
     // Two threads that fault in one huge page would each clear one.
-    const size_t piece = count > 1 && AreHugePagesQuick() ? kHugePageBytes : size_t{256} << 10;
+    const size_t piece = count > 1 && AreHugePagesQuick() ? kHugePageBytes : kSmallPieceBytes;
     std::array<std::thread, kMostThreads> helpers;
     const absl::Cleanup joiner = [&] {
       for (std::thread& helper : helpers) {
@@ -57,11 +60,15 @@ class PieceReader {
     ReadPieces(target, piece);
   }
 
+  void ReadAlone(std::byte* target) { ReadPieces(target, kSmallPieceBytes); }
+
   size_t filled() const { return filled_; }
   // A LastSystemError, or 0.
   int error() const { return error_; }
 
  private:
+  static constexpr size_t kSmallPieceBytes = 256 << 10;
+
   void ReadPieces(std::byte* target, size_t piece) {
     for (size_t start = 0; error_ == 0 && (start = next_.fetch_add(piece)) < size_;) {
       const size_t size = std::min(piece, size_ - start);
@@ -96,15 +103,8 @@ absl::StatusOr<Bytes> MapOpenFile(const InputFile& file, const std::string& path
   return content;
 }
 
-}  // namespace
-
-absl::StatusOr<Bytes> MapFile(const std::string& path) {
-  InputFile file;
-  STROP_RETURN_IF_ERROR(file.Open(path));
-  return MapOpenFile(file, path);
-}
-
-absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check, int threads) {
+absl::StatusOr<Bytes> ReadChecked(const std::string& path, StartCheck check,
+                                  absl::FunctionRef<Bytes(PieceReader&, size_t size)> read) {
   constexpr int64_t kLargeFileBytes = 16 << 20;
   InputFile file;
   STROP_RETURN_IF_ERROR(file.Open(path));
@@ -127,7 +127,7 @@ absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check, i
   // Not from a mapping, which would raise a signal if the file shrank meanwhile.
   const auto size = static_cast<size_t>(before.size);
   PieceReader reader(file, size);
-  Bytes content = Bytes::Paged(size, [&](std::byte* target) { reader.Read(target, threads); });
+  Bytes content = read(reader, size);
   if (reader.error() != 0) return SystemError("read", path, reader.error());
   if (!file.UpdateInfo()) return SystemError("read", path);
   if (reader.filled() != size || file.info() != before) {
@@ -135,6 +135,26 @@ absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check, i
         absl::StrCat(Printable(path), ": cannot read: it was being written meanwhile"));
   }
   return content;
+}
+
+}  // namespace
+
+absl::StatusOr<Bytes> MapFile(const std::string& path) {
+  InputFile file;
+  STROP_RETURN_IF_ERROR(file.Open(path));
+  return MapOpenFile(file, path);
+}
+
+absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check, int threads) {
+  return ReadChecked(path, check, [&](PieceReader& reader, size_t size) {
+    return Bytes::Paged(size, [&](std::byte* target) { reader.Read(target, threads); });
+  });
+}
+
+absl::StatusOr<Bytes> ReadFileOntoHeap(const std::string& path, StartCheck check) {
+  return ReadChecked(path, check, [](PieceReader& reader, size_t size) {
+    return Bytes::OnHeap(size, [&](std::byte* target) { reader.ReadAlone(target); });
+  });
 }
 
 absl::Status SystemError(absl::string_view action, const std::string& path, int error) {

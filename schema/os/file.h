@@ -22,6 +22,9 @@ using StartCheck = absl::Status (*)(absl::string_view start);
 absl::StatusOr<Bytes> ReadWholeFile(const std::string& path, StartCheck check = nullptr,
                                     int threads = 1);
 
+// The same into Bytes::OnHeap memory, on this thread. It takes far less code.
+absl::StatusOr<Bytes> ReadFileOntoHeap(const std::string& path, StartCheck check);
+
 // Whether nobody can rewrite the file in the ordinary way: its file system is read-only, or it has
 // no write permission for anyone, this process included.
 bool IsReadOnlyFile(const std::string& path);

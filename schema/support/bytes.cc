@@ -87,15 +87,18 @@ Bytes Bytes::Borrow(const void* data, size_t size) {
   return {{std::shared_ptr<void>(), static_cast<const std::byte*>(data)}, size};
 }
 
-Bytes Bytes::Paged(size_t size, absl::FunctionRef<void(std::byte*)> fill) {
-  // Below this, the system calls cost more time than the pages are worth.
-  constexpr size_t kSmallestPagedBytes = 128 << 10;
-  if (size >= kSmallestPagedBytes) return PagedBlock::Filled(size, fill);
+Bytes Bytes::OnHeap(size_t size, absl::FunctionRef<void(std::byte*)> fill) {
   std::shared_ptr<std::byte> block(
       static_cast<std::byte*>(::operator new (size, std::align_val_t{kAlignment})),
       [](std::byte* memory) { ::operator delete (memory, std::align_val_t{kAlignment}); });
   fill(block.get());
   return {std::move(block), size};
+}
+
+Bytes Bytes::Paged(size_t size, absl::FunctionRef<void(std::byte*)> fill) {
+  // Below this, the system calls cost more time than the pages are worth.
+  constexpr size_t kSmallestPagedBytes = 128 << 10;
+  return size >= kSmallestPagedBytes ? PagedBlock::Filled(size, fill) : OnHeap(size, fill);
 }
 
 Bytes Bytes::PagedCopyOf(const void* data, size_t size) {

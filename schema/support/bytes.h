@@ -32,8 +32,10 @@ class Bytes {
   static Bytes CopyOf(const void* data, size_t size);
   // The caller keeps `data` alive and unchanged for as long as anything refers to it.
   static Bytes Borrow(const void* data, size_t size);
-  // Bytes that `fill` writes, on no budget. A slice of them keeps only its own pages alive, so a
-  // model's file goes back to the system piece by piece, as its weights are packed.
+  // Bytes that `fill` writes, on no budget.
+  static Bytes OnHeap(size_t size, absl::FunctionRef<void(std::byte*)> fill);
+  // The same, but a slice of them keeps only its own pages alive, so a model's file goes back to
+  // the system piece by piece, as its weights are packed.
   static Bytes Paged(size_t size, absl::FunctionRef<void(std::byte*)> fill);
   static Bytes PagedCopyOf(const void* data, size_t size);
 
