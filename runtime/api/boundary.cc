@@ -112,6 +112,15 @@ absl::StatusOr<Dims> DimsFromCaller(const int64_t* shape, size_t rank) {
   return dims;
 }
 
+absl::StatusOr<bool> CanBorrow(const void* data, strop_memory_use use) {
+  // FlatBuffers are read in place, and their fields are aligned from the start of the file.
+  constexpr uintptr_t kBorrowAlignment = 16;
+  if (use != STROP_MEMORY_COPY && use != STROP_MEMORY_BORROW) {
+    return Invalid(use, " is not a strop_memory_use");
+  }
+  return use == STROP_MEMORY_BORROW && reinterpret_cast<uintptr_t>(data) % kBorrowAlignment == 0;
+}
+
 }  // namespace strop::api
 
 const char* strop_last_error() { return strop::api::last_message; }

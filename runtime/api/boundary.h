@@ -34,6 +34,8 @@ bool IsInRange(size_t index, size_t count, const char* name) noexcept;
 absl::Status CheckPosition(size_t index, size_t count, const char* name);
 // Refuses a null list, too many axes and negative sizes.
 absl::StatusOr<Dims> DimsFromCaller(const int64_t* shape, size_t rank);
+// Whether a model's file in memory is used in place: if that is asked for, and it is aligned.
+absl::StatusOr<bool> CanBorrow(const void* data, strop_memory_use use);
 
 // Stores a result that the caller may not want.
 template <typename T, typename Value>

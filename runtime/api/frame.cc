@@ -14,16 +14,15 @@ constexpr float kInt8Offset = 128;
 // The shares of red, green and blue in grey, by ITU-R BT.601.
 constexpr std::array<float, kColorChannels> kLuma = {0.299F, 0.587F, 0.114F};
 
-void ChooseRule(const Port& port, const FrameSettings& settings, FrameTarget& target) {
+void ChooseRule(const PictureInput& input, const FrameSettings& settings, FrameTarget& target) {
   using enum FrameTarget::RuleSource;
-  target.quantization = port.type.quantization.get();
-  const bool takes_reals = IsFloat(target.type) || target.quantization != nullptr;
-  const PortMetadata& metadata = port.metadata;
+  target.quantizes = !input.scales.empty();
+  const bool takes_reals = IsFloat(target.type) || target.quantizes;
   if (!settings.rule.mean.empty()) {
     target.rule = settings.rule;
     target.rule_source = kCaller;
-  } else if (takes_reals && !(metadata.mean.empty() && metadata.deviation.empty())) {
-    target.rule = PairUp(metadata.mean, metadata.deviation);
+  } else if (takes_reals && !input.rule->mean.empty()) {
+    target.rule = *input.rule;
     target.rule_source = kModel;
   } else if (takes_reals && SizeOf(target.type) > 1) {
     target.rule = {{0}, {kWhite}};
@@ -32,7 +31,7 @@ void ChooseRule(const Port& port, const FrameSettings& settings, FrameTarget& ta
     // Calibration spreads black to white over the eight bits, whatever real range that was.
     target.rule = {{target.type == DataType::kI8 ? kInt8Offset : 0}, {1}};
     target.rule_source = kBytes;
-    target.quantization = nullptr;
+    target.quantizes = false;
   }
 }
 
@@ -65,14 +64,12 @@ class ChannelWriter {
       : writer_(target.type, data),
         is_integer_(IsInteger(target.type)),
         start_(target.channels_last ? channel : channel * target.height * target.width),
-        stride_(target.channels_last ? target.channels : 1) {
+        stride_(target.channels_last ? target.channels : 1),
+        scale_(target.scale),
+        zero_point_(static_cast<double>(target.zero_point)) {
     const size_t pair = target.rule.mean.size() == 1 ? 0 : channel;
     mean_ = target.rule.mean[pair];
     deviation_ = target.rule.deviation[pair];
-    if (target.quantization != nullptr) {
-      scale_ = target.quantization->scales[0];
-      zero_point_ = static_cast<double>(target.quantization->zero_points[0]);
-    }
     const bool is_signed = kSignedTypes.Contains(target.type);
     const int bits = static_cast<int>(SizeOf(target.type)) * std::numeric_limits<uint8_t>::digits;
     const double bound = std::ldexp(1.0, is_signed ? bits - 1 : bits);
@@ -93,10 +90,10 @@ class ChannelWriter {
   bool is_integer_;
   int64_t start_;
   int64_t stride_;
+  float scale_;
+  double zero_point_;
   float mean_ = 0;
   float deviation_ = 1;
-  float scale_ = 1;
-  double zero_point_ = 0;
   double lowest_ = 0;
   double highest_ = 0;
 };
@@ -169,26 +166,26 @@ absl::StatusOr<SourceFrame> DescribeFrame(const void* pixels, int width, int hei
   return frame;
 }
 
-absl::StatusOr<FrameTarget> DescribeTarget(const Port& port, DimSpan declared, DimSpan dims,
+absl::StatusOr<FrameTarget> DescribeTarget(const PictureInput& input, DimSpan dims,
                                            const FrameSettings& settings) {
   const auto refuse = [&](absl::string_view why) {
-    return Invalid("input ", Quoted(port.name), " (", NameOf(port.type.element), " ",
-                   ToString(dims), ") cannot take a picture: ", why);
+    return Invalid("input ", Quoted(input.name), " (", NameOf(input.type), " ", ToString(dims),
+                   ") cannot take a picture: ", why);
   };
   // A dynamic dimension is not the channels, even when it happens to be 3.
-  std::optional<PictureAxes> axes = FindPictureAxes(declared);
+  std::optional<PictureAxes> axes = FindPictureAxes(input.shape);
   if (!axes) axes = FindPictureAxes(dims);
   if (!axes || ElementCount(dims) == 0 || (dims.size() > 3 && dims[0] != 1)) {
     return refuse("its shape is not plainly one picture with 1 or 3 channels, first or last");
   }
-  if (port.type.element == DataType::kBool) return refuse("it does not hold numbers");
+  if (input.type == DataType::kBool) return refuse("it does not hold numbers");
 
-  FrameTarget target = {.type = port.type.element,
+  FrameTarget target = {.type = input.type,
                         .channels = dims[axes->channels],
                         .height = dims[axes->height],
                         .width = dims[axes->height + 1],
                         .channels_last = axes->channels > axes->height};
-  ChooseRule(port, settings, target);
+  ChooseRule(input, settings, target);
   if (const absl::Status valid = CheckPixelRule(target.rule.mean, target.rule.deviation);
       !valid.ok()) {
     return refuse(valid.message());
@@ -196,9 +193,10 @@ absl::StatusOr<FrameTarget> DescribeTarget(const Port& port, DimSpan declared, D
   if (std::ssize(target.rule.mean) > target.channels) {
     return refuse("it has one channel, but the mean and deviation are for three");
   }
-  if (target.quantization != nullptr && target.quantization->scales.size() != 1) {
-    return refuse("it is quantized per axis");
-  }
+  if (!target.quantizes) return target;
+  if (input.scales.size() != 1) return refuse("it is quantized per axis");
+  target.scale = input.scales.front();
+  target.zero_point = input.zero_points.front();
   return target;
 }
 

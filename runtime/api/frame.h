@@ -7,7 +7,7 @@
 #include "absl/container/inlined_vector.h"
 
 #include "runtime/resampler/resampler.h"
-#include "schema/graph/graph.h"
+#include "schema/tensor/dims.h"
 #include "strop/strop.h"
 
 namespace strop::api {
@@ -62,12 +62,27 @@ struct FrameTarget {
   bool channels_last = false;
   PixelRule rule;
   RuleSource rule_source = RuleSource::kCaller;
-  // Null if the normalized numbers are stored as they are.
-  const Quantization* quantization = nullptr;
+  // If not, the normalized numbers are stored as they are.
+  bool quantizes = false;
+  float scale = 1;
+  int64_t zero_point = 0;
 };
 
-// `declared` is the port's shape with kDynamicDim in it, and `dims` its shape now.
-absl::StatusOr<FrameTarget> DescribeTarget(const Port& port, DimSpan declared, DimSpan dims,
+// What the model declares about an input.
+struct PictureInput {
+  absl::string_view name;
+  DataType type;
+  // With kDynamicDim in it.
+  DimSpan shape;
+  // The model's own, which may be empty.
+  const PixelRule* rule;
+  // Empty unless it is quantized.
+  absl::Span<const float> scales;
+  absl::Span<const int64_t> zero_points;
+};
+
+// `dims` is its shape now.
+absl::StatusOr<FrameTarget> DescribeTarget(const PictureInput& input, DimSpan dims,
                                            const FrameSettings& settings);
 
 strop_frame_mapping FillFromFrame(const SourceFrame& frame, const FrameTarget& target,

@@ -1,5 +1,5 @@
 #include "runtime/api/boundary.h"
-#include "runtime/api/handles.h"
+#include "runtime/api/option_handles.h"
 
 using strop::api::Guarded;
 

@@ -6,25 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "runtime/api/frame.h"
+#include "runtime/api/option_handles.h"
 #include "runtime/executor.h"
 #include "runtime/loader/load.h"
 #include "strop/strop.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the names are the C API's.
 
-struct strop_options {
-  int threads = 0;
-  strop::LoadOptions load = {.keeps_file = false};
-  strop::LoweringOptions lowering;
-  strop::Precision precision = strop::Precision::kAuto;
-  // Empty for none.
-  std::string tuning_cache;
-};
-
 // A port, and the lists that the C API lends in a form other than the port's own.
 struct strop_port {
   explicit strop_port(const strop::Port& port);
+
+  strop::api::PictureInput AsPictureInput() const;
 
   const strop::Port* port;
   std::string alias;
@@ -73,10 +66,6 @@ struct strop_session {
   strop::api::Resampler resampler;
   // The JSON text that was last lent to the caller.
   std::string report;
-};
-
-struct strop_frame_options {
-  strop::api::FrameSettings settings;
 };
 
 // NOLINTEND(readability-identifier-naming)

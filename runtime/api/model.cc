@@ -26,13 +26,6 @@ const std::pair<const std::string, std::string>* MetadataAt(const strop_model* m
   return entry != nullptr ? *entry : nullptr;
 }
 
-std::optional<strop::DataType> KnownType(strop_type number) {
-  const std::optional<strop::DataType> type = strop::DataTypeFromNumber(number);
-  if (!type)
-    strop::api::Guarded({}, [&] { return strop::Invalid(number, " is not a strop_type"); });
-  return type;
-}
-
 std::vector<strop_port> DescribePorts(absl::Span<const strop::Port> ports,
                                       const std::vector<std::string>& aliases) {
   std::vector<strop_port> described(ports.begin(), ports.end());
@@ -49,6 +42,15 @@ strop_port::strop_port(const strop::Port& port)
     shape.push_back(size.is_constant() ? size.value() : strop::api::kDynamicDim);
     size_names.push_back(size.is_constant() || size.is_unknown() ? "" : size.ToString());
   }
+}
+
+strop::api::PictureInput strop_port::AsPictureInput() const {
+  strop::api::PictureInput input{port->name, port->type.element, shape, &normalization};
+  if (const auto& quantization = port->type.quantization) {
+    input.scales = quantization->scales;
+    input.zero_points = quantization->zero_points;
+  }
+  return input;
 }
 
 strop_model::strop_model(strop::LoadedModel loaded, const strop_options& options)
@@ -112,17 +114,6 @@ const strop_port* strop_signature_input(const strop_signature* signature, size_t
 
 const strop_port* strop_signature_output(const strop_signature* signature, size_t index) {
   return IsPresent(signature, "signature") ? ItemAt(signature->outputs, index, "output") : nullptr;
-}
-
-const char* strop_type_name(strop_type type) {
-  const std::optional<strop::DataType> known = KnownType(type);
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals.
-  return known ? NameOf(*known).data() : nullptr;
-}
-
-size_t strop_type_size(strop_type type) {
-  const std::optional<strop::DataType> known = KnownType(type);
-  return known ? SizeOf(*known) : 0;
 }
 
 const char* strop_port_name(const strop_port* port) {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 
 #include "runtime/api/boundary.h"
-#include "runtime/api/handles.h"
+#include "runtime/api/option_handles.h"
 
 namespace strop::api {
 namespace {
@@ -81,7 +81,7 @@ strop_status strop_options_set_memory_limit(strop_options* options, uint64_t byt
 
 strop_status strop_options_set_time_limit(strop_options* options, double seconds) {
   return Guarded({{options, "options handle"}}, [&] {
-    if (!(seconds >= 0)) return strop::Invalid("the time limit ", seconds, " is not 0 or more");
+    if (!(seconds >= 0)) return strop::Invalid("the time limit is not 0 or more");
     options->load.seconds_per_run = seconds;
     return absl::OkStatus();
   });

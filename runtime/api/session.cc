@@ -165,7 +165,7 @@ strop_status strop_session_set_frame(strop_session* session, size_t input, const
                            strop::api::DescribeFrame(pixels, width, height, stride, format));
     const strop_port& port = session->signature().inputs[input];
     STROP_ASSIGN_OR_RETURN(const auto target,
-                           strop::api::DescribeTarget(*port.port, port.shape, *dims, settings));
+                           strop::api::DescribeTarget(port.AsPictureInput(), *dims, settings));
     STROP_ASSIGN_OR_RETURN(void* buffer, session->executor.InputBuffer(input));
     Deliver(mapping, FillFromFrame(frame, target, settings, session->resampler, buffer));
     return absl::OkStatus();

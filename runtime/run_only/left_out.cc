@@ -1,7 +1,5 @@
-// What stands in for the parts that the run-only library leaves out.
-#include "optimizer/passes/optimizer.h"
+// The calls that the run-only and replay-only libraries refuse.
 #include "runtime/api/boundary.h"
-#include "runtime/api/full/optimizer_options.h"
 
 namespace strop {
 namespace {
@@ -16,14 +14,6 @@ absl::Status LeftOut(absl::string_view action) {
 }
 
 }  // namespace
-
-// Pinned shapes ask for this. The graph runs as it is.
-absl::StatusOr<OptimizerReport> Optimize(ModelDefinition& /*model*/,
-                                         const OptimizerOptions& /*options*/) {
-  return OptimizerReport();
-}
-
-void api::ApplyTuningCache(const ModelDefinition& /*model*/, strop_options& /*options*/) {}
 
 }  // namespace strop
 

@@ -39,14 +39,14 @@ absl::Status SetNormalization(strop_frame_options& options, const std::vector<fl
 absl::StatusOr<FrameFacts> DescribeFrameInput(const strop_port& input, DimSpan shape,
                                               const strop_frame_options& options) {
   STROP_ASSIGN_OR_RETURN(const api::FrameTarget target,
-                         api::DescribeTarget(*input.port, input.shape, shape, options.settings));
+                         api::DescribeTarget(input.AsPictureInput(), shape, options.settings));
   FrameFacts facts{.channels = target.channels,
                    .height = target.height,
                    .width = target.width,
                    .channels_last = target.channels_last,
                    .mean = {target.rule.mean.begin(), target.rule.mean.end()},
                    .deviation = {target.rule.deviation.begin(), target.rule.deviation.end()},
-                   .quantizes = target.quantization != nullptr};
+                   .quantizes = target.quantizes};
   using enum api::FrameTarget::RuleSource;
   facts.rule = target.rule_source == kCaller      ? FrameFacts::Rule::kFromOptions
                : target.rule_source == kModel     ? FrameFacts::Rule::kFromModel

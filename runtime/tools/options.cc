@@ -6,7 +6,7 @@
 
 #include "kernels/core/target.h"
 #include "runtime/api/boundary.h"
-#include "runtime/api/handles.h"
+#include "runtime/api/option_handles.h"
 #include "runtime/tools/tools.h"
 #include "schema/graph/print.h"
 #include "schema/os/file.h"
@@ -45,15 +45,6 @@ GraphDumper::GraphDumper(std::string folder, strop_options& options) : folder_(s
 void GraphDumper::Write(absl::string_view pass, const std::string& text) {
   const std::string path = absl::StrFormat("%s/%02d_%s.txt", folder_, count_++, pass);
   status_.Update(WriteFileAtomically(path, [&](ByteSink write) { return write(text); }));
-}
-
-absl::Status GraphDumper::Finish(const strop_model& model) {
-  if (count_ == 0) {
-    for (const Signature& signature : model.compiled->definition().signatures) {
-      Write("input", ToString(signature.graph));
-    }
-  }
-  return status_;
 }
 
 }  // namespace strop::tools

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
+#include "runtime/api/inputs/made_up_numbers.h"
 #include "schema/support/log.h"
 
 namespace strop::api {
@@ -120,27 +120,10 @@ std::vector<Dims> GuessShapes(const strop_port& input, const std::optional<Dims>
 }
 
 absl::StatusOr<absl::string_view> MakeUpData(Executor& executor, size_t input) {
-  constexpr double kByteValues = 256;
-  // Any model with positions has this many. A decoder treats its first in a way of its own.
-  constexpr int64_t kFewestPositions = 32;
   STROP_ASSIGN_OR_RETURN(void* buffer, executor.InputBuffer(input));
   const Port& port = executor.signature().inputs()[input];
-  const DataType type = port.type.element;
-  const ElementWriter<double> writer(type, buffer);
-  const int64_t count = ElementCount(executor.input_dims(input).value());
-  const bool is_mask = absl::EndsWith(port.name, "attention_mask");
-  if (is_mask || port.name == "position_ids") {
-    for (int64_t i = 0; i < count; ++i) {
-      writer.Set(i, is_mask ? 1 : static_cast<double>(i % kFewestPositions));
-    }
-    return is_mask ? "ones" : "positions";
-  }
-  // Wider integers may be indices, of which only 0 is sure to be valid.
-  if (!IsFloat(type) && !(IsInteger(type) && SizeOf(type) == 1)) return "zeros";
-  std::minstd_rand random(input + 1);
-  std::uniform_real_distribution<double> noise(0, IsFloat(type) ? 1 : kByteValues);
-  for (int64_t i = 0; i < count; ++i) writer.Set(i, noise(random));
-  return "random numbers";
+  return MakeUpNumbers(input, port.name, port.type.element,
+                       ElementCount(executor.input_dims(input).value()), buffer);
 }
 
 absl::StatusOr<std::unique_ptr<strop_session>> EmptySessionLike(const strop_session& source) {
