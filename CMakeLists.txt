@@ -8,8 +8,13 @@ option(STROP_BUILD_TESTS "Build the tests" OFF)
 option(STROP_INSTALL "Install the libraries, headers and command line" ${PROJECT_IS_TOP_LEVEL})
 option(STROP_RUN_ONLY "Build only the library that runs .strop files, and strop-run" OFF)
 option(STROP_SOUND "Let the command line read WAV files" ON)
+option(STROP_REPLAY "With STROP_RUN_ONLY, build a library that only replays stored plans" OFF)
 option(STROP_UNITY "Compile each folder as one unit, which makes a clean build far quicker" ON)
 option(STROP_WERROR "Treat warnings as errors" OFF)
+
+if(STROP_REPLAY AND NOT STROP_RUN_ONLY)
+  message(FATAL_ERROR "STROP_REPLAY needs STROP_RUN_ONLY")
+endif()
 
 # CMake's own default is no optimization at all.
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -50,7 +55,7 @@ else()
 endif()
 
 if(STROP_RUN_ONLY)
-  if(STROP_BUILD_TESTS)
+  if(STROP_BUILD_TESTS AND NOT STROP_REPLAY)
     add_subdirectory(tests/edge)
   endif()
   return()

@@ -7,6 +7,10 @@ set(layers
   kernel_core no_openmp microkernels reference simd no_onednn kernels
   lowering runtime loader api run_only
   copy kernel_common eigen resampler)
+if(STROP_REPLAY)
+  list(REMOVE_ITEM layers lowering runtime loader run_only)
+  list(PREPEND layers replay replay_steps)
+endif()
 list(TRANSFORM layers PREPEND strop_)
 get_property(per_isa GLOBAL PROPERTY STROP_PER_ISA_OBJECTS)
 
@@ -28,6 +32,15 @@ if(both_forms)
   # The code is generated here, and only sections of their own can be dropped.
   target_link_options(strop_run PRIVATE
     -flto -flto-partition=one -ffunction-sections -fdata-sections -Wno-psabi)
+endif()
+if(STROP_REPLAY AND for_size)
+  # The linker would pad the file by up to 64 KB, to end its 4 KB of relocated constants on a page.
+  target_link_options(strop_run PRIVATE LINKER:-z,norelro)
+  get_target_property(is_imported absl::status IMPORTED)
+  if(NOT is_imported)
+    set_target_properties(absl_cordz_info PROPERTIES
+      SOURCES ${PROJECT_SOURCE_DIR}/runtime/replay/abseil/no_cordz.cc)
+  endif()
 endif()
 install(DIRECTORY runtime/include/strop TYPE INCLUDE)
 install(TARGETS strop_run)

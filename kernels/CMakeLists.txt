@@ -37,6 +37,13 @@ strop_add_kernel_layer(simd SOURCES simd/** USES ${shared} microkernels
   MAY_INCLUDE kernels/registry.h)
 strop_apply_kernel_list(simd/packed_weights.cc)
 
+# The steps of a replay, which run on the simd back end's loops without its kernels.
+if(STROP_REPLAY OR NOT STROP_RUN_ONLY)
+  strop_add_kernel_layer(replay_steps SOURCES replay/* USES ${shared} microkernels simd
+    MAY_INCLUDE sanitizer/asan_interface.h)
+  strop_apply_kernel_list(replay/program.cc)
+endif()
+
 if(NOT STROP_RUN_ONLY)
   # The loops that the oneDNN back end computes itself. They are tested without oneDNN too.
   strop_add_kernel_layer(onednn_exact SOURCES onednn/exact/* USES ${shared} microkernels)

@@ -12,11 +12,12 @@ strop_add_layer(loader SOURCES loader/* USES ${model_layers} format_common
 # Scales pictures for an input.
 strop_add_layer(resampler HOT SOURCES resampler/* USES platform)
 
-# The part of the C API that both libraries have, which has its own code behind the last header.
-strop_add_layer(api SOURCES api/* USES ${below} format_common loader resampler runtime
-  MAY_INCLUDE ${public_headers} runtime/api/full/optimizer_options.h)
-strop_check_includes(strop_api SOURCES include/strop/* MAY_INCLUDE ${public_headers})
-target_include_directories(strop_api PUBLIC include)
+# Runs a stored plan without its graph. The full build has it for the tests and the fuzzer.
+if(STROP_REPLAY OR NOT STROP_RUN_ONLY)
+  strop_add_layer(replay SOURCES replay/*
+    USES ${model_layers} format_strop kernel_core replay_steps resampler)
+endif()
+
 set_source_files_properties(api/process.cc PROPERTIES
   COMPILE_DEFINITIONS STROP_VERSION="${PROJECT_VERSION}")
 
@@ -28,9 +29,22 @@ if(STROP_BUILD_APPS OR NOT STROP_RUN_ONLY)
     # It holds a header-only library, which takes long to optimize and does little work.
     target_compile_options(strop_json PRIVATE -O0)
   endif()
+endif()
 
+if(STROP_REPLAY)
+  include(replay/api.cmake)
+  return()
+endif()
+
+# The part of the C API that both libraries have, which has its own code behind the last header.
+strop_add_layer(api SOURCES api/* USES ${below} format_common loader resampler runtime
+  MAY_INCLUDE ${public_headers} runtime/api/full/optimizer_options.h)
+strop_check_includes(strop_api SOURCES include/strop/* MAY_INCLUDE ${public_headers})
+target_include_directories(strop_api PUBLIC include)
+
+if(STROP_BUILD_APPS OR NOT STROP_RUN_ONLY)
   # Stand-ins for inputs that the caller has not given.
-  strop_add_layer(made_up_inputs SOURCES api/inputs/* USES platform api)
+  strop_add_layer(made_up_inputs SOURCES api/inputs/* USES platform tensor api)
 
   # What Strop's own programs need beyond the public API. The layer has one header.
   strop_add_layer(tools SOURCES tools/* USES platform tensor api json made_up_inputs
@@ -45,12 +59,16 @@ if(STROP_RUN_ONLY)
   strop_apply_kernel_list(run_only/read_model.cc)
   return()
 endif()
-strop_leave_out(run_only/*)
+strop_leave_out(run_only/* replay/abseil/* replay/api/* replay/tools/*)
 
 target_link_libraries(strop_loader PUBLIC strop_formats strop_passes)
 
+# Puts a plan as the steps of a replay.
+strop_add_layer(recording SOURCES recording/*
+  USES ${below} kernel_common microkernels replay_steps runtime simd)
+
 # Prepares a model ahead of time, which takes running it.
-strop_add_layer(model_tuning SOURCES tuning/** USES ${below} json loader runtime tuning)
+strop_add_layer(model_tuning SOURCES tuning/** USES ${below} json loader recording runtime tuning)
 
 # Inspecting, profiling and comparing.
 strop_add_layer(diagnosis SOURCES diagnosis/**

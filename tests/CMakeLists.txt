@@ -54,6 +54,9 @@ strop_add_tests(runtime strop_runtime strop_loader)
 target_sources(runtime_test PRIVATE api/allocation_watch.cc)
 strop_add_tests(diagnosis strop_diagnosis)
 strop_add_tests(tuning strop_model_tuning strop_loader)
+strop_add_tests(replay strop_fuzz_targets strop_passes)
+target_sources(replay_test PRIVATE api/allocation_watch.cc)
+strop_repeat_on_lesser_cpus(replay Replay.* baseline avx2)
 
 # The public headers, at the oldest standards that they promise and with nothing else on the path.
 add_library(strop_api_users OBJECT api/from_c.c api/from_cpp17.cpp)

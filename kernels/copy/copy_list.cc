@@ -50,6 +50,9 @@ struct CopyList::TiledCopy {
 };
 
 void CopyList::Add(DimSpan dims, View from, View to) {
+  if (CopyObserver* observer = binder_.copy_observer()) {
+    return observer->Observe(element_size_, dims, from, to);
+  }
   const StridedCopy copy(element_size_, dims, from.strides, to.strides);
   if (copy.tiles() == 0) return;
   const Ends ends = {from.operand, to.operand, from.offset * element_size_,

@@ -38,4 +38,12 @@ class CopyList {
   SmallCopy* last_ = nullptr;
 };
 
+// Lets a plan be recorded as the copies that its kernels would make.
+class CopyObserver {
+ public:
+  virtual ~CopyObserver() = default;
+  virtual void Observe(int64_t element_size, DimSpan dims, CopyList::View from,
+                       CopyList::View to) = 0;
+};
+
 }  // namespace strop

@@ -19,6 +19,8 @@
 
 namespace strop {
 
+class CopyObserver;
+
 // A loop over tasks that may run in any order and at once. The executor cuts it into regions, gives
 // those to its threads, and waits for them all before the next phase.
 struct Phase {
@@ -66,9 +68,12 @@ class BoundKernel {
 
 class Binder {
  public:
-  Binder(BoundKernel& bound, const CompiledKernel& compiled, const Target& target)
-      : bound_(bound), compiled_(compiled), target_(target) {}
+  Binder(BoundKernel& bound, const CompiledKernel& compiled, const Target& target,
+         CopyObserver* copy_observer = nullptr)
+      : bound_(bound), compiled_(compiled), target_(target), copy_observer_(copy_observer) {}
 
+  // If set, it is told of each strided copy, which then adds no phase. See copy/copy_list.h.
+  CopyObserver* copy_observer() const { return copy_observer_; }
   const Target& target() const { return target_; }
   int threads() const { return target_.threads; }
   // CompiledKernel::data. Parameters may point into it.
@@ -150,6 +155,7 @@ class Binder {
   BoundKernel& bound_;
   const CompiledKernel& compiled_;
   const Target& target_;
+  CopyObserver* copy_observer_;
 };
 
 // A `bind` for a kernel that needs no parameters, and whose tasks are the elements of output 0.

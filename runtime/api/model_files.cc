@@ -1,6 +1,5 @@
 // Loading: the calls that need the importers and the optimizer.
 #include <algorithm>
-#include <cstdint>
 
 #include "kernels/core/float_mode.h"
 #include "kernels/registry.h"
@@ -13,16 +12,15 @@
 namespace strop::api {
 namespace {
 
-// FlatBuffers are read in place, and their fields are aligned from the start of the file.
-constexpr uintptr_t kBorrowAlignment = 16;
-
 // Frees the weights that are packed for other machines. Their plans stay, to say why they do not
 // apply.
 void DropForeignWeights(ModelDefinition& model) {
   if (model.plans == nullptr || std::ranges::all_of(*model.plans, SuitsThisMachine)) return;
   std::vector<StoredPlan> plans = *model.plans;
   for (StoredPlan& plan : plans) {
-    if (!SuitsThisMachine(plan)) plan.steps.clear();
+    if (SuitsThisMachine(plan)) continue;
+    plan.steps.clear();
+    plan.replay = {};
   }
   model.plans = std::make_shared<const std::vector<StoredPlan>>(std::move(plans));
 }
@@ -58,11 +56,7 @@ strop_status strop_model_load_file(const char* path, const strop_options* option
 strop_status strop_model_load_memory(const void* data, size_t size, strop_memory_use use,
                                      const strop_options* options, strop_model** model) {
   return strop::api::Create(model, {{data, "data"}}, [&]() -> absl::StatusOr<strop_model*> {
-    if (use != STROP_MEMORY_COPY && use != STROP_MEMORY_BORROW) {
-      return strop::Invalid(use, " is not a strop_memory_use");
-    }
-    const bool borrow = use == STROP_MEMORY_BORROW &&
-                        reinterpret_cast<uintptr_t>(data) % strop::api::kBorrowAlignment == 0;
+    STROP_ASSIGN_OR_RETURN(const bool borrow, strop::api::CanBorrow(data, use));
     const auto bytes =
         borrow ? strop::Bytes::Borrow(data, size) : strop::Bytes::PagedCopyOf(data, size);
     return strop::api::NewModel(options, [&](strop::LoadOptions load) {

@@ -46,7 +46,8 @@ absl::StatusOr<PlansToStore> MakePlans(const SampleCall& call, const LoadRecord&
     STROP_ASSIGN_OR_RETURN(TuningOutcome outcome,
                            TuneToCache(call, source, *settings.tuning, progress));
     made.tuning = TuningToJson(outcome);
-    STROP_RETURN_IF_ERROR(add(MakeTunedPlans(outcome.stages, outcome.options, call.threads)));
+    STROP_RETURN_IF_ERROR(
+        add(MakeTunedPlans(*call.model, outcome.stages, outcome.options, call.threads)));
     stages = std::move(outcome.stages);
   } else {
     STROP_ASSIGN_OR_RETURN(DryRun dry_run, source.NamingFile(DryRun::Of(call)));
@@ -67,7 +68,8 @@ absl::StatusOr<PlansToStore> MakePlans(const SampleCall& call, const LoadRecord&
                              source.NamingFile(DryRun::Of(other_call, {.emulates_f16 = true})));
       other_stages = std::move(dry_run).TakeStages();
     }
-    STROP_RETURN_IF_ERROR(add(MakeTargetPlans(there == here ? stages : *other_stages, name)));
+    STROP_RETURN_IF_ERROR(
+        add(MakeTargetPlans(*call.model, there == here ? stages : *other_stages, name)));
     STROP_RETURN_IF_ERROR(progress.Report("planning", ++done, settings.targets.size(), name));
   }
   DropEmptiedPlans(made.plans, source);

@@ -5,6 +5,7 @@
 #include "kernels/registry.h"
 #include "optimizer/lowering/placement.h"
 #include "optimizer/lowering/stored_plans.h"
+#include "runtime/recording/record_plan.h"
 
 namespace strop {
 namespace {
@@ -31,8 +32,30 @@ StoredStep StepToStore(const Choice& choice, const Node& node, const WeightCache
   return step;
 }
 
-absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const LoweringOptions& options,
-                                       int threads, WeightCache& weights) {
+// The cost model may have chosen layouts for kernels that a replay lacks. It is then made of those
+// that suit the simd back end.
+StoredReplay ReplayOf(const ModelDefinition& model, const Example& example, const Program& program,
+                      WeightCache& weights) {
+  absl::StatusOr<StoredReplay> replay = replay::RecordPlan(model, program, weights);
+  const auto is_on_onednn = [](const Step& step) {
+    return !step.is_view() && step.def->backend == Backend::kOneDnn;
+  };
+  // Beside oneDNN's, the weights would be in the file once more.
+  if (!replay.ok() && !example.sizes.is_dynamic &&
+      std::ranges::none_of(program.steps, is_on_onednn)) {
+    const LoweringOptions options{.backend = Backend::kSimd, .target = program.target};
+    absl::StatusOr<Schedule> schedule = ChooseKernels(example.graph, options, 1);
+    absl::StatusOr<Program> other =
+        schedule.ok() ? Lower(example, *std::move(schedule), weights) : schedule.status();
+    if (other.ok()) replay = replay::RecordPlan(model, *std::move(other), weights);
+  }
+  return replay.ok() ? *std::move(replay)
+                     : StoredReplay{.why_missing = std::string(replay.status().message())};
+}
+
+absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const ModelDefinition* replayed,
+                                       const LoweringOptions& options, int threads,
+                                       WeightCache& weights) {
   const Example& example = stage.example;
   STROP_ASSIGN_OR_RETURN(const Schedule schedule, ChooseKernels(example.graph, options, threads));
   // It keeps the packed weights in the cache.
@@ -53,34 +76,41 @@ absl::StatusOr<StoredPlan> PlanToStore(const PlannedStage& stage, const Lowering
     if (choice.kernel->backend == Backend::kOneDnn) plan.onednn = LibraryVersion(Backend::kOneDnn);
     plan.steps.emplace_back(StepToStore(choice, node, weights)).node = example.node_keys[index];
   }
+  if (replayed != nullptr) plan.replay = ReplayOf(*replayed, example, program, weights);
   return plan;
 }
 
-absl::StatusOr<std::vector<StoredPlan>> MakePlans(absl::Span<const PlannedStage> stages,
+absl::StatusOr<std::vector<StoredPlan>> MakePlans(const ModelDefinition& model,
+                                                  absl::Span<const PlannedStage> stages,
                                                   const LoweringOptions& options, int threads) {
   std::vector<StoredPlan> plans;
   WeightCache weights;
   for (const PlannedStage& stage : stages) {
-    STROP_ASSIGN_OR_RETURN(plans.emplace_back(), PlanToStore(stage, options, threads, weights));
+    // A replay is of a whole model, so the first stage's plan has it, or says why not.
+    const ModelDefinition* replayed = plans.empty() ? &model : nullptr;
+    STROP_ASSIGN_OR_RETURN(plans.emplace_back(),
+                           PlanToStore(stage, replayed, options, threads, weights));
   }
   return plans;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<StoredPlan>> MakeTunedPlans(absl::Span<const PlannedStage> stages,
+absl::StatusOr<std::vector<StoredPlan>> MakeTunedPlans(const ModelDefinition& model,
+                                                       absl::Span<const PlannedStage> stages,
                                                        const LoweringOptions& options,
                                                        int threads) {
-  return MakePlans(stages, options, threads);
+  return MakePlans(model, stages, options, threads);
 }
 
-absl::StatusOr<std::vector<StoredPlan>> MakeTargetPlans(absl::Span<const PlannedStage> stages,
+absl::StatusOr<std::vector<StoredPlan>> MakeTargetPlans(const ModelDefinition& model,
+                                                        absl::Span<const PlannedStage> stages,
                                                         absl::string_view cpu_class) {
   if (!HasBackend(Backend::kSimd)) {
     return Unsupported("planning for another CPU takes one with SSE4.2 or NEON");
   }
   STROP_ASSIGN_OR_RETURN(const Target target, TargetOfClass(cpu_class));
-  return MakePlans(stages, {.target = target}, 1);
+  return MakePlans(model, stages, {.target = target}, 1);
 }
 
 void MergePlans(std::vector<StoredPlan> added, std::vector<StoredPlan>& plans) {

@@ -38,6 +38,15 @@ struct StoredStep {
   uint64_t node = 0;
 };
 
+// A plan for fixed sizes in a form that runs without the graph: see kernels/replay/steps.h.
+struct StoredReplay {
+  // Empty if the plan has none.
+  std::vector<int32_t> words;
+  // Each is its `bytes`, or else the elements of its `source`.
+  std::vector<PackedWeights> data;
+  std::string why_missing;
+};
+
 struct StoredPlan {
   uint32_t version = kStoredPlanVersion;
   // The class of CPU, and whether its cores are CoreKind::kSplitsVectors.
@@ -56,6 +65,7 @@ struct StoredPlan {
   double operations = 0;
   // In the order of the nodes.
   std::vector<StoredStep> steps;
+  StoredReplay replay;
 };
 
 }  // namespace strop

@@ -1,7 +1,7 @@
-add_library(strop_fuzz_targets STATIC exercise.cc targets.cc)
+add_library(strop_fuzz_targets STATIC exercise.cc planned_model.cc targets.cc)
 strop_compile_options(strop_fuzz_targets)
 target_link_libraries(strop_fuzz_targets PUBLIC strop_loader strop_model_tuning strop_npy
-                      strop_test_support)
+                      strop_replay strop_test_generators)
 
 # Every build compiles the entry points, so that they keep up with the code.
 add_library(strop_fuzz_entry OBJECT libfuzzer/main.cpp)
@@ -14,4 +14,4 @@ endif()
 
 add_executable(write_seeds write_seeds/main.cpp)
 strop_test_options(write_seeds)
-target_link_libraries(write_seeds PRIVATE strop_fuzz_targets strop_test_generators)
+target_link_libraries(write_seeds PRIVATE strop_fuzz_targets)

@@ -7,6 +7,7 @@
 
 #include "runtime/bound_plan.h"
 #include "runtime/executor.h"
+#include "runtime/replay/session.h"
 
 namespace strop::fuzz {
 namespace {
@@ -138,6 +139,25 @@ absl::Status Exercise(const Bytes& file, uint32_t seed) {
   LoweringOptions options;
   if (const size_t pick = random() % 8; pick < kBackends.size()) options.backend = kBackends[pick];
   return RunEachSignature(std::move(model.definition), options, random());
+}
+
+absl::Status ExerciseReplay(const Bytes& file, uint32_t seed) {
+  // It also bounds the time of a step, which nothing interrupts.
+  constexpr uint64_t kSessionLimit = 256 << 10;
+  std::minstd_rand random(seed);
+  const replay::Limits limits = {static_cast<int>(1 + random() % 3), kSessionLimit, kSecondsPerRun};
+  STROP_ASSIGN_OR_RETURN(const auto model, replay::Model::Load({file, random() % 8 == 0}, limits));
+  STROP_ASSIGN_OR_RETURN(const auto session, replay::Session::Create(*model, limits));
+  for (int64_t i = 0; i < model->header.visible_inputs; ++i) {
+    const replay::Port& port = model->inputs[i];
+    FillInput(port.type, session->InputBuffer(i),
+              port.byte_size() / static_cast<int64_t>(SizeOf(port.type)), random);
+  }
+  STROP_RETURN_IF_ERROR(session->Run());
+  for (int64_t i = 0; i < model->header.visible_outputs; ++i) {
+    const Bytes all_read = Bytes::CopyOf(session->Output(i), model->outputs[i].byte_size());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace strop::fuzz

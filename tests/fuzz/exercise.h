@@ -14,4 +14,7 @@ absl::Status Exercise(const Bytes& file, uint32_t seed);
 // The second half of that.
 absl::Status RunEachSignature(ModelDefinition model, const LoweringOptions& options, uint32_t seed);
 
+// Loads and runs it as the replay-only library does.
+absl::Status ExerciseReplay(const Bytes& file, uint32_t seed);
+
 }  // namespace strop::fuzz

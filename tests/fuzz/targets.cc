@@ -43,18 +43,27 @@ void MendPlansChecksum(std::string& graph, absl::string_view weights) {
 }
 
 // Checksums would turn away nearly every mutation, and whoever crafts a file can mend them too.
-absl::Status FuzzStrop(absl::string_view file) {
+std::string WithMendedChecksums(absl::string_view file) {
   constexpr size_t kGraphSizeAt = 16;
   constexpr size_t kHeaderSize = 32;
   uint64_t graph_size = file.size();
   if (file.size() >= kHeaderSize)
     std::memcpy(&graph_size, file.data() + kGraphSizeAt, sizeof graph_size);
   if (graph_size >= file.size() || AlignUp(kHeaderSize + graph_size) > file.size())
-    return ExerciseContent(file);
+    return std::string(file);
   std::string graph(file.substr(kHeaderSize, graph_size));
   const absl::string_view weights = file.substr(AlignUp(kHeaderSize + graph_size));
   MendPlansChecksum(graph, weights);
-  return ExerciseContent(absl::StrCat(FrameGraph(graph, weights.size()), weights));
+  return absl::StrCat(FrameGraph(graph, weights.size()), weights);
+}
+
+absl::Status FuzzStrop(absl::string_view file) {
+  return ExerciseContent(WithMendedChecksums(file));
+}
+
+absl::Status FuzzReplay(absl::string_view file) {
+  const std::string mended = WithMendedChecksums(file);
+  return ExerciseReplay(Bytes::CopyOf(mended.data(), mended.size()), PartChecksum(file));
 }
 
 absl::Status FuzzCache(absl::string_view file) {
@@ -86,11 +95,9 @@ absl::Status FuzzNpy(absl::string_view file) {
 }  // namespace
 
 const std::map<std::string, Target>& Targets() {
-  static const std::map<std::string, Target> kTargets = {{"cache", FuzzCache},
-                                                         {"npy", FuzzNpy},
-                                                         {"onnx", FuzzOnnx},
-                                                         {"strop", FuzzStrop},
-                                                         {"tflite", FuzzTflite}};
+  static const std::map<std::string, Target> kTargets = {
+      {"cache", FuzzCache},   {"npy", FuzzNpy},     {"onnx", FuzzOnnx},
+      {"replay", FuzzReplay}, {"strop", FuzzStrop}, {"tflite", FuzzTflite}};
   return kTargets;
 }
 

@@ -10,7 +10,7 @@ namespace strop::fuzz {
 
 using Target = absl::Status (*)(absl::string_view file);
 
-// By name: cache, npy, onnx, strop and tflite.
+// By name: cache, npy, onnx, replay, strop and tflite.
 const std::map<std::string, Target>& Targets();
 
 // What the cache target applies its tuning results to.

@@ -49,14 +49,20 @@ class StoredPlans : public testing::Test, public TestGraph {
     Output(Op("Softmax", {Op("Conv", {x, Weights({24, 48, 1, 1})})}, {{"axis", 1}}));
   }
 
-  std::vector<PlannedStage> Stages(int threads = 1) {
+  const ModelDefinition& Definition() {
     if (model_ == nullptr) model_ = Compile(graph())->shared_definition();
+    return *model_;
+  }
+
+  std::vector<PlannedStage> Stages(int threads = 1) {
+    Definition();
     return Must(DryRun::Of({.model = model_, .inputs = samples(), .threads = threads}))
         .TakeStages();
   }
 
   Plans ForThisClass() {
-    return Must(MakeTargetPlans(Stages(), CpuClassOf(HostTarget().features).cpu_class));
+    return Must(
+        MakeTargetPlans(Definition(), Stages(), CpuClassOf(HostTarget().features).cpu_class));
   }
 
   LoweringOptions Favouring(const std::string& kernel, int threads) {
@@ -66,7 +72,7 @@ class StoredPlans : public testing::Test, public TestGraph {
     return {.measured = std::make_shared<TunedChoices>(tuner.Run(1e9), WeightPlace::kCoreCache)};
   }
   Plans TunedFor(const std::string& kernel, int threads) {
-    return Must(MakeTunedPlans(Stages(threads), Favouring(kernel, threads), threads));
+    return Must(MakeTunedPlans(Definition(), Stages(threads), Favouring(kernel, threads), threads));
   }
 
   std::string FileWith(const Plans& plans) {
@@ -164,7 +170,7 @@ TEST_F(StoredPlans, PreferencesAndTheCacheOutrankATargetsPlan) {
 
 TEST_F(StoredPlans, NearSizesFollowThePlanAndFarOnesShareItsWeights) {
   Output(Op("MatMul", {DynamicInput({-16, 256}), Weights({256, 256}, -0.1, 0.1)}));
-  const std::string file = FileWith(Must(MakeTunedPlans(Stages(), {}, 1)));
+  const std::string file = FileWith(Must(MakeTunedPlans(Definition(), Stages(), {}, 1)));
   for (const auto& [rows, reason] : {std::pair(5, ""), {20, ""}, {400, "far other input sizes"}}) {
     const std::vector<Tensor> inputs = {random().Uniform({rows, 256})};
     const Outcome outcome = RunBytes(Bytes::CopyOf(file.data(), file.size()), inputs);
@@ -192,7 +198,7 @@ TEST_F(StoredPlans, OfTwoNearPlansTheNearerIsFollowed) {
   Plans plans = ForThisClass();
   const std::vector<Tensor> longer = {random().Uniform({64, 256})};
   const auto stages = Must(DryRun::Of({.model = model_, .inputs = longer})).TakeStages();
-  MergePlans(Must(MakeTargetPlans(stages, plans.front().cpu)), plans);
+  MergePlans(Must(MakeTargetPlans(Definition(), stages, plans.front().cpu)), plans);
   const std::string file = FileWith(plans);
   const auto reasons_at = [&](int64_t rows) {
     return RunBytes(Bytes::CopyOf(file.data(), file.size()), {random().Uniform({rows, 256})})
@@ -316,7 +322,7 @@ TEST_F(StoredPlans, EqualPackedWeightsAreStoredOnce) {
   Plans plans;
   std::vector<size_t> sizes;
   for (const char* cpu : {"aarch64", "aarch64-dot"}) {
-    MergePlans(Must(MakeTargetPlans(Stages(), cpu)), plans);
+    MergePlans(Must(MakeTargetPlans(Definition(), Stages(), cpu)), plans);
     sizes.push_back(FileWith(plans).size());
   }
   ASSERT_EQ(plans.size(), 2U);
@@ -341,7 +347,7 @@ TEST_F(StoredPlans, ADescriptorKeepsItsMeaning) {
 
   std::map<std::string, uint32_t> checksums;
   for (const char* cpu : {"aarch64", "aarch64-dot", "aarch64-i8mm"}) {
-    const Plans plans = Must(MakeTargetPlans(Stages(), cpu));
+    const Plans plans = Must(MakeTargetPlans(Definition(), Stages(), cpu));
     for (const StoredStep& step : plans.front().steps) {
       for (const PackedWeights& packed : step.weights)
         checksums[packed.descriptor] = PartChecksum(packed.bytes.view());

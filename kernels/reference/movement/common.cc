@@ -41,6 +41,9 @@ AroundAxis::AroundAxis(DimSpan dims, int64_t axis) {
 
 void AddInputCopy(const Problem& problem, Binder& binder) {
   const auto bytes = static_cast<int64_t>(problem.input().byte_size());
+  if (CopyObserver* observer = binder.copy_observer()) {
+    return observer->Observe(1, {bytes}, {.strides = {1}}, {.strides = {1}});
+  }
   binder.AddPhase({.run = CopyInputPieces,
                    .parameters = binder.Keep(bytes),
                    .tasks = CeilDivide(bytes, kCopiedPieceBytes),

@@ -53,13 +53,13 @@ std::string FrameGraph(absl::string_view graph, uint64_t weights_size) {
   return front;
 }
 
-absl::StatusOr<StropParts> SplitStropFile(const Bytes& file) {
-  if (!HasStropIdentifier(file.view())) return Invalid("it is not a .strop file");
+absl::StatusOr<StropFrame> ReadFrame(absl::string_view file) {
+  if (!HasStropIdentifier(file)) return Invalid("it is not a .strop file");
   StropHeader header{};
   if (file.size() < sizeof header) {
     return Invalid("the .strop file is truncated: it ends inside its header");
   }
-  if (!absl::StartsWith(file.view(), kStropIdentifier)) {
+  if (!absl::StartsWith(file, kStropIdentifier)) {
     return DamagedStropFile("its line ends were converted, as if it were text");
   }
   std::memcpy(&header, file.data(), sizeof header);
@@ -77,16 +77,11 @@ absl::StatusOr<StropParts> SplitStropFile(const Bytes& file) {
     return DamagedStropFile("it has ", file.size(), " bytes, but was written with ",
                             header.file_size);
   }
-  if (!file.Contains(sizeof header, header.graph_size) ||
-      WeightsStart(header.graph_size) > file.size()) {
+  if (header.graph_size > file.size() || WeightsStart(header.graph_size) > file.size()) {
     return DamagedStropFile("its graph reaches past its end");
   }
-  Bytes graph = Bytes::CopyOf(file.data() + sizeof header, header.graph_size);
-  if (PartChecksum(graph.view()) != header.graph_checksum) {
-    return DamagedStropFile("its graph does not match its checksum");
-  }
-  const size_t weights_start = WeightsStart(graph.size());
-  return StropParts{std::move(graph), file.Slice(weights_start, file.size() - weights_start)};
+  return StropFrame{file.substr(sizeof header, header.graph_size), header.graph_checksum,
+                    file.substr(WeightsStart(header.graph_size))};
 }
 
 }  // namespace strop

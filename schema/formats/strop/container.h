@@ -32,15 +32,15 @@ std::string FrameGraph(absl::string_view graph, uint64_t weights_size);
 // The length of what FrameGraph returns.
 uint64_t WeightsStart(uint64_t graph_size);
 
-struct StropParts {
-  // An aligned copy, which no later change to the file can reach.
-  Bytes graph;
-  // Part of the file, and not yet touched.
-  Bytes weights;
+// Where the parts of a file lie.
+struct StropFrame {
+  absl::string_view graph;
+  uint32_t graph_checksum = 0;
+  absl::string_view weights;
 };
 
-// Checks the identifier, the version, the lengths and the checksum.
-absl::StatusOr<StropParts> SplitStropFile(const Bytes& file);
+// Checks the identifier, the version and the lengths.
+absl::StatusOr<StropFrame> ReadFrame(absl::string_view file);
 
 template <typename... Pieces>
 absl::Status DamagedStropFile(const Pieces&... pieces) {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "schema/formats/strop/container.h"
-#include "schema/formats/strop/plans_generated.h"
+#include "schema/formats/strop/parts.h"
 
 namespace strop {
 namespace {
@@ -26,6 +26,8 @@ class PlansDecoder {
       std::vector<StoredStep>& steps = plans.back().steps;
       steps.reserve(plan->steps()->size());
       for (const stored::PlanStep* step : *plan->steps()) steps.push_back(DecodeStep(*step));
+      plans.back().replay = {Words(plan->replay()), DecodeForms(plan->replay_data()),
+                             Text(plan->why_no_replay())};
     }
     if (!is_sound_) return Invalid("a size or an offset is out of range");
     if (!has_whole_weights_) return Invalid("their packed weights do not match their checksums");
@@ -39,6 +41,12 @@ class PlansDecoder {
     if (text == nullptr || !Require(text->size() <= budget_)) return "";
     budget_ -= text->size();
     return text->str();
+  }
+
+  std::vector<int32_t> Words(const flatbuffers::Vector<int32_t>* words) {
+    if (words == nullptr || !Require(words->size() <= budget_ / sizeof(int32_t))) return {};
+    budget_ -= words->size() * sizeof(int32_t);
+    return {words->data(), words->data() + words->size()};
   }
 
   // Packed forms with equal bytes share one range, which is hashed once. No other ranges overlap.
@@ -66,19 +74,26 @@ class PlansDecoder {
         order != nullptr && Require(order->size() <= kMaxRank)) {
       step.order.assign(order->begin(), order->end());
     }
-    if (source.weights() == nullptr) return step;
-    for (const stored::PackedForm* form : *source.weights()) {
+    step.weights = DecodeForms(source.weights());
+    return step;
+  }
+
+  std::vector<PackedWeights> DecodeForms(
+      const flatbuffers::Vector<flatbuffers::Offset<stored::PackedForm>>* forms) {
+    std::vector<PackedWeights> decoded;
+    if (forms == nullptr) return decoded;
+    for (const stored::PackedForm* form : *forms) {
       if (!Require(form->offset() % kAlignment == 0 &&
                    packed_.Contains(form->offset(), form->size()) &&
                    (!form->source() || *form->source() < blobs_.size()))) {
         break;
       }
       Verify(*form);
-      step.weights.push_back({form->input(), Text(form->descriptor()),
-                              packed_.Slice(form->offset(), form->size()),
-                              form->source() ? blobs_[*form->source()] : Constant()});
+      decoded.push_back({form->input(), Text(form->descriptor()),
+                         packed_.Slice(form->offset(), form->size()),
+                         form->source() ? blobs_[*form->source()] : Constant()});
     }
-    return step;
+    return decoded;
   }
 
   uint64_t budget_;
@@ -98,19 +113,15 @@ absl::StatusOr<std::vector<StoredPlan>> ReadPlans(const Bytes& rest, uint64_t si
                                                   uint32_t checksum,
                                                   absl::Span<const Constant> blobs,
                                                   bool verifies_weights) {
-  if (size >= FLATBUFFERS_MAX_BUFFER_SIZE || !rest.Contains(0, AlignUp(size))) {
+  if (size > rest.size() || !rest.Contains(0, AlignUp(size))) {
     return Invalid("they reach past its end");
   }
   // Aligned, and out of reach of any later change to the file.
   const Bytes part = Bytes::CopyOf(rest.data(), size);
-  if (PartChecksum(part.view()) != checksum) return Invalid("they do not match their checksum");
-  constexpr int kDeepestTable = 8;
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(part.data()), size, kDeepestTable,
-                                 size / kSmallestStoredTable);
-  if (!stored::VerifyPlansBuffer(verifier)) return Invalid("they are malformed");
+  STROP_ASSIGN_OR_RETURN(const stored::Plans* plans, VerifyPlansPart(part.view(), checksum));
   return PlansDecoder(size, rest.Slice(AlignUp(size), rest.size() - AlignUp(size)), blobs,
                       verifies_weights)
-      .Decode(*stored::GetPlans(part.data()));
+      .Decode(*plans);
 }
 
 }  // namespace strop

@@ -6,8 +6,8 @@
 
 #include "schema/formats/common/unsupported_operators.h"
 #include "schema/formats/strop/container.h"
+#include "schema/formats/strop/parts.h"
 #include "schema/formats/strop/plans_reader.h"
-#include "schema/formats/strop/strop_generated.h"
 #include "schema/graph/limits.h"
 #include "schema/graph/onnx_source.h"
 #include "schema/graph/op_def.h"
@@ -17,9 +17,6 @@
 
 namespace strop {
 namespace {
-
-// A graph, a node and an attribute per level of subgraph, and a few tables above and below.
-constexpr int kDeepestStoredTable = 3 * kDeepestStoredSubgraph + 8;
 
 template <typename Table>
 using StoredTables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
@@ -85,10 +82,10 @@ absl::Status CheckVariablePorts(const std::vector<int>& indices, absl::Span<cons
 // Turns a verified FlatBuffer into a model, and checks what the verifier cannot.
 class StropDecoder {
  public:
-  StropDecoder(const StropParts& parts, const ReadOptions& options)
+  StropDecoder(size_t graph_size, Bytes weights, const ReadOptions& options)
       : options_(options),
-        weights_(parts.weights),
-        budget_(parts.graph.size() * kMostBytesDecodedPerByte) {}
+        weights_(std::move(weights)),
+        budget_(graph_size * kMostBytesDecodedPerByte) {}
 
   absl::StatusOr<ModelDefinition> Decode(const stored::Model& source) {
     absl::StatusOr<ModelDefinition> model = DecodeModel(source);
@@ -197,18 +194,14 @@ class StropDecoder {
     uint64_t end = 0;
     for (const stored::Blob* blob : TablesOf(source.blobs())) {
       STROP_ASSIGN_OR_RETURN(const DataType type, StoredElementType(blob->element()));
-      if (blob->offset() < end || blob->offset() % kAlignment != 0 ||
-          blob->count() > weights_.size() / SizeOf(type) ||
-          !weights_.Contains(blob->offset(), blob->count() * SizeOf(type))) {
+      if (blob->offset() < end) {
         return DamagedStropFile("block ", blobs_.size(), " of its weights is out of place");
       }
-      const Bytes bytes = weights_.Slice(blob->offset(), blob->count() * SizeOf(type));
+      STROP_ASSIGN_OR_RETURN(
+          const absl::string_view view,
+          BytesOfBlob(*blob, blobs_.size(), weights_.view(), options_.verifies_weights));
+      const Bytes bytes = weights_.SliceAt(view.data(), view.size());
       end = blob->offset() + bytes.size();
-      if (options_.verifies_weights && blob->checksum() &&
-          WeightsChecksum(bytes.view()) != *blob->checksum()) {
-        return DamagedStropFile("block ", blobs_.size(),
-                                " of its weights does not match its checksum");
-      }
       // Only bool has invalid bit patterns.
       if (type == DataType::kBool &&
           std::ranges::any_of(bytes.view(), [](char byte) { return byte != 0 && byte != 1; })) {
@@ -489,13 +482,14 @@ class StropDecoder {
 }  // namespace
 
 absl::StatusOr<ModelDefinition> ReadStrop(const Bytes& file, const ReadOptions& options) {
-  STROP_ASSIGN_OR_RETURN(const StropParts parts, SplitStropFile(file));
-  const size_t size = parts.graph.size();
-  if (size >= FLATBUFFERS_MAX_BUFFER_SIZE) return DamagedStropFile("its graph is too large");
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(parts.graph.data()), size,
-                                 kDeepestStoredTable, size / kSmallestStoredTable);
-  if (!stored::VerifyModelBuffer(verifier)) return DamagedStropFile("its graph is malformed");
-  return StropDecoder(parts, options).Decode(*stored::GetModel(parts.graph.data()));
+  STROP_ASSIGN_OR_RETURN(const StropFrame frame, ReadFrame(file.view()));
+  // Aligned, and out of reach of any later change to the file.
+  const Bytes graph = Bytes::CopyOf(frame.graph.data(), frame.graph.size());
+  STROP_ASSIGN_OR_RETURN(const stored::Model* model,
+                         VerifyGraphPart(graph.view(), frame.graph_checksum));
+  return StropDecoder(graph.size(), file.SliceAt(frame.weights.data(), frame.weights.size()),
+                      options)
+      .Decode(*model);
 }
 
 }  // namespace strop

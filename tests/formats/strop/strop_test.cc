@@ -250,11 +250,12 @@ TEST(StropFormat, NamesFaultsInTheHeader) {
 }
 
 TEST(StropFormat, ListsOperatorsThatThisReleaseLacks) {
-  const StropParts parts = Must(SplitStropFile(BytesOfText(Must(Saved(ModelWithEverything())))));
-  std::string graph(parts.graph.view());
+  const std::string file = Must(Saved(ModelWithEverything()));
+  const StropFrame parts = Must(ReadFrame(file));
+  std::string graph(parts.graph);
   graph[graph.find("Conv")] = 'X';
   graph[graph.find("Gemm")] = 'Y';
-  const absl::Status status = Loaded(Reframed(graph, parts.weights.view())).status();
+  const absl::Status status = Loaded(Reframed(graph, parts.weights)).status();
   EXPECT_TRUE(FailsWith(status, "Xonv (node 'conv')"));
   EXPECT_TRUE(FailsWith(status, "Yemm"));
 }
@@ -299,13 +300,14 @@ TEST(StropFormat, RefusesAGraphThatWouldExpandWithoutEnd) {
 
 // Behind a valid checksum, as in a file made to harm.
 TEST(StropFormat, AnyChangedByteGivesAnErrorOrASoundModel) {
-  const StropParts parts = Must(SplitStropFile(BytesOfText(Must(Saved(ModelWithEverything())))));
+  const std::string file = Must(Saved(ModelWithEverything()));
+  const StropFrame parts = Must(ReadFrame(file));
   int refused = 0;
   for (size_t place = 0; place < parts.graph.size(); ++place) {
     for (const int flip : {0x01, 0x04, 0x80, 0xff}) {
-      std::string graph(parts.graph.view());
+      std::string graph(parts.graph);
       graph[place] = static_cast<char>(graph[place] ^ flip);
-      const absl::StatusOr<ModelDefinition> model = Loaded(Reframed(graph, parts.weights.view()));
+      const absl::StatusOr<ModelDefinition> model = Loaded(Reframed(graph, parts.weights));
       refused += model.ok() ? 0 : 1;
       if (!model.ok()) continue;
       for (const Signature& signature : model->signatures) {

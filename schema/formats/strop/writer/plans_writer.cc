@@ -32,13 +32,23 @@ EncodedPlans EncodePlans(absl::Span<const StoredPlan> plans,
     return stored::CreatePlanStep(out, step.backend, variant, step.placement, step.block, order,
                                   step.tuned, step.tunable, weights, step.node);
   };
+  const auto encode_data = [&](const PackedWeights& data) {
+    if (!data.source) return encode_form(data);
+    const std::optional<uint32_t> blob = blob_of(data.source);
+    return blob ? stored::CreatePackedForm(out, 0, 0, 0, 0, blob)
+                : encode_form({.bytes = data.source.Load().bytes()});
+  };
   std::vector<flatbuffers::Offset<stored::Plan>> tables;
   for (const StoredPlan& plan : plans) {
     std::vector<flatbuffers::Offset<stored::PlanStep>> steps;
     for (const StoredStep& step : plan.steps) steps.push_back(encode_step(step));
+    const auto& [words, data, why_missing] = plan.replay;
+    std::vector<flatbuffers::Offset<stored::PackedForm>> forms;
+    for (const PackedWeights& each : data) forms.push_back(encode_data(each));
     tables.push_back(stored::CreatePlanDirect(
         out, plan.version, plan.cpu.c_str(), plan.splits_vectors, plan.onednn.c_str(), plan.threads,
-        plan.stage.c_str(), plan.fingerprint, &steps, plan.operations));
+        plan.stage.c_str(), plan.fingerprint, &steps, plan.operations, &words, &forms,
+        why_missing.c_str()));
   }
   out.Finish(stored::CreatePlansDirect(out, &tables));
   encoded.part.assign(reinterpret_cast<const char*>(out.GetBufferPointer()), out.GetSize());
