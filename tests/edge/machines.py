@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tests.support.build_folder import output_of
 from tests.support.program import TIMEOUT_SECONDS
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,6 +51,24 @@ class Machine:
         assert done.returncode == status, f"exit status {done.returncode}: {done.stderr}"
         return done.stderr if status else done.stdout
 
+    @property
+    def library(self) -> Path:
+        return self.folder / "lib/libstrop_run.so"
+
+    def run_app(
+        self, source: str, scratch: Path, *args: object
+    ) -> subprocess.CompletedProcess[str]:
+        """Compiles a C file of tests/edge/app against the library, and runs it."""
+        triple = TRIPLES.get(self.build.partition("-")[0])
+        headers = self.folder / "include" if triple else ROOT / "runtime/include"
+        libraries, app = self.library.parent, scratch / "app"
+        flags = [f"-I{headers}", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lstrop_run"]
+        compiler = f"{triple}-gcc" if triple else "cc"
+        output_of(compiler, ROOT / "tests/edge/app" / source, *flags, "-o", app)
+        done = self.execute(app, *args, QEMU_LD_PREFIX=f"/usr/{triple}")
+        assert done.returncode == 0, done.stderr
+        return done
+
     def packed_while_loading(self, model: Path, inputs: Iterable[Path] = ()) -> int:
         once = ["--warm-up-runs=0", "--runs=1"]
         report = json.loads(self.runner(model, *inputs, "--bench", *once, "--json"))
@@ -71,6 +91,15 @@ ARM = {
     "cortex-a7": Machine("armhf", ("qemu-arm", "-cpu", "cortex-a7")),
 }
 MACHINES = {"host": HOST, **ARM}
+
+
+def declared_functions() -> set[str]:
+    header = (ROOT / "runtime/include/strop/strop.h").read_text()
+    return set(re.findall(r"^STROP_API [^(]*\b(strop_\w+)\(", header, re.MULTILINE))
+
+
+def exported_symbols(library: Path) -> set[str]:
+    return set(output_of("nm", "--dynamic", "--defined-only", "-j", library).split())
 
 
 def numbered(folder: Path, stem: str) -> list[Path]:

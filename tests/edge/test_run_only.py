@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.edge.machines import ARM, HOST, MACHINES, ROOT, TRIPLES
+from tests.edge.machines import ARM, HOST, MACHINES, declared_functions, exported_symbols
 from tests.support.build_folder import output_of
 from tests.support.network import Network
 
@@ -39,25 +39,14 @@ def test_a_board_needs_nothing_installed(cpu):
 
 @pytest.mark.parametrize("cpu", ONE_OF_EACH_BUILD)
 def test_the_library_exports_the_c_api_and_nothing_else(cpu):
-    header = (ROOT / "runtime/include/strop/strop.h").read_text()
-    declared = set(re.findall(r"^STROP_API [^(]*\b(strop_\w+)\(", header, re.MULTILINE))
-    library = MACHINES[cpu].folder / "lib/libstrop_run.so"
-    assert set(output_of("nm", "--dynamic", "--defined-only", "-j", library).split()) == declared
+    assert exported_symbols(MACHINES[cpu].library) == declared_functions()
 
 
 @pytest.mark.parametrize("cpu", ONE_OF_EACH_BUILD)
 def test_an_app_runs_a_model_and_is_told_what_is_left_out(strop, convert, cpu, tmp_path):
-    machine, app, unwritten = MACHINES[cpu], tmp_path / "app", tmp_path / "unwritten"
-    triple = TRIPLES.get(machine.build)
-    headers = machine.folder / "include" if triple else ROOT / "runtime/include"
-    libraries = machine.folder / "lib"
-    flags = [f"-I{headers}", f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lstrop_run"]
-    output_of(
-        f"{triple}-gcc" if triple else "cc", ROOT / "tests/edge/app/main.c", *flags, "-o", app
-    )
+    unwritten = tmp_path / "unwritten"
     case, model = convert(KEYWORDS)
-    done = machine.execute(app, model, unwritten, QEMU_LD_PREFIX=f"/usr/{triple}")
-    assert done.returncode == 0, done.stderr
+    done = MACHINES[cpu].run_app("main.c", tmp_path, model, unwritten)
     said = dict(line.split(": ", 1) for line in done.stdout.splitlines())
 
     (expected,) = strop.run_model(model, [np.zeros_like(np.load(case.inputs[0]))])
