@@ -23,7 +23,7 @@ ar rcs libz.a ./*.o
 
 "$python/configure" --quiet --prefix=/usr "--host=$processor-linux-musl" "--build=$(uname -m)-pc-linux-gnu" \
   --with-build-python=python3.11 --with-pkg-config=no --without-ensurepip --without-static-libpython \
-  --disable-ipv6 --disable-test-modules "CC=${compiler[*]}" OPT=-DNDEBUG LDFLAGS=-dynamic READELF=readelf \
+  --disable-ipv6 --disable-test-modules "CC=${compiler[*]}" OPT=-DNDEBUG LDFLAGS=-dynamic "READELF=$(command -v readelf)" \
   AR=ar "CPPFLAGS=-I$sources/zlib" MODULE_BUILDTYPE=static ac_cv_file__dev_ptmx=no ac_cv_file__dev_ptc=no
 {
   grep -vE '^(zlib|_codecs_|_decimal|_elementtree)' Modules/Setup.stdlib

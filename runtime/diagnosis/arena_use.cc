@@ -29,11 +29,13 @@ std::vector<ArenaBlock> BlocksOf(const Plan& plan) {
       if (program.slots[slot].stays_in_tiles) continue;
       ArenaBlock& block = blocks[whole_of(slot)];
       if (block.size == 0) {
-        block = {i, i, offsets[block_of[slot]], program.slots[whole_of(slot)].byte_size};
+        block = {i, i, static_cast<size_t>(offsets[block_of[slot]]),
+                 static_cast<size_t>(program.slots[whole_of(slot)].byte_size)};
       }
       block.last_node = i;
     }
-    blocks.push_back({i, i, offsets[i], step.scratch_bytes, true});
+    blocks.push_back(
+        {i, i, static_cast<size_t>(offsets[i]), static_cast<size_t>(step.scratch_bytes), true});
   }
   for (const ProgramOutput& output : program.outputs)
     blocks[output.slot].last_node = step_count - 1;
