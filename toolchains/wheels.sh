@@ -82,7 +82,8 @@ build_portable_wheel() {
     local gcc=$PWD/$WHEEL_GCC_FOLDER onednn=$PWD/$WHEEL_ONEDNN_FOLDER
     local -x CC=$gcc/bin/x86_64-conda-linux-gnu-gcc CXX=$gcc/bin/x86_64-conda-linux-gnu-g++
     local -x AUDITWHEEL_LD_LIBRARY_PATH=$onednn/lib:$build/runtime
-    LDFLAGS+=' -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL'
+    # oneDNN takes the system's C++ library, which this linker does not see.
+    LDFLAGS+=' -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL,--allow-shlib-undefined'
     definitions+=("dnnl_DIR=$onednn/lib/cmake/dnnl" STROP_ONEDNN=ON)
     options=(--notices "$onednn/notices")
     # Only this one of GCC's libraries goes into the wheel.
