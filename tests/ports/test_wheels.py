@@ -316,9 +316,8 @@ def test_onednn_runs_on_glibc_2_17(systems, shared, tmp_path):
     words = [case.model, *case.inputs, "--backend=onednn", "--threads=2"]
     output_of(*program, "run", *words, "--output-dir", tmp_path)
     case.check([np.load(tmp_path / "output_0.npy")])
-    assert "onednn" in json.dumps(
-        json.loads(output_of(*program, "inspect", *words, "--json"))["plan"]
-    )
+    nodes = json.loads(output_of(*program, "inspect", *words, "--json"))["nodes"]
+    assert "onednn" in {node["backend"] for node in nodes}
 
 
 # The C archive

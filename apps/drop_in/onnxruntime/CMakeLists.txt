@@ -6,7 +6,7 @@ set_target_properties(strop_drop_in_onnxruntime PROPERTIES SOVERSION 1)
 # without a version satisfies that, but the loader also looks for the version itself: it warns if
 # the library defines none, and fails if it defines only others. So every likely one is defined,
 # and is empty. The exports match no pattern here, which leaves them without a version.
-set(versions "STROP { local: _Z*; };\n")
+set(versions "STROP { local: _*; };\n")
 foreach(minor RANGE 63)
   foreach(patch RANGE 9)
     string(APPEND versions "VERS_1.${minor}.${patch} {};\n")
