@@ -317,7 +317,7 @@ def test_onednn_runs_on_glibc_2_17(systems, shared, tmp_path):
     output_of(*program, "run", *words, "--output-dir", tmp_path)
     case.check([np.load(tmp_path / "output_0.npy")])
     nodes = json.loads(output_of(*program, "inspect", *words, "--json"))["nodes"]
-    assert "onednn" in {node["backend"] for node in nodes}
+    assert "onednn.Conv" in {node["kernel"] for node in nodes}
 
 
 # The C archive
