@@ -49,6 +49,7 @@ def describe(flags):
         "--backend onednn",
         "--no-optimize",
         "--max-isa avx2",
+        "--max-isa baseline",
         "--threads 1",
         *LAYOUTS,
     ],

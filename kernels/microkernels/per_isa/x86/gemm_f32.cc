@@ -10,7 +10,7 @@ struct FloatMath {
   using KGroup = Floats;
   static constexpr bool kActivates = true;
   // Sums that start from a large bias round each product at its magnitude.
-  static constexpr bool kAddsBiasLast = HWY_ARCH_WASM;
+  static constexpr bool kAddsBiasLast = !HWY_NATIVE_FMA;
   static constexpr int64_t kWeightBytes = kVectorBytes;
   static constexpr int kSpareRegisters = HWY_NATIVE_FMA ? 0 : 1;
 
