@@ -24,9 +24,11 @@ ar rcs libz.a ./*.o
 "$python/configure" --quiet --prefix=/usr "--host=$processor-linux-musl" "--build=$(uname -m)-pc-linux-gnu" \
   --with-build-python=python3.11 --with-pkg-config=no --without-ensurepip --without-static-libpython \
   --disable-ipv6 --disable-test-modules "CC=${compiler[*]}" OPT=-DNDEBUG LDFLAGS=-dynamic "READELF=$(command -v readelf)" \
-  AR=ar "CPPFLAGS=-I$sources/zlib" MODULE_BUILDTYPE=static ac_cv_file__dev_ptmx=no ac_cv_file__dev_ptc=no
+  AR=ar "CPPFLAGS=-I$sources/zlib" MODULE_BUILDTYPE=static ac_cv_file__dev_ptmx=no ac_cv_file__dev_ptc=no \
+  ac_cv_func_preadv2=no ac_cv_func_pwritev2=no # Zig's musl has these, and Debian's does not.
 {
-  grep -vE '^(zlib|_codecs_|_decimal|_elementtree)' Modules/Setup.stdlib
+  grep -vE '^(zlib|_codecs_|_crypt|_decimal|_elementtree)' Modules/Setup.stdlib
+  echo '*static*'
   echo "zlib zlibmodule.c $work/libz.a"
 } >Modules/Setup.local
 make -s Makefile

@@ -68,6 +68,18 @@ def add_debian_notices(libraries: Path, folder: Path) -> None:
     (folder / "README.txt").write_text(index)
 
 
+def rename_musl(wheel: Path, folder: Path, processor: str) -> None:
+    """musl's loader answers to either name, but auditwheel knows it only by Alpine's."""
+    run_tool("wheel", "unpack", "--dest", folder, wheel)
+    names = ["libc.so", f"libc.musl-{processor}.so.1"]
+    for file in folder.rglob("*"):
+        if file.is_file() and file.read_bytes().startswith(b"\x7fELF"):
+            # Or else it would lay the file out for pages of 4 KB.
+            pages = ["--page-size", "65536"]
+            subprocess.run(["patchelf", *pages, "--replace-needed", *names, file], check=True)
+    run_tool("wheel", "pack", "--dest-dir", wheel.parent, only(folder, "*"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the wheel goes")
@@ -80,6 +92,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bare, bundled, unpacked = (Path(scratch, step) for step in ("bare", "bundled", "unpacked"))
         run_tool("build", "--wheel", "--no-isolation", "--outdir", bare, *settings, ROOT)
+        if args.platform and args.platform.startswith("musllinux"):
+            processor = args.platform.split("_", 3)[3]
+            rename_musl(only(bare, "*.whl"), Path(scratch, "renamed"), processor)
         # It also renames the libraries, so that they never meet another package's copies.
         run_tool("auditwheel", "repair", "-z", "0", "-w", bundled, only(bare, "*.whl"))
         wheel = only(bundled, "*.whl")

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 
 import pip
@@ -143,9 +142,12 @@ def musl_system(target: Target) -> System:
     )
     packages = root / "usr/lib/python3.11/site-packages"
     if not (packages / "numpy").exists():
-        foreign = ["--platform", target.tag, "--python-version=3.11", "--only-binary=:all:"]
-        numpy = f"numpy=={version('numpy')}"
-        output_of(sys.executable, PIP, "install", *foreign, "--target", packages, numpy)
+        # Recent ones crash on Debian 12's musl, which is older than 1.2.4.
+        foreign = [f"--platform=musllinux_1_1_{target.processor}", "--only-binary=:all:"]
+        output_of(sys.executable, PIP, "install", *foreign, "--target", packages, "numpy==1.26.4")
+    # This release of Python, when it is built on glibc, looks for glibc's suffix.
+    for module in list(packages.rglob("*-linux-musl.so")):
+        module.rename(module.with_suffix("").with_suffix(".so"))
     return System(target, root / "usr/bin/python3.11", emulation(target, root))
 
 
