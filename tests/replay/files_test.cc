@@ -1,4 +1,5 @@
 // Files that cannot be replayed, and those that are damaged.
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 #include "runtime/recording/recorder.h"
@@ -128,6 +129,7 @@ TEST(ReplayFiles, TheVersionCoversRecordsAndPacking) {
         PlannedModel planned = PlannedModel::Of(op, AllSamplers().at(op)(random), true);
         planned.Plan(cpu);
         const StoredReplay& replay = planned.plans[0].replay;
+        EXPECT_FALSE(absl::StrContains(replay.why_missing, "damaged")) << cpu << " " << op << seed;
         recorded.append(reinterpret_cast<const char*>(replay.words.data()),
                         4 * replay.words.size());
         for (const PackedWeights& data : replay.data) absl::StrAppend(&recorded, data.bytes.view());
