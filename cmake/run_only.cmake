@@ -36,12 +36,17 @@ endif()
 if(STROP_REPLAY AND for_size)
   # The linker would pad the file by up to 64 KB, to end its 4 KB of relocated constants on a page.
   target_link_options(strop_run PRIVATE LINKER:-z,norelro)
-  get_target_property(is_imported absl::status IMPORTED)
-  if(NOT is_imported)
-    set_target_properties(absl_cordz_info PROPERTIES
-      SOURCES ${PROJECT_SOURCE_DIR}/runtime/replay/abseil/no_cordz.cc)
-  endif()
 endif()
+get_target_property(is_imported absl::status IMPORTED)
+if(for_size AND NOT is_imported)
+  set_target_properties(absl_cordz_info PROPERTIES
+    SOURCES ${PROJECT_SOURCE_DIR}/runtime/run_only/abseil/no_cordz.cc)
+endif()
+# Only for the linter.
+add_library(strop_no_cordz OBJECT EXCLUDE_FROM_ALL runtime/run_only/abseil/no_cordz.cc)
+strop_compile_options(strop_no_cordz)
+target_link_libraries(strop_no_cordz PRIVATE absl::status)
+
 install(DIRECTORY runtime/include/strop TYPE INCLUDE)
 install(TARGETS strop_run)
 

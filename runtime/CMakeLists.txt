@@ -59,7 +59,7 @@ if(STROP_RUN_ONLY)
   strop_apply_kernel_list(run_only/read_model.cc)
   return()
 endif()
-strop_leave_out(run_only/* replay/abseil/* replay/api/* replay/tools/*)
+strop_leave_out(run_only/** replay/api/* replay/tools/*)
 
 target_link_libraries(strop_loader PUBLIC strop_formats strop_passes)
 
