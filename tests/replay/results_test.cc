@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 
 #include "optimizer/passes/optimizer.h"
+#include "schema/formats/strop/reader.h"
 #include "tests/optimizer/random_graph.h"
 #include "tests/replay/replayed.h"
 
@@ -120,6 +121,16 @@ TEST(Replay, ThreadsShareTheWork) {
     EXPECT_EQ(session->threads(), threads);
     EXPECT_TRUE(AllNear(Must(RunOn(*session, planned.inputs)), expected, 1e-4)) << threads;
   }
+}
+
+TEST(Replay, ItLastsWhenAFileIsConvertedAgain) {
+  PlannedModel planned = LargeNetwork();
+  const std::vector<Tensor> expected = Must(RunOn(*SessionOf(planned), planned.inputs));
+  const std::string file = planned.File();
+  *planned.model = Must(ReadStrop(Bytes::CopyOf(file.data(), file.size()), {}));
+  planned.plans = *planned.model->plans;
+  EXPECT_EQ(planned.File().size(), file.size());
+  EXPECT_TRUE(AllNear(Must(RunOn(*SessionOf(planned), planned.inputs)), expected, 0));
 }
 
 TEST(Replay, WinogradKeepsAnInfinityWhereItBelongs) {
