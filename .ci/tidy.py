@@ -112,7 +112,10 @@ def main() -> int:
     compiled = {source for batch in batches for source in batch.sources}
     named = {file for path in paths for file in (path, *path.rglob("*")) if file.suffix == ".cc"}
     for preset in options.rest_from:
-        rest = find_batches([ROOT / f"build/lint-{preset}"], sorted(named - compiled))
+        build = ROOT / f"build/lint-{preset}"
+        rest = find_batches([build], sorted(named - compiled))
+        if rest:
+            generate_headers(build)
         batches += rest
         compiled |= {source for batch in rest for source in batch.sources}
     left_out = sorted(named - compiled)

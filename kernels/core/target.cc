@@ -34,7 +34,8 @@ constexpr auto kInstructionSets = std::to_array<InstructionSet>({
 constexpr InstructionSet kScalar = {"scalar", 0, "scalar"};
 
 // The least vectors of every architecture.
-constexpr Features kBaseline = feature::kSse4 | feature::kNeon32 | feature::kNeon | feature::kSimd128;
+constexpr Features kBaseline =
+    feature::kSse4 | feature::kNeon32 | feature::kNeon | feature::kSimd128;
 
 const InstructionSet& BestOf(Features features, bool needs_class) {
   const InstructionSet* best = &kScalar;

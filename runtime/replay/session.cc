@@ -15,8 +15,8 @@ namespace strop::replay {
 namespace {
 
 bool Overlap(const void* a, uint64_t a_size, const void* b, uint64_t b_size) {
-  const uint64_t first = reinterpret_cast<uintptr_t>(a);
-  const uint64_t second = reinterpret_cast<uintptr_t>(b);
+  const auto first = reinterpret_cast<uintptr_t>(a);
+  const auto second = reinterpret_cast<uintptr_t>(b);
   return a_size > 0 && b_size > 0 && first < second + b_size && second < first + a_size;
 }
 
@@ -27,7 +27,7 @@ void CopyTensor(void* target, const void* source, const Port& port) {
 }  // namespace
 
 absl::Status Session::Carve(const Model& model, int threads, Carver& block, Session*& session) {
-  Session* place = block.Take<Session>();
+  auto* place = block.Take<Session>();
   Session measured;
   Session& made = place != nullptr ? *(session = new (place) Session) : measured;
   made.inputs_ = block.Take<Input>(model.inputs.size());

@@ -11,6 +11,8 @@
 extern "C" {
 #endif
 
+/* NOLINTBEGIN(readability-identifier-naming): this is C. */
+
 /* As tools::KeepFile. */
 STROP_API void strop_private_keep_file(strop_options* options);
 
@@ -18,6 +20,8 @@ STROP_API void strop_private_keep_file(strop_options* options);
 STROP_API bool strop_private_ruined_outputs(const char* conversion_report,
                                             bool (*take)(const char* name, size_t size, void* user),
                                             void* user);
+
+/* NOLINTEND(readability-identifier-naming) */
 
 #ifdef __cplusplus
 }
