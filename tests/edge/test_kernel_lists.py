@@ -17,7 +17,7 @@ pytestmark = pytest.mark.edge
 
 # What has been reached, and a little room. docs/edge.md has the figures.
 MOST_FLOAT_BYTES = 862_000
-MOST_INT8_BYTES = 928_000
+MOST_INT8_BYTES = 862_000
 
 
 def build_small(cpu, kernels):

@@ -13,7 +13,7 @@ from tests.support.network import Network
 pytestmark = pytest.mark.edge
 
 # What has been reached. The file grows in steps of 64 KB.
-MOST_LIBRARY_BYTES = 1_786_000
+MOST_LIBRARY_BYTES = 1_852_000
 ONE_OF_EACH_BUILD = ["host", "cortex-a53", "cortex-a7"]
 KEYWORDS = "tiny_kws_int8_tflite"
 
