@@ -16,7 +16,7 @@ from tests.support.network import Network
 pytestmark = pytest.mark.edge
 
 # What has been reached, and a little room. docs/edge.md has the figures.
-MOST_FLOAT_BYTES = 862_000
+MOST_FLOAT_BYTES = 796_000
 MOST_INT8_BYTES = 862_000
 
 
