@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.edge.machines import ARM, ROOT, THOROUGH, declared_functions, exported_symbols
+from tests.edge.machines import (
+    ARM,
+    ROOT,
+    THOROUGH,
+    Case,
+    declared_functions,
+    exported_symbols,
+    numbered,
+)
 from tests.edge.networks import inverted_residual_network
 from tests.support.build_folder import output_of
 
@@ -91,18 +99,21 @@ class TestForAnInt8Mobilenet:
 
 @pytest.mark.skipif(not THOROUGH, reason="a build for each CPU: set STROP_TEST_THOROUGHLY=1")
 @pytest.mark.parametrize(("cpu", "target"), [("cortex-a76", "aarch64-dot"), ("cortex-a7", "armhf")])
-def test_every_case_is_replayed_or_refused(convert, shared, cpu, target, tmp_path):
+def test_every_case_is_replayed_or_refused(strop, convert, shared, cpu, target, tmp_path):
     machine, replayed = build(cpu), 0
     for file in sorted(shared.glob("cases/*/case.json")):
-        case, model = convert(file.parent.name, f"--target={target}")
-        if (
-            "cannot run this model"
-            in machine.execute(
-                machine.folder / "bin/strop-run", model, "--bench", "--runs=1", "--warm-up-runs=0"
-            ).stderr
-        ):
+        case, folder = Case(file.parent), tmp_path / file.parent.name
+        ports = strop.json("run", case.model, *case.inputs)["inputs"]
+        sizes = ["x".join(map(str, np.load(array).shape)) for array in case.inputs]
+        pins = [f"--shape={p['name']}={size}" for p, size in zip(ports, sizes, strict=True) if size]
+        _, model = convert(folder.name, *case.inputs, *pins, f"--target={target}")
+        runner = machine.folder / "bin/strop-run"
+        done = machine.execute(runner, model, *case.inputs, "--output-dir", folder)
+        if done.returncode != 0:
+            assert re.search(
+                "cannot run this model: .*(no step for it|depends on data)", done.stderr
+            )
             continue
-        (tmp_path / file.parent.name).mkdir()
-        case.check(machine.run_model(model, case.inputs, tmp_path / file.parent.name))
+        case.check([np.load(output) for output in numbered(folder, "output")])
         replayed += 1
     assert replayed >= 40
