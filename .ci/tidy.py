@@ -62,6 +62,9 @@ def find_batches(builds: list[Path], paths: list[Path]) -> list[Batch]:
 
 
 def generate_headers(build: Path) -> None:
+    # The web port's commands are written without CMake.
+    if not (build / "build.ninja").exists():
+        return
     listing = subprocess.check_output(["ninja", "-C", build, "-t", "targets", "all"], text=True)
     targets = [line.partition(": ")[0] for line in listing.splitlines()]
     if headers := [target for target in targets if target.startswith("generated/")]:
