@@ -1,7 +1,6 @@
 #include "runtime/replay/model.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <tuple>
 #include <utility>
@@ -16,10 +15,6 @@ namespace {
 
 using StoredPorts = flatbuffers::Vector<flatbuffers::Offset<stored::Port>>;
 using StoredTexts = flatbuffers::Vector<flatbuffers::Offset<stored::Text>>;
-
-// A rule for more channels would be for no picture.
-constexpr size_t kMostRuleChannels = 4;
-using RuleNumbers = std::array<std::array<float, kMostRuleChannels>, 2>;
 
 absl::Status DamagedPlan() { return DamagedStropFile("its plan does not fit its ports"); }
 
@@ -39,22 +34,31 @@ bool ReadQuantization(const stored::Quantization& source, ModelPort& port) {
          std::ranges::all_of(port.zero_points, std::in_range<int32_t, int64_t>);
 }
 
-// Repeats a lone number to match the other list, as the other libraries do.
-void ReadRule(ModelPort& port, RuleNumbers& numbers) {
-  const std::array lists = {SpanOf(port.declared->mean()), SpanOf(port.declared->deviation())};
-  const size_t count = std::min(std::max(lists[0].size(), lists[1].size()), kMostRuleChannels);
-  for (size_t list = 0; list < lists.size(); ++list) {
-    for (size_t i = 0; i < count; ++i) {
-      numbers[list][i] = lists[list].empty() ? static_cast<float>(list)
-                                             : lists[list][std::min(i, lists[list].size() - 1)];
-    }
-  }
-  port.mean = {numbers[0].data(), count};
-  port.deviation = {numbers[1].data(), count};
+size_t RuleLength(const stored::Port& port) {
+  return std::max(SpanOf(port.mean()).size(), SpanOf(port.deviation()).size());
+}
+
+uint64_t TotalRuleLength(const StoredPorts* ports) {
+  uint64_t total = 0;
+  for (size_t i = 0; ports != nullptr && i < ports->size(); ++i)
+    total += RuleLength(*ports->Get(i));
+  return total;
+}
+
+// What api::PairUp gives, but in the model's one block, at `numbers`, which it advances.
+void ReadRule(ModelPort& port, float*& numbers) {
+  const size_t count = RuleLength(*port.declared);
+  const auto pad = [&](absl::Span<const float> list, float absent) {
+    std::fill_n(numbers, count, list.empty() ? absent : list.back());
+    std::ranges::copy(list, numbers);
+    return absl::Span<const float>(std::exchange(numbers, numbers + count), count);
+  };
+  port.mean = pad(SpanOf(port.declared->mean()), 0);
+  port.deviation = pad(SpanOf(port.declared->deviation()), 1);
 }
 
 bool ReadPorts(const StoredPorts* declared, const StoredTexts* aliases, absl::Span<ModelPort> ports,
-               RuleNumbers* numbers, Reader& reader) {
+               float*& numbers, Reader& reader) {
   if (!reader.Require(ports.size() == (declared != nullptr ? declared->size() : 0))) return false;
   for (size_t i = 0; i < ports.size() && reader.ok(); ++i) {
     ModelPort& port = *new (&ports[i]) ModelPort;
@@ -67,7 +71,7 @@ bool ReadPorts(const StoredPorts* declared, const StoredTexts* aliases, absl::Sp
     reader.Require(
         type.element() == static_cast<uint8_t>(port.type) &&
         (type.quantization() == nullptr || ReadQuantization(*type.quantization(), port)));
-    ReadRule(port, numbers[i]);
+    ReadRule(port, numbers);
   }
   return reader.ok();
 }
@@ -138,15 +142,21 @@ absl::StatusOr<Model::Pointer> Model::Load(Source source, const Limits& limits) 
     return DamagedPlan();
   }
 
+  const stored::Signature& signature = *signatures->Get(0);
+  const stored::Graph& graph = *signature.graph();
+  const uint64_t rule_length = TotalRuleLength(graph.inputs()) + TotalRuleLength(graph.outputs());
+  // Only ports that share one list could have more.
+  if (rule_length > source.file.size() / sizeof(float)) return DamagedPlan();
+
   const size_t space_count = 1 + header.input_count + found.data_count();
   const auto carve = [&](Carver& block) {
     return std::tuple{block.Take<Model>(), block.Take<ModelPort>(port_count),
-                      block.Take<RuleNumbers>(port_count), block.Take<Space>(space_count)};
+                      block.Take<float>(2 * rule_length), block.Take<Space>(space_count)};
   };
   Carver measure;
   carve(measure);
   Carver block(AllocateBlock(measure.used()));
-  const auto [place, ports, numbers, spaces] = carve(block);
+  auto [place, ports, numbers, spaces] = carve(block);
   Model& model = *new (place) Model;
   Pointer held(&model);
   model.file = std::move(source.file);
@@ -158,10 +168,8 @@ absl::StatusOr<Model::Pointer> Model::Load(Source source, const Limits& limits) 
 
   const absl::Span<ModelPort> inputs(ports, header.input_count);
   const absl::Span<ModelPort> outputs(inputs.end(), header.output_count);
-  const stored::Signature& signature = model.signature();
-  if (!ReadPorts(signature.graph()->inputs(), signature.input_aliases(), inputs, numbers, reader) ||
-      !ReadPorts(signature.graph()->outputs(), signature.output_aliases(), outputs,
-                 numbers + inputs.size(), reader)) {
+  if (!ReadPorts(graph.inputs(), signature.input_aliases(), inputs, numbers, reader) ||
+      !ReadPorts(graph.outputs(), signature.output_aliases(), outputs, numbers, reader)) {
     return DamagedPlan();
   }
   model.inputs = inputs;

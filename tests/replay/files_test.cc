@@ -42,6 +42,24 @@ TEST(ReplayFiles, OtherFilesAreRefusedWithTheCause) {
   EXPECT_TRUE(FailsWith(LoadFrom(planned.File()), "'Atan0'"));
 }
 
+TEST(ReplayFiles, EveryChannelKeepsItsMeanAndDeviation) {
+  const std::vector<float> five = {1, 2, 3, 4, 5};
+  const Tensor sample = Tensor::Zeros(DataType::kF32, {1, 2, 2, 5});
+  const TensorType type{sample.type(), ToShape(sample.dims())};
+  TestGraph test;
+  Value* x = Must(test.graph().AddInput("x", type, {.mean = five, .deviation = {7}}));
+  Value* y = Must(test.graph().AddInput("y", type, {.deviation = five}));
+  test.Output(test.Op("Add", {x, y}));
+  PlannedModel planned(std::move(test.graph()), {sample, sample});
+  planned.Plan();
+  const Model::Pointer model = Must(LoadFrom(planned.File()));
+  EXPECT_EQ(model->inputs[0].mean, five);
+  EXPECT_EQ(model->inputs[0].deviation, std::vector<float>(5, 7));
+  EXPECT_EQ(model->inputs[1].mean, std::vector<float>(5, 0));
+  EXPECT_EQ(model->inputs[1].deviation, five);
+  EXPECT_TRUE(model->outputs[0].mean.empty());
+}
+
 TEST(ReplayFiles, TheChecksumsCoverAllThatIsRead) {
   TestGraph test;
   test.Output(test.Conv(test.Input({1, 8, 4, 4}), 8));
