@@ -57,10 +57,16 @@ std::string NodesToText(const std::vector<Json>& nodes) {
 std::string StoredPlansToText(const Json& report) {
   const Json stored = report["stored_plans"];
   TextTable rows;
+  std::string replays;
   for (const Json& plan : stored["plans"].Items()) {
+    const std::string cpu = Printable(plan["cpu"].AsText());
+    if (plan["replay"].AsBool()) absl::StrAppend(&replays, "replay for ", cpu, ": stored\n");
+    if (const Json why = plan["why_no_replay"]; !why.is_null()) {
+      absl::StrAppend(&replays, "replay for ", cpu, ": none; ", Printable(why.AsText()), "\n");
+    }
     const Json threads = plan["threads"];
     rows.push_back(
-        {Printable(plan["cpu"].AsText()),
+        {cpu,
          threads.is_null() ? "cost model" : "tuned on " + Counted(threads.AsInteger(), "thread"),
          plan["applies"].AsBool() ? "applies" : "does not apply: " + plan["reason"].AsText(),
          Printable(plan["stage"].AsText())});
@@ -72,7 +78,7 @@ std::string StoredPlansToText(const Json& report) {
   return absl::StrCat("stored plans, on this ", stored["cpu"].AsText(),
                       " CPU, where loading packed ",
                       Counted(report["packed_while_loading"].AsInteger(), "weight tensor"), ":\n",
-                      FormatTable(rows));
+                      FormatTable(rows), replays);
 }
 
 std::string InspectionToText(const Json& report, const Model& model, const SignatureInfo& shown) {

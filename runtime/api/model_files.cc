@@ -20,7 +20,7 @@ void DropForeignWeights(ModelDefinition& model) {
   for (StoredPlan& plan : plans) {
     if (SuitsThisMachine(plan)) continue;
     plan.steps.clear();
-    plan.replay = {};
+    plan.replay.data.clear();
   }
   model.plans = std::make_shared<const std::vector<StoredPlan>>(std::move(plans));
 }

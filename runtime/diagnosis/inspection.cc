@@ -40,13 +40,17 @@ Json StepsToJson(const PlanInfo& plan) {
 Json StoredPlansToJson(const CompiledModel& model, const PlanInfo& plan) {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json list = Json::Array();
-  for (const StoredPlanInfo& stored : plan.stored_plans) {
+  for (size_t i = 0; i < plan.stored_plans.size(); ++i) {
+    const StoredPlanInfo& stored = plan.stored_plans[i];
+    const StoredReplay& replay = (*model.definition().plans)[i].replay;
     list.Append(
         Json::Object({{"cpu", stored.cpu},
                       {"threads", stored.tuned_threads == 0 ? Json() : Json(stored.tuned_threads)},
                       {"stage", stored.stage},
                       {"applies", stored.why_not.empty()},
-                      {"reason", or_null(stored.why_not)}}));
+                      {"reason", or_null(stored.why_not)},
+                      {"replay", !replay.words.empty()},
+                      {"why_no_replay", or_null(replay.why_missing)}}));
   }
   return Json::Object({{"cpu", std::string(CpuClassOf(HostTarget().features).cpu_class)},
                        {"ignored", or_null(model.definition().why_no_plans)},

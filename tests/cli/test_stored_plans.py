@@ -90,6 +90,23 @@ def test_plans_for_other_cpus_are_the_same_wherever_they_are_made(
         np.testing.assert_allclose(actual, expected, atol=1e-4)
 
 
+def test_inspect_says_whether_a_plan_holds_a_replay(strop, model, tmp_path):
+    fixed, dynamic = tmp_path / "fixed.strop", tmp_path / "dynamic.strop"
+    convert = ["convert", model, "--target", "armhf", "-o"]
+    strop.succeeds(*convert, fixed, "--shape", "x=1x16x12x12")
+    (plan,) = strop.json("inspect", fixed)["stored_plans"]["plans"]
+    assert (plan["replay"], plan["why_no_replay"]) == (True, None)
+    assert "replay for armhf: stored\n" in strop("inspect", fixed).stdout
+
+    sample = picture(tmp_path, 12)
+    strop.succeeds(*convert, dynamic, sample)
+    (plan,) = strop.json("inspect", dynamic, sample)["stored_plans"]["plans"]
+    assert not plan["replay"]
+    assert "--shape" in plan["why_no_replay"]
+    text = strop("inspect", dynamic, sample).stdout
+    assert f"replay for armhf: none; {plan['why_no_replay']}\n" in text
+
+
 def test_wrong_calls(strop, model, tmp_path):
     convert = ["convert", model, "-o", tmp_path / "out.strop"]
     assert_refused(strop, [*convert, "--target", "riscv"], "aarch64-dot", status=2)
