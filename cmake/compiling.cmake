@@ -32,6 +32,10 @@ function(strop_compile_options target)
     # GCC 12 reports these inside std::optional and absl::InlinedVector, falsely.
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow>"
     $<$<BOOL:${STROP_WERROR}>:-Werror>)
+  if(STROP_WERROR AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    # Clang 22 reports this inside libstdc++ 12's own std::stable_sort.
+    target_compile_options(${target} PRIVATE -Wno-error=deprecated-declarations)
+  endif()
   if(STROP_UNITY)
     # Last, when every source file has its properties.
     cmake_language(EVAL CODE

@@ -104,7 +104,8 @@ HWY_NOINLINE HWY_FLATTEN void MultiplySmallNTiles(const GemmBlock& block, const 
           }
         }
       };
-      for (const char* end = panel + whole_steps * kVectors * kVectorBytes; panel < end;) {
+      const char* end = panel + whole_steps * kVectors * kVectorBytes;
+      while (panel < end) {
         add_step(false);
         inputs.Skip(4 * kFold);
       }

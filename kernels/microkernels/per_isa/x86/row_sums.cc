@@ -14,7 +14,7 @@ HWY_INLINE hn::Vec<hn::FixedTag<int32_t, 4>> AddUpBlocks(Vector blocks) {
   }
 }
 
-HWY_FLATTEN void SumRows(const GemmBlock& block, int32_t* sums) {
+[[maybe_unused]] HWY_FLATTEN void SumRows(const GemmBlock& block, int32_t* sums) {
   constexpr int kRows = 4;
   constexpr hn::ScalableTag<uint8_t> kBytes;
   const int64_t length = 4 * block.segment_k_groups - block.spare_bytes;
