@@ -34,7 +34,7 @@ foreach(layer strop_reference strop_eigen)
 endforeach()
 
 strop_add_kernel_layer(simd SOURCES simd/** USES ${shared} microkernels
-  MAY_INCLUDE kernels/registry.h)
+  MAY_INCLUDE kernels/kernel_search.h kernels/registry.h)
 strop_apply_kernel_list(simd/packed_weights.cc)
 
 # The steps of a replay, which run on the simd back end's loops without its kernels.

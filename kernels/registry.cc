@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/families.h"
+#include "kernels/kernel_search.h"
 #include "kernels/onednn/onednn.h"
 #include "schema/graph/op_def.h"
 
@@ -61,13 +62,8 @@ const KernelDef* ReferenceKernel(OpId op) {
 
 absl::StatusOr<EstimatedKernel> QuickestKernel(const Problem& problem, Backend backend,
                                                const Target& target) {
-  EstimatedKernel best;
-  for (const KernelDef& kernel : KernelsFor(problem.op->id)) {
-    if (kernel.backend != backend) continue;
-    const absl::StatusOr<double> seconds = kernel.Estimate(problem, target);
-    if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds))
-      best = {&kernel, *seconds};
-  }
+  const EstimatedKernel best = QuickestAmong(
+      problem, target, [&](const KernelDef& kernel) { return kernel.backend == backend; });
   if (best.def == nullptr)
     return Unsupported("no ", NameOf(backend), " kernel can do the work for it");
   return best;

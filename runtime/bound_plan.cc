@@ -5,7 +5,7 @@
 #include "kernels/copy/layout_conversion.h"
 #include "kernels/core/float_mode.h"
 #include "kernels/core/parallel.h"
-#include "kernels/registry.h"
+#include "kernels/kernel_search.h"
 #include "optimizer/lowering/placement.h"
 #include "runtime/donor.h"
 #include "runtime/parts_in_place.h"
@@ -320,15 +320,10 @@ bool BoundPlan::BindAnotherKernel(size_t index) {
   BoundStep& bound = steps_[index];
   const Problem& problem = *bound.problem;
   const int overwritten = plan_->memory.overwritten_inputs[index];
-  EstimatedKernel best;
-  for (const KernelDef& def : KernelsFor(problem.op->id)) {
-    if (&def == step.def || def.compile != nullptr || !ReadsInputLayout(def, problem) ||
-        (overwritten >= 0 && !problem.op->elementwise && def.in_place_input != overwritten)) {
-      continue;
-    }
-    const absl::StatusOr<double> seconds = def.Estimate(problem, target_);
-    if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds)) best = {&def, *seconds};
-  }
+  const EstimatedKernel best = QuickestAmong(problem, target_, [&](const KernelDef& def) {
+    return &def != step.def && def.compile == nullptr && ReadsInputLayout(def, problem) &&
+           (overwritten < 0 || problem.op->elementwise || def.in_place_input == overwritten);
+  });
   if (best.def == nullptr) return false;
   bound.def = best.def;
   return bound.own_kernel.Bind(*best.def, step.kernel, problem, target_).ok();

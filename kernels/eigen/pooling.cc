@@ -11,6 +11,7 @@
 #include "kernels/core/window_taps.h"
 #include "kernels/eigen/eigen.h"
 #include "kernels/eigen/math/lanes.h"
+#include "kernels/eigen/pool_shape.h"
 #include "schema/ops/window.h"
 
 namespace strop {
@@ -20,13 +21,9 @@ using lanes::Lanes;
 using ChannelVector = Eigen::Map<Eigen::ArrayXf>;
 using ConstChannelVector = Eigen::Map<const Eigen::ArrayXf>;
 
-// Its tasks are the output's pixels.
-struct EigenPoolJob {
+struct EigenPoolJob : PoolShape {
   explicit EigenPoolJob(const Problem& problem)
-      : window(Window::Of(problem)),
-        channels(problem.input().dims[1]),
-        image_size(window.Volume(&WindowAxis::input) * channels),
-        pixels(window.Volume(&WindowAxis::output)),
+      : PoolShape(problem),
         counts_padding(problem.Is(op::kAveragePool) &&
                        problem.params.Get<AveragePoolParams>().count_include_pad) {}
 
@@ -38,11 +35,6 @@ struct EigenPoolJob {
     }
   }
 
-  Window window;
-  int64_t channels;
-  int64_t image_size;
-  // Of one output image.
-  int64_t pixels;
   bool counts_padding;
 };
 

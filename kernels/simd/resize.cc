@@ -12,6 +12,7 @@
 #include "kernels/core/cost.h"
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
+#include "kernels/simd/blend_taps.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/quantized/quantized.h"
 
@@ -19,13 +20,8 @@ namespace strop::simd {
 namespace {
 
 const BlendTaps* BlendTapsOf(const Problem& problem, const ResizedAxis& axis, Binder& binder) {
-  const ResizeTaps taps(problem.params.Get<ResizeParams>(), axis);
   const absl::Span<BlendTaps> pairs = binder.NewArray<BlendTaps>(axis.to);
-  for (int64_t index = 0; index < axis.to; ++index) {
-    const ResizeTaps::Pair pair = taps.PairAt(index);
-    pairs[index] = {static_cast<int32_t>(pair.first), static_cast<int32_t>(pair.second),
-                    static_cast<float>(pair.first_weight), static_cast<float>(pair.second_weight)};
-  }
+  FillBlendTaps(ResizeTaps(problem.params.Get<ResizeParams>(), axis), pairs);
   return pairs.data();
 }
 

@@ -8,6 +8,7 @@
 #include "kernels/microkernels/dispatch.h"
 #include "kernels/microkernels/microparams.h"
 #include "kernels/simd/byte_softmax.h"
+#include "kernels/simd/rows.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/math/normalizations.h"
 #include "schema/ops/quantized/quantized.h"
@@ -18,16 +19,6 @@ namespace {
 
 // What one row costs beyond its elements, in vector instructions.
 constexpr int64_t kRowOverhead = 60;
-
-int64_t FirstAxisOfRow(const Problem& problem) {
-  const auto* norm = problem.params.Find<LayerNormParams>();
-  const int64_t axis = norm != nullptr ? norm->axis : problem.params.Get<SoftmaxParams>().axis;
-  return WrapAxis(axis, problem.input().rank());
-}
-
-int64_t RowLength(const Problem& problem) {
-  return ElementCount(DimSpan(problem.input().dims).subspan(FirstAxisOfRow(problem)));
-}
 
 int64_t RowCost(int64_t length, const MicrokernelTable& ukernels) {
   return kRowOverhead + 16 * CeilDivide(length, ukernels.lanes);

@@ -2,7 +2,7 @@
 // These take what the 16-bit kernels decline, or would be slower at.
 #include "kernels/common/widened.h"
 
-#include "kernels/registry.h"
+#include "kernels/kernel_search.h"
 #include "kernels/simd/simd.h"
 #include "schema/ops/ops.h"
 
@@ -12,14 +12,10 @@ namespace {
 absl::StatusOr<EstimatedKernel> QuickestInFloat32(const Problem& problem, const Target& target) {
   const Problem wide = InFloat32(problem);
   const bool changes_layout = wide.input().layout != wide.output().layout;
-  EstimatedKernel best;
-  for (const KernelDef& kernel : KernelsFor(wide.op->id)) {
-    if (kernel.backend != Backend::kSimd && kernel.backend != Backend::kEigen) continue;
-    if (changes_layout && !kernel.layouts.reads_plain) continue;
-    const absl::StatusOr<double> seconds = kernel.Estimate(wide, target);
-    if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds))
-      best = {&kernel, *seconds};
-  }
+  const EstimatedKernel best = QuickestAmong(wide, target, [&](const KernelDef& kernel) {
+    return (kernel.backend == Backend::kSimd || kernel.backend == Backend::kEigen) &&
+           (!changes_layout || kernel.layouts.reads_plain);
+  });
   if (best.def == nullptr) return Unsupported("no float32 kernel can do the work for it");
   return best;
 }

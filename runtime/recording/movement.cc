@@ -2,6 +2,7 @@
 #include "kernels/common/resize_taps.h"
 #include "kernels/copy/copy_list.h"
 #include "kernels/microkernels/microparams.h"
+#include "kernels/simd/blend_taps.h"
 #include "runtime/recording/nodes.h"
 #include "schema/ops/movement/indexing.h"
 
@@ -53,13 +54,8 @@ void AddResizeAlong(const ResizeTaps& taps, const Ref& input, MiddleAxis shape, 
     shape.inner *= element_size;
     return recorder.Add(GatherStep{input, recorder.List<int32_t>(places), output, shape, count});
   }
-  std::vector<simd::BlendTaps> pairs;
-  for (int64_t index = 0; index < count; ++index) {
-    const ResizeTaps::Pair pair = taps.PairAt(index);
-    pairs.push_back({static_cast<int32_t>(pair.first), static_cast<int32_t>(pair.second),
-                     static_cast<float>(pair.first_weight),
-                     static_cast<float>(pair.second_weight)});
-  }
+  std::vector<simd::BlendTaps> pairs(count);
+  simd::FillBlendTaps(taps, absl::MakeSpan(pairs));
   recorder.Add(BlendStep{input, recorder.List<simd::BlendTaps>(pairs), output, shape, count});
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/registry.h"
+#include "kernels/kernel_search.h"
 #include "optimizer/lowering/folding.h"
 #include "optimizer/lowering/placement.h"
 #include "runtime/memory_plan.h"
@@ -28,12 +28,9 @@ absl::Status ChooseRecordable(Step& step, const Target& target, WeightCache& wei
     return !loses_subnormals && RecordFunctionOf(def, problem) != nullptr;
   };
   if (can_record(*step.def)) return absl::OkStatus();
-  EstimatedKernel best;
-  for (const KernelDef& def : KernelsFor(problem.op->id)) {
-    if (!can_record(def) || !ReadsInputLayout(def, problem)) continue;
-    const absl::StatusOr<double> seconds = def.Estimate(problem, target);
-    if (seconds.ok() && (best.def == nullptr || *seconds < best.seconds)) best = {&def, *seconds};
-  }
+  const EstimatedKernel best = QuickestAmong(problem, target, [&](const KernelDef& def) {
+    return can_record(def) && ReadsInputLayout(def, problem);
+  });
   if (best.def == nullptr) return Unsupported("a replay has no step for it");
   step.def = best.def;
   STROP_ASSIGN_OR_RETURN(step.kernel, best.def->Compile(problem, target, weights));

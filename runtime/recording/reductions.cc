@@ -1,6 +1,7 @@
 // Pools, reductions and normalizations.
 #include "kernels/core/constant_inputs.h"
 #include "kernels/microkernels/microparams.h"
+#include "kernels/simd/rows.h"
 #include "runtime/recording/nodes.h"
 #include "schema/ops/axes.h"
 #include "schema/ops/ops.h"
@@ -36,11 +37,9 @@ absl::Status RecordRows(const RecordedNode& node, Recorder& recorder) {
   const Problem& problem = node.problem;
   const Operand& x = problem.input();
   RowsStep step{.input = node.input(0), .output = node.output(0)};
-  const auto* norm = problem.params.Find<LayerNormParams>();
-  const int64_t axis = norm != nullptr ? norm->axis : problem.params.Get<SoftmaxParams>().axis;
-  step.length = ElementCount(DimSpan(x.dims).subspan(WrapAxis(axis, x.rank())));
+  step.length = simd::RowLength(problem);
   step.rows = x.count() / step.length;
-  if (norm != nullptr) {
+  if (const auto* norm = problem.params.Find<LayerNormParams>()) {
     step.function = problem.Is(op::kLayerNormalization) ? kLayerNorm : kRmsNorm;
     step.number = norm->epsilon;
     for (size_t i = 0; i < step.lists.size(); ++i) {

@@ -10,6 +10,7 @@
 #include "kernels/core/cost.h"
 #include "kernels/core/window_taps.h"
 #include "kernels/eigen/eigen.h"
+#include "kernels/eigen/pool_shape.h"
 #include "schema/ops/pooling.h"
 #include "schema/ops/quantized/quantized.h"
 
@@ -19,14 +20,9 @@ namespace {
 // The totals of so many channels lie on the stack.
 constexpr int kPooledChannels = 256;
 
-// Its tasks are the output's pixels.
-struct BytePoolJob {
+struct BytePoolJob : PoolShape {
   explicit BytePoolJob(const Problem& problem)
-      : window(Window::Of(problem)),
-        channels(problem.input().dims[1]),
-        image_size(window.Volume(&WindowAxis::input) * channels),
-        pixels(window.Volume(&WindowAxis::output)),
-        flip(problem.input().type == DataType::kI8 ? 0x80 : 0) {}
+      : PoolShape(problem), flip(problem.input().type == DataType::kI8 ? 0x80 : 0) {}
 
   // Calls visit with the channels of each input pixel in the window, and returns their number.
   int ForEachInput(const KernelCall& call, int64_t task,
@@ -86,11 +82,6 @@ struct BytePoolJob {
     for (int c = 0; c < count; ++c) totals[c] += static_cast<uint8_t>(x[c] ^ flip);
   }
 
-  Window window;
-  int64_t channels;
-  int64_t image_size;
-  // Of one output image.
-  int64_t pixels;
   // Flipping the sign bit of an int8 gives a uint8 that is 128 larger.
   uint8_t flip;
 };
