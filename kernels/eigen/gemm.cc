@@ -7,8 +7,9 @@
 namespace strop {
 namespace {
 
-// Eigen packs each operand on the stack if it is under EIGEN_STACK_ALLOCATION_LIMIT.
-constexpr int64_t kGemmDepth = 192;
+// Eigen packs each operand on the stack if it is under EIGEN_STACK_ALLOCATION_LIMIT. The two take
+// 72 KB, which leaves room in the 128 KB that musl gives a thread.
+constexpr int64_t kGemmDepth = 96;
 static_assert(kGemmTile * kGemmDepth * sizeof(float) < EIGEN_STACK_ALLOCATION_LIMIT);
 
 template <int kOrder>

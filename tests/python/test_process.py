@@ -10,6 +10,7 @@ import pytest
 import strop
 from tests.python import models
 from tests.python.interpreter import run_code, run_python
+from tests.support.network import Network
 
 PRELUDE = """
 import multiprocessing, threading
@@ -290,3 +291,22 @@ await_threads(0)
 def test_the_shared_checks_of_a_long_lived_app(shared):
     done = run_python(shared / "tools/lifetime.py")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("backend", ["simd", "eigen", "reference"])
+def test_a_thread_needs_no_more_stack_than_musl_gives(backend, tmp_path):
+    net = Network()
+    x = net.conv(net.input("x", [1, 32, 16, 16]), 32, 128)
+    x = net.op("Reshape", x, net.constant(np.array([128, 256])))
+    path = net.save(
+        tmp_path / "model.onnx", net.op("MatMul", x, net.constant(net.normal(256, 128)))
+    )
+    code = f"""
+    import threading, numpy, strop
+    def work():
+        model = strop.load({str(path)!r}, backend={backend!r}, threads=1)
+        print(model(numpy.ones((1, 32, 16, 16), "f"))[0].shape)
+    threading.stack_size(128 << 10)
+    threading.Thread(target=work).start()
+    """
+    assert run_code(code) == "(128, 128)\n"
