@@ -140,7 +140,10 @@ absl::Status Session::KeepState(size_t output, size_t input) {
     return refuse("one of them is in another pair");
   }
   inputs_[input].next_value = kept;
-  std::memset(InputBuffer(input), 0, to.byte_size());
+  // An input that has never had data is still zeros.
+  const std::byte* given = spaces_[1 + input];
+  std::byte* state = InputBuffer(input);
+  if (given != nullptr) CopyTensor(state, given, to);
   return absl::OkStatus();
 }
 
@@ -174,6 +177,13 @@ absl::Status Session::CheckCanRun() const {
       if (outputs_[k].data != nullptr &&
           Overlap(data, port.byte_size(), outputs_[k].data, model_->outputs[k].byte_size())) {
         return Invalid("the buffer of output ", Quoted(port.name()), " overlaps another output");
+      }
+    }
+    for (size_t k = 0; k < model_->inputs.size(); ++k) {
+      const std::byte* input = spaces_[1 + k];
+      if (input != data && Overlap(data, port.byte_size(), input, model_->inputs[k].byte_size())) {
+        return Invalid("the buffer of output ", Quoted(port.name()),
+                       " overlaps an input that starts elsewhere");
       }
     }
   }

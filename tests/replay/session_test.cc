@@ -52,6 +52,16 @@ TEST(ReplaySession, KeepsAnOutputAsTheNextInput) {
   EXPECT_TRUE(Near(Must(RunOn(*session, {planned.inputs[0]}))[0], FloatList({0, 0})));
 }
 
+TEST(ReplaySession, AKeptInputStartsFromTheDataThatItHas) {
+  const PlannedModel planned = Accumulator(/*has_variable=*/false);
+  const Session::Pointer session = SessionOf(planned);
+  const std::array<float, 2> start = {5, 5};
+  ASSERT_TRUE(Succeeds(session->BindInput(1, start.data(), sizeof start)));
+  ASSERT_TRUE(Succeeds(session->KeepState(1, 1)));
+  EXPECT_TRUE(Near(Must(RunOn(*session, {planned.inputs[0]}))[0], FloatList({5, 5})));
+  EXPECT_TRUE(Near(Must(RunOn(*session, {planned.inputs[0]}))[0], FloatList({6, 7})));
+}
+
 TEST(ReplaySession, AnOutputMayBeAnInputsMemory) {
   const PlannedModel planned = Accumulator(/*has_variable=*/false);
   const Session::Pointer session = SessionOf(planned);
@@ -77,6 +87,9 @@ TEST(ReplaySession, RefusesWrongMemory) {
   ASSERT_TRUE(Succeeds(session->BindOutput(0, memory.data(), 8)));
   ASSERT_TRUE(Succeeds(session->BindOutput(1, &memory[1], 8)));
   EXPECT_TRUE(FailsWith(session->Run(), "overlaps another output"));
+  ASSERT_TRUE(Succeeds(session->BindOutput(0, nullptr, 0)));
+  ASSERT_TRUE(Succeeds(session->BindInput(0, memory.data(), 8)));
+  EXPECT_TRUE(FailsWith(session->Run(), "overlaps an input that starts elsewhere"));
 }
 
 TEST(ReplaySession, ABadIndexNamesItsNode) {
