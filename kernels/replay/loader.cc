@@ -40,11 +40,10 @@ bool Loader::Reads(const Ref& ref, int64_t count, int64_t element_size, bool may
                  (is_apart || (may_be_output && ref == output_ && bytes == output_bytes_)));
 }
 
-const std::byte* Loader::ReadsData(const Ref& ref, int64_t count, int64_t element_size) {
-  const bool is_there = Reads(ref, count, element_size) &&
-                        Require(program_.spaces[ref.space].data != nullptr &&
-                                ref.offset % static_cast<int64_t>(kAlignment) == 0);
-  return is_there ? program_.spaces[ref.space].data + ref.offset : nullptr;
+bool Loader::ReadsData(const Ref& ref, int64_t count, int64_t element_size) {
+  return Reads(ref, count, element_size) &&
+         Require(program_.spaces[ref.space].data != nullptr &&
+                 ref.offset % static_cast<int64_t>(kAlignment) == 0);
 }
 
 bool Loader::Needs(bool is_linked) {

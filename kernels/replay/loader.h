@@ -29,8 +29,8 @@ class Loader final : public Reader {
   bool Writes(const Ref& ref, int64_t count, int64_t element_size);
   // It may not overlap the output, unless it is the same memory and `may_be_output`.
   bool Reads(const Ref& ref, int64_t count, int64_t element_size, bool may_be_output = false);
-  // The same for the file's own data, which is aligned for any vector. Null after a failure.
-  const std::byte* ReadsData(const Ref& ref, int64_t count, int64_t element_size);
+  // The same for the file's own data, which is aligned for any vector.
+  bool ReadsData(const Ref& ref, int64_t count, int64_t element_size);
   // A kernel list may have left the microkernel out.
   bool Needs(bool is_linked);
 

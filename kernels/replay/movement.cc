@@ -50,17 +50,24 @@ struct BoundGather {
 };
 
 struct BoundBlend {
-  void Run(const Frame& frame) const {
+  bool Run(const Frame& frame) const {
     const MiddleAxis& shape = step.shape;
+    // Not while loading, which would take quadratic time if many steps shared one long list.
+    const auto* taps = frame.At<simd::BlendTaps>(step.taps);
+    const auto is_outside = [&](const simd::BlendTaps& pair) {
+      return std::min(pair.first, pair.second) < 0 ||
+             std::max(pair.first, pair.second) >= shape.size;
+    };
+    if (std::any_of(taps, taps + step.count, is_outside)) return false;
     ParallelFor(shape.outer * step.count, shape.inner, [&](Region region) {
       for (int64_t i = region.begin, count = 0; i < region.end; i += count) {
         const int64_t first = i % step.count;
         count = std::min(step.count - first, region.end - i);
         blend(frame.At<float>(step.input) + i / step.count * shape.size * shape.inner, shape.inner,
-              frame.At<simd::BlendTaps>(step.taps) + first, count,
-              frame.At<float>(step.output) + i * shape.inner);
+              taps + first, count, frame.At<float>(step.output) + i * shape.inner);
       }
     });
+    return true;
   }
 
   BlendStep step;
@@ -100,12 +107,7 @@ void LoadBlend(Loader& loader) {
   const auto& [outer, size, inner] = step.shape;
   loader.Writes(step.output, Product({outer, step.count, inner}), sizeof(float));
   loader.Reads(step.input, Product({outer, size, inner}), sizeof(float));
-  const auto* taps = reinterpret_cast<const simd::BlendTaps*>(
-      loader.ReadsData(step.taps, step.count, sizeof(simd::BlendTaps)));
-  for (int64_t i = 0; loader.ok() && i < step.count; ++i) {
-    loader.Require(std::min(taps[i].first, taps[i].second) >= 0 &&
-                   std::max(taps[i].first, taps[i].second) < size);
-  }
+  loader.ReadsData(step.taps, step.count, sizeof(simd::BlendTaps));
   const auto blend = simd::WidestMicrokernels(loader.target()).blend_pixels;
   if (loader.Needs(blend != nullptr)) loader.Keep(BoundBlend{step, blend});
 }

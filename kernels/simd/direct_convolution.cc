@@ -238,6 +238,8 @@ DirectConvolution::Chunk DirectConvolution::LargestChunk() const {
 }
 
 void DirectConvolution::WriteLists(void* memory) {
+  // A filter that is empty along one axis may be huge along the others.
+  if (segments_.empty()) return;
   const auto& [d, h, w] = shape_.axes;
   const int64_t across = segments_across();
   // A staged block holds only the planes that the taps read, so it has no dilation in depth.
