@@ -228,6 +228,17 @@ def test_media_that_does_not_suit_the_input(strop, tmp_path):
     assert_refused(strop, ["run", model, saved_sound(tmp_path, [1])], "x.wav", "sound", "49x40")
 
 
+def test_an_rf64_file_is_read_only_if_it_is_whole(strop, tmp_path):
+    model, path = mirror(tmp_path, ["n"]), saved_sound(tmp_path, range(100))
+    plain, unknown = path.read_bytes(), b"\xff" * 4
+    lengths = b"ds64" + struct.pack("<I3QI", 28, 272, 200, 100, 0)
+    whole = b"RF64" + unknown + b"WAVE" + lengths + plain[12:40] + unknown + plain[44:]
+    path.write_bytes(whole)
+    assert (strop.run_model(model, [path])[0] * 32768).tolist() == list(range(100))
+    path.write_bytes(whole[:-100])
+    assert_refused(strop, ["run", model, path], path, "truncated")
+
+
 @pytest.mark.parametrize("name", ["x.npy", "x.png", "x.jpg", "x.bmp", "x.wav"])
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
 def test_a_truncated_input_is_refused(strop, tmp_path, name, share):

@@ -273,6 +273,11 @@ def test_turned_photos_and_sound_are_read_as_by_other_builds(strop, system, pack
         assert_allclose(sound, strop.run_model(model, inputs, *flags)[0], 0, 1e-6 if flags else 0)
     (tmp_path / "cut.wav").write_bytes((tmp_path / "2.wav").read_bytes()[:3000])
     assert "is truncated" in system.call(program, "run", model, tmp_path / "cut.wav").stderr
+    # Its format tag says that the 16-bit samples are floats.
+    content = bytearray((tmp_path / "2.wav").read_bytes())
+    content[20] = 3
+    (tmp_path / "half.wav").write_bytes(content)
+    assert "floats of 16 bits" in system.call(program, "run", model, tmp_path / "half.wav").stderr
 
 
 @pytest.mark.parametrize(

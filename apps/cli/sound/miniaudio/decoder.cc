@@ -4,6 +4,7 @@
 #define MINIAUDIO_IMPLEMENTATION
 #define MA_API static
 #define MA_DR_WAV_LIBSNDFILE_COMPAT
+#define MA_DR_WAV_MAX_SAMPLE_RATE INT32_MAX
 #define MA_NO_DEVICE_IO
 #define MA_NO_ENCODING
 #define MA_NO_ENGINE
@@ -22,9 +23,14 @@ namespace strop::cli {
 absl::StatusOr<DecodedWav> DecodeWav(absl::string_view content) {
   ma_dr_wav decoder;
   if (ma_dr_wav_init_memory(&decoder, content.data(), content.size(), nullptr) == MA_FALSE) {
-    return Invalid("the WAV file is truncated or damaged");
+    return Invalid("the WAV file is truncated or damaged, or its encoding is not read");
   }
   const absl::Cleanup close = [&decoder] { ma_dr_wav_uninit(&decoder); };
+  // It would give silence for these.
+  if (decoder.translatedFormatTag == MA_DR_WAVE_FORMAT_IEEE_FLOAT && decoder.bitsPerSample != 32 &&
+      decoder.bitsPerSample != 64) {
+    return Invalid("the WAV file has floats of ", decoder.bitsPerSample, " bits, not of 32 or 64");
+  }
 
   DecodedWav wav = {.sample_rate = static_cast<int>(decoder.sampleRate),
                     .channels = decoder.channels,

@@ -3,6 +3,7 @@
 #include <sndfile.h>
 
 #include <algorithm>
+#include <array>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -48,6 +49,13 @@ absl::StatusOr<DecodedWav> DecodeWav(absl::string_view content) {
   const SF_CHUNK_ITERATOR* const found = sf_get_chunk_iterator(handle, &chunk);
   if (found != nullptr && sf_get_chunk_size(found, &chunk) == SF_ERR_NO_ERROR) {
     wav.declared_bytes = chunk.datalen;
+  }
+  // An RF64 file has the length in this chunk, after that of the whole.
+  std::array<uint64_t, 2> lengths = {};
+  chunk = {.id = "ds64", .id_size = 4, .datalen = sizeof lengths, .data = lengths.data()};
+  const SF_CHUNK_ITERATOR* const wide = sf_get_chunk_iterator(handle, &chunk);
+  if (wide != nullptr && sf_get_chunk_data(wide, &chunk) == SF_ERR_NO_ERROR) {
+    wav.declared_bytes = lengths[1];
   }
   std::vector<float> frames(size_t{kWavFramesAtOnce} * info.channels);
   while (const sf_count_t count = sf_readf_float(handle, frames.data(), kWavFramesAtOnce)) {
