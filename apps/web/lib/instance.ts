@@ -17,6 +17,8 @@ export function bytesOf(view: ArrayBufferView): Uint8Array {
 /** A trap or an exhausted stack, after which the instance cannot be trusted, becomes "internal". */
 export function asStropError(cause: unknown): StropError {
   if (cause instanceof StropError) return cause;
+  // WebAssembly throws no such error once it runs, so an argument of the wrong kind is to blame.
+  if (cause instanceof TypeError) return new StropError("invalid", cause.message, { cause });
   return new StropError("internal", `WebAssembly stopped: ${cause}`, { cause });
 }
 
@@ -112,7 +114,7 @@ export class Instance {
 
   /** `owner` says whose shape it is. */
   lendShape(shape: readonly number[], owner: string): Pointer {
-    if (!Array.isArray(shape) || !shape.every(Number.isSafeInteger)) {
+    if (!Array.isArray(shape) || ![...shape].every(Number.isSafeInteger)) {
       throw invalid(`the shape of ${owner} must be an array of whole numbers`);
     }
     return this.lend(BigInt64Array.from(shape, BigInt));

@@ -99,9 +99,9 @@ export class Session {
     try {
       return work(wasm);
     } catch (cause) {
-      if (cause instanceof StropError) throw cause;
-      this.#wasm = asStropError(cause);
-      throw this.#wasm;
+      const error = asStropError(cause);
+      if (error !== cause && error.code === "internal") this.#wasm = error;
+      throw error;
     } finally {
       if (this.#wasm === wasm) wasm.freeTemporaries();
     }
