@@ -5,8 +5,10 @@ readonly EMSCRIPTEN_VERSION=4.0.9 EMSCRIPTEN_FOLDER=.cache/emscripten
 # Apart from Emscripten, which is far larger, as linting needs only these. Tests use this Node.
 readonly WEB_PACKAGES=(typescript=5.9.3 biome=2.4.10 nodejs=22) WEB_FOLDER=.cache/web-tools
 
+can_get_web_tools() { [[ -e $WEB_FOLDER/bin/biome ]] || command -v micromamba >/dev/null; }
+
 need_web_tools() {
-  command -v micromamba >/dev/null || fail "the npm package needs micromamba, to fetch its tools"
+  can_get_web_tools || fail "the npm package needs micromamba, to fetch its tools"
   [[ ! -e $WEB_FOLDER/bin/biome ]] || return 0
   say "Installing ${WEB_PACKAGES[*]} into $WEB_FOLDER"
   micromamba create --quiet --yes --prefix "$PWD/$WEB_FOLDER" -c conda-forge "${WEB_PACKAGES[@]}"
@@ -20,7 +22,7 @@ cross_wasm() {
   need_packages cmake ninja-build ccache flatbuffers-compiler
   need_web_tools
   need_from_conda emscripten=$EMSCRIPTEN_VERSION $EMSCRIPTEN_FOLDER emscripten-$EMSCRIPTEN_VERSION
-  toolchains/fetch.sh sources .cache/sources
+  need_sources
   local -x PATH=$emscripten/bin:$PATH
   emcmake cmake -S . -B build/wasm -G Ninja -C .cache/sources/sources.cmake --log-level=WARNING \
     -DCMAKE_BUILD_TYPE=MinSizeRel -DSTROP_INSTALL=OFF -DSTROP_ONEDNN=OFF \
@@ -53,17 +55,22 @@ configure_web_lint() {
   echo ']' >>"$folder/compile_commands.json"
 }
 
-# reaches_web PATH... tells whether those hold any of the package's source.
-reaches_web() { [[ $(find "$@" -path 'apps/web/*' -print -quit) ]]; }
+# checks_web PATH... tells whether those hold any of the package's source, and installs its tools.
+checks_web() {
+  [[ $(find "$@" -path 'apps/web/*' -print -quit) ]] || return 1
+  if ! can_get_web_tools; then
+    say "SKIPPED the TypeScript: its tools need micromamba"
+    return 1
+  fi
+  need_web_tools || fail "the npm package's tools could not be installed"
+}
 
 lint_web() {
-  reaches_web "$@" || return 0
-  need_web_tools
+  checks_web "$@" || return 0
   web_tool tsc --project apps/web --noEmit && (cd apps/web && "$OLDPWD/$WEB_FOLDER/bin/biome" ci)
 }
 
 format_web() {
-  reaches_web "$@" || return 0
-  need_web_tools
+  checks_web "$@" || return 0
   (cd apps/web && "$OLDPWD/$WEB_FOLDER/bin/biome" check --write)
 }

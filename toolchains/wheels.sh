@@ -60,7 +60,7 @@ build_portable_wheel() {
   headers=$PWD/.cache/python-headers/$architecture
   need_packages cmake ninja-build binutils flatbuffers-compiler
   need_python test
-  toolchains/fetch.sh sources .cache/sources
+  need_sources
   toolchains/fetch.sh python-headers "$architecture" "$headers"
 
   # The limited API takes only the sizes of types from pyconfig.h, so glibc's serves musl too.

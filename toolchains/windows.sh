@@ -6,7 +6,7 @@ readonly WINDOWS_PACKAGES=(g++-mingw-w64-x86-64-posix cmake ninja-build ccache f
 # configure_windows PRESET FOLDER [CMAKE_OPTION...] takes a preset's settings, into build/FOLDER.
 configure_windows() {
   need_packages "${WINDOWS_PACKAGES[@]}"
-  toolchains/fetch.sh sources .cache/sources
+  need_sources
   cmake --preset "$1" -B "build/$2" --toolchain "$PWD/toolchains/windows.cmake" \
     -C .cache/sources/sources.cmake -DSTROP_BUILD_EXAMPLES=OFF -DSTROP_BUILD_TESTS=OFF "${@:3}" \
     --log-level=WARNING >/dev/null
