@@ -29,6 +29,8 @@ class OperandIsolator final : public StepObserver {
     const Step& step = program.steps[index];
     if (!step.has_work) return absl::OkStatus();
     if (call.problem.Operations() > kMostOperationsPerStep) return absl::CancelledError("too slow");
+    // A tile group finds its own operands, and those inside it are never whole.
+    if (step.group >= 0) return bound_->RunStep(index, call);
     std::vector<Bytes> copies;
     std::vector<const void*> inputs(call.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
