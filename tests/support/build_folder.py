@@ -16,7 +16,8 @@ class BuildFolder:
 
     @property
     def is_sanitized(self) -> bool:
-        return "-fsanitize" in self.settings["CMAKE_CXX_FLAGS_RELEASE"]
+        build_type = self.settings["CMAKE_BUILD_TYPE"].upper()
+        return "-fsanitize" in self.settings[f"CMAKE_CXX_FLAGS_{build_type}"]
 
 
 def output_of(*command: object, cwd: Path | None = None, **environment: object) -> str:
