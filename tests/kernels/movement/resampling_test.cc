@@ -69,6 +69,24 @@ TEST(Resize, Antialiases) {
                     FloatList({1, 3})));
 }
 
+TEST(Resize, AntialiasesSeveralAxesAsItDoesEachInTurn) {
+  const Attributes attrs = {{"mode", "cubic"}, {"antialias", 1}};
+  const Tensor x = Random(1).Uniform({2, 30, 4, 19, 3});
+  Tensor each = x;
+  for (const Dims& sizes : {Dims{2, 30, 4, 5, 3}, {2, 30, 9, 5, 3}, {2, 7, 9, 5, 3}}) {
+    each = Must(ResizeTo(each, sizes, attrs));
+  }
+  EXPECT_TRUE(Gives(ResizeTo(x, each.dims(), attrs), each));
+}
+
+// In one pass this would be 3e11 products.
+TEST(Resize, ShrinksOneAxisBeforeItGrowsAnother) {
+  constexpr int64_t kLong = 100000;
+  const Tensor ones = TensorOf(DataType::kF32, {kLong, 2}, std::vector(2 * kLong, 1.0));
+  EXPECT_TRUE(Gives(ResizeTo(ones, {2, kLong}, {{"mode", "cubic"}, {"antialias", 1}}),
+                    TensorOf(DataType::kF32, {2, kLong}, ones.ToDoubles())));
+}
+
 TEST(Resize, CropsAndExtrapolates) {
   Attributes crop = Linear("tf_crop_and_resize");
   crop.Set("extrapolation_value", 9.0F);
