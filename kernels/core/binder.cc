@@ -71,7 +71,8 @@ void* BoundKernel::Allocate(size_t size) {
   if (blocks_.empty() || size > block_size_ - block_used_) {
     // It leaves room for all so far, so that the next binding fits in it alone.
     const size_t larger = 2 * block_size_ + size;
-    blocks_.emplace_back(new std::byte[larger]);
+    std::unique_ptr<std::byte[]> block(new std::byte[larger]);
+    blocks_.push_back(std::move(block));
     block_size_ = larger;
   }
   return blocks_.back().get() + std::exchange(block_used_, block_used_ + size);
