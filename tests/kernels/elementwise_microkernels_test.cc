@@ -111,7 +111,7 @@ TEST(ElementwiseMicrokernels, SineAndCosineAreWithinThreeUnitsInTheLastPlace) {
       for (size_t i = 0; i < x.size(); ++i) {
         const double angle = x[i];
         const double exact = function == Transcendental::kSin ? std::sin(angle) : std::cos(angle);
-        ASSERT_NEAR(y[i], exact, std::ldexp(3.0, std::ilogb(exact) - 23)) << x[i];
+        ASSERT_NEAR(y[i], exact, 3 * std::exp2(std::logb(exact) - 23)) << x[i];
         ASSERT_LE(std::abs(y[i]), 1) << x[i];
       }
     }

@@ -97,8 +97,9 @@ Sample PoolSample(Random& random) {
   SampleWindow window = random.Chance(0.3) ? UsualPoolWindow(random) : RandomWindow(random, false);
   window.attrs.Set("kernel_shape", window.kernel);
   if (window.attrs.Has("pads")) window.attrs.Set("ceil_mode", random.Int(0, 1));
-  const Dims dims =
-      WithFront(window.input, random.Int(1, 2), random.Pick<int64_t>({1, 3, 6, 16, 21, 64, 70}));
+  // Apart, since compilers evaluate arguments in different orders.
+  const auto channels = random.Pick<int64_t>({1, 3, 6, 16, 21, 64, 70});
+  const Dims dims = WithFront(window.input, random.Int(1, 2), channels);
   // Mostly negative, so that padding taken for zeros would show, and with ties.
   Tensor input = random.Uniform(dims, -8, 1, DataType::kI32);
   return {.inputs = {TensorOf(DataType::kF32, dims, input.ToDoubles())}, .attrs = window.attrs};
