@@ -82,9 +82,14 @@ class System:
     # It has NumPy.
     python: Path
     variables: dict[str, str] = field(default_factory=dict)
+    # musl's, where it is emulated.
+    loader: Path | None = None
 
     def call(self, *words: object, **variables: object) -> subprocess.CompletedProcess[str]:
         command = [str(word) for word in words]
+        if self.loader and "QEMU_PAGESIZE" in variables:
+            # musl's heap takes the rest of a program's last page, which qemu leaves unmapped.
+            command.insert(0, str(self.loader))
         if self.target.cpu:
             # The type and the processor, in an ELF header.
             magic = rf"\x02\x00\x{self.target.machine:02x}\x00:\xfe\xff\xff\xff"
@@ -140,6 +145,11 @@ def musl_system(target: Target) -> System:
         env=os.environ | {"STROP_ZIG": str(ZIG)},
         check=True,
     )
+    python = root / "usr/bin/python3.11"
+    loader = root / f"lib/ld-musl-{target.processor}.so.1" if target.cpu else None
+    if loader:
+        # pip starts it to learn musl's version, and qemu does not look for programs in root.
+        output_of(Path(sys.executable).with_name("patchelf"), "--set-interpreter", loader, python)
     packages = root / "usr/lib/python3.11/site-packages"
     if not (packages / "numpy").exists():
         # Recent ones crash on Debian 12's musl, which is older than 1.2.4.
@@ -148,7 +158,7 @@ def musl_system(target: Target) -> System:
     # This release of Python, when it is built on glibc, looks for glibc's suffix.
     for module in list(packages.rglob("*-linux-musl.so")):
         module.rename(module.with_suffix("").with_suffix(".so"))
-    return System(target, root / "usr/bin/python3.11", emulation(target, root))
+    return System(target, python, emulation(target, root), loader)
 
 
 def system_for(target: Target, suite: str = "bookworm") -> System:
