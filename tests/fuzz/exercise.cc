@@ -8,6 +8,7 @@
 #include "runtime/bound_plan.h"
 #include "runtime/executor.h"
 #include "runtime/replay/session.h"
+#include "schema/ops/ops.h"
 
 namespace strop::fuzz {
 namespace {
@@ -28,7 +29,11 @@ class OperandIsolator final : public StepObserver {
     const Program& program = plan_->program;
     const Step& step = program.steps[index];
     if (!step.has_work) return absl::OkStatus();
-    if (call.problem.Operations() > kMostOperationsPerStep) return absl::CancelledError("too slow");
+    // The count of operations leaves out a cubic Resize's taps, of which three axes have this many.
+    const double taps = call.problem.Is(op::kResize) ? 64 : 1;
+    if (taps * call.problem.Operations() > kMostOperationsPerStep) {
+      return absl::CancelledError("too slow");
+    }
     // A tile group finds its own operands, and those inside it are never whole.
     if (step.group >= 0) return bound_->RunStep(index, call);
     std::vector<Bytes> copies;
